@@ -1,0 +1,1 @@
+"""Darkloom's two front ends: the command line and the window."""

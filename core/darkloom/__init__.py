@@ -1,0 +1,1 @@
+"""Darkloom's engine."""

@@ -1,0 +1,1 @@
+"""Labelled pictures as plain records, and the formats they travel in."""

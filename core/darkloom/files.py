@@ -1,0 +1,66 @@
+"""Reading and writing files, with errors that name them."""
+
+import os
+import stat
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+import webencodings
+
+from darkloom.errors import FileError
+
+MEGABYTE = 1_000_000
+
+
+def read_bytes(path: Path, limit_mb: int) -> bytes:
+    """The whole file, unless it is larger than its kind of file can sensibly be."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise FileError(path, "is not a file.")
+        if status.st_size > limit_mb * MEGABYTE:
+            size_mb = status.st_size / MEGABYTE
+            raise FileError(path, f"is {size_mb:,.1f} MB, over the limit of {limit_mb:,} MB.")
+        return path.read_bytes()
+    except OSError as error:
+        raise FileError(path, f"cannot be read: {error.strerror}.") from error
+
+
+def read_text(path: Path, limit_mb: int, errors: Literal["strict", "replace"] = "strict") -> str:
+    """Text in UTF-8, or in the encoding that its byte-order mark names."""
+    try:
+        text: str = webencodings.decode(read_bytes(path, limit_mb), "utf-8", errors)[0]
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise FileError(path, "is not UTF-8 text. Save it again as UTF-8.", line) from error
+    return text
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """After an error or a crash, `path` is the old file or the new one, never a mix."""
+    # Same folder: a rename is atomic only within one file system.
+    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.part")
+    try:
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise FileError(path, f"cannot be written: {error.strerror}.") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    with atomic_write(path) as file:
+        file.write(data)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())

@@ -1,0 +1,1 @@
+"""The arithmetic: a portable kernel for everything, and tuned ones for what is hot."""

@@ -1,0 +1,1 @@
+"""The sections of a cfg: their options, their parameters and the ops they become."""

@@ -1,0 +1,1 @@
+"""Training as Darknet does it, and with our own recipe."""

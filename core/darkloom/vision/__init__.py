@@ -1,0 +1,1 @@
+"""Boxes, pictures and video."""
