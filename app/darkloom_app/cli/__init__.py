@@ -1,1 +1,48 @@
-"""The `darkloom` command."""
+"""The `darkloom` command.
+
+Each command has a module, which imports what is slow to load inside its function. So `--help`
+and the window start quickly, and a server needs only the libraries of the commands that it runs.
+"""
+
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from darkloom.errors import DarkloomError
+from darkloom_app.cli.console import tell
+
+USER_ERROR = 2
+
+
+class _Commands(TyperGroup):
+    """Reports what the user can fix as one message, not a traceback."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # The reader left early, as `head` does. Typer ends quietly.
+        except (DarkloomError, OSError) as error:
+            tell(f"Error: {explain(error)}")
+            raise typer.Exit(USER_ERROR) from error
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error)
+
+
+app = typer.Typer(
+    cls=_Commands, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+
+
+@app.callback(invoke_without_command=True)
+def _darkloom(context: typer.Context) -> None:
+    """Label pictures, train a detector and run it. With no command, opens the window."""
+
+
+def main() -> None:
+    app(prog_name="darkloom")
