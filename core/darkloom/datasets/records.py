@@ -1,0 +1,66 @@
+"""The plain records that every label format reads into and writes from.
+
+A run stores them as JSON, so a field may be added, with a default, but never renamed.
+"""
+
+from enum import StrEnum
+from pathlib import Path
+
+from msgspec import Struct
+
+from darkloom.vision.boxes import Box
+
+
+class Split(StrEnum):
+    TRAIN = "train"
+    VAL = "val"
+    TEST = "test"
+
+
+class Status(StrEnum):
+    """Only done pictures are trained on or scored. Done with no boxes is a negative."""
+
+    UNLABELLED = "unlabelled"
+    SUGGESTED = "suggested"
+    DONE = "done"
+
+
+class Annotation(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One object on a picture. `class_index` counts along `Dataset.classes`."""
+
+    box: Box
+    class_index: int
+    crowd: bool = False
+    difficult: bool = False
+
+
+class Picture(Struct, frozen=True, gc=False):
+    """The size is that of the upright picture. `split` is None only where a source gave none."""
+
+    file: str
+    width: int
+    height: int
+    split: Split | None = None
+    status: Status = Status.DONE
+    annotations: tuple[Annotation, ...] = ()
+
+    @property
+    def path(self) -> Path:
+        return Path(self.file)
+
+
+class Dataset(Struct, frozen=True):
+    classes: tuple[str, ...]
+    pictures: tuple[Picture, ...]
+
+    def labelled(self, split: Split) -> tuple[Picture, ...]:
+        """The pictures of a split that may be trained on or scored."""
+        return tuple(p for p in self.pictures if p.split == split and p.status == Status.DONE)
+
+    def class_counts(self, split: Split) -> list[int]:
+        """How many boxes each class has on the labelled pictures of a split."""
+        counts = [0] * len(self.classes)
+        for picture in self.labelled(split):
+            for annotation in picture.annotations:
+                counts[annotation.class_index] += 1
+        return counts

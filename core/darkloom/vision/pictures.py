@@ -1,0 +1,214 @@
+"""Finding, decoding and resizing pictures.
+
+Editor, thumbnails, training and detection all decode here, so all see the same pixels.
+"""
+
+import io
+import os
+import re
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from darkloom.errors import FileError
+from darkloom.files import read_bytes
+from darkloom.progress import OnProgress, unwatched
+
+Pixels: TypeAlias = NDArray[np.uint8]
+"""An upright picture: (height, width, 3), in the order blue, green, red."""
+
+PICTURE_SUFFIXES = frozenset(
+    {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+)
+MAX_MEGAPIXELS = 250
+MAX_PICTURE_MB = 1_000
+
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
+_JPEG_REDUCTIONS = {
+    8: cv2.IMREAD_REDUCED_COLOR_8,
+    4: cv2.IMREAD_REDUCED_COLOR_4,
+    2: cv2.IMREAD_REDUCED_COLOR_2,
+}
+# For each EXIF orientation, what is left to flip once those from 5 up are transposed.
+_FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
+_TOO_LARGE = f"has more than the limit of {MAX_MEGAPIXELS} megapixels. Shrink it or cut it up."
+_DAMAGED = "is damaged or cut short, and cannot be shown."
+
+# Pillow's own limit is below ours, and below what some phones take.
+if Image.MAX_IMAGE_PIXELS:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_MEGAPIXELS * 1_000_000)
+
+
+class Header(NamedTuple):
+    """What a picture file says of itself. The size is that of the upright picture."""
+
+    width: int
+    height: int
+    format: str
+    orientation: int
+
+
+def read_picture(path: Path) -> Pixels:
+    """The upright picture in 8-bit BGR, whatever its format, depth and colour model."""
+    data = read_bytes(path, MAX_PICTURE_MB)
+    return _decode(path, data, parse_header(path, data))
+
+
+def read_reduced(path: Path, width: int, height: int) -> Pixels:
+    """The same picture, perhaps smaller where that is faster, but not below the size given."""
+    data = read_bytes(path, MAX_PICTURE_MB)
+    header = parse_header(path, data)
+    spare = min(header.width / width, header.height / height)
+    return _decode(path, data, header, next((k for k in _JPEG_REDUCTIONS if k <= spare), 1))
+
+
+def upright_size(path: Path) -> tuple[int, int]:
+    """Width and height, without decoding."""
+    return parse_header(path)[:2]
+
+
+def parse_header(path: Path, data: bytes | None = None) -> Header:
+    """Give `data` if the file has already been read."""
+    try:
+        with Image.open(path if data is None else io.BytesIO(data), formats=_FORMATS) as image:
+            (width, height), orientation = image.size, _orientation(image)
+            kind = "JPEG" if image.format == "MPO" else str(image.format)
+    except Image.DecompressionBombError as error:
+        raise FileError(path, _TOO_LARGE) from error
+    except UnidentifiedImageError as error:
+        kinds = "JPEG, PNG, BMP, GIF, PNM, TIFF or WebP"
+        raise FileError(path, f"is empty, damaged, or not a {kinds} picture.") from error
+    except (OSError, ValueError, EOFError) as error:
+        reason = getattr(error, "strerror", None)
+        raise FileError(path, f"cannot be read: {reason}." if reason else _DAMAGED) from error
+    if width * height > MAX_MEGAPIXELS * 1_000_000:
+        raise FileError(path, _TOO_LARGE)
+    # Pillow and OpenCV both turn a TIFF upright by themselves.
+    if orientation >= 5 and kind != "TIFF":
+        width, height = height, width
+    return Header(width, height, kind, orientation)
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        if image.format == "TIFF":
+            exif = image.getexif()
+        else:  # Not getexif(), which decodes a whole PNG in search of late metadata.
+            exif = Image.Exif()
+            exif.load(image.info.get("exif", b""))
+        orientation = exif.get(ExifTags.Base.Orientation)
+    except (SyntaxError, ValueError, OSError, struct.error):
+        return 1
+    return int(orientation) if orientation in range(1, 9) else 1
+
+
+def _decode(path: Path, data: bytes, header: Header, reduction: int = 1) -> Pixels:
+    flags = cv2.IMREAD_UNCHANGED
+    if header.format == "JPEG":
+        flags = _JPEG_REDUCTIONS.get(reduction, cv2.IMREAD_COLOR) | cv2.IMREAD_IGNORE_ORIENTATION
+    try:
+        stored = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    except cv2.error as error:
+        raise FileError(path, _DAMAGED) from error
+    if stored is None:
+        raise FileError(path, _DAMAGED)
+    picture = _to_bgr(stored)
+    return picture if header.format == "TIFF" else _turn_upright(picture, header.orientation)
+
+
+def _to_bgr(stored: NDArray[Any]) -> Pixels:
+    """Transparent parts become white, as on a page."""
+    stored = np.atleast_3d(stored)
+    has_alpha = stored.shape[2] in (2, 4)
+    colour = stored[..., :-1] if has_alpha else stored
+    if colour.dtype != np.uint8:
+        colour = _stretch_to_bytes(colour)
+    if has_alpha:
+        opaque = np.iinfo(stored.dtype).max if stored.dtype.kind in "ui" else 1
+        opacity = (stored[..., -1] / np.float32(opaque)).astype(np.float32)
+        colour = cv2.blendLinear(colour, np.full_like(colour, 255), opacity, 1 - opacity)
+    if colour.shape[2:] != (3,):
+        colour = cv2.cvtColor(colour, cv2.COLOR_GRAY2BGR)
+    return cast(Pixels, colour)
+
+
+def _stretch_to_bytes(deep: NDArray[Any]) -> Pixels:
+    """Deep pictures seldom fill their range, so spread the part in use, hot pixels aside."""
+    values = np.nan_to_num(deep.astype(np.float32), copy=False, posinf=0, neginf=0)
+    step = max(1, min(values.shape[:2]) // 512)
+    low, high = np.percentile(values[::step, ::step], [0.1, 99.9])
+    if low == high:
+        low, high = min(values.min(), 0), max(values.max(), 1)
+    values -= low
+    values *= 255 / (high - low)
+    return np.rint(values.clip(0, 255, out=values), out=values).astype(np.uint8)
+
+
+def _turn_upright(picture: Pixels, orientation: int) -> Pixels:
+    if orientation >= 5:
+        picture = cast(Pixels, cv2.transpose(picture))
+    if orientation in _FLIPS:
+        picture = cast(Pixels, cv2.flip(picture, _FLIPS[orientation]))
+    return picture
+
+
+def resize(picture: Pixels, width: int, height: int) -> Pixels:
+    """Stretch to this size. The result is always a new array."""
+    # Linear interpolation skips no pixel down to half size, so a ladder of halvings filters
+    # nearly as well as INTER_AREA at a fraction of its cost.
+    while True:
+        rung = max(width, (picture.shape[1] + 1) // 2), max(height, (picture.shape[0] + 1) // 2)
+        picture = cast(Pixels, cv2.resize(picture, rung, interpolation=cv2.INTER_LINEAR))
+        if rung == (width, height):
+            return picture
+
+
+def is_picture(path: Path) -> bool:
+    return path.suffix.lower() in PICTURE_SUFFIXES
+
+
+def find_pictures(folder: Path, on_progress: OnProgress = unwatched) -> list[Path]:
+    """The pictures in a folder and its subfolders, in natural order."""
+    return [path for path in find_files(folder, on_progress) if is_picture(path)]
+
+
+def find_files(folder: Path, on_progress: OnProgress = unwatched) -> list[Path]:
+    """Every file below a folder, in natural order, except hidden ones and those of projects."""
+    found: list[Path] = []
+    for files in _walk(folder):
+        found += files
+        on_progress("Looking for pictures", len(found), 0)
+    return found
+
+
+def _walk(folder: Path) -> Iterator[list[Path]]:
+    def refuse_root(error: OSError) -> None:
+        if Path(error.filename) == folder:
+            raise FileError(folder, f"cannot be read: {error.strerror}.") from error
+
+    visited: set[Path] = set()
+    for name, folders, files in os.walk(folder, onerror=refuse_root, followlinks=True):
+        here = Path(name)
+        # Links may lead in circles, and a project's own cache holds thumbnails.
+        if here.resolve() in visited or (visited and "darkloom.db" in files):
+            folders.clear()
+            continue
+        visited.add(here.resolve())
+        folders[:] = _visible(folders)
+        yield [here / file for file in _visible(files)]
+
+
+def _visible(names: list[str]) -> list[str]:
+    shown = (name for name in names if name[0] != "." and name not in ("__MACOSX", "@eaDir"))
+    return sorted(shown, key=lambda name: (natural_key(name), name))
+
+
+def natural_key(text: str) -> str:
+    """Sorts as people count, whatever the letter case: a2 comes before A10."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), text.casefold())
