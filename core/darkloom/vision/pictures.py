@@ -102,7 +102,7 @@ def _orientation(image: Image.Image) -> int:
         else:  # Not getexif(), which decodes a whole PNG in search of late metadata.
             exif = Image.Exif()
             exif.load(image.info.get("exif", b""))
-        orientation = exif.get(ExifTags.Base.Orientation)
+        orientation = exif.get(ExifTags.Base.Orientation, 1)
     except (SyntaxError, ValueError, OSError, struct.error):
         return 1
     return int(orientation) if orientation in range(1, 9) else 1
@@ -160,13 +160,20 @@ def _turn_upright(picture: Pixels, orientation: int) -> Pixels:
 
 def resize(picture: Pixels, width: int, height: int) -> Pixels:
     """Stretch to this size. The result is always a new array."""
-    # Linear interpolation skips no pixel down to half size, so a ladder of halvings filters
-    # nearly as well as INTER_AREA at a fraction of its cost.
-    while True:
-        rung = max(width, (picture.shape[1] + 1) // 2), max(height, (picture.shape[0] + 1) // 2)
-        picture = cast(Pixels, cv2.resize(picture, rung, interpolation=cv2.INTER_LINEAR))
-        if rung == (width, height):
-            return picture
+    # INTER_AREA is slow on large pictures, but exact halving is fast. A video frame then ends
+    # with a linear step, which skips no pixel down to half size. Large photos can afford better.
+    shrinks_a_lot = picture.shape[1] >= 8 * width and picture.shape[0] >= 8 * height
+    size = picture.shape[1], picture.shape[0]
+    while (half := (_halved(size[0], width), _halved(size[1], height))) != size:
+        picture, size = cast(Pixels, cv2.resize(picture, half)), half
+    if shrinks_a_lot or size[0] > 2 * width or size[1] > 2 * height:
+        smaller = min(size[0], width), min(size[1], height)
+        picture = cast(Pixels, cv2.resize(picture, smaller, interpolation=cv2.INTER_AREA))
+    return cast(Pixels, cv2.resize(picture, (width, height)))
+
+
+def _halved(side: int, wanted: int) -> int:
+    return side // 2 if side % 2 == 0 and side > 2 * wanted else side
 
 
 def is_picture(path: Path) -> bool:
