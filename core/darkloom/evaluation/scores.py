@@ -1,0 +1,38 @@
+"""How well a detector did. Runs store these, so a field may be added but never renamed."""
+
+from msgspec import Struct
+
+
+class ClassScores(Struct, frozen=True):
+    """AP runs from 0 to 1, and is None for a class with nothing to find."""
+
+    name: str
+    ap50: float | None
+    ap50_95: float | None
+    found: int
+    missed: int
+    false_alarms: int
+
+    @property
+    def objects(self) -> int:
+        return self.found + self.missed
+
+
+class Scores(Struct, frozen=True):
+    """Means over the classes that have objects, and counts of detections from `threshold` up."""
+
+    map50: float
+    map50_95: float
+    pictures: int
+    threshold: float
+    found: int
+    missed: int
+    false_alarms: int
+    classes: tuple[ClassScores, ...]
+
+    @property
+    def sentence(self) -> str:
+        alarms = (
+            "1 false alarm" if self.false_alarms == 1 else f"{self.false_alarms:,} false alarms"
+        )
+        return f"Found {self.found:,} of {self.found + self.missed:,}, with {alarms}."

@@ -1,0 +1,118 @@
+"""What a worker reports, one JSON line each. Fields and kinds may be added, but never renamed."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from darkloom.evaluation.scores import Scores
+
+EndReason: TypeAlias = Literal["finished", "stopped", "failed"]
+
+
+class _Event(msgspec.Struct, frozen=True, tag=str.lower):
+    pass
+
+
+class Started(_Event, frozen=True):
+    """A worker has taken the run, in answer to the launch with this time stamp."""
+
+    launched: float
+
+
+class Activity(_Event, frozen=True):
+    """Work other than a training step, such as compiling. `total` is 0 while unknown."""
+
+    text: str
+    done: int = 0
+    total: int = 0
+
+
+class Note(_Event, frozen=True):
+    """Something the user should know, such as a picture that was left out."""
+
+    text: str
+
+
+class Resumed(_Event, frozen=True):
+    """Training goes on from the checkpoint at this step, which voids any later points."""
+
+    step: int
+
+
+class Progress(_Event, frozen=True):
+    """`loss` is the mean since the last such event, and `fraction` runs from 0 to 1."""
+
+    step: int
+    loss: float
+    elapsed_s: float
+    remaining_s: float
+    fraction: float
+
+
+class Scored(_Event, frozen=True):
+    """A validation. With `best`, these are the weights now in best.weights."""
+
+    step: int
+    elapsed_s: float
+    scores: Scores
+    best: bool
+
+
+class Paused(_Event, frozen=True):
+    pass
+
+
+class Continued(_Event, frozen=True):
+    pass
+
+
+class Ended(_Event, frozen=True):
+    reason: EndReason
+    message: str
+
+
+Event: TypeAlias = (
+    Started | Activity | Note | Resumed | Progress | Scored | Paused | Continued | Ended
+)
+_DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
+
+
+class EventReader:
+    """Follows a file of events as it grows."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._offset = 0
+
+    def read(self) -> list[Event]:
+        """The events since the last call. A torn last line waits until it is whole."""
+        try:
+            with self._path.open("rb") as file:
+                file.seek(self._offset)
+                *lines, _torn = file.read().split(b"\n")
+        except OSError:
+            return []
+        events = []
+        for line in lines:
+            self._offset += len(line) + 1
+            # A crash can leave part of a line, and a later version may add kinds of event.
+            with suppress(ValueError):
+                events.append(_DECODER.decode(line))
+        return events
+
+
+class EventWriter:
+    """Appends events. Only the holder of the run's lock may have one."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def write(self, event: Event) -> None:
+        with self._path.open("a+b") as file:
+            # A line that a crash or a full disk cut short must not swallow this one.
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 1))
+            start = b"" if file.read(1) in (b"", b"\n") else b"\n"
+            file.write(start + msgspec.json.encode(event) + b"\n")

@@ -1,0 +1,173 @@
+"""A run's files, and the few things that a front end may do to them."""
+
+import posixpath
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias, TypeVar
+
+import msgspec
+from filelock import BaseFileLock, FileLock, Timeout
+
+from darkloom.datasets.records import Dataset
+from darkloom.errors import DarkloomError, FileError
+from darkloom.files import read_text, write_bytes
+from darkloom.models import files as model_files
+from darkloom.runs.request import Request
+
+Command: TypeAlias = Literal["go", "pause", "stop"]
+T = TypeVar("T")
+
+MAX_DATASET_MB = 2_000
+_LOCK_PATIENCE_S = 3
+
+
+class Control(msgspec.Struct, frozen=True):
+    """The content of control.json. `launched` is when a worker was last asked for."""
+
+    command: Command = "go"
+    launched: float = 0.0
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run folder. Making one of these reads nothing."""
+
+    folder: Path
+
+    @classmethod
+    def open(cls, folder: Path) -> "Run":
+        """The run in a folder that a user named, which is checked."""
+        if not (folder / model_files.RUN_REQUEST).is_file():
+            problem = "is not a run folder." if folder.exists() else "does not exist."
+            raise FileError(folder, f"{problem} A project keeps its runs in its folder `runs`.")
+        run = cls(folder.resolve())
+        run.request()
+        return run
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def cfg(self) -> Path:
+        return self.folder / model_files.RUN_CFG
+
+    @property
+    def names(self) -> Path:
+        return self.folder / model_files.RUN_NAMES
+
+    @property
+    def best_weights(self) -> Path:
+        return self.folder / model_files.BEST_WEIGHTS
+
+    @property
+    def last_weights(self) -> Path:
+        return self.folder / model_files.LAST_WEIGHTS
+
+    @property
+    def request_file(self) -> Path:
+        return self.folder / model_files.RUN_REQUEST
+
+    @property
+    def dataset_file(self) -> Path:
+        return self.folder / "dataset.json"
+
+    @property
+    def events_file(self) -> Path:
+        return self.folder / "events.jsonl"
+
+    @property
+    def control_file(self) -> Path:
+        return self.folder / "control.json"
+
+    @property
+    def state_file(self) -> Path:
+        return self.folder / "state.npz"
+
+    @property
+    def log_file(self) -> Path:
+        return self.folder / "worker.log"
+
+    def request(self) -> Request:
+        return _decode(self.request_file, model_files.read_run_request(self.folder), Request)
+
+    def dataset(self) -> Dataset:
+        """Labels and splits as they were at the start, with the pictures where they are now."""
+        dataset = _decode(self.dataset_file, read_text(self.dataset_file, MAX_DATASET_MB), Dataset)
+        origin = self.request().folder
+        if origin == self.folder.resolve().as_posix():
+            return dataset
+        pictures = (
+            msgspec.structs.replace(picture, file=self._follow(picture.file, origin))
+            for picture in dataset.pictures
+        )
+        return Dataset(dataset.classes, tuple(pictures))
+
+    def _follow(self, file: str, origin: str) -> str:
+        """Where a file is, now that the run has left `origin`: it came along, or it stayed."""
+        # Both are absolute and have forward slashes, but may start with a Windows drive.
+        relative = posixpath.relpath("/" + file.lstrip("/"), "/" + origin.lstrip("/"))
+        along = posixpath.normpath(posixpath.join(self.folder.resolve().as_posix(), relative))
+        in_project = not relative.startswith("../../../")
+        likely, other = (along, file) if in_project else (file, along)
+        return other if not Path(likely).exists() and Path(other).exists() else likely
+
+    def control(self) -> Control:
+        try:
+            return msgspec.json.decode(self.control_file.read_bytes(), type=Control)
+        except (OSError, ValueError):
+            return Control()
+
+    def send(self, command: Command) -> None:
+        """Ask the worker to pause, go on or stop. It looks after every step."""
+        self._write_control(Control(command, self.control().launched))
+
+    def announce_launch(self) -> None:
+        """Clear old commands, and let watchers know that a worker is on its way."""
+        self._write_control(Control("go", time.time()))
+
+    def withdraw_launch(self, launched: float) -> None:
+        if self.control().launched == launched:
+            self._write_control(Control())
+
+    def _write_control(self, control: Control) -> None:
+        write_bytes(self.control_file, msgspec.json.encode(control))
+
+    def lock(self) -> BaseFileLock:
+        """Held by the worker while it lives. It waits a moment, since watchers try it too."""
+        return FileLock(self.folder / "lock", timeout=_LOCK_PATIENCE_S, poll_interval=0.01)
+
+    def has_worker(self) -> bool:
+        if not (self.folder / "lock").exists():
+            return False  # Trying it would make a deleted run's folder again.
+        try:
+            with self.lock().acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+        except OSError:
+            return False  # The folder is read-only, so no worker of ours could train in it.
+
+
+def _decode(path: Path, text: str, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except msgspec.DecodeError as error:
+        raise FileError(path, f"is damaged: {error}.") from error
+
+
+def list_runs(runs_folder: Path) -> list[Run]:
+    """The runs in a folder, newest first. Damaged ones are listed too, so that they are seen."""
+    requests = runs_folder.glob(f"*/{model_files.RUN_REQUEST}")
+    runs = [Run(path.parent) for path in requests if not path.parent.name.startswith(".")]
+    return sorted(runs, key=lambda run: (_creation_time(run), run.name), reverse=True)
+
+
+def _creation_time(run: Run) -> float:
+    with suppress(DarkloomError):
+        return run.request().created.timestamp()
+    with suppress(OSError):
+        return run.request_file.stat().st_mtime
+    return 0.0

@@ -1,0 +1,68 @@
+"""What a run is asked to do."""
+
+import math
+from datetime import datetime
+
+from msgspec import Struct
+
+from darkloom.errors import DarkloomError
+
+DEFAULT_MINUTES = 5.0
+MAX_MINUTES = 365 * 24 * 60
+MAX_STEPS = 1_000_000_000
+MAX_THREADS = 1024
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    """The user's choices. What is None is chosen for them.
+
+    `model` is a zoo name, `zoo.SCRATCH` or the path of a cfg.
+    """
+
+    minutes: float | None = None
+    steps: int | None = None
+    model: str | None = None
+    weights: str | None = None
+    device: str = "auto"
+    threads: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.minutes is not None and self.steps is not None:
+            raise DarkloomError("Give either minutes or steps, not both.")
+        if self.minutes is not None and not (0 < self.minutes <= MAX_MINUTES):
+            raise DarkloomError(f"Minutes must be above 0 and at most {MAX_MINUTES:,}.")
+        _check_range("Steps", self.steps, 1, MAX_STEPS)
+        _check_range("Threads", self.threads, 1, MAX_THREADS)
+        _check_range("The seed", self.seed, 0, 2**63 - 1)
+
+    @property
+    def seconds(self) -> float:
+        """The time allowed, which is endless if a number of steps was asked for."""
+        return math.inf if self.steps else 60 * (self.minutes or DEFAULT_MINUTES)
+
+
+def _check_range(name: str, value: int | None, lowest: int, highest: int) -> None:
+    if value is not None and not lowest <= value <= highest:
+        raise DarkloomError(f"{name} must be from {lowest} to {highest:,}, not {value}.")
+
+
+class Pretrained(Struct, frozen=True):
+    """The files that a run starts from. It needs them only until its first checkpoint."""
+
+    cfg: str
+    weights: str
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """The content of run.json. A field may be added, with a default, but never renamed.
+
+    `folder` is where the run was made, from which it can tell that it has been moved.
+    """
+
+    format: int
+    created: datetime
+    folder: str
+    model_name: str
+    pretrained: Pretrained | None
+    settings: Settings
