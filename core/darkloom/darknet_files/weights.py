@@ -1,0 +1,57 @@
+"""A .weights file: a short header, then bare float32 values whose shapes only the cfg knows."""
+
+import struct
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darkloom.errors import FileError
+from darkloom.files import atomic_write
+
+_VERSION = struct.Struct("<3i")
+_WRITTEN_VERSION = (0, 2, 5)
+_WIDE_SEEN, _NARROW_SEEN = struct.Struct("<Q"), struct.Struct("<I")
+_FLOAT = np.dtype("<f4")
+
+
+@dataclass(frozen=True)
+class WeightsFile:
+    """The header alone, so that a file of the wrong size is refused without reading it."""
+
+    path: Path
+    seen: int
+    """How many pictures the network has been trained on."""
+    header_bytes: int
+    total_bytes: int
+
+    def bytes_for(self, count: int) -> int:
+        """The size that this file would have if it held `count` values."""
+        return self.header_bytes + count * _FLOAT.itemsize
+
+    def read_values(self) -> NDArray[np.float32]:
+        return np.fromfile(self.path, _FLOAT, offset=self.header_bytes)
+
+
+def open_weights(path: Path) -> WeightsFile:
+    longest_header = _VERSION.size + _WIDE_SEEN.size
+    try:
+        total_bytes = path.stat().st_size
+        with path.open("rb") as file:
+            header = file.read(longest_header).ljust(longest_header, b"\0")
+    except OSError as error:
+        raise FileError(path, f"cannot be read: {error.strerror}.") from error
+    major, minor, _ = _VERSION.unpack_from(header)
+    # Files from before version 0.2 count the pictures seen in 32 bits.
+    seen = _NARROW_SEEN if 0 <= major * 10 + minor < 2 else _WIDE_SEEN
+    (count,) = seen.unpack_from(header, _VERSION.size)
+    return WeightsFile(path, count, _VERSION.size + seen.size, total_bytes)
+
+
+def write_weights(path: Path, seen: int, arrays: Iterable[NDArray[np.float32]]) -> None:
+    with atomic_write(path) as file:
+        file.write(_VERSION.pack(*_WRITTEN_VERSION) + _WIDE_SEEN.pack(seen))
+        for array in arrays:
+            file.write(array.astype(_FLOAT, copy=False).tobytes())
