@@ -3,6 +3,7 @@
 A run stores them as JSON, so a field may be added, with a default, but never renamed.
 """
 
+import unicodedata
 from enum import StrEnum
 from pathlib import Path
 
@@ -64,3 +65,10 @@ class Dataset(Struct, frozen=True):
             for annotation in picture.annotations:
                 counts[annotation.class_index] += 1
         return counts
+
+
+def clean_class_name(name: str) -> str:
+    """On one line and without control characters, so that every label format can hold it."""
+    kept = (c for c in name if c.isspace() or unicodedata.category(c) not in ("Cc", "Cs"))
+    words = "".join(c for c in kept if c not in "\ufeff\ufffe\uffff").split()
+    return unicodedata.normalize("NFC", " ".join(words))

@@ -158,6 +158,11 @@ def _turn_upright(picture: Pixels, orientation: int) -> Pixels:
     return picture
 
 
+def encode_picture(picture: Pixels, suffix: str) -> bytes:
+    """The bytes of a `.jpg` or `.png` file."""
+    return cv2.imencode(suffix, picture)[1].tobytes()
+
+
 def resize(picture: Pixels, width: int, height: int) -> Pixels:
     """Stretch to this size. The result is always a new array."""
     # INTER_AREA is slow on large pictures, but exact halving is fast. A video frame then ends

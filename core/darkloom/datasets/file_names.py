@@ -1,0 +1,31 @@
+"""Names for the files and folders that we make out of users' text."""
+
+import re
+import unicodedata
+from pathlib import Path
+
+from darkloom.errors import FileError
+
+MAX_NAME_BYTES = 180
+
+_RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+
+
+def portable_name(text: str) -> str:
+    """One visible path component that every system accepts, and that fits on a line."""
+    name = "".join(c if c.isprintable() and c not in '<>:"/\\|?*' else "_" for c in text)
+    name = name.encode()[:MAX_NAME_BYTES].decode(errors="ignore").strip(" .")
+    return f"_{name}" if not name or _RESERVED_ON_WINDOWS.fullmatch(name) else name
+
+
+def folded(name: str) -> str:
+    """Equal for names that Windows or macOS would take for the same file."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def make_folder(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FileError(folder, f"cannot be made: {error.strerror}.") from error
+    return folder

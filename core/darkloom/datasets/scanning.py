@@ -1,0 +1,41 @@
+"""What can be learnt of a picture file without decoding it."""
+
+import hashlib
+from pathlib import Path
+
+from msgspec import Struct
+
+from darkloom.errors import FileError
+from darkloom.files import read_bytes
+from darkloom.vision.pictures import MAX_PICTURE_MB, parse_header
+
+
+class Scan(Struct, frozen=True, gc=False):
+    """An unreadable file has a `problem`, and no size in pixels."""
+
+    width: int = 0
+    height: int = 0
+    content_hash: str = ""
+    size_bytes: int = 0
+    modified_ns: int = 0
+    problem: str | None = None
+
+
+def scan_picture(path: Path, earlier: Scan | None = None) -> Scan:
+    """A file that has not changed since an `earlier` scan is not read again."""
+    try:
+        status = path.stat()
+        stamp = status.st_size, status.st_mtime_ns
+        if earlier and not earlier.problem and stamp == (earlier.size_bytes, earlier.modified_ns):
+            return earlier
+        data = read_bytes(path, MAX_PICTURE_MB)
+        width, height, *_ = parse_header(path, data)
+    except OSError as error:
+        return Scan(problem=f"cannot be read: {error.strerror}.")
+    except FileError as error:
+        return Scan(problem=error.problem)
+    return Scan(width, height, short_hash(data), *stamp)
+
+
+def short_hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]

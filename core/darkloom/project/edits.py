@@ -1,0 +1,291 @@
+"""Every change that a user makes, as a small value that returns its inverse when applied.
+
+To redo, apply the inverse of the inverse, not the first edit again: that keeps the ids.
+
+Status follows the boxes. Drawing one marks its picture done, so it is trained on. Deleting the
+last one makes the picture unlabelled again, so only `SetStatus` ever makes a negative.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
+
+from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy.orm import Session
+
+from darkloom.datasets.records import Split, Status, clean_class_name
+from darkloom.errors import DarkloomError
+from darkloom.project import queries
+from darkloom.project.records import BoxInfo
+from darkloom.project.schema import BoxRow, ClassRow, PictureRow
+from darkloom.vision.boxes import Box
+
+AnyRow = TypeVar("AnyRow", BoxRow, ClassRow, PictureRow)
+
+
+@dataclass
+class Touched:
+    """What an edit changed, so that views can refresh no more than that."""
+
+    pictures: set[int] = field(default_factory=set)
+    """The ids of pictures whose boxes, status or split changed."""
+    classes: bool = False
+    """Whether a class was added, renamed or removed."""
+    created: list[int] = field(default_factory=list)
+    """The ids of the boxes or classes that were added, in order."""
+
+
+class Edit(Protocol):
+    def apply(self, session: Session, touched: Touched) -> "Edit":
+        """Make the change, record it in `touched`, and return the edit that undoes it."""
+
+
+@dataclass(frozen=True)
+class Change:
+    undo: Edit
+    touched: Touched
+
+
+@dataclass(frozen=True)
+class Compound:
+    """Several edits that are made, and undone, as one."""
+
+    edits: Sequence[Edit]
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        return Compound([edit.apply(session, touched) for edit in self.edits][::-1])
+
+
+@dataclass(frozen=True)
+class AddBox:
+    picture_id: int
+    class_id: int
+    box: Box
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        picture = _get(session, PictureRow, self.picture_id)
+        row = BoxRow(picture_id=picture.id, class_id=_get(session, ClassRow, self.class_id).id)
+        row.box = _inside(picture, self.box)
+        undo = _insert_box(session, touched, row)
+        if not _any(session, BoxRow.picture_id == picture.id, BoxRow.score.is_not(None)):
+            picture.status = Status.DONE
+        return undo
+
+
+@dataclass(frozen=True)
+class DeleteBox:
+    box_id: int
+    then_status: Status | None = None
+    """For undoing: the picture's status afterwards, in place of the usual rule."""
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        row = _get(session, BoxRow, self.box_id)
+        picture = _get(session, PictureRow, row.picture_id)
+        undo = _RestoreBox(queries.boxes(session, BoxRow.id == row.id)[0], picture.status)
+        session.delete(row)
+        if self.then_status:
+            picture.status = self.then_status
+        elif not _any(session, BoxRow.picture_id == picture.id):
+            picture.status = Status.UNLABELLED
+        touched.pictures.add(picture.id)
+        return undo
+
+
+@dataclass(frozen=True)
+class _RestoreBox:
+    was: BoxInfo
+    then_status: Status
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        _get(session, ClassRow, self.was.class_id)
+        row = BoxRow(**{name: getattr(self.was, name) for name in BoxInfo.__struct_fields__})
+        undo = _insert_box(session, touched, row)
+        _get(session, PictureRow, row.picture_id).status = self.then_status
+        return undo
+
+
+@dataclass(frozen=True)
+class MoveBox:
+    """Moves or resizes."""
+
+    box_id: int
+    to: Box
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        row = _get(session, BoxRow, self.box_id)
+        undo = MoveBox(row.id, row.box)
+        row.box = _inside(_get(session, PictureRow, row.picture_id), self.to)
+        touched.pictures.add(row.picture_id)
+        return undo
+
+
+@dataclass(frozen=True)
+class ReclassBox:
+    box_id: int
+    class_id: int
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        row = _get(session, BoxRow, self.box_id)
+        undo = ReclassBox(row.id, row.class_id)
+        row.class_id = _get(session, ClassRow, self.class_id).id
+        touched.pictures.add(row.picture_id)
+        return undo
+
+
+@dataclass(frozen=True)
+class SetStatus:
+    picture_ids: Sequence[int]
+    status: Status
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        before: dict[Status, list[int]] = {}
+        for row in _pictures(session, self.picture_ids):
+            if row.status != self.status:
+                before.setdefault(row.status, []).append(row.id)
+                row.status = self.status
+                touched.pictures.add(row.id)
+        return Compound([SetStatus(ids, status) for status, ids in before.items()])
+
+
+@dataclass(frozen=True)
+class ReviewDonePictures:
+    """For after a class is added, when done pictures would teach that it is absent from them.
+
+    They keep their boxes, and are left out of training until they are marked done again.
+    """
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        done = queries.pictures(session, PictureRow.status == Status.DONE)
+        with_boxes = SetStatus([p.id for p in done if p.box_count], Status.SUGGESTED)
+        negatives = SetStatus([p.id for p in done if not p.box_count], Status.UNLABELLED)
+        return Compound([with_boxes, negatives]).apply(session, touched)
+
+
+@dataclass(frozen=True)
+class SetSplit:
+    """Exact copies of the pictures go with them."""
+
+    picture_ids: Sequence[int]
+    split: Split
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        contents = {row.content_hash for row in _pictures(session, self.picture_ids)} - {""}
+        rows = session.execute(select(PictureRow.id, PictureRow.content_hash))
+        ids = {*self.picture_ids, *(id for id, content in rows if content in contents)}
+        return _Reseat(dict.fromkeys(ids, (self.split, self.split))).apply(session, touched)
+
+
+@dataclass(frozen=True)
+class _Reseat:
+    split_and_given: dict[int, tuple[Split, Split | None]]
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        before = {}
+        for row in _pictures(session, list(self.split_and_given)):
+            before[row.id] = row.split, row.given_split
+            row.split, row.given_split = self.split_and_given[row.id]
+        touched.pictures.update(before)
+        return _Reseat(before)
+
+
+@dataclass(frozen=True)
+class AddClass:
+    name: str
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        last = session.scalar(select(func.max(ClassRow.position)))
+        row = ClassRow(
+            name=_free_name(session, self.name), position=0 if last is None else last + 1
+        )
+        return _insert_class(session, touched, row)
+
+
+@dataclass(frozen=True)
+class RenameClass:
+    class_id: int
+    name: str
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        row = _get(session, ClassRow, self.class_id)
+        undo = RenameClass(row.id, row.name)
+        row.name = _free_name(session, self.name, own_id=row.id)
+        touched.classes = True
+        return undo
+
+
+@dataclass(frozen=True)
+class RemoveClass:
+    """Only a class that no box uses can be removed."""
+
+    class_id: int
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        row = _get(session, ClassRow, self.class_id)
+        if _any(session, BoxRow.class_id == row.id):
+            raise DarkloomError(f'"{row.name}" is in use. Delete or reclass its boxes first.')
+        undo = _RestoreClass({key: getattr(row, key) for key in row.__table__.columns.keys()})  # noqa: SIM118
+        session.delete(row)
+        touched.classes = True
+        return undo
+
+
+@dataclass(frozen=True)
+class _RestoreClass:
+    columns: dict[str, object]
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        row = ClassRow(**self.columns)
+        _free_name(session, row.name)
+        return _insert_class(session, touched, row)
+
+
+def _insert_box(session: Session, touched: Touched, row: BoxRow) -> Edit:
+    session.add(row)
+    session.flush()
+    touched.pictures.add(row.picture_id)
+    touched.created.append(row.id)
+    return DeleteBox(row.id, then_status=_get(session, PictureRow, row.picture_id).status)
+
+
+def _insert_class(session: Session, touched: Touched, row: ClassRow) -> Edit:
+    session.add(row)
+    session.flush()
+    touched.classes = True
+    touched.created.append(row.id)
+    return RemoveClass(row.id)
+
+
+def _get(session: Session, table: type[AnyRow], id: int) -> AnyRow:
+    session.flush()  # Or a row deleted earlier in a compound edit would still be found.
+    row = session.get(table, id)
+    if row is None:
+        kind = table.__name__.removesuffix("Row").lower()
+        raise DarkloomError(f"That {kind} is no longer in the project.")
+    return row
+
+
+def _pictures(session: Session, ids: Sequence[int]) -> Iterator[PictureRow]:
+    batch = 900  # SQLite limits the number of values in a statement.
+    for start in range(0, len(ids), batch):
+        chosen = PictureRow.id.in_(ids[start : start + batch])
+        yield from session.scalars(select(PictureRow).where(chosen)).all()
+
+
+def _any(session: Session, *conditions: ColumnElement[bool]) -> bool:
+    return bool(session.scalar(select(exists().where(*conditions))))
+
+
+def _inside(picture: PictureRow, box: Box) -> Box:
+    clipped = box.clipped(picture.width, picture.height)
+    if clipped.is_empty:
+        raise DarkloomError("A box needs some width and height inside the picture.")
+    return clipped
+
+
+def _free_name(session: Session, typed: str, own_id: int | None = None) -> str:
+    name = clean_class_name(typed)
+    if not name:
+        raise DarkloomError("A class needs a name.")
+    if _any(session, ClassRow.name == name, ClassRow.id != own_id):
+        raise DarkloomError(f'There is already a class called "{name}".')
+    return name

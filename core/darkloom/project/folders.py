@@ -1,0 +1,65 @@
+"""Remembering where pictures lie, and finding them again after a move."""
+
+import os
+from pathlib import Path
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from darkloom.datasets.scanning import scan_picture
+from darkloom.project.schema import FolderRow, PictureRow
+
+PICTURES_TO_PROBE = 5
+
+
+def folder_id(session: Session, folder: Path, project: Path) -> int:
+    """The folder is added if it is new."""
+    row = session.scalar(select(FolderRow).where(FolderRow.path == str(folder)))
+    if row is None:
+        remember(row := FolderRow(), folder, project)
+        session.add(row)
+        session.flush()
+    return row.id
+
+
+def remember(row: FolderRow, folder: Path, project: Path) -> None:
+    row.path, row.path_from_project = str(folder), _way_from(project, folder)
+
+
+def _way_from(project: Path, folder: Path) -> str | None:
+    try:
+        return Path(os.path.relpath(folder, project)).as_posix()
+    except ValueError:  # They are on different Windows drives.
+        return None
+
+
+def find_moves(session: Session, project: Path) -> dict[int, Path]:
+    """If the project has moved: where each folder is now, having gone along or stayed behind."""
+    moves = {}
+    for row in session.scalars(select(FolderRow)).all():
+        stored = Path(row.path)
+        if row.path_from_project in (None, _way_from(project, stored)):
+            continue
+        alongside = Path(os.path.normpath(project / str(row.path_from_project)))
+        if alongside.is_relative_to(project) or holds_pictures_of(session, row.id, alongside):
+            moves[row.id] = alongside
+        elif stored.is_dir():
+            moves[row.id] = stored
+    return moves
+
+
+def holds_pictures_of(session: Session, folder_id: int, candidate: Path) -> bool:
+    """By content, because unrelated folders often have pictures with the same names."""
+    probes = session.execute(
+        select(PictureRow.name, PictureRow.content_hash)
+        .where(PictureRow.folder_id == folder_id, PictureRow.problem.is_(None))
+        .order_by(PictureRow.content_hash)
+        .limit(PICTURES_TO_PROBE)
+    ).all()
+    found = sum(scan_picture(candidate / name).content_hash == known for name, known in probes)
+    return found > len(probes) / 2
+
+
+def folder_paths(session: Session) -> dict[int, Path]:
+    rows = session.scalars(select(FolderRow).order_by(FolderRow.id))
+    return {row.id: Path(row.path) for row in rows}

@@ -1,0 +1,6 @@
+"""Run by Alembic, inside a transaction that `Database` has opened."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"], transactional_ddl=True)
+context.run_migrations()

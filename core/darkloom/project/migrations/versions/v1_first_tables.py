@@ -1,0 +1,69 @@
+"""Folders, pictures, classes and boxes."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "1"
+down_revision = None
+
+
+def upgrade() -> None:
+    _create_table(
+        "folders",
+        sa.Column("path", sa.String, nullable=False),
+        sa.Column("path_from_project", sa.String),
+    )
+    _create_table(
+        "pictures",
+        _reference("pictures", "folder_id", "folders"),
+        sa.Column("name", sa.String, nullable=False),
+        sa.Column("sort_key", sa.String, nullable=False),
+        sa.Column("width", sa.Integer, nullable=False),
+        sa.Column("height", sa.Integer, nullable=False),
+        sa.Column("content_hash", sa.String, nullable=False),
+        sa.Column("size_bytes", sa.Integer, nullable=False),
+        sa.Column("modified_ns", sa.Integer, nullable=False),
+        sa.Column("problem", sa.String),
+        sa.Column("status", sa.String(16), nullable=False),
+        sa.Column("split", sa.String(16), nullable=False),
+        sa.Column("given_split", sa.String(16)),
+        sa.Column("source_group", sa.String),
+        sa.Column("frame_number", sa.Integer),
+        sa.Column("imported_labels_hash", sa.String),
+        sa.UniqueConstraint("folder_id", "name", name="uq_pictures_folder_id_name"),
+    )
+    _create_table(
+        "classes",
+        sa.Column("name", sa.String, nullable=False),
+        sa.Column("position", sa.Integer, nullable=False),
+        sa.Column("colour", sa.String),
+        sa.Column("imported_name", sa.String),
+        sa.UniqueConstraint("name", name="uq_classes_name"),
+    )
+    _create_table(
+        "boxes",
+        _reference("boxes", "picture_id", "pictures"),
+        _reference("boxes", "class_id", "classes"),
+        *(
+            sa.Column(side, sa.Double, nullable=False)
+            for side in ("left", "top", "right", "bottom")
+        ),
+        sa.Column("crowd", sa.Boolean, nullable=False),
+        sa.Column("difficult", sa.Boolean, nullable=False),
+        sa.Column("score", sa.Double),
+        sa.Column("run", sa.String),
+    )
+    op.create_index("ix_pictures_content_hash", "pictures", ["content_hash"])
+    op.create_index("ix_pictures_folder_id_sort_key", "pictures", ["folder_id", "sort_key"])
+    op.create_index("ix_boxes_picture_id_class_id", "boxes", ["picture_id", "class_id"])
+    op.create_index("ix_boxes_class_id_picture_id", "boxes", ["class_id", "picture_id"])
+
+
+def _create_table(name: str, *parts: sa.schema.SchemaItem) -> None:
+    key = sa.PrimaryKeyConstraint("id", name=f"pk_{name}")
+    op.create_table(name, sa.Column("id", sa.Integer), key, *parts, sqlite_autoincrement=True)
+
+
+def _reference(table: str, column: str, target: str) -> sa.Column[int]:
+    key = sa.ForeignKey(f"{target}.id", name=f"fk_{table}_{column}")
+    return sa.Column(column, sa.Integer, key, nullable=False)

@@ -1,0 +1,151 @@
+"""A project: a folder with the database, its runs, its own media and a disposable cache."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Self
+
+from sqlalchemy import select
+
+from darkloom.datasets.file_names import make_folder
+from darkloom.datasets.records import Dataset, Status
+from darkloom.datasets.splits import make_trainable
+from darkloom.errors import DarkloomError, FileError
+from darkloom.project import folders, queries
+from darkloom.project.database import DATABASE_NAME, Database
+from darkloom.project.edits import Change, Edit, Touched
+from darkloom.project.records import BoxInfo, ClassInfo, PictureInfo, Summary
+from darkloom.project.schema import BoxRow, FolderRow, PictureRow
+from darkloom.project.splitting import is_not_a_leak, resplit
+
+
+class Project:
+    """Any thread may call any method. Each is one transaction and returns plain records."""
+
+    def __init__(self, folder: Path) -> None:
+        """Use `open` or `create`."""
+        self.folder = folder.resolve()
+        self.database = Database(self.folder / DATABASE_NAME)
+
+    @staticmethod
+    def exists(path: Path) -> bool:
+        """Whether this is a project's folder, or its database."""
+        return (_folder_of(path) / DATABASE_NAME).is_file()
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        if not cls.exists(path):
+            raise FileError(path, "is not a project. Make one with `darkloom import`.")
+        project = cls(_folder_of(path))
+        project._follow_moved_folders()
+        return project
+
+    @classmethod
+    def create(cls, folder: Path) -> Self:
+        if cls.exists(folder):
+            raise FileError(folder, "is a project already.")
+        return cls(make_folder(folder))
+
+    def close(self) -> None:
+        self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    # Whoever first writes into one of these makes it.
+    @property
+    def runs_folder(self) -> Path:
+        return self.folder / "runs"
+
+    @property
+    def media_folder(self) -> Path:
+        return self.folder / "media"
+
+    @property
+    def cache_folder(self) -> Path:
+        return self.folder / "cache"
+
+    def pictures_with_class(self, class_id: int) -> set[int]:
+        with self.database.reading() as session:
+            query = select(BoxRow.picture_id).where(BoxRow.class_id == class_id).distinct()
+            return set(session.scalars(query))
+
+    def pictures(self, ids: Collection[int] | None = None) -> list[PictureInfo]:
+        """All of them or those named, in natural order."""
+        with self.database.reading() as session:
+            if ids is None:
+                return queries.pictures(session)
+            if len(ids) < 900:  # SQLite limits the number of values in a statement.
+                return queries.pictures(session, PictureRow.id.in_(ids))
+            wanted = set(ids)
+            return [info for info in queries.pictures(session) if info.id in wanted]
+
+    def boxes(self, picture_id: int) -> list[BoxInfo]:
+        with self.database.reading() as session:
+            return queries.boxes(session, BoxRow.picture_id == picture_id)
+
+    def classes(self) -> list[ClassInfo]:
+        """In the order that numbers them in datasets and exports."""
+        with self.database.reading() as session:
+            return queries.classes(session)
+
+    def summary(self) -> Summary:
+        with self.database.reading() as session:
+            return queries.summary(session)
+
+    def dataset(self) -> Dataset:
+        """A snapshot of every readable picture, whatever its status."""
+        with self.database.reading() as session:
+            return queries.dataset(session)
+
+    def training_dataset(self) -> Dataset:
+        """The done pictures, with boxes in both train and val, and no picture in both.
+
+        This may move pictures between splits, for good. If it cannot, the error says why.
+        """
+        if missing := self.missing_folders():
+            raise FileError(missing[0], "is gone. Import the folder from where it is now.")
+        with self.database.writing() as session:
+            resplit(session, make_trainable)
+        with self.database.reading() as session:
+            return queries.dataset(session, PictureRow.status == Status.DONE, is_not_a_leak())
+
+    def apply(self, edit: Edit) -> Change:
+        """Store an edit whole, or raise `DarkloomError` and change nothing."""
+        touched = Touched()
+        with self.database.writing() as session:
+            return Change(edit.apply(session, touched), touched)
+
+    def picture_folders(self) -> list[Path]:
+        """The folders that pictures were imported from, oldest first."""
+        with self.database.reading() as session:
+            return list(folders.folder_paths(session).values())
+
+    def missing_folders(self) -> list[Path]:
+        return [folder for folder in self.picture_folders() if not folder.is_dir()]
+
+    def relocate(self, old: Path, new: Path) -> None:
+        """Record that one of `picture_folders` has been moved or renamed."""
+        with self.database.writing() as session:
+            rows = session.scalars(select(FolderRow).where(FolderRow.path == str(old))).all()
+            if not rows or not folders.holds_pictures_of(session, rows[0].id, new):
+                raise DarkloomError(f"{new} does not hold the pictures that were in {old}.")
+            folders.remember(rows[0], new.resolve(), self.folder)
+
+    def _follow_moved_folders(self) -> None:
+        with self.database.reading() as session:
+            moves = folders.find_moves(session, self.folder)
+        if moves:
+            with self.database.writing() as session:
+                for id, folder in moves.items():
+                    folders.remember(session.get_one(FolderRow, id), folder, self.folder)
+
+
+def _folder_of(path: Path) -> Path:
+    return path.parent if path.name == DATABASE_NAME else path

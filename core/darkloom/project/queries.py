@@ -1,0 +1,78 @@
+"""Reading a project's rows into plain records, without an ORM object for each."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import Session
+
+from darkloom.datasets.records import Annotation, Dataset, Picture, Split, Status
+from darkloom.project.folders import folder_paths
+from darkloom.project.records import BoxInfo, ClassInfo, PictureInfo, Summary
+from darkloom.project.schema import BoxRow, ClassRow, PictureRow
+from darkloom.vision.boxes import Box
+
+_CORNERS = BoxRow.left, BoxRow.top, BoxRow.right, BoxRow.bottom
+
+
+def pictures(session: Session, *conditions: ColumnElement[bool]) -> list[PictureInfo]:
+    folders, row = folder_paths(session), PictureRow
+    box_count = select(func.count()).where(BoxRow.picture_id == row.id).scalar_subquery()
+    details = row.name, row.width, row.height, row.status, row.split, row.problem, box_count
+    query = select(row.id, row.folder_id, *details).where(*conditions)
+    rows = _rows(session, query.order_by(row.folder_id, row.sort_key, row.id))
+    return [PictureInfo(id, folders[folder_id], *rest) for id, folder_id, *rest in rows]
+
+
+def boxes(session: Session, condition: ColumnElement[bool]) -> list[BoxInfo]:
+    rows = session.scalars(select(BoxRow).where(condition).order_by(BoxRow.id))
+    return [
+        BoxInfo(r.id, r.picture_id, r.class_id, r.box, r.crowd, r.difficult, r.score, r.run)
+        for r in rows
+    ]
+
+
+def classes(session: Session) -> list[ClassInfo]:
+    box_count = select(func.count()).where(BoxRow.class_id == ClassRow.id).scalar_subquery()
+    query = select(ClassRow.id, ClassRow.name, box_count).order_by(ClassRow.position, ClassRow.id)
+    return [ClassInfo(*row) for row in session.execute(query)]
+
+
+def summary(session: Session) -> Summary:
+    kind = PictureRow.status, PictureRow.split, PictureRow.problem.is_(None)
+    statuses, splits = dict.fromkeys(Status, 0), dict.fromkeys(Split, 0)
+    labelled, readable = dict.fromkeys(Split, 0), Counter[bool]()
+    for status, split, is_readable, n in session.execute(
+        select(*kind, func.count()).group_by(*kind)
+    ):
+        statuses[status] += n
+        splits[split] += n
+        readable[is_readable] += n
+        if is_readable and status == Status.DONE:
+            labelled[split] += n
+    box_count = session.execute(select(func.count()).select_from(BoxRow)).scalar_one()
+    return Summary(readable.total(), box_count, readable[False], statuses, splits, labelled)
+
+
+def dataset(session: Session, *conditions: ColumnElement[bool]) -> Dataset:
+    """Without unreadable pictures, and without suggested boxes."""
+    known = classes(session)
+    indices = {info.id: index for index, info in enumerate(known)}
+    query = select(BoxRow.picture_id, BoxRow.class_id, BoxRow.crowd, BoxRow.difficult, *_CORNERS)
+    rows = _rows(session, query.where(BoxRow.score.is_(None)).order_by(BoxRow.id))
+    found = defaultdict(list)
+    for picture_id, class_id, crowd, difficult, *corners in rows:
+        found[picture_id].append(Annotation(Box(*corners), indices[class_id], crowd, difficult))
+    return Dataset(
+        tuple(info.name for info in known),
+        tuple(
+            Picture(str(p.path), p.width, p.height, p.split, p.status, tuple(found[p.id]))
+            for p in pictures(session, PictureRow.problem.is_(None), *conditions)
+        ),
+    )
+
+
+def _rows(session: Session, query: Any) -> Iterator[Any]:
+    """Streamed past the ORM, which would first hold a million rows in a list."""
+    return iter(session.connection().execute(query))

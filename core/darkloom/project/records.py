@@ -1,0 +1,54 @@
+"""The plain values that a project gives out. They can be kept, and passed between threads."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from darkloom.datasets.records import Split, Status
+from darkloom.vision.boxes import Box
+
+
+class PictureInfo(Struct, frozen=True, gc=False):
+    id: int
+    folder: Path
+    name: str
+    """The path below `folder`, with forward slashes."""
+    width: int
+    height: int
+    status: Status
+    split: Split
+    problem: str | None
+    """Why the file could not be read when it was last scanned."""
+    box_count: int
+
+    @property
+    def path(self) -> Path:
+        return self.folder / self.name
+
+
+class BoxInfo(Struct, frozen=True, gc=False):
+    id: int
+    picture_id: int
+    class_id: int
+    box: Box
+    crowd: bool = False
+    difficult: bool = False
+    score: float | None = None
+    """Set, with `run`, while the box is only a suggestion."""
+    run: str | None = None
+
+
+class ClassInfo(Struct, frozen=True):
+    id: int
+    name: str
+    box_count: int
+
+
+class Summary(Struct, frozen=True):
+    pictures: int
+    boxes: int
+    unreadable: int
+    statuses: dict[Status, int]
+    splits: dict[Split, int]
+    labelled: dict[Split, int]
+    """The readable pictures of each split that are done."""

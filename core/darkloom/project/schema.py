@@ -1,0 +1,121 @@
+"""The tables of `darkloom.db`. A change here needs a migration.
+
+Ids are never reused, so an undo can put a row back under the id that later edits know it by.
+"""
+
+from enum import StrEnum
+
+from msgspec.structs import asdict
+from sqlalchemy import Enum, ForeignKey, Index, MetaData, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+from darkloom.datasets.records import Split, Status
+from darkloom.datasets.scanning import Scan
+from darkloom.vision.boxes import Box
+from darkloom.vision.pictures import natural_key
+
+_IDS_ARE_NOT_REUSED = {"sqlite_autoincrement": True}
+
+
+def _words(kind: type[StrEnum]) -> Enum:
+    return Enum(kind, native_enum=False, length=16, values_callable=lambda e: list(map(str, e)))
+
+
+class Row(DeclarativeBase):
+    # SQLite alters a table by copying it, and can then drop only constraints that have names.
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        }
+    )
+    type_annotation_map = {Split: _words(Split), Status: _words(Status)}  # noqa: RUF012
+
+
+class FolderRow(Row):
+    """Where pictures lie. Either of its two paths may be the one that survives a move."""
+
+    __tablename__ = "folders"
+    __table_args__ = _IDS_ARE_NOT_REUSED
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    path: Mapped[str]
+    path_from_project: Mapped[str | None]
+
+
+class PictureRow(Row):
+    __tablename__ = "pictures"
+    __table_args__ = (
+        UniqueConstraint("folder_id", "name"),
+        Index(None, "folder_id", "sort_key"),
+        _IDS_ARE_NOT_REUSED,
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    folder_id: Mapped[int] = mapped_column(ForeignKey("folders.id"))
+    name: Mapped[str] = mapped_column(doc="The path below its folder, with forward slashes.")
+    sort_key: Mapped[str]
+    width: Mapped[int]
+    height: Mapped[int]
+    content_hash: Mapped[str] = mapped_column(index=True)
+    size_bytes: Mapped[int]
+    modified_ns: Mapped[int]
+    problem: Mapped[str | None] = mapped_column(doc="Why the file cannot be shown.")
+    status: Mapped[Status]
+    split: Mapped[Split]
+    given_split: Mapped[Split | None] = mapped_column(doc="What its dataset or user asked for.")
+    source_group: Mapped[str | None] = mapped_column(doc="The video or capture it came from.")
+    frame_number: Mapped[int | None]
+    imported_labels_hash: Mapped[str | None] = mapped_column(
+        doc="Of the labels last imported, so that a rescan does not bring back deleted boxes."
+    )
+
+
+def file_columns(folder_id: int, name: str, scan: Scan) -> dict[str, object]:
+    """The columns of a picture that describe its file."""
+    return {"folder_id": folder_id, "name": name, "sort_key": natural_key(name), **asdict(scan)}
+
+
+class ClassRow(Row):
+    __tablename__ = "classes"
+    __table_args__ = _IDS_ARE_NOT_REUSED
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    position: Mapped[int]
+    colour: Mapped[str | None] = mapped_column(doc="As #rrggbb, if not the palette's.")
+    imported_name: Mapped[str | None] = mapped_column(
+        doc="What label files call it, so that a rescan still finds it after a rename."
+    )
+
+
+class BoxRow(Row):
+    __tablename__ = "boxes"
+    __table_args__ = (
+        # Each answers "how many?" and "which?" from one side without reading the table.
+        Index(None, "picture_id", "class_id"),
+        Index(None, "class_id", "picture_id"),
+        _IDS_ARE_NOT_REUSED,
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    picture_id: Mapped[int] = mapped_column(ForeignKey("pictures.id"))
+    class_id: Mapped[int] = mapped_column(ForeignKey("classes.id"))
+    left: Mapped[float]
+    top: Mapped[float]
+    right: Mapped[float]
+    bottom: Mapped[float]
+    crowd: Mapped[bool] = mapped_column(default=False)
+    difficult: Mapped[bool] = mapped_column(default=False)
+    score: Mapped[float | None] = mapped_column(doc="Set while it is only a suggestion.")
+    run: Mapped[str | None] = mapped_column(doc="The run that suggested it.")
+
+    @property
+    def box(self) -> Box:
+        return Box(self.left, self.top, self.right, self.bottom)
+
+    @box.setter
+    def box(self, box: Box) -> None:
+        self.left, self.top, self.right, self.bottom = box
