@@ -16,6 +16,10 @@ LEAST_TRAIN_SHARE = 0.6
 FEWEST_FOR_A_TEST = 10
 
 
+class TooFewLabels(DarkloomError):
+    """Training cannot start until more pictures are labelled, or moved between splits."""
+
+
 @dataclass(slots=True)
 class Seat:
     """A picture's place. `given` is the split that its dataset or its user asked for."""
@@ -55,7 +59,7 @@ def make_trainable(seats: list[Seat]) -> None:
     """
     groups = [copies for copies in _group(seats) if _classes(copies)]
     if len(groups) < 2:
-        raise DarkloomError(
+        raise TooFewLabels(
             "Training needs boxes on at least two different pictures: one to learn from and "
             f"one to check with. This project has {len(groups)}. Label some more."
         )
@@ -64,7 +68,7 @@ def make_trainable(seats: list[Seat]) -> None:
         _cut_val(groups)
     for split in (Split.TRAIN, Split.VAL):
         if not _within(groups, split):
-            raise DarkloomError(
+            raise TooFewLabels(
                 f"No labelled picture is in the {split} split, and none can be spared from "
                 f"the others. Move some pictures to {split}, or label more."
             )
