@@ -1,0 +1,18 @@
+"""Keeps tests away from the zoo's real links and the user's real cache."""
+
+from darkloom.models import zoo
+
+_download = zoo._download
+
+
+def offline_zoo(monkeypatch, cache):
+    """Only links to the loopback address can be downloaded, and only into `cache`."""
+
+    def download(name, file, on_progress):
+        if not file.url.startswith("http://127.0.0.1:"):
+            raise ConnectionError("Tests have no network.")
+        return _download(name, file, on_progress)
+
+    monkeypatch.delenv(zoo.FOLDER_VARIABLE, raising=False)
+    monkeypatch.setattr(zoo, "cache_folder", lambda: cache)
+    monkeypatch.setattr(zoo, "_download", download)
