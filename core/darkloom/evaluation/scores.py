@@ -29,6 +29,8 @@ class Scores(Struct, frozen=True):
     missed: int
     false_alarms: int
     classes: tuple[ClassScores, ...]
+    notes: tuple[str, ...] = ()
+    """What the reader should know, such as pictures that were left out."""
 
     @property
     def sentence(self) -> str:
