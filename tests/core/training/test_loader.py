@@ -1,0 +1,97 @@
+from collections import Counter
+
+import cv2
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from darkloom.datasets.records import Annotation
+from darkloom.errors import DarkloomError
+from darkloom.training.loader import Examples, Loader
+from darkloom.vision.boxes import Box
+from support.blocks import blocks_dataset
+
+SIZE = (64, 32)
+LATE = 0.9
+
+
+@pytest.fixture
+def pictures(tmp_path):
+    """Each has one box, whose class is the picture's number."""
+    pictures = blocks_dataset(tmp_path, train=6, val=0).pictures
+    box = Box(40, 30, 80, 60)
+    return [replace(p, annotations=(Annotation(box, n),)) for n, p in enumerate(pictures)]
+
+
+def batches(pictures, steps, progress=0.0, seed=0, channels=3, on_unreadable=pytest.fail, **cache):
+    with Loader(
+        Examples(pictures, SIZE, on_unreadable, **cache), 4, SIZE, channels, seed
+    ) as loader:
+        return [loader.batch(step, progress) for step in steps]
+
+
+def classes_in(made):
+    return [int(row[4]) for batch in made for truth in batch.truth for row in truth]
+
+
+def same(first, second):
+    arrays = zip([first.pictures, *first.truth], [second.pictures, *second.truth], strict=True)
+    return all(np.array_equal(a, b) for a, b in arrays)
+
+
+def test_a_batch_depends_only_on_the_seed_and_the_step(pictures):
+    unbroken = batches(pictures, range(6))
+    assert same(unbroken[5], batches(pictures, [5], cache_bytes=0)[0])
+    assert not same(unbroken[5], unbroken[2])
+    assert not same(unbroken[5], batches(pictures, [5], seed=1)[0])
+
+
+def test_the_batch_made_ahead_is_dropped_when_mosaics_end(pictures):
+    with Loader(Examples(pictures, SIZE, pytest.fail), 4, SIZE, 3, 0) as loader:
+        loader.batch(0, 0.79)
+        assert same(loader.batch(1, 0.8), batches(pictures, [1], LATE)[0])
+
+
+def test_each_epoch_shows_every_picture_once_in_a_new_order(pictures):
+    shown = classes_in(batches(pictures, range(3), LATE))
+    assert sorted(shown[:6]) == sorted(shown[6:]) == list(range(6))
+    assert shown[:6] != shown[6:]
+
+
+def test_about_half_the_early_pictures_are_mosaics(pictures):
+    is_mosaic = [len(truth) > 1 for batch in batches(pictures, range(50)) for truth in batch.truth]
+    assert 0.4 < np.mean(is_mosaic) < 0.6
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_pictures_have_the_networks_shape(pictures, channels):
+    assert batches(pictures, [0], channels=channels)[0].pictures.shape == (4, 32, 64, channels)
+
+
+def test_crowds_and_empty_boxes_are_not_taught_and_negatives_are(pictures):
+    labels = (Annotation(Box(10, 10, 90, 80), 0, crowd=True), Annotation(Box(50, 50, 40, 40), 0))
+    chosen = [replace(pictures[0], annotations=labels), replace(pictures[1], annotations=())]
+    made = batches(chosen, range(4))
+    assert {truth.shape for batch in made for truth in batch.truth} == {(0, 5)}
+
+
+def test_unusable_pictures_are_left_out_and_reported_once(pictures):
+    pictures[0].path.unlink()
+    pictures[1].path.write_bytes(b"")
+    cv2.imwrite(pictures[2].file, np.zeros((120, 90, 3), np.uint8))
+    faults = []
+    made = batches(pictures, range(6), on_unreadable=faults.append)
+    assert set(classes_in(made)) == {3, 4, 5}
+    assert Counter(fault.path for fault in faults) == Counter(p.path for p in pictures[:3])
+    with pytest.raises(DarkloomError, match="No training picture can be read"):
+        batches(pictures[:3], [0], on_unreadable=faults.append)
+
+
+def test_the_cache_keeps_to_its_size(pictures):
+    faults, random = [], np.random.default_rng(0)
+    shrunk_bytes = 90 * 45 * 3
+    examples = Examples(pictures, SIZE, faults.append, cache_bytes=2 * shrunk_bytes + 1)
+    for index, picture in enumerate(pictures):
+        examples.get(index, random)
+        picture.path.unlink()
+    assert {int(examples.get(index, random).objects[0, 4]) for index in range(6)} == {0, 1}
