@@ -10,6 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from darkloom.errors import DarkloomError
+from darkloom_app.cli import detect, evaluate, open, resume, train, worker
 from darkloom_app.cli.console import tell
 
 USER_ERROR = 2
@@ -42,6 +43,16 @@ app = typer.Typer(
 @app.callback(invoke_without_command=True)
 def _darkloom(context: typer.Context) -> None:
     """Label pictures, train a detector and run it. With no command, opens the window."""
+    if context.invoked_subcommand is None:
+        open.command(None)
+
+
+app.command("open")(open.command)
+app.command("train")(train.command)
+app.command("resume")(resume.command)
+app.command("evaluate")(evaluate.command)
+app.command("detect")(detect.command)
+app.command("worker", hidden=True)(worker.command)
 
 
 def main() -> None:

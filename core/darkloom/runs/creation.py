@@ -9,8 +9,10 @@ from pathlib import Path
 import msgspec
 
 from darkloom.datasets.records import Dataset, Split
-from darkloom.errors import DarkloomError, FileError
+from darkloom.datasets.splits import TooFewLabels
+from darkloom.errors import FileError
 from darkloom.files import write_bytes, write_text
+from darkloom.kernels.devices import open_device
 from darkloom.models.files import RUN_FORMAT, find_starting_point
 from darkloom.progress import OnProgress, unwatched
 from darkloom.runs.folder import Run
@@ -22,12 +24,17 @@ QUICK_BELOW_S = 60
 
 
 def create_run(
-    runs_folder: Path, dataset: Dataset, settings: Settings, on_progress: OnProgress = unwatched
+    runs_folder: Path,
+    dataset: Dataset,
+    settings: Settings,
+    on_progress: OnProgress = unwatched,
+    class_ids: tuple[int, ...] = (),
 ) -> Run:
     """A run that is ready for a worker. After an error, such as `DownloadError`, there is none."""
     from darkloom.training.recipe import adapt_cfg  # Slow: it loads the engine.
 
     _check_trainable(dataset)
+    open_device(settings.device, settings.threads)  # A wrong name should not leave a failed run.
     model = settings.model or _default_model(settings)
     cfg, weights = find_starting_point(model, settings.weights, on_progress)
     on_progress("Preparing the run", 0, 0)
@@ -40,6 +47,7 @@ def create_run(
         model_name=cfg.stem,
         pretrained=Pretrained(str(cfg.resolve()), str(weights.resolve())) if weights else None,
         settings=settings,
+        class_ids=class_ids,
     )
     try:
         write_text(run.cfg, cfg_text)
@@ -56,7 +64,7 @@ def create_run(
 def _check_trainable(dataset: Dataset) -> None:
     pictures = dataset.labelled(Split.TRAIN)
     if not any(not label.crowd for picture in pictures for label in picture.annotations):
-        raise DarkloomError("No training picture has a box yet. Label some pictures first.")
+        raise TooFewLabels("No training picture has a box yet. Label some pictures first.")
 
 
 def _default_model(settings: Settings) -> str:

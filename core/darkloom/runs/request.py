@@ -66,3 +66,5 @@ class Request(Struct, frozen=True, kw_only=True):
     model_name: str
     pretrained: Pretrained | None
     settings: Settings
+    class_ids: tuple[int, ...] = ()
+    """The project's id for each class, by which it is known after a change of name."""

@@ -1,0 +1,82 @@
+"""Running the worker in a terminal, for `train` and `resume`."""
+
+import math
+from contextlib import suppress
+from datetime import timedelta
+from typing import assert_never
+
+import typer
+from rich.progress import Progress
+
+from darkloom.errors import DarkloomError
+from darkloom.runs import events
+from darkloom.runs.folder import Run
+from darkloom.runs.launch import claim
+from darkloom.runs.worker import work
+from darkloom_app.cli.console import progress_bar, say, tell
+
+INTERRUPTED = 130
+
+
+def train_in_foreground(run: Run) -> None:
+    claim(run)
+    with progress_bar() as bar:
+        ended = work(run, _Display(bar).show)
+    match ended.reason:
+        case "finished":
+            say(f"{ended.message}\nThe run is in {run.folder}")
+        case "stopped":
+            tell(f'Stopped. To go on: darkloom resume "{run.folder}"')
+            raise typer.Exit(INTERRUPTED)
+        case "failed":
+            raise DarkloomError(ended.message)
+        case _:
+            assert_never(ended.reason)
+
+
+class _Display:
+    """A bar for what is going on, under a line for each score and note."""
+
+    def __init__(self, bar: Progress) -> None:
+        self._bar = bar
+        self._task = bar.add_task("Starting", total=1, detail="")
+        self._latest: events.Progress | None = None
+        self._activity = ""
+
+    def show(self, event: events.Event) -> None:
+        with suppress(OSError):  # A closed terminal must not cost the run its checkpoint.
+            self._show(event)
+
+    def _show(self, event: events.Event) -> None:
+        match event:
+            case events.Activity(text, done, total) if self._latest is None:
+                if self._bar.disable and text != self._activity:
+                    tell(text)
+                self._activity = text
+                self._bar.update(self._task, description=text, completed=done / (total or math.inf))
+            case events.Progress(step, loss, _, remaining_s, fraction):
+                self._latest = event
+                detail = f"step {step:,}  loss {loss:.3f}  {_clock(remaining_s)} left"
+                self._bar.update(
+                    self._task, description="Training", completed=fraction, detail=detail
+                )
+            case events.Scored():
+                tell(self._score_line(event))
+            case events.Note(text):
+                tell(text)
+            case events.Resumed(step) if step:
+                tell(f"Going on from step {step:,}")
+            case events.Paused():
+                tell("Paused")
+
+    def _score_line(self, scored: events.Scored) -> str:
+        loss = f"  loss {self._latest.loss:.3f}" if self._latest else ""
+        return (
+            f"{_clock(scored.elapsed_s)}  step {scored.step:>6,}{loss}  "
+            f"mAP@0.5 {scored.scores.map50:.3f}  mAP@0.5:0.95 {scored.scores.map50_95:.3f}"
+            + ("  best" if scored.best else "")
+        )
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))

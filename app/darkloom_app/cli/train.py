@@ -1,0 +1,61 @@
+"""`darkloom train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from darkloom.errors import DarkloomError
+from darkloom_app.cli.console import showing_progress, tell
+
+
+def command(
+    project: Annotated[Path, typer.Argument(help="The project's folder.")],
+    minutes: Annotated[
+        float | None, typer.Option(metavar="M", help="How long to train.  [default: 5]")
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(metavar="N", help="Train for this many batches instead.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|CFG",
+            help="A pretrained model's name, 'scratch' (no download), or a cfg file.",
+        ),
+    ] = None,
+    weights: Annotated[
+        str | None, typer.Option(metavar="W", help="Weights of that model to start from.")
+    ] = None,
+    device: Annotated[str, typer.Option(metavar="D", help="Where to train.")] = "auto",
+    threads: Annotated[
+        int | None, typer.Option(metavar="N", help="CPU threads.  [default: one a core]")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Fixes every random choice.")] = 0,
+) -> None:
+    """Train a detector on a project's labelled pictures."""
+    from darkloom.models.zoo import SCRATCH, DownloadError
+    from darkloom.project.project import Project
+    from darkloom.project.training import new_run
+    from darkloom.runs.request import Settings
+    from darkloom_app.cli.foreground import train_in_foreground
+
+    settings = Settings(
+        minutes=minutes,
+        steps=steps,
+        model=model,
+        weights=weights,
+        device=device,
+        threads=threads,
+        seed=seed,
+    )
+    try:
+        with Project.open(project) as opened, showing_progress() as on_progress:
+            run = new_run(opened, settings, on_progress)
+    except DownloadError as error:
+        offer = f"Or train from scratch, which needs no download, with --model {SCRATCH}"
+        raise DarkloomError(f"{error} {offer}") from error
+    request = run.request()
+    start = "from pretrained weights" if request.pretrained else "from random weights"
+    tell(f"Training the model {request.model_name}, {start}, in {run.folder}")
+    train_in_foreground(run)

@@ -1,0 +1,64 @@
+"""The worker's end of the run folder: events go out, and commands come in."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from darkloom.errors import Cancelled, FileError
+from darkloom.runs import events
+from darkloom.runs.folder import Command, Run
+from darkloom.runs.monitor import History
+
+MAX_PICTURE_NOTES = 10
+
+_ACTIVITY_INTERVAL_S = 0.5
+_PAUSE_POLL_S = 0.1
+
+
+class Channel:
+    """Only the holder of the run's lock may make one."""
+
+    def __init__(self, run: Run, on_event: Callable[[events.Event], None]) -> None:
+        self.history = History()
+        self.interrupted = False
+        """Set by a signal handler, to the same effect as a command to stop."""
+        self._run = run
+        self._on_event = on_event
+        self._writer = events.EventWriter(run.events_file)
+        self._writing = threading.Lock()  # The loader's thread reports too.
+        self._activity_at = 0.0
+        self._left_out = 0
+        for event in events.EventReader(run.events_file).read():
+            self.history.add(event)
+
+    def emit(self, event: events.Event) -> None:
+        with self._writing:
+            self.history.add(event)
+            self._writer.write(event)
+            self._on_event(event)
+
+    def command(self) -> Command:
+        return "stop" if self.interrupted else self._run.control().command
+
+    def wait_while_paused(self) -> None:
+        self.emit(events.Paused())
+        while self.command() == "pause":
+            time.sleep(_PAUSE_POLL_S)
+        if self.command() == "go":
+            self.emit(events.Continued())
+
+    def on_progress(self, activity: str, done: int, total: int) -> None:
+        """Reports work other than training steps, and abandons it on a command to stop."""
+        if self.command() == "stop":
+            raise Cancelled
+        is_new = self.history.activity is None or self.history.activity.text != activity
+        if is_new or time.monotonic() - self._activity_at >= _ACTIVITY_INTERVAL_S:
+            self._activity_at = time.monotonic()
+            self.emit(events.Activity(activity, done, total))
+
+    def on_unreadable(self, error: FileError) -> None:
+        self._left_out += 1
+        if self._left_out <= MAX_PICTURE_NOTES:
+            self.emit(events.Note(f"Left out {error}"))
+        elif self._left_out == MAX_PICTURE_NOTES + 1:
+            self.emit(events.Note("More pictures than these cannot be used, and are left out."))

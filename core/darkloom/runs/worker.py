@@ -1,0 +1,106 @@
+"""The worker's life: take the run, train it, and say how that ended, whatever happens."""
+
+import signal
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from filelock import Timeout
+
+from darkloom.errors import Cancelled, DarkloomError, FileError
+from darkloom.runs import events
+from darkloom.runs.channel import Channel
+from darkloom.runs.folder import Run
+from darkloom.runs.monitor import History
+
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+
+
+def work(run: Run, on_event: Callable[[events.Event], None] = lambda event: None) -> events.Ended:
+    """Train a run in this process, from its checkpoint if it has one."""
+    try:
+        holding = run.lock().acquire()
+    except Timeout as error:
+        raise FileError(run.folder, "is being trained already.") from error
+    with holding:
+        channel = Channel(run, on_event)
+        with _stopping_on_signals(channel):
+            channel.emit(events.Started(run.control().launched))
+            ended = _train(run, channel)
+            with suppress(OSError):  # With a full disk, the caller at least must hear why.
+                channel.emit(ended)
+    return ended
+
+
+def _train(run: Run, channel: Channel) -> events.Ended:
+    try:
+        channel.on_progress("Loading the engine", 0, 0)
+        # Only now, since this is slow and watchers are waiting for a sign of life.
+        import cv2
+
+        from darkloom.runs.loop import TrainingLoop
+
+        cv2.setNumThreads(1)  # The cores belong to the training step.
+        _remove_drafts(run)
+        TrainingLoop(run, channel).run()
+    except (Cancelled, KeyboardInterrupt):
+        return events.Ended("stopped", "Stopped. Training can be resumed.")
+    except Exception as error:
+        return events.Ended("failed", _explain(error, run))
+    return events.Ended("finished", _summary(channel.history))
+
+
+def _remove_drafts(run: Run) -> None:
+    """Delete the half-written checkpoints of a worker that was killed."""
+    launched = run.control().launched
+    for draft in run.folder.glob(".*.part"):
+        with suppress(OSError):
+            if draft.stat().st_mtime < launched:
+                draft.unlink()
+
+
+def _explain(error: Exception, run: Run) -> str:
+    if isinstance(error, DarkloomError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "Training ran out of memory. Close other programs, or choose a smaller model."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename or run.folder}: {error.strerror}."
+    with suppress(OSError), run.log_file.open("a", encoding="utf-8", errors="replace") as log:
+        traceback.print_exception(error, file=log)
+    return f"Training failed through a fault in Darkloom ({error!r}). {run.log_file} has details."
+
+
+def _summary(history: History) -> str:
+    if (best := history.best) is None:
+        return "Finished."
+    return (
+        f"Finished. The best weights, from step {best.step:,}, score {best.scores.map50:.3f} "
+        f"mAP@0.5 and {best.scores.map50_95:.3f} mAP@0.5:0.95 on the validation pictures."
+    )
+
+
+@contextmanager
+def _stopping_on_signals(channel: Channel) -> Iterator[None]:
+    """A signal stops the run with a checkpoint. A second Ctrl+C does not wait for one."""
+    interrupts = 0
+
+    def handle(number: int, frame: object) -> None:
+        nonlocal interrupts
+        channel.interrupted = True
+        interrupts += number == signal.SIGINT
+        if interrupts == 2 and number == signal.SIGINT:
+            raise KeyboardInterrupt
+
+    numbers = [getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)]
+    if threading.current_thread() is not threading.main_thread():
+        numbers = []
+    elif hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        numbers.remove(signal.SIGHUP)  # Under nohup, the run is meant to outlive its terminal.
+    previous = {number: signal.signal(number, handle) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
