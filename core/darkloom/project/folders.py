@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from sqlalchemy import select
+from sqlalchemy import delete, exists, select
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.scanning import scan_picture
@@ -46,6 +46,16 @@ def find_moves(session: Session, project: Path) -> dict[int, Path]:
         elif stored.is_dir():
             moves[row.id] = stored
     return moves
+
+
+def has_moved_to(session: Session, row: FolderRow, candidate: Path) -> bool:
+    is_taken = session.scalar(select(FolderRow.id).where(FolderRow.path == str(candidate)))
+    is_gone = not is_taken and not Path(row.path).is_dir()
+    return is_gone and holds_pictures_of(session, row.id, candidate)
+
+
+def forget_empty(session: Session) -> None:
+    session.execute(delete(FolderRow).where(~exists().where(PictureRow.folder_id == FolderRow.id)))
 
 
 def holds_pictures_of(session: Session, folder_id: int, candidate: Path) -> bool:

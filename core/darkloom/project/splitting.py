@@ -8,6 +8,8 @@ from sqlalchemy.orm import Session, aliased
 
 from darkloom.datasets.records import Split, Status
 from darkloom.datasets.splits import Seat
+from darkloom.errors import FileError
+from darkloom.project import queries
 from darkloom.project.schema import BoxRow, PictureRow
 
 
@@ -36,6 +38,11 @@ def is_not_a_leak() -> ColumnElement[bool]:
     copy = aliased(PictureRow)
     held_out = select(copy.content_hash).where(copy.split != Split.TRAIN)
     return or_(PictureRow.split != Split.TRAIN, PictureRow.content_hash.not_in(held_out))
+
+
+def find_leaks(session: Session) -> list[FileError]:
+    leaks = queries.pictures(session, ~is_not_a_leak(), PictureRow.problem.is_(None))
+    return [FileError(p.path, "has a copy in val or test, so it is not trained on.") for p in leaks]
 
 
 def _seats(session: Session) -> dict[int, Seat]:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias, cast
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from darkloom.errors import FileError
 from darkloom.files import read_bytes
@@ -52,6 +52,8 @@ class Header(NamedTuple):
     height: int
     format: str
     orientation: int
+    is_plain: bool
+    """Whether it is stored upright, opaque, and in 8-bit grey or RGB."""
 
 
 def read_picture(path: Path) -> Pixels:
@@ -79,6 +81,7 @@ def parse_header(path: Path, data: bytes | None = None) -> Header:
         with Image.open(path if data is None else io.BytesIO(data), formats=_FORMATS) as image:
             (width, height), orientation = image.size, _orientation(image)
             kind = "JPEG" if image.format == "MPO" else str(image.format)
+            is_plain = orientation == 1 and _has_plain_pixels(image)
     except Image.DecompressionBombError as error:
         raise FileError(path, _TOO_LARGE) from error
     except UnidentifiedImageError as error:
@@ -92,7 +95,12 @@ def parse_header(path: Path, data: bytes | None = None) -> Header:
     # Pillow and OpenCV both turn a TIFF upright by themselves.
     if orientation >= 5 and kind != "TIFF":
         width, height = height, width
-    return Header(width, height, kind, orientation)
+    return Header(width, height, kind, orientation, is_plain)
+
+
+def _has_plain_pixels(image: ImageFile.ImageFile) -> bool:
+    is_deep = any(";16" in str(tile.args) for tile in image.tile)  # Its mode may still be RGB.
+    return image.mode in ("L", "RGB") and not is_deep and not image.has_transparency_data
 
 
 def _orientation(image: Image.Image) -> int:
@@ -212,6 +220,8 @@ def _walk(folder: Path) -> Iterator[list[Path]]:
             folders.clear()
             continue
         visited.add(here.resolve())
+        if "darkloom.db" in files:
+            folders[:] = set(folders) - {"cache", "runs"}
         folders[:] = _visible(folders)
         yield [here / file for file in _visible(files)]
 

@@ -1,0 +1,27 @@
+"""`darkloom export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from darkloom_app.cli.console import say, showing_progress, tell
+
+
+def command(
+    project: Annotated[Path, typer.Argument(help="The project's folder.")],
+    out: Annotated[Path, typer.Argument(help="A folder that is new or empty.")],
+    format: Annotated[str, typer.Option(help="darknet, voc or coco.")],
+) -> None:
+    """Write a project's pictures, labels and splits for another tool."""
+    from darkloom.datasets.formats import export_dataset
+    from darkloom.project.project import Project
+
+    with Project.open(project) as opened, showing_progress() as on_progress:
+        report = export_dataset(opened.dataset(), out, format, on_progress)
+        unreadable = opened.summary().unreadable
+    for note in report.notes:
+        tell(note)
+    if unreadable:
+        tell(f"Unreadable pictures left out: {unreadable:,}.")
+    say(f"Exported to {out}. Pictures: {report.pictures:,}. Boxes: {report.boxes:,}.")

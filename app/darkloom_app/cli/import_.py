@@ -1,0 +1,56 @@
+"""`darkloom import`."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from darkloom.errors import FileError
+from darkloom.files import write_text
+from darkloom_app.cli.console import say, showing_progress, tell
+
+NOTES_OF_A_KIND = 10
+
+
+def command(
+    project: Annotated[Path, typer.Argument(help="The project's folder. It is made if new.")],
+    source: Annotated[
+        Path, typer.Argument(help="A folder of pictures and labels, or a COCO or .data file.")
+    ],
+    format: Annotated[
+        str | None,
+        typer.Option(help="darknet, voc, coco, or folder for pictures only. Default: detected."),
+    ] = None,
+) -> None:
+    """Add pictures and their labels to a project. The pictures stay where they are."""
+    from darkloom.datasets.formats import UnreadLabels
+    from darkloom.project.importing import import_source
+    from darkloom.project.library import open_or_create
+
+    try:
+        with open_or_create(project) as opened, showing_progress() as on_progress:
+            report = import_source(opened, source, format, on_progress)
+    except UnreadLabels as unread:
+        advice = "To import only the pictures, add --format folder."
+        raise FileError(unread.path, f"{unread.problem} {advice}") from unread
+    with opened:
+        _tell_notes(report.notes, opened.folder / "import-notes.txt")
+        splits = ", ".join(f"{n:,} {split}" for split, n in opened.summary().splits.items())
+    say(f"{report.sentence} The splits are now {splits}.")
+
+
+def _tell_notes(notes: Sequence[FileError], full_report: Path) -> None:
+    """A thousand clipped boxes must not bury the one note that matters."""
+    kinds = Counter[str]()
+    for note in notes:
+        kind = re.sub(r'".*"|[\d.]+', "", note.problem)
+        kinds[kind] += 1
+        if kinds[kind] <= NOTES_OF_A_KIND:
+            tell(str(note))
+    if hidden := sum(max(count - NOTES_OF_A_KIND, 0) for count in kinds.values()):
+        text = "".join(f"{note}\n" for note in notes)
+        write_text(full_report, text.encode(errors="backslashreplace").decode())
+        tell(f"There are {hidden:,} more like these. All are in {full_report}.")

@@ -1,0 +1,31 @@
+"""`darkloom info`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from darkloom_app.cli.console import AsJson, say, say_json, say_table, tell
+
+
+def command(
+    project: Annotated[Path, typer.Argument(help="The project's folder.")], as_json: AsJson = False
+) -> None:
+    """Count a project's pictures, boxes, classes and splits."""
+    from darkloom.project.project import Project
+
+    with Project.open(project) as opened:
+        summary, classes = opened.summary(), opened.classes()
+        for folder in opened.missing_folders():
+            tell(f"{folder} is gone. Import the folder from where it is now.")
+    if as_json:
+        counts = {"images": summary.pictures, "boxes": summary.boxes}
+        say_json({**counts, "classes": [c.name for c in classes], "splits": summary.splits})
+        return
+    splits = [(split, count, summary.labelled[split]) for split, count in summary.splits.items()]
+    total = ("all", summary.pictures, sum(summary.labelled.values()))
+    say_table(("Split", "Pictures", "Done"), [*splits, total])
+    say("")
+    say_table(("Class", "Boxes"), [(c.name, c.box_count) for c in classes])
+    if summary.unreadable:
+        say(f"\nUnreadable pictures, left out of training: {summary.unreadable:,}.")

@@ -1,0 +1,98 @@
+"""The folder that an export writes: safe names, upright pictures, and all or nothing."""
+
+import shutil
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+
+from darkloom.datasets.file_names import folded, make_folder, portable_name
+from darkloom.datasets.records import Dataset, Picture
+from darkloom.errors import FileError
+from darkloom.files import read_bytes
+from darkloom.progress import OnProgress
+from darkloom.vision.pictures import MAX_PICTURE_MB, encode_picture, parse_header, read_picture
+
+_SUFFIXES = {"JPEG": (".jpg", ".jpeg"), "PNG": (".png",), "BMP": (".bmp",)}
+
+
+class Output:
+    def __init__(self, folder: Path, on_progress: OnProgress) -> None:
+        self.notes: list[str] = []
+        self.pictures = self.boxes = 0
+        self._folder, self._on_progress = folder, on_progress
+        self._taken: set[str] = set()
+        self._repeats = Counter[str]()
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+
+    def write_lines(self, name: str | PurePosixPath, lines: Iterable[str]) -> None:
+        self._write(name, "".join(f"{line}\n" for line in lines).encode())
+
+    def copy_pictures(
+        self, dataset: Dataset, folder_for: Callable[[Picture], str]
+    ) -> Iterator[tuple[Picture, PurePosixPath]]:
+        """Yield each picture that could be copied, with its path inside the export."""
+        for done, picture in enumerate(dataset.pictures):
+            self._on_progress("Exporting", done, len(dataset.pictures))
+            try:
+                data, suffix = _as_any_tool_reads_it(picture)
+            except FileError as error:
+                self.note(f"{error} Left out.")
+                continue
+            name = PurePosixPath(folder_for(picture), self._free_stem(picture.path.stem) + suffix)
+            self._write(name, data)
+            self.pictures += 1
+            self.boxes += len(picture.annotations)
+            yield picture, name
+
+    def _free_stem(self, wanted: str) -> str:
+        """Unique in the whole export, since label files and lists go by the stem alone."""
+        stem = base = portable_name(wanted).replace("# ", "_ ")  # That would start a comment.
+        while folded(stem) in self._taken:
+            self._repeats[folded(base)] += 1
+            stem = f"{base}_{self._repeats[folded(base)] + 1}"
+        self._taken.add(folded(stem))
+        return stem
+
+    def _write(self, name: str | PurePosixPath, data: bytes) -> None:
+        path = self._folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+
+
+def _as_any_tool_reads_it(picture: Picture) -> tuple[bytes, str]:
+    """The file itself if it is plain. If not, the pixels that were labelled, encoded anew."""
+    data = read_bytes(picture.path, MAX_PICTURE_MB)
+    header = parse_header(picture.path, data)
+    if header[:2] != (picture.width, picture.height):
+        raise FileError(picture.path, "has changed size since it was imported.")
+    if header.is_plain and header.format in _SUFFIXES:
+        suffixes = _SUFFIXES[header.format]
+        return data, picture.path.suffix if picture.path.suffix.lower() in suffixes else suffixes[0]
+    suffix = ".jpg" if header.format == "JPEG" else ".png"
+    return encode_picture(read_picture(picture.path), suffix), suffix
+
+
+@contextmanager
+def new_output(folder: Path, on_progress: OnProgress) -> Iterator[Output]:
+    """Files appear in `folder` only when all are written."""
+    is_new = not folder.exists()
+    if not is_new and not (
+        folder.is_dir() and all(p.name == ".DS_Store" for p in folder.iterdir())
+    ):
+        raise FileError(folder, "is not empty, and nothing is overwritten. Name a new folder.")
+    draft = make_folder(make_folder(folder) / f".{uuid.uuid4().hex[:12]}.part")
+    try:
+        yield Output(draft, on_progress)
+        for path in list(draft.iterdir()):
+            path.rename(folder / path.name)
+    except OSError as error:
+        raise FileError(folder, f"cannot be written: {error.strerror}.") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+        if is_new:
+            with suppress(OSError):  # It is empty only after a failure.
+                folder.rmdir()

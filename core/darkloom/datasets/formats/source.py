@@ -1,0 +1,171 @@
+"""The files of a dataset, and which picture a label file means."""
+
+import os
+import re
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
+
+from darkloom.datasets.file_names import folded
+from darkloom.datasets.formats.layout import (
+    LABEL_FOLDERS,
+    PICTURE_FOLDERS,
+    innermost_split,
+    split_named,
+)
+from darkloom.datasets.records import Split
+from darkloom.errors import FileError
+from darkloom.progress import OnProgress
+from darkloom.vision.pictures import find_files, is_picture
+
+GLIMPSE_BYTES = 32_768
+
+_ROLE_FOLDERS = PICTURE_FOLDERS | LABEL_FOLDERS
+
+
+class Source:
+    """A folder, or one `chosen` file that lists some of the pictures around it."""
+
+    def __init__(self, path: Path, on_progress: OnProgress) -> None:
+        if not path.exists():
+            raise FileError(path, "does not exist.")
+        self.path = path
+        self.chosen = None if path.is_dir() else path.parent.resolve() / path.name
+        self.folder = self.chosen.parent if self.chosen else path.resolve()
+        if self.chosen and folded(self.folder.name) in {*LABEL_FOLDERS, "data", "cfg"}:
+            self.folder = self.folder.parent
+        self.files = find_files(self.folder, on_progress)
+        self.pictures = [file for file in self.files if is_picture(file)]
+        self.files += _labels_next_door(self.folder)
+        self._places: dict[Path, tuple[str, ...]] = {}
+        self._by_suffix = defaultdict(list)
+        for file in self.files:
+            self._by_suffix[file.suffix.lower()].append(file)
+
+    def with_suffix(self, *suffixes: str) -> list[Path]:
+        return [file for suffix in suffixes for file in self._by_suffix[suffix]]
+
+    def pictures_beside(self, label: Path) -> list[Path]:
+        """Those of the same name, in the label's folder or in its twin under `images`."""
+        return self._by_place.get((*self._place(label.parent), folded(label.stem)), [])
+
+    def pictures_for(self, label: Path) -> list[Path]:
+        """As above, or if the labels are kept wholly apart, the one picture of that name."""
+        if beside := self.pictures_beside(label):
+            return beside
+        if self._place(label.parent) in self._picture_places:
+            return []
+        found = self._narrow(self._by_stem.get(folded(label.stem), []), self.split_of(label))
+        return found if len(found) == 1 else []
+
+    def pictures_at(self, reference: str, named_in: Path, split: Split | None) -> list[Path]:
+        """What a path in a label file may mean, though it was written on another machine."""
+        parts = [part for part in re.split(r"[\\/]", reference) if part not in ("", ".")]
+        if not parts:
+            return []
+        # Looking up a network path would contact whichever machine the file names.
+        if not re.match(r"[\\/]{2}", reference):
+            for base in (named_in.parent, self.folder):
+                exact = Path(os.path.normpath(base / reference.replace("\\", "/")))
+                if is_picture(exact) and os.path.isfile(exact):  # noqa: PTH113 - never raises
+                    return [exact]
+        ending = tuple(map(folded, parts))
+        if beside := self._by_place.get((*self._place(named_in.parent), *ending)):
+            return beside
+        for start in range(max(0, len(ending) - 4), len(ending)):
+            if found := self._by_ending.get(ending[start:]):
+                return self._narrow(found, split)
+        return []
+
+    def pictures_called(self, stem: str, split: Split | None) -> list[Path]:
+        return self._narrow(self._by_stem.get(folded(stem), []), split)
+
+    def split_of(self, file: Path) -> Split | None:
+        """The split that the folders around a file name, if any."""
+        shared = len(Path(os.path.commonpath([file, self.folder])).parts)
+        return innermost_split(file.parts[shared:-1]) or self._own_split
+
+    @cached_property
+    def _own_split(self) -> Split | None:
+        """A folder called `test` is a split only if another split lies next to it."""
+        folder = self.folder.parent if folded(self.folder.name) in PICTURE_FOLDERS else self.folder
+        own = split_named(folder.name)
+        others = {split_named(p.name) for p in _children(folder.parent)} if own else set()
+        return own if others - {own, None} else None
+
+    def _narrow(self, found: list[Path], split: Split | None) -> list[Path]:
+        if len(found) > 1 and split:
+            return [picture for picture in found if self.split_of(picture) == split] or found
+        return found
+
+    def _place(self, folder: Path) -> tuple[str, ...]:
+        """Equal for `x/images/val`, `x/labels/val` and `x/val`."""
+        if folder not in self._places:
+            parts = map(folded, folder.parts)
+            self._places[folder] = tuple(part for part in parts if part not in _ROLE_FOLDERS)
+        return self._places[folder]
+
+    @cached_property
+    def _picture_places(self) -> set[tuple[str, ...]]:
+        return {key[:-1] for key in self._by_place}
+
+    @cached_property
+    def _by_place(self) -> dict[tuple[str, ...], list[Path]]:
+        index = defaultdict(list)
+        for picture in self.pictures:
+            for name in (picture.stem, picture.name):
+                index[*self._place(picture.parent), folded(name)].append(picture)
+        return dict(index)
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[Path]]:
+        index = defaultdict(list)
+        for picture in self.pictures:
+            index[folded(picture.stem)].append(picture)
+        return dict(index)
+
+    @cached_property
+    def _by_ending(self) -> dict[tuple[str, ...], list[Path]]:
+        index = defaultdict(list)
+        for picture in self.pictures:
+            ending = tuple(map(folded, picture.parts[-4:]))
+            for start in range(len(ending)):
+                index[ending[start:]].append(picture)
+        return dict(index)
+
+
+def glimpse(path: Path) -> bytes:
+    """Both ends of a file, enough to tell its format by ASCII words in any Unicode encoding."""
+    try:
+        if not path.is_file():
+            return b""
+        with path.open("rb") as file:
+            ends = file.read(GLIMPSE_BYTES)
+            file.seek(max(file.tell(), path.stat().st_size - GLIMPSE_BYTES))
+            ends += file.read(GLIMPSE_BYTES)
+    except OSError:
+        return b""
+    return ends.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").lower()
+
+
+def _labels_next_door(folder: Path) -> list[Path]:
+    """People often open `images` or `images/train`, whose labels lie outside it."""
+    pictures = next((f for f in (folder, folder.parent) if folded(f.name) in PICTURE_FOLDERS), None)
+    around = _children(pictures.parent) if pictures else []
+    twins = [p for p in around if folded(p.name) in LABEL_FOLDERS and p.is_dir()]
+    if not twins:
+        return []
+    found = [path for path in around if path.is_file() and not path.name.startswith(".")]
+    for twin in twins + [p for p in around if folded(p.name) == "imagesets"]:
+        if folder != pictures and (twin / folder.name).is_dir():
+            found += [*filter(Path.is_file, _children(twin)), *find_files(twin / folder.name)]
+        else:
+            found += find_files(twin)
+    return [file for file in found if not is_picture(file)]
+
+
+def _children(folder: Path) -> list[Path]:
+    try:
+        return sorted(folder.iterdir())
+    except OSError:
+        return []

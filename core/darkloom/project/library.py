@@ -1,0 +1,95 @@
+"""The projects that Darkloom makes by itself, under the user's documents."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+import platformdirs
+from sqlalchemy import select
+
+from darkloom.datasets.file_names import portable_name
+from darkloom.datasets.formats import PICTURES_ONLY, UnreadLabels
+from darkloom.errors import DarkloomError
+from darkloom.progress import OnProgress, unwatched
+from darkloom.project import folders
+from darkloom.project.database import DATABASE_NAME
+from darkloom.project.importing import ImportReport, import_source
+from darkloom.project.project import Project
+from darkloom.project.sample import fill_with_sample, sample_video
+from darkloom.project.schema import FolderRow
+
+SAMPLE_NAME = "Sample"
+
+
+def library_folder() -> Path:
+    """On Linux and macOS, `XDG_DOCUMENTS_DIR` moves it."""
+    return platformdirs.user_documents_path() / "Darkloom"
+
+
+def open_folder(folder: Path, on_progress: OnProgress = unwatched) -> tuple[Project, ImportReport]:
+    """The project for a folder of pictures: made the first time, and rescanned after that."""
+    folder = folder.resolve()
+    home = _home_of(folder) or _free_home(portable_name(folder.name))
+    with open_or_create(home) as project:
+        try:
+            report = import_source(project, folder, None, on_progress)
+        except UnreadLabels as unread:
+            report = import_source(project, folder, PICTURES_ONLY, on_progress)
+            report.unread = unread
+    return project, report
+
+
+def open_sample(on_progress: OnProgress = unwatched) -> Project:
+    """The sample project, drawn the first time that it is asked for."""
+    for home in _homes(SAMPLE_NAME):
+        if not home.exists() or (home / "media" / "sample").is_dir():
+            break
+    with open_or_create(home) as project:
+        if not (project.summary().pictures and sample_video(project)):
+            fill_with_sample(project, on_progress)
+    return project
+
+
+@contextmanager
+def open_or_create(folder: Path) -> Iterator[Project]:
+    """The project stays open afterwards. After an error it is closed and, if new, unmade."""
+    is_new, had_folder = not Project.exists(folder), folder.exists()
+    project = Project.create(folder) if is_new else Project.open(folder)
+    try:
+        yield project
+    except BaseException:
+        with suppress(DarkloomError, OSError):
+            is_unused = is_new and not project.summary().pictures
+            project.close()
+            if is_unused:
+                project.database.path.unlink()
+                if not had_folder:
+                    folder.rmdir()
+        raise
+
+
+def _homes(name: str) -> Iterator[Path]:
+    return (library_folder() / (name if n == 1 else f"{name} {n}") for n in count(1))
+
+
+def _free_home(name: str) -> Path:
+    return next(home for home in _homes(name) if not home.exists())
+
+
+def _home_of(folder: Path) -> Path | None:
+    """The project that began with this folder, even if the folder has since been moved."""
+    moved = None
+    for database in sorted(library_folder().glob(f"*/{DATABASE_NAME}")):
+        try:
+            with Project.open(database) as project, project.database.reading() as session:
+                first = session.scalar(select(FolderRow).order_by(FolderRow.id))
+                if first and Path(first.path) == folder:
+                    return project.folder
+                if first and folders.has_moved_to(session, first, folder):
+                    moved = project.folder
+        except DarkloomError:
+            # Starting afresh beside it would look as if its labels had been lost.
+            if database.parent.name == portable_name(folder.name):
+                raise
+    return moved

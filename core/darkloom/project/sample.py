@@ -1,0 +1,62 @@
+"""The sample project, on which a machine with no pictures, network or camera can try it all."""
+
+import tempfile
+from pathlib import Path
+
+import cv2
+
+from darkloom.datasets.file_names import make_folder
+from darkloom.datasets.formats import PICTURES_ONLY, Reading
+from darkloom.datasets.records import Dataset, Picture
+from darkloom.datasets.sample.scenes import CLASSES, HEIGHT, WIDTH, draw_scene, draw_video
+from darkloom.datasets.scanning import scan_picture
+from darkloom.errors import FileError
+from darkloom.files import write_bytes
+from darkloom.progress import OnProgress, unwatched
+from darkloom.project.importing import store
+from darkloom.project.project import Project
+from darkloom.vision.pictures import encode_picture
+
+PICTURES = 120
+VIDEO_FRAMES = 300
+VIDEO_FPS = 25
+VIDEO_NAME = "conveyor.avi"
+
+
+def fill_with_sample(
+    project: Project, on_progress: OnProgress = unwatched, count: int = PICTURES
+) -> None:
+    """Draw labelled pictures, and a video of parts that none of them shows, into `media/`."""
+    folder = make_folder(project.media_folder / "sample")
+    pictures = []
+    for seed in range(count):
+        on_progress("Drawing the sample", seed, count)
+        scene, path = draw_scene(seed), folder / f"bench {seed + 1}.jpg"
+        write_bytes(path, encode_picture(scene.pixels, ".jpg"))
+        pictures.append(Picture(str(path), WIDTH, HEIGHT, annotations=scene.annotations))
+    _write_video(project.media_folder / VIDEO_NAME, seed=count, on_progress=on_progress)
+    scans = {picture.path: scan_picture(picture.path) for picture in pictures}
+    store(project, Reading(folder, PICTURES_ONLY, Dataset(CLASSES, tuple(pictures)), scans, []))
+
+
+def sample_video(project: Project) -> Path | None:
+    path = project.media_folder / VIDEO_NAME
+    return path if path.is_file() else None
+
+
+def _write_video(path: Path, seed: int, on_progress: OnProgress) -> None:
+    # OpenCV reports no write errors, so it drafts the file, and we put it in place whole.
+    with tempfile.TemporaryDirectory() as scratch:
+        draft = Path(scratch, VIDEO_NAME)
+        writer = cv2.VideoWriter(
+            str(draft), cv2.VideoWriter.fourcc(*"MJPG"), VIDEO_FPS, (WIDTH, HEIGHT)
+        )
+        try:
+            if not writer.isOpened():
+                raise FileError(path, "cannot be written: OpenCV has no Motion JPEG writer.")
+            for done, frame in enumerate(draw_video(seed, VIDEO_FRAMES)):
+                on_progress("Filming the sample", done, VIDEO_FRAMES)
+                writer.write(frame)
+        finally:
+            writer.release()
+        write_bytes(path, draft.read_bytes())
