@@ -1,0 +1,18 @@
+"""`darkloom open`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    path: Annotated[
+        Path | None, typer.Argument(help="A project, or a folder of pictures.", show_default=False)
+    ] = None,
+) -> None:
+    """Open the window, on a project or a folder of pictures."""
+    # Here, so that the other commands work where Qt cannot load.
+    from darkloom_app.application import run
+
+    run(path)

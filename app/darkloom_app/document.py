@@ -1,0 +1,140 @@
+"""The open project as the pages see it: its contents in memory, its edits and their undoing."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Self
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QWidget
+
+from darkloom.errors import DarkloomError
+from darkloom.project.edits import Change, Edit, Touched
+from darkloom.project.project import Project
+from darkloom.project.records import ClassInfo, PictureInfo, Summary
+from darkloom_app.storing import store
+from darkloom_app.tasks import Task
+from darkloom_app.widgets.theme import class_colour
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Slow to read for a large project, so it is read in the background."""
+
+    project: Project
+    pictures: list[PictureInfo]
+    classes: list[ClassInfo]
+    summary: Summary
+
+    @classmethod
+    def read(cls, project: Project) -> Self:
+        return cls(project, project.pictures(), project.classes(), project.summary())
+
+
+class Document(QObject):
+    """Gestures call `apply`, and views listen."""
+
+    reloaded = Signal()
+    edited = Signal(Touched)
+    """Also after an edit that was given up, so that views drop their preview of it."""
+    retraced = Signal(Touched)
+    """After `edited`, for an undo or a redo."""
+    totals_changed = Signal()
+    failed = Signal(Exception)
+
+    def __init__(self, owner: QWidget, contents: Contents) -> None:
+        super().__init__(owner)
+        self.project = contents.project
+        self.revision = 0
+        self._owner = owner
+        self._undo: list[Edit] = []
+        self._redo: list[Edit] = []
+        self._last_gesture: Hashable = None
+        self._counting: Task[tuple[list[ClassInfo], Summary]] | None = None
+        self._reloading: Task[Contents] | None = None
+        self._take(contents)
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._undo)
+
+    @property
+    def can_redo(self) -> bool:
+        return bool(self._redo)
+
+    def class_styles(self) -> dict[int, tuple[QColor, str]]:
+        """Colour and name, by class id."""
+        return {info.id: (class_colour(n), info.name) for n, info in enumerate(self.classes)}
+
+    def apply(self, edit: Edit, gesture: Hashable = None) -> Touched | None:
+        """Store an edit, or return None. Those in a row with one `gesture` are undone together."""
+        change = self._store(edit)
+        if change and (change.touched.pictures or change.touched.classes):
+            if gesture is None or gesture != self._last_gesture:
+                self._undo.append(change.undo)
+            self._redo.clear()
+            self._last_gesture = gesture
+        self._announce(change.touched if change else Touched())
+        return change.touched if change else None
+
+    def undo(self) -> None:
+        self._retrace(self._undo, self._redo)
+
+    def redo(self) -> None:
+        self._retrace(self._redo, self._undo)
+
+    def reload(self) -> None:
+        """Catch up with changes that were not edits, such as an import."""
+        if self._reloading:
+            self._reloading.cancel()
+        self._reloading = Task(
+            self, lambda _: Contents.read(self.project), self._take, self.failed.emit
+        )
+
+    def _retrace(self, source: list[Edit], target: list[Edit]) -> None:
+        if source and (change := self._store(source[-1])):
+            source.pop()
+            target.append(change.undo)
+            self._last_gesture = None
+            self._announce(change.touched)
+            self.retraced.emit(change.touched)
+
+    def _store(self, edit: Edit) -> Change | None:
+        try:
+            return store(self._owner, lambda: self.project.apply(edit))
+        except DarkloomError as refusal:
+            self.failed.emit(refusal)
+            return None
+
+    def _announce(self, touched: Touched) -> None:
+        self.revision += 1
+        self.pictures.update((info.id, info) for info in self.project.pictures(touched.pictures))
+        if touched.classes:
+            self.classes = self.project.classes()
+            self.totals_changed.emit()
+        self.edited.emit(touched)
+        self._recount()
+
+    def _recount(self) -> None:
+        """What is being read now may be from before the last edit, so start again."""
+        if self._reloading and self._reloading.running:
+            self.reload()
+        if self._counting:
+            self._counting.cancel()
+        self._counting = Task(
+            self,
+            lambda _: (self.project.classes(), self.project.summary()),
+            lambda totals: self._take_totals(*totals),
+            self.failed.emit,
+        )
+
+    def _take(self, contents: Contents) -> None:
+        self.revision += 1
+        self.pictures: dict[int, PictureInfo] = {info.id: info for info in contents.pictures}
+        self._take_totals(contents.classes, contents.summary)
+        self.reloaded.emit()
+
+    def _take_totals(self, classes: list[ClassInfo], summary: Summary) -> None:
+        self.classes = classes
+        self.summary = summary
+        self.totals_changed.emit()

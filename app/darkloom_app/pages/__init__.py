@@ -1,0 +1,1 @@
+"""The welcome screen and the five pages of an open project."""

@@ -1,0 +1,40 @@
+"""What an import or export did, shown above the pictures until it is closed."""
+
+from collections.abc import Sequence
+
+from PySide6.QtWidgets import QFrame, QPlainTextEdit
+
+from darkloom_app.widgets.controls import Button, Line, Symbol, Text
+from darkloom_app.widgets.layout import column, row
+from darkloom_app.wording import counted
+
+
+class Report(QFrame):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setProperty("look", "card")
+        self._symbol = Symbol("check-circle", 24)
+        self._sentence, self._place = Text(look="strong", wrap=True), Line(look="muted")
+        self._notes = QPlainTextEdit(readOnly=True)
+        self._notes.setAccessibleName("Notes")
+        self._notes.setFixedHeight(128)
+        self._more = Button("")
+        self._more.setCheckable(True)
+        self._more.toggled.connect(self._notes.setVisible)
+        words = column(self._sentence, self._place, gap=2)
+        close = Button("Close", self.hide, look="quiet")
+        top = row(self._symbol, 4, words, self._more, close, grow=words)
+        self.setLayout(column(top, self._notes, margin=(16, 12)))
+        self.hide()
+
+    def tell(self, sentence: str, place: str, notes: Sequence[object]) -> None:
+        self._symbol.show_icon(*(("info", "warning") if notes else ("check-circle", "good")))
+        self._sentence.setText(sentence)
+        self._place.setText(place)
+        self._place.setVisible(bool(place))
+        self._notes.setPlainText("\n".join(f"• {note}" for note in notes))
+        self._notes.hide()
+        self._more.setChecked(False)
+        self._more.relabel(f"Show {counted(len(notes), 'note')}")
+        self._more.setVisible(bool(notes))
+        self.show()

@@ -1,0 +1,1 @@
+"""The Live page: a detector watching a camera or a video."""

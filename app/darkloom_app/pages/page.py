@@ -1,0 +1,14 @@
+"""What the five pages have in common."""
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
+
+from darkloom_app.widgets.messages import Offer
+
+
+class Page(QWidget):
+    page_wanted = Signal(str)
+    """With the word that the page has on the rail."""
+
+    def link(self, text: str, page: str) -> Offer:
+        return Offer(text, lambda: self.page_wanted.emit(page))

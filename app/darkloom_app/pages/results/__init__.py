@@ -1,0 +1,1 @@
+"""The Results page: how good a run is."""

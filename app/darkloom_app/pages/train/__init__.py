@@ -1,0 +1,1 @@
+"""The Train page: starts a run and follows it."""

@@ -1,0 +1,40 @@
+"""A run's state in words, for the Train page and the pill that shows on every page."""
+
+from collections.abc import Callable
+
+from darkloom.runs.monitor import RunState
+from darkloom_app.run_watch import RunView, RunWatch
+from darkloom_app.widgets.controls import Button
+
+# Words, icon and colour.
+PHASES = {
+    RunState.STARTING: ("Getting ready", "hourglass", "accent"),
+    RunState.RUNNING: ("Training", "lightning-fill", "accent"),
+    RunState.PAUSED: ("Training paused", "pause-fill", "warning"),
+    RunState.STOPPED: ("Training stopped", "stop-fill", "muted"),
+    RunState.FINISHED: ("Training finished", "check-circle-fill", "good"),
+    RunState.FAILED: ("Training failed", "warning-fill", "bad"),
+    RunState.DIED: ("Training was interrupted", "warning-fill", "bad"),
+}
+
+
+class TrainingPill(Button):
+    def __init__(self, runs: RunWatch, on_click: Callable[[], object]) -> None:
+        super().__init__("", on_click, look="pill")
+        self._runs = runs
+        runs.changed.connect(self._refresh)
+        self.hide()
+
+    def _refresh(self) -> None:
+        view = self._runs.current
+        self.setVisible(view is not None)
+        if view:
+            words, icon, tone = PHASES[view.state]
+            self.relabel(" · ".join([words, *_figures(view)]), icon, tone)
+
+
+def _figures(view: RunView) -> list[str]:
+    figures = [view.time_left] if view.state.is_active and view.time_left else []
+    if best := view.history.best:
+        figures.append(f"score {best.scores.map50:.1%}")
+    return figures

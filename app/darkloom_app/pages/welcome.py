@@ -1,0 +1,81 @@
+"""The first screen: three ways to begin, and the recent projects."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QSize, Signal
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QLabel, QLayout, QWidget
+
+from darkloom_app.widgets import theme
+from darkloom_app.widgets.controls import Button, Line, Symbol, Text
+from darkloom_app.widgets.layout import STRETCH, column, panel, row, section
+from darkloom_app.wording import short_path
+
+WIDTH = 800
+
+
+class Tile(Button):
+    """A button whose face is a layout of its own."""
+
+    def __init__(self, name: str, look: str, face: QLayout, on_click: Callable[[], object]) -> None:
+        super().__init__("", on_click, look=look)
+        self.setAccessibleName(name)
+        self.setLayout(face)
+
+
+def _card(title: str, icon: str, detail: str, on_click: Callable[[], object]) -> Tile:
+    words = Text(title, "large"), Text(detail, "muted", wrap=True)
+    face = column(Symbol(icon, 32, "accent"), 4, *words, STRETCH, margin=20, gap=6)
+    return Tile(title, "card", face, on_click)
+
+
+class Welcome(QWidget):
+    folder_wanted = Signal()
+    camera_wanted = Signal()
+    sample_wanted = Signal()
+    project_chosen = Signal(Path)
+
+    def __init__(self, recent: Sequence[Path]) -> None:
+        super().__init__()
+        logo = QLabel()
+        logo.setPixmap(QIcon(str(theme.RESOURCES / "logo.svg")).pixmap(QSize(64, 64)))
+        promise = Text("Label pictures, click Train, and watch your own detector work.", "muted")
+        heading = row(logo, column(Text("Darkloom", "huge"), promise, gap=0), STRETCH, gap=16)
+        hint = Text("You can also drop a folder anywhere on this window.", "note")
+        body = column(heading, 24, self._cards(), 4, hint, 20, gap=4)
+        if recent:
+            body.addWidget(section("Recent projects"))
+        for folder in recent:
+            body.addWidget(self._recent(folder))
+        centre = panel(body)
+        centre.setFixedWidth(WIDTH)
+        self.setLayout(column(STRETCH, row(STRETCH, centre, STRETCH), STRETCH, margin=16))
+
+    def _cards(self) -> QLayout:
+        return row(
+            _card(
+                "Open a folder",
+                "folder-open",
+                "Your pictures, with or without labels, or a Darkloom project.",
+                self.folder_wanted.emit,
+            ),
+            _card(
+                "Use my camera",
+                "camera",
+                "No pictures yet? Capture some with a webcam, then label them.",
+                self.camera_wanted.emit,
+            ),
+            _card(
+                "Try the sample",
+                "sparkle",
+                "A small labelled project and a video, ready for training.",
+                self.sample_wanted.emit,
+            ),
+            gap=16,
+        )
+
+    def _recent(self, folder: Path) -> Tile:
+        words = Line(folder.name, "strong"), Line(short_path(folder.parent), "note")
+        face = row(Symbol("folder", 20), *words, STRETCH, gap=12, margin=(12, 0))
+        return Tile(folder.name, "row", face, lambda: self.project_chosen.emit(folder))

@@ -1,0 +1,97 @@
+"""Keeps an eye on a project's runs, whoever started them."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from darkloom.runs.folder import Run, list_runs
+from darkloom.runs.monitor import History, RunMonitor, RunState
+from darkloom_app.tasks import Task
+from darkloom_app.wording import clock
+
+BUSY_INTERVAL_MS = 300
+IDLE_INTERVAL_MS = 1500
+
+
+@dataclass(frozen=True)
+class RunView:
+    """A run at one moment, which no other thread changes."""
+
+    run: Run
+    state: RunState
+    message: str
+    history: History
+    has_weights: bool
+
+    @property
+    def title(self) -> str:
+        best = self.history.best
+        return f"{self.run.name} · {best.scores.map50:.1%}" if best else self.run.name
+
+    @property
+    def time_left(self) -> str:
+        points = self.history.progress
+        return f"{clock(points[-1].remaining_s)} left" if points else ""
+
+
+class RunWatch(QObject):
+    """Reads the run folders in the background. `runs` is newest first, and None until read."""
+
+    changed = Signal()
+    failed = Signal(Exception)
+
+    def __init__(self, owner: QObject, runs_folder: Path) -> None:
+        super().__init__(owner)
+        self.runs: list[RunView] | None = None
+        self._folder = runs_folder
+        self._monitors: dict[Run, RunMonitor] = {}
+        self._views: dict[Run, RunView] = {}
+        self._timer = QTimer(self, singleShot=True)
+        self._timer.timeout.connect(self._look)
+        self._look()
+
+    @property
+    def current(self) -> RunView | None:
+        """The run being trained, or else the newest."""
+        runs = self.runs or []
+        return next((view for view in runs if view.state.is_active), runs[0] if runs else None)
+
+    @property
+    def usable(self) -> list[RunView]:
+        return [view for view in self.runs or [] if view.has_weights]
+
+    def look_now(self) -> None:
+        if self._timer.isActive():
+            self._timer.start(0)
+
+    def _look(self) -> None:
+        Task(self, lambda _: self._read(), self._take, self.failed.emit)
+
+    def _read(self) -> list[RunView]:
+        self._views = {run: self._view(run) for run in list_runs(self._folder)}
+        self._monitors = {run: self._monitors[run] for run in self._views}
+        return list(self._views.values())
+
+    def _view(self, run: Run) -> RunView:
+        if run not in self._monitors:
+            self._monitors[run] = RunMonitor(run)
+        monitor, old = self._monitors[run], self._views.get(run)
+        history = monitor.history
+        if monitor.poll() or old is None:
+            history = replace(
+                history,
+                progress=list(history.progress),
+                validations=list(history.validations),
+                notes=list(history.notes),
+            )
+        else:
+            history = old.history
+        return RunView(run, monitor.state, monitor.message, history, run.best_weights.is_file())
+
+    def _take(self, runs: list[RunView]) -> None:
+        busy = any(view.state.is_active for view in runs)
+        self._timer.start(BUSY_INTERVAL_MS if busy else IDLE_INTERVAL_MS)
+        if runs != self.runs:
+            self.runs = runs
+            self.changed.emit()

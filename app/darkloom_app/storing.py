@@ -1,0 +1,67 @@
+"""Storing one edit, so that what the window shows as done is always on the disk."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import TypeVar
+
+from PySide6.QtWidgets import QDialog, QWidget
+
+from darkloom.errors import FileError
+from darkloom_app.tasks import post
+from darkloom_app.widgets.controls import Button, ProgressBar, Text
+from darkloom_app.widgets.layout import STRETCH, column, row
+
+Result = TypeVar("Result")
+
+PATIENCE_S = 0.5
+"""A write takes milliseconds, unless it is huge or has to wait for an import."""
+
+_writer = ThreadPoolExecutor(1, "edit writer")
+
+
+def store(parent: QWidget, write: Callable[[], Result]) -> Result | None:
+    """Call `write` off the window's thread until the disk takes it, or the user gives it up.
+
+    No other edit can begin meanwhile, and the preview of this one stays on screen.
+    """
+    while True:
+        attempt = _writer.submit(write)
+        if wait([attempt], PATIENCE_S).not_done:
+            _Waiting(parent, attempt).ask()
+        try:
+            return attempt.result()
+        except FileError as error:
+            if not NotStored(parent, error).ask():
+                return None
+
+
+class _Interruption(QDialog):
+    def reject(self) -> None:
+        """Esc and the close button must not lose the edit."""
+
+    def ask(self) -> bool:
+        self.setWindowTitle("Darkloom")
+        self.setMinimumWidth(440)
+        answer = self.exec()
+        self.deleteLater()
+        return bool(answer)
+
+
+class _Waiting(_Interruption):
+    def __init__(self, parent: QWidget, attempt: Future[Result]) -> None:
+        super().__init__(parent)
+        self.setLayout(column(Text("Storing your change…"), ProgressBar(), gap=16, margin=24))
+        attempt.add_done_callback(lambda _: post(self, self.accept))
+
+
+class NotStored(_Interruption):
+    def __init__(self, parent: QWidget, error: FileError) -> None:
+        super().__init__(parent)
+        retry = Button("Try again", self.accept, look="primary")
+        buttons = row(STRETCH, Button("Discard this change", lambda: self.done(0)), retry)
+        heading = Text("Your last change is not stored yet", "large")
+        comfort = Text("Everything before it is safe.", "muted")
+        reason = Text(str(error), wrap=True)
+        self.setLayout(column(heading, reason, comfort, 8, buttons, gap=12, margin=24))
+        retry.setDefault(True)
+        retry.setFocus()

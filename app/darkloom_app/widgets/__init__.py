@@ -1,0 +1,1 @@
+"""Controls and views that several pages share. They know nothing of projects."""

@@ -1,0 +1,79 @@
+"""Painting boxes, the same way on every page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPen, QTransform
+
+HALO = QColor(0, 0, 0, 130)
+CHIP_WIDTH_LIMIT = 180
+# Past this many, names hide the objects more than they help.
+CHIP_COUNT_LIMIT = 60
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A box to show. `rect` is in pixels of the picture."""
+
+    key: int
+    rect: QRectF
+    colour: QColor
+    caption: str
+
+
+def rect_of(corners: tuple[float, float, float, float]) -> QRectF:
+    left, top, right, bottom = corners
+    return QRectF(left, top, right - left, bottom - top)
+
+
+def paint_shapes(
+    painter: QPainter, shapes: Sequence[Shape], to_screen: QTransform, first: Shape | None = None
+) -> None:
+    """Outlines, then as many names as fit without covering each other, starting with `first`."""
+    window = QRectF(painter.window())
+    placed = [(shape, to_screen.mapRect(shape.rect)) for shape in shapes]
+    placed = [(shape, rect) for shape, rect in placed if rect.intersects(window)]
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    painter.setPen(_pen(HALO, 4))
+    painter.drawRects([rect.toRect() for _, rect in placed])
+    for shape, rect in placed:
+        painter.setPen(_pen(shape.colour, 2))
+        painter.drawRect(rect.toRect())
+
+    named = placed if len(placed) <= CHIP_COUNT_LIMIT else []
+    if first:
+        named = [(first, to_screen.mapRect(first.rect)), *named]
+    _paint_chips(painter, named)
+
+
+def _paint_chips(painter: QPainter, named: list[tuple[Shape, QRectF]]) -> None:
+    painter.save()
+    font = painter.font()
+    font.setPointSizeF(font.pointSizeF() * 0.85)
+    painter.setFont(font)
+    metrics = QFontMetricsF(font)
+    taken: list[QRectF] = []
+    for shape, rect in named:
+        text = metrics.elidedText(shape.caption, Qt.TextElideMode.ElideMiddle, CHIP_WIDTH_LIMIT)
+        chip = QRectF(
+            0, 0, round(metrics.horizontalAdvance(text)) + 10, round(metrics.height()) + 2
+        )
+        chip.moveTo(round(rect.left()) - 1, max(0, round(rect.top()) - chip.height()))
+        if text and not any(chip.intersects(other) for other in taken):
+            taken.append(chip)
+            painter.fillRect(chip, shape.colour)
+            painter.setPen(_ink_on(shape.colour))
+            painter.drawText(chip, Qt.AlignmentFlag.AlignCenter, text)
+    painter.restore()
+
+
+def _pen(colour: QColor, width: int) -> QPen:
+    pen = QPen(colour, width)
+    pen.setJoinStyle(Qt.PenJoinStyle.MiterJoin)
+    return pen
+
+
+def _ink_on(colour: QColor) -> QColor:
+    luma = 0.299 * colour.redF() + 0.587 * colour.greenF() + 0.114 * colour.blueF()
+    return QColor("black" if luma > 0.4 else "white")

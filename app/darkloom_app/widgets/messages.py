@@ -1,0 +1,194 @@
+"""How the window speaks: in place of a page's content, or in toasts over it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer
+from PySide6.QtWidgets import QFrame, QWidget
+
+from darkloom.progress import OnProgress
+from darkloom_app.log import explain
+from darkloom_app.tasks import Task
+from darkloom_app.widgets.controls import Button, ProgressBar, Symbol, Text
+from darkloom_app.widgets.layout import STRETCH, column, row
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The one button of a message."""
+
+    text: str
+    action: Callable[[], object]
+
+
+class Notes(Text):
+    """The first few of some warnings."""
+
+    SHOWN = 3
+
+    def __init__(self) -> None:
+        super().__init__(look="warning", wrap=True)
+
+    def show_notes(self, notes: Sequence[str]) -> None:
+        more = [f"… and {len(notes) - self.SHOWN:,} more."] if len(notes) > self.SHOWN else []
+        self.setText("\n".join([*notes[: self.SHOWN], *more]))
+        self.setVisible(bool(notes))
+
+
+class _Paragraph(Text):
+    def __init__(self, look: str = "") -> None:
+        super().__init__(look=look, wrap=True)
+        self.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.setFixedWidth(520)
+
+
+class EmptyState(QWidget):
+    """One sentence and one button or progress bar, where there is nothing else to show."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._offer: Offer | None = None
+        self._symbol = Symbol("info", 48)
+        self._sentence, self._detail = _Paragraph(), _Paragraph("note")
+        self._progress = ProgressBar()
+        self._progress.setFixedWidth(280)
+        self._button = Button("", lambda: self._offer and self._offer.action(), look="primary")
+        parts = (self._symbol, self._sentence, self._progress, self._button, self._detail)
+        centred = (row(STRETCH, part, STRETCH) for part in parts)
+        self.setLayout(column(STRETCH, *centred, STRETCH, gap=16, margin=16))
+
+    def say(self, icon: str, sentence: str, offer: Offer | None = None, detail: str = "") -> None:
+        self._symbol.show_icon(icon, "warning" if icon == "warning" else "muted")
+        self._sentence.setText(sentence)
+        self._detail.setText(detail)
+        self._detail.setVisible(bool(detail))
+        self._progress.hide()
+        self._offer = offer
+        self._button.relabel(offer.text if offer else "")
+        self._button.setVisible(offer is not None)
+
+    def show_progress(self, activity: str, done: int, total: int) -> None:
+        self.say("hourglass", f"{activity}…")
+        self._progress.show_progress(done, total)
+        self._progress.show()
+
+
+class Toast(QFrame):
+    def __init__(self, text: str, icon: str, tone: str, offer: Offer | None, closer: str) -> None:
+        super().__init__()
+        self.setProperty("look", "toast")
+        self.text = Text(text, wrap=True)
+        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.text.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.body = column(self.text)
+        self.closer = Button(closer, self.dismiss, look="quiet")
+        layout = row(Symbol(icon, 20, tone), self.body, gap=12, margin=(16, 10), grow=self.body)
+        if offer:
+            button = Button(offer.text, self.dismiss)
+            button.clicked.connect(lambda: offer.action())
+            layout.addWidget(button)
+        layout.addWidget(self.closer)
+        self.setLayout(layout)
+
+    def dismiss(self) -> None:
+        self.hide()
+        self.deleteLater()
+
+
+class Toasts(QWidget):
+    """Floats over the foot of the window, so that nothing moves under the pointer."""
+
+    WIDTH = 640
+    MOST_WARNINGS = 2
+
+    def __init__(self, window: QWidget) -> None:
+        super().__init__(window)
+        self._window = window
+        self._news: Toast | None = None
+        self._warnings: list[Toast] = []
+        self._column = column()
+        self.setLayout(self._column)
+        window.installEventFilter(self)
+        self.hide()
+
+    def tell(self, text: str, offer: Offer | None = None) -> None:
+        """News, which goes away by itself or when there is newer."""
+        self.drop_news()
+        toast = self._news = Toast(text, "info", "accent", offer, "Close")
+        self._show(toast)
+        QTimer.singleShot(15_000 if offer else 5_000, toast, toast.dismiss)
+
+    def warn(self, error: BaseException, offer: Offer | None = None) -> None:
+        """A failure, which stays until it is closed."""
+        toast = Toast(explain(error), "warning", "bad", offer, "Close")
+        older = [old for old in self._toasts() if old in self._warnings]
+        for age, old in enumerate(reversed(older), 1):
+            if age >= self.MOST_WARNINGS or old.text.text() == toast.text.text():
+                old.dismiss()
+        self._warnings = [*older, toast]
+        self._show(toast)
+
+    def drop_all(self) -> None:
+        for toast in self._toasts():
+            toast.dismiss()
+
+    def drop_news(self) -> None:
+        if self._news and self._news in self._toasts():
+            self._news.dismiss()
+
+    def run(
+        self,
+        owner: QObject,
+        activity: str,
+        work: Callable[[OnProgress], Result],
+        on_done: Callable[[Result], object],
+    ) -> Task[Result]:
+        """Do slow work in the background, with its progress and a Cancel button."""
+        toast = Toast(f"{activity}…", "hourglass", "accent", None, "Cancel")
+        toast.body.addWidget(bar := ProgressBar())
+        self._show(toast)
+
+        def show_progress(activity: str, done: int, total: int) -> None:
+            toast.text.setText(f"{activity}…")
+            bar.show_progress(done, total)
+
+        def finish(result: Result) -> None:
+            toast.dismiss()
+            on_done(result)
+
+        def fail(error: Exception) -> None:
+            toast.dismiss()
+            self.warn(error)
+
+        task = Task(owner, work, finish, fail, show_progress)
+        toast.closer.clicked.connect(lambda: task.cancel())
+        owner.destroyed.connect(toast.deleteLater)
+        return task
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.LayoutRequest:
+            self._place()
+        return super().event(event)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize:
+            self._place()
+        return False
+
+    def _show(self, toast: Toast) -> None:
+        self._column.addWidget(toast)
+        toast.show()
+        self._place()
+
+    def _toasts(self) -> list[Toast]:
+        return [toast for toast in self.findChildren(Toast) if not toast.isHidden()]
+
+    def _place(self) -> None:
+        self.setVisible(bool(self._toasts()))
+        room, height = self._window.size(), self._column.totalHeightForWidth(self.WIDTH)
+        left, top = (room.width() - self.WIDTH) // 2, room.height() - height - 16
+        self.setGeometry(left, top, self.WIDTH, height)
+        self.raise_()

@@ -1,0 +1,143 @@
+"""A list of names, each with a coloured dot and a count."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+from PySide6.QtCore import (
+    QModelIndex,
+    QPersistentModelIndex,
+    QPointF,
+    QRectF,
+    QSize,
+    QStringListModel,
+    Qt,
+    Signal,
+)
+from PySide6.QtGui import QColor, QPainter
+from PySide6.QtWidgets import (
+    QListView,
+    QSizePolicy,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+)
+
+from darkloom_app.widgets import theme
+
+ROW_HEIGHT = 28
+
+Index = QModelIndex | QPersistentModelIndex
+
+
+class Entry(NamedTuple):
+    """`colour` may name one of the theme's. `key` is the key that chooses the entry."""
+
+    value: Hashable
+    name: str
+    number: int
+    colour: QColor | str = ""
+    key: str = ""
+
+
+class Tally(QListView):
+    """It is as tall as its entries if there is room. Its owner decides which is `marked`."""
+
+    picked = Signal(object)
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.entries: Sequence[Entry] = ()
+        self.marked: Any = None
+        self._names = QStringListModel(self)
+        self.setModel(self._names)
+        self.setItemDelegate(_Row(self))
+        self.setAccessibleName(name)
+        self.setProperty("look", "bare")
+        self.setUniformItemSizes(True)
+        self.setSelectionMode(QListView.SelectionMode.NoSelection)
+        self.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
+        self.viewport().setAttribute(Qt.WidgetAttribute.WA_Hover)
+        self.clicked.connect(self._pick)
+
+    def show_entries(self, entries: Sequence[Entry]) -> None:
+        self.entries = entries
+        if (names := [entry.name for entry in entries]) != self._names.stringList():
+            self._names.setStringList(names)
+            self.updateGeometry()
+        self.viewport().update()
+
+    def mark(self, value: Hashable) -> None:
+        if value != self.marked:
+            self.marked = value
+            self.scrollTo(self.index_of(value))
+            self.viewport().update()
+
+    def index_of(self, value: Hashable) -> QModelIndex:
+        rows = (row for row, entry in enumerate(self.entries) if entry.value == value)
+        return self._names.index(next(rows, -1))
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, ROW_HEIGHT * len(self.entries))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, ROW_HEIGHT * min(len(self.entries), 3))
+
+    def keyboardSearch(self, search: str) -> None:
+        """The space bar does what a click does."""
+        if search == " " and self.currentIndex().isValid():
+            self._pick(self.currentIndex())
+        else:
+            super().keyboardSearch(search)
+
+    def _pick(self, index: QModelIndex) -> None:
+        self.picked.emit(self.entries[index.row()])
+
+
+class _Row(QStyledItemDelegate):
+    def __init__(self, tally: Tally) -> None:
+        super().__init__(tally)
+        self._tally = tally
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return QSize(0, ROW_HEIGHT)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        entry, colours = self._tally.entries[index.row()], theme.colours()
+        rect = QRectF(option.rect)
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        marked = entry.value == self._tally.marked
+        near = QStyle.StateFlag.State_MouseOver | QStyle.StateFlag.State_HasFocus
+        if marked or option.state & near:
+            painter.setBrush(QColor(colours.accent_wash if marked else colours.hover))
+            painter.drawRoundedRect(rect.adjusted(0, 1, 0, -1), 6, 6)
+        rect.adjust(8, 0, -8, 0)
+        if colour := entry.colour:
+            painter.setBrush(
+                QColor(getattr(colours, colour) if isinstance(colour, str) else colour)
+            )
+            painter.drawEllipse(QPointF(rect.left() + 5, rect.center().y()), 5, 5)
+            rect.adjust(20, 0, 0, 0)
+        self._paint_words(painter, rect, entry)
+        painter.restore()
+
+    def _paint_words(self, painter: QPainter, rect: QRectF, entry: Entry) -> None:
+        colours, metrics, align = theme.colours(), painter.fontMetrics(), Qt.AlignmentFlag
+        number = f"{entry.number:,}"
+        painter.setPen(QColor(colours.muted))
+        painter.drawText(rect, align.AlignVCenter | align.AlignRight, number)
+        if entry.key:
+            cap = QRectF(rect.left(), rect.center().y() - 9, 18, 18)
+            painter.drawText(cap, align.AlignCenter, entry.key)
+            painter.setPen(QColor(colours.border))
+            painter.setBrush(Qt.BrushStyle.NoBrush)
+            painter.drawRoundedRect(cap, 4, 4)
+            rect = rect.adjusted(26, 0, 0, 0)
+        room = int(rect.width()) - metrics.horizontalAdvance(number) - 12
+        painter.setPen(QColor(colours.text))
+        name = metrics.elidedText(entry.name, Qt.TextElideMode.ElideRight, room)
+        painter.drawText(rect, align.AlignVCenter, name)

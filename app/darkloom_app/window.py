@@ -1,0 +1,119 @@
+"""The window: the welcome screen, or one open project."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QMimeData, QSize
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
+from PySide6.QtWidgets import QFileDialog, QMainWindow, QWidget
+
+from darkloom.progress import OnProgress
+from darkloom.project.project import Project
+from darkloom_app.opening import Opened, open_for_camera, open_path, open_sample
+from darkloom_app.pages.welcome import Welcome
+from darkloom_app.preferences import Preferences
+from darkloom_app.tasks import Task
+from darkloom_app.widgets import theme
+from darkloom_app.widgets.messages import Toasts
+from darkloom_app.wording import short_path
+from darkloom_app.workspace import Workspace
+
+USUAL_SIZE = QSize(1366, 768)
+FRAME_ALLOWANCE = QSize(0, 32)
+
+
+class MainWindow(QMainWindow):
+    def __init__(self) -> None:
+        self._preferences = Preferences.load()
+        theme.apply(theme.THEMES[self._preferences.theme])
+        super().__init__()
+        self.workspace: Workspace | None = None
+        self.toasts = Toasts(self)
+        self._opening: Task[Opened] | None = None
+        self.setAcceptDrops(True)
+        self.resize(USUAL_SIZE.boundedTo(self.screen().availableSize() - FRAME_ALLOWANCE))
+        QShortcut(QKeySequence("Ctrl+O"), self, self._ask_for_folder)
+        QShortcut(QKeySequence("Ctrl+Q"), self, self.close)
+        self._show_welcome()
+
+    def open(self, path: Path) -> None:
+        self._open(f"Opening {path.name}", partial(open_path, path), self._show_project)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(_dropped(event.mimeData()) is not None)
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        if path := _dropped(event.mimeData()):
+            if self.workspace and not Project.exists(path):
+                self.workspace.take_dropped(path)
+            else:
+                self.open(path)
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        """Training has a process of its own, and goes on."""
+        self._leave_project()
+
+    def _ask_for_folder(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, "Open a folder"):
+            self.open(Path(folder))
+
+    def _open(
+        self, activity: str, work: Callable[[OnProgress], Opened], show: Callable[[Opened], object]
+    ) -> None:
+        if not (self._opening and self._opening.running):
+            self._opening = self.toasts.run(self, activity, work, show)
+
+    def _show_welcome(self) -> None:
+        welcome = Welcome([Path(folder) for folder in self._preferences.recent])
+        welcome.folder_wanted.connect(self._ask_for_folder)
+        welcome.project_chosen.connect(self.open)
+        welcome.sample_wanted.connect(
+            lambda: self._open("Opening the sample", open_sample, self._show_project)
+        )
+        welcome.camera_wanted.connect(
+            lambda: self._open("Making a project", open_for_camera, self._show_camera)
+        )
+        self._show(welcome, "Darkloom")
+
+    def _show_project(self, opened: Opened, page: str = "Images") -> Workspace:
+        project = opened.contents.project
+        workspace = Workspace(opened.contents, self.toasts)
+        workspace.close_wanted.connect(self._show_welcome)
+        workspace.theme_wanted.connect(self._switch_theme)
+        self._show(workspace, f"{project.name} – Darkloom")
+        self.workspace = workspace
+        self._preferences.remember(project.folder)
+        workspace.show_page(page)
+        if report := opened.report:
+            place = (
+                f"Your pictures stay where they are. The project is {short_path(project.folder)}"
+            )
+            workspace.images.report.tell(report.sentence, place, report.notes)
+        return workspace
+
+    def _show_camera(self, opened: Opened) -> None:
+        self._show_project(opened, "Live").live.start_camera()
+
+    def _show(self, screen: QWidget, title: str) -> None:
+        self._leave_project()
+        self.toasts.drop_all()
+        self.setCentralWidget(screen)
+        # Qt would take a single [*] for its mark of unsaved changes.
+        self.setWindowTitle(title.replace("[*]", "[*][*]"))
+        screen.show()
+        screen.setFocus()
+
+    def _leave_project(self) -> None:
+        if workspace := self.workspace:
+            self.workspace = None
+            workspace.leave()
+
+    def _switch_theme(self) -> None:
+        self._preferences.theme = "light" if self._preferences.theme == "dark" else "dark"
+        self._preferences.save()
+        theme.apply(theme.THEMES[self._preferences.theme])
+
+
+def _dropped(data: QMimeData) -> Path | None:
+    return next((Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()), None)

@@ -1,0 +1,155 @@
+"""An open project: the rail, the bar with the training pill, and the five pages."""
+
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QFileDialog, QStackedWidget, QWidget
+
+from darkloom.errors import FileError
+from darkloom.vision.video import VIDEO_SUFFIXES
+from darkloom_app.document import Contents, Document
+from darkloom_app.pages.images.page import ImagesPage
+from darkloom_app.pages.label.page import LabelPage
+from darkloom_app.pages.live.page import LivePage
+from darkloom_app.pages.page import Page
+from darkloom_app.pages.results.page import ResultsPage
+from darkloom_app.pages.thumbnails import thumbnail_cache
+from darkloom_app.pages.train.status import TrainingPill
+from darkloom_app.run_watch import RunWatch
+from darkloom_app.tasks import Task
+from darkloom_app.widgets.controls import Line
+from darkloom_app.widgets.layout import STRETCH, column, panel, row
+from darkloom_app.widgets.messages import Offer, Toasts
+from darkloom_app.widgets.rail import RailButton
+from darkloom_app.wording import short_path
+
+if TYPE_CHECKING:
+    from darkloom_app.pages.train.page import TrainPage
+
+PAGE_ICONS = {
+    "Images": "image",
+    "Label": "bounding-box",
+    "Train": "lightning",
+    "Results": "chart-bar",
+    "Live": "video-camera",
+}
+
+
+class Workspace(QWidget):
+    """Each page is built when it is first wanted."""
+
+    close_wanted = Signal()
+    theme_wanted = Signal()
+
+    def __init__(self, contents: Contents, toasts: Toasts) -> None:
+        super().__init__()
+        self._toasts = toasts
+        self.document = Document(self, contents)
+        self.runs = RunWatch(self, contents.project.runs_folder)
+        self._thumbnails = thumbnail_cache(self.document)
+        self._pages = QStackedWidget()
+        main = column(self._bar(), self._pages, gap=0, grow=self._pages)
+        self.setLayout(row(self._rail(), main, gap=0, grow=main))
+        self.document.failed.connect(toasts.warn)
+        self.runs.failed.connect(toasts.warn)
+        QShortcut(QKeySequence("Ctrl+Z"), self, self.document.undo)
+        for keys in ("Ctrl+Shift+Z", "Ctrl+Y"):
+            QShortcut(QKeySequence(keys), self, self.document.redo)
+        self._look_for_missing_folders()
+
+    @cached_property
+    def images(self) -> ImagesPage:
+        page = ImagesPage(self.document, self._thumbnails, self._toasts)
+        page.picture_wanted.connect(self._label_picture)
+        return page
+
+    @cached_property
+    def label(self) -> LabelPage:
+        return LabelPage(self.document, self._thumbnails, self._toasts)
+
+    @cached_property
+    def train(self) -> "TrainPage":
+        from darkloom_app.pages.train.page import TrainPage  # Its charts are slow to import.
+
+        return TrainPage(self.document, self.runs, self._toasts)
+
+    @cached_property
+    def results(self) -> ResultsPage:
+        return ResultsPage(self.document, self.runs)
+
+    @cached_property
+    def live(self) -> LivePage:
+        return LivePage(self.document, self.runs, self._toasts)
+
+    def show_page(self, name: str) -> None:
+        page: Page = getattr(self, name.lower())
+        if self._pages.indexOf(page) < 0:
+            self._pages.addWidget(page)
+            page.page_wanted.connect(self.show_page)
+        if page is not self._pages.currentWidget():
+            self._toasts.drop_news()
+        self._pages.setCurrentWidget(page)
+        self._buttons[name].setChecked(True)
+        page.setFocus()
+
+    def leave(self) -> None:
+        """Deleting the pages cancels their background work."""
+        self.hide()
+        self.deleteLater()
+        self.document.project.close()
+
+    def take_dropped(self, path: Path) -> None:
+        if path.suffix.lower() in VIDEO_SUFFIXES:
+            self.show_page("Live")
+            self.live.sources.open_video(path)
+        else:
+            # It cannot be undone, and the user may have meant to open it.
+            self.show_page("Images")
+            offer = Offer("Add them", partial(self.images.add_pictures, path))
+            self._toasts.tell(f"Add the pictures of “{path.name}” to this project?", offer)
+
+    def _rail(self) -> QWidget:
+        self._buttons: dict[str, RailButton] = {}
+        for number, (name, icon) in enumerate(PAGE_ICONS.items(), 1):
+            button = self._buttons[name] = RailButton(name, icon, partial(self.show_page, name))
+            button.setCheckable(True)
+            button.setAutoExclusive(True)
+            button.setShortcut(QKeySequence(f"Ctrl+{number}"))
+        theme = RailButton("Theme", "circle-half", self.theme_wanted.emit)
+        projects = RailButton("Projects", "house", self.close_wanted.emit)
+        buttons = column(*self._buttons.values(), STRETCH, theme, projects, gap=4, margin=(6, 8))
+        return panel(buttons, "rail")
+
+    def _bar(self) -> QWidget:
+        project = self.document.project
+        pill = TrainingPill(self.runs, partial(self.show_page, "Train"))
+        names = Line(project.name, "strong"), Line(short_path(project.folder.parent), "note")
+        bar = panel(row(*names, STRETCH, pill, gap=12, margin=(24, 0)), "bar")
+        bar.setFixedHeight(44)
+        return bar
+
+    def _label_picture(self, picture_id: int) -> None:
+        self.label.show_picture(picture_id)
+        self.show_page("Label")
+
+    def _look_for_missing_folders(self) -> None:
+        def report(missing: list[Path]) -> None:
+            for folder in missing[:1]:
+                error = FileError(folder, "is gone, and pictures of this project were in it.")
+                self._toasts.warn(error, Offer("Find it", partial(self._relocate, folder)))
+
+        Task(self, lambda _: self.document.project.missing_folders(), report, self._toasts.warn)
+
+    def _relocate(self, old: Path) -> None:
+        def finish(_: None) -> None:
+            self.document.reload()
+            self._look_for_missing_folders()
+
+        def fail(error: Exception) -> None:
+            self._toasts.warn(error, Offer("Find it", partial(self._relocate, old)))
+
+        if new := QFileDialog.getExistingDirectory(self, "Where are the pictures now?"):
+            Task(self, lambda _: self.document.project.relocate(old, Path(new)), finish, fail)
