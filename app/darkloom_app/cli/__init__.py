@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from darkloom.errors import DarkloomError
-from darkloom_app.cli import detect, evaluate, open, resume, train, worker
+from darkloom_app.cli import detect, evaluate, export, import_, info, open, resume, train, worker
 from darkloom_app.cli.console import tell
 
 USER_ERROR = 2
@@ -48,6 +48,9 @@ def _darkloom(context: typer.Context) -> None:
 
 
 app.command("open")(open.command)
+app.command("import")(import_.command)
+app.command("export")(export.command)
+app.command("info")(info.command)
 app.command("train")(train.command)
 app.command("resume")(resume.command)
 app.command("evaluate")(evaluate.command)
