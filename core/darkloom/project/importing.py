@@ -79,10 +79,9 @@ class _Merge:
         paths = folders.folder_paths(session)
         self._folder_ids = {path: id for id, path in paths.items()}
         self._known = {paths[r.folder_id] / r.name: r for r in session.scalars(select(PictureRow))}
-        self._elsewhere = defaultdict(list)
-        for path, row in self._known.items():
-            if row.content_hash and path not in reading.scans:
-                self._elsewhere[row.content_hash].append((path, row))
+        self._lost: dict[str, list[PictureRow]] = defaultdict(list)
+        self._originals: dict[tuple[str, str], list[PictureRow]] = defaultdict(list)
+        self._index_other_pictures()
         self._with_boxes = set(session.scalars(select(BoxRow.picture_id).distinct()))
         self._class_ids: list[int] | None = None
         self._newcomers: dict[int, Split | None] = {}
@@ -110,6 +109,20 @@ class _Merge:
             if folders.has_moved_to(self._session, row, self._reading.folder):
                 folders.remember(row, self._reading.folder, self._project)
 
+    def _index_other_pictures(self) -> None:
+        """By content, and in reverse, so that equal pictures are popped in their first order."""
+        for path, row in reversed(self._known.items()):
+            if path in self._reading.scans:
+                continue
+            is_in_source = path.is_relative_to(self._reading.folder)
+            if not path.exists():
+                self._lost[row.content_hash].append(row)
+                if is_in_source:
+                    row.problem = "is no longer there."
+            elif not is_in_source:
+                self._originals[row.content_hash, path.name].append(row)
+        self._lost.pop("", None)  # Unreadable files have no content to be known by.
+
     def _merge(self, pictures: tuple[Picture, ...]) -> None:
         rows = [self._known_row(picture) or self._new_row(picture) for picture in pictures]
         fresh = [row for row in rows if row.id is None]
@@ -130,17 +143,18 @@ class _Merge:
         """The picture at this path, the same one moved here, or one that this is a copy of."""
         path = picture.path
         scan, row = self._reading.scans[path], self._known.get(path)
-        if row is None:
-            others = self._elsewhere[scan.content_hash]
-            others.sort(key=lambda other: other[0].name != path.name)
-            for index, (old_path, other) in enumerate(others):
-                if not old_path.exists():
-                    self._set_file(other, path)
-                elif old_path.name != path.name or old_path.is_relative_to(self._reading.folder):
-                    continue
-                row = others.pop(index)[1]
-                break
-        elif scan.problem:
+        if row:
+            self._refresh(row, path, scan)
+        elif lost := self._lost.get(scan.content_hash):
+            row = lost.pop()
+            self._set_file(row, path)
+        elif originals := self._originals.get((scan.content_hash, path.name)):
+            row = originals.pop()
+        self._report.known_pictures += row is not None
+        return row
+
+    def _refresh(self, row: PictureRow, path: Path, scan: Scan) -> None:
+        if scan.problem:
             row.problem = scan.problem
         elif row.problem or (row.size_bytes, row.modified_ns) != (
             scan.size_bytes,
@@ -148,10 +162,7 @@ class _Merge:
         ):
             if row.id in self._with_boxes and row.content_hash != scan.content_hash:
                 self._report.notes.append(FileError(path, "has changed, so check its boxes."))
-            for column, value in msgspec.structs.asdict(scan).items():
-                setattr(row, column, value)
-        self._report.known_pictures += row is not None
-        return row
+            _assign(row, msgspec.structs.asdict(scan))
 
     def _new_row(self, picture: Picture) -> PictureRow:
         row = PictureRow(status=Status.UNLABELLED, split=Split.TRAIN, given_split=picture.split)
@@ -165,8 +176,7 @@ class _Merge:
         if folder not in self._folder_ids:
             self._folder_ids[folder] = folders.folder_id(self._session, folder, self._project)
         name, scan = path.relative_to(folder).as_posix(), self._reading.scans[path]
-        for column, value in file_columns(self._folder_ids[folder], name, scan).items():
-            setattr(row, column, value)
+        _assign(row, file_columns(self._folder_ids[folder], name, scan))
 
     def _takes_labels(self, picture: Picture, row: PictureRow) -> bool:
         if picture.status == Status.UNLABELLED and not picture.annotations:
@@ -194,13 +204,18 @@ class _Merge:
     def _match_classes(self) -> list[int]:
         """Only when something is added, or each rescan would bring back removed classes."""
         if self._class_ids is None:
-            self._class_ids, self._report.classes = match_classes(
+            self._class_ids, self._report.classes = _match_classes(
                 self._session, self._reading.dataset.classes
             )
         return self._class_ids
 
 
-def match_classes(session: Session, names: tuple[str, ...]) -> tuple[list[int], list[str]]:
+def _assign(row: PictureRow, columns: dict[str, object]) -> None:
+    for column, value in columns.items():
+        setattr(row, column, value)
+
+
+def _match_classes(session: Session, names: tuple[str, ...]) -> tuple[list[int], list[str]]:
     """The id for each name, and the names that were new.
 
     A class matches by its name, its name when imported, or its name in another letter case.

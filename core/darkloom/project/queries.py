@@ -75,4 +75,5 @@ def dataset(session: Session, *conditions: ColumnElement[bool]) -> Dataset:
 
 def _rows(session: Session, query: Any) -> Iterator[Any]:
     """Streamed past the ORM, which would first hold a million rows in a list."""
+    session.flush()
     return iter(session.connection().execute(query))

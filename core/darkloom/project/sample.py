@@ -1,6 +1,9 @@
 """The sample project, on which a machine with no pictures, network or camera can try it all."""
 
+import os
 import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 import cv2
@@ -18,7 +21,7 @@ from darkloom.project.project import Project
 from darkloom.vision.pictures import encode_picture
 
 PICTURES = 120
-VIDEO_FRAMES = 300
+VIDEO_FRAMES = 250
 VIDEO_FPS = 25
 VIDEO_NAME = "conveyor.avi"
 
@@ -28,13 +31,20 @@ def fill_with_sample(
 ) -> None:
     """Draw labelled pictures, and a video of parts that none of them shows, into `media/`."""
     folder = make_folder(project.media_folder / "sample")
-    pictures = []
-    for seed in range(count):
-        on_progress("Drawing the sample", seed, count)
-        scene, path = draw_scene(seed), folder / f"bench {seed + 1}.jpg"
-        write_bytes(path, encode_picture(scene.pixels, ".jpg"))
-        pictures.append(Picture(str(path), WIDTH, HEIGHT, annotations=scene.annotations))
-    _write_video(project.media_folder / VIDEO_NAME, seed=count, on_progress=on_progress)
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
+    try:
+        drawing = [pool.submit(_write_picture, folder, seed) for seed in range(count)]
+
+        def report(filmed: int) -> None:
+            drawn = sum(future.done() for future in drawing)
+            on_progress("Drawing the sample", filmed + drawn, VIDEO_FRAMES + count)
+
+        _write_video(project.media_folder / VIDEO_NAME, count, report)
+        for _ in as_completed(drawing):
+            report(VIDEO_FRAMES)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    pictures = [future.result() for future in drawing]
     scans = {picture.path: scan_picture(picture.path) for picture in pictures}
     store(project, Reading(folder, PICTURES_ONLY, Dataset(CLASSES, tuple(pictures)), scans, []))
 
@@ -44,7 +54,13 @@ def sample_video(project: Project) -> Path | None:
     return path if path.is_file() else None
 
 
-def _write_video(path: Path, seed: int, on_progress: OnProgress) -> None:
+def _write_picture(folder: Path, seed: int) -> Picture:
+    scene, path = draw_scene(seed), folder / f"bench {seed + 1}.jpg"
+    write_bytes(path, encode_picture(scene.pixels, ".jpg"))
+    return Picture(str(path), WIDTH, HEIGHT, annotations=scene.annotations)
+
+
+def _write_video(path: Path, seed: int, on_frame: Callable[[int], None]) -> None:
     # OpenCV reports no write errors, so it drafts the file, and we put it in place whole.
     with tempfile.TemporaryDirectory() as scratch:
         draft = Path(scratch, VIDEO_NAME)
@@ -55,7 +71,7 @@ def _write_video(path: Path, seed: int, on_progress: OnProgress) -> None:
             if not writer.isOpened():
                 raise FileError(path, "cannot be written: OpenCV has no Motion JPEG writer.")
             for done, frame in enumerate(draw_video(seed, VIDEO_FRAMES)):
-                on_progress("Filming the sample", done, VIDEO_FRAMES)
+                on_frame(done)
                 writer.write(frame)
         finally:
             writer.release()

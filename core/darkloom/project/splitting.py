@@ -22,6 +22,7 @@ def resplit(
 
     `newcomers` overrides the stored split of some pictures, with None for "not decided yet".
     """
+    session.flush()
     seats = _seats(session)
     stored = {id: seat.split for id, seat in seats.items()}
     for id, split in (newcomers or {}).items():

@@ -168,7 +168,9 @@ def _turn_upright(picture: Pixels, orientation: int) -> Pixels:
 
 def encode_picture(picture: Pixels, suffix: str) -> bytes:
     """The bytes of a `.jpg` or `.png` file."""
-    return cv2.imencode(suffix, picture)[1].tobytes()
+    # JPEG would otherwise halve the resolution of colour.
+    full_colour = [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+    return cv2.imencode(suffix, picture, full_colour if suffix == ".jpg" else [])[1].tobytes()
 
 
 def resize(picture: Pixels, width: int, height: int) -> Pixels:

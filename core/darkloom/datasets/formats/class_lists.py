@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from darkloom.darknet_files.names import read_names
-from darkloom.datasets.formats.source import Source
+from darkloom.datasets.formats.source import Source, glimpse, has_darknet_lines
 from darkloom.errors import FileError
 
 _LIST_NAMES = ("classes", "names", "labels", "class_names", "predefined_classes", "_classes")
@@ -11,7 +11,7 @@ _LIST_NAMES = ("classes", "names", "labels", "class_names", "predefined_classes"
 
 def find_class_lists(source: Source) -> list[Path]:
     texts = [file for file in source.with_suffix(".txt") if file.stem.lower() in _LIST_NAMES]
-    lists = [file for file in texts if not source.pictures_beside(file)]
+    lists = [file for file in texts if glimpse(file) and not has_darknet_lines(file)]
     return source.with_suffix(".names", ".labels") + lists
 
 

@@ -20,7 +20,7 @@ from darkloom.datasets.formats.collector import (
 )
 from darkloom.datasets.formats.layout import split_ending
 from darkloom.datasets.formats.output import Output
-from darkloom.datasets.formats.source import Source, glimpse
+from darkloom.datasets.formats.source import Source, glimpse, has_darknet_lines
 from darkloom.datasets.records import Annotation, Dataset, Picture, Split, Status
 from darkloom.errors import FileError
 from darkloom.vision.boxes import Box
@@ -30,14 +30,13 @@ MAX_UNNAMED_ID = 999
 LARGEST_FRACTION = 2
 
 _DATA_KEYS = {"train": Split.TRAIN, "valid": Split.VAL, "test": Split.TEST}
-_LABEL_LINE = re.compile(rb"(?m)^[ \t]*\d[\d.e+]*(?:[ \t,;\xc2\xa0]+[-+.\d][-+.\de]*){4}")
 
 
 def count_labelled(source: Source) -> int:
     if source.chosen:
         return source.chosen.suffix.lower() == ".data" or _is_picture_list(source.chosen)
     files = source.with_suffix(".txt")
-    if any(_LABEL_LINE.search(glimpse(file)) for file in files):
+    if any(map(has_darknet_lines, files)):
         return max(1, sum(bool(source.pictures_for(file)) for file in files))
     paired = [file for file in files if source.pictures_beside(file)]
     return 0 if any(map(glimpse, paired)) else len(paired)
@@ -82,10 +81,9 @@ def _find_lists(collector: Collector) -> tuple[dict[Path, Split | None], list[Pa
                 else:
                     lists.setdefault(file, _DATA_KEYS[key])
     for file in source.with_suffix(".txt"):
-        if source.chosen in (None, file) and not source.pictures_beside(file):
-            split = split_ending(file.stem)
-            if (split or source.chosen) and _is_picture_list(file):
-                lists.setdefault(file, split)
+        split = split_ending(file.stem)
+        if (file == source.chosen if source.chosen else split) and _is_picture_list(file):
+            lists.setdefault(file, split)
     return lists, names
 
 
@@ -133,7 +131,7 @@ def _pair_labels(collector: Collector, not_labels: set[Path]) -> dict[Path, list
             collector.note(Place(file), f"fits {names}. Each gets its boxes.")
         if wanted.intersection(pictures):
             labels[file] = [picture for picture in pictures if picture in wanted]
-        elif not pictures and not source.chosen and _LABEL_LINE.search(glimpse(file)):
+        elif not pictures and not source.chosen and has_darknet_lines(file):
             collector.note(Place(file), "has no picture, or none that is clearly its own. Skipped.")
     for picture in sorted(wanted.difference(source.pictures)):  # Listed, but lying elsewhere.
         twin = re.sub(r"(.*)/(images|JPEGImages)/", r"\1/labels/", picture.as_posix())
@@ -168,7 +166,7 @@ def _parse_line(line: str) -> list[float]:
         fields = line.split(",")
     if len(fields) != 5:
         raise ValueError(line)
-    return [parse_number(field) for field in fields]
+    return [parse_number(field.replace(",", ".")) for field in fields]
 
 
 def _name(collector: Collector, class_id: int, names: list[str], place: Place) -> str:

@@ -20,6 +20,7 @@ from darkloom.vision.pictures import find_files, is_picture
 
 GLIMPSE_BYTES = 32_768
 
+_FIVE_NUMBERS = re.compile(rb"(?m)^[ \t]*\d[\d.e+]*(?:[ \t,;\xc2\xa0]+[-+.\d][-+.\de]*){4}")
 _ROLE_FOLDERS = PICTURE_FOLDERS | LABEL_FOLDERS
 
 
@@ -35,7 +36,7 @@ class Source:
         if self.chosen and folded(self.folder.name) in {*LABEL_FOLDERS, "data", "cfg"}:
             self.folder = self.folder.parent
         self.files = find_files(self.folder, on_progress)
-        self.pictures = [file for file in self.files if is_picture(file)]
+        self.pictures = [file for file in self.files if is_picture(file) and not _is_mask(file)]
         self.files += _labels_next_door(self.folder)
         self._places: dict[Path, tuple[str, ...]] = {}
         self._by_suffix = defaultdict(list)
@@ -47,7 +48,12 @@ class Source:
 
     def pictures_beside(self, label: Path) -> list[Path]:
         """Those of the same name, in the label's folder or in its twin under `images`."""
-        return self._by_place.get((*self._place(label.parent), folded(label.stem)), [])
+        stem = folded(label.stem)
+        found = self._by_place.get((*self._place(label.parent), stem), [])
+        if len(found) > 1:
+            found = [picture for picture in found if folded(picture.stem) == stem] or found
+            found = [picture for picture in found if picture.parent == label.parent] or found
+        return found
 
     def pictures_for(self, label: Path) -> list[Path]:
         """As above, or if the labels are kept wholly apart, the one picture of that name."""
@@ -55,7 +61,7 @@ class Source:
             return beside
         if self._place(label.parent) in self._picture_places:
             return []
-        found = self._narrow(self._by_stem.get(folded(label.stem), []), self.split_of(label))
+        found = self._narrow(self.pictures_called(label.stem), self.split_of(label))
         return found if len(found) == 1 else []
 
     def pictures_at(self, reference: str, named_in: Path, split: Split | None) -> list[Path]:
@@ -77,8 +83,8 @@ class Source:
                 return self._narrow(found, split)
         return []
 
-    def pictures_called(self, stem: str, split: Split | None) -> list[Path]:
-        return self._narrow(self._by_stem.get(folded(stem), []), split)
+    def pictures_called(self, stem: str) -> list[Path]:
+        return self._by_stem.get(folded(stem), [])
 
     def split_of(self, file: Path) -> Split | None:
         """The split that the folders around a file name, if any."""
@@ -146,6 +152,14 @@ def glimpse(path: Path) -> bytes:
     except OSError:
         return b""
     return ends.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").lower()
+
+
+def has_darknet_lines(path: Path) -> bool:
+    return bool(_FIVE_NUMBERS.search(glimpse(path)))
+
+
+def _is_mask(picture: Path) -> bool:
+    return picture.parent.name in ("SegmentationClass", "SegmentationObject")  # Pascal VOC's.
 
 
 def _labels_next_door(folder: Path) -> list[Path]:

@@ -4,6 +4,7 @@ Corners are taken as written. Today's tools do not count pixels from 1 as the fi
 """
 
 import re
+from collections import defaultdict
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostring
 
@@ -132,22 +133,17 @@ def _text(element: Element, path: str) -> str:
 
 def _read_image_sets(collector: Collector, described: dict[Path, Path]) -> None:
     """Pictures that only trainval.txt lists get no split here, and so end up in train."""
-    source = collector.source
-    by_label_name: dict[str, list[Path]] = {}
+    source, by_label_name = collector.source, defaultdict(list)
     for file, picture in described.items():
-        by_label_name.setdefault(folded(file.stem), []).append(picture)
-    for file in source.with_suffix(".txt"):
+        by_label_name[folded(file.stem)].append(picture)
+    for file in filter(_is_detection_set, source.with_suffix(".txt")):
         split = split_named(file.stem)
-        # The sets for other tasks, such as Segmentation, divide the same pictures differently.
-        is_other_task = (
-            folded(file.parent.parent.name) == "imagesets" and folded(file.parent.name) != "main"
-        )
-        if split is None or is_other_task or source.pictures_beside(file):
+        if split is None or source.pictures_beside(file):
             continue
         for number, line in collector.each("Reading lists", numbered_lines(file, MAX_LIST_MB)):
             found = (
-                source.pictures_called(line, split)
-                or by_label_name.get(folded(line))
+                by_label_name.get(folded(line))
+                or source.pictures_called(line)
                 or source.pictures_at(line, file, split)
                 or source.pictures_at(line.split()[0], file, split)
             )
@@ -155,6 +151,11 @@ def _read_image_sets(collector: Collector, described: dict[Path, Path]) -> None:
                 found = [p for p in found if p.is_relative_to(file.parent.parent.parent)] or found
             if listed := collector.one_of(found, line, Place(file, number)):
                 collector.set_split(listed, split, Place(file, number))
+
+
+def _is_detection_set(file: Path) -> bool:
+    """The sets for other tasks, such as Segmentation, divide the same pictures differently."""
+    return folded(file.parent.parent.name) != "imagesets" or folded(file.parent.name) == "main"
 
 
 def write(dataset: Dataset, output: Output) -> None:

@@ -1,0 +1,53 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from darkloom_app.cli import app
+from support.labels import lay_out, numbered
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)))
+
+
+@pytest.fixture
+def source(tmp_path):
+    files = {f"{n}.txt": "1 .5 .5 .2 .2" for n in range(10)} | {"classes.txt": "[red]cat\n<b>dog"}
+    return lay_out(tmp_path / "in", *numbered(10), files=files)
+
+
+@pytest.mark.parametrize("format", ["darknet", "voc", "coco"])
+def test_import_export_and_import_again(tmp_path, source, format):
+    assert "10 pictures, 10 boxes and 2 classes" in run("import", tmp_path / "p", source).stdout
+    assert run("export", tmp_path / "p", tmp_path / "out", "--format", format).exit_code == 0
+    assert run("import", tmp_path / "q", tmp_path / "out", "--format", format).exit_code == 0
+    for project in "pq":
+        assert json.loads(run("info", tmp_path / project, "--json").stdout) == {
+            "images": 10,
+            "boxes": 10,
+            "classes": ["[red]cat", "<b>dog"],
+            "splits": {"train": 8, "val": 1, "test": 1},
+        }
+    assert "[red]cat" in run("info", tmp_path / "q").stdout
+
+
+def test_many_notes_of_one_kind_do_not_bury_another(tmp_path, source):
+    lay_out(source, files={"0.txt": "0 1 .5 .2 .2\n" * 30 + "oops"})
+    notes = run("import", tmp_path / "p", source).stderr
+    assert (notes.count("Clipped"), "0.txt:31" in notes, "20 more" in notes) == (10, True, True)
+    assert (tmp_path / "p/import-notes.txt").read_text("utf-8").count("Clipped") == 30
+
+
+def test_unread_labels_stop_the_import_and_leave_no_project(tmp_path):
+    source = lay_out(tmp_path / "in", "a.jpg", files={"a.json": '{"shapes": []}'})
+    result = run("import", tmp_path / "p", source)
+    assert (result.exit_code, "--format folder" in result.stderr) == (2, True)
+    assert not (tmp_path / "p").exists()
+    assert run("import", tmp_path / "p", source, "--format", "folder").exit_code == 0
+
+
+def test_a_missing_project_is_a_users_error(tmp_path):
+    result = run("info", tmp_path / "p", "--json")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "is not a project" in result.stderr

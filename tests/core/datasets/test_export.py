@@ -1,0 +1,125 @@
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from faster_coco_eval import COCO
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from darkloom.datasets.formats import FORMAT_NAMES, export_dataset, read_dataset
+from darkloom.datasets.records import Annotation, Dataset, Picture, Split, Status, clean_class_name
+from darkloom.errors import Cancelled, DarkloomError
+from darkloom.vision.boxes import Box
+from darkloom.vision.pictures import find_pictures, read_picture
+from support.labels import lay_out, picture_bytes
+
+STEMS = [
+    "a",
+    "A",
+    "a_2",
+    "a.jpg",
+    "classes",
+    "train",
+    "obj",
+    "사진 1",
+    " b ",
+    "# c",
+    "d&'e",
+    "é" * 110,
+]
+odd_names = st.sampled_from(["<b>x</b>", "=1+1", "../a", "# x", "0", "Cat", "cat", "猫"])
+class_names = odd_names | st.text(max_size=6).map(clean_class_name).filter(bool)
+corners, sides = st.floats(0, 20), st.floats(0.1, 20)
+boxes = st.builds(lambda x, y, w, h: Box(x, y, x + w, y + h), corners, corners, sides, sides)
+
+
+@pytest.mark.parametrize("format", FORMAT_NAMES)
+@given(data=st.data())
+def test_an_export_reads_back_the_same(format, data):
+    classes = tuple(data.draw(st.lists(class_names, min_size=1, max_size=4, unique=True)))
+    flags = st.just(False) if format == "darknet" else st.booleans()
+    annotations = st.builds(Annotation, boxes, st.integers(0, len(classes) - 1), flags, flags)
+    with tempfile.TemporaryDirectory() as scratch:
+        pictures = []
+        for n, stem in enumerate(
+            data.draw(st.lists(st.sampled_from(STEMS), min_size=1, max_size=5))
+        ):
+            name = f"{n}/{stem}{data.draw(st.sampled_from(['.jpg', '.png']))}"
+            lay_out(Path(scratch), files={name: picture_bytes(name, name[-4:], (64 + n, 48))})
+            labels = tuple(data.draw(st.lists(annotations, max_size=3)))
+            status = Status.DONE if labels or data.draw(st.booleans()) else Status.UNLABELLED
+            split = data.draw(st.sampled_from(Split))
+            pictures.append(Picture(f"{scratch}/{name}", 64 + n, 48, split, status, labels))
+
+        export_dataset(Dataset(classes, tuple(pictures)), Path(scratch, "out"), format)
+        reading = read_dataset(Path(scratch, "out"))
+
+    assert (reading.dataset.classes, reading.notes) == (classes, [])
+    found = sorted(reading.dataset.pictures, key=lambda picture: picture.width)
+    for before, after in zip(pictures, found, strict=True):
+        assert (after.split, after.status) == (before.split, before.status)
+        for a, b in zip(before.annotations, after.annotations, strict=True):
+            assert (a.class_index, a.crowd, a.difficult) == (b.class_index, b.crowd, b.difficult)
+            np.testing.assert_allclose(a.box, b.box, atol=0.001)
+
+
+@pytest.fixture
+def dataset(tmp_path):
+    lay_out(tmp_path, "in/a.jpg", "in/b.jpg")
+    dog = (Annotation(Box(240, 180, 400, 300), 1),)
+    pictures = [
+        Picture(f"{tmp_path}/in/{n}.jpg", 640, 480, Split.TRAIN, annotations=dog) for n in "ab"
+    ]
+    return Dataset(("cat", "dog"), tuple(pictures))
+
+
+def test_darknet_files_are_as_darknet_wants_them(tmp_path, dataset):
+    export_dataset(dataset, out := tmp_path / "out", "darknet")
+    assert (out / "train.txt").read_bytes() == b"train/a.jpg\ntrain/b.jpg\n"
+    assert (out / "train/a.txt").read_bytes() == b"1 0.5 0.5 0.25 0.25\n"
+    assert (out / "train/a.jpg").read_bytes() == dataset.pictures[0].path.read_bytes()
+
+
+def test_another_tool_reads_our_coco(tmp_path, dataset):
+    export_dataset(dataset, out := tmp_path / "out", "coco")
+    coco = COCO(json.loads((out / "annotations.json").read_bytes()))
+    first = coco.loadAnns(coco.getAnnIds())[0]
+    assert (first["bbox"], coco.cats[first["category_id"]]["name"]) == ([240, 180, 160, 120], "dog")
+    assert (out / coco.imgs[first["image_id"]]["file_name"]).is_file()
+
+
+def test_odd_pictures_look_the_same_to_a_tool_that_knows_no_tricks(tmp_path, real_data):
+    source = read_dataset(real_data / "odd-images").dataset
+    export_dataset(source, tmp_path, "coco")
+    images = json.loads((tmp_path / "annotations.json").read_bytes())["images"]
+    for picture, image in zip(source.pictures, images, strict=True):
+        with Image.open(tmp_path / image["file_name"]) as copy:
+            assert copy.getexif().get(0x0112, 1) == 1
+            plain = np.array(copy.convert("RGB"), int)[..., ::-1]
+        assert np.abs(plain - read_picture(picture.path)).mean() < 3, picture.path
+
+
+def test_nothing_is_overwritten(tmp_path, dataset):
+    with pytest.raises(DarkloomError, match="is not empty"):
+        export_dataset(dataset, tmp_path / "in", "voc")
+    assert len(list((tmp_path / "in").iterdir())) == 2
+
+
+def test_a_cancelled_export_leaves_nothing(tmp_path, dataset):
+    def cancel_midway(activity, done, total):
+        if done:
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        export_dataset(dataset, tmp_path / "out", "voc", cancel_midway)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_missing_picture_is_left_out_and_named(tmp_path, dataset):
+    dataset.pictures[0].path.unlink()
+    report = export_dataset(dataset, tmp_path / "out", "voc")
+    assert (report.pictures, len(find_pictures(tmp_path / "out"))) == (1, 1)
+    assert "a.jpg" in report.notes[0]

@@ -1,0 +1,87 @@
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from darkloom.datasets.records import Split
+from darkloom.datasets.splits import Seat, TooFewLabels, fill_splits, make_trainable
+
+TRAIN, VAL, TEST = Split
+CAT = frozenset({0})
+
+
+def seats(count, start=0, split=None, given=None):
+    return [Seat(str(n), split or given, given, CAT) for n in range(start, start + count)]
+
+
+def counts(seats):
+    found = Counter(seat.split for seat in seats)
+    return [found[split] for split in Split]
+
+
+def test_splits_are_80_10_10_and_hold_still_as_pictures_are_added():
+    first = seats(50)
+    fill_splits(first)
+    before = [seat.split for seat in first]
+    fill_splits(more := first + seats(150, start=50))
+    assert [seat.split for seat in first] == before
+    assert (counts(first), counts(more)) == ([40, 5, 5], [160, 20, 20])
+
+
+def test_the_order_of_files_does_not_matter():
+    fill_splits(forward := seats(30))
+    fill_splits(backward := seats(30)[::-1])
+    assert forward == backward[::-1]
+
+
+def test_copies_share_a_split():
+    fill_splits(both := seats(20) + seats(20) + (late := seats(5, given=TEST)))
+    assert both[:20] == both[20:40]
+    assert [seat.split for seat in both[:5]] == [seat.split for seat in late]
+
+
+def test_a_missing_val_is_cut_from_train_until_the_real_one_comes():
+    fill_splits(given := seats(100, given=TRAIN) + seats(20, 100, given=TEST))
+    assert counts(given) == [90, 10, 20]
+    fill_splits(given := given + seats(7, 200, given=VAL))
+    assert counts(given) == [100, 7, 20]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.tuples(st.sampled_from(Split), st.integers(0, 2)), min_size=2, max_size=12))
+def test_a_few_labelled_pictures_can_always_be_trained_on(falls):
+    labelled = [Seat(str(n), split, None, frozenset({c})) for n, (split, c) in enumerate(falls)]
+    make_trainable(labelled)
+    train, val, _ = counts(labelled)
+    assert val >= 1
+    assert train >= len(labelled) // 2
+    settled = [seat.split for seat in labelled]
+    make_trainable(labelled)
+    assert [seat.split for seat in labelled] == settled
+
+
+def test_the_only_example_of_a_class_is_trained_on():
+    rare = Seat("rare", TEST, None, frozenset({1}))
+    make_trainable([*seats(8, split=TRAIN), *seats(1, 8, split=VAL), rare])
+    assert rare.split == TRAIN
+
+
+def test_sound_splits_are_left_alone():
+    make_trainable(
+        given := seats(5, given=TRAIN) + seats(9, 5, given=VAL) + seats(9, 14, given=TEST)
+    )
+    assert counts(given) == [5, 9, 9]
+
+
+@pytest.mark.parametrize(
+    ("labelled", "problem"),
+    [
+        (seats(1, split=TRAIN) + seats(1, split=TRAIN), "at least two different"),
+        (seats(9, given=VAL), "train split"),
+        (seats(1, given=TRAIN) + seats(9, 1, given=TEST), "val split"),
+    ],
+)
+def test_given_val_and_test_are_never_taken(labelled, problem):
+    with pytest.raises(TooFewLabels, match=problem):
+        make_trainable(labelled)

@@ -1,0 +1,134 @@
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sqlalchemy import select
+
+from darkloom.datasets.records import Split, Status
+from darkloom.errors import DarkloomError
+from darkloom.project import edits
+from darkloom.project.schema import Row
+from darkloom.vision.boxes import Box
+from support.labels import lay_out, picture_bytes, project_of
+
+BOX = Box(10, 20, 30.5, 40)
+
+
+def make_project(folder):
+    """Pictures 1 and 2 are copies. Picture 3 has box 1, a dog."""
+    files = {"b.jpg": picture_bytes("a.jpg"), "c.txt": "1 .5 .5 .2 .2", "classes.txt": "cat\ndog"}
+    return project_of(folder / "p", lay_out(folder / "in", "a.jpg", "c.jpg", files=files))
+
+
+@pytest.fixture
+def project(tmp_path):
+    with make_project(tmp_path) as project:
+        yield project
+
+
+def every_row(project):
+    with project.database.reading() as session:
+        tables = Row.metadata.sorted_tables
+        return [session.execute(select(table).order_by(table.c.id)).all() for table in tables]
+
+
+def statuses(project):
+    return [picture.status for picture in project.pictures()]
+
+
+ids, names = st.integers(1, 3), st.sampled_from(["cat", "dog", "bird", " "])
+boxes = st.builds(Box.between, *[st.floats(-50, 700)] * 4)
+single_edits = st.one_of(
+    st.builds(edits.AddBox, ids, ids, boxes),
+    st.builds(edits.MoveBox, ids, boxes),
+    st.builds(edits.ReclassBox, ids, ids),
+    st.builds(edits.DeleteBox, ids),
+    st.builds(edits.SetStatus, st.lists(ids), st.sampled_from(Status)),
+    st.builds(edits.SetSplit, st.lists(ids), st.sampled_from(Split)),
+    st.builds(edits.AddClass, names),
+    st.builds(edits.RenameClass, ids, names),
+    st.builds(edits.RemoveClass, ids),
+    st.just(edits.ReviewDonePictures()),
+)
+any_edit = single_edits | st.builds(edits.Compound, st.lists(single_edits, max_size=3))
+
+
+@settings(max_examples=25)
+@given(st.lists(any_edit, min_size=8, max_size=15))
+def test_undo_and_redo_pass_through_the_very_same_rows(script):
+    with tempfile.TemporaryDirectory() as scratch, make_project(Path(scratch)) as project:
+        states, undos = [every_row(project)], []
+        for edit in script:
+            try:
+                undos.append(project.apply(edit).undo)
+                states.append(every_row(project))
+            except DarkloomError:
+                assert every_row(project) == states[-1]
+        redos = []
+        for undo, state in zip(undos[::-1], states[-2::-1], strict=True):
+            redos.append(project.apply(undo).undo)
+            assert every_row(project) == state
+        for redo, state in zip(redos[::-1], states[1:], strict=True):
+            project.apply(redo)
+            assert every_row(project) == state
+
+
+def test_a_box_is_added_moved_and_reclassed(project):
+    touched = project.apply(edits.AddBox(1, 1, BOX)).touched
+    assert touched == edits.Touched(pictures={1}, created=[2])
+    project.apply(edits.Compound([edits.MoveBox(2, Box(-5, 1, 9, 999)), edits.ReclassBox(2, 2)]))
+    [box] = project.boxes(1)
+    assert (box.box, box.class_id) == (Box(0, 1, 9, 480), 2)
+    assert [(c.name, c.box_count) for c in project.classes()] == [("cat", 0), ("dog", 2)]
+    assert project.pictures_with_class(2) == {1, 3}
+    assert [picture.box_count for picture in project.pictures([1, 2])] == [1, 0]
+
+
+def test_status_follows_the_boxes_and_no_negative_is_made_by_accident(project):
+    project.apply(edits.AddBox(1, 1, BOX))
+    project.apply(edits.DeleteBox(1))
+    assert statuses(project) == ["done", "unlabelled", "unlabelled"]
+
+
+def test_a_deleted_boxs_id_is_not_given_to_another(project):
+    undo = project.apply(edits.DeleteBox(1)).undo
+    project.apply(edits.AddBox(3, 1, BOX))
+    project.apply(undo)
+    assert [(box.id, box.class_id) for box in project.boxes(3)] == [(1, 2), (2, 1)]
+
+
+def test_review_keeps_boxes_but_stops_pictures_from_teaching(project):
+    project.apply(edits.SetStatus([1], Status.DONE))
+    assert project.apply(edits.ReviewDonePictures()).touched.pictures == {1, 3}
+    assert statuses(project) == ["unlabelled", "unlabelled", "suggested"]
+    assert (project.summary().boxes, sum(project.summary().labelled.values())) == (1, 0)
+
+
+def test_copies_change_split_together(project):
+    assert project.apply(edits.SetSplit([1], Split.TEST)).touched.pictures == {1, 2}
+    assert [picture.split for picture in project.pictures()] == ["test", "test", "train"]
+
+
+def test_class_names_stay_text_and_keep_their_order(project):
+    project.apply(edits.AddClass(" '); DROP\nTABLE boxes; "))
+    assert project.apply(edits.RenameClass(1, "zebra")).touched.classes
+    assert project.dataset().classes == ("zebra", "dog", "'); DROP TABLE boxes;")
+
+
+@pytest.mark.parametrize(
+    ("edit", "problem"),
+    [
+        (edits.AddBox(1, 1, Box(5, 5, 5, 5)), "some width and height"),
+        (edits.MoveBox(9, BOX), "That box is no longer"),
+        (edits.AddClass(" dog"), "already a class"),
+        (edits.RenameClass(1, ""), "needs a name"),
+        (edits.RemoveClass(2), "is in use"),
+    ],
+)
+def test_a_failed_edit_stores_none_of_its_parts(project, edit, problem):
+    before = every_row(project)
+    with pytest.raises(DarkloomError, match=problem):
+        project.apply(edits.Compound([edits.AddBox(2, 1, BOX), edit]))
+    assert every_row(project) == before
