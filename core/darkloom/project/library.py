@@ -42,13 +42,22 @@ def open_folder(folder: Path, on_progress: OnProgress = unwatched) -> tuple[Proj
 
 def open_sample(on_progress: OnProgress = unwatched) -> Project:
     """The sample project, drawn the first time that it is asked for."""
-    for home in _homes(SAMPLE_NAME):
-        if not home.exists() or (home / "media" / "sample").is_dir():
-            break
+    home = next(h for h in _homes(SAMPLE_NAME) if not h.exists() or (h / "media/sample").is_dir())
     with open_or_create(home) as project:
         if not (project.summary().pictures and sample_video(project)):
             fill_with_sample(project, on_progress)
     return project
+
+
+def new_project(name: str) -> Project:
+    """An empty project. One of that name that never got a picture is used again."""
+    homes = _homes(portable_name(name))
+    while (home := next(homes)).exists():
+        with suppress(DarkloomError), Project.open(home) as earlier:
+            if not earlier.summary().pictures:
+                break
+    with open_or_create(home) as project:
+        return project
 
 
 @contextmanager

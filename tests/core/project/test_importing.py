@@ -8,7 +8,7 @@ from darkloom.errors import Cancelled, FileError
 from darkloom.project import importing
 from darkloom.project.edits import AddBox, AddClass, Compound, DeleteBox, RemoveClass, RenameClass
 from darkloom.project.importing import import_source
-from darkloom.project.library import open_folder, open_sample
+from darkloom.project.library import new_project, open_folder, open_sample
 from darkloom.project.project import Project
 from darkloom.project.sample import sample_video
 from darkloom.vision.boxes import Box
@@ -198,3 +198,11 @@ def test_the_sample_is_ready_to_train_and_watch_and_is_drawn_once(documents):
     assert cv2.norm(first[:, :-4], second[:, 4:]) < cv2.norm(first, second) / 2
     with open_sample(lambda *_: pytest.fail("drawn again")) as again:
         assert again.folder == project.folder
+
+
+def test_a_new_project_is_always_empty_and_leaves_no_litter(documents, source):
+    new_project("Camera").close()
+    with new_project("Camera") as used:
+        import_source(used, source)
+    with new_project("Camera") as fresh:
+        assert (used.name, fresh.name, fresh.pictures()) == ("Camera", "Camera 2", [])
