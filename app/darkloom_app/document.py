@@ -1,8 +1,6 @@
 """The open project as the pages see it: its contents in memory, its edits and their undoing."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Self
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor
@@ -10,25 +8,11 @@ from PySide6.QtWidgets import QWidget
 
 from darkloom.errors import DarkloomError
 from darkloom.project.edits import Change, Edit, Touched
-from darkloom.project.project import Project
 from darkloom.project.records import ClassInfo, PictureInfo, Summary
+from darkloom_app.opening import Contents
 from darkloom_app.storing import store
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.theme import class_colour
-
-
-@dataclass(frozen=True)
-class Contents:
-    """Slow to read for a large project, so it is read in the background."""
-
-    project: Project
-    pictures: list[PictureInfo]
-    classes: list[ClassInfo]
-    summary: Summary
-
-    @classmethod
-    def read(cls, project: Project) -> Self:
-        return cls(project, project.pictures(), project.classes(), project.summary())
 
 
 class Document(QObject):

@@ -40,13 +40,17 @@ class PictureCache(QObject, Generic[Decoded]):
         self._timer.start(0)
         return None
 
-    def clear(self) -> None:
-        self._kept.clear()
+    def forget_requests(self) -> None:
+        self._just_asked, self._queue = [], []
+
+    def forget_failures(self) -> None:
+        for path in [path for path, outcome in self._kept.items() if isinstance(outcome, str)]:
+            del self._kept[path]
 
     def _work(self) -> None:
         asked = dict.fromkeys(self._just_asked + self._queue)
         wanted = [path for path in asked if path not in self._kept and path not in self._decoding]
-        self._just_asked, self._queue = [], wanted[: min(self._capacity, QUEUE_LIMIT)]
+        self._just_asked, self._queue = [], wanted[:QUEUE_LIMIT]
         while self._queue and len(self._decoding) < THREADS:
             self._start(self._queue.pop(0))
 

@@ -1,23 +1,30 @@
-"""The window: the welcome screen, or one open project."""
+"""The window: the welcome screen, or one open project.
+
+The first needs only Qt. What a project needs is imported when one is opened, for a quick start.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QMimeData, QSize
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QMainWindow, QWidget
 
 from darkloom.progress import OnProgress
-from darkloom.project.project import Project
-from darkloom_app.opening import Opened, open_for_camera, open_path, open_sample
 from darkloom_app.pages.welcome import Welcome
 from darkloom_app.preferences import Preferences
 from darkloom_app.tasks import Task
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.messages import Toasts
 from darkloom_app.wording import short_path
-from darkloom_app.workspace import Workspace
+
+if TYPE_CHECKING:
+    from darkloom_app.opening import Opened
+    from darkloom_app.workspace import Workspace
 
 USUAL_SIZE = QSize(1366, 768)
 FRAME_ALLOWANCE = QSize(0, 32)
@@ -38,14 +45,14 @@ class MainWindow(QMainWindow):
         self._show_welcome()
 
     def open(self, path: Path) -> None:
-        self._open(f"Opening {path.name}", partial(open_path, path), self._show_project)
+        self._open(f"Opening {path.name}", partial(_open_path, path), self._show_project)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(_dropped(event.mimeData()) is not None)
 
     def dropEvent(self, event: QDropEvent) -> None:
         if path := _dropped(event.mimeData()):
-            if self.workspace and not Project.exists(path):
+            if self.workspace:
                 self.workspace.take_dropped(path)
             else:
                 self.open(path)
@@ -69,17 +76,20 @@ class MainWindow(QMainWindow):
         welcome.folder_wanted.connect(self._ask_for_folder)
         welcome.project_chosen.connect(self.open)
         welcome.sample_wanted.connect(
-            lambda: self._open("Opening the sample", open_sample, self._show_project)
+            lambda: self._open("Opening the sample", _open_sample, self._show_project)
         )
         welcome.camera_wanted.connect(
-            lambda: self._open("Making a project", open_for_camera, self._show_camera)
+            lambda: self._open("Making a project", _open_for_camera, self._show_camera)
         )
         self._show(welcome, "Darkloom")
 
     def _show_project(self, opened: Opened, page: str = "Images") -> Workspace:
+        from darkloom_app.workspace import Workspace
+
         project = opened.contents.project
         workspace = Workspace(opened.contents, self.toasts)
         workspace.close_wanted.connect(self._show_welcome)
+        workspace.project_wanted.connect(self.open)
         workspace.theme_wanted.connect(self._switch_theme)
         self._show(workspace, f"{project.name} – Darkloom")
         self.workspace = workspace
@@ -113,6 +123,24 @@ class MainWindow(QMainWindow):
         self._preferences.theme = "light" if self._preferences.theme == "dark" else "dark"
         self._preferences.save()
         theme.apply(theme.THEMES[self._preferences.theme])
+
+
+def _open_path(path: Path, on_progress: OnProgress) -> Opened:
+    from darkloom_app.opening import open_path
+
+    return open_path(path, on_progress)
+
+
+def _open_sample(on_progress: OnProgress) -> Opened:
+    from darkloom_app.opening import open_sample
+
+    return open_sample(on_progress)
+
+
+def _open_for_camera(on_progress: OnProgress) -> Opened:
+    from darkloom_app.opening import open_for_camera
+
+    return open_for_camera()
 
 
 def _dropped(data: QMimeData) -> Path | None:

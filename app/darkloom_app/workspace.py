@@ -9,8 +9,11 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QStackedWidget, QWidget
 
 from darkloom.errors import FileError
+from darkloom.project.project import Project
+from darkloom.vision.pictures import is_picture
 from darkloom.vision.video import VIDEO_SUFFIXES
-from darkloom_app.document import Contents, Document
+from darkloom_app.document import Document
+from darkloom_app.opening import Contents
 from darkloom_app.pages.images.page import ImagesPage
 from darkloom_app.pages.label.page import LabelPage
 from darkloom_app.pages.live.page import LivePage
@@ -42,6 +45,7 @@ class Workspace(QWidget):
     """Each page is built when it is first wanted."""
 
     close_wanted = Signal()
+    project_wanted = Signal(Path)
     theme_wanted = Signal()
 
     def __init__(self, contents: Contents, toasts: Toasts) -> None:
@@ -102,14 +106,17 @@ class Workspace(QWidget):
         self.document.project.close()
 
     def take_dropped(self, path: Path) -> None:
-        if path.suffix.lower() in VIDEO_SUFFIXES:
+        if Project.exists(path):
+            self.project_wanted.emit(path)
+        elif path.suffix.lower() in VIDEO_SUFFIXES:
             self.show_page("Live")
             self.live.sources.open_video(path)
         else:
             # It cannot be undone, and the user may have meant to open it.
             self.show_page("Images")
-            offer = Offer("Add them", partial(self.images.add_pictures, path))
-            self._toasts.tell(f"Add the pictures of “{path.name}” to this project?", offer)
+            source = path.parent if is_picture(path) else path
+            offer = Offer("Add them", partial(self.images.add_pictures, source))
+            self._toasts.tell(f"Add the pictures of “{source.name}” to this project?", offer)
 
     def _rail(self) -> QWidget:
         self._buttons: dict[str, RailButton] = {}

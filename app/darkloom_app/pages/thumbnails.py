@@ -63,7 +63,7 @@ def status_of(picture: PictureInfo) -> tuple[str, str]:
 
 def thumbnail_cache(document: Document) -> PictureCache[QImage]:
     cache = PictureCache(document, _thumbnail, THUMBNAILS_KEPT)
-    document.reloaded.connect(cache.clear)
+    document.reloaded.connect(cache.forget_failures)
     return cache
 
 

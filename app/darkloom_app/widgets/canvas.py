@@ -75,12 +75,6 @@ class Canvas(PictureView):
         self._drag, self._draw_next = None, False
         self.select(None)
 
-    def select_next(self, step: int) -> None:
-        if self.shapes:
-            selected = self.selected
-            place = self.shapes.index(selected) + step if selected else min(step, 0)
-            self.select(self.shapes[place % len(self.shapes)].key)
-
     def zoom_to_selection(self) -> None:
         if shape := self.selected:
             around = max(shape.rect.width(), shape.rect.height()) / 3
@@ -135,6 +129,8 @@ class Canvas(PictureView):
         if event.key() in (Qt.Key.Key_Space, Qt.Key.Key_H):
             self._held.add(event.key())
             self._refresh()
+        elif event.key() in (Qt.Key.Key_Tab, Qt.Key.Key_Backtab):
+            self._select_next(-1 if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 1)
         else:
             event.ignore()
 
@@ -172,6 +168,12 @@ class Canvas(PictureView):
     @property
     def _space_held(self) -> bool:
         return Qt.Key.Key_Space in self._held
+
+    def _select_next(self, step: int) -> None:
+        if self.shapes:
+            selected = self.selected
+            place = self.shapes.index(selected) + step if selected else min(step, 0)
+            self.select(self.shapes[place % len(self.shapes)].key)
 
     def _held_shape(self) -> tuple[Shape, Grip] | None:
         if self._drag:

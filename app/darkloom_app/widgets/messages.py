@@ -145,6 +145,7 @@ class Toasts(QWidget):
         activity: str,
         work: Callable[[OnProgress], Result],
         on_done: Callable[[Result], object],
+        on_error: Callable[[Exception], object] | None = None,
     ) -> Task[Result]:
         """Do slow work in the background, with its progress and a Cancel button."""
         toast = Toast(f"{activity}…", "hourglass", "accent", None, "Cancel")
@@ -161,7 +162,7 @@ class Toasts(QWidget):
 
         def fail(error: Exception) -> None:
             toast.dismiss()
-            self.warn(error)
+            (on_error or self.warn)(error)
 
         task = Task(owner, work, finish, fail, show_progress)
         toast.closer.clicked.connect(lambda: task.cancel())

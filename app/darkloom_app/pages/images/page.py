@@ -10,7 +10,13 @@ from PySide6.QtCore import QModelIndex, Signal
 from PySide6.QtGui import QImage, QShowEvent
 from PySide6.QtWidgets import QFileDialog, QMenu, QStackedWidget, QWidget
 
-from darkloom.datasets.formats import FORMATS, ExportReport, export_dataset
+from darkloom.datasets.formats import (
+    FORMATS,
+    PICTURES_ONLY,
+    ExportReport,
+    UnreadLabels,
+    export_dataset,
+)
 from darkloom.datasets.records import Status
 from darkloom.progress import OnProgress
 from darkloom.project.edits import Edit, SetSplit, SetStatus
@@ -57,14 +63,18 @@ class ImagesPage(Page):
     def showEvent(self, event: QShowEvent) -> None:
         self._filter()
 
-    def add_pictures(self, source: Path) -> None:
+    def add_pictures(self, source: Path, format: str | None = None) -> None:
         def finish(report: ImportReport) -> None:
             self._document.reload()
             self.report.tell(report.sentence, "", report.notes)
             self.page_wanted.emit("Images")
 
-        work = partial(import_source, self._document.project, source, None)
-        self._toasts.run(self, "Adding pictures", work, finish)
+        def fail(error: Exception) -> None:
+            bare = Offer("Add without labels", partial(self.add_pictures, source, PICTURES_ONLY))
+            self._toasts.warn(error, bare if isinstance(error, UnreadLabels) else None)
+
+        work = partial(import_source, self._document.project, source, format)
+        self._toasts.run(self, "Adding pictures", work, finish, fail)
 
     def _toolbar(self) -> QWidget:
         self._count = Text(look="strong")

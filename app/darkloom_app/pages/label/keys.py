@@ -34,7 +34,7 @@ SHEET = {
     ],
 }
 
-_SAME_AS = {"Enter": "Return", "Backspace": "Del", "Backtab": "Tab"}
+_SAME_AS = {"Enter": "Return", "Backspace": "Del"}
 
 
 def key_name(event: QKeyEvent) -> str:

@@ -1,6 +1,6 @@
 """Moving among the pictures, around the canvas that edits one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -49,7 +49,6 @@ class LabelPage(Page):
         self._lay_out()
         self._listen()
         self._take_pictures()
-        self._go(next(iter(self._unfinished(1, start=0)), 0))
 
     @property
     def picture(self) -> PictureInfo | None:
@@ -68,8 +67,6 @@ class LabelPage(Page):
         shifted = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
         if name in ARROWS:
             self._arrow(*ARROWS[name], pixels=10 if shifted else 1)
-        elif name == "Tab":
-            self.canvas.select_next(-1 if shifted else 1)
         elif name in self._keys:
             self._keys[name]()
         else:
@@ -144,10 +141,15 @@ class LabelPage(Page):
         self._document.totals_changed.connect(self._describe)
 
     def _take_pictures(self) -> None:
+        """Pictures that came while the user was elsewhere are what they will want to label."""
         shown, ids = self.picture, list(self._document.pictures)
-        self._decoded.clear()
+        grown = len(ids) > len(self._strip.ids)
+        self._decoded.forget_failures()
         self._strip.show_pictures(ids)
-        self._go(ids.index(shown.id) if shown else 0)
+        place = ids.index(shown.id) if shown else 0
+        if grown and not self.isVisible():
+            place = next(self._unfinished(1, start=place), place)
+        self._go(place)
 
     def _revisit(self, touched: Touched) -> None:
         """Undo never changes a picture out of sight."""
@@ -159,6 +161,7 @@ class LabelPage(Page):
         self._place = place = max(min(place, len(ids) - 1), 0)
         self._strip.setCurrentIndex(index := self._strip.names.index(place))
         self._strip.scrollTo(index, QListView.ScrollHint.PositionAtCenter)
+        self._decoded.forget_requests()
         self._present()
         for neighbour in (*ids[place + 1 : place + 2], *ids[max(place - 1, 0) : place]):
             self._decoded.get(self._document.pictures[neighbour].path)
@@ -197,15 +200,15 @@ class LabelPage(Page):
         else:
             self._step(dx + dy)
 
-    def _unfinished(self, step: int, start: int) -> list[int]:
+    def _unfinished(self, step: int, start: int) -> Iterator[int]:
         """The places of pictures that need work, going round from `start`."""
         ids, pictures = self._strip.ids, self._document.pictures
         places = ((start + step * n) % len(ids) for n in range(len(ids)))
-        return [n for n in places if _needs_work(pictures[ids[n]])]
+        return (n for n in places if _needs_work(pictures[ids[n]]))
 
     def _seek_unfinished(self, step: int) -> None:
-        if places := self._unfinished(step, self._place + step):
-            self._go(places[0])
+        if (place := next(self._unfinished(step, self._place + step), None)) is not None:
+            self._go(place)
         elif self.picture:
             offer = self.link("Go to Train", "Train")
             self._toasts.tell("Every picture is done.", offer)

@@ -1,0 +1,70 @@
+import gc
+
+import cv2
+import platformdirs
+import pytest
+from PySide6.QtCore import QSettings, Qt
+
+from darkloom.project import library
+from darkloom.runs.folder import list_runs
+from darkloom.runs.monitor import RunMonitor
+from darkloom.vision import video
+from darkloom_app.tasks import wait_for_threads
+from support.blocks import draw_blocks
+from support.user import WORKER_PATIENCE_MS, User
+from support.zoo import offline_zoo
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """A machine with empty user folders, no network and no camera."""
+    home = tmp_path / "home"
+    for kind in ("documents", "config", "log"):
+        folder = home / kind
+        monkeypatch.setattr(platformdirs, f"user_{kind}_path", lambda *_, at=folder, **__: at)
+    # Qt's file dialog keeps a history.
+    QSettings.setPath(QSettings.Format.NativeFormat, QSettings.Scope.UserScope, str(home))
+    offline_zoo(monkeypatch, home / "cache")
+    monkeypatch.setattr(video, "enumerate_cameras", lambda backend: [])
+    return home
+
+
+@pytest.fixture
+def user(qapp, qtbot, home):
+    qapp.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
+    user = User(qtbot)
+    yield user
+    if user.window:
+        user.quit()
+    assert wait_for_threads(WORKER_PATIENCE_MS / 1000)
+    runs = [run for folder in library.library_folder().glob("*/runs") for run in list_runs(folder)]
+    for run in runs:
+        run.send("stop")
+    qtbot.waitUntil(
+        lambda: not any(RunMonitor(run).state.is_active or run.has_worker() for run in runs),
+        timeout=WORKER_PATIENCE_MS,
+    )
+    gc.collect()  # Qt's objects must not be left for another thread to collect.
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Eight pictures of 120 × 90 without labels: the blocks of seeds 0 to 7."""
+    folder = tmp_path / "blocks"
+    folder.mkdir()
+    for seed in range(8):
+        (folder / f"{seed}.png").write_bytes(
+            cv2.imencode(".png", draw_blocks(seed)[0])[1].tobytes()
+        )
+    return folder
+
+
+@pytest.fixture
+def labelled_folder(folder):
+    """The same pictures, with Darknet labels for all but the last two."""
+    (folder / "classes.txt").write_text("green\nblue\n")
+    for seed in range(6):
+        boxes = ((a.class_index, a.box.scaled(1 / 120, 1 / 90)) for a in draw_blocks(seed)[1])
+        lines = (" ".join(map(str, (n, *box.centre, box.width, box.height))) for n, box in boxes)
+        (folder / f"{seed}.txt").write_text("\n".join(lines))
+    return folder

@@ -1,0 +1,160 @@
+import subprocess
+import sys
+import threading
+
+import pytest
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QAbstractItemView,
+    QComboBox,
+    QLabel,
+    QLineEdit,
+    QSlider,
+)
+
+from darkloom.project import library
+from darkloom_app import log
+from darkloom_app.application import report_errors_in
+from darkloom_app.widgets import theme
+
+PAGES = ("Images", "Label", "Train", "Results", "Live")
+
+
+def test_a_folder_becomes_a_project_with_a_report_and_is_remembered(user, labelled_folder, home):
+    (labelled_folder / "0.txt").write_text("0 .5 .5 .2 .2\nnonsense")
+    user.start()
+    user.will_pick(labelled_folder)
+    user.click("Open a folder")
+    user.read("Added 8 pictures, 11 boxes and 2 classes.")
+    assert user.project.folder == home / "documents" / "Darkloom" / "blocks"
+    assert f"The project is {user.project.folder}" in user.text()
+    user.click("Show 1 note")
+    assert "0.txt:2" in user.find("Notes").toPlainText()
+
+    user.quit()
+    user.start()
+    user.click("blocks")
+    user.read("8 pictures")
+
+
+def test_dropping_a_folder_opens_it(user, folder):
+    user.start()
+    user.drop(folder)
+    user.read("Added 8 pictures")
+
+
+def test_the_sample_opens_labelled_and_with_its_video(user):
+    user.start()
+    user.click("Try the sample")
+    user.click("Go to Train")
+    user.find("Start training")
+    user.click("Live")
+    user.click("Start")
+    user.wait_until(lambda: user.find("Video").picture)
+
+
+@pytest.mark.parametrize(("name", "problem"), [("", "has no pictures"), ("gone", "does not exist")])
+def test_a_folder_that_cannot_be_opened_is_explained_and_leaves_nothing(
+    user, tmp_path, name, problem
+):
+    (tmp_path / "empty").mkdir()
+    user.start()
+    user.drop(tmp_path / "empty" / name)
+    user.read(problem)
+    assert user.controls("Open a folder")
+    assert not list(library.library_folder().glob("*"))
+
+
+def test_opening_can_be_cancelled(user, folder, monkeypatch):
+    ended = threading.Event()
+
+    def endless(folder, on_progress):
+        try:
+            while not ended.wait(0.01):
+                on_progress("Counting sheep", 1, 2)
+        finally:
+            ended.set()
+
+    monkeypatch.setattr(library, "open_folder", endless)
+    user.start()
+    user.drop(folder)
+    user.read("Counting sheep")
+    user.click("Cancel")
+    user.wait_until(ended.is_set)
+    assert "Counting sheep" not in user.text()
+
+
+def test_a_moved_picture_folder_can_be_found(user, folder, tmp_path):
+    user.start(folder)
+    project = user.project.folder
+    user.quit()
+    moved = folder.rename(tmp_path / "elsewhere")
+    user.start(project)
+    user.will_pick(moved)
+    user.click("Find it")
+    user.click("Label")
+    assert user.canvas.picture.bounds.width() == 120
+
+
+def test_every_page_is_named_plain_and_small_enough(user, labelled_folder):
+    (labelled_folder / "classes.txt").write_text("<b>R&D</b>\n" + "long " * 40)
+    user.start(labelled_folder.rename(labelled_folder.with_name("a&b [x] " + "wide " * 30 + "z")))
+    kinds = (QAbstractButton, QAbstractItemView, QComboBox, QLineEdit, QSlider)
+    for page in PAGES:
+        user.click(page)
+        controls = [w for kind in kinds for w in user.window.findChildren(kind) if w.isVisible()]
+        assert all(control.accessibleName() for control in controls)
+        for button in (w for w in controls if isinstance(w, QAbstractButton)):
+            assert button.accessibleName() == button.text().replace("&&", "&")
+        labels = user.window.findChildren(QLabel)
+        assert {w.textFormat() for w in labels if w.text()} == {Qt.TextFormat.PlainText}
+        needed = user.window.minimumSizeHint()
+        assert needed.width() <= 1280 and needed.height() <= 640
+
+
+def test_the_theme_switches_and_is_remembered(user, folder):
+    def canvas_colour():
+        user.click("Label")
+        return user.canvas.grab().toImage().pixelColor(1, 1).name().upper()
+
+    user.start(folder)
+    assert canvas_colour() == theme.DARK.canvas
+    user.click("Theme")
+    assert canvas_colour() == theme.LIGHT.canvas
+    user.quit()
+    user.start(folder)
+    assert canvas_colour() == theme.LIGHT.canvas
+
+
+def test_damaged_preferences_do_not_get_in_the_way(user, home):
+    (home / "config").mkdir(parents=True)
+    (home / "config" / "window.json").write_text('{"theme": "plaid", "recent": 3')
+    user.start()
+    assert user.controls("Open a folder")
+
+
+@pytest.mark.qt_no_exception_capture
+def test_an_unexpected_exception_is_shown_briefly_and_logged_in_full(user, monkeypatch):
+    monkeypatch.setattr(sys, "excepthook", sys.excepthook)
+    monkeypatch.setattr(threading, "excepthook", threading.excepthook)
+    monkeypatch.setattr(log.log, "handlers", [])
+    user.start()
+    log.start_log()
+    report_errors_in(user.window)
+    QTimer.singleShot(0, lambda: 1 / 0)
+    user.read("ZeroDivisionError")
+    threading.Thread(target=lambda: {}["key"]).start()
+    user.read("KeyError")
+    assert "Traceback" not in user.text()
+    assert log.log_file().read_text().count("Traceback") == 2
+    log.log.handlers[0].close()
+
+
+def test_the_window_starts_without_the_store_and_no_page_imports_the_engine():
+    code = """
+import sys, darkloom_app.cli, darkloom_app.application
+assert not {"sqlalchemy", "cv2"} & set(sys.modules)
+import darkloom_app.workspace, darkloom_app.pages.train.page
+assert "numba" not in sys.modules"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
