@@ -5,6 +5,7 @@ A run stores them as JSON, so a field may be added, with a default, but never re
 
 import unicodedata
 from enum import StrEnum
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -67,6 +68,7 @@ class Dataset(Struct, frozen=True):
         return counts
 
 
+@lru_cache(maxsize=4096)  # It is asked once for each box of an import.
 def clean_class_name(name: str) -> str:
     """On one line and without control characters, so that every label format can hold it."""
     kept = (c for c in name if c.isspace() or unicodedata.category(c) not in ("Cc", "Cs"))

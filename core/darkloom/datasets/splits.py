@@ -74,6 +74,11 @@ def make_trainable(seats: list[Seat]) -> None:
             )
 
 
+def next_split(counts: Counter[Split]) -> Split:
+    """A newcomer joins the split that is furthest below its share."""
+    return max(SHARES, key=lambda split: SHARES[split] * (counts.total() + 1) - counts[split])
+
+
 def _group(seats: list[Seat]) -> list[Copies]:
     groups = defaultdict(list)
     for seat in seats:
@@ -89,12 +94,10 @@ def _follow_a_copy(copies: Copies) -> None:
 
 
 def _deal(groups: list[Copies]) -> None:
-    """Each newcomer joins the split that is furthest below its share."""
-    counts = Counter(copies[0].split for copies in groups if copies[0].split)
+    counts = Counter(split for copies in groups if (split := copies[0].split))
     for copies in groups:
         if copies[0].split is None:
-            total = counts.total() + 1
-            split = max(SHARES, key=lambda split: SHARES[split] * total - counts[split])
+            split = next_split(counts)
             counts[split] += 1
             _move(copies, split)
 

@@ -1,14 +1,13 @@
 """Keeping frames from a camera or a video as pictures of the project."""
 
 from darkloom.datasets.file_names import make_folder, portable_name
-from darkloom.datasets.records import Split, Status
+from darkloom.datasets.records import Status
 from darkloom.datasets.scanning import scan_picture
-from darkloom.datasets.splits import fill_splits
 from darkloom.files import write_bytes
 from darkloom.project.folders import folder_id
 from darkloom.project.project import Project
 from darkloom.project.schema import PictureRow, file_columns
-from darkloom.project.splitting import resplit
+from darkloom.project.splitting import split_for_one
 from darkloom.vision.pictures import Pixels, encode_picture
 
 
@@ -25,16 +24,14 @@ def add_frame(project: Project, frame: Pixels, group: str, frame_number: int) ->
             copy += 1
             path = folder / f"{stem} ({copy}).jpg"
         write_bytes(path, encode_picture(frame, ".jpg"))
+        scan = scan_picture(path)
         row = PictureRow(
-            **file_columns(
-                folder_id(session, folder, project.folder), path.name, scan_picture(path)
-            ),
+            **file_columns(folder_id(session, folder, project.folder), path.name, scan),
             status=Status.UNLABELLED,
-            split=Split.TRAIN,
+            split=split_for_one(session, scan.content_hash),
             source_group=group,
             frame_number=frame_number,
         )
         session.add(row)
         session.flush()
-        resplit(session, fill_splits, newcomers={row.id: None})
         return row.id

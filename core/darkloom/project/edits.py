@@ -169,9 +169,11 @@ class SetSplit:
     split: Split
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        contents = {row.content_hash for row in _pictures(session, self.picture_ids)} - {""}
-        rows = session.execute(select(PictureRow.id, PictureRow.content_hash))
-        ids = {*self.picture_ids, *(id for id, content in rows if content in contents)}
+        chosen = list(_pictures(session, self.picture_ids))
+        ids = {row.id for row in chosen}
+        for contents in queries.batches(list({row.content_hash for row in chosen} - {""})):
+            copies = select(PictureRow.id).where(PictureRow.content_hash.in_(contents))
+            ids.update(session.scalars(copies))
         return _Reseat(dict.fromkeys(ids, (self.split, self.split))).apply(session, touched)
 
 
@@ -265,10 +267,8 @@ def _get(session: Session, table: type[AnyRow], id: int) -> AnyRow:
 
 
 def _pictures(session: Session, ids: Sequence[int]) -> Iterator[PictureRow]:
-    batch = 900  # SQLite limits the number of values in a statement.
-    for start in range(0, len(ids), batch):
-        chosen = PictureRow.id.in_(ids[start : start + batch])
-        yield from session.scalars(select(PictureRow).where(chosen)).all()
+    for batch in queries.batches(ids):
+        yield from session.scalars(select(PictureRow).where(PictureRow.id.in_(batch))).all()
 
 
 def _any(session: Session, *conditions: ColumnElement[bool]) -> bool:

@@ -81,7 +81,7 @@ class Project:
         with self.database.reading() as session:
             if ids is None:
                 return queries.pictures(session)
-            if len(ids) < 900:  # SQLite limits the number of values in a statement.
+            if len(ids) <= queries.MAX_VALUES:
                 return queries.pictures(session, PictureRow.id.in_(ids))
             wanted = set(ids)
             return [info for info in queries.pictures(session) if info.id in wanted]

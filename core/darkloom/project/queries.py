@@ -1,8 +1,8 @@
 """Reading a project's rows into plain records, without an ORM object for each."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
@@ -12,6 +12,11 @@ from darkloom.project.folders import folder_paths
 from darkloom.project.records import BoxInfo, ClassInfo, PictureInfo, Summary
 from darkloom.project.schema import BoxRow, ClassRow, PictureRow
 from darkloom.vision.boxes import Box
+
+MAX_VALUES = 900
+"""SQLite limits the number of values in a statement."""
+
+Value = TypeVar("Value")
 
 _CORNERS = BoxRow.left, BoxRow.top, BoxRow.right, BoxRow.bottom
 
@@ -71,6 +76,10 @@ def dataset(session: Session, *conditions: ColumnElement[bool]) -> Dataset:
             for p in pictures(session, PictureRow.problem.is_(None), *conditions)
         ),
     )
+
+
+def batches(values: Sequence[Value]) -> Iterator[Sequence[Value]]:
+    return (values[start : start + MAX_VALUES] for start in range(0, len(values), MAX_VALUES))
 
 
 def _rows(session: Session, query: Any) -> Iterator[Any]:

@@ -1,13 +1,13 @@
 """Applying the rules for splits to the pictures of a project."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 
-from sqlalchemy import ColumnElement, or_, select, update
+from sqlalchemy import ColumnElement, func, or_, select, update
 from sqlalchemy.orm import Session, aliased
 
 from darkloom.datasets.records import Split, Status
-from darkloom.datasets.splits import Seat
+from darkloom.datasets.splits import Seat, next_split
 from darkloom.errors import FileError
 from darkloom.project import queries
 from darkloom.project.schema import BoxRow, PictureRow
@@ -32,6 +32,15 @@ def resplit(
     if moved:
         session.execute(update(PictureRow), [{"id": i, "split": s.split} for i, s in moved.items()])
     return moved
+
+
+def split_for_one(session: Session, content_hash: str) -> Split:
+    """For a single new picture, without reading the whole project."""
+    row = PictureRow
+    if of_copy := session.scalar(select(row.split).where(row.content_hash == content_hash)):
+        return of_copy
+    made = select(row.split, func.count()).where(row.given_split.is_(None)).group_by(row.split)
+    return next_split(Counter(dict(session.execute(made).all())))
 
 
 def is_not_a_leak() -> ColumnElement[bool]:

@@ -56,8 +56,12 @@ class Box(NamedTuple):
 
     def clipped(self, width: float, height: float) -> "Box":
         """The part inside a picture of this size, which is empty if there is none."""
-        limits = zip(self, (width, height, width, height), strict=True)
-        return Box(*(float(min(max(value, 0), limit)) for value, limit in limits))
+        return Box(
+            float(min(max(self.left, 0), width)),
+            float(min(max(self.top, 0), height)),
+            float(min(max(self.right, 0), width)),
+            float(min(max(self.bottom, 0), height)),
+        )
 
 
 def as_corners(boxes: ArrayLike) -> NDArray[np.float64]:

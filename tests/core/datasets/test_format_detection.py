@@ -125,3 +125,11 @@ def test_a_wrong_source_or_format_is_explained(tmp_path, source, format, problem
     lay_out(tmp_path, "x/a.jpg", files={"empty/notes.md": ""})
     with pytest.raises(DarkloomError, match=problem):
         read_dataset(tmp_path / source, format)
+
+
+@pytest.mark.parametrize(
+    "files", [{"x.json": ""}, {"a.xml": ""}, {"val.txt": "a", "a.txt": "", "classes.txt": "cat"}]
+)
+def test_a_label_file_that_gave_nothing_is_mentioned(tmp_path, files):
+    [note] = read_dataset(lay_out(tmp_path, "a.jpg", files=files)).notes
+    assert note.path.name == next(iter(files))

@@ -154,3 +154,10 @@ def test_a_captured_frame_never_replaces_another_and_moves_with_the_project(tmp_
     assert {(p.path.parent.parent, p.status) for p in pictures} == {
         (project.media_folder, Status.UNLABELLED)
     }
+
+
+def test_captured_frames_are_dealt_to_all_splits(tmp_path):
+    with Project.create(tmp_path) as project:
+        for n in range(10):
+            add_frame(project, np.full((8, 8, 3), 20 * n, np.uint8), "camera", n)
+        assert list(project.summary().splits.values()) == [8, 1, 1]

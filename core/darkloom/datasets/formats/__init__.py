@@ -8,7 +8,7 @@ from darkloom.datasets.formats import coco, darknet, voc
 from darkloom.datasets.formats.class_lists import find_class_lists
 from darkloom.datasets.formats.collector import Collector, Place, is_storable
 from darkloom.datasets.formats.output import Output, new_output
-from darkloom.datasets.formats.source import Source
+from darkloom.datasets.formats.source import Source, glimpse
 from darkloom.datasets.formats.unread import UnreadLabels, find_ultralytics, find_unread
 from darkloom.datasets.records import Dataset
 from darkloom.datasets.scanning import Scan
@@ -87,6 +87,10 @@ def _detect(collector: Collector) -> str:
     if best in (None, "darknet") and (ultralytics := find_ultralytics(source)):
         raise ultralytics
     unread = find_unread(source, FORMATS[best].suffix if best else None)
+    if best != "voc":  # Its reader names empty files itself.
+        for file in source.with_suffix(".json", ".xml"):
+            if source.chosen is None and not glimpse(file):
+                collector.note(Place(file), "is empty or unreadable, so no labels came from it.")
     if best is None:
         if unread:
             raise unread

@@ -66,7 +66,7 @@ def _json_files(source: Source) -> list[Path]:
     def looks_like_coco(ends: bytes) -> bool:
         has_lists = re.search(rb'"(images|annotations|categories)"\s*:\s*\[', ends)
         has_keys = re.search(rb'"(file_name|category_id)"\s*:', ends)
-        return ends.startswith(b"{") and bool(has_lists and has_keys)
+        return not ends.startswith(b"[") and bool(has_lists and has_keys)
 
     files = (file for file in source.with_suffix(".json") if source.chosen in (None, file))
     return [file for file in files if looks_like_coco(glimpse(file))]

@@ -154,12 +154,11 @@ class Collector:
             return self.skip_box(picture, place, "has a box of zero or negative size.")
         if inside.is_empty:
             return self.skip_box(picture, place, "has a box wholly outside the picture.")
-        if (overhang := max(abs(a - b) for a, b in zip(box, inside, strict=True))) > ROUNDING_PX:
+        overhang = max(-box.left, -box.top, box.right - scan.width, box.bottom - scan.height)
+        if overhang > ROUNDING_PX:
             self.note(place, f"has a box {overhang:.3g} px over the picture's edge. Clipped.")
-        self._keep(
-            picture, Annotation(inside, self.add_class(class_name, place), crowd, difficult), place
-        )
-        return None
+        class_index = self.add_class(class_name, place)
+        return self._keep(picture, Annotation(inside, class_index, crowd, difficult), place)
 
     def skip_box(self, picture: Path, place: Place, problem: str) -> None:
         self._entry(picture).lost_a_box = True
@@ -173,7 +172,7 @@ class Collector:
             entry.annotations.append(annotation)
 
     def _entry(self, picture: Path) -> _Entry:
-        return self._entries.setdefault(picture, _Entry())
+        return self._entries.get(picture) or self._entries.setdefault(picture, _Entry())
 
     @property
     def pictures(self) -> list[Path]:
@@ -220,7 +219,7 @@ def numbered_lines(path: Path, limit_mb: int) -> list[tuple[int, str]]:
 def parse_number(text: str) -> float:
     """With a decimal point or comma. Raises ValueError, also for 1,234, which could be either."""
     text = text.strip().replace("−", "-")
-    if "_" in text or re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
+    if "_" in text or ("," in text and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text)):
         raise ValueError(text)
     if not math.isfinite(number := float(text.replace(",", "."))):
         raise ValueError(text)

@@ -18,7 +18,7 @@ from darkloom.datasets.formats.collector import (
     numbered_lines,
     parse_number,
 )
-from darkloom.datasets.formats.layout import split_ending
+from darkloom.datasets.formats.layout import split_ending, split_named
 from darkloom.datasets.formats.output import Output
 from darkloom.datasets.formats.source import Source, glimpse, has_darknet_lines
 from darkloom.datasets.records import Annotation, Dataset, Picture, Split, Status
@@ -84,6 +84,8 @@ def _find_lists(collector: Collector) -> tuple[dict[Path, Split | None], list[Pa
         split = split_ending(file.stem)
         if (file == source.chosen if source.chosen else split) and _is_picture_list(file):
             lists.setdefault(file, split)
+        elif split_named(file.stem) and not (source.chosen or file in lists or _is_label(file)):
+            collector.note(Place(file), "does not list paths of pictures. Skipped.")
     return lists, names
 
 
@@ -105,6 +107,10 @@ def _read_data_file(collector: Collector, data_file: Path) -> Iterator[tuple[str
 
 def _likeness(file: Path, wanted: list[str], data_file: Path) -> tuple[bool, bool]:
     return [folded(file.parent.name)] == wanted[-2:-1], file.parent == data_file.parent
+
+
+def _is_label(file: Path) -> bool:
+    return has_darknet_lines(file) or not glimpse(file)
 
 
 def _is_picture_list(file: Path) -> bool:
