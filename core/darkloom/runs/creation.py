@@ -50,15 +50,23 @@ def create_run(
         class_ids=class_ids,
     )
     try:
-        write_text(run.cfg, cfg_text)
-        write_text(run.names, "".join(f"{name}\n" for name in dataset.classes))
-        write_bytes(run.dataset_file, msgspec.json.encode(_frozen(dataset)))
-        # Last, since this file makes the folder a run.
-        write_bytes(run.request_file, msgspec.json.format(msgspec.json.encode(request)))
+        _fill(run, cfg_text, dataset, request)
     except BaseException:
         shutil.rmtree(run.folder, ignore_errors=True)
         raise
     return run
+
+
+def _fill(run: Run, cfg_text: str, dataset: Dataset, request: Request) -> None:
+    try:
+        request_json = msgspec.json.format(msgspec.json.encode(request))
+        dataset_json = msgspec.json.encode(_frozen(dataset))
+    except UnicodeEncodeError as error:
+        raise FileError(error.object, "has a name that is not Unicode. Rename it.") from error
+    write_text(run.cfg, cfg_text)
+    write_text(run.names, "".join(f"{name}\n" for name in dataset.classes))
+    write_bytes(run.dataset_file, dataset_json)
+    write_bytes(run.request_file, request_json)  # Last, since this file makes the folder a run.
 
 
 def _check_trainable(dataset: Dataset) -> None:
