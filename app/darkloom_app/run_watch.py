@@ -45,6 +45,7 @@ class RunWatch(QObject):
         super().__init__(owner)
         self.runs: list[RunView] | None = None
         self._folder = runs_folder
+        self._failing = False
         self._monitors: dict[Run, RunMonitor] = {}
         self._views: dict[Run, RunView] = {}
         self._timer = QTimer(self, singleShot=True)
@@ -66,7 +67,7 @@ class RunWatch(QObject):
             self._timer.start(0)
 
     def _look(self) -> None:
-        Task(self, lambda _: self._read(), self._take, self.failed.emit)
+        Task(self, lambda _: self._read(), self._take, self._fail)
 
     def _read(self) -> list[RunView]:
         self._views = {run: self._view(run) for run in list_runs(self._folder)}
@@ -89,7 +90,15 @@ class RunWatch(QObject):
             history = old.history
         return RunView(run, monitor.state, monitor.message, history, run.best_weights.is_file())
 
+    def _fail(self, error: Exception) -> None:
+        """Keep looking, since a drive may come back, but say it only once."""
+        self._timer.start(IDLE_INTERVAL_MS)
+        if not self._failing:
+            self._failing = True
+            self.failed.emit(error)
+
     def _take(self, runs: list[RunView]) -> None:
+        self._failing = False
         busy = any(view.state.is_active for view in runs)
         self._timer.start(BUSY_INTERVAL_MS if busy else IDLE_INTERVAL_MS)
         if runs != self.runs:

@@ -69,7 +69,7 @@ class MainWindow(QMainWindow):
         self, activity: str, work: Callable[[OnProgress], Opened], show: Callable[[Opened], object]
     ) -> None:
         if not (self._opening and self._opening.running):
-            self._opening = self.toasts.run(self, activity, work, show)
+            self._opening = self.toasts.run(activity, work, show)
 
     def _show_welcome(self) -> None:
         welcome = Welcome([Path(folder) for folder in self._preferences.recent])
@@ -107,7 +107,6 @@ class MainWindow(QMainWindow):
 
     def _show(self, screen: QWidget, title: str) -> None:
         self._leave_project()
-        self.toasts.drop_all()
         self.setCentralWidget(screen)
         # Qt would take a single [*] for its mark of unsaved changes.
         self.setWindowTitle(title.replace("[*]", "[*][*]"))
@@ -115,6 +114,7 @@ class MainWindow(QMainWindow):
         screen.setFocus()
 
     def _leave_project(self) -> None:
+        self.toasts.drop_all()
         if workspace := self.workspace:
             self.workspace = None
             workspace.leave()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import pyqtgraph
-from PySide6.QtCore import QEvent, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QFrame
 
@@ -60,7 +60,7 @@ class Chart(QFrame):
         self.setLayout(column(heading, self._plot, margin=(16, 12), gap=4, grow=self._plot))
         self.setAccessibleName(title)
         self.setProperty("look", "card")
-        self._tint()
+        theme.follow(self._tint)
 
     def plot(self, points: Sequence[Point], span_s: float, best: Point | None = None) -> None:
         self.points = points
@@ -72,11 +72,6 @@ class Chart(QFrame):
         self._plot.setYRange(0, top, padding=0.05)
         if self._percent:
             self._axes["left"].setTickSpacing(levels=[(0.25, 0)])
-
-    def changeEvent(self, event: QEvent) -> None:
-        super().changeEvent(event)
-        if event.type() == QEvent.Type.StyleChange:
-            self._tint()
 
     def _tint(self) -> None:
         colours = theme.colours()

@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from PySide6.QtCore import QCoreApplication, QEvent, QSignalBlocker, QSize, Qt
+from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QComboBox,
@@ -29,7 +29,6 @@ def set_look(widget: QWidget, look: str) -> None:
     if widget.property("look") != look:
         widget.setProperty("look", look)
         widget.style().polish(widget)
-        QCoreApplication.sendEvent(widget, QEvent(QEvent.Type.StyleChange))
 
 
 class Text(QLabel):
@@ -79,7 +78,6 @@ class Button(QPushButton):
         look: str = "",
         tip: str = "",
     ) -> None:
-        self._icon, self._tone = "", ""
         super().__init__()
         self.setProperty("look", look)
         # A click leaves the keyboard where it was, which on the Label page is the canvas.
@@ -87,6 +85,7 @@ class Button(QPushButton):
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAutoDefault(False)
         self.relabel(text, icon)
+        theme.follow(self._tint)
         if tip:
             self.setToolTip(plain_tooltip(tip))
         if on_click:
@@ -98,10 +97,9 @@ class Button(QPushButton):
         self._icon, self._tone = icon, tone
         self._tint()
 
-    def changeEvent(self, event: QEvent) -> None:
-        super().changeEvent(event)
-        if event.type() == QEvent.Type.StyleChange:
-            self._tint()
+    def set_primary(self, primary: bool) -> None:
+        set_look(self, "primary" if primary else "")
+        self._tint()
 
     def _tint(self) -> None:
         if self._icon:

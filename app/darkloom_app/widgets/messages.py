@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from PySide6.QtCore import QEvent, QObject, Qt, QTimer
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtWidgets import QFrame, QWidget
 
 from darkloom.progress import OnProgress
@@ -77,29 +77,34 @@ class EmptyState(QWidget):
 
 
 class Toast(QFrame):
+    dismissed = Signal()
+
     def __init__(self, text: str, icon: str, tone: str, offer: Offer | None, closer: str) -> None:
         super().__init__()
         self.setProperty("look", "toast")
+        self.setProperty("tone", tone)
         self.text = Text(text, wrap=True)
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.text.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.body = column(self.text)
-        self.closer = Button(closer, self.dismiss, look="quiet")
-        layout = row(Symbol(icon, 20, tone), self.body, gap=12, margin=(16, 10), grow=self.body)
+        self.body = column(self.text, gap=6, margin=(0, 6))
+        close = Button(closer, self.dismiss, look="quiet")
+        layout = row(Symbol(icon, 20, tone), self.body, grow=self.body)
+        layout.setContentsMargins(12, 2, 4, 2)
         if offer:
-            button = Button(offer.text, self.dismiss)
+            button = Button(offer.text, self.dismiss, look="offer")
             button.clicked.connect(lambda: offer.action())
             layout.addWidget(button)
-        layout.addWidget(self.closer)
+        layout.addWidget(close)
         self.setLayout(layout)
 
     def dismiss(self) -> None:
         self.hide()
         self.deleteLater()
+        self.dismissed.emit()
 
 
 class Toasts(QWidget):
-    """Floats over the foot of the window, so that nothing moves under the pointer."""
+    """Floats over the empty middle of the top bar, so that nothing moves under the pointer."""
 
     WIDTH = 640
     MOST_WARNINGS = 2
@@ -141,7 +146,6 @@ class Toasts(QWidget):
 
     def run(
         self,
-        owner: QObject,
         activity: str,
         work: Callable[[OnProgress], Result],
         on_done: Callable[[Result], object],
@@ -164,9 +168,8 @@ class Toasts(QWidget):
             toast.dismiss()
             (on_error or self.warn)(error)
 
-        task = Task(owner, work, finish, fail, show_progress)
-        toast.closer.clicked.connect(lambda: task.cancel())
-        owner.destroyed.connect(toast.deleteLater)
+        task = Task(toast, work, finish, fail, show_progress)
+        toast.dismissed.connect(lambda: task.cancel())
         return task
 
     def event(self, event: QEvent) -> bool:
@@ -189,7 +192,6 @@ class Toasts(QWidget):
 
     def _place(self) -> None:
         self.setVisible(bool(self._toasts()))
-        room, height = self._window.size(), self._column.totalHeightForWidth(self.WIDTH)
-        left, top = (room.width() - self.WIDTH) // 2, room.height() - height - 16
-        self.setGeometry(left, top, self.WIDTH, height)
+        left = (self._window.width() - self.WIDTH) // 2
+        self.setGeometry(left, 3, self.WIDTH, self._column.totalHeightForWidth(self.WIDTH))
         self.raise_()

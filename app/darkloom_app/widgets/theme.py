@@ -1,11 +1,13 @@
 """Colours, type and icons. Widgets that paint themselves ask `colours()` each time."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 
 import qtawesome
+from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor, QFont, QIcon, QPalette
 from PySide6.QtWidgets import QApplication
 
@@ -74,7 +76,19 @@ THEMES = {theme.name: theme for theme in (DARK, LIGHT)}
 _FIRST_CLASS_COLOURS = ("#E69F00", "#56B4E9", "#009E73", "#F0E442", "#CC79A7", "#D55E00", "#0072B2")
 _GOLDEN_RATIO = 0.618034
 
+
+class _Announcer(QObject):
+    changed = Signal()
+
+
+_announcer = _Announcer()
 _current = DARK
+
+
+def follow(tint: Callable[[], None]) -> None:
+    """Call a widget's method now and at each change of theme, for as long as the widget lives."""
+    _announcer.changed.connect(tint)
+    tint()
 
 
 def colours() -> Theme:
@@ -108,6 +122,7 @@ def apply(theme: Theme) -> None:
     sizes = {"small": 0.9, "large": 1.2, "title": 1.6, "huge": 2.6}
     points = {name: f"{size * factor:.1f}pt" for name, factor in sizes.items()}
     app.setStyleSheet(sheet.substitute(asdict(theme), resources=RESOURCES.as_posix(), **points))
+    _announcer.changed.emit()
 
 
 def _palette(theme: Theme) -> QPalette:

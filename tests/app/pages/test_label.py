@@ -157,8 +157,8 @@ def test_keys_finish_pictures_and_find_the_unfinished(labeller):
         assert f"{place} of 8\n" in labeller.text()
     labeller.press("Ctrl+Z")
     assert stored(labeller, 1) == [("cat", 10, 20, 50, 60)]
-    labeller.click_row("Thumbnail strip", 0)
-    assert "1 of 8\n" in labeller.text()
+    labeller.click_row("Thumbnail strip", 4)
+    assert "5 of 8\n" in labeller.text()
 
 
 def test_the_first_box_needs_no_class_and_typing_a_name_presses_no_keys(user, folder):

@@ -74,7 +74,7 @@ class ImagesPage(Page):
             self._toasts.warn(error, bare if isinstance(error, UnreadLabels) else None)
 
         work = partial(import_source, self._document.project, source, format)
-        self._toasts.run(self, "Adding pictures", work, finish, fail)
+        self._toasts.run("Adding pictures", work, finish, fail)
 
     def _toolbar(self) -> QWidget:
         self._count = Text(look="strong")
@@ -102,7 +102,8 @@ class ImagesPage(Page):
     @property
     def _next_page(self) -> str:
         summary = self._document.summary
-        return "Train" if summary.statuses[Status.DONE] >= summary.pictures else "Label"
+        finished = sum(summary.labelled.values()) + summary.unreadable
+        return "Train" if finished >= summary.pictures else "Label"
 
     def _selected(self) -> list[int]:
         selection = self._grid.selectionModel().selection()
@@ -114,8 +115,11 @@ class ImagesPage(Page):
 
     def _edit(self, kind: Callable[[list[int], Value], Edit], value: Value) -> None:
         if touched := self._document.apply(kind(self._selected(), value)):
-            changed = counted(len(touched.pictures), "picture")
-            self._toasts.tell(f"Changed {changed}.")
+            news = f"Changed {counted(len(touched.pictures), 'picture')}."
+            bare = any(not self._document.pictures[id].box_count for id in touched.pictures)
+            if bare and value == Status.DONE:
+                news += " Those without boxes will teach that nothing is in them."
+            self._toasts.tell(f"{news} Ctrl+Z undoes it.")
 
     def _filter(self) -> None:
         if self.isVisible():
@@ -159,7 +163,7 @@ class ImagesPage(Page):
             what = f"{counted(report.pictures, 'picture')} and {counted(report.boxes, 'box')}"
             self.report.tell(f"Exported {what}.", f"They are in {short_path(out)}", report.notes)
 
-        self._toasts.run(self, "Exporting", export, finish)
+        self._toasts.run("Exporting", export, finish)
 
 
 def _menu(text: str, icon: str, actions: Mapping[str, Callable[[], object]]) -> Button:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QModelIndex, QPointF, Qt
 from PySide6.QtGui import QImage, QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QListView, QStackedLayout, QWidget
 
@@ -67,6 +67,8 @@ class LabelPage(Page):
         shifted = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
         if name in ARROWS:
             self._arrow(*ARROWS[name], pixels=10 if shifted else 1)
+        elif name in ("Return", "N") and event.isAutoRepeat():
+            return  # A key held too long must not finish pictures that nobody saw.
         elif name in self._keys:
             self._keys[name]()
         else:
@@ -86,7 +88,7 @@ class LabelPage(Page):
             "PgDown": partial(self._seek_unfinished, 1),
             "Return": partial(self._finish, empty=False),
             "N": partial(self._finish, empty=True),
-            "?": lambda: KeySheet(self).show(),
+            "?": lambda: KeySheet(self).open(),
             **{key: partial(self._classes.choose_by_key, key) for key in CLASS_KEYS},
         }
 
@@ -132,7 +134,7 @@ class LabelPage(Page):
 
     def _listen(self) -> None:
         self._decoded.arrived.connect(self._take_decoded)
-        self._strip.pressed.connect(lambda index: self._go(index.row()))
+        self._strip.selectionModel().currentChanged.connect(self._follow_strip)
         self._classes.typing_ended.connect(self.canvas.setFocus)
         self.canvas.selection_changed.connect(self._describe)
         self.canvas.zoomed.connect(lambda: self._zoom.setText(f"{self.canvas.zoom:.0%}"))
@@ -165,6 +167,10 @@ class LabelPage(Page):
         self._present()
         for neighbour in (*ids[place + 1 : place + 2], *ids[max(place - 1, 0) : place]):
             self._decoded.get(self._document.pictures[neighbour].path)
+
+    def _follow_strip(self, index: QModelIndex) -> None:
+        if index.isValid() and index.row() != self._place:
+            self._go(index.row())
 
     def _take_decoded(self, path: Path) -> None:
         if self.picture and self.picture.path == path:
@@ -215,10 +221,13 @@ class LabelPage(Page):
 
     def _finish(self, *, empty: bool) -> None:
         boxes = len(self.canvas.shapes)
-        if not self._editor.finish(empty=empty) and self._message.isHidden():
-            return
-        if empty and boxes:
-            self._toasts.tell(f"Deleted {counted(boxes, 'box')}. Undo brings everything back.")
+        if self._editor.finish(empty=empty):
+            if empty and boxes:
+                self._toasts.tell(f"Deleted {counted(boxes, 'box')}. Ctrl+Z undoes it.")
+            elif not empty and not boxes:
+                self._toasts.tell("Marked as having no objects. To skip a picture, press D.")
+        elif self._message.isHidden():
+            return  # Not stored, or not seen yet. An unreadable picture is simply passed.
         if self._has_next:
             self._step(1)
         else:

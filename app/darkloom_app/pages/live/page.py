@@ -19,7 +19,7 @@ from darkloom_app.pages.page import Page
 from darkloom_app.run_watch import RunWatch
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.boxes import Shape, rect_of
-from darkloom_app.widgets.controls import Button, Text, set_look
+from darkloom_app.widgets.controls import Button, Text
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, section
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 from darkloom_app.widgets.picture_view import PictureView
@@ -216,8 +216,8 @@ class LivePage(Page):
         self._switch.setEnabled(self._watching or self.sources.source is not None)
         self._in_view.setVisible(self._sight is not None)
         self._save.setEnabled(self._sight is not None)
-        set_look(self._switch, "" if self._watching else "primary")
-        set_look(self._save, "primary" if self._watching else "")
+        self._switch.set_primary(not self._watching)
+        self._save.set_primary(self._watching)
 
     def _save_frame(self) -> None:
         if self._sight:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from darkloom.datasets.records import Split
@@ -21,7 +22,7 @@ from darkloom_app.pages.train.status import PHASES
 from darkloom_app.run_watch import RunView, RunWatch
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.chart import Chart
-from darkloom_app.widgets.controls import Button, Choice, ProgressBar, Symbol, Text, set_look
+from darkloom_app.widgets.controls import Button, Choice, ProgressBar, Symbol, Text
 from darkloom_app.widgets.layout import column, panel, row
 from darkloom_app.widgets.messages import EmptyState, Notes, Offer, Toasts
 from darkloom_app.wording import counted
@@ -34,6 +35,7 @@ TIMES = {
     "1 hour": 60,
     "8 hours": 480,
 }
+ANSWER_PATIENCE_MS = 10_000
 INVITATION = "Choose how long to train, then start. The score will appear here as it learns."
 REASSURANCE = "You can go on labelling meanwhile, or even close the window."
 NO_WEIGHTS = (
@@ -50,6 +52,9 @@ class TrainPage(Page):
         self._awaited: Run | None = None
         self._obstacle = False
         self._asked: tuple[str, RunState] | None = None
+        # A worker that fails again at once may never be seen in another state.
+        self._patience = QTimer(self, singleShot=True, interval=ANSWER_PATIENCE_MS)
+        self._patience.timeout.connect(self._stop_waiting)
         self._lay_out()
         runs.changed.connect(self._refresh)
         document.totals_changed.connect(self._refresh)
@@ -140,12 +145,16 @@ class TrainPage(Page):
         """The worker answers between steps, so say what was asked until the state changes."""
 
         def refused(error: Exception) -> None:
-            self._asked = None
             self._toasts.warn(error)
-            self._refresh()
+            self._stop_waiting()
 
         self._asked = doing, view.state
+        self._patience.start()
         Task(self, lambda _: request(), lambda _: self._runs.look_now(), refused)
+        self._refresh()
+
+    def _stop_waiting(self) -> None:
+        self._asked = None
         self._refresh()
 
     def _refresh(self) -> None:
@@ -185,7 +194,7 @@ class TrainPage(Page):
         self._notes.show_notes(view.history.notes if view else ())
         self._stop.setEnabled(self._awaited is None)
         self._start.setEnabled(self._has_labels)
-        set_look(self._start, "" if state or self._obstacle else "primary")
+        self._start.set_primary(not (state or self._obstacle))
         self._stage.setCurrentWidget(self._charts if view else self._message)
 
     def _show_run(self, view: RunView) -> None:
