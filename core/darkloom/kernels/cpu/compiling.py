@@ -1,0 +1,47 @@
+"""Compiling kernels with Numba, once for each machine and version of their source."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Callable
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+_CONFIG_LOCK = threading.Lock()
+
+
+def inlined(function: _F) -> _F:
+    """A helper of kernels. It cannot be called from Python."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    return cast(_F, numba.njit(forceinline=True, **options)(function))
+
+
+class Native:
+    """A C function, compiled or fetched from the cache when it is first needed."""
+
+    def __init__(self, function: Callable[..., None], *parameters: Any) -> None:
+        self._function, self._signature = function, numba.types.void(*parameters)
+
+    @cached_property
+    def compiled(self) -> Any:
+        # The setting is global, and the user's own Numba code should not land in our folder.
+        with _CONFIG_LOCK:
+            usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
+            try:
+                return numba.cfunc(self._signature, cache=True, error_model="numpy")(self._function)
+            finally:
+                numba.config.CACHE_DIR = usual
+
+
+@cache
+def cache_folder() -> Path:
+    """Named after all our kernels' source, since Numba misses edits to a callee's file."""
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_path("darkloom", False)
+    return Path(root, "kernels", digest[:16])

@@ -1,0 +1,205 @@
+"""Convolution and its two derivatives, as matrix products over the windows of a map."""
+
+from dataclasses import dataclass
+from itertools import product as pairs
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from darkloom.kernels.arrays import Array
+from darkloom.kernels.cpu import copies, depthwise, elementwise
+from darkloom.kernels.cpu.curves import CURVES
+from darkloom.kernels.cpu.jobs import Floats, Job, Map, Offsets, Workspace
+from darkloom.kernels.cpu.product import Product, Rows, Windows, multiply
+from darkloom.kernels.portable.activations import RECTIFIERS
+from darkloom.kernels.window import Axis, Window
+
+_SLAB_PIXELS = 512
+_MOST_SLABS = 64
+_PARTIAL_FLOATS = 200_000
+
+# Many layers have the same geometry, and a table has an entry for every pixel.
+_TABLES: WeakValueDictionary[tuple[range | tuple[int, ...], ...], Array] = WeakValueDictionary()
+
+
+def convolve(
+    workspace: Workspace,
+    x: Array,
+    weights: Array,
+    biases: Array | None,
+    y: Array,
+    window: Window,
+    groups: int,
+    activation: str,
+) -> list[Job] | None:
+    if activation not in RECTIFIERS:
+        bend = elementwise.activate(workspace, y, y, activation)
+        plain = convolve(workspace, x, weights, biases, y, window, groups, "linear")
+        return None if bend is None or plain is None else plain + bend
+    source, out, curve = Map.of(x), Map.of(y), CURVES[activation]
+    if _is_depthwise(source, out, groups):
+        return depthwise.convolve(source, weights, biases, out, window, curve)
+    windows, jobs = _windows(source, out, window, groups, workspace)
+    channels, filters = source.channels // groups, out.channels // groups
+    depth = window.taps * channels
+    for group in range(groups):
+        product = Product(
+            windows._replace(data=windows.data + group * channels),
+            Rows(Floats(weights, group * filters), _table(_steps(depth, out.channels))),
+            Rows(out.data + group * filters, _table(_steps(out.pixels, out.pitch))),
+            out.pixels,
+            depth,
+            filters,
+            curve=curve,
+        )
+        if biases is not None:
+            product = product._replace(has_biases=True, biases=Floats(biases, group * filters))
+        jobs.append(multiply(product))
+    return jobs
+
+
+def convolve_gradient(
+    workspace: Workspace, x: Array, dy: Array, gradient: Array, window: Window, groups: int
+) -> list[Job]:
+    source, deltas = Map.of(x), Map.of(dy)
+    if _is_depthwise(source, deltas, groups):
+        return depthwise.convolve_gradient(workspace, source, deltas, gradient, window)
+    windows, jobs = _windows(source, deltas, window, groups, workspace)
+    channels, filters = source.channels // groups, deltas.channels // groups
+    rows = window.taps * channels
+    # A small gradient summed over many pixels can only be shared out by pixels.
+    slabs = max(
+        min(deltas.pixels // _SLAB_PIXELS, _MOST_SLABS, _PARTIAL_FLOATS // gradient.size), 1
+    )
+    sums = Floats(gradient) if slabs == 1 else workspace.take(slabs * gradient.size)
+    for group in range(groups):
+        product = Product(
+            Windows(windows.data + group * channels, windows.columns, windows.rows),
+            Rows(deltas.data + group * filters, _table(_steps(deltas.pixels, deltas.pitch))),
+            Rows(sums + group * filters, _table(_steps(rows, deltas.channels))),
+            rows,
+            deltas.pixels,
+            filters,
+            add=slabs == 1,
+        )
+        jobs.append(multiply(product, slabs, gradient.size))
+    if slabs > 1:
+        jobs.append(copies.add_partials(sums, Floats(gradient), slabs, gradient.size))
+    return jobs
+
+
+def convolve_backward(
+    workspace: Workspace,
+    dy: Array,
+    weights: Array,
+    dx: Array,
+    window: Window,
+    groups: int,
+    add: bool,
+) -> list[Job]:
+    deltas, out = Map.of(dy), Map.of(dx)
+    if _is_depthwise(out, deltas, groups):
+        return depthwise.convolve_backward(deltas, weights, out, window, add)
+    down, across = _phases(window.y, out.height), _phases(window.x, out.width)
+    (top, height), (left, width) = _reach(down), _reach(across)
+    padded, jobs = copies.pad(deltas, top, left, height, width, workspace)
+    channels, filters = out.channels // groups, deltas.channels // groups
+    turned = workspace.take(weights.size)
+    jobs.append(copies.transpose(Floats(weights), turned, window.taps, channels, deltas.channels))
+    for rows, columns, group in pairs(down, across, range(groups)):
+        both = list(pairs(rows.taps, columns.taps))
+        reads = tuple(
+            ((top + i) * padded.width + left + j) * padded.pitch for (_, i), (_, j) in both
+        )
+        taps = tuple(
+            (i * window.x.size + j) * deltas.channels * channels for (i, _), (j, _) in both
+        )
+        sources = _pixels(padded, range(len(rows.places)), range(len(columns.places)))
+        product = Product(
+            Windows(padded.data + group * filters, sources, _table(reads, range(filters))),
+            Rows(turned + group * filters * channels, _table(taps, _steps(filters, channels))),
+            Rows(out.data + group * channels, _pixels(out, rows.places, columns.places)),
+            out.images * len(rows.places) * len(columns.places),
+            len(both) * filters,
+            channels,
+            add,
+        )
+        jobs.append(multiply(product))
+    return jobs
+
+
+@dataclass(frozen=True)
+class _Phase:
+    """Input places that a strided window meets with the same taps.
+
+    The n-th place takes, through each (tap, shift), the derivative of output n + shift.
+    """
+
+    places: range
+    taps: tuple[tuple[int, int], ...]
+
+
+def _phases(axis: Axis, inputs: int) -> list[_Phase]:
+    phases = []
+    for first in range(min(axis.stride, inputs)):
+        shifts = (
+            divmod(first + axis.before - t * axis.dilation, axis.stride) for t in range(axis.size)
+        )
+        taps = tuple((tap, shift) for tap, (shift, miss) in enumerate(shifts) if not miss)
+        phases.append(_Phase(range(first, inputs, axis.stride), taps))
+    return phases
+
+
+def _reach(phases: list[_Phase]) -> tuple[int, int]:
+    """The padding that these phases need before the output, and its size with all padding."""
+    spans = [(shift, shift + len(it.places)) for it in phases for _, shift in it.taps]
+    before = max([0, *(-start for start, _ in spans)])
+    return before, before + max([0, *(stop for _, stop in spans)])
+
+
+def _is_depthwise(x: Map, y: Map, groups: int) -> bool:
+    return groups > 1 and groups == x.channels == y.channels
+
+
+def _windows(
+    x: Map, y: Map, window: Window, groups: int, workspace: Workspace
+) -> tuple[Windows, list[Job]]:
+    """A row for each pixel of `y`, holding what the first group's filters read there."""
+    size = window.y.padded(x.height), window.x.padded(x.width)
+    padded, jobs = copies.pad(x, window.y.before, window.x.before, *size, workspace)
+    corners = _pixels(padded, _steps(y.height, window.y.stride), _steps(y.width, window.x.stride))
+    taps = _table(
+        _steps(window.y.size, window.y.dilation * padded.width * padded.pitch),
+        _steps(window.x.size, window.x.dilation * padded.pitch),
+        range(x.channels // groups),
+    )
+    return Windows(padded.data, corners, taps), jobs
+
+
+def _pixels(image: Map, rows: range, columns: range) -> Offsets:
+    if len(rows) == image.height and len(columns) == image.width:
+        return _table(_steps(image.pixels, image.pitch))
+    row_pitch = image.width * image.pitch
+    return _table(
+        _steps(image.images, image.height * row_pitch),
+        range(rows.start * row_pitch, rows.stop * row_pitch, rows.step * row_pitch),
+        range(columns.start * image.pitch, columns.stop * image.pitch, columns.step * image.pitch),
+    )
+
+
+def _steps(count: int, step: int) -> range:
+    return range(0, count * step, step)
+
+
+def _table(*axes: range | tuple[int, ...]) -> Offsets:
+    """Every sum of one offset from each axis, with the last axis running fastest."""
+    table = _TABLES.get(axes)
+    if table is None:
+        table = np.zeros(1, np.int32)
+        for axis in axes:
+            offsets = (
+                np.arange(axis.start, axis.stop, axis.step) if isinstance(axis, range) else axis
+            )
+            table = np.add.outer(table, np.asarray(offsets, np.int32)).ravel()
+        _TABLES[axes] = table
+    return Offsets(table)

@@ -1,0 +1,76 @@
+"""The CPU as a device: tuned kernels where they apply, portable ones elsewhere."""
+
+import os
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+from darkloom.kernels.arrays import aligned_empty
+from darkloom.kernels.cpu import convolution, elementwise, normalization, pooling, updates
+from darkloom.kernels.cpu.jobs import TASKS, Job, Workspace
+from darkloom.kernels.cpu.team import WORK, Program
+from darkloom.kernels.devices import Call, Device
+from darkloom.progress import OnProgress
+
+BINDERS: dict[str, Callable[..., list[Job] | None]] = {
+    binder.__name__: binder
+    for binder in (
+        convolution.convolve,
+        convolution.convolve_backward,
+        convolution.convolve_gradient,
+        elementwise.activate,
+        elementwise.activate_backward,
+        elementwise.add_maps,
+        elementwise.copy,
+        normalization.measure_batch,
+        normalization.normalize,
+        normalization.normalize_backward,
+        pooling.max_pool,
+        pooling.max_pool_backward,
+        updates.adamw,
+    )
+}
+"""By the name of the portable kernel that each replaces."""
+
+_MOST_DEFAULT_THREADS = 16  # Past this, threads of a small network mostly wait for each other.
+
+
+class Cpu(Device):
+    """One for each network, whose plans share its workspace and so must not run at once."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        cores = usable_cores()
+        self.threads = min(threads or _MOST_DEFAULT_THREADS, cores)
+        self._workspace = aligned_empty(0)
+
+    def bind(self, calls: Sequence[Call]) -> list[Callable[[], None]]:
+        """Each unbroken run of tuned kernels becomes one program."""
+        spaces = [Workspace() for _ in calls]
+        tuned = [_jobs_for(call, space) for call, space in zip(calls, spaces, strict=True)]
+        needed = max((space.size for space in spaces), default=0)
+        if needed > self._workspace.size:
+            self._workspace = aligned_empty(needed)
+        runnables: list[Callable[[], None]] = []
+        for is_tuned, run in groupby(zip(calls, tuned, strict=True), lambda pair: bool(pair[1])):
+            if is_tuned:
+                jobs = [job for _, jobs in run for job in jobs]
+                runnables.append(Program(jobs, self._workspace, self.threads))
+            else:
+                runnables += [call.bound() for call, _ in run]
+        return runnables
+
+    def prepare(self, on_progress: OnProgress) -> None:
+        natives = [WORK, *TASKS]
+        for done, native in enumerate(natives):
+            on_progress("Preparing the engine for this processor", done, len(natives))
+            _ = native.compiled
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _jobs_for(call: Call, workspace: Workspace) -> list[Job]:
+    binder = BINDERS.get(call.kernel.__name__)
+    return (binder(workspace, **call.arguments) if binder else None) or []

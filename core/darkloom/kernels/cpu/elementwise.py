@@ -1,0 +1,83 @@
+"""Copies, sums and activations."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from darkloom.kernels.arrays import Array
+from darkloom.kernels.cpu.curves import CURVES, LINEAR, Curve, slope_at, value_at
+from darkloom.kernels.cpu.jobs import Floats, Job, Workspace, task
+from darkloom.kernels.cpu.lines import Layout, Lines, as_lines, lines_of, place
+from darkloom.kernels.cpu.simd import LANES, load, store
+
+
+class _Sum(NamedTuple):
+    """`y = curve(factor * a)`, plus `b` if `adds`."""
+
+    layout: Layout
+    a: Lines
+    b: Lines
+    y: Lines
+    factor: float
+    adds: bool
+    curve: Curve
+
+
+class _Chain(NamedTuple):
+    layout: Layout
+    x: Lines
+    dy: Lines
+    dx: Lines
+    curve: Curve
+    add: bool
+
+
+def copy(workspace: Workspace, x: Array, y: Array, factor: float, add: bool) -> list[Job]:
+    return _sum(x, y, y, factor, add, LINEAR)
+
+
+def add_maps(workspace: Workspace, a: Array, b: Array, y: Array) -> list[Job]:
+    return _sum(a, b, y, 1.0, True, LINEAR)
+
+
+def activate(workspace: Workspace, x: Array, y: Array, activation: str) -> list[Job] | None:
+    return _sum(x, y, y, 1.0, False, CURVES[activation]) if activation in CURVES else None
+
+
+def activate_backward(
+    workspace: Workspace, x: Array, dy: Array, dx: Array, activation: str, add: bool
+) -> list[Job] | None:
+    if activation not in CURVES:
+        return None
+    layout, (inputs, deltas, out) = as_lines(x, dy, dx)
+    record = _Chain(layout, inputs, deltas, out, CURVES[activation], add)
+    return [Job(_chain_part, record, layout.parts)]
+
+
+def _sum(a: Array, b: Array, y: Array, factor: float, adds: bool, curve: Curve) -> list[Job]:
+    layout, (first, second, out) = as_lines(a, b, y)
+    return [Job(_sum_part, _Sum(layout, first, second, out, factor, adds, curve), layout.parts)]
+
+
+@task
+def _sum_part(jobs: Sequence[_Sum], part: int, scratch: Floats) -> None:
+    layout, a, b, y, factor, adds, curve = jobs[0]
+    for line in lines_of(layout, part):
+        for at in range(0, layout.length, LANES):
+            count = layout.length - at
+            values = value_at(load(place(a, line, at), count) * factor, curve)
+            if adds:
+                values += load(place(b, line, at), count)
+            store(place(y, line, at), count, values)
+
+
+@task
+def _chain_part(jobs: Sequence[_Chain], part: int, scratch: Floats) -> None:
+    layout, x, dy, dx, curve, add = jobs[0]
+    for line in lines_of(layout, part):
+        for at in range(0, layout.length, LANES):
+            count = layout.length - at
+            slopes = slope_at(load(place(x, line, at), count), curve)
+            deltas = slopes * load(place(dy, line, at), count)
+            if add:
+                deltas += load(place(dx, line, at), count)
+            store(place(dx, line, at), count, deltas)

@@ -1,0 +1,67 @@
+"""How Darknet pulls a predicted box towards its truth.
+
+For the IoU family this is not the true gradient. The rates in existing cfgs were tuned for
+these formulas, so they are kept, odd signs and missing factors included.
+"""
+
+from math import pi
+from typing import Any
+
+from darkloom.kernels.arrays import Array, namespace
+from darkloom.kernels.portable.boxes import TINY, BoxPairs, area
+from darkloom.kernels.portable.yolo import Head
+
+
+def squared_error_delta(
+    fields: Array, truth: Array, cell: Array, anchors: Array, grid: tuple[int, ...], head: Head
+) -> Any:
+    """`cell` holds each slot's column and row."""
+    xp = namespace(fields)
+    ratio = truth[:, 2:] / anchors
+    offset = truth[:, :2] * xp.asarray(grid[::-1]) - cell
+    target = xp.concatenate([offset, xp.sqrt(ratio / 4) if head.new_coords else xp.log(ratio)], 1)
+    return (2 - area(truth[:, 2:]))[:, None] * (target - fields[:, :4])
+
+
+def overlap_delta(fields: Array, pairs: BoxPairs, kind: str, head: Head) -> Any:
+    xp = pairs.xp
+    # Darknet lets the intersection of boxes that lie apart go on through zero.
+    intersection = area(pairs.shared)[:, None]
+    union = pairs.areas[:, None] - intersection
+    apart = (pairs.shared <= 0).any(axis=1)[:, None]
+    low, high = (
+        _edge_pull(pairs, intersection, union, apart, kind, outward) for outward in (-1, 1)
+    )
+    delta = xp.concatenate([low + high, high - low], axis=1)
+    if kind in ("diou", "ciou"):
+        delta = xp.where(apart, 0, delta) + _distance_pull(pairs)
+    if kind == "ciou":
+        weight = pairs.aspect_weight((intersection / (union + TINY))[:, 0])
+        turn = (8 / pi**2 * weight * pairs.angle)[:, None]
+        delta[:, 2:] += turn * pairs.a[:, :1:-1] * xp.asarray([1, -1])
+    if not head.new_coords:
+        delta[:, 2:] *= xp.exp(xp.minimum(fields[:, 2:4], 30))
+    return delta
+
+
+def _edge_pull(
+    pairs: BoxPairs, intersection: Array, union: Array, apart: Array, kind: str, outward: int
+) -> Any:
+    """The derivative for the left and top edges (`outward` -1), or the right and bottom ones."""
+    xp = pairs.xp
+    beyond = pairs.high - pairs.b_high if outward > 0 else pairs.b_low - pairs.low
+    d_intersection = outward * pairs.shared[:, ::-1] * (beyond < 0)
+    d_union = outward * pairs.a[:, :1:-1] - d_intersection
+    pull = (union * d_intersection - intersection * d_union) / (union**2 + TINY) * (union > 0)
+    if kind != "giou":
+        return pull
+    hull, d_hull = area(pairs.hull)[:, None], outward * pairs.hull[:, ::-1] * (beyond > 0)
+    return xp.where(apart, 0, pull) + (hull * d_union - union * d_hull) / (hull**2 + TINY)
+
+
+def _distance_pull(pairs: BoxPairs) -> Any:
+    past_high, past_low = 1 * (pairs.high > pairs.b_high), 1 * (pairs.low < pairs.b_low)
+    diagonal = pairs.diagonal[:, None]
+    stretch = pairs.hull * pairs.distance[:, None] / diagonal
+    centre = 2 * pairs.offset / diagonal - 2 * stretch * (past_high - past_low)
+    return pairs.xp.concatenate([centre, stretch * (past_high + past_low)], axis=1)
