@@ -1,0 +1,43 @@
+"""A schedule as text."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from darkloom.graph.steps import Buffer, Schedule, Step, View, replace_views
+from darkloom.kernels.window import Window
+
+_FLOAT_BYTES = 4
+
+
+def describe(schedule: Schedule) -> Iterator[str]:
+    """A line for each step, then a line for each buffer that it is the first to use."""
+    seen: set[Buffer] = set()
+    for phase, steps in groupby(sorted(schedule.steps, key=_runs_later), lambda step: step.phase):
+        yield f"{phase}:"
+        for step in steps:
+            yield f"  {step.origin!s:<32} {step.kernel.__name__}({', '.join(_arguments(step))})"
+            for buffer in (view.buffer for view in step.views() if view.buffer not in seen):
+                seen.add(buffer)
+                shape, offset = "x".join(map(str, buffer.shape)), schedule.offsets[buffer]
+                place = f"{buffer.size * _FLOAT_BYTES:,} bytes at {offset * _FLOAT_BYTES:,}"
+                yield f"{'':39}{buffer.name}: {shape}, {place}"
+    apart = sum(buffer.size for buffer in schedule.offsets) * _FLOAT_BYTES
+    yield (
+        f"{len(schedule.steps)} steps; {len(schedule.offsets)} buffers of {apart:,} bytes in all "
+        f"share an arena of {schedule.arena_size * _FLOAT_BYTES:,} bytes."
+    )
+
+
+def _runs_later(step: Step) -> bool:
+    return step.phase != "prepare"
+
+
+def _arguments(step: Step) -> Iterator[str]:
+    """Buffers and the options that say most; a step's parameters are those of its layer."""
+    for name, argument in step.arguments.items():
+        first = argument[0] if type(argument) is tuple and argument else argument
+        if isinstance(first, View):
+            yield f"{name}={replace_views(argument, str)}"
+        elif isinstance(argument, Window) or argument not in ("linear", False, 1, None):
+            if isinstance(argument, Window | str | int | float):
+                yield f"{name}={argument}"

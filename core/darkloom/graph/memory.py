@@ -1,0 +1,73 @@
+"""Deciding where in one arena each buffer lives.
+
+A buffer is alive from the first step that names it to the last. Feeds and results are alive
+throughout. Two buffers may overlap only if they are never alive at the same step.
+"""
+
+from bisect import insort
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from darkloom.graph.steps import Buffer, Schedule, View, replace_views
+from darkloom.kernels.portable import elementwise
+
+_ALIGNMENT = 16  # Floats in a cache line.
+
+
+def lifetimes(schedule: Schedule) -> dict[Buffer, tuple[int, int]]:
+    spans: dict[Buffer, tuple[int, int]] = {}
+    for index, step in enumerate(schedule.steps):
+        for view in step.views():
+            spans[view.buffer] = spans.get(view.buffer, (index,))[0], index
+    end = len(schedule.steps)
+    for view in schedule.results.values():
+        spans[view.buffer] = spans.get(view.buffer, (-1,))[0], end
+    for view in schedule.feeds.values():
+        spans[view.buffer] = -1, end
+    return spans
+
+
+def work_in_place(schedule: Schedule) -> Schedule:
+    """Let a step write over a buffer that dies with it. A copy onto itself then vanishes."""
+    spans = lifetimes(schedule)
+    heirs: dict[Buffer, Buffer] = {}
+
+    def renamed(view: Any) -> Any:
+        if isinstance(view, View) and view.buffer in heirs:
+            return replace(view, buffer=heirs[view.buffer])
+        return view
+
+    steps = []
+    for index, step in enumerate(schedule.steps):
+        if step.in_place:
+            source, target = (step.arguments[name] for name in step.in_place)
+            uses = Counter(view.buffer for view in step.views())
+            handover = spans[source.buffer][1] == index == spans[target.buffer][0]
+            if handover and source.is_whole and target.is_whole and uses[source.buffer] == 1:
+                heirs[target.buffer] = renamed(source).buffer
+        arguments = {name: replace_views(it, renamed) for name, it in step.arguments.items()}
+        if step.kernel is elementwise.copy and not arguments["add"]:
+            if arguments["x"] == arguments["y"] and arguments["factor"] == 1:
+                continue
+        steps.append(replace(step, arguments=arguments))
+    results = {key: renamed(view) for key, view in schedule.results.items()}
+    return Schedule(steps, schedule.feeds, results)
+
+
+def place(schedule: Schedule, share: bool) -> Schedule:
+    """Largest first, each buffer takes the lowest gap that is free for all of its life."""
+    spans = lifetimes(schedule)
+    placed: list[tuple[int, int, int, int]] = []  # Start, stop, birth and death, by start.
+    offsets = {}
+    for buffer in sorted(spans, key=lambda it: -it.size):
+        size, (birth, death) = -(-buffer.size // _ALIGNMENT) * _ALIGNMENT, spans[buffer]
+        offset = 0
+        for start, stop, other_birth, other_death in placed:
+            if not share or (other_birth <= death and birth <= other_death):
+                if start - offset >= size:
+                    break
+                offset = max(offset, stop)
+        offsets[buffer] = offset
+        insort(placed, (offset, offset + size, birth, death))
+    return replace(schedule, offsets=offsets)

@@ -1,0 +1,1 @@
+"""The few operations that all layers are made of. Each knows its steps, forward and backward."""

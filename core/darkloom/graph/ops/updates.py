@@ -1,0 +1,47 @@
+"""Updates: the ops that end a training step. Each reads `Controls` from the feed "controls"."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from darkloom.graph.emitter import Emitter
+from darkloom.graph.steps import Stored
+from darkloom.kernels.portable import updates
+from darkloom.kernels.portable.updates import AdamSettings, Controls, Segment
+
+
+@dataclass(frozen=True)
+class Sgd:
+    segments: tuple[Segment, ...]
+    momentum: float
+    gradient_scale: float
+
+    def emit(self, emit: Emitter) -> None:
+        emit.step(updates.sgd, **_operands(emit, "gradient", "velocity"), **vars(self))
+
+
+@dataclass(frozen=True)
+class Adam:
+    segments: tuple[Segment, ...]
+    settings: AdamSettings
+    gradient_scale: float
+
+    def emit(self, emit: Emitter) -> None:
+        emit.step(updates.adam, **_operands(emit, "gradient", "velocity", "energy"), **vars(self))
+
+
+@dataclass(frozen=True)
+class AveragedAdamW:
+    """AdamW, after which the stored array "average" follows the new values."""
+
+    segments: tuple[Segment, ...]
+    settings: AdamSettings
+    norm_limit: float
+
+    def emit(self, emit: Emitter) -> None:
+        emit.step(updates.adamw, **_operands(emit, "gradient", "velocity", "energy"), **vars(self))
+        emit.step(updates.move_average, **_operands(emit, "average"))
+
+
+def _operands(emit: Emitter, *arrays: str) -> dict[str, Any]:
+    stored = {name: Stored(name) for name in ("values", *arrays)}
+    return {**stored, "controls": emit.feed("controls", (len(Controls._fields),))}

@@ -1,0 +1,77 @@
+"""A schedule bound to memory and kernels, ready to run."""
+
+from typing import Any, get_args
+
+from darkloom.graph.steps import Phase, Randomness, Schedule, Step, Stored, View, replace_views
+from darkloom.graph.store import ParameterStore
+from darkloom.kernels.arrays import Array
+from darkloom.kernels.devices import Call
+
+
+class Plan:
+    """A network's plans share one arena, so results last only until any of them is fed again."""
+
+    def __init__(
+        self, schedule: Schedule, store: ParameterStore, arena: Array, random: Any
+    ) -> None:
+        self.schedule = schedule
+        self._store, self._arena, self._random = store, arena, random
+        self._prepared_version = -1
+        calls: dict[str, list[Call]] = {phase: [] for phase in get_args(Phase)}
+        for step in schedule.steps:
+            calls[step.phase].append(self._call(step))
+        self._prepare = store.device.bind(calls["prepare"])
+        self._run = store.device.bind(calls["forward"] + calls["backward"])
+        self._update = store.device.bind(calls["update"])
+        self._moves_statistics = any("rolling_mean" in step.arguments for step in schedule.steps)
+
+    def feed(self, name: str, values: Array) -> None:
+        self._array(self.schedule.feeds[name])[...] = self._store.device.xp.asarray(values)
+
+    def run(self) -> None:
+        """Forward and, in training, backward. Gradients add up until `update`."""
+        if self._prepared_version != self._store.version:
+            for runnable in self._prepare:
+                runnable()
+            self._prepared_version = self._store.version
+        for runnable in self._run:
+            runnable()
+        self._store.version += self._moves_statistics
+
+    def update(self) -> None:
+        for runnable in self._update:
+            runnable()
+        self._store.version += 1
+
+    def output(self, layer: int) -> Array:
+        return self._result("output", layer)
+
+    def delta(self, layer: int) -> Array:
+        return self._result("delta", layer)
+
+    def costs(self) -> dict[int, float]:
+        """By loss layer."""
+        layers = (layer for kind, layer in self.schedule.results if kind == "cost")
+        return {layer: self._result("cost", layer).item() for layer in layers}
+
+    def _result(self, kind: str, layer: int) -> Array:
+        return self._store.device.to_host(self._array(self.schedule.results[kind, layer]))
+
+    def _array(self, view: View) -> Array:
+        start = self.schedule.offsets[view.buffer]
+        whole = self._arena[start : start + view.buffer.size].reshape(view.buffer.shape)
+        return whole[..., view.start : view.stop]
+
+    def _call(self, step: Step) -> Call:
+        bound = {name: replace_views(it, self._resolve) for name, it in step.arguments.items()}
+        return Call(step.kernel, bound)
+
+    def _resolve(self, argument: Any) -> Any:
+        match argument:
+            case View():
+                return self._array(argument)
+            case Stored(array, parameter):
+                return self._store.view(parameter, array) if parameter else self._store.flat(array)
+            case Randomness():
+                return self._random
+        return argument

@@ -1,0 +1,63 @@
+"""What a plan is asked to do. Requests are hashable, and are the keys of the plan cache."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+from darkloom.graph.values import Value
+
+if TYPE_CHECKING:
+    from darkloom.graph.builder import Graph
+    from darkloom.graph.emitter import Emitter
+
+INPUT = -1
+"""Where a layer's number is asked for, this names the network's input."""
+
+
+@dataclass(frozen=True)
+class Passes:
+    """Optimisations. None changes a result by more than rounding."""
+
+    fuse: bool = True
+    """Join an activation to the normalisation or convolution before it."""
+    fold: bool = True
+    """Move a normalisation that does not learn into its convolution's weights."""
+    views: bool = True
+    """Let a concatenation's parts be written in place, and a slice be read in place."""
+    in_place: bool = True
+    share_memory: bool = True
+
+
+class Objective(Protocol):
+    def add_losses(self, graph: "Graph") -> Sequence[Value]:
+        """Add the ops of a loss that replaces the cfg's own, and return their costs."""
+
+
+class Update(Protocol):
+    def emit(self, emit: "Emitter") -> None:
+        """Add the steps that turn gradients into new weights."""
+
+
+@dataclass(frozen=True)
+class Training:
+    truth_shape: tuple[int, ...]
+    update: Update | None = None
+    objective: Objective | None = None
+    statistics_rate: float = 0.01
+    """How far rolling statistics move towards those of each batch."""
+    frozen: frozenset[int] = frozenset()
+    """Layers that normalise by their rolling statistics, as at inference."""
+    forward_only: frozenset[int] = frozenset()
+    """Layers that compute no gradient and pass no derivative back."""
+    deltas: tuple[int, ...] = ()
+    """Layers whose output's derivative is wanted as a result."""
+
+
+@dataclass(frozen=True)
+class Request:
+    batch: int
+    height: int
+    width: int
+    outputs: tuple[int, ...] = ()
+    training: Training | None = None
+    passes: Passes = Passes()

@@ -1,0 +1,100 @@
+"""The compiler's output before any memory exists: steps, and where their arguments will be."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from math import prod
+from typing import Any, Literal, TypeAlias
+
+from darkloom.graph.values import Origin, Parameter
+
+Phase: TypeAlias = Literal["prepare", "forward", "backward", "update"]
+"""`prepare` derives arrays from the weights, and runs only after those have changed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    name: str
+    shape: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    def whole(self) -> "View":
+        return View(self, 0, self.shape[-1])
+
+
+@dataclass(frozen=True)
+class View:
+    """A range of a buffer's channels."""
+
+    buffer: Buffer
+    start: int
+    stop: int
+
+    @property
+    def is_whole(self) -> bool:
+        return self == self.buffer.whole()
+
+    def part(self, start: int, count: int) -> "View":
+        return View(self.buffer, self.start + start, self.start + start + count)
+
+    def __str__(self) -> str:
+        return self.buffer.name + ("" if self.is_whole else f"[{self.start}:{self.stop}]")
+
+
+@dataclass(frozen=True)
+class Stored:
+    """One of the parameter store's flat arrays, or one parameter's share of it."""
+
+    array: str
+    parameter: Parameter | None = None
+
+    def __str__(self) -> str:
+        it = self.parameter
+        return self.array if it is None else f"{self.array}({it.layer}.{it.name})"
+
+
+class Randomness:
+    """Stands for the network's random generator."""
+
+    def __str__(self) -> str:
+        return "random"
+
+
+@dataclass(frozen=True)
+class Step:
+    phase: Phase
+    origin: Origin
+    kernel: Callable[..., None]
+    arguments: Mapping[str, Any]
+    """Views, stored arrays and plain options, by the kernel's parameter names."""
+    in_place: tuple[str, str] | None = None
+    """An argument that is read, and one that the kernel may write over it."""
+
+    def views(self) -> Iterator[View]:
+        for argument in self.arguments.values():
+            for item in argument if type(argument) is tuple else (argument,):
+                if isinstance(item, View):
+                    yield item
+
+
+@dataclass
+class Schedule:
+    steps: list[Step]
+    feeds: dict[str, View]
+    results: dict[tuple[str, int], View]
+    """By kind ("output", "delta" or "cost") and layer."""
+    offsets: dict[Buffer, int] = field(default_factory=dict)
+    """Where each buffer starts in the arena, in floats."""
+
+    @property
+    def arena_size(self) -> int:
+        return max(offset + buffer.size for buffer, offset in self.offsets.items())
+
+
+def replace_views(argument: Any, replacement: Callable[[Any], Any]) -> Any:
+    """Apply `replacement` to an argument, or to each of a tuple of views."""
+    if type(argument) is tuple and argument and isinstance(argument[0], View):
+        return tuple(map(replacement, argument))
+    return replacement(argument)

@@ -1,0 +1,56 @@
+"""Where a network's parameters live."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from darkloom.graph.values import Parameter
+from darkloom.kernels.arrays import Array
+from darkloom.kernels.devices import Device
+
+_ALIGNMENT = 8
+
+
+class ParameterStore:
+    """Flat arrays that all have one layout: "values", "gradient", an optimiser's state, and so on.
+
+    An update or a checkpoint is then one operation, however many layers there are.
+    """
+
+    def __init__(self, parameters: Sequence[Parameter], device: Device) -> None:
+        self.device = device
+        self.version = 0
+        """Whoever writes to "values" raises this, so that plans derive their copies afresh."""
+        self.spans: dict[Parameter, slice] = {}
+        self.size = 0
+        for parameter in parameters:
+            self.spans[parameter] = slice(self.size, self.size + parameter.size)
+            self.size += -(-parameter.size // _ALIGNMENT) * _ALIGNMENT
+        self._arrays: dict[str, Array] = {}
+
+    def flat(self, name: str) -> Array:
+        """Made, full of zeros, when first asked for."""
+        if name not in self._arrays:
+            self._arrays[name] = self.device.empty(self.size)
+            self._arrays[name][...] = 0
+        return self._arrays[name]
+
+    def view(self, parameter: Parameter, name: str = "values") -> Array:
+        return self.flat(name)[self.spans[parameter]].reshape(parameter.shape)
+
+    def read(self, parameter: Parameter, name: str = "values") -> Array:
+        return self.device.to_host(self.view(parameter, name))
+
+    def write(self, parameter: Parameter, values: Array) -> None:
+        self.view(parameter)[...] = self.device.xp.asarray(values)
+        self.version += 1
+
+    def write_flat(self, name: str, values: Array) -> None:
+        self.flat(name)[...] = self.device.xp.asarray(values)
+        self.version += 1
+
+    def initialise(self, seed: int) -> None:
+        random = np.random.default_rng(seed)
+        for it in self.spans:
+            noise = 2 * random.random(it.shape, np.float32) - 1
+            self.write(it, it.start + it.spread * noise)
