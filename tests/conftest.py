@@ -4,13 +4,21 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from support.shared import SHARED
+from support.zoo import offline_zoo
+
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+# One place for compiled kernels, which the tests' own processes share whatever their home is.
+os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).parents[1] / ".pytest_cache" / "numba"))
 
 # No deadline: the first example may have to compile kernels.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+@pytest.fixture(autouse=True)
+def no_downloads(monkeypatch, tmp_path_factory):
+    offline_zoo(monkeypatch, tmp_path_factory.getbasetemp() / "no-zoo")
 
 
 @pytest.fixture(scope="session")

@@ -1,1 +1,34 @@
-"""Darkloom's engine."""
+"""Darkloom's engine. The names in `__all__` are public; everything else is internal.
+
+They are imported on first use, so that `import darkloom` costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from darkloom.errors import DarkloomError
+    from darkloom.inference.detection import Detection
+    from darkloom.inference.detector import Detector
+    from darkloom.models.network import Network
+    from darkloom.training.trainer import Trainer
+
+__all__ = ["DarkloomError", "Detection", "Detector", "Network", "Trainer"]
+
+_MODULES = {
+    "DarkloomError": "errors",
+    "Detection": "inference.detection",
+    "Detector": "inference.detector",
+    "Network": "models.network",
+    "Trainer": "training.trainer",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'darkloom' has no attribute {name!r}")
+    return getattr(import_module(f"darkloom.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -2,6 +2,8 @@
 
 import os
 import stat
+import sys
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +15,7 @@ import webencodings
 from darkloom.errors import FileError
 
 MEGABYTE = 1_000_000
+_WINDOWS_RETRIES = 40
 
 
 def read_bytes(path: Path, limit_mb: int) -> bytes:
@@ -49,12 +52,22 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        _replace(draft, path)
     except OSError as error:
         raise FileError(path, f"cannot be written: {error.strerror}.") from error
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _replace(draft: Path, path: Path) -> None:
+    """Windows refuses for as long as another process is reading the old file."""
+    for _ in range(_WINDOWS_RETRIES if sys.platform == "win32" else 0):
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(0.05)
+    draft.replace(path)
 
 
 def write_bytes(path: Path, data: bytes) -> None:

@@ -1,0 +1,28 @@
+from dataclasses import dataclass
+from typing import ClassVar
+
+from darkloom.graph.builder import Graph
+from darkloom.graph.ops.losses import SquaredError
+from darkloom.graph.ops.pointwise import Relay
+from darkloom.graph.values import Value
+from darkloom.layers.base import Layer
+from darkloom.layers.net import Net
+from darkloom.layers.options import because, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cost(Layer):
+    """The squared error between the layer before and a truth of the same shape."""
+
+    scale: float = option(1.0, "Multiplies the delta.")
+
+    names = ("cost",)
+    refused: ClassVar = {**Layer.refused, "type": "sse"}
+    inert: ClassVar = because("it has none in Darknet either", "ratio")
+
+    def lower(self, graph: Graph, x: Value, net: Net) -> Value:
+        if graph.truth and graph.truth.shape != x.shape:
+            raise self.error(None, "[cost] needs another shape of truth than the other losses do.")
+        y = graph.add(Relay, (x,), x.shape, delta_scale=self.scale * net.loss_scale)
+        graph.add_loss(SquaredError, y)
+        return y

@@ -1,0 +1,39 @@
+from dataclasses import dataclass
+
+from darkloom.graph.builder import Graph
+from darkloom.graph.ops.shaping import Concatenate, Slice
+from darkloom.graph.values import Value
+from darkloom.layers.base import Layer
+from darkloom.layers.net import Net
+from darkloom.layers.options import option
+
+
+@dataclass(frozen=True, kw_only=True)
+class Route(Layer):
+    layers: tuple[int, ...] = option((), "The layers whose channels are put side by side.")
+    groups: int = option(1, "Cut each of them into this many groups of channels.", 1)
+    group_id: int = option(0, "Take this group, counted from 0.", 0)
+
+    names = ("route",)
+
+    def lower(self, graph: Graph, x: Value, net: Net) -> Value:
+        if not self.layers:
+            raise self.error(None, "[route] needs layers=, such as layers=-1.")
+        if self.group_id >= self.groups:
+            raise self.error("group_id", f"group_id must be below groups={self.groups}.")
+        sources = [self.source(graph, "layers", reference) for reference in self.layers]
+        for source in sources[1:]:
+            self.require_same_size("layers", sources[0], source)
+        if len(sources) == 1:
+            return self._group(graph, sources[0])
+        parts = [self._group(graph, it) for it in sources] if self.groups > 1 else sources
+        shape = (*parts[0].shape[:3], sum(part.channels for part in parts))
+        return graph.add(Concatenate, parts, shape)
+
+    def _group(self, graph: Graph, source: Value) -> Value:
+        channels, left_over = divmod(source.channels, self.groups)
+        if left_over:
+            problem = f"groups={self.groups} does not divide the {source.channels} channels"
+            raise self.error("groups", f"{problem} of layer {source.origin.layer}.")
+        shape = (*source.shape[:3], channels)
+        return graph.add(Slice, (source,), shape, start=self.group_id * channels)

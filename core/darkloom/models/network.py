@@ -1,0 +1,131 @@
+"""A Darknet network: an architecture, its weights, and the plans that run it."""
+
+import logging
+import os
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from darkloom.errors import DarkloomError
+from darkloom.graph.compiler import compile_graph
+from darkloom.graph.plan import Plan
+from darkloom.graph.request import Request
+from darkloom.graph.store import ParameterStore
+from darkloom.kernels.devices import Device, open_device
+from darkloom.layers.architecture import Architecture
+from darkloom.models.weights import read_parameters, write_parameters
+
+_CACHED_PLANS = 24
+_log = logging.getLogger("darkloom")
+
+
+class Network:
+    """`load`, `forward` and `save` are public, and may be called from several threads."""
+
+    def __init__(self, architecture: Architecture, device: Device, seed: int = 0) -> None:
+        """With random weights."""
+        self.architecture = architecture
+        self.store = ParameterStore(architecture.graph.parameters, device)
+        self.store.initialise(seed)
+        self.seen = 0
+        """How many pictures it has been trained on."""
+        self.notes = architecture.warnings()
+        self.lock = threading.RLock()
+        """Held from feeding a plan until its results have been read."""
+        self._random = device.xp.random.default_rng(seed)
+        self._arena = device.empty(0)
+        self._plans: dict[Request, Plan] = {}
+
+    @classmethod
+    def load(
+        cls,
+        cfg: str | os.PathLike[str],
+        weights: str | os.PathLike[str] | None = None,
+        device: str = "auto",
+        threads: int | None = None,
+    ) -> "Network":
+        """Layers that `weights` has nothing for, as with a backbone's file, start at random."""
+        network = cls(Architecture.read(Path(cfg)), open_device(device, threads))
+        if weights is not None:
+            network.load_weights(Path(weights), whole=False)
+        network.log_notes()
+        return network
+
+    def load_weights(self, path: Path, whole: bool) -> None:
+        arrays, seen = read_parameters(self.architecture, path, whole)
+        with self.lock:
+            for parameter, array in arrays.items():
+                self.store.write(parameter, array)
+            self.seen = seen
+        if len(arrays) < len(self.store.spans):
+            last = max(parameter.layer for parameter in arrays)
+            self.notes.append(f"{path}: holds layers 0 to {last}. The others start at random.")
+
+    def log_notes(self) -> None:
+        for note in self.notes:
+            _log.warning(note)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a Darknet .weights file."""
+        with self.lock:
+            arrays = {parameter: self.store.read(parameter) for parameter in self.store.spans}
+        write_parameters(self.architecture, Path(path), arrays, self.seen)
+
+    def forward(
+        self, x: ArrayLike, layers: Sequence[int] | None = None
+    ) -> list[NDArray[np.float32]]:
+        """The outputs of `layers` (by default the heads, or else the last) for a batch.
+
+        All arrays are (picture, channel, row, column). The input may have any size that the
+        layers can take; Darknet's models expect RGB from 0 to 1.
+        """
+        count = len(self.architecture.layers)
+        wanted = self.architecture.final_layers if layers is None else tuple(layers)
+        if wrong := [layer for layer in wanted if layer not in range(-count, count)]:
+            raise DarkloomError(
+                f"There is no layer {wrong[0]}: they are numbered 0 to {count - 1}."
+            )
+        outputs = self.infer(self.channels_last(x), tuple(int(layer) % count for layer in wanted))
+        return [np.ascontiguousarray(output.transpose(0, 3, 1, 2)) for output in outputs]
+
+    def channels_last(self, x: ArrayLike) -> NDArray[np.float32]:
+        """A caller's batch, checked, in the engine's own order."""
+        batch, channels = np.asarray(x, np.float32), self.architecture.net.channels
+        if batch.ndim != 4 or batch.shape[1] != channels or not batch.size:
+            expected = f"(pictures, {channels}, height, width)"
+            raise DarkloomError(f"The input's shape is {batch.shape}, but must be {expected}.")
+        return batch.transpose(0, 2, 3, 1)
+
+    def infer(self, x: NDArray[np.float32], layers: tuple[int, ...]) -> list[NDArray[np.float32]]:
+        """As `forward`, but with channels last."""
+        batch, height, width, _ = x.shape
+        with self.lock:
+            plan = self.plan(Request(batch, height, width, layers))
+            plan.feed("input", x)
+            plan.run()
+            return [plan.output(layer) for layer in layers]
+
+    def plan(self, request: Request) -> Plan:
+        """Call it, and use the plan, with the lock held."""
+        plan = self._plans.pop(request, None) or self._compile(request)
+        self._plans[request] = plan  # The most recently used comes last.
+        if len(self._plans) > _CACHED_PLANS:
+            del self._plans[next(iter(self._plans))]
+        return plan
+
+    def _compile(self, request: Request) -> Plan:
+        schedule = compile_graph(self.architecture.trace(request))
+        if schedule.arena_size > self._arena.size:
+            self._plans.clear()  # They would keep the smaller arena alive.
+            try:
+                self._arena = self.store.device.empty(schedule.arena_size)
+            except MemoryError as error:
+                raise DarkloomError(
+                    f"A batch of {request.batch} at {request.width}x{request.height} needs "
+                    f"{schedule.arena_size * 4 / 1e9:.1f} GB, which is more memory than is free. "
+                    "Use a smaller batch, more subdivisions or a smaller input."
+                ) from error
+        return Plan(schedule, self.store, self._arena, self._random)

@@ -1,0 +1,153 @@
+"""Our own way to train a detector, made for minutes on a CPU rather than days on a GPU."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import isfinite
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from darkloom.errors import FileError
+from darkloom.graph.builder import Graph
+from darkloom.graph.ops.losses import RecipeLoss
+from darkloom.graph.ops.updates import AveragedAdamW
+from darkloom.graph.request import Request, Training
+from darkloom.graph.values import Value
+from darkloom.kernels.arrays import Array
+from darkloom.kernels.devices import open_device
+from darkloom.kernels.portable.recipe_loss import RecipeRules
+from darkloom.kernels.portable.updates import AdamSettings, Controls, Segment
+from darkloom.kernels.portable.yolo import Head
+from darkloom.layers.architecture import Architecture
+from darkloom.models.network import Network
+from darkloom.training.recipe_heads import adapt_cfg, inherit_weights, start_heads
+from darkloom.training.schedules import cosine
+from darkloom.training.truth import pack_boxes
+
+__all__ = ["BATCH", "RecipeTrainer", "adapt_cfg"]
+
+BATCH = 8
+RATE = 0.003
+LOWEST_RATE_SHARE = 0.02
+WARM_UP_SHARE, WARM_UP_STEPS = 0.05, 10
+DECAY = 0.05
+ADAM = AdamSettings(beta1=0.9, beta2=0.99, epsilon=1e-8)
+GRADIENT_NORM_LIMIT = 10.0
+STATISTICS_RATE = 0.1
+AVERAGED_SHARE = 0.1
+"""The moving average remembers about this share of the whole run."""
+LOSS = RecipeRules(box_weight=4.0, anchor_ratio=4.0)
+
+_STATE_ARRAYS = ("values", "average", "velocity", "energy")
+
+
+@dataclass(frozen=True)
+class _Objective:
+    heads: tuple[tuple[int, Head], ...]
+
+    def add_losses(self, graph: Graph) -> Sequence[Value]:
+        logits = []
+        for index, head in self.heads:
+            x = graph.outputs[index - 1]
+            squashing = graph.producer(x) if head.new_coords else None
+            logits.append(squashing.inputs[0] if squashing else x)
+        assert graph.truth
+        heads = tuple(head for _, head in self.heads)
+        return [graph.add(RecipeLoss, (*logits, graph.truth), (1,), heads=heads, rules=LOSS)]
+
+
+class RecipeTrainer:
+    """Trains a cfg from `adapt_cfg`, from scratch unless `load_pretrained` is called."""
+
+    def __init__(
+        self,
+        cfg: Path,
+        class_counts: Sequence[int],
+        seed: int,
+        device: str = "auto",
+        threads: int | None = None,
+    ) -> None:
+        architecture = Architecture.read(cfg)
+        net = architecture.net
+        self.input_size, self.channels = (net.width, net.height), net.channels
+        self.network = Network(architecture, open_device(device, threads), seed)
+        self._averaged = Network(architecture, open_device(device, threads), seed)
+        start_heads(self.network, class_counts, seed)
+        self._steps = 0
+        heads = ((index, it.head(*self.input_size)) for index, it in architecture.heads.items())
+        self._objective = _Objective(tuple(heads))
+        segments = (
+            Segment(span.start, span.stop, decay=DECAY * (parameter.role == "weight"))
+            for parameter, span in self.network.store.spans.items()
+            if parameter.role != "statistic"
+        )
+        self._update = AveragedAdamW(tuple(segments), ADAM, GRADIENT_NORM_LIMIT)
+
+    def load_pretrained(self, original_cfg: Path, weights: Path) -> None:
+        """The weights may be the original's, or already have the project's number of classes."""
+        try:
+            inherit_weights(self.network, Architecture.read(original_cfg), weights)
+        except FileError as misfit:
+            try:
+                self.network.load_weights(weights, whole=True)
+            except FileError:
+                raise misfit from None
+        self.network.seen = 0
+
+    def step(
+        self, pictures: NDArray[np.uint8], truth: Sequence[NDArray[np.float32]], progress: float
+    ) -> float:
+        """Learn from BGR or grey pictures and their rows of centre, size and class.
+
+        `progress` runs from 0 to 1 over the training. Returns the loss; if that is not finite,
+        there is no update.
+        """
+        boxes = pack_boxes(truth)
+        training = Training(boxes.shape, self._update, self._objective, STATISTICS_RATE)
+        with self.network.lock:
+            plan = self.network.plan(Request(*pictures.shape[:3], training=training))
+            plan.feed("input", _as_input(pictures))
+            plan.feed("truth", boxes)
+            plan.run()
+            (loss,) = plan.costs().values()
+            if isfinite(loss):
+                self._steps += 1
+                self.network.seen += len(pictures)
+                plan.feed("controls", np.array(self._controls(progress)))
+                plan.update()
+        return loss
+
+    def averaged(self) -> Network:
+        """The moving average of the weights as it is now, which is what to score and save."""
+        with self.network.lock, self._averaged.lock:
+            source = self.network.store.flat("average" if self._steps else "values")
+            self._averaged.store.write_flat("values", source)
+            self._averaged.seen = self.network.seen
+        return self._averaged
+
+    def state(self) -> dict[str, Array]:
+        store = self.network.store
+        arrays = {name: store.device.to_host(store.flat(name)) for name in _STATE_ARRAYS}
+        return {**arrays, "steps": np.array(self._steps), "seen": np.array(self.network.seen)}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        for name in _STATE_ARRAYS:
+            self.network.store.write_flat(name, state[name])
+        self._steps, self.network.seen = int(state["steps"]), int(state["seen"])
+
+    def _controls(self, progress: float) -> Controls:
+        # A run that goes by the clock does not know its number of steps, but can estimate it.
+        step_share = max(progress, 1e-9) / max(self._steps - 1, 1)
+        warmth = min((progress + step_share) / WARM_UP_SHARE, self._steps / WARM_UP_STEPS, 1)
+        rate = RATE * warmth * cosine(min(progress, 1), LOWEST_RATE_SHARE)
+        average_weight = min(max(1 / self._steps, step_share / AVERAGED_SHARE), 1)
+        return Controls(rate, self._steps, average_weight)
+
+
+def _as_input(pictures: NDArray[np.uint8]) -> NDArray[np.float32]:
+    if pictures.shape[-1] == 3:
+        stacked = pictures.reshape(-1, *pictures.shape[2:])
+        pictures = np.asarray(cv2.cvtColor(stacked, cv2.COLOR_BGR2RGB)).reshape(pictures.shape)
+    return np.multiply(pictures, np.float32(1 / 255), dtype=np.float32)

@@ -1,0 +1,93 @@
+"""Fitting a detector's heads to a project's classes: first in the cfg, then in the weights."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from darkloom.darknet_files.cfg import format_cfg
+from darkloom.graph.values import Parameter
+from darkloom.inference.detector import require_detector
+from darkloom.kernels.arrays import Array
+from darkloom.kernels.portable.yolo import FIRST_CLASS, OBJECTNESS
+from darkloom.layers.architecture import Architecture
+from darkloom.layers.convolutional import Convolutional
+from darkloom.layers.dropout import Dropout
+from darkloom.layers.yolo import Yolo
+from darkloom.models.network import Network
+from darkloom.models.weights import read_parameters
+
+SCALE_XY = 2
+"""Lets a cell predict a centre that lies in its neighbour, as the recipe's loss asks."""
+_FRESH_DEVIATION = 0.01
+_RARE_OBJECT_LOGIT = -4.5
+
+
+def adapt_cfg(cfg: Path, classes: int) -> str:
+    """The same detector for this many classes, set up as the recipe trains it."""
+    architecture = Architecture.read(cfg)
+    require_detector(architecture)
+    sections = [layer.section for layer in architecture.layers]
+    for index, layer in enumerate(architecture.layers):
+        if isinstance(layer, Dropout):
+            sections[index] = layer.section.changed(probability=0)
+        elif isinstance(layer, Yolo):
+            _check_projection(architecture, index)
+            filters = len(layer.own_anchors) * (FIRST_CLASS + classes)
+            sections[index - 1] = sections[index - 1].changed(filters=filters)
+            dropped = dict.fromkeys(("nms_kind", "beta_nms", "counters_per_class", "map"))
+            sections[index] = layer.section.changed(classes=classes, scale_x_y=SCALE_XY, **dropped)
+    return format_cfg([architecture.net.section.changed(letter_box=None), *sections])
+
+
+def start_heads(network: Network, class_counts: Sequence[int], seed: int) -> None:
+    """Begin with boxes of the anchors' sizes, few objects, and each class as common as it is."""
+    random = np.random.default_rng(seed)
+    shares = (np.array(class_counts) + 1) / (sum(class_counts) + len(class_counts) + 1)
+    for index, head in network.architecture.heads.items():
+        biases, weights = _projection(network.architecture, index)
+        fields = np.zeros((len(head.own_anchors), FIRST_CLASS + head.classes))
+        fields[:, OBJECTNESS] = _RARE_OBJECT_LOGIT
+        fields[:, FIRST_CLASS:] = np.log(shares / (1 - shares)).clip(-4, 4)
+        network.store.write(biases, fields.ravel())
+        network.store.write(weights, random.normal(0, _FRESH_DEVIATION, weights.shape))
+
+
+def inherit_weights(network: Network, original: Architecture, weights: Path) -> None:
+    """Take all that `original` has learnt, except what its heads know of its own classes."""
+    arrays, _ = read_parameters(original, weights, whole=False)
+    ours = {(it.layer, it.name): it for it in network.store.spans}
+    for theirs, array in arrays.items():
+        parameter = ours[theirs.layer, theirs.name]
+        if head := original.heads.get(theirs.layer + 1):
+            array = _with_box_fields(network.store.read(parameter), array, head)
+        network.store.write(parameter, array)
+
+
+def _with_box_fields(fresh: Array, learnt: Array, head: Yolo) -> Array:
+    def by_anchor(array: Array) -> Array:
+        return array.reshape(*array.shape[:-1], len(head.own_anchors), -1)
+
+    fields = by_anchor(fresh)
+    fields[..., :FIRST_CLASS] = by_anchor(learnt)[..., :FIRST_CLASS]
+    fields[..., :2] *= head.scale_x_y / SCALE_XY  # Keeps the centres about where they were.
+    return fresh
+
+
+def _projection(architecture: Architecture, head: int) -> list[Parameter]:
+    """The biases and weights of the convolution before a head."""
+    return [it for it in architecture.graph.parameters if it.layer == head - 1]
+
+
+def _check_projection(architecture: Architecture, index: int) -> None:
+    head, before = architecture.heads[index], architecture.layers[index - 1]
+    activation = "logistic" if head.new_coords else "linear"
+    if not (
+        isinstance(before, Convolutional)
+        and (before.activation, before.batch_normalize, before.groups) == (activation, False, 1)
+    ):
+        raise head.error(
+            None,
+            "to be fitted to new classes, this head needs a [convolutional] just before it with "
+            f"activation={activation}, no batch_normalize and no groups.",
+        )

@@ -1,0 +1,53 @@
+"""How the learning rate changes over a training."""
+
+from itertools import takewhile
+from math import cos, exp, pi, prod
+from random import Random
+
+from darkloom.layers.net import Net
+
+
+def darknet_rate(net: Net, iteration: int) -> float:
+    """The rate that the cfg's policy gives. The first update is iteration 1."""
+    if iteration < net.burn_in:
+        return float(net.learning_rate * (iteration / net.burn_in) ** net.power)
+    if net.policy == "sgdr":
+        return _restarting_cosine(net, iteration)
+    return net.learning_rate * _factor(net, iteration)
+
+
+def cosine(progress: float, lowest: float) -> float:
+    """Falls from 1 to `lowest` as `progress` goes from 0 to 1."""
+    return lowest + (1 - lowest) * (1 + cos(pi * progress)) / 2
+
+
+def _factor(net: Net, iteration: int) -> float:
+    match net.policy:
+        case "step":
+            return net.scale ** (iteration // net.step)
+        case "steps":
+            passed = len(list(takewhile(lambda step: step <= iteration, net.steps)))
+            return prod(net.scales[:passed])
+        case "exp":
+            return net.gamma**iteration
+        case "poly":
+            return float(max(1 - iteration / _last_iteration(net), 0) ** net.power)
+        case "sigmoid":
+            return 1 / (1 + exp(min(net.gamma * (iteration - net.step), 700)))
+        case "random":
+            return float(Random(iteration).random() ** net.power)
+    return 1.0
+
+
+def _restarting_cosine(net: Net, iteration: int) -> float:
+    start, length = 0, net.sgdr_cycle or _last_iteration(net)
+    while start + length < iteration:
+        start, length = start + length, length * net.sgdr_mult
+    height = net.learning_rate - net.learning_rate_min
+    return net.learning_rate_min + height * cosine((iteration - start) / length, 0)
+
+
+def _last_iteration(net: Net) -> int:
+    if not net.max_batches:
+        raise net.error("policy", f"policy={net.policy} needs max_batches=.")
+    return net.max_batches
