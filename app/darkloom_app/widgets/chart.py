@@ -47,7 +47,7 @@ class Chart(QFrame):
         self._axes["left"].setWidth(48)
         self._axes["left"].setGrid(255)
         self._axes["left"].setZValue(-1000)
-        self._plot = pyqtgraph.PlotWidget(background=None, axisItems=self._axes, enableMenu=False)
+        self._plot = pyqtgraph.PlotWidget(axisItems=self._axes, enableMenu=False)
         self._plot.setMouseEnabled(x=False, y=False)
         self._plot.hideButtons()
         self._plot.getPlotItem().setContentsMargins(0, 8, 24, 0)
@@ -75,6 +75,7 @@ class Chart(QFrame):
 
     def _tint(self) -> None:
         colours = theme.colours()
+        self._plot.setBackground(colours.panel)
         for axis in self._axes.values():
             axis.setPen(QColor(0, 0, 0, 0))
             axis.setTickPen(colours.border)

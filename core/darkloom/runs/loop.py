@@ -40,6 +40,8 @@ class TrainingLoop:
             run.cfg, counts, settings.seed, settings.device, settings.threads
         )
         self._step, self._saved_at_s = self._restore()
+        for note in self._trainer.network.notes:
+            channel.emit(events.Note(note))
         size, on_unreadable = self._trainer.input_size, channel.on_unreadable
         self._examples = Examples(dataset.labelled(Split.TRAIN), size, on_unreadable)
         self._validation = ValidationSet(
