@@ -37,7 +37,7 @@ class Section:
 
     def line_of(self, key: str | None) -> int:
         """Where `key` is set; the section's own line if it is left at its default."""
-        return self.settings[key].line if key in self.settings else self.line
+        return self.settings[key].line if key and key in self.settings else self.line
 
     def error(self, key: str | None, problem: str) -> FileError:
         return FileError(self.path, problem, self.line_of(key))

@@ -38,6 +38,7 @@ def _arguments(step: Step) -> Iterator[str]:
         first = argument[0] if type(argument) is tuple and argument else argument
         if isinstance(first, View):
             yield f"{name}={replace_views(argument, str)}"
-        elif isinstance(argument, Window) or argument not in ("linear", False, 1, None):
-            if isinstance(argument, Window | str | int | float):
-                yield f"{name}={argument}"
+        elif argument is True:
+            yield name
+        elif isinstance(argument, Window | str | int | float) and argument not in ("linear", 0, 1):
+            yield f"{name}={argument}"

@@ -47,10 +47,9 @@ def work_in_place(schedule: Schedule) -> Schedule:
             if handover and source.is_whole and target.is_whole and uses[source.buffer] == 1:
                 heirs[target.buffer] = renamed(source).buffer
         arguments = {name: replace_views(it, renamed) for name, it in step.arguments.items()}
-        if step.kernel is elementwise.copy and not arguments["add"]:
-            if arguments["x"] == arguments["y"] and arguments["factor"] == 1:
-                continue
-        steps.append(replace(step, arguments=arguments))
+        is_copy = step.kernel is elementwise.copy and arguments["factor"] == 1
+        if not (is_copy and arguments["x"] == arguments["y"] and not arguments["add"]):
+            steps.append(replace(step, arguments=arguments))
     results = {key: renamed(view) for key, view in schedule.results.items()}
     return Schedule(steps, schedule.feeds, results)
 

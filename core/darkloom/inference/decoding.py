@@ -64,4 +64,5 @@ class Framing:
         """Centres and sizes in the picture's pixels."""
         picture, network, fitted = map(np.array, (self.picture, self.network, self.fitted))
         centres = boxes[:, :2] * network - (network - fitted) / 2
-        return np.hstack([centres, boxes[:, 2:] * network]) * np.tile(picture / fitted, 2)
+        zoom = picture / fitted
+        return np.hstack([centres * zoom, boxes[:, 2:] * network * zoom])

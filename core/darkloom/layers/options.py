@@ -5,9 +5,8 @@ import math
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import Field, dataclass, field, fields
-from functools import cache
 from types import NoneType, UnionType
-from typing import Any, ClassVar, Self, TypeVar, cast, get_args, get_origin
+from typing import Any, ClassVar, Self, TypeVar, get_args, get_origin
 
 from darkloom.darknet_files.cfg import Section
 from darkloom.errors import FileError
@@ -25,7 +24,7 @@ def option(
 ) -> _T:
     """The limits hold for a number, or for each in a list."""
     facts = {"doc": doc, "least": least, "most": most, "choices": choices}
-    return cast(_T, field(default=default, metadata=facts))
+    return field(default=default, metadata=facts)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +79,6 @@ def when_off(keys: str) -> dict[str, str]:
     return dict.fromkeys(keys.split(), "0")
 
 
-@cache
 def _declared(options: type[Options]) -> dict[str, Field[Any]]:
     """By key, which is the field's name without the underscore that `from_` needs."""
     return {it.name.removesuffix("_"): it for it in fields(options) if it.metadata}

@@ -81,7 +81,7 @@ class Yolo(Layer):
     def class_map(self) -> tuple[int, ...]:
         if not self.map:
             return ()
-        # Darknet looks in the working folder; beside the cfg is where it keeps working after a move.
+        # Darknet looks in the working folder; beside the cfg, the file survives a move.
         path = Path(self.map) if Path(self.map).exists() else self.section.path.parent / self.map
         classes = read_class_map(path)
         if max(classes, default=0) >= self.classes:

@@ -12,7 +12,7 @@ from darkloom.kernels.arrays import Array
 from darkloom.layers.architecture import Architecture
 from darkloom.layers.convolutional import Convolutional
 
-# A filter bank is (filter, channel, row, column) in a file, and (row, column, channel, filter) here.
+# Filters are (filter, channel, row, column) in a file, and (row, column, channel, filter) here.
 _TO_FILE, _FROM_FILE = (3, 2, 0, 1), (2, 3, 1, 0)
 
 

@@ -104,10 +104,10 @@ class RecipeTrainer:
         `progress` runs from 0 to 1 over the training. Returns the loss; if that is not finite,
         there is no update.
         """
-        boxes = pack_boxes(truth)
+        (batch, height, width, _), boxes = pictures.shape, pack_boxes(truth)
         training = Training(boxes.shape, self._update, self._objective, STATISTICS_RATE)
         with self.network.lock:
-            plan = self.network.plan(Request(*pictures.shape[:3], training=training))
+            plan = self.network.plan(Request(batch, height, width, training=training))
             plan.feed("input", _as_input(pictures))
             plan.feed("truth", boxes)
             plan.run()
@@ -149,5 +149,6 @@ class RecipeTrainer:
 def _as_input(pictures: NDArray[np.uint8]) -> NDArray[np.float32]:
     if pictures.shape[-1] == 3:
         stacked = pictures.reshape(-1, *pictures.shape[2:])
-        pictures = np.asarray(cv2.cvtColor(stacked, cv2.COLOR_BGR2RGB)).reshape(pictures.shape)
+        swapped = np.asarray(cv2.cvtColor(stacked, cv2.COLOR_BGR2RGB), np.uint8)
+        pictures = swapped.reshape(pictures.shape)
     return np.multiply(pictures, np.float32(1 / 255), dtype=np.float32)

@@ -44,6 +44,7 @@ class Trainer:
         layer it has the shape of that layer's input.
         """
         inputs = self.network.channels_last(x)
+        _, height, width, _ = inputs.shape
         truths = self._checked_truth(truth, inputs.shape)
         pieces = min(self._options.subdivisions, len(inputs))
         with self.network.lock:
@@ -51,7 +52,7 @@ class Trainer:
             pairs = zip(np.array_split(inputs, pieces), np.array_split(truths, pieces), strict=True)
             for piece, piece_truth in pairs:
                 training = self.training(piece_truth.shape, len(inputs))
-                plan = self.network.plan(Request(*piece.shape[:3], training=training))
+                plan = self.network.plan(Request(len(piece), height, width, training=training))
                 plan.feed("input", piece)
                 plan.feed("truth", piece_truth)
                 plan.run()
@@ -117,7 +118,7 @@ class Trainer:
         self.network.store.flat("gradient")[...] = 0
         raise DarkloomError(
             f"The loss of iteration {self.iteration + 1} is not a finite number, so the weights "
-            "were left as they were. Check the input, lower learning_rate, or raise burn_in or batch."
+            "were left as they were. Check the input, lower learning_rate or raise burn_in."
         )
 
     def _checked_truth(self, truth: Any, shape: tuple[int, ...]) -> NDArray[np.float32]:

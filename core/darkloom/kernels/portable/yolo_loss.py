@@ -56,7 +56,8 @@ class _Lesson:
     def __init__(self, x: Array, truth: Array, delta: Array, head: Head, rules: YoloRules) -> None:
         self.xp = xp = namespace(x)
         self.head, self.rules, self.grid = head, rules, x.shape[1:3]
-        self.fields, self.delta = head.slots(x), head.slots(delta)
+        self.fields: Any = head.slots(x)
+        self.delta: Any = head.slots(delta)
         self.pictures, self.boxes, self.classes = listed_truth(truth)
         if rules.class_map:
             self.classes = xp.asarray(rules.class_map)[self.classes]
