@@ -10,7 +10,18 @@ import typer
 from typer.core import TyperGroup
 
 from darkloom.errors import DarkloomError
-from darkloom_app.cli import detect, evaluate, export, import_, info, open, resume, train, worker
+from darkloom_app.cli import (
+    detect,
+    evaluate,
+    export,
+    import_,
+    info,
+    open,
+    resume,
+    summary,
+    train,
+    worker,
+)
 from darkloom_app.cli.console import tell
 
 USER_ERROR = 2
@@ -55,6 +66,7 @@ app.command("train")(train.command)
 app.command("resume")(resume.command)
 app.command("evaluate")(evaluate.command)
 app.command("detect")(detect.command)
+app.command("summary")(summary.command)
 app.command("worker", hidden=True)(worker.command)
 
 
