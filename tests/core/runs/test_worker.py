@@ -1,0 +1,206 @@
+import errno
+import itertools
+import math
+import time
+
+import numpy as np
+import pytest
+from darkloom.inference.detector import Detector
+from darkloom.training.recipe import RecipeTrainer
+
+from darkloom.datasets.records import Split
+from darkloom.errors import DarkloomError
+from darkloom.evaluation.pictures import score_pictures
+from darkloom.runs import channel, events, folder, loop
+from darkloom.runs.checkpoint import read_checkpoint
+from darkloom.runs.creation import create_run
+from darkloom.runs.launch import claim
+from darkloom.runs.monitor import RunMonitor, RunState
+from darkloom.runs.request import Settings
+from darkloom.runs.worker import work
+from support.blocks import blocks_dataset
+from support.runs import tiny_run
+
+real_step = RecipeTrainer.step
+
+
+@pytest.fixture
+def at_step(monkeypatch):
+    """Calls `action(trainer)` after that many more real steps. It may return another loss."""
+
+    def install(number, action):
+        steps = itertools.count(1)
+
+        def step(trainer, *batch):
+            loss = real_step(trainer, *batch)
+            return (action(trainer) or loss) if next(steps) == number else loss
+
+        monkeypatch.setattr(RecipeTrainer, "step", step)
+
+    return install
+
+
+def train(run, **listener):
+    claim(run)
+    return work(run, **listener)
+
+
+def weights(run):
+    return run.last_weights.read_bytes(), run.best_weights.read_bytes()
+
+
+def test_a_run_learns_and_its_best_weights_have_the_score_it_reported(tmp_path):
+    dataset = blocks_dataset(tmp_path / "pictures", train=40, val=8, test=3)
+    for picture in dataset.labelled(Split.TEST):
+        picture.path.unlink()  # Reading one would leave a note.
+    run = tiny_run(tmp_path, dataset, steps=300)
+    assert train(run).reason == "finished"
+    monitor = RunMonitor(run)
+    history = monitor.history
+    assert monitor.state == RunState.FINISHED and history.notes == []
+    assert history.progress[-1].step == history.validations[-1].step == 300
+    assert history.progress[-1].loss < history.progress[0].loss / 2
+    assert history.best.scores.map50 > 0.9 and history.best.scores.pictures == 8
+    assert loop.merit(history.best.scores) == max(loop.merit(v.scores) for v in history.validations)
+    again = score_pictures(
+        Detector.load(run.folder).detect, dataset.labelled(Split.VAL), dataset.classes
+    )
+    assert again.map50_95 == pytest.approx(history.best.scores.map50_95, abs=1e-6)
+    with pytest.raises(DarkloomError, match="nothing to resume"):
+        claim(run)
+
+
+def test_stops_and_crashes_change_neither_the_weights_nor_the_scores(tmp_path, dataset, at_step):
+    unbroken, broken, reseeded = (tiny_run(tmp_path, dataset, steps=40, seed=n) for n in (0, 0, 1))
+    train(unbroken), train(reseeded)
+
+    def stop_in_validation(event):
+        if isinstance(event, events.Activity) and event.text == "Validating":
+            broken.send("stop")
+
+    at_step(3, lambda _: broken.send("stop"))
+    assert train(broken).reason == "stopped"
+    assert read_checkpoint(broken.state_file).step == 3 and broken.best_weights.is_file()
+    assert train(broken, on_event=stop_in_validation).reason == "stopped"
+    at_step(19, lambda _: 1 / 0)
+    assert "ZeroDivisionError" in train(broken).message
+    assert "Traceback" in broken.log_file.read_text()
+    assert train(broken).reason == "finished"
+
+    assert weights(broken) == weights(unbroken) != weights(reseeded)
+    ours, theirs = RunMonitor(broken).history, RunMonitor(unbroken).history
+    assert [(v.step, v.scores) for v in ours.validations] == [
+        (v.step, v.scores) for v in theirs.validations
+    ]
+    assert all(a.step < b.step for a, b in itertools.pairwise(ours.progress))
+
+
+def test_the_time_asked_for_spans_resumes_and_leaves_out_pauses(
+    tmp_path, dataset, at_step, monkeypatch
+):
+    """On a clock by which a step takes two seconds and a pause an hour."""
+    run = tiny_run(tmp_path, dataset, minutes=2)
+    now, saves = [0.0], []
+
+    def timed_step(trainer, *batch):
+        now[0] += 2
+        if command := {20: "pause", 3660: "stop"}.get(now[0]):
+            run.send(command)
+        saves.append(read_checkpoint(run.state_file).elapsed_s)
+        return real_step(trainer, *batch)
+
+    def sit_out_pause(event):
+        if isinstance(event, events.Paused):
+            assert RunMonitor(run).state == RunState.PAUSED
+            assert read_checkpoint(run.state_file).step == 10
+            now[0] += 3600
+            run.send("go")
+
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(RecipeTrainer, "step", timed_step)
+    monkeypatch.setattr(loop.Timetable, "validation_is_due", lambda *_: False)
+    assert train(run, on_event=sit_out_pause).reason == "stopped"
+    assert RunMonitor(run).history.progress[-1].remaining_s == 60
+    now[0] += 1000
+    assert train(run).reason == "finished"
+    assert 116 <= RunMonitor(run).history.validations[-1].elapsed_s <= 120
+    assert max(b - a for a, b in itertools.pairwise([*saves, 120])) <= 60
+
+
+@pytest.mark.parametrize("in_loss", [True, False])
+def test_a_run_that_diverges_ends_with_its_last_good_weights(tmp_path, dataset, at_step, in_loss):
+    run = tiny_run(tmp_path, dataset, steps=40)
+    at_step(2, lambda _: run.send("stop"))
+    train(run)
+    good = weights(run), run.state_file.read_bytes()
+
+    def spoil_weights(trainer):
+        state = trainer.state()
+        trainer.restore({k: v * np.nan if v.ndim else v for k, v in state.items()})
+        run.send("stop")
+
+    at_step(1, (lambda _: math.nan) if in_loss else spoil_weights)
+    ended = train(run)
+    assert ended.reason == "failed" and "step 3" in ended.message and "kept" in ended.message
+    assert (weights(run), run.state_file.read_bytes()) == good
+
+
+def test_missing_pictures_are_reported_without_a_flood(tmp_path):
+    dataset = blocks_dataset(tmp_path / "pictures", train=30, val=2)
+    run = tiny_run(tmp_path, dataset, steps=6)
+    for picture in dataset.pictures[10:]:
+        picture.path.unlink()
+    assert train(run).reason == "finished"
+    history = RunMonitor(run).history
+    assert "val-30.png" in history.notes[0] and "no validation pictures" in history.notes[2]
+    assert len(history.notes) == channel.MAX_PICTURE_NOTES + 2
+    assert history.validations == [] and len(set(weights(run))) == 1
+
+
+def test_a_full_disk_is_explained_even_if_that_cannot_be_recorded(run, at_step, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        at_step(2, lambda _: patch.setattr(events.EventWriter, "write", refuse))
+        assert "No space left on device" in train(run).message
+    assert train(run).reason == "finished"
+
+
+@pytest.mark.parametrize("damage", ["cut short", "deleted"])
+def test_a_lost_checkpoint_never_costs_the_weights(run, at_step, damage):
+    at_step(2, lambda _: run.send("stop"))
+    train(run)
+    before = weights(run)
+    run.state_file.write_bytes(run.state_file.read_bytes()[:5000])
+    if damage == "deleted":
+        run.state_file.unlink()
+    ended = train(run)
+    assert ended.reason == "failed" and "state.npz" in ended.message
+    assert weights(run) == before
+
+
+def test_a_second_worker_leaves_the_run_alone(run, monkeypatch):
+    monkeypatch.setattr(folder, "_LOCK_PATIENCE_S", 0)
+    with run.lock(), pytest.raises(DarkloomError, match="being trained already"):
+        work(run)
+    assert not run.events_file.exists()
+
+
+def test_weights_of_another_model_are_refused(tmp_path, dataset):
+    (tmp_path / "other.weights").write_bytes(bytes(1000))
+    ended = train(tiny_run(tmp_path, dataset, weights=str(tmp_path / "other.weights")))
+    assert ended.reason == "failed" and "other.weights" in ended.message
+
+
+def test_a_mistyped_key_in_the_cfg_is_reported(run):
+    run.cfg.write_text(run.cfg.read_text().replace("pad=1", "pad=1\nstirde=2", 1))
+    train(run)
+    assert "stirde" in RunMonitor(run).history.notes[0]
+
+
+def test_the_template_trains_with_nothing_downloaded(tmp_path, dataset):
+    run = create_run(tmp_path / "runs", dataset, Settings(model="scratch", steps=2))
+    assert train(run).reason == "finished"
+    detector = Detector.load(run.folder)
+    assert list(detector.names) == ["green", "blue"] and detector.network.notes == []
