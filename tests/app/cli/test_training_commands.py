@@ -14,7 +14,6 @@ from darkloom.vision.boxes import pairwise_iou
 from darkloom_app.cli import app
 from support.blocks import blocks_dataset
 from support.runs import tiny_cfg
-from support.zoo import offline_zoo
 
 
 def darkloom(*arguments, status=0):
@@ -47,8 +46,7 @@ def trained(home, dataset):
 
 
 @pytest.fixture
-def project(trained, tmp_path, monkeypatch):
-    offline_zoo(monkeypatch, tmp_path / "cache")
+def project(trained, tmp_path):
     return shutil.copytree(trained, tmp_path / "copy")
 
 

@@ -3,12 +3,10 @@ import pytest
 from darkloom.errors import DarkloomError
 from darkloom.models import zoo
 from darkloom.models.files import find_model, find_starting_point
-from support.zoo import offline_zoo
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
-    offline_zoo(monkeypatch, tmp_path / "cache")
     monkeypatch.chdir(tmp_path)
 
 

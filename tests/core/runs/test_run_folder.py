@@ -14,7 +14,6 @@ from darkloom.runs.monitor import RunMonitor, RunState
 from darkloom.runs.request import Settings
 from support.blocks import blocks_dataset
 from support.runs import tiny_run
-from support.zoo import offline_zoo
 
 
 def test_a_run_freezes_its_request_and_the_labelled_pictures(tmp_path, dataset):
@@ -76,7 +75,6 @@ def test_a_run_that_cannot_be_understood_is_listed_but_refused(run, text, messag
 
 
 def test_a_request_that_cannot_be_met_leaves_no_run(tmp_path, dataset, monkeypatch):
-    offline_zoo(monkeypatch, tmp_path / "cache")
     runs_folder = tmp_path / "project/runs"
     with pytest.raises(zoo.DownloadError):
         creation.create_run(runs_folder, dataset, Settings())
@@ -105,7 +103,6 @@ def test_a_request_that_cannot_be_met_leaves_no_run(tmp_path, dataset, monkeypat
 def test_the_default_model_suits_the_time(
     tmp_path, dataset, real_data, monkeypatch, settings, model
 ):
-    offline_zoo(monkeypatch, tmp_path / "cache")
     monkeypatch.setenv("DARKLOOM_MODELS", str(real_data / "models"))
     request = creation.create_run(tmp_path / "runs", dataset, settings).request()
     assert request.model_name == model and request.pretrained.weights.endswith(f"{model}.weights")

@@ -5,12 +5,11 @@ import time
 
 import numpy as np
 import pytest
-from darkloom.inference.detector import Detector
-from darkloom.training.recipe import RecipeTrainer
 
 from darkloom.datasets.records import Split
 from darkloom.errors import DarkloomError
 from darkloom.evaluation.pictures import score_pictures
+from darkloom.inference.detector import Detector
 from darkloom.runs import channel, events, folder, loop
 from darkloom.runs.checkpoint import read_checkpoint
 from darkloom.runs.creation import create_run
@@ -18,6 +17,7 @@ from darkloom.runs.launch import claim
 from darkloom.runs.monitor import RunMonitor, RunState
 from darkloom.runs.request import Settings
 from darkloom.runs.worker import work
+from darkloom.training.recipe import RecipeTrainer
 from support.blocks import blocks_dataset
 from support.runs import tiny_run
 
