@@ -36,13 +36,14 @@ class WeightsFile:
 
 
 def open_weights(path: Path) -> WeightsFile:
-    longest_header = _VERSION.size + _WIDE_SEEN.size
+    usual = _VERSION.pack(*_WRITTEN_VERSION) + _WIDE_SEEN.pack(0)
     try:
         total_bytes = path.stat().st_size
         with path.open("rb") as file:
-            header = file.read(longest_header).ljust(longest_header, b"\0")
+            header = file.read(len(usual))
     except OSError as error:
         raise FileError(path, f"cannot be read: {error.strerror}.") from error
+    header += usual[len(header) :]  # A file that short is refused later, for its size.
     major, minor, _ = _VERSION.unpack_from(header)
     # Files from before version 0.2 count the pictures seen in 32 bits.
     seen = _NARROW_SEEN if 0 <= major * 10 + minor < 2 else _WIDE_SEEN

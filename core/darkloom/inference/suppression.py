@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from darkloom.kernels.portable.boxes import BoxPairs
 
-_BLOCK = 512
+_BLOCK = 96
 
 Indexes = NDArray[np.intp]
 
@@ -28,31 +28,34 @@ class Suppression:
         self, boxes: NDArray[np.float32], classes: Indexes, scores: NDArray[np.float32]
     ) -> Indexes:
         """Their positions, best first. Boxes are centre and size."""
-        order = np.lexsort((-scores, classes))
-        kept = order[:0]
-        # In blocks, so that the table of pairs stays small however many boxes there are.
-        for start in range(0, len(order), _BLOCK):
-            block = order[start : start + _BLOCK]
-            earlier = kept[classes[kept] == classes[block[0]]]
+        waiting = np.lexsort((-scores, classes))
+        kept = [waiting[:0]]
+        # A block at a time: its winners remove most of the boxes after it, unexamined by others.
+        while len(waiting):
+            block, waiting = waiting[:_BLOCK], waiting[_BLOCK:]
             alive = np.ones(len(block), bool)
-            alive[self._clashes(boxes, classes, earlier, block)[1]] = False
-            for winner, loser in zip(*self._clashes(boxes, classes, block, block), strict=True):
-                if winner < loser and alive[winner]:
-                    alive[loser] = False
-            kept = np.concatenate([kept, block[alive]])
-        return kept[np.argsort(-scores[kept], kind="stable")]
+            for place, beaten in enumerate(np.triu(self._clashes(boxes, classes, block, block), 1)):
+                if alive[place]:
+                    alive[beaten] = False
+            kept.append(block[alive])
+            rivals = np.searchsorted(classes[waiting], classes[block[-1]], side="right")
+            beaten = self._clashes(boxes, classes, kept[-1], waiting[:rivals]).any(axis=0)
+            waiting = np.delete(waiting, np.flatnonzero(beaten))
+        winners = np.concatenate(kept)
+        return winners[np.argsort(-scores[winners], kind="stable")]
 
     def _clashes(
         self, boxes: NDArray[np.float32], classes: Indexes, first: Indexes, second: Indexes
-    ) -> tuple[list[int], list[int]]:
-        """Positions in `first` and `second` of the pairs that overlap too much, in order."""
-        a, b = boxes[first], boxes[second]
+    ) -> NDArray[np.bool_]:
+        """For each of `first`, which of `second` overlap it too much."""
+        a, b = boxes[first], boxes[second].T.copy()
         # An IoU over the limit needs this much overlap along each axis, which few pairs have.
-        near = classes[first, None] == classes[second]
+        near: NDArray[np.bool_] = classes[first, None] == classes[second]
         for axis in (0, 1):
-            sizes = a[:, None, axis + 2] + b[:, axis + 2]
-            near &= np.abs(a[:, None, axis] - b[:, axis]) <= sizes * ((1 - self.limit) / 2)
+            sizes = a[:, axis + 2, None] + b[axis + 2]
+            near &= np.abs(a[:, axis, None] - b[axis]) <= sizes * ((1 - self.limit) / 2)
         i, j = np.nonzero(near)
-        pairs = BoxPairs(a[i], b[j])
+        pairs = BoxPairs(np.asfortranarray(a[i]), b[:, j].T)
         overlap = pairs.iou if self.beta is None else pairs.iou - pairs.distance**self.beta
-        return i[overlap > self.limit].tolist(), j[overlap > self.limit].tolist()
+        near[i, j] = overlap > self.limit
+        return near
