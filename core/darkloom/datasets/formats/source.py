@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from darkloom.datasets.file_names import folded
 from darkloom.datasets.formats.layout import (
@@ -22,6 +22,7 @@ GLIMPSE_BYTES = 32_768
 
 _FIVE_NUMBERS = re.compile(rb"(?m)^[ \t]*\d[\d.e+]*(?:[ \t,;\xc2\xa0]+[-+.\d][-+.\de]*){4}")
 _ROLE_FOLDERS = PICTURE_FOLDERS | LABEL_FOLDERS
+_UPLOAD_PREFIX = re.compile(r"\A[0-9a-f]{8}(-|__)")
 
 
 class Source:
@@ -183,3 +184,10 @@ def _children(folder: Path) -> list[Path]:
         return sorted(folder.iterdir())
     except OSError:
         return []
+
+
+def plain_stem(name: str) -> str:
+    """Equal for a picture and for the name that Label Studio gives to its upload."""
+    path = PurePosixPath(re.split(r"[\\/]", name)[-1])
+    stem = path.stem if is_picture(Path(path)) else path.name
+    return re.sub(r"[^-\w.]", "", _UPLOAD_PREFIX.sub("", folded(stem)).strip().replace(" ", "_"))

@@ -1,0 +1,139 @@
+"""Unpacking a zip, so that it can be read like any folder."""
+
+import re
+import shutil
+import stat
+import sys
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from lzma import LZMAError
+from pathlib import Path
+
+from darkloom.datasets.file_names import make_folder, portable_name
+from darkloom.datasets.scanning import short_hash
+from darkloom.errors import FileError
+from darkloom.files import MEGABYTE
+from darkloom.progress import OnProgress, unwatched
+
+MAX_ENTRIES = 1_000_000
+MAX_UNPACKED_MB = 100_000
+MAX_GROWTH = 100
+"""Pictures hardly shrink in a zip, so one that grows more than this holds something else."""
+SMALL_MB = 200
+"""Up to here any growth is allowed, for labels alone and for flat drawings."""
+
+_ENCRYPTED, _NAMED_IN_UTF8 = 0x1, 0x800
+_DAMAGE = (zipfile.BadZipFile, zlib.error, LZMAError, EOFError, UnicodeDecodeError)
+
+
+def is_zip(path: Path) -> bool:
+    return path.suffix.lower() == ".zip" and path.is_file()
+
+
+@contextmanager
+def unpacked(source: Path, media: Path, on_progress: OnProgress = unwatched) -> Iterator[Path]:
+    """The folder under `media` that holds a zip's files. Any other source is yielded as it is.
+
+    The same files always get the same folder. A new one is removed if the block fails.
+    """
+    if not is_zip(source):
+        yield source
+        return
+    made = None
+    try:
+        with _opened(source) as archive:
+            entries = _entries(source, archive)
+            folder = media / _folder_name(source, entries)
+            if not folder.exists():
+                _check_size(source, entries, make_folder(media))
+                _unpack(archive, entries, folder, on_progress)
+                made = folder
+        yield folder
+    except BaseException:
+        if made:
+            shutil.rmtree(made, ignore_errors=True)
+        with suppress(OSError):
+            media.rmdir()
+        raise
+
+
+@contextmanager
+def _opened(source: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(source) as archive:
+            yield archive
+    except _DAMAGE as error:
+        raise FileError(source, f"is damaged or incomplete ({error}). Get it again.") from error
+    except NotImplementedError as error:
+        problem = "is packed in a way that is not read. Unpack it yourself, and import the folder."
+        raise FileError(source, problem) from error
+    except OSError as error:
+        raise FileError(source, f"cannot be unpacked: {error.strerror or error}.") from error
+
+
+def _entries(source: Path, archive: zipfile.ZipFile) -> dict[Path, zipfile.ZipInfo]:
+    """The files to write, each under a path that cannot leave the folder."""
+    if len(archive.infolist()) > MAX_ENTRIES:
+        raise FileError(source, f"has more than the limit of {MAX_ENTRIES:,} files.")
+    entries: dict[Path, zipfile.ZipInfo] = {}
+    for entry in archive.infolist():
+        name = _name(entry).replace("\\", "/")
+        parts = [part for part in name.split("/") if part not in ("", ".")]
+        if ".." in parts or re.match(r"/.|[A-Za-z]:/", name):
+            raise FileError(source, f'has the entry "{name}", which leads out of it.')
+        is_link = stat.S_ISLNK(entry.external_attr >> 16)
+        if name.endswith("/") or is_link or not parts or parts[0] == "__MACOSX":
+            continue
+        if entry.flag_bits & _ENCRYPTED:
+            raise FileError(source, "has a password. Unpack it yourself, and import the folder.")
+        path = Path(*(map(portable_name, parts) if sys.platform == "win32" else parts))
+        if entries.setdefault(path, entry).CRC != entry.CRC:
+            raise FileError(source, f'has two different files called "{name}".')
+    return entries
+
+
+def _name(entry: zipfile.ZipInfo) -> str:
+    """macOS and Linux write names in UTF-8 without saying so."""
+    if not entry.flag_bits & _NAMED_IN_UTF8:
+        with suppress(UnicodeError):
+            return entry.filename.encode("cp437").decode()
+    return entry.filename
+
+
+def _folder_name(source: Path, entries: dict[Path, zipfile.ZipInfo]) -> str:
+    contents = sorted((path.as_posix(), e.CRC, e.file_size) for path, e in entries.items())
+    return f"{portable_name(source.stem)[:40]} zip{short_hash(ascii(contents).encode())[:8]}"
+
+
+def _check_size(source: Path, entries: dict[Path, zipfile.ZipInfo], media: Path) -> None:
+    """The stated sizes can be trusted, as `zipfile` reads no further than them."""
+    size = sum(entry.file_size for entry in entries.values())
+    unpacks = f"unpacks to {size / MEGABYTE:,.0f} MB"
+    if size > MAX_UNPACKED_MB * MEGABYTE:
+        raise FileError(source, f"{unpacks}, over the limit of {MAX_UNPACKED_MB:,} MB.")
+    if size > max(SMALL_MB * MEGABYTE, MAX_GROWTH * source.stat().st_size):
+        raise FileError(source, f"{unpacks}, over the limit of {MAX_GROWTH} times its own size.")
+    if size > shutil.disk_usage(media).free:
+        raise FileError(source, f"{unpacks}, which is more than the disk has free.")
+
+
+def _unpack(
+    archive: zipfile.ZipFile,
+    entries: dict[Path, zipfile.ZipInfo],
+    folder: Path,
+    on_progress: OnProgress,
+) -> None:
+    """The folder appears only when it is whole."""
+    draft = make_folder(folder.with_name(f".{uuid.uuid4().hex[:12]}.part"))
+    try:
+        for done, (path, entry) in enumerate(entries.items()):
+            on_progress("Unpacking", done, len(entries))
+            (draft / path).parent.mkdir(parents=True, exist_ok=True)
+            with archive.open(entry) as packed, (draft / path).open("xb") as file:
+                shutil.copyfileobj(packed, file)
+        draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
