@@ -11,10 +11,11 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from darkloom.errors import FileError
+from darkloom.project.schema import Row
 from darkloom.project.shares import is_on_a_share
 
 DATABASE_NAME = "darkloom.db"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """The revision of the newest migration. Knowing it here saves importing Alembic at each start."""
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -33,9 +34,11 @@ class Database:
         )
         event.listen(self._engine, "connect", _configure)
         try:
-            is_current = self._version() == FORMAT_VERSION
+            version = self._version()
             self._choose_journal()
-            if not is_current:
+            if version == 0:
+                self._create_tables()
+            elif version < FORMAT_VERSION:
                 self._migrate()
         except BaseException:
             self.close()
@@ -81,6 +84,15 @@ class Database:
         mode = "DELETE" if is_on_a_share(self.path.parent) else "WAL"
         with self._transaction(f"PRAGMA journal_mode = {mode}"):
             pass
+
+    def _create_tables(self) -> None:
+        """What the migrations would build, without the wait for Alembic to load."""
+        with self.writing() as session:
+            if inspect(session.connection()).get_table_names():
+                return  # Another process was first.
+            Row.metadata.create_all(session.connection(), checkfirst=False)
+            session.execute(text("CREATE TABLE alembic_version (version_num TEXT PRIMARY KEY)"))
+            session.execute(text(f"INSERT INTO alembic_version VALUES ('{FORMAT_VERSION}')"))
 
     def _migrate(self) -> None:
         from alembic import command

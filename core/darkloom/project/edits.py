@@ -4,9 +4,10 @@ To redo, apply the inverse of the inverse, not the first edit again: that keeps 
 
 Status follows the boxes. Drawing one marks its picture done, so it is trained on. Deleting the
 last one makes the picture unlabelled again, so only `SetStatus` ever makes a negative.
+Edits of many boxes or pictures are in `bulk_edits`, and the class editor's in `class_edits`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
@@ -17,6 +18,7 @@ from darkloom.datasets.records import Split, Status, clean_class_name
 from darkloom.errors import DarkloomError
 from darkloom.project import queries
 from darkloom.project.records import BoxInfo
+from darkloom.project.rows import Ids, among, assign, has_box, read_ids, read_ids_by
 from darkloom.project.schema import BoxRow, ClassRow, PictureRow
 from darkloom.vision.boxes import Box
 
@@ -30,7 +32,9 @@ class Touched:
     pictures: set[int] = field(default_factory=set)
     """The ids of pictures whose boxes, status or split changed."""
     classes: bool = False
-    """Whether a class was added, renamed or removed."""
+    """Whether a class was added, changed, moved or removed."""
+    listing: bool = False
+    """Whether pictures left the project or came back. Their ids are in `pictures`."""
     created: list[int] = field(default_factory=list)
     """The ids of the boxes or classes that were added, in order."""
 
@@ -63,8 +67,8 @@ class AddBox:
     box: Box
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        picture = _get(session, PictureRow, self.picture_id)
-        row = BoxRow(picture_id=picture.id, class_id=_get(session, ClassRow, self.class_id).id)
+        picture = existing(session, PictureRow, self.picture_id)
+        row = BoxRow(picture_id=picture.id, class_id=existing(session, ClassRow, self.class_id).id)
         row.box = _inside(picture, self.box)
         undo = _insert_box(session, touched, row)
         if not _any(session, BoxRow.picture_id == picture.id, BoxRow.score.is_not(None)):
@@ -79,8 +83,8 @@ class DeleteBox:
     """For undoing: the picture's status afterwards, in place of the usual rule."""
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        row = _get(session, BoxRow, self.box_id)
-        picture = _get(session, PictureRow, row.picture_id)
+        row = existing(session, BoxRow, self.box_id)
+        picture = existing(session, PictureRow, row.picture_id)
         undo = _RestoreBox(queries.boxes(session, BoxRow.id == row.id)[0], picture.status)
         session.delete(row)
         if self.then_status:
@@ -97,10 +101,10 @@ class _RestoreBox:
     then_status: Status
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        _get(session, ClassRow, self.was.class_id)
+        existing(session, ClassRow, self.was.class_id)
         row = BoxRow(**{name: getattr(self.was, name) for name in BoxInfo.__struct_fields__})
         undo = _insert_box(session, touched, row)
-        _get(session, PictureRow, row.picture_id).status = self.then_status
+        existing(session, PictureRow, row.picture_id).status = self.then_status
         return undo
 
 
@@ -112,9 +116,9 @@ class MoveBox:
     to: Box
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        row = _get(session, BoxRow, self.box_id)
+        row = existing(session, BoxRow, self.box_id)
         undo = MoveBox(row.id, row.box)
-        row.box = _inside(_get(session, PictureRow, row.picture_id), self.to)
+        row.box = _inside(existing(session, PictureRow, row.picture_id), self.to)
         touched.pictures.add(row.picture_id)
         return undo
 
@@ -125,26 +129,29 @@ class ReclassBox:
     class_id: int
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        row = _get(session, BoxRow, self.box_id)
+        row = existing(session, BoxRow, self.box_id)
         undo = ReclassBox(row.id, row.class_id)
-        row.class_id = _get(session, ClassRow, self.class_id).id
+        row.class_id = existing(session, ClassRow, self.class_id).id
         touched.pictures.add(row.picture_id)
         return undo
 
 
 @dataclass(frozen=True)
 class SetStatus:
-    picture_ids: Sequence[int]
+    picture_ids: Ids
     status: Status
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        before: dict[Status, list[int]] = {}
-        for row in _pictures(session, self.picture_ids):
-            if row.status != self.status:
-                before.setdefault(row.status, []).append(row.id)
-                row.status = self.status
-                touched.pictures.add(row.id)
-        return Compound([SetStatus(ids, status) for status, ids in before.items()])
+        chosen, undos = among(PictureRow.id, self.picture_ids), []
+        for status in (status for status in Status if status != self.status):
+            ids = read_ids(
+                session, select(PictureRow.id).where(chosen, PictureRow.status == status)
+            )
+            if len(ids):
+                assign(session, PictureRow, ids, status=self.status)
+                touched.pictures.update(ids.tolist())
+                undos.append(SetStatus(ids, status))
+        return Compound(undos)
 
 
 @dataclass(frozen=True)
@@ -155,9 +162,9 @@ class ReviewDonePictures:
     """
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        done = queries.pictures(session, PictureRow.status == Status.DONE)
-        with_boxes = SetStatus([p.id for p in done if p.box_count], Status.SUGGESTED)
-        negatives = SetStatus([p.id for p in done if not p.box_count], Status.UNLABELLED)
+        done = select(PictureRow.id).where(PictureRow.status == Status.DONE)
+        with_boxes = SetStatus(read_ids(session, done.where(has_box())), Status.SUGGESTED)
+        negatives = SetStatus(read_ids(session, done.where(~has_box())), Status.UNLABELLED)
         return Compound([with_boxes, negatives]).apply(session, touched)
 
 
@@ -165,29 +172,30 @@ class ReviewDonePictures:
 class SetSplit:
     """Exact copies of the pictures go with them."""
 
-    picture_ids: Sequence[int]
+    picture_ids: Ids
     split: Split
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        chosen = list(_pictures(session, self.picture_ids))
-        ids = {row.id for row in chosen}
-        for contents in queries.batches(list({row.content_hash for row in chosen} - {""})):
-            copies = select(PictureRow.id).where(PictureRow.content_hash.in_(contents))
-            ids.update(session.scalars(copies))
-        return _Reseat(dict.fromkeys(ids, (self.split, self.split))).apply(session, touched)
+        chosen = among(PictureRow.id, self.picture_ids)
+        contents = select(PictureRow.content_hash).where(chosen, PictureRow.content_hash != "")
+        with_copies = chosen | PictureRow.content_hash.in_(contents.correlate(None))
+        ids = read_ids(session, select(PictureRow.id).where(with_copies))
+        return _Reseat(ids, self.split, self.split).apply(session, touched)
 
 
 @dataclass(frozen=True)
 class _Reseat:
-    split_and_given: dict[int, tuple[Split, Split | None]]
+    picture_ids: Ids
+    split: Split
+    given: Split | None
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        before = {}
-        for row in _pictures(session, list(self.split_and_given)):
-            before[row.id] = row.split, row.given_split
-            row.split, row.given_split = self.split_and_given[row.id]
-        touched.pictures.update(before)
-        return _Reseat(before)
+        columns = PictureRow.split, PictureRow.given_split
+        before = read_ids_by(session, PictureRow, self.picture_ids, *columns)
+        assign(session, PictureRow, self.picture_ids, split=self.split, given_split=self.given)
+        for ids in before.values():
+            touched.pictures.update(ids.tolist())
+        return Compound([_Reseat(ids, *seat) for seat, ids in before.items()])
 
 
 @dataclass(frozen=True)
@@ -208,7 +216,7 @@ class RenameClass:
     name: str
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        row = _get(session, ClassRow, self.class_id)
+        row = existing(session, ClassRow, self.class_id)
         undo = RenameClass(row.id, row.name)
         row.name = _free_name(session, self.name, own_id=row.id)
         touched.classes = True
@@ -222,7 +230,7 @@ class RemoveClass:
     class_id: int
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        row = _get(session, ClassRow, self.class_id)
+        row = existing(session, ClassRow, self.class_id)
         if _any(session, BoxRow.class_id == row.id):
             raise DarkloomError(f'"{row.name}" is in use. Delete or reclass its boxes first.')
         undo = _RestoreClass({key: getattr(row, key) for key in row.__table__.columns.keys()})  # noqa: SIM118
@@ -246,7 +254,7 @@ def _insert_box(session: Session, touched: Touched, row: BoxRow) -> Edit:
     session.flush()
     touched.pictures.add(row.picture_id)
     touched.created.append(row.id)
-    return DeleteBox(row.id, then_status=_get(session, PictureRow, row.picture_id).status)
+    return DeleteBox(row.id, then_status=existing(session, PictureRow, row.picture_id).status)
 
 
 def _insert_class(session: Session, touched: Touched, row: ClassRow) -> Edit:
@@ -257,18 +265,13 @@ def _insert_class(session: Session, touched: Touched, row: ClassRow) -> Edit:
     return RemoveClass(row.id)
 
 
-def _get(session: Session, table: type[AnyRow], id: int) -> AnyRow:
+def existing(session: Session, table: type[AnyRow], id: int) -> AnyRow:
     session.flush()  # Or a row deleted earlier in a compound edit would still be found.
     row = session.get(table, id)
     if row is None:
         kind = table.__name__.removesuffix("Row").lower()
         raise DarkloomError(f"That {kind} is no longer in the project.")
     return row
-
-
-def _pictures(session: Session, ids: Sequence[int]) -> Iterator[PictureRow]:
-    for batch in queries.batches(ids):
-        yield from session.scalars(select(PictureRow).where(PictureRow.id.in_(batch))).all()
 
 
 def _any(session: Session, *conditions: ColumnElement[bool]) -> bool:

@@ -7,7 +7,7 @@ from sqlalchemy import delete, exists, select
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.scanning import scan_picture
-from darkloom.project.schema import FolderRow, PictureRow
+from darkloom.project.schema import FolderRow, PictureRow, RemovedRow
 
 PICTURES_TO_PROBE = 5
 
@@ -55,7 +55,8 @@ def has_moved_to(session: Session, row: FolderRow, candidate: Path) -> bool:
 
 
 def forget_empty(session: Session) -> None:
-    session.execute(delete(FolderRow).where(~exists().where(PictureRow.folder_id == FolderRow.id)))
+    unused = (~exists().where(row.folder_id == FolderRow.id) for row in (PictureRow, RemovedRow))
+    session.execute(delete(FolderRow).where(*unused))
 
 
 def holds_pictures_of(session: Session, folder_id: int, candidate: Path) -> bool:

@@ -1,6 +1,7 @@
 """Merging what a source holds into a project. Nothing that the project has is overwritten."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from darkloom.project import folders
 from darkloom.project.project import Project
 from darkloom.project.schema import BoxRow, ClassRow, FolderRow, PictureRow, file_columns
 from darkloom.project.splitting import find_leaks, resplit
+from darkloom.vision.boxes import Box
 
 BATCH = 500
 
@@ -61,6 +63,12 @@ def import_source(
 def store(project: Project, reading: Reading, on_progress: OnProgress = unwatched) -> ImportReport:
     with project.database.writing() as session:
         return _Merge(session, project.folder, reading).run(on_progress)
+
+
+def labels_hash(labels: Iterable[tuple[str, Box]]) -> str:
+    """Of a picture's class names and boxes, to a tenth of a pixel."""
+    rounded = [(name, [round(float(x), 1) for x in box]) for name, box in labels]
+    return short_hash(msgspec.json.encode(rounded))
 
 
 def _earlier_scans(project: Project) -> dict[Path, Scan]:
@@ -182,15 +190,14 @@ class _Merge:
         if picture.status == Status.UNLABELLED and not picture.annotations:
             return False
         names = self._reading.dataset.classes
-        labels = [(names[a.class_index], [round(x, 1) for x in a.box]) for a in picture.annotations]
-        labels_hash = short_hash(msgspec.json.encode(labels))
-        if labels_hash == row.imported_labels_hash:
+        offered = labels_hash((names[a.class_index], a.box) for a in picture.annotations)
+        if offered == row.imported_labels_hash:
             return False
         if row.status == Status.DONE or row.id in self._with_boxes:
             problem = "is already labelled in the project, which keeps its own boxes."
             self._report.notes.append(FileError(picture.path, problem))
             return False
-        row.imported_labels_hash = labels_hash
+        row.imported_labels_hash = offered
         return True
 
     def _box_columns(self, picture: Picture, picture_id: int) -> list[dict[str, object]]:

@@ -1,6 +1,5 @@
 """A project: a folder with the database, its runs, its own media and a disposable cache."""
 
-from collections.abc import Collection
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +13,7 @@ from darkloom.project import folders, queries
 from darkloom.project.database import DATABASE_NAME, Database
 from darkloom.project.edits import Change, Edit, Touched
 from darkloom.project.records import BoxInfo, ClassInfo, PictureInfo, Summary
+from darkloom.project.rows import Ids, among
 from darkloom.project.schema import BoxRow, FolderRow, PictureRow
 from darkloom.project.splitting import is_not_a_leak, resplit
 
@@ -76,15 +76,12 @@ class Project:
             query = select(BoxRow.picture_id).where(BoxRow.class_id == class_id).distinct()
             return set(session.scalars(query))
 
-    def pictures(self, ids: Collection[int] | None = None) -> list[PictureInfo]:
+    def pictures(self, ids: Ids | None = None) -> list[PictureInfo]:
         """All of them or those named, in natural order."""
         with self.database.reading() as session:
             if ids is None:
                 return queries.pictures(session)
-            if len(ids) <= queries.MAX_VALUES:
-                return queries.pictures(session, PictureRow.id.in_(ids))
-            wanted = set(ids)
-            return [info for info in queries.pictures(session) if info.id in wanted]
+            return queries.pictures(session, among(PictureRow.id, ids))
 
     def boxes(self, picture_id: int) -> list[BoxInfo]:
         with self.database.reading() as session:

@@ -1,8 +1,8 @@
 """Reading a project's rows into plain records, without an ORM object for each."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from typing import Any
 
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
@@ -13,34 +13,33 @@ from darkloom.project.records import BoxInfo, ClassInfo, PictureInfo, Summary
 from darkloom.project.schema import BoxRow, ClassRow, PictureRow
 from darkloom.vision.boxes import Box
 
-MAX_VALUES = 900
-"""SQLite limits the number of values in a statement."""
-
-Value = TypeVar("Value")
-
-_CORNERS = BoxRow.left, BoxRow.top, BoxRow.right, BoxRow.bottom
+CORNERS = BoxRow.left, BoxRow.top, BoxRow.right, BoxRow.bottom
 
 
 def pictures(session: Session, *conditions: ColumnElement[bool]) -> list[PictureInfo]:
     folders, row = folder_paths(session), PictureRow
     box_count = select(func.count()).where(BoxRow.picture_id == row.id).scalar_subquery()
     details = row.name, row.width, row.height, row.status, row.split, row.problem, box_count
-    query = select(row.id, row.folder_id, *details).where(*conditions)
+    query = select(row.id, row.folder_id, *details, row.source_group, row.frame_number)
+    query = query.where(*conditions)
     rows = _rows(session, query.order_by(row.folder_id, row.sort_key, row.id))
     return [PictureInfo(id, folders[folder_id], *rest) for id, folder_id, *rest in rows]
 
 
 def boxes(session: Session, condition: ColumnElement[bool]) -> list[BoxInfo]:
-    rows = session.scalars(select(BoxRow).where(condition).order_by(BoxRow.id))
+    row = BoxRow
+    details = row.crowd, row.difficult, row.score, row.run
+    query = select(row.id, row.picture_id, row.class_id, *CORNERS, *details).where(condition)
     return [
-        BoxInfo(r.id, r.picture_id, r.class_id, r.box, r.crowd, r.difficult, r.score, r.run)
-        for r in rows
+        BoxInfo(r[0], r[1], r[2], Box(*r[3:7]), *r[7:])
+        for r in _rows(session, query.order_by(row.id))
     ]
 
 
 def classes(session: Session) -> list[ClassInfo]:
     box_count = select(func.count()).where(BoxRow.class_id == ClassRow.id).scalar_subquery()
-    query = select(ClassRow.id, ClassRow.name, box_count).order_by(ClassRow.position, ClassRow.id)
+    query = select(ClassRow.id, ClassRow.name, box_count, ClassRow.colour)
+    query = query.order_by(ClassRow.position, ClassRow.id)
     return [ClassInfo(*row) for row in session.execute(query)]
 
 
@@ -64,7 +63,7 @@ def dataset(session: Session, *conditions: ColumnElement[bool]) -> Dataset:
     """Without unreadable pictures, and without suggested boxes."""
     known = classes(session)
     indices = {info.id: index for index, info in enumerate(known)}
-    query = select(BoxRow.picture_id, BoxRow.class_id, BoxRow.crowd, BoxRow.difficult, *_CORNERS)
+    query = select(BoxRow.picture_id, BoxRow.class_id, BoxRow.crowd, BoxRow.difficult, *CORNERS)
     rows = _rows(session, query.where(BoxRow.score.is_(None)).order_by(BoxRow.id))
     found = defaultdict(list)
     for picture_id, class_id, crowd, difficult, *corners in rows:
@@ -76,10 +75,6 @@ def dataset(session: Session, *conditions: ColumnElement[bool]) -> Dataset:
             for p in pictures(session, PictureRow.problem.is_(None), *conditions)
         ),
     )
-
-
-def batches(values: Sequence[Value]) -> Iterator[Sequence[Value]]:
-    return (values[start : start + MAX_VALUES] for start in range(0, len(values), MAX_VALUES))
 
 
 def _rows(session: Session, query: Any) -> Iterator[Any]:

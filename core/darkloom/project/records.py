@@ -20,6 +20,9 @@ class PictureInfo(Struct, frozen=True, gc=False):
     problem: str | None
     """Why the file could not be read when it was last scanned."""
     box_count: int
+    group: str | None = None
+    """The video or camera session that it is a frame of."""
+    frame_number: int | None = None
 
     @property
     def path(self) -> Path:
@@ -42,6 +45,8 @@ class ClassInfo(Struct, frozen=True):
     id: int
     name: str
     box_count: int
+    colour: str | None = None
+    """As #rrggbb, if the user chose one."""
 
 
 class Summary(Struct, frozen=True):

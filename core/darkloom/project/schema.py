@@ -6,7 +6,7 @@ Ids are never reused, so an undo can put a row back under the id that later edit
 from enum import StrEnum
 
 from msgspec.structs import asdict
-from sqlalchemy import Enum, ForeignKey, Index, MetaData, UniqueConstraint
+from sqlalchemy import JSON, Enum, ForeignKey, Index, MetaData, UniqueConstraint, false
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from darkloom.datasets.records import Split, Status
@@ -43,6 +43,11 @@ class FolderRow(Row):
     id: Mapped[int] = mapped_column(primary_key=True)
     path: Mapped[str]
     path_from_project: Mapped[str | None]
+    sources: Mapped[dict[str, str | None]] = mapped_column(
+        JSON,
+        server_default="{}",
+        doc="What a rescan reads: each path from here that was imported, and any format forced.",
+    )
 
 
 class PictureRow(Row):
@@ -71,6 +76,46 @@ class PictureRow(Row):
     imported_labels_hash: Mapped[str | None] = mapped_column(
         doc="Of the labels last imported, so that a rescan does not bring back deleted boxes."
     )
+    is_staged: Mapped[bool] = mapped_column(
+        server_default=false(), doc="Shown early by an import that has yet to label and split it."
+    )
+
+
+class RemovedRow(Row):
+    """A file that was removed from the project, which a rescan must not bring back."""
+
+    __tablename__ = "removed_pictures"
+    __table_args__ = _IDS_ARE_NOT_REUSED
+
+    id: Mapped[int] = mapped_column(primary_key=True, doc="The one that its picture had.")
+    folder_id: Mapped[int] = mapped_column(ForeignKey("folders.id"))
+    name: Mapped[str]
+
+
+class FingerprintRow(Row):
+    """How some content looks. Copies share a row, and a file that changes needs another."""
+
+    __tablename__ = "fingerprints"
+
+    content_hash: Mapped[str] = mapped_column(primary_key=True)
+    fingerprint: Mapped[bytes | None] = mapped_column(doc="None if it cannot be decoded.")
+
+
+class SettingRow(Row):
+    __tablename__ = "settings"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[str]
+
+
+class SidecarRow(Row):
+    """A label file that we wrote beside a picture, and what we wrote in it."""
+
+    __tablename__ = "sidecars"
+
+    folder_id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    content_hash: Mapped[str]
 
 
 def file_columns(folder_id: int, name: str, scan: Scan) -> dict[str, object]:
@@ -88,6 +133,9 @@ class ClassRow(Row):
     colour: Mapped[str | None] = mapped_column(doc="As #rrggbb, if not the palette's.")
     imported_name: Mapped[str | None] = mapped_column(
         doc="What label files call it, so that a rescan still finds it after a rename."
+    )
+    merged_names: Mapped[list[str]] = mapped_column(
+        JSON, server_default="[]", doc="Likewise, for the classes that were merged into it."
     )
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from darkloom.datasets.records import Split, Status
 from darkloom.errors import DarkloomError
-from darkloom.project import edits
+from darkloom.project import bulk_edits, class_edits, edits
 from darkloom.project.schema import Row
 from darkloom.vision.boxes import Box
 from support.labels import lay_out, picture_bytes, project_of
@@ -31,7 +31,9 @@ def project(tmp_path):
 def every_row(project):
     with project.database.reading() as session:
         tables = Row.metadata.sorted_tables
-        return [session.execute(select(table).order_by(table.c.id)).all() for table in tables]
+        return [
+            session.execute(select(table).order_by(*table.primary_key)).all() for table in tables
+        ]
 
 
 def statuses(project):
@@ -40,6 +42,8 @@ def statuses(project):
 
 ids, names = st.integers(1, 3), st.sampled_from(["cat", "dog", "bird", " "])
 boxes = st.builds(Box.between, *[st.floats(-50, 700)] * 4)
+scores = st.sampled_from([None, 0.3, 0.9])
+new_boxes = st.builds(bulk_edits.NewBox, ids, st.integers(1, 2), st.just(BOX), score=scores)
 single_edits = st.one_of(
     st.builds(edits.AddBox, ids, ids, boxes),
     st.builds(edits.MoveBox, ids, boxes),
@@ -51,14 +55,28 @@ single_edits = st.one_of(
     st.builds(edits.RenameClass, ids, names),
     st.builds(edits.RemoveClass, ids),
     st.just(edits.ReviewDonePictures()),
+    st.builds(bulk_edits.AddBoxes, st.lists(new_boxes, max_size=4)),
+    st.builds(bulk_edits.DeleteBoxes, st.lists(ids)),
+    st.builds(bulk_edits.ReclassBoxes, st.lists(ids), ids),
+    st.builds(bulk_edits.AcceptBoxes, st.lists(ids)),
+    st.builds(bulk_edits.AcceptSuggestions, st.lists(ids), st.just(0.5)),
+    st.builds(bulk_edits.ClearPictures, st.lists(ids)),
+    st.builds(bulk_edits.RemovePictures, st.lists(ids, max_size=1)),
+    st.builds(class_edits.RecolourClass, ids, st.sampled_from(["#A0b1c2", "red", None])),
+    st.builds(class_edits.ReorderClasses, st.lists(ids)),
+    st.builds(class_edits.MergeClass, ids, ids),
+    st.builds(class_edits.DeleteClass, ids),
 )
 any_edit = single_edits | st.builds(edits.Compound, st.lists(single_edits, max_size=3))
 
 
-@settings(max_examples=25)
+@settings(max_examples=40)
 @given(st.lists(any_edit, min_size=8, max_size=15))
 def test_undo_and_redo_pass_through_the_very_same_rows(script):
     with tempfile.TemporaryDirectory() as scratch, make_project(Path(scratch)) as project:
+        project.apply(
+            bulk_edits.AddBoxes([bulk_edits.NewBox(2, 1, BOX, score=s) for s in (0.3, 0.9)])
+        )
         states, undos = [every_row(project)], []
         for edit in script:
             try:
@@ -132,3 +150,56 @@ def test_a_failed_edit_stores_none_of_its_parts(project, edit, problem):
     with pytest.raises(DarkloomError, match=problem):
         project.apply(edits.Compound([edits.AddBox(2, 1, BOX), edit]))
     assert every_row(project) == before
+
+
+def suggest(project, picture_id, *scores):
+    new = [bulk_edits.NewBox(picture_id, 1, BOX, score=score, run="r") for score in scores]
+    return project.apply(bulk_edits.AddBoxes(new)).touched.created
+
+
+def test_many_boxes_are_added_clipped_and_those_outside_are_left_out(project):
+    new = [bulk_edits.NewBox(1, 2, box) for box in (Box(600, 0, 700, 9), Box(700, 0, 800, 9))]
+    assert project.apply(bulk_edits.AddBoxes(new)).touched.created == [2]
+    assert [box.box for box in project.boxes(1)] == [Box(600, 0, 640, 9)]
+    assert statuses(project) == ["done", "unlabelled", "done"]
+
+
+def test_accepting_keeps_strong_suggestions_and_makes_no_negative(project):
+    suggest(project, 1, 0.2, 0.5)
+    suggest(project, 2, 0.2)
+    assert statuses(project) == ["suggested", "suggested", "done"]
+    project.apply(bulk_edits.AcceptSuggestions([1, 2], threshold=0.5))
+    assert [(box.id, box.score, box.run) for box in project.boxes(1)] == [(3, None, None)]
+    assert (project.boxes(2), statuses(project)) == ([], ["done", "unlabelled", "done"])
+
+
+def test_a_negative_survives_a_rejected_suggestion(project):
+    project.apply(edits.SetStatus([1], Status.DONE))
+    project.apply(bulk_edits.DeleteBoxes(suggest(project, 1, 0.4)))
+    assert statuses(project)[0] == "done"
+
+
+def test_removing_pictures_leaves_their_files(project):
+    path = project.pictures([3])[0].path
+    touched = project.apply(bulk_edits.RemovePictures([3, 99])).touched
+    assert touched == edits.Touched(pictures={3}, listing=True)
+    assert (path.is_file(), project.summary().pictures, project.summary().boxes) == (True, 2, 0)
+
+
+def test_classes_are_recoloured_reordered_merged_and_deleted(project):
+    project.apply(edits.Compound([edits.AddClass("bird"), edits.AddBox(1, 1, BOX)]))
+    project.apply(class_edits.RecolourClass(3, "#FF0080"))
+    project.apply(class_edits.ReorderClasses([3, 2]))
+    assert project.dataset().classes == ("bird", "dog", "cat")
+    assert project.dataset().pictures[0].annotations[0].class_index == 2
+    project.apply(class_edits.MergeClass(2, into=3))
+    project.apply(class_edits.DeleteClass(1))
+    assert [(c.name, c.box_count, c.colour) for c in project.classes()] == [("bird", 1, "#ff0080")]
+    assert statuses(project) == ["unlabelled", "unlabelled", "done"]
+
+
+def test_an_undo_that_no_longer_fits_is_refused(project):
+    undo = project.apply(bulk_edits.DeleteBoxes([1])).undo
+    project.apply(edits.RemoveClass(2))
+    with pytest.raises(DarkloomError, match="cannot be undone"):
+        project.apply(undo)

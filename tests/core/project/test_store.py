@@ -9,9 +9,12 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from sqlalchemy import create_engine
 
 from darkloom.datasets.records import Dataset, Split, Status
 from darkloom.datasets.splits import TooFewLabels
@@ -32,18 +35,26 @@ def run_sql(folder, statement):
         return connection.execute(statement).fetchall()
 
 
-def test_the_migrations_build_the_schema(tmp_path):
-    with Project.create(tmp_path) as project, project.database.reading() as session:
+def test_a_project_of_the_first_version_is_migrated_to_the_schema(tmp_path):
+    engine = create_engine(f"sqlite:///{tmp_path}/darkloom.db")
+    with engine.begin() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(database.MIGRATIONS))
+        command.upgrade(config, "1")
+    engine.dispose()
+    run_sql(tmp_path, "INSERT INTO classes (name, position) VALUES ('cat', 0)")
+    with Project.open(tmp_path) as project, project.database.reading() as session:
         context = MigrationContext.configure(session.connection())
         assert compare_metadata(context, Row.metadata) == []
+        assert [info.name for info in project.classes()] == ["cat"]
     head = ScriptDirectory(database.MIGRATIONS).get_current_head()
     assert head == str(database.FORMAT_VERSION)
 
 
-def test_opening_needs_neither_alembic_nor_numba(tmp_path):
-    Project.create(tmp_path).close()
+def test_making_and_opening_need_neither_alembic_nor_numba(tmp_path):
     code = (
         "import sys, pathlib; from darkloom.project.library import Project;"
+        "Project.create(pathlib.Path(sys.argv[1])).close();"
         "Project.open(pathlib.Path(sys.argv[1])); print({'alembic', 'numba'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code, tmp_path]).strip() == b"set()"

@@ -1,0 +1,35 @@
+"""Many boxes as columns, for checks and charts that must cope with a million."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class BoxTable:
+    """Each array has a row for each box."""
+
+    ids: NDArray[np.int32]
+    picture_ids: NDArray[np.int32]
+    class_ids: NDArray[np.int32]
+    corners: NDArray[np.float32]
+    """Left, top, right and bottom, in pixels."""
+    picture_sizes: NDArray[np.float32]
+    """Width and height."""
+    splits: NDArray[np.int8]
+    """Counting along `Split`."""
+    is_done: NDArray[np.bool_]
+    """Whether its picture is done."""
+    must_be_found: NDArray[np.bool_]
+    """Neither a crowd nor difficult."""
+
+    @property
+    def sides(self) -> NDArray[np.float32]:
+        return self.corners[:, 2:] - self.corners[:, :2]
+
+    @property
+    def relative_sizes(self) -> NDArray[np.float32]:
+        """The side of a square of the same area, once the picture is stretched to 1×1."""
+        shares = np.maximum(self.sides, 0) / self.picture_sizes
+        return np.sqrt(shares[:, 0] * shares[:, 1])

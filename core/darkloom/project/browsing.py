@@ -1,0 +1,199 @@
+"""Looking through a project of any size: first the ids that match, then records for those in view.
+
+`picture_ids`, `box_ids` and `statistics` grow with the project, so call them in the background.
+"""
+
+from dataclasses import dataclass, fields
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+from sqlalchemy import ColumnElement, SQLColumnExpression, case, func, select
+from sqlalchemy.orm import Session
+
+from darkloom.datasets.box_table import BoxTable
+from darkloom.datasets.records import Split, Status
+from darkloom.datasets.statistics import Statistics, measure
+from darkloom.progress import OnProgress, unwatched
+from darkloom.project import queries
+from darkloom.project.project import Project
+from darkloom.project.records import BoxInfo, PictureInfo
+from darkloom.project.rows import IdArray, Ids, among, has_box, read_batches, read_ids
+from darkloom.project.schema import BoxRow, ClassRow, PictureRow
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Pictures that meet every condition that is set."""
+
+    class_id: int | None = None
+    status: Status | None = None
+    split: Split | None = None
+    among: Ids | None = None
+    """Such as the pictures of a finding."""
+    text: str = ""
+    """Part of the name."""
+
+
+EVERYTHING = Filter()
+
+
+class Order(StrEnum):
+    NAME = "name"
+    ADDED = "added"
+    STATUS = "status"
+    SPLIT = "split"
+    CLASS = "class"
+    """By the first in the class list that it has. Pictures without boxes come last."""
+    BOXES = "boxes"
+    GIVEN = "given"
+    """As in `Filter.among`, where a finding has its duplicates side by side."""
+
+
+class BoxOrder(StrEnum):
+    PICTURE = "picture"
+    SIZE = "size"
+    SHAPE = "shape"
+    """From tall to wide."""
+
+
+_BY_NAME = PictureRow.folder_id, PictureRow.sort_key, PictureRow.id
+_WIDTH, _HEIGHT = BoxRow.right - BoxRow.left, BoxRow.bottom - BoxRow.top
+
+
+def picture_ids(
+    project: Project, filter: Filter = EVERYTHING, order: Order = Order.NAME, reverse: bool = False
+) -> IdArray:
+    conditions = _on_pictures(filter)
+    if filter.class_id is not None:
+        conditions.append(has_box(BoxRow.class_id == filter.class_id))
+    query = select(PictureRow.id).where(*conditions).order_by(*_sort_keys(order), *_BY_NAME)
+    with project.database.reading() as session:
+        ids = read_ids(session, query)
+    if order == Order.GIVEN and filter.among is not None:
+        given = np.fromiter(dict.fromkeys(filter.among), np.int64)
+        ids = given[np.isin(given, ids)]
+    return ids[::-1] if reverse else ids
+
+
+def pictures_with_boxes(project: Project, ids: Ids) -> dict[int, tuple[PictureInfo, list[BoxInfo]]]:
+    """A page of the grid, by picture id. Pictures that have been removed are absent."""
+    with project.database.reading() as session:
+        pictures = queries.pictures(session, among(PictureRow.id, ids))
+        page: dict[int, tuple[PictureInfo, list[BoxInfo]]] = {p.id: (p, []) for p in pictures}
+        for box in queries.boxes(session, among(BoxRow.picture_id, ids)):
+            page[box.picture_id][1].append(box)
+    return page
+
+
+def box_ids(
+    project: Project, filter: Filter, order: BoxOrder = BoxOrder.PICTURE, reverse: bool = False
+) -> IdArray:
+    """The boxes of the filter's class on the filter's pictures, suggestions included."""
+    keys: dict[BoxOrder, tuple[SQLColumnExpression[Any], ...]] = {
+        BoxOrder.PICTURE: _BY_NAME,
+        BoxOrder.SIZE: (_WIDTH * _HEIGHT,),
+        BoxOrder.SHAPE: (_WIDTH / _HEIGHT,),
+    }
+    query = select(BoxRow.id).join(PictureRow).where(*_on_boxes(filter))
+    with project.database.reading() as session:
+        ids = read_ids(session, query.order_by(*keys[order], BoxRow.id))
+    return ids[::-1] if reverse else ids
+
+
+def boxes_with_pictures(project: Project, ids: Ids) -> dict[int, tuple[BoxInfo, PictureInfo]]:
+    """A page of the wall of crops, by box id. Boxes that have been deleted are absent."""
+    with project.database.reading() as session:
+        boxes = queries.boxes(session, among(BoxRow.id, ids))
+        wanted = among(PictureRow.id, {box.picture_id for box in boxes})
+        pictures = {picture.id: picture for picture in queries.pictures(session, wanted)}
+    return {box.id: (box, pictures[box.picture_id]) for box in boxes}
+
+
+def statistics(
+    project: Project, filter: Filter = EVERYTHING, on_progress: OnProgress = unwatched
+) -> Statistics:
+    with project.database.reading() as session:
+        return measure(box_table(session, filter, on_progress))
+
+
+def box_table(session: Session, filter: Filter, on_progress: OnProgress) -> BoxTable:
+    """Without suggestions, and without the boxes of unreadable pictures."""
+    box, picture = BoxRow, PictureRow
+    query = (
+        select(
+            *(
+                box.id,
+                box.picture_id,
+                box.class_id,
+                *queries.CORNERS,
+                picture.width,
+                picture.height,
+            ),
+            _rank(picture.split, Split),
+            picture.status == Status.DONE,
+            ~box.crowd & ~box.difficult,
+        )
+        .select_from(box)
+        .join(picture)
+    )
+    query = query.where(box.score.is_(None), picture.problem.is_(None), *_on_boxes(filter))
+    most = session.execute(select(func.count()).select_from(box)).scalar_one()
+    parts = [_as_table([])]
+    done = 0
+    for batch in read_batches(session, query):
+        on_progress("Reading boxes", done, most)
+        parts.append(_as_table(batch))
+        done += len(batch)
+    names = (field.name for field in fields(BoxTable))
+    return BoxTable(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+
+
+def _as_table(batch: list[tuple[Any, ...]]) -> BoxTable:
+    rows = np.array(batch, np.float64).reshape(-1, 12)
+    ids, picture_ids, class_ids = rows[:, :3].T.astype(np.int32)
+    corners, sizes = rows[:, 3:7].astype(np.float32), rows[:, 7:9].astype(np.float32)
+    splits = rows[:, 9].astype(np.int8)
+    return BoxTable(
+        ids, picture_ids, class_ids, corners, sizes, splits, rows[:, 10] > 0, rows[:, 11] > 0
+    )
+
+
+def _on_pictures(filter: Filter) -> list[ColumnElement[bool]]:
+    conditions = []
+    if filter.status:
+        conditions.append(PictureRow.status == filter.status)
+    if filter.split:
+        conditions.append(PictureRow.split == filter.split)
+    if filter.among is not None:
+        conditions.append(among(PictureRow.id, filter.among))
+    if filter.text:
+        conditions.append(PictureRow.name.contains(filter.text, autoescape=True))
+    return conditions
+
+
+def _on_boxes(filter: Filter) -> list[ColumnElement[bool]]:
+    of_class = [] if filter.class_id is None else [BoxRow.class_id == filter.class_id]
+    return _on_pictures(filter) + of_class
+
+
+def _sort_keys(order: Order) -> list[SQLColumnExpression[Any]]:
+    its_own = BoxRow.picture_id == PictureRow.id
+    match order:
+        case Order.ADDED:
+            return [PictureRow.id]
+        case Order.STATUS:
+            return [_rank(PictureRow.status, Status)]
+        case Order.SPLIT:
+            return [_rank(PictureRow.split, Split)]
+        case Order.CLASS:
+            first = select(func.min(ClassRow.position)).join(BoxRow).where(its_own)
+            return [first.scalar_subquery().nulls_last()]
+        case Order.BOXES:
+            return [select(func.count()).where(its_own).scalar_subquery()]
+        case Order.NAME | Order.GIVEN:
+            return []
+
+
+def _rank(column: SQLColumnExpression[Any], words: type[StrEnum]) -> ColumnElement[int]:
+    return case({str(word): rank for rank, word in enumerate(words)}, value=column)

@@ -1,0 +1,243 @@
+"""Edits of any number of boxes and pictures. Ids that are no longer there are passed over."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy.orm import Session
+
+from darkloom.datasets.records import Status
+from darkloom.errors import DarkloomError
+from darkloom.project.edits import Compound, Edit, SetStatus, Touched, existing
+from darkloom.project.rows import (
+    IdArray,
+    Ids,
+    TakenRows,
+    among,
+    assign,
+    has_box,
+    read_ids,
+    read_ids_by,
+    take_rows,
+)
+from darkloom.project.schema import BoxRow, ClassRow, PictureRow, RemovedRow
+from darkloom.vision.boxes import Box
+
+_IS_SUGGESTED = BoxRow.score.is_not(None)
+
+
+class NewBox(NamedTuple):
+    picture_id: int
+    class_id: int
+    box: Box
+    crowd: bool = False
+    difficult: bool = False
+    score: float | None = None
+    """Set, with `run`, to make it only a suggestion."""
+    run: str | None = None
+
+
+@dataclass(frozen=True)
+class AddBoxes:
+    """Each is clipped to its picture, and left out if nothing remains of it.
+
+    A picture becomes done or, if it has suggestions and was not done, suggested.
+    """
+
+    boxes: Sequence[NewBox]
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        for class_id in {new.class_id for new in self.boxes}:
+            existing(session, ClassRow, class_id)
+        last_id = session.scalar(select(func.max(BoxRow.id))) or 0
+        if rows := self._rows(session):
+            session.connection().execute(insert(BoxRow), rows)
+        added = read_ids(session, select(BoxRow.id).where(BoxRow.id > last_id).order_by(BoxRow.id))
+        touched.created += added.tolist()
+        pictures = among(PictureRow.id, _touch_pictures_of(session, touched, added))
+        waiting = select(PictureRow.id).where(pictures, PictureRow.status != Status.DONE)
+        statuses = [
+            SetStatus(read_ids(session, waiting.where(has_box(_IS_SUGGESTED))), Status.SUGGESTED),
+            SetStatus(read_ids(session, waiting.where(~has_box(_IS_SUGGESTED))), Status.DONE),
+        ]
+        return Compound([Compound(statuses).apply(session, touched), _TakeBoxes(added)])
+
+    def _rows(self, session: Session) -> list[dict[str, object]]:
+        wanted = among(PictureRow.id, {new.picture_id for new in self.boxes})
+        found = session.execute(
+            select(PictureRow.id, PictureRow.width, PictureRow.height).where(wanted)
+        )
+        sizes = {id: (width, height) for id, width, height in found}
+        rows = []
+        for new in self.boxes:
+            columns = new._asdict()
+            box = columns.pop("box").clipped(*sizes.get(new.picture_id, (0, 0)))
+            if not box.is_empty:
+                rows.append(columns | box._asdict())
+        return rows
+
+
+@dataclass(frozen=True)
+class DeleteBoxes:
+    """A picture that loses its last box becomes unlabelled, unless that was only a suggestion
+    on a picture that is done."""
+
+    box_ids: Ids
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        chosen = among(BoxRow.id, self.box_ids)
+        matters = ~_IS_SUGGESTED | (PictureRow.status != Status.DONE)
+        losers = read_ids(
+            session, select(PictureRow.id).join(BoxRow).where(chosen, matters).distinct()
+        )
+        put_back = _TakeBoxes(self.box_ids).apply(session, touched)
+        bare = select(PictureRow.id).where(among(PictureRow.id, losers), ~has_box())
+        statuses = SetStatus(read_ids(session, bare), Status.UNLABELLED).apply(session, touched)
+        return Compound([statuses, put_back])
+
+
+@dataclass(frozen=True)
+class ClearPictures:
+    """Deletes all their boxes, and leaves them unlabelled."""
+
+    picture_ids: Ids
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        boxes = read_ids(
+            session, select(BoxRow.id).where(among(BoxRow.picture_id, self.picture_ids))
+        )
+        steps: list[Edit] = [_TakeBoxes(boxes), SetStatus(self.picture_ids, Status.UNLABELLED)]
+        return Compound(steps).apply(session, touched)
+
+
+@dataclass(frozen=True)
+class ReclassBoxes:
+    box_ids: Ids
+    class_id: int
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        existing(session, ClassRow, self.class_id)
+        before = read_ids_by(session, BoxRow, self.box_ids, BoxRow.class_id)
+        before.pop((self.class_id,), None)
+        for ids in before.values():
+            assign(session, BoxRow, ids, class_id=self.class_id)
+            _touch_pictures_of(session, touched, ids)
+        return Compound([ReclassBoxes(ids, class_id) for (class_id,), ids in before.items()])
+
+
+@dataclass(frozen=True)
+class AcceptSuggestions:
+    """Suggestions that reach the threshold become boxes, and the rest are deleted.
+
+    The pictures that then have boxes become done. None becomes a negative.
+    """
+
+    picture_ids: Ids
+    threshold: float = 0.0
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        boxes = select(BoxRow.id).where(among(BoxRow.picture_id, self.picture_ids))
+        weak = read_ids(session, boxes.where(BoxRow.score < self.threshold))
+        strong = read_ids(session, boxes.where(BoxRow.score >= self.threshold))
+        undo = Compound([DeleteBoxes(weak), AcceptBoxes(strong)]).apply(session, touched)
+        boxed = select(PictureRow.id).where(among(PictureRow.id, self.picture_ids), has_box())
+        return Compound(
+            [SetStatus(read_ids(session, boxed), Status.DONE).apply(session, touched), undo]
+        )
+
+
+@dataclass(frozen=True)
+class AcceptBoxes:
+    """Makes boxes of these suggestions, and leaves their pictures' statuses alone."""
+
+    box_ids: Ids
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        ids = read_ids(
+            session, select(BoxRow.id).where(among(BoxRow.id, self.box_ids), _IS_SUGGESTED)
+        )
+        query = select(BoxRow.id, BoxRow.score, BoxRow.run).where(among(BoxRow.id, ids))
+        undo = _SuggestAgain([(id, score, run) for id, score, run in session.execute(query)])
+        assign(session, BoxRow, ids, score=None, run=None)
+        _touch_pictures_of(session, touched, ids)
+        return undo
+
+
+@dataclass(frozen=True)
+class _SuggestAgain:
+    id_score_and_run: list[tuple[int, float | None, str | None]]
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        ids = [id for id, _, _ in self.id_score_and_run]
+        there = set(read_ids(session, select(BoxRow.id).where(among(BoxRow.id, ids))).tolist())
+        rows = [{"id": i, "score": s, "run": r} for i, s, r in self.id_score_and_run if i in there]
+        session.execute(update(BoxRow), rows)
+        _touch_pictures_of(session, touched, ids)
+        return AcceptBoxes(ids)
+
+
+@dataclass(frozen=True)
+class RemovePictures:
+    """From the project, with their boxes. The files stay, and rescans pass them over."""
+
+    picture_ids: Ids
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        chosen = among(PictureRow.id, self.picture_ids)
+        ids = read_ids(session, select(PictureRow.id).where(chosen))
+        files = select(PictureRow.id, PictureRow.folder_id, PictureRow.name).where(chosen)
+        session.execute(insert(RemovedRow).from_select(["id", "folder_id", "name"], files))
+        boxes = take_rows(session, BoxRow, among(BoxRow.picture_id, ids))
+        _touch_listing(touched, ids)
+        return _RestorePictures(ids, take_rows(session, PictureRow, chosen), boxes)
+
+
+@dataclass(frozen=True)
+class _RestorePictures:
+    ids: IdArray
+    pictures: TakenRows
+    boxes: TakenRows
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        removed = select(RemovedRow.id).where(among(RemovedRow.id, self.ids))
+        if len(read_ids(session, removed)) < len(self.ids):
+            raise DarkloomError("Those pictures have been brought back in another way since.")
+        session.execute(delete(RemovedRow).where(among(RemovedRow.id, self.ids)))
+        self.pictures.put_back(session)
+        self.boxes.put_back(session)
+        _touch_listing(touched, self.ids)
+        return RemovePictures(self.ids)
+
+
+@dataclass(frozen=True)
+class _TakeBoxes:
+    ids: Ids
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        chosen = among(BoxRow.id, self.ids)
+        ids = read_ids(session, select(BoxRow.id).where(chosen))
+        _touch_pictures_of(session, touched, ids)
+        return _PutBoxesBack(ids, take_rows(session, BoxRow, chosen))
+
+
+@dataclass(frozen=True)
+class _PutBoxesBack:
+    ids: IdArray
+    boxes: TakenRows
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        self.boxes.put_back(session)
+        _touch_pictures_of(session, touched, self.ids)
+        return _TakeBoxes(self.ids)
+
+
+def _touch_pictures_of(session: Session, touched: Touched, box_ids: Ids) -> IdArray:
+    ids = read_ids(session, select(BoxRow.picture_id).where(among(BoxRow.id, box_ids)).distinct())
+    touched.pictures.update(ids.tolist())
+    return ids
+
+
+def _touch_listing(touched: Touched, picture_ids: IdArray) -> None:
+    touched.pictures.update(picture_ids.tolist())
+    touched.listing |= len(picture_ids) > 0
