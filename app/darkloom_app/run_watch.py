@@ -5,8 +5,10 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from darkloom.errors import DarkloomError
 from darkloom.runs.folder import Run, list_runs
 from darkloom.runs.monitor import History, RunMonitor, RunState
+from darkloom.runs.request import Request
 from darkloom_app.tasks import Task
 from darkloom_app.wording import clock
 
@@ -19,6 +21,8 @@ class RunView:
     """A run at one moment, which no other thread changes."""
 
     run: Run
+    request: Request | None
+    """None for a damaged run, whose `message` says what is wrong."""
     state: RunState
     message: str
     history: History
@@ -26,8 +30,9 @@ class RunView:
 
     @property
     def title(self) -> str:
-        best = self.history.best
-        return f"{self.run.name} · {best.scores.map50:.1%}" if best else self.run.name
+        if self.request is None:
+            return self.run.name
+        return f"{self.run.name} · {self.request.created.astimezone():%d %b, %H:%M}"
 
     @property
     def time_left(self) -> str:
@@ -88,7 +93,8 @@ class RunWatch(QObject):
             )
         else:
             history = old.history
-        return RunView(run, monitor.state, monitor.message, history, run.best_weights.is_file())
+        request, has_weights = old.request if old else _request(run), run.best_weights.is_file()
+        return RunView(run, request, monitor.state, monitor.message, history, has_weights)
 
     def _fail(self, error: Exception) -> None:
         """Keep looking, since a drive may come back, but say it only once."""
@@ -104,3 +110,10 @@ class RunWatch(QObject):
         if runs != self.runs:
             self.runs = runs
             self.changed.emit()
+
+
+def _request(run: Run) -> Request | None:
+    try:
+        return run.request()
+    except DarkloomError:
+        return None

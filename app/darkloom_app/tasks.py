@@ -13,7 +13,8 @@ from darkloom.errors import Cancelled
 from darkloom.progress import OnProgress, unwatched
 
 Result = TypeVar("Result")
-THREAD_PREFIX = "darkloom"
+TASK_THREAD = "darkloom task"
+CAPTURE_THREAD = "darkloom capture"
 PROGRESS_INTERVAL_S = 0.05
 
 
@@ -58,7 +59,7 @@ class Task(Generic[Result]):
         self.running = True
         # A daemon, so that Quit never waits for it.
         threading.Thread(
-            target=self._run, args=(work, on_done, on_error), name=THREAD_PREFIX, daemon=True
+            target=self._run, args=(work, on_done, on_error), name=TASK_THREAD, daemon=True
         ).start()
 
     def cancel(self) -> None:
@@ -93,9 +94,9 @@ class Task(Generic[Result]):
 
 
 def wait_for_threads(timeout_s: float) -> bool:
-    """Whether all of our background threads have ended in time."""
+    """Whether every task, and the capture of every feed, has ended in time."""
     deadline = time.monotonic() + timeout_s
-    ours = [thread for thread in threading.enumerate() if thread.name.startswith(THREAD_PREFIX)]
+    ours = [each for each in threading.enumerate() if each.name in (TASK_THREAD, CAPTURE_THREAD)]
     for thread in ours:
         thread.join(max(0.0, deadline - time.monotonic()))
     return not any(thread.is_alive() for thread in ours)

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QFileDialog, QStackedWidget, QWidget
 
 from darkloom.errors import FileError
 from darkloom.project.project import Project
+from darkloom.runs.folder import Run
 from darkloom.vision.pictures import is_picture
 from darkloom.vision.video import VIDEO_SUFFIXES
 from darkloom_app.document import Document
@@ -82,7 +83,9 @@ class Workspace(QWidget):
 
     @cached_property
     def results(self) -> ResultsPage:
-        return ResultsPage(self.document, self.runs)
+        page = ResultsPage(self.document, self.runs)
+        page.live_wanted.connect(self._watch_run)
+        return page
 
     @cached_property
     def live(self) -> LivePage:
@@ -141,6 +144,10 @@ class Workspace(QWidget):
     def _label_picture(self, picture_id: int) -> None:
         self.label.show_picture(picture_id)
         self.show_page("Label")
+
+    def _watch_run(self, run: Run) -> None:
+        self.show_page("Live")
+        self.live.watch(run)
 
     def _look_for_missing_folders(self) -> None:
         def report(missing: list[Path]) -> None:

@@ -12,19 +12,17 @@ from darkloom.vision import video
 from darkloom_app.tasks import wait_for_threads
 from support.blocks import draw_blocks
 from support.user import WORKER_PATIENCE_MS, User
-from support.zoo import offline_zoo
 
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):
-    """A machine with empty user folders, no network and no camera."""
+    """A machine with empty user folders and no camera."""
     home = tmp_path / "home"
     for kind in ("documents", "config", "log"):
         folder = home / kind
         monkeypatch.setattr(platformdirs, f"user_{kind}_path", lambda *_, at=folder, **__: at)
     # Qt's file dialog keeps a history.
     QSettings.setPath(QSettings.Format.NativeFormat, QSettings.Scope.UserScope, str(home))
-    offline_zoo(monkeypatch, home / "cache")
     monkeypatch.setattr(video, "enumerate_cameras", lambda backend: [])
     return home
 

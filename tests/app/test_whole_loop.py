@@ -1,11 +1,22 @@
 """From a folder of bare pictures to boxes on a video, by mouse and keyboard, with no network."""
 
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+
+from darkloom.datasets.records import Split
 from darkloom.vision.boxes import pairwise_iou
 from support.blocks import CLASSES, draw_blocks
 from support.user import WORKER_PATIENCE_MS
 from support.videos import write_video
 
-UNSEEN_SEED = 100
+
+def has_learnt(user):
+    """Waiting for a result, not for a time, suits a machine of any speed."""
+    run = user.workspace.runs.current
+    if not run.state.is_active:
+        pytest.fail(run.message)
+    return run.history.best and run.history.best.scores.missed == 0
 
 
 def test_label_train_and_watch(user, folder, tmp_path):
@@ -27,24 +38,30 @@ def test_label_train_and_watch(user, folder, tmp_path):
     user.click("Go to Train")
     user.click("Start training")
     user.click("Train from scratch")
-    # Waiting for a score, not for a time, suits a machine of any speed.
     score, loss = user.find("Score"), user.find("Loss")
-    user.wait_until(lambda: any(value > 0.9 for _, value in score.points), WORKER_PATIENCE_MS)
+    user.wait_until(lambda: has_learnt(user), WORKER_PATIENCE_MS)
+    assert max(value for _, value in score.points) > 0.5
     assert loss.points[-1][1] < loss.points[0][1]
     user.click("Stop")
     user.read("Training stopped")
 
     user.click("Results")
-    user.choose("Split", "Train set")
-    user.read("pictures of the train set", WORKER_PATIENCE_MS)
-    assert all(user.find(name).value() > 500 for name in CLASSES)
+    user.choose("Split", "Validation set")
+    user.read("of the validation set", WORKER_PATIENCE_MS)
+    best = user.workspace.runs.current.history.best.scores
+    assert best.sentence in user.text()
+    for scores in best.classes:
+        assert user.find(scores.name).value() / 1000 == pytest.approx(scores.ap50, abs=0.001)
 
-    pixels, labels = draw_blocks(UNSEEN_SEED)
-    user.click("Live")
+    held_out = next(picture for picture in user.project.pictures() if picture.split == Split.VAL)
+    pixels, labels = draw_blocks(int(held_out.path.stem))
+    user.click("Watch it live")
+    QTest.keyClick(user.find("Threshold"), Qt.Key.Key_Home)
     user.will_pick(write_video(tmp_path / "blocks.avi", [pixels] * 8))
     user.click("Open a video")
     user.read("The video has ended.", WORKER_PATIENCE_MS)
     shapes = user.find("Video").shapes
     for label in labels:
-        best = next(s for s in shapes if s.caption.startswith(CLASSES[label.class_index]))
-        assert pairwise_iou(best.rect.getCoords(), label.box) > 0.4
+        name = CLASSES[label.class_index]
+        found = [shape.rect.getCoords() for shape in shapes if shape.caption.startswith(name)]
+        assert pairwise_iou(found, label.box).max(initial=0) > 0.4

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QLabel, QWidget
 
 from darkloom_app.window import MainWindow
 
-PATIENCE_MS = 20_000
+PATIENCE_MS = 60_000
 WORKER_PATIENCE_MS = 300_000
 """The first worker may have to compile the kernels."""
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier

@@ -46,8 +46,8 @@ class Chart(QFrame):
         self._axes = {"left": _Axis("left", spell), "bottom": _TimeAxis("bottom", clock)}
         self._axes["left"].setWidth(48)
         self._axes["left"].setGrid(255)
-        self._axes["left"].setZValue(-1000)
         self._plot = pyqtgraph.PlotWidget(axisItems=self._axes, enableMenu=False)
+        self._axes["left"].setZValue(-1000)  # The grid goes under the curve.
         self._plot.setMouseEnabled(x=False, y=False)
         self._plot.hideButtons()
         self._plot.getPlotItem().setContentsMargins(0, 8, 24, 0)
@@ -68,7 +68,7 @@ class Chart(QFrame):
         self._curve.setData(times, values)
         self._best.setData([best[0]] if best else [], [best[1]] if best else [])
         top = 1.0 if self._percent else max(values, default=1.0)
-        self._plot.setXRange(0, max(span_s, 1.0, *times[-1:]), padding=0.012)
+        self._plot.setXRange(0, max(span_s, 1.0), padding=0.012)
         self._plot.setYRange(0, top, padding=0.05)
         if self._percent:
             self._axes["left"].setTickSpacing(levels=[(0.25, 0)])

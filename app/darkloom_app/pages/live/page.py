@@ -10,10 +10,11 @@ from PySide6.QtWidgets import QSlider, QStackedWidget
 
 from darkloom.project.captures import add_frame
 from darkloom.project.sample import sample_video
+from darkloom.runs.folder import Run
 from darkloom.vision.video import Camera, Source
 from darkloom_app.document import Document
 from darkloom_app.log import explain
-from darkloom_app.pages.live.pickers import ModelPicker, SourcePicker
+from darkloom_app.pages.live.pickers import Model, ModelPicker, SourcePicker
 from darkloom_app.pages.live.pipeline import LOWEST_THRESHOLD, Pipeline, Sight
 from darkloom_app.pages.page import Page
 from darkloom_app.run_watch import RunWatch
@@ -57,6 +58,11 @@ class LivePage(Page):
         """As soon as one is found."""
         self._wants_camera = True
 
+    def watch(self, run: Run) -> None:
+        self._models.choose(Model(run.folder))
+        self.start_camera()
+        self._start()
+
     def showEvent(self, event: QShowEvent) -> None:
         self.sources.look_for_cameras()
         self._search.start()
@@ -65,7 +71,8 @@ class LivePage(Page):
     def hideEvent(self, event: QHideEvent) -> None:
         """The camera is never on behind another page."""
         self._search.stop()
-        if self._watching and not event.spontaneous():
+        if not event.spontaneous():
+            self._wants_camera = False
             self._stop()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -99,7 +106,7 @@ class LivePage(Page):
             self.sources.look_for_cameras()
 
     def _take_cameras(self) -> None:
-        if self._wants_camera and isinstance(self.sources.source, Camera):
+        if self._wants_camera and self.isVisible() and isinstance(self.sources.source, Camera):
             self._start()
         elif not self._watching and self._sight is None:
             self._invite()
@@ -142,7 +149,8 @@ class LivePage(Page):
 
     def _show_loading(self, activity: str, done: int, total: int) -> None:
         self._message.show_progress(activity, done, total)
-        self._status.setText(f"{activity}… {done / total:.0%}" if total else f"{activity}…")
+        if self._pipeline:  # Its frames hide the message.
+            self._status.setText(f"{activity}… {done / total:.0%}" if total else f"{activity}…")
 
     def _use(self, detector: "Detector | None") -> None:
         hint = "With no model there are no boxes. Press S to save a frame for labelling."

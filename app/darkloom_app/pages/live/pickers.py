@@ -33,7 +33,6 @@ class Model:
         on_progress("Loading the model", 0, 0)
         # Here, because the engine takes seconds to import.
         from darkloom.inference.detector import Detector
-
         from darkloom.kernels.devices import prepare
 
         detector = Detector.load(self.path, self.weights, self.names)
@@ -116,6 +115,9 @@ class ModelPicker(_Picker):
     def model(self) -> Model | None:
         model: Model | None = self._choice.value
         return model
+
+    def choose(self, model: Model) -> None:
+        self._choice.choose(model)
 
     def _ask_for_model(self) -> None:
         if not (cfg := self._ask_for_file("Choose the model’s cfg", "Darknet cfg (*.cfg)")):

@@ -2,12 +2,14 @@
 
 from collections.abc import Hashable
 
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from darkloom.datasets.records import Split
 from darkloom.evaluation.scores import Scores
 from darkloom.project.training import evaluate
+from darkloom.runs.folder import Run
 from darkloom_app.document import Document
 from darkloom_app.log import explain
 from darkloom_app.pages.page import Page
@@ -28,6 +30,8 @@ SPLIT_MEANINGS = {
 
 
 class ResultsPage(Page):
+    live_wanted = Signal(Run)
+
     def __init__(self, document: Document, runs: RunWatch) -> None:
         super().__init__()
         self._document, self._runs = document, runs
@@ -44,9 +48,11 @@ class ResultsPage(Page):
 
     def _lay_out(self) -> None:
         self._run = Choice("Run", self._score)
-        self._run.setMinimumContentsLength(16)
+        self._run.setMinimumContentsLength(18)
         self._split = Choice("Split", self._score, ((SPLIT_WORDS[s], s) for s in SPLIT_MEANINGS))
-        live = Button("Watch it live", lambda: self.page_wanted.emit("Live"), icon="video-camera")
+        live = Button(
+            "Watch it live", lambda: self.live_wanted.emit(self._run.value), icon="video-camera"
+        )
         choices = Text("Run", "muted"), self._run, 8, Text("Split", "muted"), self._split
         self._bar = panel(row(*choices, STRETCH, live))
         self._message, self._answer, self._stage = EmptyState(), self._report(), QStackedWidget()

@@ -1,5 +1,6 @@
 """One button that starts a run, and the charts that follow it."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -208,11 +209,10 @@ class TrainPage(Page):
             self._progress.show_progress(
                 history.progress[-1].fraction if history.progress else 0, 1
             )
-        self._plot(history)
+        self._plot(history, _span_s(view))
 
-    def _plot(self, history: History) -> None:
+    def _plot(self, history: History, span_s: float) -> None:
         last, best = history.progress[-1] if history.progress else None, history.best
-        span_s = last.elapsed_s + last.remaining_s if last else 60 * self._time.value
         scores = [(point.elapsed_s, point.scores.map50) for point in history.validations]
         self.score.plot(scores, span_s, (best.elapsed_s, best.scores.map50) if best else None)
         self.score.figure.setText(f"Best {best.scores.map50:.1%}" if best else "No score yet")
@@ -244,7 +244,20 @@ class TrainPage(Page):
         )
 
 
+def _span_s(view: RunView) -> float:
+    """How long the whole run will take, as far as is known."""
+    history = view.history
+    ends = [point.elapsed_s + point.remaining_s for point in history.progress[-1:]]
+    ends += [point.elapsed_s for point in history.validations[-1:]]
+    planned = view.request.settings.seconds if view.request else math.inf
+    return max(ends, default=planned if math.isfinite(planned) else 60)
+
+
 def _detail(view: RunView) -> str:
+    if view.state == RunState.FINISHED and (best := view.history.best):
+        return f"On the validation set: {best.scores.sentence}"
+    if view.state == RunState.STOPPED:
+        return "Resume goes on from here. Start training begins a new run."
     if not view.state.is_active:
         return view.message
     doing = f"{view.message}…" if view.message else ""
