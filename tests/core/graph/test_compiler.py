@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.networks import PLAIN, architecture_of, network_of, random_batch, train_once
 
 from darkloom.graph.compiler import compile_graph
 from darkloom.graph.request import INPUT, Passes, Request, Training
 from darkloom.kernels.devices import open_device
+from support.networks import PLAIN, architecture_of, network_of, random_batch, train_once
 
 passes = st.just(Passes()) | st.builds(Passes, *[st.booleans() for _ in fields(Passes)])
 

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.networks import cfg_text
 
 from darkloom import DarkloomError, Detector, Network
 from darkloom.darknet_files.weights import write_weights
@@ -13,6 +12,7 @@ from darkloom.inference.decoding import decode
 from darkloom.inference.suppression import Suppression
 from darkloom.kernels.portable import normalization
 from darkloom.vision.boxes import pairwise_iou
+from support.networks import cfg_text
 
 PICTURES = ["dog", "eagle", "giraffe", "horses", "person"]
 FASTEST = ["yolo-fastest-1.1/yolo-fastest-1.1", "yolo-fastest-1.1/yolo-fastest-1.1-xl"]

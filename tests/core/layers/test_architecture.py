@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.networks import architecture_of, cfg_text
 
 from darkloom.darknet_files.cfg import format_cfg, parse_cfg, read_cfg
 from darkloom.errors import FileError
 from darkloom.layers.architecture import Architecture
 from darkloom.models.summary import summarise
+from support.networks import architecture_of, cfg_text
 
 DETECTOR = (
     "[convolutional] filters=8 size=3 pad=1 batch_normalize=1 activation=leaky [maxpool] stride=2 "

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support.networks import network_of, random_batch, train_once
 
 from darkloom.kernels.portable.activations import ACTIVATIONS
+from support.networks import network_of, random_batch, train_once
 
 CONV = "[conv] filters=4 size=3 pad=1 activation=tanh"
 NETWORKS = [

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support.networks import cfg_text
 
 from darkloom import DarkloomError, Network, Trainer
+from support.networks import cfg_text
 
 LAYERS = (
     "[conv] filters=4 size=3 pad=1 batch_normalize=1 activation=leaky "

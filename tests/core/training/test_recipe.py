@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from support.networks import cfg_text, network_of
 
 from darkloom import DarkloomError, Detector, Network
 from darkloom.training.recipe import BATCH, RecipeTrainer, adapt_cfg
 from darkloom.vision.boxes import pairwise_iou
+from support.networks import cfg_text, network_of
 
 NET = "width=32 height=32 channels=3"
 BODY = "[conv] filters=16 size=3 stride=2 pad=1 batch_normalize=1 activation=leaky " * 2

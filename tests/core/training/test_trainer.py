@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 import pytest
-from support.networks import network_of
 
 from darkloom import DarkloomError, Network, Trainer
 from darkloom.kernels.devices import open_device
+from support.networks import network_of
 
 HEAD = "[conv] filters=14 size=2 stride=2 activation=linear [yolo] num=2 anchors=2,2,5,4 classes=2"
 X = np.random.default_rng(0).random((2, 3, 6, 8), np.float32)

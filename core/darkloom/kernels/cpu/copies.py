@@ -88,7 +88,7 @@ def _transpose_part(jobs: Sequence[_Transposition], part: int, scratch: Floats) 
 class _Gathering(NamedTuple):
     partials: Floats
     total: Floats
-    count: int
+    arrays: int
     size: int
     block: int
 

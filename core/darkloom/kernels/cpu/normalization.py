@@ -131,11 +131,10 @@ def normalize_backward(
         return None
     layout, (source, deltas, out) = as_lines(x, dy, dx)
     affine = _affine(workspace, layout, mean, variance, scales, biases)
-    record = _Backward(
-        *(affine, source, deltas, out, CURVES[activation], _take_sums(workspace, layout)),
-        *(Floats(scale_gradient), Floats(bias_gradient)),
-        *(workspace.take(_pitch(layout)), workspace.take(_pitch(layout)), measured, add),
-    )
+    operands = affine, source, deltas, out, CURVES[activation], _take_sums(workspace, layout)
+    gradients = Floats(scale_gradient), Floats(bias_gradient)
+    corrections = workspace.take(_pitch(layout)), workspace.take(_pitch(layout))
+    record = _Backward(*operands, *gradients, *corrections, measured, add)
     return [
         Job(_spread_affine, affine),
         Job(_sum_deltas_part, record, layout.parts),
