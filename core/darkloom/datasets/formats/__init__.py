@@ -1,15 +1,28 @@
-"""Reading and writing label formats. A format is a module with the three functions of `Format`."""
+"""Reading and writing label formats. Each is a module with `read`, and perhaps `write`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from darkloom.datasets.formats import coco, darknet, voc
+from darkloom.datasets.formats import (
+    coco,
+    createml,
+    csv_boxes,
+    cvat,
+    darknet,
+    keras,
+    label_studio,
+    labelme,
+    via,
+    voc,
+    yolo,
+)
 from darkloom.datasets.formats.class_lists import find_class_lists
 from darkloom.datasets.formats.collector import Collector, Place, is_storable
 from darkloom.datasets.formats.output import Output, new_output
-from darkloom.datasets.formats.source import Source, glimpse
-from darkloom.datasets.formats.unread import UnreadLabels, find_ultralytics, find_unread
+from darkloom.datasets.formats.signs import glimpse
+from darkloom.datasets.formats.source import Source
+from darkloom.datasets.formats.unread import UnreadLabels, find_unread
 from darkloom.datasets.records import Dataset
 from darkloom.datasets.scanning import Scan
 from darkloom.errors import DarkloomError, FileError
@@ -19,19 +32,26 @@ from darkloom.progress import OnProgress, unwatched
 @dataclass(frozen=True)
 class Format:
     title: str
-    suffix: str
-    count_labelled: Callable[[Source], int]
-    """Roughly how many pictures have labels in this format."""
     read: Callable[[Collector], None]
-    write: Callable[[Dataset, Output], None]
+    write: Callable[[Dataset, Output], None] | None = None
 
 
 # Where a folder holds several equally, the first is read, so those that say more come first.
-FORMATS = {
-    "coco": Format("COCO", ".json", coco.count_labelled, coco.read, coco.write),
-    "voc": Format("Pascal VOC", ".xml", voc.count_labelled, voc.read, voc.write),
-    "darknet": Format("Darknet", ".txt", darknet.count_labelled, darknet.read, darknet.write),
+IMPORT_FORMATS = {
+    "coco": Format("COCO", coco.read, coco.write),
+    "cvat": Format("CVAT XML", cvat.read),
+    "voc": Format("Pascal VOC", voc.read, voc.write),
+    "labelme": Format("LabelMe", labelme.read),
+    "label-studio": Format("Label Studio", label_studio.read),
+    "via": Format("VIA", via.read),
+    "yolo": Format("Ultralytics YOLO", yolo.read, yolo.write),
+    "darknet": Format("Darknet", darknet.read, darknet.write),
+    "keras": Format("Keras YOLO", keras.read),
+    "createml": Format("CreateML", createml.read, createml.write),
+    "csv": Format("CSV", csv_boxes.read, csv_boxes.write),
 }
+FORMATS = {name: format for name, format in IMPORT_FORMATS.items() if format.write}
+"""Those that can be exported."""
 FORMAT_NAMES = tuple(FORMATS)
 PICTURES_ONLY = "folder"
 
@@ -60,18 +80,24 @@ def read_dataset(
     on_progress: OnProgress = unwatched,
     known: Mapping[Path, Scan] | None = None,
 ) -> Reading:
-    """Read a folder, or a file that lists pictures. `known` spares rereading unchanged ones."""
-    format = format and _checked(format, (*FORMAT_NAMES, PICTURES_ONLY))
+    """Read a folder, or one label file and the pictures that it names.
+
+    `known` pictures are not read again, and are those meant by labels that come without any.
+    """
+    format = format and _checked(format, (*IMPORT_FORMATS, PICTURES_ONLY))
     source = Source(path, on_progress)
     if not is_storable(source.folder):
         raise FileError(path, "has a name that is not valid text. Rename it.")
-    collector = Collector(source, known or {}, on_progress)
+    reader = _Reader(source, known or {}, on_progress)
     if format is None:
-        format = _detect(collector)
-    elif format != PICTURES_ONLY and not FORMATS[format].count_labelled(source):
-        raise FileError(path, f"holds no {FORMATS[format].title} labels.")
-    if format != PICTURES_ONLY:
-        FORMATS[format].read(collector)
+        format, collector = reader.read_fullest()
+    elif format == PICTURES_ONLY or _is_in(source, format):
+        collector = reader.read(format)
+    else:
+        raise FileError(path, f"holds no {IMPORT_FORMATS[format].title} labels.")
+    if not collector.pictures:
+        present = [path for path, scan in (known or {}).items() if not scan.problem]
+        collector = _Reader(source.as_labels_for(present), known or {}, on_progress).read(format)
     dataset = collector.dataset()
     if not dataset.pictures:
         reason = f" {collector.notes[0]}" if collector.notes else ""
@@ -79,30 +105,63 @@ def read_dataset(
     return Reading(source.folder, format, dataset, collector.scans, collector.notes)
 
 
-def _detect(collector: Collector) -> str:
-    source = collector.source
-    counts = {name: format.count_labelled(source) for name, format in FORMATS.items()}
-    found = sorted(filter(counts.__getitem__, counts), key=lambda name: -counts[name])
-    best = found[0] if found else None
-    if best in (None, "darknet") and (ultralytics := find_ultralytics(source)):
-        raise ultralytics
-    unread = find_unread(source, FORMATS[best].suffix if best else None)
-    if best != "voc":  # Its reader names empty files itself.
-        for file in source.with_suffix(".json", ".xml"):
-            if source.chosen is None and not glimpse(file):
-                collector.note(Place(file), "is empty or unreadable, so no labels came from it.")
-    if best is None:
-        if unread:
-            raise unread
-        if source.chosen:
-            raise FileError(source.path, "is not a label file that is read. Name a folder.")
-        return "darknet" if find_class_lists(source) else PICTURES_ONLY
-    if unread:
-        collector.notes.append(unread)
-    for other in found[1:]:
-        read, left = FORMATS[best].title, FORMATS[other].title
-        collector.note(Place(source.folder), f"also holds {left} labels. Only {read} was read.")
-    return best
+def _is_in(source: Source, format: str) -> bool:
+    return darknet.is_in(source) if format == "darknet" else bool(source.files_of(format))
+
+
+class _Reader:
+    def __init__(self, source: Source, known: Mapping[Path, Scan], on_progress: OnProgress) -> None:
+        self._source, self._known, self._on_progress = source, dict(known), on_progress
+
+    def read(self, format: str) -> Collector:
+        collector = Collector(self._source, self._known, self._on_progress)
+        if format != PICTURES_ONLY:
+            IMPORT_FORMATS[format].read(collector)
+        self._known |= collector.scans
+        return collector
+
+    def read_fullest(self) -> tuple[str, Collector]:
+        """Read each format that is there, and keep the one that labels most pictures."""
+        readings, errors = {}, list[FileError]()
+        for format in self._formats():
+            try:
+                readings[format] = self.read(format)
+            except FileError as error:
+                errors.append(error)
+        if errors and not any(reading.labelled_count for reading in readings.values()):
+            raise errors[0]
+        unread = find_unread(self._source, has_other_labels=bool(readings))
+        if not readings:
+            if unread or self._source.chosen:
+                problem = "is not a label file that is read. Name a folder."
+                raise unread or FileError(self._source.path, problem)
+            format = "darknet" if find_class_lists(self._source) else PICTURES_ONLY
+            readings[format] = self.read(format)
+        best = max(readings, key=lambda format: readings[format].labelled_count)
+        collector = readings.pop(best)
+        collector.notes += [*errors, unread] if unread else errors
+        self._tell_of_others(best, collector, readings)
+        return best, collector
+
+    def _formats(self) -> list[str]:
+        found = [format for format in IMPORT_FORMATS if _is_in(self._source, format)]
+        claims_text_files = "yolo" in found or "keras" in found
+        return [format for format in found if format != "darknet" or not claims_text_files]
+
+    def _tell_of_others(
+        self, best: str, collector: Collector, others: dict[str, Collector]
+    ) -> None:
+        source = self._source
+        for format, other in others.items():
+            outcome = f"Only {IMPORT_FORMATS[best].title} was read"
+            if collector.borrow_splits(other):
+                outcome = f"They gave the splits, and {IMPORT_FORMATS[best].title} the boxes"
+            title = IMPORT_FORMATS[format].title
+            collector.note(Place(source.folder), f"also holds {title} labels. {outcome}.")
+        told = {note.path for note in collector.notes}
+        for file in source.files_of(None):
+            if file.suffix.lower() != ".txt" and file not in told and not glimpse(file):
+                collector.note(Place(file), "is empty or unreadable, so gave no labels.")
 
 
 def export_dataset(
@@ -110,6 +169,7 @@ def export_dataset(
 ) -> ExportReport:
     """Write labels and pictures into a folder that is new or empty."""
     write = FORMATS[_checked(format, FORMAT_NAMES)].write
+    assert write
     with new_output(folder, on_progress) as output:
         write(dataset, output)
         if not output.pictures:
@@ -126,6 +186,7 @@ def _checked(format: str, choices: tuple[str, ...]) -> str:
 __all__ = [
     "FORMATS",
     "FORMAT_NAMES",
+    "IMPORT_FORMATS",
     "PICTURES_ONLY",
     "ExportReport",
     "Reading",

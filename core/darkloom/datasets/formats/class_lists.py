@@ -1,26 +1,48 @@
 """Finding the list of class names that applies to a label file."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from darkloom.darknet_files.names import read_names
-from darkloom.datasets.formats.source import Source, glimpse, has_darknet_lines
+from darkloom.datasets.formats.collector import Collector, Place
+from darkloom.datasets.formats.signs import glimpse, has_darknet_lines
+from darkloom.datasets.formats.source import Source
 from darkloom.errors import FileError
 
 _LIST_NAMES = ("classes", "names", "labels", "class_names", "predefined_classes", "_classes")
 
 
 def find_class_lists(source: Source) -> list[Path]:
-    texts = [file for file in source.with_suffix(".txt") if file.stem.lower() in _LIST_NAMES]
-    lists = [file for file in texts if glimpse(file) and not has_darknet_lines(file)]
-    return source.with_suffix(".names", ".labels") + lists
+    return class_lists_among(source.with_suffix(".names", ".labels", ".txt"))
+
+
+def class_lists_among(files: Iterable[Path]) -> list[Path]:
+    def is_class_list(file: Path) -> bool:
+        if file.suffix.lower() == ".txt" and file.stem.lower() in _LIST_NAMES:
+            return bool(glimpse(file)) and not has_darknet_lines(file)
+        return file.suffix.lower() in (".names", ".labels")
+
+    return list(filter(is_class_list, files))
+
+
+@contextmanager
+def classes_in_listed_order(collector: Collector) -> Iterator[None]:
+    """For formats that number no classes: those of a class list come first, the rest by name."""
+    for file in find_class_lists(collector.source):
+        for name in read_names(file):
+            collector.add_class(name, Place(file))
+    listed = len(collector.class_names)
+    yield
+    collector.sort_classes(start=listed)
 
 
 class ClassLists:
     """The nearest list applies, since each subfolder may number its classes in its own way."""
 
-    def __init__(self, source: Source, declared: list[Path]) -> None:
-        """`declared` are the lists that `.data` files name, which win among equally near ones."""
-        lists = {file: read_names(file) for file in declared + find_class_lists(source)}
+    def __init__(self, source: Source, declared: dict[Path, list[str]]) -> None:
+        """`declared` are the lists of `.data` and YAML files, which win among equally near ones."""
+        lists = declared | {file: read_names(file) for file in find_class_lists(source)}
         self.lists = {file: names for file, names in lists.items() if names}
         self._declared = declared
         self._chosen: dict[Path, Path | None] = {}

@@ -4,23 +4,20 @@ The format has no place for splits or status, so ours are extra keys that other 
 """
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from darkloom.datasets.formats.collector import Collector, Place, is_true, parse_number
-from darkloom.datasets.formats.layout import split_ending, split_named
+from darkloom.datasets.formats.collector import Collector, Place
+from darkloom.datasets.formats.layout import split_named
 from darkloom.datasets.formats.output import Output
-from darkloom.datasets.formats.source import Source, glimpse
+from darkloom.datasets.formats.parsing import is_true, parse_number, read_json
+from darkloom.datasets.formats.shapes import around_points, around_rotated, paired
 from darkloom.datasets.records import Annotation, Dataset, Status
 from darkloom.errors import FileError
-from darkloom.files import read_text
 from darkloom.vision.boxes import Box
-
-MAX_JSON_MB = 2_000
 
 Id = int | float | str
 
@@ -37,6 +34,7 @@ class _Image(Struct):
 class _Category(Struct):
     id: Id
     name: str | int
+    supercategory: Any = None
 
 
 class _Object(Struct, gc=False):
@@ -48,33 +46,20 @@ class _Object(Struct, gc=False):
     bbox: Any = None
     iscrowd: Any = None
     difficult: Any = None
+    attributes: Any = None
+    segmentation: msgspec.Raw = msgspec.Raw(b"null")
+    """Outlines fill most files, so one is decoded only where there is no box."""
 
 
 class _File(Struct):
-    """Decoding skips all that is not named here, such as the outlines that fill most files."""
-
     images: list[_Image] | None = None
     categories: list[_Category] | None = None
     annotations: list[_Object] | None = None
 
 
-def count_labelled(source: Source) -> int:
-    return max(1, len(source.pictures)) if _json_files(source) else 0
-
-
-def _json_files(source: Source) -> list[Path]:
-    def looks_like_coco(ends: bytes) -> bool:
-        has_lists = re.search(rb'"(images|annotations|categories)"\s*:\s*\[', ends)
-        has_keys = re.search(rb'"(file_name|category_id)"\s*:', ends)
-        return not ends.startswith(b"[") and bool(has_lists and has_keys)
-
-    files = (file for file in source.with_suffix(".json") if source.chosen in (None, file))
-    return [file for file in files if looks_like_coco(glimpse(file))]
-
-
 def read(collector: Collector) -> None:
-    for file in _json_files(collector.source):
-        content = _decode(file)
+    for file in collector.source.files_of("coco"):
+        content = read_json(file, _File, "COCO")
         if content.images is None or content.categories is None:
             collector.note(Place(file), 'lacks "images" or "categories". Skipped.')
             continue
@@ -85,18 +70,6 @@ def read(collector: Collector) -> None:
         for index, item in enumerate(collector.each("Reading labels", content.annotations or [])):
             title = f"number {index + 1}" if item.id is None else item.id
             _read_object(collector, item, pictures, names, Place(file, item=f"annotation {title}"))
-
-
-def _decode(file: Path) -> _File:
-    text = read_text(file, MAX_JSON_MB)
-    try:
-        return msgspec.json.decode(text, type=_File)
-    except msgspec.ValidationError as error:
-        raise FileError(file, f"is not laid out as COCO: {error}.") from error
-    except (msgspec.DecodeError, RecursionError) as error:
-        offset = re.search(r"\(byte (\d+)\)", str(error))
-        line = text.encode().count(b"\n", 0, int(offset[1])) + 1 if offset else None
-        raise FileError(file, f"is not valid JSON: {error}.", line) from error
 
 
 def _key(id: object) -> str:
@@ -110,26 +83,29 @@ def _read_categories(collector: Collector, file: Path, items: list[_Category]) -
         name = str(item.name).strip() or f"class {item.id}"
         if names.setdefault(_key(item.id), name) != name:
             raise FileError(file, f"gives two categories the id {item.id}.")
-        collector.add_class(name, Place(file))
+        if not _is_heading(item, items):
+            collector.add_class(name, Place(file))
     return names
+
+
+def _is_heading(item: _Category, items: list[_Category]) -> bool:
+    """Roboflow puts the name of the whole dataset first. It is a class only if a box uses it."""
+    is_root = item.id == 0 and item.supercategory == "none"
+    return is_root and any(other.supercategory == item.name for other in items)
 
 
 def _read_images(
     collector: Collector, file: Path, items: list[_Image], status: Status
 ) -> dict[str, Path | None]:
-    source, file_split = collector.source, split_ending(file.stem)
     pictures: dict[str, Path | None] = {}
     for item in collector.each("Reading pictures", items):
         place, name = Place(file, item=f"image {item.id}"), item.file_name.strip()
-        split = split_named(str(item.split)) or file_split
-        found = source.pictures_at(name, file, split or source.split_of(file))
-        picture = collector.one_of(found, name, place)
+        size, split = (item.width, item.height), split_named(str(item.split))
+        picture = collector.find_picture(name, place, size, split)
         if pictures.setdefault(_key(item.id), picture) != picture:
             raise FileError(file, f"gives two images the id {item.id}.")
         if picture:
             collector.set_status(picture, next((s for s in Status if s == item.status), status))
-            collector.set_split(picture, split, place)
-            collector.check_size(picture, str(item.width), str(item.height), place)
     return pictures
 
 
@@ -145,19 +121,31 @@ def _read_object(
     if (picture := pictures[_key(item.image_id)]) is None:
         return None
     try:
-        numbers = item.bbox if isinstance(item.bbox, list) else []
-        left, top, width, height = (parse_number(str(number)) for number in numbers)
-    except ValueError:
+        shape, box = _shape(item)
+    except (ValueError, TypeError):
         return collector.skip_box(picture, place, 'has no "bbox" of four numbers.')
     if item.category_id is None:
         return collector.skip_box(picture, place, 'has no "category_id".')
     if (name := names.get(_key(item.category_id))) is None:
         name = f"class {item.category_id}"
         collector.note(place, f'has a category that is not listed. Kept as "{name}".')
+    flags = {"crowd": is_true(item.iscrowd), "difficult": is_true(item.difficult)}
+    if shape:
+        return collector.add_outline(picture, name, shape, box, place, **flags)
+    return collector.add_box(picture, name, box, place, **flags)
+
+
+def _shape(item: _Object) -> tuple[str | None, Box]:
+    """The box, and what it was before if it was not a plain one."""
+    if not item.bbox:
+        parts = msgspec.json.decode(item.segmentation, type=list[list[float]])
+        return "polygon", around_points([point for part in parts for point in paired(part)])
+    left, top, width, height = map(parse_number, item.bbox if isinstance(item.bbox, list) else [])
     box = Box(left, top, left + width, top + height)
-    return collector.add_box(
-        picture, name, box, place, is_true(item.iscrowd), is_true(item.difficult)
-    )
+    attributes = item.attributes if isinstance(item.attributes, dict) else {}
+    if degrees := parse_number(attributes.get("rotation") or 0):  # CVAT writes this.
+        return "rotated box", around_rotated(box, degrees, box.centre)
+    return None, box
 
 
 def write(dataset: Dataset, output: Output) -> None:

@@ -1,7 +1,7 @@
 """Gathers what a format's reader finds, and applies the rules that all formats share."""
 
-import math
 import re
+from collections import Counter
 from collections.abc import Iterator, KeysView, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,19 +9,21 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from darkloom.datasets.formats.source import Source
+from darkloom.datasets.file_names import portable_name
+from darkloom.datasets.formats.layout import split_ending
+from darkloom.datasets.formats.parsing import parse_number
+from darkloom.datasets.formats.source import Source, path_in_link
 from darkloom.datasets.records import Annotation, Dataset, Picture, Split, Status, clean_class_name
 from darkloom.datasets.scanning import Scan, scan_picture
 from darkloom.errors import FileError
-from darkloom.files import read_text
 from darkloom.progress import OnProgress
 from darkloom.vision.boxes import Box
-from darkloom.vision.pictures import natural_key
+from darkloom.vision.pictures import MAX_MEGAPIXELS, natural_key
 
-MAX_LABEL_FILE_MB = 20
-MAX_LIST_MB = 200
 MAX_CLASSES = 10_000
 ROUNDING_PX = 0.01
+NAMELESS_CLASS = "object"
+ABSENT = "was not found. Put the picture there, or import the folder that holds it."
 
 Item = TypeVar("Item")
 
@@ -52,33 +54,71 @@ class Collector:
         self.source = source
         self.notes: list[FileError] = []
         self.scans: dict[Path, Scan] = {}
-        self._known, self._on_progress = known, on_progress
+        self._known, self.on_progress = known, on_progress
+        self._tallies = Counter[str]()
+        self._first_places: dict[str, Place] = {}
         self._classes: dict[str, int] = {}
         self._entries: dict[Path, _Entry] = {}
-        if source.chosen is None:
+        if source.chosen is None and not source.is_labels_only:
             self._entries = {picture: _Entry() for picture in source.pictures}
 
     def each(self, activity: str, items: Sequence[Item]) -> Iterator[Item]:
         for done, item in enumerate(items):
             if done % 16 == 0:
-                self._on_progress(activity, done, len(items))
+                self.on_progress(activity, done, len(items))
             yield item
 
     def note(self, place: Place, problem: str) -> None:
         self.notes.append(place.note(problem))
+
+    def tally(self, place: Place, change: str) -> None:
+        """For a change that may come to every box of a dataset, and so gets one note in all."""
+        self._tallies[change] += 1
+        self._first_places.setdefault(change, place)
 
     def scan(self, picture: Path) -> Scan:
         if picture not in self.scans:
             self.scans[picture] = scan_picture(picture, self._known.get(picture))
         return self.scans[picture]
 
-    def one_of(self, pictures: list[Path], name: str, place: Place) -> Path | None:
+    def find_picture(
+        self,
+        name: str,
+        place: Place,
+        size: tuple[object, object] = (None, None),
+        split: Split | None = None,
+    ) -> Path | None:
+        """For formats in which one file names many pictures. `size` is as the file states it."""
+        source, split = self.source, split or split_ending(place.file.stem)
+        found = source.pictures_like(name, place.file, split or source.split_of(place.file))
+        if picture := self.one_of(found, name, place, size):
+            self.set_split(picture, split, place)
+        return picture
+
+    def one_of(
+        self,
+        pictures: list[Path],
+        name: str,
+        place: Place,
+        size: tuple[object, object] = (None, None),
+    ) -> Path | None:
         """The picture that a label file names, or a note of why there is none."""
+        stated = _stated_size(*size)
         if len(pictures) == 1:
+            self._check_size(pictures[0], stated, place)
             return pictures[0]
+        if self.source.is_labels_only and stated and name and not pictures:
+            return self._absent_picture(name, stated)
         found = f"could be {pictures[0]} or {pictures[1]}" if pictures else "was not found"
         self.note(place, f'names the picture "{name}", which {found}. Skipped.')
         return None
+
+    def _absent_picture(self, name: str, size: tuple[int, int]) -> Path:
+        """Its last folder is kept, to tell `day/1.jpg` from `night/1.jpg`."""
+        parts = [part for part in re.split(r"[\\/]", path_in_link(name)) if part.strip(".")]
+        picture = self.source.folder.joinpath(*map(portable_name, parts[-2:] or [name]))
+        self.scans.setdefault(picture, Scan(*size, problem=ABSENT))
+        return picture
 
     def add_class(self, name: str, place: Place) -> int:
         name = clean_class_name(name)
@@ -116,22 +156,16 @@ class Collector:
             split = both[0]
         entry.split = split or entry.split
 
-    def check_size(
-        self, picture: Path, stated_width: str, stated_height: str, place: Place
-    ) -> None:
-        try:
-            width, height = parse_number(stated_width), parse_number(stated_height)
-        except ValueError:  # The stated size is optional, and is only compared.
+    def _check_size(self, picture: Path, stated: tuple[int, int] | None, place: Place) -> None:
+        if stated is None or (scan := self.scan(picture)).problem:
             return
-        scan = self.scan(picture)
-        if scan.problem or not (width > 0 and height > 0):
-            return
+        width, height = stated
         if (width, height) != (scan.width, scan.height):
             swapped = (height, width) == (scan.width, scan.height)
             cause = "Width and height are swapped" if swapped else "It may have been resized"
             self.note(
                 place,
-                f'gives the size {width:g}×{height:g}, but "{picture.name}" is {scan.width}×'
+                f'gives the size {width}×{height}, but "{picture.name}" is {scan.width}×'
                 f"{scan.height} when upright. {cause}, so check its boxes.",
             )
 
@@ -145,7 +179,7 @@ class Collector:
         difficult: bool = False,
     ) -> None:
         scan = self.scan(picture)
-        if scan.problem:
+        if not scan.width:
             return None
         inside = box.clipped(scan.width, scan.height)
         if not clean_class_name(class_name):
@@ -159,6 +193,16 @@ class Collector:
             self.note(place, f"has a box {overhang:.3g} px over the picture's edge. Clipped.")
         class_index = self.add_class(class_name, place)
         return self._keep(picture, Annotation(inside, class_index, crowd, difficult), place)
+
+    def add_outline(
+        self, picture: Path, class_name: str, shape: str, box: Box, place: Place, **flags: bool
+    ) -> None:
+        """`box` is the upright box around a polygon or a rotated box."""
+        self.tally(place, f"has a {shape}. Kept as the box around it.")
+        self.add_box(picture, class_name, box, place, **flags)
+
+    def skip_shape(self, picture: Path, shape: str, place: Place) -> None:
+        self.skip_box(picture, place, f'has a shape of the kind "{shape[:30]}", not a box.')
 
     def skip_box(self, picture: Path, place: Place, problem: str) -> None:
         self._entry(picture).lost_a_box = True
@@ -178,8 +222,25 @@ class Collector:
     def pictures(self) -> list[Path]:
         return list(self._entries)
 
+    @property
+    def labelled_count(self) -> int:
+        return sum(entry.status != Status.UNLABELLED for entry in self._entries.values())
+
+    def borrow_splits(self, other: "Collector") -> bool:
+        """Take the splits that another format gives to the same pictures, if this gives none."""
+        if any(entry.split for entry in self._entries.values()):
+            return False
+        for path, entry in other._entries.items():
+            if path in self._entries:
+                self._entries[path].split = entry.split
+        return any(entry.split for entry in self._entries.values())
+
     def dataset(self) -> Dataset:
-        self._take_splits_from_folders()
+        for change, count in self._tallies.items():
+            more = f" So were {count - 1:,} more." if count > 1 else ""
+            self.note(self._first_places[change], change + more)
+        if not self.source.is_labels_only:
+            self._take_splits_from_folders()
         pictures = []
         for path in self.each("Reading pictures", self.pictures):
             entry, scan = self._entries[path], self.scan(path)
@@ -187,9 +248,10 @@ class Collector:
                 self.note(Place(path), "has a name that is not valid text. Rename it. Skipped.")
                 continue
             if scan.problem:
-                self.note(Place(path), f"{scan.problem} It is left out of training.")
+                kept = " Its boxes are kept." if entry.annotations else ""
+                self.note(Place(path), f"{scan.problem}{kept} It is left out of training.")
             # Without its boxes, it would teach that there is nothing on it.
-            if scan.problem or (entry.lost_a_box and not entry.annotations):
+            if not scan.width or (entry.lost_a_box and not entry.annotations):
                 entry.status = Status.UNLABELLED
             size, boxes = (scan.width, scan.height), tuple(entry.annotations)
             pictures.append(Picture(str(path), *size, entry.split, entry.status, boxes))
@@ -210,25 +272,9 @@ def is_storable(path: Path) -> bool:
     return not re.search("[\ud800-\udfff]", str(path))
 
 
-def numbered_lines(path: Path, limit_mb: int) -> list[tuple[int, str]]:
-    """Stripped, and without blank lines and comments."""
-    lines = (line.strip() for line in re.split(r"\r\n?|\n", read_text(path, limit_mb)))
-    return [(n, line) for n, line in enumerate(lines, 1) if line and not line.startswith("# ")]
-
-
-def parse_number(text: str) -> float:
-    """With a decimal point or comma. Raises ValueError, also for 1,234, which could be either."""
-    text = text.strip().replace("−", "-")
-    if "_" in text or ("," in text and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text)):
-        raise ValueError(text)
-    if not math.isfinite(number := float(text.replace(",", "."))):
-        raise ValueError(text)
-    return number
-
-
-def format_number(number: float, decimals: int) -> str:
-    return f"{number:.{decimals}f}".rstrip("0").removesuffix(".")
-
-
-def is_true(value: object) -> bool:
-    return str(value).strip().lower() in ("1", "1.0", "true", "yes")
+def _stated_size(width: object, height: object) -> tuple[int, int] | None:
+    try:
+        size = round(parse_number(width)), round(parse_number(height))
+    except ValueError:  # It is optional in every format.
+        return None
+    return size if min(size) > 0 and size[0] * size[1] <= MAX_MEGAPIXELS * 1e6 else None

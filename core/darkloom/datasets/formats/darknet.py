@@ -1,62 +1,83 @@
 """Darknet: a text file for each picture, with a line `class x y width height` for each box.
 
 x and y are the box's centre, and all four are fractions of the picture's size.
+Ultralytics YOLO shares these files, and so `Plan` and `read_planned`.
 """
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from darkloom.darknet_files.names import read_names
 from darkloom.datasets.file_names import folded
 from darkloom.datasets.formats.class_lists import ClassLists, find_class_lists
-from darkloom.datasets.formats.collector import (
-    MAX_LABEL_FILE_MB,
-    MAX_LIST_MB,
-    Collector,
-    Place,
-    format_number,
-    numbered_lines,
-    parse_number,
-)
+from darkloom.datasets.formats.collector import Collector, Place
+from darkloom.datasets.formats.darknet_lines import Extras, format_lines, read_line
 from darkloom.datasets.formats.layout import split_ending, split_named
-from darkloom.datasets.formats.output import Output
-from darkloom.datasets.formats.source import Source, glimpse, has_darknet_lines
-from darkloom.datasets.records import Annotation, Dataset, Picture, Split, Status
+from darkloom.datasets.formats.output import Output, has_labels
+from darkloom.datasets.formats.parsing import MAX_LABEL_FILE_MB, MAX_LIST_MB, numbered_lines
+from darkloom.datasets.formats.signs import glimpse, has_darknet_lines
+from darkloom.datasets.formats.source import Source
+from darkloom.datasets.records import Dataset, Split, Status
 from darkloom.errors import FileError
-from darkloom.vision.boxes import Box
+from darkloom.models.zoo import SCRATCH_CFG
 from darkloom.vision.pictures import is_picture
-
-MAX_UNNAMED_ID = 999
-LARGEST_FRACTION = 2
 
 _DATA_KEYS = {"train": Split.TRAIN, "valid": Split.VAL, "test": Split.TEST}
 
 
-def count_labelled(source: Source) -> int:
+@dataclass
+class Plan:
+    """What a dataset's `.data` or YAML files declare."""
+
+    lists: dict[Path, Split | None] = field(default_factory=dict)
+    names: dict[Path, list[str]] = field(default_factory=dict)
+    extras: Extras = Extras.UNKNOWN
+
+
+def is_in(source: Source) -> bool:
     if source.chosen:
         return source.chosen.suffix.lower() == ".data" or _is_picture_list(source.chosen)
     files = source.with_suffix(".txt")
     if any(map(has_darknet_lines, files)):
-        return max(1, sum(bool(source.pictures_for(file)) for file in files))
+        return True
     paired = [file for file in files if source.pictures_beside(file)]
-    return 0 if any(map(glimpse, paired)) else len(paired)
+    return bool(paired) and not any(map(glimpse, paired))
 
 
 def read(collector: Collector) -> None:
+    source, plan = collector.source, Plan()
+    for data_file in source.with_suffix(".data"):
+        if source.chosen in (None, data_file):
+            for key, file in _read_data_file(collector, data_file):
+                if key == "names":
+                    plan.names[file] = read_names(file)
+                else:
+                    plan.lists.setdefault(file, _DATA_KEYS[key])
+    for file in source.with_suffix(".txt"):
+        split = split_ending(file.stem)
+        if (file == source.chosen if source.chosen else split) and _is_picture_list(file):
+            plan.lists.setdefault(file, split)
+        elif split_named(file.stem) and not (
+            source.chosen or file in plan.lists or _is_label(file)
+        ):
+            collector.note(Place(file), "does not list paths of pictures. Skipped.")
+    read_planned(collector, plan)
+
+
+def read_planned(collector: Collector, plan: Plan) -> None:
     source = collector.source
-    lists, declared_names = _find_lists(collector)
-    class_lists = ClassLists(source, declared_names)
-    for file, split in lists.items():
+    class_lists = ClassLists(source, plan.names)
+    for file, split in plan.lists.items():
         _read_picture_list(collector, file, split)
-    labels = _pair_labels(collector, not_labels={*lists, *find_class_lists(source)})
-    for folder in dict.fromkeys(file.parent for file in labels or source.pictures[:1]):
-        if names_file := class_lists.nearest(folder):
-            for name in class_lists.lists[names_file]:
-                collector.add_class(name, Place(names_file))
-    if labels and not class_lists.lists:
-        collector.note(Place(source.folder), "has no classes.txt, so its classes are numbered.")
+    labels = _pair_labels(collector, not_labels={*plan.lists, *find_class_lists(source)})
+    folders = dict.fromkeys(file.parent for file in labels or source.pictures[:1])
+    for listing in dict.fromkeys(filter(None, map(class_lists.nearest, folders))):
+        _add_classes(collector, class_lists.lists[listing], Place(listing))
     for file in collector.each("Reading labels", list(labels)):
         names_file = class_lists.nearest(file.parent)
+        names = class_lists.lists[names_file] if names_file else []
         try:
             lines = numbered_lines(file, MAX_LABEL_FILE_MB)
         except FileError as error:
@@ -65,28 +86,16 @@ def read(collector: Collector) -> None:
         for picture in labels[file]:
             collector.set_status(picture, Status.DONE)
             for number, line in lines:
-                names = class_lists.lists[names_file] if names_file else []
-                _read_box(collector, picture, line, names, Place(file, number))
+                read_line(collector, picture, line, names, plan.extras, Place(file, number))
+    if "class 0" in collector.class_names and not class_lists.lists:
+        collector.note(Place(source.folder), "has no classes.txt, so its classes are numbered.")
 
 
-def _find_lists(collector: Collector) -> tuple[dict[Path, Split | None], list[Path]]:
-    """The lists of pictures with their splits, and the class lists that `.data` files name."""
-    source, names = collector.source, []
-    lists: dict[Path, Split | None] = {}
-    for data_file in source.with_suffix(".data"):
-        if source.chosen in (None, data_file):
-            for key, file in _read_data_file(collector, data_file):
-                if key == "names":
-                    names.append(file)
-                else:
-                    lists.setdefault(file, _DATA_KEYS[key])
-    for file in source.with_suffix(".txt"):
-        split = split_ending(file.stem)
-        if (file == source.chosen if source.chosen else split) and _is_picture_list(file):
-            lists.setdefault(file, split)
-        elif split_named(file.stem) and not (source.chosen or file in lists or _is_label(file)):
-            collector.note(Place(file), "does not list paths of pictures. Skipped.")
-    return lists, names
+def _add_classes(collector: Collector, names: list[str], place: Place) -> None:
+    ids: dict[int, int] = {}
+    for id, name in enumerate(names):
+        if (first := ids.setdefault(collector.add_class(name, place), id)) != id:
+            collector.note(place, f'calls both class {first} and {id} "{name}". Merged.')
 
 
 def _read_data_file(collector: Collector, data_file: Path) -> Iterator[tuple[str, Path]]:
@@ -128,6 +137,8 @@ def _read_picture_list(collector: Collector, file: Path, split: Split | None) ->
 
 def _pair_labels(collector: Collector, not_labels: set[Path]) -> dict[Path, list[Path]]:
     source, wanted, labels = collector.source, set(collector.pictures), {}
+    if source.is_labels_only:
+        wanted.update(source.pictures)
     for file in source.with_suffix(".txt"):
         if file in not_labels:
             continue
@@ -144,66 +155,48 @@ def _pair_labels(collector: Collector, not_labels: set[Path]) -> dict[Path, list
         files = (Path(path).with_suffix(".txt") for path in (picture, twin))
         if label := next(filter(Path.is_file, files), None):
             labels[label] = [picture]
-    return labels
+    return _one_file_each(collector, labels)
 
 
-def _read_box(
-    collector: Collector, picture: Path, line: str, names: list[str], place: Place
-) -> None:
-    try:
-        class_id, *fractions = _parse_line(line)
-    except ValueError:
-        problem = f'"{line[:60]}" is not five numbers: class, x, y, width and height.'
-        return collector.skip_box(picture, place, problem)
-    if max(fractions) > LARGEST_FRACTION:
-        return collector.skip_box(picture, place, "seems to be in pixels, not fractions of 1.")
-    if not class_id.is_integer() or not 0 <= class_id <= max(len(names) - 1, MAX_UNNAMED_ID):
-        return collector.skip_box(picture, place, f"{class_id:g} is not a class id.")
-    scan = collector.scan(picture)
-    box = Box.around(*fractions).scaled(scan.width, scan.height)
-    return collector.add_box(picture, _name(collector, int(class_id), names, place), box, place)
-
-
-def _parse_line(line: str) -> list[float]:
-    """Commas are decimal marks if there are five fields without them, and separators if not."""
-    line = line.partition("#")[0].strip(" \t,;")
-    fields = re.split(r"[\s;]+", re.sub(r",\s", " ", line))
-    if len(fields) != 5:
-        fields = line.split(",")
-    if len(fields) != 5:
-        raise ValueError(line)
-    return [parse_number(field.replace(",", ".")) for field in fields]
-
-
-def _name(collector: Collector, class_id: int, names: list[str], place: Place) -> str:
-    if class_id < len(names):
-        return names[class_id]
-    if names:
-        known = f"only 0–{len(names) - 1} have names"
-        collector.note(place, f'uses class {class_id}, but {known}. Kept as "class {class_id}".')
-    else:  # Those below it too, so that every class keeps its number.
-        for lower in range(len(collector.class_names), class_id):
-            collector.add_class(f"class {lower}", place)
-    return f"class {class_id}"
+def _one_file_each(collector: Collector, labels: dict[Path, list[Path]]) -> dict[Path, list[Path]]:
+    """The file beside a picture wins, as it is the one that editors keep up to date."""
+    beside = {
+        p: file for file, pictures in labels.items() for p in pictures if p.parent == file.parent
+    }
+    for file, pictures in labels.items():
+        if any(beside.get(picture, file).parent != file.parent for picture in pictures):
+            collector.tally(Place(file), "has a twin beside its picture. Passed over for that.")
+            pictures.clear()
+    return {file: pictures for file, pictures in labels.items() if pictures}
 
 
 def write(dataset: Dataset, output: Output) -> None:
     listed: dict[Split | None, list[str]] = {split: [] for split in Split}
     for picture, name in output.copy_pictures(dataset, lambda picture: str(picture.split)):
-        if picture.status == Status.DONE or picture.annotations:
-            lines = (_format_line(picture, annotation) for annotation in picture.annotations)
-            output.write_lines(name.with_suffix(".txt"), lines)
+        if has_labels(picture):
+            output.write_lines(name.with_suffix(".txt"), format_lines(picture))
             listed[picture.split].append(str(name))
     for key, split in _DATA_KEYS.items():
         output.write_lines(f"{key}.txt", listed[split])
     output.write_lines("obj.names", dataset.classes)
     settings = ["train = train.txt", "valid = valid.txt", "names = obj.names", "backup = ."]
     output.write_lines("obj.data", [f"classes = {len(dataset.classes)}", *settings])
-    if flagged := sum(a.crowd or a.difficult for p in dataset.pictures for a in p.annotations):
-        output.note(f"Darknet has no crowd or difficult flag, so {flagged:,} boxes lose theirs.")
+    if dataset.classes:
+        output.write_lines("obj.cfg", _cfg_lines(len(dataset.classes), len(listed[Split.TRAIN])))
+    output.note_lost_flags(dataset, "Darknet")
 
 
-def _format_line(picture: Picture, annotation: Annotation) -> str:
-    box = annotation.box.scaled(1 / picture.width, 1 / picture.height)
-    numbers = (format_number(number, 8) for number in (*box.centre, box.width, box.height))
-    return f"{annotation.class_index} {' '.join(numbers)}"
+def _cfg_lines(classes: int, pictures: int) -> list[str]:
+    """Our small detector, with the schedule that Darknet's manual advises for such a dataset."""
+    batches = max(2_000 * classes, pictures, 6_000)
+    training = (
+        "batch=64\nsubdivisions=4\nmomentum=0.9\ndecay=0.0005\nlearning_rate=0.001\nburn_in=1000\n"
+        f"max_batches={batches}\npolicy=steps\nsteps={batches * 8 // 10},{batches * 9 // 10}\n"
+        "scales=0.1,0.1\nsaturation=1.5\nexposure=1.5\nhue=0.1"
+    )
+    cfg = "\n".join(line for _, line in numbered_lines(SCRATCH_CFG, 1) if line != "#")
+    cfg = cfg.replace("[net]", f"[net]\n{training}").replace("\n[", "\n\n[")
+    filters = f"filters={3 * (classes + 5)}"
+    cfg = re.sub(r"filters=\d+(?=[^\[]*\[yolo\])", filters, cfg)
+    cfg = re.sub(r"classes=\d+", f"classes={classes}\nignore_thresh=0.7\njitter=0.3", cfg)
+    return ["# darknet detector train obj.data obj.cfg", "", cfg]

@@ -6,14 +6,29 @@ from collections.abc import Iterable
 from darkloom.datasets.records import Split
 
 PICTURE_FOLDERS = frozenset({"images", "image", "img", "imgs", "jpegimages"})
-LABEL_FOLDERS = frozenset({"labels", "label", "annotations", "annotation", "ann", "xml", "xmls"})
+LABEL_FOLDERS = frozenset(
+    {
+        "labels",
+        "label",
+        "annotations",
+        "annotation",
+        "ann",
+        "xml",
+        "xmls",
+        "labeltxt",
+        "json",
+        "jsons",
+    }
+)
 
 _SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), Split.TRAIN),
     **dict.fromkeys(("val", "valid", "validation"), Split.VAL),
     **dict.fromkeys(("test", "testing"), Split.TEST),
 }
-_FILLERS = PICTURE_FOLDERS | LABEL_FOLDERS | {"data", "set", "obj", "list", "coco", "instances"}
+_FILLERS = (
+    PICTURE_FOLDERS | LABEL_FOLDERS | {"data", "set", "obj", "list", "coco", "instances", "bbox"}
+)
 
 
 def split_named(name: str) -> Split | None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from darkloom.datasets.file_names import folded, make_folder, portable_name
-from darkloom.datasets.records import Dataset, Picture
+from darkloom.datasets.records import Dataset, Picture, Status
 from darkloom.errors import FileError
 from darkloom.files import read_bytes
 from darkloom.progress import OnProgress
@@ -27,6 +27,10 @@ class Output:
 
     def note(self, text: str) -> None:
         self.notes.append(text)
+
+    def note_lost_flags(self, dataset: Dataset, title: str) -> None:
+        if flagged := sum(a.crowd or a.difficult for p in dataset.pictures for a in p.annotations):
+            self.note(f"{title} has no crowd or difficult flag, so {flagged:,} boxes lose theirs.")
 
     def write_lines(self, name: str | PurePosixPath, lines: Iterable[str]) -> None:
         self._write(name, "".join(f"{line}\n" for line in lines).encode())
@@ -63,6 +67,19 @@ class Output:
         path.write_bytes(data)
 
 
+def has_labels(picture: Picture) -> bool:
+    return picture.status == Status.DONE or bool(picture.annotations)
+
+
+def labelled_in(folder: str) -> Callable[[Picture], str]:
+    """Unlabelled pictures lie apart, where no tool takes them for negatives."""
+    return lambda picture: f"{folder if has_labels(picture) else 'unlabelled'}/{picture.split}"
+
+
+def format_number(number: float, decimals: int) -> str:
+    return f"{number:.{decimals}f}".rstrip("0").removesuffix(".")
+
+
 def _as_any_tool_reads_it(picture: Picture) -> tuple[bytes, str]:
     """The file itself if it is plain. If not, the pixels that were labelled, encoded anew."""
     data = read_bytes(picture.path, MAX_PICTURE_MB)
@@ -70,8 +87,9 @@ def _as_any_tool_reads_it(picture: Picture) -> tuple[bytes, str]:
     if header[:2] != (picture.width, picture.height):
         raise FileError(picture.path, "has changed size since it was imported.")
     if header.is_plain and header.format in _SUFFIXES:
-        suffixes = _SUFFIXES[header.format]
-        return data, picture.path.suffix if picture.path.suffix.lower() in suffixes else suffixes[0]
+        # In lower case, since Darknet finds no labels for a picture such as `a.Jpg`.
+        suffix, suffixes = picture.path.suffix.lower(), _SUFFIXES[header.format]
+        return data, suffix if suffix in suffixes else suffixes[0]
     suffix = ".jpg" if header.format == "JPEG" else ".png"
     return encode_picture(read_picture(picture.path), suffix), suffix
 

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 
 from darkloom.datasets.file_names import folded
 from darkloom.datasets.formats.layout import (
@@ -13,14 +14,12 @@ from darkloom.datasets.formats.layout import (
     innermost_split,
     split_named,
 )
+from darkloom.datasets.formats.signs import SUFFIXES, format_of
 from darkloom.datasets.records import Split
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress
 from darkloom.vision.pictures import find_files, is_picture
 
-GLIMPSE_BYTES = 32_768
-
-_FIVE_NUMBERS = re.compile(rb"(?m)^[ \t]*\d[\d.e+]*(?:[ \t,;\xc2\xa0]+[-+.\d][-+.\de]*){4}")
 _ROLE_FOLDERS = PICTURE_FOLDERS | LABEL_FOLDERS
 _UPLOAD_PREFIX = re.compile(r"\A[0-9a-f]{8}(-|__)")
 
@@ -39,13 +38,25 @@ class Source:
         self.files = find_files(self.folder, on_progress)
         self.pictures = [file for file in self.files if is_picture(file) and not _is_mask(file)]
         self.files += _labels_next_door(self.folder)
+        self.is_labels_only = False
         self._places: dict[Path, tuple[str, ...]] = {}
+        self._on_progress = on_progress
         self._by_suffix = defaultdict(list)
         for file in self.files:
             self._by_suffix[file.suffix.lower()].append(file)
 
+    def as_labels_for(self, pictures: list[Path]) -> "Source":
+        """The same label files, to be matched with pictures that lie elsewhere."""
+        other = Source(self.path, self._on_progress)
+        other.pictures, other.is_labels_only = pictures, True
+        return other
+
     def with_suffix(self, *suffixes: str) -> list[Path]:
         return [file for suffix in suffixes for file in self._by_suffix[suffix]]
+
+    def files_of(self, format: str | None) -> list[Path]:
+        """The label files that look like this format's. If a file was chosen, no other."""
+        return self._by_format.get(format, [])
 
     def pictures_beside(self, label: Path) -> list[Path]:
         """Those of the same name, in the label's folder or in its twin under `images`."""
@@ -60,6 +71,8 @@ class Source:
         """As above, or if the labels are kept wholly apart, the one picture of that name."""
         if beside := self.pictures_beside(label):
             return beside
+        if originals := self._uploaded_as(label.stem):
+            return originals if len(originals) == 1 else []
         if self._place(label.parent) in self._picture_places:
             return []
         found = self._narrow(self.pictures_called(label.stem), self.split_of(label))
@@ -83,6 +96,22 @@ class Source:
             if found := self._by_ending.get(ending[start:]):
                 return self._narrow(found, split)
         return []
+
+    def pictures_like(self, reference: str, named_in: Path, split: Split | None) -> list[Path]:
+        """As above, or else by a link, by an upload's name, or by the name without its suffix."""
+        if found := self.pictures_at(reference, named_in, split):
+            return found
+        path = path_in_link(reference)
+        name = re.split(r"[\\/]", path)[-1]
+        found = self.pictures_at(path, named_in, split) or self._uploaded_as(name)
+        if not found and not is_picture(Path(name)):
+            found = self.pictures_called(name)
+        return self._narrow(found, split)
+
+    def _uploaded_as(self, name: str) -> list[Path]:
+        """The original of an upload. Another upload of the same name is another picture."""
+        is_upload = _UPLOAD_PREFIX.match(folded(name))
+        return self._by_plain_stem.get(plain_stem(name), []) if is_upload else []
 
     def pictures_called(self, stem: str) -> list[Path]:
         return self._by_stem.get(folded(stem), [])
@@ -113,6 +142,24 @@ class Source:
         return self._places[folder]
 
     @cached_property
+    def _by_format(self) -> dict[str | None, list[Path]]:
+        files = [file for file in self.with_suffix(*SUFFIXES) if self.chosen in (None, file)]
+        index = defaultdict(list)
+        for done, file in enumerate(files):
+            if done % 256 == 0:
+                self._on_progress("Looking for labels", done, len(files))
+            index[format_of(file)].append(file)
+        return dict(index)
+
+    @cached_property
+    def _by_plain_stem(self) -> dict[str, list[Path]]:
+        index = defaultdict(list)
+        for picture in self.pictures:
+            if not _UPLOAD_PREFIX.match(folded(picture.name)):
+                index[plain_stem(picture.name)].append(picture)
+        return dict(index)
+
+    @cached_property
     def _picture_places(self) -> set[tuple[str, ...]]:
         return {key[:-1] for key in self._by_place}
 
@@ -141,24 +188,6 @@ class Source:
         return dict(index)
 
 
-def glimpse(path: Path) -> bytes:
-    """Both ends of a file, enough to tell its format by ASCII words in any Unicode encoding."""
-    try:
-        if not path.is_file():
-            return b""
-        with path.open("rb") as file:
-            ends = file.read(GLIMPSE_BYTES)
-            file.seek(max(file.tell(), path.stat().st_size - GLIMPSE_BYTES))
-            ends += file.read(GLIMPSE_BYTES)
-    except OSError:
-        return b""
-    return ends.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").lower()
-
-
-def has_darknet_lines(path: Path) -> bool:
-    return bool(_FIVE_NUMBERS.search(glimpse(path)))
-
-
 def _is_mask(picture: Path) -> bool:
     return picture.parent.name in ("SegmentationClass", "SegmentationObject")  # Pascal VOC's.
 
@@ -184,6 +213,12 @@ def _children(folder: Path) -> list[Path]:
         return sorted(folder.iterdir())
     except OSError:
         return []
+
+
+def path_in_link(reference: str) -> str:
+    """The path of the file that a link names. Links are only ever read as text."""
+    local_file = re.search(r"[?&]d=([^&]+)", reference)  # As Label Studio serves local files.
+    return unquote(local_file[1] if local_file else reference.partition("?")[0])
 
 
 def plain_stem(name: str) -> str:

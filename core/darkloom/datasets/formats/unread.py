@@ -3,49 +3,36 @@
 import re
 from pathlib import Path
 
-from darkloom.datasets.formats.class_lists import find_class_lists
-from darkloom.datasets.formats.source import Source, glimpse
+from darkloom.datasets.formats.signs import format_of, glimpse
+from darkloom.datasets.formats.source import Source
 from darkloom.errors import FileError
 
 _SIGNS = (
-    ("CVAT XML", ".xml", rb"<annotations[\s>]"),
-    ("LabelMe", ".json", rb'"shapes"\s*:'),
-    ("CreateML", ".json", rb'"coordinates"\s*:\s*\{'),
-    ("Label Studio JSON", ".json", rb'"(rectanglelabels|polygonlabels|original_width)"'),
-    ("VIA", ".json", rb'"shape_attributes"|"_via_'),
-    ("VIA", ".csv", rb"region_shape_attributes"),
-    ("CSV", ".csv", rb"\A.*(x_?min|\bx1\b|bbox)"),
-    ("JSON", ".json", rb'"(bbox|box2d|bounding_?box(es)?|x_?min|exterior)"\s*:'),
+    ("VIA 3", ".json", rb'"vid"\s*:[^}]*"xy"\s*:'),
+    ("JSON", ".json", rb'"(bbox|box2d|bounding_?box(es)?|x_?min|exterior|shapes|polygon)"\s*:'),
+    ("JSON Lines", ".jsonl", rb'"(bbox|annotations|objects|suffix)"\s*:'),
+    ("CSV", ".csv", rb"\A.*(x_?min|x_?cent|bbox)"),
     ("one-file text", ".txt", rb"\A\S+\.(jpe?g|png)[ ,]\d"),
+    ("TFRecord", ".tfrecord", rb""),
 )
 _FILES_TO_TRY = 50
 
 
 class UnreadLabels(FileError):
     def __init__(self, path: Path, kind: str, advice: str = "") -> None:
-        super().__init__(path, f"holds {kind} labels, which Darkloom cannot read yet.{advice}")
+        problem = f"holds {kind} labels in a layout that Darkloom cannot read."
+        super().__init__(path, f"{problem} {advice}".strip())
         self.kind = kind
 
 
-def find_unread(source: Source, claimed_suffix: str | None) -> UnreadLabels | None:
-    """`claimed_suffix` is that of the label files being read, which need no second look."""
+def find_unread(source: Source, has_other_labels: bool) -> UnreadLabels | None:
     for kind, suffix, sign in _SIGNS:
         files = [file for file in source.with_suffix(suffix) if source.chosen in (None, file)]
-        for file in files[:_FILES_TO_TRY] if suffix != claimed_suffix else []:
-            if re.search(sign, glimpse(file)):
+        for file in files[:_FILES_TO_TRY]:
+            if re.search(sign, glimpse(file)) and not format_of(file):
                 return UnreadLabels(file, kind)
-    if claimed_suffix is None:
+    if not has_other_labels:
         for file in source.with_suffix(".txt", ".xml")[:_FILES_TO_TRY]:
             if source.pictures_beside(file) and glimpse(file):
-                return UnreadLabels(file, "an unknown kind of")
-    return None
-
-
-def find_ultralytics(source: Source) -> UnreadLabels | None:
-    """Its label files are Darknet's, but without its YAML their classes would have no names."""
-    for file in source.with_suffix(".yaml", ".yml"):
-        is_needed = file == source.chosen or not (source.chosen or find_class_lists(source))
-        if is_needed and re.search(rb"(?m)^names\s*:", glimpse(file)):
-            advice = " Copy its names into a classes.txt, one a line, and import the folder."
-            return UnreadLabels(file, "Ultralytics YOLO", advice)
+                return UnreadLabels(file, "text" if file.suffix.lower() == ".txt" else "XML")
     return None

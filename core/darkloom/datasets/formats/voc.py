@@ -3,101 +3,66 @@
 Corners are taken as written. Today's tools do not count pixels from 1 as the first VOC sets did.
 """
 
+import math
 import re
 from collections import defaultdict
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostring
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import fromstring
-
-from darkloom.darknet_files.names import read_names
 from darkloom.datasets.file_names import folded
-from darkloom.datasets.formats.class_lists import find_class_lists
-from darkloom.datasets.formats.collector import (
+from darkloom.datasets.formats.class_lists import classes_in_listed_order
+from darkloom.datasets.formats.collector import Collector, Place
+from darkloom.datasets.formats.layout import split_named
+from darkloom.datasets.formats.output import Output, format_number, has_labels
+from darkloom.datasets.formats.parsing import (
     MAX_LABEL_FILE_MB,
     MAX_LIST_MB,
-    Collector,
-    Place,
-    format_number,
+    XmlFile,
     is_true,
     numbered_lines,
     parse_number,
 )
-from darkloom.datasets.formats.layout import split_named
-from darkloom.datasets.formats.output import Output
-from darkloom.datasets.formats.source import Source, glimpse
+from darkloom.datasets.formats.shapes import around_points, around_rotated, paired
 from darkloom.datasets.records import Dataset, Picture, Split, Status
 from darkloom.errors import FileError
-from darkloom.files import read_text
 from darkloom.vision.boxes import Box
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
-def count_labelled(source: Source) -> int:
-    return sum(map(_looks_like_voc, _xml_files(source)))
-
-
-def _xml_files(source: Source) -> list[Path]:
-    return [file for file in source.with_suffix(".xml") if source.chosen in (None, file)]
-
-
-def _looks_like_voc(file: Path) -> bool:
-    return bool(re.search(rb"<annotation[\s>]", glimpse(file)))
-
-
 def read(collector: Collector) -> None:
-    source = collector.source
-    for file in find_class_lists(source):
-        for name in read_names(file):
-            collector.add_class(name, Place(file))
-    listed_classes = len(collector.class_names)
-    described = {}
-    for file in collector.each("Reading labels", _xml_files(source)):
-        if source.pictures_beside(file) or _looks_like_voc(file):
-            try:
-                described[file] = _read_file(collector, file)
-            except FileError as error:
-                collector.notes.append(error)
-    collector.sort_classes(start=listed_classes)
+    source, described = collector.source, {}
+    files = [file for file in source.with_suffix(".xml") if source.chosen in (None, file)]
+    looks_right = set(source.files_of("voc"))
+    with classes_in_listed_order(collector):
+        for file in collector.each("Reading labels", files):
+            if file in looks_right or source.pictures_beside(file):
+                try:
+                    described[file] = _read_file(collector, file)
+                except FileError as error:
+                    collector.notes.append(
+                        Place(file, error.line).note(f"{error.problem} Skipped.")
+                    )
     if not source.chosen:
         _read_image_sets(collector, {file: p for file, p in described.items() if p})
 
 
 def _read_file(collector: Collector, file: Path) -> Path | None:
-    text = read_text(file, MAX_LABEL_FILE_MB)
-    root = _parse(file, text)
-    picture = _find_picture(collector, file, _text(root, "filename"))
-    if picture is None:
-        return None
-    collector.set_status(picture, Status.DONE)
-    collector.check_size(
-        picture, _text(root, "size/width"), _text(root, "size/height"), Place(file)
-    )
-    objects = list(root.iter("object"))
-    for element, line in zip(objects, _object_lines(text, len(objects)), strict=True):
-        _read_object(collector, picture, element, Place(file, line))
+    xml = XmlFile(file, MAX_LABEL_FILE_MB)
+    if xml.root.tag != "annotation":
+        raise FileError(file, "is not a Pascal VOC <annotation>.")
+    stated = _text(xml.root, "filename")
+    size = _text(xml.root, "size/width"), _text(xml.root, "size/height")
+    found = _find_pictures(collector, file, stated)
+    if picture := collector.one_of(found, stated or file.stem, Place(file), size):
+        collector.set_status(picture, Status.DONE)
+        for element in xml.root.iter("object"):
+            if not is_true(_text(element, "deleted")):
+                _read_object(collector, picture, element, Place(file, xml.lines[element]))
     return picture
 
 
-def _parse(file: Path, text: str) -> Element:
-    try:
-        root: Element = fromstring(text.lstrip())
-    except ParseError as error:
-        line = error.position[0] + text[: len(text) - len(text.lstrip())].count("\n")
-        problem = f"is not valid XML ({str(error).partition(':')[0]}). Skipped."
-        raise FileError(file, problem, line) from error
-    except DefusedXmlException as error:
-        raise FileError(file, "declares XML entities, which are not read. Skipped.") from error
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].lower()
-    if root.tag != "annotation":
-        raise FileError(file, "is not a Pascal VOC <annotation>. Skipped.")
-    return root
-
-
-def _find_picture(collector: Collector, file: Path, stated: str) -> Path | None:
+def _find_pictures(collector: Collector, file: Path, stated: str) -> list[Path]:
     """The file's own name comes first, because <filename> goes stale when files are renamed."""
     found = collector.source.pictures_for(file)
     if len(found) > 1:
@@ -105,26 +70,44 @@ def _find_picture(collector: Collector, file: Path, stated: str) -> Path | None:
     if not found:
         named = collector.source.pictures_at(stated, file, collector.source.split_of(file))
         found = [p for p in named if not file.with_stem(p.stem).exists() or p.stem == file.stem]
-    return collector.one_of(found, stated or file.stem, Place(file))
-
-
-def _object_lines(text: str, count: int) -> list[int | None]:
-    rows = enumerate(text.lower().split("\n"), 1)
-    lines: list[int | None] = [n for n, row in rows for _ in re.finditer(r"<object[\s>/]", row)]
-    return lines if len(lines) == count else [None] * count
+    return found
 
 
 def _read_object(collector: Collector, picture: Path, element: Element, place: Place) -> None:
-    corners = []
-    for corner in _CORNERS:
-        value = _text(element, f"bndbox/{corner}")
-        try:
-            corners.append(parse_number(value))
-        except ValueError:
-            problem = f'has a box whose <{corner}> is "{value[:30]}", not a plain number.'
-            return collector.skip_box(picture, place, problem)
-    flags = is_true(_text(element, "iscrowd")), is_true(_text(element, "difficult"))
-    return collector.add_box(picture, _text(element, "name"), Box(*corners), place, *flags)
+    try:
+        shape, box = _shape(element)
+    except ValueError as error:
+        return collector.skip_box(picture, place, f"has a box whose {error}.")
+    name = _text(element, "name")
+    crowd, difficult = is_true(_text(element, "iscrowd")), is_true(_text(element, "difficult"))
+    if shape:
+        return collector.add_outline(
+            picture, name, shape, box, place, crowd=crowd, difficult=difficult
+        )
+    return collector.add_box(picture, name, box, place, crowd, difficult)
+
+
+def _shape(element: Element) -> tuple[str | None, Box]:
+    """The box, and what it was before if it was not a plain one."""
+    if (turned := element.find("robndbox")) is not None:  # roLabelImg's.
+        box = Box.around(*(_number(turned, tag) for tag in ("cx", "cy", "w", "h")))
+        degrees = math.degrees(_number(turned, "angle"))
+    elif element.find("bndbox") is None and (polygon := element.find("polygon")) is not None:
+        tags = (tag for tag in polygon.iter() if re.fullmatch(r"[xy]\d*", tag.tag))
+        return "polygon", around_points(paired([_number(tag, ".") for tag in tags]))
+    else:
+        box = Box(*(_number(element, f"bndbox/{corner}") for corner in _CORNERS))
+        rotation = element.find("attributes/attribute[name='rotation']")  # CVAT's.
+        degrees = 0 if rotation is None else _number(rotation, "value")
+    return ("rotated box", around_rotated(box, degrees, box.centre)) if degrees else (None, box)
+
+
+def _number(element: Element, path: str) -> float:
+    try:
+        return parse_number(value := _text(element, path))
+    except ValueError as error:
+        tag = element.tag if path == "." else path.rpartition("/")[2]
+        raise ValueError(f'<{tag}> is "{value[:30]}", not a plain number') from error
 
 
 def _text(element: Element, path: str) -> str:
@@ -159,9 +142,6 @@ def _is_detection_set(file: Path) -> bool:
 
 
 def write(dataset: Dataset, output: Output) -> None:
-    def has_labels(picture: Picture) -> bool:
-        return picture.status == Status.DONE or bool(picture.annotations)
-
     def folder_for(picture: Picture) -> str:
         return "JPEGImages" if has_labels(picture) else f"unlabelled/{picture.split}"
 

@@ -1,0 +1,174 @@
+"""Label Studio's JSON, JSON-MIN and CSV, with shapes in percent of the picture's size.
+
+JSON has a task for each picture. The other two have a flat row for each annotation of a task.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from darkloom.datasets.formats.collector import NAMELESS_CLASS, Collector, Place
+from darkloom.datasets.formats.parsing import as_object, as_text, is_true, parse_number, read_json
+from darkloom.datasets.formats.shapes import around_points, around_rotated
+from darkloom.datasets.formats.source import path_in_link
+from darkloom.datasets.formats.tables import Table, heading
+from darkloom.datasets.records import Status
+from darkloom.errors import FileError
+from darkloom.vision.boxes import Box
+from darkloom.vision.pictures import is_picture
+
+_PICTURE_KEYS = ("image", "img", "imageurl", "ocr", "url")
+_GEOMETRY = ("x", "y", "width", "height", "rotation", "points", "rle", "sequence")
+_OTHER_SHAPES = {"radiusX": "ellipse", "rle": "brush", "sequence": "video track"}
+
+Item = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Annotation:
+    """One person's work on a picture. A region is a result's value joined with the result."""
+
+    data: Item
+    regions: list[Item]
+    is_ground_truth: bool
+    place: Place
+
+
+def read(collector: Collector) -> None:
+    by_name = defaultdict(list)
+    for file in collector.source.files_of("label-studio"):
+        is_json = file.suffix.lower() == ".json"
+        for place, item in _json_items(file) if is_json else _csv_items(collector, file):
+            for annotation in _annotations(collector, item, place):
+                if name := _picture_name(collector, annotation):
+                    by_name[name, file].append(annotation)
+    for (name, _), annotations in collector.each("Reading labels", list(by_name.items())):
+        _read_picture(collector, name, [a for a in annotations if a.is_ground_truth] or annotations)
+    collector.sort_classes(start=0)
+
+
+def _json_items(file: Path) -> Iterator[tuple[Place, Item]]:
+    content = read_json(file, object, "Label Studio")
+    items = map(as_object, content if isinstance(content, list) else [content])
+    for number, item in enumerate(items, 1):
+        yield Place(file, item=f"task {as_text(item.get('id')) or number}"), item
+
+
+def _csv_items(collector: Collector, file: Path) -> Iterator[tuple[Place, Item]]:
+    def columns_of(cells: list[str]) -> list[str] | None:
+        columns = list(map(heading, cells))
+        return columns if len(cells) > 1 and {"annotationid", *_PICTURE_KEYS} & {*columns} else None
+
+    if not (table := Table(file, columns_of)).columns:
+        raise FileError(file, "has no header row with the column annotation_id or image.")
+    for place, row in table.rows(collector):
+        try:
+            yield place, {k: msgspec.json.decode(v) if v[:2] == "[{" else v for k, v in row.items()}
+        except (msgspec.DecodeError, RecursionError):
+            collector.note(place, "has a cell that is not valid JSON. Skipped.")
+
+
+def _objects(value: object) -> list[Item]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _annotations(collector: Collector, item: Item, place: Place) -> Iterator[_Annotation]:
+    if "result" in item:  # Cloud storage has a file for each annotation, with its task inside.
+        item = {"data": as_object(as_object(item.get("task")).get("data")), "annotations": [item]}
+    if not isinstance(item.get("data"), dict):
+        regions = [region for value in item.values() for region in _objects(value)]
+        if regions or item.get("annotation_id") or item.get("annotationid"):
+            yield _Annotation(item, regions, False, place)
+        return
+    given = _objects(item.get("annotations") or item.get("completions"))
+    finished = [annotation for annotation in given if not is_true(annotation.get("was_cancelled"))]
+    if not finished and (given or item.get("predictions") or item.get("drafts")):
+        collector.tally(place, "has only predictions, drafts or skipped work. Left unlabelled.")
+    for annotation in finished:
+        regions = [r | as_object(r.get("value")) for r in _objects(annotation.get("result"))]
+        yield _Annotation(item["data"], regions, is_true(annotation.get("ground_truth")), place)
+
+
+def _picture_name(collector: Collector, annotation: _Annotation) -> str | None:
+    """The user names the key for the picture, so go by the value first."""
+    texts = {heading(k): v.strip() for k, v in annotation.data.items() if isinstance(v, str)}
+    pictures = {key: text for key, text in texts.items() if is_picture(Path(path_in_link(text)))}
+    usual = [texts[key] for key in _PICTURE_KEYS if key in (pictures or texts)]
+    names = usual[:1] or list(pictures.values())
+    shapes = [region for region in annotation.regions if _geometry(region)]
+    targets = {(as_text(r.get("to_name")), as_text(r.get("item_index"))) for r in shapes}
+    if len(names) == 1 and len(targets) <= 1:
+        return names[0]
+    collector.note(annotation.place, "names no picture, or several. Skipped.")
+    return None
+
+
+def _read_picture(collector: Collector, name: str, annotations: list[_Annotation]) -> None:
+    place = annotations[0].place
+    sized = (r for annotation in annotations for r in annotation.regions if "original_width" in r)
+    first = next(sized, {})
+    size = first.get("original_width"), first.get("original_height")
+    if not (picture := collector.find_picture(name, place, size)):
+        return
+    is_disputed = len(annotations) > 1
+    collector.set_status(picture, Status.SUGGESTED if is_disputed else Status.DONE)
+    if is_disputed:
+        problem = f"has {len(annotations)} annotations. The boxes of all are kept, for review."
+        collector.note(place, problem)
+    for annotation in annotations:
+        for region in _shapes(annotation.regions):
+            _read_region(collector, picture, region, annotation.place)
+
+
+def _geometry(region: Item) -> str:
+    return ",".join(str(region[key]) for key in _GEOMETRY if key in region)
+
+
+def _shapes(regions: list[Item]) -> list[Item]:
+    """Each label, choice or text of a shape is a result of its own, which repeats the shape."""
+    shapes: dict[str, Item] = {}
+    for region in regions:
+        if geometry := _geometry(region):
+            key = as_text(region.get("id")) or geometry
+            shapes[key] = region | shapes.get(key, {})
+    return list(shapes.values())
+
+
+def _class_of(region: Item) -> str:
+    for key in (*(key for key in region if key.endswith("labels")), "choices"):
+        with suppress(LookupError):
+            if isinstance(region[key], list):
+                return as_text(region[key][0])
+    return ""
+
+
+def _read_region(collector: Collector, picture: Path, region: Item, place: Place) -> None:
+    other = next((shape for key, shape in _OTHER_SHAPES.items() if key in region), None)
+    if other or not ("points" in region or "height" in region):
+        return collector.skip_shape(picture, other or "point", place)
+    scan = collector.scan(picture)
+    try:
+        shape, box = _outline(region, scan.width / 100, scan.height / 100)
+    except (TypeError, ValueError):
+        return collector.skip_box(picture, place, "has a shape with unreadable corners.")
+    if not (name := _class_of(region)):
+        name = NAMELESS_CLASS
+        collector.tally(place, f'has a shape with no label. Kept as "{name}".')
+    if shape:
+        return collector.add_outline(picture, name, shape, box, place)
+    return collector.add_box(picture, name, box, place)
+
+
+def _outline(region: Item, x_factor: float, y_factor: float) -> tuple[str | None, Box]:
+    if "points" in region:
+        return "polygon", around_points(region["points"]).scaled(x_factor, y_factor)
+    x, y, width, height = (parse_number(region.get(key)) for key in _GEOMETRY[:4])
+    box = Box(x, y, x + width, y + height).scaled(x_factor, y_factor)
+    if degrees := parse_number(region.get("rotation") or 0):
+        return "rotated box", around_rotated(box, degrees, pivot=(box.left, box.top))
+    return None, box

@@ -1,0 +1,93 @@
+"""Numbers, lines, JSON and XML as label files hold them, with errors that name the line."""
+
+import math
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder
+
+import msgspec
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import XMLParser
+
+from darkloom.errors import FileError
+from darkloom.files import read_text
+
+MAX_LABEL_FILE_MB = 20
+MAX_LIST_MB = 200
+MAX_JSON_MB = 2_000
+
+Content = TypeVar("Content")
+
+
+def numbered_lines(path: Path, limit_mb: int) -> list[tuple[int, str]]:
+    """Stripped, and without blank lines and comments."""
+    lines = (line.strip() for line in re.split(r"\r\n?|\n", read_text(path, limit_mb)))
+    return [(n, line) for n, line in enumerate(lines, 1) if line and not line.startswith("# ")]
+
+
+def parse_number(value: object) -> float:
+    """With a decimal point or comma. Raises ValueError, also for 1,234, which could be either."""
+    if type(value) is float and math.isfinite(value):
+        return value
+    text = str(value).strip().replace("−", "-")
+    if "_" in text or ("," in text and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text)):
+        raise ValueError(text)
+    if not math.isfinite(number := float(text.replace(",", "."))):
+        raise ValueError(text)
+    return number
+
+
+def is_true(value: object) -> bool:
+    return str(value).strip().lower() in ("1", "1.0", "true", "yes")
+
+
+def as_text(value: object) -> str:
+    """A name from JSON, where it may have been written as a number. Empty if it is no name."""
+    return str(value).strip() if isinstance(value, str | int | float) else ""
+
+
+def as_object(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def read_json(file: Path, layout: type[Content], title: str) -> Content:
+    """Decoding skips all that `layout` does not name."""
+    text = read_text(file, MAX_JSON_MB)
+    try:
+        return msgspec.json.decode(text, type=layout)
+    except msgspec.ValidationError as error:
+        raise FileError(file, f"is not laid out as {title}: {error}.") from error
+    except (msgspec.DecodeError, RecursionError) as error:
+        offset = re.search(r"\(byte (\d+)\)", str(error))
+        line = text.encode().count(b"\n", 0, int(offset[1])) + 1 if offset else None
+        raise FileError(file, f"is not valid JSON: {error}.", line) from error
+
+
+class XmlFile(TreeBuilder):
+    """Names of tags and attributes are in lower case, and without their namespace."""
+
+    def __init__(self, file: Path, limit_mb: int) -> None:
+        super().__init__()
+        self.lines: dict[Element, int] = {}
+        text = re.sub(r"\r\n?", "\n", read_text(file, limit_mb))
+        self._blank_lines = text.count("\n", 0, len(text) - len(text.lstrip()))
+        self._parser: Any = XMLParser(target=self)
+        try:
+            self._parser.feed(text.lstrip())
+            self.root: Element = self._parser.close()
+        except ParseError as error:
+            problem = f"is not valid XML ({str(error).partition(':')[0]})."
+            raise FileError(file, problem, error.position[0] + self._blank_lines) from error
+        except DefusedXmlException as error:
+            raise FileError(file, "declares XML entities, which are not read.") from error
+
+    def start(self, tag: str, attributes: dict[str, str], /) -> Element:
+        plain = {_plain(name): value for name, value in attributes.items()}
+        element = super().start(_plain(tag), plain)
+        self.lines[element] = self._parser.parser.CurrentLineNumber + self._blank_lines
+        return element
+
+
+def _plain(name: str) -> str:
+    return name.rpartition("}")[2].lower()

@@ -1,0 +1,65 @@
+"""Telling what a file holds by a glimpse of it, without parsing it."""
+
+import re
+from pathlib import Path
+
+GLIMPSE_BYTES = 32_768
+
+_FIVE_NUMBERS = re.compile(rb"(?m)^[ \t]*\d[\d.e+]*(?:[ \t,;\xc2\xa0]+[-+.\d][-+.\de]*){4}")
+_CELL = rb'(?<![^\s,;"|])(%s)(?![^\s,;"|])'
+_LABEL_STUDIO = rb'"(rectanglelabels|polygonlabels|original_width|from_name)"+\s*:'
+
+# A file is of the first format whose patterns it all has.
+_SIGNS: dict[str, tuple[tuple[str, *tuple[bytes, ...]], ...]] = {
+    ".json": (
+        (
+            "coco",
+            rb"\A[^\[]",
+            rb'"(images|annotations|categories)"\s*:\s*\[',
+            rb'"(file_name|category_id)"\s*:',
+        ),
+        ("via", rb'"(shape_attributes|file_attributes|_via_settings|_via_img_metadata)"\s*:'),
+        ("labelme", rb"\A[^\[]", rb'"shapes"\s*:\s*\[', rb'"(imagepath|points)"\s*:'),
+        ("label-studio", _LABEL_STUDIO),
+        ("createml", rb'"coordinates"\s*:\s*\{'),
+        ("createml", rb'\A\[\s*\{\s*"image\w*"\s*:', rb'"annotations?"\s*:\s*\[\s*\]'),
+    ),
+    ".xml": (("cvat", rb"<annotations[\s>]"), ("voc", rb"<annotation[\s>]")),
+    ".csv": (
+        ("via", rb"region[_ ]shape[_ ]attributes"),
+        ("label-studio", _LABEL_STUDIO),
+        ("csv", _CELL % rb"x[_ -]?min|x1|bbox[_ ]x|left", _CELL % rb"y[_ -]?min|y1|bbox[_ ]y|top"),
+        ("csv", rb'(?m)\.(jpe?g|png|bmp)"?([,;\t][ "]*-?\d[\d.]*"?){4}[,;\t][^,;\t\n]+$'),
+    ),
+    ".yaml": (("yolo", rb"""(?m)^[ \t]*["']?names["']?\s*:"""),),
+    ".txt": (("keras", rb"(?m)\.(jpe?g|png|bmp)[ \t]+(-?[\d.]+,){4}\d+(\s|$)"),),
+}
+_SIGNS |= {".yml": _SIGNS[".yaml"], ".tsv": _SIGNS[".csv"]}
+SUFFIXES = tuple(_SIGNS)
+
+
+def format_of(path: Path) -> str | None:
+    """Darknet's files are not told here, as it takes a picture beside them to be sure."""
+    ends = glimpse(path)
+    for name, *patterns in _SIGNS.get(path.suffix.lower(), ()):
+        if all(re.search(pattern, ends) for pattern in patterns):
+            return name
+    return None
+
+
+def glimpse(path: Path) -> bytes:
+    """Both ends of a file, enough to tell its format by ASCII words in any Unicode encoding."""
+    try:
+        if not path.is_file():
+            return b""
+        with path.open("rb") as file:
+            ends = file.read(GLIMPSE_BYTES)
+            file.seek(max(file.tell(), path.stat().st_size - GLIMPSE_BYTES))
+            ends += file.read(GLIMPSE_BYTES)
+    except OSError:
+        return b""
+    return ends.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").lower()
+
+
+def has_darknet_lines(path: Path) -> bool:
+    return bool(_FIVE_NUMBERS.search(glimpse(path)))

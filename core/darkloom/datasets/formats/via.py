@@ -1,0 +1,135 @@
+"""The VGG Image Annotator, versions 1 and 2, as JSON, as a project or as CSV.
+
+It has no classes, only attributes that the user names, so one of those is chosen as the class.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from darkloom.datasets.formats.collector import NAMELESS_CLASS, Collector, Place
+from darkloom.datasets.formats.parsing import as_object, as_text, parse_number, read_json
+from darkloom.datasets.formats.shapes import around_points
+from darkloom.datasets.formats.tables import Table, heading, headings_with
+from darkloom.datasets.records import Status
+from darkloom.errors import FileError
+from darkloom.vision.boxes import Box
+
+_CLASS_HEADINGS = ("class", "classname", "label", "category", "type", "object", "name")
+
+
+@dataclass(frozen=True)
+class _Region:
+    picture: Path
+    shape: dict[str, Any]
+    attributes: dict[str, str]
+    place: Place
+
+
+def read(collector: Collector) -> None:
+    regions: list[_Region] = []
+    for file in collector.source.files_of("via"):
+        is_json = file.suffix.lower() == ".json"
+        regions += _json_regions(collector, file) if is_json else _csv_regions(collector, file)
+    key = _class_attribute(collector, regions)
+    for region in collector.each("Reading labels", regions):
+        # VIA lists every picture that was opened, so one without regions is not a negative.
+        collector.set_status(region.picture, Status.DONE)
+        _read_region(collector, region, key)
+    collector.sort_classes(start=0)
+
+
+def _json_regions(collector: Collector, file: Path) -> Iterator[_Region]:
+    content = read_json(file, object, "VIA")
+    known = as_object(as_object(as_object(content).get("_via_attributes")).get("region"))
+    content = as_object(content).get("_via_img_metadata", content)
+    for number, item in enumerate(collector.each("Reading pictures", _values(content)), 1):
+        name = as_text(as_object(item).get("filename"))
+        if not (picture := collector.find_picture(name, Place(file, item=f"entry {number}"))):
+            continue
+        for count, region in enumerate(map(as_object, _values(item.get("regions"))), 1):
+            attributes = _attributes(region.get("region_attributes"), known)
+            place = Place(file, item=f'region {count} of "{name}"')
+            yield _Region(picture, as_object(region.get("shape_attributes")), attributes, place)
+
+
+def _values(content: object) -> list[Any]:
+    """Version 1 has numbered objects where version 2 has lists."""
+    return content if isinstance(content, list) else list(as_object(content).values())
+
+
+def _csv_regions(collector: Collector, file: Path) -> Iterator[_Region]:
+    needed = "filename", "regionshapeattributes", "regionattributes"
+    table = Table(file, headings_with(*needed))
+    if not table.columns:
+        problem = "lacks a column filename, region_shape_attributes or region_attributes."
+        raise FileError(file, problem)
+    pictures: dict[str, Path | None] = {}
+    for place, row in table.rows(collector):
+        name, *cells = (row[column] for column in needed)
+        if name not in pictures:
+            pictures[name] = collector.find_picture(name, place)
+        if not (picture := pictures[name]):
+            continue
+        try:
+            shape, attributes = (msgspec.json.decode(cell or "{}", type=dict) for cell in cells)
+        except (msgspec.DecodeError, RecursionError):
+            collector.skip_box(picture, place, "has attributes that are not valid JSON.")
+            continue
+        if shape:
+            yield _Region(picture, shape, _attributes(attributes, {}), place)
+
+
+def _attributes(values: object, known: dict[str, Any]) -> dict[str, str]:
+    """Those that are filled in, as text. A project also says what numbered options mean."""
+    texts = {}
+    for key, value in as_object(values).items():
+        options = as_object(as_object(known.get(key)).get("options"))
+        ticked = [option for option, on in as_object(value).items() if on] or [as_text(value)]
+        named = ((id.isdecimal() and as_text(options.get(id))) or id for id in ticked)
+        if text := " ".join(named):
+            texts[key] = text
+    return texts
+
+
+def _class_attribute(collector: Collector, regions: list[_Region]) -> str | None:
+    uses = Counter(key for region in regions for key in region.attributes)
+    if not uses:
+        return None
+
+    def fitness(key: str) -> tuple[bool, int]:
+        rank = (*_CLASS_HEADINGS, heading(key)).index(heading(key))
+        return 2 * uses[key] >= max(uses.values()), -rank
+
+    key = max((key for key, _ in uses.most_common()), key=fitness)
+    if others := ", ".join(f'"{other}"' for other in uses if other != key):
+        problem = f'has several attributes. "{key}" is taken as the class, and not {others[:200]}.'
+        collector.note(Place(regions[0].place.file), problem)
+    return key
+
+
+def _read_region(collector: Collector, region: _Region, key: str | None) -> None:
+    picture, shape, place = region.picture, region.shape, region.place
+    if (kind := as_text(shape.get("name")).lower()) not in ("rect", "polygon"):
+        return collector.skip_shape(picture, kind, place)
+    try:
+        box = _box(kind, shape)
+    except (KeyError, TypeError, ValueError):
+        return collector.skip_box(picture, place, f"has a {kind} with unreadable corners.")
+    if not (name := region.attributes.get(key or "")):
+        name = NAMELESS_CLASS
+        collector.tally(place, f'has no class. Kept as "{name}".')
+    if kind == "polygon":
+        return collector.add_outline(picture, name, kind, box, place)
+    return collector.add_box(picture, name, box, place)
+
+
+def _box(kind: str, shape: dict[str, Any]) -> Box:
+    if kind == "polygon":
+        return around_points(zip(shape["all_points_x"], shape["all_points_y"], strict=True))
+    x, y, width, height = (parse_number(shape[key]) for key in ("x", "y", "width", "height"))
+    return Box(x, y, x + width, y + height)

@@ -1,0 +1,123 @@
+"""Ultralytics YOLO: Darknet's label files, with a YAML file that names classes and splits."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from darkloom.datasets.formats.collector import MAX_CLASSES, Collector, Place
+from darkloom.datasets.formats.darknet import Plan, read_planned
+from darkloom.datasets.formats.darknet_lines import Extras, format_lines, name_of
+from darkloom.datasets.formats.layout import innermost_split, split_named
+from darkloom.datasets.formats.output import Output, has_labels, labelled_in
+from darkloom.datasets.formats.source import Source
+from darkloom.datasets.records import Dataset, Split, clean_class_name
+from darkloom.errors import FileError
+from darkloom.files import read_text
+from darkloom.vision.pictures import find_pictures
+
+MAX_YAML_MB = 1
+
+
+def read(collector: Collector) -> None:
+    plan = Plan(extras=Extras.SCORE)
+    for file in collector.source.files_of("yolo"):
+        settings = _load(file)
+        plan.names[file] = _names(collector, file, settings)
+        if "kpt_shape" in settings:
+            plan.extras = Extras.KEYPOINTS
+        for target, split in _targets(collector, file, settings).items():
+            if not target.is_dir():
+                plan.lists.setdefault(target, split)
+                continue
+            for picture in _pictures_in(collector.source, target):
+                collector.set_split(picture, split, Place(file))
+    read_planned(collector, plan)
+
+
+def _load(file: Path) -> dict[str, Any]:
+    """Every value stays text, so that a class called `no` or `010` keeps its name."""
+    text = read_text(file, MAX_YAML_MB)
+    try:
+        settings = yaml.load(text, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
+        raise FileError(file, f"is not valid YAML: {problem}.", mark and mark.line + 1) from error
+    if not isinstance(settings, dict):
+        raise FileError(file, "is not a list of settings such as `names: [cat, dog]`.")
+    return {key.strip().lower(): value for key, value in settings.items()}
+
+
+def _names(collector: Collector, file: Path, settings: dict[str, Any]) -> list[str]:
+    given = settings.get("names")
+    if isinstance(given, list):
+        given = {str(id): name for id, name in enumerate(given)}
+    if not isinstance(given, dict) or not all(isinstance(name, str) for name in given.values()):
+        raise FileError(file, 'has "names" that are not a list such as `names: [cat, dog]`.')
+    if wrong := [id for id in given if not re.fullmatch(r"\d{1,9}", id) or int(id) >= MAX_CLASSES]:
+        raise FileError(file, f'has the class id "{wrong[0][:30]}", not 0 to {MAX_CLASSES - 1:,}.')
+    by_id = {int(id): clean_class_name(name) for id, name in given.items()}
+    names = [by_id.get(id) or name_of(id, []) for id in range(max(by_id, default=-1) + 1)]
+    if (count := settings.get("nc")) and isinstance(count, str) and count != str(len(names)):
+        collector.note(Place(file), f"says nc: {count[:30]}, but has {len(names)} names.")
+    return names
+
+
+def _targets(collector: Collector, file: Path, settings: dict[str, Any]) -> dict[Path, Split]:
+    """The folders and lists that hold the pictures of each split."""
+    targets: dict[Path, Split] = {}
+    root = settings.get("path")
+    keys = [(key, split) for split in Split for key in settings if split_named(key) == split]
+    for key, split in keys:
+        values = settings[key] if isinstance(settings[key], list) else [settings[key]]
+        for value in values:
+            if not isinstance(value, str) or value in ("", "~", "null"):
+                continue
+            places = _places(file, root if isinstance(root, str) else "", value)
+            target = next(filter(os.path.exists, places), None)
+            if target is None:
+                tried = ", ".join(map(str, places))
+                collector.note(Place(file), f'has "{key}: {value}", not found at {tried}.')
+            elif (first := targets.setdefault(target, split)) != split:
+                problem = f"gives {split} the same pictures as {first}. They stay in {first}."
+                collector.note(Place(file), problem)
+    return targets
+
+
+def _places(file: Path, root: str, value: str) -> list[Path]:
+    """Beside the YAML first, since its paths were often written for another machine."""
+    written = os.path.join(root, value).replace("\\", "/")  # noqa: PTH118 - keeps a leading //
+    parts = [part for part in written.split("/") if part not in ("", ".", "..")][-8:]
+    parts = [part for part in parts if not part.endswith(":")]
+    split = innermost_split(re.split(r"[\\/]", value))
+    endings = [parts[start:] for start in range(len(parts))]
+    places = [
+        file.parent.joinpath(*end) for end in endings if split in (None, innermost_split(end))
+    ]
+    if not written.startswith("//"):  # Looking that up would contact another machine.
+        places.append(Path(os.path.normpath(file.parent / written)))
+    return list(dict.fromkeys(places))
+
+
+def _pictures_in(source: Source, folder: Path) -> list[Path]:
+    if folder.is_relative_to(source.folder):
+        return [picture for picture in source.pictures if picture.is_relative_to(folder)]
+    return find_pictures(folder)
+
+
+def write(dataset: Dataset, output: Output) -> None:
+    used = set()
+    for picture, name in output.copy_pictures(dataset, labelled_in("images")):
+        if has_labels(picture):
+            output.write_lines(f"labels/{picture.split}/{name.stem}.txt", format_lines(picture))
+            used.add(picture.split)
+    # With no `path`, Ultralytics starts from the YAML's own folder, so the export can be moved.
+    settings: dict[str, object] = {str(s): f"images/{s}" for s in Split if s in used}
+    settings |= {"nc": len(dataset.classes), "names": dict(enumerate(dataset.classes))}
+    text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
+    output.write_lines("data.yaml", [text.rstrip("\n")])
+    if not used >= {Split.TRAIN, Split.VAL}:
+        output.note("Ultralytics needs labelled pictures in both train and val, and one has none.")
+    output.note_lost_flags(dataset, "YOLO")
