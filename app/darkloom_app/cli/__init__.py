@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 
 from darkloom.errors import DarkloomError
 from darkloom_app.cli import (
+    check,
     detect,
     evaluate,
     export,
@@ -62,6 +63,7 @@ app.command("open")(open.command)
 app.command("import")(import_.command)
 app.command("export")(export.command)
 app.command("info")(info.command)
+app.command("check")(check.command)
 app.command("train")(train.command)
 app.command("resume")(resume.command)
 app.command("evaluate")(evaluate.command)

@@ -28,7 +28,6 @@ def command(
 ) -> None:
     """Find objects in pictures."""
     from darkloom.inference.detector import Detector
-
     from darkloom.kernels.devices import prepare
     from darkloom.models.files import find_model
 

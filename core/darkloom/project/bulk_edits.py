@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from darkloom.datasets.records import Status
 from darkloom.errors import DarkloomError
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched, existing
+from darkloom.project.queries import CORNERS
 from darkloom.project.rows import (
     IdArray,
     Ids,
@@ -124,6 +125,31 @@ class ReclassBoxes:
             assign(session, BoxRow, ids, class_id=self.class_id)
             _touch_pictures_of(session, touched, ids)
         return Compound([ReclassBoxes(ids, class_id) for (class_id,), ids in before.items()])
+
+
+@dataclass(frozen=True)
+class ClipBoxes:
+    """To their pictures, which may have been replaced by smaller ones."""
+
+    box_ids: Ids
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        query = select(BoxRow.id, PictureRow.width, PictureRow.height, *CORNERS).join(PictureRow)
+        rows = session.execute(query.where(among(BoxRow.id, self.box_ids)))
+        clipped = {row[0]: Box(*row[3:]).clipped(row[1], row[2]) for row in rows}
+        return _PlaceBoxes(clipped).apply(session, touched)
+
+
+@dataclass(frozen=True)
+class _PlaceBoxes:
+    places: dict[int, Box]
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        rows = session.execute(select(BoxRow.id, *CORNERS).where(among(BoxRow.id, self.places)))
+        before = {id: Box(*corners) for id, *corners in rows}
+        session.execute(update(BoxRow), [{"id": id, **self.places[id]._asdict()} for id in before])
+        _touch_pictures_of(session, touched, before)
+        return _PlaceBoxes(before)
 
 
 @dataclass(frozen=True)

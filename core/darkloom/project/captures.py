@@ -7,7 +7,7 @@ from darkloom.files import write_bytes
 from darkloom.project.folders import folder_id
 from darkloom.project.project import Project
 from darkloom.project.schema import PictureRow, file_columns
-from darkloom.project.splitting import split_for_one
+from darkloom.project.splitting import split_for_frame
 from darkloom.vision.pictures import Pixels, encode_picture
 
 
@@ -28,7 +28,7 @@ def add_frame(project: Project, frame: Pixels, group: str, frame_number: int) ->
         row = PictureRow(
             **file_columns(folder_id(session, folder, project.folder), path.name, scan),
             status=Status.UNLABELLED,
-            split=split_for_one(session, scan.content_hash),
+            split=split_for_frame(session, scan.content_hash, group, frame_number),
             source_group=group,
             frame_number=frame_number,
         )

@@ -106,7 +106,7 @@ class _Merge:
             self._merge(pictures[start : start + BATCH])
         if self._report.pictures:
             self._match_classes()
-        resplit(self._session, fill_splits, self._newcomers)
+        resplit(self._session, fill_splits, {}, self._newcomers)
         if self._newcomers:
             self._report.notes += find_leaks(self._session)
         folders.forget_empty(self._session)

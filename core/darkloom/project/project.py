@@ -12,6 +12,7 @@ from darkloom.errors import DarkloomError, FileError
 from darkloom.project import folders, queries
 from darkloom.project.database import DATABASE_NAME, Database
 from darkloom.project.edits import Change, Edit, Touched
+from darkloom.project.likeness import look_alikes, read_fingerprints
 from darkloom.project.records import BoxInfo, ClassInfo, PictureInfo, Summary
 from darkloom.project.rows import Ids, among
 from darkloom.project.schema import BoxRow, FolderRow, PictureRow
@@ -108,8 +109,10 @@ class Project:
         """
         if missing := self.missing_folders():
             raise FileError(missing[0], "is gone. Import the folder from where it is now.")
+        with self.database.reading() as session:
+            families = look_alikes(read_fingerprints(session))
         with self.database.writing() as session:
-            resplit(session, make_trainable)
+            resplit(session, make_trainable, families)
         with self.database.reading() as session:
             return queries.dataset(session, PictureRow.status == Status.DONE, is_not_a_leak())
 

@@ -118,6 +118,9 @@ class SidecarRow(Row):
     content_hash: Mapped[str]
 
 
+SCAN_COLUMNS = tuple(getattr(PictureRow, name) for name in Scan.__struct_fields__)
+
+
 def file_columns(folder_id: int, name: str, scan: Scan) -> dict[str, object]:
     """The columns of a picture that describe its file."""
     return {"folder_id": folder_id, "name": name, "sort_key": natural_key(name), **asdict(scan)}

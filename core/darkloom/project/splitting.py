@@ -1,44 +1,52 @@
 """Applying the rules for splits to the pictures of a project."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 
-from sqlalchemy import ColumnElement, func, or_, select, update
+from sqlalchemy import ColumnElement, func, or_, select
 from sqlalchemy.orm import Session, aliased
 
 from darkloom.datasets.records import Split, Status
 from darkloom.datasets.splits import Seat, next_split
 from darkloom.errors import FileError
 from darkloom.project import queries
+from darkloom.project.rows import assign
 from darkloom.project.schema import BoxRow, PictureRow
+
+CAPTURE_BLOCK_FRAMES = 90
 
 
 def resplit(
     session: Session,
     rule: Callable[[list[Seat]], None],
+    families: Mapping[str, int],
     newcomers: Mapping[int, Split | None] | None = None,
-) -> dict[int, Seat]:
-    """Store what `rule` decides, and return the seats that changed, by picture id.
+) -> None:
+    """Store what `rule` decides. `families` comes from `likeness.look_alikes`.
 
     `newcomers` overrides the stored split of some pictures, with None for "not decided yet".
     """
-    session.flush()
-    seats = _seats(session)
+    seats = _seats(session, families)
     stored = {id: seat.split for id, seat in seats.items()}
     for id, split in (newcomers or {}).items():
         seats[id].split = split
     rule(list(seats.values()))
-    moved = {id: seat for id, seat in seats.items() if seat.split != stored[id]}
-    if moved:
-        session.execute(update(PictureRow), [{"id": i, "split": s.split} for i, s in moved.items()])
-    return moved
+    for split in Split:
+        moved = [id for id, seat in seats.items() if seat.split == split != stored[id]]
+        assign(session, PictureRow, moved, split=split)
 
 
-def split_for_one(session: Session, content_hash: str) -> Split:
-    """For a single new picture, without reading the whole project."""
-    row = PictureRow
-    if of_copy := session.scalar(select(row.split).where(row.content_hash == content_hash)):
-        return of_copy
+def split_for_frame(session: Session, content_hash: str, group: str, number: int) -> Split:
+    """For one captured frame, without reading the whole project.
+
+    It joins a copy of itself, or the frames that were captured in the same few seconds.
+    """
+    row, start = PictureRow, number - number % CAPTURE_BLOCK_FRAMES
+    is_near = row.frame_number.between(start, start + CAPTURE_BLOCK_FRAMES - 1)
+    for relative in (row.content_hash == content_hash, (row.source_group == group) & is_near):
+        if split := session.scalar(select(row.split).where(relative).limit(1)):
+            return split
     made = select(row.split, func.count()).where(row.given_split.is_(None)).group_by(row.split)
     return next_split(Counter(dict(session.execute(made).all())))
 
@@ -55,15 +63,26 @@ def find_leaks(session: Session) -> list[FileError]:
     return [FileError(p.path, "has a copy in val or test, so it is not trained on.") for p in leaks]
 
 
-def _seats(session: Session) -> dict[int, Seat]:
-    row, connection = PictureRow, session.connection()
-    taught = select(BoxRow.picture_id, BoxRow.class_id).join(row).distinct()
-    taught = taught.where(row.status == Status.DONE, row.problem.is_(None), BoxRow.score.is_(None))
-    classes = defaultdict(list)
-    for picture_id, class_id in connection.execute(taught):
-        classes[picture_id].append(class_id)
-    rows = connection.execute(select(row.id, row.content_hash, row.split, row.given_split))
-    return {
-        id: Seat(content_hash or str(id), split, given, frozenset(classes[id]))
-        for id, content_hash, split, given in rows
-    }
+def _seats(session: Session, families: Mapping[str, int]) -> dict[int, Seat]:
+    row = PictureRow
+    teaches = row.status == Status.DONE, row.problem.is_(None), BoxRow.score.is_(None)
+    taught = select(func.group_concat(BoxRow.class_id.distinct()))
+    taught = taught.where(BoxRow.picture_id == row.id, *teaches)
+    query = select(
+        *(row.id, row.content_hash, row.split, row.given_split, taught.scalar_subquery()),
+        *(row.source_group, row.frame_number),
+    )
+    session.flush()
+    rows = session.connection().execute(query.order_by(row.folder_id, row.sort_key, row.id))
+    seats = {}
+    for id, content, split, given, classes, group, number in rows:
+        frame = None if group is None else (group, number or 0)
+        seats[id] = Seat(
+            content or str(id), split, given, _class_set(classes), families.get(content), frame
+        )
+    return seats
+
+
+@lru_cache(maxsize=4096)
+def _class_set(listed: str | None) -> frozenset[int]:
+    return frozenset(map(int, listed.split(",")) if listed else ())

@@ -38,7 +38,7 @@ _JPEG_REDUCTIONS = {
 # For each EXIF orientation, what is left to flip once those from 5 up are transposed.
 _FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
 _TOO_LARGE = f"has more than the limit of {MAX_MEGAPIXELS} megapixels. Shrink it or cut it up."
-_DAMAGED = "is damaged or cut short, and cannot be shown."
+DAMAGED = "is damaged or cut short, and cannot be shown."
 
 # Pillow's own limit is below ours, and below what some phones take.
 if Image.MAX_IMAGE_PIXELS:
@@ -89,7 +89,7 @@ def parse_header(path: Path, data: bytes | None = None) -> Header:
         raise FileError(path, f"is empty, damaged, or not a {kinds} picture.") from error
     except (OSError, ValueError, EOFError) as error:
         reason = getattr(error, "strerror", None)
-        raise FileError(path, f"cannot be read: {reason}." if reason else _DAMAGED) from error
+        raise FileError(path, f"cannot be read: {reason}." if reason else DAMAGED) from error
     if width * height > MAX_MEGAPIXELS * 1_000_000:
         raise FileError(path, _TOO_LARGE)
     # Pillow and OpenCV both turn a TIFF upright by themselves.
@@ -123,9 +123,9 @@ def _decode(path: Path, data: bytes, header: Header, reduction: int = 1) -> Pixe
     try:
         stored = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error as error:
-        raise FileError(path, _DAMAGED) from error
+        raise FileError(path, DAMAGED) from error
     if stored is None:
-        raise FileError(path, _DAMAGED)
+        raise FileError(path, DAMAGED)
     picture = _to_bgr(stored)
     return picture if header.format == "TIFF" else _turn_upright(picture, header.orientation)
 

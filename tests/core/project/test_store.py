@@ -167,8 +167,10 @@ def test_a_captured_frame_never_replaces_another_and_moves_with_the_project(tmp_
     }
 
 
-def test_captured_frames_are_dealt_to_all_splits(tmp_path):
+def test_captured_frames_are_dealt_to_all_splits_with_their_neighbours(tmp_path):
     with Project.create(tmp_path) as project:
-        for n in range(10):
-            add_frame(project, np.full((8, 8, 3), 20 * n, np.uint8), "camera", n)
-        assert list(project.summary().splits.values()) == [8, 1, 1]
+        for n in range(20):
+            add_frame(project, np.full((8, 8, 3), 10 * n, np.uint8), "camera", 45 * n)
+        splits = [picture.split for picture in project.pictures()]
+        assert list(project.summary().splits.values()) == [16, 2, 2]
+    assert splits[::2] == splits[1::2]

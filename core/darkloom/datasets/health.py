@@ -1,0 +1,72 @@
+"""What can be wrong with boxes and classes. Each check gives a mask over a `BoxTable`, or ids."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darkloom.datasets.box_table import BoxTable
+from darkloom.datasets.records import Split
+
+NETWORK_SIDE_PX = 320
+"""The input of the models that the Train button uses."""
+SMALLEST_OBJECT_PX = 8
+SMALLEST_SIDE_PX = 1
+ROUNDING_PX = 0.01
+DOUBLED_IOU = 0.9
+FEWEST_TO_SCORE = 5
+
+
+def empty(boxes: BoxTable) -> NDArray[np.bool_]:
+    """Less than a pixel of width or height lies inside the picture."""
+    inside = boxes.corners.clip(0, np.tile(boxes.picture_sizes, 2))
+    sides = inside[:, 2:] - inside[:, :2]
+    return np.asarray(~(sides >= SMALLEST_SIDE_PX - ROUNDING_PX).all(axis=1))
+
+
+def out_of_range(boxes: BoxTable) -> NDArray[np.bool_]:
+    is_over = (boxes.corners[:, :2] < -ROUNDING_PX) | (
+        boxes.corners[:, 2:] > boxes.picture_sizes + ROUNDING_PX
+    )
+    return np.asarray(is_over.any(axis=1) & ~empty(boxes))
+
+
+def too_small(boxes: BoxTable) -> NDArray[np.bool_]:
+    is_small = boxes.relative_sizes * NETWORK_SIDE_PX < SMALLEST_OBJECT_PX
+    return is_small & boxes.must_be_found & ~empty(boxes)
+
+
+def doubled(boxes: BoxTable) -> NDArray[np.bool_]:
+    """Those that repeat an older box of their class on their picture."""
+    order = np.lexsort((boxes.corners[:, 0], boxes.class_ids, boxes.picture_ids))
+    found = np.zeros(len(order), np.bool_)
+    # In that order, a box need only be compared with those that start at about the same place.
+    open_ended, gap = np.flatnonzero(~empty(boxes)[order]), 1
+    while len(open_ended := open_ended[open_ended + gap < len(order)]):
+        a, b = order[open_ended], order[open_ended + gap]
+        left, right = boxes.corners[a, 0], boxes.corners[a, 2]
+        is_near = (
+            (boxes.picture_ids[a] == boxes.picture_ids[b])
+            & (boxes.class_ids[a] == boxes.class_ids[b])
+            & (boxes.corners[b, 0] - left <= (1 - DOUBLED_IOU) * (right - left))
+        )
+        a, b = a[is_near], b[is_near]
+        is_same = _iou(boxes.corners[a], boxes.corners[b]) >= DOUBLED_IOU
+        found[np.where(boxes.ids[a] > boxes.ids[b], a, b)[is_same]] = True
+        open_ended, gap = open_ended[is_near][~found[a]], gap + 1
+    return found
+
+
+def rare_classes(boxes: BoxTable, class_ids: Iterable[int]) -> dict[int, int]:
+    """Those with too few boxes in val for a score to mean much, and how many each has there."""
+    scored = boxes.is_done & boxes.must_be_found & (boxes.splits == list(Split).index(Split.VAL))
+    counts = dict(enumerate(np.bincount(boxes.class_ids[scored]).tolist()))
+    return {id: n for id in class_ids if (n := counts.get(id, 0)) < FEWEST_TO_SCORE}
+
+
+def _iou(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Row by row. No box of `first` may be empty."""
+    overlap = np.minimum(first[:, 2:], second[:, 2:]) - np.maximum(first[:, :2], second[:, :2])
+    shared = np.maximum(overlap, 0).prod(axis=1)
+    both = sum(np.maximum(box[:, 2:] - box[:, :2], 0).prod(axis=1) for box in (first, second))
+    return np.asarray(shared / (both - shared))
