@@ -14,7 +14,8 @@ from PySide6.QtGui import (
     QWheelEvent,
 )
 
-from darkloom_app.widgets.boxes import HALO, Shape, paint_shapes
+from darkloom.vision.boxes import Box, pairwise_iou
+from darkloom_app.widgets.boxes import HALO, Shape, paint_shapes, rect_of
 from darkloom_app.widgets.grips import BODY, Grip, handle_at, handles
 from darkloom_app.widgets.picture_view import PictureView, Pyramid
 
@@ -23,6 +24,7 @@ NEW = -1
 CLICK_SLACK = 4
 """A press that moves fewer screen pixels than this is a click."""
 ZOOM_PER_NOTCH = 1.25
+SAME_PLACE_IOU = 0.1
 
 
 @dataclass
@@ -77,8 +79,18 @@ class Canvas(PictureView):
 
     def zoom_to_selection(self) -> None:
         if shape := self.selected:
-            around = max(shape.rect.width(), shape.rect.height()) / 3
-            self.zoom_to(shape.rect.adjusted(-around, -around, around, around))
+            self._zoom_around(shape.rect)
+
+    def focus_on(self, place: Box) -> None:
+        """Zoom to a place, and select the box that is there, if there is one."""
+        overlaps = pairwise_iou(place, [shape.rect.getCoords() for shape in self.shapes])[0]
+        found = overlaps.max(initial=0) >= SAME_PLACE_IOU
+        self.select(self.shapes[int(overlaps.argmax())].key if found else None)
+        self._zoom_around(rect_of(place))
+
+    def _zoom_around(self, rect: QRectF) -> None:
+        around = max(rect.width() / 3, rect.height() / 3, 16)
+        self.zoom_to(rect.adjusted(-around, -around, around, around))
 
     def actual_size(self) -> None:
         self.zoom_at(1.0, self._pointer or QRectF(self.rect()).center())

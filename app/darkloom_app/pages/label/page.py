@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QListView, QStackedLayout, QWidget
 from darkloom.datasets.records import Status
 from darkloom.project.edits import Touched
 from darkloom.project.records import PictureInfo
+from darkloom.vision.boxes import Box
 from darkloom.vision.pictures import read_picture
 from darkloom_app.document import Document
 from darkloom_app.pages.label.classes import CLASS_KEYS, ClassPanel
@@ -37,6 +38,7 @@ class LabelPage(Page):
         super().__init__()
         self._document, self._toasts = document, toasts
         self._place = 0
+        self._focus: tuple[int, Box] | None = None
         self._decoded = PictureCache(
             self, lambda path: Pyramid.of(read_picture(path)), PICTURES_KEPT
         )
@@ -55,7 +57,9 @@ class LabelPage(Page):
         ids = self._strip.ids
         return self._document.pictures[ids[self._place]] if ids else None
 
-    def show_picture(self, picture_id: int) -> None:
+    def show_picture(self, picture_id: int, focus: Box | None = None) -> None:
+        """With a `focus`, zoom to that place and select the box there, if there is one."""
+        self._focus = (picture_id, focus) if focus else None
         self._go(self._strip.ids.index(picture_id))
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -192,6 +196,11 @@ class LabelPage(Page):
         self._message.setVisible(picture is None or bool(problem))
         self._message.raise_()
         self._editor.edit(picture.id if picture and shown else None)
+        if self._focus and (picture is None or picture.id != self._focus[0]):
+            self._focus = None
+        elif self._focus and shown and self.isVisible():
+            self.canvas.focus_on(self._focus[1])
+            self._focus = None
 
     @property
     def _has_next(self) -> bool:
