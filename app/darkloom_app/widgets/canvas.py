@@ -89,7 +89,7 @@ class Canvas(PictureView):
         self._zoom_around(rect_of(place))
 
     def _zoom_around(self, rect: QRectF) -> None:
-        around = max(rect.width() / 3, rect.height() / 3, 16)
+        around = max(rect.width() / 3, rect.height() / 3, 4)
         self.zoom_to(rect.adjusted(-around, -around, around, around))
 
     def actual_size(self) -> None:
