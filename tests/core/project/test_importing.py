@@ -174,10 +174,10 @@ def test_a_folder_gets_one_project_wherever_it_goes(tmp_path, documents):
 
 def test_a_folder_with_unread_labels_opens_and_says_so(tmp_path, documents):
     project, report = open_folder(
-        lay_out(tmp_path / "in", "a.jpg", files={"a.json": '{"shapes": []}'})
+        lay_out(tmp_path / "in", "a.jpg", files={"a.json": '{"box2d": []}'})
     )
     project.close()
-    assert (report.pictures, "LabelMe" in report.sentence) == (1, True)
+    assert (report.pictures, "cannot read" in report.sentence) == (1, True)
 
 
 def test_a_folder_without_pictures_leaves_no_project(tmp_path, documents):
