@@ -76,11 +76,13 @@ class ValidationSet:
         return len(self._held)
 
     def score(self, detect: Detect, on_progress: OnProgress = unwatched) -> Scores:
+        """The counts are those at the threshold with the best F1."""
         scorer = Scorer(self._classes)
         for done, (pixels, labels) in enumerate(self._held):
             on_progress("Validating", done, len(self))
             scorer.add(labels, detect(pixels, SCORING_THRESHOLD))
-        return scorer.scores()
+        ranking = scorer.ranking()
+        return ranking.scores(ranking.best_threshold())
 
 
 def check_shape(picture: Picture, pixels: Pixels) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from darkloom.datasets.records import Annotation
 from darkloom.evaluation.matching import IOU_THRESHOLDS, Outcome, match, must_be_found
@@ -17,10 +17,13 @@ from darkloom.vision.boxes import as_corners
 SCORING_THRESHOLD = 0.005
 """Detect down to this score: average precision needs the doubtful detections too."""
 
-COUNTING_THRESHOLD = 0.25
+USUAL_THRESHOLD = 0.25
+THRESHOLDS = np.arange(1, 100) / 100
+"""Those that a user can choose."""
+
+RECALLS = np.linspace(0, 1, 101)
 
 _MAX_DETECTIONS = 100
-_RECALLS = np.linspace(0, 1, 101)
 
 
 class Scorer:
@@ -43,12 +46,60 @@ class Scorer:
             self._tallies[name].add(*by_class[name])
         self._pictures += 1
 
-    def scores(self, threshold: float = COUNTING_THRESHOLD) -> Scores:
-        classes = [tally.scores(name, threshold) for name, tally in self._tallies.items()]
+    def ranking(self) -> "Ranking":
+        return Ranking([tally.rank(name) for name, tally in self._tallies.items()], self._pictures)
+
+    def scores(self, threshold: float = USUAL_THRESHOLD) -> Scores:
+        return self.ranking().scores(threshold)
+
+
+@dataclass(frozen=True)
+class ClassRanking:
+    """One class's detections, summed up so that any threshold is a look-up."""
+
+    name: str
+    objects: int
+    hits: NDArray[np.float64]
+    """The scores of the right detections, ascending."""
+    false_alarms: NDArray[np.float64]
+    precisions: NDArray[np.float64] | None
+    """At each IoU threshold and each of `RECALLS`. None if there is nothing to find."""
+
+    def scores(self, threshold: float) -> ClassScores:
+        found = int(_count_from(self.hits, threshold))
+        false_alarms = int(_count_from(self.false_alarms, threshold))
+        if self.precisions is None:
+            return ClassScores(self.name, None, None, 0, 0, false_alarms)
+        ap50, ap50_95 = float(self.precisions[0].mean()), float(self.precisions.mean())
+        return ClassScores(self.name, ap50, ap50_95, found, self.objects - found, false_alarms)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    classes: Sequence[ClassRanking]
+    pictures: int
+
+    def best_threshold(self) -> float:
+        """Where F1 peaks. A few pictures give a wide peak, whose middle is the safest guess."""
+        found = np.sum([_count_from(one.hits, THRESHOLDS) for one in self.classes], axis=0)
+        if not found.any():
+            return USUAL_THRESHOLD
+        alarms = np.sum([_count_from(one.false_alarms, THRESHOLDS) for one in self.classes], axis=0)
+        f1 = 2 * found / (found + alarms + sum(one.objects for one in self.classes))
+        peak = THRESHOLDS[f1 == f1.max()]
+        return float(peak[len(peak) // 2])
+
+    def mean_precisions(self) -> NDArray[np.float64]:
+        """The precision-recall curve whose mean height is mAP@0.5."""
+        curves = [one.precisions[0] for one in self.classes if one.precisions is not None]
+        return np.asarray(np.mean(curves or [np.zeros_like(RECALLS)], axis=0))
+
+    def scores(self, threshold: float) -> Scores:
+        classes = [one.scores(threshold) for one in self.classes]
         return Scores(
             map50=_mean(scores.ap50 for scores in classes),
             map50_95=_mean(scores.ap50_95 for scores in classes),
-            pictures=self._pictures,
+            pictures=self.pictures,
             threshold=threshold,
             found=sum(scores.found for scores in classes),
             missed=sum(scores.missed for scores in classes),
@@ -73,26 +124,29 @@ class _Tally:
             self.confidences += [detection.score for detection in best]
             self.outcomes.append(match(as_corners([found.xyxy for found in best]), labels))
 
-    def scores(self, name: str, threshold: float) -> ClassScores:
-        confidences = np.array(self.confidences)
+    def rank(self, name: str) -> ClassRanking:
+        order = np.argsort(-np.array(self.confidences), kind="stable")
+        confidences = np.array(self.confidences)[order]
         outcomes = np.concatenate([np.empty((0, len(IOU_THRESHOLDS)), np.int8), *self.outcomes])
-        counted = outcomes[confidences >= threshold, 0]
-        found = int(np.sum(counted == Outcome.HIT))
-        false_alarms = int(np.sum(counted == Outcome.FALSE_ALARM))
-        if not self.objects:
-            return ClassScores(name, None, None, 0, 0, false_alarms)
-        ranked = outcomes[np.argsort(-confidences, kind="stable")]
-        precisions = [_average_precision(level, self.objects) for level in ranked.T]
-        missed = self.objects - found
-        return ClassScores(name, precisions[0], fmean(precisions), found, missed, false_alarms)
+        levels = outcomes[order].T
+        hits = np.sort(confidences[levels[0] == Outcome.HIT])
+        false_alarms = np.sort(confidences[levels[0] == Outcome.FALSE_ALARM])
+        precisions = None
+        if self.objects:
+            precisions = np.array([_precisions(level, self.objects) for level in levels])
+        return ClassRanking(name, self.objects, hits, false_alarms, precisions)
 
 
-def _average_precision(ranked_outcomes: NDArray[np.int8], objects: int) -> float:
-    """The mean, over 101 recalls, of the best precision at that recall or a higher one."""
+def _precisions(ranked_outcomes: NDArray[np.int8], objects: int) -> NDArray[np.float64]:
+    """At each of 101 recalls, the best precision at that recall or a higher one."""
     hits = np.cumsum(ranked_outcomes[ranked_outcomes != Outcome.IGNORED] == Outcome.HIT)
     precision = np.append(hits / np.arange(1, len(hits) + 1), 0.0)
     best_from_here = np.maximum.accumulate(precision[::-1])[::-1]
-    return float(best_from_here[np.searchsorted(hits / objects, _RECALLS)].mean())
+    return np.asarray(best_from_here[np.searchsorted(hits / objects, RECALLS)])
+
+
+def _count_from(ascending: NDArray[np.float64], thresholds: ArrayLike) -> NDArray[np.intp]:
+    return np.asarray(len(ascending) - np.searchsorted(ascending, thresholds))
 
 
 def _mean(values: Iterable[float | None]) -> float:

@@ -1,0 +1,39 @@
+"""The score from which a run's detections count, in Results, in Live and once it is deployed."""
+
+from typing import Annotated
+
+import msgspec
+
+from darkloom.errors import FileError
+from darkloom.evaluation.scorer import USUAL_THRESHOLD
+from darkloom.files import read_text, write_bytes
+from darkloom.runs.folder import Run
+from darkloom.runs.monitor import RunMonitor
+
+_FILE = "threshold.json"
+
+
+class _Choice(msgspec.Struct):
+    threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] | None
+
+
+def run_threshold(run: Run) -> float:
+    """The user's choice, or else the best."""
+    path = run.folder / _FILE
+    try:
+        text = read_text(path, limit_mb=1) if path.exists() else '{"threshold": null}'
+        chosen = msgspec.json.decode(text, type=_Choice).threshold
+    except msgspec.DecodeError as error:
+        raise FileError(path, f"is damaged: {error}. Delete it.") from error
+    return best_threshold(run) if chosen is None else chosen
+
+
+def best_threshold(run: Run) -> float:
+    """Where the best weights had their best F1 on the validation pictures."""
+    best = RunMonitor(run).history.best
+    return best.scores.threshold if best else USUAL_THRESHOLD
+
+
+def choose_threshold(run: Run, threshold: float | None) -> None:
+    """None goes back to the best, which follows the run if it trains further."""
+    write_bytes(run.folder / _FILE, msgspec.json.encode(_Choice(threshold)))
