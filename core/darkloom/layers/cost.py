@@ -2,8 +2,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from darkloom.graph.builder import Graph
-from darkloom.graph.ops.losses import SquaredError
-from darkloom.graph.ops.pointwise import Relay
+from darkloom.graph.ops.losses import Compare, Total
 from darkloom.graph.values import Value
 from darkloom.layers.base import Layer
 from darkloom.layers.net import Net
@@ -21,8 +20,11 @@ class Cost(Layer):
     inert: ClassVar = because("it has none in Darknet either", "ratio")
 
     def lower(self, graph: Graph, x: Value, net: Net) -> Value:
-        if graph.truth and graph.truth.shape != x.shape:
+        if not graph.truth:
+            return x
+        if graph.truth.shape != x.shape:
             raise self.error(None, "[cost] needs another shape of truth than the other losses do.")
-        y = graph.add(Relay, (x,), x.shape, delta_scale=self.scale * net.loss_scale)
-        graph.add_loss(SquaredError, y)
-        return y
+        weight = self.scale * net.loss_scale
+        errors = graph.add(Compare, (x, graph.truth), x.shape, kind="sse", delta_scale=weight)
+        graph.add_loss(Total, errors)
+        return errors

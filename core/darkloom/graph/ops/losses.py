@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from darkloom.graph.emitter import Emitter
 from darkloom.graph.ops.base import Op
+from darkloom.graph.ops.pointwise import Relay
 from darkloom.graph.steps import View
-from darkloom.kernels.portable.elementwise import squared_error
+from darkloom.kernels.portable import costs
 from darkloom.kernels.portable.recipe_loss import RecipeRules, recipe_loss
 from darkloom.kernels.portable.yolo import Head
 from darkloom.kernels.portable.yolo_loss import YoloRules, yolo_loss
@@ -25,10 +26,29 @@ class Loss(Op):
 
 
 @dataclass(frozen=True, eq=False)
-class SquaredError(Loss):
+class Compare(Relay):
+    """The error of each value against the truth. The delta that belongs to it waits for `Total`."""
+
+    kind: str
+    background: float = 1.0
+
     def forward(self, emit: Emitter) -> None:
-        (x, truth), (delta,) = map(emit.value, self.inputs), self._deltas(emit)
-        emit.step(squared_error, x=x, truth=truth, delta=delta, cost=emit.value(self.output))
+        x, truth = map(emit.value, self.inputs)
+        results = {"errors": emit.value(self.output), "delta": emit.note(self.output, "pull")}
+        emit.step(
+            costs.compare, x=x, truth=truth, **results, kind=self.kind, background=self.background
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Total(Loss):
+    """The sum of the errors from a `Compare`."""
+
+    def forward(self, emit: Emitter) -> None:
+        emit.step(costs.total, errors=emit.value(self.inputs[0]), cost=emit.value(self.output))
+
+    def _deltas(self, emit: Emitter) -> tuple[View, ...]:
+        return (emit.note(self.inputs[0], "pull"),)
 
 
 @dataclass(frozen=True, eq=False)

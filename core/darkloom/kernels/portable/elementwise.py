@@ -27,8 +27,3 @@ def multiply(a: Array, b: Array, y: Array, add: bool) -> None:
 def draw_dropout_mask(mask: Array, random: Any, probability: float) -> None:
     kept = random.random(mask.shape, dtype="float32") >= probability
     mask[...] = kept / (1 - probability)
-
-
-def squared_error(x: Array, truth: Array, delta: Array, cost: Array) -> None:
-    delta[...] = truth - x
-    cost[...] = (delta**2).sum()
