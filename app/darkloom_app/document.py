@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 
+import numpy as np
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QWidget
@@ -9,6 +10,7 @@ from PySide6.QtWidgets import QWidget
 from darkloom.errors import DarkloomError
 from darkloom.project.edits import Change, Edit, Touched
 from darkloom.project.records import ClassInfo, PictureInfo, Summary
+from darkloom.project.rows import IdArray
 from darkloom_app.opening import Contents
 from darkloom_app.storing import store
 from darkloom_app.tasks import Task
@@ -48,7 +50,14 @@ class Document(QObject):
 
     def class_styles(self) -> dict[int, tuple[QColor, str]]:
         """Colour and name, by class id."""
-        return {info.id: (class_colour(n), info.name) for n, info in enumerate(self.classes)}
+        return {
+            info.id: (QColor(info.colour or class_colour(n)), info.name)
+            for n, info in enumerate(self.classes)
+        }
+
+    def picture(self, picture_id: int) -> PictureInfo | None:
+        """None if it has left the project."""
+        return self.pictures.get(picture_id)
 
     def apply(self, edit: Edit, gesture: Hashable = None) -> Touched | None:
         """Store an edit, or return None. Those in a row with one `gesture` are undone together."""
@@ -66,6 +75,10 @@ class Document(QObject):
 
     def redo(self) -> None:
         self._retrace(self._redo, self._undo)
+
+    def take_in(self, touched: Touched) -> None:
+        """Show what background work has stored, such as suggestions. It cannot be undone."""
+        self._announce(touched)
 
     def reload(self) -> None:
         """Catch up with changes that were not edits, such as an import."""
@@ -93,6 +106,8 @@ class Document(QObject):
     def _announce(self, touched: Touched) -> None:
         self.revision += 1
         self.pictures.update((info.id, info) for info in self.project.pictures(touched.pictures))
+        if touched.listing:
+            self._take(Contents.read(self.project))
         if touched.classes:
             self.classes = self.project.classes()
             self.totals_changed.emit()
@@ -115,6 +130,7 @@ class Document(QObject):
     def _take(self, contents: Contents) -> None:
         self.revision += 1
         self.pictures: dict[int, PictureInfo] = {info.id: info for info in contents.pictures}
+        self.picture_ids: IdArray = np.fromiter(self.pictures, np.int64)
         self._take_totals(contents.classes, contents.summary)
         self.reloaded.emit()
 

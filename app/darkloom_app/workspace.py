@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QFileDialog, QStackedWidget, QWidget
 from darkloom.errors import FileError
 from darkloom.project.project import Project
 from darkloom.runs.folder import Run
+from darkloom.vision.boxes import Box
 from darkloom.vision.pictures import is_picture
 from darkloom.vision.video import VIDEO_SUFFIXES
 from darkloom_app.document import Document
@@ -67,9 +68,7 @@ class Workspace(QWidget):
 
     @cached_property
     def images(self) -> ImagesPage:
-        page = ImagesPage(self.document, self._thumbnails, self._toasts)
-        page.picture_wanted.connect(self._label_picture)
-        return page
+        return ImagesPage(self.document, self._thumbnails, self._toasts)
 
     @cached_property
     def label(self) -> LabelPage:
@@ -96,6 +95,7 @@ class Workspace(QWidget):
         if self._pages.indexOf(page) < 0:
             self._pages.addWidget(page)
             page.page_wanted.connect(self.show_page)
+            page.picture_wanted.connect(self._label_picture)
         if page is not self._pages.currentWidget():
             self._toasts.drop_news()
         self._pages.setCurrentWidget(page)
@@ -141,8 +141,8 @@ class Workspace(QWidget):
         bar.setFixedHeight(44)
         return bar
 
-    def _label_picture(self, picture_id: int) -> None:
-        self.label.show_picture(picture_id)
+    def _label_picture(self, picture_id: int, focus: Box | None) -> None:
+        self.label.show_picture(picture_id, focus)
         self.show_page("Label")
 
     def _watch_run(self, run: Run) -> None:

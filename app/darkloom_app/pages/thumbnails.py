@@ -34,6 +34,7 @@ from PySide6.QtWidgets import (
 
 from darkloom.datasets.records import Split, Status
 from darkloom.project.records import PictureInfo
+from darkloom.project.rows import IdArray
 from darkloom.vision.pictures import read_reduced, resize
 from darkloom_app.document import Document
 from darkloom_app.picture_cache import PictureCache
@@ -96,8 +97,12 @@ class ThumbnailView(QListView):
         cache.arrived.connect(self._repaint)
         document.edited.connect(self._repaint)
 
-    def show_pictures(self, ids: Sequence[int]) -> None:
-        if ids != self.ids:
+    def make_current(self, row: int) -> None:
+        self.setCurrentIndex(index := self.names.index(row))
+        self.scrollTo(index, QListView.ScrollHint.PositionAtCenter)
+
+    def show_pictures(self, ids: Sequence[int] | IdArray) -> None:
+        if (ids := [int(id) for id in ids]) != self.ids:
             self.ids = ids
             self.names.setStringList([self.document.pictures[id].name for id in ids])
         self._repaint()

@@ -7,6 +7,7 @@ and compares each with the next few. A pair that one round parts, another will a
 import numpy as np
 from numpy.typing import NDArray
 
+from darkloom.datasets.families import join
 from darkloom.progress import OnProgress, unwatched
 from darkloom.vision.fingerprints import (
     HASH_BYTES,
@@ -48,18 +49,6 @@ def are_near_duplicates(first: Fingerprints, second: Fingerprints) -> NDArray[np
     different = np.bitwise_count(first[:, :HASH_BYTES] ^ second[:, :HASH_BYTES]).sum(axis=1)
     is_close: NDArray[np.bool_] = different <= MOST_DIFFERENT_BITS
     return is_close & sketches_match(first, second)
-
-
-def join(
-    families: NDArray[np.intp], first: NDArray[np.intp], second: NDArray[np.intp]
-) -> NDArray[np.intp]:
-    """Merge the families of each pair. Each item names the lowest index in its family."""
-    while np.any(families[first] != families[second]):
-        a, b, families = families[first], families[second], families.copy()
-        np.minimum.at(families, np.maximum(a, b), np.minimum(a, b))
-        while not np.array_equal(families, shorter := families[families]):
-            families = shorter
-    return families
 
 
 def _close_neighbours(

@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from darkloom.datasets.duplicates import join
+from darkloom.datasets.families import join
 from darkloom.datasets.records import Split
 from darkloom.errors import DarkloomError
 

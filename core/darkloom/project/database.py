@@ -15,7 +15,7 @@ from darkloom.project.schema import Row
 from darkloom.project.shares import is_on_a_share
 
 DATABASE_NAME = "darkloom.db"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 1
 """The revision of the newest migration. Knowing it here saves importing Alembic at each start."""
 
 MIGRATIONS = Path(__file__).with_name("migrations")

@@ -35,7 +35,7 @@ def run_sql(folder, statement):
         return connection.execute(statement).fetchall()
 
 
-def test_a_project_of_the_first_version_is_migrated_to_the_schema(tmp_path):
+def test_the_migrations_build_the_schema(tmp_path):
     engine = create_engine(f"sqlite:///{tmp_path}/darkloom.db")
     with engine.begin() as connection:
         config = Config(attributes={"connection": connection})

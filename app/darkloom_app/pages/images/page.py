@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
-from PySide6.QtCore import QModelIndex, Signal
+from PySide6.QtCore import QModelIndex
 from PySide6.QtGui import QImage, QShowEvent
 from PySide6.QtWidgets import QFileDialog, QMenu, QStackedWidget, QWidget
 
@@ -36,8 +36,6 @@ Value = TypeVar("Value")
 
 
 class ImagesPage(Page):
-    picture_wanted = Signal(int)
-
     def __init__(
         self, document: Document, thumbnails: PictureCache[QImage], toasts: Toasts
     ) -> None:
@@ -111,7 +109,7 @@ class ImagesPage(Page):
         return [id for span in spans for id in self._grid.ids[span.top() : span.bottom() + 1]]
 
     def _open(self, index: QModelIndex) -> None:
-        self.picture_wanted.emit(self._grid.ids[index.row()])
+        self.picture_wanted.emit(self._grid.ids[index.row()], None)
 
     def _edit(self, kind: Callable[[list[int], Value], Edit], value: Value) -> None:
         if touched := self._document.apply(kind(self._selected(), value)):

@@ -1,4 +1,4 @@
-"""Folders, pictures, classes and boxes."""
+"""Folders, pictures, classes and boxes, and what is kept about their files."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,19 +8,25 @@ down_revision = None
 
 
 def upgrade() -> None:
+    _create_contents()
+    _create_file_records()
+
+
+def _create_contents() -> None:
     _create_table(
         "folders",
-        sa.Column("path", sa.String, nullable=False),
+        _text("path"),
         sa.Column("path_from_project", sa.String),
+        sa.Column("sources", sa.JSON, nullable=False, server_default="{}"),
     )
     _create_table(
         "pictures",
         _reference("pictures", "folder_id", "folders"),
-        sa.Column("name", sa.String, nullable=False),
-        sa.Column("sort_key", sa.String, nullable=False),
+        _text("name"),
+        _text("sort_key"),
         sa.Column("width", sa.Integer, nullable=False),
         sa.Column("height", sa.Integer, nullable=False),
-        sa.Column("content_hash", sa.String, nullable=False),
+        _text("content_hash"),
         sa.Column("size_bytes", sa.Integer, nullable=False),
         sa.Column("modified_ns", sa.Integer, nullable=False),
         sa.Column("problem", sa.String),
@@ -30,14 +36,16 @@ def upgrade() -> None:
         sa.Column("source_group", sa.String),
         sa.Column("frame_number", sa.Integer),
         sa.Column("imported_labels_hash", sa.String),
+        sa.Column("is_staged", sa.Boolean, nullable=False, server_default=sa.false()),
         sa.UniqueConstraint("folder_id", "name", name="uq_pictures_folder_id_name"),
     )
     _create_table(
         "classes",
-        sa.Column("name", sa.String, nullable=False),
+        _text("name"),
         sa.Column("position", sa.Integer, nullable=False),
         sa.Column("colour", sa.String),
         sa.Column("imported_name", sa.String),
+        sa.Column("merged_names", sa.JSON, nullable=False, server_default="[]"),
         sa.UniqueConstraint("name", name="uq_classes_name"),
     )
     _create_table(
@@ -57,6 +65,31 @@ def upgrade() -> None:
     op.create_index("ix_pictures_folder_id_sort_key", "pictures", ["folder_id", "sort_key"])
     op.create_index("ix_boxes_picture_id_class_id", "boxes", ["picture_id", "class_id"])
     op.create_index("ix_boxes_class_id_picture_id", "boxes", ["class_id", "picture_id"])
+
+
+def _create_file_records() -> None:
+    folder = _reference("removed_pictures", "folder_id", "folders")
+    _create_table("removed_pictures", folder, _text("name"))
+    op.create_table(
+        "fingerprints",
+        _text("content_hash"),
+        sa.Column("fingerprint", sa.LargeBinary),
+        sa.PrimaryKeyConstraint("content_hash", name="pk_fingerprints"),
+    )
+    op.create_table(
+        "settings", _text("key"), _text("value"), sa.PrimaryKeyConstraint("key", name="pk_settings")
+    )
+    op.create_table(
+        "sidecars",
+        sa.Column("folder_id", sa.Integer, nullable=False),
+        _text("name"),
+        _text("content_hash"),
+        sa.PrimaryKeyConstraint("folder_id", "name", name="pk_sidecars"),
+    )
+
+
+def _text(name: str) -> sa.Column[str]:
+    return sa.Column(name, sa.String, nullable=False)
 
 
 def _create_table(name: str, *parts: sa.schema.SchemaItem) -> None:
