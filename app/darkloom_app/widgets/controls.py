@@ -4,9 +4,10 @@ import html
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from PySide6.QtCore import QSignalBlocker, QSize, Qt
+from PySide6.QtCore import QPoint, QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
+    QCheckBox,
     QComboBox,
     QLabel,
     QProgressBar,
@@ -145,6 +146,23 @@ class Choice(QComboBox):
             self.addItems([text for text, _ in options])
             if chosen in self._values:
                 self.choose(chosen)
+
+
+class Tick(QCheckBox):
+    """`on_click` hears only the user's changes."""
+
+    def __init__(
+        self, text: str, on_click: Callable[[], object] | None = None, *, ticked: bool = False
+    ) -> None:
+        super().__init__(text.replace("&", "&&"))
+        self.setAccessibleName(text)
+        self.setChecked(ticked)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        if on_click:
+            self.clicked.connect(lambda: on_click())
+
+    def hitButton(self, point: QPoint) -> bool:
+        return self.rect().contains(point)
 
 
 class ProgressBar(QProgressBar):

@@ -26,6 +26,8 @@ class Project:
         """Use `open` or `create`."""
         self.folder = folder.resolve()
         self.database = Database(self.folder / DATABASE_NAME)
+        self.edited_pictures: set[int] = set()
+        """Those that an undo or a redo may yet change."""
 
     @staticmethod
     def exists(path: Path) -> bool:
@@ -120,7 +122,9 @@ class Project:
         """Store an edit whole, or raise `DarkloomError` and change nothing."""
         touched = Touched()
         with self.database.writing() as session:
-            return Change(edit.apply(session, touched), touched)
+            undo = edit.apply(session, touched)
+            self.edited_pictures |= touched.pictures
+        return Change(undo, touched)
 
     def picture_folders(self) -> list[Path]:
         """The folders that pictures were imported from, oldest first."""
