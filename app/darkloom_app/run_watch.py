@@ -27,12 +27,14 @@ class RunView:
     message: str
     history: History
     has_weights: bool
+    name: str
+    """What the user has called it, or else its folder's name."""
 
     @property
     def title(self) -> str:
         if self.request is None:
-            return self.run.name
-        return f"{self.run.name} · {self.request.created.astimezone():%d %b, %H:%M}"
+            return self.name
+        return f"{self.name} · {self.request.created.astimezone():%d %b, %H:%M}"
 
     @property
     def time_left(self) -> str:
@@ -41,14 +43,19 @@ class RunView:
 
 
 class RunWatch(QObject):
-    """Reads the run folders in the background. `runs` is newest first, and None until read."""
+    """Reads the run folders in the background. Lists are newest first.
+
+    `runs` holds the user's own, and is None until read. `background` holds the others.
+    """
 
     changed = Signal()
+    background_changed = Signal()
     failed = Signal(Exception)
 
     def __init__(self, owner: QObject, runs_folder: Path) -> None:
         super().__init__(owner)
         self.runs: list[RunView] | None = None
+        self.background: list[RunView] = []
         self._folder = runs_folder
         self._failing = False
         self._monitors: dict[Run, RunMonitor] = {}
@@ -74,15 +81,17 @@ class RunWatch(QObject):
     def _look(self) -> None:
         Task(self, lambda _: self._read(), self._take, self._fail)
 
-    def _read(self) -> list[RunView]:
-        self._views = {run: self._view(run) for run in list_runs(self._folder)}
+    def _read(self) -> tuple[list[RunView], list[RunView]]:
+        own, background = list_runs(self._folder), list_runs(self._folder, background=True)
+        self._views = {run: self._view(run) for run in (*own, *background)}
         self._monitors = {run: self._monitors[run] for run in self._views}
-        return list(self._views.values())
+        return [self._views[run] for run in own], [self._views[run] for run in background]
 
     def _view(self, run: Run) -> RunView:
-        if run not in self._monitors:
-            self._monitors[run] = RunMonitor(run)
-        monitor, old = self._monitors[run], self._views.get(run)
+        old, request = self._views.get(run), _request(run)
+        if old is None or old.request != request:  # A new run may take a deleted one's folder.
+            old, self._monitors[run] = None, RunMonitor(run)
+        monitor = self._monitors[run]
         history = monitor.history
         if monitor.poll() or old is None:
             history = replace(
@@ -93,8 +102,8 @@ class RunWatch(QObject):
             )
         else:
             history = old.history
-        request, has_weights = old.request if old else _request(run), run.best_weights.is_file()
-        return RunView(run, request, monitor.state, monitor.message, history, has_weights)
+        has_weights, name = run.best_weights.is_file(), run.title()
+        return RunView(run, request, monitor.state, monitor.message, history, has_weights, name)
 
     def _fail(self, error: Exception) -> None:
         """Keep looking, since a drive may come back, but say it only once."""
@@ -103,13 +112,17 @@ class RunWatch(QObject):
             self._failing = True
             self.failed.emit(error)
 
-    def _take(self, runs: list[RunView]) -> None:
+    def _take(self, views: tuple[list[RunView], list[RunView]]) -> None:
+        runs, background = views
         self._failing = False
         busy = any(view.state.is_active for view in runs)
         self._timer.start(BUSY_INTERVAL_MS if busy else IDLE_INTERVAL_MS)
         if runs != self.runs:
             self.runs = runs
             self.changed.emit()
+        if background != self.background:
+            self.background = background
+            self.background_changed.emit()
 
 
 def _request(run: Run) -> Request | None:

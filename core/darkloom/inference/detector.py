@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from darkloom.darknet_files.names import read_names
 from darkloom.errors import DarkloomError, FileError
-from darkloom.inference.decoding import Candidates, Framing, decode
+from darkloom.inference.decoding import Framing, decode
 from darkloom.inference.detection import Detection
 from darkloom.inference.suppression import Suppression
+from darkloom.inference.tiling import Tiling, View, is_cut_off, tiling_of
 from darkloom.kernels.devices import open_device
 from darkloom.layers.architecture import Architecture
 from darkloom.models.files import PathLike, find_model
@@ -27,12 +28,33 @@ MOST_CANDIDATES = 10_000
 _TO_BGR = {(): cv2.COLOR_GRAY2BGR, (1,): cv2.COLOR_GRAY2BGR, (4,): cv2.COLOR_BGRA2BGR}
 
 
+class _Proposals(NamedTuple):
+    """A row for each class of each predicted box. Boxes are centre and size, in pixels."""
+
+    boxes: NDArray[np.float64]
+    classes: NDArray[np.intp]
+    scores: NDArray[np.float32]
+
+    def only(self, rows: NDArray[Any]) -> "_Proposals":
+        return _Proposals(self.boxes[rows], self.classes[rows], self.scores[rows])
+
+    def best(self) -> "_Proposals":
+        return self.only(np.argsort(-self.scores, kind="stable")[:MOST_CANDIDATES])
+
+    @property
+    def corners(self) -> NDArray[np.float64]:
+        centres, sizes = self.boxes[:, :2], self.boxes[:, 2:]
+        return np.hstack([centres - sizes / 2, centres + sizes / 2])
+
+
 class Detector:
     """`load` and `detect` are public. `detect` may be called from several threads."""
 
-    def __init__(self, network: Network, names: Sequence[str]) -> None:
+    def __init__(
+        self, network: Network, names: Sequence[str], tiling: Tiling | None = None
+    ) -> None:
         net, heads = network.architecture.net, list(network.architecture.heads.values())
-        self.network, self.names = network, list(names)
+        self.network, self.names, self.tiling = network, list(names), tiling
         self._heads = [head.head(net.width, net.height) for head in heads]
         self._suppression = Suppression.of_kind(heads[-1].nms_kind, heads[-1].beta_nms, NMS_LIMIT)
 
@@ -58,7 +80,7 @@ class Detector:
             problem = f"has {len(labels)} names, but {files.cfg.name} has {classes} classes."
             raise FileError(files.names, f"{problem} Give the names that it was trained with.")
         network.log_notes()
-        return cls(network, labels)
+        return cls(network, labels, tiling_of(files.cfg))
 
     def detect(
         self, path_or_bgr_array: PathLike | NDArray[np.uint8], threshold: float = 0.25
@@ -66,24 +88,33 @@ class Detector:
         """The objects that score above `threshold`, best first."""
         if not 0 <= threshold <= 1:
             raise DarkloomError(f"The threshold must be from 0 to 1, not {threshold}.")
-        picture, architecture = _as_picture(path_or_bgr_array), self.network.architecture
-        net, size = architecture.net, (picture.shape[1], picture.shape[0])
-        framing = Framing(size, (net.width, net.height), net.letter_box)
-        outputs = self.network.infer(
-            framing.to_input(picture, net.channels), (*architecture.heads,)
-        )
-        candidates = decode(self._heads, [output[0] for output in outputs], threshold)
-        return self._select(candidates, framing)
+        picture = _as_picture(path_or_bgr_array)
+        size = width, height = picture.shape[1], picture.shape[0]
+        views = self.tiling.views(*size) if self.tiling else [(0, 0, width, height)]
+        seen = [self._propose(picture, view, threshold) for view in views]
+        return self._select(_Proposals(*map(np.concatenate, zip(*seen, strict=True))).best(), size)
 
-    def _select(self, candidates: Candidates, framing: Framing) -> list[Detection]:
+    def _propose(self, picture: Pixels, view: View, threshold: float) -> _Proposals:
+        architecture, (left, top, right, bottom) = self.network.architecture, view
+        net = architecture.net
+        framing = Framing((right - left, bottom - top), (net.width, net.height), net.letter_box)
+        x = framing.to_input(picture[top:bottom, left:right], net.channels)
+        outputs = self.network.infer(x, (*architecture.heads,))
+        candidates = decode(self._heads, [output[0] for output in outputs], threshold)
         rows, classes = np.nonzero(candidates.scores)
-        scores = candidates.scores[rows, classes]
-        best = np.argsort(-scores, kind="stable")[:MOST_CANDIDATES]
-        boxes, classes, scores = candidates.boxes[rows[best]], classes[best], scores[best]
-        kept = self._suppression.survivors(boxes, classes, scores)
-        centres, sizes = np.hsplit(framing.to_pixels(boxes[kept]), 2)
-        corners = np.hstack([centres - sizes / 2, centres + sizes / 2]).clip(0, framing.picture * 2)
-        found = zip(classes[kept].tolist(), scores[kept].tolist(), corners.tolist(), strict=True)
+        boxes = framing.to_pixels(candidates.boxes) + np.array([left, top, 0, 0])
+        found = _Proposals(boxes[rows], classes, candidates.scores[rows, classes])
+        if self.tiling:
+            size = picture.shape[1], picture.shape[0]
+            return found.only(~is_cut_off(found.corners, view, size)).best()
+        return found
+
+    def _select(self, proposals: _Proposals, size: tuple[int, int]) -> list[Detection]:
+        # As fractions of the picture, in which Darknet measures the distance between boxes.
+        boxes = (proposals.boxes / (size * 2)).astype(np.float32)
+        kept = proposals.only(self._suppression.survivors(boxes, *proposals[1:]))
+        corners = kept.corners.clip(0, size * 2)
+        found = zip(kept.classes.tolist(), kept.scores.tolist(), corners.tolist(), strict=True)
         return [
             Detection(self.names[class_id], class_id, score, (left, top, right, bottom))
             for class_id, score, (left, top, right, bottom) in found

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from darkloom.darknet_files.names import read_names
 from darkloom.datasets.records import Dataset, Picture, Split
 from darkloom.errors import DarkloomError, FileError
 from darkloom.evaluation.matching import must_be_found
@@ -12,6 +13,7 @@ from darkloom.progress import OnProgress, unwatched
 from darkloom.project.project import Project
 from darkloom.runs.creation import create_run
 from darkloom.runs.folder import Run, list_runs
+from darkloom.runs.lineage import class_numbers
 from darkloom.runs.request import Settings
 
 
@@ -40,36 +42,28 @@ def evaluate(
     from darkloom.models.network import Network
 
     files = find_model(run.folder)
-    dataset, frozen = project.dataset(), run.dataset()
-    names = _present_names(project, run, frozen)
-    pictures, notes = _pictures_to_score(dataset, frozen, split)
+    dataset, names = project.dataset(), present_names(project, run)
+    pictures, notes = pictures_to_score(dataset, run, split)
     if unknown := [name for name in dataset.classes if name not in names]:
         notes.append(f"The run was not trained to find: {', '.join(unknown)}.")
     prepare("auto", on_progress)
-    detector = Detector(Network.load(files.cfg, files.weights), names)
+    detector = Detector(Network.load(files.cfg, files.weights), names, run.request().tiling)
     scores = score_pictures(detector.detect, pictures, dataset.classes, on_progress)
     return msgspec.structs.replace(scores, notes=(*notes, *scores.notes))
 
 
-def _present_names(project: Project, run: Run, frozen: Dataset) -> list[str]:
+def present_names(project: Project, run: Run) -> list[str]:
     """The run's classes by name, following those that its own project has since renamed."""
-    ids = run.request().class_ids
-    if not ids or run.folder.resolve().parent != project.runs_folder.resolve():
-        return list(frozen.classes)
-    now = {info.id: info.name for info in project.classes()}
-    new_names = {id: name for id, name in now.items() if name not in frozen.classes}
-    return [
-        name if name in now.values() else new_names.get(id, name)
-        for id, name in zip(ids, frozen.classes, strict=True)
-    ]
+    classes = project.classes()
+    names, ids = [info.name for info in classes], [info.id for info in classes]
+    now = dict(zip(class_numbers(run, project.runs_folder, names, ids), names, strict=True))
+    return [now.get(number, name) for number, name in enumerate(read_names(run.names))]
 
 
-def _pictures_to_score(
-    dataset: Dataset, frozen: Dataset, split: Split
-) -> tuple[list[Picture], list[str]]:
+def pictures_to_score(dataset: Dataset, run: Run, split: Split) -> tuple[list[Picture], list[str]]:
     """Splits can change after a run, and a picture that it learnt from would flatter it."""
     labelled = dataset.labelled(split)
-    seen = set() if split == Split.TRAIN else {p.path for p in frozen.labelled(Split.TRAIN)}
+    seen = set() if split == Split.TRAIN else run.learnt_from()
     pictures = [picture for picture in labelled if picture.path not in seen]
     notes = []
     if left_out := len(labelled) - len(pictures):

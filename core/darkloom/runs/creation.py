@@ -1,6 +1,7 @@
 """Freezing a dataset and the user's settings into a new run folder."""
 
 import itertools
+import os
 import re
 import shutil
 from datetime import datetime
@@ -9,13 +10,13 @@ from pathlib import Path
 import msgspec
 
 from darkloom.datasets.records import Dataset, Split
-from darkloom.datasets.splits import TooFewLabels
 from darkloom.errors import FileError
 from darkloom.files import write_bytes, write_text
 from darkloom.kernels.devices import open_device
-from darkloom.models.files import RUN_FORMAT, find_starting_point
+from darkloom.models.files import RUN_FORMAT, find_model, find_starting_point
 from darkloom.progress import OnProgress, unwatched
-from darkloom.runs.folder import Run
+from darkloom.runs.folder import BACKGROUND, Run
+from darkloom.runs.lineage import class_numbers, without_leaks
 from darkloom.runs.request import Pretrained, Request, Settings
 
 DEFAULT_MODEL = "yolo-fastest-1.1-xl"
@@ -35,19 +36,33 @@ def create_run(
 
     _check_trainable(dataset)
     open_device(settings.device, settings.threads)  # A wrong name should not leave a failed run.
-    model = settings.model or _default_model(settings)
-    cfg, weights = find_starting_point(model, settings.weights, on_progress)
+    if settings.background and not settings.threads:
+        settings = msgspec.structs.replace(settings, threads=max(1, (os.cpu_count() or 1) // 2))
+    weights: Path | None
+    earlier = Run.open(Path(settings.improve)) if settings.improve else None
+    classes: tuple[int | None, ...] = ()
+    if earlier:
+        cfg, weights, _ = find_model(earlier.folder)
+        classes = class_numbers(earlier, runs_folder, dataset.classes, class_ids)
+        dataset = without_leaks(_frozen(dataset), earlier)
+    else:
+        model = settings.model or _default_model(settings)
+        cfg, weights = find_starting_point(model, settings.weights, on_progress)
+        dataset = _frozen(dataset)
     on_progress("Preparing the run", 0, 0)
     cfg_text = adapt_cfg(cfg, len(dataset.classes))
-    run = Run(_new_folder(runs_folder))
+    run = Run(_new_folder(runs_folder, BACKGROUND if settings.background else "run"))
     request = Request(
         format=RUN_FORMAT,
         created=datetime.now().astimezone(),
         folder=run.folder.as_posix(),
-        model_name=cfg.stem,
-        pretrained=Pretrained(str(cfg.resolve()), str(weights.resolve())) if weights else None,
+        model_name=earlier.request().model_name if earlier else cfg.stem,
+        pretrained=Pretrained(str(cfg.resolve()), str(weights.resolve()), classes)
+        if weights
+        else None,
         settings=settings,
         class_ids=class_ids,
+        tiling=earlier.request().tiling if earlier else None,
     )
     try:
         _fill(run, cfg_text, dataset, request)
@@ -60,7 +75,7 @@ def create_run(
 def _fill(run: Run, cfg_text: str, dataset: Dataset, request: Request) -> None:
     try:
         request_json = msgspec.json.format(msgspec.json.encode(request))
-        dataset_json = msgspec.json.encode(_frozen(dataset))
+        dataset_json = msgspec.json.encode(dataset)
     except UnicodeEncodeError as error:
         raise FileError(error.object, "has a name that is not Unicode. Rename it.") from error
     write_text(run.cfg, cfg_text)
@@ -70,6 +85,8 @@ def _fill(run: Run, cfg_text: str, dataset: Dataset, request: Request) -> None:
 
 
 def _check_trainable(dataset: Dataset) -> None:
+    from darkloom.datasets.splits import TooFewLabels  # Slow: it loads OpenCV.
+
     pictures = dataset.labelled(Split.TRAIN)
     if not any(not label.crowd for picture in pictures for label in picture.annotations):
         raise TooFewLabels("No training picture has a box yet. Label some pictures first.")
@@ -91,13 +108,13 @@ def _frozen(dataset: Dataset) -> Dataset:
     return Dataset(dataset.classes, tuple(pictures))
 
 
-def _new_folder(runs_folder: Path) -> Path:
+def _new_folder(runs_folder: Path, kind: str) -> Path:
     try:
         runs_folder.mkdir(parents=True, exist_ok=True)
-        names = (re.fullmatch(r"run-([0-9]{1,9})", path.name) for path in runs_folder.iterdir())
+        names = (re.fullmatch(kind + r"-([0-9]{1,9})", path.name) for path in runs_folder.iterdir())
         numbers = itertools.count(max((int(name[1]) for name in names if name), default=0) + 1)
         while True:
-            folder = runs_folder.resolve() / f"run-{next(numbers):03}"
+            folder = runs_folder.resolve() / f"{kind}-{next(numbers):03}"
             try:
                 folder.mkdir()
             except FileExistsError:

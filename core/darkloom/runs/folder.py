@@ -10,16 +10,19 @@ from typing import Literal, TypeAlias, TypeVar
 import msgspec
 from filelock import BaseFileLock, FileLock, Timeout
 
-from darkloom.datasets.records import Dataset
+from darkloom.datasets.records import Dataset, Split
 from darkloom.errors import DarkloomError, FileError
-from darkloom.files import read_text, write_bytes
+from darkloom.files import read_text, write_bytes, write_text
 from darkloom.models import files as model_files
 from darkloom.runs.request import Request
 
 Command: TypeAlias = Literal["go", "pause", "stop"]
 T = TypeVar("T")
 
+BACKGROUND = "background"
+"""How the folders of background runs are named, before their number."""
 MAX_DATASET_MB = 2_000
+MAX_TITLE_LENGTH = 100
 _LOCK_PATIENCE_S = 3
 
 
@@ -90,6 +93,30 @@ class Run:
     def log_file(self) -> Path:
         return self.folder / "worker.log"
 
+    @property
+    def title_file(self) -> Path:
+        return self.folder / "title.txt"
+
+    def title(self) -> str:
+        """What the user has called the run, or else its folder's name."""
+        with suppress(DarkloomError):
+            return read_text(self.title_file, limit_mb=1).strip() or self.name
+        return self.name
+
+    def rename(self, title: str) -> None:
+        """The folder keeps its name, since a worker or a script may be using it."""
+        title = " ".join(title.split())
+        if len(title) > MAX_TITLE_LENGTH:
+            raise DarkloomError(f"A run's name can have at most {MAX_TITLE_LENGTH} characters.")
+        write_text(self.title_file, title)
+
+    def disk_bytes(self) -> int:
+        total = 0
+        for path in self.folder.rglob("*"):
+            with suppress(OSError):  # A worker's drafts come and go.
+                total += path.stat().st_size if path.is_file() else 0
+        return total
+
     def request(self) -> Request:
         return _decode(self.request_file, model_files.read_run_request(self.folder), Request)
 
@@ -104,6 +131,11 @@ class Run:
             for picture in dataset.pictures
         )
         return Dataset(dataset.classes, tuple(pictures))
+
+    def learnt_from(self) -> set[Path]:
+        """The pictures that this run, or one that it improves, was trained on."""
+        pictures = self.dataset().pictures
+        return {picture.path for picture in pictures if picture.split in (Split.TRAIN, None)}
 
     def _follow(self, file: str, origin: str) -> str:
         """Where a file is, now that the run has left `origin`: it came along, or it stayed."""
@@ -158,10 +190,15 @@ def _decode(path: Path, text: str, kind: type[T]) -> T:
         raise FileError(path, f"is damaged: {error}.") from error
 
 
-def list_runs(runs_folder: Path) -> list[Run]:
-    """The runs in a folder, newest first. Damaged ones are listed too, so that they are seen."""
+def list_runs(runs_folder: Path, background: bool = False) -> list[Run]:
+    """The user's runs, or else the background ones, newest first. Damaged ones are listed too."""
     requests = runs_folder.glob(f"*/{model_files.RUN_REQUEST}")
-    runs = [Run(path.parent) for path in requests if not path.parent.name.startswith(".")]
+    runs = [
+        Run(path.parent)
+        for path in requests
+        if not path.parent.name.startswith(".")
+        and path.parent.name.startswith(f"{BACKGROUND}-") == background
+    ]
     return sorted(runs, key=lambda run: (_creation_time(run), run.name), reverse=True)
 
 

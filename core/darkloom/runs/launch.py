@@ -1,9 +1,11 @@
-"""Setting a worker to a run, new or interrupted."""
+"""What needs a run to have no worker: setting one to it, or deleting it."""
 
 import os
+import shutil
 import subprocess
 import sys
 import threading
+import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -23,6 +25,23 @@ def claim(run: Run) -> None:
     run.announce_launch()
 
 
+def delete_run(run: Run) -> None:
+    """Delete the run's folder, for good."""
+    if not run.request_file.is_file():
+        raise FileError(run.folder, "is not a run folder.")
+    if RunMonitor(run).state.is_active:
+        raise FileError(run.folder, "is being trained. Stop it first.")
+    try:
+        # Hidden in one step, so that nobody sees half a run.
+        hidden = run.folder.rename(run.folder.with_name(f".deleted-{uuid.uuid4().hex[:12]}"))
+        if hidden.is_symlink():
+            hidden.unlink()
+        else:
+            shutil.rmtree(hidden)
+    except OSError as error:
+        raise FileError(run.folder, f"cannot be deleted: {error.strerror}.") from error
+
+
 def launch(run: Run, command: Sequence[str]) -> "subprocess.Popen[bytes]":
     """Start `command`, with the run's folder added, as a process that outlives this one."""
     claim(run)
@@ -32,6 +51,10 @@ def launch(run: Run, command: Sequence[str]) -> "subprocess.Popen[bytes]":
     except OSError as error:
         run.withdraw_launch(launched)
         raise DarkloomError(f"Training could not be started: {error}.") from error
+
+    if sys.platform != "win32" and run.request().settings.background:
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, process.pid, 19)
 
     def reap() -> None:
         # A worker that crashed before it could report must not seem to be starting still.
@@ -48,6 +71,8 @@ def _spawn_detached(command: list[str], run: Run) -> "subprocess.Popen[bytes]":
     if sys.platform == "win32":
         # Not DETACHED_PROCESS, with which a virtual environment's launcher opens a console.
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        background = run.request().settings.background
+        flags |= subprocess.IDLE_PRIORITY_CLASS * background
     with run.log_file.open("ab") as log:
         return subprocess.Popen(
             command,

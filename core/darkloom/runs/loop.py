@@ -83,7 +83,8 @@ class TrainingLoop:
         if self._run.last_weights.exists():  # Starting again would overwrite what it has learnt.
             raise DarkloomError(f"{self._run.state_file} is missing, so the run cannot go on.")
         if pretrained := self._run.request().pretrained:
-            self._trainer.load_pretrained(Path(pretrained.cfg), Path(pretrained.weights))
+            cfg, weights = Path(pretrained.cfg), Path(pretrained.weights)
+            self._trainer.load_pretrained(cfg, weights, pretrained.classes)
 
     @property
     def _now(self) -> tuple[int, float]:

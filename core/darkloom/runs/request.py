@@ -6,6 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from darkloom.errors import DarkloomError
+from darkloom.inference.tiling import Tiling
 
 DEFAULT_MINUTES = 5.0
 MAX_MINUTES = 365 * 24 * 60
@@ -26,12 +27,18 @@ class Settings(Struct, frozen=True, kw_only=True):
     device: str = "auto"
     threads: int | None = None
     seed: int = 0
+    improve: str | None = None
+    """The folder of an earlier run to go on from, whose classes need not be the same."""
+    background: bool = False
+    """The user did not start this run, so it gives way to all else and is not listed as theirs."""
 
     def __post_init__(self) -> None:
         if self.minutes is not None and self.steps is not None:
             raise DarkloomError("Give either minutes or steps, not both.")
         if self.minutes is not None and not (0 < self.minutes <= MAX_MINUTES):
             raise DarkloomError(f"Minutes must be above 0 and at most {MAX_MINUTES:,}.")
+        if self.improve and (self.model or self.weights):
+            raise DarkloomError("A run that improves another takes its model and weights from it.")
         _check_range("Steps", self.steps, 1, MAX_STEPS)
         _check_range("Threads", self.threads, 1, MAX_THREADS)
         _check_range("The seed", self.seed, 0, 2**63 - 1)
@@ -52,6 +59,8 @@ class Pretrained(Struct, frozen=True):
 
     cfg: str
     weights: str
+    classes: tuple[int | None, ...] = ()
+    """For each of the run's classes, its number in these files, or None if it is new."""
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -68,3 +77,4 @@ class Request(Struct, frozen=True, kw_only=True):
     settings: Settings
     class_ids: tuple[int, ...] = ()
     """The project's id for each class, by which it is known after a change of name."""
+    tiling: Tiling | None = None

@@ -85,10 +85,12 @@ class RecipeTrainer:
         )
         self._update = AveragedAdamW(tuple(segments), ADAM, GRADIENT_NORM_LIMIT)
 
-    def load_pretrained(self, original_cfg: Path, weights: Path) -> None:
+    def load_pretrained(
+        self, original_cfg: Path, weights: Path, classes: Sequence[int | None] = ()
+    ) -> None:
         """The weights may be the original's, or already have the project's number of classes."""
         try:
-            inherit_weights(self.network, Architecture.read(original_cfg), weights)
+            inherit_weights(self.network, Architecture.read(original_cfg), weights, classes)
         except FileError as misfit:
             try:
                 self.network.load_weights(weights, whole=True)

@@ -53,24 +53,31 @@ def start_heads(network: Network, class_counts: Sequence[int], seed: int) -> Non
         network.store.write(weights, random.normal(0, _FRESH_DEVIATION, weights.shape))
 
 
-def inherit_weights(network: Network, original: Architecture, weights: Path) -> None:
-    """Take all that `original` has learnt, except what its heads know of its own classes."""
+def inherit_weights(
+    network: Network, original: Architecture, weights: Path, classes: Sequence[int | None]
+) -> None:
+    """Take all that `original` has learnt. `classes` has its number for each that it knows."""
     arrays, _ = read_parameters(original, weights, whole=False)
     ours = {(it.layer, it.name): it for it in network.store.spans}
     for theirs, array in arrays.items():
         parameter = ours[theirs.layer, theirs.name]
         if head := original.heads.get(theirs.layer + 1):
-            array = _with_box_fields(network.store.read(parameter), array, head)
+            array = _with_known_fields(network.store.read(parameter), array, head, classes)
         network.store.write(parameter, array)
 
 
-def _with_box_fields(fresh: Array, learnt: Array, head: Yolo) -> Array:
+def _with_known_fields(
+    fresh: Array, learnt: Array, head: Yolo, classes: Sequence[int | None]
+) -> Array:
     def by_anchor(array: Array) -> Array:
         return array.reshape(*array.shape[:-1], len(head.own_anchors), -1)
 
     fields = by_anchor(fresh)
     fields[..., :FIRST_CLASS] = by_anchor(learnt)[..., :FIRST_CLASS]
     fields[..., :2] *= head.scale_x_y / SCALE_XY  # Keeps the centres about where they were.
+    for ours, theirs in enumerate(classes):
+        if theirs is not None:
+            fields[..., FIRST_CLASS + ours] = by_anchor(learnt)[..., FIRST_CLASS + theirs]
     return fresh
 
 
