@@ -1,12 +1,13 @@
-"""Cameras and video files as sources of frames."""
+"""Cameras, network streams and video files: naming them, opening them and reading their frames."""
 
+import os
+import re
 import sys
-import threading
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import cv2
 import numpy as np
@@ -16,19 +17,53 @@ from numpy.typing import NDArray
 from darkloom.errors import DarkloomError, FileError
 
 VIDEO_SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv")
-CAMERA_PATIENCE_S = 10.0
+STREAM_SCHEMES = ("rtsp", "rtsps", "rtmp", "http", "https")
 USUAL_FPS = 30.0
+STREAM_TIMEOUT_MS = 10_000
+
+Size: TypeAlias = tuple[int, int]
+USUAL_CAMERA_SIZE = (1280, 720)
+_COMMON_CAMERA_SIZES = ((640, 480), USUAL_CAMERA_SIZE, (1920, 1080), (3840, 2160))
 
 # Each system offers a camera through several back ends. Asking one lists each camera once.
 _BACKEND = {"win32": cv2.CAP_DSHOW, "darwin": cv2.CAP_AVFOUNDATION, "linux": cv2.CAP_V4L2}.get(
     sys.platform, cv2.CAP_ANY
 )
+# OpenCV reads these when it opens a video. FFmpeg's own messages quote whole addresses, with
+# their passwords; and without the second, a stream that hangs keeps any other from opening.
+os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+os.environ.setdefault("OPENCV_FFMPEG_IS_THREAD_SAFE", "1")
 
 
 @dataclass(frozen=True)
 class Camera:
     name: str
     index: int
+    path: str = ""
+    size: Size = USUAL_CAMERA_SIZE
+    """What to ask for. The camera gives the nearest size that it has."""
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Only `name` may be shown or stored: a password can be anywhere after the scheme."""
+
+    address: str = field(repr=False)
+    name: str
+
+    @classmethod
+    def at(cls, address: str) -> Self:
+        scheme, _, rest = address.strip().partition("://")
+        scheme, authority = scheme.lower(), re.split("[/?#]", rest)[0]
+        if scheme not in STREAM_SCHEMES or not authority:
+            raise DarkloomError("A stream’s address starts with rtsp://, http:// or https://.")
+        host = authority.rpartition("@")[2]
+        # With an @ further on, what looks like the host may be the start of a password.
+        is_sure = "@" not in rest[len(authority) :] and re.fullmatch(r"[\w.:\[\]-]+", host)
+        return cls(f"{scheme}://{rest}", f"{scheme}://{host if is_sure else '…'}")
+
+
+Source: TypeAlias = Camera | Stream | Path
 
 
 @dataclass(frozen=True)
@@ -37,129 +72,184 @@ class Frame:
 
     pixels: NDArray[np.uint8]
     number: int
+    seconds: float
+    """Its place in a file, or the time since a live source was started."""
+    captured_at: float
+    """On the clock of `time.monotonic`."""
+    take: int = 0
+    """Changes where a frame does not follow on from the last, as after a seek."""
 
 
-Source: TypeAlias = Camera | Path
+class Details(NamedTuple):
+    fps: float = USUAL_FPS
+    length: int = 0
+    """In frames, as the file claims. 0 for a live source, and for a file that does not say."""
+    sizes: tuple[Size, ...] = ()
+    """Those of the common sizes that a camera offers."""
 
 
 def list_cameras() -> list[Camera]:
-    cameras = (Camera(found.name, found.index) for found in enumerate_cameras(_BACKEND))
+    cameras = (Camera(it.name, it.index, it.path or "") for it in enumerate_cameras(_BACKEND))
     return sorted(cameras, key=lambda camera: camera.index)
 
 
-class Feed:
-    """Captures on a thread of its own, for one reader to iterate over.
+def camera_numbered(index: int) -> Camera:
+    cameras = list_cameras()
+    for camera in cameras:
+        if camera.index == index:
+            return camera
+    others = ", ".join(f"{camera.index} ({camera.name})" for camera in cameras)
+    advice = f"There are: {others}." if others else "No camera was found."
+    raise DarkloomError(f"There is no camera {index}. {advice}")
 
-    A camera gives its newest frame, so the delay stays bounded however slow the reader is.
-    A file gives every frame, no faster than it was filmed.
-    Iterating raises `DarkloomError` if the source cannot be opened or breaks off.
-    """
+
+def parse_source(text: str) -> Source:
+    """What a user typed: a path, a stream's address, or `camera:N`."""
+    if camera := re.fullmatch(r"camera(?::([0-9]{1,4}))?", text, re.IGNORECASE):
+        return Path(text) if Path(text).exists() else camera_numbered(int(camera[1] or 0))
+    return Stream.at(text) if "://" in text else Path(text)
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+class Capture:
+    """An open source, for one thread. Opening and reading may block for seconds."""
 
     def __init__(self, source: Source) -> None:
-        self._source = source
-        self._changed = threading.Condition()
-        self._waiting: Frame | None = None
-        self._error: Exception | None = None
-        self._ended = self._closed = False
+        self.source = source
+        sizes: tuple[Size, ...] = ()
+        if isinstance(source, Camera):
+            self._device, sizes = _open_camera(source)
+        else:
+            self._device = open_video(source) if isinstance(source, Path) else _open_stream(source)
+        fps, length = map(self._device.get, (cv2.CAP_PROP_FPS, cv2.CAP_PROP_FRAME_COUNT))
+        has_length = 0 < length < 2**31 and not isinstance(source, Camera)
+        self.details = Details(
+            fps if 0 < fps <= 1000 else USUAL_FPS, int(length) if has_length else 0, sizes
+        )
+        self.is_live = not (has_length or isinstance(source, Path))
+        self._opened_at = time.monotonic()
+        self._number, self._take, self._seconds = 0, 0, 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._device.release()
 
     def __iter__(self) -> Iterator[Frame]:
-        # A daemon, because a read from an unplugged camera may never return.
-        threading.Thread(target=self._capture, name="darkloom capture", daemon=True).start()
-        try:
-            while frame := self._take():
-                yield frame
-        finally:
-            self.close()
+        return iter(self.read, None)
 
-    def close(self) -> None:
-        """Ends the iteration at once. May be called from any thread."""
-        with self._changed:
-            self._closed = True
-            self._changed.notify_all()
+    def read(self) -> Frame | None:
+        """The next frame, or None at the end of a file. Any other end is an error."""
+        succeeded, pixels = self._device.read()
+        if not succeeded:
+            if fault := self._fault_at_end():
+                raise fault
+            return None
+        now, number = time.monotonic(), self._number
+        self._number += 1
+        if self.is_live:
+            self._seconds = now - self._opened_at
+        else:
+            stamp = self._device.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            self._seconds = stamp if stamp > 0 else number / self.details.fps
+        return Frame(np.asarray(pixels, np.uint8), number, self._seconds, now, self._take)
 
-    def _take(self) -> Frame | None:
-        patience_s = CAMERA_PATIENCE_S if isinstance(self._source, Camera) else None
-        with self._changed:
-            if not self._changed.wait_for(
-                lambda: self._waiting or self._ended or self._closed, patience_s
-            ):
-                raise _silent_camera(self._source.name)
-            if self._closed:
-                return None
-            frame, self._waiting = self._waiting, None
-            self._changed.notify_all()
-        if frame is None and self._error:
-            raise self._error
-        return frame
+    def seek(self, number: int) -> None:
+        self._device.set(cv2.CAP_PROP_POS_FRAMES, number)
+        self._number, self._seconds = number, number / self.details.fps
+        self._take += 1
 
-    def _capture(self) -> None:
-        source = self._source
-        frames = _camera_frames(source) if isinstance(source, Camera) else self._played(source)
-        try:
-            for frame in frames:
-                with self._changed:
-                    if self._closed:
-                        break
-                    self._waiting = frame
-                    self._changed.notify_all()
-        except Exception as error:  # Raised again on the reader's thread.
-            self._error = error
-        with self._changed:
-            self._ended = True
-            self._changed.notify_all()
-
-    def _played(self, path: Path) -> Iterator[Frame]:
-        """Each frame once it is due and the one before has been taken."""
-        capture = _open_file(path)
-        fps = capture.get(cv2.CAP_PROP_FPS)
-        interval_s = 1 / (fps if 0 < fps <= 1000 else USUAL_FPS)
-        frame, due = None, 0.0
-        for frame in _frames(capture):
-            with self._changed:
-                self._changed.wait_for(lambda: self._closed or self._waiting is None)
-                self._changed.wait_for(lambda: self._closed, due - time.monotonic())
-            due = max(due, time.monotonic() - interval_s) + interval_s
-            yield frame
-        if frame is None:
-            raise _not_a_video(path)
+    def _fault_at_end(self) -> DarkloomError | None:
+        source, (fps, length, _) = self.source, self.details
+        if self.is_live:
+            return DarkloomError(f"{source.name} is disconnected.")
+        place = source if isinstance(source, Path) else source.name
+        if self._number == 0:
+            return _not_a_video(place)
+        # The length is often worked out from the duration, which may include some more sound.
+        reached_s, claimed_s = max(self._number / fps, self._seconds), length / fps
+        if claimed_s - reached_s > max(0.5, 0.02 * claimed_s):
+            problem = (
+                f"is cut short or damaged: it ends after {reached_s:.1f} of {claimed_s:.1f} s."
+            )
+            return FileError(place, problem)
+        return None
 
 
-def _camera_frames(camera: Camera) -> Iterator[Frame]:
-    capture = cv2.VideoCapture(camera.index, _BACKEND)
-    if not capture.isOpened():
+def _open_camera(wanted: Camera) -> tuple[cv2.VideoCapture, tuple[Size, ...]]:
+    # By name: a camera that is plugged in again may have a new number, and another its old one.
+    namesakes = [camera for camera in list_cameras() if camera.name == wanted.name]
+    if not namesakes:
+        raise DarkloomError(f"{wanted.name} is disconnected.")
+    camera = min(namesakes, key=lambda camera: camera.index != wanted.index)
+    if Path(camera.path).is_char_device() and not os.access(camera.path, os.R_OK | os.W_OK):
+        raise DarkloomError(
+            f"You are not allowed to use {camera.name}. Add your user to the group “video”, "
+            "then log in again."
+        )
+    device = cv2.VideoCapture(camera.index, _BACKEND)
+    if not device.isOpened():
         raise DarkloomError(
             f"{camera.name} cannot be opened. Close other programs that use it, "
             "and check that this one is allowed to use the camera."
         )
-    yield from _frames(capture)
-    raise _silent_camera(camera.name)
+    # Uncompressed, USB 2 carries only ten 720p frames a second.
+    device.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
+    sizes = {_ask_for_size(device, size) for size in _COMMON_CAMERA_SIZES}
+    sizes.add(_ask_for_size(device, wanted.size))
+    return device, tuple(sorted(size for size in sizes if min(size) > 0))
 
 
-def _open_file(path: Path) -> cv2.VideoCapture:
+def _ask_for_size(device: cv2.VideoCapture, size: Size) -> Size:
+    """OpenCV cannot list a camera's sizes, but tells which one a request led to."""
+    device.set(cv2.CAP_PROP_FRAME_WIDTH, size[0])
+    device.set(cv2.CAP_PROP_FRAME_HEIGHT, size[1])
+    return int(device.get(cv2.CAP_PROP_FRAME_WIDTH)), int(device.get(cv2.CAP_PROP_FRAME_HEIGHT))
+
+
+def _open_stream(stream: Stream) -> cv2.VideoCapture:
+    settings = [
+        *(cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, STREAM_TIMEOUT_MS),
+        *(cv2.CAP_PROP_READ_TIMEOUT_MSEC, STREAM_TIMEOUT_MS),
+        *(cv2.CAP_PROP_N_THREADS, 2),  # Each further thread of the decoder holds back a frame.
+    ]
+    device = _open_with_ffmpeg(stream.address, settings)
+    if not device.isOpened():
+        raise DarkloomError(
+            f"{stream.name} does not answer with a video. "
+            "Check the address, the password and the network."
+        )
+    return device
+
+
+def open_video(path: Path) -> cv2.VideoCapture:
     try:
         path.open("rb").close()
     except OSError as error:
         raise FileError(path, f"cannot be read: {error.strerror}.") from error
-    # Absolute, so that FFmpeg cannot take the start of a name for a protocol.
-    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
-    if not capture.isOpened():
+    device = _open_with_ffmpeg(ffmpeg_name(path), [])
+    if not device.isOpened():
         raise _not_a_video(path)
-    return capture
+    return device
 
 
-def _frames(capture: cv2.VideoCapture) -> Iterator[Frame]:
-    number = 0
-    try:
-        while (result := capture.read())[0]:
-            yield Frame(np.asarray(result[1], np.uint8), number)
-            number += 1
-    finally:
-        capture.release()
+def _open_with_ffmpeg(name: str, settings: list[int]) -> cv2.VideoCapture:
+    # OpenCV would tell of a failure on stderr, in words that mean nothing to our users.
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    return cv2.VideoCapture(name, cv2.CAP_FFMPEG, settings)
 
 
-def _not_a_video(path: Path) -> FileError:
-    return FileError(path, "is not a video, or is damaged. MP4, AVI, MKV, MOV and WebM work.")
+def ffmpeg_name(path: Path) -> str:
+    """Absolute, so that FFmpeg cannot take the start of a name for a protocol."""
+    name = str(path.absolute())
+    if re.search("[\ud800-\udfff]", name):  # OpenCV would crash.
+        raise FileError(path, "has a name that is not valid Unicode. Rename it.")
+    return name
 
 
-def _silent_camera(name: str) -> DarkloomError:
-    return DarkloomError(f"{name} is not sending pictures. Check its cable, then start again.")
+def _not_a_video(place: Path | str) -> FileError:
+    return FileError(place, "is not a video, or is damaged. MP4, AVI, MKV, MOV and WebM work.")

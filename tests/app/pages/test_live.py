@@ -6,7 +6,7 @@ from PySide6.QtTest import QTest
 
 from darkloom.datasets.records import Status
 from darkloom.inference.detection import Detection
-from darkloom.vision import video
+from darkloom.vision import feeds
 from darkloom.vision.pictures import read_picture
 from darkloom_app.pages.live.pickers import Model
 from support.runs import tiny_cfg
@@ -52,15 +52,15 @@ def test_an_unplugged_camera_is_explained_and_can_be_started_again(user, monkeyp
     camera = FakeCamera(monkeypatch, frames=3)
     user.start()
     user.click("Use my camera")
-    user.read(f"{camera.source.name} is not sending pictures")
+    user.read(f"{camera.source.name} is disconnected")
     camera.frames = 10**9
     user.click("Start")
     assert user.find("Video").picture
 
 
 def test_stop_works_while_the_camera_is_stalled(user, monkeypatch):
-    camera = FakeCamera(monkeypatch, frames=3, stalls=True)
-    monkeypatch.setattr(video, "CAMERA_PATIENCE_S", 1000)
+    camera = FakeCamera(monkeypatch, frames=3, then="blocks")
+    monkeypatch.setattr(feeds, "STALL_PATIENCE_S", 1000)
     user.start()
     user.click("Use my camera")
     try:

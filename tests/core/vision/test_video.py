@@ -1,91 +1,127 @@
-import threading
 from types import SimpleNamespace
 
+import cv2
 import pytest
 
 from darkloom.errors import DarkloomError, FileError
 from darkloom.vision import video
-from darkloom.vision.video import Camera, Feed, list_cameras
-from support.videos import FakeCamera, grey, write_video
-
-PATIENCE_S = 30
+from darkloom.vision.video import Camera, Capture, Stream, list_cameras, parse_source
+from support.videos import FakeCamera, MjpegServer, grey, jpeg, write_video
 
 
 @pytest.mark.parametrize("name", ["clip.avi", "données 사진 %03d.AVI"])
-def test_a_file_gives_every_frame_in_order_even_to_a_slow_reader(tmp_path, name):
+def test_a_file_gives_every_frame_with_its_time(tmp_path, name):
     levels = range(0, 240, 20)
-    path = write_video(tmp_path / name, [grey(level) for level in levels], fps=500)
-    frames = []
-    for frame in Feed(path):
-        frames.append(frame)
-        threading.Event().wait(0.01)
-    assert [frame.number for frame in frames] == list(range(len(levels)))
+    with Capture(write_video(tmp_path / name, [grey(level) for level in levels], fps=4)) as capture:
+        frames = list(capture)
+    assert [(frame.number, frame.seconds) for frame in frames] == [(n, n / 4) for n in range(12)]
     assert [frame.pixels.mean() for frame in frames] == pytest.approx(list(levels), abs=3)
 
 
-def test_a_real_video_gives_frames_of_its_size(real_data):
-    frame = next(iter(Feed(real_data / "video" / "one-by-one-person-detection.mp4")))
-    assert frame.pixels.shape == (432, 768, 3)
+def test_seeking_in_a_real_video_gives_the_frame_that_playing_does(real_data):
+    with Capture(real_data / "video" / "one-by-one-person-detection.mp4") as capture:
+        assert capture.details[:2] == (10, 1394)
+        played = next(frame for frame in capture if frame.number == 77)
+        capture.seek(1390)
+        assert [frame.number for frame in capture] == [1390, 1391, 1392, 1393]
+        capture.seek(77)
+        assert (capture.read().pixels == played.pixels).all()
 
 
 @pytest.mark.parametrize(
     ("content", "problem"),
     [(None, "cannot be read"), (b"", "is not a video"), (b"shopping list", "is not a video")],
 )
-def test_a_bad_file_is_named(tmp_path, content, problem):
+def test_a_bad_file_is_named_and_nothing_else_is_printed(tmp_path, content, problem, capfd):
     path = tmp_path / "clip.mp4"
     if content is not None:
         path.write_bytes(content)
     with pytest.raises(FileError, match=f"clip.mp4: {problem}"):
-        list(Feed(path))
+        Capture(path)
+    assert "OpenCV" not in capfd.readouterr().err
+
+
+def test_a_truncated_file_gives_its_good_frames_and_then_says_so(tmp_path):
+    path = write_video(tmp_path / "clip.avi", [grey(n) for n in range(100)], fps=10)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    frames = []
+    with (
+        pytest.raises(FileError, match=r"cut short .* after 4\.\d of 10\.0 s"),
+        Capture(path) as it,
+    ):
+        frames.extend(it)
+    assert 40 <= len(frames) < 50
 
 
 def test_cameras_are_listed_by_name_in_the_systems_order(monkeypatch):
-    found = [SimpleNamespace(name="USB", index=2), SimpleNamespace(name="Built in", index=0)]
+    found = [SimpleNamespace(name=n, index=i, path=None) for n, i in [("USB", 2), ("Built in", 0)]]
     monkeypatch.setattr(video, "enumerate_cameras", lambda backend: found)
     assert list_cameras() == [Camera("Built in", 0), Camera("USB", 2)]
+    assert (parse_source("camera").name, parse_source("Camera:2").name) == ("Built in", "USB")
+    with pytest.raises(DarkloomError, match=r"no camera 1\. There are: 0 \(Built in\), 2 \(USB\)"):
+        parse_source("camera:1")
 
 
-def test_a_slow_reader_gets_the_cameras_newest_frame_then_hears_it_was_unplugged(monkeypatch):
-    camera = FakeCamera(monkeypatch, frames=30)
-    frames = iter(Feed(camera.source))
-    first = next(frames)
-    assert camera.released.wait(PATIENCE_S)
-    newest = first if first.number == 29 else next(frames)
-    assert (newest.number, newest.pixels.mean()) == (29, 29)
-    with pytest.raises(DarkloomError, match="not sending pictures"):
-        next(frames)
+def test_a_camera_tells_its_sizes_and_takes_the_one_asked_for(monkeypatch):
+    camera = FakeCamera(monkeypatch)
+    with Capture(Camera(camera.source.name, 0, size=(640, 480))) as capture:
+        assert capture.details.sizes == camera.sizes
+        assert camera.size == (640, 480)
 
 
-def test_a_busy_camera_is_explained(monkeypatch):
+def test_a_camera_is_found_by_name_and_no_other_is_opened_in_its_place(monkeypatch):
+    camera = FakeCamera(monkeypatch)
+    camera.listed = [Camera("Another", 0)]
+    with pytest.raises(DarkloomError, match="is disconnected"):
+        Capture(camera.source)
+    camera.listed.append(Camera(camera.source.name, 4))
+    with Capture(camera.source):
+        assert camera.openings == [4]
+
+
+def test_busy_and_forbidden_cameras_are_told_apart(monkeypatch):
     camera = FakeCamera(monkeypatch, opens=False)
     with pytest.raises(DarkloomError, match="Close other programs"):
-        list(Feed(camera.source))
+        Capture(camera.source)
+    monkeypatch.setattr(video.Path, "is_char_device", lambda path: True)
+    monkeypatch.setattr(video.os, "access", lambda path, mode: False)
+    with pytest.raises(DarkloomError, match="not allowed to use Desk"):
+        Capture(camera.source)
 
 
-def test_a_stalled_camera_is_given_up(monkeypatch):
-    camera = FakeCamera(monkeypatch, frames=0, stalls=True)
-    monkeypatch.setattr(video, "CAMERA_PATIENCE_S", 0.05)
-    with pytest.raises(DarkloomError, match="not sending pictures"):
-        list(Feed(camera.source))
-    camera.wake.set()
+@pytest.mark.parametrize(
+    ("address", "name"),
+    [
+        (" RTSP://admin:secret@cam.invalid:554/live\n", "rtsp://cam.invalid:554"),
+        ("rtsp://admin:my@secret@[::1]/live", "rtsp://[::1]"),
+        ("http://cam.invalid/video?user=admin&pwd=secret", "http://cam.invalid"),
+        ("rtsp://cam.invalid/user=admin_password=secret_channel=1", "rtsp://cam.invalid"),
+        ("rtsp://admin:secret#1@cam.invalid/live", "rtsp://…"),
+        ("http://cam.invalid/video?pwd=my@secret", "http://…"),
+    ],
+)
+def test_a_streams_name_has_no_password(address, name):
+    stream = parse_source(address)
+    assert stream.name == name
+    assert "secret" not in repr(stream) and "secret" in stream.address
 
 
-def test_closing_frees_the_reader_while_the_camera_is_still_stalled(monkeypatch):
-    camera = FakeCamera(monkeypatch, frames=0, stalls=True)
-    monkeypatch.setattr(video, "CAMERA_PATIENCE_S", 10 * PATIENCE_S)
-    feed = Feed(camera.source)
-    reader = threading.Thread(target=lambda: list(feed))
-    reader.start()
-    assert camera.exhausted.wait(PATIENCE_S)
-    feed.close()
-    reader.join(PATIENCE_S)
-    assert not reader.is_alive()
-    camera.wake.set()
+@pytest.mark.parametrize(
+    "address", ["admin:secret@cam.invalid", "ftp://a:secret@b.invalid", "rtsp://"]
+)
+def test_what_is_no_streams_address_is_refused_without_quoting_it(address):
+    with pytest.raises(DarkloomError, match="starts with rtsp://") as refusal:
+        Stream.at(address)
+    assert "secret" not in str(refusal.value)
 
 
-def test_a_reader_that_leaves_releases_the_camera(monkeypatch):
-    camera = FakeCamera(monkeypatch)
-    for _ in Feed(camera.source):
-        break
-    assert camera.released.wait(PATIENCE_S)
+def test_a_stream_needs_the_right_password_and_never_prints_it(capfd):
+    server = MjpegServer(lambda: jpeg(grey(90)), login="admin:secret")
+    try:
+        with Capture(Stream.at(server.address)) as capture:
+            assert cv2.mean(capture.read().pixels)[0] == pytest.approx(90, abs=2)
+        with pytest.raises(DarkloomError, match="Check the address, the password") as refusal:
+            Capture(Stream.at(server.address.replace("secret", "secret2")))
+    finally:
+        server.kill()
+    assert "secret" not in str((refusal.value, capfd.readouterr()))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, QTimer
@@ -162,7 +163,7 @@ class LivePage(Page):
 
     def _watch(self, source: Source, detector: "Detector | None") -> None:
         filmed = f"camera {datetime.now():%Y-%m-%d %H.%M.%S}"
-        self._group = filmed if isinstance(source, Camera) else source.stem
+        self._group = source.stem if isinstance(source, Path) else filmed
         self._pipeline = Pipeline(self, source, detector, self._take_sight, self._end, self._fail)
 
     def _halt(self) -> None:

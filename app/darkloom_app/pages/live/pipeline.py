@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
+from darkloom.errors import DarkloomError
 from darkloom.inference.detection import Detection
 from darkloom.progress import OnProgress
-from darkloom.vision.video import Feed, Frame, Source
+from darkloom.vision.feeds import Ended, Interrupted, open_feed
+from darkloom.vision.video import Frame, Source
 from darkloom_app.tasks import Task, post
 from darkloom_app.widgets.picture_view import Pyramid
 
@@ -47,7 +49,7 @@ class Pipeline:
     ) -> None:
         self.detector = detector
         self._owner, self._on_sight = owner, on_sight
-        self._feed = Feed(source)
+        self._feed = open_feed(source)
         self._lock = threading.Lock()
         self._unshown: Sight | None = None
         self._task = Task(owner, self._watch, lambda _: on_end(), on_error)
@@ -59,6 +61,10 @@ class Pipeline:
     def _watch(self, on_progress: OnProgress) -> None:
         times: deque[float] = deque(maxlen=RATE_WINDOW)
         for frame in self._feed:
+            if isinstance(frame, Interrupted):
+                raise DarkloomError(frame.reason)
+            if isinstance(frame, Ended):
+                return
             on_progress("Watching", frame.number, 0)
             detector = self.detector
             found = detector.detect(frame.pixels, LOWEST_THRESHOLD) if detector else []

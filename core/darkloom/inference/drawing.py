@@ -1,0 +1,23 @@
+"""Pictures with their detections drawn in."""
+
+from collections.abc import Sequence
+
+from darkloom.inference.detection import Detection
+from darkloom.vision.boxes import Box
+from darkloom.vision.drawing import Mark, draw_marks
+from darkloom.vision.palette import class_rgb
+from darkloom.vision.pictures import Pixels
+
+
+def draw_detections(picture: Pixels, detections: Sequence[Detection]) -> Pixels:
+    """A copy of the picture, with a box and a caption for each detection."""
+    drawn = picture.copy()
+    draw_marks(drawn, [mark_of(detection) for detection in detections])
+    return drawn
+
+
+def mark_of(detection: Detection, track_id: int | None = None) -> Mark:
+    name = detection.label if track_id is None else f"{detection.label} #{track_id}"
+    return Mark(
+        Box(*detection.xyxy), class_rgb(detection.class_id), f"{name} {detection.score:.0%}"
+    )
