@@ -11,6 +11,7 @@ from darkloom.datasets.formats.source import Source
 from darkloom.errors import FileError
 
 _LIST_NAMES = ("classes", "names", "labels", "class_names", "predefined_classes", "_classes")
+_NOT_CLASSES = ("__ignore__", "_background_", "__background__")
 
 
 def find_class_lists(source: Source) -> list[Path]:
@@ -19,11 +20,17 @@ def find_class_lists(source: Source) -> list[Path]:
 
 def class_lists_among(files: Iterable[Path]) -> list[Path]:
     def is_class_list(file: Path) -> bool:
-        if file.suffix.lower() == ".txt" and file.stem.lower() in _LIST_NAMES:
-            return bool(glimpse(file)) and not has_darknet_lines(file)
-        return file.suffix.lower() in (".names", ".labels")
+        is_text = file.suffix.lower() == ".txt"
+        return not is_text or (bool(glimpse(file)) and not has_darknet_lines(file))
 
-    return list(filter(is_class_list, files))
+    return [file for file in files if may_list_classes(file.name) and is_class_list(file)]
+
+
+def may_list_classes(file_name: str) -> bool:
+    stem, _, suffix = file_name.lower().rpartition(".")
+    return bool(stem) and (
+        suffix in ("names", "labels") or (suffix == "txt" and stem in _LIST_NAMES)
+    )
 
 
 @contextmanager
@@ -31,7 +38,8 @@ def classes_in_listed_order(collector: Collector) -> Iterator[None]:
     """For formats that number no classes: those of a class list come first, the rest by name."""
     for file in find_class_lists(collector.source):
         for name in read_names(file):
-            collector.add_class(name, Place(file))
+            if name not in _NOT_CLASSES:
+                collector.add_class(name, Place(file))
     listed = len(collector.class_names)
     yield
     collector.sort_classes(start=listed)

@@ -33,7 +33,7 @@ def read_line(
         return _read_dota_line(collector, picture, line, place)
     try:
         class_id, *numbers = parse_line(line)
-        box, change = _box(numbers, extras)
+        box, change = line_box(numbers, extras)
     except ValueError:
         problem = f'"{line[:60]}" is not five numbers: class, x, y, width and height.'
         return collector.skip_box(picture, place, problem)
@@ -59,7 +59,7 @@ def parse_line(line: str) -> list[float]:
     return [parse_number(field.replace(",", ".")) for field in fields]
 
 
-def _box(numbers: list[float], extras: Extras) -> tuple[Box, str | None]:
+def line_box(numbers: list[float], extras: Extras) -> tuple[Box, str | None]:
     """The box in fractions, and what was changed to get it."""
     box, rest = Box.around(*numbers[:4]), numbers[4:]
     if not rest:

@@ -1,0 +1,197 @@
+"""Bringing one folder's Darknet files up to date, without losing anything that others wrote."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from darkloom.darknet_files.names import read_names
+from darkloom.datasets.file_names import folded, make_folder
+from darkloom.datasets.formats.class_lists import class_lists_among, may_list_classes
+from darkloom.datasets.formats.darknet_lines import Extras, format_lines, line_box, parse_line
+from darkloom.datasets.formats.output import has_labels
+from darkloom.datasets.formats.parsing import MAX_LABEL_FILE_MB, numbered_lines
+from darkloom.datasets.formats.signs import has_darknet_lines
+from darkloom.datasets.records import Picture
+from darkloom.datasets.scanning import short_hash
+from darkloom.errors import FileError
+from darkloom.files import read_bytes, write_bytes
+from darkloom.progress import OnProgress
+
+NEW_CLASS_LIST = "classes.txt"
+ROUNDING = 1e-6
+
+
+@dataclass
+class SidecarReport:
+    changed: int = 0
+    conflicts: list[FileError] = field(default_factory=list)
+    """Files that were left alone, because they hold somebody else's work."""
+    problems: list[FileError] = field(default_factory=list)
+    backup: Path | None = None
+    """If set, conflicting files are copied here and then replaced."""
+
+
+@dataclass(frozen=True)
+class _Rewrite:
+    path: Path
+    content: bytes | None
+    """None removes the file."""
+    is_foreign: bool
+
+
+class SidecarFolder:
+    def __init__(
+        self, folder: Path, root: Path, classes: Sequence[str], pictures: Sequence[Picture]
+    ) -> None:
+        self._folder, self._classes, self._pictures = folder, list(classes), pictures
+        self.hashes: dict[Path, str] = {}
+        """Of each file as we last left it. The caller fills it in, and `update` keeps it true."""
+        self._lists = _class_lists_in(folder)
+        above = (_class_lists_in(f) for f in folder.parents if f.is_relative_to(root))
+        self._governing = self._lists or next(filter(None, above), {})
+
+    @property
+    def is_renumbered(self) -> bool:
+        """Whether an id in the files here no longer means what it meant."""
+        return not all(map(self._agrees, self._governing.values()))
+
+    def files(self) -> set[Path]:
+        """All that `update` may write."""
+        labels = (picture.path.with_suffix(".txt") for picture in self._pictures)
+        return {self._folder / NEW_CLASS_LIST, *self._lists, *labels}
+
+    def update(self, report: SidecarReport, on_progress: OnProgress) -> None:
+        labels, lists = self._label_rewrites(report, on_progress), self._list_rewrites()
+        foreign = [rewrite.path for rewrite in (*lists, *labels) if rewrite.is_foreign]
+        if foreign and not report.backup:
+            outcome = "It was left as it is"
+            if self.is_renumbered:  # One folder must not number its classes in two ways.
+                labels, lists = [], []
+                outcome = "Its folder numbers the classes differently, and was left as it is"
+            problem = f"was written by another program, and differs from the project. {outcome}."
+            report.conflicts += [FileError(path, problem) for path in foreign]
+        is_whole = True
+        for done, rewrite in enumerate(labels):
+            on_progress("Writing label files", done, len(labels))
+            is_whole &= self._apply(rewrite, report)
+        # The list comes last, so that it still shows a renumbering that did not get to the end.
+        for rewrite in lists if is_whole or not self.is_renumbered else ():
+            self._apply(rewrite, report)
+        if lists and self.is_renumbered:
+            report.problems += self._left_behind()
+
+    def _agrees(self, names: list[str]) -> bool:
+        return all(a == b for a, b in zip(names, self._classes, strict=False))
+
+    def _list_rewrites(self) -> list[_Rewrite]:
+        content = "".join(f"{name}\n" for name in self._classes).encode()
+        if not self._lists:
+            return [_Rewrite(self._folder / NEW_CLASS_LIST, content, False)] if content else []
+        rewrites = []
+        for path, names in self._lists.items():
+            if names == self._classes:
+                self.hashes[path] = _hash_of(path)
+            elif self.hashes.get(path) == _hash_of(path) or names == self._classes[: len(names)]:
+                rewrites.append(_Rewrite(path, content, is_foreign=False))
+            elif not self._agrees(names):
+                rewrites.append(_Rewrite(path, content, is_foreign=True))
+        return rewrites
+
+    def _label_rewrites(self, report: SidecarReport, on_progress: OnProgress) -> list[_Rewrite]:
+        owners = {folded(path.stem): path for path in (Path(NEW_CLASS_LIST), *self._lists)}
+        rewrites: list[_Rewrite] = []
+        for done, picture in enumerate(sorted(self._pictures, key=has_labels, reverse=True)):
+            on_progress("Checking label files", done, len(self._pictures))
+            path = picture.path
+            if (owner := owners.setdefault(folded(path.stem), path)) != path:
+                if has_labels(picture):
+                    problem = f'would share its label file with "{owner.name}". Rename one.'
+                    report.problems.append(FileError(path, problem))
+                continue
+            try:
+                rewrites += filter(None, [self._label_rewrite(picture)])
+            except FileError as error:
+                report.problems.append(error)
+        return rewrites
+
+    def _label_rewrite(self, picture: Picture) -> _Rewrite | None:
+        path, lines = picture.path.with_suffix(".txt"), format_lines(picture)
+        content = "".join(f"{line}\n" for line in lines).encode() if has_labels(picture) else None
+        if not path.exists():
+            return None if content is None else _Rewrite(path, content, is_foreign=False)
+        found = _hash_of(path)
+        if content is not None and (found == short_hash(content) or self._says(path, lines)):
+            if found == short_hash(content) or _is_plain(path, len(lines)):
+                self.hashes[path] = found
+            return None
+        return _Rewrite(path, content, is_foreign=self.hashes.get(path) != found)
+
+    def _says(self, path: Path, lines: list[str]) -> bool:
+        """Whether importing the file would give these boxes."""
+        try:
+            theirs = _boxes([line for _, line in numbered_lines(path, MAX_LABEL_FILE_MB)])
+        except (FileError, ValueError):
+            return False
+        ours = _boxes(lines)
+        return len(theirs) == len(ours) and np.allclose(theirs, ours, rtol=0, atol=ROUNDING)
+
+    def _apply(self, rewrite: _Rewrite, report: SidecarReport) -> bool:
+        path = rewrite.path
+        try:
+            if rewrite.is_foreign:
+                if not report.backup:
+                    return True
+                shutil.copy2(path, make_folder(report.backup / self._backup_name) / path.name)
+            if rewrite.content is None:
+                path.unlink(missing_ok=True)
+                self.hashes.pop(path, None)
+            else:
+                write_bytes(path, rewrite.content)
+                self.hashes[path] = short_hash(rewrite.content)
+        except OSError as error:
+            report.problems.append(FileError(path, f"cannot be replaced: {error.strerror}."))
+            return False
+        except FileError as error:
+            report.problems.append(error)
+            return False
+        report.changed += 1
+        return True
+
+    @property
+    def _backup_name(self) -> str:
+        return f"{self._folder.name[:40]} {short_hash(bytes(self._folder))[:6]}"
+
+    def _left_behind(self) -> list[FileError]:
+        """The files that still have the old numbers, though they are not for us to change."""
+        strays = sorted(set(self._folder.glob("*.txt")) - self.files())
+        problem = "is for no readable picture of the project, so it keeps the old class numbers."
+        notes = [FileError(p, problem) for p in strays if has_darknet_lines(p)]
+        problem = f"numbers the classes differently from the label files in {self._folder} now."
+        return notes + [FileError(p, problem) for p in self._governing if p not in self._lists]
+
+
+def _class_lists_in(folder: Path) -> dict[Path, list[str]]:
+    try:
+        names = sorted(filter(may_list_classes, os.listdir(folder)))  # noqa: PTH208 - far faster
+    except OSError as error:
+        raise FileError(folder, f"cannot be read: {error.strerror}.") from error
+    return {path: read_names(path) for path in class_lists_among(folder / name for name in names)}
+
+
+def _hash_of(path: Path) -> str:
+    return short_hash(read_bytes(path, MAX_LABEL_FILE_MB))
+
+
+def _boxes(lines: list[str]) -> list[tuple[float, ...]]:
+    rows = ((id, line_box(rest, Extras.SCORE)[0]) for id, *rest in map(parse_line, lines))
+    return [(id, *box.clipped(1, 1)) for id, box in rows if not box.clipped(1, 1).is_empty]
+
+
+def _is_plain(path: Path, box_count: int) -> bool:
+    """Whether it has no polygon, score or other line that writing it anew would lose."""
+    lines = numbered_lines(path, MAX_LABEL_FILE_MB)
+    return [len(parse_line(line)) for _, line in lines] == [5] * box_count
