@@ -18,26 +18,37 @@ NOTES_OF_A_KIND = 10
 def command(
     project: Annotated[Path, typer.Argument(help="The project's folder. It is made if new.")],
     source: Annotated[
-        Path, typer.Argument(help="A folder of pictures and labels, or a COCO or .data file.")
+        Path, typer.Argument(help="A folder or zip of pictures and labels, or one label file.")
     ],
     format: Annotated[
         str | None,
-        typer.Option(help="darknet, voc, coco, or folder for pictures only. Default: detected."),
+        typer.Option(
+            help="darknet, yolo, voc, coco, cvat, labelme, createml, label-studio, via, keras, "
+            "csv, or folder for pictures only. Default: detected."
+        ),
     ] = None,
 ) -> None:
     """Add pictures and their labels to a project. The pictures stay where they are."""
     from darkloom.datasets.formats import UnreadLabels
+    from darkloom.datasets.formats.archives import unpacked
     from darkloom.project.importing import import_source
     from darkloom.project.library import open_or_create
+    from darkloom.project.sidecars import update_sidecars
 
     try:
-        with open_or_create(project) as opened, showing_progress() as on_progress:
-            report = import_source(opened, source, format, on_progress)
+        with (
+            open_or_create(project) as opened,
+            showing_progress() as on_progress,
+            unpacked(source, opened.media_folder, on_progress) as folder,
+        ):
+            report = import_source(opened, folder, format, on_progress)
     except UnreadLabels as unread:
         advice = "To import only the pictures, add --format folder."
         raise FileError(unread.path, f"{unread.problem} {advice}") from unread
     with opened:
-        _tell_notes(report.notes, opened.folder / "import-notes.txt")
+        beside = update_sidecars(opened)
+        notes = [*report.notes, *beside.conflicts, *beside.problems]
+        _tell_notes(notes, opened.folder / "import-notes.txt")
         splits = ", ".join(f"{n:,} {split}" for split, n in opened.summary().splits.items())
     say(f"{report.sentence} The splits are now {splits}.")
 

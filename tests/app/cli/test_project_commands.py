@@ -1,8 +1,10 @@
 import json
+import shutil
 
 import pytest
 from typer.testing import CliRunner
 
+from darkloom.datasets.formats import FORMAT_NAMES
 from darkloom_app.cli import app
 from support.labels import lay_out, numbered
 
@@ -17,7 +19,7 @@ def source(tmp_path):
     return lay_out(tmp_path / "in", *numbered(10), files=files)
 
 
-@pytest.mark.parametrize("format", ["darknet", "voc", "coco"])
+@pytest.mark.parametrize("format", FORMAT_NAMES)
 def test_import_export_and_import_again(tmp_path, source, format):
     assert "10 pictures, 10 boxes and 2 classes" in run("import", tmp_path / "p", source).stdout
     assert run("export", tmp_path / "p", tmp_path / "out", "--format", format).exit_code == 0
@@ -32,6 +34,20 @@ def test_import_export_and_import_again(tmp_path, source, format):
     assert "[red]cat" in run("info", tmp_path / "q").stdout
 
 
+def test_a_zip_is_unpacked_into_the_project_once(tmp_path, source):
+    archive = shutil.make_archive(tmp_path / "my dogs", "zip", source.parent, source.name)
+    shutil.rmtree(source)
+    assert "10 pictures, 10 boxes" in run("import", tmp_path / "p", archive).stdout
+    assert "0 pictures, 0 boxes and 0 classes" in run("import", tmp_path / "p", archive).stdout
+    assert len(list((tmp_path / "p/media").rglob("*.jpg"))) == 10
+
+
+def test_a_damaged_zip_leaves_no_project(tmp_path):
+    result = run("import", tmp_path / "p", lay_out(tmp_path, files={"x.zip": "PK"}) / "x.zip")
+    assert (result.exit_code, "damaged" in result.stderr) == (2, True)
+    assert not (tmp_path / "p").exists()
+
+
 def test_many_notes_of_one_kind_do_not_bury_another(tmp_path, source):
     lay_out(source, files={"0.txt": "0 1 .5 .2 .2\n" * 30 + "oops"})
     notes = run("import", tmp_path / "p", source).stderr
@@ -40,7 +56,7 @@ def test_many_notes_of_one_kind_do_not_bury_another(tmp_path, source):
 
 
 def test_unread_labels_stop_the_import_and_leave_no_project(tmp_path):
-    source = lay_out(tmp_path / "in", "a.jpg", files={"a.json": '{"shapes": []}'})
+    source = lay_out(tmp_path / "in", "a.jpg", files={"a.json": '{"box2d": []}'})
     result = run("import", tmp_path / "p", source)
     assert (result.exit_code, "--format folder" in result.stderr) == (2, True)
     assert not (tmp_path / "p").exists()

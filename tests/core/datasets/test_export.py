@@ -2,6 +2,7 @@ import json
 import tempfile
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from faster_coco_eval import COCO
@@ -12,6 +13,7 @@ from PIL import Image
 from darkloom.datasets.formats import FORMAT_NAMES, export_dataset, read_dataset
 from darkloom.datasets.records import Annotation, Dataset, Picture, Split, Status, clean_class_name
 from darkloom.errors import Cancelled, DarkloomError
+from darkloom.layers.architecture import Architecture
 from darkloom.vision.boxes import Box
 from darkloom.vision.pictures import find_pictures, read_picture
 from support.labels import lay_out, picture_bytes
@@ -40,7 +42,7 @@ boxes = st.builds(lambda x, y, w, h: Box(x, y, x + w, y + h), corners, corners, 
 @given(data=st.data())
 def test_an_export_reads_back_the_same(format, data):
     classes = tuple(data.draw(st.lists(class_names, min_size=1, max_size=4, unique=True)))
-    flags = st.just(False) if format == "darknet" else st.booleans()
+    flags = st.booleans() if format in ("coco", "voc") else st.just(False)
     annotations = st.builds(Annotation, boxes, st.integers(0, len(classes) - 1), flags, flags)
     with tempfile.TemporaryDirectory() as scratch:
         pictures = []
@@ -83,6 +85,18 @@ def test_darknet_files_are_as_darknet_wants_them(tmp_path, dataset):
     assert (out / "train/a.jpg").read_bytes() == dataset.pictures[0].path.read_bytes()
 
 
+def test_the_darknet_export_names_a_cfg_that_fits_its_classes(tmp_path, dataset):
+    export_dataset(dataset, out := tmp_path / "out", "darknet")
+    data = dict(line.split(" = ") for line in (out / "obj.data").read_text().splitlines())
+    assert data.pop("classes") == "2"
+    assert all((out / path).exists() for path in data.values())
+    network = cv2.dnn.readNetFromDarknet(str(out / "obj.cfg"))
+    assert "yolo" in network.getUnconnectedOutLayersNames()[0]
+    architecture = Architecture.read(out / "obj.cfg")  # It checks the filters before each head.
+    assert {head.classes for head in architecture.heads.values()} == {2}
+    assert (architecture.net.batch, architecture.net.max_batches) == (64, 6_000)
+
+
 def test_another_tool_reads_our_coco(tmp_path, dataset):
     export_dataset(dataset, out := tmp_path / "out", "coco")
     coco = COCO(json.loads((out / "annotations.json").read_bytes()))
@@ -100,6 +114,20 @@ def test_odd_pictures_look_the_same_to_a_tool_that_knows_no_tricks(tmp_path, rea
             assert copy.getexif().get(0x0112, 1) == 1
             plain = np.array(copy.convert("RGB"), int)[..., ::-1]
         assert np.abs(plain - read_picture(picture.path)).mean() < 3, picture.path
+
+
+@pytest.mark.parametrize("format", FORMAT_NAMES)
+def test_a_box_on_a_phone_photo_stays_on_its_object(tmp_path, format):
+    upright, exif = np.zeros((48, 64, 3), np.uint8), Image.Exif()
+    upright[:16, :24], exif[0x0112] = 255, 6
+    Image.fromarray(np.rot90(upright)).save(file := tmp_path / "사진 1.jpg", exif=exif)
+    corner = (Annotation(Box(0, 0, 24, 16), 0),)
+    dataset = Dataset(("cat",), (Picture(str(file), 64, 48, Split.TRAIN, annotations=corner),))
+    export_dataset(dataset, tmp_path / "out", format)
+    [copy] = read_dataset(tmp_path / "out").dataset.pictures
+    with Image.open(copy.path) as stored:  # Pillow leaves the orientation unapplied.
+        white = stored.convert("L").point(lambda level: 255 * (level > 127)).getbbox()
+    assert (copy.path.name, white) == (file.name, pytest.approx(copy.annotations[0].box, abs=1e-3))
 
 
 def test_nothing_is_overwritten(tmp_path, dataset):

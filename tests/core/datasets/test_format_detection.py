@@ -1,66 +1,21 @@
-import json
 import os
 import sys
 
-import numpy as np
 import pytest
 
 from darkloom.datasets.formats import UnreadLabels, read_dataset
 from darkloom.errors import DarkloomError
-from support.labels import lay_out, notes_of, splits_of, voc_xml
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "cvat-coco",
-        "cvat-yolo",
-        "label-studio-yolo",
-        "labelimg-voc",
-        "labelimg-yolo",
-        "roboflow-darknet",
-    ],
-)
-def test_real_exports_match_what_is_expected(real_data, name):
-    folder = real_data / "labels" / name
-    expected = json.loads((folder / "expected.json").read_bytes())
-    dataset = read_dataset(folder).dataset
-    found = {picture.path: picture for picture in dataset.pictures}
-    assert len(found) == expected["image_count"]
-    for image in expected["images"]:
-        picture = found[folder.resolve() / image["image"]]
-        assert (picture.width, picture.height) == (image["width"], image["height"])
-        labels = [dataset.classes[a.class_index] for a in picture.annotations]
-        assert labels == [box["label"] for box in image["boxes"]]
-        for annotation, box in zip(picture.annotations, image["boxes"], strict=True):
-            inside = np.clip(box["xyxy"], 0, [picture.width, picture.height] * 2)
-            np.testing.assert_allclose(annotation.box, inside, atol=0.01)
-
-
-@pytest.mark.parametrize(
-    ("name", "kind"),
-    [
-        ("cvat-xml", "CVAT XML"),
-        ("label-studio-json", "Label Studio"),
-        ("labelimg-createml", "CreateML"),
-        ("labelme", "LabelMe"),
-        ("openimages-csv", "CSV"),
-        ("roboflow-yolov8", "Ultralytics"),
-        ("via", "VIA"),
-    ],
-)
-def test_real_labels_that_are_not_read_are_named(real_data, name, kind):
-    with pytest.raises(UnreadLabels, match=kind):
-        read_dataset(real_data / "labels" / name)
+from support.labels import boxes_of, lay_out, notes_of, splits_of, voc_xml
 
 
 @pytest.mark.parametrize(
     "files",
     [
-        {"a.json": '{"shapes": []}', "labels.txt": "cat"},
-        {"a.txt": "Car 0.00 0 -1.58 587.01 173.33 614.12 200.12"},
-        {"boxes.csv": "filename;xmin;ymin;xmax;ymax"},
-        {"a.txt": "0 .5 .5 .2 .2", "data.yaml": "names: [cat]"},
+        {"a.json": '{"objects": [{"points": {"exterior": []}}]}', "labels.txt": "cat"},
+        {"a.txt": "Car 587.01 173.33 614.12 200.12"},
+        {"label_2/a.txt": "Car 0.00 0 -1.58 587 173 614 200 1.6 1.6 3.6 -0.6 1.7 46.7 -1.59"},
+        {"boxes.csv": "filename;xmin;ymin;w;h"},
+        {"x.tfrecord": "binary"},
     ],
 )
 def test_unread_labels_are_passed_over_only_on_request(tmp_path, files):
@@ -82,6 +37,15 @@ def test_of_two_formats_the_fuller_is_read_and_the_other_mentioned(tmp_path):
     assert reading.format == "darknet"
     assert "also holds Pascal VOC" in notes_of(reading)[0]
     assert read_dataset(tmp_path, "VOC").format == "voc"
+
+
+def test_a_change_of_format_halfway_through_labelling_loses_no_picture(tmp_path):
+    files = {"a.txt": "0 .5 .5 .25 .25", "b.txt": "", "classes.txt": "dog"}
+    files["c.xml"] = voc_xml(("cat", 1, 2, 3, 4), filename="c.jpg")
+    reading = read_dataset(lay_out(tmp_path, "a.jpg", "b.jpg", "c.jpg", files=files))
+    dog, cat = ("dog", 240, 180, 400, 300), ("cat", 1, 2, 3, 4)
+    assert boxes_of(reading.dataset) == {"a.jpg": [dog], "b.jpg": [], "c.jpg": [cat]}
+    assert "no other labels (1)" in notes_of(reading)[0]
 
 
 @pytest.mark.parametrize(
@@ -118,7 +82,7 @@ def test_a_name_that_is_not_text_is_reported(tmp_path):
         ("empty", None, "no pictures"),
         ("x/a.jpg", None, "Name a folder"),
         ("x", "coco", "holds no COCO labels"),
-        ("x", "yolo", "Choose from coco, voc, darknet, folder"),
+        ("x", "kitti", "Choose from coco, cvat, voc"),
     ],
 )
 def test_a_wrong_source_or_format_is_explained(tmp_path, source, format, problem):

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from darkloom.datasets.formats import (
     coco,
     createml,
@@ -23,7 +25,7 @@ from darkloom.datasets.formats.output import Output, new_output
 from darkloom.datasets.formats.signs import glimpse
 from darkloom.datasets.formats.source import Source
 from darkloom.datasets.formats.unread import UnreadLabels, find_unread
-from darkloom.datasets.records import Dataset
+from darkloom.datasets.records import Dataset, Split
 from darkloom.datasets.scanning import Scan
 from darkloom.errors import DarkloomError, FileError
 from darkloom.progress import OnProgress, unwatched
@@ -140,7 +142,7 @@ class _Reader:
         best = max(readings, key=lambda format: readings[format].labelled_count)
         collector = readings.pop(best)
         collector.notes += [*errors, unread] if unread else errors
-        self._tell_of_others(best, collector, readings)
+        self._add_others(best, collector, readings)
         return best, collector
 
     def _formats(self) -> list[str]:
@@ -148,16 +150,16 @@ class _Reader:
         claims_text_files = "yolo" in found or "keras" in found
         return [format for format in found if format != "darknet" or not claims_text_files]
 
-    def _tell_of_others(
-        self, best: str, collector: Collector, others: dict[str, Collector]
-    ) -> None:
+    def _add_others(self, best: str, collector: Collector, others: dict[str, Collector]) -> None:
         source = self._source
         for format, other in others.items():
-            outcome = f"Only {IMPORT_FORMATS[best].title} was read"
-            if collector.borrow_splits(other):
-                outcome = f"They gave the splits, and {IMPORT_FORMATS[best].title} the boxes"
-            title = IMPORT_FORMATS[format].title
-            collector.note(Place(source.folder), f"also holds {title} labels. {outcome}.")
+            gifts = ["the splits"] * collector.borrow_splits(other)
+            if count := collector.borrow_labels(other):
+                gifts.append(f"the boxes for pictures with no other labels ({count:,})")
+            outcome = f"they gave only {' and '.join(gifts)}" if gifts else "they were not"
+            title, chosen = IMPORT_FORMATS[format].title, IMPORT_FORMATS[best].title
+            problem = f"also holds {title} labels. {chosen} was read, and {outcome}."
+            collector.note(Place(source.folder), problem)
         told = {note.path for note in collector.notes}
         for file in source.files_of(None):
             if file.suffix.lower() != ".txt" and file not in told and not glimpse(file):
@@ -171,7 +173,8 @@ def export_dataset(
     write = FORMATS[_checked(format, FORMAT_NAMES)].write
     assert write
     with new_output(folder, on_progress) as output:
-        write(dataset, output)
+        pictures = tuple(p if p.split else replace(p, split=Split.TRAIN) for p in dataset.pictures)
+        write(replace(dataset, pictures=pictures), output)
         if not output.pictures:
             raise DarkloomError(" ".join(["There are no pictures to export.", *output.notes[:1]]))
     return ExportReport(output.pictures, output.boxes, output.notes)

@@ -4,6 +4,8 @@ The format has no place for splits or status, so ours are extra keys that other 
 """
 
 import json
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,8 @@ from darkloom.errors import FileError
 from darkloom.vision.boxes import Box
 
 Id = int | float | str
+
+_OTHER_TASK = re.compile(r"\A(captions|person_keypoints|stuff|panoptic|labels|image_info)_")
 
 
 class _Image(Struct):
@@ -58,18 +62,29 @@ class _File(Struct):
 
 
 def read(collector: Collector) -> None:
-    for file in collector.source.files_of("coco"):
+    for file in _files_with_boxes(collector):
         content = read_json(file, _File, "COCO")
         if content.images is None or content.categories is None:
             collector.note(Place(file), 'lacks "images" or "categories". Skipped.')
             continue
         names = _read_categories(collector, file, content.categories)
-        # A list of pictures with no "annotations" at all says nothing of what is on them.
-        status = Status.UNLABELLED if content.annotations is None else Status.DONE
+        # A list of pictures with no annotations at all says nothing of what is on them.
+        status = Status.DONE if content.annotations else Status.UNLABELLED
         pictures = _read_images(collector, file, content.images, status)
         for index, item in enumerate(collector.each("Reading labels", content.annotations or [])):
             title = f"number {index + 1}" if item.id is None else item.id
             _read_object(collector, item, pictures, names, Place(file, item=f"annotation {title}"))
+
+
+def _files_with_boxes(collector: Collector) -> Iterator[Path]:
+    """COCO and CVAT put the labels for other tasks beside `instances_val.json`."""
+    files = collector.source.files_of("coco")
+    for file in files:
+        twin = file.with_name(_OTHER_TASK.sub("instances_", file.name))
+        if twin != file and twin in files:
+            collector.note(Place(file), f"is for another task than {twin.name}. Skipped.")
+        else:
+            yield file
 
 
 def _key(id: object) -> str:

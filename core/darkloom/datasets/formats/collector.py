@@ -89,7 +89,9 @@ class Collector:
         split: Split | None = None,
     ) -> Path | None:
         """For formats in which one file names many pictures. `size` is as the file states it."""
-        source, split = self.source, split or split_ending(place.file.stem)
+        source = self.source
+        if not (split or source.pictures_beside(place.file)):  # red_train.json is one picture's.
+            split = split_ending(place.file.stem)
         found = source.pictures_like(name, place.file, split or source.split_of(place.file))
         if picture := self.one_of(found, name, place, size):
             self.set_split(picture, split, place)
@@ -234,6 +236,23 @@ class Collector:
             if path in self._entries:
                 self._entries[path].split = entry.split
         return any(entry.split for entry in self._entries.values())
+
+    def borrow_labels(self, other: "Collector") -> int:
+        """Take another format's labels for the pictures that have none here, and count those."""
+        names, count = list(other.class_names), 0
+        for path, theirs in other._entries.items():
+            ours = self._entries.get(path)
+            if ours and ours.status == Status.UNLABELLED and theirs.annotations:
+                self.scans[path], ours.status, count = other.scans[path], theirs.status, count + 1
+                ours.annotations = [
+                    replace(a, class_index=self.add_class(names[a.class_index], Place(path)))
+                    for a in theirs.annotations
+                ]
+        if count:
+            self.notes += other.notes
+            self._tallies += other._tallies
+            self._first_places = other._first_places | self._first_places
+        return count
 
     def dataset(self) -> Dataset:
         for change, count in self._tallies.items():

@@ -25,6 +25,7 @@ from darkloom.models.zoo import SCRATCH_CFG
 from darkloom.vision.pictures import is_picture
 
 _DATA_KEYS = {"train": Split.TRAIN, "valid": Split.VAL, "test": Split.TEST}
+_DARKNET_MAX_BOXES = 200
 
 
 @dataclass
@@ -182,21 +183,26 @@ def write(dataset: Dataset, output: Output) -> None:
     settings = ["train = train.txt", "valid = valid.txt", "names = obj.names", "backup = ."]
     output.write_lines("obj.data", [f"classes = {len(dataset.classes)}", *settings])
     if dataset.classes:
-        output.write_lines("obj.cfg", _cfg_lines(len(dataset.classes), len(listed[Split.TRAIN])))
+        output.write_lines("obj.cfg", _cfg_lines(dataset, len(listed[Split.TRAIN])))
+    if not listed[Split.TRAIN]:
+        output.note("Darknet needs labelled pictures in train, and there are none.")
     output.note_lost_flags(dataset, "Darknet")
 
 
-def _cfg_lines(classes: int, pictures: int) -> list[str]:
+def _cfg_lines(dataset: Dataset, pictures: int) -> list[str]:
     """Our small detector, with the schedule that Darknet's manual advises for such a dataset."""
+    classes = len(dataset.classes)
+    most_boxes = max([_DARKNET_MAX_BOXES, *(len(p.annotations) for p in dataset.pictures)])
     batches = max(2_000 * classes, pictures, 6_000)
     training = (
         "batch=64\nsubdivisions=4\nmomentum=0.9\ndecay=0.0005\nlearning_rate=0.001\nburn_in=1000\n"
         f"max_batches={batches}\npolicy=steps\nsteps={batches * 8 // 10},{batches * 9 // 10}\n"
         "scales=0.1,0.1\nsaturation=1.5\nexposure=1.5\nhue=0.1"
     )
-    cfg = "\n".join(line for _, line in numbered_lines(SCRATCH_CFG, 1) if line != "#")
+    cfg = "\n".join(line for _, line in numbered_lines(SCRATCH_CFG, 1) if line[0] != "#")
     cfg = cfg.replace("[net]", f"[net]\n{training}").replace("\n[", "\n\n[")
     filters = f"filters={3 * (classes + 5)}"
     cfg = re.sub(r"filters=\d+(?=[^\[]*\[yolo\])", filters, cfg)
-    cfg = re.sub(r"classes=\d+", f"classes={classes}\nignore_thresh=0.7\njitter=0.3", cfg)
+    head = f"classes={classes}\nignore_thresh=0.7\njitter=0.3\nmax={most_boxes}"
+    cfg = re.sub(r"classes=\d+", head, cfg)
     return ["# darknet detector train obj.data obj.cfg", "", cfg]

@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+from darkloom.datasets.formats.class_lists import classes_in_listed_order
 from darkloom.datasets.formats.collector import NAMELESS_CLASS, Collector, Place
 from darkloom.datasets.formats.parsing import as_object, as_text, is_true, parse_number, read_json
 from darkloom.datasets.formats.shapes import around_points, around_rotated
@@ -47,9 +48,9 @@ def read(collector: Collector) -> None:
             for annotation in _annotations(collector, item, place):
                 if name := _picture_name(collector, annotation):
                     by_name[name, file].append(annotation)
-    for (name, _), annotations in collector.each("Reading labels", list(by_name.items())):
-        _read_picture(collector, name, [a for a in annotations if a.is_ground_truth] or annotations)
-    collector.sort_classes(start=0)
+    with classes_in_listed_order(collector):
+        for (name, _), given in collector.each("Reading labels", list(by_name.items())):
+            _read_picture(collector, name, [a for a in given if a.is_ground_truth] or given)
 
 
 def _json_items(file: Path) -> Iterator[tuple[Place, Item]]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from darkloom.datasets.formats.class_lists import classes_in_listed_order
 from darkloom.datasets.formats.collector import Collector, Place
 from darkloom.datasets.formats.parsing import as_object, as_text, is_true, read_json
 from darkloom.datasets.formats.shapes import around_points
@@ -44,16 +45,15 @@ class _File(Struct, rename="camel"):
 
 def read(collector: Collector) -> None:
     source = collector.source
-    looks_right = set(source.files_of("labelme"))
     damaged = [
         f for f in source.files_of(None) if f.suffix == ".json" and source.pictures_beside(f)
     ]
-    for file in collector.each("Reading labels", sorted(looks_right) + damaged):
-        try:
-            _read_file(collector, file, read_json(file, _File, "LabelMe"))
-        except FileError as error:
-            collector.note(Place(file, error.line), f"{error.problem} Skipped.")
-    collector.sort_classes(start=0)
+    with classes_in_listed_order(collector):
+        for file in collector.each("Reading labels", source.files_of("labelme") + damaged):
+            try:
+                _read_file(collector, file, read_json(file, _File, "LabelMe"))
+            except FileError as error:
+                collector.note(Place(file, error.line), f"{error.problem} Skipped.")
 
 
 def _read_file(collector: Collector, file: Path, content: _File) -> None:

@@ -1,5 +1,6 @@
 """The folder that an export writes: safe names, upright pictures, and all or nothing."""
 
+import re
 import shutil
 import uuid
 from collections import Counter
@@ -15,6 +16,8 @@ from darkloom.progress import OnProgress
 from darkloom.vision.pictures import MAX_PICTURE_MB, encode_picture, parse_header, read_picture
 
 _SUFFIXES = {"JPEG": (".jpg", ".jpeg"), "PNG": (".png",), "BMP": (".bmp",)}
+# One starts a comment in a list. Older Darknets find no labels for a name with two suffixes.
+_CONFUSING = re.compile(r"#(?= )|\.(?=jpe?g|png|bmp)", re.IGNORECASE)
 
 
 class Output:
@@ -51,10 +54,12 @@ class Output:
             self.pictures += 1
             self.boxes += len(picture.annotations)
             yield picture, name
+        if unfinished := sum(p.status != Status.DONE for p in dataset.pictures if p.annotations):
+            self.note(f"Pictures that are not done, but go out with their boxes: {unfinished:,}.")
 
     def _free_stem(self, wanted: str) -> str:
         """Unique in the whole export, since label files and lists go by the stem alone."""
-        stem = base = portable_name(wanted).replace("# ", "_ ")  # That would start a comment.
+        stem = base = _CONFUSING.sub("_", portable_name(wanted))
         while folded(stem) in self._taken:
             self._repeats[folded(base)] += 1
             stem = f"{base}_{self._repeats[folded(base)] + 1}"

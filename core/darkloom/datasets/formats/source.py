@@ -4,6 +4,8 @@ import os
 import re
 from collections import defaultdict
 from functools import cached_property
+from itertools import takewhile
+from operator import eq
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
@@ -21,6 +23,8 @@ from darkloom.progress import OnProgress
 from darkloom.vision.pictures import find_files, is_picture
 
 _ROLE_FOLDERS = PICTURE_FOLDERS | LABEL_FOLDERS
+# Pascal VOC's masks, and the drawings that LabelMe adds to such a dataset.
+_MASK_FOLDERS = re.compile(r"Segmentation(Class|Object)\w*|AnnotationsVisualization")
 _UPLOAD_PREFIX = re.compile(r"\A[0-9a-f]{8}(-|__)")
 
 
@@ -40,6 +44,7 @@ class Source:
         self.files += _labels_next_door(self.folder)
         self.is_labels_only = False
         self._places: dict[Path, tuple[str, ...]] = {}
+        self._splits: dict[Path, Split | None] = {}
         self._on_progress = on_progress
         self._by_suffix = defaultdict(list)
         for file in self.files:
@@ -80,22 +85,32 @@ class Source:
 
     def pictures_at(self, reference: str, named_in: Path, split: Split | None) -> list[Path]:
         """What a path in a label file may mean, though it was written on another machine."""
-        parts = [part for part in re.split(r"[\\/]", reference) if part not in ("", ".")]
-        if not parts:
-            return []
-        # Looking up a network path would contact whichever machine the file names.
-        if not re.match(r"[\\/]{2}", reference):
-            for base in (named_in.parent, self.folder):
-                exact = Path(os.path.normpath(base / reference.replace("\\", "/")))
-                if is_picture(exact) and os.path.isfile(exact):  # noqa: PTH113 - never raises
-                    return [exact]
-        ending = tuple(map(folded, parts))
+        exact = self._exactly(reference, named_in)
+        if exact and exact.is_relative_to(self.folder):
+            return [exact]
+        found = self._ending_like(reference, named_in, split)
+        # The lists in a copy of a dataset still name the original's pictures.
+        is_copy = exact and len(found) == 1 and _are_alike(exact, found[0])
+        return [exact] if exact and not is_copy else found
+
+    def _exactly(self, reference: str, named_in: Path) -> Path | None:
+        if re.match(r"[\\/]{2}", reference):
+            return None  # Looking it up would contact whichever machine it names.
+        for base in (named_in.parent, self.folder):
+            exact = Path(os.path.normpath(base / reference.replace("\\", "/")))
+            if is_picture(exact) and os.path.isfile(exact):  # noqa: PTH113 - never raises
+                return exact
+        return None
+
+    def _ending_like(self, reference: str, named_in: Path, split: Split | None) -> list[Path]:
+        ending = tuple(folded(p) for p in re.split(r"[\\/]", reference) if p not in ("", "."))
         if beside := self._by_place.get((*self._place(named_in.parent), *ending)):
             return beside
-        for start in range(max(0, len(ending) - 4), len(ending)):
-            if found := self._by_ending.get(ending[start:]):
-                return self._narrow(found, split)
-        return []
+        endings = (ending[start:] for start in range(max(0, len(ending) - 4), len(ending)))
+        found = next(filter(None, map(self._by_ending.get, endings)), [])
+        if named := innermost_split(ending[-3:-1]):  # val/1.jpg is never train/1.jpg.
+            found = [picture for picture in found if self.split_of(picture) in (named, None)]
+        return self._narrow(found, split)
 
     def pictures_like(self, reference: str, named_in: Path, split: Split | None) -> list[Path]:
         """As above, or else by a link, by an upload's name, or by the name without its suffix."""
@@ -118,8 +133,10 @@ class Source:
 
     def split_of(self, file: Path) -> Split | None:
         """The split that the folders around a file name, if any."""
-        shared = len(Path(os.path.commonpath([file, self.folder])).parts)
-        return innermost_split(file.parts[shared:-1]) or self._own_split
+        if (folder := file.parent) not in self._splits:
+            shared = len(list(takewhile(bool, map(eq, folder.parts, self.folder.parts))))
+            self._splits[folder] = innermost_split(folder.parts[shared:]) or self._own_split
+        return self._splits[folder]
 
     @cached_property
     def _own_split(self) -> Split | None:
@@ -189,7 +206,14 @@ class Source:
 
 
 def _is_mask(picture: Path) -> bool:
-    return picture.parent.name in ("SegmentationClass", "SegmentationObject")  # Pascal VOC's.
+    return bool(_MASK_FOLDERS.fullmatch(picture.parent.name))
+
+
+def _are_alike(first: Path, second: Path) -> bool:
+    try:
+        return first.stat().st_size == second.stat().st_size
+    except OSError:
+        return False
 
 
 def _labels_next_door(folder: Path) -> list[Path]:

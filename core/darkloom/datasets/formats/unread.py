@@ -13,6 +13,8 @@ _SIGNS = (
     ("JSON Lines", ".jsonl", rb'"(bbox|annotations|objects|suffix)"\s*:'),
     ("CSV", ".csv", rb"\A.*(x_?min|x_?cent|bbox)"),
     ("one-file text", ".txt", rb"\A\S+\.(jpe?g|png)[ ,]\d"),
+    ("KITTI", ".txt", rb"\A[a-z]\S*( +-?[\d.]+){14}"),
+    ("Datumaro", ".json", rb'"items"\s*:\s*\[[^\]]*"annotations"'),
     ("TFRecord", ".tfrecord", rb""),
 )
 _FILES_TO_TRY = 50

@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from darkloom.datasets.formats.class_lists import classes_in_listed_order
 from darkloom.datasets.formats.collector import NAMELESS_CLASS, Collector, Place
 from darkloom.datasets.formats.parsing import as_object, as_text, parse_number, read_json
 from darkloom.datasets.formats.shapes import around_points
@@ -36,11 +37,11 @@ def read(collector: Collector) -> None:
         is_json = file.suffix.lower() == ".json"
         regions += _json_regions(collector, file) if is_json else _csv_regions(collector, file)
     key = _class_attribute(collector, regions)
-    for region in collector.each("Reading labels", regions):
-        # VIA lists every picture that was opened, so one without regions is not a negative.
-        collector.set_status(region.picture, Status.DONE)
-        _read_region(collector, region, key)
-    collector.sort_classes(start=0)
+    with classes_in_listed_order(collector):
+        for region in collector.each("Reading labels", regions):
+            # VIA lists every picture that was opened, so one without regions is not a negative.
+            collector.set_status(region.picture, Status.DONE)
+            _read_region(collector, region, key)
 
 
 def _json_regions(collector: Collector, file: Path) -> Iterator[_Region]:

@@ -16,7 +16,7 @@ from darkloom.datasets.formats.source import Source
 from darkloom.datasets.records import Dataset, Split, clean_class_name
 from darkloom.errors import FileError
 from darkloom.files import read_text
-from darkloom.vision.pictures import find_pictures
+from darkloom.vision.pictures import find_pictures, is_picture
 
 MAX_YAML_MB = 1
 
@@ -29,11 +29,11 @@ def read(collector: Collector) -> None:
         if "kpt_shape" in settings:
             plan.extras = Extras.KEYPOINTS
         for target, split in _targets(collector, file, settings).items():
-            if not target.is_dir():
+            if target.is_dir() or is_picture(target):
+                for picture in _pictures_in(collector.source, target):
+                    collector.set_split(picture, split, Place(file))
+            else:
                 plan.lists.setdefault(target, split)
-                continue
-            for picture in _pictures_in(collector.source, target):
-                collector.set_split(picture, split, Place(file))
     read_planned(collector, plan)
 
 
@@ -52,6 +52,8 @@ def _load(file: Path) -> dict[str, Any]:
 
 def _names(collector: Collector, file: Path, settings: dict[str, Any]) -> list[str]:
     given = settings.get("names")
+    if isinstance(given, str) and given.endswith((".names", ".txt")):
+        return []  # The first versions named a class list, which is found like any other.
     if isinstance(given, list):
         given = {str(id): name for id, name in enumerate(given)}
     if not isinstance(given, dict) or not all(isinstance(name, str) for name in given.values()):
@@ -102,6 +104,8 @@ def _places(file: Path, root: str, value: str) -> list[Path]:
 
 
 def _pictures_in(source: Source, folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        return [folder]
     if folder.is_relative_to(source.folder):
         return [picture for picture in source.pictures if picture.is_relative_to(folder)]
     return find_pictures(folder)
