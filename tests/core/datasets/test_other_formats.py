@@ -46,6 +46,7 @@ FLAVOURS = {
     "yolo box": {"data.yaml": YAML, "a.txt": "1 .5 .5 .25 .25"},
     "yolo names by id": {"x.yml": "names:\n  0: cat\n  1: dog", "a.txt": "1 .5 .5 .25 .25"},
     "yolo names file": {"x.yaml": "names: x.names", "x.names": "dog", "a.txt": "0 .5 .5 .25 .25"},
+    "yolo old mac": {"data.yaml": f"nc: 2\r{YAML}", "a.txt": "1 .5 .5 .25 .25\r"},
     "yolo score": {"data.yaml": YAML, "a.txt": "1 .5 .5 .25 .25 0.93"},
     "yolo outline": {"data.yaml": YAML, "a.txt": "1 .375 .375 .625 .5 .5 .625"},
     "yolo oriented": {"data.yaml": YAML, "a.txt": f"1 {CORNERS}"},
@@ -58,6 +59,7 @@ FLAVOURS = {
         "a.jpg,640,480,dog,240,180,400,300"
     },
     "csv retinanet": {"_annotations.csv": "a.jpg,240,180,400,300,dog"},
+    "csv retinanet resaved": {"_annotations.csv": '"a.jpg";2.4e+2;180;400;300;"dog";\r\n'},
     "csv sized": {
         "x.csv": "label_name,bbox_x,bbox_y,bbox_width,bbox_height,image_name\n"
         "dog,240,180,160,120,a.jpg"
@@ -127,6 +129,17 @@ def test_a_file_that_was_cut_short_is_refused_by_name(tmp_path, flavour):
     file.write_bytes(file.read_bytes()[:-5])
     with pytest.raises(FileError, match=name):
         read_dataset(tmp_path)
+
+
+def test_a_class_that_was_typed_in_two_ways_is_pointed_out(tmp_path):
+    reading = read_dataset(write(tmp_path, {"x.csv": "a.jpg,1,1,9,9,dog\na.jpg,2,2,8,8,Dog"}))
+    assert set(reading.dataset.classes) == {"dog", "Dog"}
+    assert "merge them" in notes_of(reading)[0]
+
+
+def test_a_table_of_tags_is_not_read_as_corners(tmp_path):
+    tags = {"_classes.csv": "filename, a, b, c, d, e\na.jpg, 0, 0, 1, 1, 0"}
+    assert boxes_of(read_dataset(write(tmp_path, tags)).dataset) == {"a.jpg": []}
 
 
 def test_cvat_tracks_give_each_frame_its_boxes(tmp_path):

@@ -1,5 +1,6 @@
 """Finding the list of class names that applies to a label file."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,6 +44,12 @@ def classes_in_listed_order(collector: Collector) -> Iterator[None]:
     listed = len(collector.class_names)
     yield
     collector.sort_classes(start=listed)
+    firsts: dict[str, str] = {}
+    for index, name in enumerate(collector.class_names):
+        first = firsts.setdefault(unicodedata.normalize("NFKC", name).casefold().strip("."), name)
+        if first != name and index >= listed:  # These names are typed anew for each box.
+            problem = f'has both "{first}" and "{name}". If they are one class, merge them.'
+            collector.note(Place(collector.source.folder), problem)
 
 
 class ClassLists:

@@ -63,7 +63,8 @@ def _columns_of(cells: list[str]) -> Columns | None:
     has_far_corner = found >= {"xmax", "ymax"} or found >= {"box width", "box height"}
     if found >= {"file", "xmin", "ymin"} and has_far_corner:
         return columns
-    return _RETINANET if len(cells) == len(_RETINANET) and is_picture(Path(cells[0])) else None
+    fits = len(cells) >= len(_RETINANET) and not any(cells[len(_RETINANET) :])
+    return _RETINANET if fits and is_picture(Path(cells[0])) else None
 
 
 def _meanings(columns: Columns) -> dict[str, str]:

@@ -7,6 +7,9 @@ GLIMPSE_BYTES = 32_768
 
 _FIVE_NUMBERS = re.compile(rb"(?m)^[ \t]*\d[\d.e+]*(?:[ \t,;\xc2\xa0]+[-+.\d][-+.\de]*){4}")
 _CELL = rb'(?<![^\s,;"|])(%s)(?![^\s,;"|])'
+_RETINANET_ROW = (
+    rb'(?m)\.(jpe?g|png|bmp)"?([,;\t][ "]*-?\d[-+.\de]*"?){4}[,;\t]("[^"]*"|[^,;\t\n]+)[,;\t]*$'
+)
 _LABEL_STUDIO = rb'"(rectanglelabels|polygonlabels|original_width|from_name)"+\s*:'
 
 # A file is of the first format whose patterns it all has.
@@ -29,7 +32,11 @@ _SIGNS: dict[str, tuple[tuple[str, *tuple[bytes, ...]], ...]] = {
         ("via", rb"region[_ ]shape[_ ]attributes"),
         ("label-studio", _LABEL_STUDIO),
         ("csv", _CELL % rb"x[_ -]?min|x1|bbox[_ ]x|left", _CELL % rb"y[_ -]?min|y1|bbox[_ ]y|top"),
-        ("csv", rb'(?m)\.(jpe?g|png|bmp)"?([,;\t][ "]*-?\d[\d.]*"?){4}[,;\t][^,;\t\n]+$'),
+        (
+            "csv",
+            rb"\A(?!filename)",
+            _RETINANET_ROW,
+        ),  # Roboflow's tags have such rows, and a header.
     ),
     ".yaml": (("yolo", rb"""(?m)^[ \t]*["']?names["']?\s*:"""),),
     ".txt": (("keras", rb"(?m)\.(jpe?g|png|bmp)[ \t]+(-?[\d.]+,){4}\d+(\s|$)"),),
@@ -58,7 +65,8 @@ def glimpse(path: Path) -> bytes:
             ends += file.read(GLIMPSE_BYTES)
     except OSError:
         return b""
-    return ends.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").lower()
+    ends = ends.translate(bytes.maketrans(b"\r", b"\n"), delete=b"\0")
+    return ends.lstrip(b"\xef\xbb\xbf\xff\xfe \t\n").lower()
 
 
 def has_darknet_lines(path: Path) -> bool:
