@@ -1,10 +1,13 @@
 """Painting boxes, the same way on every page."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPen, QTransform
+
+from darkloom.vision.boxes import Box
 
 HALO = QColor(0, 0, 0, 130)
 CHIP_WIDTH_LIMIT = 180
@@ -20,11 +23,16 @@ class Shape:
     rect: QRectF
     colour: QColor
     caption: str
+    dashed: bool = False
 
 
 def rect_of(corners: tuple[float, float, float, float]) -> QRectF:
     left, top, right, bottom = corners
     return QRectF(left, top, right - left, bottom - top)
+
+
+def box_of(rect: QRectF) -> Box:
+    return Box(rect.left(), rect.top(), rect.right(), rect.bottom())
 
 
 def paint_shapes(
@@ -34,12 +42,16 @@ def paint_shapes(
     window = QRectF(painter.window())
     placed = [(shape, to_screen.mapRect(shape.rect)) for shape in shapes]
     placed = [(shape, rect) for shape, rect in placed if rect.intersects(window)]
-    painter.setBrush(Qt.BrushStyle.NoBrush)
-    painter.setPen(_pen(HALO, 4))
-    painter.drawRects([rect.toRect() for _, rect in placed])
+    by_pen: dict[tuple[int, bool], list[QRect]] = defaultdict(list)
     for shape, rect in placed:
-        painter.setPen(_pen(shape.colour, 2))
-        painter.drawRect(rect.toRect())
+        by_pen[shape.colour.rgba(), shape.dashed].append(rect.toRect())
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    painter.setPen(outline_pen(HALO, 4))
+    for rects in by_pen.values():
+        painter.drawRects(rects)
+    for (colour, dashed), rects in by_pen.items():
+        painter.setPen(outline_pen(QColor.fromRgba(colour), 2, dashed))
+        painter.drawRects(rects)
 
     named = placed if len(placed) <= CHIP_COUNT_LIMIT else []
     if first:
@@ -60,6 +72,7 @@ def _paint_chips(painter: QPainter, named: list[tuple[Shape, QRectF]]) -> None:
             0, 0, round(metrics.horizontalAdvance(text)) + 10, round(metrics.height()) + 2
         )
         chip.moveTo(round(rect.left()) - 1, max(0, round(rect.top()) - chip.height()))
+        chip.moveLeft(max(min(chip.left(), painter.window().width() - chip.width()), 0))
         if text and not any(chip.intersects(other) for other in taken):
             taken.append(chip)
             painter.fillRect(chip, shape.colour)
@@ -68,8 +81,11 @@ def _paint_chips(painter: QPainter, named: list[tuple[Shape, QRectF]]) -> None:
     painter.restore()
 
 
-def _pen(colour: QColor, width: int) -> QPen:
+def outline_pen(colour: QColor, width: int, dashed: bool = False) -> QPen:
     pen = QPen(colour, width)
+    if dashed:
+        pen.setCapStyle(Qt.PenCapStyle.FlatCap)
+        pen.setDashPattern([3, 2.5])
     pen.setJoinStyle(Qt.PenJoinStyle.MiterJoin)
     return pen
 

@@ -1,8 +1,11 @@
 """The geometry of dragging a box: where it can be held, and where it ends up."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QPointF, QRectF, Qt
+
+from darkloom_app.widgets.boxes import Shape
 
 REACH = 7
 """How near to a handle the pointer must be, in screen pixels."""
@@ -56,3 +59,27 @@ def handle_at(on_screen: QRectF, pointer: QPointF) -> Grip | None:
 
     nearest = min(handles(on_screen), key=distance)
     return nearest if distance(nearest) <= min(REACH, distance(BODY)) else None
+
+
+def grip_within(on_screen: QRectF, pointer: QPointF) -> Grip:
+    """From inside, a box is held by any side that is near, so resizing needs no click first."""
+
+    def side(low: float, at: float, high: float) -> int:
+        reach = min(REACH, (high - low) / 5)
+        return (high - at <= reach) - (at - low <= reach)
+
+    return Grip(
+        side(on_screen.left(), pointer.x(), on_screen.right()),
+        side(on_screen.top(), pointer.y(), on_screen.bottom()),
+    )
+
+
+def dragged(shapes: Sequence[Shape], grip: Grip, by: QPointF, bounds: QRectF) -> list[Shape]:
+    """Several boxes move as one, and all stop when the first meets the picture's edge."""
+    if len(shapes) == 1:
+        return [replace(shapes[0], rect=grip.dragged(shapes[0].rect, by, bounds))]
+    hull = QRectF()
+    for shape in shapes:
+        hull |= shape.rect
+    by = BODY.dragged(hull, by, bounds).topLeft() - hull.topLeft()
+    return [Shape(s.key, s.rect.translated(by), s.colour, s.caption, s.dashed) for s in shapes]

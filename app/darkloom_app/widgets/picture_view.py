@@ -1,18 +1,17 @@
 """A picture with boxes on it, fitted to the widget or zoomed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QPointF, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QResizeEvent, QTransform
 from PySide6.QtWidgets import QWidget
 
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.boxes import Shape, paint_shapes
+from darkloom_app.widgets.pyramid import Pyramid as Pyramid
+from darkloom_app.widgets.pyramid import Tone
 
 MARGIN = 24
 LARGEST_ZOOM = 64.0
@@ -27,31 +26,6 @@ def to_qimage(pixels: NDArray[np.uint8]) -> QImage:
     return view.convertToFormat(QImage.Format.Format_RGB32)
 
 
-@dataclass(frozen=True)
-class Pyramid:
-    """A picture and its halvings: Qt's own shrinking skips pixels, which makes detail shimmer."""
-
-    levels: tuple[QImage, ...]
-
-    @classmethod
-    def of(cls, pixels: NDArray[np.uint8]) -> Self:
-        levels = [to_qimage(pixels)]
-        while max(pixels.shape[:2]) > 1600 and min(pixels.shape[:2]) > 1:
-            halved = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-            pixels = np.asarray(halved, np.uint8)
-            levels.append(to_qimage(pixels))
-        return cls(tuple(levels))
-
-    @property
-    def bounds(self) -> QRectF:
-        return QRectF(self.levels[0].rect())
-
-    def level_for(self, zoom: float) -> QImage:
-        wanted = self.levels[0].width() * zoom
-        enough = [level for level in self.levels if level.width() >= wanted]
-        return enough[-1] if enough else self.levels[0]
-
-
 class PictureView(QWidget):
     zoomed = Signal()
 
@@ -64,7 +38,15 @@ class PictureView(QWidget):
         self.shapes: Sequence[Shape] = ()
         self.zoom = 1.0
         self._origin = QPointF()
+        self.tone = Tone()
         self._fitted = True
+        self._last_bounds = QRectF()
+        self._backdrop, self._backdrop_of = QImage(), tuple[object, ...]()
+
+    @property
+    def in_sight(self) -> QRectF:
+        """What the widget spans, in pixels of the picture."""
+        return QRectF(self.to_picture(QPointF()), self.size().toSizeF() / self.zoom)
 
     @property
     def to_screen(self) -> QTransform:
@@ -74,8 +56,22 @@ class PictureView(QWidget):
         return (point - self._origin) / self.zoom
 
     def show_picture(self, picture: Pyramid | None) -> None:
+        """A zoomed view stays on the same part of the next picture, whatever its size."""
         self.picture = picture
-        self.fit()
+        if picture and not self._fitted and picture.bounds != self._last_bounds:
+            across = picture.bounds.width() / self._last_bounds.width()
+            down = picture.bounds.height() / self._last_bounds.height()
+            middle = QTransform.fromScale(across, down).map(self.in_sight.center())
+            self._place(self.zoom / across, middle, QRectF(self.rect()).center())
+        if picture:
+            self._last_bounds = picture.bounds
+        if self._fitted:
+            self.fit()
+        self.update()
+
+    def set_tone(self, tone: Tone) -> None:
+        self.tone = tone
+        self.update()
 
     def show_shapes(self, shapes: Sequence[Shape]) -> None:
         self.shapes = shapes
@@ -107,18 +103,29 @@ class PictureView(QWidget):
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(theme.colours().canvas))
             if self.picture:
-                smooth = self._fitted or self.zoom <= SHARP_ZOOM
-                painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, smooth)
-                level = self.picture.level_for(self.zoom * self.devicePixelRatioF())
-                painter.drawImage(self.to_screen.mapRect(self.picture.bounds), level)
+                self._paint_picture(painter, self.picture)
                 self.paint_overlay(painter)
 
     def paint_overlay(self, painter: QPainter) -> None:
         paint_shapes(painter, self.shapes, self.to_screen)
 
+    def _paint_picture(self, painter: QPainter, picture: Pyramid) -> None:
+        ratio = self.devicePixelRatioF()
+        to_device = QTransform.fromScale(ratio, ratio)
+        whole = (self.to_screen * to_device).mapRect(picture.bounds)
+        part: QRect = whole.toRect() & to_device.mapRect(self.rect())
+        if part.isEmpty():
+            return
+        sharp = self.zoom > SHARP_ZOOM and not self._fitted
+        if (wanted := (picture, whole, part, sharp, self.tone)) != self._backdrop_of:
+            self._backdrop = to_qimage(picture.view(whole, part, sharp=sharp, tone=self.tone))
+            self._backdrop.setDevicePixelRatio(ratio)
+            self._backdrop_of = wanted
+        painter.drawImage(QPointF(part.topLeft()) / ratio, self._backdrop)
+
     def _zoom_for(self, area: QRectF) -> float:
         width, height = max(self.width() - 2 * MARGIN, 1), max(self.height() - 2 * MARGIN, 1)
-        return min(width / area.width(), height / area.height())
+        return min(width / max(area.width(), 1), height / max(area.height(), 1))
 
     def _place(self, zoom: float, in_picture: QPointF, on_screen: QPointF) -> None:
         if not self.picture:

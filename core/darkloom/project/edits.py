@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
-from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy import ColumnElement, delete, exists, func, select
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.records import Split, Status, clean_class_name
@@ -225,14 +225,15 @@ class RenameClass:
 
 @dataclass(frozen=True)
 class RemoveClass:
-    """Only a class that no box uses can be removed."""
+    """Only a class that no box uses can be removed. Suggestions of it go, and for good."""
 
     class_id: int
 
     def apply(self, session: Session, touched: Touched) -> Edit:
         row = existing(session, ClassRow, self.class_id)
-        if _any(session, BoxRow.class_id == row.id):
+        if _any(session, BoxRow.class_id == row.id, BoxRow.score.is_(None)):
             raise DarkloomError(f'"{row.name}" is in use. Delete or reclass its boxes first.')
+        _drop_suggestions(session, touched, row.id)
         undo = _RestoreClass({key: getattr(row, key) for key in row.__table__.columns.keys()})  # noqa: SIM118
         session.delete(row)
         touched.classes = True
@@ -247,6 +248,16 @@ class _RestoreClass:
         row = ClassRow(**self.columns)
         _free_name(session, row.name)
         return _insert_class(session, touched, row)
+
+
+def _drop_suggestions(session: Session, touched: Touched, class_id: int) -> None:
+    of_class = BoxRow.class_id == class_id
+    ids = read_ids(session, select(BoxRow.picture_id).where(of_class).distinct())
+    session.connection().execute(delete(BoxRow).where(of_class))
+    touched.pictures.update(ids.tolist())
+    waiting = among(PictureRow.id, ids), PictureRow.status == Status.SUGGESTED
+    bare = read_ids(session, select(PictureRow.id).where(*waiting, ~has_box()))
+    SetStatus(bare, Status.UNLABELLED).apply(session, touched)
 
 
 def _insert_box(session: Session, touched: Touched, row: BoxRow) -> Edit:

@@ -9,7 +9,7 @@ from darkloom.datasets.records import Status
 from darkloom.errors import FileError
 from darkloom.project.project import Project
 from darkloom.vision.pictures import read_picture
-from darkloom_app.pages.label import page as label_page
+from darkloom_app.pages.label import browser
 from darkloom_app.pages.label.keys import KeySheet
 
 
@@ -187,7 +187,7 @@ def test_a_new_class_is_the_current_one_and_offers_a_review(labeller):
 
 
 def test_a_name_that_is_taken_is_refused(labeller):
-    labeller.click("Rename")
+    labeller.choose("Edit", "Rename")
     labeller.type("dog")
     labeller.press("Return")
     labeller.read("already a class")
@@ -246,7 +246,7 @@ def test_neighbours_are_decoded_ahead_and_never_on_the_windows_thread(user, fold
         threads[path.name] = threading.current_thread()
         return read_picture(path)
 
-    monkeypatch.setattr(label_page, "read_picture", spy)
+    monkeypatch.setattr(browser, "read_picture", spy)
     user.start(folder)
     user.click_row("Pictures", 4, event=QTest.mouseDClick)
     user.read("5 of 8\n")

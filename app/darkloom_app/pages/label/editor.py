@@ -1,86 +1,192 @@
-"""Turns the canvas's gestures into stored edits, and stored boxes into the canvas's shapes."""
+"""Turns gestures into stored edits, and stored boxes into the canvas's shapes."""
 
-from PySide6.QtCore import QObject, QPointF, QRectF
-from PySide6.QtGui import QColor
+from collections.abc import Hashable, Sequence
+from typing import Literal
 
-from darkloom.datasets.records import Status
-from darkloom.project.edits import AddBox, Compound, DeleteBox, MoveBox, ReclassBox, SetStatus
-from darkloom.vision.boxes import Box
+import numpy as np
+from msgspec.structs import replace
+from PySide6.QtCore import QObject, QPointF, QRectF, Signal
+
+from darkloom.project import frames
+from darkloom.project.bulk_edits import AddBoxes, DeleteBoxes, NewBox
+from darkloom.project.edits import Edit, Touched
+from darkloom.project.label_edits import FinishPicture, KeepBoxes
+from darkloom.project.records import BoxInfo, PictureInfo
+from darkloom.vision.boxes import Box, pairwise_iou
 from darkloom_app.document import Document
 from darkloom_app.pages.label.classes import ClassPanel
-from darkloom_app.widgets.boxes import Shape, rect_of
+from darkloom_app.widgets.boxes import Shape, box_of, rect_of
 from darkloom_app.widgets.canvas import Canvas
 from darkloom_app.widgets.theme import class_colour
 
+Flag = Literal["crowd", "difficult"]
+UNSTORED = -10
+"""The ids of boxes that are on their way to the disk count down from here."""
+
 
 class BoxEditor(QObject):
+    changed = Signal()
+    """The boxes on show, or the selection among them."""
+    sized = Signal(float, float)
+    """The user has drawn or resized a box."""
+    handled = Signal(object)
+    """With the ids of the boxes that the user has just made or changed."""
+
     def __init__(self, document: Document, canvas: Canvas, classes: ClassPanel) -> None:
         super().__init__(canvas)
-        self._document, self._canvas, self._classes = document, canvas, classes
-        self._picture_id: int | None = None
-        self._class_ids: dict[int, int] = {}
-        self._nudging = False
-        canvas.drawn.connect(self._add)
-        canvas.reshaped.connect(self._move)
+        self.document, self.canvas, self._classes = document, canvas, classes
+        self.picture: PictureInfo | None = None
+        self.stored: list[BoxInfo] = []
+        self.shown: list[BoxInfo] = []
+        self._threshold = 0.0
+        # Also those that are gone: a suggestion may be withdrawn while it is being dragged.
+        self._seen: dict[int, BoxInfo] = {}
+        self._is_storing = False
+        canvas.drawn.connect(self._take_drawn)
+        canvas.reshaped.connect(self._take_reshaped)
+        canvas.selection_changed.connect(self.changed)
         classes.chosen.connect(self._reclass)
         classes.current_changed.connect(self._dip_pen)
-        document.edited.connect(self._show_boxes)
+        document.edited.connect(self._take_edit)
         self._dip_pen()
 
-    def edit(self, picture_id: int | None) -> None:
+    @property
+    def selection(self) -> list[BoxInfo]:
+        return [self._seen[shape.key] for shape in self.canvas.selection]
+
+    @property
+    def own(self) -> list[BoxInfo]:
+        return [box for box in self.stored if box.score is None]
+
+    @property
+    def suggested(self) -> list[BoxInfo]:
+        """The suggestions on show."""
+        return [box for box in self.shown if box.score is not None]
+
+    def edit(self, picture: PictureInfo | None) -> None:
         """Name the picture that the canvas now shows, if it shows one."""
-        if picture_id != self._picture_id:
-            self._picture_id = picture_id
-            self._canvas.cancel()
-        self._show_boxes()
+        if (picture and picture.id) != (self.picture and self.picture.id):
+            self._seen = {shape.key: self._seen[shape.key] for shape in self.canvas.shapes}
+            self.canvas.cancel()
+        self.picture = picture
+        self._read()
+
+    def set_threshold(self, threshold: float) -> None:
+        self._threshold = threshold
+        self._show(self.stored)
+
+    def draw(self, box: Box) -> None:
+        """With the current class."""
+        class_id = self._classes.current_or_first()
+        if self.picture and class_id is not None:
+            self.add([NewBox(self.picture.id, class_id, box)])
+
+    def add(self, boxes: Sequence[NewBox]) -> None:
+        """They become the selection."""
+        unstored = [BoxInfo(UNSTORED - n, *new) for n, new in enumerate(boxes)]
+        if boxes and (touched := self._store(AddBoxes(boxes), [*self.stored, *unstored])):
+            self.canvas.select(touched.created)
+            self.handled.emit(touched.created)
+
+    def keep(self, boxes: Sequence[BoxInfo], gesture: Hashable = None) -> None:
+        """Store changed boxes. Suggestions among them are accepted."""
+        after = {box.id: box for box in self.stored}
+        after |= {box.id: replace(box, score=None) for box in boxes}
+        if boxes and self._store(KeepBoxes(boxes), list(after.values()), gesture):
+            self.handled.emit([box.id for box in boxes])
 
     def delete(self) -> None:
-        if shape := self._canvas.selected:
-            self._document.apply(DeleteBox(shape.key))
+        if gone := self.canvas.selected_keys:
+            self._store(DeleteBoxes(gone), [box for box in self.stored if box.id not in gone])
 
     def nudge(self, by: QPointF) -> None:
-        self._nudging = True
-        self._canvas.nudge(by)
-        self._nudging = False
+        gesture = "nudge", frozenset(self.canvas.selected_keys)
+        self.keep(self._moved(self.canvas.nudged(by)), gesture)
+
+    def has_flag(self, flag: Flag) -> bool:
+        return bool(self.selection) and all(getattr(box, flag) for box in self.selection)
+
+    def toggle(self, flag: Flag) -> None:
+        change = {flag: not self.has_flag(flag)}
+        self.keep([replace(box, **change) for box in self.selection])
 
     def finish(self, *, empty: bool) -> bool:
-        """Mark the picture done. If it is `empty`, its boxes go too."""
-        if self._picture_id is None:
+        """Mark the picture done, with the boxes on show or, if it is `empty`, with none."""
+        if self.picture is None:
             return False
-        deletions = [DeleteBox(box_id) for box_id in self._class_ids if empty]
-        edit = Compound([*deletions, SetStatus([self._picture_id], Status.DONE)])
-        return self._document.apply(edit) is not None
+        edit = FinishPicture(self.picture.id, [] if empty else self.suggested, empty)
+        return self._store(edit, self.stored) is not None
 
-    def _add(self, rect: QRectF) -> None:
-        preview, class_id = self._canvas.shapes, self._classes.current_or_first()
-        if self._picture_id is not None and class_id is not None:
-            self._canvas.show_shapes(preview)  # Making the first class has just wiped it.
-            if touched := self._document.apply(AddBox(self._picture_id, class_id, _box_of(rect))):
-                self._canvas.select(touched.created[0])
+    def _store(self, edit: Edit, after: list[BoxInfo], gesture: Hashable = None) -> Touched | None:
+        """The result is on screen first, and stays there for as long as storing it takes."""
+        self._show(after)
+        self._is_storing = True
+        try:
+            return self.document.apply(edit, gesture)
+        finally:
+            self._is_storing = False
+            self._read()
 
-    def _move(self, box_id: int, rect: QRectF) -> None:
-        gesture = ("nudge", box_id) if self._nudging else None
-        self._document.apply(MoveBox(box_id, _box_of(rect)), gesture)
+    def _take_drawn(self, rect: QRectF) -> None:
+        self.sized.emit(rect.width(), rect.height())
+        self.draw(box_of(rect))
+
+    def _take_reshaped(self, shapes: list[Shape]) -> None:
+        if len(shapes) == 1:
+            self.sized.emit(shapes[0].rect.width(), shapes[0].rect.height())
+        self.keep(self._moved(shapes))
+        self.canvas.select(shape.key for shape in shapes)
+
+    def _moved(self, shapes: Sequence[Shape]) -> list[BoxInfo]:
+        return [replace(self._seen[shape.key], box=box_of(shape.rect)) for shape in shapes]
 
     def _reclass(self, class_id: int) -> None:
-        if (shape := self._canvas.selected) and self._class_ids[shape.key] != class_id:
-            self._document.apply(ReclassBox(shape.key, class_id))
+        self.keep([replace(box, class_id=class_id) for box in self.selection])
 
     def _dip_pen(self) -> None:
-        style = self._document.class_styles().get(self._classes.current or 0)
-        self._canvas.pen_colour = QColor(style[0] if style else class_colour(0))
+        styles = self.document.class_styles()
+        self.canvas.set_pen(*styles.get(self._classes.current or 0, (class_colour(0), "")))
 
-    def _show_boxes(self) -> None:
-        boxes = [] if self._picture_id is None else self._document.project.boxes(self._picture_id)
-        styles = self._document.class_styles()
-        if any(info.class_id not in styles for info in boxes):
-            self._document.reload()  # Another window or command has added a class.
-            boxes = [info for info in boxes if info.class_id in styles]
-        self._class_ids = {info.id: info.class_id for info in boxes}
-        self._canvas.show_shapes(
-            [Shape(info.id, rect_of(info.box), *styles[info.class_id]) for info in boxes]
-        )
+    def _take_edit(self, touched: Touched) -> None:
+        if touched.classes:
+            self._dip_pen()
+        concerns_us = touched.classes or (self.picture and self.picture.id in touched.pictures)
+        if concerns_us and not self._is_storing:
+            self._read()
+
+    def _read(self) -> None:
+        boxes = self.document.project.boxes(self.picture.id) if self.picture else []
+        known = {info.id for info in self.document.classes}
+        self.stored = [box for box in boxes if box.class_id in known]
+        if len(self.stored) < len(boxes):
+            self.document.reload()  # Another window or command has added a class.
+        self._show(self.stored)
+
+    def _show(self, boxes: list[BoxInfo]) -> None:
+        own = [box for box in boxes if box.score is None]
+        likely = [box for box in boxes if box.score is not None and box.score >= self._threshold]
+        hidden = {box.id for box, twin in zip(likely, doubles(likely, own), strict=True) if twin}
+        wanted = {box.id for box in (*own, *likely)} - hidden
+        self.shown = [box for box in boxes if box.id in wanted]
+        self._seen |= {box.id: box for box in self.shown}
+        styles, shapes = self.document.class_styles(), []
+        for box in self.shown:
+            colour, name = styles[box.class_id]
+            dashed = box.score is not None
+            shapes.append(Shape(box.id, rect_of(box.box), colour, _caption(box, name), dashed))
+        self.canvas.show_shapes(shapes)
 
 
-def _box_of(rect: QRectF) -> Box:
-    return Box(rect.left(), rect.top(), rect.right(), rect.bottom())
+def doubles(
+    boxes: Sequence[BoxInfo | NewBox], there: Sequence[BoxInfo], iou: float = frames.SAME_OBJECT_IOU
+) -> list[bool]:
+    """For each box, whether one of its class is there already."""
+    close = pairwise_iou([box.box for box in boxes], [box.box for box in there]) >= iou
+    alike = np.equal.outer([box.class_id for box in boxes], [box.class_id for box in there])
+    return list((close & alike).any(axis=1))
+
+
+def _caption(box: BoxInfo, name: str) -> str:
+    if box.score is not None and box.run != frames.RUN:
+        name = f"{name} {box.score:.0%}"
+    return name + " · crowd" * box.crowd + " · difficult" * box.difficult

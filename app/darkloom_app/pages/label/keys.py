@@ -11,34 +11,53 @@ SHEET = {
     "Boxes": [
         (["Drag"], "Draw, move or resize"),
         (["W"], "Draw over another box"),
-        (["Click"], "Select the smallest box"),
-        (["Tab"], "Select the next box"),
-        (["Arrows"], "Nudge; with Shift, 10 pixels"),
+        (["Double-click"], "Stamp the last size"),
+        (["S"], "Snap to the object"),
+        (["R"], "Repeat the last picture’s"),
         (["1–9", "0"], "Class, also of the selection"),
+        (["C"], "Find a class"),
+        (["G", "X"], "Crowd, difficult"),
+        (["Arrows"], "Nudge; with Shift, by 10"),
         (["Del"], "Delete"),
-        (["Esc"], "Cancel, select nothing"),
         (["Ctrl+Z"], "Undo, across pictures"),
         (["Ctrl+Shift+Z", "Ctrl+Y"], "Redo"),
     ],
+    "Selection": [
+        (["Click"], "The smallest box"),
+        (["Shift+click"], "Add or take away"),
+        (["Shift+drag"], "Add all that it touches"),
+        (["Tab"], "The next box"),
+        (["Ctrl+A"], "All"),
+        (["Esc"], "None, or cancel a drag"),
+        (["Ctrl+C", "Ctrl+X"], "Copy, cut"),
+        (["Ctrl+V"], "Paste"),
+        (["Ctrl+D"], "Duplicate"),
+        (["I"], "Interpolate between frames"),
+        (["T"], "Track through later frames"),
+    ],
     "Pictures": [
-        (["Enter"], "Mark done, next"),
+        (["Enter"], "Accept, mark done, next"),
         (["N"], "No objects here, next"),
         (["A", "D"], "Previous, next"),
         (["PgUp", "PgDn"], "Previous, next unfinished"),
-        (["Wheel"], "Zoom at the pointer"),
+        (["[", "]"], "More, fewer suggestions"),
+        (["Wheel", "+", "-"], "Zoom at the pointer"),
         (["Space+drag", "Middle drag"], "Pan"),
         (["Z"], "Zoom to the selection"),
         (["F"], "Fit"),
         (["Ctrl+0"], "Actual size"),
+        (["B"], "Brightness and contrast"),
         (["Hold H"], "Hide the boxes"),
     ],
 }
 
-_SAME_AS = {"Enter": "Return", "Backspace": "Del"}
+_SAME_AS = {"Return": "Enter", "Backspace": "Del", "PgDown": "PgDn", "=": "+"}
 
 
 def key_name(event: QKeyEvent) -> str:
     """Such as `W` or `Ctrl+0`. Shift is left out: some keyboards need it for digits and `?`."""
+    if event.text() in ("[", "]"):
+        return event.text()  # Many keyboards need AltGr for these, which may come as Ctrl+Alt.
     name = QKeySequence(event.key()).toString()
     name = _SAME_AS.get(name, name)
     modifier = Qt.KeyboardModifier

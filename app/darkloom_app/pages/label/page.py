@@ -1,294 +1,295 @@
-"""Moving among the pictures, around the canvas that edits one."""
+"""The canvas, and everything around it that moves among the pictures and edits their boxes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 
-from PySide6.QtCore import QModelIndex, QPointF, Qt
+from PySide6.QtCore import QModelIndex, QPoint, QPointF, Qt, Signal
 from PySide6.QtGui import QImage, QKeyEvent, QShowEvent
-from PySide6.QtWidgets import QListView, QStackedLayout, QWidget
+from PySide6.QtWidgets import QStackedLayout, QWidget
 
-from darkloom.datasets.records import Status
 from darkloom.project.edits import Touched
 from darkloom.project.records import PictureInfo
 from darkloom.vision.boxes import Box
-from darkloom.vision.pictures import read_picture
 from darkloom_app.document import Document
+from darkloom_app.pages.label.assists import FrameFiller, Snapper
+from darkloom_app.pages.label.browser import Browser
 from darkloom_app.pages.label.classes import CLASS_KEYS, ClassPanel
-from darkloom_app.pages.label.editor import BoxEditor
+from darkloom_app.pages.label.commands import Command, Commands
+from darkloom_app.pages.label.copying import Copier
+from darkloom_app.pages.label.editor import BoxEditor, Flag
+from darkloom_app.pages.label.inspector import Inspector
 from darkloom_app.pages.label.keys import KeySheet, key_name
+from darkloom_app.pages.label.sliders import ThresholdSlider, TonePanel
 from darkloom_app.pages.page import Page
-from darkloom_app.pages.thumbnails import SPLIT_WORDS, ThumbnailStrip, status_of
+from darkloom_app.pages.thumbnails import ThumbnailStrip
 from darkloom_app.picture_cache import PictureCache
 from darkloom_app.widgets.canvas import Canvas
-from darkloom_app.widgets.controls import Button, Line, ProgressBar, Text, plain_tooltip, set_look
-from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row
+from darkloom_app.widgets.controls import Text
+from darkloom_app.widgets.layout import STRETCH, column, panel, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
-from darkloom_app.widgets.picture_view import Pyramid
+from darkloom_app.widgets.pyramid import Pyramid
 from darkloom_app.wording import counted
 
 ARROWS = {"Left": (-1, 0), "Right": (1, 0), "Up": (0, -1), "Down": (0, 1)}
-PICTURES_KEPT = 4
+MENU = (
+    ("C", "S", "G", "X", "Z", "Del"),
+    ("Ctrl+X", "Ctrl+C", "Ctrl+V", "Ctrl+D", "Ctrl+A"),
+    ("W", "R"),
+)
 
 
 class LabelPage(Page):
+    picture_shown = Signal(int)
+
     def __init__(
         self, document: Document, thumbnails: PictureCache[QImage], toasts: Toasts
     ) -> None:
         super().__init__()
         self._document, self._toasts = document, toasts
-        self._place = 0
+        self.unfinished_order: Callable[[], Sequence[int]] | None = None
+        """Gives the ids of unfinished pictures in the order for Enter and PgDn to follow."""
         self._focus: tuple[int, Box] | None = None
-        self._decoded = PictureCache(
-            self, lambda path: Pyramid.of(read_picture(path)), PICTURES_KEPT
-        )
+        self._known_count = 0
         self.canvas = Canvas()
+        self._browser = Browser(self, document)
+        self._browser.preferred = lambda: self.unfinished_order() if self.unfinished_order else ()
         self._message = EmptyState()
         self._strip = ThumbnailStrip(document, thumbnails)
-        self._classes = ClassPanel(document, toasts)
+        self._classes = ClassPanel(document, toasts, self.canvas)
         self._editor = BoxEditor(document, self.canvas, self._classes)
-        self._keys = self._bind_keys()
+        self._threshold, self._tone = ThresholdSlider(), TonePanel(self.canvas)
+        self._commands = Commands([*self._moving(), *self._viewing(), *self._editing()])
+        self._inspector = Inspector(self._editor, self._commands, self._classes, self._threshold)
         self._lay_out()
         self._listen()
+        self._editor.set_threshold(self._threshold.value)
         self._take_pictures()
 
     @property
     def picture(self) -> PictureInfo | None:
-        ids = self._strip.ids
-        return self._document.pictures[ids[self._place]] if ids else None
+        return self._browser.picture
 
     def show_picture(self, picture_id: int, focus: Box | None = None) -> None:
         """With a `focus`, zoom to that place and select the box there, if there is one."""
         self._focus = (picture_id, focus) if focus else None
-        self._go(self._strip.ids.index(picture_id))
+        self._browser.go_to(picture_id)
+
+    def add_control(self, widget: QWidget) -> None:
+        """In the inspector, below the suggestion threshold."""
+        self._inspector.extras.addWidget(widget)
+
+    def propose_threshold(self, threshold: float) -> None:
+        """For suggestions. It is ignored once the user has chosen one."""
+        self._threshold.propose(threshold)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._go(self._place)
+        self._browser.go(self._browser.place)
         self.canvas.setFocus()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        name = key_name(event)
+        name, dragging = key_name(event), self.canvas.is_dragging
         shifted = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
-        if name in ARROWS:
+        if name in ARROWS and not dragging:
             self._arrow(*ARROWS[name], pixels=10 if shifted else 1)
-        elif name in ("Return", "N") and event.isAutoRepeat():
-            return  # A key held too long must not finish pictures that nobody saw.
-        elif name in self._keys:
-            self._keys[name]()
-        else:
+        elif not (command := self._commands.by_key.get(name)):
             event.ignore()
+        elif (command.repeats or not event.isAutoRepeat()) and (command.in_a_drag or not dragging):
+            command.run()
 
-    def _bind_keys(self) -> dict[str, Callable[[], object]]:
-        return {
-            "W": self.canvas.draw_next,
-            "Del": self._editor.delete,
-            "Esc": self.canvas.cancel,
-            "Z": self.canvas.zoom_to_selection,
-            "F": self.canvas.fit,
-            "Ctrl+0": self.canvas.actual_size,
-            "A": partial(self._step, -1),
-            "D": partial(self._step, 1),
-            "PgUp": partial(self._seek_unfinished, -1),
-            "PgDown": partial(self._seek_unfinished, 1),
-            "Return": partial(self._finish, empty=False),
-            "N": partial(self._finish, empty=True),
-            "?": lambda: KeySheet(self).open(),
-            **{key: partial(self._classes.choose_by_key, key) for key in CLASS_KEYS},
-        }
+    def _moving(self) -> list[Command]:
+        browser, seek = self._browser, self._seek_unfinished
+        return [
+            Command(
+                "Previous", "A", partial(browser.step, -1), lambda: browser.place, repeats=True
+            ),
+            Command("Next", "D", partial(browser.step, 1), lambda: browser.has_next, repeats=True),
+            Command("Previous unfinished", "PgUp", partial(seek, backwards=True), repeats=True),
+            Command("Next unfinished", "PgDn", partial(seek, backwards=False), repeats=True),
+            Command("Done, next", "Enter", partial(self._finish, empty=False), self._is_editable),
+            Command("No objects here", "N", partial(self._finish, empty=True), self._is_editable),
+        ]
 
-    def _button(self, text: str, key: str, icon: str = "", look: str = "quiet") -> Button:
-        tip = "Enter" if key == "Return" else key
-        return Button(text, self._keys[key], icon=icon, look=look, tip=f"Key: {tip}")
+    def _viewing(self) -> list[Command]:
+        canvas, tone = self.canvas, self._tone
+        view = partial(Command, repeats=True, in_a_drag=True)
+        return [
+            view("Zoom in", "+", partial(canvas.zoom_by, 1)),
+            view("Zoom out", "-", partial(canvas.zoom_by, -1)),
+            view("Fit", "F", canvas.fit, self._is_editable),
+            view("Actual size", "Ctrl+0", canvas.actual_size),
+            view("Zoom to the selection", "Z", canvas.zoom_to_selection, self._has_selection),
+            view("More suggestions", "[", partial(self._threshold.step, -1)),
+            view("Fewer suggestions", "]", partial(self._threshold.step, 1)),
+            view("Cancel", "Esc", canvas.cancel),
+            Command("Brightness", "B", self._toggle_tone, is_on=lambda: not tone.isHidden()),
+            Command("Keys", "?", lambda: KeySheet(self).open()),
+        ]
+
+    def _editing(self) -> list[Command]:
+        document, editor, toasts = self._document, self._editor, self._toasts
+        copier, filler = Copier(editor, toasts), FrameFiller(editor, toasts)
+        some, editable = self._has_selection, self._is_editable
+
+        def flag(words: str, key: str, name: Flag) -> Command:
+            toggle, is_on = partial(editor.toggle, name), partial(editor.has_flag, name)
+            return Command(words, key, toggle, some, is_on)
+
+        return [
+            Command("Undo", "Ctrl+Z", document.undo, lambda: document.can_undo),
+            Command("Redo", "Ctrl+Y", document.redo, lambda: document.can_redo),
+            Command("Draw over a box", "W", self.canvas.draw_next),
+            Command("Select all", "Ctrl+A", self.canvas.select_all, lambda: editor.shown),
+            Command("Delete", "Del", editor.delete, some),
+            Command("Cut", "Ctrl+X", copier.cut, some),
+            Command("Copy", "Ctrl+C", copier.copy, some),
+            Command("Paste", "Ctrl+V", copier.paste, lambda: copier.copied),
+            Command("Duplicate", "Ctrl+D", copier.duplicate, some),
+            Command(
+                "Repeat the last picture’s boxes", "R", partial(self._repeat, copier), editable
+            ),
+            Command("Snap to the object", "S", Snapper(editor, toasts).snap, some),
+            Command("Interpolate", "I", filler.interpolate, lambda: editor.shown),
+            Command("Track", "T", filler.track, lambda: editor.shown),
+            Command("Choose a class…", "C", self._classes.search),
+            flag("Crowd", "G", "crowd"),
+            flag("Difficult", "X", "difficult"),
+            *(
+                Command("", key, partial(self._classes.choose_by_key, key), in_a_drag=True)
+                for key in CLASS_KEYS
+            ),
+        ]
 
     def _lay_out(self) -> None:
-        self._stage = QStackedLayout()
+        stage = QStackedLayout()
         # Stacked, not swapped: the canvas keeps the keyboard while a message covers it.
-        self._stage.setStackingMode(QStackedLayout.StackingMode.StackAll)
-        self._stage.addWidget(self._message)
-        self._stage.addWidget(self.canvas)
+        stage.setStackingMode(QStackedLayout.StackingMode.StackAll)
+        stage.addWidget(self._message)
+        stage.addWidget(self.canvas)
         strip = panel(row(self._strip, margin=(8, 4)), "strip")
-        centre = column(self._toolbar(), self._stage, strip, gap=0, grow=self._stage)
-        self.setLayout(row(centre, self._inspector(), gap=0, grow=centre))
+        centre = column(self._toolbar(), stage, strip, gap=0, grow=stage)
+        self.setLayout(row(centre, self._inspector.frame, gap=0, grow=centre))
         self.setFocusProxy(self.canvas)
 
     def _toolbar(self) -> QWidget:
-        self._previous = self._button("Previous", "A", "caret-left")
-        self._next = self._button("Next", "D", "caret-right")
+        button = self._commands.button
         self._position, self._zoom = Text(look="muted"), Text(look="muted")
-        undo, redo = self._document.undo, self._document.redo
-        self._undo = Button("Undo", undo, icon="arrow-u-up-left", look="quiet")
-        self._redo = Button("Redo", redo, icon="arrow-u-up-right", look="quiet")
-        self._delete = self._button("Delete box", "Del", "trash")
-        moving = self._previous, self._next, 8, self._position
-        editing = self._undo, self._redo, self._delete
-        viewing = self._zoom, 4, self._button("Fit", "F", "corners-out")
-        keys = self._button("Keys", "?", "keyboard")
-        tools = row(*moving, STRETCH, *editing, STRETCH, *viewing, keys, gap=2, margin=(8, 4))
-        return panel(tools, "bar")
-
-    def _inspector(self) -> QWidget:
-        self._name, self._details, self._status = Line(look="strong"), Text(look="note"), Text()
-        self._hint, self._done_count = Text(look="note", wrap=True), Text(look="note")
-        self._progress = ProgressBar()
-        self._done = self._button("Done, next", "Return", "check", "primary")
-        self._empty = self._button("No objects here", "N", look="")
-        about = column(self._name, self._details, self._status, gap=4)
-        foot = self._hint, 4, self._done, self._empty, 8, self._progress, self._done_count
-        return inspector(about, 8, self._classes, *foot, grow=self._classes)
+        moving = button("A", "caret-left"), button("D", "caret-right"), 8, self._position
+        undoing = button("Ctrl+Z", "arrow-u-up-left"), button("Ctrl+Y", "arrow-u-up-right")
+        editing = *undoing, button("R", "copy", words="Repeat")
+        viewing = button("F", "corners-out"), button("B", "sun"), button("?", "keyboard")
+        tools = *moving, STRETCH, *editing, STRETCH, self._zoom, 4, *viewing
+        return panel(row(*tools, gap=2, margin=(8, 4)), "bar")
 
     def _listen(self) -> None:
-        self._decoded.arrived.connect(self._take_decoded)
+        self._browser.moved.connect(self._take_move)
+        self._browser.decoded.connect(self._present)
         self._strip.selectionModel().currentChanged.connect(self._follow_strip)
-        self._classes.typing_ended.connect(self.canvas.setFocus)
-        self.canvas.selection_changed.connect(self._describe)
+        self._editor.changed.connect(self._describe)
+        self._threshold.changed.connect(self._editor.set_threshold)
+        self._tone.changed.connect(self.canvas.set_tone)
+        self.canvas.menu_wanted.connect(self._show_menu)
         self.canvas.zoomed.connect(lambda: self._zoom.setText(f"{self.canvas.zoom:.0%}"))
         self._document.reloaded.connect(self._take_pictures)
         self._document.retraced.connect(self._revisit)
         self._document.totals_changed.connect(self._describe)
 
+    def _is_editable(self) -> bool:
+        return self._editor.picture is not None
+
+    def _has_selection(self) -> bool:
+        return bool(self.canvas.selection)
+
     def _take_pictures(self) -> None:
         """Pictures that came while the user was elsewhere are what they will want to label."""
-        shown, ids = self.picture, list(self._document.pictures)
-        grown = len(ids) > len(self._strip.ids)
-        self._decoded.forget_failures()
-        self._strip.show_pictures(ids)
-        place = ids.index(shown.id) if shown else 0
-        if grown and not self.isVisible():
-            place = next(self._unfinished(1, start=place), place)
-        self._go(place)
+        grown, self._known_count = self._browser.count > self._known_count, self._browser.count
+        self._strip.show_pictures(self._document.picture_ids)
+        self._browser.find_place_again(wants_work=grown and not self.isVisible())
 
     def _revisit(self, touched: Touched) -> None:
-        """Undo never changes a picture out of sight."""
+        """Undo never changes a picture out of sight, nor a box that is being dragged."""
+        if self.canvas.is_dragging:
+            self.canvas.cancel()
         if len(touched.pictures) == 1:
             self.show_picture(*touched.pictures)
 
-    def _go(self, place: int) -> None:
-        ids = self._strip.ids
-        self._place = place = max(min(place, len(ids) - 1), 0)
-        self._strip.setCurrentIndex(index := self._strip.names.index(place))
-        self._strip.scrollTo(index, QListView.ScrollHint.PositionAtCenter)
-        self._decoded.forget_requests()
-        self._present()
-        for neighbour in (*ids[place + 1 : place + 2], *ids[max(place - 1, 0) : place]):
-            self._decoded.get(self._document.pictures[neighbour].path)
-
     def _follow_strip(self, index: QModelIndex) -> None:
-        if index.isValid() and index.row() != self._place:
-            self._go(index.row())
+        if index.isValid() and index.row() != self._browser.place:
+            self._browser.go(index.row())
 
-    def _take_decoded(self, path: Path) -> None:
-        if self.picture and self.picture.path == path:
-            self._present()
+    def _take_move(self) -> None:
+        self._strip.make_current(self._browser.place)
+        self._present()
+        if self.picture and self.isVisible():
+            self.picture_shown.emit(self.picture.id)
 
     def _present(self) -> None:
-        picture = self.picture
-        decoded = self._decoded.get(picture.path) if picture else None
-        problem = _problem(picture, decoded) if picture else None
-        shown = decoded if isinstance(decoded, Pyramid) and not problem else None
+        picture, content = self.picture, self._browser.content
+        problem = _problem(picture, content) if picture else None
+        shown = content if isinstance(content, Pyramid) and not problem else None
         if shown is not self.canvas.picture:
             self.canvas.show_picture(shown)
         if picture is None:
             offer = self.link("Go to Images", "Images")
             self._message.say("image", "There are no pictures to label yet.", offer)
         elif problem:
-            skip = Offer("Skip this picture", self._keys["D"])
-            self._message.say("warning", problem, skip if self._has_next else None)
+            skip = Offer("Skip this picture", partial(self._browser.step, 1))
+            self._message.say("warning", problem, skip if self._browser.has_next else None)
         self._message.setVisible(picture is None or bool(problem))
         self._message.raise_()
-        self._editor.edit(picture.id if picture and shown else None)
+        self._editor.edit(picture if shown else None)
         if self._focus and (picture is None or picture.id != self._focus[0]):
             self._focus = None
         elif self._focus and shown and self.isVisible():
             self.canvas.focus_on(self._focus[1])
             self._focus = None
 
-    @property
-    def _has_next(self) -> bool:
-        return self._place + 1 < len(self._strip.ids)
-
-    def _step(self, by: int) -> None:
-        self._go(self._place + by)
-
     def _arrow(self, dx: int, dy: int, pixels: int) -> None:
-        if self.canvas.selected:
+        if self.canvas.selection:
             self._editor.nudge(QPointF(dx, dy) * pixels)
         else:
-            self._step(dx + dy)
+            self._browser.step(dx + dy)
 
-    def _unfinished(self, step: int, start: int) -> Iterator[int]:
-        """The places of pictures that need work, going round from `start`."""
-        ids, pictures = self._strip.ids, self._document.pictures
-        places = ((start + step * n) % len(ids) for n in range(len(ids)))
-        return (n for n in places if _needs_work(pictures[ids[n]]))
+    def _repeat(self, copier: Copier) -> None:
+        if self._is_editable():
+            copier.repeat(self._browser.last_pictures())
 
-    def _seek_unfinished(self, step: int) -> None:
-        if (place := next(self._unfinished(step, self._place + step), None)) is not None:
-            self._go(place)
-        elif self.picture:
-            offer = self.link("Go to Train", "Train")
-            self._toasts.tell("Every picture is done.", offer)
+    def _toggle_tone(self) -> None:
+        self._tone.setVisible(self._tone.isHidden())
+        self._commands.refresh_buttons()
+
+    def _show_menu(self, at: QPoint) -> None:
+        self._commands.show_menu(self, at, MENU)
+
+    def _seek_unfinished(self, *, backwards: bool) -> None:
+        if self.picture and not self._browser.seek_unfinished(backwards=backwards):
+            self._tell_all_done()
+
+    def _tell_all_done(self) -> None:
+        self._toasts.tell("Every picture is done.", self.link("Go to Train", "Train"))
 
     def _finish(self, *, empty: bool) -> None:
-        boxes = len(self.canvas.shapes)
+        own, shown = len(self._editor.own), len(self._editor.shown)
         if self._editor.finish(empty=empty):
-            if empty and boxes:
-                self._toasts.tell(f"Deleted {counted(boxes, 'box')}. Ctrl+Z undoes it.")
-            elif not empty and not boxes:
+            if empty and own:
+                self._toasts.tell(f"Deleted {counted(own, 'box')}. Ctrl+Z undoes it.")
+            elif not empty and not shown:
                 self._toasts.tell("Marked as having no objects. To skip a picture, press D.")
-        elif self._message.isHidden():
+        elif self._message.isHidden() or self.picture is None:
             return  # Not stored, or not seen yet. An unreadable picture is simply passed.
-        if self._has_next:
-            self._step(1)
-        else:
-            self._seek_unfinished(1)
+        if not self._browser.go_on():
+            self._tell_all_done()
 
     def _describe(self) -> None:
-        picture, total = self.picture, len(self._strip.ids)
-        editable = self.canvas.picture is not None
-        for button, enabled in (
-            (self._previous, self._place > 0),
-            (self._next, self._has_next),
-            (self._undo, self._document.can_undo),
-            (self._redo, self._document.can_redo),
-            (self._delete, self.canvas.selected is not None),
-            (self._done, editable),
-            (self._empty, editable),
-        ):
-            button.setEnabled(enabled)
-        done = self._document.summary.statuses[Status.DONE]
-        self._progress.show_progress(done, max(total, 1))
-        self._done_count.setText(f"{done:,} of {counted(total, 'picture')} done")
-        self._hint.setText(_hint(self.canvas) if editable else "")
-        if picture:
-            self._position.setText(f"{self._place + 1:,} of {total:,}")
-            self._describe_picture(picture)
-
-    def _describe_picture(self, picture: PictureInfo) -> None:
-        word, tone = status_of(picture)
-        size = f"{picture.width} × {picture.height} · " if picture.width else ""
-        boxes = f" · {counted(picture.box_count, 'box')}" if picture.box_count else ""
-        self._name.setText(picture.path.name)
-        self._name.setToolTip(plain_tooltip(str(picture.path)))
-        self._details.setText(size + SPLIT_WORDS[picture.split])
-        self._status.setText(word + boxes)
-        set_look(self._status, tone)
+        self._commands.refresh_buttons()
+        self._inspector.describe(self.picture)
+        self._zoom.setVisible(self._is_editable())
+        position = f"{self._browser.place + 1:,} of {self._browser.count:,}"
+        self._position.setText(position if self.picture else "")
 
 
-def _needs_work(picture: PictureInfo) -> bool:
-    return picture.status != Status.DONE and not picture.problem
-
-
-def _problem(picture: PictureInfo, decoded: Pyramid | str | None) -> str | None:
-    if isinstance(decoded, str):
-        return f"{decoded} It is left out of training."
-    if decoded and decoded.bounds.size().toTuple() != (picture.width, picture.height):
+def _problem(picture: PictureInfo, content: Pyramid | str | None) -> str | None:
+    if isinstance(content, str):
+        return f"{content} It is left out of training."
+    if content and content.bounds.size().toTuple() != (picture.width, picture.height):
         return f"{picture.path} has changed since it was added. Add its folder again."
     return None
-
-
-def _hint(canvas: Canvas) -> str:
-    if canvas.selected:
-        return "Choosing a class, or pressing its digit, changes this box. Esc lets go of it."
-    if canvas.shapes:
-        return "Press Enter when every object has a box. Press W to draw over another box."
-    return "Drag a tight box around each object that the detector should find."

@@ -1,0 +1,84 @@
+"""Changes to the list of classes. None asks for confirmation, since each can be undone."""
+
+from collections.abc import Sequence
+from itertools import count
+
+from PySide6.QtGui import QColor
+
+from darkloom.datasets.records import Status
+from darkloom.project.class_edits import DeleteClass, MergeClass, RecolourClass, ReorderClasses
+from darkloom.project.edits import AddClass, Compound, Edit, ReviewDonePictures
+from darkloom.project.records import ClassInfo
+from darkloom.vision.pictures import natural_key
+from darkloom_app.document import Document
+from darkloom_app.widgets.messages import Offer, Toasts
+from darkloom_app.widgets.theme import class_colour
+from darkloom_app.wording import counted
+
+
+class ClassChanges:
+    def __init__(self, document: Document, toasts: Toasts) -> None:
+        self._document, self._toasts = document, toasts
+
+    @property
+    def ids(self) -> list[int]:
+        return [info.id for info in self._document.classes]
+
+    def add(self, name: str) -> int | None:
+        taken = {colour.name() for colour, _ in self._document.class_styles().values()}
+        gesture = object()
+        if not (touched := self._document.apply(AddClass(name), gesture)):
+            return None
+        class_id = touched.created[0]
+        if self._document.class_styles()[class_id][0].name() in taken:
+            free = next(c for c in (class_colour(n).name() for n in count()) if c not in taken)
+            self._document.apply(RecolourClass(class_id, free), gesture)
+        self._offer_review(self._info(class_id).name)
+        return class_id
+
+    def recolour(self, class_id: int, colour: QColor) -> None:
+        self._document.apply(RecolourClass(class_id, colour.name()))
+
+    def move(self, class_id: int, place: int) -> None:
+        order = [id for id in self.ids if id != class_id]
+        order.insert(max(place, 0), class_id)
+        self._apply(ReorderClasses(order), order)
+
+    def sort(self) -> None:
+        classes = sorted(self._document.classes, key=lambda info: natural_key(info.name))
+        order = [info.id for info in classes]
+        self._apply(ReorderClasses(order), order)
+
+    def merge(self, class_id: int, into: int) -> None:
+        news = f"Merged “{self._info(class_id).name}” into “{self._info(into).name}”."
+        self._remove(class_id, MergeClass(class_id, into), news)
+
+    def delete(self, class_id: int) -> None:
+        info = self._info(class_id)
+        boxes = f" and its {counted(info.box_count, 'box')}" if info.box_count else ""
+        self._remove(class_id, DeleteClass(class_id), f"Deleted “{info.name}”{boxes}.")
+
+    def _info(self, class_id: int) -> ClassInfo:
+        return self._document.classes[self.ids.index(class_id)]
+
+    def _remove(self, class_id: int, edit: Edit, news: str) -> None:
+        if self._apply(edit, [id for id in self.ids if id != class_id]):
+            self._toasts.tell(f"{news} Ctrl+Z undoes it.")
+
+    def _apply(self, edit: Edit, order_after: Sequence[int]) -> bool:
+        """The palette goes by place in the list, but a class that moves must keep its colour."""
+        styles = self._document.class_styles()
+        pins = [
+            RecolourClass(id, styles[id][0].name())
+            for place, id in enumerate(order_after)
+            if styles[id][0].name() != class_colour(place).name()
+        ]
+        return self._document.apply(Compound([*pins, edit])) is not None
+
+    def _offer_review(self, name: str) -> None:
+        if done := self._document.summary.statuses[Status.DONE]:
+            self._toasts.tell(
+                f"The {counted(done, 'picture')} already done will teach that there is no "
+                f"“{name}” in {'it' if done == 1 else 'them'}.",
+                Offer("Review them", lambda: self._document.apply(ReviewDonePictures())),
+            )

@@ -1,0 +1,55 @@
+"""One table for what the Label page can do, from which its keys, buttons and menu all work."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtWidgets import QMenu, QWidget
+
+from darkloom_app.widgets.controls import Button
+
+
+@dataclass(frozen=True)
+class Command:
+    words: str
+    key: str
+    run: Callable[[], object]
+    is_possible: Callable[[], object] = lambda: True
+    is_on: Callable[[], bool] | None = None
+    repeats: bool = False
+    """Whether holding the key does it again. Enter must not finish pictures that nobody saw."""
+    in_a_drag: bool = False
+    """Whether it may happen while a box is being dragged."""
+
+
+class Commands:
+    def __init__(self, commands: Iterable[Command]) -> None:
+        self.by_key = {command.key: command for command in commands}
+        self._buttons: list[tuple[Button, Command]] = []
+
+    def button(self, key: str, icon: str = "", look: str = "quiet", words: str = "") -> Button:
+        command = self.by_key[key]
+        tip = f"{command.words} ({key})"
+        button = Button(words or command.words, command.run, icon=icon, look=look, tip=tip)
+        button.setCheckable(command.is_on is not None)
+        self._buttons.append((button, command))
+        return button
+
+    def refresh_buttons(self) -> None:
+        for button, command in self._buttons:
+            button.setEnabled(bool(command.is_possible()))
+            if command.is_on:
+                button.setChecked(command.is_on())
+
+    def show_menu(self, parent: QWidget, at: QPoint, groups: Iterable[Iterable[str]]) -> None:
+        """Those of the commands that are possible now."""
+        menu = QMenu(parent)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        for keys in groups:
+            for command in (self.by_key[key] for key in keys):
+                if command.is_possible():
+                    action = menu.addAction(f"{command.words}\t{command.key}", command.run)
+                    action.setCheckable(command.is_on is not None)
+                    action.setChecked(bool(command.is_on and command.is_on()))
+            menu.addSeparator()
+        menu.popup(at)

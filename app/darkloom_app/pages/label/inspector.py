@@ -1,0 +1,88 @@
+"""The panel to the right of the canvas."""
+
+from PySide6.QtWidgets import QFrame, QWidget
+
+from darkloom.datasets.records import Status
+from darkloom.project import frames
+from darkloom.project.records import PictureInfo
+from darkloom_app.pages.label.commands import Commands
+from darkloom_app.pages.label.editor import BoxEditor
+from darkloom_app.pages.label.sliders import ThresholdSlider
+from darkloom_app.pages.thumbnails import SPLIT_WORDS, status_of
+from darkloom_app.widgets.controls import Line, ProgressBar, Text, plain_tooltip, set_look
+from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, section
+from darkloom_app.wording import counted
+
+
+class Inspector:
+    def __init__(
+        self, editor: BoxEditor, commands: Commands, classes: QWidget, threshold: ThresholdSlider
+    ) -> None:
+        self._editor, self._threshold = editor, threshold
+        self._name, self._details, self._status = Line(look="strong"), Line(look="note"), Text()
+        self._hint, self._done_count = Text(look="note", wrap=True), Text(look="note")
+        self._progress = ProgressBar()
+        self._selected = section("")
+        self._selection_tools = self._tools_for_selection(commands)
+        video = (commands.button(key, look="") for key in "IT")
+        self._video_tools = panel(row(*video))
+        self.extras = column()
+        done = commands.button("Enter", "check", "primary")
+        self.frame: QFrame = inspector(
+            column(self._name, self._details, self._status, gap=2),
+            classes,
+            self._selection_tools,
+            self._hint,
+            self._video_tools,
+            threshold,
+            self.extras,
+            done,
+            commands.button("N", look=""),
+            column(self._progress, self._done_count, gap=4),
+            grow=classes,
+        )
+
+    def describe(self, picture: PictureInfo | None) -> None:
+        editor = self._editor
+        summary, selection = editor.document.summary, editor.selection
+        done = summary.statuses[Status.DONE]
+        self._progress.show_progress(done, max(summary.pictures, 1))
+        self._done_count.setText(f"{done:,} of {counted(summary.pictures, 'picture')} done")
+        self._threshold.show_counts(len(editor.suggested), len(editor.stored) - len(editor.own))
+        self._selection_tools.setVisible(bool(selection))
+        self._hint.setVisible(editor.picture is not None and not selection)
+        self._hint.setText(_hint(editor))
+        self._video_tools.setVisible(picture is not None and frames.is_frame(picture))
+        if len(selection) == 1:
+            box = selection[0].box
+            self._selected.setText(f"Box of {box.width:.0f} × {box.height:.0f}")
+        elif selection:
+            self._selected.setText(counted(len(selection), "box"))
+        for label in (self._name, self._details, self._status):
+            label.setVisible(picture is not None)
+        if picture:
+            self._describe_picture(picture)
+
+    def _tools_for_selection(self, commands: Commands) -> QWidget:
+        delete = commands.button("Del", look="link")
+        tools = [commands.button("S", look="", words="Snap")]
+        tools += (commands.button(key, look="") for key in "GX")
+        return panel(column(row(self._selected, STRETCH, delete), row(*tools), gap=2))
+
+    def _describe_picture(self, picture: PictureInfo) -> None:
+        word, tone = status_of(picture)
+        size = f"{picture.width} × {picture.height} · " if picture.width else ""
+        own = len(self._editor.own)
+        self._name.setText(picture.path.name)
+        self._name.setToolTip(plain_tooltip(str(picture.path)))
+        self._details.setText(size + SPLIT_WORDS[picture.split])
+        self._status.setText(f"{word} · {counted(own, 'box')}" if own else word)
+        set_look(self._status, tone)
+
+
+def _hint(editor: BoxEditor) -> str:
+    if editor.suggested:
+        return "Correct or delete the dashed boxes. Enter accepts those on show."
+    if editor.shown:
+        return "Press Enter when every object has a box. Press W to draw over another box."
+    return "Drag a tight box around each object that the detector should find."

@@ -1,0 +1,110 @@
+"""A picture whose boxes can be selected, found under the pointer and zoomed to."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QImage, QPainter
+
+from darkloom.vision.boxes import Box, areas, as_corners, pairwise_iou
+from darkloom_app.widgets.boxes import Shape, box_of, paint_shapes, rect_of
+from darkloom_app.widgets.marks import paint_rings
+from darkloom_app.widgets.picture_view import PictureView, Pyramid
+
+SAME_PLACE_IOU = 0.1
+
+
+class BoxView(PictureView):
+    selection_changed = Signal()
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.selection: list[Shape] = []
+        self._corners = as_corners([])
+        self._is_on_a_box = False
+        self._layer = QImage()
+        self._layer_of: tuple[object, ...] = ()
+        self.zoomed.connect(self._leave_box)
+
+    @property
+    def selected(self) -> Shape | None:
+        """The selection, if it is one box."""
+        return self.selection[0] if len(self.selection) == 1 else None
+
+    @property
+    def selected_keys(self) -> set[int]:
+        return {shape.key for shape in self.selection}
+
+    def select(self, keys: Iterable[int]) -> None:
+        wanted = set(keys)
+        self.selection = [shape for shape in self.shapes if shape.key in wanted]
+        self._layer_of = ()
+        self.selection_changed.emit()
+        self.update()
+
+    def select_all(self) -> None:
+        self.select(shape.key for shape in self.shapes)
+
+    def select_next(self, step: int) -> None:
+        """The view follows, closely if it was zoomed to the box before."""
+        if self.shapes:
+            place = self.shapes.index(self.selection[0]) + step if self.selection else min(step, 0)
+            shape = self.shapes[place % len(self.shapes)]
+            self.select([shape.key])
+            if self._is_on_a_box:
+                self._zoom_around(shape.rect)
+            elif not self.in_sight.contains(shape.rect):
+                self.pan((self.in_sight.center() - shape.rect.center()) * self.zoom)
+
+    def show_picture(self, picture: Pyramid | None) -> None:
+        if self._is_on_a_box:  # Where one picture has a box, the next has nothing to see.
+            self._is_on_a_box = False
+            self.fit()
+        super().show_picture(picture)
+
+    def show_shapes(self, shapes: Sequence[Shape]) -> None:
+        super().show_shapes(shapes)
+        self._corners = as_corners([shape.rect.getCoords() for shape in shapes])
+        self.select(self.selected_keys)
+
+    def shape_at(self, pointer: QPointF) -> Shape | None:
+        """The smallest, since a larger one can be reached elsewhere."""
+        point, corners = self.to_picture(pointer).toTuple(), self._corners
+        under = np.flatnonzero(((corners[:, :2] <= point) & (corners[:, 2:] >= point)).all(axis=1))
+        return self.shapes[under[areas(corners[under]).argmin()]] if len(under) else None
+
+    def zoom_to_selection(self) -> None:
+        if self.selection:
+            corners = as_corners([box_of(shape.rect) for shape in self.selection])
+            self._zoom_around(rect_of((*corners.min(axis=0)[:2], *corners.max(axis=0)[2:])))
+
+    def focus_on(self, place: Box) -> None:
+        """Zoom to a place, and select the box that is there, if there is one."""
+        overlaps = pairwise_iou(place, self._corners)[0]
+        found = overlaps.max(initial=0) >= SAME_PLACE_IOU
+        self.select([self.shapes[int(overlaps.argmax())].key] if found else [])
+        self._zoom_around(rect_of(place))
+
+    def paint_resting(self, painter: QPainter, moving: Collection[int]) -> None:
+        """All boxes but those that are `moving`. They are kept as an image between frames."""
+        ratio = self.devicePixelRatioF()
+        if (wanted := (self.to_screen, self.size(), ratio, moving)) != self._layer_of:
+            self._layer = QImage(self.size() * ratio, QImage.Format.Format_ARGB32_Premultiplied)
+            self._layer.setDevicePixelRatio(ratio)
+            self._layer.fill(Qt.GlobalColor.transparent)
+            with QPainter(self._layer) as layer:
+                layer.setFont(self.font())
+                resting = [shape for shape in self.shapes if shape.key not in moving]
+                if len(self.selection) > 1 and not moving:
+                    paint_rings(layer, self.selection, self.to_screen)
+                paint_shapes(layer, resting, self.to_screen, None if moving else self.selected)
+            self._layer_of = wanted
+        painter.drawImage(0, 0, self._layer)
+
+    def _zoom_around(self, rect: QRectF) -> None:
+        around = max(rect.width() / 3, rect.height() / 3, 4)
+        self.zoom_to(rect.adjusted(-around, -around, around, around))
+        self._is_on_a_box = True
+
+    def _leave_box(self) -> None:
+        self._is_on_a_box = False
