@@ -64,7 +64,7 @@ class BoxView(PictureView):
 
     def show_shapes(self, shapes: Sequence[Shape]) -> None:
         super().show_shapes(shapes)
-        self._corners = as_corners([shape.rect.getCoords() for shape in shapes])
+        self._corners = as_corners([box_of(shape.rect) for shape in shapes])
         self.select(self.selected_keys)
 
     def shape_at(self, pointer: QPointF) -> Shape | None:

@@ -183,7 +183,7 @@ def doubles(
     """For each box, whether one of its class is there already."""
     close = pairwise_iou([box.box for box in boxes], [box.box for box in there]) >= iou
     alike = np.equal.outer([box.class_id for box in boxes], [box.class_id for box in there])
-    return list((close & alike).any(axis=1))
+    return [bool(row.any()) for row in close & alike]
 
 
 def _caption(box: BoxInfo, name: str) -> str:

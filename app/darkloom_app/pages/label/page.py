@@ -210,7 +210,7 @@ class LabelPage(Page):
         if self.canvas.is_dragging:
             self.canvas.cancel()
         if len(touched.pictures) == 1:
-            self.show_picture(*touched.pictures)
+            self._browser.go_to(*touched.pictures)
 
     def _follow_strip(self, index: QModelIndex) -> None:
         if index.isValid() and index.row() != self._browser.place:

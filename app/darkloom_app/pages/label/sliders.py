@@ -11,7 +11,8 @@ THRESHOLD_STEP = 5
 
 
 def _slider(name: str, low: int, high: int, step: int) -> QSlider:
-    slider = QSlider(Qt.Orientation.Horizontal, minimum=low, maximum=high)
+    slider = QSlider(Qt.Orientation.Horizontal)
+    slider.setRange(low, high)
     slider.setSingleStep(step)
     slider.setAccessibleName(name)
     slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # A click leaves the keys with the canvas.
