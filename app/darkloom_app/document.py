@@ -1,26 +1,28 @@
-"""The open project as the pages see it: its contents in memory, its edits and their undoing."""
+"""The open project as the pages see it: its totals, its edits and their undoing."""
 
 from collections.abc import Hashable
 
-import numpy as np
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QWidget
 
 from darkloom.errors import DarkloomError
+from darkloom.project import browsing
 from darkloom.project.edits import Change, Edit, Touched
 from darkloom.project.records import ClassInfo, PictureInfo, Summary
-from darkloom.project.rows import IdArray
 from darkloom_app.opening import Contents
 from darkloom_app.storing import store
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.theme import class_colour
+
+PICTURES_KEPT = 1_000
 
 
 class Document(QObject):
     """Gestures call `apply`, and views listen."""
 
     reloaded = Signal()
+    """Anything may have changed, `picture_ids` included."""
     edited = Signal(Touched)
     """Also after an edit that was given up, so that views drop their preview of it."""
     retraced = Signal(Touched)
@@ -38,6 +40,7 @@ class Document(QObject):
         self._last_gesture: Hashable = None
         self._counting: Task[tuple[list[ClassInfo], Summary]] | None = None
         self._reloading: Task[Contents] | None = None
+        self._pictures: dict[int, PictureInfo] = {}
         self._take(contents)
 
     @property
@@ -48,6 +51,11 @@ class Document(QObject):
     def can_redo(self) -> bool:
         return bool(self._redo)
 
+    @property
+    def last_undo(self) -> Edit | None:
+        """What `undo` would do now."""
+        return self._undo[-1] if self._undo else None
+
     def class_styles(self) -> dict[int, tuple[QColor, str]]:
         """Colour and name, by class id."""
         return {
@@ -57,7 +65,11 @@ class Document(QObject):
 
     def picture(self, picture_id: int) -> PictureInfo | None:
         """None if it has left the project."""
-        return self.pictures.get(picture_id)
+        if picture_id not in self._pictures:
+            if len(self._pictures) > PICTURES_KEPT:
+                self._pictures.clear()
+            self._pictures |= {info.id: info for info in self.project.pictures([picture_id])}
+        return self._pictures.get(picture_id)
 
     def apply(self, edit: Edit, gesture: Hashable = None) -> Touched | None:
         """Store an edit, or return None. Those in a row with one `gesture` are undone together."""
@@ -105,12 +117,13 @@ class Document(QObject):
 
     def _announce(self, touched: Touched) -> None:
         self.revision += 1
-        self.pictures.update((info.id, info) for info in self.project.pictures(touched.pictures))
-        if touched.listing:
-            self._take(Contents.read(self.project))
+        self._pictures.clear()
         if touched.classes:
             self.classes = self.project.classes()
             self.totals_changed.emit()
+        if touched.listing:
+            self.picture_ids = browsing.picture_ids(self.project)
+            self.reloaded.emit()
         self.edited.emit(touched)
         self._recount()
 
@@ -129,8 +142,8 @@ class Document(QObject):
 
     def _take(self, contents: Contents) -> None:
         self.revision += 1
-        self.pictures: dict[int, PictureInfo] = {info.id: info for info in contents.pictures}
-        self.picture_ids: IdArray = np.fromiter(self.pictures, np.int64)
+        self._pictures.clear()
+        self.picture_ids = contents.picture_ids
         self._take_totals(contents.classes, contents.summary)
         self.reloaded.emit()
 

@@ -6,10 +6,12 @@ from typing import Self
 
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress
-from darkloom.project import library
-from darkloom.project.importing import ImportReport
+from darkloom.project import browsing, library
+from darkloom.project.importing import ImportReport, import_source
 from darkloom.project.project import Project
-from darkloom.project.records import ClassInfo, PictureInfo, Summary
+from darkloom.project.records import ClassInfo, Summary
+from darkloom.project.rows import IdArray
+from darkloom.vision.frame_picking import is_video
 from darkloom.vision.pictures import is_picture
 
 
@@ -18,32 +20,39 @@ class Contents:
     """Slow to read for a large project, so it is read in the background."""
 
     project: Project
-    pictures: list[PictureInfo]
+    picture_ids: IdArray
+    """In the order of their names."""
     classes: list[ClassInfo]
     summary: Summary
 
     @classmethod
     def read(cls, project: Project) -> Self:
-        return cls(project, project.pictures(), project.classes(), project.summary())
+        return cls(project, browsing.picture_ids(project), project.classes(), project.summary())
 
 
 @dataclass(frozen=True)
 class Opened:
     contents: Contents
     report: ImportReport | None = None
+    video: Path | None = None
+    """Its frames are yet to be added, in a way that the user must choose."""
 
 
 def open_path(path: Path, on_progress: OnProgress) -> Opened:
-    """A project, a folder of pictures, or a picture in such a folder."""
+    """A project, a folder of pictures or a picture in one, a zip, a label file or a video."""
     if not path.exists():
         raise FileError(path, "does not exist.")
     if Project.exists(path):
         return Opened(Contents.read(Project.open(path)))
-    if not path.is_dir() and not is_picture(path):
-        raise FileError(path, "is not a folder. Choose the folder that holds your pictures.")
-    project, report = library.open_folder(path if path.is_dir() else path.parent, on_progress)
-    is_news = report.pictures or report.boxes
-    return Opened(Contents.read(project), report if is_news else None)
+    if path.is_dir() or is_picture(path):
+        project, report = library.open_folder(path if path.is_dir() else path.parent, on_progress)
+    else:
+        with library.project_for_file(path) as project:
+            if is_video(path):
+                video = None if project.summary().pictures else path
+                return Opened(Contents.read(project), video=video)
+            report = import_source(project, path, None, on_progress, is_rescan=True)
+    return Opened(Contents.read(project), report if report and report.is_news else None)
 
 
 def open_sample(on_progress: OnProgress) -> Opened:

@@ -20,7 +20,6 @@ from darkloom_app.preferences import Preferences
 from darkloom_app.tasks import Task
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.messages import Toasts
-from darkloom_app.wording import short_path
 
 if TYPE_CHECKING:
     from darkloom_app.opening import Opened
@@ -44,18 +43,31 @@ class MainWindow(QMainWindow):
         QShortcut(QKeySequence("Ctrl+Q"), self, self.close)
         self._show_welcome()
 
-    def open(self, path: Path) -> None:
-        self._open(f"Opening {path.name}", partial(_open_path, path), self._show_project)
+    def open(self, path: Path, *others: Path) -> None:
+        """The `others` are offered for adding to it."""
+
+        def show(opened: Opened) -> None:
+            workspace = self._show_project(opened)
+            held = opened.contents.project.picture_folders() if others else []
+            if rest := [other for other in others if other.resolve().parent not in held]:
+                workspace.take_dropped(rest)
+
+        self._open(f"Opening {path.name}", partial(_open_path, path), show)
+
+    def warm_up(self) -> None:
+        """Import what a project needs while the user is still choosing one."""
+        Task(self, lambda _: _import_workspace(), lambda _: None, self.toasts.warn)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        event.setAccepted(_dropped(event.mimeData()) is not None)
+        event.setAccepted(bool(_dropped(event.mimeData())))
 
     def dropEvent(self, event: QDropEvent) -> None:
-        if path := _dropped(event.mimeData()):
-            if self.workspace:
-                self.workspace.take_dropped(path)
-            else:
-                self.open(path)
+        if not (paths := _dropped(event.mimeData())):
+            return
+        if self.workspace:
+            self.workspace.take_dropped(paths)
+        else:
+            self.open(*paths)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         """Training has a process of its own, and goes on."""
@@ -64,6 +76,10 @@ class MainWindow(QMainWindow):
     def _ask_for_folder(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "Open a folder"):
             self.open(Path(folder))
+
+    def _ask_for_file(self) -> None:
+        if file := QFileDialog.getOpenFileName(self, "Open a zip, a video or a label file")[0]:
+            self.open(Path(file))
 
     def _open(
         self, activity: str, work: Callable[[OnProgress], Opened], show: Callable[[Opened], object]
@@ -74,6 +90,7 @@ class MainWindow(QMainWindow):
     def _show_welcome(self) -> None:
         welcome = Welcome([Path(folder) for folder in self._preferences.recent])
         welcome.folder_wanted.connect(self._ask_for_folder)
+        welcome.file_wanted.connect(self._ask_for_file)
         welcome.project_chosen.connect(self.open)
         welcome.sample_wanted.connect(
             lambda: self._open("Opening the sample", _open_sample, self._show_project)
@@ -95,11 +112,7 @@ class MainWindow(QMainWindow):
         self.workspace = workspace
         self._preferences.remember(project.folder)
         workspace.show_page(page)
-        if report := opened.report:
-            place = (
-                f"Your pictures stay where they are. The project is {short_path(project.folder)}"
-            )
-            workspace.images.report.tell(report.sentence, place, report.notes)
+        workspace.images.sources.begin(opened)
         return workspace
 
     def _show_camera(self, opened: Opened) -> None:
@@ -125,9 +138,14 @@ class MainWindow(QMainWindow):
         theme.apply(theme.THEMES[self._preferences.theme])
 
 
+def _import_workspace() -> None:
+    import darkloom_app.workspace  # noqa: F401
+
+
 def _open_path(path: Path, on_progress: OnProgress) -> Opened:
     from darkloom_app.opening import open_path
 
+    _import_workspace()
     return open_path(path, on_progress)
 
 
@@ -143,5 +161,5 @@ def _open_for_camera(on_progress: OnProgress) -> Opened:
     return open_for_camera()
 
 
-def _dropped(data: QMimeData) -> Path | None:
-    return next((Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()), None)
+def _dropped(data: QMimeData) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]

@@ -12,8 +12,7 @@ from darkloom.errors import FileError
 from darkloom.project.project import Project
 from darkloom.runs.folder import Run
 from darkloom.vision.boxes import Box
-from darkloom.vision.pictures import is_picture
-from darkloom.vision.video import VIDEO_SUFFIXES
+from darkloom.vision.frame_picking import is_video
 from darkloom_app.document import Document
 from darkloom_app.opening import Contents
 from darkloom_app.pages.images.page import ImagesPage
@@ -24,6 +23,7 @@ from darkloom_app.pages.results.page import ResultsPage
 from darkloom_app.pages.thumbnails import thumbnail_cache
 from darkloom_app.pages.train.status import TrainingPill
 from darkloom_app.run_watch import RunWatch
+from darkloom_app.sidecars import SidecarKeeper
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.controls import Line
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
@@ -56,6 +56,7 @@ class Workspace(QWidget):
         self.document = Document(self, contents)
         self.runs = RunWatch(self, contents.project.runs_folder)
         self._thumbnails = thumbnail_cache(self.document)
+        self.sidecars = SidecarKeeper(self.document, toasts)
         self._pages = QStackedWidget()
         main = column(self._bar(), self._pages, gap=0, grow=self._pages)
         self.setLayout(row(self._rail(), main, gap=0, grow=main))
@@ -68,7 +69,7 @@ class Workspace(QWidget):
 
     @cached_property
     def images(self) -> ImagesPage:
-        return ImagesPage(self.document, self._thumbnails, self._toasts)
+        return ImagesPage(self.document, self._thumbnails, self._toasts, self.sidecars.action)
 
     @cached_property
     def label(self) -> LabelPage:
@@ -108,18 +109,14 @@ class Workspace(QWidget):
         self.deleteLater()
         self.document.project.close()
 
-    def take_dropped(self, path: Path) -> None:
-        if Project.exists(path):
-            self.project_wanted.emit(path)
-        elif path.suffix.lower() in VIDEO_SUFFIXES:
-            self.show_page("Live")
-            self.live.sources.open_video(path)
+    def take_dropped(self, paths: list[Path]) -> None:
+        if Project.exists(paths[0]):
+            self.project_wanted.emit(paths[0])
+        elif is_video(paths[0]) and self._buttons["Live"].isChecked():
+            self.live.sources.open_video(paths[0])
         else:
-            # It cannot be undone, and the user may have meant to open it.
             self.show_page("Images")
-            source = path.parent if is_picture(path) else path
-            offer = Offer("Add them", partial(self.images.add_pictures, source))
-            self._toasts.tell(f"Add the pictures of “{source.name}” to this project?", offer)
+            self.images.sources.offer(paths)
 
     def _rail(self) -> QWidget:
         self._buttons: dict[str, RailButton] = {}

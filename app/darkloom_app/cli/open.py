@@ -8,7 +8,11 @@ import typer
 
 def command(
     path: Annotated[
-        Path | None, typer.Argument(help="A project, or a folder of pictures.", show_default=False)
+        Path | None,
+        typer.Argument(
+            help="A project, a folder of pictures, a zip, a video or a label file.",
+            show_default=False,
+        ),
     ] = None,
 ) -> None:
     """Open the window, on a project or a folder of pictures."""

@@ -1,56 +1,33 @@
-"""Thumbnails of a project's pictures, as a grid or as a strip."""
+"""Thumbnails of a project's pictures with their boxes, as a grid or as a strip."""
 
-from collections.abc import Sequence
+from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
-from PySide6.QtCore import (
-    QModelIndex,
-    QPersistentModelIndex,
-    QRect,
-    QRectF,
-    QSize,
-    QStringListModel,
-    Qt,
-    Signal,
-)
-from PySide6.QtGui import (
-    QColor,
-    QHelpEvent,
-    QImage,
-    QKeyEvent,
-    QPainter,
-    QPen,
-    QResizeEvent,
-    QWheelEvent,
-)
-from PySide6.QtWidgets import (
-    QAbstractItemView,
-    QListView,
-    QStyle,
-    QStyledItemDelegate,
-    QStyleOptionViewItem,
-    QToolTip,
-)
+from PySide6.QtCore import QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QImage, QPainter, QPen, QWheelEvent
+from PySide6.QtWidgets import QListView
 
 from darkloom.datasets.records import Split, Status
+from darkloom.project.browsing import pictures_with_boxes
 from darkloom.project.records import PictureInfo
-from darkloom.project.rows import IdArray
-from darkloom.vision.pictures import read_reduced, resize
+from darkloom.project.rows import IdArray, Ids
+from darkloom.vision.pictures import Pixels, read_reduced, resize
 from darkloom_app.document import Document
 from darkloom_app.picture_cache import PictureCache
 from darkloom_app.widgets import theme
-from darkloom_app.widgets.controls import plain_tooltip
+from darkloom_app.widgets.boxes import rect_of
+from darkloom_app.widgets.gallery import PAD, Gallery, paint_fitted
 from darkloom_app.widgets.picture_view import to_qimage
 
 THUMBNAIL_SIDE = 280
-THUMBNAILS_KEPT = 500
-PAD = 8
+THUMBNAILS_KEPT = 300
+MOST_BOXES_DRAWN = 200
+"""On one thumbnail. More would only paint it over."""
 
 STATUS_WORDS = {Status.UNLABELLED: "Unlabelled", Status.SUGGESTED: "To review", Status.DONE: "Done"}
 STATUS_TONES = {Status.UNLABELLED: "muted", Status.SUGGESTED: "warning", Status.DONE: "good"}
 SPLIT_WORDS = {Split.TRAIN: "Train set", Split.VAL: "Validation set", Split.TEST: "Test set"}
-
-Index = QModelIndex | QPersistentModelIndex
 
 
 def status_of(picture: PictureInfo) -> tuple[str, str]:
@@ -68,173 +45,110 @@ def thumbnail_cache(document: Document) -> PictureCache[QImage]:
     return cache
 
 
-def _thumbnail(path: Path) -> QImage:
-    pixels = read_reduced(path, THUMBNAIL_SIDE, THUMBNAIL_SIDE * 3 // 4)
+def shrunk(pixels: Pixels, longest_side: int) -> QImage:
     height, width = pixels.shape[:2]
-    scale = min(THUMBNAIL_SIDE / max(width, height), 1)
+    scale = min(longest_side / max(width, height), 1)
     return to_qimage(resize(pixels, max(round(width * scale), 1), max(round(height * scale), 1)))
 
 
-class ThumbnailView(QListView):
-    """Row n shows the picture `ids[n]`. Only the rows in sight are painted, and so decoded."""
+def _thumbnail(path: Path) -> QImage:
+    return shrunk(read_reduced(path, THUMBNAIL_SIDE, THUMBNAIL_SIDE * 3 // 4), THUMBNAIL_SIDE)
+
+
+class _Record(NamedTuple):
+    picture: PictureInfo
+    path: Path
+    boxes: dict[tuple[int, bool], list[QRectF]]
+    """By class id, and by whether they are only suggested."""
+
+
+class ThumbnailView(Gallery):
+    """A picture over its status. In a grid, also its name and split."""
 
     def __init__(self, name: str, document: Document, cache: PictureCache[QImage]) -> None:
-        super().__init__()
-        self.document, self.cache = document, cache
-        self.ids: Sequence[int] = ()
-        # A model written in Python would be called for every row at every layout.
-        self.names = QStringListModel(self)
-        self.setModel(self.names)
-        self.setItemDelegate(_Cell(self))
-        self.setAccessibleName(name)
-        self.setProperty("look", "bare")
-        self.setFlow(QListView.Flow.LeftToRight)
-        self.setUniformItemSizes(True)
-        self.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
-        self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
-        self.setHorizontalScrollMode(QListView.ScrollMode.ScrollPerPixel)
-        self.viewport().setAttribute(Qt.WidgetAttribute.WA_Hover)
-        cache.arrived.connect(self._repaint)
-        document.edited.connect(self._repaint)
+        super().__init__(name, document, self._read_records)
+        self.cache = cache
+        cache.arrived.connect(self.refresh)
 
-    def make_current(self, row: int) -> None:
-        self.setCurrentIndex(index := self.names.index(row))
-        self.scrollTo(index, QListView.ScrollHint.PositionAtCenter)
+    def cell_size(self, width: int) -> QSize:
+        words = (1 if self._narrowest is None else 2) * self.fontMetrics().height()
+        return QSize(width, (width - 2 * PAD) * 3 // 4 + words + 2 * PAD + 2)
 
-    def show_pictures(self, ids: Sequence[int] | IdArray) -> None:
-        if (ids := [int(id) for id in ids]) != self.ids:
-            self.ids = ids
-            self.names.setStringList([self.document.pictures[id].name for id in ids])
-        self._repaint()
+    def name_of(self, record: _Record) -> str:
+        return record.picture.name
 
-    def _repaint(self) -> None:
-        self.viewport().update()
+    def paint_cell(self, painter: QPainter, inside: QRect, record: _Record) -> None:
+        frame = QRect(inside.topLeft(), QSize(inside.width(), inside.width() * 3 // 4))
+        place = paint_fitted(painter, frame, self.cache.get(record.path))
+        if place and record.picture.width:
+            self._paint_boxes(painter, place, record)
+        self._paint_words(painter, inside, record)
+
+    def _paint_boxes(self, painter: QPainter, place: QRect, record: _Record) -> None:
+        picture = record.picture
+        painter.save()
+        painter.setClipRect(place, Qt.ClipOperation.IntersectClip)
+        painter.translate(place.topLeft())
+        painter.scale((place.width() - 1) / picture.width, (place.height() - 1) / picture.height)
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        for (class_id, is_suggested), rects in record.boxes.items():
+            if style := self.styles.get(class_id):
+                pen = QPen(style[0], 2 if self.isWrapping() and picture.box_count < 10 else 1)
+                pen.setStyle(Qt.PenStyle.DashLine if is_suggested else Qt.PenStyle.SolidLine)
+                pen.setCosmetic(True)
+                painter.setPen(pen)
+                painter.drawRects(rects)
+        painter.restore()
+
+    def _paint_words(self, painter: QPainter, inside: QRect, record: _Record) -> None:
+        colours, line, align = theme.colours(), self.fontMetrics().height(), Qt.AlignmentFlag
+        last_line = QRect(inside.left(), inside.bottom() - line, inside.width(), line)
+        word, tone = status_of(record.picture)
+        painter.setPen(QColor(getattr(colours, tone)))
+        painter.drawText(last_line, align.AlignVCenter, word)
+        if self.isWrapping():
+            painter.setPen(QColor(colours.muted))
+            split = SPLIT_WORDS[record.picture.split].removesuffix(" set")
+            painter.drawText(last_line, align.AlignVCenter | align.AlignRight, split)
+            name = painter.fontMetrics().elidedText(
+                record.path.name, Qt.TextElideMode.ElideMiddle, inside.width()
+            )
+            painter.setPen(QColor(colours.text))
+            painter.drawText(last_line.translated(0, -line), align.AlignVCenter, name)
+
+    def _read_records(self, ids: IdArray) -> dict[int, _Record]:
+        records = {}
+        for id, (picture, boxes) in pictures_with_boxes(self.document.project, ids).items():
+            rects = defaultdict(list)
+            for info in boxes[:MOST_BOXES_DRAWN]:
+                rects[info.class_id, info.score is not None].append(rect_of(info.box))
+            records[id] = _Record(picture, picture.path, rects)
+        return records
 
 
 class ThumbnailGrid(ThumbnailView):
-    NARROWEST_CELL = 192
-
-    opened = Signal(QModelIndex)
-    """By a double click or Enter. Qt's `activated` is a single click on some desktops."""
-
     def __init__(self, document: Document, cache: PictureCache[QImage]) -> None:
         super().__init__("Pictures", document, cache)
-        self.setWrapping(True)
-        self.setResizeMode(QListView.ResizeMode.Adjust)
-        self.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
-        self.setSelectionRectVisible(True)
-        # Or the bar's coming and going could change the columns back and forth.
-        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
-        self.doubleClicked.connect(self.opened)
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.currentIndex().isValid():
-            self.opened.emit(self.currentIndex())
-        else:
-            super().keyPressEvent(event)
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        room = self.viewport().width() - 1
-        width = room // max(room // self.NARROWEST_CELL, 1)
-        self.setGridSize(_cell_size(self, width, lines=2))
-        super().resizeEvent(event)
-
-    def updateGeometries(self) -> None:
-        super().updateGeometries()
-        self.verticalScrollBar().setSingleStep(32)
+        self.become_a_grid(narrowest_cell=192)
 
 
 class ThumbnailStrip(ThumbnailView):
-    def __init__(self, document: Document, cache: PictureCache[QImage]) -> None:
-        super().__init__("Thumbnail strip", document, cache)
-        self.setGridSize(_cell_size(self, 96, lines=1))
+    def __init__(
+        self, document: Document, cache: PictureCache[QImage], name: str = "Thumbnail strip"
+    ) -> None:
+        super().__init__(name, document, cache)
+        self.setGridSize(self.cell_size(96))
         self.setFixedHeight(self.gridSize().height())
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+
+    def show_pictures(self, ids: Ids) -> None:
+        self.show_ids(ids)
+
+    def make_current(self, row: int) -> None:
+        self.setCurrentIndex(index := self.model().index(row, 0))
+        self.scrollTo(index, QListView.ScrollHint.PositionAtCenter)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         bar, turn = self.horizontalScrollBar(), event.angleDelta()
         bar.setValue(bar.value() - turn.x() - turn.y())
-
-
-def _cell_size(view: ThumbnailView, width: int, lines: int) -> QSize:
-    picture = _frame(QRect(0, 0, width, 0))
-    return QSize(width, picture.height() + lines * view.fontMetrics().height() + 2 * PAD + 2)
-
-
-def _frame(cell: QRect) -> QRect:
-    """Where the picture goes."""
-    width = cell.width() - 2 * PAD
-    return QRect(cell.left() + PAD, cell.top() + PAD, width, width * 3 // 4)
-
-
-class _Cell(QStyledItemDelegate):
-    """A picture over its status. In a grid, also its name and split."""
-
-    def __init__(self, view: ThumbnailView) -> None:
-        super().__init__(view)
-        self._view = view
-
-    def helpEvent(
-        self, event: QHelpEvent, view: QAbstractItemView, option: QStyleOptionViewItem, index: Index
-    ) -> bool:
-        if index.isValid():
-            QToolTip.showText(event.globalPos(), plain_tooltip(index.data()), view)
-        return index.isValid()
-
-    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        return self._view.gridSize()
-
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        picture = self._view.document.pictures[self._view.ids[index.row()]]
-        roomy, line = self._view.isWrapping(), option.fontMetrics.height()
-        inside = option.rect.adjusted(PAD, PAD, -PAD, 3 - PAD)
-        painter.save()
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-        self._paint_ground(painter, option)
-        self._paint_picture(painter, _frame(option.rect), picture)
-        self._paint_words(painter, inside, line, picture, roomy)
-        painter.restore()
-
-    def _paint_ground(self, painter: QPainter, option: QStyleOptionViewItem) -> None:
-        colours, selected = theme.colours(), option.state & QStyle.StateFlag.State_Selected
-        if selected or option.state & QStyle.StateFlag.State_MouseOver:
-            painter.setPen(QPen(QColor(colours.accent if selected else colours.hover), 1.5))
-            painter.setBrush(QColor(colours.accent_wash if selected else colours.hover))
-            painter.drawRoundedRect(QRectF(option.rect).adjusted(2, 2, -2, -2), 6, 6)
-
-    def _paint_picture(self, painter: QPainter, frame: QRect, picture: PictureInfo) -> None:
-        colours, image = theme.colours(), self._view.cache.get(picture.path)
-        painter.fillRect(frame, QColor(colours.hover))
-        if isinstance(image, QImage):
-            size = image.size().scaled(frame.size(), Qt.AspectRatioMode.KeepAspectRatio)
-            target = QRect(frame.topLeft(), size)
-            target.moveCenter(frame.center())
-            painter.drawImage(target, image)
-        elif image is not None:
-            target = QRect(0, 0, 28, 28)
-            target.moveCenter(frame.center())
-            theme.icon("warning", colours.muted).paint(painter, target)
-
-    def _paint_words(
-        self, painter: QPainter, inside: QRect, line: int, picture: PictureInfo, roomy: bool
-    ) -> None:
-        colours, font, align = theme.colours(), painter.font(), Qt.AlignmentFlag
-        font.setPointSizeF(font.pointSizeF() * 0.88)
-        painter.setFont(font)
-        last_line = QRect(inside.left(), inside.bottom() - line, inside.width(), line)
-        word, tone = status_of(picture)
-        painter.setPen(QColor(getattr(colours, tone)))
-        painter.drawText(last_line, align.AlignVCenter, word)
-        if roomy:
-            painter.setPen(QColor(colours.muted))
-            painter.drawText(
-                last_line, align.AlignVCenter | align.AlignRight, SPLIT_WORDS[picture.split]
-            )
-            name = painter.fontMetrics().elidedText(
-                picture.path.name, Qt.TextElideMode.ElideMiddle, inside.width()
-            )
-            painter.setPen(QColor(colours.text))
-            painter.drawText(last_line.translated(0, -line), align.AlignVCenter, name)

@@ -32,6 +32,7 @@ def _card(title: str, icon: str, detail: str, on_click: Callable[[], object]) ->
 
 class Welcome(QWidget):
     folder_wanted = Signal()
+    file_wanted = Signal()
     camera_wanted = Signal()
     sample_wanted = Signal()
     project_chosen = Signal(Path)
@@ -42,7 +43,11 @@ class Welcome(QWidget):
         logo.setPixmap(QIcon(str(theme.RESOURCES / "logo.svg")).pixmap(QSize(64, 64)))
         promise = Text("Label pictures, click Train, and watch your own detector work.", "muted")
         heading = row(logo, column(Text("Darkloom", "huge"), promise, gap=0), STRETCH, gap=16)
-        hint = Text("You can also drop a folder anywhere on this window.", "note")
+        hint = row(
+            Text("You can also drop a folder, a zip or a video anywhere on this window.", "note"),
+            STRETCH,
+            Button("Open a zip, video or label file", self.file_wanted.emit, look="link"),
+        )
         body = column(heading, 24, self._cards(), 4, hint, 20, gap=4)
         if recent:
             body.addWidget(section("Recent projects"))

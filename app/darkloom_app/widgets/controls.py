@@ -1,7 +1,7 @@
 """Small controls. Each shows its text as it is, and is named by the words on it."""
 
 import html
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from PySide6.QtCore import QPoint, QSignalBlocker, QSize, Qt
@@ -10,6 +10,7 @@ from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
     QLabel,
+    QMenu,
     QProgressBar,
     QPushButton,
     QSizePolicy,
@@ -108,6 +109,19 @@ class Button(QPushButton):
             self.setIcon(theme.icon(self._icon, getattr(theme.colours(), tone)))
             # Wider than high, to leave a gap before the words.
             self.setIconSize(QSize(22, 16))
+
+
+class MenuButton(Button):
+    def __init__(self, text: str, icon: str, actions: Mapping[str, Callable[[], object]]) -> None:
+        super().__init__(text, icon=icon)
+        self.setMenu(QMenu(self))
+        self.offer(actions)
+
+    def offer(self, actions: Mapping[str, Callable[[], object]]) -> None:
+        self.menu().clear()
+        for words, action in actions.items():
+            entry = self.menu().addAction(words.replace("&", "&&"))
+            entry.triggered.connect(lambda _=False, action=action: action())
 
 
 class Choice(QComboBox):

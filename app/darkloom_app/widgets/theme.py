@@ -11,6 +11,8 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor, QFont, QIcon, QPalette
 from PySide6.QtWidgets import QApplication
 
+from darkloom.vision.palette import class_rgb
+
 RESOURCES = Path(str(files("darkloom_resources"))) / "window"
 
 
@@ -72,10 +74,6 @@ LIGHT = Theme(
 )
 THEMES = {theme.name: theme for theme in (DARK, LIGHT)}
 
-# Okabe and Ito's colours, which colour-blind people can tell apart, without their black.
-_FIRST_CLASS_COLOURS = ("#E69F00", "#56B4E9", "#009E73", "#F0E442", "#CC79A7", "#D55E00", "#0072B2")
-_GOLDEN_RATIO = 0.618034
-
 
 class _Announcer(QObject):
     changed = Signal()
@@ -96,9 +94,7 @@ def colours() -> Theme:
 
 
 def class_colour(position: int) -> QColor:
-    if position < len(_FIRST_CLASS_COLOURS):
-        return QColor(_FIRST_CLASS_COLOURS[position])
-    return QColor.fromHsvF(position * _GOLDEN_RATIO % 1, 0.45 + position % 3 * 0.15, 0.95)
+    return QColor(*class_rgb(position))
 
 
 def icon(name: str, colour: str) -> QIcon:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from darkloom.datasets.records import Split
+
 
 @dataclass(frozen=True)
 class BoxTable:
@@ -23,6 +25,9 @@ class BoxTable:
     """Whether its picture is done."""
     must_be_found: NDArray[np.bool_]
     """Neither a crowd nor difficult."""
+
+    def lie_in(self, split: Split) -> NDArray[np.bool_]:
+        return np.asarray(self.splits == list(Split).index(split))
 
     @property
     def sides(self) -> NDArray[np.float32]:

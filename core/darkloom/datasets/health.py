@@ -1,5 +1,6 @@
 """What can be wrong with boxes and classes. Each check gives a mask over a `BoxTable`, or ids."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -15,6 +16,8 @@ SMALLEST_SIDE_PX = 1
 ROUNDING_PX = 0.01
 DOUBLED_IOU = 0.9
 FEWEST_TO_SCORE = 5
+MOST_SPARED = 0.25
+"""The share of train, and of a class in it, that a fix may move to val."""
 
 
 def empty(boxes: BoxTable) -> NDArray[np.bool_]:
@@ -59,9 +62,27 @@ def doubled(boxes: BoxTable) -> NDArray[np.bool_]:
 
 def rare_classes(boxes: BoxTable, class_ids: Iterable[int]) -> dict[int, int]:
     """Those with too few boxes in val for a score to mean much, and how many each has there."""
-    scored = boxes.is_done & boxes.must_be_found & (boxes.splits == list(Split).index(Split.VAL))
+    scored = boxes.is_done & boxes.must_be_found & boxes.lie_in(Split.VAL)
     counts = dict(enumerate(np.bincount(boxes.class_ids[scored]).tolist()))
     return {id: n for id in class_ids if (n := counts.get(id, 0)) < FEWEST_TO_SCORE}
+
+
+def spare_for_val(boxes: BoxTable, rare: dict[int, int], tied: set[int]) -> list[int]:
+    """Train pictures that would make `rare` classes scorable, where train can do without them."""
+    in_train = boxes.is_done & boxes.must_be_found & boxes.lie_in(Split.TRAIN)
+    most = MOST_SPARED * len(np.unique(boxes.picture_ids[in_train]))
+    chosen: set[int] = set()
+    for class_id, in_val in rare.items():
+        pictures = Counter(boxes.picture_ids[in_train & (boxes.class_ids == class_id)].tolist())
+        free = (id for id in sorted(pictures, key=pictures.__getitem__) if id not in tied)
+        taken, moved = set(), sum(pictures[id] for id in chosen)
+        while in_val + moved < FEWEST_TO_SCORE and (id := next(free, None)):
+            moved += 0 if id in chosen else pictures[id]
+            taken.add(id)
+        is_enough = in_val + moved >= FEWEST_TO_SCORE
+        if is_enough and moved <= MOST_SPARED * pictures.total() and len(chosen | taken) <= most:
+            chosen |= taken
+    return sorted(chosen)
 
 
 def _iou(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from darkloom.errors import FileError
 from darkloom.files import read_bytes
-from darkloom.vision.pictures import MAX_PICTURE_MB, parse_header
+from darkloom.progress import OnProgress
+from darkloom.vision.pictures import MAX_PICTURE_MB, PICTURE_SUFFIXES, parse_header, walk
 
 
 class Scan(Struct, frozen=True, gc=False):
@@ -35,6 +36,16 @@ def scan_picture(path: Path, earlier: Scan | None = None) -> Scan:
     except FileError as error:
         return Scan(problem=error.problem)
     return Scan(width, height, short_hash(data), *stamp)
+
+
+def listing_of(folder: Path, on_progress: OnProgress) -> str:
+    """A hash of the names of the pictures below a folder."""
+    digest, suffixes, count = hashlib.sha256(), tuple(PICTURE_SUFFIXES), 0
+    for here, names in walk(folder, in_order=False):
+        on_progress("Looking for pictures", count := count + len(names), 0)
+        if pictures := sorted(name for name in names if name.lower().endswith(suffixes)):
+            digest.update(ascii((here.relative_to(folder).parts, pictures)).encode())
+    return digest.hexdigest()
 
 
 def short_hash(data: bytes) -> str:

@@ -51,9 +51,6 @@ def fill_splits(seats: list[Seat]) -> None:
 
     Give the seats in the order of their names, which is how a fixed camera's pictures were taken.
     """
-    if any(seat.given == Split.VAL for seat in seats):
-        for seat in seats:  # A val set cut from train has now been replaced by the real one.
-            seat.split = seat.given or seat.split
     for copies in _copies(seats):
         _follow_a_copy(copies)
     blocks = _blocks(seats)

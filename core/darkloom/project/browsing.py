@@ -33,6 +33,9 @@ class Filter:
     """Such as the pictures of a finding."""
     text: str = ""
     """Part of the name."""
+    unreadable: bool = False
+    among_boxes: Ids | None = None
+    """Narrows boxes further, and leaves pictures alone."""
 
 
 EVERYTHING = Filter()
@@ -46,8 +49,6 @@ class Order(StrEnum):
     CLASS = "class"
     """By the first in the class list that it has. Pictures without boxes come last."""
     BOXES = "boxes"
-    GIVEN = "given"
-    """As in `Filter.among`, where a finding has its duplicates side by side."""
 
 
 class BoxOrder(StrEnum):
@@ -62,18 +63,19 @@ _WIDTH, _HEIGHT = BoxRow.right - BoxRow.left, BoxRow.bottom - BoxRow.top
 
 
 def picture_ids(
-    project: Project, filter: Filter = EVERYTHING, order: Order = Order.NAME, reverse: bool = False
+    project: Project, filter: Filter = EVERYTHING, order: Order = Order.NAME, first: Ids = ()
 ) -> IdArray:
+    """Those that are in `first` lead, in that order: a finding has its duplicates side by side."""
     conditions = _on_pictures(filter)
     if filter.class_id is not None:
         conditions.append(has_box(BoxRow.class_id == filter.class_id))
     query = select(PictureRow.id).where(*conditions).order_by(*_sort_keys(order), *_BY_NAME)
     with project.database.reading() as session:
         ids = read_ids(session, query)
-    if order == Order.GIVEN and filter.among is not None:
-        given = np.fromiter(dict.fromkeys(filter.among), np.int64)
-        ids = given[np.isin(given, ids)]
-    return ids[::-1] if reverse else ids
+    if not len(first):
+        return ids
+    leaders = np.fromiter(dict.fromkeys(first), np.int64)
+    return np.concatenate([leaders[np.isin(leaders, ids)], ids[~np.isin(ids, leaders)]])
 
 
 def pictures_with_boxes(project: Project, ids: Ids) -> dict[int, tuple[PictureInfo, list[BoxInfo]]]:
@@ -89,16 +91,16 @@ def pictures_with_boxes(project: Project, ids: Ids) -> dict[int, tuple[PictureIn
 def box_ids(
     project: Project, filter: Filter, order: BoxOrder = BoxOrder.PICTURE, reverse: bool = False
 ) -> IdArray:
-    """The boxes of the filter's class on the filter's pictures, suggestions included."""
+    """Class by class, the boxes that the filter lets through, suggestions included."""
     keys: dict[BoxOrder, tuple[SQLColumnExpression[Any], ...]] = {
         BoxOrder.PICTURE: _BY_NAME,
         BoxOrder.SIZE: (_WIDTH * _HEIGHT,),
         BoxOrder.SHAPE: (_WIDTH / _HEIGHT,),
     }
-    query = select(BoxRow.id).join(PictureRow).where(*_on_boxes(filter))
+    query = select(BoxRow.id).join(PictureRow).join(ClassRow).where(*_on_boxes(filter))
+    within_class = (key.desc() if reverse else key for key in (*keys[order], BoxRow.id))
     with project.database.reading() as session:
-        ids = read_ids(session, query.order_by(*keys[order], BoxRow.id))
-    return ids[::-1] if reverse else ids
+        return read_ids(session, query.order_by(ClassRow.position, *within_class))
 
 
 def boxes_with_pictures(project: Project, ids: Ids) -> dict[int, tuple[BoxInfo, PictureInfo]]:
@@ -169,12 +171,18 @@ def _on_pictures(filter: Filter) -> list[ColumnElement[bool]]:
         conditions.append(among(PictureRow.id, filter.among))
     if filter.text:
         conditions.append(PictureRow.name.contains(filter.text, autoescape=True))
+    if filter.unreadable:
+        conditions.append(PictureRow.problem.is_not(None))
     return conditions
 
 
 def _on_boxes(filter: Filter) -> list[ColumnElement[bool]]:
-    of_class = [] if filter.class_id is None else [BoxRow.class_id == filter.class_id]
-    return _on_pictures(filter) + of_class
+    conditions = _on_pictures(filter)
+    if filter.class_id is not None:
+        conditions.append(BoxRow.class_id == filter.class_id)
+    if filter.among_boxes is not None:
+        conditions.append(among(BoxRow.id, filter.among_boxes))
+    return conditions
 
 
 def _sort_keys(order: Order) -> list[SQLColumnExpression[Any]]:
@@ -191,7 +199,7 @@ def _sort_keys(order: Order) -> list[SQLColumnExpression[Any]]:
             return [first.scalar_subquery().nulls_last()]
         case Order.BOXES:
             return [select(func.count()).where(its_own).scalar_subquery()]
-        case Order.NAME | Order.GIVEN:
+        case Order.NAME:
             return []
 
 

@@ -128,6 +128,19 @@ class ReclassBoxes:
 
 
 @dataclass(frozen=True)
+class MarkDifficult:
+    box_ids: Ids
+    difficult: bool = True
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        chosen = among(BoxRow.id, self.box_ids), BoxRow.difficult != self.difficult
+        ids = read_ids(session, select(BoxRow.id).where(*chosen))
+        assign(session, BoxRow, ids, difficult=self.difficult)
+        _touch_pictures_of(session, touched, ids)
+        return MarkDifficult(ids, not self.difficult)
+
+
+@dataclass(frozen=True)
 class ClipBoxes:
     """To their pictures, which may have been replaced by smaller ones."""
 

@@ -17,7 +17,7 @@ from darkloom.datasets.records import Split, Status
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import likeness, queries
 from darkloom.project.browsing import EVERYTHING, box_table
-from darkloom.project.bulk_edits import ClipBoxes, DeleteBoxes, RemovePictures
+from darkloom.project.bulk_edits import ClipBoxes, DeleteBoxes, MarkDifficult, RemovePictures
 from darkloom.project.edits import Compound, SetSplit
 from darkloom.project.file_checks import recheck_files
 from darkloom.project.findings import Finding, Fix, Kind
@@ -53,8 +53,10 @@ def check(project: Project, on_progress: OnProgress = unwatched) -> list[Finding
         findings = list(_check_pictures(session, missing, on_progress))
         boxes = box_table(session, EVERYTHING, on_progress)
         classes = queries.classes(session)
+        films = set(session.scalars(select(PictureRow.id).where(PictureRow.source_group != "")))
     on_progress("Checking boxes", 0, 0)
-    return [*findings, *_check_boxes(boxes), *_check_classes(boxes, classes)]
+    alike = {id for finding in findings for group in finding.groups for id in group}
+    return [*findings, *_check_boxes(boxes), *_check_classes(boxes, classes, alike | films)]
 
 
 def _check_pictures(
@@ -82,7 +84,8 @@ def _check_pictures(
     fingerprints = likeness.read_fingerprints(session)
     families = likeness.look_alikes(fingerprints, on_progress)
     relatives = _groups((families.get(p.content, p.content), p) for p in pictures)
-    yield from _check_splits([group for group in relatives if len({p.split for p in group}) > 1])
+    leaks = [group for group in relatives if len({p.split for p in group}) > 1]
+    yield from _check_splits(leaks, Counter(p.split for p in pictures))
     yield from _check_copies(_groups((p.content, p) for p in pictures))
     yield from _check_look_alikes(
         [g for g in relatives if len({p.content for p in g}) > 1], fingerprints
@@ -108,20 +111,30 @@ def _check_files(missing: list[int], unreadable: list[int]) -> Iterator[Finding]
         )
 
 
-def _check_splits(leaks: list[list[_Picture]]) -> Iterator[Finding]:
+def _check_splits(leaks: list[list[_Picture]], sizes: Counter[Split]) -> Iterator[Finding]:
+    """What may have been trained on can never be scored fairly, so it is the others that move."""
     moves: defaultdict[Split, list[int]] = defaultdict(list)
+    losses = Counter[Split]()
     for group in leaks:
-        home = max(Split, key=Counter(p.split for p in group).__getitem__)
+        home = min((p.split for p in group), key=list(Split).index)
         moves[home] += [p.id for p in group if p.split != home]
-    if leaks:
-        yield _about_groups(
-            Kind.LEAKS,
-            f"{counted(sum(map(len, leaks)), 'picture has', 'pictures have')} a copy or near "
-            "duplicate in another split, which makes scores look better than they are.",
-            "Move each group to the split that holds most of it.",
-            leaks,
-            Fix("Move them together", Compound([SetSplit(ids, to) for to, ids in moves.items()])),
-        )
+        losses.update(p.split for p in group if p.split != home)
+    if not leaks:
+        return
+    advice = "Move each group to one split: to train, if any of it is there."
+    edit = Compound([SetSplit(ids, to) for to, ids in moves.items()])
+    fix: Fix | None = Fix("Move them together", edit)
+    if losses[Split.VAL] == sizes[Split.VAL] > 0:
+        advice = "Every val picture is among them. Add some from another day, place or angle."
+        fix = None
+    yield _about_groups(
+        Kind.LEAKS,
+        f"{sum(map(len, leaks)):,} pictures have a copy or near duplicate in another split, "
+        "which makes scores look better than they are.",
+        advice,
+        leaks,
+        fix,
+    )
 
 
 def _check_copies(groups: list[list[_Picture]]) -> Iterator[Finding]:
@@ -139,12 +152,16 @@ def _check_copies(groups: list[list[_Picture]]) -> Iterator[Finding]:
 def _check_look_alikes(
     groups: list[list[_Picture]], fingerprints: dict[str, bytes]
 ) -> Iterator[Finding]:
-    """A group can drift from end to end, so a picture is spare only if it is like one kept."""
+    """A group can drift from end to end, so a picture is spare only if it is like one kept.
+
+    Small objects do not show in a fingerprint, but a different number of boxes gives them away.
+    """
     spare = []
     for kept, *others in groups:
         for picture in others:
             pair = (as_fingerprints([fingerprints[p.content]]) for p in (kept, picture))
-            if are_near_duplicates(*pair)[0]:
+            has_news = picture.is_done and picture.box_count != kept.box_count
+            if not has_news and are_near_duplicates(*pair)[0]:
                 spare.append(picture.id)
             else:
                 kept = picture
@@ -209,7 +226,8 @@ def _check_boxes(boxes: BoxTable) -> Iterator[Finding]:
         ("is", "are"),
         f"under {health.SMALLEST_OBJECT_PX} pixels across at the network's size of "
         f"{health.NETWORK_SIDE_PX}×{health.NETWORK_SIDE_PX}, which is too small to find reliably",
-        "Move the camera closer, crop the pictures, or train a cfg with a larger input.",
+        "Move the camera closer, or train with a larger input. If they do not matter, mark them "
+        "as difficult, and scores leave them out.",
     )
 
 
@@ -218,21 +236,27 @@ def _fix_for_boxes(kind: Kind, ids: list[int]) -> Fix | None:
         Kind.EMPTY_BOXES: Fix("Delete them", DeleteBoxes(ids)),
         Kind.OUT_OF_RANGE_BOXES: Fix("Clip them", ClipBoxes(ids)),
         Kind.DOUBLED_BOXES: Fix("Delete the repeats", DeleteBoxes(ids)),
+        Kind.SMALL_OBJECTS: Fix("Mark as difficult", MarkDifficult(ids)),
     }.get(kind)
 
 
-def _check_classes(boxes: BoxTable, classes: list[ClassInfo]) -> Iterator[Finding]:
+def _check_classes(boxes: BoxTable, classes: list[ClassInfo], tied: set[int]) -> Iterator[Finding]:
+    """The `tied` pictures have relatives, so moving one alone would make a leak."""
     names = {info.id: info.name for info in classes}
     rare = health.rare_classes(boxes, names)
     if rare and boxes.is_done.any():
         listed = [f"{names[id]} ({count})" for id, count in rare.items()]
         if more := listed[NAMES_IN_A_SENTENCE:]:
             listed[NAMES_IN_A_SENTENCE:] = [f"and {len(more):,} more"]
+        spare = health.spare_for_val(boxes, rare, tied)
+        title = f"Move {counted(len(spare), 'picture', 'pictures')} to val"
         yield Finding(
             Kind.RARE_CLASSES,
             f"{counted(len(rare), 'class has', 'classes have')} fewer than "
             f"{health.FEWEST_TO_SCORE} boxes in val, too few to score: {', '.join(listed)}.",
-            "Label more of them, move some of their pictures to val, or merge or delete them.",
+            "Label more of them, or merge or delete them. Or move some from train to val, and "
+            "train again.",
             np.unique(boxes.picture_ids[np.isin(boxes.class_ids, list(rare))]).tolist(),
+            Fix(title, SetSplit(spare, Split.VAL)) if spare else None,
             class_ids=list(rare),
         )

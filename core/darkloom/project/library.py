@@ -9,17 +9,20 @@ import platformdirs
 from sqlalchemy import select
 
 from darkloom.datasets.file_names import portable_name
-from darkloom.datasets.formats import PICTURES_ONLY, UnreadLabels
-from darkloom.errors import DarkloomError
+from darkloom.datasets.formats.collector import is_storable
+from darkloom.errors import DarkloomError, FileError
 from darkloom.progress import OnProgress, unwatched
-from darkloom.project import folders
+from darkloom.project import folders, rescans
 from darkloom.project.database import DATABASE_NAME
-from darkloom.project.importing import ImportReport, import_source
+from darkloom.project.importing import ImportReport, rescan_folder
 from darkloom.project.project import Project
 from darkloom.project.sample import fill_with_sample, sample_video
-from darkloom.project.schema import FolderRow
+from darkloom.project.schema import FolderRow, SettingRow
 
 SAMPLE_NAME = "Sample"
+
+_ORIGIN = "origin"
+_ANONYMOUS = ("annotations", "data", "dataset", "obj")
 
 
 def library_folder() -> Path:
@@ -27,17 +30,37 @@ def library_folder() -> Path:
     return platformdirs.user_documents_path() / "Darkloom"
 
 
-def open_folder(folder: Path, on_progress: OnProgress = unwatched) -> tuple[Project, ImportReport]:
-    """The project for a folder of pictures: made the first time, and rescanned after that."""
+def open_folder(
+    folder: Path, on_progress: OnProgress = unwatched
+) -> tuple[Project, ImportReport | None]:
+    """The project for a folder of pictures: made the first time, and rescanned after that.
+
+    A large folder gives no report. Its reading is left to `rescans.rescan`, in the background.
+    """
     folder = folder.resolve()
-    home = _home_of(folder) or _free_home(portable_name(folder.name))
+    if not is_storable(folder):
+        raise FileError(folder, "has a name that is not valid text. Rename it.")
+    home = _home_of(folder)
+    with open_or_create(home or _free_home(portable_name(folder.name))) as project:
+        watched = {each.path: each.format for each in rescans.watched_folders(project)}
+        if (home is None or folder in watched) and rescans.is_large(folder):
+            if home is None:
+                rescans.stage_first_pictures(project, folder)
+            return project, None
+        return project, rescan_folder(project, folder, watched.get(folder), on_progress)
+
+
+@contextmanager
+def project_for_file(file: Path) -> Iterator[Project]:
+    """The one that began with this zip, video or label file, or else a new one."""
+    origin = ascii(str(file.resolve()))
+    name = file.resolve().parent.name if file.stem in _ANONYMOUS else file.stem
+    homes = _homes(portable_name(name))
+    home = next(home for home in homes if not home.exists() or _origin_of(home) == origin)
     with open_or_create(home) as project:
-        try:
-            report = import_source(project, folder, None, on_progress)
-        except UnreadLabels as unread:
-            report = import_source(project, folder, PICTURES_ONLY, on_progress)
-            report.unread = unread
-    return project, report
+        with project.database.writing() as session:
+            session.merge(SettingRow(key=_ORIGIN, value=origin))
+        yield project
 
 
 def open_sample(on_progress: OnProgress = unwatched) -> Project:
@@ -76,6 +99,12 @@ def open_or_create(folder: Path) -> Iterator[Project]:
                 if not had_folder:
                     folder.rmdir()
         raise
+
+
+def _origin_of(home: Path) -> str | None:
+    with suppress(DarkloomError), Project.open(home) as project, project.database.reading() as read:
+        return read.scalar(select(SettingRow.value).where(SettingRow.key == _ORIGIN))
+    return None
 
 
 def _homes(name: str) -> Iterator[Path]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Self
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from darkloom.datasets.file_names import make_folder
 from darkloom.datasets.records import Dataset, Status
@@ -74,11 +74,6 @@ class Project:
     def cache_folder(self) -> Path:
         return self.folder / "cache"
 
-    def pictures_with_class(self, class_id: int) -> set[int]:
-        with self.database.reading() as session:
-            query = select(BoxRow.picture_id).where(BoxRow.class_id == class_id).distinct()
-            return set(session.scalars(query))
-
     def pictures(self, ids: Ids | None = None) -> list[PictureInfo]:
         """All of them or those named, in natural order."""
         with self.database.reading() as session:
@@ -115,6 +110,9 @@ class Project:
             families = look_alikes(read_fingerprints(session))
         with self.database.writing() as session:
             resplit(session, make_trainable, families)
+            # What is trained on must not be dealt to test by an import that is still going on.
+            done = update(PictureRow).where(PictureRow.is_staged, PictureRow.status == Status.DONE)
+            session.execute(done.values(is_staged=False))
         with self.database.reading() as session:
             return queries.dataset(session, PictureRow.status == Status.DONE, is_not_a_leak())
 

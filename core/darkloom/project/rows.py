@@ -38,7 +38,15 @@ def among(column: SQLColumnExpression[int], ids: Ids) -> ColumnElement[bool]:
     array = ids if isinstance(ids, np.ndarray) else np.fromiter(ids, np.int64, len(ids))
     parts = (array[start : start + ROWS_AT_ONCE] for start in range(0, len(array), ROWS_AT_ONCE))
     listed = b",".join(msgspec.json.encode(part.tolist())[1:-1] for part in parts).decode()
-    return column.in_(select(func.json_each(f"[{listed}]").table_valued("value").c.value))
+    return _in_json(column, f"[{listed}]")
+
+
+def among_texts(column: SQLColumnExpression[str], texts: Collection[str]) -> ColumnElement[bool]:
+    return _in_json(column, msgspec.json.encode(list(texts)).decode())
+
+
+def _in_json(column: SQLColumnExpression[Any], array: str) -> ColumnElement[bool]:
+    return column.in_(select(func.json_each(array).table_valued("value").c.value))
 
 
 def has_box(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:

@@ -43,11 +43,10 @@ class FolderRow(Row):
     id: Mapped[int] = mapped_column(primary_key=True)
     path: Mapped[str]
     path_from_project: Mapped[str | None]
-    sources: Mapped[dict[str, str | None]] = mapped_column(
-        JSON,
-        server_default="{}",
-        doc="What a rescan reads: each path from here that was imported, and any format forced.",
+    listing: Mapped[str | None] = mapped_column(
+        doc="Of its pictures when it was last read whole. Without one it is never rescanned."
     )
+    format: Mapped[str | None] = mapped_column(doc="Of its labels, if that was not detected.")
 
 
 class PictureRow(Row):

@@ -37,6 +37,7 @@ _JPEG_REDUCTIONS = {
 }
 # For each EXIF orientation, what is left to flip once those from 5 up are transposed.
 _FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
+_DIGITS = re.compile(r"[0-9]+")
 _TOO_LARGE = f"has more than the limit of {MAX_MEGAPIXELS} megapixels. Shrink it or cut it up."
 DAMAGED = "is damaged or cut short, and cannot be shown."
 
@@ -203,13 +204,15 @@ def find_pictures(folder: Path, on_progress: OnProgress = unwatched) -> list[Pat
 def find_files(folder: Path, on_progress: OnProgress = unwatched) -> list[Path]:
     """Every file below a folder, in natural order, except hidden ones and those of projects."""
     found: list[Path] = []
-    for files in _walk(folder):
-        found += files
+    for here, names in walk(folder):
+        found += (here / name for name in names)
         on_progress("Looking for pictures", len(found), 0)
     return found
 
 
-def _walk(folder: Path) -> Iterator[list[Path]]:
+def walk(folder: Path, *, in_order: bool = True) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder that `find_files` looks in, with the names of the files that it takes there."""
+
     def refuse_root(error: OSError) -> None:
         if Path(error.filename) == folder:
             raise FileError(folder, f"cannot be read: {error.strerror}.") from error
@@ -224,15 +227,18 @@ def _walk(folder: Path) -> Iterator[list[Path]]:
         visited.add(here.resolve())
         if "darkloom.db" in files:
             folders[:] = set(folders) - {"cache", "runs"}
-        folders[:] = _visible(folders)
-        yield [here / file for file in _visible(files)]
+        folders[:] = _in_natural_order(_visible(folders))
+        yield here, _in_natural_order(_visible(files)) if in_order else _visible(files)
 
 
 def _visible(names: list[str]) -> list[str]:
-    shown = (name for name in names if name[0] != "." and name not in ("__MACOSX", "@eaDir"))
-    return sorted(shown, key=lambda name: (natural_key(name), name))
+    return [name for name in names if name[0] != "." and name not in ("__MACOSX", "@eaDir")]
+
+
+def _in_natural_order(names: list[str]) -> list[str]:
+    return sorted(names, key=lambda name: (natural_key(name), name))
 
 
 def natural_key(text: str) -> str:
     """Sorts as people count, whatever the letter case: a2 comes before A10."""
-    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), text.casefold())
+    return _DIGITS.sub(lambda digits: digits[0].zfill(20), text.casefold())

@@ -7,7 +7,8 @@ from darkloom_app.pages import thumbnails
 
 
 def shown(user):
-    return user.find("Pictures").model().stringList()
+    user.wait_until(lambda: user.workspace.images.grid.is_settled)
+    return [user.workspace.document.picture(id).name for id in user.find("Pictures").ids.tolist()]
 
 
 def entries(user, name):
@@ -23,7 +24,7 @@ def test_totals_are_also_filters(user, labelled_folder):
     user.click_row("Classes", 1)
     assert shown(user) == [f"{n}.png" for n in range(1, 6)]
     user.click_row("Status", 0)
-    user.read("No picture matches")
+    user.read("Nothing matches")
     user.click_row("Classes", 1)
     assert shown(user) == ["6.png", "7.png"]
     user.click("Show all")
@@ -51,7 +52,7 @@ def test_pictures_are_added_by_button_or_by_a_drop(user, folder, tmp_path):
         (folder / f"{name}.png").rename(tmp_path / name / f"{name}.png")
     user.start(folder)
     user.will_pick(tmp_path / "6")
-    user.click("Add pictures")
+    user.choose("Add pictures", "A folder…")
     user.wait_until(lambda: len(shown(user)) == 7)
     user.drop(tmp_path / "7")
     user.click("Add them")

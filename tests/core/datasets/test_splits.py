@@ -41,11 +41,9 @@ def test_copies_share_a_split():
     assert [seat.split for seat in both[:5]] == [seat.split for seat in late]
 
 
-def test_a_missing_val_is_cut_from_train_until_the_real_one_comes():
+def test_a_missing_val_is_cut_from_train():
     fill_splits(given := seats(100, given=TRAIN) + seats(20, 100, given=TEST))
     assert counts(given) == [90, 10, 20]
-    fill_splits(given := given + seats(7, 200, given=VAL))
-    assert counts(given) == [100, 7, 20]
 
 
 @settings(max_examples=300)

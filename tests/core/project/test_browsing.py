@@ -42,12 +42,16 @@ def project(tmp_path, monkeypatch):
         (Filter(status=Status.SUGGESTED), Order.NAME, [4]),
         (Filter(text="_"), Order.NAME, [3]),
         (Filter(among=[]), Order.NAME, []),
-        (Filter(among=np.array([4, 9, 1, 2, 4]), split=Split.TRAIN), Order.GIVEN, [4, 2]),
+        (Filter(among=np.array([4, 9, 1, 2, 4]), split=Split.TRAIN), Order.NAME, [2, 4]),
     ],
 )
 def test_pictures_are_filtered_and_sorted(project, filter, order, ids):
     assert browsing.picture_ids(project, filter, order).tolist() == ids
-    assert browsing.picture_ids(project, filter, order, reverse=True).tolist() == ids[::-1]
+
+
+def test_the_pictures_of_a_finding_can_lead(project):
+    found = browsing.picture_ids(project, Filter(split=Split.TRAIN), first=[4, 9, 1, 3, 4])
+    assert found.tolist() == [4, 3, 2]
 
 
 def test_a_page_has_its_pictures_and_their_boxes(project):

@@ -5,7 +5,7 @@ import pytest
 
 from darkloom.datasets.formats import FORMAT_NAMES, export_dataset
 from darkloom.errors import Cancelled, FileError
-from darkloom.project import importing
+from darkloom.project import merging
 from darkloom.project.edits import AddBox, AddClass, Compound, DeleteBox, RemoveClass, RenameClass
 from darkloom.project.importing import import_source
 from darkloom.project.library import new_project, open_folder, open_sample
@@ -145,7 +145,7 @@ def test_a_cancelled_import_leaves_no_trace(project, source, monkeypatch):
         if activity == "Storing" and done == 4:
             raise Cancelled
 
-    monkeypatch.setattr(importing, "BATCH", 1)
+    monkeypatch.setattr(merging, "BATCH", 1)
     before = project.dataset()
     with pytest.raises(Cancelled):
         import_source(project, lay_out(source, *numbered(5)), None, cancel_midway)

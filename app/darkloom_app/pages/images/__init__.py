@@ -1,1 +1,1 @@
-"""The Images page: every picture of the project, with its status and split."""
+"""The Images page: the project's pictures, objects, charts and health."""

@@ -1,16 +1,19 @@
 """The project's totals, each of which is also a filter."""
 
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
+from darkloom.project.browsing import Filter
+from darkloom.project.findings import Finding
 from darkloom_app.document import Document
+from darkloom_app.pages.images.checkup import Checkup, tone_of
 from darkloom_app.pages.thumbnails import SPLIT_WORDS, STATUS_TONES, STATUS_WORDS
 from darkloom_app.widgets.controls import Text
-from darkloom_app.widgets.layout import STRETCH, column, row, section
+from darkloom_app.widgets.layout import STRETCH, column, panel, row, section
 from darkloom_app.widgets.tally import Entry, Tally
-from darkloom_app.widgets.theme import class_colour
 
 UNREADABLE = "unreadable"
 
@@ -18,68 +21,88 @@ UNREADABLE = "unreadable"
 class Filters(QWidget):
     changed = Signal()
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, checkup: Checkup) -> None:
         super().__init__()
-        self._document = document
-        self._status, self._split, self._class = Tally("Status"), Tally("Split"), Tally("Classes")
-        self._no_classes = Text(
-            "None yet. The first box that you draw makes one.", "note", wrap=True
-        )
-        layout = column(gap=4)
-        for tally, unit in zip(self._tallies, ("Pictures", "Pictures", "Boxes"), strict=True):
-            heading = section(tally.accessibleName()), STRETCH, Text(unit, "note")
-            layout.addLayout(column(row(*heading, margin=(8, 0)), tally, 12, gap=4))
+        self._document, self._checkup = document, checkup
+        self._search = QLineEdit(placeholderText="Search by file name")
+        self._search.setAccessibleName("Search by file name")
+        self._search.textEdited.connect(self.changed)
+        self._tallies = [Tally(name) for name in ("Status", "Split", "Classes", "Findings")]
+        self._status, self._split, self._class, self._finding = self._tallies
+        self._groups: dict[Tally, QWidget] = {}
+        for tally in self._tallies:
+            unit = Text("Boxes" if tally is self._class else "Pictures", "note")
+            heading = row(section(tally.accessibleName()), STRETCH, unit, margin=(8, 0))
+            self._groups[tally] = panel(column(heading, tally, gap=2))
             tally.picked.connect(partial(self._toggle, tally))
-        layout.addLayout(row(self._no_classes, margin=(8, 0)))
-        layout.addStretch(1)
-        layout.addWidget(Text("Click a row to see only those pictures.", "note", wrap=True))
-        self.setLayout(layout)
+        self._hint = Text("Click a row to see only those pictures.", "note", wrap=True)
+        self.setLayout(column(self._search, *self._groups.values(), STRETCH, self._hint, gap=12))
         document.totals_changed.connect(self._show_totals)
+        checkup.changed.connect(self._show_findings)
         self._show_totals()
-
-    @property
-    def _tallies(self) -> tuple[Tally, ...]:
-        return self._status, self._split, self._class
+        self._show_findings()
 
     @property
     def active(self) -> bool:
-        return any(tally.marked is not None for tally in self._tallies)
+        return bool(self._search.text()) or any(t.marked is not None for t in self._tallies)
+
+    @property
+    def finding(self) -> Finding | None:
+        return next((f for f in self._checkup.findings if f.kind == self._finding.marked), None)
+
+    @property
+    def filter(self) -> Filter:
+        is_unreadable = self._status.marked == UNREADABLE
+        chosen = Filter(
+            self._class.marked,
+            None if is_unreadable else self._status.marked,
+            self._split.marked,
+            text=self._search.text().strip(),
+            unreadable=is_unreadable,
+        )
+        if finding := self.finding:
+            return replace(chosen, among=finding.picture_ids, among_boxes=finding.box_ids or None)
+        return chosen
 
     def clear(self) -> None:
-        for tally in self._tallies:
-            tally.mark(None)
-        self.changed.emit()
+        self.show_only(None)
 
-    def matching(self) -> list[int]:
-        pictures = list(self._document.pictures.values())
-        if self._status.marked == UNREADABLE:
-            pictures = [picture for picture in pictures if picture.problem]
-        elif self._status.marked:
-            pictures = [picture for picture in pictures if picture.status == self._status.marked]
-        if self._split.marked:
-            pictures = [picture for picture in pictures if picture.split == self._split.marked]
-        if self._class.marked is not None:
-            ids = self._document.project.pictures_with_class(self._class.marked)
-            pictures = [picture for picture in pictures if picture.id in ids]
-        return [picture.id for picture in pictures]
+    def show_only(self, finding: Finding | None) -> None:
+        self._search.clear()
+        for tally in self._tallies:
+            tally.mark(finding.kind if finding and tally is self._finding else None)
+        self.changed.emit()
 
     def _toggle(self, tally: Tally, entry: Entry) -> None:
         tally.mark(None if tally.marked == entry.value else entry.value)
         self.changed.emit()
 
     def _show_totals(self) -> None:
-        summary, classes = self._document.summary, self._document.classes
+        summary, styles = self._document.summary, self._document.class_styles()
         statuses = [
             Entry(status, word, summary.statuses[status], STATUS_TONES[status])
             for status, word in STATUS_WORDS.items()
         ]
         if summary.unreadable:
             statuses.append(Entry(UNREADABLE, "Unreadable", summary.unreadable, "bad"))
-        self._status.show_entries(statuses)
-        self._split.show_entries(
-            [Entry(split, word, summary.splits[split]) for split, word in SPLIT_WORDS.items()]
-        )
-        self._class.show_entries(
-            [Entry(c.id, c.name, c.box_count, class_colour(n)) for n, c in enumerate(classes)]
-        )
-        self._no_classes.setVisible(not classes)
+        self._show(self._status, statuses)
+        splits = [Entry(split, word, summary.splits[split]) for split, word in SPLIT_WORDS.items()]
+        self._show(self._split, splits)
+        classes = [
+            Entry(c.id, c.name, c.box_count, styles[c.id][0]) for c in self._document.classes
+        ]
+        self._show(self._class, classes)
+
+    def _show_findings(self) -> None:
+        findings = self._checkup.findings
+        entries = [Entry(f.kind, f.title, len(f.picture_ids), tone_of(f)) for f in findings]
+        self._show(self._finding, entries)
+        self._hint.setVisible(not findings)
+
+    def _show(self, tally: Tally, entries: list[Entry]) -> None:
+        """A filter whose row has gone could not be switched off."""
+        tally.show_entries(entries)
+        self._groups[tally].setVisible(bool(entries))
+        if tally.marked is not None and all(entry.value != tally.marked for entry in entries):
+            tally.mark(None)
+            self.changed.emit()

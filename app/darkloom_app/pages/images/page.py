@@ -1,101 +1,152 @@
-"""The grid of pictures, and what can be done to many at once."""
+"""The tabs, the filters beside them, and the ways for pictures to come in and go out."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
-from itertools import count
-from pathlib import Path
-from typing import TypeVar
+from collections.abc import Callable
+from functools import cached_property, partial
 
-from PySide6.QtCore import QModelIndex
-from PySide6.QtGui import QImage, QShowEvent
-from PySide6.QtWidgets import QFileDialog, QMenu, QStackedWidget, QWidget
+from PySide6.QtGui import QAction, QImage, QKeySequence, QShortcut, QShowEvent
+from PySide6.QtWidgets import QLayout, QStackedWidget, QWidget
 
-from darkloom.datasets.formats import (
-    FORMATS,
-    PICTURES_ONLY,
-    ExportReport,
-    UnreadLabels,
-    export_dataset,
-)
-from darkloom.datasets.records import Status
-from darkloom.progress import OnProgress
-from darkloom.project.edits import Edit, SetSplit, SetStatus
-from darkloom.project.importing import ImportReport, import_source
+from darkloom.datasets.formats import FORMATS
+from darkloom.project.findings import Finding
 from darkloom_app.document import Document
+from darkloom_app.pages.images.actions import apply_and_tell
+from darkloom_app.pages.images.checkup import Checkup
+from darkloom_app.pages.images.exporting import ask_and_export
 from darkloom_app.pages.images.filters import Filters
+from darkloom_app.pages.images.health import FindingCard, HealthView
 from darkloom_app.pages.images.report import Report
+from darkloom_app.pages.images.sources import Sources
+from darkloom_app.pages.images.tabs import ChartsTab, ObjectsTab, PicturesTab, Tab
 from darkloom_app.pages.page import Page
-from darkloom_app.pages.thumbnails import SPLIT_WORDS, STATUS_WORDS, ThumbnailGrid
 from darkloom_app.picture_cache import PictureCache
-from darkloom_app.widgets.controls import Button, Text
+from darkloom_app.widgets.controls import Button, MenuButton
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
-from darkloom_app.wording import counted, short_path
 
-Value = TypeVar("Value")
+TABS = {
+    "Grid": "squares-four",
+    "Objects": "crop",
+    "Charts": "chart-pie-slice",
+    "Health": "first-aid",
+}
 
 
 class ImagesPage(Page):
+    """Only the tab in sight is kept up to date. Each is built when it is first wanted."""
+
     def __init__(
-        self, document: Document, thumbnails: PictureCache[QImage], toasts: Toasts
+        self,
+        document: Document,
+        thumbnails: PictureCache[QImage],
+        toasts: Toasts,
+        sidecars: QAction,
     ) -> None:
         super().__init__()
-        self._document, self._toasts = document, toasts
+        self._document, self._thumbnails, self._toasts = document, thumbnails, toasts
         self.report = Report()
-        self._grid, self._filters = ThumbnailGrid(document, thumbnails), Filters(document)
-        self._message, self._stage = EmptyState(), QStackedWidget()
-        self._stage.addWidget(self._grid)
-        self._stage.addWidget(self._message)
+        self.sources = Sources(self, document, toasts, self.report)
+        self.checkup = Checkup(document)
+        self._filters = Filters(document, self.checkup)
+        self._tabs, self._stage, self._empty = QStackedWidget(), QStackedWidget(), EmptyState()
+        self._card: FindingCard | None = None
         self._onward = Button("", lambda: self.page_wanted.emit(self._next_page), look="primary")
-        top = column(self.report, self._toolbar(), gap=12, margin=(8, 0))
-        centre = column(top, self._stage, grow=self._stage)
-        centre.setContentsMargins(16, 16, 4, 0)
-        side = inspector(self._filters, self._onward, grow=self._filters)
-        self.setLayout(row(centre, side, gap=0, grow=centre))
-        self._grid.opened.connect(self._open)
-        self._grid.selectionModel().selectionChanged.connect(self._describe)
-        for change in (self._filters.changed, document.reloaded, document.edited):
-            change.connect(self._filter)
-        document.totals_changed.connect(self._describe)
+        self._lay_out()
+        self._export.menu().addSeparator()
+        self._export.menu().addAction(sidecars)
+        self._listen()
+        self.show_tab("Grid")
+
+    @cached_property
+    def grid(self) -> PicturesTab:
+        tab = PicturesTab(
+            self._document, self._filters, self.checkup, self._thumbnails, self._toasts
+        )
+        tab.order_changed.connect(self._refresh)
+        return tab
+
+    @cached_property
+    def objects(self) -> ObjectsTab:
+        return ObjectsTab(self._document, self._filters, self._toasts)
+
+    @cached_property
+    def charts(self) -> ChartsTab:
+        return ChartsTab(self._document, self._filters)
+
+    @cached_property
+    def health(self) -> HealthView:
+        view = HealthView(self._document, self.checkup, self._thumbnails)
+        view.fix_wanted.connect(self._fix)
+        view.pictures_wanted.connect(self._show_finding)
+        view.picture_wanted.connect(lambda id: self.picture_wanted.emit(id, None))
+        return view
+
+    def show_tab(self, name: str) -> None:
+        tab: QWidget = getattr(self, name.lower())
+        if self._tabs.indexOf(tab) < 0:
+            self._tabs.addWidget(tab)
+            if isinstance(tab, Tab):
+                tab.picture_wanted.connect(self.picture_wanted)
+        self._tabs.setCurrentWidget(tab)
+        self._buttons[name].setChecked(True)
+        self.setFocusProxy(tab)
+        if name == "Health":
+            self.checkup.check()  # Files change without any edit.
+        if self.isVisible():
+            tab.setFocus()
+        self._refresh()
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._filter()
+        self._refresh()
 
-    def add_pictures(self, source: Path, format: str | None = None) -> None:
-        def finish(report: ImportReport) -> None:
-            self._document.reload()
-            self.report.tell(report.sentence, "", report.notes)
-            self.page_wanted.emit("Images")
+    def _lay_out(self) -> None:
+        self._banner = column(margin=(8, 0))
+        self._stage.addWidget(self._tabs)
+        self._stage.addWidget(self._empty)
+        sentence = "No pictures yet. Drop a folder, a zip or a video here, or capture some on Live."
+        self._empty.say("image", sentence, Offer("Add a folder", self.sources.ask_for_folder))
+        top = column(self.report, self._toolbar(), gap=12, margin=(8, 0))
+        centre = column(top, self._banner, self._stage, grow=self._stage)
+        centre.setContentsMargins(16, 16, 4, 0)
+        self._side = inspector(self._filters, self._onward, grow=self._filters)
+        self.setLayout(row(centre, self._side, gap=0, grow=centre))
 
-        def fail(error: Exception) -> None:
-            bare = Offer("Add without labels", partial(self.add_pictures, source, PICTURES_ONLY))
-            self._toasts.warn(error, bare if isinstance(error, UnreadLabels) else None)
+    def _toolbar(self) -> QLayout:
+        self._buttons: dict[str, Button] = {}
+        for name, icon in TABS.items():
+            button = Button(name, partial(self.show_tab, name), icon=icon, look="tab")
+            button.setCheckable(True)
+            button.setAutoExclusive(True)
+            self._buttons[name] = button
+        self._tab_bar = panel(row(*self._buttons.values(), gap=2))
+        additions: dict[str, Callable[[], object]] = {
+            "A folder…": self.sources.ask_for_folder,
+            "Pictures, videos or zips…": self.sources.ask_for_files,
+            "From a camera": partial(self.page_wanted.emit, "Live"),
+            "Look again in this project's folders": self.sources.rescan,
+        }
+        export = partial(ask_and_export, self._document.project)
+        exports = {
+            kind.title: partial(export, name, self._toasts, self.report)
+            for name, kind in FORMATS.items()
+        }
+        self._export = MenuButton("Export labels", "export", exports)
+        add = MenuButton("Add pictures", "plus", additions)
+        return row(self._tab_bar, STRETCH, add, self._export)
 
-        work = partial(import_source, self._document.project, source, format)
-        self._toasts.run("Adding pictures", work, finish, fail)
+    def _listen(self) -> None:
+        self._document.reloaded.connect(self._refresh)
+        self._document.edited.connect(self._refresh)
+        self._document.totals_changed.connect(self._point_onward)
+        self._filters.changed.connect(self._filter)
+        self.checkup.changed.connect(self._take_findings)
+        self.sources.added.connect(partial(self.page_wanted.emit, "Images"))
+        QShortcut(QKeySequence("F5"), self, self.sources.rescan)
 
-    def _toolbar(self) -> QWidget:
-        self._count = Text(look="strong")
-        self._show_all = Button("Show all", self._filters.clear, look="link")
-        self._mark = _menu(
-            "Mark as",
-            "check",
-            {w: partial(self._edit, SetStatus, s) for s, w in STATUS_WORDS.items()},
-        )
-        self._move = _menu(
-            "Move to",
-            "shuffle",
-            {w: partial(self._edit, SetSplit, s) for s, w in SPLIT_WORDS.items()},
-        )
-        self._add = Button("Add pictures", self._ask_for_pictures, icon="plus")
-        self._export = _menu(
-            "Export labels",
-            "export",
-            {kind.title: partial(self._ask_where_to, name) for name, kind in FORMATS.items()},
-        )
-        selection = self._count, self._show_all, 8, self._mark, self._move
-        self._tools = panel(row(*selection, STRETCH, self._add, self._export))
-        return self._tools
+    @property
+    def _tab(self) -> Tab | None:
+        """None for Health, which the filters do not narrow."""
+        tab = self._tabs.currentWidget()
+        return tab if isinstance(tab, Tab) else None
 
     @property
     def _next_page(self) -> str:
@@ -103,71 +154,55 @@ class ImagesPage(Page):
         finished = sum(summary.labelled.values()) + summary.unreadable
         return "Train" if finished >= summary.pictures else "Label"
 
-    def _selected(self) -> list[int]:
-        selection = self._grid.selectionModel().selection()
-        spans = (selection.at(n) for n in range(selection.count()))
-        return [id for span in spans for id in self._grid.ids[span.top() : span.bottom() + 1]]
-
-    def _open(self, index: QModelIndex) -> None:
-        self.picture_wanted.emit(self._grid.ids[index.row()], None)
-
-    def _edit(self, kind: Callable[[list[int], Value], Edit], value: Value) -> None:
-        if touched := self._document.apply(kind(self._selected(), value)):
-            news = f"Changed {counted(len(touched.pictures), 'picture')}."
-            bare = any(not self._document.pictures[id].box_count for id in touched.pictures)
-            if bare and value == Status.DONE:
-                news += " Those without boxes will teach that nothing is in them."
-            self._toasts.tell(f"{news} Ctrl+Z undoes it.")
+    def _refresh(self) -> None:
+        if not self.isVisible():
+            return
+        has_pictures = len(self._document.picture_ids) > 0
+        self._stage.setCurrentWidget(self._tabs if has_pictures else self._empty)
+        for part in (self._tab_bar, self._export, self._side):
+            part.setVisible(has_pictures)
+        if self._tab is None or self._tab.needs_findings:
+            self.checkup.refresh()
+        if self._tab:
+            self._tab.refresh()
+        self._show_banner()
+        self._point_onward()
 
     def _filter(self) -> None:
-        if self.isVisible():
-            self._grid.show_pictures(self._filters.matching())
-            self._describe()
-
-    def _describe(self) -> None:
-        total, shown = len(self._document.pictures), len(self._grid.ids)
-        selected, filtered = len(self._selected()), self._filters.active
-        amount = f"{shown:,} of " * filtered + counted(total, "picture")
-        self._count.setText(f"{selected:,} selected" if selected else amount)
-        self._show_all.setVisible(filtered and shown > 0)
-        self._mark.setVisible(selected > 0)
-        self._move.setVisible(selected > 0)
-        self._tools.setVisible(total > 0)
-        self._onward.setVisible(total > 0)
-        self._onward.relabel("Go to Train" if self._next_page == "Train" else "Label pictures")
-        self._stage.setCurrentWidget(self._grid if shown else self._message)
-        if total:
-            offer = Offer("Show all", self._filters.clear)
-            self._message.say("funnel", "No picture matches all of these filters.", offer)
+        if self._tab is None:
+            if self._filters.active:
+                self.show_tab("Grid")
         else:
-            sentence = "No pictures yet. Add a folder of them, or capture some on the Live page."
-            self._message.say("image", sentence, Offer("Add pictures", self._ask_for_pictures))
+            self._tab.start_again()
+            if self._tab.needs_findings:
+                self.checkup.refresh()
+            self._show_banner()
 
-    def _ask_for_pictures(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self, "Add a folder of pictures"):
-            self.add_pictures(Path(folder))
+    def _take_findings(self) -> None:
+        if self._tab and self._tab.needs_findings and self.checkup.is_fresh:
+            self._tab.refresh()
+        self._show_banner()
 
-    def _ask_where_to(self, format: str) -> None:
-        if not (parent := QFileDialog.getExistingDirectory(self, "Export into a folder")):
-            return
-        project = self._document.project
-        names = (f"{project.name} {format}" + f" {n}" * (n > 1) for n in count(1))
-        out = next(path for name in names if not (path := Path(parent, name)).exists())
+    def _show_finding(self, finding: Finding) -> None:
+        self.show_tab("Objects" if finding.box_ids else "Grid")
+        self._filters.show_only(finding)
 
-        def export(on_progress: OnProgress) -> ExportReport:
-            return export_dataset(project.dataset(), out, format, on_progress)
+    def _show_banner(self) -> None:
+        """The finding whose pictures are being shown, with its fix."""
+        finding = self._filters.finding if self._tab else None
+        if self._card and self._card.finding is not finding:
+            self._card.hide()
+            self._card.deleteLater()
+            self._card = None
+        if finding and not self._card:
+            self._card = FindingCard(finding, self._fix)
+            self._banner.addWidget(self._card)
+        if self._card:
+            self._card.allow_fix(self.checkup.is_fresh)
 
-        def finish(report: ExportReport) -> None:
-            what = f"{counted(report.pictures, 'picture')} and {counted(report.boxes, 'box')}"
-            self.report.tell(f"Exported {what}.", f"They are in {short_path(out)}", report.notes)
+    def _fix(self, finding: Finding) -> None:
+        if finding.fix and self.checkup.is_fresh:
+            apply_and_tell(self._document, self._toasts, finding.fix.edit, "The fix changed {}.")
 
-        self._toasts.run("Exporting", export, finish)
-
-
-def _menu(text: str, icon: str, actions: Mapping[str, Callable[[], object]]) -> Button:
-    button = Button(text, icon=icon)
-    menu = QMenu(button)
-    for word, action in actions.items():
-        menu.addAction(word).triggered.connect(lambda _=False, action=action: action())
-    button.setMenu(menu)
-    return button
+    def _point_onward(self) -> None:
+        self._onward.relabel("Go to Train" if self._next_page == "Train" else "Label pictures")

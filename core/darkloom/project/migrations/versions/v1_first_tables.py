@@ -17,7 +17,8 @@ def _create_contents() -> None:
         "folders",
         _text("path"),
         sa.Column("path_from_project", sa.String),
-        sa.Column("sources", sa.JSON, nullable=False, server_default="{}"),
+        sa.Column("listing", sa.String),
+        sa.Column("format", sa.String),
     )
     _create_table(
         "pictures",

@@ -1,0 +1,119 @@
+"""What can be done to the selected pictures or boxes. Each action is one undo."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QWidget
+
+from darkloom.datasets.records import Split, Status
+from darkloom.project.bulk_edits import (
+    AcceptSuggestions,
+    ClearPictures,
+    DeleteBoxes,
+    ReclassBoxes,
+    RemovePictures,
+)
+from darkloom.project.edits import Edit, SetSplit, SetStatus
+from darkloom_app.document import Document
+from darkloom_app.pages.thumbnails import SPLIT_WORDS, STATUS_WORDS
+from darkloom_app.widgets.controls import Button, MenuButton
+from darkloom_app.widgets.gallery import Gallery
+from darkloom_app.widgets.layout import row
+from darkloom_app.widgets.messages import Offer, Toasts
+from darkloom_app.wording import counted
+
+CLASS_KEYS = "1234567890"
+
+
+def apply_and_tell(document: Document, toasts: Toasts, edit: Edit, news: str) -> None:
+    """`news` may hold `{}`, for the pictures that the edit changed."""
+    if (touched := document.apply(edit)) is None:
+        return None
+    if not touched.pictures:
+        return toasts.tell("That changed nothing.")
+    last = document.last_undo
+
+    def undo() -> None:
+        if document.last_undo is last:  # Or it would undo something else.
+            document.undo()
+
+    return toasts.tell(
+        news.replace("{}", counted(len(touched.pictures), "picture"), 1), Offer("Undo", undo)
+    )
+
+
+class _Actions(QWidget):
+    def __init__(self, gallery: Gallery, toasts: Toasts) -> None:
+        super().__init__()
+        self._gallery, self._document = gallery, gallery.document
+        self._apply = partial(apply_and_tell, gallery.document, toasts)
+
+    def _bind(self, key: str, action: Callable[[], object]) -> None:
+        shortcut = QShortcut(QKeySequence(key), self._gallery)
+        shortcut.setContext(Qt.ShortcutContext.WidgetShortcut)
+        shortcut.activated.connect(lambda: len(self._gallery.selected_ids()) and action())
+
+
+class PictureActions(_Actions):
+    def __init__(self, gallery: Gallery, toasts: Toasts) -> None:
+        super().__init__(gallery, toasts)
+        marks = {word: partial(self._mark, status) for status, word in STATUS_WORDS.items()}
+        moves = {word: partial(self._move, split) for split, word in SPLIT_WORDS.items()}
+        others = {
+            "Accept suggestions": self._accept,
+            "Delete all boxes": self._clear,
+            "Remove from project": self._remove,
+        }
+        menus = (
+            ("Mark as", "check", marks),
+            ("Move to", "shuffle", moves),
+            ("More", "dots-three", others),
+        )
+        self.setLayout(row(*(MenuButton(*menu) for menu in menus)))
+        self._bind("Del", self._remove)
+
+    def _mark(self, status: Status) -> None:
+        warning = " Any without boxes will teach that nothing is in them."
+        news = "Changed {}." + warning * (status == Status.DONE)
+        self._apply(SetStatus(self._gallery.selected_ids(), status), news)
+
+    def _move(self, split: Split) -> None:
+        news = f"Moved {{}} to the {SPLIT_WORDS[split].lower()}."
+        self._apply(SetSplit(self._gallery.selected_ids(), split), news)
+
+    def _accept(self) -> None:
+        self._apply(AcceptSuggestions(self._gallery.selected_ids()), "Accepted the boxes of {}.")
+
+    def _clear(self) -> None:
+        self._apply(ClearPictures(self._gallery.selected_ids()), "Deleted the boxes of {}.")
+
+    def _remove(self) -> None:
+        news = "Removed {} from the project. The files stay."
+        self._apply(RemovePictures(self._gallery.selected_ids()), news)
+
+
+class BoxActions(_Actions):
+    def __init__(self, gallery: Gallery, toasts: Toasts) -> None:
+        super().__init__(gallery, toasts)
+        self._classes = MenuButton("Change class", "tag", {})
+        self._classes.menu().aboutToShow.connect(self._offer_classes)
+        self.setLayout(row(self._classes, Button("Delete", self._delete, icon="trash")))
+        self._bind("Del", self._delete)
+        for position, key in enumerate(CLASS_KEYS):
+            self._bind(key, partial(self._reclass, position))
+
+    def _offer_classes(self) -> None:
+        classes = enumerate(self._document.classes)
+        self._classes.offer({info.name: partial(self._reclass, n) for n, info in classes})
+
+    def _reclass(self, position: int) -> None:
+        ids = self._gallery.selected_ids()
+        for info in self._document.classes[position : position + 1]:
+            news = f"On {{}}, changed {counted(len(ids), 'box')} to “{info.name}”."
+            self._apply(ReclassBoxes(ids, info.id), news)
+
+    def _delete(self) -> None:
+        ids = self._gallery.selected_ids()
+        self._apply(DeleteBoxes(ids), f"On {{}}, deleted {counted(len(ids), 'box')}.")

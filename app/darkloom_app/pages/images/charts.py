@@ -1,0 +1,167 @@
+"""The Charts tab: class balance, box sizes and box positions."""
+
+import math
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QLayout, QScrollArea, QWidget
+
+from darkloom.datasets.health import NETWORK_SIDE_PX, SMALLEST_OBJECT_PX
+from darkloom.datasets.records import Split
+from darkloom.datasets.statistics import GRID, SIZE_EDGES, Statistics
+from darkloom_app.widgets import theme
+from darkloom_app.widgets.controls import Text
+from darkloom_app.widgets.layout import STRETCH, column, panel, row
+
+Align = Qt.AlignmentFlag
+Styles = dict[int, tuple[QColor, str]]
+
+
+class _Plot(QWidget):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setMinimumSize(200, 180)
+        self.statistics: Statistics | None = None
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.statistics:
+            with QPainter(self) as painter:
+                font = painter.font()
+                font.setPointSizeF(font.pointSizeF() * 0.9)
+                painter.setFont(font)
+                self.paint(painter, self.statistics, QRectF(event.rect()))
+
+    def paint(self, painter: QPainter, statistics: Statistics, in_sight: QRectF) -> None:
+        raise NotImplementedError
+
+
+class _Balance(_Plot):
+    """A bar for each class, the commonest first, in which train, val and test fade in turn."""
+
+    ROW, NAME, NUMBER = 24, 150, 72
+    SHADES = (255, 160, 80)
+
+    def __init__(self) -> None:
+        super().__init__("Class balance")
+        self.rows: list[tuple[QColor, str, list[int]]] = []
+
+    def take(self, statistics: Statistics, styles: Styles) -> None:
+        none = dict.fromkeys(Split, 0)
+        rows = [(*s, [*statistics.balance.get(id, none).values()]) for id, s in styles.items()]
+        self.rows = sorted(rows, key=lambda entry: -sum(entry[2]))
+        self.setFixedHeight(self.ROW * (len(rows) + 1))
+
+    def paint(self, painter: QPainter, statistics: Statistics, in_sight: QRectF) -> None:
+        self._paint_row(painter, 0, "", ["Train", "Validation", "Test"], "muted")
+        room = self.width() - self.NAME - 3 * self.NUMBER
+        most = max(sum(self.rows[0][2]), 1) if self.rows else 1
+        first, last = (int(y // self.ROW) for y in (in_sight.top(), in_sight.bottom()))
+        for line in range(max(first, 1), min(last, len(self.rows)) + 1):
+            colour, name, counts = self.rows[line - 1]
+            self._paint_row(painter, line, name, [f"{n:,}" for n in counts], "text")
+            left = float(self.NAME)
+            for count, shade in zip(counts, self.SHADES, strict=True):
+                bar = QRectF(left, line * self.ROW + 5, room * count / most, self.ROW - 10)
+                painter.fillRect(bar, _faded(colour, shade))
+                left = bar.right()
+
+    def _paint_row(
+        self, painter: QPainter, line: int, name: str, numbers: list[str], tone: str
+    ) -> None:
+        top = line * self.ROW
+        name = painter.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, self.NAME - 8)
+        _write(painter, QRectF(0, top, self.NAME, self.ROW), name, Align.AlignLeft, tone)
+        for place, number in enumerate(numbers, -3):
+            cell = QRectF(self.width() + place * self.NUMBER, top, self.NUMBER, self.ROW)
+            _write(painter, cell, number, Align.AlignRight, tone)
+
+
+class _Sizes(_Plot):
+    def paint(self, painter: QPainter, statistics: Statistics, in_sight: QRectF) -> None:
+        colours, most = theme.colours(), max(int(statistics.sizes.max()), 1)
+        margin = painter.fontMetrics().horizontalAdvance(f"{most:,}") + 8
+        area = QRectF(self.rect()).adjusted(margin, 8, -12, -22)
+        edges_px = SIZE_EDGES * NETWORK_SIDE_PX
+
+        def x_of(size_px: float) -> float:
+            return area.left() + area.width() * math.log(
+                size_px / edges_px[0], edges_px[-1] / edges_px[0]
+            )
+
+        for count, y in ((0, area.bottom()), (most, area.top())):
+            painter.fillRect(QRectF(area.left(), y, area.width(), 1), QColor(colours.border))
+            _write(painter, QRectF(0, y - 8, margin - 8, 16), f"{count:,}", Align.AlignRight)
+        for low, high, count in zip(edges_px, edges_px[1:], statistics.sizes, strict=False):
+            height = max(area.height() * count / most, 2 if count else 0)
+            bar = QRectF(x_of(low), area.bottom() - height, x_of(high) - x_of(low) - 2, height)
+            is_small = high <= SMALLEST_OBJECT_PX
+            painter.fillRect(bar, QColor(colours.warning if is_small else colours.accent))
+        for tick in (2**power for power in range(1, NETWORK_SIDE_PX.bit_length())):
+            _write(painter, QRectF(x_of(tick) - 20, area.bottom() + 4, 40, 18), str(tick))
+        limit = x_of(SMALLEST_OBJECT_PX)
+        painter.setPen(QPen(QColor(colours.warning), 1, Qt.PenStyle.DashLine))
+        painter.drawLine(QPointF(limit, area.top()), QPointF(limit, area.bottom()))
+        zone = QRectF(area.left(), area.top() + 4, limit - area.left() - 6, 18)
+        _write(painter, zone, "Too small", Align.AlignRight, "warning")
+
+
+class _Positions(_Plot):
+    def paint(self, painter: QPainter, statistics: Statistics, in_sight: QRectF) -> None:
+        colours, counts = theme.colours(), statistics.positions
+        # A few boxes would be mere specks on the full grid.
+        side = GRID if counts.sum() > 4 * GRID**2 else GRID // 2
+        counts = counts.reshape(side, GRID // side, side, -1).sum(axis=(1, 3))
+        across, down = self.width() / side, self.height() / side
+        painter.fillRect(self.rect(), QColor(colours.raised))
+        shades = 255 * np.sqrt(counts / max(counts.max(), 1))
+        for y, x in np.argwhere(counts):
+            cell = QRectF(x * across, y * down, across, down)
+            painter.fillRect(cell, _faded(QColor(colours.accent), int(shades[y, x])))
+
+
+class Charts(QScrollArea):
+    def __init__(self) -> None:
+        super().__init__(widgetResizable=True)
+        self._balance = _Balance()
+        self._plots = self._balance, _Sizes("Box sizes"), _Positions("Box positions")
+        notes = (
+            "Boxes of each class. One that has few will be learnt and scored poorly.",
+            f"Boxes by their side in pixels, at the network's size of {NETWORK_SIDE_PX}.",
+            "Where their centres lie in the picture.",
+        )
+        balance, sizes, positions = (
+            panel(_titled(plot, note), "card")
+            for plot, note in zip(self._plots, notes, strict=True)
+        )
+        positions.setFixedWidth(300)
+        top = row(sizes, positions, gap=12, grow=sizes)
+        self._plots[2].setFixedHeight(200)
+        self.setWidget(panel(column(top, balance, STRETCH, gap=12, margin=(8, 0))))
+
+    def show_statistics(self, statistics: Statistics, styles: Styles) -> None:
+        self._balance.take(statistics, styles)
+        for plot in self._plots:
+            plot.statistics = statistics
+            plot.update()
+
+
+def _titled(plot: _Plot, note: str) -> QLayout:
+    title = Text(plot.accessibleName(), "strong")
+    return column(title, Text(note, "note"), 8, plot, gap=2, margin=16, grow=plot)
+
+
+def _write(
+    painter: QPainter,
+    place: QRectF,
+    text: str,
+    align: Qt.AlignmentFlag = Align.AlignHCenter,
+    tone: str = "muted",
+) -> None:
+    painter.setPen(QColor(getattr(theme.colours(), tone)))
+    painter.drawText(place, align | Align.AlignVCenter, text)
+
+
+def _faded(colour: QColor, opacity: int) -> QColor:
+    return QColor(colour.red(), colour.green(), colour.blue(), opacity)

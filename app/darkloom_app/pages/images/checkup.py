@@ -1,0 +1,62 @@
+"""The project's health findings, checked again whenever they are in use and out of date."""
+
+from PySide6.QtCore import QObject, Signal
+
+from darkloom.project.findings import Finding, Kind
+from darkloom.project.health import check
+from darkloom_app.document import Document
+from darkloom_app.tasks import Task
+
+_GRAVE = (Kind.MISSING, Kind.UNREADABLE, Kind.LEAKS)
+
+
+def tone_of(finding: Finding) -> str:
+    return "bad" if finding.kind in _GRAVE else "warning"
+
+
+class Checkup(QObject):
+    changed = Signal()
+    progressed = Signal(str, int, int)
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self._document = document
+        self.findings: list[Finding] = []
+        self.error: Exception | None = None
+        self.has_run = False
+        self._revision: int | None = None
+        self._task: Task[tuple[list[Finding], bool]] | None = None
+
+    @property
+    def is_fresh(self) -> bool:
+        """A fix that was worked out before the last edit could undo that edit's work."""
+        is_running = self._task is not None and self._task.running
+        return not is_running and not self.error and self._revision == self._document.revision
+
+    def refresh(self) -> None:
+        if self._revision != self._document.revision:
+            self.check()
+
+    def check(self) -> None:
+        project, unreadable = self._document.project, self._document.summary.unreadable
+        if self._task:
+            self._task.cancel()
+        self._revision, self.error = self._document.revision, None
+        self._task = Task(
+            self,
+            lambda progress: (check(project, progress), project.summary().unreadable != unreadable),
+            lambda outcome: self._take(*outcome),
+            self._fail,
+            self.progressed.emit,
+        )
+        self.changed.emit()
+
+    def _take(self, findings: list[Finding], files_changed: bool) -> None:
+        self.findings, self.has_run = findings, True
+        if files_changed:
+            self._document.reload()
+        self.changed.emit()
+
+    def _fail(self, error: Exception) -> None:
+        self.error = error
+        self.changed.emit()

@@ -1,0 +1,141 @@
+"""Bringing pictures into the open project, and keeping it in step with its folders."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from darkloom.datasets.formats import PICTURES_ONLY, UnreadLabels
+from darkloom.progress import OnProgress
+from darkloom.project import rescans
+from darkloom.project.importing import ImportReport, import_pictures, import_source
+from darkloom.vision.frame_picking import USUAL_PICKING, is_video
+from darkloom.vision.pictures import is_picture
+from darkloom_app.document import Document
+from darkloom_app.opening import Opened
+from darkloom_app.pages.images.report import Report
+from darkloom_app.pages.images.video_dialog import VideoDialog
+from darkloom_app.tasks import Task, post
+from darkloom_app.widgets.messages import Offer, Toasts
+from darkloom_app.wording import counted, short_path
+
+FIRST_PICTURES_MS = 300
+"""The first thumbnails get the processor to themselves for this long."""
+
+
+class Job(Protocol):
+    def __call__(self, *, on_progress: OnProgress) -> ImportReport: ...
+
+
+class Sources(QObject):
+    """Its jobs run one after another, so that none waits on another for the database."""
+
+    added = Signal()
+    """After an import that the user asked for."""
+
+    def __init__(self, page: QWidget, document: Document, toasts: Toasts, report: Report) -> None:
+        super().__init__(page)
+        self._page, self._document, self._toasts, self._report = page, document, toasts, report
+        self._project = document.project
+        self._waiting: list[Callable[[], Task[ImportReport]]] = []
+        self._running: Task[ImportReport] | None = None
+        self._total: ImportReport | None = None
+
+    def begin(self, opened: Opened) -> None:
+        if opened.report:
+            self._tell(opened.report, self._whereabouts)
+        elif opened.video:
+            QTimer.singleShot(0, self, partial(self.add, [opened.video]))
+        else:
+            QTimer.singleShot(FIRST_PICTURES_MS, self, self._catch_up)
+
+    def ask_for_folder(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self._page, "Add a folder of pictures"):
+            self.add([Path(folder)])
+
+    def ask_for_files(self) -> None:
+        files, _ = QFileDialog.getOpenFileNames(self._page, "Add pictures, videos, zips or labels")
+        self.add([Path(file) for file in files])
+
+    def offer(self, paths: Sequence[Path]) -> None:
+        """For a drop, which may have been meant to open them. A video is asked about anyway."""
+        if all(map(is_video, paths)):
+            QTimer.singleShot(0, self, partial(self.add, paths))  # Once the drag has ended.
+        else:
+            what = (
+                f"“{paths[0].name}”" if len(paths) == 1 else f"these {counted(len(paths), 'item')}"
+            )
+            offer = Offer("Add them", partial(self.add, paths))
+            self._toasts.tell(f"Add the pictures of {what} to this project?", offer)
+
+    def add(self, paths: Sequence[Path], format: str | None = None) -> None:
+        videos = [path for path in paths if is_video(path) and path.is_file()]
+        picking = VideoDialog(self._page, videos).ask() if videos else USUAL_PICKING
+        if picking is None:
+            return
+        pictures = {path: None for path in paths if is_picture(path) and path.is_file()}
+        if pictures:
+            self._queue(partial(import_pictures, self._project, list(pictures)))
+        for path in (path for path in paths if path not in pictures):
+            self._queue(partial(import_source, self._project, path, format, picking=picking), path)
+
+    def rescan(self) -> None:
+        """Of every folder, even if only its labels or the contents of its files have changed."""
+
+        def start(folders: list[rescans.Watched]) -> None:
+            self._rescan(folders, is_asked_for=True)
+            if not folders:
+                self._toasts.tell("No folder of this project is there to look in.")
+
+        Task(self, lambda _: rescans.watched_folders(self._project), start, self._toasts.warn)
+
+    def _catch_up(self) -> None:
+        start = partial(self._rescan, is_asked_for=False)
+        Task(self, partial(rescans.changed_folders, self._project), start, self._toasts.warn)
+
+    def _rescan(self, folders: list[rescans.Watched], *, is_asked_for: bool) -> None:
+        show_more = partial(post, self, self._document.reload)
+        for folder in folders:
+            job = partial(rescans.rescan, self._project, folder, on_staged=show_more)
+            place = self._whereabouts if folder.listing == rescans.UNFINISHED else ""
+            self._queue(job, folder.path, place, is_asked_for=is_asked_for)
+
+    def _queue(
+        self, job: Job, source: Path | None = None, place: str = "", *, is_asked_for: bool = True
+    ) -> None:
+        def finish(report: ImportReport) -> None:
+            self._total = self._total + report if self._total else report
+            self._document.reload()
+            if is_asked_for or report.is_news:
+                self._tell(self._total, place)
+            if is_asked_for:
+                self.added.emit()
+            self._next()
+
+        def fail(error: Exception) -> None:
+            offer = None
+            if source and (isinstance(error, UnreadLabels) or place):
+                offer = Offer("Add without labels", partial(self.add, [source], PICTURES_ONLY))
+            self._toasts.warn(error, offer)
+            self._next()
+
+        if not (self._running and self._running.running):
+            self._waiting, self._total = [], None  # Cancel has stopped any that were waiting.
+        self._waiting.append(
+            lambda: self._toasts.run("Adding pictures", lambda p: job(on_progress=p), finish, fail)
+        )
+        if not (self._running and self._running.running):
+            self._next()
+
+    def _next(self) -> None:
+        self._running = self._waiting.pop(0)() if self._waiting else None
+
+    @property
+    def _whereabouts(self) -> str:
+        return f"Your files stay as they are. The project is {short_path(self._project.folder)}"
+
+    def _tell(self, report: ImportReport, place: str) -> None:
+        self._report.tell(report.sentence, place, report.notes)

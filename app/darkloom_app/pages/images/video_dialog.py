@@ -1,0 +1,56 @@
+"""Asks which frames of a video to add."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtWidgets import QDialog, QWidget
+
+from darkloom.vision.frame_picking import USUAL_PICKING, Picking
+from darkloom_app.widgets.controls import Button, Choice, Line, Text, Tick
+from darkloom_app.widgets.layout import STRETCH, column, row
+
+RATES = (
+    ("One every 10 seconds", 0.1),
+    ("One every 2 seconds", 0.5),
+    ("One a second", 1.0),
+    ("2 a second", 2.0),
+    ("5 a second", 5.0),
+    ("10 a second", 10.0),
+    ("Every frame", 1000.0),
+)
+
+
+class VideoDialog(QDialog):
+    def __init__(self, parent: QWidget, videos: Sequence[Path]) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Darkloom")
+        self.setFixedWidth(440)
+        self._rate = Choice("Frames", lambda: None, RATES)
+        self._rate.choose(USUAL_PICKING.per_second)
+        self._blurred = Tick("Skip blurred frames", ticked=USUAL_PICKING.skip_blurred)
+        self._similar = Tick("Skip near-identical frames", ticked=USUAL_PICKING.skip_similar)
+        add = Button("Add frames", self.accept, look="primary")
+        advice = "Frames close together teach the same thing, so a few different ones are best."
+        self.setLayout(
+            column(
+                Text("Add frames as pictures", "large"),
+                Line(", ".join(video.name for video in videos), "muted"),
+                8,
+                self._rate,
+                Text(advice, "note", wrap=True),
+                4,
+                self._blurred,
+                self._similar,
+                12,
+                row(STRETCH, Button("Cancel", self.reject), add),
+                margin=24,
+            )
+        )
+        add.setDefault(True)
+        add.setFocus()
+
+    def ask(self) -> Picking | None:
+        accepted = self.exec()
+        self.deleteLater()
+        picking = Picking(self._rate.value, self._blurred.isChecked(), self._similar.isChecked())
+        return picking if accepted else None

@@ -1,0 +1,47 @@
+"""What an import did."""
+
+from dataclasses import dataclass, field
+
+from darkloom.errors import FileError
+from darkloom.project.wording import counted
+
+
+@dataclass
+class ImportReport:
+    format: str
+    notes: list[FileError]
+    """What was changed or skipped, each with its file, line and reason."""
+    pictures: int = 0
+    boxes: int = 0
+    known_pictures: int = 0
+    classes: list[str] = field(default_factory=list)
+    unread: FileError | None = None
+    """Set if the pictures came without their labels, which are in a format that is not read."""
+    remark: str = ""
+
+    def __add__(self, later: "ImportReport") -> "ImportReport":
+        return ImportReport(
+            later.format,
+            self.notes + later.notes,
+            self.pictures + later.pictures,
+            self.boxes + later.boxes,
+            self.known_pictures + later.known_pictures,
+            self.classes + later.classes,
+            self.unread or later.unread,
+            f"{self.remark} {later.remark}".strip(),
+        )
+
+    @property
+    def is_news(self) -> bool:
+        return bool(self.pictures or self.boxes)
+
+    @property
+    def sentence(self) -> str:
+        counts = [
+            counted(self.pictures, "picture", "pictures"),
+            counted(self.boxes, "box", "boxes"),
+            counted(len(self.classes), "class", "classes"),
+        ]
+        known = f" The project already had {self.known_pictures:,}." if self.known_pictures else ""
+        rest = "".join(f" {more}" for more in (self.unread, self.remark) if more)
+        return f"Added {counts[0]}, {counts[1]} and {counts[2]}.{known}{rest}"

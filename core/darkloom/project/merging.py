@@ -1,0 +1,321 @@
+"""Merging what a source holds into a project. Nothing that the project has is overwritten."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy.orm import Session
+
+from darkloom.datasets.formats import Reading
+from darkloom.datasets.records import Picture, Split, Status
+from darkloom.datasets.scanning import Scan, short_hash
+from darkloom.datasets.splits import fill_splits
+from darkloom.errors import FileError
+from darkloom.progress import OnProgress
+from darkloom.project import folders
+from darkloom.project.file_checks import GONE
+from darkloom.project.import_report import ImportReport
+from darkloom.project.likeness import mark_undecodable
+from darkloom.project.queries import CORNERS
+from darkloom.project.rows import among, has_box, read_ids
+from darkloom.project.schema import (
+    SCAN_COLUMNS,
+    BoxRow,
+    ClassRow,
+    FolderRow,
+    PictureRow,
+    RemovedRow,
+    file_columns,
+)
+from darkloom.project.splitting import find_leaks, resplit
+from darkloom.vision.boxes import Box
+
+BATCH = 500
+SAME_BOX_PX = 0.1
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How a reading is to be taken in."""
+
+    listing: str | None = None
+    """Of the folder, which is then rescanned whenever its listing differs from this."""
+    format: str | None = None
+    """If one was forced, for those rescans."""
+    is_rescan: bool = False
+    """A rescan passes over the pictures that were removed. An import brings them back."""
+    frames: Mapping[Path, tuple[str, int]] = field(default_factory=dict)
+    """For pictures out of a video: its name, and their numbers in it."""
+
+
+class _Stored(msgspec.Struct, gc=False):
+    """A picture of the project. A new one has the id 0 until its batch is written."""
+
+    scan: Scan
+    id: int = 0
+    given_split: Split | None = None
+    labels_hash: str | None = None
+    is_staged: bool = True
+    is_done: bool = False
+    has_boxes: bool = False
+
+
+def labels_hash(labels: Iterable[tuple[str, Box]]) -> str:
+    """Of a picture's class names and boxes, to a tenth of a pixel."""
+    rounded = [(name, [round(float(x), 1) for x in box]) for name, box in labels]
+    return short_hash(msgspec.json.encode(rounded))
+
+
+class Merge:
+    """Does the work a batch at a time, since an ORM object for each picture would be too slow."""
+
+    def __init__(self, session: Session, project: Path, reading: Reading, terms: Terms) -> None:
+        self._session, self._project, self._reading, self._terms = session, project, reading, terms
+        self._report = ImportReport(reading.format, list(reading.notes))
+        self._follow_moved_folder()
+        paths = folders.folder_paths(session)
+        self._folder_ids = {path: id for id, path in paths.items()}
+        self._known = _stored_pictures(session, paths)
+        removed = session.execute(select(RemovedRow.id, RemovedRow.folder_id, RemovedRow.name))
+        self._removed = {paths[folder_id] / name: id for id, folder_id, name in removed}
+        self._changes: defaultdict[int, dict[str, object]] = defaultdict(dict)
+        self._lost: dict[str, list[_Stored]] = defaultdict(list)
+        self._originals: dict[tuple[str, str], list[_Stored]] = defaultdict(list)
+        self._index_other_pictures()
+        self._class_ids: list[int] | None = None
+        self._newcomers: dict[int, Split | None] = {}
+        # Pictures that a split dataset does not list must not dilute its val and test sets.
+        has_splits = any(picture.split for picture in reading.dataset.pictures)
+        self._unlisted_split = Split.TRAIN if has_splits else None
+
+    def run(self, families: Mapping[str, int], on_progress: OnProgress) -> ImportReport:
+        pictures = self._without_removed(self._reading.dataset.pictures)
+        if not self._session.scalar(select(func.count(ClassRow.id))):
+            self._match_classes()
+        for start in range(0, len(pictures), BATCH):
+            on_progress("Storing", start, len(pictures))
+            self._merge(pictures[start : start + BATCH])
+        self._write_changes()
+        if self._report.pictures:
+            self._match_classes()
+        self._drop_staged_strays()
+        mark_undecodable(self._session)
+        if self._newcomers or self._report.boxes:
+            self._split(families)
+        self._remember_source()
+        folders.forget_empty(self._session)
+        return self._report
+
+    def _follow_moved_folder(self) -> None:
+        for row in self._session.scalars(select(FolderRow)).all():
+            if folders.has_moved_to(self._session, row, self._reading.folder):
+                folders.remember(row, self._reading.folder, self._project)
+
+    def _index_other_pictures(self) -> None:
+        """By content, and in reverse, so that equal pictures are popped in their first order."""
+        for path, stored in reversed(self._known.items()):
+            if path in self._reading.scans:
+                continue
+            is_in_source = path.is_relative_to(self._reading.folder)
+            if not path.exists():
+                self._lost[stored.scan.content_hash].append(stored)
+                if is_in_source:
+                    self._changes[stored.id]["problem"] = GONE
+            elif not is_in_source:
+                self._originals[stored.scan.content_hash, path.name].append(stored)
+        self._lost.pop("", None)  # Unreadable files have no content to be known by.
+
+    def _without_removed(self, pictures: tuple[Picture, ...]) -> tuple[Picture, ...]:
+        if not self._removed:
+            return pictures
+        if self._terms.is_rescan:
+            return tuple(picture for picture in pictures if picture.path not in self._removed)
+        back = [self._removed[p.path] for p in pictures if p.path in self._removed]
+        self._session.execute(delete(RemovedRow).where(among(RemovedRow.id, back)))
+        return pictures
+
+    def _merge(self, pictures: tuple[Picture, ...]) -> None:
+        paths = [picture.path for picture in pictures]
+        batch = [self._find(path) or _Stored(self._reading.scans[path]) for path in paths]
+        self._insert({path: new for path, new in zip(paths, batch, strict=True) if not new.id})
+        labelled = {}
+        for picture, stored in zip(pictures, batch, strict=True):
+            self._seat(picture, stored)
+            if self._takes_labels(picture, stored):
+                labelled[stored.id] = picture
+        self._write_boxes(labelled)
+        self._write_changes()
+
+    def _find(self, path: Path) -> _Stored | None:
+        """The picture at this path, the same one moved here, or one that this is a copy of."""
+        scan, stored = self._reading.scans[path], self._known.get(path)
+        if stored:
+            self._refresh(stored, path, scan)
+        elif lost := self._lost.get(scan.content_hash):
+            stored = lost.pop()
+            self._changes[stored.id] |= self._file_columns(path)
+        elif originals := self._originals.get((scan.content_hash, path.name)):
+            stored = originals.pop()
+        return stored
+
+    def _refresh(self, stored: _Stored, path: Path, scan: Scan) -> None:
+        if scan.problem:
+            self._changes[stored.id]["problem"] = scan.problem
+        elif scan != stored.scan:
+            if stored.has_boxes and stored.scan.content_hash not in ("", scan.content_hash):
+                self._report.notes.append(FileError(path, "has changed, so check its boxes."))
+            self._changes[stored.id] |= msgspec.structs.asdict(scan)
+
+    def _insert(self, new: dict[Path, _Stored]) -> None:
+        rows = []
+        for path in new:
+            group, number = self._terms.frames.get(path, (None, None))
+            rows.append(self._file_columns(path) | {"source_group": group, "frame_number": number})
+        for stored, id in zip(new.values(), insert_staged(self._session, rows), strict=True):
+            stored.id = id
+
+    def _file_columns(self, path: Path) -> dict[str, object]:
+        folder = self._reading.folder
+        if path.parts[: len(folder.parts)] != folder.parts:
+            folder = path.parent
+        if folder not in self._folder_ids:
+            self._folder_ids[folder] = folders.folder_id(self._session, folder, self._project)
+        name = "/".join(path.parts[len(folder.parts) :])
+        return file_columns(self._folder_ids[folder], name, self._reading.scans[path])
+
+    def _seat(self, picture: Picture, stored: _Stored) -> None:
+        if stored.is_staged:
+            self._report.pictures += 1
+            self._changes[stored.id]["is_staged"] = False
+            self._newcomers[stored.id] = stored.given_split or self._unlisted_split
+        else:
+            self._report.known_pictures += 1
+        if picture.split and stored.given_split is None:
+            self._changes[stored.id]["given_split"] = self._newcomers[stored.id] = picture.split
+
+    def _takes_labels(self, picture: Picture, stored: _Stored) -> bool:
+        if picture.status == Status.UNLABELLED and not picture.annotations:
+            return False
+        names = self._reading.dataset.classes
+        offered = labels_hash((names[a.class_index], a.box) for a in picture.annotations)
+        if offered == stored.labels_hash:
+            return False
+        if stored.is_done or stored.has_boxes:
+            if self._has_already(picture, stored):
+                self._changes[stored.id]["imported_labels_hash"] = offered
+            else:
+                problem = "is already labelled in the project, which keeps its own boxes."
+                self._report.notes.append(FileError(picture.path, problem))
+            return False
+        self._changes[stored.id] |= {"imported_labels_hash": offered, "status": picture.status}
+        return True
+
+    def _has_already(self, picture: Picture, stored: _Stored) -> bool:
+        """As when its label file was written from the project."""
+        query = select(ClassRow.name, *CORNERS).join(BoxRow).where(BoxRow.picture_id == stored.id)
+        rows = self._session.execute(query.where(BoxRow.score.is_(None)).order_by(BoxRow.id)).all()
+        names = self._reading.dataset.classes
+        return len(rows) == len(picture.annotations) and all(
+            name == names[a.class_index] and math.dist(corners, a.box) < SAME_BOX_PX
+            for (name, *corners), a in zip(rows, picture.annotations, strict=True)
+        )
+
+    def _write_boxes(self, labelled: dict[int, Picture]) -> None:
+        """They take the place of any suggestions."""
+        if not labelled:
+            return
+        class_ids, connection = self._match_classes(), self._session.connection()
+        connection.execute(delete(BoxRow).where(among(BoxRow.picture_id, labelled)))
+        rows = [
+            {"picture_id": id, "class_id": class_ids[a.class_index], **a.box._asdict()}
+            | {"crowd": a.crowd, "difficult": a.difficult}
+            for id, picture in labelled.items()
+            for a in picture.annotations
+        ]
+        if rows:
+            connection.execute(insert(BoxRow), rows)
+        self._report.boxes += len(rows)
+
+    def _write_changes(self) -> None:
+        rows = [{"id": id, **columns} for id, columns in self._changes.items()]
+        self._session.execute(update(PictureRow), rows)
+        self._changes.clear()
+
+    def _drop_staged_strays(self) -> None:
+        """Staging shows any picture file, but a dataset may hold some that are not its own."""
+        if self._terms.listing is not None:
+            here = PictureRow.folder_id == self._folder_ids.get(self._reading.folder)
+            self._session.execute(delete(PictureRow).where(here, PictureRow.is_staged, ~has_box()))
+
+    def _split(self, families: Mapping[str, int]) -> None:
+        row = PictureRow
+        if any(picture.split == Split.VAL for picture in self._reading.dataset.pictures):
+            # A val set that was cut from train is now replaced by the real one.
+            borrowed = update(row).where(row.given_split == Split.TRAIN, row.split != Split.TRAIN)
+            self._session.execute(borrowed.values(split=Split.TRAIN))
+        resplit(self._session, fill_splits, families, self._newcomers)
+        if self._newcomers:
+            self._report.notes += find_leaks(self._session)
+
+    def _remember_source(self) -> None:
+        if self._terms.listing is not None:
+            folder = update(FolderRow).where(FolderRow.path == str(self._reading.folder))
+            self._session.execute(
+                folder.values(listing=self._terms.listing, format=self._terms.format)
+            )
+
+    def _match_classes(self) -> list[int]:
+        """Only when something is added, or each rescan would bring back removed classes."""
+        if self._class_ids is None:
+            self._class_ids, self._report.classes = _match_classes(
+                self._session, self._reading.dataset.classes
+            )
+        return self._class_ids
+
+
+def insert_staged(session: Session, files: list[dict[str, object]]) -> list[int]:
+    """Add pictures that have yet to get their labels and splits, and return their ids."""
+    if not files:
+        return []
+    last_id = session.scalar(select(func.max(PictureRow.id))) or 0
+    bare = insert(PictureRow).values(status=Status.UNLABELLED, split=Split.TRAIN, is_staged=True)
+    session.connection().execute(bare, files)
+    added = select(PictureRow.id).where(PictureRow.id > last_id).order_by(PictureRow.id)
+    return list(read_ids(session, added).tolist())
+
+
+def _stored_pictures(session: Session, paths: Mapping[int, Path]) -> dict[Path, _Stored]:
+    row = PictureRow
+    details = row.id, row.given_split, row.imported_labels_hash, row.is_staged
+    labels = row.status == Status.DONE, has_box(BoxRow.score.is_(None))
+    query = select(row.folder_id, row.name, *details, *labels, *SCAN_COLUMNS).order_by(row.id)
+    rows = session.connection().execute(query)
+    return {paths[r[0]] / r[1]: _Stored(Scan(*r[8:]), *r[2:8]) for r in rows}
+
+
+def _match_classes(session: Session, names: tuple[str, ...]) -> tuple[list[int], list[str]]:
+    """The id for each name, and the names that were new.
+
+    A class matches by its name, a name that it had or absorbed, or its name in another case.
+    """
+    rows = session.scalars(select(ClassRow)).all()
+    exact = {name: row for row in rows for name in (*row.merged_names, row.imported_name)}
+    exact |= {row.name: row for row in rows}
+    spoken_for = {exact[name].id for name in names if name in exact}
+    loose = {row.name.casefold(): row for row in rows if row.id not in spoken_for}
+    first_free = max((row.position for row in rows), default=-1) + 1
+    matches: list[ClassRow] = []
+    added: list[str] = []
+    for name in names:
+        row = exact.get(name) or loose.pop(name.casefold(), None)
+        if row is None:
+            row = ClassRow(name=name, imported_name=name, position=first_free + len(added))
+            session.add(row)
+            added.append(name)
+        matches.append(row)
+    session.flush()
+    return [row.id for row in matches], added
