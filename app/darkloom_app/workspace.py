@@ -19,7 +19,6 @@ from darkloom_app.pages.images.page import ImagesPage
 from darkloom_app.pages.label.page import LabelPage
 from darkloom_app.pages.live.page import LivePage
 from darkloom_app.pages.page import Page
-from darkloom_app.pages.results.page import ResultsPage
 from darkloom_app.pages.thumbnails import thumbnail_cache
 from darkloom_app.pages.train.status import TrainingPill
 from darkloom_app.run_watch import RunWatch
@@ -32,6 +31,7 @@ from darkloom_app.widgets.rail import RailButton
 from darkloom_app.wording import short_path
 
 if TYPE_CHECKING:
+    from darkloom_app.pages.results.page import ResultsPage
     from darkloom_app.pages.train.page import TrainPage
 
 PAGE_ICONS = {
@@ -82,8 +82,10 @@ class Workspace(QWidget):
         return TrainPage(self.document, self.runs, self._toasts)
 
     @cached_property
-    def results(self) -> ResultsPage:
-        page = ResultsPage(self.document, self.runs)
+    def results(self) -> "ResultsPage":
+        from darkloom_app.pages.results.page import ResultsPage  # Likewise.
+
+        page = ResultsPage(self.document, self.runs, self._toasts)
         page.live_wanted.connect(self._watch_run)
         return page
 

@@ -50,8 +50,7 @@ def test_label_train_and_watch(user, folder, tmp_path):
     user.read("of the validation set", WORKER_PATIENCE_MS)
     best = user.workspace.runs.current.history.best.scores
     assert best.sentence in user.text()
-    for scores in best.classes:
-        assert user.find(scores.name).value() / 1000 == pytest.approx(scores.ap50, abs=0.001)
+    assert f"{best.map50:.1%}" in user.text()
 
     held_out = next(picture for picture in user.project.pictures() if picture.split == Split.VAL)
     pixels, labels = draw_blocks(int(held_out.path.stem))

@@ -8,7 +8,11 @@ import typer
 from darkloom_app.cli.console import AsJson, say, say_json, say_table, showing_progress, tell
 
 if TYPE_CHECKING:
+    from darkloom.evaluation.mistakes import Mistake
+    from darkloom.evaluation.review import Review, Standing
     from darkloom.evaluation.scores import Scores
+
+LISTED = 10
 
 
 def command(
@@ -25,39 +29,75 @@ def command(
             case_sensitive=False, help="The pictures to score.  [default: test if any, else val]"
         ),
     ] = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(help="Count detections from this score up.  [default: the run's own]"),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score a run's best weights against a project's labels."""
+    """Score a run's best weights against a project's labels, and list its mistakes."""
     from darkloom.datasets.records import Split
+    from darkloom.errors import DarkloomError
+    from darkloom.project.evaluating import Evaluator
     from darkloom.project.project import Project
-    from darkloom.project.training import evaluate, newest_trained_run
+    from darkloom.project.training import newest_trained_run
     from darkloom.runs.folder import Run
 
+    if threshold is not None and not 0.01 <= threshold <= 1:
+        raise DarkloomError(f"The threshold must be from 0.01 to 1, not {threshold}.")
     with Project.open(project) as opened, showing_progress() as on_progress:
         if run is None:
             chosen = newest_trained_run(opened)
         else:
             chosen = Run.open(run if run.exists() or run.parent.parts else opened.runs_folder / run)
         split = split or ("test" if opened.summary().labelled.get(Split.TEST) else "val")
-        scores = evaluate(opened, chosen, Split(split), on_progress)
-    for note in scores.notes:
-        tell(note)
+        evaluation = Evaluator(opened, chosen).evaluate(Split(split), on_progress)
+    review = evaluation.review
+    standing = review.at(threshold or evaluation.threshold)
+    for warning in standing.warnings:
+        tell(warning)
     if as_json:
-        say_json(_as_json(scores) | {"run": str(chosen.folder), "split": split})
+        say_json(_as_json(review, standing) | {"run": str(chosen.folder), "split": split})
     else:
-        say(f"{chosen.name} on the {split} split ({scores.pictures:,} pictures)\n")
-        _say_scores(scores)
+        say(f"{chosen.title()} on the {split} split ({standing.scores.pictures:,} pictures)\n")
+        _say_scores(standing.scores)
+        _say_mistakes(review, standing)
 
 
-def _as_json(scores: "Scores") -> dict[str, object]:
-    """Spelt out, since these keys are a promise and the fields of `Scores` are not."""
-    counts = ("found", "missed", "false_alarms")
+def _as_json(review: "Review", standing: "Standing") -> dict[str, object]:
+    """Spelt out, since these keys are a promise and the fields of our records are not."""
+    from darkloom.evaluation.mistakes import Mistake
+
+    scores, counts = standing.scores, ("found", "missed", "false_alarms")
     overall = {key: getattr(scores, key) for key in ("map50", "map50_95", "threshold", *counts)}
     classes = [
         {key: getattr(one, key) for key in ("name", "ap50", "ap50_95", *counts)}
-        for one in scores.classes
+        | {"precisions": None if ranked.precisions is None else ranked.precisions[0].tolist()}
+        for one, ranked in zip(scores.classes, review.ranking.classes, strict=True)
     ]
-    return overall | {"images": scores.pictures, "classes": classes}
+    confusion = [
+        {"labelled": review.name_of(labelled), "detected": review.name_of(detected), "count": count}
+        for (labelled, detected), count in standing.confusion.cells.most_common()
+    ]
+    return overall | {
+        "images": scores.pictures,
+        "warnings": standing.warnings,
+        "classes": classes,
+        "confusion": confusion,
+        "mistakes": [_mistake_as_json(review, Mistake.of(row)) for row in standing.mistakes],
+    }
+
+
+def _mistake_as_json(review: "Review", mistake: "Mistake") -> dict[str, object]:
+    label = {"label": review.name_of(mistake.label_class), "xyxy": mistake.label_box}
+    found = {"label": review.name_of(mistake.found_class), "xyxy": mistake.found_box}
+    return {
+        "kind": mistake.kind.name.lower(),
+        "source": review.pictures[mistake.picture].file,
+        "labelled": label if mistake.label_box else None,
+        "detected": found | {"score": mistake.score} if mistake.found_box else None,
+        "likely_label_error": mistake.is_suspect,
+    }
 
 
 def _say_scores(scores: "Scores") -> None:
@@ -68,6 +108,22 @@ def _say_scores(scores: "Scores") -> None:
     say_table(("Class", "AP@0.5", "AP@0.5:0.95", "Found", "Missed", "False alarms"), rows)
     say(f"\nmAP@0.5 {scores.map50:.3f}, mAP@0.5:0.95 {scores.map50_95:.3f}")
     say(f"At a threshold of {scores.threshold}: {scores.sentence}")
+
+
+def _say_mistakes(review: "Review", standing: "Standing") -> None:
+    from darkloom.evaluation.mistakes import Mistake, count_kinds
+
+    say("")
+    counts = count_kinds(standing.mistakes)
+    say_table(("Mistake", "Count"), [(kind.words, count) for kind, count in counts.items()])
+    suspects = standing.mistakes[standing.mistakes["is_suspect"]]
+    if len(suspects):
+        shown = f", the first {LISTED} of {len(suspects):,}" if len(suspects) > LISTED else ""
+        say(f"\nLikely label errors{shown}:")
+    for mistake in map(Mistake.of, suspects[:LISTED]):
+        place = ",".join(f"{corner:.0f}" for corner in mistake.place)
+        file = review.pictures[mistake.picture].file
+        say(f"{file} at {place}: {mistake.kind.words}, {review.describe(mistake)}")
 
 
 def _score(value: float | None) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,21 +23,31 @@ def must_be_found(label: Annotation) -> bool:
     return not (label.crowd or label.difficult)
 
 
-def match(boxes: NDArray[np.float64], labels: Sequence[Annotation]) -> NDArray[np.int8]:
-    """The outcome of each detected box (a row; best score first) at each IoU threshold."""
+class Matches(NamedTuple):
+    outcomes: NDArray[np.int8]
+    """Of each detection (a row) at each IoU threshold."""
+    partners: NDArray[np.intp]
+    """The place among the labels of what each detection hits at IoU 0.5, or -1."""
+
+
+def match(boxes: NDArray[np.float64], labels: Sequence[Annotation]) -> Matches:
+    """The detected boxes come best first, so dropping the weakest changes nothing for the rest."""
     excused = _overlap_with_ignored(boxes, labels)[:, None] >= IOU_THRESHOLDS
     outcomes = np.where(excused, Outcome.IGNORED, Outcome.FALSE_ALARM).astype(np.int8)
+    partners = np.full(len(boxes), -1)
     # Reversed because, of two objects that fit equally well, COCO takes the later.
-    overlaps = pairwise_iou(boxes, [label.box for label in labels if must_be_found(label)][::-1])
+    wanted = [place for place, label in enumerate(labels) if must_be_found(label)][::-1]
+    overlaps = pairwise_iou(boxes, [labels[place].box for place in wanted])
     levels = np.arange(len(IOU_THRESHOLDS))
-    free = np.ones((len(levels), overlaps.shape[1]), bool)
+    free = np.ones((len(levels), len(wanted)), bool)
     for row in np.flatnonzero(overlaps.max(axis=1, initial=0) >= IOU_THRESHOLDS[0]):
         on_offer = overlaps[row] * free
         chosen = on_offer.argmax(axis=1)
         hit = on_offer[levels, chosen] >= IOU_THRESHOLDS
         free[hit, chosen[hit]] = False
         outcomes[row, hit] = Outcome.HIT
-    return outcomes
+        partners[row] = wanted[chosen[0]] if hit[0] else -1
+    return Matches(outcomes, partners)
 
 
 def _overlap_with_ignored(

@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from darkloom.datasets.records import Annotation, Picture
-from darkloom.errors import DarkloomError, FileError
+from darkloom.errors import FileError
 from darkloom.evaluation.scorer import SCORING_THRESHOLD, Scorer
 from darkloom.evaluation.scores import Scores
 from darkloom.inference.detection import Detection
@@ -20,30 +22,13 @@ class Detect(Protocol):
     def __call__(self, picture: Pixels, threshold: float, /) -> list[Detection]: ...
 
 
-def score_pictures(
-    detect: Detect,
-    pictures: Sequence[Picture],
-    classes: Sequence[str],
-    on_progress: OnProgress = unwatched,
-) -> Scores:
-    """Pictures that cannot be read are left out, and the scores' notes say so."""
-    scorer = Scorer(classes)
-    faults = []
-    for done, picture in enumerate(pictures):
-        on_progress("Scoring", done, len(pictures))
-        try:
-            pixels = read_picture(picture.path)
-            check_shape(picture, pixels)
-        except FileError as error:
-            faults.append(error)
-            continue
-        scorer.add(_labels_on(pixels, picture), detect(pixels, SCORING_THRESHOLD))
-    if not faults:
-        return scorer.scores()
-    if len(faults) == len(pictures):
-        raise DarkloomError(f"None of the pictures to score can be read. {faults[0]}")
-    note = f"{len(faults):,} of {len(pictures):,} pictures could not be used, such as {faults[0]}"
-    return msgspec.structs.replace(scorer.scores(), notes=(note,))
+def look_at(picture: Picture, detect: Detect, threshold: float) -> NDArray[np.float64]:
+    """Rows of class, score and corners, at the size that the picture has in its dataset."""
+    pixels = read_picture(picture.path)
+    check_shape(picture, pixels)
+    rows = np.array([(one.class_id, one.score, *one.xyxy) for one in detect(pixels, threshold)])
+    across, down = picture.width / pixels.shape[1], picture.height / pixels.shape[0]
+    return np.asarray(rows.reshape(-1, 6) * (1, 1, across, down, across, down))
 
 
 class ValidationSet:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -26,6 +27,14 @@ RECALLS = np.linspace(0, 1, 101)
 _MAX_DETECTIONS = 100
 
 
+class Verdicts(NamedTuple):
+    """What became of one picture's labels and detections, at IoU 0.5."""
+
+    found_at: list[float]
+    """For each label, the score of the detection that hits it, or 0."""
+    false_alarms: list[Detection]
+
+
 class Scorer:
     """A detection belongs to the class that its label names. Other labels are not scored."""
 
@@ -34,17 +43,24 @@ class Scorer:
         self._tallies = {name: _Tally() for name in classes}
         self._pictures = 0
 
-    def add(self, labels: Iterable[Annotation], detections: Iterable[Detection]) -> None:
+    def add(self, labels: Sequence[Annotation], detections: Iterable[Detection]) -> Verdicts:
         """Take in one picture."""
-        by_class: dict[str, tuple[list[Annotation], list[Detection]]]
-        by_class = defaultdict(lambda: ([], []))
-        for label in labels:
-            by_class[self._classes[label.class_index]][0].append(label)
+        by_class: dict[str, tuple[list[int], list[Detection]]] = defaultdict(lambda: ([], []))
+        for place, label in enumerate(labels):
+            by_class[self._classes[label.class_index]][0].append(place)
         for detection in detections:
-            by_class[detection.label][1].append(detection)
-        for name in by_class.keys() & self._tallies.keys():
-            self._tallies[name].add(*by_class[name])
+            if detection.label in self._tallies:
+                by_class[detection.label][1].append(detection)
+        verdicts = Verdicts([0.0] * len(labels), [])
+        for name, (places, found) in by_class.items():
+            judged = self._tallies[name].add([labels[place] for place in places], found)
+            for detection, outcome, partner in judged:
+                if outcome == Outcome.HIT:
+                    verdicts.found_at[places[partner]] = detection.score
+                elif outcome == Outcome.FALSE_ALARM:
+                    verdicts.false_alarms.append(detection)
         self._pictures += 1
+        return verdicts
 
     def ranking(self) -> "Ranking":
         return Ranking([tally.rank(name) for name, tally in self._tallies.items()], self._pictures)
@@ -116,13 +132,20 @@ class _Tally:
     confidences: list[float] = field(default_factory=list)
     outcomes: list[NDArray[np.int8]] = field(default_factory=list)
 
-    def add(self, labels: list[Annotation], detections: list[Detection]) -> None:
+    def add(
+        self, labels: list[Annotation], detections: list[Detection]
+    ) -> Iterable[tuple[Detection, int, int]]:
+        """Returns each detection that counts, with its outcome and partner at IoU 0.5."""
         self.objects += sum(map(must_be_found, labels))
+        if not detections:
+            return ()
         # COCO's fixed limit would make a perfect detector miss things on a crowded picture.
         limit = max(_MAX_DETECTIONS, 2 * len(labels))
-        if best := sorted(detections, key=lambda detection: -detection.score)[:limit]:
-            self.confidences += [detection.score for detection in best]
-            self.outcomes.append(match(as_corners([found.xyxy for found in best]), labels))
+        best = sorted(detections, key=lambda detection: -detection.score)[:limit]
+        outcomes, partners = match(as_corners([found.xyxy for found in best]), labels)
+        self.confidences += [detection.score for detection in best]
+        self.outcomes.append(outcomes)
+        return zip(best, outcomes[:, 0].tolist(), partners.tolist(), strict=True)
 
     def rank(self, name: str) -> ClassRanking:
         order = np.argsort(-np.array(self.confidences), kind="stable")
@@ -137,12 +160,19 @@ class _Tally:
         return ClassRanking(name, self.objects, hits, false_alarms, precisions)
 
 
-def _precisions(ranked_outcomes: NDArray[np.int8], objects: int) -> NDArray[np.float64]:
-    """At each of 101 recalls, the best precision at that recall or a higher one."""
+def average_precision(ranked_outcomes: NDArray[np.int8], objects: int, points: int = 101) -> float:
+    return float(_precisions(ranked_outcomes, objects, points).mean())
+
+
+def _precisions(
+    ranked_outcomes: NDArray[np.int8], objects: int, points: int = len(RECALLS)
+) -> NDArray[np.float64]:
+    """At each recall, the best precision there or beyond. 0 points means one for each object."""
     hits = np.cumsum(ranked_outcomes[ranked_outcomes != Outcome.IGNORED] == Outcome.HIT)
     precision = np.append(hits / np.arange(1, len(hits) + 1), 0.0)
     best_from_here = np.maximum.accumulate(precision[::-1])[::-1]
-    return np.asarray(best_from_here[np.searchsorted(hits / objects, RECALLS)])
+    recalls = np.linspace(0, 1, points) if points else np.arange(1, objects + 1) / objects
+    return np.asarray(best_from_here[np.searchsorted(hits / objects, recalls)])
 
 
 def _count_from(ascending: NDArray[np.float64], thresholds: ArrayLike) -> NDArray[np.intp]:

@@ -14,7 +14,7 @@ _FILE = "threshold.json"
 
 
 class _Choice(msgspec.Struct):
-    threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] | None
+    threshold: Annotated[float, msgspec.Meta(ge=0.01, le=1)] | None
 
 
 def run_threshold(run: Run) -> float:
@@ -25,13 +25,13 @@ def run_threshold(run: Run) -> float:
         chosen = msgspec.json.decode(text, type=_Choice).threshold
     except msgspec.DecodeError as error:
         raise FileError(path, f"is damaged: {error}. Delete it.") from error
-    return best_threshold(run) if chosen is None else chosen
+    return chosen or best_threshold(run) or USUAL_THRESHOLD
 
 
-def best_threshold(run: Run) -> float:
+def best_threshold(run: Run) -> float | None:
     """Where the best weights had their best F1 on the validation pictures."""
     best = RunMonitor(run).history.best
-    return best.scores.threshold if best else USUAL_THRESHOLD
+    return best.scores.threshold if best else None
 
 
 def choose_threshold(run: Run, threshold: float | None) -> None:

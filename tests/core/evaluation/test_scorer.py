@@ -5,7 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from darkloom.datasets.records import Annotation
-from darkloom.evaluation.scorer import Scorer
+from darkloom.evaluation.confusion import Confusion, in_cell
+from darkloom.evaluation.mistakes import (
+    Mistake,
+    at_threshold,
+    in_order_of_suspicion,
+    picture_mistakes,
+)
+from darkloom.evaluation.scorer import THRESHOLDS, Scorer
+from darkloom.evaluation.trust import doubt, wilson_interval
 from darkloom.inference.detection import Detection
 from darkloom.vision.boxes import Box
 
@@ -17,11 +25,18 @@ def seen(box, score, class_id=0):
     return Detection(CLASSES[class_id], class_id, score, tuple(box))
 
 
+def judge(*pictures):
+    scorer, indices = Scorer(CLASSES), {name: n for n, name in enumerate(CLASSES)}
+    tables = [
+        picture_mistakes(n, labels, scorer.add(labels, detections), indices)
+        for n, (labels, detections) in enumerate(pictures)
+    ]
+    ranking = scorer.ranking()
+    return ranking, in_order_of_suspicion(tables, ranking)
+
+
 def score(*pictures):
-    scorer = Scorer(CLASSES)
-    for labels, detections in pictures:
-        scorer.add(labels, detections)
-    return scorer.scores()
+    return judge(*pictures)[0].scores(0.25)
 
 
 def random_picture(random):
@@ -109,3 +124,85 @@ def test_a_crowded_picture_can_score_in_full():
 def test_nothing_found_and_nothing_to_find_both_score_zero():
     assert score(([Annotation(HERE, 0)], [])).map50 == 0
     assert score(([], [seen(HERE, 0.9)])).map50 == score().map50 == 0
+
+
+@given(st.integers(0, 10**6))
+def test_curves_equal_those_of_faster_coco_eval(seed):
+    random = np.random.default_rng(seed)
+    pictures = [random_picture(random), ([Annotation(HERE, 0)], [seen(HERE, 0.5)])]
+    expected, (ranking, _) = coco_precisions(pictures)[0], judge(*pictures)
+    assert ranking.classes[0].precisions[0] == pytest.approx(expected[:, 0], abs=1e-12)
+    assert ranking.mean_precisions() == pytest.approx(expected[:, expected[0] >= 0].mean(axis=1))
+
+
+@given(st.integers(0, 10**6), st.sampled_from(THRESHOLDS.tolist()))
+def test_mistakes_and_confusion_add_up_to_scoring_afresh_at_the_threshold(seed, threshold):
+    random = np.random.default_rng(seed)
+    pictures = [random_picture(random) for _ in range(2)]
+    kept = [(labels, [d for d in found if d.score >= threshold]) for labels, found in pictures]
+    afresh = judge(*kept)[0].scores(0)
+    ranking, table = judge(*pictures)
+    mistakes = at_threshold(table, threshold)
+    confusion = Confusion.of(ranking.scores(threshold), mistakes)
+    matrix = confusion.matrix([0, 1, 2])
+    for index, one in enumerate(afresh.classes):
+        assert np.sum(mistakes["label_class"] == index) == one.missed
+        assert np.sum(mistakes["found_class"] == index) == one.false_alarms
+        assert matrix[index].sum() == one.objects
+        assert matrix[:, index].sum() == one.found + one.false_alarms
+    for (labelled, detected), count in confusion.cells.items():
+        assert labelled == detected or len(in_cell(mistakes, labelled, detected)) == count
+    assert confusion.matrix([0]).sum() == matrix.sum() - matrix[1, 1] - matrix[2, 2]
+
+
+def test_each_kind_of_mistake_comes_and_goes_with_the_threshold():
+    a, b, c, d = (HERE.moved(100 * n, 0) for n in range(4))
+    labels = [Annotation(box, 0) for box in (a, b, c)]
+    found = [seen(a, 0.8, 1), seen(a, 0.2), seen(b.moved(4, 0), 0.6), seen(d, 0.4)]
+    _, table = judge((labels, found))
+
+    def at(threshold):
+        mistakes = map(Mistake.of, at_threshold(table, threshold))
+        return {mistake.place: mistake.kind.words for mistake in mistakes}
+
+    assert at(0.9) == {a: "missed", b: "missed", c: "missed"}
+    assert at(0.5) == {a: "wrong class", b: "loose box", c: "missed"}
+    assert at(0.2) == {a: "false alarm", b: "loose box", c: "missed", d: "false alarm"}
+
+
+def test_planted_label_errors_come_before_the_detectors_own_mistakes():
+    boxes = [HERE.moved(20 * n, 0) for n in range(30)]
+    labels = [Annotation(box, 0) for box in boxes[2:]] + [Annotation(boxes[1], 1)]
+    found = [seen(box, 0.9 - n / 100) for n, box in enumerate(boxes[:-2])]
+    own_mistakes = [seen(THERE, 0.55), seen(boxes[2].moved(1, 1), 0.85)]
+    _, table = judge((labels, found + own_mistakes))
+    mistakes = [Mistake.of(row) for row in at_threshold(table, 0.3)]
+    assert [mistake.is_suspect for mistake in mistakes] == [True] * 2 + [False] * 4
+    assert [mistake.place for mistake in mistakes[:2]] == boxes[:2]
+
+
+@given(st.integers(0, 10**6))
+def test_no_threshold_has_a_better_f1_than_the_best(seed):
+    random = np.random.default_rng(seed)
+    ranking, _ = judge(random_picture(random), ([Annotation(HERE, 0)], [seen(HERE, 0.5)]))
+
+    def f1(threshold):
+        scores = ranking.scores(threshold)
+        return 2 * scores.found / (2 * scores.found + scores.missed + scores.false_alarms)
+
+    assert f1(ranking.best_threshold()) == max(map(f1, THRESHOLDS))
+
+
+def test_the_best_threshold_keeps_clear_of_both_edges_of_a_gap():
+    ranking, _ = judge(([Annotation(HERE, 0)], [seen(HERE, 0.9), seen(THERE, 0.1)]))
+    assert ranking.best_threshold() == pytest.approx(0.5, abs=0.011)
+
+
+def test_few_pictures_or_few_of_a_class_are_warned_of():
+    four = [HERE.moved(20 * n, 0) for n in range(4)]
+    picture = [Annotation(box, 0) for box in four], [seen(box, 0.9) for box in four[:3]]
+    assert "8 objects on 2 pictures" in doubt(score(*[picture] * 2))
+    assert doubt(score(*[picture] * 30)) is None
+    assert doubt(score(*[picture] * 30, ([Annotation(HERE, 2)], []))).endswith(": bird.")
+    for end in wilson_interval(6, 8):  # Each is 1.96 of its own standard errors from 6 in 8.
+        assert abs(end - 0.75) == pytest.approx(1.96 * (end * (1 - end) / 8) ** 0.5)

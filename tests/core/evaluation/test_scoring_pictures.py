@@ -4,17 +4,8 @@ import pytest
 
 from darkloom.errors import DarkloomError
 from darkloom.evaluation import pictures as scoring
-from darkloom.inference.detection import Detection
 from support.blocks import CLASSES, blocks_dataset
-
-
-def detect_by_colour(pixels, threshold):
-    found = []
-    for class_id, channel in enumerate((1, 0)):
-        left, top, width, height = cv2.boundingRect((pixels[..., channel] > 105).astype(np.uint8))
-        box = (left, top, left + width, top + height)
-        found.append(Detection(CLASSES[class_id], class_id, 0.9, box))
-    return found
+from support.scoring import detect_by_colour, score_pictures
 
 
 @pytest.fixture
@@ -25,17 +16,17 @@ def pictures(tmp_path):
 def test_unusable_pictures_are_left_out_and_reported(pictures):
     pictures[1].path.unlink()
     cv2.imwrite(pictures[2].file, np.zeros((120, 90, 3), np.uint8))
-    scores = scoring.score_pictures(detect_by_colour, pictures, CLASSES)
+    scores = score_pictures(detect_by_colour, pictures, CLASSES)
     assert (scores.pictures, scores.found, scores.map50_95) == (4, 8, 1)
     assert "2 of 6" in scores.notes[0] and pictures[1].path.name in scores.notes[0]
     with pytest.raises(DarkloomError, match="None of the pictures"):
-        scoring.score_pictures(detect_by_colour, pictures[1:3], CLASSES)
+        score_pictures(detect_by_colour, pictures[1:3], CLASSES)
 
 
 def test_boxes_follow_a_picture_that_was_only_enlarged(pictures):
     larger = cv2.imread(pictures[0].file).repeat(2, axis=0).repeat(2, axis=1)
     cv2.imwrite(pictures[0].file, larger)
-    assert scoring.score_pictures(detect_by_colour, pictures, CLASSES).map50_95 == 1
+    assert score_pictures(detect_by_colour, pictures, CLASSES).map50_95 == 1
 
 
 def test_validation_scores_a_capped_sample_at_the_networks_size(pictures, monkeypatch):

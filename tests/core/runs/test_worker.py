@@ -8,7 +8,6 @@ import pytest
 
 from darkloom.datasets.records import Split
 from darkloom.errors import DarkloomError
-from darkloom.evaluation.pictures import score_pictures
 from darkloom.inference.detector import Detector
 from darkloom.runs import channel, events, folder, loop
 from darkloom.runs.checkpoint import read_checkpoint
@@ -20,6 +19,7 @@ from darkloom.runs.worker import work
 from darkloom.training.recipe import RecipeTrainer
 from support.blocks import blocks_dataset
 from support.runs import tiny_run
+from support.scoring import score_pictures
 
 real_step = RecipeTrainer.step
 

@@ -1,122 +1,186 @@
-"""Scores a run's best weights on one split, and says the result plainly."""
+"""Chooses a run, a split and a threshold, and keeps their report up to date."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 from PySide6.QtCore import Signal
-from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtGui import QColor, QShowEvent
+from PySide6.QtWidgets import QStackedLayout, QWidget
 
 from darkloom.datasets.records import Split
-from darkloom.evaluation.scores import Scores
-from darkloom.project.training import evaluate
+from darkloom.evaluation.mistakes import Mistake
+from darkloom.project.evaluating import Evaluation, Evaluator
 from darkloom.runs.folder import Run
+from darkloom.runs.threshold import choose_threshold, run_threshold
 from darkloom_app.document import Document
 from darkloom_app.log import explain
 from darkloom_app.pages.page import Page
-from darkloom_app.pages.results.class_bars import ClassBars
+from darkloom_app.pages.results.report import SPLIT_MEANINGS, Report
+from darkloom_app.pages.results.runs import RunsView
+from darkloom_app.pages.results.threshold import ThresholdPanel
 from darkloom_app.pages.thumbnails import SPLIT_WORDS
-from darkloom_app.run_watch import RunWatch
+from darkloom_app.run_watch import RunView, RunWatch
 from darkloom_app.tasks import Task
+from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Button, Choice, Text
-from darkloom_app.widgets.layout import STRETCH, column, panel, row
-from darkloom_app.widgets.messages import EmptyState, Notes, Offer
-from darkloom_app.wording import counted
+from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, section
+from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 
-SPLIT_MEANINGS = {
-    Split.TEST: "which played no part in training",
-    Split.VAL: "which was used to pick the best weights",
-    Split.TRAIN: "which it learnt from, so this flatters it",
-}
+NO_RESULTS = "Results appear once a detector has trained."
 
 
 class ResultsPage(Page):
     live_wanted = Signal(Run)
 
-    def __init__(self, document: Document, runs: RunWatch) -> None:
+    def __init__(self, document: Document, runs: RunWatch, toasts: Toasts) -> None:
         super().__init__()
-        self._document, self._runs = document, runs
-        self._scoring: Task[Scores] | None = None
-        self._question: Hashable = None
+        self._document, self._runs, self._toasts = document, runs, toasts
+        self._scoring: Task[Evaluation] | None = None
+        self._evaluator: Evaluator | None = None
+        self._evaluation: Evaluation | None = None
+        # What was last asked for, each of which is dearer to change than the next.
+        self._weights: Hashable = None
+        self._scored_split: Split | None = None
+        self._revision: int | None = None
         self._newest: Hashable = None
         self._lay_out()
         self._split.choose(Split.TEST if document.summary.labelled[Split.TEST] else Split.VAL)
+        self._threshold.moved.connect(self._show_standing)
+        self._threshold.kept.connect(self._keep_threshold)
+        self._report.inbox.grid.opened.connect(self._open_mistake)
         runs.changed.connect(self._take_runs)
+        document.retraced.connect(self._score)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._take_runs()
         self._score()
 
     def _lay_out(self) -> None:
-        self._run = Choice("Run", self._score)
-        self._run.setMinimumContentsLength(18)
-        self._split = Choice("Split", self._score, ((SPLIT_WORDS[s], s) for s in SPLIT_MEANINGS))
-        live = Button(
-            "Watch it live", lambda: self.live_wanted.emit(self._run.value), icon="video-camera"
-        )
-        choices = Text("Run", "muted"), self._run, 8, Text("Split", "muted"), self._split
-        self._bar = panel(row(*choices, STRETCH, live))
-        self._message, self._answer, self._stage = EmptyState(), self._report(), QStackedWidget()
-        self._stage.addWidget(self._message)
-        self._stage.addWidget(self._answer)
-        self.setLayout(column(self._bar, self._stage, gap=16, margin=24, grow=self._stage))
+        runs = RunsView(self._runs)
+        runs.scoring_wanted.connect(self._choose_run)
+        runs.failed.connect(self._toasts.warn)
+        self._report, self._nothing = Report(runs), EmptyState()
+        self._nothing.say("chart-bar", NO_RESULTS, self.link("Go to Train", "Train"))
+        self._stage = QStackedLayout(self)
+        self._stage.addWidget(self._nothing)
+        self._stage.addWidget(panel(row(self._report, self._inspector(), gap=0, grow=self._report)))
 
-    def _report(self) -> QWidget:
-        self._sentence, self._basis = Text(look="title", wrap=True), Text(look="muted", wrap=True)
-        self._map50, self._map50_95 = Text(look="huge"), Text(look="huge")
-        self._notes, self._classes = Notes(), ClassBars()
-        words = column(STRETCH, self._sentence, self._basis, self._notes, STRETCH, gap=4)
+    def _inspector(self) -> QWidget:
+        self._run = Choice("Run", self._score)
+        self._split = Choice("Split", self._score, ((SPLIT_WORDS[s], s) for s in SPLIT_MEANINGS))
+        self._map50, self._map50_95 = Text(look="title"), Text(look="title")
+        self._threshold = ThresholdPanel()
         loose = column(self._map50, Text("mAP@0.5", "note"), gap=0)
         strict = column(self._map50_95, Text("mAP@0.5:0.95", "note"), gap=0)
-        card = panel(row(words, loose, strict, gap=40, margin=20, grow=words), "card")
-        return panel(column(card, self._classes, gap=16, grow=self._classes))
+        self._figures = panel(column(row(loose, strict), self._threshold, gap=20))
+        live = Button(
+            "Watch it live",
+            lambda: self.live_wanted.emit(self._run.value),
+            icon="video-camera",
+            look="primary",
+        )
+        self._uses = panel(column(live))
+        choices = section("Run"), self._run, section("Split"), self._split
+        return inspector(*choices, 8, self._figures, STRETCH, self._uses)
+
+    @property
+    def _view(self) -> RunView | None:
+        return next((view for view in self._runs.usable if view.run == self._run.value), None)
 
     def _take_runs(self) -> None:
         """A run that has just appeared or ended is the one that the user wants to see."""
-        usable = self._runs.usable
+        usable, before = self._runs.usable, self._run.value
         self._run.offer((view.title, view.run) for view in usable)
-        self._bar.setVisible(bool(usable))
-        newest = (usable[0].run, usable[0].state.is_active) if usable else None
+        self._uses.setEnabled(bool(usable))
+        self._stage.setCurrentIndex(bool(self._runs.runs))
+        newest = (usable[0].request, usable[0].state.is_active) if usable else None
         if newest != self._newest and self.isVisible():
             self._newest = newest
             self._run.setCurrentIndex(0)
             self._score()
+        elif self._run.value != before:
+            self._score()
+
+    def _choose_run(self, run: Run) -> None:
+        self._run.choose(run)
+        self._score()
+        self._report.show_tab("Mistakes")
 
     def _score(self) -> None:
-        view = next((view for view in self._runs.usable if view.run == self._run.value), None)
-        split, project = self._split.value, self._document.project
-        question = view and (view.run, view.history.best, split, self._document.revision)
-        if question and question == self._question:
+        if not self.isVisible():
             return
-        self._question = question
+        view, split = self._view, self._split.value
+        weights = (view.run, view.request, view.history.best, view.state.is_active) if view else ()
+        is_same = (weights, split) == (self._weights, self._scored_split)
+        if is_same and self._revision == self._document.revision:
+            return
+        if weights != self._weights:
+            self._evaluator = Evaluator(self._document.project, view.run) if view else None
+        self._weights, self._scored_split, self._revision = weights, split, self._document.revision
         if self._scoring:
             self._scoring.cancel()
-        self._stage.setCurrentWidget(self._message)
-        if view is None:
-            offer = self.link("Go to Train", "Train")
-            self._message.say("chart-bar", "Results appear once a detector has trained.", offer)
+        if not is_same:
+            self._forget()
+        self._start_scoring(split)
+
+    def _start_scoring(self, split: Split) -> None:
+        evaluator, message = self._evaluator, self._report.message
+        if evaluator is None:
+            message.say("chart-bar", NO_RESULTS, self.link("Go to Train", "Train"))
             return
-        self._message.show_progress("Loading the detector", 0, 0)
+        message.show_progress("Scoring", 0, 0)
         self._scoring = Task(
             self,
-            lambda on_progress: evaluate(project, view.run, split, on_progress),
-            self._show_scores,
+            lambda on_progress: evaluator.evaluate(split, on_progress),
+            self._take_evaluation,
             self._show_failure,
-            self._message.show_progress,
+            message.show_progress,
         )
 
-    def _show_scores(self, scores: Scores) -> None:
-        split = self._split.value
-        pictures = f"{counted(scores.pictures, 'picture')} of the {SPLIT_WORDS[split].lower()}"
-        self._sentence.setText(scores.sentence)
-        basis = f"On {pictures}, {SPLIT_MEANINGS[split]}."
-        threshold = f"Boxes count from {scores.threshold:.0%} confidence."
-        self._basis.setText(f"{basis} {threshold}")
-        self._notes.show_notes(scores.notes)
-        self._map50.setText(f"{scores.map50:.1%}")
-        self._map50_95.setText(f"{scores.map50_95:.1%}")
-        self._classes.show_classes(scores.classes)
-        self._stage.setCurrentWidget(self._answer)
+    def _forget(self) -> None:
+        self._evaluation = None
+        self._report.forget()
+        self._figures.hide()
+
+    def _take_evaluation(self, evaluation: Evaluation) -> None:
+        thresholds = evaluation.threshold, evaluation.best_threshold
+        self._threshold.start_from(*thresholds, keep_place=self._evaluation is not None)
+        self._evaluation = evaluation
+        self._show_standing()
+        self._figures.show()
+
+    def _show_standing(self) -> None:
+        if self._evaluation is None:
+            return
+        review = self._evaluation.review
+        standing = review.at(self._threshold.threshold)
+        known = {name: colour for colour, name in self._document.class_styles().values()}
+        colours = [known.get(name, QColor(theme.colours().muted)) for name in review.classes]
+        self._report.show_standing(review, standing, self._split.value, colours)
+        self._threshold.show_counts(standing.scores)
+        self._map50.setText(f"{standing.scores.map50:.1%}")
+        self._map50_95.setText(f"{standing.scores.map50_95:.1%}")
 
     def _show_failure(self, error: Exception) -> None:
-        self._question = None
-        self._message.say("warning", explain(error), Offer("Try again", self._score))
+        self._revision = None
+        self._forget()
+        self._report.message.say("warning", explain(error), Offer("Try again", self._score))
+
+    def _keep_threshold(self, threshold: float | None) -> None:
+        run, asked = self._run.value, self._evaluation
+
+        def keep(_: object) -> float:
+            choose_threshold(run, threshold)
+            return run_threshold(run)
+
+        def show(kept: float) -> None:
+            if asked and asked is self._evaluation:
+                self._take_evaluation(replace(asked, threshold=kept))
+
+        Task(self, keep, show, self._toasts.warn)
+
+    def _open_mistake(self, mistake: Mistake) -> None:
+        assert self._evaluation
+        file = self._evaluation.review.pictures[mistake.picture].file
+        if self._document.picture(id := self._evaluation.picture_ids[file]):
+            self.picture_wanted.emit(id, mistake.place)

@@ -1,0 +1,137 @@
+"""The confusion matrix, for as many classes as fit."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PySide6.QtCore import QPoint, QRect, Qt, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QWidget
+
+from darkloom.evaluation.confusion import Confusion
+from darkloom.evaluation.mistakes import NOTHING
+from darkloom_app.widgets import theme
+from darkloom_app.widgets.controls import plain_tooltip
+
+NAME_WIDTH, HEAD_HEIGHT, MARGIN = 144, 92, 16
+CELL_HEIGHTS, CELL_WIDTHS = (24, 64), (48, 120)
+"""Least and most."""
+_ALIGN = Qt.AlignmentFlag
+
+
+class ConfusionView(QWidget):
+    cell_wanted = Signal(int, int)
+    """With the labelled and the detected class, of which one may be `NOTHING`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._confusion: Confusion | None = None
+        self._names: Sequence[str] = ()
+        self.setAccessibleName("Confusion matrix")
+        self.setMouseTracking(True)
+
+    def show_confusion(self, confusion: Confusion, names: Sequence[str]) -> None:
+        self._confusion, self._names = confusion, names
+        self.update()
+
+    @property
+    def lines(self) -> list[int | None]:
+        """The class of each row and column. None stands for all that there is no room for."""
+        classes = self._confusion.classes if self._confusion else []
+        area = self._area
+        room = max(min(area.height() // CELL_HEIGHTS[0], area.width() // CELL_WIDTHS[0]), 3)
+        if len(classes) < room:
+            return [*sorted(classes), NOTHING]
+        return [*classes[: room - 2], None, NOTHING]
+
+    def cell(self, down: int, across: int, lines: int) -> QRect:
+        area = self._area
+        width = min(area.width() // lines, CELL_WIDTHS[1])
+        height = min(area.height() // lines, CELL_HEIGHTS[1])
+        return QRect(area.left() + across * width, area.top() + down * height, width, height)
+
+    @property
+    def _area(self) -> QRect:
+        return self.rect().adjusted(NAME_WIDTH + MARGIN, HEAD_HEIGHT, -4 * MARGIN, -MARGIN)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self._confusion is None:
+            return
+        lines = self.lines
+        counts = self._confusion.matrix([n for n in lines[:-1] if n is not None])
+        if None not in lines:
+            counts = np.delete(np.delete(counts, -2, 0), -2, 1)
+        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            self._paint_names(painter, lines)
+            for (down, across), count in np.ndenumerate(counts):
+                is_right = down == across and lines[down] is not None
+                cell = self.cell(down, across, len(lines))
+                _paint_cell(painter, cell, int(count), shares[down, across], is_right)
+
+    def _paint_names(self, painter: QPainter, lines: list[int | None]) -> None:
+        metrics, elide = painter.fontMetrics(), Qt.TextElideMode.ElideRight
+        painter.setPen(QColor(theme.colours().muted))
+        corner = QRect(MARGIN, 0, NAME_WIDTH - 8, HEAD_HEIGHT - 4)
+        painter.drawText(corner, _ALIGN.AlignRight | _ALIGN.AlignBottom, "Detected →\nLabelled ↓")
+        for place, line in enumerate(lines):
+            cell, name = self.cell(place, place, len(lines)), self._name(line)
+            painter.setPen(
+                QColor(theme.colours().muted if line in (None, NOTHING) else theme.colours().text)
+            )
+            left = QRect(MARGIN, cell.top(), NAME_WIDTH - 8, cell.height())
+            short = metrics.elidedText(name, elide, left.width())
+            painter.drawText(left, _ALIGN.AlignRight | _ALIGN.AlignVCenter, short)
+            painter.save()
+            painter.translate(cell.center().x(), HEAD_HEIGHT - 8)
+            if cell.width() == CELL_WIDTHS[1]:
+                short = metrics.elidedText(name, elide, cell.width() - 8)
+                painter.drawText(-metrics.horizontalAdvance(short) // 2, 0, short)
+            else:
+                painter.rotate(-40)
+                painter.drawText(0, 0, metrics.elidedText(name, elide, HEAD_HEIGHT + 16))
+            painter.restore()
+
+    def _name(self, line: int | None) -> str:
+        if line is None:
+            return "Other classes"
+        return "Nothing" if line == NOTHING else self._names[line]
+
+    def _mistakes_at(self, point: QPoint) -> tuple[int, int] | None:
+        lines = self.lines
+        first = self.cell(0, 0, len(lines))
+        down = (point.y() - first.top()) // max(first.height(), 1)
+        across = (point.x() - first.left()) // max(first.width(), 1)
+        if self._confusion and down != across and {down, across} <= set(range(len(lines))):
+            labelled, detected = lines[down], lines[across]
+            if labelled is not None and detected is not None:
+                return (labelled, detected) if self._confusion.cells[labelled, detected] else None
+        return None
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        pair = self._mistakes_at(event.position().toPoint())
+        self.setCursor(Qt.CursorShape.PointingHandCursor if pair else Qt.CursorShape.ArrowCursor)
+        self.setToolTip(plain_tooltip(cell_words(*pair, self._names)) if pair else "")
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if pair := self._mistakes_at(event.position().toPoint()):
+            self.cell_wanted.emit(*pair)
+
+
+def cell_words(labelled: int, detected: int, names: Sequence[str]) -> str:
+    if labelled == NOTHING:
+        return f"{names[detected]} where no label fits"
+    if detected == NOTHING:
+        return f"{names[labelled]} that no box fits"
+    return f"{names[labelled]} taken for {names[detected]}"
+
+
+def _paint_cell(painter: QPainter, cell: QRect, count: int, share: float, is_right: bool) -> None:
+    colours = theme.colours()
+    fill = QColor(colours.hover if not count else colours.accent if is_right else colours.bad)
+    fill.setAlphaF(0.12 + 0.45 * share if count else 0.4)
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(fill)
+    painter.drawRoundedRect(cell.adjusted(1, 1, -1, -1), 4, 4)
+    painter.setPen(QColor(colours.text))
+    painter.drawText(cell, _ALIGN.AlignCenter, f"{count:,}" if count else "")

@@ -1,0 +1,95 @@
+"""One sentence about a run, over the tabs that say more."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QButtonGroup, QStackedWidget, QWidget
+
+from darkloom.datasets.records import Split
+from darkloom.evaluation.review import Review, Standing
+from darkloom_app.pages.results.classes import ClassesView
+from darkloom_app.pages.results.confusion import ConfusionView
+from darkloom_app.pages.results.inbox import Inbox
+from darkloom_app.pages.results.runs import RunsView
+from darkloom_app.pages.thumbnails import SPLIT_WORDS
+from darkloom_app.widgets.controls import Button, Text
+from darkloom_app.widgets.layout import STRETCH, column, panel, row
+from darkloom_app.widgets.messages import EmptyState, Notes
+from darkloom_app.wording import counted
+
+SPLIT_MEANINGS = {
+    Split.TEST: "which played no part in training",
+    Split.VAL: "which was used to pick the best weights",
+    Split.TRAIN: "which it learnt from, so this flatters it",
+}
+
+
+class Report(QWidget):
+    """While there are no scores, `message` stands in for every tab but that of the runs."""
+
+    def __init__(self, runs: RunsView) -> None:
+        super().__init__()
+        self.message, self.inbox = EmptyState(), Inbox()
+        self._classes, self._confusion = ClassesView(), ConfusionView()
+        self._shown: tuple[Review, Standing, Sequence[QColor]] | None = None
+        self._tab = "Mistakes"
+        self._views = {
+            "Mistakes": self.inbox,
+            "Classes": self._classes,
+            "Confusion": panel(column(self._confusion), "card"),
+            "Runs": runs,
+        }
+        self._lay_out()
+        self._confusion.cell_wanted.connect(self._show_cell)
+        self.show_tab(self._tab)
+
+    def _lay_out(self) -> None:
+        self._sentence, self._basis = Text(look="title", wrap=True), Text(look="muted", wrap=True)
+        self._notes, self._stage = Notes(), QStackedWidget()
+        self._heading = panel(column(self._sentence, self._basis, self._notes, gap=2))
+        for view in (self.message, *self._views.values()):
+            self._stage.addWidget(view)
+        self._tabs = {n: Button(n, partial(self.show_tab, n), look="pill") for n in self._views}
+        group = QButtonGroup(self)
+        for tab in self._tabs.values():
+            tab.setCheckable(True)
+            group.addButton(tab)
+        parts = self._heading, row(*self._tabs.values(), STRETCH), self._stage
+        self.setLayout(column(*parts, gap=12, margin=(24, 16), grow=self._stage))
+
+    def show_standing(
+        self, review: Review, standing: Standing, split: Split, colours: Sequence[QColor]
+    ) -> None:
+        self._shown = review, standing, colours
+        pictures = (
+            f"{counted(standing.scores.pictures, 'picture')} of the {SPLIT_WORDS[split].lower()}"
+        )
+        self._sentence.setText(standing.scores.sentence)
+        self._basis.setText(f"On {pictures}, {SPLIT_MEANINGS[split]}.")
+        self._notes.show_notes(standing.warnings)
+        self.show_tab(self._tab)
+
+    def forget(self) -> None:
+        self._shown = None
+        self.show_tab(self._tab)
+
+    def show_tab(self, name: str) -> None:
+        """Only the tab in sight is brought up to date, which keeps the slider smooth."""
+        self._tab = name
+        self._tabs[name].setChecked(True)
+        self._heading.setVisible(self._shown is not None)
+        is_ready = self._shown or name == "Runs"
+        self._stage.setCurrentWidget(self._views[name] if is_ready else self.message)
+        if self._shown:
+            review, standing, colours = self._shown
+            if name == "Mistakes":
+                self.inbox.show_mistakes(review, standing.mistakes)
+            elif name == "Classes":
+                self._classes.show_scores(review, standing.scores, colours)
+            elif name == "Confusion":
+                self._confusion.show_confusion(standing.confusion, review.classes)
+
+    def _show_cell(self, labelled: int, detected: int) -> None:
+        self.show_tab("Mistakes")
+        self.inbox.show_cell(labelled, detected)

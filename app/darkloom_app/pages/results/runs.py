@@ -1,0 +1,177 @@
+"""The project's runs side by side: their curves, settings and disk use."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QLocale, Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QDialog, QLineEdit, QScrollArea, QWidget
+
+from darkloom.runs.folder import MAX_TITLE_LENGTH, Run
+from darkloom.runs.launch import delete_run
+from darkloom_app.pages.results.curves import Curve, Curves, Ticks
+from darkloom_app.pages.results.run_facts import facts, trained_s
+from darkloom_app.pages.results.table import Cell, Row, Table
+from darkloom_app.run_watch import RunView, RunWatch
+from darkloom_app.tasks import Task
+from darkloom_app.widgets.controls import Button, Text
+from darkloom_app.widgets.layout import STRETCH, column, panel, row
+from darkloom_app.widgets.theme import class_colour
+from darkloom_app.wording import clock, counted
+
+HEADINGS = ("Run", "Started", "Model", "State", "Trained for", "Best mAP@0.5", "On disk")
+MOST_CURVES = 8
+ROUND_SECONDS = (1, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 21600)
+
+
+class RunsView(QWidget):
+    scoring_wanted = Signal(Run)
+    failed = Signal(Exception)
+
+    def __init__(self, runs: RunWatch) -> None:
+        super().__init__()
+        self._runs = runs
+        self._bytes: dict[Run, int] = {}
+        self._measuring: Task[dict[Run, int]] | None = None
+        self._lay_out()
+        self._table.currentItemChanged.connect(self._show_chosen)
+        self._table.itemDoubleClicked.connect(self._score.click)
+        runs.changed.connect(self._refresh)
+
+    def _lay_out(self) -> None:
+        self._table = Table("Runs of this project", HEADINGS)
+        self._curves = Curves("Score while training", "Time", "Validation mAP@0.5")
+        self._facts, self._total = Text(look="muted", wrap=True), Text(look="note")
+        self._score = Button(
+            "Score it", lambda: self.scoring_wanted.emit(self._table.key), look="link"
+        )
+        self._delete = Button("Delete", self._ask_to_delete, look="link")
+        buttons = self._score, Button("Rename", self._ask_for_name, look="link"), self._delete
+        foot = row(self._total, STRETCH, *buttons, gap=12, margin=(8, 0))
+        listing = panel(column(self._table, foot, margin=8, gap=4), "card")
+        scroller = QScrollArea(widgetResizable=True)
+        scroller.setWidget(panel(column(self._facts, STRETCH)))
+        settings = panel(column(Text("Settings", "strong"), scroller, margin=(16, 12)), "card")
+        settings.setFixedWidth(320)
+        layout = column(listing, row(self._curves, settings, gap=12, grow=self._curves), gap=12)
+        layout.setStretch(0, 2)
+        layout.setStretch(1, 3)
+        self.setLayout(layout)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
+
+    @property
+    def _views(self) -> list[RunView]:
+        return self._runs.runs or []
+
+    @property
+    def _chosen(self) -> RunView | None:
+        return next((view for view in self._views if view.run == self._table.key), None)
+
+    def _refresh(self) -> None:
+        if self.isVisible():
+            self._list()
+            if self._measuring:
+                self._measuring.cancel()
+            runs = [view.run for view in self._views]
+            self._measuring = Task(
+                self,
+                lambda _: {run: run.disk_bytes() for run in runs},
+                self._take,
+                self.failed.emit,
+            )
+
+    def _take(self, sizes: dict[Run, int]) -> None:
+        if sizes != self._bytes:
+            self._bytes = sizes
+            self._list()
+
+    def _list(self) -> None:
+        rows = [
+            Row(view.run, class_colour(number), _cells(view, self._bytes.get(view.run)))
+            for number, view in enumerate(reversed(self._views))
+        ]
+        self._table.show_rows(rows[::-1])
+        self._total.setText(f"{counted(len(rows), 'run')}, {_size(sum(self._bytes.values()))}")
+        self._show_chosen()
+
+    def _show_chosen(self) -> None:
+        if (chosen := self._chosen) is None:
+            return
+        views = self._views
+        curves = {
+            view.run: _curve(view, len(views) - 1 - age)
+            for age, view in enumerate(views)
+            if age < MOST_CURVES or view is chosen
+        }
+        end_s = max(1, *(trained_s(view) for view in views if view.run in curves))
+        front = curves.pop(chosen.run)
+        self._curves.show_curves(front, list(curves.values()), _time_ticks(end_s), end_s)
+        best = chosen.history.best
+        self._curves.mark((best.elapsed_s, best.scores.map50) if best else None)
+        self._curves.subject.setText(chosen.name)
+        self._facts.setText("\n".join(facts(chosen)))
+        self._score.setEnabled(chosen.has_weights)
+        self._delete.setEnabled(not chosen.state.is_active)
+
+    def _ask_for_name(self) -> None:
+        if view := self._chosen:
+            field = QLineEdit(view.name, maxLength=MAX_TITLE_LENGTH)
+            field.setAccessibleName("Name")
+            field.selectAll()
+            if _confirm(self, "Rename the run", field, "Rename"):
+                self._do(partial(view.run.rename, field.text()))
+
+    def _ask_to_delete(self) -> None:
+        if view := self._chosen:
+            words = f"“{view.name}” and its weights will be gone for good. Your labels stay."
+            if _confirm(self, "Delete this run?", Text(words, wrap=True), "Delete for good"):
+                self._do(partial(delete_run, view.run))
+
+    def _do(self, work: Callable[[], object]) -> None:
+        Task(self, lambda _: work(), lambda _: self._runs.look_now(), self.failed.emit)
+
+
+def _confirm(parent: QWidget, title: str, body: QWidget, action: str) -> bool:
+    dialog = QDialog(parent)
+    dialog.setWindowTitle(title)
+    dialog.setMinimumWidth(420)
+    go = Button(action, dialog.accept, look="primary")
+    buttons = row(STRETCH, Button("Cancel", dialog.reject), go)
+    dialog.setLayout(column(Text(title, "large"), body, buttons, gap=16, margin=24))
+    go.setDefault(isinstance(body, QLineEdit))
+    body.setFocus()
+    answer = dialog.exec()
+    dialog.deleteLater()
+    return bool(answer)
+
+
+def _cells(view: RunView, size: int | None) -> list[Cell]:
+    request, best = view.request, view.history.best
+    started = request.created.astimezone() if request else None
+    model, state = request.model_name if request else "–", view.state.capitalize()
+    return [
+        Cell(view.name, view.name.casefold()),
+        Cell(f"{started:%d %b, %H:%M}", started.timestamp()) if started else Cell("–", 0),
+        Cell(model, model),
+        Cell(state, state),
+        Cell(clock(trained_s(view)), trained_s(view)),
+        Cell(f"{best.scores.map50:.1%}", -best.scores.map50) if best else Cell("–", 0),
+        Cell("", 0) if size is None else Cell(_size(size), -size),
+    ]
+
+
+def _size(size: int) -> str:
+    return QLocale.c().formattedDataSize(size, 1, QLocale.DataSizeFormat.DataSizeSIFormat)
+
+
+def _curve(view: RunView, number: int) -> Curve:
+    points = view.history.validations
+    times, scores = [p.elapsed_s for p in points], [p.scores.map50 for p in points]
+    return Curve(times, scores, class_colour(number))
+
+
+def _time_ticks(end_s: float) -> Ticks:
+    step = next((step for step in ROUND_SECONDS if step * 6 >= end_s), round(end_s / 6))
+    return [(time, clock(time)) for time in range(0, int(end_s) + 1, step)]
