@@ -1,5 +1,6 @@
 """`darkloom train`."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -27,6 +28,24 @@ def command(
     weights: Annotated[
         str | None, typer.Option(metavar="W", help="Weights of that model to start from.")
     ] = None,
+    improve: Annotated[
+        Path | None, typer.Option(metavar="RUN", help="Go on from this run's best weights.")
+    ] = None,
+    mirror: Annotated[
+        bool | None, typer.Option(help="May pictures be mirrored?  [default: yes]")
+    ] = None,
+    turn: Annotated[
+        bool | None, typer.Option(help="May they be turned on their side?  [default: no]")
+    ] = None,
+    colour: Annotated[bool | None, typer.Option(help="Does colour matter?  [default: yes]")] = None,
+    tiles: Annotated[
+        bool | None, typer.Option(help="Look at pictures in tiles, for very small objects.")
+    ] = None,
+    size: Annotated[
+        str | None, typer.Option(metavar="WxH", help="The network's input, such as 416x320.")
+    ] = None,
+    batch: Annotated[int | None, typer.Option(metavar="N", help="Pictures in a step.")] = None,
+    rate: Annotated[float | None, typer.Option(metavar="R", help="The learning rate.")] = None,
     device: Annotated[str, typer.Option(metavar="D", help="Where to train.")] = "auto",
     threads: Annotated[
         int | None, typer.Option(metavar="N", help="CPU threads.  [default: one a core]")
@@ -48,6 +67,14 @@ def command(
         device=device,
         threads=threads,
         seed=seed,
+        improve=str(improve) if improve else None,
+        mirror=mirror,
+        turn=turn,
+        colour_matters=colour,
+        tiles=tiles,
+        size=None if size is None else _parse_size(size),
+        batch=batch,
+        rate=rate,
     )
     try:
         with Project.open(project) as opened, showing_progress() as on_progress:
@@ -55,7 +82,12 @@ def command(
     except DownloadError as error:
         offer = f"Or train from scratch, which needs no download, with --model {SCRATCH}"
         raise DarkloomError(f"{error} {offer}") from error
-    request = run.request()
-    start = "from pretrained weights" if request.pretrained else "from random weights"
-    tell(f"Training the model {request.model_name}, {start}, in {run.folder}")
+    tell(f"{run.request().sentence}\nTraining in {run.folder}")
     train_in_foreground(run)
+
+
+def _parse_size(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,9})(?:[x×]([0-9]{1,9}))?", text.strip().lower())
+    if match is None:
+        raise DarkloomError(f"{text!r} is not a size. Give one such as 416x320, or 416.")
+    return int(match[1]), int(match[2] or match[1])

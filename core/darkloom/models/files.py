@@ -54,9 +54,11 @@ def find_starting_point(
     given = _existing(weights) if weights else None
     if entry := _zoo_entry(model):
         return zoo.fetch(entry.cfg, on_progress), given or zoo.fetch(entry.weights, on_progress)
-    if model.lower() == zoo.SCRATCH:
-        return zoo.SCRATCH_CFG, given
-    return _cfg(model, f"a cfg, {zoo.SCRATCH}"), given
+    if template := zoo.index().templates.get(model.lower()):
+        if template.weights and not given:
+            given = zoo.fetch(template.weights, on_progress)
+        return zoo.template_cfg(model.lower()), given
+    return _cfg(model, ", ".join(["a cfg", *zoo.index().templates])), given
 
 
 class _Stamp(msgspec.Struct):

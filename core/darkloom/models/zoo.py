@@ -1,19 +1,21 @@
-"""Models known by name: pretrained ones, fetched when first needed, and our own template."""
+"""Models known by name: pretrained ones, fetched when first needed, and our own templates."""
 
 import hashlib
 import logging
 import os
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import msgspec
 import platformdirs
 
 import darkloom_resources
-from darkloom.errors import DarkloomError
+from darkloom.errors import Cancelled, DarkloomError
 from darkloom.progress import OnProgress, unwatched
 
 SCRATCH = "scratch"
@@ -31,23 +33,47 @@ class DownloadError(DarkloomError):
     """A pretrained model is not on this machine and could not be fetched."""
 
 
-class ZooFile(msgspec.Struct, frozen=True):
-    url: str
+class HubFile(msgspec.Struct, frozen=True):
+    """A file on the Hugging Face Hub."""
+
+    repository: str
+    revision: str
+    name: str
     bytes: int
     sha256: str
 
 
-class ZooModel(msgspec.Struct, frozen=True):
-    """The names of a model's files, each a key of `Index.files`."""
+class ZooFile(msgspec.Struct, frozen=True):
+    url: str
+    bytes: int
+    sha256: str
+    resnet18: HubFile | None = None
+    """What this file is converted from, if it cannot be downloaded as it is."""
+
+
+class Design(msgspec.Struct, frozen=True, kw_only=True):
+    """What training knows of a model before any download. The index explains the numbers."""
+
+    weights: str = ""
+    about: str = ""
+    side: int = 320
+    stride: int = 16
+    work: float = 1.0
+    rate: float = 0.003
+
+
+class ZooModel(Design, frozen=True, kw_only=True):
+    """A detector that is ready for use. The names of its files are keys of `Index.files`."""
 
     cfg: str
-    weights: str
     names: str
 
 
 class Index(msgspec.Struct, frozen=True):
     models: dict[str, ZooModel]
     files: dict[str, ZooFile]
+    templates: dict[str, Design] = {}
+    """Our own cfgs, which detect nothing until they are trained."""
 
 
 @cache
@@ -59,19 +85,43 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("darkloom", appauthor=False) / "models"
 
 
-def fetch(name: str, on_progress: OnProgress = unwatched) -> Path:
-    """A file of the index: from the user's own folder, else the cache, else the network."""
+def designs() -> dict[str, Design]:
+    """All that can be trained by name."""
+    return {**index().models, **index().templates}
+
+
+def design(name: str) -> Design | None:
+    return designs().get(name.lower())
+
+
+def template_cfg(name: str) -> Path:
+    return SCRATCH_CFG if name == SCRATCH else SHIPPED / f"{name}.cfg"
+
+
+def download_bytes(model: str) -> int:
+    """How much must be downloaded to train this model: 0 if it is all on this machine."""
+    entry = designs()[model.lower()]
+    names = [entry.weights, entry.cfg if isinstance(entry, ZooModel) else ""]
+    return sum(index().files[name].bytes for name in names if name and not _find(name, []))
+
+
+def _find(name: str, remarks: list[str]) -> Path | None:
     file = index().files[name]
-    remarks = []
-    own_folder = Path(os.environ[FOLDER_VARIABLE]) if os.environ.get(FOLDER_VARIABLE) else None
-    if own_folder:
-        for path in _files_named(name, own_folder.expanduser()):
+    if own_folder := os.environ.get(FOLDER_VARIABLE):
+        for path in _files_named(name, Path(own_folder).expanduser()):
             if _is_intact(path, file):
                 return path
             remarks.append(f"{path} is damaged or another version, so it was not used.")
-        remarks = remarks or [f"It is not in {own_folder}, which {FOLDER_VARIABLE} names."]
-    if _is_intact(cache_folder() / name, file):
-        return cache_folder() / name
+        remarks.append(f"It is not in {own_folder}, which {FOLDER_VARIABLE} names.")
+    return cache_folder() / name if _is_intact(cache_folder() / name, file) else None
+
+
+def fetch(name: str, on_progress: OnProgress = unwatched) -> Path:
+    """A file of the index: from the user's own folder, else the cache, else the network."""
+    file = index().files[name]
+    remarks: list[str] = []
+    if path := _find(name, remarks):
+        return path
     try:
         return _download(name, file, on_progress)
     except (OSError, ValueError) as error:
@@ -89,7 +139,7 @@ def _files_named(name: str, folder: Path) -> Iterator[Path]:
         yield from (Path(here, file) for file in files if file.lower() == name)
 
 
-def _is_intact(path: Path, file: ZooFile) -> bool:
+def _is_intact(path: Path, file: ZooFile | HubFile) -> bool:
     try:
         size = path.stat().st_size
         if size == file.bytes:
@@ -105,6 +155,8 @@ def _is_intact(path: Path, file: ZooFile) -> bool:
 
 
 def _download(name: str, file: ZooFile, on_progress: OnProgress) -> Path:
+    if file.resnet18:
+        return _convert(_from_hub(file.resnet18, on_progress), cache_folder() / name)
     import pooch
 
     pooch.get_logger().setLevel(logging.WARNING)
@@ -113,6 +165,31 @@ def _download(name: str, file: ZooFile, on_progress: OnProgress) -> Path:
     downloader = pooch.HTTPDownloader(meter, _CHUNK_BYTES, timeout=_TIMEOUTS_S)
     pooch.retrieve(file.url, f"sha256:{file.sha256}", name, cache_folder(), downloader=downloader)
     return cache_folder() / name
+
+
+def _from_hub(file: HubFile, on_progress: OnProgress) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    meter = _Meter(f"Downloading {file.repository}", file.bytes, on_progress)
+    meter.update(0)
+    bar = cast(Any, lambda **_: nullcontext(meter))
+    try:
+        path = hf_hub_download(file.repository, file.name, revision=file.revision, tqdm_class=bar)
+    except (Cancelled, OSError):
+        raise
+    except Exception as error:  # Its transports have errors of their own, which vary by version.
+        raise ConnectionError from error
+    if not _is_intact(Path(path), file):
+        raise ValueError("It has another hash.")
+    return Path(path)
+
+
+def _convert(source: Path, weights: Path) -> Path:
+    from darkloom.models.resnet import convert_resnet18
+
+    weights.parent.mkdir(parents=True, exist_ok=True)
+    convert_resnet18(source, weights)
+    return weights
 
 
 def _cause(error: OSError | ValueError, file: ZooFile) -> str:
@@ -128,7 +205,7 @@ def _cause(error: OSError | ValueError, file: ZooFile) -> str:
 
 @dataclass
 class _Meter:
-    """The part of a tqdm bar that pooch calls."""
+    """The part of a tqdm bar that pooch and the Hub's client call."""
 
     activity: str
     expected_bytes: int

@@ -3,17 +3,23 @@
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.project import Project
-from darkloom.runs.creation import create_run
+from darkloom.runs.creation import Probe, create_run
 from darkloom.runs.folder import Run, list_runs
 from darkloom.runs.request import Settings
+from darkloom.training.speed import measure_speed
 
 
-def new_run(project: Project, settings: Settings, on_progress: OnProgress = unwatched) -> Run:
+def new_run(
+    project: Project,
+    settings: Settings,
+    on_progress: OnProgress = unwatched,
+    probe: Probe = measure_speed,
+) -> Run:
     """A run on the project's labels as they are now, ready for a worker."""
     dataset = project.training_dataset()
     ids = {info.name: info.id for info in project.classes()}
     class_ids = tuple(ids.get(name, -1) for name in dataset.classes)
-    return create_run(project.runs_folder, dataset, settings, on_progress, class_ids)
+    return create_run(project.runs_folder, dataset, settings, on_progress, class_ids, probe)
 
 
 def newest_trained_run(project: Project) -> Run:

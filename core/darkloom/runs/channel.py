@@ -1,5 +1,6 @@
 """The worker's end of the run folder: events go out, and commands come in."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -28,6 +29,7 @@ class Channel:
         self._writing = threading.Lock()  # The loader's thread reports too.
         self._activity_at = 0.0
         self._left_out = 0
+        self._starter = os.getppid() if run.request().settings.background else None
         for event in events.EventReader(run.events_file).read():
             self.history.add(event)
 
@@ -38,7 +40,9 @@ class Channel:
             self._on_event(event)
 
     def command(self) -> Command:
-        return "stop" if self.interrupted else self._run.control().command
+        # Nobody wants a background run once the window that started it has gone.
+        is_orphan = self._starter is not None and os.getppid() != self._starter
+        return "stop" if self.interrupted or is_orphan else self._run.control().command
 
     def wait_while_paused(self) -> None:
         self.emit(events.Paused())

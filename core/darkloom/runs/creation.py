@@ -4,24 +4,32 @@ import itertools
 import os
 import re
 import shutil
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
+from typing import TypeAlias
 
 import msgspec
+from msgspec.structs import replace
 
 from darkloom.datasets.records import Dataset, Split
+from darkloom.datasets.splits import TooFewLabels
 from darkloom.errors import FileError
 from darkloom.files import write_bytes, write_text
 from darkloom.kernels.devices import open_device
-from darkloom.models.files import RUN_FORMAT, find_model, find_starting_point
+from darkloom.models import zoo
+from darkloom.models.files import RUN_FORMAT
 from darkloom.progress import OnProgress, unwatched
+from darkloom.runs.blueprint import Blueprint, draw_up, known_classes, read_own_cfg
+from darkloom.runs.choices import LADDER, USUAL_MODEL, Choices, choose, needs_speed, sentence
 from darkloom.runs.folder import BACKGROUND, Run
 from darkloom.runs.lineage import class_numbers, without_leaks
 from darkloom.runs.request import Pretrained, Request, Settings
+from darkloom.training.speed import measure_speed
+from darkloom.training.survey import Survey, taught
 
-DEFAULT_MODEL = "yolo-fastest-1.1-xl"
-QUICK_MODEL = "yolo-fastest-1.1"
-QUICK_BELOW_S = 60
+Probe: TypeAlias = Callable[[str, int | None, OnProgress], float]
+"""Measures the speed of a device with this many threads."""
 
 
 def create_run(
@@ -30,46 +38,70 @@ def create_run(
     settings: Settings,
     on_progress: OnProgress = unwatched,
     class_ids: tuple[int, ...] = (),
+    probe: Probe = measure_speed,
 ) -> Run:
     """A run that is ready for a worker. After an error, such as `DownloadError`, there is none."""
-    from darkloom.training.recipe import adapt_cfg  # Slow: it loads the engine.
-
-    _check_trainable(dataset)
+    dataset, survey = _frozen(dataset), survey_of(dataset)
     open_device(settings.device, settings.threads)  # A wrong name should not leave a failed run.
     if settings.background and not settings.threads:
-        settings = msgspec.structs.replace(settings, threads=max(1, (os.cpu_count() or 1) // 2))
-    weights: Path | None
-    earlier = Run.open(Path(settings.improve)) if settings.improve else None
-    classes: tuple[int | None, ...] = ()
-    if earlier:
-        cfg, weights, _ = find_model(earlier.folder)
-        classes = class_numbers(earlier, runs_folder, dataset.classes, class_ids)
-        dataset = without_leaks(_frozen(dataset), earlier)
-    else:
-        model = settings.model or _default_model(settings)
-        cfg, weights = find_starting_point(model, settings.weights, on_progress)
-        dataset = _frozen(dataset)
+        settings = replace(settings, threads=max(1, (os.cpu_count() or 1) // 2))
+    speed = probe(settings.device, settings.threads, on_progress) if needs_speed(settings) else None
+    choices, blueprint = _plan(settings, survey, speed, len(dataset.classes), on_progress)
     on_progress("Preparing the run", 0, 0)
-    cfg_text = adapt_cfg(cfg, len(dataset.classes))
+    if settings.improve:
+        earlier = Run(Path(settings.improve))
+        known = class_numbers(earlier, runs_folder, dataset.classes, class_ids)
+        dataset = without_leaks(dataset, earlier)
+    else:
+        known = () if settings.weights else known_classes(choices.model, dataset.classes)
+    cfg, weights = blueprint.original.resolve(), blueprint.weights
     run = Run(_new_folder(runs_folder, BACKGROUND if settings.background else "run"))
     request = Request(
         format=RUN_FORMAT,
         created=datetime.now().astimezone(),
         folder=run.folder.as_posix(),
-        model_name=earlier.request().model_name if earlier else cfg.stem,
-        pretrained=Pretrained(str(cfg.resolve()), str(weights.resolve()), classes)
-        if weights
-        else None,
-        settings=settings,
+        model_name=choices.name,
+        pretrained=Pretrained(str(cfg), str(weights.resolve()), known) if weights else None,
+        settings=replace(settings, own_cfg=None),  # It is in model.cfg.
         class_ids=class_ids,
-        tiling=earlier.request().tiling if earlier else None,
+        tiling=choices.tiling,
+        recipe=choices.recipe,
+        speed=speed,
+        expected_pictures=choices.pictures,
+        sentence=sentence(settings, choices, survey),
+        notes=blueprint.notes,
     )
     try:
-        _fill(run, cfg_text, dataset, request)
+        _fill(run, blueprint.cfg_text, dataset, request)
     except BaseException:
         shutil.rmtree(run.folder, ignore_errors=True)
         raise
     return run
+
+
+def survey_of(dataset: Dataset) -> Survey:
+    pictures = dataset.labelled(Split.TRAIN)
+    if not any(map(taught, pictures)):
+        raise TooFewLabels("No training picture has a box yet. Label some pictures first.")
+    return Survey.of(pictures)
+
+
+def _plan(
+    settings: Settings, survey: Survey, speed: float | None, classes: int, on_progress: OnProgress
+) -> tuple[Choices, Blueprint]:
+    """If the model of our choice cannot be downloaded, one that is on this machine will do."""
+    own = read_own_cfg(settings.own_cfg) if settings.own_cfg else None
+    choices = choose(settings, survey, speed, own)
+    try:
+        return choices, draw_up(settings, choices, survey, classes, on_progress)
+    except zoo.DownloadError as error:
+        at_hand = [name for name in reversed(LADDER) if not zoo.download_bytes(name)]
+        if settings.model or settings.weights or own or not at_hand:
+            raise
+        model = USUAL_MODEL if USUAL_MODEL in at_hand else at_hand[0]
+        note = f"{error} {model} takes its place."
+    choices, blueprint = _plan(replace(settings, model=model), survey, speed, classes, on_progress)
+    return choices, blueprint._replace(notes=(note, *blueprint.notes))
 
 
 def _fill(run: Run, cfg_text: str, dataset: Dataset, request: Request) -> None:
@@ -84,24 +116,10 @@ def _fill(run: Run, cfg_text: str, dataset: Dataset, request: Request) -> None:
     write_bytes(run.request_file, request_json)  # Last, since this file makes the folder a run.
 
 
-def _check_trainable(dataset: Dataset) -> None:
-    from darkloom.datasets.splits import TooFewLabels  # Slow: it loads OpenCV.
-
-    pictures = dataset.labelled(Split.TRAIN)
-    if not any(not label.crowd for picture in pictures for label in picture.annotations):
-        raise TooFewLabels("No training picture has a box yet. Label some pictures first.")
-
-
-def _default_model(settings: Settings) -> str:
-    if settings.weights and (cfg := Path(settings.weights).with_suffix(".cfg")).is_file():
-        return str(cfg)
-    return QUICK_MODEL if settings.seconds < QUICK_BELOW_S else DEFAULT_MODEL
-
-
 def _frozen(dataset: Dataset) -> Dataset:
     """The labelled pictures, with paths that mean the same from any working folder."""
     pictures = (
-        msgspec.structs.replace(picture, file=picture.path.absolute().as_posix())
+        replace(picture, file=picture.path.absolute().as_posix())
         for split in Split
         for picture in dataset.labelled(split)
     )

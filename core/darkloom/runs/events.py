@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import msgspec
 
@@ -61,6 +61,23 @@ class Scored(_Event, frozen=True):
     best: bool
 
 
+class Seen(NamedTuple):
+    """A detection, with its edges as fractions of the picture."""
+
+    class_id: int
+    score: float
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+class Preview(_Event, frozen=True):
+    """What the latest weights find on each of the run's preview pictures."""
+
+    pictures: tuple[tuple[Seen, ...], ...]
+
+
 class Paused(_Event, frozen=True):
     pass
 
@@ -75,7 +92,7 @@ class Ended(_Event, frozen=True):
 
 
 Event: TypeAlias = (
-    Started | Activity | Note | Resumed | Progress | Scored | Paused | Continued | Ended
+    Started | Activity | Note | Resumed | Progress | Scored | Preview | Paused | Continued | Ended
 )
 _DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 

@@ -97,6 +97,9 @@ class Run:
     def title_file(self) -> Path:
         return self.folder / "title.txt"
 
+    def preview_file(self, number: int) -> Path:
+        return self.folder / f"preview-{number}.jpg"
+
     def title(self) -> str:
         """What the user has called the run, or else its folder's name."""
         with suppress(DarkloomError):

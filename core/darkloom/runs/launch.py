@@ -13,6 +13,9 @@ from darkloom.errors import DarkloomError, FileError
 from darkloom.runs.folder import Run
 from darkloom.runs.monitor import RunMonitor, RunState
 
+_NICENESS = 3
+"""Enough for the window to get a core at once."""
+
 
 def claim(run: Run) -> None:
     """Check that the run has work left and no worker, and announce that one is coming."""
@@ -45,16 +48,17 @@ def delete_run(run: Run) -> None:
 def launch(run: Run, command: Sequence[str]) -> "subprocess.Popen[bytes]":
     """Start `command`, with the run's folder added, as a process that outlives this one."""
     claim(run)
-    launched = run.control().launched
+    launched, background = run.control().launched, run.request().settings.background
     try:
-        process = _spawn_detached([*command, str(run.folder.resolve())], run)
+        process = _spawn_detached([*command, str(run.folder.resolve())], run, background)
     except OSError as error:
         run.withdraw_launch(launched)
         raise DarkloomError(f"Training could not be started: {error}.") from error
 
-    if sys.platform != "win32" and run.request().settings.background:
+    if sys.platform != "win32":
         with suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, process.pid, 19)
+            niceness = os.getpriority(os.PRIO_PROCESS, 0) + (19 if background else _NICENESS)
+            os.setpriority(os.PRIO_PROCESS, process.pid, niceness)
 
     def reap() -> None:
         # A worker that crashed before it could report must not seem to be starting still.
@@ -66,20 +70,21 @@ def launch(run: Run, command: Sequence[str]) -> "subprocess.Popen[bytes]":
     return process
 
 
-def _spawn_detached(command: list[str], run: Run) -> "subprocess.Popen[bytes]":
+def _spawn_detached(command: list[str], run: Run, background: bool) -> "subprocess.Popen[bytes]":
     flags = 0
     if sys.platform == "win32":
         # Not DETACHED_PROCESS, with which a virtual environment's launcher opens a console.
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-        background = run.request().settings.background
-        flags |= subprocess.IDLE_PRIORITY_CLASS * background
+        low = subprocess.IDLE_PRIORITY_CLASS, subprocess.BELOW_NORMAL_PRIORITY_CLASS
+        flags |= low[0] if background else low[1]
     with run.log_file.open("ab") as log:
         return subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            start_new_session=True,
+            # Linux shares the cores between sessions first, whatever their niceness.
+            start_new_session=not background,
             creationflags=flags,
             # Or a frozen worker would borrow files that the window deletes when it quits.
             env={**os.environ, "PYINSTALLER_RESET_ENVIRONMENT": "1"},

@@ -1,28 +1,41 @@
 """The training loop: steps, validations and checkpoints, until the budget is spent."""
 
 import math
+from contextlib import nullcontext
 from pathlib import Path
 from statistics import fmean
 
 from darkloom.datasets.records import Split
 from darkloom.errors import Cancelled, DarkloomError
-from darkloom.evaluation.pictures import ValidationSet
 from darkloom.evaluation.scores import Scores
 from darkloom.inference.detector import Detector
 from darkloom.kernels.devices import prepare
+from darkloom.layers.architecture import Architecture
 from darkloom.runs import events
+from darkloom.runs.awake import staying_awake
 from darkloom.runs.channel import Channel
 from darkloom.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from darkloom.runs.folder import Run
 from darkloom.runs.timetable import Clock, Timetable
-from darkloom.training.loader import Examples, Loader
-from darkloom.training.recipe import BATCH, RecipeTrainer
+from darkloom.runs.validation import Validation
+from darkloom.training.augmentation import Augmenter
+from darkloom.training.examples import Examples
+from darkloom.training.loader import Loader
+from darkloom.training.recipe import RecipeTrainer
 
 CHECKPOINT_INTERVAL_S = 30
+MOST_ROLL_BACKS = 4
+ROLL_BACK_RATE_SHARE = 0.3
+SCORE_NOISE = 0.12
+"""How far chance moves the merit of one picture. For n pictures, it is this over the root of n."""
 
 # Reports come less often as a run goes on, so that a night's events stay few.
 _REPORT_INTERVALS_S = (0.25, 3.0)
 _REPORTS = 500
+
+
+class _Diverged(Exception):
+    """The loss or the weights are no longer finite numbers."""
 
 
 class TrainingLoop:
@@ -30,61 +43,93 @@ class TrainingLoop:
 
     def __init__(self, run: Run, channel: Channel) -> None:
         self._run, self._channel = run, channel
-        self._settings = settings = run.request().settings
-        dataset = run.dataset()
-        self._classes = dataset.classes
+        self._request = request = run.request()
+        settings, dataset = request.settings, run.dataset()
+        self._classes, self._batch = dataset.classes, request.recipe.batch
         prepare(settings.device, channel.on_progress)
         channel.on_progress("Loading the model", 0, 0)
-        counts = dataset.class_counts(Split.TRAIN)
+        architecture, counts = Architecture.read(run.cfg), dataset.class_counts(Split.TRAIN)
         self._trainer = RecipeTrainer(
-            run.cfg, counts, settings.seed, settings.device, settings.threads
+            architecture, counts, settings.seed, settings.device, settings.threads
         )
-        self._step, self._saved_at_s = self._restore()
-        for note in self._trainer.network.notes:
+        self._trainer.rate = request.recipe.rate
+        if not run.state_file.exists():
+            self._begin()
+        self._restore()
+        for note in (*request.notes, *self._trainer.network.notes):
             channel.emit(events.Note(note))
-        size, on_unreadable = self._trainer.input_size, channel.on_unreadable
-        self._examples = Examples(dataset.labelled(Split.TRAIN), size, on_unreadable)
-        self._validation = ValidationSet(
-            dataset.labelled(Split.VAL), self._classes, size, on_unreadable, channel.on_progress
-        )
+        size, pictures = self._trainer.input_size, dataset.labelled(Split.TRAIN)
+        self._examples = Examples(pictures, size, channel.on_unreadable, request.tiling)
+        self._validation = Validation(run, dataset.labelled(Split.VAL), size, channel)
         if not self._validation:
             channel.emit(events.Note("There are no validation pictures, so there are no scores."))
-        self._timetable = Timetable(settings, len(self._validation) / BATCH)
-        self._losses: list[float] = []
+        elif channel.history.preview is None:
+            channel.emit(self._validation.blank_preview())
+        self._timetable = Timetable(settings, self._validation.views / self._batch)
         self._reported_at_s = -math.inf
+        self._roll_backs = 0
         self._clock = Clock(max(self._saved_at_s, self._last_validation[1]))
 
     def run(self) -> None:
         """Train to the end. On a command to stop, write a checkpoint and raise `Cancelled`."""
-        size, channels = self._trainer.input_size, self._trainer.channels
-        with Loader(self._examples, BATCH, size, channels, self._settings.seed) as loader:
-            while (fraction := self._timetable.fraction(*self._now)) < 1:
-                if self._channel.command() != "go":
+        settings = self._request.settings
+        augmenter = Augmenter(self._trainer.input_size, self._request.recipe.variety)
+        with Loader(self._examples, augmenter, self._trainer.channels, settings.seed) as loader:
+            while True:
+                try:
+                    with nullcontext() if settings.background else staying_awake():
+                        if self._work(loader):
+                            return
                     self._rest()
-                elif self._validation_is_due():
-                    self._save_and_validate()
-                else:
-                    self._train(loader, fraction)
+                except _Diverged:
+                    self._roll_back()
+
+    def _work(self, loader: Loader) -> bool:
+        """Until the end, which returns True, or a command to pause or stop."""
+        while (fraction := self._timetable.fraction(*self._now)) < 1:
+            if self._channel.command() != "go":
+                return False
+            if self._validation_is_due():
+                self._save_and_validate()
+            else:
+                self._train(loader, fraction)
         self._save_and_validate()
+        return True
 
-    def _restore(self) -> tuple[int, float]:
-        """Load the checkpoint, first making one if need be. Returns its step and its time."""
-        if self._run.state_file.exists():
-            checkpoint = read_checkpoint(self._run.state_file)
-            self._trainer.restore(checkpoint.trainer)
-        else:
-            self._load_pretrained()
-            checkpoint = Checkpoint(0, 0.0, self._trainer.state())
-            write_checkpoint(self._run.state_file, checkpoint)
-        self._channel.emit(events.Resumed(checkpoint.step))
-        return checkpoint.step, checkpoint.elapsed_s
-
-    def _load_pretrained(self) -> None:
+    def _begin(self) -> None:
         if self._run.last_weights.exists():  # Starting again would overwrite what it has learnt.
             raise DarkloomError(f"{self._run.state_file} is missing, so the run cannot go on.")
-        if pretrained := self._run.request().pretrained:
+        if pretrained := self._request.pretrained:
             cfg, weights = Path(pretrained.cfg), Path(pretrained.weights)
             self._trainer.load_pretrained(cfg, weights, pretrained.classes)
+        write_checkpoint(self._run.state_file, Checkpoint(0, 0.0, self._trainer.state()))
+
+    def _restore(self) -> None:
+        checkpoint = read_checkpoint(self._run.state_file)
+        self._trainer.restore(checkpoint.trainer)
+        self._step, self._saved_at_s = checkpoint.step, checkpoint.elapsed_s
+        self._losses: list[float] = []
+        self._channel.emit(events.Resumed(checkpoint.step))
+
+    def _roll_back(self) -> None:
+        """The clock goes on, so that the run still ends on time."""
+        broken_at, rate = self._step, self._trainer.rate * ROLL_BACK_RATE_SHARE
+        self._roll_backs += 1
+        if self._roll_backs > MOST_ROLL_BACKS:
+            kept = " The last good weights are kept." if self._run.last_weights.exists() else ""
+            raise DarkloomError(
+                f"Training broke down at step {broken_at:,}: the loss is no longer a number, even "
+                f"at a far lower rate.{kept} Check any cfg, weights, rate or batch of your own."
+            )
+        self._restore()
+        self._trainer.rate = rate
+        checkpoint = Checkpoint(self._step, self._saved_at_s, self._trainer.state())
+        write_checkpoint(self._run.state_file, checkpoint)
+        note = (
+            f"The loss stopped being a number at step {broken_at:,}, so training went back to "
+            f"step {self._step:,} and lowered the learning rate to {rate:.2g}."
+        )
+        self._channel.emit(events.Note(note))
 
     @property
     def _now(self) -> tuple[int, float]:
@@ -101,10 +146,10 @@ class TrainingLoop:
 
     def _train(self, loader: Loader, fraction: float) -> None:
         began_s = self._clock.elapsed_s
-        loss = self._trainer.step(*loader.batch(self._step, fraction), fraction)
+        loss = self._learn(loader, fraction)
         self._step += 1
         if not math.isfinite(loss):
-            raise self._divergence()
+            raise _Diverged
         self._losses.append(loss)
         now_s = self._clock.elapsed_s
         self._timetable.record_step(now_s - began_s)
@@ -113,6 +158,18 @@ class TrainingLoop:
             self._report()
         if now_s - self._saved_at_s >= CHECKPOINT_INTERVAL_S:
             self._save()
+
+    def _learn(self, loader: Loader, fraction: float) -> float:
+        """One step, with a smaller batch from now on if the memory is too small for this one."""
+        while True:
+            try:
+                batch = loader.batch(self._step, self._batch, fraction)
+                return self._trainer.step(*batch, fraction)
+            except (DarkloomError, MemoryError) as error:
+                if self._batch == 1 or not isinstance(error.__cause__ or error, MemoryError):
+                    raise
+            self._batch //= 2
+            self._channel.emit(events.Note(f"Memory ran short, so batches now have {self._batch}."))
 
     def _report(self) -> None:
         if not self._losses:
@@ -139,7 +196,7 @@ class TrainingLoop:
         self._report()
         checkpoint = Checkpoint(*self._now, self._trainer.state())
         if not checkpoint.is_finite:
-            raise self._divergence()
+            raise _Diverged
         write_checkpoint(self._run.state_file, checkpoint)
         network = self._trainer.averaged()
         network.save(self._run.last_weights)
@@ -154,23 +211,22 @@ class TrainingLoop:
         if not self._validation or self._last_validation[0] == self._step:
             return
         network = self._trainer.averaged()
-        detector = Detector(network, self._classes)
-        scores = self._validation.score(detector.detect, self._channel.on_progress)
-        best = self._channel.history.best
-        is_best = best is None or merit(scores) >= merit(best.scores)
+        detector = Detector(network, self._classes, self._request.tiling)
+        scores, preview = self._validation.score(detector)
+        is_best = is_as_good(scores, [it.scores for it in self._channel.history.validations])
         if is_best:
             network.save(self._run.best_weights)
         self._channel.emit(events.Scored(*self._now, scores, is_best))
+        self._channel.emit(preview)
         self._timetable.record_validation(self._clock.elapsed_s - began_s)
 
-    def _divergence(self) -> DarkloomError:
-        kept = " The last good weights are kept." if self._run.last_weights.exists() else ""
-        return DarkloomError(
-            f"Training broke down at step {self._step:,}: the loss is no longer a number.{kept} "
-            "Try another seed, and check any cfg or weights of your own."
-        )
+
+def is_as_good(scores: Scores, earlier: list[Scores]) -> bool:
+    """Later weights have learnt more, so only a gap that is no accident prefers earlier ones."""
+    noise = SCORE_NOISE / math.sqrt(scores.pictures)
+    return all(_merit(scores) >= _merit(other) - noise for other in earlier)
 
 
-def merit(scores: Scores) -> float:
+def _merit(scores: Scores) -> float:
     """mAP@0.5 levels off while boxes are still getting tighter, so both scores count."""
     return (scores.map50 + scores.map50_95) / 2

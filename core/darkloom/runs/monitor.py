@@ -39,6 +39,7 @@ class History:
     progress: list[events.Progress] = field(default_factory=list)
     validations: list[events.Scored] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    preview: events.Preview | None = None
     activity: events.Activity | None = None
     """What the worker is doing instead of training steps, if anything."""
     ended: events.Ended | None = None
@@ -68,6 +69,8 @@ class History:
                 self.reported_state = RunState.RUNNING
             case events.Scored():
                 self.validations.append(event)
+            case events.Preview():
+                self.preview = event
             case events.Paused():
                 self.reported_state = RunState.PAUSED
             case events.Continued():

@@ -7,17 +7,21 @@ from msgspec import Struct
 
 from darkloom.errors import DarkloomError
 from darkloom.inference.tiling import Tiling
+from darkloom.training.recipe_options import Recipe
 
 DEFAULT_MINUTES = 5.0
 MAX_MINUTES = 365 * 24 * 60
 MAX_STEPS = 1_000_000_000
 MAX_THREADS = 1024
+MAX_BATCH = 1024
+MAX_RATE = 10.0
+SIZE_STEP, MAX_SIDE = 32, 4096
 
 
 class Settings(Struct, frozen=True, kw_only=True):
     """The user's choices. What is None is chosen for them.
 
-    `model` is a zoo name, `zoo.SCRATCH` or the path of a cfg.
+    `model` is a name in the zoo or the path of a cfg.
     """
 
     minutes: float | None = None
@@ -31,6 +35,16 @@ class Settings(Struct, frozen=True, kw_only=True):
     """The folder of an earlier run to go on from, whose classes need not be the same."""
     background: bool = False
     """The user did not start this run, so it gives way to all else and is not listed as theirs."""
+    mirror: bool | None = None
+    turn: bool | None = None
+    colour_matters: bool | None = None
+    mosaic: bool | None = None
+    tiles: bool | None = None
+    size: tuple[int, int] | None = None
+    batch: int | None = None
+    rate: float | None = None
+    own_cfg: str | None = None
+    """Text to use in place of the model's cfg. Layers that still fit keep the model's weights."""
 
     def __post_init__(self) -> None:
         if self.minutes is not None and self.steps is not None:
@@ -42,6 +56,11 @@ class Settings(Struct, frozen=True, kw_only=True):
         _check_range("Steps", self.steps, 1, MAX_STEPS)
         _check_range("Threads", self.threads, 1, MAX_THREADS)
         _check_range("The seed", self.seed, 0, 2**63 - 1)
+        _check_range("The batch", self.batch, 1, MAX_BATCH)
+        if self.rate is not None and not 0 < self.rate <= MAX_RATE:
+            raise DarkloomError(f"The rate must be above 0 and at most {MAX_RATE:g}.")
+        if any(side % SIZE_STEP or not 0 < side <= MAX_SIDE for side in self.size or ()):
+            raise DarkloomError(f"A size has multiples of {SIZE_STEP}, up to {MAX_SIDE:,}.")
 
     @property
     def seconds(self) -> float:
@@ -78,3 +97,10 @@ class Request(Struct, frozen=True, kw_only=True):
     class_ids: tuple[int, ...] = ()
     """The project's id for each class, by which it is known after a change of name."""
     tiling: Tiling | None = None
+    recipe: Recipe = Recipe()
+    speed: float | None = None
+    """What the probe measured, if it ran."""
+    expected_pictures: int | None = None
+    sentence: str = ""
+    """What was chosen, for a person."""
+    notes: tuple[str, ...] = ()

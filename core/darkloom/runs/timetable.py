@@ -8,12 +8,12 @@ from statistics import median
 
 from darkloom.runs.request import Settings
 
-TRAINING_PER_VALIDATION = 12
+TRAINING_PER_VALIDATION = 20
 """Between two validations, training goes on for at least this many times what one costs."""
 
 CHART_POINTS = 40
 
-_VALIDATION_COST = 0.4  # Of one picture, against training on one. A guess until it is measured.
+_VALIDATION_COST = 0.3  # Of one picture, against training on one. A guess until it is measured.
 
 
 class Clock:
@@ -42,14 +42,15 @@ class Timetable:
         self._steps, self._seconds = settings.steps, settings.seconds
         self._validation_steps = 0.5 + _VALIDATION_COST * validation_batches
         self._step_times_s: deque[float] = deque(maxlen=15)
-        self._validation_times_s: deque[float] = deque(maxlen=2)
+        self._measured_validation_steps: deque[float] = deque(maxlen=2)
 
     def record_step(self, seconds: float) -> None:
         self._step_times_s.append(seconds)
 
     def record_validation(self, seconds: float) -> None:
         """`seconds` includes the checkpoint that goes with it."""
-        self._validation_times_s.append(seconds)
+        if self._step_s:  # As a number of steps, which stays true when the machine slows.
+            self._measured_validation_steps.append(seconds / self._step_s)
 
     def fraction(self, step: int, elapsed_s: float) -> float:
         """From 0 to 1, which it reaches with just enough time left for the last validation."""
@@ -78,7 +79,7 @@ class Timetable:
 
     @property
     def _validation_s(self) -> float:
-        return min(self._validation_times_s, default=self._validation_steps * self._step_s)
+        return min(self._measured_validation_steps, default=self._validation_steps) * self._step_s
 
 
 def _is_due(now: float, last: float, end: float, cost: float) -> bool:
@@ -86,5 +87,5 @@ def _is_due(now: float, last: float, end: float, cost: float) -> bool:
     if last:
         gap = max(TRAINING_PER_VALIDATION * cost, min(last, end / CHART_POINTS))
     else:
-        gap = max(TRAINING_PER_VALIDATION * cost / 2, end / CHART_POINTS / 32)
+        gap = max(TRAINING_PER_VALIDATION * cost / 3, end / CHART_POINTS / 32)
     return now - last >= gap and end - now >= gap / 2

@@ -1,10 +1,11 @@
-"""Our recipe's random changes to a picture and its boxes: flip, zoom, shift, colour and mosaic.
+"""Our recipe's random changes to a picture and its boxes: mirror, turn, zoom, colour and mosaic.
 
 Like detection, it first stretches a picture to the network's size, so a zoom of 1 fills the canvas.
 """
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias, cast
 
 import cv2
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from darkloom.training.recipe_options import Variety
 from darkloom.vision.boxes import areas
 from darkloom.vision.pictures import Pixels, resize
 
@@ -23,6 +25,8 @@ MAX_ASPECT_CHANGE = 1.08
 MAX_SHIFT = 0.08
 MAX_GAIN = 1.5
 MAX_HUE_TURN = 0.015
+GREY_SHARE = 0.1
+"""Of the pictures, where colour does not matter."""
 MOSAIC_ZOOMS = (0.5, 1.0)
 MOSAIC_CUTS = (0.3, 0.7)
 MIN_VISIBLE_SHARE = 0.25
@@ -39,31 +43,79 @@ class Example(NamedTuple):
     objects: NDArray[np.float64]
 
 
-def augment(example: Example, size: tuple[int, int], random: Generator) -> tuple[Pixels, Truth]:
-    """One picture, near the middle of a canvas of this width and height."""
-    extent = _random_zoom(random) * size
-    corner = (size - extent) / 2 + random.uniform(-MAX_SHIFT, MAX_SHIFT, 2) * size
-    pixels, objects = _place(example, size, corner, extent, random)
-    return pixels, _as_truth(objects, size)
+@dataclass(frozen=True)
+class Augmenter:
+    """Makes canvases of this width and height."""
 
+    size: tuple[int, int]
+    variety: Variety
 
-def mosaic(
-    examples: Sequence[Example], size: tuple[int, int], random: Generator
-) -> tuple[Pixels, Truth]:
-    """Four pictures, each in its own corner of the canvas."""
-    width, height = size
-    x, y = (round(side * random.uniform(*MOSAIC_CUTS)) for side in size)
-    tiles = [(0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)]
-    canvas = np.empty((height, width, 3), np.uint8)
-    all_objects = []
-    for example, (left, top, right, bottom) in zip(examples, tiles, strict=True):
-        tile = (right - left, bottom - top)
-        extent = _random_zoom(random) * random.uniform(*MOSAIC_ZOOMS) * size
-        # Any position that shows as much of the picture as the tile has room for.
-        corner = (tile - extent) * random.uniform(0, 1, 2)
-        canvas[top:bottom, left:right], objects = _place(example, tile, corner, extent, random)
-        all_objects.append(objects + np.array([left, top, left, top, 0]))
-    return canvas, _as_truth(np.concatenate(all_objects), size)
+    def single(self, example: Example, random: Generator) -> tuple[Pixels, Truth]:
+        """One picture, near the middle."""
+        example, extent = self._posed(example, random)
+        corner = (self.size - extent) / 2 + random.uniform(-MAX_SHIFT, MAX_SHIFT, 2) * self.size
+        pixels, objects = self._place(example, self.size, corner, extent, random)
+        return pixels, _as_truth(objects, self.size)
+
+    def mosaic(self, examples: Sequence[Example], random: Generator) -> tuple[Pixels, Truth]:
+        """Four pictures, each in its own corner."""
+        width, height = self.size
+        x, y = (round(side * random.uniform(*MOSAIC_CUTS)) for side in self.size)
+        tiles = [(0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)]
+        canvas = np.empty((height, width, 3), np.uint8)
+        all_objects = []
+        for example, (left, top, right, bottom) in zip(examples, tiles, strict=True):
+            tile = (right - left, bottom - top)
+            example, extent = self._posed(example, random)
+            extent *= random.uniform(*MOSAIC_ZOOMS)
+            # Any position that shows as much of the picture as the tile has room for.
+            corner = (tile - extent) * random.uniform(0, 1, 2)
+            pixels, objects = self._place(example, tile, corner, extent, random)
+            canvas[top:bottom, left:right] = pixels
+            all_objects.append(objects + np.array([left, top, left, top, 0]))
+        return canvas, _as_truth(np.concatenate(all_objects), self.size)
+
+    def _posed(self, example: Example, random: Generator) -> tuple[Example, NDArray[np.float64]]:
+        """The example, perhaps a quarter turned, and how many pixels wide and high to draw it."""
+        extent = _random_zoom(random) * self.size
+        if not (self.variety.turn and random.random() < 0.5):
+            return example, extent
+        left, top, right, bottom, classes = example.objects.T
+        objects = np.column_stack([1 - bottom, left, 1 - top, right, classes])
+        pixels = cast(Pixels, cv2.rotate(example.pixels, cv2.ROTATE_90_CLOCKWISE))
+        return Example(pixels, objects), extent[::-1]
+
+    def _place(
+        self,
+        example: Example,
+        tile: tuple[int, int],
+        corner: NDArray[np.float64],
+        extent: NDArray[np.float64],
+        random: Generator,
+    ) -> tuple[Pixels, NDArray[np.float64]]:
+        """A tile with the picture at `corner`, `extent` pixels large, and its objects in pixels."""
+        mirrored, upside_down = random.random(2) < 0.5
+        mirrored, upside_down = mirrored and self.variety.mirror, upside_down and self.variety.turn
+        # An axis that is reversed starts at the far edge and has a negative extent.
+        reversed_ = np.array([mirrored != upside_down, upside_down], float)
+        corner, extent = corner + extent * reversed_, extent * (1 - 2 * reversed_)
+        pixels = self._recolour(_warp(example.pixels, tile, corner, extent), random)
+        ends = example.objects[:, :4].reshape(-1, 2, 2) * extent + corner
+        whole = np.hstack([ends.min(axis=1), ends.max(axis=1)])
+        shown = whole.clip(0, tile * 2)
+        large_enough = (shown[:, 2:] - shown[:, :2]).min(axis=1) >= MIN_SIDE_PX
+        kept = large_enough & (areas(shown) >= MIN_VISIBLE_SHARE * areas(whole))
+        return pixels, np.hstack([shown, example.objects[:, 4:]])[kept]
+
+    def _recolour(self, pixels: Pixels, random: Generator) -> Pixels:
+        levels = np.arange(256)
+        most_turn = MAX_HUE_TURN if self.variety.colour_matters else 0.5
+        hue = (levels + round(random.uniform(-most_turn, most_turn) * _HUES)) % _HUES
+        saturation, value = (levels * _random_factor(MAX_GAIN, random) for _ in range(2))
+        saturation *= self.variety.colour_matters or random.random() >= GREY_SHARE
+        table = np.dstack([hue, saturation, value]).round().clip(0, 255).astype(np.uint8)
+        changed = cv2.LUT(cv2.cvtColor(pixels, cv2.COLOR_BGR2HSV), table)
+        return cast(Pixels, cv2.cvtColor(changed, cv2.COLOR_HSV2BGR))
 
 
 def _random_factor(limit: float, random: Generator) -> float:
@@ -77,25 +129,6 @@ def _random_zoom(random: Generator) -> NDArray[np.float64]:
     return np.array([zoom * aspect, zoom / aspect])
 
 
-def _place(
-    example: Example,
-    tile: tuple[int, int],
-    corner: NDArray[np.float64],
-    extent: NDArray[np.float64],
-    random: Generator,
-) -> tuple[Pixels, NDArray[np.float64]]:
-    """A tile with the picture at `corner`, `extent` pixels large, and the objects in its pixels."""
-    if random.random() < 0.5:  # A mirror image starts at the right and has a negative width.
-        corner, extent = corner + extent * (1, 0), extent * (-1, 1)
-    pixels = _recolour(_warp(example.pixels, tile, corner, extent), random)
-    ends = example.objects[:, :4].reshape(-1, 2, 2) * extent + corner
-    whole = np.hstack([ends.min(axis=1), ends.max(axis=1)])
-    shown = whole.clip(0, tile * 2)
-    large_enough = (shown[:, 2:] - shown[:, :2]).min(axis=1) >= MIN_SIDE_PX
-    kept = large_enough & (areas(shown) >= MIN_VISIBLE_SHARE * areas(whole))
-    return pixels, np.hstack([shown, example.objects[:, 4:]])[kept]
-
-
 def _warp(
     pixels: Pixels, tile: tuple[int, int], corner: NDArray[np.float64], extent: NDArray[np.float64]
 ) -> Pixels:
@@ -107,15 +140,6 @@ def _warp(
     shift = corner + (scale - 1) / 2  # OpenCV counts from the centres of pixels, boxes from edges.
     matrix = np.array([[scale[0], 0, shift[0]], [0, scale[1], shift[1]]])
     return cast(Pixels, cv2.warpAffine(pixels, matrix, tile, borderValue=GREY))
-
-
-def _recolour(pixels: Pixels, random: Generator) -> Pixels:
-    levels = np.arange(256)
-    hue = (levels + round(random.uniform(-MAX_HUE_TURN, MAX_HUE_TURN) * _HUES)) % _HUES
-    saturation, value = (levels * _random_factor(MAX_GAIN, random) for _ in range(2))
-    table = np.dstack([hue, saturation, value]).round().clip(0, 255).astype(np.uint8)
-    changed = cv2.LUT(cv2.cvtColor(pixels, cv2.COLOR_BGR2HSV), table)
-    return cast(Pixels, cv2.cvtColor(changed, cv2.COLOR_HSV2BGR))
 
 
 def _as_truth(objects: NDArray[np.float64], size: tuple[int, int]) -> Truth:

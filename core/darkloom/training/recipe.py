@@ -22,14 +22,12 @@ from darkloom.kernels.portable.updates import AdamSettings, Controls, Segment
 from darkloom.kernels.portable.yolo import Head
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network
-from darkloom.training.recipe_heads import adapt_cfg, inherit_weights, start_heads
+from darkloom.training.fitting import ANCHOR_RATIO
+from darkloom.training.recipe_heads import inherit_weights, start_heads
+from darkloom.training.recipe_options import Recipe
 from darkloom.training.schedules import cosine
 from darkloom.training.truth import pack_boxes
 
-__all__ = ["BATCH", "RecipeTrainer", "adapt_cfg"]
-
-BATCH = 8
-RATE = 0.003
 LOWEST_RATE_SHARE = 0.02
 WARM_UP_SHARE, WARM_UP_STEPS = 0.05, 10
 DECAY = 0.05
@@ -38,7 +36,7 @@ GRADIENT_NORM_LIMIT = 10.0
 STATISTICS_RATE = 0.1
 AVERAGED_SHARE = 0.1
 """The moving average remembers about this share of the whole run."""
-LOSS = RecipeRules(box_weight=4.0, anchor_ratio=4.0)
+LOSS = RecipeRules(box_weight=4.0, anchor_ratio=ANCHOR_RATIO)
 
 _STATE_ARRAYS = ("values", "average", "velocity", "energy")
 
@@ -63,18 +61,18 @@ class RecipeTrainer:
 
     def __init__(
         self,
-        cfg: Path,
+        architecture: Architecture,
         class_counts: Sequence[int],
         seed: int,
         device: str = "auto",
         threads: int | None = None,
     ) -> None:
-        architecture = Architecture.read(cfg)
         net = architecture.net
         self.input_size, self.channels = (net.width, net.height), net.channels
         self.network = Network(architecture, open_device(device, threads), seed)
         self._averaged = Network(architecture, open_device(device, threads), seed)
         start_heads(self.network, class_counts, seed)
+        self.rate = Recipe().rate
         self._steps = 0
         heads = ((index, it.head(*self.input_size)) for index, it in architecture.heads.items())
         self._objective = _Objective(tuple(heads))
@@ -132,18 +130,21 @@ class RecipeTrainer:
     def state(self) -> dict[str, Array]:
         store = self.network.store
         arrays = {name: store.device.to_host(store.flat(name)) for name in _STATE_ARRAYS}
-        return {**arrays, "steps": np.array(self._steps), "seen": np.array(self.network.seen)}
+        numbers = {"steps": self._steps, "seen": self.network.seen, "rate": self.rate}
+        return arrays | {name: np.array(number) for name, number in numbers.items()}
 
     def restore(self, state: Mapping[str, Array]) -> None:
         for name in _STATE_ARRAYS:
             self.network.store.write_flat(name, state[name])
         self._steps, self.network.seen = int(state["steps"]), int(state["seen"])
+        self.rate = float(state["rate"])
+        self.network.store.flat("gradient")[...] = 0  # A step without an update leaves its own.
 
     def _controls(self, progress: float) -> Controls:
         # A run that goes by the clock does not know its number of steps, but can estimate it.
         step_share = max(progress, 1e-9) / max(self._steps - 1, 1)
         warmth = min((progress + step_share) / WARM_UP_SHARE, self._steps / WARM_UP_STEPS, 1)
-        rate = RATE * warmth * cosine(min(progress, 1), LOWEST_RATE_SHARE)
+        rate = self.rate * warmth * cosine(min(progress, 1), LOWEST_RATE_SHARE)
         average_weight = min(max(1 / self._steps, step_share / AVERAGED_SHARE), 1)
         return Controls(rate, self._steps, average_weight)
 

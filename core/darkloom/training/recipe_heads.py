@@ -1,11 +1,13 @@
 """Fitting a detector's heads to a project's classes: first in the cfg, then in the weights."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
 from darkloom.darknet_files.cfg import format_cfg
+from darkloom.errors import FileError
 from darkloom.graph.values import Parameter
 from darkloom.inference.detector import require_detector
 from darkloom.kernels.arrays import Array
@@ -23,9 +25,8 @@ _FRESH_DEVIATION = 0.01
 _RARE_OBJECT_LOGIT = -4.5
 
 
-def adapt_cfg(cfg: Path, classes: int) -> str:
+def adapt_cfg(architecture: Architecture, classes: int) -> str:
     """The same detector for this many classes, set up as the recipe trains it."""
-    architecture = Architecture.read(cfg)
     require_detector(architecture)
     sections = [layer.section for layer in architecture.layers]
     for index, layer in enumerate(architecture.layers):
@@ -56,14 +57,42 @@ def start_heads(network: Network, class_counts: Sequence[int], seed: int) -> Non
 def inherit_weights(
     network: Network, original: Architecture, weights: Path, classes: Sequence[int | None]
 ) -> None:
-    """Take all that `original` has learnt. `classes` has its number for each that it knows."""
+    """Take what `original` has learnt, in each layer that still has its place and its shape.
+
+    `classes` has, for each of our classes, its number in `original` if it has one.
+    """
     arrays, _ = read_parameters(original, weights, whole=False)
     ours = {(it.layer, it.name): it for it in network.store.spans}
-    for theirs, array in arrays.items():
-        parameter = ours[theirs.layer, theirs.name]
-        if head := original.heads.get(theirs.layer + 1):
-            array = _with_known_fields(network.store.read(parameter), array, head, classes)
-        network.store.write(parameter, array)
+    loaded = []
+    for layer, group in groupby(arrays, lambda parameter: parameter.layer):
+        head = original.heads.get(layer + 1)
+        pairs = {it: ours[layer, it.name] for it in group if (layer, it.name) in ours}
+        if not _fits(pairs, head, network.architecture.heads.get(layer + 1)):
+            continue
+        for theirs, parameter in pairs.items():
+            array = arrays[theirs]
+            if head:
+                array = _with_known_fields(network.store.read(parameter), array, head, classes)
+            network.store.write(parameter, array)
+        loaded.append(layer)
+    if not loaded:
+        raise FileError(weights, "fits no layer of this cfg. Train it from scratch instead.")
+    if any(parameter.layer not in loaded for parameter in ours.values()):
+        spans = _spans(loaded, sorted({parameter.layer for parameter in ours.values()}))
+        network.notes.append(f"Layers {spans} start from {weights.name}, and the rest at random.")
+
+
+def _fits(pairs: dict[Parameter, Parameter], theirs: Yolo | None, ours: Yolo | None) -> bool:
+    if theirs and ours:
+        same_inputs = all(old.shape[:-1] == new.shape[:-1] for old, new in pairs.items())
+        return same_inputs and len(theirs.own_anchors) == len(ours.own_anchors)
+    same_shapes = all(old.shape == new.shape for old, new in pairs.items())
+    return bool(pairs) and same_shapes and not (theirs or ours)
+
+
+def _spans(chosen: list[int], layers: list[int]) -> str:
+    runs = [list(run) for is_in, run in groupby(layers, lambda it: it in chosen) if is_in]
+    return ", ".join(f"{run[0]} to {run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
 def _with_known_fields(

@@ -10,6 +10,7 @@ from darkloom.errors import DarkloomError, FileError
 from darkloom.models import zoo
 from darkloom.runs import creation
 from darkloom.runs.folder import Run, list_runs
+from darkloom.runs.launch import delete_run
 from darkloom.runs.monitor import RunMonitor, RunState
 from darkloom.runs.request import Settings
 from support.blocks import blocks_dataset
@@ -77,7 +78,7 @@ def test_a_run_that_cannot_be_understood_is_listed_but_refused(run, text, messag
 def test_a_request_that_cannot_be_met_leaves_no_run(tmp_path, dataset, monkeypatch):
     runs_folder = tmp_path / "project/runs"
     with pytest.raises(zoo.DownloadError):
-        creation.create_run(runs_folder, dataset, Settings())
+        creation.create_run(runs_folder, dataset, Settings(steps=1))
     with pytest.raises(TooFewLabels):
         tiny_run(tmp_path, replace(dataset, pictures=dataset.pictures[-2:]))
     with pytest.raises(DarkloomError, match="abacus"):
@@ -92,26 +93,44 @@ def test_a_request_that_cannot_be_met_leaves_no_run(tmp_path, dataset, monkeypat
     assert list(runs_folder.iterdir()) == []
 
 
-@pytest.mark.parametrize(
-    ("settings", "model"),
-    [
-        (Settings(), "yolo-fastest-1.1-xl"),
-        (Settings(steps=3), "yolo-fastest-1.1-xl"),
-        (Settings(minutes=0.5), "yolo-fastest-1.1"),
-    ],
-)
-def test_the_default_model_suits_the_time(
-    tmp_path, dataset, real_data, monkeypatch, settings, model
+def test_a_model_on_this_machine_replaces_one_that_cannot_be_downloaded(
+    tmp_path, dataset, real_data, monkeypatch
 ):
     monkeypatch.setenv("DARKLOOM_MODELS", str(real_data / "models"))
-    request = creation.create_run(tmp_path / "runs", dataset, settings).request()
-    assert request.model_name == model and request.pretrained.weights.endswith(f"{model}.weights")
+    night = Settings(minutes=480)
+    request = creation.create_run(tmp_path, dataset, night, probe=lambda *_: 4.0).request()
+    assert request.pretrained.weights.endswith("yolo-fastest-1.1-xl.weights")
+    assert "yolov7-tiny" in request.notes[0] and request.speed == 4
+    with pytest.raises(zoo.DownloadError):
+        creation.create_run(tmp_path, dataset, Settings(steps=1, model="yolov7-tiny"))
+
+
+def test_a_run_can_be_renamed_measured_and_deleted(run):
+    run.rename("  Gears,\n<b>take</b> 2 ")
+    assert (run.title(), run.name) == ("Gears, <b>take</b> 2", "run-001")
+    assert run.disk_bytes() == sum(len(path.read_bytes()) for path in run.folder.iterdir())
+    run.rename("")
+    assert run.title() == "run-001"
+    with run.lock(), pytest.raises(FileError, match="Stop it first"):
+        delete_run(run)
+    with pytest.raises(FileError, match="not a run folder"):
+        delete_run(Run(run.folder.parent))
+    delete_run(run)
+    assert list(run.folder.parent.iterdir()) == []
+
+
+def test_background_runs_are_kept_apart_from_the_users(tmp_path, dataset):
+    own, background = tiny_run(tmp_path, dataset), tiny_run(tmp_path, dataset, background=True)
+    assert list_runs(own.folder.parent) == [own]
+    assert list_runs(own.folder.parent, background=True) == [background]
 
 
 def test_watching_and_launching_runs_needs_no_engine_and_training_no_database():
     script = """
-import sys, darkloom_app.cli, darkloom.runs.launch, darkloom.runs.creation, darkloom.runs.worker
+import sys, darkloom_app.cli, darkloom.runs.launch, darkloom.runs.worker
 assert not {"numba", "cv2", "PySide6"} & set(sys.modules)
+import darkloom.runs.creation
+assert "numba" not in sys.modules
 import darkloom.runs.loop
 assert not {"sqlalchemy", "PySide6"} & set(sys.modules)
 """

@@ -31,7 +31,7 @@ def test_a_timed_run_ends_on_time_though_the_machine_slows(minutes, validation_s
     moments = simulate(Settings(minutes=minutes), lambda now: 0.2 + now / seconds, validation_s)
     assert moments[-1][1] == pytest.approx(seconds, abs=1)
     assert 3 <= len(moments) <= 50
-    assert len(moments) * validation_s <= 0.101 * seconds
+    assert len(moments) * validation_s <= 0.076 * seconds
     assert moments[0][1] < 15
 
 

@@ -2,13 +2,19 @@ import errno
 import itertools
 import math
 import time
+from contextlib import contextmanager
 
+import cv2
 import numpy as np
 import pytest
+import wakepy
+from msgspec.structs import replace
 
 from darkloom.datasets.records import Split
 from darkloom.errors import DarkloomError
+from darkloom.evaluation.scores import Scores
 from darkloom.inference.detector import Detector
+from darkloom.kernels.devices import Device
 from darkloom.runs import channel, events, folder, loop
 from darkloom.runs.checkpoint import read_checkpoint
 from darkloom.runs.creation import create_run
@@ -17,9 +23,9 @@ from darkloom.runs.monitor import RunMonitor, RunState
 from darkloom.runs.request import Settings
 from darkloom.runs.worker import work
 from darkloom.training.recipe import RecipeTrainer
-from support.blocks import blocks_dataset
-from support.runs import tiny_run
 from support.scoring import score_pictures
+from support.blocks import COLOURS, blocks_dataset
+from support.runs import TINY_CFG, tiny_run
 
 real_step = RecipeTrainer.step
 
@@ -53,15 +59,19 @@ def test_a_run_learns_and_its_best_weights_have_the_score_it_reported(tmp_path):
     dataset = blocks_dataset(tmp_path / "pictures", train=40, val=8, test=3)
     for picture in dataset.labelled(Split.TEST):
         picture.path.unlink()  # Reading one would leave a note.
-    run = tiny_run(tmp_path, dataset, steps=300)
+    run = tiny_run(tmp_path, dataset, steps=500)
     assert train(run).reason == "finished"
     monitor = RunMonitor(run)
     history = monitor.history
     assert monitor.state == RunState.FINISHED and history.notes == []
-    assert history.progress[-1].step == history.validations[-1].step == 300
+    assert history.progress[-1].step == history.validations[-1].step == 500
     assert history.progress[-1].loss < history.progress[0].loss / 2
     assert history.best.scores.map50 > 0.9 and history.best.scores.pictures == 8
-    assert loop.merit(history.best.scores) == max(loop.merit(v.scores) for v in history.validations)
+    shown = cv2.imread(str(run.preview_file(0)))
+    assert len(history.preview.pictures) == 6 and len(history.preview.pictures[0]) >= 2
+    for seen in history.preview.pictures[0][:2]:
+        x, y = (seen.left + seen.right) / 2 * 120, (seen.top + seen.bottom) / 2 * 90
+        assert shown[int(y), int(x)] == pytest.approx(COLOURS[seen.class_id], abs=20)
     again = score_pictures(
         Detector.load(run.folder).detect, dataset.labelled(Split.VAL), dataset.classes
     )
@@ -128,21 +138,90 @@ def test_the_time_asked_for_spans_resumes_and_leaves_out_pauses(
 
 
 @pytest.mark.parametrize("in_loss", [True, False])
-def test_a_run_that_diverges_ends_with_its_last_good_weights(tmp_path, dataset, at_step, in_loss):
+def test_a_run_that_diverges_rolls_back_lowers_the_rate_and_says_so(
+    tmp_path, dataset, at_step, in_loss
+):
     run = tiny_run(tmp_path, dataset, steps=40)
     at_step(2, lambda _: run.send("stop"))
     train(run)
-    good = weights(run), run.state_file.read_bytes()
 
     def spoil_weights(trainer):
-        state = trainer.state()
-        trainer.restore({k: v * np.nan if v.ndim else v for k, v in state.items()})
-        run.send("stop")
+        trainer.network.store.write_flat("values", np.nan)
+        if not in_loss:
+            run.send("stop")
 
-    at_step(1, (lambda _: math.nan) if in_loss else spoil_weights)
+    at_step(1, spoil_weights)
+    assert train(run).reason == ("finished" if in_loss else "stopped")
+    (note,) = RunMonitor(run).history.notes
+    assert f"at step {3 + in_loss}, so training went back to step 2" in note
+    checkpoint = read_checkpoint(run.state_file)
+    assert checkpoint.is_finite and checkpoint.step == (40 if in_loss else 2)
+    assert checkpoint.trainer["rate"] == pytest.approx(0.3 * run.request().recipe.rate)
+
+
+def test_a_run_that_keeps_diverging_ends_with_its_last_good_weights(run, at_step, monkeypatch):
+    at_step(2, lambda _: run.send("stop"))
+    train(run)
+    good = weights(run)
+    monkeypatch.setattr(RecipeTrainer, "step", lambda *_: math.nan)
     ended = train(run)
     assert ended.reason == "failed" and "step 3" in ended.message and "kept" in ended.message
-    assert (weights(run), run.state_file.read_bytes()) == good
+    assert weights(run) == good
+
+
+def test_a_cfgs_own_reckless_settings_are_set_aside_and_a_batch_of_one_is_warned_of(
+    tmp_path, dataset
+):
+    reckless = "channels=3\nbatch=1\nsubdivisions=1\nlearning_rate=10\nburn_in=0"
+    text = TINY_CFG.replace("channels=3", reckless) + "random=1\n"
+    run = tiny_run(tmp_path, dataset, steps=20, own_cfg=text, batch=1)
+    assert train(run).reason == "finished" and run.request().recipe.rate < 0.01
+    unused, small_batch = RunMonitor(run).history.notes
+    assert "batch=1, subdivisions=1, learning_rate=10" in unused and "batch of 1" in small_batch
+
+
+@pytest.mark.parametrize(("batches_that_fit", "reason"), [(2, "finished"), (0, "failed")])
+def test_a_lack_of_memory_halves_the_batch_or_says_what_to_change(
+    tmp_path, dataset, monkeypatch, batches_that_fit, reason
+):
+    def refuse(*_):
+        raise MemoryError
+
+    def step(trainer, pictures, *rest):
+        with monkeypatch.context() as patch:
+            if len(pictures) > batches_that_fit:
+                patch.setattr(Device, "empty", refuse)
+            return real_step(trainer, pictures, *rest)
+
+    monkeypatch.setattr(RecipeTrainer, "step", step)
+    run = tiny_run(tmp_path, dataset, steps=3, batch=8)
+    ended = train(run)
+    assert ended.reason == reason and ("smaller input" in ended.message) == (reason == "failed")
+    assert "batches now have 2" in RunMonitor(run).history.notes[1]
+
+
+@pytest.mark.parametrize("fault", ["on entering", "on leaving"])
+def test_the_machine_is_kept_awake_but_no_fault_in_that_stops_a_run(run, monkeypatch, fault):
+    steps_done = []
+
+    @contextmanager
+    def running(**_):
+        if fault == "on leaving":
+            yield
+        steps_done.append(read_checkpoint(run.state_file).step)
+        raise RuntimeError("There is no session.")
+
+    monkeypatch.setattr(wakepy.keep, "running", running)
+    assert train(run).reason == "finished"
+    assert steps_done == [12 if fault == "on leaving" else 0]
+
+
+def test_early_weights_stay_best_only_by_a_gap_that_chance_would_not_give():
+    early = Scores(0.9, 0.6, 2, 0.25, 0, 0, 0, ())
+    late = replace(early, map50=0.85, map50_95=0.55)
+    assert loop.is_as_good(late, [early])
+    assert not loop.is_as_good(replace(late, pictures=100), [early])
+    assert not loop.is_as_good(replace(late, map50=0.5), [early])
 
 
 def test_missing_pictures_are_reported_without_a_flood(tmp_path):

@@ -7,11 +7,15 @@ from msgspec.structs import replace
 
 from darkloom.datasets.records import Annotation
 from darkloom.errors import DarkloomError
-from darkloom.training.loader import Examples, Loader
+from darkloom.training.augmentation import Augmenter
+from darkloom.training.examples import Examples
+from darkloom.training.loader import Loader
+from darkloom.training.recipe_options import Variety
 from darkloom.vision.boxes import Box
 from support.blocks import blocks_dataset
 
 SIZE = (64, 32)
+AUGMENTER = Augmenter(SIZE, Variety())
 LATE = 0.9
 
 
@@ -25,9 +29,9 @@ def pictures(tmp_path):
 
 def batches(pictures, steps, progress=0.0, seed=0, channels=3, on_unreadable=pytest.fail, **cache):
     with Loader(
-        Examples(pictures, SIZE, on_unreadable, **cache), 4, SIZE, channels, seed
+        Examples(pictures, SIZE, on_unreadable, **cache), AUGMENTER, channels, seed
     ) as loader:
-        return [loader.batch(step, progress) for step in steps]
+        return [loader.batch(step, 4, progress) for step in steps]
 
 
 def classes_in(made):
@@ -47,9 +51,9 @@ def test_a_batch_depends_only_on_the_seed_and_the_step(pictures):
 
 
 def test_the_batch_made_ahead_is_dropped_when_mosaics_end(pictures):
-    with Loader(Examples(pictures, SIZE, pytest.fail), 4, SIZE, 3, 0) as loader:
-        loader.batch(0, 0.79)
-        assert same(loader.batch(1, 0.8), batches(pictures, [1], LATE)[0])
+    with Loader(Examples(pictures, SIZE, pytest.fail), AUGMENTER, 3, 0) as loader:
+        loader.batch(0, 4, 0.79)
+        assert same(loader.batch(1, 4, 0.8), batches(pictures, [1], LATE)[0])
 
 
 def test_each_epoch_shows_every_picture_once_in_a_new_order(pictures):
@@ -90,7 +94,7 @@ def test_unusable_pictures_are_left_out_and_reported_once(pictures):
 def test_the_cache_keeps_to_its_size(pictures):
     faults, random = [], np.random.default_rng(0)
     shrunk_bytes = 90 * 45 * 3
-    examples = Examples(pictures, SIZE, faults.append, cache_bytes=2 * shrunk_bytes + 1)
+    examples = Examples(pictures, SIZE, faults.append, cache_bytes=int(2.9 * shrunk_bytes))
     for index, picture in enumerate(pictures):
         examples.get(index, random)
         picture.path.unlink()

@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 
 from darkloom import DarkloomError, Detector, Network
-from darkloom.training.recipe import BATCH, RecipeTrainer, adapt_cfg
+from darkloom.layers.architecture import Architecture
+from darkloom.training.recipe import RecipeTrainer
+from darkloom.training.recipe_heads import adapt_cfg
 from darkloom.vision.boxes import pairwise_iou
 from support.networks import cfg_text, network_of
 
+BATCH = 8
 NET = "width=32 height=32 channels=3"
 BODY = "[conv] filters=16 size=3 stride=2 pad=1 batch_normalize=1 activation=leaky " * 2
 OLD = f"{BODY} [dropout] [conv] filters=20 size=3 pad=1 activation=linear [yolo]"
@@ -15,8 +18,10 @@ ANCHORS = "classes=5 num=2 anchors=8,8,14,14 nms_kind=greedynms"
 
 def trainer_for(folder, layers=OLD, classes=2):
     (folder / "original.cfg").write_text(cfg_text(f"{layers} {ANCHORS}", NET))
-    (folder / "model.cfg").write_text(adapt_cfg(folder / "original.cfg", classes))
-    return RecipeTrainer(folder / "model.cfg", [10] * classes, seed=0)
+    (folder / "model.cfg").write_text(
+        adapt_cfg(Architecture.read(folder / "original.cfg"), classes)
+    )
+    return RecipeTrainer(Architecture.read(folder / "model.cfg"), [10] * classes, seed=0)
 
 
 def squares(seed):
@@ -77,4 +82,4 @@ def test_a_batch_without_boxes_teaches_background(tmp_path):
 def test_a_cfg_that_cannot_be_adapted_is_explained(tmp_path, layers, message):
     (tmp_path / "net.cfg").write_text(cfg_text(layers, NET))
     with pytest.raises(DarkloomError, match=message):
-        adapt_cfg(tmp_path / "net.cfg", 2)
+        adapt_cfg(Architecture.read(tmp_path / "net.cfg"), 2)

@@ -1,0 +1,93 @@
+"""From the choices to a network: its cfg, and the weights that it starts from."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from darkloom.darknet_files.cfg import parse_cfg
+from darkloom.darknet_files.names import read_names
+from darkloom.layers.architecture import Architecture
+from darkloom.models import zoo
+from darkloom.models.files import RUN_CFG, find_model, find_starting_point
+from darkloom.progress import OnProgress, unwatched
+from darkloom.runs.choices import Choices
+from darkloom.runs.request import Settings
+from darkloom.training import fitting
+from darkloom.training.recipe_heads import adapt_cfg
+from darkloom.training.survey import Survey
+
+_DARKNETS_TRAINING_KEYS = ("batch", "subdivisions", "learning_rate", "burn_in", "max_batches")
+
+
+class Blueprint(NamedTuple):
+    """`original` is the cfg that `weights` belong to."""
+
+    cfg_text: str
+    original: Path
+    weights: Path | None
+    notes: tuple[str, ...]
+
+
+def read_own_cfg(text: str) -> Architecture:
+    """A cfg from the editor. Errors give the line."""
+    return Architecture(parse_cfg(text, Path(RUN_CFG)))
+
+
+def draw_up(
+    settings: Settings,
+    choices: Choices,
+    survey: Survey,
+    classes: int,
+    on_progress: OnProgress = unwatched,
+) -> Blueprint:
+    """This downloads the model, if need be."""
+    weights: Path | None
+    if settings.improve:
+        original, weights, _ = find_model(Path(settings.improve))
+    else:
+        original, weights = find_starting_point(choices.model, settings.weights, on_progress)
+    text = settings.own_cfg or fitted_cfg(original, choices, survey, classes)
+    architecture = read_own_cfg(text)
+    is_users = not (settings.improve or zoo.design(choices.model))
+    notes = [*(_unused_keys(architecture) if is_users else ()), *_warnings(choices)]
+    return Blueprint(adapt_cfg(architecture, classes), original, weights, tuple(notes))
+
+
+def fitted_cfg(original: Path, choices: Choices, survey: Survey, classes: int) -> str:
+    """A user's own anchors stay, whatever the objects are like."""
+    architecture = Architecture.read(original)
+    adapt_cfg(architecture, classes)  # Refuses an unfit cfg while its lines are the user's.
+    architecture = fitting.with_input(architecture, choices.size)
+    if choices.fine_head:
+        architecture = fitting.with_fine_head(architecture)
+    if zoo.design(choices.model):
+        sides = survey.sides(choices.size, choices.tiling)
+        architecture = fitting.with_anchors_for(architecture, sides)
+    return adapt_cfg(architecture, classes)
+
+
+def known_classes(model: str, names: tuple[str, ...]) -> tuple[int | None, ...]:
+    """For each name, its number in a zoo model that has already learnt such a class."""
+    if entry := zoo.index().models.get(model.lower()):
+        with suppress(zoo.DownloadError):  # Only a head start is lost.
+            known = {name: n for n, name in enumerate(read_names(zoo.fetch(entry.names)))}
+            return tuple(known.get(name.lower()) for name in names)
+    return ()
+
+
+def _unused_keys(architecture: Architecture) -> list[str]:
+    given = architecture.net.section.settings
+    keys = ", ".join(f"{key}={given[key].text}" for key in _DARKNETS_TRAINING_KEYS if key in given)
+    return [f"The recipe sets its own batch and rate, so {keys} in the cfg go unused."] * bool(keys)
+
+
+def _warnings(choices: Choices) -> list[str]:
+    notes = []
+    if choices.recipe.batch == 1:
+        notes.append("A batch of 1 makes batch normalisation unsteady. Use 4 or more if you can.")
+    if choices.better_tiling:
+        notes.append(
+            f"The small objects reach the network at {choices.small_px:.0f} pixels or less, "
+            "and may be missed. Training on tiles would enlarge them."
+        )
+    return notes

@@ -1,0 +1,117 @@
+"""The pictures that a run is scored on as it trains, and the few that show how it is doing."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from darkloom.datasets.records import Annotation, Picture
+from darkloom.errors import FileError
+from darkloom.evaluation.pictures import check_shape
+from darkloom.evaluation.scorer import SCORING_THRESHOLD, Scorer
+from darkloom.evaluation.scores import Scores
+from darkloom.files import write_bytes
+from darkloom.inference.detection import Detection
+from darkloom.inference.detector import Detector
+from darkloom.inference.tiling import Tiling
+from darkloom.runs import events
+from darkloom.runs.channel import Channel
+from darkloom.runs.folder import Run
+from darkloom.training.examples import tiled_size
+from darkloom.vision.pictures import Pixels, encode_picture, read_reduced, resize
+
+PREVIEWS = 6
+PREVIEW_SIDE_PX = 480
+MOST_PREVIEW_BOXES = 60
+
+FEWEST_VIEWS, MOST_VIEWS = 24, 200
+TRAINED_PER_VIEW = 40
+"""A run validates on one view for every so many pictures that it has time to train on."""
+
+
+class Validation:
+    """A fixed, even sample, held at the network's size to be scored again and again."""
+
+    def __init__(
+        self, run: Run, pictures: Sequence[Picture], size: tuple[int, int], channel: Channel
+    ) -> None:
+        self._run, self._channel = run, channel
+        self._held: list[tuple[Pixels, list[Annotation]]] = []
+        self._shown: list[int] = []
+        self.views = 0
+        """How many passes of the network one validation takes."""
+        request = run.request()
+        sample = _sample(pictures, request.expected_pictures, request.tiling)
+        to_show = set(_evenly(len(sample), PREVIEWS))
+        for done, picture in enumerate(sample):
+            channel.on_progress("Loading pictures", done, len(sample))
+            try:
+                self._hold(picture, size, request.tiling, done in to_show)
+            except FileError as error:
+                channel.on_unreadable(error)
+
+    def __len__(self) -> int:
+        return len(self._held)
+
+    def blank_preview(self) -> events.Preview:
+        return events.Preview(((),) * len(self._shown))
+
+    def score(self, detector: Detector) -> tuple[Scores, events.Preview]:
+        """Both are at the threshold that does best."""
+        scorer, shown = Scorer(detector.names), []
+        for done, (pixels, labels) in enumerate(self._held):
+            self._channel.on_progress("Validating", done, len(self))
+            found = detector.detect(pixels, SCORING_THRESHOLD)
+            scorer.add(labels, found)
+            if done in self._shown:
+                shown.append((pixels, found))
+        ranking = scorer.ranking()
+        scores = ranking.scores(ranking.best_threshold())
+        boxes = (_preview_boxes(pixels, found, scores.threshold) for pixels, found in shown)
+        return scores, events.Preview(tuple(boxes))
+
+    def _hold(
+        self, picture: Picture, size: tuple[int, int], tiling: Tiling | None, is_shown: bool
+    ) -> None:
+        whole = picture.width, picture.height
+        size = tiled_size(whole, size, tiling)
+        pixels = read_reduced(picture.path, *size)
+        check_shape(picture, pixels)
+        if is_shown:
+            scale = min(1, PREVIEW_SIDE_PX / max(whole))
+            small = resize(pixels, *(max(1, round(side * scale)) for side in whole))
+            write_bytes(self._run.preview_file(len(self._shown)), encode_picture(small, ".jpg"))
+            self._shown.append(len(self._held))
+        factors = size[0] / picture.width, size[1] / picture.height  # Stretching changes no IoU.
+        labels = [replace(label, box=label.box.scaled(*factors)) for label in picture.annotations]
+        self._held.append((resize(pixels, *size), labels))
+        self.views += len(tiling.views(*size)) if tiling else 1
+
+
+def _sample(
+    pictures: Sequence[Picture], expected: int | None, tiling: Tiling | None
+) -> list[Picture]:
+    views = expected // TRAINED_PER_VIEW if expected else MOST_VIEWS
+    count = min(max(views, FEWEST_VIEWS), MOST_VIEWS)
+    if tiling and pictures:
+        count = max(count // len(tiling.views(pictures[0].width, pictures[0].height)), PREVIEWS)
+    return [pictures[index] for index in _evenly(len(pictures), count)]
+
+
+def _evenly(total: int, wanted: int) -> list[int]:
+    count = min(total, wanted)
+    return [number * total // count for number in range(count)]
+
+
+def _preview_boxes(
+    pixels: Pixels, found: list[Detection], threshold: float
+) -> tuple[events.Seen, ...]:
+    sides = pixels.shape[1::-1] * 2
+    return tuple(
+        events.Seen(
+            it.class_id,
+            round(it.score, 2),
+            *(round(edge / side, 4) for edge, side in zip(it.xyxy, sides, strict=True)),
+        )
+        for it in found[:MOST_PREVIEW_BOXES]
+        if it.score >= threshold
+    )

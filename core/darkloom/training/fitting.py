@@ -1,0 +1,98 @@
+"""Fitting a detector's cfg to the size of the objects: its input, its heads and its anchors."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darkloom.darknet_files.cfg import Section, format_cfg, parse_cfg
+from darkloom.layers.architecture import Architecture
+
+ANCHOR_RATIO = 4.0
+"""An anchor learns every object whose sides are within this factor of its own."""
+ENOUGH_REACH = 0.9
+"""Pretrained heads know their anchors, so those stay while they reach this share of objects."""
+
+_FINE_ANCHORS = (5, 6, 9, 13, 16, 11)
+_FINE_CHANNELS = 64
+_CLUSTERING_ROUNDS = 30
+
+
+def with_input(architecture: Architecture, size: tuple[int, int]) -> Architecture:
+    net, *layers = architecture.cfg.sections
+    return _rebuilt(architecture, [net.changed(width=size[0], height=size[1]), *layers])
+
+
+def with_fine_head(architecture: Architecture) -> Architecture:
+    """With one more head, whose cells are half as large, if a layer has maps that fine.
+
+    The new layers come last, so that pretrained weights still fit all the others.
+    """
+    outputs = architecture.graph.outputs
+    finest = max(architecture.heads, key=lambda index: outputs[index].shape[1])
+    wanted = tuple(2 * side for side in outputs[finest].shape[1:3])
+    sources = [index for index in range(finest) if outputs[index].shape[1:3] == wanted]
+    head = architecture.heads[finest]
+    if not (sources and head.anchors and all(it.mask for it in architecture.heads.values())):
+        return architecture
+    # The last map of this size may be a block's wide middle, whose input is cheaper to use.
+    source = min(sources[-2:], key=lambda index: outputs[index].channels)
+    block = "[convolutional]\nbatch_normalize=1\npad=1\nactivation=leaky\nfilters={}\nsize={}\n"
+    text = (
+        f"[route]\nlayers={finest - 2}\n{block.format(_FINE_CHANNELS // 2, 1)}"
+        f"[upsample]\nstride=2\n[route]\nlayers=-1,{source}\n{block.format(_FINE_CHANNELS, 1)}"
+        f"{block.format(_FINE_CHANNELS, 3)}groups={_FINE_CHANNELS}\n"
+        f"{block.format(_FINE_CHANNELS, 1)}"
+    )
+    projection = architecture.layers[finest - 1].section
+    sections = [
+        *architecture.cfg.sections,
+        *parse_cfg(text, architecture.cfg.path).sections,
+        projection.changed(filters=3 * head.channels // len(head.own_anchors)),
+        head.section.changed(mask=_listed(range(head.num, head.num + 3))),
+    ]
+    anchors = _listed([*head.anchors[: 2 * head.num], *_FINE_ANCHORS])
+    return _rebuilt(architecture, _in_heads(sections, anchors=anchors, num=head.num + 3))
+
+
+def with_anchors_for(architecture: Architecture, sides: NDArray[np.float64]) -> Architecture:
+    """With anchors clustered from these sides, in pixels, unless its own reach enough of them."""
+    heads = list(architecture.heads.values())
+    if not all(head.anchors for head in heads) or len({head.num for head in heads}) > 1:
+        return architecture
+    own = np.reshape(heads[0].anchors[: 2 * heads[0].num], (-1, 2))
+    # Each takes the place of the old anchor of its rank, and so goes to the head for its size.
+    fitted = _clusters(sides, len(own))[own.prod(axis=1).argsort().argsort()]
+    if reach(own, sides) >= min(ENOUGH_REACH, reach(fitted, sides)):
+        return architecture
+    anchors = _listed(fitted.ravel())
+    return _rebuilt(architecture, _in_heads(architecture.cfg.sections, anchors=anchors))
+
+
+def reach(anchors: NDArray[np.float64], sides: NDArray[np.float64]) -> float:
+    """The share of objects that some anchor suits."""
+    ratios = np.abs(np.log(sides[:, None] / anchors)).max(axis=2)
+    return float((ratios.min(axis=1) < np.log(ANCHOR_RATIO)).mean())
+
+
+def _clusters(sides: NDArray[np.float64], count: int) -> NDArray[np.float64]:
+    """k-means of the logarithms, since a misfit is a ratio. Smallest first, in whole pixels."""
+    points = np.log(sides[sides.prod(axis=1).argsort()])
+    centres = points[((np.arange(count) + 0.5) / count * len(points)).astype(int)]
+    for _ in range(_CLUSTERING_ROUNDS):
+        nearest = ((points[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1)
+        for cluster in np.unique(nearest):
+            centres[cluster] = points[nearest == cluster].mean(axis=0)
+    return np.asarray(np.exp(centres[centres.sum(axis=1).argsort()]).round().clip(1))
+
+
+def _in_heads(sections: Iterable[Section], **values: object) -> list[Section]:
+    return [it.changed(**values) if it.name == "yolo" else it for it in sections]
+
+
+def _listed(numbers: Iterable[float]) -> str:
+    return ",".join(f"{number:g}" for number in numbers)
+
+
+def _rebuilt(architecture: Architecture, sections: Iterable[Section]) -> Architecture:
+    return Architecture(parse_cfg(format_cfg(sections), architecture.cfg.path))

@@ -1,0 +1,20 @@
+"""What may differ between two uses of our recipe. Runs store these, so never rename a field."""
+
+from msgspec import Struct
+
+
+class Variety(Struct, frozen=True, kw_only=True):
+    """Which changes to a picture leave its labels true."""
+
+    mirror: bool = True
+    turn: bool = False
+    """By quarter turns, as suits pictures taken from above."""
+    colour_matters: bool = True
+    mosaic: bool = True
+
+
+class Recipe(Struct, frozen=True, kw_only=True):
+    batch: int = 8
+    rate: float = 0.003
+    """The highest learning rate."""
+    variety: Variety = Variety()
