@@ -2,7 +2,7 @@
 
 from darkloom.models import zoo
 
-_download = zoo._download
+real_download = zoo._download
 
 
 def offline_zoo(monkeypatch, cache):
@@ -11,7 +11,7 @@ def offline_zoo(monkeypatch, cache):
     def download(name, file, on_progress):
         if not file.url.startswith("http://127.0.0.1:"):
             raise ConnectionError("Tests have no network.")
-        return _download(name, file, on_progress)
+        return real_download(name, file, on_progress)
 
     monkeypatch.delenv(zoo.FOLDER_VARIABLE, raising=False)
     monkeypatch.setattr(zoo, "cache_folder", lambda: cache)

@@ -98,7 +98,8 @@ class Run:
         return self.folder / "title.txt"
 
     def preview_file(self, number: int) -> Path:
-        return self.folder / f"preview-{number}.jpg"
+        """Hidden, so that no search for the user's pictures finds it."""
+        return self.folder / f".preview-{number}.jpg"
 
     def title(self) -> str:
         """What the user has called the run, or else its folder's name."""

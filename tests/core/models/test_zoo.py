@@ -5,7 +5,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from darkloom.darknet_files.names import read_names
 from darkloom.errors import Cancelled
+from darkloom.layers.architecture import Architecture
 from darkloom.models import zoo
 from support.zoo import offline_zoo
 
@@ -139,9 +141,15 @@ def test_the_error_says_why_the_users_folder_did_not_help(server, own_folder):
         zoo.fetch("tiny.weights")
 
 
-def test_the_index_matches_the_real_files(real_data, monkeypatch):
-    monkeypatch.setenv("DARKLOOM_MODELS", str(real_data / "models"))
-    for model in zoo.index().models.values():
-        for name in (model.cfg, model.weights, model.names):
-            assert zoo.fetch(name).stat().st_size == zoo.index().files[name].bytes
-            assert zoo.index().files[name].url.endswith(f"/{name}")
+@pytest.mark.parametrize("name", zoo.index().models)
+def test_the_index_matches_the_real_files(real_data, monkeypatch, name):
+    """Weights that are not at hand must still have the size that their cfg gives."""
+    monkeypatch.setenv("DARKLOOM_MODELS", str(real_data))
+    model = zoo.index().models[name]
+    assert len(read_names(zoo.fetch(model.names))) == 80
+    architecture = Architecture.read(zoo.fetch(model.cfg))
+    weights_bytes = 20 + 4 * sum(parameter.size for parameter in architecture.graph.parameters)
+    assert weights_bytes == zoo.index().files[model.weights].bytes
+    assert zoo.download_bytes(name) == (0 if "fastest" in name else weights_bytes)
+    rows = max(architecture.graph.outputs[head].shape[1] for head in architecture.heads)
+    assert architecture.net.height / rows == model.stride

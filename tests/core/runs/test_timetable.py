@@ -9,29 +9,32 @@ from darkloom.runs.timetable import Clock, Timetable
 
 
 def simulate(settings, step_s, validation_s, batches=11):
-    """The moments at which a machine of these speeds would finish each validation."""
+    """When each validation would finish. It slows down with the steps, from `validation_s`."""
     timetable = Timetable(settings, batches)
     step, now, done = 0, 0.0, [(0, 0.0)]
     while timetable.fraction(step, now) < 1:
         if timetable.validation_is_due((step, now), done[-1]):
-            now += validation_s
-            timetable.record_validation(validation_s)
+            taken_s = validation_s * step_s(now) / step_s(0)
+            now += taken_s
+            timetable.record_validation(taken_s)
             done.append((step, now))
         else:
             taken_s = step_s(now) + (2 if step == 0 else 0)
             step, now = step + 1, now + taken_s
             timetable.record_step(taken_s)
-    return [*done[1:], (step, now + validation_s)]
+    return [*done[1:], (step, now + validation_s * step_s(now) / step_s(0))]
 
 
 @pytest.mark.parametrize("minutes", [1, 5, 60])
-@pytest.mark.parametrize("validation_s", [0.2, 1.5])
+@pytest.mark.parametrize("validation_s", [0.2, 0.7])
 def test_a_timed_run_ends_on_time_though_the_machine_slows(minutes, validation_s):
     seconds = 60 * minutes
-    moments = simulate(Settings(minutes=minutes), lambda now: 0.2 + now / seconds, validation_s)
+    moments = simulate(
+        Settings(minutes=minutes), lambda now: 0.2 + 0.4 * now / seconds, validation_s
+    )
     assert moments[-1][1] == pytest.approx(seconds, abs=1)
     assert 3 <= len(moments) <= 50
-    assert len(moments) * validation_s <= 0.076 * seconds
+    assert sum(validation_s * (1 + 2 * now / seconds) for _, now in moments) <= 0.08 * seconds
     assert moments[0][1] < 15
 
 

@@ -71,7 +71,7 @@ def test_a_run_learns_and_its_best_weights_have_the_score_it_reported(tmp_path):
     assert len(history.preview.pictures) == 6 and len(history.preview.pictures[0]) >= 2
     for seen in history.preview.pictures[0][:2]:
         x, y = (seen.left + seen.right) / 2 * 120, (seen.top + seen.bottom) / 2 * 90
-        assert shown[int(y), int(x)] == pytest.approx(COLOURS[seen.class_id], abs=20)
+        assert shown[int(y), int(x)].tolist() == pytest.approx(COLOURS[seen.class_id], abs=20)
     again = score_pictures(
         Detector.load(run.folder).detect, dataset.labelled(Split.VAL), dataset.classes
     )

@@ -1,0 +1,129 @@
+import math
+
+import pytest
+
+from darkloom.datasets.records import Annotation, Picture
+from darkloom.errors import FileError
+from darkloom.layers.architecture import Architecture
+from darkloom.models import zoo
+from darkloom.runs import choices
+from darkloom.runs.blueprint import draw_up, read_own_cfg
+from darkloom.runs.choices import choose, sentence
+from darkloom.runs.request import Settings
+from darkloom.training.fitting import reach
+from darkloom.training.speed import measure_speed
+from darkloom.training.survey import Survey
+from darkloom.vision.boxes import Box
+
+SPEED = 7.0
+
+
+def survey(picture=(640, 480), *objects):
+    """A hundred pictures. Each object is a width, a height and a class."""
+    labels = tuple(Annotation(Box(0, 0, w, h), n) for w, h, n in objects or [(200, 200, 0)])
+    return Survey.of([Picture("a.jpg", *picture, annotations=labels)] * 100)
+
+
+def area(settings, data, speed=SPEED):
+    return math.prod(choose(settings, data, speed).size)
+
+
+@pytest.mark.parametrize(
+    ("settings", "speed", "model", "batch"),
+    [
+        (Settings(minutes=5), SPEED, "yolo-fastest-1.1-xl", 4),
+        (Settings(minutes=5), SPEED / 20, "yolo-fastest-1.1", 4),
+        (Settings(minutes=30), SPEED, "yolo-fastest-1.1-xl", 8),
+        (Settings(minutes=480), SPEED, "yolov7-tiny", 16),
+        (Settings(steps=100_000), None, "yolo-fastest-1.1-xl", 4),
+    ],
+)
+def test_more_time_or_speed_buys_a_larger_model_and_batch(settings, speed, model, batch):
+    chosen = choose(settings, survey(), speed)
+    assert (chosen.model, chosen.recipe.batch) == (model, batch)
+
+
+@pytest.mark.parametrize("picture", [(640, 480), (1080, 1920), (500, 500), (3000, 1000)])
+def test_the_input_has_the_shape_of_the_pictures(picture):
+    width, height = choose(Settings(), survey(picture), SPEED).size
+    assert width % 32 == height % 32 == 0
+    assert width / height == pytest.approx(picture[0] / picture[1], rel=0.12)
+
+
+def test_a_rare_small_class_enlarges_the_input_as_far_as_time_allows():
+    mixed = survey((640, 480), *[(100, 100, 0)] * 30, (30, 30, 1))
+    short, usual, long = (area(Settings(minutes=m), mixed) for m in (1, 5, 30))
+    assert short < usual < long
+    assert choose(Settings(minutes=30), mixed, SPEED).small_px == pytest.approx(28, abs=1.5)
+    assert area(Settings(minutes=1), survey()) < short == area(Settings(minutes=30), survey())
+
+
+def test_the_users_own_choices_stand_and_are_said_in_a_sentence():
+    settings = Settings(steps=50, model="scratch", size=(96, 64), batch=6, rate=0.02, mirror=False)
+    chosen = choose(settings, survey(), None)
+    assert (chosen.recipe.rate, chosen.recipe.variety.mirror) == (0.02, False)
+    assert sentence(settings, chosen, survey()) == (
+        "Trains our own network from scratch at 96×64, in batches of 6: "
+        "about 3 passes over the pictures."
+    )
+
+
+def test_tiles_are_offered_only_for_specks_in_detailed_pictures():
+    specks = survey((4000, 3000), (40, 40, 0))
+    plain, tiled = (choose(Settings(tiles=it), specks, SPEED) for it in (None, True))
+    assert plain.tiling is None and plain.better_tiling and plain.small_px < choices.TOO_SMALL_PX
+    assert tiled.small_px > 18 and tiled.size[0] == tiled.size[1] and not tiled.fine_head
+    assert choose(Settings(), survey(), SPEED).better_tiling is None
+    assert choose(Settings(), survey((400, 300), (4, 4, 0)), SPEED).better_tiling is None
+
+
+def drawn_up(data, model="scratch"):
+    settings = Settings(model=model)
+    chosen = choose(settings, data, SPEED)
+    return chosen, read_own_cfg(draw_up(settings, chosen, data, classes=3).cfg_text)
+
+
+@pytest.mark.parametrize("model", ["scratch", "yolo-fastest-1.1"])
+def test_tiny_objects_get_a_finer_head_after_all_the_models_own_layers(request, monkeypatch, model):
+    if model != "scratch":
+        monkeypatch.setenv("DARKLOOM_MODELS", str(request.getfixturevalue("real_data")))
+    (_, usual), (chosen, fine) = (drawn_up(survey((640, 480), (n, n, 0)), model) for n in (99, 8))
+    assert [fine.net.width / fine.graph.outputs[head].shape[2] for head in fine.heads] == [
+        32,
+        16,
+        8,
+    ]
+    assert (fine.net.width, fine.net.height) == chosen.size
+    shapes = [[(p.layer, p.shape) for p in it.graph.parameters] for it in (usual, fine)]
+    assert shapes[1][: len(shapes[0])] == shapes[0]
+
+
+def test_anchors_change_only_where_the_models_own_miss_the_objects():
+    def anchors(architecture):
+        return next(iter(architecture.heads.values())).anchors
+
+    assert anchors(drawn_up(survey())[1]) == anchors(Architecture.read(zoo.SCRATCH_CFG))
+    wires = survey((640, 480), (600, 8, 0), (500, 10, 0), (10, 400, 1))
+    chosen, fitted = drawn_up(wires)
+    pairs = list(zip(anchors(fitted)[::2], anchors(fitted)[1::2], strict=True))
+    assert reach(pairs, wires.sides(chosen.size, None)) == 1
+
+
+def test_filters_are_explained_when_wrong_and_set_in_every_head_when_right(real_data, tmp_path):
+    text = (real_data / "cfg/yolov3-tiny.cfg").read_text().replace("classes=80", "classes=7")
+    cfg = tmp_path / "mine.cfg"
+    cfg.write_text(text.replace("filters=255", "filters=60"))
+    with pytest.raises(FileError, match="Set filters=36") as refusal:
+        drawn_up(survey(), str(cfg))
+    assert cfg.read_text().splitlines()[refusal.value.line - 1] == "filters=60"
+    cfg.write_text(text.replace("filters=255", "filters=36"))
+    _, adapted = drawn_up(survey(), str(cfg))
+    assert [adapted.layers[head - 1].filters for head in adapted.heads] == [24, 24]
+    assert (adapted.net.width, adapted.net.height) == (416, 416)
+
+
+def test_the_probe_reports_progress_and_a_speed(monkeypatch):
+    monkeypatch.setattr("darkloom.training.speed.PROBE_S", 0)
+    activities = []
+    speed = measure_speed("cpu", 1, lambda activity, *_: activities.append(activity))
+    assert 0 < speed < math.inf and "Measuring this computer's speed" in activities

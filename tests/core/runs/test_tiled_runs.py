@@ -1,0 +1,51 @@
+import cv2
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from darkloom import Detector
+from darkloom.datasets.records import Annotation, Dataset, Picture, Split
+from darkloom.evaluation.pictures import score_pictures
+from darkloom.inference.tiling import Tiling, is_cut_off
+from darkloom.runs.monitor import RunMonitor
+from darkloom.runs.worker import work
+from darkloom.vision.boxes import Box
+from support.runs import tiny_run
+
+SIDES = st.integers(1, 5000)
+
+
+@given(SIDES, SIDES, st.integers(2, 8), st.floats(0, 1), st.floats(0, 1))
+def test_any_small_object_is_whole_in_some_tile(width, height, across, x, y):
+    tiling = Tiling(across)
+    whole, *tiles = tiling.views(width, height)
+    assert whole == (0, 0, width, height) and len(tiles) <= across**2
+    sides = np.floor(0.15 * np.array(tiling.tile_size(width, height)))
+    corner = np.array([x, y]) * ((width, height) - sides)
+    box = np.array([[*corner, *(corner + sides)]])
+    assert min(sides) < 10 or not all(is_cut_off(box, tile, (width, height)) for tile in tiles)
+    assert np.min(tiles, axis=0)[:2].tolist() == [0, 0]
+    assert np.max(tiles, axis=0)[2:].tolist() == [width, height]
+
+
+def specks(folder, seed):
+    """Squares that shrink to under four pixels when the whole picture meets the network."""
+    random, pixels, labels = np.random.default_rng(seed), np.zeros((360, 480, 3), np.uint8), []
+    for cell in random.choice(12, 5, replace=False):
+        left, top = (120 * np.array([cell % 4, cell // 4]) + random.integers(0, 90, 2)).tolist()
+        pixels[top : top + 24, left : left + 24] = 200
+        labels.append(Annotation(Box(left, top, left + 24, top + 24), 0))
+    cv2.imwrite(file := str(folder / f"{seed}.png"), pixels)
+    split = Split.TRAIN if seed < 10 else Split.VAL
+    return Picture(file, 480, 360, split, annotations=tuple(labels))
+
+
+def test_a_tiled_run_trains_validates_and_detects_in_tiles(tmp_path):
+    dataset = Dataset(("speck",), tuple(specks(tmp_path, seed) for seed in range(13)))
+    run = tiny_run(tmp_path, dataset, steps=400, tiles=True, rate=0.01)
+    assert work(run).reason == "finished"
+    assert RunMonitor(run).history.best.scores.map50 > 0.9
+    detector, held_out = Detector.load(run.folder), dataset.labelled(Split.VAL)
+    assert score_pictures(detector.detect, held_out, dataset.classes).map50 > 0.9
+    detector.tiling = None
+    assert score_pictures(detector.detect, held_out, dataset.classes).map50 < 0.6
