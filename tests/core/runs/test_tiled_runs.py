@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 
 from darkloom import Detector
 from darkloom.datasets.records import Annotation, Dataset, Picture, Split
-from darkloom.evaluation.pictures import score_pictures
 from darkloom.inference.tiling import Tiling, is_cut_off
 from darkloom.runs.monitor import RunMonitor
 from darkloom.runs.worker import work
 from darkloom.vision.boxes import Box
 from support.runs import tiny_run
+from support.scoring import score_pictures
 
 SIDES = st.integers(1, 5000)
 

@@ -23,9 +23,9 @@ from darkloom.runs.monitor import RunMonitor, RunState
 from darkloom.runs.request import Settings
 from darkloom.runs.worker import work
 from darkloom.training.recipe import RecipeTrainer
-from support.scoring import score_pictures
 from support.blocks import COLOURS, blocks_dataset
 from support.runs import TINY_CFG, tiny_run
+from support.scoring import score_pictures
 
 real_step = RecipeTrainer.step
 
