@@ -7,13 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from darkloom import darknet
     from darkloom.errors import DarkloomError
     from darkloom.inference.detection import Detection
     from darkloom.inference.detector import Detector
     from darkloom.models.network import Network
     from darkloom.training.trainer import Trainer
 
-__all__ = ["DarkloomError", "Detection", "Detector", "Network", "Trainer"]
+__all__ = ["DarkloomError", "Detection", "Detector", "Network", "Trainer", "darknet"]
 
 _MODULES = {
     "DarkloomError": "errors",
@@ -25,6 +26,8 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "darknet":
+        return import_module("darkloom.darknet")
     if name not in _MODULES:
         raise AttributeError(f"module 'darkloom' has no attribute {name!r}")
     return getattr(import_module(f"darkloom.{_MODULES[name]}"), name)

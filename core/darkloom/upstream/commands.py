@@ -1,0 +1,85 @@
+"""Choosing the command, and sorting its flags into those used, idle and refused."""
+
+from collections.abc import Callable, Sequence
+
+from darkloom.errors import DarkloomError
+from darkloom.layers.options import suggestion
+from darkloom.upstream import (
+    anchors,
+    detector_map,
+    detector_test,
+    detector_valid,
+    weights_tools,
+)
+from darkloom.upstream.arguments import Command, bind, flags_of, split_flags, usage
+from darkloom.upstream.host import Host, LiveRequest, say, tell
+
+COMMANDS: dict[str, Command] = {
+    "detector test": detector_test.test,
+    "detector map": detector_map.mean_average_precision,
+    "detector valid": detector_valid.valid,
+    "detector recall": detector_valid.recall,
+    "detector calc_anchors": anchors.calc_anchors,
+    "detect": detector_test.detect,
+    "partial": weights_tools.partial,
+    "average": weights_tools.average,
+}
+
+_NO_PORTS = "Darkloom opens no network connections for its results"
+REFUSED = {
+    "-mjpeg_port": f"{_NO_PORTS}. See chart.png, or use -out_filename",
+    "-json_port": f"{_NO_PORTS}. Use -json_file_output",
+    "-http_post_host": f"{_NO_PORTS}. Use -json_file_output",
+    "-benchmark_layers": "layers are fused, so they cannot be timed one by one",
+    "-cuda_debug_sync": "it serves Darknet's own CUDA code",
+    "-dontuse_opencv": "pictures are always decoded by OpenCV",
+}
+# For these, whether a value follows.
+_DEVICE_FLAGS = {"-i": True, "-gpus": True, "-nogpu": False}
+_IDLE_EVERYWHERE = {"-avgframes": True, "-show": False}
+_QUIETLY_IDLE = "-dont_show"
+
+
+def run(words: Sequence[str], show_live: Callable[[LiveRequest], None]) -> None:
+    """`words` are what follows `darknet` on its command line."""
+    if not words or words[0] in ("-h", "-help", "--help"):
+        return say("\n".join(usage(name, command) for name, command in COMMANDS.items()))
+    arguments, flags = split_flags(words, _takes_value)
+    name = _command_name(arguments)
+    command, host = COMMANDS[name], Host(_device(flags), show_live)
+    if "--help" in flags:
+        return say(usage(name, command))
+    for flag in [flag for flag in flags if flag not in flags_of(command)]:
+        if flag not in (*_DEVICE_FLAGS, _QUIETLY_IDLE):
+            tell(f"{flag} has no effect on `{name}`.")
+        del flags[flag]
+    positionals, keywords = bind(name, command, arguments[len(name.split()) :], flags)
+    return command(host, *positionals, **keywords)
+
+
+def _takes_value(flag: str) -> bool:
+    known = {**_DEVICE_FLAGS, **_IDLE_EVERYWHERE, "--help": False}
+    for command in COMMANDS.values():
+        known |= {name: it.annotation is not bool for name, it in flags_of(command).items()}
+    if flag in REFUSED:
+        raise DarkloomError(f"{flag} is not supported: {REFUSED[flag]}.")
+    if flag not in known:
+        raise DarkloomError(f"There is no flag {flag}.{suggestion(flag, known)}")
+    return known[flag]
+
+
+def _command_name(arguments: Sequence[str]) -> str:
+    for name in COMMANDS:
+        if name.split() == arguments[: len(name.split())]:
+            return name
+    has_group = any(name.split()[:-1] == arguments[:1] for name in COMMANDS)
+    asked = " ".join(arguments[: 1 + has_group])
+    raise DarkloomError(f"`{asked}` is not supported. The commands are: {', '.join(COMMANDS)}.")
+
+
+def _device(flags: dict[str, str | None]) -> str:
+    for flag in ("-i", "-gpus"):
+        if flags.get(flag, "0") not in ("0", "-1"):
+            given = f"{flag} {flags[flag] or ''}".strip()
+            raise DarkloomError(f"{given} is not supported. Give 0 for the best device or -1.")
+    return "cpu" if "-nogpu" in flags or "-1" in (flags.get("-i"), flags.get("-gpus")) else "auto"

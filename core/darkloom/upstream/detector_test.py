@@ -1,0 +1,103 @@
+"""`detector test` and `detect`."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from darkloom.files import write_bytes
+from darkloom.inference.decoding import Candidates
+from darkloom.inference.drawing import draw_detections
+from darkloom.models.files import find_model
+from darkloom.upstream.arguments import Fraction
+from darkloom.upstream.box_labels import label_path
+from darkloom.upstream.data_file import DataFile
+from darkloom.upstream.finder import HIERARCHY_THRESHOLD, Finder
+from darkloom.upstream.host import Host, make_folder, say, tell, write_lines
+from darkloom.upstream.prompt import asked_pictures
+from darkloom.upstream.reports import (
+    Object,
+    as_detections,
+    frame_json,
+    json_array,
+    objects_in,
+    place_text,
+)
+from darkloom.vision.pictures import Pixels, encode_picture
+
+PREDICTIONS = Path("predictions.jpg")
+COCO_DATA = Path("cfg/coco.data")
+
+
+def test(
+    host: Host,
+    data: Path,
+    cfg: Path,
+    weights: Path,
+    picture: str | None = None,
+    *,
+    thresh: Fraction = 0.25,
+    hier: Fraction = HIERARCHY_THRESHOLD,
+    letter_box: bool = False,
+    ext_output: bool = False,
+    out: Path | None = None,
+    save_labels: bool = False,
+    dont_show: bool = False,
+) -> None:
+    finder = Finder.load(host, DataFile(data).names_file(), cfg, weights)
+    find = partial(finder.find, threshold=thresh, letter_box=letter_box, hier=hier)
+    _test(find, finder.names, picture, ext_output, out, save_labels, dont_show)
+
+
+def detect(
+    host: Host,
+    cfg: Path,
+    weights: Path,
+    picture: str | None = None,
+    *,
+    thresh: Fraction = 0.24,
+    ext_output: bool = False,
+    out: Path | None = None,
+    dont_show: bool = False,
+) -> None:
+    """With COCO's names or, outside Darknet's own folder, those beside the cfg."""
+    has_coco = COCO_DATA.exists()
+    names = DataFile(COCO_DATA).names_file() if has_coco else find_model(cfg, weights).names
+    finder = Finder.load(host, names, cfg, weights)
+    find = partial(finder.find, threshold=thresh)
+    _test(find, finder.names, picture, ext_output, out, False, dont_show)
+
+
+def _test(
+    find: Callable[[Pixels], Candidates],
+    names: Sequence[str],
+    picture: str | None,
+    ext_output: bool,
+    out: Path | None,
+    save_labels: bool,
+    dont_show: bool,
+) -> None:
+    with json_array(out) as results:
+        for number, (name, pixels) in enumerate(asked_pictures(picture), start=1):
+            size, start = (pixels.shape[1], pixels.shape[0]), time.perf_counter()
+            found = find(pixels)
+            elapsed_ms, shown = (time.perf_counter() - start) * 1000, objects_in(found, names)
+            # The files first: a program that reads our output may open them at once.
+            drawn = draw_detections(pixels, as_detections(shown, names, size))
+            write_bytes(PREDICTIONS, encode_picture(drawn, ".jpg"))
+            if save_labels:
+                _save_labels(Path(name.replace("\\", "/")), objects_in(found))
+            results.add(frame_json(number, name, shown, names))
+            say(f"{name}: Predicted in {elapsed_ms:f} milli-seconds.")
+            for it in shown:
+                place = place_text(it.in_pixels(size)) if ext_output else ""
+                say("\n".join(f"{names[n]}: {score:.0%}{place}" for n, score in it.scores.items()))
+            if not dont_show:
+                tell(f"The boxes are drawn in {PREDICTIONS}.")
+
+
+def _save_labels(picture: Path, objects: Sequence[Object]) -> None:
+    file = label_path(picture)
+    make_folder(file.parent)
+    lines = (f"{next(iter(it.scores))} " + " ".join(f"{n:.4f}" for n in it.box) for it in objects)
+    write_lines(file, lines)

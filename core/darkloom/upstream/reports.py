@@ -1,0 +1,93 @@
+"""One picture's detections in the forms that scripts parse."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from darkloom.files import atomic_write
+from darkloom.inference.decoding import Candidates
+from darkloom.inference.detection import Detection
+from darkloom.vision.boxes import Box
+
+_HIDDEN = "dont_show"
+
+
+class Object(NamedTuple):
+    """A box's centre and size as fractions of the picture, and its classes, best first."""
+
+    box: tuple[float, float, float, float]
+    scores: dict[int, float]
+
+    def in_pixels(self, size: tuple[int, int]) -> Box:
+        return Box.around(*self.box).scaled(*size)
+
+
+def objects_in(found: Candidates, hidden: Sequence[str] = ()) -> list[Object]:
+    """From left to right. Given the names, leaves out the classes that ask for it."""
+    scores = found.scores.copy()
+    scores[:, [n for n, name in enumerate(hidden) if name.startswith(_HIDDEN)]] = 0
+    objects = []
+    for row in np.flatnonzero(scores.any(axis=1)):
+        classes = sorted(np.flatnonzero(scores[row]).tolist(), key=lambda n: -scores[row, n])
+        x, y, width, height = found.boxes[row].tolist()
+        objects.append(Object((x, y, width, height), {n: float(scores[row, n]) for n in classes}))
+    return sorted(objects, key=lambda it: it.box[0] - it.box[2] / 2)
+
+
+def as_detections(
+    objects: Iterable[Object], names: Sequence[str], size: tuple[int, int]
+) -> list[Detection]:
+    return [
+        Detection(names[class_id], class_id, score, it.in_pixels(size).clipped(*size))
+        for it in objects
+        for class_id, score in it.scores.items()
+    ]
+
+
+def place_text(box: Box) -> str:
+    sides = f"width: {box.width:4.0f}   height: {box.height:4.0f}"
+    return f"\t(left_x: {box.left:4.0f}   top_y: {box.top:4.0f}   {sides})"
+
+
+def frame_json(
+    number: int, filename: str | None, objects: Iterable[Object], names: Sequence[str]
+) -> str:
+    """Laid out as Darknet's, since many scripts read it line by line."""
+    entries = [
+        f'  {{"class_id":{class_id}, "name":{json.dumps(names[class_id])}, '
+        f'"relative_coordinates":{{"center_x":{x:f}, "center_y":{y:f}, '
+        f'"width":{width:f}, "height":{height:f}}}, "confidence":{score:f}}}'
+        for (x, y, width, height), scores in objects
+        for class_id, score in scores.items()
+    ]
+    source = "" if filename is None else f' "filename":{json.dumps(filename)}, \n'
+    listed = ", \n".join(entries)
+    return f'{{\n "frame_id":{number}, \n{source} "objects": [ \n{listed}\n ] \n}}'
+
+
+class JsonArray:
+    """Writes elements as they come, so that a long video takes no memory."""
+
+    def __init__(self, file: BinaryIO | None) -> None:
+        self._file, self._separator = file, ""
+
+    def add(self, element: str) -> None:
+        if self._file:
+            self._file.write(f"{self._separator}{element}".encode())
+        self._separator = ", \n"
+
+
+@contextmanager
+def json_array(path: Path | None) -> Iterator[JsonArray]:
+    """Without a path, nothing is written."""
+    if path is None:
+        yield JsonArray(None)
+        return
+    with atomic_write(path) as file:
+        file.write(b"[\n")
+        yield JsonArray(file)
+        file.write(b"\n]\n")
