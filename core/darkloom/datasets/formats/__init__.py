@@ -21,7 +21,7 @@ from darkloom.datasets.formats import (
 )
 from darkloom.datasets.formats.class_lists import find_class_lists
 from darkloom.datasets.formats.collector import Collector, Place, is_storable
-from darkloom.datasets.formats.output import Output, new_output
+from darkloom.datasets.formats.output import Output, new_folder
 from darkloom.datasets.formats.signs import glimpse
 from darkloom.datasets.formats.source import Source
 from darkloom.datasets.formats.unread import UnreadLabels, find_unread
@@ -172,7 +172,8 @@ def export_dataset(
     """Write labels and pictures into a folder that is new or empty."""
     write = FORMATS[_checked(format, FORMAT_NAMES)].write
     assert write
-    with new_output(folder, on_progress) as output:
+    with new_folder(folder) as draft:
+        output = Output(draft, on_progress)
         pictures = tuple(p if p.split else replace(p, split=Split.TRAIN) for p in dataset.pictures)
         write(replace(dataset, pictures=pictures), output)
         if not output.pictures:

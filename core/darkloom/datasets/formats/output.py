@@ -100,8 +100,8 @@ def _as_any_tool_reads_it(picture: Picture) -> tuple[bytes, str]:
 
 
 @contextmanager
-def new_output(folder: Path, on_progress: OnProgress) -> Iterator[Output]:
-    """Files appear in `folder` only when all are written."""
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Yields a draft, whose files appear in `folder` only when all are written."""
     is_new = not folder.exists()
     if not is_new and not (
         folder.is_dir() and all(p.name == ".DS_Store" for p in folder.iterdir())
@@ -109,7 +109,7 @@ def new_output(folder: Path, on_progress: OnProgress) -> Iterator[Output]:
         raise FileError(folder, "is not empty, and nothing is overwritten. Name a new folder.")
     draft = make_folder(make_folder(folder) / f".{uuid.uuid4().hex[:12]}.part")
     try:
-        yield Output(draft, on_progress)
+        yield draft
         for path in list(draft.iterdir()):
             path.rename(folder / path.name)
     except OSError as error:

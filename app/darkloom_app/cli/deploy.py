@@ -1,0 +1,22 @@
+"""`darkloom deploy`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from darkloom_app.cli.console import say, showing_progress
+
+
+def command(
+    run: Annotated[str, typer.Argument(help="A run's folder, a pretrained model's name or a cfg.")],
+    out: Annotated[Path, typer.Argument(help="A folder that is new or empty.")],
+    weights: Annotated[Path | None, typer.Option(help="Export these weights instead.")] = None,
+    names: Annotated[Path | None, typer.Option(help="Class names, one on each line.")] = None,
+) -> None:
+    """Write a folder that runs a detector elsewhere: ONNX, Darknet's files and an example."""
+    from darkloom.runs.deployment import deploy
+
+    with showing_progress() as on_progress:
+        deployment = deploy(run, out, weights, names, on_progress)
+    say(f"Exported to {out}, with a threshold of {deployment.threshold:g}. {deployment.sentence}")

@@ -1,0 +1,46 @@
+"""The button that writes a run's detector into a folder that runs elsewhere."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+from PySide6.QtCore import QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QFileDialog
+
+from darkloom.datasets.file_names import portable_name
+from darkloom.progress import OnProgress
+from darkloom.runs.folder import Run
+from darkloom_app.widgets.controls import Button
+from darkloom_app.widgets.messages import Offer, Toasts
+from darkloom_app.wording import short_path
+
+_TIP = "Write the model as ONNX and as Darknet's files, with an example script and a report"
+
+
+class ExportButton(Button):
+    """`model` gives the chosen run's folder, cfg or pretrained model's name, if there is one."""
+
+    def __init__(self, toasts: Toasts, model: Callable[[], Path | str | None]) -> None:
+        super().__init__("Export model", self._ask_where_to, icon="export", tip=_TIP)
+        self._toasts, self._model = toasts, model
+
+    def _ask_where_to(self) -> None:
+        model = self._model()
+        if model and (parent := QFileDialog.getExistingDirectory(self, "Export into a folder")):
+            self._toasts.run("Exporting", partial(_export, model, Path(parent)), self._announce)
+
+    def _announce(self, result: tuple[Path, str]) -> None:
+        out, sentence = result
+        show = Offer("Show", partial(QDesktopServices.openUrl, QUrl.fromLocalFile(out)))
+        self._toasts.tell(f"Exported to {short_path(out)}. {sentence}", show)
+
+
+def _export(model: Path | str, parent: Path, on_progress: OnProgress) -> tuple[Path, str]:
+    from darkloom.runs.deployment import deploy  # ONNX is slow to load.
+
+    title = portable_name(Run(Path(model)).title().removesuffix(".cfg"))
+    names = (f"{title} export" + f" {n}" * (n > 1) for n in count(1))
+    out = next(path for name in names if not (path := parent / name).exists())
+    return out, deploy(model, out, on_progress=on_progress).sentence

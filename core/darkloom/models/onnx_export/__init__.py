@@ -1,0 +1,85 @@
+"""A detector as an ONNX model. It is made from the graph's ops, so it knows no layer by name."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from onnx import ModelProto, TensorProto, ValueInfoProto, helper
+
+from darkloom.errors import FileError
+from darkloom.graph import passes
+from darkloom.graph.request import Passes
+from darkloom.graph.values import Origin, Value
+from darkloom.layers.architecture import Architecture
+from darkloom.models.network import Network
+from darkloom.models.onnx_export.heads import FIELDS, ROWS, Decoded, decode_head
+from darkloom.models.onnx_export.ops import translate
+from darkloom.models.onnx_export.tensors import OPSET, Nodes, Tensor, Unexportable, join
+
+INPUT_NAME = "image"
+MAX_PARAMETERS = 500_000_000
+"""An ONNX file cannot be larger than 2 GB."""
+
+
+def to_onnx(network: Network, metadata: Mapping[str, str]) -> ModelProto:
+    """For one picture of the cfg's size. `boxes` are corners in pixels of that input."""
+    architecture, nodes = network.architecture, Nodes()
+    net, graph = architecture.net, architecture.graph
+    if network.store.size > MAX_PARAMETERS:
+        raise FileError(architecture.cfg.path, "has more weights than fit in an ONNX file, 2 GB.")
+    producers = {op.output: op for op in graph.ops}
+    logits = {index: producers[graph.outputs[index]].inputs[0] for index in architecture.heads}
+    tensors, heads = translate_network(network, list(logits.values()), nodes), []
+    for (index, value), tensor in zip(logits.items(), tensors, strict=True):
+        with _layer(architecture, graph.outputs[index].origin, nodes):
+            head = architecture.heads[index].head(net.width, net.height)
+            heads.append(decode_head(head, tensor, value.shape))
+    _add_outputs(nodes, heads, (net.width, net.height))
+    count = sum(head.rows for head in heads)
+    shapes = {"boxes": (1, count, 4), "scores": (1, count, head.classes)}
+    model = assemble(nodes, (1, net.channels, net.height, net.width), shapes)
+    helper.set_model_props(model, dict(metadata))
+    return model
+
+
+def translate_network(network: Network, wanted: Sequence[Value], nodes: Nodes) -> list[Tensor]:
+    """Add the nodes that compute these values, with batch normalisation folded away."""
+    graph = network.architecture.graph
+    ops = passes.fuse(passes.prune(graph.ops, wanted), set(wanted), set(), Passes(fuse=False))
+    tensors = {graph.input: Tensor(nodes, INPUT_NAME)}
+    with network.lock:
+        for op in ops:
+            with _layer(network.architecture, op.output.origin, nodes):
+                tensors[op.output] = translate(op, [tensors[x] for x in op.inputs], network.store)
+    return [tensors[value] for value in wanted]
+
+
+def assemble(
+    nodes: Nodes, input_shape: Sequence[int], output_shapes: Mapping[str, Sequence[int]]
+) -> ModelProto:
+    def described(name: str, shape: Sequence[int]) -> ValueInfoProto:
+        return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
+
+    inputs = [described(INPUT_NAME, input_shape)]
+    outputs = [described(name, shape) for name, shape in output_shapes.items()]
+    graph = helper.make_graph(nodes.nodes, "detector", inputs, outputs, nodes.constants)
+    opsets = [helper.make_opsetid("", OPSET)]
+    return helper.make_model_gen_version(graph, opset_imports=opsets, producer_name="Darkloom")
+
+
+def _add_outputs(nodes: Nodes, heads: list[Decoded], size: tuple[int, int]) -> None:
+    nodes.scope = "output"
+    centres = join([head.centres for head in heads], ROWS) * size
+    halves = join([head.sizes for head in heads], ROWS) * [side / 2 for side in size]
+    nodes.add("Concat", centres - halves, centres + halves, axis=FIELDS, name="boxes")
+    nodes.add("Concat", *(head.scores for head in heads), axis=ROWS, name="scores")
+
+
+@contextmanager
+def _layer(architecture: Architecture, origin: Origin, nodes: Nodes) -> Iterator[None]:
+    nodes.scope = f"{origin.layer}_{origin.section}"
+    try:
+        yield
+    except Unexportable as error:
+        cause = f", because of {error}" if str(error) else ""
+        problem = f"layer {origin.layer}, [{origin.section}], cannot be exported to ONNX{cause}."
+        raise FileError(architecture.cfg.path, problem, origin.line) from error

@@ -1,0 +1,84 @@
+"""The page that goes with a deployed detector, for whoever has to build on it."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from darkloom.datasets.records import Split
+from darkloom.evaluation.scores import Scores
+from darkloom.inference.detector import Detector
+from darkloom.inference.export_check import Agreement
+
+_HEADINGS = {
+    Split.TEST: ("Test scores", "Training never saw these pictures."),
+    Split.VAL: ("Validation scores", "These pictures chose the weights, so they flatter a little."),
+}
+
+
+def format_report(
+    title: str,
+    detector: Detector,
+    threshold: float,
+    scores: Mapping[Split, Scores],
+    agreement: Agreement,
+) -> str:
+    parts = [
+        f"# {_plain(title)}",
+        "```\npip install onnxruntime opencv-python\npython detect.py photo.jpg\n```",
+        f"Threshold: {threshold:g}. A lower one misses less, and raises more false alarms.",
+        *(part for split in _HEADINGS if split in scores for part in _scores(split, scores[split])),
+        *([] if scores else ["There are no scores, as no labelled pictures came with the model."]),
+        "## model.onnx",
+        "\n".join(_interface(detector)),
+        "`detect.py` keeps the boxes above the threshold and suppresses those that overlap. Its "
+        "settings, and the class names, are JSON values in the model's metadata.",
+        "## Check",
+        agreement_sentence(agreement),
+        f"Before any threshold, no score differed by more than {agreement.score_gap:.1g}, and no "
+        f"corner by more than {agreement.corner_gap:.1g} of the picture's or the box's size.",
+        "`model.cfg`, `model.weights` and `model.names` are the same model as Darknet's files.",
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def agreement_sentence(agreement: Agreement) -> str:
+    start = f"ONNX Runtime agreed with Darkloom on sample pictures ({agreement.pictures})"
+    if not agreement.boxes:
+        return f"{start}, though no box on them was above the threshold."
+    ties = "" if agreement.same_boxes == agreement.boxes else " Rounding chose among the others."
+    return f"{start}, with {agreement.same_boxes} of {agreement.boxes} boxes the same.{ties}"
+
+
+def _interface(detector: Detector) -> Iterator[str]:
+    net = detector.network.architecture.net
+    shape = f"1 × {net.channels} × {net.height} × {net.width}"
+    colours = "grey" if net.channels == 1 else "RGB"
+    fit = "fitted between bars of 0.5" if net.letter_box else "stretched to fit"
+    yield "| Name | Shape | Holds |\n|---|---|---|"
+    yield f"| `image` | {shape} | {colours}, 0 to 1, {fit} |"
+    yield "| `boxes` | 1 × N × 4 | left, top, right and bottom, in pixels of `image` |"
+    yield f"| `scores` | 1 × N × {len(detector.names)} | for each class in `model.names`, 0 to 1 |"
+    if detector.tiling:
+        tiles = f"tiles, {detector.tiling.across} along its longer side"
+        yield f"\nRun it on the whole picture and on {tiles}, as `detect.py` does."
+
+
+def _scores(split: Split, scores: Scores) -> Iterator[str]:
+    heading, caveat = _HEADINGS[split]
+    yield f"## {heading}"
+    yield (
+        f"mAP@0.5 is {scores.map50:.3f} and mAP@0.5:0.95 is {scores.map50_95:.3f}. "
+        f"Pictures: {scores.pictures:,}. {caveat} "
+        f"At a threshold of {scores.threshold:g}: {scores.sentence}"
+    )
+    rows = ["| Class | AP@0.5 | AP@0.5:0.95 | Found | Missed | False alarms |", "|---" * 6 + "|"]
+    for one in scores.classes:
+        precisions = ("–" if ap is None else f"{ap:.3f}" for ap in (one.ap50, one.ap50_95))
+        cells = _plain(one.name), *precisions, one.found, one.missed, one.false_alarms
+        rows.append("".join(f"| {cell} " for cell in cells) + "|")
+    yield "\n".join(rows)
+    yield from map(_plain, scores.notes)
+
+
+def _plain(text: str) -> str:
+    """So that Markdown shows it as it is."""
+    return re.sub(r"([\\`*_\[\]<>|&~])", r"\\\1", text)

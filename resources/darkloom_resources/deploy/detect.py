@@ -1,0 +1,118 @@
+"""Find objects with the model.onnx beside this file. Copy it into your program, or import it.
+
+pip install onnxruntime opencv-python
+python detect.py photo.jpg [more.jpg ...]
+"""
+
+import json
+import math
+import sys
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import onnxruntime  # type: ignore[import-untyped, unused-ignore]
+
+MODEL = Path(__file__).with_name("model.onnx")
+
+
+class Detector:
+    def __init__(self, model: Path = MODEL) -> None:
+        self.session = onnxruntime.InferenceSession(str(model), providers=["CPUExecutionProvider"])
+        _, self.channels, self.height, self.width = self.session.get_inputs()[0].shape
+        metadata = self.session.get_modelmeta().custom_metadata_map
+        self.settings = {key: json.loads(value) for key, value in metadata.items()}
+
+    def detect(self, picture: Any, threshold: float | None = None) -> list[dict[str, Any]]:
+        """The objects in a BGR picture, best first. Boxes are left, top, right and bottom."""
+        threshold = self.settings["threshold"] if threshold is None else threshold
+        boxes, classes, scores = self.propose(picture, threshold)
+        size = np.tile(picture.shape[1::-1], 2)
+        waiting, found = np.argsort(-scores, kind="stable")[: self.settings["most_boxes"]], []
+        while len(waiting):  # Of boxes that show the same object, only the best is kept.
+            best, rest = waiting[0], waiting[1:]
+            overlaps = self.overlap(boxes[best] / size, boxes[rest] / size)
+            waiting = rest[(classes[rest] != classes[best]) | (overlaps <= self.settings["nms"])]
+            xyxy, id = boxes[best].clip(0, size).tolist(), int(classes[best])
+            if xyxy[0] < xyxy[2] and xyxy[1] < xyxy[3]:
+                label, score = self.settings["names"][id], float(scores[best])
+                found.append({"label": label, "class_id": id, "score": score, "xyxy": xyxy})
+        return found
+
+    def propose(self, picture: Any, threshold: float) -> list[Any]:
+        """Boxes, classes and scores, from the whole picture and from any tiles."""
+        size, parts = np.array(picture.shape[1::-1]), []
+        for near, far in [(0 * size, size), *self.tiles(size)]:
+            boxes, scores = self.look(picture[near[1] : far[1], near[0] : far[0]])
+            boxes += np.tile(near, 2)
+            # An object that a tile's edge cuts off is seen whole in another view.
+            margin = self.settings["tile_margin"] * (far - near)
+            cut = (boxes[:, :2] < near + margin) & (near > 0)
+            cut |= (boxes[:, 2:] > far - margin) & (far < size)
+            rows, classes = np.nonzero((scores > threshold) & ~cut.any(axis=1)[:, None])
+            parts.append((boxes[rows], classes, scores[rows, classes]))
+        return [np.concatenate(part) for part in zip(*parts, strict=True)]
+
+    def look(self, picture: Any) -> tuple[Any, Any]:
+        """Every box that the model predicts, in the picture's pixels, with its class scores."""
+        size, room = np.array(picture.shape[1::-1]), np.array([self.width, self.height])
+        fitted = room
+        if self.settings["letterbox"]:
+            tight = np.argmin(room / size)
+            fitted = np.maximum(size * room[tight] // size[tight], 1)
+        colours = cv2.COLOR_BGR2GRAY if self.channels == 1 else cv2.COLOR_BGR2RGB
+        pixels = np.atleast_3d(cv2.cvtColor(resize(picture, *fitted.tolist()), colours))
+        image = np.full((1, self.channels, self.height, self.width), 0.5, np.float32)
+        (left, top), (across, down) = (room - fitted) // 2, fitted
+        image[0, :, top : top + down, left : left + across] = pixels.transpose(2, 0, 1) / 255
+        boxes, scores = self.session.run(["boxes", "scores"], {"image": image})
+        return (boxes[0] - np.tile(room - fitted, 2) / 2) * np.tile(size / fitted, 2), scores[0]
+
+    def tiles(self, size: Any) -> list[tuple[Any, Any]]:
+        """The first and last corner of each, if the model was trained to see small objects so."""
+        if not (tiling := self.settings["tiling"]):
+            return []
+        across, shared = tiling["across"], tiling["overlap"]
+        tile = np.minimum(math.ceil(max(size) / (across - (across - 1) * shared)), size)
+        counts = 1 + np.ceil((size - tile) / (tile * (1 - shared)) - 1e-6).astype(int)
+        xs, ys = (np.linspace(0, size[i] - tile[i], counts[i]).round().astype(int) for i in (0, 1))
+        return [(np.array([x, y]), tile + np.array([x, y])) for y in ys for x in xs]
+
+    def overlap(self, box: Any, others: Any) -> Any:
+        """Intersection over union, less a share for the distance if the model asks for that."""
+        low, high = np.minimum(box, others), np.maximum(box, others)
+        shared = (low[:, 2:] - high[:, :2]).clip(0).prod(axis=1)
+        areas = (box[2:] - box[:2]).prod() + (others[:, 2:] - others[:, :2]).prod(axis=1)
+        iou = shared / np.maximum(areas - shared, 1e-30)
+        if self.settings["nms_beta"] is None:
+            return iou
+        apart = ((box[:2] + box[2:] - others[:, :2] - others[:, 2:]) ** 2).sum(axis=1) / 4
+        diagonal = ((high[:, 2:] - low[:, :2]) ** 2).sum(axis=1)
+        return iou - (apart / np.maximum(diagonal, 1e-30)) ** self.settings["nms_beta"]
+
+
+def resize(picture: Any, width: int, height: int) -> Any:
+    """In steps, as in training, since one large step would skip most pixels."""
+    is_huge = picture.shape[1] >= 8 * width and picture.shape[0] >= 8 * height
+    while True:
+        sides = list(zip(picture.shape[1::-1], (width, height), strict=True))
+        halved = [side // 2 if side % 2 == 0 and side > 2 * goal else side for side, goal in sides]
+        if halved == [side for side, _ in sides]:
+            break
+        picture = cv2.resize(picture, halved)
+    if is_huge or any(side > 2 * goal for side, goal in sides):
+        picture = cv2.resize(picture, list(map(min, sides)), interpolation=cv2.INTER_AREA)
+    return cv2.resize(picture, (width, height))
+
+
+def read(path: str) -> Any:
+    """Unlike cv2.imread, this opens any file name on Windows."""
+    data = np.fromfile(path, np.uint8) if Path(path).is_file() else np.zeros(0, np.uint8)
+    picture = cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
+    return sys.exit(f"{path} cannot be read as a picture.") if picture is None else picture
+
+
+if __name__ == "__main__":
+    sources, detector = sys.argv[1:] or sys.exit(__doc__), Detector()
+    print(json.dumps([{"source": s, "detections": detector.detect(read(s))} for s in sources]))
