@@ -18,7 +18,8 @@ NOTES_OF_A_KIND = 10
 def command(
     project: Annotated[Path, typer.Argument(help="The project's folder. It is made if new.")],
     source: Annotated[
-        Path, typer.Argument(help="A folder or zip of pictures and labels, or one label file.")
+        Path,
+        typer.Argument(help="A folder or zip of pictures and labels, a label file or a video."),
     ],
     format: Annotated[
         str | None,
@@ -27,21 +28,25 @@ def command(
             "csv, or folder for pictures only. Default: detected."
         ),
     ] = None,
+    fps: Annotated[float, typer.Option(help="For a video: frames to take each second.")] = 1.0,
+    keep_blurred: Annotated[
+        bool, typer.Option("--keep-blurred", help="For a video: take blurred frames too.")
+    ] = False,
+    keep_similar: Annotated[
+        bool, typer.Option("--keep-similar", help="For a video: take near-identical frames too.")
+    ] = False,
 ) -> None:
     """Add pictures and their labels to a project. The pictures stay where they are."""
     from darkloom.datasets.formats import UnreadLabels
-    from darkloom.datasets.formats.archives import unpacked
     from darkloom.project.importing import import_source
     from darkloom.project.library import open_or_create
     from darkloom.project.sidecars import update_sidecars
+    from darkloom.vision.frame_picking import Picking
 
+    picking = Picking(fps, not keep_blurred, not keep_similar)
     try:
-        with (
-            open_or_create(project) as opened,
-            showing_progress() as on_progress,
-            unpacked(source, opened.media_folder, on_progress) as folder,
-        ):
-            report = import_source(opened, folder, format, on_progress)
+        with open_or_create(project) as opened, showing_progress() as on_progress:
+            report = import_source(opened, source, format, on_progress, picking)
     except UnreadLabels as unread:
         advice = "To import only the pictures, add --format folder."
         raise FileError(unread.path, f"{unread.problem} {advice}") from unread

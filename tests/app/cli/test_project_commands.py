@@ -1,11 +1,13 @@
 import json
 import shutil
 
+import cv2
 import pytest
 from typer.testing import CliRunner
 
 from darkloom.datasets.formats import FORMAT_NAMES
 from darkloom_app.cli import app
+from support.blocks import draw_blocks
 from support.labels import lay_out, numbered
 
 
@@ -40,6 +42,16 @@ def test_a_zip_is_unpacked_into_the_project_once(tmp_path, source):
     assert "10 pictures, 10 boxes" in run("import", tmp_path / "p", archive).stdout
     assert "0 pictures, 0 boxes and 0 classes" in run("import", tmp_path / "p", archive).stdout
     assert len(list((tmp_path / "p/media").rglob("*.jpg"))) == 10
+
+
+def test_a_videos_frames_are_taken_at_the_rate_asked_for(tmp_path):
+    video = cv2.VideoWriter(tmp_path / "still.avi", cv2.VideoWriter.fourcc(*"MJPG"), 10, (120, 90))
+    for _ in range(20):
+        video.write(draw_blocks(0)[0])
+    video.release()
+    command = "import", tmp_path / "p", tmp_path / "still.avi", "--fps"
+    assert run(*command, 0).exit_code == 2
+    assert "Added 4 " in run(*command, 2, "--keep-similar", "--keep-blurred").stdout
 
 
 def test_a_damaged_zip_leaves_no_project(tmp_path):
