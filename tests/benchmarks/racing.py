@@ -1,0 +1,63 @@
+"""Timing several contestants fairly: a process each, taking turns, so all meet the same noise."""
+
+import multiprocessing
+import time
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+
+WARM_UP_CALLS = 2
+TURN_SECONDS = 0.25
+SETTLING_SECONDS = 0.1
+"""Thread pools spin for a while after their work, which would slow the next contestant."""
+
+
+@dataclass(frozen=True)
+class Result:
+    seconds: float
+    peak_mb: float
+
+
+def race(entries, rounds):
+    """`entries` maps a name to a function that returns the work. Gives each name a `Result`."""
+    context = multiprocessing.get_context("spawn")
+    pipes, processes = {}, []
+    for name, set_up in entries.items():
+        pipes[name], theirs = context.Pipe()
+        processes.append(context.Process(target=_take_turns, args=(set_up, theirs), daemon=True))
+        processes[-1].start()
+        theirs.close()
+        pipes[name].recv()
+    times = {name: [] for name in entries}
+    for _ in range(rounds):
+        for name, pipe in pipes.items():
+            time.sleep(SETTLING_SECONDS)
+            pipe.send(True)
+            times[name].append(pipe.recv())
+    for pipe in pipes.values():
+        pipe.send(False)
+    results = {name: Result(median(times[name]), pipe.recv()) for name, pipe in pipes.items()}
+    for process in processes:
+        process.join()
+    return results
+
+
+def _take_turns(set_up, pipe):
+    work = set_up()
+    for _ in range(WARM_UP_CALLS):
+        work()
+    pipe.send(None)
+    while pipe.recv():
+        marks = [time.perf_counter()]
+        while marks[-1] - marks[0] < TURN_SECONDS:
+            work()
+            marks.append(time.perf_counter())
+        pipe.send(median(after - before for before, after in pairwise(marks)))
+    pipe.send(_peak_mb())
+
+
+def _peak_mb():
+    """Linux's own count, since getrusage's starts from the peak of the parent process."""
+    (line,) = (it for it in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in it)
+    return int(line.split()[1]) / 1024

@@ -1,0 +1,136 @@
+"""The engine's speed beside PyTorch, ONNX Runtime and OpenCV. See docs/performance.md."""
+
+import argparse
+import sys
+import tempfile
+import warnings
+from functools import partial
+from pathlib import Path
+
+import contestants
+import numpy as np
+from contestants import BATCH, CLASSES, Model
+from racing import race
+
+DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+FASTEST = DATA / "models" / "yolo-fastest-1.1"
+CFGS = {
+    "yolov4-tiny": DATA / "cfg" / "yolov4-tiny.cfg",
+    "yolo-fastest-1.1": FASTEST / "yolo-fastest-1.1.cfg",
+    "yolo-fastest-1.1-xl": FASTEST / "yolo-fastest-1.1-xl.cfg",
+}
+TRAINERS = {
+    "Darkloom": contestants.train_by_recipe,
+    "Darkloom as Darknet": contestants.train_as_darknet,
+    "PyTorch": contestants.train_in_pytorch,
+}
+DETECTORS = {
+    "Darkloom": contestants.detect_in_darkloom,
+    "ONNX Runtime": contestants.detect_in_onnx_runtime,
+    "OpenCV": contestants.detect_in_opencv,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=CFGS, default=list(CFGS))
+    parser.add_argument("--work", nargs="+", choices=WORK, default=list(WORK))
+    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
+    parser.add_argument("--rounds", type=int, default=7)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        for name in arguments.models:
+            model = prepare(name, Path(folder))
+            for work in arguments.work:
+                WORK[work](model, arguments.threads, arguments.rounds)
+
+
+def prepare(name, folder):
+    """Writes the model for each contestant, and checks that all compute the same."""
+    import torch
+    from torch_twin import TorchTwin
+
+    from darkloom import Network
+    from darkloom.training.recipe_heads import adapt_cfg
+
+    cfg = CFGS[name]
+    trained = cfg.with_suffix(".weights")
+    network = Network.load(cfg, trained if trained.exists() else None)
+    files = (folder / f"{name}{suffix}" for suffix in (".weights", ".onnx", ".cfg"))
+    model = Model(name, network.architecture.net.width, cfg, *files)
+    network.save(model.weights)
+    model.training_cfg.write_text(adapt_cfg(cfg, CLASSES))
+    twin, x = TorchTwin(cfg).eval(), torch.from_numpy(model.picture())
+    twin.copy_weights(network)
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(twin, (x,), model.onnx, input_names=["input"], dynamo=False)
+    ours = network.forward(model.picture(), [head - 1 for head in network.architecture.heads])
+    for our, their in zip(ours, contestants.detect_in_onnx_runtime(model, 1)(), strict=True):
+        np.testing.assert_allclose(our, their, atol=1e-3 * np.abs(their).max())
+    return model
+
+
+def time_training(model, threads, rounds):
+    results = race_all(TRAINERS, model, threads, rounds)
+    target = 1.3 if model.name == "yolov4-tiny" else 1.8
+    print(f"\nTraining step, {model.name} {model.size}, batch {BATCH}, ms a picture")
+    for count in threads:
+        peer = results["PyTorch", count]
+        print_times(results, count, BATCH)
+        for name in ("Darkloom", "Darkloom as Darknet"):
+            ours = results[name, count]
+            judge(f"{name}: speed against PyTorch", peer.seconds / ours.seconds, least=target)
+            memory = f"{name}: peak memory, {ours.peak_mb:.0f} of {peer.peak_mb:.0f} MB"
+            judge(memory, ours.peak_mb / peer.peak_mb, most=0.7)
+    judge_scaling(results, threads)
+
+
+def time_detection(model, threads, rounds):
+    results = race_all(DETECTORS, model, threads, rounds)
+    print(f"\nOne picture, {model.name} {model.size}, ms")
+    for count in threads:
+        print_times(results, count, 1)
+        limits = {"ONNX Runtime": 1.0 if model.name == "yolov4-tiny" else 1.3, "OpenCV": 1.0}
+        for peer, limit in limits.items():
+            share = results["Darkloom", count].seconds / results[peer, count].seconds
+            judge(f"time against {peer}", share, most=limit)
+    judge_scaling(results, threads)
+
+
+WORK = {"train": time_training, "detect": time_detection}
+
+
+def race_all(field, model, threads, rounds):
+    entries = {
+        (name, count): partial(set_up, model, count)
+        for count in threads
+        for name, set_up in field.items()
+    }
+    return race(entries, rounds)
+
+
+def print_times(results, threads, pictures):
+    times = (
+        f"{name} {result.seconds * 1000 / pictures:.1f}"
+        for (name, count), result in results.items()
+        if count == threads
+    )
+    print(f"  {threads} thread{'s' * (threads > 1)}: {', '.join(times)}")
+
+
+def judge_scaling(results, threads):
+    if {1, 2} <= set(threads):
+        gain = results["Darkloom", 1].seconds / results["Darkloom", 2].seconds
+        judge("two threads against one", gain, least=1.7)
+
+
+def judge(what, figure, least=None, most=None):
+    met = figure >= least if most is None else figure <= most
+    target = f"at least {least}" if most is None else f"at most {most}"
+    print(f"    {what:<56}{figure:6.2f}   {target:<14}{'met' if met else 'MISSED'}", flush=True)
+
+
+if __name__ == "__main__":
+    if not DATA.is_dir():
+        sys.exit("The benchmark needs the real models in ../shared/data.")
+    main()
