@@ -12,6 +12,7 @@ from typer.core import TyperGroup
 from darkloom.errors import DarkloomError
 from darkloom_app.cli import (
     check,
+    deploy,
     detect,
     evaluate,
     export,
@@ -69,6 +70,7 @@ app.command("resume")(resume.command)
 app.command("evaluate")(evaluate.command)
 app.command("detect")(detect.command)
 app.command("summary")(summary.command)
+app.command("deploy")(deploy.command)
 app.command("worker", hidden=True)(worker.command)
 
 
