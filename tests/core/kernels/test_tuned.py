@@ -1,12 +1,14 @@
 """Every tuned CPU kernel gives the portable kernel's result, and touches nothing else."""
 
 from dataclasses import dataclass
+from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
+from darkloom.kernels.cpu import winograd
 from darkloom.kernels.cpu.curves import CURVES
 from darkloom.kernels.cpu.device import Cpu
 from darkloom.kernels.cpu.team import Program
@@ -97,6 +99,33 @@ SAME, HALVING, POINT = Axis(3, 1, 1, 1, 1), Axis(3, 2, 1, 1, 1), Axis(1)
 @example(((2, 70, 90, 24), 24, 24, Window(HALVING, HALVING)), 0, 0, "relu6", True)
 @example(((1, 50, 41, 136), 136, 136, Window(SAME, SAME)), 0, 3, "leaky", False)
 def test_convolution(case, x_margin, y_margin, activation, flag):
+    check_convolution(case, x_margin, y_margin, activation, flag)
+
+
+@st.composite
+def three_by_three(draw, depthwise):
+    """What the faster kernels take, which `convolutions` would seldom draw."""
+    n, height, width = draw(st.integers(1, 3)), draw(st.integers(3, 30)), draw(st.integers(3, 30))
+    channels = draw(st.integers(2, 70) if depthwise else st.integers(16, 150))
+    down, across = (Axis(3, 1, 1, *draw(st.tuples(*[st.integers(0, 3)] * 2))) for _ in range(2))
+    filters, groups = (channels, channels) if depthwise else (draw(st.integers(16, 150)), 1)
+    return (n, height, width, channels), filters, groups, Window(down, across)
+
+
+@given(three_by_three(depthwise=False), margins, margins, curves, st.booleans())
+@example(((3, 61, 58, 17), 33, 1, Window(SAME, SAME)), 3, 8, "leaky", True)
+@example(((1, 13, 13, 300), 270, 1, Window(SAME, SAME)), 0, 0, "linear", False)
+def test_winograd_convolution(case, x_margin, y_margin, activation, flag):
+    with mock.patch.object(winograd, "pays", return_value=True):
+        check_convolution(case, x_margin, y_margin, activation, flag)
+
+
+@given(three_by_three(depthwise=True), margins, margins, curves, st.booleans())
+def test_sliding_depthwise_convolution(case, x_margin, y_margin, activation, flag):
+    check_convolution(case, x_margin, y_margin, activation, flag)
+
+
+def check_convolution(case, x_margin, y_margin, activation, flag):
     (n, height, width, channels), filters, groups, window = case
     x = Noise((n, height, width, channels), x_margin)
     y = Noise((n, window.y.outputs(height), window.x.outputs(width), filters), y_margin)

@@ -13,12 +13,17 @@ import platformdirs
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _CONFIG_LOCK = threading.Lock()
+_HELPER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
 
 
 def inlined(function: _F) -> _F:
     """A helper of kernels. It cannot be called from Python."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return cast(_F, numba.njit(forceinline=True, **options)(function))
+    return cast(_F, numba.njit(forceinline=True, **_HELPER)(function))
+
+
+def called(function: _F) -> _F:
+    """A helper that does enough work to be worth a call, and so is compiled fewer times."""
+    return cast(_F, numba.njit(**_HELPER)(function))
 
 
 class Native:

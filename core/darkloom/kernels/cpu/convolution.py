@@ -1,14 +1,16 @@
-"""Convolution and its two derivatives, as matrix products over the windows of a map."""
+"""Convolution and its two derivatives, by default as matrix products over a map's windows."""
 
 from dataclasses import dataclass
 from itertools import product as pairs
+from typing import Protocol
 from weakref import WeakValueDictionary
 
 import numpy as np
 
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.cpu import copies, depthwise, elementwise
+from darkloom.kernels.cpu import copies, depthwise, depthwise_3x3, elementwise, winograd
 from darkloom.kernels.cpu.curves import CURVES
+from darkloom.kernels.cpu.finishing import Finish
 from darkloom.kernels.cpu.jobs import Floats, Job, Map, Offsets, Workspace
 from darkloom.kernels.cpu.product import Product, Rows, Windows, multiply
 from darkloom.kernels.portable.activations import RECTIFIERS
@@ -20,6 +22,22 @@ _PARTIAL_FLOATS = 200_000
 
 # Many layers have the same geometry, and a table has an entry for every pixel.
 _TABLES: WeakValueDictionary[tuple[range | tuple[int, ...], ...], Array] = WeakValueDictionary()
+
+
+class _Specialist(Protocol):
+    """A module with a faster way for some kind of convolution."""
+
+    def convolve(
+        self, x: Map, weights: Array, y: Map, window: Window, finish: Finish
+    ) -> list[Job]: ...
+
+    def convolve_backward(
+        self, workspace: Workspace, dy: Map, weights: Array, dx: Map, window: Window, add: bool
+    ) -> list[Job]: ...
+
+    def convolve_gradient(
+        self, workspace: Workspace, x: Map, dy: Map, gradient: Array, window: Window
+    ) -> list[Job]: ...
 
 
 def convolve(
@@ -37,8 +55,9 @@ def convolve(
         plain = convolve(workspace, x, weights, biases, y, window, groups, "linear")
         return None if bend is None or plain is None else plain + bend
     source, out, curve = Map.of(x), Map.of(y), CURVES[activation]
-    if _is_depthwise(source, out, groups):
-        return depthwise.convolve(source, weights, biases, out, window, curve)
+    finish = Finish(biases is not None, Floats(biases), curve)
+    if specialist := _specialist(source, out, window, groups):
+        return specialist.convolve(source, weights, out, window, finish)
     windows, jobs = _windows(source, out, window, groups, workspace)
     channels, filters = source.channels // groups, out.channels // groups
     depth = window.taps * channels
@@ -62,8 +81,8 @@ def convolve_gradient(
     workspace: Workspace, x: Array, dy: Array, gradient: Array, window: Window, groups: int
 ) -> list[Job]:
     source, deltas = Map.of(x), Map.of(dy)
-    if _is_depthwise(source, deltas, groups):
-        return depthwise.convolve_gradient(workspace, source, deltas, gradient, window)
+    if specialist := _specialist(source, deltas, window, groups):
+        return specialist.convolve_gradient(workspace, source, deltas, gradient, window)
     windows, jobs = _windows(source, deltas, window, groups, workspace)
     channels, filters = source.channels // groups, deltas.channels // groups
     rows = window.taps * channels
@@ -98,8 +117,8 @@ def convolve_backward(
     add: bool,
 ) -> list[Job]:
     deltas, out = Map.of(dy), Map.of(dx)
-    if _is_depthwise(out, deltas, groups):
-        return depthwise.convolve_backward(deltas, weights, out, window, add)
+    if specialist := _specialist(deltas, out, window, groups):
+        return specialist.convolve_backward(workspace, deltas, weights, out, window, add)
     down, across = _phases(window.y, out.height), _phases(window.x, out.width)
     (top, height), (left, width) = _reach(down), _reach(across)
     padded, jobs = copies.pad(deltas, top, left, height, width, workspace)
@@ -157,8 +176,13 @@ def _reach(phases: list[_Phase]) -> tuple[int, int]:
     return before, before + max([0, *(stop for _, stop in spans)])
 
 
-def _is_depthwise(x: Map, y: Map, groups: int) -> bool:
-    return groups > 1 and groups == x.channels == y.channels
+def _specialist(x: Map, y: Map, window: Window, groups: int) -> _Specialist | None:
+    plain_3x3 = all((it.size, it.stride, it.dilation) == (3, 1, 1) for it in (window.y, window.x))
+    if groups > 1 and groups == x.channels == y.channels:
+        if plain_3x3:
+            return depthwise_3x3
+        return depthwise
+    return winograd if groups == 1 and plain_3x3 and winograd.pays(x, y) else None
 
 
 def _windows(

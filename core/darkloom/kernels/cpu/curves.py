@@ -1,9 +1,9 @@
-"""The activations that hot layers use, on vectors. The others fall back to the portable kernel."""
+"""The activations of hot layers, on wide vectors. The others stay with the portable kernel."""
 
 from typing import NamedTuple
 
 from darkloom.kernels.cpu.compiling import inlined
-from darkloom.kernels.cpu.simd import Vector, if_above, nearest_whole, power_of_two, splat
+from darkloom.kernels.cpu.simd import Vector, if_above, nearest_whole, power_of_two, wide_splat
 from darkloom.kernels.portable.activations import RECTIFIERS
 
 _RECTIFIER, _LOGISTIC, _SWISH, _MISH = range(4)
@@ -28,14 +28,15 @@ LINEAR = CURVES["linear"]
 @inlined
 def rectify(x: Vector, zero: Vector, curve: Curve) -> Vector:
     """Apply a rectifier. `zero` is a vector of zeros as wide as `x`."""
-    y, ceiling = if_above(x, zero, x, x * curve.slope), zero + curve.ceiling
+    sloped, ceiling = x * curve.slope, zero + curve.ceiling
+    y = if_above(sloped, x, sloped, x)  # One instruction, and right for slopes up to 1.
     return if_above(y, ceiling, ceiling, y)
 
 
 @inlined
 def value_at(x: Vector, curve: Curve) -> Vector:
     if curve.kind == _RECTIFIER:
-        return rectify(x, splat(0.0), curve)
+        return rectify(x, wide_splat(0.0), curve)
     power = _exp(x)
     if curve.kind == _MISH:
         return x * _mish_gate(power)
@@ -46,8 +47,8 @@ def value_at(x: Vector, curve: Curve) -> Vector:
 @inlined
 def slope_at(x: Vector, curve: Curve) -> Vector:
     if curve.kind == _RECTIFIER:
-        rising = if_above(splat(curve.ceiling), x, splat(1.0), splat(0.0))
-        return if_above(x, splat(0.0), rising, splat(curve.slope))
+        rising = if_above(wide_splat(curve.ceiling), x, wide_splat(1.0), wide_splat(0.0))
+        return if_above(x, wide_splat(0.0), rising, wide_splat(curve.slope))
     power = _exp(x)
     rest = 1.0 / (power + 1.0)
     logistic = power * rest
@@ -67,7 +68,7 @@ def _mish_gate(power: Vector) -> Vector:
 @inlined
 def _exp(x: Vector) -> Vector:
     """Held between e^-80 and e^40, past which every curve here is flat or straight."""
-    low, high = splat(-80.0), splat(40.0)
+    low, high = wide_splat(-80.0), wide_splat(40.0)
     x = if_above(x, high, high, if_above(low, x, low, x))
     whole = nearest_whole(x * _LOG2_E)
     r = x - whole * _LN_2

@@ -12,7 +12,7 @@ import numpy as np
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.cpu import copies
 from darkloom.kernels.cpu.compiling import inlined
-from darkloom.kernels.cpu.curves import LINEAR, Curve, rectify
+from darkloom.kernels.cpu.finishing import Finish, biases_at, write_five
 from darkloom.kernels.cpu.jobs import (
     Floats,
     Job,
@@ -25,7 +25,7 @@ from darkloom.kernels.cpu.jobs import (
     round_up,
     task,
 )
-from darkloom.kernels.cpu.simd import LANES, Vector, load, splat, store
+from darkloom.kernels.cpu.simd import LANES, load, splat, store
 from darkloom.kernels.window import Axis, Window
 
 _TILE_PIXELS = 5
@@ -59,10 +59,7 @@ class _Bands(NamedTuple):
 class _Filtering(NamedTuple):
     bands: _Bands
     weights: Floats
-    has_biases: bool
-    biases: Floats
-    curve: Curve
-    add: bool
+    finish: Finish
 
 
 class _Correlation(NamedTuple):
@@ -70,20 +67,20 @@ class _Correlation(NamedTuple):
     partials: Floats
 
 
-def convolve(
-    x: Map, weights: Array, biases: Array | None, y: Map, window: Window, curve: Curve
-) -> list[Job]:
-    bands, start = _cut(x, y, window), Floats(biases)
-    record = _Filtering(bands, Floats(weights), biases is not None, start, curve, False)
+def convolve(x: Map, weights: Array, y: Map, window: Window, finish: Finish) -> list[Job]:
+    bands = _cut(x, y, window)
+    record = _Filtering(bands, Floats(weights), finish)
     return [Job(_filter_part, record, _parts(bands), _band_floats(bands))]
 
 
-def convolve_backward(dy: Map, weights: Array, dx: Map, window: Window, add: bool) -> list[Job]:
+def convolve_backward(
+    workspace: Workspace, dy: Map, weights: Array, dx: Map, window: Window, add: bool
+) -> list[Job]:
     """The same filtering, with the taps reversed, over derivatives spread out by the stride."""
     axes = (Axis(it.size, 1, it.dilation, it.span - 1 - it.before) for it in (window.y, window.x))
     bands = _cut(dy, dx, Window(*axes), reverse=True)
     bands = bands._replace(spread_y=window.y.stride, spread_x=window.x.stride)
-    record = _Filtering(bands, Floats(weights), False, Floats(None), LINEAR, add)
+    record = _Filtering(bands, Floats(weights), Finish(add=add))
     return [Job(_filter_part, record, _parts(bands), _band_floats(bands))]
 
 
@@ -160,19 +157,15 @@ def _fetch_band(bands: _Bands, part: int, band: Floats) -> tuple[int, int, int, 
 
 @task
 def _filter_part(jobs: Sequence[_Filtering], part: int, band: Floats) -> None:
-    job = jobs[0]
-    bands, y = job.bands, job.bands.y
+    bands, all_weights, finish = jobs[0]
+    y, step = bands.y, bands.stride_x * bands.channels
     n, first_row, rows, first_channel, channels = _fetch_band(bands, part, band)
-    step = bands.stride_x * bands.channels
     for row in range(rows):
         line = band + row * bands.stride_y * bands.width * bands.channels
-        for at in range(0, channels, LANES):
-            count, weights = channels - at, job.weights + (first_channel + at)
-            biases = (
-                load(job.biases + (first_channel + at), count) if job.has_biases else splat(0.0)
-            )
-            for column in range(0, y.width, _TILE_PIXELS):
-                s0 = s1 = s2 = s3 = s4 = biases
+        for column in range(0, y.width, _TILE_PIXELS):
+            for at in range(0, channels, LANES):
+                count, weights = channels - at, all_weights + (first_channel + at)
+                s0 = s1 = s2 = s3 = s4 = biases_at(finish, first_channel + at, count)
                 corner = line + (column * step + at)
                 for tap in range(bands.taps):
                     weight = load(weights + tap * y.channels, count)
@@ -182,26 +175,8 @@ def _filter_part(jobs: Sequence[_Filtering], part: int, band: Floats) -> None:
                     s2 += weight * load(source + 2 * step, LANES)
                     s3 += weight * load(source + 3 * step, LANES)
                     s4 += weight * load(source + 4 * step, LANES)
-                out, left = (
-                    pixel(y, n, first_row + row, column) + (first_channel + at),
-                    y.width - column,
-                )
-                _write(job, out, count, s0)
-                if left > 1:
-                    _write(job, out + y.pitch, count, s1)
-                if left > 2:
-                    _write(job, out + 2 * y.pitch, count, s2)
-                if left > 3:
-                    _write(job, out + 3 * y.pitch, count, s3)
-                if left > 4:
-                    _write(job, out + 4 * y.pitch, count, s4)
-
-
-@inlined
-def _write(job: _Filtering, target: Floats, count: int, sums: Vector) -> None:
-    if job.add:
-        sums += load(target, count)
-    store(target, count, rectify(sums, splat(0.0), job.curve) if job.curve.slope != 1 else sums)
+                out = pixel(y, n, first_row + row, column) + (first_channel + at)
+                write_five(out, y.pitch, y.width - column, count, (s0, s1, s2, s3, s4), finish)
 
 
 @task

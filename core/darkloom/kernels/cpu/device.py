@@ -1,10 +1,10 @@
 """The CPU as a device: tuned kernels where they apply, portable ones elsewhere."""
 
-import os
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
-from darkloom.kernels.arrays import aligned_empty
+from darkloom.kernels.arrays import Array, aligned_empty
+from darkloom.kernels.cores import usable_cores
 from darkloom.kernels.cpu import convolution, elementwise, normalization, pooling, updates
 from darkloom.kernels.cpu.jobs import TASKS, Job, Workspace
 from darkloom.kernels.cpu.team import WORK, Program
@@ -41,6 +41,7 @@ class Cpu(Device):
         cores = usable_cores()
         self.threads = min(threads or _MOST_DEFAULT_THREADS, cores)
         self._workspace = aligned_empty(0)
+        self._scratch: list[Array] = []
 
     def bind(self, calls: Sequence[Call]) -> list[Callable[[], None]]:
         """Each unbroken run of tuned kernels becomes one program."""
@@ -49,11 +50,12 @@ class Cpu(Device):
         needed = max((space.size for space in spaces), default=0)
         if needed > self._workspace.size:
             self._workspace = aligned_empty(needed)
+        scratch = self._scratch_for([job for jobs in tuned for job in jobs])
         runnables: list[Callable[[], None]] = []
         for is_tuned, run in groupby(zip(calls, tuned, strict=True), lambda pair: bool(pair[1])):
             if is_tuned:
                 jobs = [job for _, jobs in run for job in jobs]
-                runnables.append(Program(jobs, self._workspace, self.threads))
+                runnables.append(Program(jobs, self._workspace, scratch))
             else:
                 runnables += [call.bound() for call, _ in run]
         return runnables
@@ -64,11 +66,12 @@ class Cpu(Device):
             on_progress("Preparing the engine for this processor", done, len(natives))
             _ = native.compiled
 
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    def _scratch_for(self, jobs: Sequence[Job]) -> list[Array]:
+        """A late helper thread of one program holds no part, so the next may reuse its memory."""
+        needed = max((job.scratch for job in jobs), default=0)
+        if len(self._scratch) != self.threads or needed > self._scratch[0].size:
+            self._scratch = [aligned_empty(needed) for _ in range(self.threads)]
+        return self._scratch
 
 
 def _jobs_for(call: Call, workspace: Workspace) -> list[Job]:

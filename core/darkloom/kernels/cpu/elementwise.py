@@ -7,7 +7,7 @@ from darkloom.kernels.arrays import Array
 from darkloom.kernels.cpu.curves import CURVES, LINEAR, Curve, slope_at, value_at
 from darkloom.kernels.cpu.jobs import Floats, Job, Workspace, task
 from darkloom.kernels.cpu.lines import Layout, Lines, as_lines, lines_of, place
-from darkloom.kernels.cpu.simd import LANES, load, store
+from darkloom.kernels.cpu.simd import WIDE_LANES, store, wide_load
 
 
 class _Sum(NamedTuple):
@@ -62,11 +62,11 @@ def _sum(a: Array, b: Array, y: Array, factor: float, adds: bool, curve: Curve) 
 def _sum_part(jobs: Sequence[_Sum], part: int, scratch: Floats) -> None:
     layout, a, b, y, factor, adds, curve = jobs[0]
     for line in lines_of(layout, part):
-        for at in range(0, layout.length, LANES):
+        for at in range(0, layout.length, WIDE_LANES):
             count = layout.length - at
-            values = value_at(load(place(a, line, at), count) * factor, curve)
+            values = value_at(wide_load(place(a, line, at), count) * factor, curve)
             if adds:
-                values += load(place(b, line, at), count)
+                values += wide_load(place(b, line, at), count)
             store(place(y, line, at), count, values)
 
 
@@ -74,10 +74,10 @@ def _sum_part(jobs: Sequence[_Sum], part: int, scratch: Floats) -> None:
 def _chain_part(jobs: Sequence[_Chain], part: int, scratch: Floats) -> None:
     layout, x, dy, dx, curve, add = jobs[0]
     for line in lines_of(layout, part):
-        for at in range(0, layout.length, LANES):
+        for at in range(0, layout.length, WIDE_LANES):
             count = layout.length - at
-            slopes = slope_at(load(place(x, line, at), count), curve)
-            deltas = slopes * load(place(dy, line, at), count)
+            slopes = slope_at(wide_load(place(x, line, at), count), curve)
+            deltas = slopes * wide_load(place(dy, line, at), count)
             if add:
-                deltas += load(place(dx, line, at), count)
+                deltas += wide_load(place(dx, line, at), count)
             store(place(dx, line, at), count, deltas)

@@ -69,5 +69,16 @@ def _with_arity(typing: Callable[[Any], Any], count: int) -> Callable[[Any], Any
     return with_signature
 
 
+@instruction((FLOATS, FLOATS, types.int64))
+def onward(builder: Any, pointer: Any, floats: Any) -> Any:
+    """`pointer + floats`, hidden from the optimiser behind an empty piece of assembly.
+
+    It would otherwise give every such sum in a loop a running pointer of its own, and keep
+    most of them in memory.
+    """
+    kind = ir.FunctionType(pointer.type, [pointer.type])
+    return builder.asm(kind, "", "=r,0", [builder.gep(pointer, [floats])], side_effect=False)
+
+
 for _pointer in (FLOATS, OFFSETS, WORDS):
     define(operator.add, lambda b, start, n: b.gep(start, [n]), _pointer, _pointer, types.int64)

@@ -11,10 +11,11 @@ from darkloom.kernels.arrays import Array
 from darkloom.kernels.cpu.compiling import inlined
 from darkloom.kernels.cpu.copies import PART_FLOATS
 from darkloom.kernels.cpu.jobs import Floats, Map, ceil_div, even_block
-from darkloom.kernels.cpu.simd import LANES
+from darkloom.kernels.cpu.simd import WIDE_LANES, prefetch
 
-_LONG_ENOUGH = 16 * LANES
+_LONG_ENOUGH = 8 * WIDE_LANES
 _MOST_PARTS = 256
+_AHEAD_FLOATS = 512
 
 
 class Lines(NamedTuple):
@@ -40,7 +41,7 @@ def as_lines(*arrays: Array) -> tuple[Layout, list[Lines]]:
     pixels, channels = maps[0].pixels, maps[0].channels
     joined = 1
     if all(it.pitch == channels for it in maps):
-        wanted = lcm(channels, LANES) // channels
+        wanted = lcm(channels, WIDE_LANES) // channels
         while wanted * channels < _LONG_ENOUGH:
             wanted *= 2
         joined = gcd(wanted, pixels)
@@ -58,4 +59,7 @@ def lines_of(layout: Layout, part: int) -> range:
 
 @inlined
 def place(lines: Lines, line: int, at: int) -> Floats:
-    return lines.data + (line * lines.pitch + at)
+    """Also sends for what follows, sooner than the processor would by itself."""
+    pointer = lines.data + (line * lines.pitch + at)
+    prefetch(pointer + _AHEAD_FLOATS)
+    return pointer

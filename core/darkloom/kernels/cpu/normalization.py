@@ -13,7 +13,7 @@ from darkloom.kernels.cpu.copies import fill_zeros
 from darkloom.kernels.cpu.curves import CURVES, Curve, slope_at, value_at
 from darkloom.kernels.cpu.jobs import Floats, Job, Workspace, round_up, task
 from darkloom.kernels.cpu.lines import Layout, Lines, as_lines, lines_of, place
-from darkloom.kernels.cpu.simd import LANES, Vector, load, store
+from darkloom.kernels.cpu.simd import WIDE_LANES, Vector, store, wide_load
 from darkloom.kernels.portable.normalization import EPSILON
 
 
@@ -145,7 +145,7 @@ def normalize_backward(
 
 def _pitch(layout: Layout) -> int:
     """Room for a line in whole vectors. What lies past its end is never used."""
-    return round_up(layout.length, LANES)
+    return round_up(layout.length, WIDE_LANES)
 
 
 def _take_sums(workspace: Workspace, layout: Layout) -> _Sums:
@@ -169,15 +169,15 @@ def _begin_sums(sums: _Sums, part: int) -> tuple[Floats, Floats]:
 
 @inlined
 def _grow(total: Floats, values: Vector) -> None:
-    store(total, LANES, load(total, LANES) + values)
+    store(total, WIDE_LANES, wide_load(total, WIDE_LANES) + values)
 
 
 @inlined
 def _merge_parts(sums: _Sums) -> None:
     """Into the first part's place."""
     for part in range(1, sums.parts):
-        for at in range(0, 2 * sums.pitch, LANES):
-            _grow(sums.data + at, load(sums.data + (2 * part * sums.pitch + at), LANES))
+        for at in range(0, 2 * sums.pitch, WIDE_LANES):
+            _grow(sums.data + at, wide_load(sums.data + (2 * part * sums.pitch + at), WIDE_LANES))
 
 
 @inlined
@@ -201,12 +201,14 @@ def _measure_part(jobs: Sequence[_Measuring], part: int, origin: Floats) -> None
     totals, squares = _begin_sums(job.sums, part)
     # Measured from the first pixel's values, or a large mean would drown a small variance.
     for start in range(0, layout.length, layout.channels):
-        for at in range(0, layout.channels, LANES):
+        for at in range(0, layout.channels, WIDE_LANES):
             count = layout.channels - at
-            store(origin + (start + at), count, load(job.x.data + at, count))
+            store(origin + (start + at), count, wide_load(job.x.data + at, count))
     for line in lines_of(layout, part):
-        for at in range(0, layout.length, LANES):
-            values = load(place(job.x, line, at), layout.length - at) - load(origin + at, LANES)
+        for at in range(0, layout.length, WIDE_LANES):
+            values = wide_load(place(job.x, line, at), layout.length - at) - wide_load(
+                origin + at, WIDE_LANES
+            )
             _grow(totals + at, values)
             _grow(squares + at, values * values)
 
@@ -239,15 +241,19 @@ def _spread_affine(jobs: Sequence[_Affine], part: int, scratch: Floats) -> None:
 @inlined
 def _read(affine: _Affine, x: Lines, line: int, at: int) -> tuple[Vector, Vector]:
     """`x - centre`, and the activation's input."""
-    centred = load(place(x, line, at), affine.layout.length - at) - load(affine.centre + at, LANES)
-    return centred, centred * load(affine.factor + at, LANES) + load(affine.shift + at, LANES)
+    centred = wide_load(place(x, line, at), affine.layout.length - at) - wide_load(
+        affine.centre + at, WIDE_LANES
+    )
+    return centred, centred * wide_load(affine.factor + at, WIDE_LANES) + wide_load(
+        affine.shift + at, WIDE_LANES
+    )
 
 
 @task
 def _forward_part(jobs: Sequence[_Forward], part: int, scratch: Floats) -> None:
     affine, x, y, curve = jobs[0]
     for line in lines_of(affine.layout, part):
-        for at in range(0, affine.layout.length, LANES):
+        for at in range(0, affine.layout.length, WIDE_LANES):
             _, normal = _read(affine, x, line, at)
             store(place(y, line, at), affine.layout.length - at, value_at(normal, curve))
 
@@ -258,9 +264,11 @@ def _sum_deltas_part(jobs: Sequence[_Backward], part: int, scratch: Floats) -> N
     layout = job.affine.layout
     totals, moments = _begin_sums(job.sums, part)
     for line in lines_of(layout, part):
-        for at in range(0, layout.length, LANES):
+        for at in range(0, layout.length, WIDE_LANES):
             centred, normal = _read(job.affine, job.x, line, at)
-            deltas = load(place(job.dy, line, at), layout.length - at) * slope_at(normal, job.curve)
+            deltas = wide_load(place(job.dy, line, at), layout.length - at) * slope_at(
+                normal, job.curve
+            )
             _grow(totals + at, deltas)
             _grow(moments + at, deltas * centred)
 
@@ -285,12 +293,14 @@ def _backward_part(jobs: Sequence[_Backward], part: int, scratch: Floats) -> Non
     job = jobs[0]
     affine, layout = job.affine, job.affine.layout
     for line in lines_of(layout, part):
-        for at in range(0, layout.length, LANES):
+        for at in range(0, layout.length, WIDE_LANES):
             count = layout.length - at
             centred, normal = _read(affine, job.x, line, at)
-            deltas = load(place(job.dy, line, at), count) * slope_at(normal, job.curve)
-            common = centred * load(job.tilt + at, LANES) + load(job.lift + at, LANES)
-            deltas = deltas * load(affine.factor + at, LANES) - common
+            deltas = wide_load(place(job.dy, line, at), count) * slope_at(normal, job.curve)
+            common = centred * wide_load(job.tilt + at, WIDE_LANES) + wide_load(
+                job.lift + at, WIDE_LANES
+            )
+            deltas = deltas * wide_load(affine.factor + at, WIDE_LANES) - common
             if job.add:
-                deltas += load(place(job.dx, line, at), count)
+                deltas += wide_load(place(job.dx, line, at), count)
             store(place(job.dx, line, at), count, deltas)

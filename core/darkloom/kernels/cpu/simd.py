@@ -65,6 +65,11 @@ def wide_splat(builder: Any, number: Any) -> Any:
     return _spread(builder, number, WIDE_LANES)
 
 
+@instruction((_WIDE, FLOATS, types.int64))
+def wide_load(builder: Any, source: Any, count: Any) -> Any:
+    return load(builder, source, count, ir.Constant(_floats(WIDE_LANES), None))
+
+
 @instruction((_NATIVE, FLOATS, types.int64), *((v, FLOATS, types.int64, v) for v in _BOTH))
 def load(builder: Any, source: Any, count: Any, like: Any = None) -> Any:
     """The first `count` lanes, or all if there are fewer; the rest are zero and are not read.
@@ -111,6 +116,12 @@ def store(builder: Any, target: Any, count: Any, vector: Any) -> None:
                 target, vector = builder.gep(target, [taken]), builder.select(takes, high, low)
 
 
+@instruction((types.void, FLOATS))
+def prefetch(builder: Any, source: Any) -> None:
+    """Start fetching a line into the cache. Any address will do, even one that does not exist."""
+    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), source, I32(0), I32(3), I32(1))
+
+
 @instruction(*((v, v, v, v, v) for v in _BOTH))
 def if_above(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """Lane by lane, `then if a > b else otherwise`."""
@@ -128,17 +139,17 @@ def square_root(builder: Any, vector: Any) -> Any:
     return call_llvm(builder, f"llvm.sqrt.v{LANES}f32", vector.type, vector)
 
 
-@instruction((_NATIVE, _NATIVE))
+@instruction((_WIDE, _WIDE))
 def nearest_whole(builder: Any, vector: Any) -> Any:
-    return call_llvm(builder, f"llvm.rint.v{LANES}f32", vector.type, vector)
+    return call_llvm(builder, f"llvm.rint.v{WIDE_LANES}f32", vector.type, vector)
 
 
-@instruction((_NATIVE, _NATIVE))
+@instruction((_WIDE, _WIDE))
 def power_of_two(builder: Any, whole: Any) -> Any:
     """For exponents from -126 to 127, by writing them into the float's exponent bits."""
-    exponent = builder.fptosi(whole, ir.VectorType(I32, LANES))
-    biased = builder.add(exponent, _spread(builder, I32(127), LANES))
-    return builder.bitcast(builder.shl(biased, _spread(builder, I32(23), LANES)), whole.type)
+    exponent = builder.fptosi(whole, ir.VectorType(I32, WIDE_LANES))
+    biased = builder.add(exponent, _spread(builder, I32(127), WIDE_LANES))
+    return builder.bitcast(builder.shl(biased, _spread(builder, I32(23), WIDE_LANES)), whole.type)
 
 
 def _define_arithmetic(operation: Callable[..., Any], method: str) -> None:

@@ -18,7 +18,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from darkloom.kernels.arrays import Array, aligned_empty
+from darkloom.kernels.arrays import Array
 from darkloom.kernels.cpu.compiling import Native
 from darkloom.kernels.cpu.instructions import FLOATS, I32, I64, WORDS, call_llvm, instruction
 from darkloom.kernels.cpu.jobs import Job, pack
@@ -32,7 +32,8 @@ _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 class Program:
     """Jobs that run in order. Whoever calls it sees to it that calls do not overlap."""
 
-    def __init__(self, jobs: Sequence[Job], workspace: Array, threads: int) -> None:
+    def __init__(self, jobs: Sequence[Job], workspace: Array, scratch: Sequence[Array]) -> None:
+        """`scratch` has an array for each thread that may take part."""
         self._keeps_alive = jobs, workspace
         self._records = [
             np.frombuffer(b"".join(pack(job.record, workspace)), np.int64).copy() for job in jobs
@@ -42,9 +43,8 @@ class Program:
             for job, record in zip(jobs, self._records, strict=True)
         ]
         self._table = np.array(rows, np.int64)
-        self._threads = min(threads, max(job.parts for job in jobs))
-        scratch = max(job.scratch for job in jobs)
-        self._scratch = [aligned_empty(scratch) for _ in range(self._threads)]
+        self._threads = min(len(scratch), max(job.parts for job in jobs))
+        self._scratch = scratch
         self._enter = _ENTRY(WORK.compiled.address)
 
     def __call__(self) -> None:
