@@ -10,6 +10,7 @@ from darkloom.files import read_text
 
 SIZE_LIMIT_MB = 2
 SECTION_LIMIT = 5000
+_MOST_STRAY_LINES = 100  # Of a title or other text that was pasted in above [net].
 
 # We read names in any letter case, but Darknet knows only these spellings.
 _SPELLINGS = {
@@ -70,15 +71,22 @@ def parse_cfg(text: str, path: Path) -> Cfg:
     sections: list[Section] = []
     settings: dict[str, Setting] = {}
     notes: list[str] = []
+    strays: list[int] = []
     for number, raw in enumerate(re.split(r"\r\n?|\n", text), start=1):
         line = _COMMENT.split(raw, maxsplit=1)[0].strip()
         if line.startswith("["):
             settings = {}
             sections.append(Section(_section_name(line, path, number), settings, path, number))
         elif line and not sections:
-            raise FileError(path, "is not a Darknet cfg, which begins with [net].", number)
+            strays.append(number)
+            if "=" in line or len(strays) > _MOST_STRAY_LINES:
+                raise FileError(path, "is not a Darknet cfg, which begins with [net].", number)
         elif line and (note := _add_setting(settings, line, path, number)):
             notes.append(f"{path}:{number}: {note}")
+    if strays and not sections:
+        raise FileError(path, "is not a Darknet cfg, which begins with [net].", strays[0])
+    if strays:
+        notes.insert(0, f"{path}:{strays[0]}: the text before the first section is passed over.")
     if not sections:
         raise FileError(path, "is empty. A Darknet cfg begins with [net].")
     if len(sections) > SECTION_LIMIT:

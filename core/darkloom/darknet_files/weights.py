@@ -26,6 +26,8 @@ class WeightsFile:
     """How many pictures the network has been trained on."""
     header_bytes: int
     total_bytes: int
+    transposed: bool
+    """The very first files hold each connected layer's matrix as (input, output)."""
 
     def bytes_for(self, count: int) -> int:
         """The size that this file would have if it held `count` values."""
@@ -45,10 +47,11 @@ def open_weights(path: Path) -> WeightsFile:
         raise FileError(path, f"cannot be read: {error.strerror}.") from error
     header += usual[len(header) :]  # A file that short is refused later, for its size.
     major, minor, _ = _VERSION.unpack_from(header)
+    transposed = max(major, minor) > 1000
     # Files from before version 0.2 count the pictures seen in 32 bits.
-    seen = _NARROW_SEEN if 0 <= major * 10 + minor < 2 else _WIDE_SEEN
+    seen = _NARROW_SEEN if 0 <= major * 10 + minor < 2 or transposed else _WIDE_SEEN
     (count,) = seen.unpack_from(header, _VERSION.size)
-    return WeightsFile(path, count, _VERSION.size + seen.size, total_bytes)
+    return WeightsFile(path, count, _VERSION.size + seen.size, total_bytes, transposed)
 
 
 def write_weights(path: Path, seen: int, arrays: Iterable[NDArray[np.float32]]) -> None:

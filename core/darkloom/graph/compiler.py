@@ -4,8 +4,11 @@ from darkloom.graph import memory, passes
 from darkloom.graph.builder import Graph
 from darkloom.graph.emitter import Emitter
 from darkloom.graph.ops.base import Op
+from darkloom.graph.recycling import recycle
 from darkloom.graph.request import Training
 from darkloom.graph.steps import Schedule
+
+_MOST_STEPS_TO_PACK = 6000  # The time that tight packing takes grows with the square of this.
 
 
 def compile_graph(graph: Graph) -> Schedule:
@@ -41,6 +44,8 @@ def compile_graph(graph: Graph) -> Schedule:
     schedule = Schedule(emit.steps, emit.feeds, results)
     if switches.in_place:
         schedule = memory.work_in_place(schedule)
+    if switches.share_memory and len(schedule.steps) > _MOST_STEPS_TO_PACK:
+        return recycle(schedule)
     return memory.place(schedule, switches.share_memory)
 
 

@@ -90,11 +90,14 @@ class Emitter:
         return self.note(root, kind).part(start, value.channels)
 
     def _marks(self, view: View) -> NDArray[np.bool_]:
-        blank = np.zeros(view.buffer.shape[-1], bool)
-        return self._written.setdefault(view.buffer, blank)[view.start : view.stop]
+        if view.buffer not in self._written:
+            self._written[view.buffer] = np.zeros(view.buffer.shape[-1], bool)
+        return self._written[view.buffer][view.start : view.stop]
 
     def _clear_unwritten(self, view: View) -> None:
         marks = self._marks(view)
+        if marks.all():
+            return
         edges = np.flatnonzero(np.diff(marks, prepend=True, append=True)).tolist()
         for start, stop in zip(edges[::2], edges[1::2], strict=True):
             self.step(elementwise.clear, y=view.part(start, stop - start))

@@ -2,7 +2,17 @@
 
 from typing import Any, get_args
 
-from darkloom.graph.steps import Phase, Randomness, Schedule, Step, Stored, View, replace_views
+from darkloom.graph.steps import (
+    Carried,
+    Constant,
+    Phase,
+    Randomness,
+    Schedule,
+    Step,
+    Stored,
+    View,
+    replace_views,
+)
 from darkloom.graph.store import ParameterStore
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.devices import Call
@@ -72,6 +82,12 @@ class Plan:
                 return self._array(argument)
             case Stored(array, parameter):
                 return self._store.view(parameter, array) if parameter else self._store.flat(array)
+            case Carried():
+                return self._store.carried(argument)
+            case Constant(values):
+                copy = self._store.device.empty(values.size).reshape(values.shape)
+                copy[...] = self._store.device.xp.asarray(values)
+                return copy
             case Randomness():
                 return self._random
         return argument

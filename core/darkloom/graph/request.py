@@ -51,6 +51,8 @@ class Training:
     """Layers that compute no gradient and pass no derivative back."""
     deltas: tuple[int, ...] = ()
     """Layers whose output's derivative is wanted as a result."""
+    adversarial: bool = False
+    """The pass looks for a change to the input that hides its objects."""
 
 
 @dataclass(frozen=True)
@@ -61,3 +63,7 @@ class Request:
     outputs: tuple[int, ...] = ()
     training: Training | None = None
     passes: Passes = Passes()
+    steps: int | None = None
+    """Time steps in the batch. By default the cfg's, if they divide it, and otherwise one."""
+    packed: bool = False
+    """Let xnor layers work on bits, as they do when Darknet detects."""

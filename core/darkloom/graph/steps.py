@@ -1,11 +1,13 @@
 """The compiler's output before any memory exists: steps, and where their arguments will be."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from math import prod
 from typing import Any, Literal, TypeAlias
 
 from darkloom.graph.values import Origin, Parameter
+from darkloom.kernels.arrays import Array
+from darkloom.kernels.portable.clock import Clock
 
 Phase: TypeAlias = Literal["prepare", "forward", "backward", "update"]
 """`prepare` derives arrays from the weights, and runs only after those have changed."""
@@ -53,6 +55,31 @@ class Stored:
     def __str__(self) -> str:
         it = self.parameter
         return self.array if it is None else f"{self.array}({it.layer}.{it.name})"
+
+
+@dataclass(frozen=True)
+class Carried:
+    """An array outside the arena, which outlives a run. It starts as zeros."""
+
+    purpose: str
+    owner: Hashable
+    shape: tuple[int, ...]
+    dtype: str | None = None
+    """By default, that of the device's maps."""
+
+
+CLOCK = Carried("clock", None, (len(Clock._fields),))
+
+
+@dataclass(frozen=True, eq=False)
+class Constant:
+    """Stands for a copy of these numbers on the device."""
+
+    values: Array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
 
 
 class Randomness:

@@ -1,9 +1,11 @@
 """Where a network's parameters live."""
 
 from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 
+from darkloom.graph.steps import Carried
 from darkloom.graph.values import Parameter
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.devices import Device
@@ -27,6 +29,7 @@ class ParameterStore:
             self.spans[parameter] = slice(self.size, self.size + parameter.size)
             self.size += -(-parameter.size // _ALIGNMENT) * _ALIGNMENT
         self._arrays: dict[str, Array] = {}
+        self._carried: dict[Carried, Array] = {}
 
     def flat(self, name: str) -> Array:
         """Made, full of zeros, when first asked for."""
@@ -35,6 +38,22 @@ class ParameterStore:
             self._arrays[name][...] = 0
         return self._arrays[name]
 
+    def carried(self, key: Carried) -> Array:
+        if key not in self._carried:
+            count = prod(key.shape)
+            array = (
+                self.device.xp.empty(count, key.dtype) if key.dtype else self.device.empty(count)
+            )
+            array[...] = 0
+            self._carried[key] = array.reshape(key.shape)
+        return self._carried[key]
+
+    def clear(self, purpose: str, rows: Sequence[int] | None = None) -> None:
+        """Zero what is carried for this purpose, or some rows of it."""
+        for key, array in self._carried.items():
+            if key.purpose == purpose:
+                array[... if rows is None else [row for row in rows if row < len(array)]] = 0
+
     def view(self, parameter: Parameter, name: str = "values") -> Array:
         return self.flat(name)[self.spans[parameter]].reshape(parameter.shape)
 
@@ -42,7 +61,8 @@ class ParameterStore:
         return self.device.to_host(self.view(parameter, name))
 
     def write(self, parameter: Parameter, values: Array) -> None:
-        self.view(parameter)[...] = self.device.xp.asarray(values)
+        """`values` may have only the first filters."""
+        self.view(parameter)[..., : values.shape[-1]] = self.device.xp.asarray(values)
         self.version += 1
 
     def write_flat(self, name: str, values: Array) -> None:

@@ -1,7 +1,8 @@
 """From a head's output to scored boxes, and from those to a picture's pixels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -19,17 +20,58 @@ class Candidates(NamedTuple):
     """For each class; 0 where it is not above the threshold."""
 
 
-def decode(heads: list[Head], outputs: list[NDArray[np.float32]], threshold: float) -> Candidates:
-    """The predictions of one picture whose objectness is above the threshold."""
+def decode(
+    heads: Sequence[Head],
+    outputs: Sequence[NDArray[np.float32]],
+    threshold: float,
+    hier: float = 0.5,
+    class_map: Sequence[int] = (),
+) -> Candidates:
+    """The predictions of one picture whose objectness is above the threshold.
+
+    In a tree of classes, a box gets the last class whose probability is above `hier`. With a
+    `class_map` it instead gets a score for each class that the map names.
+    """
     found = []
     for head, output in zip(heads, outputs, strict=True):
-        slots = head.slots(output)
-        row, column, anchor = np.nonzero(slots[..., OBJECTNESS] > threshold)
+        slots = head.predictions(output)
+        row, column, anchor = _promising(head, slots, threshold)
         fields = slots[row, column, anchor]
-        scores = fields[:, FIRST_CLASS:] * fields[:, OBJECTNESS, None]
-        boxes = head.boxes(fields, row, column, anchor, output.shape[:2])
-        found.append((boxes, fields[:, OBJECTNESS], scores * (scores > threshold)))
+        boxes = head.boxes(fields, row, column, anchor, slots.shape[:2])
+        classes = fields[:, FIRST_CLASS:]
+        if head.tree and not class_map:
+            scores = _most_specific(head.tree.absolute(classes), hier)
+        else:
+            classes = head.tree.absolute(classes)[:, class_map] if head.tree else classes
+            scores = classes * fields[:, OBJECTNESS, None]
+            scores *= scores > threshold
+        found.append((boxes, fields[:, OBJECTNESS], scores))
     return Candidates(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def embeddings(
+    heads: Sequence[Head],
+    outputs: Sequence[NDArray[np.float32]],
+    maps: Sequence[NDArray[np.float32]],
+    threshold: float,
+) -> NDArray[np.float32]:
+    """A vector for each of `decode`'s candidates, from the outputs of the embedding layers."""
+    return np.concatenate(
+        [
+            head.slots(vectors)[_promising(head, head.predictions(output), threshold)]
+            for head, output, vectors in zip(heads, outputs, maps, strict=True)
+        ]
+    )
+
+
+def _promising(head: Head, slots: NDArray[np.float32], threshold: float) -> tuple[Any, ...]:
+    return np.nonzero(slots[..., OBJECTNESS] > (threshold if head.bounded else -np.inf))
+
+
+def _most_specific(absolute: NDArray[np.float32], least: float) -> NDArray[np.float32]:
+    likely = absolute > least
+    is_last = likely & (np.cumsum(likely[:, ::-1], axis=1)[:, ::-1] == 1)
+    return np.where(is_last, absolute, np.float32(0))
 
 
 @dataclass(frozen=True)

@@ -5,38 +5,49 @@ from collections.abc import Iterator
 from itertools import pairwise
 from math import prod
 from pathlib import Path
+from typing import cast
 
 from darkloom.darknet_files.cfg import Cfg, Section, read_cfg
+from darkloom.darknet_files.trees import Tree
 from darkloom.graph.builder import Graph
 from darkloom.graph.request import INPUT, Request
 from darkloom.graph.values import Origin
+from darkloom.layers import simple
 from darkloom.layers.avgpool import Avgpool
 from darkloom.layers.base import Layer
+from darkloom.layers.connected import Connected
+from darkloom.layers.contrastive import Contrastive
 from darkloom.layers.convolutional import Convolutional
-from darkloom.layers.cost import Cost
+from darkloom.layers.cost import Cost, Logistic, Softmax
+from darkloom.layers.crop import Crop
+from darkloom.layers.deconvolutional import Deconvolutional
+from darkloom.layers.detection import Detection
 from darkloom.layers.dropout import Dropout
-from darkloom.layers.maxpool import Maxpool
+from darkloom.layers.gaussian_yolo import GaussianYolo
+from darkloom.layers.heads import BoxHead
+from darkloom.layers.local import Local
+from darkloom.layers.lstm import ConvLstm, Lstm
 from darkloom.layers.net import Net
 from darkloom.layers.options import suggestion
+from darkloom.layers.pooling import LocalAvgpool, Maxpool
+from darkloom.layers.recurrent import Crnn, Gru, History, Rnn
+from darkloom.layers.region import Region
+from darkloom.layers.reorg import Reorg, Reorg3d
 from darkloom.layers.route import Route
 from darkloom.layers.scale_channels import ScaleChannels
 from darkloom.layers.shortcut import Shortcut
 from darkloom.layers.upsample import Upsample
 from darkloom.layers.yolo import Yolo
 
-_KINDS = (
-    Avgpool,
-    Convolutional,
-    Cost,
-    Dropout,
-    Maxpool,
-    Route,
-    ScaleChannels,
-    Shortcut,
-    Upsample,
-    Yolo,
+KINDS: tuple[type[Layer], ...] = (
+    *(Convolutional, Deconvolutional, Connected, Local, simple.Batchnorm, simple.Implicit),
+    *(Maxpool, LocalAvgpool, Avgpool, Upsample, Reorg3d, Reorg, Crop, Dropout),
+    *(Route, Shortcut, ScaleChannels, simple.Sam),
+    *(simple.Activation, simple.L2norm, simple.Normalization, simple.Empty),
+    *(Rnn, Crnn, Gru, Lstm, ConvLstm, History),
+    *(Yolo, GaussianYolo, Region, Detection, Contrastive, Softmax, Logistic, Cost),
 )
-LAYERS: dict[str, type[Layer]] = {name: kind for kind in _KINDS for name in kind.names}
+LAYERS: dict[str, type[Layer]] = {name: kind for kind in KINDS for name in kind.names}
 
 LARGEST_ARRAY = 2**30
 """In floats, for one map or for all parameters. Kernels index with 32 bits."""
@@ -52,9 +63,10 @@ class Architecture:
         self.cfg = cfg
         self.net = Net.read(first)
         self.layers = tuple(map(_read_layer, rest))
-        self.heads = {index: it for index, it in enumerate(self.layers) if isinstance(it, Yolo)}
+        heads = {n: it for n, it in enumerate(self.layers) if isinstance(it, BoxHead)}
+        self.heads = cast(dict[int, Yolo], heads)
         self._check_heads()
-        self.graph = self.trace(Request(1, self.net.height, self.net.width))
+        self.graph = self._lower(Request(1, self.net.height, self.net.width))
         """For one picture of the cfg's own size."""
 
     @classmethod
@@ -62,6 +74,19 @@ class Architecture:
         return cls(read_cfg(path))
 
     def trace(self, request: Request) -> Graph:
+        graph = self._lower(request)
+        for needed, owned in zip(graph.parameters, self.graph.parameters, strict=True):
+            if needed != owned:
+                raise self.layers[needed.layer].error(
+                    None,
+                    f"this layer's weights fit an input of {self.net.width}x{self.net.height}, "
+                    f"not one of {request.width}x{request.height}.",
+                )
+        if request.training and request.training.objective:
+            graph.costs = request.training.objective.add_losses(graph)
+        return graph
+
+    def _lower(self, request: Request) -> Graph:
         graph = Graph(request, self.net.channels, Origin(INPUT, "net", self.net.section.line))
         if prod(graph.input.shape) > LARGEST_ARRAY:
             raise self.net.error("width", "the input would take over the limit of 4 GB.")
@@ -69,13 +94,13 @@ class Architecture:
         for index, layer in enumerate(self.layers):
             graph.origin = Origin(index, layer.names[0], layer.section.line)
             graph.outputs[index] = layer.lower(graph, graph.outputs[index - 1], self.net)
+            if layer.truth and graph.truth:
+                graph.target = graph.outputs[index]
             floats += sum(parameter.size for parameter in graph.parameters[counted:])
             counted = len(graph.parameters)
             if max(floats, prod(graph.outputs[index].shape)) > LARGEST_ARRAY:
                 what = "the weights up to here" if floats > LARGEST_ARRAY else "this layer's output"
                 raise layer.error(None, f"{what} would take over the limit of 4 GB.")
-        if request.training and request.training.objective:
-            graph.costs = request.training.objective.add_losses(graph)
         return graph
 
     @property
@@ -83,9 +108,42 @@ class Architecture:
         """The heads, or else the last layer."""
         return tuple(self.heads) or (len(self.layers) - 1,)
 
+    @property
+    def resizable(self) -> bool:
+        """Whether inputs of other sizes than the cfg's can be used."""
+        fixed = (Connected, Local, Rnn, Gru, Lstm, Detection)
+        return not any(isinstance(layer, fixed) for layer in self.layers)
+
+    @property
+    def tree(self) -> Tree | None:
+        """The hierarchy of the network's classes, if they have one."""
+        trees = (it.hierarchy for it in reversed(self.layers) if isinstance(it, Softmax | Region))
+        return next(trees, None)
+
+    @property
+    def embedding_layers(self) -> tuple[int, ...]:
+        """For each head, the layer with a vector for each of its slots. Empty unless all have."""
+        layers = []
+        for index, head in self.heads.items():
+            if not isinstance(head, Yolo) or head.embedding_layer is None:
+                return ()
+            layers.append(head.embedding_layer + index * (head.embedding_layer < 0))
+        return tuple(layers)
+
+    def yolo_heads(self) -> dict[int, Yolo]:
+        """The heads, for work that only [yolo] is fit for."""
+        for head in self.heads.values():
+            if head.names != Yolo.names:
+                raise head.error(
+                    None,
+                    f"this needs [yolo] heads, not [{head.names[0]}]. "
+                    "To train this cfg as it is, use: darkloom darknet detector train.",
+                )
+        return {index: it for index, it in self.heads.items() if isinstance(it, Yolo)}
+
     def warnings(self) -> list[str]:
         """What is probably a slip, though Darknet accepts it too."""
-        unknown = (note for it in (self.net, *self.layers) for note in it.unknown_keys())
+        unknown = (note for it in (self.net, *self.layers) for note in it.warnings())
         return [*self.cfg.notes, *unknown]
 
     def without_effect(self) -> Iterator[str]:
@@ -98,27 +156,31 @@ class Architecture:
 
     def _check_heads(self) -> None:
         for before, head in pairwise(self.layers):
-            if not (isinstance(head, Yolo) and isinstance(before, Convolutional)):
+            if not (isinstance(head, BoxHead) and isinstance(before, Convolutional)):
                 continue
-            if before.filters != head.channels:
+            by_filters = not (isinstance(head, Detection) or before.depth_multiplier)
+            if by_filters and before.filters != head.channels:
                 raise before.error(
                     "filters",
-                    f"filters={before.filters}, but the [yolo] on line {head.section.line} has "
-                    f"{len(head.own_anchors)} anchors and {head.classes} classes, which need "
-                    f"({head.classes} + 5) x {len(head.own_anchors)}. Set filters={head.channels}.",
+                    f"filters={before.filters}, but the [{head.names[0]}] on line "
+                    f"{head.section.line} has {len(head.own_anchors)} anchors and {head.classes} "
+                    f"classes, which need ({head.classes} + {head.box_fields}) x "
+                    f"{len(head.own_anchors)}. Set filters={head.channels}.",
                 )
         for first, other in pairwise(self.heads.values()):
             if first.classes != other.classes:
                 raise other.error(
                     "classes",
-                    f"classes={other.classes}, but the [yolo] on line {first.section.line} has "
+                    f"classes={other.classes}, but the head on line {first.section.line} has "
                     f"classes={first.classes}. Set the same number in every head.",
                 )
 
 
 def _read_layer(section: Section) -> Layer:
+    if section.name == "iseg":
+        raise section.error(None, "Darkloom does not run [iseg]: it has no instance segmentation.")
     if section.name not in LAYERS:
-        known = ", ".join(kind.names[0] for kind in _KINDS)
+        known = ", ".join(kind.names[0] for kind in KINDS)
         hint = suggestion(section.name, LAYERS) or f" It knows: {known}."
         raise section.error(None, f"Darkloom cannot run a [{section.name}] layer.{hint}")
     return LAYERS[section.name].read(section)

@@ -9,6 +9,8 @@ from darkloom.layers.net import Net
 
 @dataclass(frozen=True, kw_only=True)
 class Avgpool(Layer):
+    """The mean of each channel over the whole map."""
+
     names = ("avgpool", "avg")
 
     def lower(self, graph: Graph, x: Value, net: Net) -> Value:

@@ -6,16 +6,17 @@ from typing import ClassVar
 
 from darkloom.graph.builder import Graph
 from darkloom.graph.values import Value
+from darkloom.kernels.arrays import Array
 from darkloom.kernels.portable.activations import ACTIVATIONS
 from darkloom.kernels.window import Window
 from darkloom.layers.net import Net
-from darkloom.layers.options import Options, option, when_off
+from darkloom.layers.options import Options, because, option
 
 LARGEST_WINDOW = 1024
 
 
-def activation_option(default: str) -> str:
-    return option(default, "The function applied to the output.", choices=ACTIVATIONS)
+def activation_option(default: str, doc: str = "The function applied to the output.") -> str:
+    return option(default, doc, choices=ACTIVATIONS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,17 +28,31 @@ class Layer(Options, ABC):
     train_only_bn: bool = option(False, "Up to here, only rolling statistics change.")
     dont_update: int = option(0, "Update this layer only after this iteration.", 0)
     burnin_update: int = option(0, "Update it only after this many times burn_in.", 0)
+    dontload: bool = option(False, "The weights file has nothing for this layer.")
+    dontloadscales: bool = option(False, "It has no scales or rolling statistics for it.")
+    numload: int = option(0, "It has only this many of its filters.", 0)
+    dontsave: bool = option(False, "Leave this layer out when saving.")
+    truth: bool = option(False, "Later costs compare with this layer's output, not the truth.")
 
     names: ClassVar[tuple[str, ...]]
     """The section's name, then its aliases."""
-    refused: ClassVar = when_off("dontload dontloadscales dontsave numload")
+    inert: ClassVar = because("only [cost] has a use for it", "smooth")
 
     @abstractmethod
     def lower(self, graph: Graph, x: Value, net: Net) -> Value:
         """Add this layer's ops to the graph. `x` is the output of the layer before."""
 
-    def source(self, graph: Graph, key: str, reference: int) -> Value:
-        """The output of another layer: counted back from this one if negative, else from 0."""
+    def as_in_darknet(self, output: Array) -> Array:
+        """This layer's output, from the engine's order to the public one."""
+        return output.transpose(0, 3, 1, 2)
+
+    def source(self, graph: Graph, key: str, reference: int | None) -> Value:
+        return graph.outputs[self.index_of(graph, key, reference)]
+
+    def index_of(self, graph: Graph, key: str, reference: int | None) -> int:
+        """Another layer: counted back from this one if negative, else from 0."""
+        if reference is None:
+            raise self.error(None, f"[{self.names[0]}] needs {key}=, such as {key}=-2.")
         here = graph.origin.layer
         index = here + reference if reference < 0 else reference
         if not 0 <= index < here:
@@ -46,7 +61,13 @@ class Layer(Options, ABC):
                 f"{key}: {reference} is not an earlier layer. This is layer {here}, counting "
                 f"from 0; a negative number counts back from it.",
             )
-        return graph.outputs[index]
+        return index
+
+    def boxes(self, graph: Graph, key: str) -> Value:
+        """The truth, which this option needs to be boxes."""
+        if not graph.truth or len(graph.truth.shape) != 3:
+            raise self.error(key, f"{key} works only in a detector.")
+        return graph.truth
 
     def windowed(self, x: Value, window: Window, channels: int | None = None) -> tuple[int, ...]:
         """The shape of the output."""

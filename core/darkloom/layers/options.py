@@ -2,9 +2,11 @@
 
 import difflib
 import math
+import os
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import Field, dataclass, field, fields
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, ClassVar, Self, TypeVar, get_args, get_origin
 
@@ -13,6 +15,9 @@ from darkloom.errors import FileError
 
 _T = TypeVar("_T")
 _LARGEST_INTEGER = 2**31 - 1
+
+DEAD = "it has none in Darknet either"
+NEEDLESS = "the compiler plans memory and launches by itself"
 
 
 def option(
@@ -31,18 +36,12 @@ def option(
 class Options:
     section: Section
 
-    refused: ClassVar[Mapping[str, str]] = {}
-    """Darknet's keys that would change the result and that we lack, with their neutral values."""
     inert: ClassVar[Mapping[str, str]] = {}
     """Darknet's keys that have no effect here, with the reason."""
 
     @classmethod
     def read(cls, section: Section) -> Self:
-        for key, neutral in cls.refused.items():
-            if key in section.settings and section.settings[key].text != neutral:
-                setting = f"{key}={section.settings[key].text}"
-                raise section.error(key, f"Darkloom cannot run [{section.name}] with {setting}.")
-        declared = _declared(cls)
+        declared = declared_options(cls)
         given = {key: declared[key] for key in section.settings if key in declared}
         values = {it.name: _parse(section, key, it) for key, it in given.items()}
         return cls(section=section, **values)
@@ -50,9 +49,9 @@ class Options:
     def error(self, key: str | None, problem: str) -> FileError:
         return self.section.error(key, problem)
 
-    def unknown_keys(self) -> list[str]:
-        """A note for each, since it is most likely a slip."""
-        known = [*_declared(type(self)), *self.refused, *self.inert]
+    def warnings(self) -> list[str]:
+        """What is probably a slip, such as a key that nobody knows."""
+        known = [*declared_options(type(self)), *self.all_inert()]
         notes = []
         for key in self.section.settings:
             if key not in known:
@@ -61,7 +60,24 @@ class Options:
         return notes
 
     def inert_keys(self) -> dict[str, str]:
-        return {key: self.inert[key] for key in self.section.settings if key in self.inert}
+        inert = self.all_inert()
+        return {key: inert[key] for key in self.section.settings if key in inert}
+
+    @classmethod
+    def all_inert(cls) -> dict[str, str]:
+        """This class's own inert keys and those of its bases."""
+        inherited = (vars(base).get("inert", {}) for base in reversed(cls.__mro__))
+        declared = declared_options(cls)
+        return {key: why for keys in inherited for key, why in keys.items() if key not in declared}
+
+    def file(self, key: str) -> Path:
+        """Darknet looks only in the working folder. Near the cfg, the file survives a move."""
+        named = Path(self.section.settings[key].text.replace("\\", "/"))
+        folder = self.section.path.absolute().parent
+        for path in (named, folder / named, folder.parent / named, folder / named.name):
+            if os.path.exists(path):  # noqa: PTH110 - Path.exists raises for a name that is too long.
+                return path
+        raise self.error(key, f"{named} is neither in the working folder nor beside the cfg.")
 
 
 def suggestion(word: str, known: Collection[str]) -> str:
@@ -74,12 +90,7 @@ def because(reason: str, keys: str) -> dict[str, str]:
     return dict.fromkeys(keys.split(), reason)
 
 
-def when_off(keys: str) -> dict[str, str]:
-    """Entries for `Options.refused` that are harmless at 0."""
-    return dict.fromkeys(keys.split(), "0")
-
-
-def _declared(options: type[Options]) -> dict[str, Field[Any]]:
+def declared_options(options: type[Options]) -> dict[str, Field[Any]]:
     """By key, which is the field's name without the underscore that `from_` needs."""
     return {it.name.removesuffix("_"): it for it in fields(options) if it.metadata}
 

@@ -1,7 +1,6 @@
 from dataclasses import dataclass
 
 from darkloom.graph.builder import Graph
-from darkloom.graph.ops.shaping import Concatenate, Slice
 from darkloom.graph.values import Value
 from darkloom.layers.base import Layer
 from darkloom.layers.net import Net
@@ -10,6 +9,8 @@ from darkloom.layers.options import option
 
 @dataclass(frozen=True, kw_only=True)
 class Route(Layer):
+    """The outputs of earlier layers of one size, side by side along the channels."""
+
     layers: tuple[int, ...] = option((), "The layers whose channels are put side by side.")
     groups: int = option(1, "Cut each of them into this many groups of channels.", 1)
     group_id: int = option(0, "Take this group, counted from 0.", 0)
@@ -27,13 +28,11 @@ class Route(Layer):
         if len(sources) == 1:
             return self._group(graph, sources[0])
         parts = [self._group(graph, it) for it in sources] if self.groups > 1 else sources
-        shape = (*parts[0].shape[:3], sum(part.channels for part in parts))
-        return graph.add(Concatenate, parts, shape)
+        return graph.concatenate(parts)
 
     def _group(self, graph: Graph, source: Value) -> Value:
         channels, left_over = divmod(source.channels, self.groups)
         if left_over:
             problem = f"groups={self.groups} does not divide the {source.channels} channels"
             raise self.error("groups", f"{problem} of layer {source.origin.layer}.")
-        shape = (*source.shape[:3], channels)
-        return graph.add(Slice, (source,), shape, start=self.group_id * channels)
+        return graph.slice(source, self.group_id * channels, channels)

@@ -10,6 +10,8 @@ from darkloom.layers.options import option
 
 @dataclass(frozen=True, kw_only=True)
 class Upsample(Layer):
+    """Repeats each pixel, or sums blocks of them."""
+
     stride: int = option(
         2, "How many times each side grows; if negative, shrinks.", most=LARGEST_WINDOW
     )

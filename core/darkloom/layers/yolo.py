@@ -1,35 +1,29 @@
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import dataclass
 from math import inf
-from pathlib import Path
 from typing import ClassVar
 
-from darkloom.darknet_files.names import read_class_map
 from darkloom.graph.builder import Graph
-from darkloom.graph.ops.losses import YoloLoss
+from darkloom.graph.ops.losses import BoxLoss
 from darkloom.graph.ops.pointwise import YoloOutput
+from darkloom.graph.steps import Carried
 from darkloom.graph.values import Value
-from darkloom.kernels.portable.yolo import FIRST_CLASS, Head
-from darkloom.kernels.portable.yolo_loss import YoloRules
-from darkloom.layers.base import Layer
-from darkloom.layers.net import LOADER_KEY, Net
-from darkloom.layers.options import because, option
+from darkloom.kernels.portable.delta_filters import DeltaFilters
+from darkloom.kernels.portable.yolo import Head
+from darkloom.kernels.portable.yolo_loss import YoloRules, yolo_deception, yolo_loss
+from darkloom.layers.heads import BoxHead
+from darkloom.layers.net import Net
+from darkloom.layers.options import DEAD, because, option
 
 _OVERLAPS = ("iou", "giou", "diou", "ciou")
-_SUPPRESSIONS = ("default", "greedynms", "diounms", "cornersnms")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Yolo(Layer):
-    classes: int = option(20, "How many kinds of object there are.", 1, 100_000)
-    num: int = option(1, "How many anchors all heads have together.", 1, 1000)
+class MaskedHead(BoxHead):
+    """One of several heads that share out a list of anchors."""
+
     anchors: tuple[float, ...] = option((), "Their widths and heights, in input pixels.", 1e-6)
     mask: tuple[int, ...] = option((), "Which of them are this head's; by default, all.", 0)
     scale_x_y: float = option(1.0, "Lets a centre reach past its cell.", 1e-6)
-    new_coords: bool = option(False, "Sizes are squares of an input that is already logistic.")
-    nms_kind: str = option("default", "The overlap that NMS measures.", choices=_SUPPRESSIONS)
-    beta_nms: float = option(0.6, "The exponent of the distance in diounms.", 0)
-
     ignore_thresh: float = option(0.5, "A prediction that fits this well is not background.")
     truth_thresh: float = option(1.0, "One that fits this well is trained as the object.")
     iou_thresh: float = option(1.0, "Any anchor whose shape fits this well learns the object.")
@@ -41,27 +35,10 @@ class Yolo(Layer):
     delta_normalizer: float = option(1.0, "The weight of the whole head.")
     max_delta: float = option(inf, "Caps box deltas and class weights.", 0)
     objectness_smooth: bool = option(False, "Objectness learns the overlap instead of 1.")
-    focal_loss: bool = option(False, "Easy classes count for less.")
     label_smooth_eps: float = option(0.0, "Softens class targets.", 0, 1)
     counters_per_class: tuple[int, ...] = option((), "Objects of each class; rare ones weigh more.")
-    map: str = option("", "A file that gives the network's class for each label's class id.")
-    show_details: bool = option(True, "Report 1 - overlap as the box cost, not squared deltas.")
-
-    names = ("yolo",)
-    inert: ClassVar = {
-        **because(LOADER_KEY, "jitter resize random"),
-        **because("a picture may have any number of boxes", "max"),
-        **because(
-            "it serves Darknet's tracker",
-            "embedding_layer track_history_size sim_thresh track_ciou_norm "
-            "dets_for_track dets_for_show",
-        ),
-    }
 
     def __post_init__(self) -> None:
-        if self.anchors and len(self.anchors) < 2 * self.num:
-            problem = f"num={self.num} needs {2 * self.num} numbers in anchors"
-            raise self.error("anchors", f"{problem}, but there are {len(self.anchors)}.")
         if self.mask and max(self.mask) >= self.num:
             problem = f"mask names anchor {max(self.mask)}, but num={self.num}"
             raise self.error("mask", f"{problem} and anchors are counted from 0.")
@@ -71,45 +48,73 @@ class Yolo(Layer):
 
     @property
     def own_anchors(self) -> tuple[int, ...]:
-        return self.mask or tuple(range(self.num))
+        return self.mask or super().own_anchors
 
     @property
-    def channels(self) -> int:
-        return len(self.own_anchors) * (FIRST_CLASS + self.classes)
+    def class_weights(self) -> tuple[float, ...]:
+        counts = [max(count, 1) for count in self.counters_per_class]
+        commonest = max(counts, default=1)
+        return tuple(min(commonest / count, self.max_delta) for count in counts)
 
-    @cached_property
-    def class_map(self) -> tuple[int, ...]:
-        if not self.map:
-            return ()
-        # Darknet looks in the working folder; beside the cfg, the file survives a move.
-        path = Path(self.map) if Path(self.map).exists() else self.section.path.parent / self.map
-        classes = read_class_map(path)
-        if max(classes, default=0) >= self.classes:
-            raise self.error(
-                "map", f"{path} names class {max(classes)}, but classes={self.classes}."
-            )
-        return classes
+    def fractions(self, width: int, height: int) -> tuple[tuple[float, float], ...]:
+        """The anchors for an input of this size. They keep their size in pixels."""
+        return tuple((x / width, y / height) for x, y in self.anchor_pairs(self.anchors))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Yolo(MaskedHead):
+    """The head of YOLOv3 and its successors."""
+
+    new_coords: bool = option(False, "Sizes are squares of an input that is already logistic.")
+    focal_loss: bool = option(False, "Easy classes count for less.")
+    show_details: bool = option(True, "Report 1 - overlap as the box cost, not squared deltas.")
+    embedding_layer: int | None = option(
+        None, "The layer with a vector for each slot, to track by."
+    )
+    track_history_size: int = option(5, "The tracker remembers this many frames.", 1, 10_000)
+    sim_thresh: float = option(0.8, "The similarity at which a detection joins a track.")
+    track_ciou_norm: float = option(0.01, "The share of overlap in that similarity.", 0, 1)
+    dets_for_track: int = option(1, "A track gets its number after this many detections.", 0)
+    dets_for_show: int = option(1, "It is shown from this many on.", 0)
+
+    names = ("yolo",)
+    inert: ClassVar = because(DEAD, "uc_normalizer beta1")
 
     def head(self, width: int, height: int) -> Head:
-        """For an input of this size: anchors keep their size in pixels."""
-        sides = self.anchors or (0.5,) * (2 * self.num)
-        anchors = tuple((sides[2 * i] / width, sides[2 * i + 1] / height) for i in range(self.num))
+        anchors = self.fractions(width, height)
         return Head(anchors, self.own_anchors, self.classes, self.scale_x_y, self.new_coords)
 
     def lower(self, graph: Graph, x: Value, net: Net) -> Value:
-        if x.channels != self.channels:
-            problem = f"this head needs {self.channels} channels, but gets {x.channels}."
-            raise self.error(None, problem)
+        self.require_channels(x)
+        if self.embedding_layer is not None:
+            self._check_embeddings(x, self.source(graph, "embedding_layer", self.embedding_layer))
         head = self.head(graph.request.width, graph.request.height)
         weight = self.delta_normalizer * net.loss_scale
         y = graph.add(YoloOutput, (x,), x.shape, head=head, delta_scale=weight)
-        if graph.truth:
-            graph.add_loss(YoloLoss, y, head=head, rules=self._rules())
+        if graph.request.training and graph.request.training.adversarial:
+            graph.add_loss(BoxLoss, y, kernel=yolo_deception, arguments={"head": head})
+        elif graph.request.training:
+            report = report_of(graph.origin.layer)
+            how = {"head": head, "rules": self.rules(YoloRules), "report": report}
+            graph.add_loss(BoxLoss, y, kernel=yolo_loss, arguments=how, filters=self._filters(net))
         return y
 
-    def _rules(self) -> YoloRules:
-        counts = [max(count, 1) for count in self.counters_per_class]
-        commonest = max(counts, default=1)
-        weights = tuple(min(commonest / count, self.max_delta) for count in counts)
-        names = (field.name for field in fields(YoloRules) if field.name != "class_weights")
-        return YoloRules(class_weights=weights, **{name: getattr(self, name) for name in names})
+    def _check_embeddings(self, x: Value, vectors: Value) -> None:
+        self.require_same_size("embedding_layer", x, vectors)
+        if vectors.channels % len(self.own_anchors):
+            problem = f"the {vectors.channels} channels of layer {vectors.origin.layer} cannot be"
+            raise self.error("embedding_layer", f"{problem} shared among this head's anchors.")
+
+    def _filters(self, net: Net) -> DeltaFilters | None:
+        strengths = (
+            net.num_sigmas_reject_badlabels,
+            net.badlabels_rejection_percentage,
+            net.equidistant_point,
+        )
+        fields = self.box_fields + self.classes
+        return DeltaFilters(*strengths, net.max_batches, fields) if any(strengths) else None
+
+
+def report_of(layer: int) -> Carried:
+    """Where a head's loss leaves its figures."""
+    return Carried("report", layer, (4,))

@@ -16,6 +16,7 @@ from darkloom.graph.request import Request
 from darkloom.graph.store import ParameterStore
 from darkloom.kernels.devices import Device, open_device
 from darkloom.layers.architecture import Architecture
+from darkloom.layers.timeline import INFERENCE_STATE
 from darkloom.models.weights import read_parameters, write_parameters
 
 _CACHED_PLANS = 24
@@ -60,9 +61,18 @@ class Network:
             for parameter, array in arrays.items():
                 self.store.write(parameter, array)
             self.seen = seen
-        if len(arrays) < len(self.store.spans):
-            last = max(parameter.layer for parameter in arrays)
-            self.notes.append(f"{path}: holds layers 0 to {last}. The others start at random.")
+        if fresh := sorted({it.layer for it in self.store.spans if it not in arrays}):
+            last = max((parameter.layer for parameter in arrays), default=fresh[0])
+            if last < fresh[0]:
+                self.notes.append(f"{path}: holds layers 0 to {last}. The others start at random.")
+            else:
+                layers = ", ".join(map(str, fresh))
+                self.notes.append(f"{path}: not everything is loaded for layers {layers}.")
+
+    def reset_state(self) -> None:
+        """Make recurrent layers forget earlier calls, as before a new video or text."""
+        with self.lock:
+            self.store.clear(INFERENCE_STATE)
 
     def log_notes(self) -> None:
         for note in self.notes:
@@ -80,7 +90,8 @@ class Network:
         """The outputs of `layers` (by default the heads, or else the last) for a batch.
 
         All arrays are (picture, channel, row, column). The input may have any size that the
-        layers can take; Darknet's models expect RGB from 0 to 1.
+        layers can take; Darknet's models expect RGB from 0 to 1. Recurrent layers go on from
+        where the last call left them; the rows are ordered by time step, then by stream.
         """
         count = len(self.architecture.layers)
         wanted = self.architecture.final_layers if layers is None else tuple(layers)
@@ -88,22 +99,34 @@ class Network:
             raise DarkloomError(
                 f"There is no layer {wrong[0]}: they are numbered 0 to {count - 1}."
             )
-        outputs = self.infer(self.channels_last(x), tuple(int(layer) % count for layer in wanted))
-        return [np.ascontiguousarray(output.transpose(0, 3, 1, 2)) for output in outputs]
+        indexes = tuple(int(layer) % count for layer in wanted)
+        outputs = self.infer(self.channels_last(x), indexes, packed=False)
+        return [
+            np.ascontiguousarray(self.architecture.layers[index].as_in_darknet(output))
+            for index, output in zip(indexes, outputs, strict=True)
+        ]
 
     def channels_last(self, x: ArrayLike) -> NDArray[np.float32]:
         """A caller's batch, checked, in the engine's own order."""
         batch, channels = np.asarray(x, np.float32), self.architecture.net.channels
+        if batch.ndim == 2 and batch.shape[1] == channels:
+            batch = batch[:, :, None, None]
         if batch.ndim != 4 or batch.shape[1] != channels or not batch.size:
             expected = f"(pictures, {channels}, height, width)"
             raise DarkloomError(f"The input's shape is {batch.shape}, but must be {expected}.")
         return batch.transpose(0, 2, 3, 1)
 
-    def infer(self, x: NDArray[np.float32], layers: tuple[int, ...]) -> list[NDArray[np.float32]]:
-        """As `forward`, but with channels last."""
+    def infer(
+        self,
+        x: NDArray[np.float32],
+        layers: tuple[int, ...],
+        steps: int | None = None,
+        packed: bool = True,
+    ) -> list[NDArray[np.float32]]:
+        """As `forward`, but with channels last. See `Request` for the options."""
         batch, height, width, _ = x.shape
         with self.lock:
-            plan = self.plan(Request(batch, height, width, layers))
+            plan = self.plan(Request(batch, height, width, layers, steps=steps, packed=packed))
             plan.feed("input", x)
             plan.run()
             return [plan.output(layer) for layer in layers]

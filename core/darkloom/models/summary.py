@@ -4,9 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 
 from darkloom.graph.ops.base import Op
+from darkloom.graph.ops.filters import Filter, LearningFilter
 from darkloom.graph.ops.learning import Convolve
 from darkloom.graph.ops.pointwise import Activate
-from darkloom.graph.ops.shaping import MaxPool, Resample
+from darkloom.graph.ops.shaping import MaxPool, Rearrange, Resample
 from darkloom.graph.values import Value
 from darkloom.layers.architecture import Architecture
 
@@ -49,24 +50,26 @@ def summarise(architecture: Architecture) -> list[LayerSummary]:
     for index, layer in enumerate(architecture.layers):
         output = graph.outputs[index]
         _, height, width, channels = output.shape
-        place = (index, layer.names[0], layer.section.line, " ".join(details[index]))
+        place = (index, layer.names[0], layer.section.line, " ".join(dict.fromkeys(details[index])))
         counts = (parameters[index], flops[index], round(fields[output].width))
         rows.append(LayerSummary(*place, width, height, channels, *counts))
     return rows
 
 
 def _field(op: Op, fields: dict[Value, Field]) -> Field:
-    width, step = (max(getattr(fields[x], name) for x in op.inputs) for name in ("width", "step"))
-    if isinstance(op, Convolve | MaxPool):
+    if not (inputs := [x for x in op.inputs if fields[x].width]):
+        return Field(width=0)  # It does not depend on the picture.
+    width, step = (max(getattr(fields[x], name) for x in inputs) for name in ("width", "step"))
+    if isinstance(op, Convolve | MaxPool | Filter) and not getattr(op, "transposed", False):
         return Field(width + (op.window.x.span - 1) * step, step * op.window.x.stride)
-    if isinstance(op, Resample):
+    if isinstance(op, Resample | Rearrange | Filter):
         shrink = op.inputs[0].shape[2] / op.output.shape[2]
         return Field(width + max(shrink - 1, 0) * step, step * shrink)
-    return Field(width, min(fields[x].step for x in op.inputs))
+    return Field(width, min(fields[x].step for x in inputs))
 
 
 def _details(op: Op) -> list[str]:
-    if isinstance(op, Convolve):
+    if isinstance(op, Convolve | LearningFilter):
         return [str(op.window), *([f"groups {op.groups}"] if op.groups > 1 else [])]
     if isinstance(op, MaxPool):
         return [str(op.window)]

@@ -1,5 +1,6 @@
 """Moving parameters between a .weights file's layout and ours."""
 
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from darkloom.errors import FileError
 from darkloom.graph.values import Parameter
 from darkloom.kernels.arrays import Array
 from darkloom.layers.architecture import Architecture
+from darkloom.layers.base import Layer
+from darkloom.layers.connected import Dense
 from darkloom.layers.convolutional import Convolutional
 
 # Filters are (filter, channel, row, column) in a file, and (row, column, channel, filter) here.
@@ -22,65 +25,96 @@ def read_parameters(
     """The parameters in the file, and how many pictures they have been trained on.
 
     Unless the file must be `whole`, it may end after any layer, as a backbone's does.
+    Under `numload`, an array has only the first filters.
     """
     file = open_weights(path)
-    parameters = _parameters_in(file, architecture, whole)
+    records = _records_in(file, architecture, whole)
     values, start, arrays = file.read_values(), 0, {}
-    for parameter in parameters:
-        flat, start = values[start : start + parameter.size], start + parameter.size
+    for parameter, record in records.items():
+        flat, start = values[start : start + record.size], start + record.size
         if not np.isfinite(flat).all():
             raise FileError(
                 path,
                 f"the {parameter.name} of layer {parameter.layer} are not all finite numbers: the "
                 "file is damaged, or its training diverged. Use an earlier checkpoint.",
             )
-        arrays[parameter] = _from_file(flat, parameter, architecture)
+        layer = architecture.layers[parameter.layer]
+        if whole or not _is_skipped(parameter, layer):
+            arrays[parameter] = _from_file(flat, record, _is_flipped(layer, file.transposed))
     return arrays, file.seen
 
 
 def write_parameters(
     architecture: Architecture, path: Path, arrays: dict[Parameter, Array], seen: int
 ) -> None:
-    write_weights(path, seen, (_to_file(array, it, architecture) for it, array in arrays.items()))
+    layers = architecture.layers
+    saved = (
+        _to_file(array, _is_flipped(layers[it.layer]))
+        for it, array in arrays.items()
+        if not layers[it.layer].dontsave
+    )
+    write_weights(path, seen, saved)
 
 
-def _parameters_in(file: WeightsFile, architecture: Architecture, whole: bool) -> list[Parameter]:
-    parameters = architecture.graph.parameters
-    sizes = [file.bytes_for(count) for count in accumulate(it.size for it in parameters)]
-    expected = sizes[-1] if sizes else file.bytes_for(0)
-    if file.total_bytes == expected:
-        return parameters
-    cause = "It is cut short, or belongs" if file.total_bytes < expected else "It belongs"
+def _records_in(
+    file: WeightsFile, architecture: Architecture, whole: bool
+) -> dict[Parameter, Parameter]:
+    """Each parameter that the file holds, with the shape that it has there."""
+    parameters, layers = architecture.graph.parameters, architecture.layers
+    if file.total_bytes == file.bytes_for(sum(it.size for it in parameters)):
+        return {it: it for it in parameters}  # As this very cfg saves it, whatever dontload says.
+    held = [it for it in parameters if not _is_skipped(it, layers[it.layer])]
+    records = [(it, _cut(it, layers[it.layer])) for it in held]
+    sizes = [file.bytes_for(n) for n in accumulate((it.size for _, it in records), initial=0)]
+    # A last layer that is not loaded may be in the file in any size, as when classes are changed.
+    open_ended = bool(parameters) and layers[parameters[-1].layer].dontload
+    if file.total_bytes == sizes[-1] or (open_ended and file.total_bytes > sizes[-1]):
+        return dict(records)
+    cause = "It is cut short, or belongs" if file.total_bytes < sizes[-1] else "It belongs"
     cause += " to another cfg."
-    if file.total_bytes in sizes:
-        count = sizes.index(file.total_bytes) + 1
-        last = parameters[count - 1].layer
-        if parameters[count].layer != last:
+    if file.total_bytes in sizes[1:]:
+        count = sizes.index(file.total_bytes)
+        last = held[count - 1].layer
+        if held[count].layer != last:
             if not whole:
-                return parameters[:count]
+                return dict(records[:count])
             cause = f"It ends after layer {last}, so it can only be a starting point for training."
     raise FileError(
         file.path,
-        f"has {file.total_bytes:,} bytes, but {architecture.cfg.path.name} needs {expected:,}. "
+        f"has {file.total_bytes:,} bytes, but {architecture.cfg.path.name} needs {sizes[-1]:,}. "
         + cause,
     )
 
 
-def _is_flipped(parameter: Parameter, architecture: Architecture) -> bool:
-    layer = architecture.layers[parameter.layer]
-    return isinstance(layer, Convolutional) and layer.flipped
+def _is_skipped(parameter: Parameter, layer: Layer) -> bool:
+    normalises = parameter.role == "statistic" or parameter.name.endswith("scales")
+    return layer.dontload or (layer.dontloadscales and normalises)
 
 
-def _from_file(flat: Array, parameter: Parameter, architecture: Architecture) -> Array:
-    if len(parameter.shape) != 4:
-        return flat
-    if _is_flipped(parameter, architecture):
-        flat = flat.reshape(-1, parameter.shape[3]).T
-    return flat.reshape([parameter.shape[axis] for axis in _TO_FILE]).transpose(_FROM_FILE)
+def _cut(parameter: Parameter, layer: Layer) -> Parameter:
+    if not (layer.numload and isinstance(layer, Convolutional)):
+        return parameter
+    if layer.numload > parameter.shape[-1]:
+        raise layer.error("numload", f"numload is more than the {parameter.shape[-1]} filters.")
+    return replace(parameter, shape=(*parameter.shape[:-1], layer.numload))
 
 
-def _to_file(array: Array, parameter: Parameter, architecture: Architecture) -> Array:
-    if len(parameter.shape) != 4:
+def _is_flipped(layer: Layer, transposed_file: bool = False) -> bool:
+    if isinstance(layer, Convolutional):
+        return layer.flipped
+    return transposed_file and isinstance(layer, Dense)
+
+
+def _from_file(flat: Array, record: Parameter, flipped: bool) -> Array:
+    if len(record.shape) != 4:
+        return flat.reshape(record.shape)
+    if flipped:
+        flat = flat.reshape(-1, record.shape[3]).T
+    return flat.reshape([record.shape[axis] for axis in _TO_FILE]).transpose(_FROM_FILE)
+
+
+def _to_file(array: Array, flipped: bool) -> Array:
+    if array.ndim != 4:
         return array
     array = array.transpose(_TO_FILE)
-    return array.reshape(len(array), -1).T if _is_flipped(parameter, architecture) else array
+    return array.reshape(len(array), -1).T if flipped else array

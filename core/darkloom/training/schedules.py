@@ -16,6 +16,13 @@ def darknet_rate(net: Net, iteration: int) -> float:
     return net.learning_rate * _factor(net, iteration)
 
 
+def sequences_at(net: Net, iteration: int) -> int:
+    """How many separate stretches of video the subdivisions of this iteration make."""
+    factor = prod(net.seq_scales[: _steps_passed(net, iteration)])
+    count = int((net.sequential_subdivisions or net.subdivisions) * factor)
+    return min(max(count, 1), net.subdivisions)
+
+
 def cosine(progress: float, lowest: float) -> float:
     """Falls from 1 to `lowest` as `progress` goes from 0 to 1."""
     return lowest + (1 - lowest) * (1 + cos(pi * progress)) / 2
@@ -26,8 +33,7 @@ def _factor(net: Net, iteration: int) -> float:
         case "step":
             return net.scale ** (iteration // net.step)
         case "steps":
-            passed = len(list(takewhile(lambda step: step <= iteration, net.steps)))
-            return prod(net.scales[:passed])
+            return prod(net.scales[: _steps_passed(net, iteration)])
         case "exp":
             return net.gamma**iteration
         case "poly":
@@ -37,6 +43,10 @@ def _factor(net: Net, iteration: int) -> float:
         case "random":
             return float(Random(iteration).random() ** net.power)
     return 1.0
+
+
+def _steps_passed(net: Net, iteration: int) -> int:
+    return len(list(takewhile(lambda step: step <= iteration, net.steps)))
 
 
 def _restarting_cosine(net: Net, iteration: int) -> float:

@@ -1,21 +1,40 @@
 """Training a cfg as Darknet would."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from math import isfinite
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from darkloom.errors import DarkloomError, FileError
-from darkloom.graph.ops.updates import Adam, Sgd
-from darkloom.graph.request import Request, Training
-from darkloom.kernels.portable.updates import AdamSettings, Controls, Segment
-from darkloom.layers.cost import Cost
+from darkloom.graph.plan import Plan
+from darkloom.graph.request import INPUT, Request, Training
+from darkloom.graph.steps import CLOCK
+from darkloom.kernels.portable.clock import Clock
+from darkloom.kernels.portable.updates import Controls
+from darkloom.layers.timeline import ADVERSARIAL_STATE, TRAINING_STATE
+from darkloom.layers.yolo import Yolo, report_of
 from darkloom.models.network import Network
-from darkloom.training.schedules import darknet_rate
-from darkloom.training.truth import check_boxes, pack_boxes
+from darkloom.models.weights import write_parameters
+from darkloom.training.optimiser import Optimiser, restart_lookalikes
+from darkloom.training.schedules import darknet_rate, sequences_at
+from darkloom.training.truth import checked_truth, judged_layer
 
 _AVERAGE_ENDS_BEFORE = 1000
+
+Batch = NDArray[np.float32]
+
+
+class HeadReport(NamedTuple):
+    """How a [yolo] head did in one subdivision. The losses are sums over its pictures."""
+
+    iou: float
+    positives: int
+    class_loss: float
+    box_loss: float
 
 
 class Trainer:
@@ -28,43 +47,47 @@ class Trainer:
     def __init__(self, net: Network) -> None:
         self.network, self._options = net, net.architecture.net
         self._layers = net.architecture.layers
-        if not net.architecture.heads and not any(isinstance(it, Cost) for it in self._layers):
-            problem = "cannot be trained: it has no [yolo] or [cost] layer."
+        if not net.architecture.heads and judged_layer(net.architecture) is None:
+            problem = "cannot be trained: it has no loss, such as [yolo], [softmax] or [cost]."
             raise FileError(net.architecture.cfg.path, problem)
         self.iteration = net.seen // self._options.pictures_an_iteration
-        self._average: NDArray[np.float32] | None = None
+        self.rate = 0.0
+        """That of the last update."""
+        self._is_averaging = False
+        self._random = np.random.default_rng(net.seen)
         for name in ("gradient", "velocity", "energy")[: 3 if self._options.adam else 2]:
             net.store.flat(name)[...] = 0
+        self.reset_state()
 
     def step(self, x: ArrayLike, truth: Any) -> float:
         """One iteration on a batch of (picture, channel, row, column). Returns the loss.
 
         For a detector, `truth` holds rows of x, y, w, h (fractions of the picture, about the
-        centre) and class for each picture; a row with x = 0 ends a picture's list. For a [cost]
-        layer it has the shape of that layer's input.
+        centre), class and perhaps track id for each picture; a row with x = 0 ends a picture's
+        list. Otherwise it has the shape of the output. With `time_steps`, the rows are ordered by
+        subdivision, then by time step, then by stream.
         """
-        inputs = self.network.channels_last(x)
-        _, height, width, _ = inputs.shape
-        truths = self._checked_truth(truth, inputs.shape)
-        pieces = min(self._options.subdivisions, len(inputs))
+        inputs, store = self.network.channels_last(x), self.network.store
+        truths = checked_truth(self.network.architecture, truth, inputs.shape)
         with self.network.lock:
-            before, loss = self.network.store.flat("values").copy(), 0.0
-            pairs = zip(np.array_split(inputs, pieces), np.array_split(truths, pieces), strict=True)
-            for piece, piece_truth in pairs:
-                training = self.training(piece_truth.shape, len(inputs))
-                plan = self.network.plan(Request(len(piece), height, width, training=training))
-                plan.feed("input", piece)
-                plan.feed("truth", piece_truth)
-                plan.run()
-                loss += float(np.mean(list(plan.costs().values()))) / len(inputs)
-            if not isfinite(loss):
-                self._give_up(before)
+            statistics = {it: store.view(it).copy() for it in store.spans if it.role == "statistic"}
+            try:
+                loss, plan = self._run(inputs, truths)
+            except BaseException:
+                for parameter, values in statistics.items():
+                    store.write(parameter, values)
+                store.flat("gradient")[...] = 0
+                self.reset_state()
+                raise
             self.iteration += 1
             self.network.seen += len(inputs)
-            rate = darknet_rate(self._options, self.iteration)
-            plan.feed("controls", np.array(Controls(rate, self.iteration)))
+            self.rate = darknet_rate(self._options, self.iteration)
+            plan.feed("controls", np.array(Controls(self.rate, self.iteration)))
             plan.update()
             self._follow_average()
+            period, is_late = self._options.weights_reject_freq, self._is_past(3 / 4)
+            if period and self.iteration % period == 0 and not is_late:
+                restart_lookalikes(self.network, self._random)
         return loss
 
     def training(self, truth_shape: tuple[int, ...], pictures: int) -> Training:
@@ -76,64 +99,108 @@ class Trainer:
         ]
         silent = [i for i, it in numbered if it.onlyforward]
         fixed = max((i + 1 for i, it in numbered if it.train_only_bn), default=0)
+        pictures *= self._options.subdivisions // sequences_at(self._options, self.iteration + 1)
         return Training(
             truth_shape,
-            self._update(max(frozen, fixed), pictures),
+            Optimiser(self.network, self.iteration + 1, pictures).update(max(frozen, fixed)),
             frozen=frozenset(range(frozen)),
             forward_only=frozenset([*range(max(max(stops, default=-1) + 1, fixed)), *silent]),
         )
 
-    def _update(self, first_layer: int, pictures: int) -> Sgd | Adam:
-        net, iteration, segments = self._options, self.iteration + 1, []
-        for parameter, span in self.network.store.spans.items():
-            layer, is_weight = self._layers[parameter.layer], parameter.role == "weight"
-            # A layer that waits keeps its gradients, and so makes up for the wait in one step.
-            waits = iteration <= layer.dont_update or iteration < layer.burnin_update * net.burn_in
-            if parameter.layer >= first_layer and parameter.role != "statistic" and not waits:
-                decay = net.decay * (pictures if net.adam else is_weight)
-                clip = layer.clip * is_weight
-                segments.append(Segment(span.start, span.stop, layer.learning_rate, decay, clip))
-        if net.adam:
-            return Adam(tuple(segments), AdamSettings(net.b1, net.b2, net.eps), 1 / net.loss_scale)
-        return Sgd(tuple(segments), net.momentum, 1 / (pictures * net.loss_scale))
+    @property
+    def reports(self) -> dict[int, HeadReport]:
+        """By layer, for the last subdivision."""
+        reports = {}
+        for index, head in self.network.architecture.heads.items():
+            if isinstance(head, Yolo):
+                iou, count, *losses = self.network.store.carried(report_of(index)).tolist()
+                reports[index] = HeadReport(iou, int(count), *losses)
+        return reports
+
+    def reset_state(self, streams: Sequence[int] | None = None) -> None:
+        """Make recurrent layers forget the earlier passes of these streams; by default, all."""
+        with self.network.lock:
+            for purpose in (TRAINING_STATE, ADVERSARIAL_STATE):
+                self.network.store.clear(purpose, streams)
+
+    def save_average(self, path: Path) -> bool:
+        """Write the moving average of the weights, if `ema_alpha` has begun one."""
+        store = self.network.store
+        if self._is_averaging:
+            with self.network.lock:
+                arrays = {
+                    it: store.read(it, "values" if it.role == "statistic" else "average")
+                    for it in store.spans
+                }
+            write_parameters(self.network.architecture, path, arrays, self.network.seen)
+        return self._is_averaging
+
+    def _run(self, inputs: Batch, truths: Batch) -> tuple[float, Plan]:
+        """Every subdivision, forward and backward. Returns the loss and a plan that can update."""
+        net, store = self._options, self.network.store
+        sequences = np.arange(len(inputs)).reshape(-1, net.steps_in(len(inputs)))
+        stretches = np.array_split(range(net.subdivisions), sequences_at(net, self.iteration + 1))
+        loss, start = 0.0, 0
+        for index, rows in enumerate(
+            np.array_split(sequences, min(net.subdivisions, len(sequences)))
+        ):
+            x, truth = (it[start : start + rows.size] for it in (inputs, truths))
+            start += rows.size
+            if net.track and any(index == stretch[0] for stretch in stretches):
+                self.reset_state()
+            clock = Clock(self.iteration, self.network.seen + start, index)
+            store.carried(CLOCK)[...] = store.device.xp.asarray(clock)
+            training = self.training(truth.shape, len(inputs))
+            if net.adversarial_lr and self.iteration > net.burn_in and self._random.random() < 0.5:
+                x = self._disguised(x, training)
+            plan = self._pass(x, truth, training)
+            loss += float(np.mean(list(plan.costs().values()))) / len(inputs)
+        if not isfinite(loss):
+            raise DarkloomError(
+                f"The loss of iteration {self.iteration + 1} is not a finite number, so the "
+                "weights were left as they were. Check the input, lower learning_rate or raise "
+                "burn_in."
+            )
+        return loss, plan
+
+    def _pass(self, x: Batch, truth: Batch, training: Training) -> Plan:
+        batch, height, width, _ = x.shape
+        plan = self.network.plan(Request(batch, height, width, training=training))
+        plan.feed("input", x)
+        plan.feed("truth", truth)
+        plan.run()
+        return plan
+
+    def _disguised(self, x: Batch, training: Training) -> Batch:
+        """The pictures, changed a little so that the network sees less in them."""
+        net, store = self._options, self.network.store
+        everything = frozenset(range(len(self._layers)))
+        search = replace(
+            training, update=None, frozen=everything, deltas=(INPUT,), adversarial=True
+        )
+        gradient = store.flat("gradient").copy()
+        change = self._pass(x, np.zeros(training.truth_shape, np.float32), search).delta(INPUT)
+        store.flat("gradient")[...] = gradient
+        if net.contrastive:  # The second picture of each pair stays as it is.
+            change[1::2] = 0
+        rate = net.adversarial_lr * self.iteration / max(net.max_batches, 1) / net.loss_scale
+        return np.asarray(x + rate * change, np.float32).clip(0, 1)
+
+    def _is_past(self, share: float) -> bool:
+        return self.iteration >= int(share * self._options.max_batches)
 
     def _follow_average(self) -> None:
         """Averaging starts halfway, and its result replaces the weights shortly before the end."""
         net, store = self._options, self.network.store
         end = net.max_batches - _AVERAGE_ENDS_BEFORE
-        if not net.ema_alpha or not net.max_batches // 2 <= self.iteration <= end:
+        if not net.ema_alpha or not self._is_past(1 / 2) or self.iteration > end:
             return
-        values = store.flat("values")
-        if self._average is None:
-            self._average = values.copy()
+        values, average = store.flat("values"), store.flat("average")
+        if not self._is_averaging:
+            average[...], self._is_averaging = values, True
         if self.iteration < end:
-            self._average += (1 - net.ema_alpha) * (values - self._average)
+            average += (1 - net.ema_alpha) * (values - average)
             return
-        for parameter, span in store.spans.items():
+        for parameter in store.spans:
             if parameter.role != "statistic":
-                store.write(parameter, self._average[span].reshape(parameter.shape))
-
-    def _give_up(self, values: NDArray[np.float32]) -> None:
-        self.network.store.write_flat("values", values)
-        self.network.store.flat("gradient")[...] = 0
-        raise DarkloomError(
-            f"The loss of iteration {self.iteration + 1} is not a finite number, so the weights "
-            "were left as they were. Check the input, lower learning_rate or raise burn_in."
-        )
-
-    def _checked_truth(self, truth: Any, shape: tuple[int, ...]) -> NDArray[np.float32]:
-        pictures, height, width, _ = shape
-        if len(truth) != pictures:
-            raise DarkloomError(f"There are {pictures} pictures, but truths for {len(truth)}.")
-        architecture = self.network.architecture
-        if architecture.heads:
-            classes = min(len(it.class_map) or it.classes for it in architecture.heads.values())
-            return pack_boxes([check_boxes(rows, n, classes) for n, rows in enumerate(truth)])
-        judged = next(i for i, layer in enumerate(self._layers) if isinstance(layer, Cost))
-        _, rows, columns, channels = (
-            architecture.trace(Request(1, height, width)).outputs[judged].shape
-        )
-        expected, array = (pictures, channels, rows, columns), np.asarray(truth, np.float32)
-        if array.shape not in (expected, (pictures, channels * rows * columns)):
-            raise DarkloomError(f"The truth's shape is {array.shape}, but must be {expected}.")
-        return array.reshape(expected).transpose(0, 2, 3, 1)
+                store.write(parameter, store.view(parameter, "average"))

@@ -68,7 +68,7 @@ def test_written_cfgs_are_spelled_as_darknet_needs():
         ("layers=-1,0", "layers=-1,3", None, "3 is not an earlier layer"),
         ("layers=-1,0", "layers=-1,1", None, "layer 2 is 8x6 but layer 1 is 4x3"),
         ("pad=1", "groups=2", None, "must divide both the input's 3 channels"),
-        ("pad=1", "xnor=1", None, "cannot run [convolutional] with xnor=1"),
+        ("[upsample]", "[iseg]", None, "does not run [iseg]"),
         ("mask=0,2", "mask=0,3", None, "counted from 0"),
         ("num=3", "num=4", "anchors=1,2,3,4,5,6", "needs 8 numbers"),
         ("[maxpool]", "[maxpol]", None, "Did you mean maxpool?"),
@@ -87,14 +87,14 @@ def test_an_error_names_the_line_and_the_fix(right, wrong, fault, advice):
 
 
 def test_nothing_is_ignored_silently():
-    architecture = architecture_of("hue=.1 [conv] filters=2 filters=3 strid=2 size=")
+    architecture = architecture_of("use_cuda_graph=1 [conv] filters=2 filters=3 strid=2 size=")
     assert architecture.layers[0].filters == 2
     assert architecture.warnings() == [
         "net.cfg:8: filters is already set on line 7. As in Darknet, the first wins.",
         "net.cfg:10: size has no value, so its default applies.",
         "net.cfg:9: [conv] has no option strid, so it is ignored. Did you mean stride?",
     ]
-    assert [note.endswith(": hue.") for note in architecture.without_effect()] == [True]
+    assert [note.endswith(": use_cuda_graph.") for note in architecture.without_effect()] == [True]
 
 
 @settings(max_examples=300)

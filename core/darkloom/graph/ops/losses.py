@@ -1,15 +1,17 @@
 """Losses. The last input is the truth; the output is the cost, and the deltas come with it."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from darkloom.graph.emitter import Emitter
 from darkloom.graph.ops.base import Op
 from darkloom.graph.ops.pointwise import Relay
-from darkloom.graph.steps import View
+from darkloom.graph.steps import CLOCK, Carried, View
 from darkloom.kernels.portable import costs
+from darkloom.kernels.portable.delta_filters import DeltaFilters, filter_deltas
 from darkloom.kernels.portable.recipe_loss import RecipeRules, recipe_loss
 from darkloom.kernels.portable.yolo import Head
-from darkloom.kernels.portable.yolo_loss import YoloRules, yolo_loss
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,15 +31,12 @@ class Loss(Op):
 class Compare(Relay):
     """The error of each value against the truth. The delta that belongs to it waits for `Total`."""
 
-    kind: str
-    background: float = 1.0
+    rules: costs.CostRules
 
     def forward(self, emit: Emitter) -> None:
-        x, truth = map(emit.value, self.inputs)
-        results = {"errors": emit.value(self.output), "delta": emit.note(self.output, "pull")}
-        emit.step(
-            costs.compare, x=x, truth=truth, **results, kind=self.kind, background=self.background
-        )
+        (x, truth), errors = map(emit.value, self.inputs), emit.value(self.output)
+        delta = emit.note(self.output, "pull")
+        emit.step(costs.compare, x=x, truth=truth, errors=errors, delta=delta, rules=self.rules)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,16 +51,20 @@ class Total(Loss):
 
 
 @dataclass(frozen=True, eq=False)
-class YoloLoss(Loss):
-    head: Head
-    rules: YoloRules
+class BoxLoss(Loss):
+    """A kernel's rule for the delta of a head, from boxes."""
+
+    kernel: Callable[..., None]
+    arguments: Mapping[str, Any]
+    filters: DeltaFilters | None = None
 
     def forward(self, emit: Emitter) -> None:
         (x, truth), (delta,) = map(emit.value, self.inputs), self._deltas(emit)
         cost = emit.value(self.output)
-        emit.step(
-            yolo_loss, x=x, truth=truth, delta=delta, cost=cost, head=self.head, rules=self.rules
-        )
+        emit.step(self.kernel, x=x, truth=truth, delta=delta, cost=cost, **self.arguments)
+        if self.filters:
+            memory = Carried("delta filters", None, (4,))
+            emit.step(filter_deltas, delta=delta, memory=memory, clock=CLOCK, filters=self.filters)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from math import prod
 from darkloom.graph.emitter import Emitter
 from darkloom.graph.ops.base import Op
 from darkloom.graph.steps import Randomness
-from darkloom.kernels.portable import activations, elementwise, yolo
+from darkloom.kernels.portable import activations, elementwise, formulas, yolo
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,20 @@ class Activate(Op):
             activation=self.activation,
             add=add,
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Apply(Op):
+    formula: formulas.Formula
+
+    def forward(self, emit: Emitter) -> None:
+        x, y = emit.value(self.inputs[0]), emit.value(self.output)
+        emit.step(formulas.apply, x=x, y=y, formula=self.formula)
+
+    def backward(self, emit: Emitter) -> None:
+        x, dy = emit.value(self.inputs[0]), emit.delta(self.output)
+        dx, add = emit.delta_target(self.inputs[0])
+        emit.step(formulas.apply_backward, x=x, dy=dy, dx=dx, formula=self.formula, add=add)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +108,7 @@ class Drop(Op):
 
 @dataclass(frozen=True, eq=False)
 class Relay(Op):
-    """Hands a value on to a loss, and the loss's delta back with a weight."""
+    """Hands a value on, and its delta back with a weight."""
 
     delta_scale: float
 
@@ -103,6 +117,22 @@ class Relay(Op):
 
     def backward(self, emit: Emitter) -> None:
         emit.pass_back(emit.delta(self.output), self.inputs[0], self.delta_scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Restrain(Op):
+    """Hands a value on, and its delta back cut to within `most` of zero."""
+
+    most: float
+
+    def forward(self, emit: Emitter) -> None:
+        emit.copy(emit.value(self.inputs[0]), emit.value(self.output))
+
+    def backward(self, emit: Emitter) -> None:
+        dy = emit.delta(self.output)
+        dx, add = emit.delta_target(self.inputs[0])
+        in_place = None if add else ("x", "y")
+        emit.step(elementwise.limit, in_place, x=dy, y=dx, most=self.most, add=add)
 
 
 @dataclass(frozen=True, eq=False)

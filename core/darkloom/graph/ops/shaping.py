@@ -7,7 +7,7 @@ from math import prod
 from darkloom.graph.emitter import Emitter
 from darkloom.graph.ops.base import Op
 from darkloom.graph.values import Value
-from darkloom.kernels.portable import pooling
+from darkloom.kernels.portable import elementwise, pooling
 from darkloom.kernels.window import Window
 
 
@@ -52,6 +52,26 @@ class Resample(Op):
     @property
     def _grows(self) -> bool:
         return prod(self.output.shape) > prod(self.inputs[0].shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Rearrange(Op):
+    """The same values in another order: the moves, then a reshape to the output's shape."""
+
+    moves: tuple[elementwise.Move, ...]
+
+    def forward(self, emit: Emitter) -> None:
+        x, y = emit.value(self.inputs[0]), emit.value(self.output)
+        emit.step(elementwise.rearrange, x=x, y=y, moves=self.moves, add=False)
+
+    def backward(self, emit: Emitter) -> None:
+        undoing = tuple(
+            (tuple(shape[axis] for axis in axes), tuple(map(axes.index, range(len(axes)))))
+            for shape, axes in reversed(self.moves)
+        )
+        dy = emit.delta(self.output)
+        dx, add = emit.delta_target(self.inputs[0])
+        emit.step(elementwise.rearrange, x=dy, y=dx, moves=undoing, add=add)
 
 
 @dataclass(frozen=True, eq=False)

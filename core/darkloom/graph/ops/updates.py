@@ -1,9 +1,11 @@
 """Updates: the ops that end a training step. Each reads `Controls` from the feed "controls"."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from darkloom.graph.emitter import Emitter
+from darkloom.graph.request import Update
 from darkloom.graph.steps import Stored
 from darkloom.kernels.portable import updates
 from darkloom.kernels.portable.updates import AdamSettings, Controls, Segment
@@ -40,6 +42,26 @@ class AveragedAdamW:
     def emit(self, emit: Emitter) -> None:
         emit.step(updates.adamw, **_operands(emit, "gradient", "velocity", "energy"), **vars(self))
         emit.step(updates.move_average, **_operands(emit, "average"))
+
+
+@dataclass(frozen=True)
+class Constrain:
+    """A kernel that changes one parameter's share of some stored arrays."""
+
+    kernel: Callable[..., None]
+    arguments: tuple[tuple[str, Any], ...]
+
+    def emit(self, emit: Emitter) -> None:
+        emit.step(self.kernel, **dict(self.arguments))
+
+
+@dataclass(frozen=True)
+class InTurn:
+    updates: tuple[Update, ...]
+
+    def emit(self, emit: Emitter) -> None:
+        for update in self.updates:
+            update.emit(emit)
 
 
 def _operands(emit: Emitter, *arrays: str) -> dict[str, Any]:

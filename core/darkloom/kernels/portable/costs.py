@@ -1,12 +1,12 @@
 """Losses that compare an output with a truth of the same shape, value by value."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
+from darkloom.darknet_files.trees import UNKNOWN
 from darkloom.kernels.arrays import Array, namespace
 
-UNKNOWN = -1234
-"""A truth that says nothing about its output."""
 _SMALLEST = 1e-37  # Keeps the logarithm of a probability that has rounded to zero finite.
 
 
@@ -48,16 +48,27 @@ _ERRORS: dict[str, Callable[[Any, Array, Array], tuple[Any, Any]]] = {
 """Each gives the error and the delta. For cross-entropy that is the delta of the logits."""
 
 
-def compare(
-    x: Array, truth: Array, errors: Array, delta: Array, kind: str, background: float
-) -> None:
-    """`background` weighs the places where the truth is zero."""
-    xp = namespace(x)
-    weight = xp.where(truth == 0, background, 1)
-    if kind in ("masked", "softmax"):
+@dataclass(frozen=True)
+class CostRules:
+    kind: str
+    background: float = 1.0
+    """The weight of the places where the truth is zero."""
+    smoothing: float = 0.0
+    """The share of the truth that is spread evenly over a picture's outputs."""
+    least_delta: float = 0.0
+    """Shared among a picture's outputs; smaller deltas become zero."""
+
+
+def compare(x: Array, truth: Array, errors: Array, delta: Array, rules: CostRules) -> None:
+    xp, outputs = namespace(x), x.size // len(x)
+    weight = xp.where(truth == 0, rules.background, 1)
+    if rules.kind in ("masked", "softmax"):
         weight = weight * (truth != UNKNOWN)
-    error, pull = _ERRORS[kind](xp, x, truth)
+    target = truth * (1 - rules.smoothing) + rules.smoothing / outputs
+    error, pull = _ERRORS[rules.kind](xp, x, target)
     errors[...], delta[...] = weight * error, weight * pull
+    if rules.least_delta:
+        delta *= abs(delta) >= rules.least_delta / outputs
 
 
 def total(errors: Array, cost: Array) -> None:

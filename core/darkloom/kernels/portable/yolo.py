@@ -1,8 +1,9 @@
 """A YOLO head's output, and the boxes that it stands for."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
+from darkloom.darknet_files.trees import Tree
 from darkloom.kernels.arrays import Array, namespace
 from darkloom.kernels.portable.activations import logistic
 
@@ -17,12 +18,24 @@ class Head:
     mask: tuple[int, ...]
     """Which of them belong to this head."""
     classes: int
-    scale_xy: float
-    new_coords: bool
+    scale_xy: float = 1.0
+    new_coords: bool = False
+    tree: Tree | None = None
+
+    bounded: ClassVar[bool] = True
+    """No class scores more than its slot's objectness."""
 
     def slots(self, y: Array) -> Array:
         """A view of the map in which the channels are split into (anchor, field)."""
-        return y.reshape(*y.shape[:-1], len(self.mask), FIRST_CLASS + self.classes)
+        return y.reshape(*y.shape[:-1], len(self.mask), -1)
+
+    def predictions(self, y: Array) -> Any:
+        """(..., row, column, anchor, field) with the usual fields, for every kind of head."""
+        return self.slots(y)
+
+    def anchor_points(self, boxes: Array) -> Any:
+        """The point of each box that decides its cell."""
+        return boxes[..., :2]
 
     def own_anchors(self, like: Array) -> Any:
         return namespace(like).asarray([self.anchors[index] for index in self.mask], like.dtype)

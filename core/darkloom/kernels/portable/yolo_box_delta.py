@@ -12,18 +12,19 @@ from darkloom.kernels.portable.boxes import TINY, BoxPairs, area
 from darkloom.kernels.portable.yolo import Head
 
 
-def squared_error_delta(
+def box_error(
     fields: Array, truth: Array, cell: Array, anchors: Array, grid: tuple[int, ...], head: Head
 ) -> Any:
-    """`cell` holds each slot's column and row."""
+    """What the outputs lack to give the truth. `cell` holds each slot's column and row."""
     xp = namespace(fields)
     ratio = truth[:, 2:] / anchors
-    offset = truth[:, :2] * xp.asarray(grid[::-1]) - cell
+    offset = head.anchor_points(truth) * xp.asarray(grid[::-1]) - cell
     target = xp.concatenate([offset, xp.sqrt(ratio / 4) if head.new_coords else xp.log(ratio)], 1)
-    return (2 - area(truth[:, 2:]))[:, None] * (target - fields[:, :4])
+    return target - fields[:, :4]
 
 
-def overlap_delta(fields: Array, pairs: BoxPairs, kind: str, head: Head) -> Any:
+def overlap_delta(fields: Array, pairs: BoxPairs, kind: str, head: Head, corner: int = 0) -> Any:
+    """`corner` is -1 or 1 if the outputs place the first or last corner, not the centre."""
     xp = pairs.xp
     # Darknet lets the intersection of boxes that lie apart go on through zero.
     intersection = area(pairs.shared)[:, None]
@@ -39,6 +40,7 @@ def overlap_delta(fields: Array, pairs: BoxPairs, kind: str, head: Head) -> Any:
         weight = pairs.aspect_weight((intersection / (union + TINY))[:, 0])
         turn = (8 / pi**2 * weight * pairs.angle)[:, None]
         delta[:, 2:] += turn * pairs.a[:, :1:-1] * xp.asarray([1, -1])
+    delta[:, :2] += corner * delta[:, 2:] / 2
     if not head.new_coords:
         delta[:, 2:] *= xp.exp(xp.minimum(fields[:, 2:4], 30))
     return delta

@@ -1,16 +1,15 @@
 """Darknet's YOLO loss: a rule for the head's delta, and a cost that is only for display."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from darkloom.kernels.arrays import Array, namespace
-from darkloom.kernels.portable.boxes import BoxPairs, centred
-from darkloom.kernels.portable.yolo import FIRST_CLASS, OBJECTNESS, Head, listed_truth
-from darkloom.kernels.portable.yolo_box_delta import overlap_delta, squared_error_delta
+from darkloom.kernels.portable.boxes import BoxPairs, area, centred
+from darkloom.kernels.portable.lesson import Lesson, Slot, cells_of, focus, pick
+from darkloom.kernels.portable.yolo import FIRST_CLASS, OBJECTNESS, Head
+from darkloom.kernels.portable.yolo_box_delta import box_error, overlap_delta
 
 _CONFIDENT_CLASS = 0.25
-_PAIRS_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -36,32 +35,42 @@ class YoloRules:
 
 
 def yolo_loss(
-    x: Array, truth: Array, delta: Array, cost: Array, head: Head, rules: YoloRules
+    x: Array, truth: Array, delta: Array, cost: Array, report: Array, head: Head, rules: YoloRules
 ) -> None:
-    lesson = _Lesson(x, truth, delta, head, rules)
+    """`report` receives the mean IoU and number of responsible slots, and two shares of cost."""
+    lesson = YoloLesson(head.slots(x), head.slots(delta), truth, head, rules)
     lesson.teach_background()
-    misfit = lesson.teach_truths()
+    misfit, report[0], report[1] = lesson.teach_truths()
     if rules.iou_thresh < 1:
         lesson.share_box_deltas()
-    if rules.iou_loss == "mse" or not rules.show_details:
-        cost[...] = (delta**2).sum()
-    else:
-        scores = (lesson.delta[..., OBJECTNESS:] ** 2).sum()
-        cost[...] = rules.obj_normalizer * scores + rules.iou_normalizer * misfit
+    scores = rules.obj_normalizer * (lesson.delta[..., OBJECTNESS:] ** 2).sum()
+    everything = (delta**2).sum()
+    report[2], report[3] = scores, everything - scores
+    by_overlap = rules.iou_loss != "mse" and rules.show_details
+    cost[...] = scores + rules.iou_normalizer * misfit if by_overlap else everything
 
 
-class _Lesson:
-    """One batch. A `slot` is a tuple of index arrays: picture, row, column and anchor."""
+def yolo_deception(x: Array, truth: Array, delta: Array, cost: Array, head: Head) -> None:
+    """For self-adversarial training: away from every object that the head sees."""
+    xp, fields, pull = namespace(x), head.slots(x), head.slots(delta)
+    row, column, anchor = xp.indices(fields.shape[1:4])
+    size = xp.sqrt(area(head.boxes(fields, row, column, anchor, x.shape[1:3])[..., 2:]))
+    sure = fields[..., FIRST_CLASS:] * fields[..., OBJECTNESS, None] > _CONFIDENT_CLASS
+    found = sure.any(axis=-1, keepdims=True)
+    pull[..., :OBJECTNESS] = found * -fields[..., :OBJECTNESS]
+    pull[..., OBJECTNESS] = -fields[..., OBJECTNESS]
+    pull[..., FIRST_CLASS:] = found * (~sure - fields[..., FIRST_CLASS:])
+    pull *= size[..., None]
+    cost[...] = (delta**2).sum()
 
-    def __init__(self, x: Array, truth: Array, delta: Array, head: Head, rules: YoloRules) -> None:
-        self.xp = xp = namespace(x)
-        self.head, self.rules, self.grid = head, rules, x.shape[1:3]
-        self.fields: Any = head.slots(x)
-        self.delta: Any = head.slots(delta)
-        self.pictures, self.boxes, self.classes = listed_truth(truth)
-        if rules.class_map:
-            self.classes = xp.asarray(rules.class_map)[self.classes]
-        self.weights = xp.asarray(rules.class_weights or (1.0,) * head.classes)[self.classes]
+
+class YoloLesson(Lesson):
+    def __init__(
+        self, fields: Array, delta: Array, truth: Array, head: Head, rules: YoloRules
+    ) -> None:
+        super().__init__(fields, delta, truth, head, rules.class_map)
+        self.rules = rules
+        self.weights = self.xp.asarray(rules.class_weights or (1.0,) * head.classes)[self.classes]
 
     def teach_background(self) -> None:
         """Push all objectness down, except where a prediction already fits some truth."""
@@ -70,59 +79,49 @@ class _Lesson:
         self.delta[..., OBJECTNESS] = -rules.obj_normalizer * self.fields[..., OBJECTNESS]
         confident = self.fields[..., FIRST_CLASS:].max(axis=-1) > _CONFIDENT_CLASS
         candidates = confident if rules.truth_thresh >= 1 else xp.ones_like(confident)
-        for slot, truth, iou in self._best_fits(candidates):
+        for slot, truth, iou in self.best_fits(candidates):
             ignored = confident[slot] & (iou > rules.ignore_thresh)
-            shortfall = iou - self.fields[*slot, OBJECTNESS] if rules.objectness_smooth else 0 * iou
-            self.delta[*_pick(slot, ignored), OBJECTNESS] = (
-                rules.obj_normalizer * shortfall[ignored]
-            )
+            self._spare(pick(slot, ignored), truth[ignored], iou[ignored])
             if rules.truth_thresh < 1:
                 good = iou > rules.truth_thresh
-                self._promote(_pick(slot, good), truth[good], iou[good])
+                self._promote(pick(slot, good), truth[good], iou[good])
 
-    def teach_truths(self) -> Any:
-        """Train the slots responsible for each truth. Returns their mean lack of overlap."""
-        xp, rules = self.xp, self.rules
+    def teach_truths(self) -> tuple[Any, Any, int]:
+        """Train the responsible slots. Returns their mean lack of overlap, mean IoU and number."""
         slots, truths = self._responsible_slots()
-        misfit = 0
-        for turn in _turns(xp.ravel_multi_index(slots, self.fields.shape[:4])):
-            slot, truth = _pick(slots, turn), truths[turn]
+        misfit = iou = 0
+        for turn in self.turns(slots):
+            slot, truth = pick(slots, turn), truths[turn]
             pairs = self._teach_boxes(slot, truth)
-            misfit += (1 - pairs.overlap("giou" if rules.iou_loss == "giou" else "iou")).sum()
-            at = (*slot, OBJECTNESS)
-            pull = self.weights[truth] * rules.obj_normalizer * (1 - self.fields[at])
-            if rules.objectness_smooth:
-                pull = xp.where(self.delta[at] == 0, pull, self.delta[at])
-            self.delta[at] = pull
+            misfit += (1 - pairs.overlap("giou" if self.rules.iou_loss == "giou" else "iou")).sum()
+            iou += pairs.iou.sum()
+            self._teach_objectness(slot, truth)
             self._teach_classes(slot, truth)
-        return misfit / max(len(truths), 1)
+        return misfit / max(len(truths), 1), iou / max(len(truths), 1), len(truths)
 
-    def share_box_deltas(self) -> None:
+    def share_box_deltas(self) -> tuple[Slot, Array]:
         """A slot that learns several classes takes the mean of their box deltas."""
         xp = self.xp
         has_box = (self.delta[..., :OBJECTNESS] != 0).any(axis=-1)
         slot = xp.nonzero(has_box & (self.delta[..., OBJECTNESS] != 0))
-        labels = (self.delta[*slot, FIRST_CLASS:] > 0).sum(axis=1, keepdims=True)
-        self.delta[*slot, :OBJECTNESS] /= xp.maximum(labels, 1)
+        labels = xp.maximum((self.delta[*slot, FIRST_CLASS:] > 0).sum(axis=1, keepdims=True), 1)
+        self.delta[*slot, :OBJECTNESS] /= labels
+        return slot, labels
 
-    def _predictions(self, slot: tuple[Array, ...]) -> Any:
-        _, row, column, anchor = slot
-        return self.head.boxes(self.fields[*slot, :OBJECTNESS], row, column, anchor, self.grid)
+    def _spare(self, slot: Slot, truth: Array, iou: Array) -> None:
+        """Predictions above `ignore_thresh` are not background."""
+        shortfall = (iou - self.fields[*slot, OBJECTNESS]) * self.rules.objectness_smooth
+        self.delta[*slot, OBJECTNESS] = self.rules.obj_normalizer * shortfall
 
-    def _best_fits(self, candidates: Array) -> Iterator[tuple[tuple[Array, ...], Any, Any]]:
-        """Slots of one picture at a time, with the truth that each fits best and their IoU."""
-        xp = self.xp
-        for picture in xp.unique(self.pictures).tolist():
-            (truths,) = xp.nonzero(self.pictures == picture)
-            places = xp.nonzero(candidates[picture])
-            slots = (xp.full_like(places[0], picture), *places)
-            step = max(_PAIRS_AT_ONCE // len(truths), 1)
-            for start in range(0, len(slots[0]), step):
-                slot = _pick(slots, slice(start, start + step))
-                iou = BoxPairs(self._predictions(slot)[:, None], self.boxes[truths]).iou
-                yield slot, truths[iou.argmax(axis=1)], iou.max(axis=1)
+    def _teach_objectness(self, slot: Slot, truth: Array) -> None:
+        at = (*slot, OBJECTNESS)
+        pull = self.weights[truth] * self.rules.obj_normalizer * (1 - self.fields[at])
+        self.delta[at] = self.xp.where(self._keeps_objectness(slot), self.delta[at], pull)
 
-    def _promote(self, slot: tuple[Array, ...], truth: Array, iou: Array) -> None:
+    def _keeps_objectness(self, slot: Slot) -> Any:
+        return (self.delta[*slot, OBJECTNESS] != 0) & self.rules.objectness_smooth
+
+    def _promote(self, slot: Slot, truth: Array, iou: Array) -> None:
         """Treat predictions above `truth_thresh` as responsible for the truth that they fit."""
         smooth = self.rules.objectness_smooth
         shortfall = (iou**2 if smooth else 1) - self.fields[*slot, OBJECTNESS]
@@ -133,7 +132,7 @@ class _Lesson:
             self.delta[at] = self.weights[truth] * (iou**2 - self.fields[at])
         self._teach_boxes(slot, truth)
 
-    def _responsible_slots(self) -> tuple[tuple[Array, ...], Array]:
+    def _responsible_slots(self) -> tuple[Slot, Array]:
         """In the order of the truths, with the truth that each answers for."""
         xp, rules = self.xp, self.rules
         anchors, mask = xp.asarray(self.head.anchors, self.boxes.dtype), xp.asarray(self.head.mask)
@@ -142,58 +141,48 @@ class _Lesson:
         if rules.iou_thresh < 1:
             chosen |= shapes.overlap(rules.iou_thresh_kind)[:, mask] > rules.iou_thresh
         truth, anchor = xp.nonzero(chosen)
-        row, column = (
-            xp.clip(self.boxes[truth, axis] * cells, 0, cells - 1).astype("int64")
-            for axis, cells in zip((1, 0), self.grid, strict=True)
-        )
+        row, column = cells_of(self.head.anchor_points(self.boxes[truth]), self.grid)
         return (self.pictures[truth], row, column, anchor), truth
 
-    def _teach_boxes(self, slot: tuple[Array, ...], truth: Array) -> BoxPairs:
-        xp, rules, head = self.xp, self.rules, self.head
-        fields, boxes = self.fields[*slot, :OBJECTNESS], self.boxes[truth]
-        pairs = BoxPairs(self._predictions(slot).astype("float64"), boxes.astype("float64"))
+    def _teach_boxes(self, slot: Slot, truth: Array) -> BoxPairs:
+        rules, pairs = self.rules, self._pairs(slot, truth)
         weight = rules.iou_normalizer * self.weights[truth, None]
         if rules.iou_loss == "mse":
-            cell, anchors = xp.stack([slot[2], slot[1]], 1), head.own_anchors(fields)[slot[3]]
-            pull = weight * squared_error_delta(fields, boxes, cell, anchors, self.grid, head)
+            pull = weight * (2 - area(pairs.b[:, 2:]))[:, None] * self._box_error(slot, truth)
         else:
-            pull = weight * overlap_delta(fields, pairs, rules.iou_loss, head)
-            pull = xp.clip(xp.where(xp.isfinite(pull), pull, 0), -rules.max_delta, rules.max_delta)
+            fields = self.fields[*slot, :OBJECTNESS]
+            pull = self._capped(weight * overlap_delta(fields, pairs, rules.iou_loss, self.head))
         self.delta[*slot, :OBJECTNESS] += pull
         return pairs
 
-    def _teach_classes(self, slot: tuple[Array, ...], truth: Array) -> None:
+    def _pairs(self, slot: Slot, truth: Array) -> BoxPairs:
+        return BoxPairs(self.predicted(slot).astype("float64"), self.boxes[truth].astype("float64"))
+
+    def _box_error(self, slot: Slot, truth: Array) -> Any:
+        fields, cell = self.fields[*slot, :OBJECTNESS], self.xp.stack([slot[2], slot[1]], 1)
+        anchors = self.head.own_anchors(fields)[slot[3]]
+        return box_error(fields, self.boxes[truth], cell, anchors, self.grid, self.head)
+
+    def _capped(self, pull: Array) -> Any:
+        most = self.rules.max_delta
+        return self.xp.where(self.xp.isfinite(pull), pull, 0).clip(-most, most)
+
+    def _teach_classes(self, slot: Slot, truth: Array) -> None:
         xp, rules = self.xp, self.rules
         scores, earlier = self.fields[*slot, FIRST_CLASS:], self.delta[*slot, FIRST_CLASS:]
         is_true = xp.arange(self.head.classes) == self.classes[truth, None]
         weight = self.weights[truth, None]
         smoothed = is_true * (1 - rules.label_smooth_eps) + rules.label_smooth_eps / 2 - scores
         if rules.focal_loss:
-            q = scores[is_true][:, None].astype("float64") + 1e-15
-            fresh = (is_true - scores) * 0.5 * (1 - q) * (1 - q - 2 * q * xp.log(q))
+            fresh = (is_true - scores) * focus(scores[is_true][:, None])
         elif rules.class_weights:
             fresh = smoothed * xp.where(is_true, weight * rules.cls_normalizer, 1)
         else:
             fresh = smoothed
         # A slot that has been taught already keeps its other labels.
-        taught = (earlier[is_true] != 0)[:, None]
+        taught = self._is_taught(earlier, is_true)[:, None]
         amended = xp.where(is_true, weight * smoothed, earlier)
         self.delta[*slot, FIRST_CLASS:] = xp.where(taught, amended, fresh)
 
-
-def _pick(slots: tuple[Array, ...], which: Array | slice) -> tuple[Array, ...]:
-    return tuple(index[which] for index in slots)
-
-
-def _turns(keys: Array) -> Iterator[Array]:
-    """Positions of each key's first occurrence, then of its second, and so on.
-
-    Darknet visits truths one by one, and order matters where they share a slot. Within one
-    turn no slot repeats, so a turn can be done all at once.
-    """
-    xp = namespace(keys)
-    waiting = xp.arange(len(keys))
-    while len(waiting):
-        _, first = xp.unique(keys[waiting], return_index=True)
-        yield waiting[first]
-        waiting = xp.delete(waiting, first)
+    def _is_taught(self, earlier: Array, is_true: Array) -> Any:
+        return earlier[is_true] != 0

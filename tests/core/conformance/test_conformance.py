@@ -2,53 +2,69 @@
 
 import json
 import re
+import zipfile
 from dataclasses import replace
+from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from darkloom import DarkloomError, Network, Trainer
+from darkloom import Network, Trainer
 from darkloom.darknet_files.cfg import parse_cfg
 from darkloom.graph.request import INPUT, Request
+from darkloom.graph.steps import CLOCK
 from darkloom.inference.decoding import Framing, decode
 from darkloom.inference.suppression import Suppression
 from darkloom.kernels.devices import Device, open_device
+from darkloom.kernels.portable.clock import Clock
 from darkloom.layers.architecture import Architecture
 from darkloom.layers.net import Net
+from darkloom.layers.yolo import MaskedHead
 from darkloom.models.weights import read_parameters
 from darkloom.training.schedules import darknet_rate
-from darkloom.training.truth import check_boxes, pack_boxes
-from support.shared import SHARED
+from darkloom.training.truth import checked_truth
 
-FOLDER = SHARED / "conformance"
-if not FOLDER.is_dir():
-    pytest.skip("needs Darknet's numbers in ../shared/conformance", allow_module_level=True)
+ARCHIVE = zipfile.Path(Path(__file__).with_name("cases.zip"))
+INDEX = {it["case"]: it for it in json.loads((ARCHIVE / "index.json").read_text())["cases"]}
 
-SUPPORTED = re.compile(
-    r"act_.*|avgpool|cost_sse_scale|dropout|mixed_.*|route_.*|scale_channels.*|upsample.*|yolo_.*"
-    r"|conv_(\dx\d.*|bn.*|depthwise|dilation|flipped|groups|padding|stride.*)"
-    r"|maxpool_(\dx\d.*|padding0|stride_xy)|shortcut(?!_per_).*|opt_(?!grad_centr).*"
-)
-# Darknet's backward pass is wrong in these. Ours is held to finite differences instead.
-CORRECTED = {"gelu", "normchan", "revleaky", "scalewh"}
-
-INDEX = {it["case"]: it for it in json.loads((FOLDER / "index.json").read_text())["cases"]}
-CASES = [name for name in INDEX if SUPPORTED.fullmatch(name)]
+# Darknet's backward pass is wrong where a case has one of these notes. Ours gives the true
+# gradient, and layers/test_gradients.py holds it to finite differences.
+CORRECTED = {
+    "connbn",
+    "convlstm",
+    "gelu",
+    "lrn",
+    "nonmax",
+    "normchan",
+    "revleaky",
+    "scalewh",
+    "wshort",
+}
+BACKWARD = ("delta_", "grad_", "input_delta", "loss_steps", "after")
 
 
 class Case:
-    def __init__(self, name, device):
-        self.folder, self.facts = FOLDER / name, INDEX[name]
+    def __init__(self, name, device, folder):
+        self.folder, self.facts = folder, INDEX[name]
+        for file in (ARCHIVE / name).iterdir():
+            (folder / file.name).write_bytes(file.read_bytes())
         self.arrays = dict(np.load(self.folder / "case.npz"))
         self.architecture = Architecture.read(self.folder / "net.cfg")
         self.network = Network(self.architecture, device)
         self.network.load_weights(self.folder / "net.weights", whole=True)
-        self.is_corrected = bool(CORRECTED & set(self.facts.get("notes", ())))
+
+    def follows_a_defect(self, key):
+        """Arrays that an independent computation has verified are never excused."""
+        is_odd = key in self.facts["arrays"].get("darknet_rule", ()) and key.startswith(BACKWARD)
+        return is_odd and bool(CORRECTED & set(self.facts.get("notes", ())))
 
     def layers_with(self, prefix):
         return [int(key[-2:]) for key in self.arrays if re.fullmatch(rf"{prefix}_\d\d", key)]
 
     def check(self, key, got, stage):
+        if self.follows_a_defect(key):
+            return
         want = self.arrays[key]
         assert np.shape(got) == want.shape, key
         limit = self.facts["tolerance"][stage] * np.abs(want).max(initial=0) + 1e-6
@@ -56,19 +72,19 @@ class Case:
 
 
 @pytest.fixture(params=["portable", "tuned"])
-def case(request, name):
-    return Case(name, Device() if request.param == "portable" else open_device("cpu"))
+def case(request, name, tmp_path):
+    return Case(name, Device() if request.param == "portable" else open_device("cpu"), tmp_path)
 
 
 def having(key):
-    return [name for name in CASES if key in np.load(FOLDER / name / "case.npz")]
+    return [name for name, it in INDEX.items() if key in chain(*it["arrays"].values())]
 
 
 def channels_first(array):
     return array.transpose(0, 3, 1, 2)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", INDEX)
 def test_outputs(case):
     layers = case.layers_with("infer_out")
     assert layers
@@ -76,24 +92,45 @@ def test_outputs(case):
     for layer, output in zip(layers, together, strict=True):
         case.check(f"infer_out_{layer:02}", output, "forward")
     # By itself, the last output leaves the compiler free to fuse and share all the rest.
+    case.network.reset_state()
     (alone,) = case.network.forward(case.arrays["input"], [max(layers)])
     case.check(f"infer_out_{max(layers):02}", alone, "forward")
+
+
+@pytest.mark.parametrize("name", having("deploy_out_01"))
+def test_bit_packed_inference(case):
+    (output,) = case.network.infer(case.arrays["input"].transpose(0, 2, 3, 1), (1,))
+    case.check("deploy_out_01", channels_first(output), "forward")
+
+
+def candidates(case, heads, outputs):
+    if all(isinstance(it, MaskedHead) for it in case.architecture.heads.values()):
+        return decode(heads, outputs, 0.25)
+    # Darknet lists every slot of the older heads, and gives [region] an objectness of 1.
+    found, kept = decode(heads, outputs, -1), decode(heads, outputs, 0.25)
+    scores = found.scores * (found.scores > 0.25)
+    np.testing.assert_array_equal(kept.scores[kept.scores > 0], scores[scores > 0])
+    is_region = "region" in case.facts["notes"]
+    return found._replace(scores=scores, objectness=found.objectness ** (1 - is_region))
 
 
 @pytest.mark.parametrize("name", having("boxes_0"))
 def test_boxes_and_suppression(case):
     net = case.architecture.net
     heads = [head.head(net.width, net.height) for head in case.architecture.heads.values()]
-    outputs = case.network.forward(case.arrays["input"])
+    outputs = case.network.infer(
+        case.arrays["input"].transpose(0, 2, 3, 1), case.architecture.final_layers
+    )
     for picture in range(len(case.arrays["input"])):
-        found = decode(heads, [it[picture].transpose(1, 2, 0) for it in outputs], 0.25)
+        found = candidates(case, heads, [it[picture] for it in outputs])
         case.check(f"boxes_{picture}", np.column_stack(found), "detections")
         pixels = Framing((200, 90), (net.width, net.height), letterbox=True).to_pixels(found.boxes)
-        case.check(
-            f"boxes_letterbox_{picture}", np.column_stack([pixels, *found[1:]]), "detections"
-        )
+        if (key := f"boxes_letterbox_{picture}") in case.arrays:
+            case.check(key, np.column_stack([pixels, *found[1:]]), "detections")
         rows, classes = np.nonzero(found.scores)
         for kind in ("iou", "greedynms", "diounms"):
+            if f"nms_{kind}_{picture}" not in case.arrays:
+                continue
             suppression = Suppression.of_kind(kind, beta=0.9, limit=0.3)
             kept = suppression.survivors(found.boxes[rows], classes, found.scores[rows, classes])
             scores = np.zeros_like(found.scores)
@@ -103,15 +140,15 @@ def test_boxes_and_suppression(case):
 
 def run_one_batch(case):
     """Every subdivision, forward and backward. Returns arrays under the case's own keys."""
-    x, truth = case.arrays["input"].transpose(0, 2, 3, 1), case.arrays["truth"]
-    if case.architecture.heads:
-        truth = pack_boxes([check_boxes(rows, 0, 100) for rows in truth])
-    else:
-        truth = truth.transpose(0, 2, 3, 1)
+    x, layers = case.arrays["input"].transpose(0, 2, 3, 1), case.architecture.layers
+    truth = checked_truth(case.architecture, case.arrays["truth"], x.shape)
     outputs, deltas = case.layers_with("train_out"), case.layers_with("delta")
     deltas += [INPUT] * ("input_delta" in case.arrays)
     trainer, pieces, got = Trainer(case.network), case.architecture.net.subdivisions, {}
-    for piece, piece_truth in zip(np.split(x, pieces), np.split(truth, pieces), strict=True):
+    pairs = zip(np.split(x, pieces), np.split(truth, pieces), strict=True)
+    for index, (piece, piece_truth) in enumerate(pairs):
+        seen = case.network.seen + (index + 1) * len(piece)
+        case.network.store.carried(CLOCK)[...] = Clock(trainer.iteration, seen, index)
         training = replace(trainer.training(piece_truth.shape, len(x)), deltas=tuple(deltas))
         if any(layer.train_only_bn for layer in case.architecture.layers):
             # Darknet computes gradients for these layers and drops them. We must be asked to.
@@ -120,7 +157,7 @@ def run_one_batch(case):
         plan.feed("input", piece)
         plan.feed("truth", piece_truth)
         plan.run()
-        arrays = {f"train_out_{n:02}": channels_first(plan.output(n)) for n in outputs}
+        arrays = {f"train_out_{n:02}": layers[n].as_in_darknet(plan.output(n)) for n in outputs}
         arrays |= {f"cost_{n:02}": [cost] for n, cost in plan.costs().items()}
         for n in deltas:
             arrays["input_delta" if n == INPUT else f"delta_{n:02}"] = channels_first(plan.delta(n))
@@ -130,7 +167,8 @@ def run_one_batch(case):
         got[f"stat_{it.layer:02}_{it.name}"] = case.network.store.read(it)
         gradient = case.network.store.read(it, "gradient")
         in_file_order = gradient.transpose(3, 2, 0, 1) if gradient.ndim == 4 else gradient
-        got[f"grad_{it.layer:02}_{it.name}"] = in_file_order
+        if (key := f"grad_{it.layer:02}_{it.name}") in case.arrays:
+            got[key] = in_file_order.reshape(case.arrays[key].shape)
     return got
 
 
@@ -140,7 +178,7 @@ def test_training_pass(case):
     for key in case.arrays:
         if key.startswith(("train_out_", "cost_", "stat_")):
             case.check(key, got[key], "train_forward")
-        elif key.startswith(("delta_", "grad_", "input_delta")) and not case.is_corrected:
+        elif key.startswith(("delta_", "grad_", "input_delta")):
             case.check(key, got[key], "backward")
 
 
@@ -161,27 +199,23 @@ def test_updates(case, tmp_path):
     trainer, losses, rates = Trainer(case.network), [], []
     for step in (1, 2, 3):
         losses.append(trainer.step(case.arrays["input"], case.arrays["truth"]))
-        rates.append(darknet_rate(case.architecture.net, trainer.iteration))
-        if (case.folder / f"after{step}.weights").exists() and not case.is_corrected:
+        rates.append(trainer.rate)
+        after = f"after{step}.weights"
+        if (case.folder / after).exists() and not case.follows_a_defect(after):
             case.network.save(tmp_path / "ours.weights")
-            check_change(case, tmp_path / "ours.weights", f"after{step}.weights")
+            check_change(case, tmp_path / "ours.weights", after)
     case.check("loss", np.array(losses[:1]), "train_forward")
-    if "loss_steps" in case.arrays and not case.is_corrected:
+    if "loss_steps" in case.arrays:
         case.check("loss_steps", np.array(losses), "update")
+    if "lr_steps" in case.arrays:
         np.testing.assert_allclose(rates, case.arrays["lr_steps"], rtol=1e-5, atol=1e-10)
 
 
-@pytest.mark.parametrize("name", sorted(set(INDEX) - set(CASES)))
-def test_every_other_case_is_refused_rather_than_misread(name):
-    with pytest.raises(DarkloomError, match=r"net\.cfg:\d+: "):
-        Network.load(FOLDER / name / "net.cfg", FOLDER / name / "net.weights")
-
-
 @pytest.mark.parametrize(
-    "schedule", json.loads((FOLDER / "learning_rates.json").read_text()).values()
+    "schedule", json.loads((ARCHIVE / "learning_rates.json").read_text()).values()
 )
 def test_learning_rates(schedule):
     options = "".join(f"{key}={value}\n" for key, value in schedule["net"].items())
-    cfg = parse_cfg(f"[net]\nwidth=1\nheight=1\nchannels=1\n{options}", FOLDER / "rates.cfg")
+    cfg = parse_cfg(f"[net]\nwidth=1\nheight=1\nchannels=1\n{options}", Path("rates.cfg"))
     rates = [darknet_rate(Net.read(cfg.sections[0]), n) for n in range(len(schedule["rate"]))]
     np.testing.assert_allclose(rates, schedule["rate"], rtol=1e-5, atol=1e-10)
