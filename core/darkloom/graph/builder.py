@@ -29,7 +29,9 @@ class Graph:
         self.parameters: list[Parameter] = []
         """In the order of a .weights file."""
         self.input = Value((request.batch, request.height, request.width, channels), origin)
-        self.truth = request.training and Value(request.training.truth_shape, origin)
+        self.truth: Value | None = None
+        if request.training:
+            self.truth = Value(request.training.truth_shape, origin)
         self.target: Value | None = None
         """A layer's output that takes the truth's place for the costs after it."""
         self.lenders: dict[int, int] = {}

@@ -119,8 +119,9 @@ def _choice(text: str, choices: Collection[str]) -> str:
 
 
 def _number(text: str, kind: type, facts: Mapping[str, Any]) -> Any:
-    if kind is bool and text in ("true", "false"):
-        return text == "true"
+    is_switch = kind is bool or (kind is int and facts["most"] == 2)
+    if is_switch and text in ("true", "false"):
+        return kind(text == "true")
     match = re.fullmatch(r"([-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?)f?", text)
     if not match or not math.isfinite(number := float(match[1])):
         hint = " Write one number, with a point for decimals." if "," in text else ""
