@@ -75,7 +75,7 @@ class DataFile:
 
     def folder(self, key: str) -> Path:
         """For output, so always from the working folder. By default, it is named as its key."""
-        return Path(self.text(key, key).replace("\\", "/"))
+        return as_typed(self.text(key, key))
 
     def file(self, key: str) -> Path:
         names = (self._settings[key].text,) if key in self else _DEFAULTS.get(key, ())
@@ -120,11 +120,16 @@ def read_list(file: Path) -> list[Listed]:
 
 def locate(name: str, named_in: Path) -> Path:
     """From the working folder as in Darknet; failing that, from the naming file's or its parent."""
-    plain = Path(name.replace("\\", "/"))
+    plain = as_typed(name)
     if exists(plain):
         return plain
     folder = named_in.parent.resolve()
     return next(filter(exists, (folder / plain, folder.parent / plain)), plain)
+
+
+def as_typed(name: str) -> Path:
+    """With either kind of slash. Its bytes are the file's name in any locale, as for Darknet."""
+    return Path(os.fsdecode(name.replace("\\", "/").encode(errors="surrogateescape")))
 
 
 def exists(path: Path) -> bool:

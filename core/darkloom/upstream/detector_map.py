@@ -17,7 +17,7 @@ from darkloom.upstream.arguments import Count, Fraction
 from darkloom.upstream.box_labels import Labelled, corners, read_boxes, read_labelled
 from darkloom.upstream.data_file import DataFile, read_list
 from darkloom.upstream.faults import Faults
-from darkloom.upstream.finder import Finder
+from darkloom.upstream.finder import Finder, ranked
 from darkloom.upstream.host import Host, say, tell
 from darkloom.vision.boxes import pairwise_iou
 from darkloom.vision.pictures import read_picture
@@ -105,9 +105,7 @@ def judge(
     found: Candidates, truth: NDArray[np.float64], difficult: NDArray[np.float64], least_iou: float
 ) -> NDArray[np.void]:
     """Each detection tries only the object that it overlaps most, and the best score gets it."""
-    rows, classes = np.nonzero(found.scores)
-    order = np.argsort(-found.scores[rows, classes], kind="stable")
-    rows, classes = rows[order], classes[order]
+    rows, classes, scores = ranked(found)
 
     def overlaps(objects: NDArray[np.float64]) -> NDArray[np.float64]:
         """With a first column of zeros, for a detection that fits no object."""
@@ -116,7 +114,7 @@ def judge(
         return np.pad(iou * fits, [(0, 0), (1, 0)])
 
     judged, fit = np.zeros(len(rows), _JUDGED), overlaps(truth)
-    judged["class"], judged["score"] = classes, found.scores[rows, classes]
+    judged["class"], judged["score"] = classes, scores
     _, first = np.unique(fit.argmax(axis=1), return_index=True)
     judged["iou"][first] = fit[first].max(axis=1)
     return judged[fit.any(axis=1) | ~overlaps(difficult).any(axis=1)]

@@ -11,7 +11,7 @@ from darkloom.inference.drawing import draw_detections
 from darkloom.models.files import find_model
 from darkloom.upstream.arguments import Fraction
 from darkloom.upstream.box_labels import label_path
-from darkloom.upstream.data_file import DataFile
+from darkloom.upstream.data_file import DataFile, as_typed
 from darkloom.upstream.finder import HIERARCHY_THRESHOLD, Finder
 from darkloom.upstream.host import Host, make_folder, say, tell, write_lines
 from darkloom.upstream.prompt import asked_pictures
@@ -86,7 +86,7 @@ def _test(
             drawn = draw_detections(pixels, as_detections(shown, names, size))
             write_bytes(PREDICTIONS, encode_picture(drawn, ".jpg"))
             if save_labels:
-                _save_labels(Path(name.replace("\\", "/")), objects_in(found))
+                _save_labels(as_typed(name), objects_in(found))
             results.add(frame_json(number, name, shown, names))
             say(f"{name}: Predicted in {elapsed_ms:f} milli-seconds.")
             for it in shown:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from darkloom.inference.classifier import names_for
 from darkloom.inference.decoding import Candidates, Framing, decode
 from darkloom.inference.detector import MOST_CANDIDATES, NMS_LIMIT, require_detector
-from darkloom.inference.suppression import Suppression
+from darkloom.inference.suppression import Indexes, Suppression
 from darkloom.kernels.devices import open_device
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network
@@ -81,17 +81,24 @@ def to_input(picture: NDArray[Any], framing: Framing) -> Floats:
     return letterbox(picture, framing.fitted, framing.network)
 
 
-def suppress(found: Candidates, suppression: Suppression) -> Candidates:
+def ranked(found: Candidates) -> tuple[Indexes, Indexes, Floats]:
+    """The row, class and score of each detection, best first."""
     rows, classes = np.nonzero(found.scores)
-    best = np.argsort(-found.scores[rows, classes], kind="stable")[:MOST_CANDIDATES]
-    rows, classes = rows[best], classes[best]
-    kept = suppression.survivors(found.boxes[rows], classes, found.scores[rows, classes])
-    scores, winners = np.zeros_like(found.scores), (rows[kept], classes[kept])
-    scores[winners] = found.scores[winners]
-    return found._replace(scores=scores)
+    scores = found.scores[rows, classes]
+    order = np.argsort(-scores, kind="stable")
+    return rows[order], classes[order], scores[order]
 
 
-def distinct_objects(found: Candidates, limit: float) -> NDArray[np.intp]:
+def suppress(found: Candidates, suppression: Suppression) -> Candidates:
+    rows, classes, scores = ranked(found)
+    best = np.s_[:MOST_CANDIDATES]
+    kept = suppression.survivors(found.boxes[rows[best]], classes[best], scores[best])
+    remaining = np.zeros_like(found.scores)
+    remaining[rows[kept], classes[kept]] = scores[kept]
+    return found._replace(scores=remaining)
+
+
+def distinct_objects(found: Candidates, limit: float) -> Indexes:
     """The boxes that survive a suppression by objectness alone, whatever their class."""
     best = np.argsort(-found.objectness, kind="stable")[:MOST_CANDIDATES]
     best = best[found.objectness[best] > 0]

@@ -2,11 +2,11 @@
 
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 from webencodings import iter_decode
 
 from darkloom.errors import FileError
+from darkloom.upstream.data_file import as_typed
 from darkloom.upstream.faults import Faults
 from darkloom.upstream.host import say
 from darkloom.vision.pictures import Pixels, read_picture
@@ -15,13 +15,13 @@ from darkloom.vision.pictures import Pixels, read_picture
 def asked_pictures(given: str | None) -> Iterator[tuple[str, Pixels]]:
     """Each with its name. One that cannot be read is an error only if it is the one given."""
     if given is not None:
-        yield given, read_picture(Path(given))
+        yield given, read_picture(as_typed(given))
         return
     faults = Faults()
     say("Enter Image Path: ", end="")
     for name in _typed_names():
         try:
-            picture = read_picture(Path(name.replace("\\", "/")))
+            picture = read_picture(as_typed(name))
         except FileError as error:
             faults.bad_file(error)
         else:

@@ -6,11 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-import numpy as np
-
 from darkloom.files import atomic_write
 from darkloom.inference.decoding import Candidates
 from darkloom.inference.detection import Detection
+from darkloom.upstream.finder import ranked
 from darkloom.vision.boxes import Box
 
 _HIDDEN = "dont_show"
@@ -26,16 +25,14 @@ class Object(NamedTuple):
         return Box.around(*self.box).scaled(*size)
 
 
-def objects_in(found: Candidates, hidden: Sequence[str] = ()) -> list[Object]:
+def objects_in(found: Candidates, names: Sequence[str] = ()) -> list[Object]:
     """From left to right. Given the names, leaves out the classes that ask for it."""
-    scores = found.scores.copy()
-    scores[:, [n for n, name in enumerate(hidden) if name.startswith(_HIDDEN)]] = 0
-    objects = []
-    for row in np.flatnonzero(scores.any(axis=1)):
-        classes = sorted(np.flatnonzero(scores[row]).tolist(), key=lambda n: -scores[row, n])
-        x, y, width, height = found.boxes[row].tolist()
-        objects.append(Object((x, y, width, height), {n: float(scores[row, n]) for n in classes}))
-    return sorted(objects, key=lambda it: it.box[0] - it.box[2] / 2)
+    objects: dict[int, Object] = {}
+    for row, class_id, score in zip(*(it.tolist() for it in ranked(found)), strict=True):
+        if not (names and names[class_id].startswith(_HIDDEN)):
+            it = objects.setdefault(row, Object(tuple(found.boxes[row].tolist()), {}))
+            it.scores[class_id] = score
+    return sorted(objects.values(), key=lambda it: it.box[0] - it.box[2] / 2)
 
 
 def as_detections(

@@ -55,7 +55,7 @@ Pointer: TypeAlias = Any
 
 def c_floats(values: ArrayLike) -> Pointer:
     flat = np.ascontiguousarray(values, np.float32).ravel()
-    return (ct.c_float * flat.size).from_buffer_copy(flat)
+    return (ct.c_float * flat.size).from_buffer_copy(flat.data)
 
 
 def floats_at(pointer: Pointer, shape: tuple[int, ...]) -> Floats:
