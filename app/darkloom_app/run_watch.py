@@ -43,19 +43,14 @@ class RunView:
 
 
 class RunWatch(QObject):
-    """Reads the run folders in the background. Lists are newest first.
-
-    `runs` holds the user's own, and is None until read. `background` holds the others.
-    """
+    """Reads the run folders in the background. `runs` is newest first, and None until read."""
 
     changed = Signal()
-    background_changed = Signal()
     failed = Signal(Exception)
 
     def __init__(self, owner: QObject, runs_folder: Path) -> None:
         super().__init__(owner)
         self.runs: list[RunView] | None = None
-        self.background: list[RunView] = []
         self._folder = runs_folder
         self._failing = False
         self._monitors: dict[Run, RunMonitor] = {}
@@ -81,11 +76,10 @@ class RunWatch(QObject):
     def _look(self) -> None:
         Task(self, lambda _: self._read(), self._take, self._fail)
 
-    def _read(self) -> tuple[list[RunView], list[RunView]]:
-        own, background = list_runs(self._folder), list_runs(self._folder, background=True)
-        self._views = {run: self._view(run) for run in (*own, *background)}
+    def _read(self) -> list[RunView]:
+        self._views = {run: self._view(run) for run in list_runs(self._folder)}
         self._monitors = {run: self._monitors[run] for run in self._views}
-        return [self._views[run] for run in own], [self._views[run] for run in background]
+        return list(self._views.values())
 
     def _view(self, run: Run) -> RunView:
         old, request = self._views.get(run), _request(run)
@@ -112,17 +106,13 @@ class RunWatch(QObject):
             self._failing = True
             self.failed.emit(error)
 
-    def _take(self, views: tuple[list[RunView], list[RunView]]) -> None:
-        runs, background = views
+    def _take(self, runs: list[RunView]) -> None:
         self._failing = False
         busy = any(view.state.is_active for view in runs)
         self._timer.start(BUSY_INTERVAL_MS if busy else IDLE_INTERVAL_MS)
         if runs != self.runs:
             self.runs = runs
             self.changed.emit()
-        if background != self.background:
-            self.background = background
-            self.background_changed.emit()
 
 
 def _request(run: Run) -> Request | None:

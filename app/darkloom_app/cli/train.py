@@ -1,6 +1,5 @@
 """`darkloom train`."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -56,7 +55,7 @@ def command(
     from darkloom.models.zoo import SCRATCH, DownloadError
     from darkloom.project.project import Project
     from darkloom.project.training import new_run
-    from darkloom.runs.request import Settings
+    from darkloom.runs.request import Settings, parse_size
     from darkloom_app.cli.foreground import train_in_foreground
 
     settings = Settings(
@@ -72,7 +71,7 @@ def command(
         turn=turn,
         colour_matters=colour,
         tiles=tiles,
-        size=None if size is None else _parse_size(size),
+        size=None if size is None else parse_size(size),
         batch=batch,
         rate=rate,
     )
@@ -84,10 +83,3 @@ def command(
         raise DarkloomError(f"{error} {offer}") from error
     tell(f"{run.request().sentence}\nTraining in {run.folder}")
     train_in_foreground(run)
-
-
-def _parse_size(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"([0-9]{1,9})(?:[x×]([0-9]{1,9}))?", text.strip().lower())
-    if match is None:
-        raise DarkloomError(f"{text!r} is not a size. Give one such as 416x320, or 416.")
-    return int(match[1]), int(match[2] or match[1])

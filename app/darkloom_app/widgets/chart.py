@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QFrame
 
 from darkloom_app.widgets import theme
-from darkloom_app.widgets.controls import Text
+from darkloom_app.widgets.controls import Line, Text
 from darkloom_app.widgets.layout import STRETCH, column, row
 from darkloom_app.wording import clock
 
@@ -53,10 +53,12 @@ class Chart(QFrame):
         self._plot.getPlotItem().setContentsMargins(0, 8, 24, 0)
         self._plot.setMinimumHeight(96)
         self._plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.ghost_points: Sequence[Point] = ()
+        self._ghost, self._legend = self._plot.plot(antialias=True), Line(look="note")
         self._curve = self._plot.plot(antialias=True, symbol="o" if percent else None, symbolSize=6)
         self._best = self._plot.plot(pen=None, antialias=True, symbol="o", symbolSize=14)
         self.figure = Text(look="strong")
-        heading = row(Text(title, "strong"), Text(hint, "note"), STRETCH, self.figure)
+        heading = row(Text(title, "strong"), Line(hint, "note"), STRETCH, self._legend, self.figure)
         self.setLayout(column(heading, self._plot, margin=(16, 12), gap=4, grow=self._plot))
         self.setAccessibleName(title)
         self.setProperty("look", "card")
@@ -73,6 +75,13 @@ class Chart(QFrame):
         if self._percent:
             self._axes["left"].setTickSpacing(levels=[(0.25, 0)])
 
+    def ghost(self, points: Sequence[Point], name: str = "") -> None:
+        """Another run's curve, faint, for comparison."""
+        self._legend.setText(f"╌ {name}" if points and name else "")
+        if points != self.ghost_points:
+            self.ghost_points = points
+            self._ghost.setData([time for time, _ in points], [value for _, value in points])
+
     def _tint(self) -> None:
         colours = theme.colours()
         self._plot.setBackground(colours.panel)
@@ -81,6 +90,8 @@ class Chart(QFrame):
             axis.setTickPen(colours.border)
             axis.setTextPen(colours.muted)
         self._curve.setPen(colours.accent if self._percent else colours.muted, width=2)
+        dashes = Qt.PenStyle.DashLine if self._percent else Qt.PenStyle.SolidLine
+        self._ghost.setPen(colours.faint, width=1, style=dashes)
         self._curve.setSymbolPen(None)
         self._curve.setSymbolBrush(colours.accent)
         self._best.setSymbolPen(colours.good, width=2)

@@ -105,6 +105,11 @@ def download_bytes(model: str) -> int:
     return sum(index().files[name].bytes for name in names if name and not _find(name, []))
 
 
+def is_at_hand(name: str) -> bool:
+    """Whether a file of the index, or all that a model needs to train, is on this machine."""
+    return bool(_find(name, [])) if name in index().files else not download_bytes(name)
+
+
 def _find(name: str, remarks: list[str]) -> Path | None:
     file = index().files[name]
     if own_folder := os.environ.get(FOLDER_VARIABLE):

@@ -53,6 +53,15 @@ def draw_up(
     return Blueprint(adapt_cfg(architecture, classes), original, weights, tuple(notes))
 
 
+def original_cfg(settings: Settings, choices: Choices) -> Path:
+    """As in `draw_up`, but this never downloads weights."""
+    if settings.improve:
+        return Path(settings.improve, RUN_CFG)
+    if entry := zoo.index().models.get(choices.name if zoo.design(choices.model) else ""):
+        return zoo.fetch(entry.cfg)
+    return zoo.template_cfg(choices.name) if zoo.design(choices.model) else Path(choices.model)
+
+
 def fitted_cfg(original: Path, choices: Choices, survey: Survey, classes: int) -> str:
     """A user's own anchors stay, whatever the objects are like."""
     architecture = Architecture.read(original)

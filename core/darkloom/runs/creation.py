@@ -95,7 +95,7 @@ def _plan(
     try:
         return choices, draw_up(settings, choices, survey, classes, on_progress)
     except zoo.DownloadError as error:
-        at_hand = [name for name in reversed(LADDER) if not zoo.download_bytes(name)]
+        at_hand = [name for name in reversed(LADDER) if zoo.is_at_hand(name)]
         if settings.model or settings.weights or own or not at_hand:
             raise
         model = USUAL_MODEL if USUAL_MODEL in at_hand else at_hand[0]

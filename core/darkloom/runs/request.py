@@ -1,6 +1,7 @@
 """What a run is asked to do."""
 
 import math
+import re
 from datetime import datetime
 
 from msgspec import Struct
@@ -66,6 +67,13 @@ class Settings(Struct, frozen=True, kw_only=True):
     def seconds(self) -> float:
         """The time allowed, which is endless if a number of steps was asked for."""
         return math.inf if self.steps else 60 * (self.minutes or DEFAULT_MINUTES)
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,9})(?: *[xX×] *([0-9]{1,9}))?", text.strip())
+    if match is None:
+        raise DarkloomError(f"{text[:40]!r} is not a size. Give one such as 416x320, or 416.")
+    return int(match[1]), int(match[2] or match[1])
 
 
 def _check_range(name: str, value: int | None, lowest: int, highest: int) -> None:

@@ -1,13 +1,18 @@
 """The Train page with real worker processes, and with runs that others left behind."""
 
+import cv2
+import numpy as np
 import pytest
+from PySide6.QtTest import QTest
 
+from darkloom.errors import DarkloomError
 from darkloom.models import zoo
 from darkloom.project.training import new_run
 from darkloom.runs import events
 from darkloom.runs.folder import list_runs
 from darkloom.runs.request import Settings
-from darkloom_app.cli.worker import start_worker
+from darkloom.runs.worker import work
+from darkloom_app.cli.worker import probe_in_worker, start_worker
 from darkloom_app.pages.train import page as train_page
 from darkloom_app.pages.train.status import TrainingPill
 from support.runs import tiny_cfg
@@ -20,6 +25,7 @@ def workers(monkeypatch, tmp_path):
     started = []
     monkeypatch.setattr(zoo, "SCRATCH_CFG", tiny_cfg(tmp_path))
     monkeypatch.setattr(train_page, "start_worker", lambda run: started.append(start_worker(run)))
+    monkeypatch.setattr(train_page, "probe_in_worker", lambda *_: 7.0)
     yield started
     for process in started:
         process.kill()
@@ -107,3 +113,87 @@ def test_too_few_labels_lead_to_the_label_page(user, folder):
     user.click("Label pictures")
     assert user.controls("Canvas")
     assert not list_runs(user.project.runs_folder)
+
+
+@pytest.fixture
+def started(monkeypatch, tmp_path):
+    """The runs that the page starts, which get no worker."""
+    runs = []
+    monkeypatch.setattr(zoo, "SCRATCH_CFG", tiny_cfg(tmp_path))
+    monkeypatch.setattr(train_page, "start_worker", runs.append)
+    monkeypatch.setattr(train_page, "probe_in_worker", lambda *_: 7.0)
+    return runs
+
+
+def test_a_finished_run_shows_its_finds_ghosts_the_last_and_can_be_improved(
+    user, labelled_folder, started
+):
+    user.start(labelled_folder)
+    settings = Settings(model=str(zoo.SCRATCH_CFG), steps=10, turn=True)
+    first, second = (new_run(user.project, settings) for _ in range(2))
+    work(first), work(second)
+    user.click("Train")
+    user.read("Training finished")
+    user.wait_until(lambda: user.find("Validation pictures").cells)
+    user.wait_until(lambda: user.find("Score").ghost_points)
+    user.read("╌ run-001")
+    user.choose("Time", "2 minutes")
+    user.click("Improve")
+    user.wait_until(lambda: started)
+    request = started[0].request()
+    assert request.pretrained.weights == str(second.best_weights)
+    assert request.settings.minutes == 2 and request.recipe.variety.turn
+
+
+def test_tiny_objects_are_shown_and_bring_the_offer_of_tiles(user, tmp_path, started):
+    folder = tmp_path / "specks"
+    folder.mkdir()
+    (folder / "classes.txt").write_text("speck")
+    for seed in range(5):
+        shades = np.random.default_rng(seed).integers(0, 256, (12, 16, 3), np.uint8)
+        cv2.imwrite(str(folder / f"{seed}.jpg"), cv2.resize(shades, (1600, 1200)))
+        (folder / f"{seed}.txt").write_text("0 0.5 0.5 0.01 0.01")
+    user.start(folder)
+    user.click("Train")
+    user.read("Tiles would enlarge them")
+    assert user.find("Smallest object").cells and len(user.find("Training pictures").cells) == 6
+    user.click("Look in tiles")
+    user.click("They may be mirrored")
+    user.read("tiles a picture")
+    user.click("Start training")
+    user.click("Train from scratch")
+    user.wait_until(lambda: started)
+    request = started[0].request()
+    assert request.tiling and not request.recipe.variety.mirror
+
+
+def test_advanced_shows_a_cfgs_fault_on_its_line_and_trains_what_was_edited(
+    user, labelled_folder, started
+):
+    user.start(labelled_folder)
+    user.click("Train")
+    user.click("Advanced")
+    user.find("Download the cfg")
+    user.choose("Model", "scratch")
+    editor = user.find("Cfg")
+    user.wait_until(lambda: user.find("Layers").topLevelItemCount() == 7)
+    QTest.keyClicks(user.find("Batch"), "six")
+    user.read("Batch cannot be 'six'")
+    user.find("Batch").clear()
+    QTest.keyClicks(user.find("Batch"), "6")
+    text = editor.toPlainText()
+    editor.setPlainText(text.replace("filters=14", "filters=15"))
+    user.read("Set filters=14")
+    assert text.splitlines()[editor.fault[0] - 1] == "filters=14"
+    assert not user.controls("Use these settings")
+    editor.setPlainText(text.replace("filters=8", "filters=10"))
+    user.click("Use these settings")
+    user.read("in batches of 6")
+    user.click("Start training")
+    user.wait_until(lambda: started)
+    assert "filters=10" in started[0].cfg.read_text()
+
+
+def test_a_probe_that_cannot_run_says_why():
+    with pytest.raises(DarkloomError, match="no device 'abacus'"):
+        probe_in_worker("abacus", None, lambda *_: None)

@@ -1,0 +1,73 @@
+"""The top of the Train page: how the run stands, and the buttons that suit that."""
+
+from PySide6.QtWidgets import QFrame
+
+from darkloom.runs.monitor import RunState
+from darkloom.runs.request import DEFAULT_MINUTES
+from darkloom_app.run_watch import RunView
+from darkloom_app.widgets.controls import Button, Choice, ProgressBar, Symbol, Text
+from darkloom_app.widgets.layout import column, row
+from darkloom_app.widgets.messages import Notes
+
+TIMES = {
+    "1 minute": 1,
+    "2 minutes": 2,
+    "5 minutes": 5,
+    "15 minutes": 15,
+    "1 hour": 60,
+    "8 hours": 480,
+}
+
+
+class Heading(QFrame):
+    def __init__(self) -> None:
+        super().__init__()
+        self._symbol, self._title = Symbol("lightning", 28), Text(look="title")
+        self._detail, self._notes = Text(look="muted", wrap=True), Notes()
+        self._progress, self._sentence = ProgressBar(), Text(look="note", wrap=True)
+        self.time = Choice("Time", lambda: None, TIMES.items())
+        self.time.choose(DEFAULT_MINUTES)
+        self.start = Button("Start training", icon="play-fill")
+        tip = "Train further from this run, on the labels as they are now."
+        self.improve = Button("Improve", icon="trend-up", tip=tip)
+        self.pause, self.stop = Button("Pause", icon="pause"), Button("Stop", icon="stop")
+        self.resume = Button("Resume", icon="play-fill", look="primary")
+        self.results = Button("See results", look="primary")
+        words = column(self._title, self._detail, gap=2)
+        starters = self.time, self.start, self.improve
+        buttons = *starters, self.pause, self.resume, self.stop, self.results
+        top = row(self._symbol, 4, words, 16, *buttons, grow=words)
+        parts = top, self._progress, self._sentence, self._notes
+        self.setLayout(column(*parts, gap=10, margin=(20, 16)))
+        self.setProperty("look", "card")
+
+    def show_state(self, phase: tuple[str, str, str], detail: str, view: RunView | None) -> None:
+        title, icon, tone = phase
+        self._title.setText(title)
+        self._symbol.show_icon(icon, tone)
+        self._detail.setText(detail)
+        self._notes.show_notes(view.history.notes if view else ())
+        sentence = f"{view.name}: {view.request.sentence}" if view and view.request else ""
+        self._sentence.setText(sentence)
+        self._sentence.setVisible(bool(sentence))
+        self._progress.setVisible(view is not None and view.state != RunState.FINISHED)
+        if view and view.state == RunState.STARTING:
+            activity = view.history.activity
+            self._progress.show_progress(*(activity.done, activity.total) if activity else (0, 0))
+        elif view:
+            points = view.history.progress
+            self._progress.show_progress(points[-1].fraction if points else 0, 1)
+
+    def show_buttons(self, state: RunState | None, has_weights: bool = False) -> None:
+        is_active = bool(state and state.is_active)
+        for widget, shown in (
+            (self.time, not is_active),
+            (self.start, not is_active),
+            (self.improve, has_weights and not is_active),
+            (self.pause, state == RunState.RUNNING),
+            (self.resume, state == RunState.PAUSED or bool(state and state.can_resume)),
+            (self.stop, is_active),
+            (self.results, state == RunState.FINISHED),
+        ):
+            widget.setVisible(shown)
+        self.start.set_primary(state is None)

@@ -1,0 +1,80 @@
+"""The settings of the next run, and the two views of what they lead to."""
+
+from msgspec.structs import replace
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtWidgets import QWidget
+
+from darkloom.runs.request import Settings
+from darkloom_app.document import Document
+from darkloom_app.pages.train.advanced import AdvancedDialog, Context
+from darkloom_app.pages.train.picture_grid import PictureGrid
+from darkloom_app.pages.train.planner import Plan, Planner
+from darkloom_app.pages.train.setup import Setup
+from darkloom_app.run_watch import RunWatch
+from darkloom_app.widgets.controls import Button, Line, Text
+from darkloom_app.widgets.layout import column, panel, row
+
+
+class NextRun(QObject):
+    changed = Signal()
+    """The user has changed something, so the page should plan again."""
+
+    def __init__(self, page: QWidget, document: Document, runs: RunWatch) -> None:
+        super().__init__(page)
+        self._page, self._document, self._runs = page, document, runs
+        self._advanced, self._planned = Settings(), Settings()
+        self._shuffles, self._is_answered = 0, False
+        self._planner, self.setup = Planner(self, document), Setup()
+        self._grid = PictureGrid("Training pictures")
+        hint = Line("Your pictures, changed at random so that it learns the objects.", "note")
+        shuffle = Button("Show others", self._shuffle, look="link")
+        heading = row(Text("What it will learn from", "strong"), hint, shuffle, grow=hint)
+        self.samples = panel(column(heading, self._grid, margin=(16, 12), grow=self._grid), "card")
+        self._planner.planned.connect(self._show)
+        self._planner.failed.connect(self.setup.show_error)
+        self.setup.answered.connect(self._answer)
+        self.setup.advanced_wanted.connect(self._open_advanced)
+
+    def settings(self, minutes: float) -> Settings:
+        """Until the user answers the questions, the last run's answers stand."""
+        if not self._is_answered and (view := self._runs.current) and view.request:
+            self.setup.answer_as_in(view.request)
+        settings = replace(self._advanced, minutes=None if self._advanced.steps else minutes)
+        return self.setup.applied_to(settings)
+
+    def plan(self, settings: Settings) -> None:
+        self._planned = settings
+        self._planner.ask(settings, self._speed, self._shuffles)
+
+    @property
+    def _speed(self) -> float | None:
+        """As it was last measured. A start measures it afresh."""
+        requests = (view.request for view in self._runs.runs or ())
+        return next((request.speed for request in requests if request and request.speed), None)
+
+    def _show(self, plan: Plan) -> None:
+        self.setup.show_plan(plan, has_own_settings=self._advanced != Settings())
+        self._grid.show_cells(plan.samples)
+
+    def _shuffle(self) -> None:
+        self._shuffles += 1
+        self.changed.emit()
+
+    def _answer(self) -> None:
+        self._is_answered = True
+        self.changed.emit()
+
+    def _open_advanced(self) -> None:
+        if (plan := self._planner.plan) is None:
+            return
+        context = Context(plan.survey, len(self._document.classes), self._speed, self._runs.usable)
+        dialog = AdvancedDialog(self._page, self._planned, context)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.accepted.connect(lambda: self._take(dialog.settings))
+        dialog.open()
+
+    def _take(self, settings: Settings) -> None:
+        self.setup.tiles.setChecked(bool(settings.tiles))
+        answers = dict.fromkeys(("minutes", "mirror", "turn", "colour_matters", "tiles"))
+        self._advanced = replace(settings, **answers)
+        self._answer()

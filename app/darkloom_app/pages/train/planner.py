@@ -1,0 +1,102 @@
+"""Keeps the outlook of the next run up to date with the labels and the settings."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+from PySide6.QtCore import QObject, QRectF, Signal
+from PySide6.QtGui import QColor
+
+from darkloom.datasets.records import Dataset, Split
+from darkloom.datasets.splits import TooFewLabels
+from darkloom.errors import DarkloomError
+from darkloom.progress import OnProgress
+from darkloom.runs.creation import survey_of
+from darkloom.runs.outlook import CLOSE_UP_SIZE, CloseUp, Outlook, samples, smallest_object
+from darkloom.runs.request import Settings
+from darkloom.training.survey import Survey
+from darkloom.vision.boxes import Box
+from darkloom_app.document import Document
+from darkloom_app.pages.train.picture_grid import Cell
+from darkloom_app.tasks import Task
+from darkloom_app.widgets.boxes import Shape, rect_of
+from darkloom_app.widgets.picture_view import to_qimage
+
+_RING_GAP_PX = 3
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The pictures are left out if they cannot be read."""
+
+    survey: Survey
+    outlook: Outlook
+    samples: list[Cell]
+    smallest: tuple[CloseUp, Cell] | None
+
+
+class Planner(QObject):
+    planned = Signal(Plan)
+    failed = Signal(Exception)
+
+    def __init__(self, owner: QObject, document: Document) -> None:
+        super().__init__(owner)
+        self.plan: Plan | None = None
+        self._document = document
+        self._asked: tuple[int, Settings, float | None, int] | None = None
+        self._surveyed: tuple[int, Survey] | None = None
+        self._task: Task[Plan] | None = None
+
+    def ask(self, settings: Settings, speed: float | None, shuffle: int) -> None:
+        """It costs nothing to ask the same again."""
+        revision = self._document.revision
+        if self._asked == (asked := (revision, settings, speed, shuffle)):
+            return
+        self._asked = asked
+        colours = [colour for colour, _ in self._document.class_styles().values()]
+
+        def work(on_progress: OnProgress) -> Plan:
+            survey = self._survey(revision)
+            on_progress("Planning", 0, 0)
+            return _plan(survey, Outlook.of(settings, survey, speed), colours, shuffle)
+
+        if self._task:
+            self._task.cancel()
+        self._task = Task(self, work, self._take, self.failed.emit)
+
+    def _survey(self, revision: int) -> Survey:
+        surveyed = self._surveyed
+        if surveyed is None or surveyed[0] != revision:
+            surveyed = self._surveyed = revision, _survey(self._document.project.dataset())
+        return surveyed[1]
+
+    def _take(self, plan: Plan) -> None:
+        self.plan = plan
+        self.planned.emit(plan)
+
+
+def _survey(dataset: Dataset) -> Survey:
+    """If no labels are in the train split yet, starting a run will move some there."""
+    with suppress(TooFewLabels):
+        return survey_of(dataset)
+    pictures = tuple(replace(picture, split=Split.TRAIN) for picture in dataset.pictures)
+    return survey_of(replace(dataset, pictures=pictures))
+
+
+def _plan(survey: Survey, outlook: Outlook, colours: list[QColor], shuffle: int) -> Plan:
+    def shape(rect: QRectF, class_index: int) -> Shape:
+        return Shape(0, rect, colours[class_index % len(colours)], "")
+
+    cells, smallest = [], None
+    with suppress(DarkloomError):
+        for pixels, truth in zip(*samples(survey, outlook.choices, shuffle), strict=True):
+            shapes = [shape(rect_of(Box.around(*row[:4])), int(row[4])) for row in truth.tolist()]
+            cells.append(Cell(to_qimage(pixels), shapes))
+    with suppress(DarkloomError):
+        close_up = smallest_object(survey, outlook.choices)
+        # Wide of the object, which an outline would otherwise cover.
+        sides = (side + 2 * _RING_GAP_PX for side in (close_up.box.width, close_up.box.height))
+        ring = Box.around(*close_up.box.centre, *sides).scaled(*(1 / it for it in CLOSE_UP_SIZE))
+        shapes = [shape(rect_of(ring), close_up.class_index)]
+        smallest = close_up, Cell(to_qimage(close_up.pixels), shapes)
+    return Plan(survey, outlook, cells, smallest)

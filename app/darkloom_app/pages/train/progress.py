@@ -1,0 +1,109 @@
+"""A run as it learns: its curves, and what it finds on a few validation pictures."""
+
+import math
+
+from PySide6.QtGui import QColor, QImage
+from PySide6.QtWidgets import QWidget
+
+from darkloom.darknet_files.names import read_names
+from darkloom.runs.events import Preview, Seen
+from darkloom.runs.folder import Run
+from darkloom.runs.monitor import History
+from darkloom.vision.pictures import read_picture
+from darkloom_app.document import Document
+from darkloom_app.pages.train.picture_grid import Cell, PictureGrid
+from darkloom_app.run_watch import RunView
+from darkloom_app.tasks import Task
+from darkloom_app.widgets.boxes import Shape, rect_of
+from darkloom_app.widgets.chart import Chart, Point
+from darkloom_app.widgets.controls import Line, Text
+from darkloom_app.widgets.layout import column, panel, row
+from darkloom_app.widgets.picture_view import to_qimage
+from darkloom_app.widgets.theme import class_colour
+
+MOST_CAPTIONS = 5
+"""On one small picture. More would hide the objects."""
+
+
+class ProgressView(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document = document
+        self._shown: tuple[Run, Preview | None] | None = None
+        self._loading: Task[list[Cell]] | None = None
+        self.score = Chart("Score", "mAP@0.5 on validation pictures", percent=True)
+        self.loss = Chart("Loss", "How wrong it still is in training")
+        self._pictures = PictureGrid("Validation pictures")
+        charts = column(self.score, self.loss, gap=16)
+        charts.setStretch(0, 3)
+        charts.setStretch(1, 2)
+        hint = Line("On pictures that it does not learn from", "note")
+        heading = row(Text("What it finds", "strong"), hint, grow=hint)
+        contents = column(heading, self._pictures, margin=(16, 12), grow=self._pictures)
+        self._card = panel(contents, "card")
+        layout = row(charts, self._card, gap=16)
+        layout.setStretch(0, 1)
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
+
+    def show_run(self, view: RunView, before: RunView | None) -> None:
+        """The run `before` is ghosted behind this one."""
+        history, span_s = view.history, _span_s(view)
+        last, best = history.progress[-1] if history.progress else None, history.best
+        mark = (best.elapsed_s, best.scores.map50) if best else None
+        self.score.plot(_scores(history), span_s, mark)
+        self.score.figure.setText(f"Best {best.scores.map50:.1%}" if best else "No score yet")
+        self.loss.plot(_losses(history), span_s)
+        self.loss.figure.setText(f"{last.loss:.2f}" if last else "")
+        self.score.ghost(_scores(before.history) if before else (), before.name if before else "")
+        self.loss.ghost(_losses(before.history) if before else ())
+        self._card.setVisible(history.preview is not None)
+        if self._shown != (view.run, history.preview):
+            self._shown = view.run, history.preview
+            self._load(view.run, history.preview or Preview(()))
+
+    def _load(self, run: Run, preview: Preview) -> None:
+        colours = {name: colour for colour, name in self._document.class_styles().values()}
+        if self._loading:
+            self._loading.cancel()
+        self._loading = Task(
+            self,
+            lambda _: _cells(run, preview, colours),
+            self._pictures.show_cells,
+            lambda _: self._pictures.show_cells(()),  # The run may just have been deleted.
+        )
+
+
+def _cells(run: Run, preview: Preview, colours: dict[str, QColor]) -> list[Cell]:
+    names = read_names(run.names)
+
+    def cell(image: QImage, found: tuple[Seen, ...]) -> Cell:
+        shapes = []
+        for key, seen in enumerate(found):
+            name = names[seen.class_id]
+            colour = colours.get(name) or class_colour(seen.class_id)
+            caption = f"{name} {seen.score:.0%}" if len(found) <= MOST_CAPTIONS else ""
+            shapes.append(Shape(key, rect_of(seen[2:]), colour, caption))
+        return Cell(image, shapes)
+
+    return [
+        cell(to_qimage(read_picture(run.preview_file(number))), found)
+        for number, found in enumerate(preview.pictures)
+    ]
+
+
+def _scores(history: History) -> list[Point]:
+    return [(point.elapsed_s, point.scores.map50) for point in history.validations]
+
+
+def _losses(history: History) -> list[Point]:
+    return [(point.elapsed_s, point.loss) for point in history.progress]
+
+
+def _span_s(view: RunView) -> float:
+    """How long the whole run will take, as far as is known."""
+    history = view.history
+    ends = [point.elapsed_s + point.remaining_s for point in history.progress[-1:]]
+    ends += [point.elapsed_s for point in history.validations[-1:]]
+    planned = view.request.settings.seconds if view.request else math.inf
+    return max(ends, default=planned if math.isfinite(planned) else 60)

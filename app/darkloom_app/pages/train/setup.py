@@ -1,0 +1,105 @@
+"""The next run: what has been chosen for it, and the few things that only the user knows."""
+
+from msgspec.structs import replace
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
+
+from darkloom.files import MEGABYTE
+from darkloom.runs.choices import TOO_SMALL_PX
+from darkloom.runs.request import Request, Settings
+from darkloom_app.log import explain
+from darkloom_app.pages.train.picture_grid import PictureGrid
+from darkloom_app.pages.train.planner import Plan
+from darkloom_app.widgets.controls import Button, Text, Tick, plain_tooltip, set_look
+from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, section
+
+QUESTIONS = {
+    "They may be mirrored": "Not if left and right matter, as with writing or arrows.",
+    "They may be turned": "Yes if they have no top or bottom, as from above or a microscope.",
+    "Colour matters": "If not, it learns to find the objects in any colour.",
+}
+
+
+class Setup(QWidget):
+    answered = Signal()
+    advanced_wanted = Signal()
+    samples_toggled = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._sentence, self._download = Text(wrap=True), Text(look="note", wrap=True)
+        self._mirror, self._turn, self._colour = (self._tick(*it) for it in QUESTIONS.items())
+        self._mirror.setChecked(True)
+        self._colour.setChecked(True)
+        self.samples_button = Button("", self.samples_toggled.emit, look="link")
+        self._advanced = Button("Advanced", self.advanced_wanted.emit, icon="sliders-horizontal")
+        self._advanced.setEnabled(False)
+        self._changed_note = Text(look="note")
+        ticks = column(self._mirror, self._turn, self._colour, gap=2)
+        contents = inspector(
+            *(section("Next run"), self._sentence, self._download, 8),
+            *(section("Your pictures"), ticks, row(self.samples_button, STRETCH), 8),
+            *(self._smallest_section(), STRETCH, self._changed_note, self._advanced),
+        )
+        self.setLayout(column(contents))
+
+    def _tick(self, text: str, tip: str) -> Tick:
+        tick = Tick(text, self.answered.emit)
+        tick.setToolTip(plain_tooltip(tip))
+        return tick
+
+    def _smallest_section(self) -> QWidget:
+        self._close_up = PictureGrid("Smallest object", sharp=True)
+        self._close_up.setFixedHeight(112)
+        self._verdict = Text(look="note", wrap=True)
+        self.tiles = self._tick("Look in tiles", "Finds small objects, but detects more slowly.")
+        title = section("Smallest object, as the network sees it")
+        self._smallest = panel(column(title, self._close_up, self._verdict, self.tiles))
+        self._smallest.hide()
+        return self._smallest
+
+    def applied_to(self, settings: Settings) -> Settings:
+        return replace(
+            settings,
+            mirror=self._mirror.isChecked(),
+            turn=self._turn.isChecked(),
+            colour_matters=self._colour.isChecked(),
+            tiles=self.tiles.isChecked(),
+        )
+
+    def answer_as_in(self, request: Request) -> None:
+        self._mirror.setChecked(request.recipe.variety.mirror)
+        self._turn.setChecked(request.recipe.variety.turn)
+        self._colour.setChecked(request.recipe.variety.colour_matters)
+        self.tiles.setChecked(request.tiling is not None)
+
+    def show_plan(self, plan: Plan, has_own_settings: bool) -> None:
+        outlook = plan.outlook
+        set_look(self._sentence, "")
+        self._sentence.setText(outlook.sentence)
+        self._download.setText(f"It first downloads {outlook.download_bytes / MEGABYTE:,.1f} MB.")
+        self._download.setVisible(outlook.download_bytes > 0)
+        self._changed_note.setText("Some settings are your own." * has_own_settings)
+        self._advanced.setEnabled(True)
+        self._smallest.show()
+        self._close_up.show_cells([plan.smallest[1]] if plan.smallest else [])
+        self._verdict.setText(_verdict(plan))
+        set_look(self._verdict, "warning" if outlook.choices.small_px < TOO_SMALL_PX else "note")
+        self.tiles.setVisible(self.tiles.isChecked() or bool(outlook.choices.better_tiling))
+
+    def show_error(self, error: Exception) -> None:
+        set_look(self._sentence, "warning")
+        self._sentence.setText(explain(error))
+        self._download.hide()
+        self._smallest.hide()
+
+
+def _verdict(plan: Plan) -> str:
+    choices, size = plan.outlook.choices, ""
+    if plan.smallest:
+        box = plan.smallest[0].box
+        size = f"It is {box.width:.0f}×{box.height:.0f} pixels. "
+    if choices.small_px >= TOO_SMALL_PX:
+        return f"{size}Nine in ten are over {choices.small_px:.0f}, which is enough."
+    remedy = " Tiles would enlarge them." if choices.better_tiling else ""
+    return f"{size}Many are under {TOO_SMALL_PX}, and may be missed.{remedy}"

@@ -1,0 +1,69 @@
+"""What a run would be like, worked out before it is made and without any download."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from darkloom.datasets.records import Picture
+from darkloom.models import zoo
+from darkloom.runs.blueprint import read_own_cfg
+from darkloom.runs.choices import Choices, choose, sentence
+from darkloom.runs.request import Settings
+from darkloom.training.augmentation import GREY, Augmenter
+from darkloom.training.examples import Examples
+from darkloom.training.loader import Batch, Loader
+from darkloom.training.survey import Survey
+from darkloom.vision.boxes import Box
+from darkloom.vision.pictures import Pixels, read_reduced, resize
+
+SAMPLES = 6
+CLOSE_UP_SIZE = (120, 56)
+
+
+@dataclass(frozen=True)
+class Outlook:
+    choices: Choices
+    sentence: str
+    download_bytes: int
+
+    @classmethod
+    def of(cls, settings: Settings, survey: Survey, speed: float | None) -> "Outlook":
+        own = read_own_cfg(settings.own_cfg) if settings.own_cfg else None
+        choices = choose(settings, survey, speed, own)
+        is_fetched = zoo.design(choices.model) and not (settings.improve or settings.weights)
+        download_bytes = zoo.download_bytes(choices.model) if is_fetched else 0
+        return cls(choices, sentence(settings, choices, survey), download_bytes)
+
+
+class CloseUp(NamedTuple):
+    """The surroundings of an object, in the network's own pixels."""
+
+    picture: Picture
+    pixels: Pixels
+    box: Box
+    class_index: int
+
+
+def samples(survey: Survey, choices: Choices, seed: int) -> Batch:
+    """A batch as training would make it."""
+    rows = np.random.default_rng(seed).integers(len(survey.objects), size=SAMPLES)
+    pictures = [survey.objects[row][0] for row in rows]
+    examples = Examples(pictures, choices.size, lambda _: None, choices.tiling)
+    with Loader(examples, Augmenter(choices.size, choices.recipe.variety), 3, seed) as loader:
+        return loader.batch(0, SAMPLES, progress=0)
+
+
+def smallest_object(survey: Survey, choices: Choices) -> CloseUp:
+    picture, label = survey.objects[survey.smallest(choices.size, choices.tiling)]
+    whole = picture.width, picture.height
+    view = choices.tiling.tile_size(*whole) if choices.tiling else whole
+    factors = np.divide(choices.size, view)
+    width, height = np.ceil(factors * whole).astype(int).tolist()
+    pixels = resize(read_reduced(picture.path, width, height), width, height)
+    box = label.box.scaled(*factors.tolist())
+    dx, dy = np.round(np.divide(CLOSE_UP_SIZE, 2) - box.centre).tolist()
+    shift = np.array([[1, 0, dx], [0, 1, dy]])
+    close_up = np.asarray(cv2.warpAffine(pixels, shift, CLOSE_UP_SIZE, borderValue=GREY), np.uint8)
+    return CloseUp(picture, close_up, box.moved(dx, dy), label.class_index)
