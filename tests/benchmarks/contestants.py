@@ -27,18 +27,24 @@ class Model:
         return np.random.default_rng(0).random((1, 3, self.size, self.size), np.float32)
 
     def batch(self):
-        random = np.random.default_rng(0)
-        pictures = random.integers(0, 256, (BATCH, self.size, self.size, 3), np.uint8)
-        low, high = [0.2, 0.2, 0.05, 0.05, 0], [0.8, 0.8, 0.4, 0.4, CLASSES]
-        truth = random.uniform(low, high, (BATCH, BOXES_A_PICTURE, 5)).astype(np.float32)
-        truth[..., 4] //= 1
-        return pictures, truth
+        return random_batch(BATCH, self.size, self.size)
+
+
+def random_batch(count, width, height):
+    random = np.random.default_rng(0)
+    pictures = random.integers(0, 256, (count, height, width, 3), np.uint8)
+    low, high = [0.2, 0.2, 0.05, 0.05, 0], [0.8, 0.8, 0.4, 0.4, CLASSES]
+    truth = random.uniform(low, high, (count, BOXES_A_PICTURE, 5)).astype(np.float32)
+    truth[..., 4] //= 1
+    return pictures, truth
 
 
 def train_by_recipe(model, threads):
+    from darkloom.layers.architecture import Architecture
     from darkloom.training.recipe import RecipeTrainer
 
-    trainer = RecipeTrainer(model.training_cfg, [1] * CLASSES, seed=0, threads=threads)
+    architecture = Architecture.read(model.training_cfg)
+    trainer = RecipeTrainer(architecture, [1] * CLASSES, seed=0, threads=threads)
     pictures, truth = model.batch()
     return lambda: trainer.step(pictures, truth, 0.5)
 

@@ -7,12 +7,14 @@ import warnings
 from functools import partial
 from pathlib import Path
 
+import commands
 import contestants
 import numpy as np
+from commands import DATA
 from contestants import BATCH, CLASSES, Model
 from racing import race
+from verdicts import judge
 
-DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 FASTEST = DATA / "models" / "yolo-fastest-1.1"
 CFGS = {
     "yolov4-tiny": DATA / "cfg" / "yolov4-tiny.cfg",
@@ -34,15 +36,20 @@ DETECTORS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=CFGS, default=list(CFGS))
-    parser.add_argument("--work", nargs="+", choices=WORK, default=list(WORK))
+    parser.add_argument("--work", nargs="+", choices=ALL_WORK, default=ALL_WORK)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--rounds", type=int, default=7)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        for name in arguments.models:
+        if "start" in arguments.work:
+            commands.time_start(Path(folder), arguments.rounds)
+        races = [RACES[work] for work in arguments.work if work in RACES]
+        for name in arguments.models if races else ():
             model = prepare(name, Path(folder))
-            for work in arguments.work:
-                WORK[work](model, arguments.threads, arguments.rounds)
+            for hold in races:
+                hold(model, arguments.threads, arguments.rounds)
+        if "run" in arguments.work:
+            commands.time_whole_runs(Path(folder), arguments.threads)
 
 
 def prepare(name, folder):
@@ -59,7 +66,7 @@ def prepare(name, folder):
     files = (folder / f"{name}{suffix}" for suffix in (".weights", ".onnx", ".cfg"))
     model = Model(name, network.architecture.net.width, cfg, *files)
     network.save(model.weights)
-    model.training_cfg.write_text(adapt_cfg(cfg, CLASSES))
+    model.training_cfg.write_text(adapt_cfg(network.architecture, CLASSES))
     twin, x = TorchTwin(cfg).eval(), torch.from_numpy(model.picture())
     twin.copy_weights(network)
     with warnings.catch_warnings(action="ignore"):
@@ -97,7 +104,8 @@ def time_detection(model, threads, rounds):
     judge_scaling(results, threads)
 
 
-WORK = {"train": time_training, "detect": time_detection}
+RACES = {"train": time_training, "detect": time_detection}
+ALL_WORK = ["start", *RACES, "run"]
 
 
 def race_all(field, model, threads, rounds):
@@ -122,12 +130,6 @@ def judge_scaling(results, threads):
     if {1, 2} <= set(threads):
         gain = results["Darkloom", 1].seconds / results["Darkloom", 2].seconds
         judge("two threads against one", gain, least=1.7)
-
-
-def judge(what, figure, least=None, most=None):
-    met = figure >= least if most is None else figure <= most
-    target = f"at least {least}" if most is None else f"at most {most}"
-    print(f"    {what:<56}{figure:6.2f}   {target:<14}{'met' if met else 'MISSED'}", flush=True)
 
 
 if __name__ == "__main__":
