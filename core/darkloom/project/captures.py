@@ -1,37 +1,97 @@
 """Keeping frames from a camera or a video as pictures of the project."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import exists, select
+from sqlalchemy.orm import Session
+
 from darkloom.datasets.file_names import make_folder, portable_name
-from darkloom.datasets.records import Status
+from darkloom.datasets.records import Status, clean_class_name
 from darkloom.datasets.scanning import scan_picture
 from darkloom.files import write_bytes
+from darkloom.inference.detection import Detection
+from darkloom.project.bulk_edits import AddBoxes, NewBox
+from darkloom.project.edits import AddClass, Touched
 from darkloom.project.folders import folder_id
 from darkloom.project.project import Project
-from darkloom.project.schema import PictureRow, file_columns
+from darkloom.project.schema import ClassRow, PictureRow, file_columns
 from darkloom.project.splitting import split_for_frame
+from darkloom.vision.boxes import Box
 from darkloom.vision.pictures import Pixels, encode_picture
 
 
-def add_frame(project: Project, frame: Pixels, group: str, frame_number: int) -> int:
-    """Store a frame in `media/` as an unlabelled picture, and return its id.
+class Stored(NamedTuple):
+    picture_id: int
+    touched: Touched
+    unknown_classes: list[str]
+    """Those that the project does not have, whose boxes were left out."""
+
+
+def add_frame(
+    project: Project, frame: Pixels, group: str, frame_number: int, is_negative: bool = False
+) -> int:
+    """Store a frame in `media/` as an unlabelled picture or as a negative, and return its id.
 
     `group` names the video or the camera session.
     """
-    folder = make_folder(project.media_folder / "frames")
-    stem = f"{portable_name(group)} {frame_number:06}"
+    jpeg = encode_picture(frame, ".jpg")
     with project.database.writing() as session:
-        path, copy = folder / f"{stem}.jpg", 1
-        while path.exists():
-            copy += 1
-            path = folder / f"{stem} ({copy}).jpg"
-        write_bytes(path, encode_picture(frame, ".jpg"))
-        scan = scan_picture(path)
-        row = PictureRow(
-            **file_columns(folder_id(session, folder, project.folder), path.name, scan),
-            status=Status.UNLABELLED,
-            split=split_for_frame(session, scan.content_hash, group, frame_number),
-            source_group=group,
-            frame_number=frame_number,
-        )
-        session.add(row)
-        session.flush()
+        row = _store(project, session, jpeg, group, frame_number)
+        row.status = Status.DONE if is_negative else Status.UNLABELLED
         return row.id
+
+
+def add_frame_with_suggestions(
+    project: Project,
+    frame: Pixels,
+    group: str,
+    frame_number: int,
+    detections: Sequence[Detection],
+    model_name: str,
+) -> Stored:
+    """Classes are matched by name.
+
+    New ones are added only while no picture is done, since those would teach that they are absent.
+    """
+    jpeg, names = encode_picture(frame, ".jpg"), [clean_class_name(it.label) for it in detections]
+    with project.database.writing() as session:
+        id = _store(project, session, jpeg, group, frame_number).id
+        touched = Touched({id}, listing=True)
+        if not session.scalar(select(exists().where(PictureRow.status == Status.DONE))):
+            for name in _unknown(session, names):
+                AddClass(name).apply(session, touched)
+        class_ids = {row.name: row.id for row in session.scalars(select(ClassRow))}
+        boxes = [
+            NewBox(id, class_ids[name], Box(*found.xyxy), score=found.score, run=model_name)
+            for name, found in zip(names, detections, strict=True)
+            if name in class_ids
+        ]
+        AddBoxes(boxes).apply(session, touched)
+        return Stored(id, touched, _unknown(session, names))
+
+
+def _unknown(session: Session, names: list[str]) -> list[str]:
+    known = {"", *session.scalars(select(ClassRow.name))}
+    return [name for name in dict.fromkeys(names) if name not in known]
+
+
+def _store(project: Project, session: Session, jpeg: bytes, group: str, number: int) -> PictureRow:
+    folder = make_folder(project.media_folder / "frames")
+    stem = f"{portable_name(group)} {number:06}"
+    path, copy = folder / f"{stem}.jpg", 1
+    while path.exists():
+        copy += 1
+        path = folder / f"{stem} ({copy}).jpg"
+    write_bytes(path, jpeg)
+    scan = scan_picture(path)
+    row = PictureRow(
+        **file_columns(folder_id(session, folder, project.folder), path.name, scan),
+        status=Status.UNLABELLED,
+        split=split_for_frame(session, scan.content_hash, group, number),
+        source_group=group,
+        frame_number=number,
+    )
+    session.add(row)
+    session.flush()
+    return row

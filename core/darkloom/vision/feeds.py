@@ -19,6 +19,8 @@ RETRY_INTERVAL_S = 1.0
 MOST_CONNECTIONS = 4
 """A read that hangs cannot be interrupted, only abandoned, and its thread must not multiply."""
 
+_releasing_cameras: list[threading.Thread] = []
+
 
 @dataclass(frozen=True)
 class Interrupted:
@@ -178,6 +180,17 @@ class LiveFeed(Feed):
         self._number = self._take = 0
         self._still = _StillPicture()
 
+    def close(self) -> None:
+        with self._changed:
+            if isinstance(self._source, Camera) and not self._closed:
+                _releasing_cameras[:] = self._connections[-1:]
+            super().close()
+
+    def pause(self, paused: bool) -> None:
+        with self._changed:
+            self._take += self._paused and not paused
+            super().pause(paused)
+
     def _begin(self) -> None:
         """Any earlier thread finds itself replaced when its read returns, and leaves."""
         with self._changed:
@@ -200,6 +213,9 @@ class LiveFeed(Feed):
             return not self._closed and self._connections[-1] is threading.current_thread()
 
     def _keep_reading(self) -> None:
+        # A camera that we are still letting go of, as for a new size, would count as busy.
+        for thread in set(_releasing_cameras) - {threading.current_thread()}:
+            thread.join(RETRY_INTERVAL_S)
         while self._is_wanted():
             try:
                 self._read()

@@ -1,24 +1,31 @@
 """Choosing what to watch, and what to watch it with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
 
 from darkloom.errors import DarkloomError, FileError
 from darkloom.models.files import find_model
-from darkloom.progress import OnProgress
-from darkloom.vision.video import VIDEO_SUFFIXES, Camera, Source, list_cameras
+from darkloom.vision.video import (
+    USUAL_CAMERA_SIZE,
+    VIDEO_SUFFIXES,
+    Camera,
+    Size,
+    Source,
+    Stream,
+    list_cameras,
+)
 from darkloom_app.log import log
-from darkloom_app.run_watch import RunWatch
 from darkloom_app.tasks import Task
-from darkloom_app.widgets.controls import Button, Choice
+from darkloom_app.widgets.controls import Button, Choice, Tick
 from darkloom_app.widgets.layout import STRETCH, column, row, section
 
-if TYPE_CHECKING:
-    from darkloom.inference.detector import Detector
+ADDRESS_REQUEST = (
+    "The address of a network camera, such as rtsp://user:password@host/path.\n"
+    "It is forgotten when the project is closed."
+)
 
 
 @dataclass(frozen=True)
@@ -29,23 +36,18 @@ class Model:
     weights: Path | None = None
     names: Path | None = None
 
-    def load(self, on_progress: OnProgress) -> "Detector":
-        on_progress("Loading the model", 0, 0)
-        # Here, because the engine takes seconds to import.
-        from darkloom.inference.detector import Detector
-        from darkloom.kernels.devices import prepare
-
-        detector = Detector.load(self.path, self.weights, self.names)
-        prepare("auto", on_progress)
-        return detector
+    @property
+    def name(self) -> str:
+        return (self.weights or self.path).name
 
 
 class _Picker(QWidget):
     chosen = Signal()
 
-    def _lay_out(self, title: str, opener: Button) -> None:
+    def _lay_out(self, title: str, openers: list[Button], *below: QWidget) -> None:
         self._choice = Choice(title, self.chosen.emit)
-        self.setLayout(column(row(section(title), STRETCH, opener), self._choice, gap=4))
+        top = row(section(title), STRETCH, *openers, gap=4)
+        self.setLayout(column(top, self._choice, row(*below), gap=4))
 
     def _ask_for_file(self, title: str, kinds: str, near: Path | str = "") -> Path | None:
         name, _ = QFileDialog.getOpenFileName(self, title, str(near), f"{kinds};;All files (*)")
@@ -58,15 +60,28 @@ class SourcePicker(_Picker):
     def __init__(self, videos: list[Path]) -> None:
         super().__init__()
         self.cameras: list[Camera] | None = None
-        self._videos = videos
+        self._others: list[Source] = [*videos]
+        self._sizes: dict[Camera, Size] = {}
         self._looking: Task[list[Camera]] | None = None
-        self._lay_out("Source", Button("Open video…", self.ask_for_video, look="link"))
+        self.mirror, self._size = Tick("Mirror"), Choice("Resolution", self._take_size)
+        video = Button("Open video…", self.ask_for_video, look="link")
+        stream = Button("Stream…", self._ask_for_stream, look="link")
+        self._lay_out("Source", [video, stream], self.mirror, self._size)
+        self.show_sizes((), USUAL_CAMERA_SIZE)
         self._offer()
 
     @property
     def source(self) -> Source | None:
         source: Source | None = self._choice.value
+        if isinstance(source, Camera):
+            return replace(source, size=self._sizes.get(source, source.size))
         return source
+
+    def show_sizes(self, sizes: tuple[Size, ...], present: Size) -> None:
+        """Only a camera that is on tells which it has."""
+        self._size.offer([(f"{width} × {height}", (width, height)) for width, height in sizes])
+        self._size.choose(present)
+        self._size.setVisible(bool(sizes))
 
     def look_for_cameras(self) -> None:
         if not (self._looking and self._looking.running):
@@ -77,10 +92,22 @@ class SourcePicker(_Picker):
         if path := self._ask_for_file("Open a video", f"Videos ({patterns})"):
             self.open_video(path)
 
-    def open_video(self, path: Path) -> None:
-        self._videos = list(dict.fromkeys([*self._videos, path]))
+    def open_video(self, source: Source) -> None:
+        self._others = list(dict.fromkeys([*self._others, source]))
         self._offer()
-        self._choice.choose(path)
+        self._choice.choose(source)
+        self.chosen.emit()
+
+    def _ask_for_stream(self, request: str = ADDRESS_REQUEST, typed: str = "") -> None:
+        address, accepted = QInputDialog.getText(self, "Open a stream", request, text=typed)
+        if accepted:
+            try:
+                self.open_video(Stream.at(address))
+            except DarkloomError as error:
+                self._ask_for_stream(str(error), address)
+
+    def _take_size(self) -> None:
+        self._sizes[self._choice.value] = self._size.value
         self.chosen.emit()
 
     def _take_cameras(self, cameras: list[Camera]) -> None:
@@ -95,20 +122,25 @@ class SourcePicker(_Picker):
         self._take_cameras([])
 
     def _offer(self) -> None:
-        sources: list[Source] = [*(self.cameras or ()), *self._videos]
-        self._choice.offer([(source.name, source) for source in sources] or [("No camera", None)])
+        sources = list(dict.fromkeys([*(self.cameras or ()), *self._others]))
+        names = [source.name for source in sources]
+        titles = [
+            f"{name} ({names[:place].count(name) + 1})" if name in names[:place] else name
+            for place, name in enumerate(names)
+        ]
+        self._choice.offer([*zip(titles, sources, strict=True)] or [("No camera", None)])
 
 
 class ModelPicker(_Picker):
-    """A run that is new becomes the choice."""
-
-    def __init__(self, runs: RunWatch) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._runs = runs
+        self._runs: list[tuple[str, Model]] = []
         self._opened: list[Model] = []
-        self._newest: Model | None = None
-        self._lay_out("Model", Button("Open model…", self._ask_for_model, look="link"))
-        runs.changed.connect(self._offer)
+        self.follow = Tick("Follow its training", ticked=True)
+        self.follow.setToolTip("Swap in the run’s best weights each time that they get better.")
+        opener = Button("Open model…", self._ask_for_model, look="link")
+        self._lay_out("Model", [opener], self.follow)
+        self.follow.hide()
         self._offer()
 
     @property
@@ -118,6 +150,21 @@ class ModelPicker(_Picker):
 
     def choose(self, model: Model) -> None:
         self._choice.choose(model)
+        self.chosen.emit()
+
+    def open_model(self, model: Model) -> None:
+        self._opened = list(dict.fromkeys([*self._opened, model]))
+        self._offer()
+        self.choose(model)
+
+    def offer_runs(self, runs: list[tuple[str, Model]]) -> None:
+        """Newest first. One that is new becomes the choice."""
+        before, known, self._runs = self.model, [model for _, model in self._runs], runs
+        self._offer()
+        if runs and runs[0][1] not in known:
+            self.choose(runs[0][1])
+        elif self.model != before:
+            self.chosen.emit()
 
     def _ask_for_model(self) -> None:
         if not (cfg := self._ask_for_file("Choose the model’s cfg", "Darknet cfg (*.cfg)")):
@@ -129,20 +176,11 @@ class ModelPicker(_Picker):
         names = None
         if _has_several_lists_of_names(cfg, weights):
             names = self._ask_for_file("Choose its class names", "Names (*.names)", cfg.parent)
-        model = Model(cfg, weights, names)
-        self._opened = list(dict.fromkeys([*self._opened, model]))
-        self._offer()
-        self._choice.choose(model)
-        self.chosen.emit()
+        self.open_model(Model(cfg, weights, names))
 
     def _offer(self) -> None:
-        runs = [(view.title, Model(view.run.folder)) for view in self._runs.usable]
-        opened = [((model.weights or model.path).name, model) for model in self._opened]
-        self._choice.offer([*runs, *opened, ("No model", None)])
-        if runs and runs[0][1] != self._newest:
-            self._newest = runs[0][1]
-            self._choice.choose(self._newest)
-            self.chosen.emit()
+        opened = [(model.name, model) for model in self._opened]
+        self._choice.offer([*self._runs, *opened, ("No model", None)])
 
 
 def _has_several_lists_of_names(cfg: Path, weights: Path) -> bool:

@@ -1,86 +1,106 @@
-"""Takes frames from a feed to the window, through the detector if there is one."""
+"""Brings what a watch sees to the window's thread."""
 
+import statistics
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import NamedTuple, TypeAlias
 
 from PySide6.QtCore import QObject
 
-from darkloom.errors import DarkloomError
-from darkloom.inference.detection import Detection
+from darkloom.inference.sights import Sight, Viewing
+from darkloom.inference.watching import Watch
 from darkloom.progress import OnProgress
-from darkloom.vision.feeds import Ended, Interrupted, open_feed
-from darkloom.vision.video import Frame, Source
+from darkloom.vision.feeds import Ended, Interrupted
+from darkloom.vision.video import Frame
 from darkloom_app.tasks import Task, post
 from darkloom_app.widgets.picture_view import Pyramid
 
-if TYPE_CHECKING:
-    from darkloom.inference.detector import Detector
 
-LOWEST_THRESHOLD = 0.05
-"""Detection keeps all that the slider can show, so that the slider also works on a still frame."""
-RATE_WINDOW = 20
+class Scene(NamedTuple):
+    """A sight, with its frame ready to paint."""
 
-
-@dataclass(frozen=True)
-class Sight:
-    """A frame and what was found in that very frame."""
-
-    frame: Frame
+    sight: Sight
     picture: Pyramid
-    detections: list[Detection]
-    fps: float | None
+    is_mirrored: bool
+
+    @classmethod
+    def of(cls, sight: Sight, viewing: Viewing) -> "Scene":
+        return cls(sight, Pyramid.of(sight.pixels(viewing)), viewing.mirror)
+
+
+News: TypeAlias = Scene | Interrupted | Ended
 
 
 class Pipeline:
-    """The feed captures on its thread, this detects on a second, and the window paints."""
+    """The feed captures on its thread, this detects on a second, and the window paints.
+
+    `keep` gets every sight, on the second thread. A busy window gets only the newest.
+    """
 
     def __init__(
         self,
         owner: QObject,
-        source: Source,
-        detector: "Detector | None",
-        on_sight: Callable[[Sight], None],
-        on_end: Callable[[], None],
+        watch: Watch,
+        keep: Callable[[Sight, Viewing], None],
+        on_news: Callable[[News], None],
         on_error: Callable[[Exception], None],
     ) -> None:
-        self.detector = detector
-        self._owner, self._on_sight = owner, on_sight
-        self._feed = open_feed(source)
+        self.watch = watch
+        self._owner, self._keep, self._on_news = owner, keep, on_news
         self._lock = threading.Lock()
-        self._unshown: Sight | None = None
-        self._task = Task(owner, self._watch, lambda _: on_end(), on_error)
+        self._unshown: list[News] = []
+        self._task = Task(owner, self._run, lambda _: None, on_error)
 
     def cancel(self) -> None:
         self._task.cancel()
-        self._feed.close()
+        self.watch.feed.close()
 
-    def _watch(self, on_progress: OnProgress) -> None:
-        times: deque[float] = deque(maxlen=RATE_WINDOW)
-        for frame in self._feed:
-            if isinstance(frame, Interrupted):
-                raise DarkloomError(frame.reason)
-            if isinstance(frame, Ended):
-                return
-            on_progress("Watching", frame.number, 0)
-            detector = self.detector
-            found = detector.detect(frame.pixels, LOWEST_THRESHOLD) if detector else []
-            times.append(time.perf_counter())
-            fps = (len(times) - 1) / (times[-1] - times[0]) if len(times) > 2 else None
-            self._hand_over(Sight(frame, Pyramid.of(frame.pixels), found, fps))
+    def _run(self, on_progress: OnProgress) -> None:
+        for event in self.watch:
+            on_progress("Watching", 0, 0)
+            if isinstance(event, Sight):
+                viewing = self.watch.viewing
+                self._hand_over(Scene.of(event, viewing))
+                self._keep(event, viewing)
+            else:
+                self._hand_over(event)
 
-    def _hand_over(self, sight: Sight) -> None:
-        """Frames never queue for a busy window: it gets only the newest."""
+    def _hand_over(self, news: News) -> None:
         with self._lock:
-            overtaken, self._unshown = self._unshown, sight
-        if overtaken is None:
+            was_empty = not self._unshown
+            self._unshown = [*(old for old in self._unshown if type(old) is not type(news)), news]
+        if was_empty:
             post(self._owner, self._show)
 
     def _show(self) -> None:
         with self._lock:
-            sight, self._unshown = self._unshown, None
-        if sight and self._task.running:
-            self._on_sight(sight)
+            unshown, self._unshown = self._unshown, []
+        for news in unshown:
+            if self._task.running:
+                self._on_news(news)
+
+
+class Meter:
+    """The rate of the last few frames that were painted, and their delay since capture."""
+
+    WINDOW = 20
+
+    def __init__(self) -> None:
+        self._paints: deque[tuple[float, float]] = deque(maxlen=self.WINDOW)
+
+    def note(self, frame: Frame) -> None:
+        now = time.monotonic()
+        self._paints.append((now, now - frame.captured_at))
+
+    def clear(self) -> None:
+        self._paints.clear()
+
+    def describe(self, with_delay: bool) -> str:
+        times, delays = [it[0] for it in self._paints], [it[1] for it in self._paints]
+        if len(times) < 3 or times[-1] == times[0]:
+            return ""
+        fps = (len(times) - 1) / (times[-1] - times[0])
+        rate = f"{fps:.{0 if fps >= 3 else 1}f} frames a second"
+        return f"{rate} · {1000 * statistics.median(delays):,.0f} ms delay" if with_delay else rate

@@ -1,0 +1,189 @@
+"""The parts of the inspector that say what is in view, and what is being counted."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from itertools import count
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QSlider, QWidget
+
+from darkloom.inference.counting import Region
+from darkloom.inference.observers import LOWEST_THRESHOLD
+from darkloom.inference.sights import Sight, Viewing
+from darkloom.vision.drawing import Point
+from darkloom_app.pages.live.view import Tool, VideoView
+from darkloom_app.widgets.controls import Button, Choice, Line, ProgressBar, Text, Tick
+from darkloom_app.widgets.layout import STRETCH, column, panel, row, section
+from darkloom_app.widgets.tally import Entry, Tally
+from darkloom_app.widgets.theme import class_colour
+
+ROW_LINGERS_S = 10
+"""A class stays listed after it has left, so that rows do not flicker under the pointer."""
+TOP_GUESSES = 5
+HINTS = {
+    "line": "Drag a line across the picture. Esc cancels.",
+    "zone": "Drag a rectangle, or click corners and end on the first. Esc cancels.",
+}
+
+
+class ObjectsPanel(QWidget):
+    """The threshold, the class filter and the number of each class in view."""
+
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.hidden: frozenset[str] = frozenset()
+        self._classes: Sequence[str] = ()
+        self._last_seen: dict[tuple[int, str], float] = {}
+        self._is_users_threshold = False
+        self._percent, self._slider = Text(), QSlider(Qt.Orientation.Horizontal)
+        self._slider.setAccessibleName("Threshold")
+        self._slider.setRange(round(100 * LOWEST_THRESHOLD), 95)
+        self._slider.valueChanged.connect(self._take_threshold)
+        self._slider.actionTriggered.connect(lambda: setattr(self, "_is_users_threshold", True))
+        self.propose_threshold(Viewing.threshold)
+        self._filter = Choice("Classes", lambda: self._hide(self._filter.value))
+        self._counts = Tally("In view")
+        self._counts.setToolTip("Click a class to hide or show it.")
+        self._counts.picked.connect(self._toggle)
+        title = row(section("In view"), STRETCH, self._filter)
+        self._in_view = panel(column(title, self._counts, gap=4))
+        threshold = row(section("Threshold"), self._slider, self._percent, grow=self._slider)
+        self.setLayout(column(threshold, self._in_view))
+        self.use_classes(())
+
+    @property
+    def threshold(self) -> float:
+        return self._slider.value() / 100
+
+    def propose_threshold(self, threshold: float) -> None:
+        """It gives way to the user's own, until `release_threshold`."""
+        if not self._is_users_threshold:
+            self._slider.setValue(round(100 * threshold))
+
+    def release_threshold(self) -> None:
+        self._is_users_threshold = False
+
+    def use_classes(self, classes: Sequence[str]) -> None:
+        if classes != self._classes or not classes:
+            self._classes, self._last_seen = classes, {}
+            self._in_view.setVisible(bool(classes))
+            self._counts.show_entries([])
+            self._hide(frozenset())
+
+    def show_sight(self, sight: Sight | None) -> None:
+        found = (seen.detection for seen in (sight.objects if sight else ()))
+        counts = Counter((it.class_id, it.label) for it in found if it.score >= self.threshold)
+        now = time.monotonic()
+        recent = {key: at for key, at in self._last_seen.items() if now - at < ROW_LINGERS_S}
+        self._last_seen = recent | dict.fromkeys(counts, now)
+        entries = [
+            Entry(name, f"{name} (hidden)", counts[id, name], "faint")
+            if name in self.hidden
+            else Entry(name, name, counts[id, name], class_colour(id))
+            for id, name in sorted(self._last_seen)
+        ]
+        if entries != self._counts.entries:
+            self._counts.show_entries(entries)
+
+    def _take_threshold(self) -> None:
+        self._percent.setText(f"{self.threshold:.0%}")
+        self._last_seen = {}
+        self.changed.emit()
+
+    def _toggle(self, entry: Entry) -> None:
+        self._hide(self.hidden ^ {str(entry.value)})
+
+    def _hide(self, choice: frozenset[str] | str) -> None:
+        """The classes to hide, or the only one to show."""
+        names = frozenset(self._classes)
+        self.hidden = names - {choice} if isinstance(choice, str) else choice
+        options: list[tuple[str, object]] = [("All classes", frozenset())]
+        if self.hidden and not isinstance(choice, str):
+            options.append((f"{len(names - self.hidden):,} of {len(names):,}", choice))
+        options += [(f"Only {name}", name) for name in sorted(names, key=str.casefold)]
+        self._filter.offer(options)
+        self._filter.choose(choice)
+        self._filter.setVisible(len(names) > 1 or bool(self.hidden))
+        self.changed.emit()
+
+
+class GuessesPanel(QWidget):
+    """A classifier's likeliest classes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._rows = [(Line(), Text(look="muted"), ProgressBar()) for _ in range(TOP_GUESSES)]
+        self._frames = [
+            panel(column(row(name, score, grow=name), bar, gap=2))
+            for name, score, bar in self._rows
+        ]
+        self.setLayout(column(section("Top classes"), *self._frames))
+        self.hide()
+
+    def show_sight(self, sight: Sight | None) -> None:
+        guesses = sight.guesses if sight else ()
+        self.setVisible(bool(guesses))
+        for place, frame in enumerate(self._frames if guesses else ()):
+            frame.setVisible(place < len(guesses))
+        for guess, (name, score, bar) in zip(guesses, self._rows, strict=False):
+            name.setText(guess.label)
+            score.setText(f"{guess.score:.0%}")
+            bar.show_progress(guess.score if guess.score > 0 else 0, 1)
+
+
+class CountPanel(QWidget):
+    """Ids, and the lines and zones to count at. Their totals are on the picture."""
+
+    changed = Signal()
+    restart_wanted = Signal()
+
+    def __init__(self, view: VideoView, log: Tick) -> None:
+        super().__init__()
+        self.regions: tuple[Region, ...] = ()
+        self._view = view
+        self.ids = Tick("Show ids", self.changed.emit)
+        self._tools: dict[Tool, Button] = {
+            "line": Button("Draw line", lambda: self._arm("line"), icon="line-segment"),
+            "zone": Button("Draw zone", lambda: self._arm("zone"), icon="polygon"),
+        }
+        for button in self._tools.values():
+            button.setCheckable(True)
+        self._hint = Text(look="note", wrap=True)
+        reset = Button("Reset counts", self.restart_wanted.emit, look="link")
+        remove = Button("Remove last", lambda: self.use(self.regions[:-1]), look="link")
+        self._links = panel(row(reset, STRETCH, remove))
+        ticks, tools = row(self.ids, STRETCH, log), row(*self._tools.values())
+        self.setLayout(
+            column(section("Track and count"), tools, self._hint, self._links, ticks, gap=6)
+        )
+        view.sketched.connect(self._add)
+        self.use(())
+
+    def use(self, regions: tuple[Region, ...]) -> None:
+        self.regions = regions
+        self._links.setVisible(bool(regions))
+        self.disarm()
+        self.changed.emit()
+
+    def disarm(self) -> None:
+        self._arm(None)
+
+    def _arm(self, tool: Tool | None) -> None:
+        tool = tool if tool and self._tools[tool].isChecked() else None
+        for each, button in self._tools.items():
+            button.setChecked(each == tool)
+        self._hint.setText(HINTS[tool] if tool else "")
+        self._hint.setVisible(tool is not None)
+        self._view.sketch(tool)
+
+    def _add(self, corners: list[Point] | None) -> None:
+        if not corners:
+            self.disarm()
+            return
+        kind, taken = "Line" if len(corners) == 2 else "Zone", {it.name for it in self.regions}
+        name = next(name for n in count(1) if (name := f"{kind} {n}") not in taken)
+        self.ids.setChecked(True)
+        self.use((*self.regions, Region(name, tuple((x, y) for x, y in corners))))

@@ -1,0 +1,38 @@
+"""A CSV file with a row for each object that crosses a line, or enters or leaves a zone."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+from darkloom.datasets.formats.tables import format_rows, shield
+from darkloom.errors import FileError
+from darkloom.inference.counting import Crossing
+from darkloom.vision.video import Frame
+
+HEADINGS = "time source frame seconds region direction class id total_in total_out"
+
+
+class CountLog:
+    """Rows reach the file as they happen, so a crash loses none."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        # The mark tells Excel that the names are in UTF-8.
+        self._write("x", "\ufeff" + format_rows([HEADINGS.split()]))
+
+    def add(self, crossings: Sequence[Crossing], source_name: str, frame: Frame) -> None:
+        if crossings:
+            now = datetime.now().astimezone().isoformat(timespec="milliseconds")
+            when = now, shield(source_name), frame.number, f"{frame.seconds:.3f}"
+            rows = (
+                (*when, region.name, way, shield(label), id, *totals)
+                for region, way, label, id, totals in crossings
+            )
+            self._write("a", format_rows(rows))
+
+    def _write(self, mode: str, lines: str) -> None:
+        try:
+            with self.path.open(mode, encoding="utf-8", errors="replace", newline="") as file:
+                file.write(f"{lines}\n")
+        except OSError as error:
+            raise FileError(self.path, f"cannot be written: {error.strerror}.") from error

@@ -1,0 +1,144 @@
+"""Counting the tracked objects that cross a line, or that enter and leave a zone."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+import cv2
+import numpy as np
+
+from darkloom.inference.detection import Detection
+from darkloom.vision.boxes import Box
+from darkloom.vision.drawing import Point
+from darkloom.vision.video import Size
+
+Way: TypeAlias = Literal["in", "out"]
+
+JITTER = 0.1
+"""As a share of a box's shorter side: how far past an edge its centre must go to have crossed."""
+
+
+@dataclass(frozen=True)
+class Region:
+    """Two corners make a line, and more a zone. They are fractions of the frame's size.
+
+    Across a line, "in" is to the right of someone who walks from its first corner to its second.
+    """
+
+    name: str
+    corners: tuple[Point, ...]
+
+    @property
+    def is_line(self) -> bool:
+        return len(self.corners) == 2
+
+    def in_pixels(self, size: Size) -> list[Point]:
+        return [(x * size[0], y * size[1]) for x, y in self.corners]
+
+    def arrow(self, size: Size) -> list[Point]:
+        """A small triangle on the middle of a line, which points the way in."""
+        (x1, y1), (x2, y2) = self.in_pixels(size)
+        scale = 0.015 * max(size) / (math.dist((x1, y1), (x2, y2)) or 1)
+        x, y, dx, dy = (x1 + x2) / 2, (y1 + y2) / 2, (x2 - x1) * scale, (y2 - y1) * scale
+        return [(x - dx, y - dy), (x + dx, y + dy), (x - 1.5 * dy, y + 1.5 * dx)]
+
+
+class Totals(NamedTuple):
+    entered: int = 0
+    left: int = 0
+
+    def describe(self, region: Region) -> str:
+        if region.is_line:
+            return f"{self.entered:,} in, {self.left:,} out"
+        return f"{self.entered - self.left:,} inside, {self.entered:,} so far"
+
+
+class Crossing(NamedTuple):
+    region: Region
+    way: Way
+    label: str
+    track_id: int
+    totals: Totals
+    """The region's, with this crossing included."""
+
+
+class _Place(NamedTuple):
+    is_in: bool
+    centre: Point
+    label: str
+
+
+@dataclass
+class _Ledger:
+    totals: Totals = field(default_factory=Totals)
+    places: dict[int, _Place] = field(default_factory=dict)
+    """Where each object last was, beyond doubt."""
+
+
+class Counter:
+    """Goes by the centres of boxes. What is lost from sight inside a zone has left it."""
+
+    def __init__(self) -> None:
+        self._ledgers: dict[Region, _Ledger] = {}
+
+    @property
+    def totals(self) -> dict[Region, Totals]:
+        return {region: ledger.totals for region, ledger in self._ledgers.items()}
+
+    def update(
+        self,
+        regions: Sequence[Region],
+        size: Size,
+        in_view: Mapping[int, Detection],
+        remembered: Collection[int],
+    ) -> list[Crossing]:
+        """`remembered` holds the ids in view and those that may come back."""
+        self._ledgers = {region: self._ledgers.get(region) or _Ledger() for region in regions}
+        crossings = []
+        for region, ledger in self._ledgers.items():
+            corners, places = region.in_pixels(size), ledger.places
+            for id in [id for id in places if id not in remembered]:
+                if (last := places.pop(id)).is_in and not region.is_line:
+                    crossings.append(_enter(ledger, region, "out", last.label, id))
+            for id, detection in in_view.items():
+                if place := _locate(corners, detection):
+                    if _has_crossed(corners, places.get(id), place):
+                        way: Way = "in" if place.is_in else "out"
+                        crossings.append(_enter(ledger, region, way, place.label, id))
+                    places[id] = place
+        return crossings
+
+
+def _enter(ledger: _Ledger, region: Region, way: Way, label: str, id: int) -> Crossing:
+    entered, left = ledger.totals
+    ledger.totals = Totals(entered + (way == "in"), left + (way == "out"))
+    return Crossing(region, way, label, id, ledger.totals)
+
+
+def _locate(corners: list[Point], detection: Detection) -> _Place | None:
+    """None where it is too near the edge to tell."""
+    box = Box(*detection.xyxy)
+    margin = JITTER * min(box.width, box.height)
+    if len(corners) == 2:
+        depth = _turn(corners[0], corners[1], box.centre) / (math.dist(*corners) or 1)
+        is_clear = abs(depth) > margin
+    else:  # All the margin lies outside, since a zone may be narrower than it.
+        depth = cv2.pointPolygonTest(np.array(corners, np.float32), box.centre, True)
+        is_clear = not -2 * margin < depth <= 0
+    return _Place(depth > 0, box.centre, detection.label) if is_clear else None
+
+
+def _has_crossed(corners: list[Point], before: _Place | None, now: _Place) -> bool:
+    if len(corners) > 2:
+        return now.is_in != bool(before and before.is_in)
+    if before is None or before.is_in == now.is_in:
+        return False
+    first, second = (_turn(before.centre, now.centre, end) for end in corners)
+    return first * second <= 0  # Otherwise it went round an end.
+
+
+def _turn(start: Point, end: Point, point: Point) -> float:
+    """Positive if the point is to the right of the way from start to end, with y downwards."""
+    (x1, y1), (x2, y2), (x, y) = start, end, point
+    return (x2 - x1) * (y - y1) - (y2 - y1) * (x - x1)
