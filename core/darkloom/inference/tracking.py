@@ -131,7 +131,7 @@ class Sighting(NamedTuple):
     direction: Embeddings
     lineage: int
     """Shared by all the sightings of one object, even before it has an id."""
-    count: int
+    hits: int
     id: int | None
 
 
@@ -153,12 +153,12 @@ class EmbeddingTracker:
         earlier, sightings = self._pair(detections, directions), []
         for place, (found, direction) in enumerate(zip(detections, directions, strict=True)):
             self._lineages += 1
-            lineage, count, id = (
+            lineage, hits, id = (
                 earlier[place][2:] if place in earlier else (self._lineages, 0, None)
             )
-            if id is None and count + 1 > self._options.dets_for_track:
+            if id is None and hits + 1 > self._options.dets_for_track:
                 id = next(self._new_ids)
-            sightings.append(Sighting(found, direction, lineage, count + 1, id))
+            sightings.append(Sighting(found, direction, lineage, hits + 1, id))
         self._history.append(sightings)
         return sightings
 

@@ -1,6 +1,6 @@
 """Running a detector over a video, a camera or a stream, with no window."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -23,17 +23,22 @@ class Detected(NamedTuple):
 
 def detect_frames(
     detector: "Detector", source: Source, threshold: float, on_progress: OnProgress = unwatched
-) -> Iterator[Detected]:
+) -> Generator[Detected]:
+    for frame, details in frames_of(source, on_progress):
+        length = details.length if isinstance(source, Path) else 0
+        on_progress(f"Detecting in {source.name}", frame.number, length)
+        yield Detected(frame, detector.detect(frame.pixels, threshold), details.fps)
+
+
+def frames_of(
+    source: Source, on_progress: OnProgress = unwatched
+) -> Iterator[tuple[Frame, Details]]:
     """Every frame of a file; or the newest of a live source, for as long as the caller iterates.
 
     A file that is cut short raises `FileError` after its last good frame. A live source raises
     if it gives no first frame, and reconnects after that.
     """
-    frames = _of_file(source) if isinstance(source, Path) else _of_live(source, on_progress)
-    for frame, details in frames:
-        length = details.length if isinstance(source, Path) else 0
-        on_progress(f"Detecting in {source.name}", frame.number, length)
-        yield Detected(frame, detector.detect(frame.pixels, threshold), details.fps)
+    return _of_file(source) if isinstance(source, Path) else _of_live(source, on_progress)
 
 
 def _of_file(path: Path) -> Iterator[tuple[Frame, Details]]:

@@ -71,5 +71,5 @@ class Watch:
         assert embeddings is not None
         sure = sum(found.score >= viewing.threshold for found in detections)
         sightings = self._by_looks.update(detections[:sure], embeddings[:sure])
-        known = [Seen(it.detection, it.id) for it in sightings if it.count >= least_sightings]
+        known = [Seen(it.detection, it.id) for it in sightings if it.hits >= least_sightings]
         return known + [Seen(found, None) for found in detections[sure:]]

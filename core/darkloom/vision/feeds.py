@@ -1,5 +1,6 @@
 """Capture on a thread of its own: a slow reader and a dead source never hold each other up."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -239,13 +240,16 @@ class LiveFeed(Feed):
                 if not self._post(numbered, STALL_PATIENCE_S):
                     return
                 self._number += 1
+        self._post(Ended(), math.inf)
+        with self._changed:
+            self._changed.wait_for(lambda: self._closed)
 
     def _post(self, event: Event, patience_s: float) -> bool:
         with self._changed:
             if not self._is_wanted():
                 return False
             self._deadline = time.monotonic() + patience_s
-            if not self._paused:
+            if isinstance(event, Ended) or not self._paused:
                 self._waiting = event
                 self._changed.notify_all()
             return True

@@ -1,17 +1,31 @@
+import csv
 import threading
+import time
 
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QLineEdit
 
 from darkloom.datasets.records import Status
-from darkloom.inference.detection import Detection
+from darkloom.inference.observers import Findings, Observer
 from darkloom.vision import feeds
 from darkloom.vision.pictures import read_picture
+from darkloom_app.log import log_file
+from darkloom_app.pages.live import viewer
 from darkloom_app.pages.live.pickers import Model
 from support.runs import tiny_cfg
-from support.user import WORKER_PATIENCE_MS
-from support.videos import FakeCamera, grey, write_video
+from support.user import LEFT, PLAIN, WORKER_PATIENCE_MS
+from support.videos import (
+    FakeCamera,
+    MjpegServer,
+    be_impatient,
+    grey,
+    jpeg,
+    read_video,
+    write_video,
+)
+from support.watching import BlockFinder, Scripted, block_at, found
 
 
 @pytest.fixture
@@ -21,44 +35,113 @@ def watcher(user, folder):
     return user
 
 
+@pytest.fixture
+def use_model(monkeypatch, tmp_path):
+    """Chooses a model that loads as the given observer."""
+
+    def use(user, observer, name="a.weights"):
+        monkeypatch.setattr(viewer, "load_observer", lambda *_: observer)
+        user.workspace.live.models.open_model(Model(tmp_path / "a.cfg", tmp_path / name))
+
+    return use
+
+
+@pytest.fixture
+def walk(tmp_path):
+    """A green block goes from left to right, in 26 frames."""
+    return write_video(tmp_path / "walk.avi", [block_at(x) for x in range(5, 135, 5)], fps=100)
+
+
+def shown_frame(user):
+    scene = user.workspace.live.scene
+    return scene and scene.sight.frame
+
+
+def captions(user):
+    return [shape.caption for shape in user.find("Video").shapes]
+
+
+def counts(user):
+    return {entry.name: entry.number for entry in user.find("In view").entries}
+
+
+def kept_files(user, pattern):
+    return list((user.project.folder / "live").glob(pattern))
+
+
+def open_stream(user, *addresses):
+    def type_in(dialog, address):
+        dialog.findChild(QLineEdit).setText(address)
+        dialog.accept()
+
+    user.will_answer(*(lambda dialog, it=it: type_in(dialog, it) for it in addresses))
+    user.click("Stream…")
+
+
+def on_video(user, x, y):
+    view = user.find("Video")
+    return view.mapTo(user.window, view.to_screen.map(QPointF(x, y)).toPoint())
+
+
+def drag(user, start, end):
+    handle = user.window.windowHandle()
+    QTest.mousePress(handle, LEFT, PLAIN, on_video(user, *start))
+    QTest.mouseRelease(handle, LEFT, PLAIN, on_video(user, *end))
+
+
 def test_the_camera_card_leads_to_frames_to_label(user, monkeypatch):
     camera = FakeCamera(monkeypatch)
     user.start()
     user.click("Use my camera")
     user.find("Video")
     assert user.find("Source").currentText() == camera.source.name
-    user.read("frames a second")
+    user.read("ms delay")
     user.press("S")
     user.read("Saved 1 frame")
+    first = shown_frame(user)
+    user.wait_until(lambda: shown_frame(user) is not first)
     user.click("Save frame")
     user.read("Saved 2 frames")
-    user.click("Label them")
+    user.click("Train a model")
+    user.find("Label pictures")
+    user.click("Label 2 saved frames first")
     user.wait_until(camera.released.is_set)
-    user.read("1 of 2\n")
     pictures = user.project.pictures()
+    assert user.canvas
     assert [picture.status for picture in pictures] == [Status.UNLABELLED] * 2
     assert read_picture(pictures[0].path).shape == grey(0).shape
 
 
-def test_a_camera_that_is_plugged_in_later_starts_by_itself(user, monkeypatch):
+def test_a_camera_that_is_plugged_in_later_starts_by_itself_and_offers_its_sizes(user, monkeypatch):
+    monkeypatch.setattr(viewer, "CAMERA_SEARCH_INTERVAL_MS", 50)
     user.start()
     user.click("Use my camera")
     user.read("No camera was found")
-    FakeCamera(monkeypatch)
-    assert user.find("Video").picture
+    camera = FakeCamera(monkeypatch)
+    assert user.find("Video").picture and camera.size == (1280, 720)
+    user.choose("Resolution", "640 × 480")
+    user.wait_until(lambda: len(camera.openings) == 2 and shown_frame(user))
+    assert camera.size == (640, 480)
 
 
-def test_an_unplugged_camera_is_explained_and_can_be_started_again(user, monkeypatch):
-    camera = FakeCamera(monkeypatch, frames=3)
+@pytest.mark.parametrize("then", ["fails once", "blocks"])
+def test_an_unplugged_camera_is_explained_and_comes_back_by_itself(user, monkeypatch, then):
+    be_impatient(monkeypatch)
+    camera = FakeCamera(monkeypatch, frames=30, then=then)
     user.start()
     user.click("Use my camera")
-    user.read(f"{camera.source.name} is disconnected")
-    camera.frames = 10**9
-    user.click("Start")
-    assert user.find("Video").picture
+    try:
+        user.wait_until(camera.exhausted.is_set)
+        camera.listed = []
+        user.read(f"{camera.source.name} is disconnected")
+        assert not user.controls("Video") and not user.controls("Save frame")
+        camera.frames, camera.listed = 10**9, [camera.source]
+        assert user.find("Video").picture and shown_frame(user).number >= 30
+    finally:
+        camera.wake.set()
 
 
-def test_stop_works_while_the_camera_is_stalled(user, monkeypatch):
+def test_stop_and_quit_work_while_the_camera_is_stalled(user, monkeypatch):
     camera = FakeCamera(monkeypatch, frames=3, then="blocks")
     monkeypatch.setattr(feeds, "STALL_PATIENCE_S", 1000)
     user.start()
@@ -67,14 +150,81 @@ def test_stop_works_while_the_camera_is_stalled(user, monkeypatch):
         user.wait_until(camera.exhausted.is_set)
         user.click("Stop")
         assert user.controls("Start")
+        user.quit()
+        assert not camera.released.is_set()
     finally:
         camera.wake.set()
 
 
-def test_a_bad_video_is_explained(watcher, tmp_path):
+def test_a_stream_outlasts_a_stall_a_kill_and_a_restart_and_keeps_its_password(
+    watcher, monkeypatch, capfd, caplog
+):
+    def sees(wanted):
+        level[0] = wanted
+        watcher.wait_until(lambda: (it := shown_frame(watcher)) and it.pixels.mean() == wanted)
+
+    be_impatient(monkeypatch)
+    level, texts = [0], []
+    server = MjpegServer(lambda: jpeg(grey(level[0])), login="admin:hunter2")
+    try:
+        open_stream(watcher, "admin:hunter2", server.address)
+        sees(40)
+        server.flowing.clear()
+        watcher.read(f"http://127.0.0.1:{server.port} is not sending pictures.")
+        server.flowing.set()
+        sees(80)
+        server.kill()
+        watcher.read("does not answer")
+        texts += [watcher.text(), watcher.find("Source").currentText()]
+        server.start()
+        sees(120)
+        watcher.press("S")
+        watcher.read("Saved 1 frame")
+        server.flowing.clear()
+        watcher.read("is not sending pictures.")
+        watcher.click("Stop")
+        assert watcher.controls("Start")
+    finally:
+        server.kill()
+    homes = watcher.project.folder, log_file().parents[1]
+    files = [path for home in homes for path in home.rglob("*") if path.is_file()]
+    assert not [path for path in files if b"hunter2" in path.read_bytes() + bytes(path)]
+    assert "hunter2" not in str((texts, capfd.readouterr(), caplog.text))
+
+
+def test_a_slow_model_skips_frames_and_can_be_changed_without_reopening_the_camera(
+    user, monkeypatch, use_model
+):
+    class Slow(Observer):
+        def look(self, pixels):
+            target = camera.sent + 6
+            while camera.sent < target and not camera.released.is_set():
+                time.sleep(0.005)
+            return Findings([found("cat", 0.9)])
+
+    camera = FakeCamera(monkeypatch)
+    user.start()
+    user.click("Use my camera")
+    use_model(user, Slow())
+    user.wait_until(lambda: captions(user) == ["cat 90%"])
+    for _ in range(3):
+        before = shown_frame(user)
+        user.wait_until(lambda before=before: shown_frame(user) is not before)
+        assert shown_frame(user).number >= before.number + 4
+    use_model(user, Scripted(found("dog", 0.5)), "b.weights")
+    user.wait_until(lambda: captions(user) == ["dog 50%"])
+    assert camera.openings == [0]
+
+
+def test_bad_and_truncated_videos_are_explained(watcher, tmp_path):
     (tmp_path / "notes.mp4").write_text("shopping list")
     watcher.drop(tmp_path / "notes.mp4")
     watcher.read("notes.mp4: is not a video")
+    path = write_video(tmp_path / "half.avi", [grey(n) for n in range(300)], fps=200)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 4])
+    watcher.drop(path)
+    watcher.read("half.avi: is cut short")
+    assert shown_frame(watcher).number > 40
 
 
 def test_weights_that_do_not_fit_are_explained(watcher, tmp_path):
@@ -86,45 +236,156 @@ def test_weights_that_do_not_fit_are_explained(watcher, tmp_path):
     assert watcher.controls("Start") and "unexpected" not in watcher.text()
 
 
-def test_the_threshold_sets_boxes_and_counts_and_a_video_waits_for_its_model(
-    watcher, tmp_path, monkeypatch
+def test_threshold_and_class_filter_set_boxes_and_counts_and_a_video_waits_for_its_model(
+    watcher, tmp_path, monkeypatch, use_model
 ):
-    compiled, seen = threading.Event(), []
-
-    class Scripted:
-        def detect(self, pixels, threshold):
-            seen.append(threading.current_thread())
-            kinds = [("cat", 0, 0.9), ("cat", 0, 0.3), ("dog", 1, 0.1)]
-            return [Detection(*kind, (10, 10, 50, 50)) for kind in kinds]
-
-    def load(model, on_progress):
+    def load(path, weights, names, on_progress):
         while not compiled.wait(0.01):
             on_progress("Compiling", 1, 4)
-        return Scripted()
+        return model
 
-    def counts():
-        return {entry.name: entry.number for entry in watcher.find("In view").entries}
-
-    monkeypatch.setattr(Model, "load", load)
-    (tmp_path / "tiny.weights").touch()
-    watcher.will_pick(tiny_cfg(tmp_path), tmp_path / "tiny.weights")
-    watcher.click("Open model…")
+    compiled = threading.Event()
+    model = Scripted(found("cat", 0.9), found("cat", 0.3), found("dog", 0.1))
+    use_model(watcher, model)
+    monkeypatch.setattr(viewer, "load_observer", load)
     watcher.drop(write_video(tmp_path / "clip.avi", [grey(0)] * 5))
     watcher.read("Compiling")
     compiled.set()
     watcher.read("The video has ended.")
-    assert len(seen) == 5 and threading.main_thread() not in seen
-    assert counts() == {"cat": 2}
+    assert len(model.threads) == 5 and threading.main_thread() not in model.threads
+    assert counts(watcher) == {"cat": 2}
     QTest.keyClick(watcher.find("Threshold"), Qt.Key.Key_Home)
-    assert counts() == {"cat": 2, "dog": 1}
+    assert counts(watcher) == {"cat": 2, "dog": 1}
+    watcher.choose("Classes", "Only dog")
+    assert captions(watcher) == ["dog 10%"]
+    watcher.click_row("In view", 0)
+    assert len(captions(watcher)) == 3
     QTest.keyClick(watcher.find("Threshold"), Qt.Key.Key_End)
-    assert watcher.find("Video").shapes == []
+    assert captions(watcher) == []
 
 
-def test_a_real_cfg_and_weights_find_the_dog(watcher, tmp_path, real_data):
+def test_a_classifier_shows_its_top_classes(watcher, tmp_path, real_data):
+    model = real_data / "models" / "mnist-lenet"
+    digit = read_picture(next((model / "samples").glob("*_c5.*")))
+    files = "mnist_lenet.cfg", "mnist_lenet.weights", "mnist.names.list"
+    watcher.workspace.live.models.open_model(Model(*(model / name for name in files)))
+    watcher.drop(write_video(tmp_path / "five.avi", [digit.repeat(4, 0).repeat(4, 1)]))
+    watcher.read("Top classes\n5\n", WORKER_PATIENCE_MS)
+    assert not watcher.controls("Threshold")
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_lines_and_zones_count_what_passes_and_log_it(watcher, walk, use_model, mirrored):
+    def place(x, y):
+        return (160 - x if mirrored else x), y
+
+    use_model(watcher, BlockFinder())
+    watcher.drop(walk)
+    watcher.read("The video has ended.")
+    if mirrored:
+        watcher.click("Mirror")
+    watcher.click("Draw line")
+    drag(watcher, *[place(60, 110), place(60, 10)][:: -1 if mirrored else 1])
+    watcher.click("Draw zone")
+    drag(watcher, place(110, 30), place(158, 100))
+    watcher.click("Draw zone")
+    for corner in (place(20, 30), place(50, 30), place(35, 110), place(20, 30)):
+        drag(watcher, corner, corner)
+    watcher.click("Log to CSV")
+    watcher.click("Play")
+    watcher.read("The video has ended.")
+    assert [outline.caption for outline in watcher.find("Video").outlines] == [
+        "Line 1: 1 in, 0 out",
+        "Zone 1: 1 inside, 1 so far",
+        "Zone 2: 0 inside, 1 so far",
+    ]
+    assert captions(watcher) == ["green #1 90%"]
+    assert watcher.find("Video").shapes[0].rect.center().x() == pytest.approx(
+        place(140, 0)[0], abs=2
+    )
+    with kept_files(watcher, "*.csv")[0].open(encoding="utf-8-sig", newline="") as file:
+        rows = [(row["region"], row["direction"], row["id"]) for row in csv.DictReader(file)]
+    ways = ("Zone 2", "in"), ("Zone 2", "out"), ("Line 1", "in"), ("Zone 1", "in")
+    assert rows == [(*way, "1") for way in ways]
+
+
+def test_a_recording_of_a_file_has_every_frame_and_a_snapshot_is_as_shown(watcher, walk, use_model):
+    use_model(watcher, BlockFinder())
+    watcher.drop(walk)
+    watcher.read("The video has ended.")
+    watcher.click("Mirror")
+    QTest.keyClick(watcher.find("Position"), Qt.Key.Key_Home)
+    watcher.wait_until(lambda: shown_frame(watcher).number == 0)
+    watcher.click("Record")
+    watcher.click("Play")
+    watcher.read("Saved “recording")
+    watcher.click("Snapshot")
+    watcher.read("Saved “snapshot")
+    frames = read_video(kept_files(watcher, "*.mp4")[0])
+    frames.append(read_picture(kept_files(watcher, "*.jpg")[0]))
+    centres = [(frame[60, :, 1] > 180).nonzero()[0].mean() for frame in frames]
+    assert centres == pytest.approx([*range(145, 15, -5), 20], abs=2)
+    assert all((frame[:50, :, 2] > 180).any() for frame in frames)  # The orange caption.
+
+
+def test_a_recording_is_whole_after_quitting_in_the_middle_of_it(user, monkeypatch):
+    FakeCamera(monkeypatch)
+    user.start()
+    user.click("Use my camera")
+    user.click("Record")
+    first, folder = shown_frame(user), user.project.folder / "live"
+    user.wait_until(lambda: shown_frame(user).seconds > first.seconds + 0.5)
+    user.quit()
+    (path,) = folder.iterdir()
+    assert len(read_video(path)) >= 10
+
+
+def test_one_key_stores_suggestions_and_another_a_negative(user, labelled_folder, walk, use_model):
+    user.start(labelled_folder)
+    user.click("Live")
+    use_model(user, Scripted(found("blue", 0.8), found("cat", 0.7), found("green", 0.1)))
+    user.drop(walk)
+    user.read("The video has ended.")
+    user.click("Mirror")
+    user.press("S")
+    user.read("It has no class for: cat.")
+    user.press("N")
+    user.read("in the project already")
+    user.press("Left")
+    user.wait_until(lambda: shown_frame(user).number == 24)
+    user.press("N")
+    user.read("no objects in it")
+    negative, saved = [picture for picture in user.project.pictures() if picture.group == "walk"]
+    assert (negative.frame_number, negative.status, negative.box_count) == (24, Status.DONE, 0)
+    assert (saved.frame_number, saved.status) == (25, Status.SUGGESTED)
+    (box,), blue = user.project.boxes(saved.id), user.project.classes()[1]
+    assert (box.class_id, box.box, box.score, box.run) == (
+        blue.id,
+        (10, 10, 50, 50),
+        0.8,
+        "a.weights",
+    )
+    assert read_picture(saved.path)[60, 140, 1] > 180  # Not mirrored.
+    user.click("Undo")
+    assert negative.id not in [picture.id for picture in user.project.pictures()]
+
+
+def test_a_real_model_follows_a_person_through_a_real_video(watcher, real_data):
     model = real_data / "models" / "yolo-fastest-1.1" / "yolo-fastest-1.1.cfg"
     watcher.will_pick(model, model.with_suffix(".weights"))
     watcher.click("Open model…")
-    watcher.drop(write_video(tmp_path / "dog.avi", [read_picture(real_data / "images/dog.jpg")]))
-    watcher.read("The video has ended.", WORKER_PATIENCE_MS)
-    assert any(shape.caption.startswith("dog ") for shape in watcher.find("Video").shapes)
+    watcher.drop(real_data / "video" / "one-by-one-person-detection.mp4")
+    watcher.find("Video", WORKER_PATIENCE_MS)
+    watcher.read("/ 2:19")
+    watcher.click("Pause")
+    watcher.click("Show ids")
+    watcher.choose("Classes", "Only person")
+    watcher.find("Position").setValue(100)
+    watcher.wait_until(lambda: shown_frame(watcher).number == 100)
+    assert len(captions(watcher)) == 1
+    watcher.click("Play")
+    names = set()
+    for number in (104, 108, 112):
+        watcher.wait_until(lambda number=number: shown_frame(watcher).number >= number)
+        names.update(caption.rpartition(" ")[0] for caption in captions(watcher))
+    assert len(names) == 1 and names.pop().startswith("person #")

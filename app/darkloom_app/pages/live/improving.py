@@ -96,7 +96,7 @@ class Improver(QWidget):
         for view in self._runs.runs or ():
             if view.run == self._started and not view.state.is_active:
                 self._started = None
-                if view.state == RunState.FAILED:
+                if view.state in (RunState.FAILED, RunState.DIED):
                     self._toasts.tell(view.message, self._link("See the run", "Train"))
 
     def _refuse(self, error: Exception) -> None:

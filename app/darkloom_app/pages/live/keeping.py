@@ -80,12 +80,15 @@ class Keeper(QObject):
             self._tell("Saved", recording.path)
 
     def _take_snapshot(self) -> None:
-        def save(sight: Sight, viewing: Viewing) -> None:
+        def save(path: Path, sight: Sight, viewing: Viewing) -> None:
             write_bytes(path, encode_picture(sight.drawn(viewing), ".jpg"))
 
         if (shown := self._shown) and (path := self._new_file("snapshot", ".jpg")):
             Task(
-                self, lambda _: save(*shown), lambda _: self._tell("Saved", path), self._toasts.warn
+                self,
+                lambda _: save(path, *shown),
+                lambda _: self._tell("Saved", path),
+                self._toasts.warn,
             )
 
     def _toggle_recording(self) -> None:

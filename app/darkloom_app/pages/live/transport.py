@@ -39,8 +39,8 @@ class Transport(QFrame):
         self.switch.setMinimumWidth(96)
         self.pause.setMinimumWidth(96)
         middle = panel(row(self._scrubber, self._time, grow=self._scrubber))
-        parts = self.switch, self.pause, 4, middle, self.rate, 4, *extras
-        self.setLayout(row(*parts, margin=(16, 10), grow=middle))
+        left = self.switch, self.pause
+        self.setLayout(row(*left, 4, middle, self.rate, 4, *extras, margin=(16, 10), grow=middle))
 
     def show_state(self, *, is_on: bool, is_paused: bool, can_pause: bool) -> None:
         self.switch.relabel(*(("Stop", "stop") if is_on else ("Start", "play-fill")))

@@ -230,6 +230,9 @@ class Viewer(Page):
         self._show_message()
 
     def _toggle_pause(self) -> None:
+        if self._has_ended and not isinstance(self.sources.source, Path):
+            self.start()
+            return
         if self._has_ended:
             self._seek(0)
         self._pause(not self._is_paused)

@@ -1,0 +1,156 @@
+"""The work of `darkloom detect`, which prints as it goes so that a long video needs no memory."""
+
+import json
+import signal
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import asdict, dataclass
+from itertools import islice
+from pathlib import Path
+
+from darkloom.datasets.detection_files import DetectionFiles, Input
+from darkloom.errors import Cancelled, DarkloomError, FileError
+from darkloom.inference.detection import Detection
+from darkloom.inference.detector import Detector
+from darkloom.inference.videos import detect_frames
+from darkloom.progress import OnProgress
+from darkloom.vision.pictures import read_picture
+from darkloom.vision.video import Frame
+from darkloom_app.cli.console import say, showing_progress, tell
+
+
+class _Lines:
+    """For people: each picture's boxes, and each change in what a video shows."""
+
+    def __init__(self, write: Callable[[str], object]) -> None:
+        self._write, self._last = write, ("", "")
+
+    def add(self, title: str, frame: Frame | None, found: Sequence[Detection]) -> None:
+        if frame is None:
+            self._write(f"{title}: {len(found) or 'nothing'} found")
+            for detection in found:
+                corners = " ".join(f"{value:5.0f}" for value in detection.xyxy)
+                self._write(f"  {detection.score:.2f} {corners}  {detection.label}")
+            return
+        counts = sorted(Counter(detection.label for detection in found).items())
+        gist = ", ".join(f"{number} {label}" for label, number in counts) or "nothing"
+        if (title, gist) != self._last:
+            self._write(f"{title}, frame {frame.number}, {frame.seconds:.2f} s: {gist}")
+        self._last = title, gist
+
+    def close(self) -> None:
+        pass
+
+
+class _JsonLines:
+    """One JSON list, with an entry on each line."""
+
+    def __init__(self, write: Callable[[str], object]) -> None:
+        self._write, self._opener = write, "["
+
+    def add(self, title: str, frame: Frame | None, found: Sequence[Detection]) -> None:
+        when = {"frame": frame.number, "seconds": round(frame.seconds, 3)} if frame else {}
+        entry = {"source": title, **when, "detections": [*map(asdict, found)]}
+        line, self._opener = self._opener + json.dumps(entry, allow_nan=False), ","
+        self._write(line)
+
+    def close(self) -> None:
+        if self._opener != "[":
+            self._write("]")
+
+
+@dataclass(frozen=True)
+class Job:
+    detector: Detector
+    threshold: float
+    most_frames: int | None
+    files: DetectionFiles
+    as_json: bool
+
+    def run(self, inputs: Sequence[Input]) -> None:
+        """A bad file costs nobody the results for the rest, but the exit status tells of it."""
+        faults: list[FileError] = []
+        with _channels(any(each.is_live for each in inputs)) as (write, on_progress):
+            report = _JsonLines(write) if self.as_json else _Lines(write)
+            with closing(report), suppress(Cancelled):
+                for done, each in enumerate(inputs):
+                    if each.is_still:
+                        on_progress("Detecting", done, len(inputs))
+                    try:
+                        self._detect(each, report, on_progress)
+                    except FileError as error:
+                        if error.path != each.source:  # It is the output that fails.
+                            raise
+                        faults.append(error)
+        if len(faults) == len(inputs) == 1:
+            raise faults[0]
+        for fault in faults:
+            tell(str(fault))
+        if faults:
+            kind = "pictures" if all(each.is_still for each in inputs) else "sources"
+            raise DarkloomError(f"{len(faults):,} of {len(inputs):,} {kind} could not be read.")
+
+    def _detect(self, each: Input, report: _Lines | _JsonLines, on_progress: OnProgress) -> None:
+        if each.is_still:
+            picture = read_picture(Path(each.title))
+            found = self.detector.detect(picture, self.threshold)
+            self.files.add_picture(each, picture, found)
+            report.add(each.title, None, found)
+            return
+        frames = detect_frames(self.detector, each.source, self.threshold, on_progress)
+        passing = self.files.passing(each, islice(frames, self.most_frames))
+        with closing(frames), closing(passing):
+            for frame, found, _ in passing:
+                report.add(each.title, frame, found)
+
+
+@contextmanager
+def _channels(is_live: bool) -> Iterator[tuple[Callable[[str], object], OnProgress]]:
+    """Where results and progress go. On one terminal, results wait until the bar is gone."""
+    with ExitStack() as stack:
+        if is_live:
+            yield say, stack.enter_context(_until_interrupted())
+        elif sys.stdout.isatty():
+            held = stack.enter_context(_held_lines())
+            yield held, stack.enter_context(showing_progress())
+        else:
+            yield say, stack.enter_context(showing_progress())
+
+
+@contextmanager
+def _held_lines() -> Iterator[Callable[[str], object]]:
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="backslashreplace") as held:
+        try:
+            yield lambda line: print(line, file=held)
+        finally:
+            held.seek(0)
+            for line in held:
+                say(line.removesuffix("\n"))
+
+
+@contextmanager
+def _until_interrupted() -> Iterator[OnProgress]:
+    """Ctrl+C is the usual end for a camera, so it stops between frames and leaves whole files."""
+    is_interrupted, current = False, ""
+
+    def interrupt(*_: object) -> None:
+        nonlocal is_interrupted
+        is_interrupted = True
+        signal.signal(signal.SIGINT, usual)  # A second one does not wait.
+
+    def on_progress(activity: str, done: int, total: int) -> None:
+        nonlocal current
+        if is_interrupted:
+            raise Cancelled
+        if activity != current:
+            current = activity
+            tell(f"{activity}. Ctrl+C stops.")
+
+    usual = signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield on_progress
+    finally:
+        signal.signal(signal.SIGINT, usual)
