@@ -205,6 +205,7 @@ def test_a_slow_model_skips_frames_and_can_be_changed_without_reopening_the_came
     camera = FakeCamera(monkeypatch)
     user.start()
     user.click("Use my camera")
+    user.find("Video")
     use_model(user, Slow())
     user.wait_until(lambda: captions(user) == ["cat 90%"])
     for _ in range(3):
@@ -220,7 +221,7 @@ def test_bad_and_truncated_videos_are_explained(watcher, tmp_path):
     (tmp_path / "notes.mp4").write_text("shopping list")
     watcher.drop(tmp_path / "notes.mp4")
     watcher.read("notes.mp4: is not a video")
-    path = write_video(tmp_path / "half.avi", [grey(n) for n in range(300)], fps=200)
+    path = write_video(tmp_path / "half.avi", [grey(0)] * 300, fps=200)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 4])
     watcher.drop(path)
     watcher.read("half.avi: is cut short")

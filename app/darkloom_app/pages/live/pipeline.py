@@ -15,7 +15,7 @@ from darkloom.progress import OnProgress
 from darkloom.vision.feeds import Ended, Interrupted
 from darkloom.vision.video import Frame
 from darkloom_app.tasks import Task, post
-from darkloom_app.widgets.picture_view import Pyramid
+from darkloom_app.widgets.pyramid import Pyramid
 
 
 class Scene(NamedTuple):
