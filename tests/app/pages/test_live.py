@@ -1,7 +1,9 @@
 import csv
+import re
 import threading
 import time
 
+import numpy as np
 import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
@@ -14,6 +16,8 @@ from darkloom.vision.pictures import read_picture
 from darkloom_app.log import log_file
 from darkloom_app.pages.live import viewer
 from darkloom_app.pages.live.pickers import Model
+from darkloom_app.pages.live.window import LiveWindow
+from support.networks import cfg_text
 from support.runs import tiny_cfg
 from support.user import LEFT, PLAIN, WORKER_PATIENCE_MS
 from support.videos import (
@@ -265,14 +269,20 @@ def test_threshold_and_class_filter_set_boxes_and_counts_and_a_video_waits_for_i
     assert captions(watcher) == []
 
 
-def test_a_classifier_shows_its_top_classes(watcher, tmp_path, real_data):
-    model = real_data / "models" / "mnist-lenet"
-    digit = read_picture(next((model / "samples").glob("*_c5.*")))
-    files = "mnist_lenet.cfg", "mnist_lenet.weights", "mnist.names.list"
-    watcher.workspace.live.models.open_model(Model(*(model / name for name in files)))
-    watcher.drop(write_video(tmp_path / "five.avi", [digit.repeat(4, 0).repeat(4, 1)]))
-    watcher.read("Top classes\n5\n", WORKER_PATIENCE_MS)
-    assert not watcher.controls("Threshold")
+def test_the_window_without_a_project_shows_a_classifiers_top_classes(user, tmp_path):
+    cfg = tmp_path / "colours.cfg"
+    cfg.write_text(cfg_text("[convolutional] filters=3 size=1 activation=linear [avgpool]"))
+    cfg.with_suffix(".names").write_text("red\ngreen\nblue\n")
+    weights = np.int32([0, 2, 0, 0, 0]).tobytes() + np.float32([[0] * 3, *np.eye(3)]).tobytes()
+    cfg.with_suffix(".weights").write_bytes(weights)
+    clip = write_video(tmp_path / "a.avi", [np.full((48, 64, 3), (128, 255, 0), np.uint8)])
+    user.window = LiveWindow(Model(cfg, cfg.with_suffix(".weights")), clip, 0.25)
+    user.window.show()
+    user.read("Top classes", WORKER_PATIENCE_MS)
+    assert re.search(r"green\n(99|100)%\nblue\n(49|50|51)%\nred\n[01]%", user.text())
+    assert not user.controls("Threshold") and not user.controls("Save frame")
+    user.press("Esc")
+    assert not user.window.isVisible()
 
 
 @pytest.mark.parametrize("mirrored", [False, True])
