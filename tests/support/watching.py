@@ -7,6 +7,7 @@ import numpy as np
 
 from darkloom.inference.detection import Detection
 from darkloom.inference.observers import Findings, Observer
+from support.networks import cfg_text
 from support.videos import grey
 
 CLASSES = ("cat", "dog", "green", "blue")
@@ -41,3 +42,26 @@ class BlockFinder(Observer):
         x, y, width, height = cv2.boundingRect((pixels[..., 1] > 180).astype(np.uint8))
         box = x, y, x + width, y + height
         return Findings([Detection("green", 0, 0.9, box)] if width else [])
+
+
+def block_in_cell(column):
+    """Fills one cell of the grid of `block_detector`, in its third row."""
+    picture = grey(0)
+    picture[40:60, 20 * column : 20 * column + 20] = (0, 255, 0)
+    return picture
+
+
+def block_detector(folder):
+    """The cfg of a real network, which puts a box on each green cell of a grid of 8 × 6."""
+    folder.mkdir()
+    layers = (
+        "[convolutional] filters=6 size=4 stride=4 activation=linear "
+        "[yolo] mask=0 anchors=4,4 classes=1 num=1"
+    )
+    (folder / "blocks.cfg").write_text(cfg_text(layers, "width=32 height=24 channels=3"))
+    (folder / "blocks.names").write_text("green\n")
+    biases, kernels = np.float32([0, 0, 0, 0, -15, 9]), np.zeros((6, 3, 4, 4), np.float32)
+    kernels[4, 1] = 20 / 16
+    parts = np.int32([0, 2, 0, 0, 0]), biases, kernels
+    (folder / "blocks.weights").write_bytes(b"".join(part.tobytes() for part in parts))
+    return folder / "blocks.cfg"

@@ -30,7 +30,7 @@ class Improver(QWidget):
     page_wanted = Signal(str)
     picture_wanted = Signal(int, object)
 
-    def __init__(self, document: Document, runs: RunWatch, toasts: Toasts) -> None:
+    def __init__(self, document: Document, runs: RunWatch, toasts: Toasts, export: Button) -> None:
         super().__init__()
         self._document, self._runs, self._toasts = document, runs, toasts
         self._parent: RunView | None = None
@@ -39,7 +39,7 @@ class Improver(QWidget):
         self._saved: list[int] = []
         self._button = Button("", self._train, tip=TIP)
         self._reminder = Button("", self.label_saved, look="link")
-        self.setLayout(column(row(self._button), self._reminder, gap=4))
+        self.setLayout(column(row(self._button, export), self._reminder, gap=4))
         document.totals_changed.connect(self._refresh)
         runs.changed.connect(self._check_started)
         self._refresh()

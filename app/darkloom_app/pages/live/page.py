@@ -13,8 +13,8 @@ from darkloom.progress import OnProgress
 from darkloom.project.bulk_edits import RemovePictures
 from darkloom.project.captures import Stored, add_frame, add_frame_with_suggestions
 from darkloom.project.edits import Touched
+from darkloom.project.evaluating import present_names
 from darkloom.project.sample import sample_video
-from darkloom.project.training import present_names
 from darkloom.runs.folder import Run
 from darkloom.runs.threshold import run_threshold
 from darkloom.vision.video import Frame
@@ -25,6 +25,7 @@ from darkloom_app.pages.live.viewer import Loaded, Viewer
 from darkloom_app.run_watch import RunView, RunWatch
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.controls import Button
+from darkloom_app.widgets.export_button import ExportButton
 from darkloom_app.widgets.layout import column, row, section
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.wording import counted
@@ -43,7 +44,8 @@ class LivePage(Viewer):
         self._document, self._runs = document, runs
         self._save = Button("Save frame", partial(self._store, False), tip=SAVE_TIP)
         self._save_empty = Button("Nothing here", partial(self._store, True), tip=EMPTY_TIP)
-        self._improver = Improver(document, runs, toasts)
+        self._export = ExportButton(toasts, self._exported)
+        self._improver = Improver(document, runs, toasts, self._export)
         self._weights_stamp = 0
         self._group, self._saved = "", 0
         self._last_saved: Frame | None = None
@@ -84,6 +86,9 @@ class LivePage(Viewer):
         model = self.models.model
         return next((view for view in self._runs.usable if Model(view.run.folder) == model), None)
 
+    def _exported(self) -> Path | None:
+        return run.run.folder if (run := self._chosen_run) else None
+
     def _load(self, model: Model, on_progress: OnProgress) -> Loaded:
         if model.weights:
             return super()._load(model, on_progress)
@@ -107,6 +112,7 @@ class LivePage(Viewer):
         run = self._chosen_run
         self.models.follow.setVisible(bool(run and run.state.is_active))
         self._improver.use(run)
+        self._export.setVisible(run is not None)
         self._save.setEnabled(self.scene is not None)
         self._save_empty.setEnabled(self.scene is not None)
         self._save.set_primary(self._is_on)
