@@ -5,17 +5,26 @@ from typing import Any
 
 import numpy as np
 from PySide6.QtCore import (
+    QItemSelection,
     QModelIndex,
     QPersistentModelIndex,
     QRect,
     QRectF,
     QSize,
-    QStringListModel,
     Qt,
     QTimer,
     Signal,
 )
-from PySide6.QtGui import QColor, QHelpEvent, QImage, QKeyEvent, QPainter, QPen, QResizeEvent
+from PySide6.QtGui import (
+    QColor,
+    QHelpEvent,
+    QImage,
+    QKeyEvent,
+    QPainter,
+    QPen,
+    QResizeEvent,
+    QStandardItemModel,
+)
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QListView,
@@ -58,7 +67,7 @@ class Gallery(QListView):
         self._timer.timeout.connect(self._fetch)
         self._narrowest: int | None = None
         # Blank rows: a model written in Python would be called for every row at every layout.
-        self._rows = QStringListModel(self)
+        self._rows = QStandardItemModel(0, 1, self)
         self.setModel(self._rows)
         self.setItemDelegate(_Cell(self))
         self.setAccessibleName(name)
@@ -98,10 +107,7 @@ class Gallery(QListView):
         before, self.ids = self.ids, np.asarray(ids, np.int64)
         if not np.array_equal(before, self.ids[: len(before)]):
             self.selectionModel().clear()
-        if (more := len(self.ids) - len(before)) > 0:
-            self._rows.insertRows(len(before), more)
-        elif more < 0:
-            self._rows.removeRows(len(self.ids), -more)
+        self._rows.setRowCount(len(self.ids))
         self.refresh()
 
     def selected_ids(self) -> IdArray:
@@ -124,6 +130,10 @@ class Gallery(QListView):
             self._open(self.currentIndex())
         else:
             super().keyPressEvent(event)
+
+    def selectionChanged(self, selected: QItemSelection, deselected: QItemSelection) -> None:
+        """Qt would work out the place of every selected row, to repaint no more than those."""
+        self.refresh()
 
     def keyboardSearch(self, search: str) -> None:
         """The rows have no text to search."""

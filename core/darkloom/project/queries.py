@@ -44,16 +44,14 @@ def classes(session: Session) -> list[ClassInfo]:
 
 
 def summary(session: Session) -> Summary:
-    kind = PictureRow.status, PictureRow.split, PictureRow.problem.is_(None)
+    kind = PictureRow.status, PictureRow.split, PictureRow.problem
     statuses, splits = dict.fromkeys(Status, 0), dict.fromkeys(Split, 0)
     labelled, readable = dict.fromkeys(Split, 0), Counter[bool]()
-    for status, split, is_readable, n in session.execute(
-        select(*kind, func.count()).group_by(*kind)
-    ):
+    for status, split, problem, n in session.execute(select(*kind, func.count()).group_by(*kind)):
         statuses[status] += n
         splits[split] += n
-        readable[is_readable] += n
-        if is_readable and status == Status.DONE:
+        readable[problem is None] += n
+        if problem is None and status == Status.DONE:
             labelled[split] += n
     box_count = session.execute(select(func.count()).select_from(BoxRow)).scalar_one()
     return Summary(readable.total(), box_count, readable[False], statuses, splits, labelled)

@@ -46,7 +46,7 @@ class Watched:
 def is_large(folder: Path) -> bool:
     """Whether reading all of it first would keep someone waiting."""
     size = 0
-    for count, path in enumerate(_pictures_in(folder), 1):
+    for count, path in enumerate(_pictures_in(folder, in_order=False), 1):
         size += path.stat().st_size if path.exists() else 0
         if count > MOST_PICTURES_TO_WAIT_FOR or size > MOST_MB_TO_WAIT_FOR * MEGABYTE:
             return True
@@ -95,8 +95,8 @@ def rescan(
     return rescan_folder(project, folder.path, folder.format, on_progress)
 
 
-def _pictures_in(folder: Path) -> Iterator[Path]:
-    paths = (here / name for here, names in walk(folder) for name in names)
+def _pictures_in(folder: Path, *, in_order: bool = True) -> Iterator[Path]:
+    paths = (here / name for here, names in walk(folder, in_order=in_order) for name in names)
     return (path for path in paths if is_picture(path) and is_storable(path))
 
 

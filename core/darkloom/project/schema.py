@@ -54,6 +54,7 @@ class PictureRow(Row):
     __table_args__ = (
         UniqueConstraint("folder_id", "name"),
         Index(None, "folder_id", "sort_key"),
+        Index(None, "status", "split", "problem"),  # For the totals, which follow every edit.
         _IDS_ARE_NOT_REUSED,
     )
 

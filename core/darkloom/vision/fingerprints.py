@@ -42,7 +42,7 @@ def fingerprint(picture: Pixels) -> bytes:
 
 
 def read_fingerprint(path: Path) -> bytes:
-    return fingerprint(read_reduced(path, 4 * _WORKING_SIDE, 4 * _WORKING_SIDE))
+    return fingerprint(read_reduced(path, 3 * _WORKING_SIDE, 3 * _WORKING_SIDE))
 
 
 def as_fingerprints(listed: Sequence[bytes]) -> Fingerprints:

@@ -23,7 +23,6 @@ class Checkup(QObject):
         self._document = document
         self.findings: list[Finding] = []
         self.error: Exception | None = None
-        self.has_run = False
         self._revision: int | None = None
         self._task: Task[tuple[list[Finding], bool]] | None = None
 
@@ -52,7 +51,7 @@ class Checkup(QObject):
         self.changed.emit()
 
     def _take(self, findings: list[Finding], files_changed: bool) -> None:
-        self.findings, self.has_run = findings, True
+        self.findings = findings
         if files_changed:
             self._document.reload()
         self.changed.emit()

@@ -13,9 +13,10 @@ from darkloom_app.log import explain
 from darkloom_app.pages.images.checkup import Checkup, tone_of
 from darkloom_app.pages.thumbnails import ThumbnailView
 from darkloom_app.picture_cache import PictureCache
-from darkloom_app.widgets.controls import Button, Symbol, Text
+from darkloom_app.widgets.controls import Button, ProgressBar, Symbol, Text
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
 from darkloom_app.widgets.messages import EmptyState, Offer
+from darkloom_app.wording import counted
 
 PICTURES_SHOWN = 24
 
@@ -70,8 +71,13 @@ class HealthView(QStackedWidget):
         self._list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._cards: list[FindingCard] = []
         self._shown: list[Finding] = []
+        self._status, self._progress = Text(look="strong"), ProgressBar()
+        self._status.setMinimumHeight(32)
+        self._progress.setFixedWidth(160)
+        bar = row(self._status, 8, self._progress, STRETCH, margin=(8, 0))
+        self._findings = panel(column(bar, self._list, gap=4, grow=self._list))
         self.addWidget(self._message)
-        self.addWidget(self._list)
+        self.addWidget(self._findings)
         checkup.changed.connect(self._show)
         checkup.progressed.connect(self._message.show_progress)
 
@@ -81,6 +87,9 @@ class HealthView(QStackedWidget):
             self._shown = checkup.findings
             self._cards = [self._card(finding) for finding in checkup.findings]
             self._list.setWidget(panel(column(*self._cards, STRETCH, gap=12, margin=(8, 0))))
+        amount = counted(len(self._cards), "finding")
+        self._status.setText(amount if checkup.is_fresh else "Checking again…")
+        self._progress.setVisible(not checkup.is_fresh)
         for card in self._cards:
             card.allow_fix(checkup.is_fresh)
         if checkup.error:
@@ -90,7 +99,9 @@ class HealthView(QStackedWidget):
             self._message.say("check-circle", "Nothing was found to fix.", detail=detail)
         else:
             self._message.show_progress("Checking", 0, 0)
-        self.setCurrentWidget(self._list if self._cards and not checkup.error else self._message)
+        self.setCurrentWidget(
+            self._findings if self._cards and not checkup.error else self._message
+        )
 
     def _card(self, finding: Finding) -> FindingCard:
         card = FindingCard(finding, self.fix_wanted.emit)

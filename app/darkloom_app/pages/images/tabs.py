@@ -85,7 +85,9 @@ class Tab(QWidget):
             self._asking = Task(self, self._question(), self._take, self._fail)
 
     def start_again(self) -> None:
-        """After a change of filter or order."""
+        """After a change of filter or order, when the answer on its way is of no use."""
+        if self._asking:
+            self._asking.cancel()
         self.refresh()
 
     def _question(self) -> Callable[[OnProgress], Any]:
@@ -130,7 +132,7 @@ class _GalleryTab(Tab):
     def start_again(self) -> None:
         self.gallery.clearSelection()
         self.gallery.scrollToTop()
-        self.refresh()
+        super().start_again()
 
     def _show_ids(self, ids: IdArray, amount: str) -> bool:
         self._amount = amount
