@@ -125,7 +125,8 @@ class Detector:
 def require_detector(architecture: Architecture) -> int:
     """Returns its number of classes."""
     if not architecture.heads:
-        raise FileError(architecture.cfg.path, "is not a detector: it has no [yolo] layer.")
+        kinds = "[yolo], [Gaussian_yolo], [region] or [detection]"
+        raise FileError(architecture.cfg.path, f"is not a detector: it has no {kinds} layer.")
     if architecture.net.channels not in (1, 3):
         raise architecture.net.error("channels", "pictures have 3 channels, or 1 if grey.")
     return next(iter(architecture.heads.values())).classes

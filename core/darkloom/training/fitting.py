@@ -29,11 +29,11 @@ def with_fine_head(architecture: Architecture) -> Architecture:
     The new layers come last, so that pretrained weights still fit all the others.
     """
     outputs = architecture.graph.outputs
-    finest = max(architecture.heads, key=lambda index: outputs[index].shape[1])
+    finest = max(architecture.yolo_heads(), key=lambda index: outputs[index].shape[1])
     wanted = tuple(2 * side for side in outputs[finest].shape[1:3])
     sources = [index for index in range(finest) if outputs[index].shape[1:3] == wanted]
-    head = architecture.heads[finest]
-    if not (sources and head.anchors and all(it.mask for it in architecture.heads.values())):
+    head = architecture.yolo_heads()[finest]
+    if not (sources and head.anchors and all(it.mask for it in architecture.yolo_heads().values())):
         return architecture
     # The last map of this size may be a block's wide middle, whose input is cheaper to use.
     source = min(sources[-2:], key=lambda index: outputs[index].channels)
@@ -57,7 +57,7 @@ def with_fine_head(architecture: Architecture) -> Architecture:
 
 def with_anchors_for(architecture: Architecture, sides: NDArray[np.float64]) -> Architecture:
     """With anchors clustered from these sides, in pixels, unless its own reach enough of them."""
-    heads = list(architecture.heads.values())
+    heads = list(architecture.yolo_heads().values())
     if not all(head.anchors for head in heads) or len({head.num for head in heads}) > 1:
         return architecture
     own = np.reshape(heads[0].anchors[: 2 * heads[0].num], (-1, 2))

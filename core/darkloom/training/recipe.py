@@ -74,7 +74,9 @@ class RecipeTrainer:
         start_heads(self.network, class_counts, seed)
         self.rate = Recipe().rate
         self._steps = 0
-        heads = ((index, it.head(*self.input_size)) for index, it in architecture.heads.items())
+        heads = (
+            (index, it.head(*self.input_size)) for index, it in architecture.yolo_heads().items()
+        )
         self._objective = _Objective(tuple(heads))
         segments = (
             Segment(span.start, span.stop, decay=DECAY * (parameter.role == "weight"))

@@ -28,13 +28,14 @@ _RARE_OBJECT_LOGIT = -4.5
 def adapt_cfg(architecture: Architecture, classes: int) -> str:
     """The same detector for this many classes, set up as the recipe trains it."""
     require_detector(architecture)
+    heads = architecture.yolo_heads()
     sections = [layer.section for layer in architecture.layers]
     for index, layer in enumerate(architecture.layers):
         if isinstance(layer, Dropout):
             sections[index] = layer.section.changed(probability=0)
-        elif isinstance(layer, Yolo):
+        elif head := heads.get(index):
             _check_projection(architecture, index)
-            filters = len(layer.own_anchors) * (FIRST_CLASS + classes)
+            filters = len(head.own_anchors) * (FIRST_CLASS + classes)
             sections[index - 1] = sections[index - 1].changed(filters=filters)
             dropped = dict.fromkeys(("nms_kind", "beta_nms", "counters_per_class", "map"))
             sections[index] = layer.section.changed(classes=classes, scale_x_y=SCALE_XY, **dropped)
@@ -45,7 +46,7 @@ def start_heads(network: Network, class_counts: Sequence[int], seed: int) -> Non
     """Begin with boxes of the anchors' sizes, few objects, and each class as common as it is."""
     random = np.random.default_rng(seed)
     shares = (np.array(class_counts) + 1) / (sum(class_counts) + len(class_counts) + 1)
-    for index, head in network.architecture.heads.items():
+    for index, head in network.architecture.yolo_heads().items():
         biases, weights = _projection(network.architecture, index)
         fields = np.zeros((len(head.own_anchors), FIRST_CLASS + head.classes))
         fields[:, OBJECTNESS] = _RARE_OBJECT_LOGIT
@@ -65,9 +66,9 @@ def inherit_weights(
     ours = {(it.layer, it.name): it for it in network.store.spans}
     loaded = []
     for layer, group in groupby(arrays, lambda parameter: parameter.layer):
-        head = original.heads.get(layer + 1)
+        head = original.yolo_heads().get(layer + 1)
         pairs = {it: ours[layer, it.name] for it in group if (layer, it.name) in ours}
-        if not _fits(pairs, head, network.architecture.heads.get(layer + 1)):
+        if not _fits(pairs, head, network.architecture.yolo_heads().get(layer + 1)):
             continue
         for theirs, parameter in pairs.items():
             array = arrays[theirs]
@@ -116,7 +117,7 @@ def _projection(architecture: Architecture, head: int) -> list[Parameter]:
 
 
 def _check_projection(architecture: Architecture, index: int) -> None:
-    head, before = architecture.heads[index], architecture.layers[index - 1]
+    head, before = architecture.yolo_heads()[index], architecture.layers[index - 1]
     activation = "logistic" if head.new_coords else "linear"
     if not (
         isinstance(before, Convolutional)

@@ -26,6 +26,7 @@ from darkloom_app.widgets.controls import Button, Line, Text, set_look
 from darkloom_app.widgets.layout import STRETCH, column, row, section
 
 TYPING_PAUSE_MS = 250
+UNUSED_KEYS = "Batch, rate and augmentation come from the settings, not from [net]."
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class AdvancedDialog(QDialog):
             heading.addStrut(24)
         panes = row(
             column(headings[0], self._form, STRETCH),
-            column(headings[1], self._editor),
+            column(headings[1], self._editor, Text(UNUSED_KEYS, "note", wrap=True)),
             column(headings[2], self._layers),
             gap=24,
         )

@@ -53,7 +53,7 @@ class Setup(QWidget):
         self._close_up.setFixedHeight(112)
         self._verdict = Text(look="note", wrap=True)
         self.tiles = self._tick("Look in tiles", "Finds small objects, but detects more slowly.")
-        title = section("Smallest object, as the network sees it")
+        title = section("Smallest object, at network size")
         self._smallest = panel(column(title, self._close_up, self._verdict, self.tiles))
         self._smallest.hide()
         return self._smallest
