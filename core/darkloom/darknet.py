@@ -31,6 +31,7 @@ from darkloom.upstream.bindings import (
     nothing_to_do,
     predict_image,
     predict_image_letterbox,
+    reset_rnn,
     rgbgr_image,
     set_gpu,
 )
@@ -98,6 +99,7 @@ __all__ = [
     "print_detections",
     "remove_negatives",
     "remove_negatives_faster",
+    "reset_rnn",
     "rgbgr_image",
     "set_gpu",
 ]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from darkloom.darknet_files.names import read_names
 from darkloom.errors import DarkloomError, FileError
@@ -56,13 +55,14 @@ class Classifier:
         return [Guess(self.names[index], index, float(scores[index])) for index in best]
 
     def scores(self, picture: PathLike | Pixels) -> Floats:
+        """In a tree of classes, each includes the probability of its ancestors."""
         architecture = self.network.architecture
         net = architecture.net
         pixels = picture if isinstance(picture, np.ndarray) else read_picture(Path(picture))
         x = centre_crop(network_colours(pixels, net.channels), net.width, net.height)
         (output,) = self.network.infer(x[None], architecture.final_layers)
-        scores: NDArray[np.float32] = output.ravel()
-        return scores
+        tree = architecture.tree
+        return tree.absolute(output.ravel()) if tree else output.ravel()
 
 
 def is_classifier(architecture: Architecture) -> bool:

@@ -50,13 +50,15 @@ class Handle:
         self._latest = threading.local()
 
     def run(self, x: Floats) -> Floats:
-        """The last layer's output for a batch; both with the channels last."""
+        """Takes a batch with its channels last, and gives the last layer's output as Darknet's."""
         if x.shape[3] != self.net.channels:
             channels = f"{x.shape[3]} channels, but the network takes {self.net.channels}"
             raise DarkloomError(f"The image has {channels}.")
-        outputs = self.network.infer(x, self.network.architecture.final_layers)
-        self._latest.outputs = outputs
-        return outputs[-1]
+        architecture = self.network.architecture
+        self._latest.outputs = outputs = self.network.infer(x, architecture.final_layers)
+        return np.asarray(
+            architecture.layers[architecture.final_layers[-1]].as_in_darknet(outputs[-1])
+        )
 
     def fit(self, image: IMAGE, letter_box: bool) -> Floats:
         return to_input(pixels_of(image), self._framing(image.w, image.h, letter_box))[None]
@@ -108,6 +110,10 @@ def network_height(net: Handle) -> int:
     return net.net.height
 
 
+def reset_rnn(net: Handle) -> None:
+    net.network.reset_state()
+
+
 def set_gpu(index: int) -> None:
     if index != 0:
         raise DarkloomError(f"set_gpu({index}) is not supported. The best device is 0.")
@@ -148,15 +154,15 @@ def rgbgr_image(image: IMAGE) -> None:
 
 
 def network_predict(net: Handle, floats: Pointer) -> Pointer:
-    return _flat(net.run(_batch_at(net, floats, 1)))
+    return c_floats(net.run(_batch_at(net, floats, 1)))
 
 
 def predict_image(net: Handle, image: IMAGE) -> Pointer:
-    return _flat(net.run(net.fit(image, letter_box=False)))
+    return c_floats(net.run(net.fit(image, letter_box=False)))
 
 
 def predict_image_letterbox(net: Handle, image: IMAGE) -> Pointer:
-    return _flat(net.run(net.fit(image, letter_box=True)))
+    return c_floats(net.run(net.fit(image, letter_box=True)))
 
 
 def get_network_boxes(
@@ -210,7 +216,3 @@ def do_nms_obj(detections: Pointer, num: int, classes: int, thresh: float) -> No
 def _batch_at(net: Handle, floats: Pointer, pictures: int) -> Floats:
     shape = pictures, net.net.channels, net.net.height, net.net.width
     return floats_at(floats, shape).transpose(0, 2, 3, 1)
-
-
-def _flat(output: Floats) -> Pointer:
-    return c_floats(output.transpose(0, 3, 1, 2))

@@ -6,23 +6,36 @@ from darkloom.errors import DarkloomError
 from darkloom.layers.options import suggestion
 from darkloom.upstream import (
     anchors,
+    classifier,
+    demo,
     detector_map,
     detector_test,
+    detector_train,
     detector_valid,
+    rnn,
     weights_tools,
 )
 from darkloom.upstream.arguments import Command, bind, flags_of, split_flags, usage
 from darkloom.upstream.host import Host, LiveRequest, say, tell
 
 COMMANDS: dict[str, Command] = {
+    "detector train": detector_train.train,
     "detector test": detector_test.test,
     "detector map": detector_map.mean_average_precision,
     "detector valid": detector_valid.valid,
     "detector recall": detector_valid.recall,
+    "detector demo": demo.demo,
     "detector calc_anchors": anchors.calc_anchors,
     "detect": detector_test.detect,
     "partial": weights_tools.partial,
     "average": weights_tools.average,
+    "classifier train": classifier.train,
+    "classifier predict": classifier.predict,
+    "classifier valid": classifier.valid,
+    "classify": classifier.classify,
+    "rnn train": rnn.train,
+    "rnn generate": rnn.generate,
+    "rnn valid": rnn.valid,
 }
 
 _NO_PORTS = "Darkloom opens no network connections for its results"

@@ -91,6 +91,7 @@ class Validation:
 
     def _judged(self, finder: Finder, least_iou: float) -> Iterator[NDArray[np.void]]:
         """The objects of a picture that cannot be read count as missed."""
+        finder.network.reset_state()
         for path, boxes in self.pictures:
             try:
                 picture = read_picture(path)

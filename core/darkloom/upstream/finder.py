@@ -65,7 +65,7 @@ class Finder:
         hier: float,
         class_map: Sequence[int] = (),
     ) -> Candidates:
-        found = decode(self._heads, outputs, threshold)
+        found = decode(self._heads, outputs, threshold, hier, class_map)
         boxes = framing.to_pixels(found.boxes) / (framing.picture * 2)
         return found._replace(boxes=boxes.astype(np.float32))
 

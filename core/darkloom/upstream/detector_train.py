@@ -1,0 +1,180 @@
+"""`detector train`."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from darkloom.errors import FileError
+from darkloom.inference.classifier import names_for
+from darkloom.inference.detector import require_detector
+from darkloom.layers.architecture import Architecture
+from darkloom.layers.yolo import Yolo
+from darkloom.models.network import Network
+from darkloom.upstream.arguments import Count, Fraction
+from darkloom.upstream.box_batches import RESIZE_PERIOD, BoxBatches, Sizes
+from darkloom.upstream.box_labels import read_labelled
+from darkloom.upstream.chart import Chart
+from darkloom.upstream.data_file import DataFile
+from darkloom.upstream.detector_map import Validation
+from darkloom.upstream.faults import Faults
+from darkloom.upstream.finder import Finder
+from darkloom.upstream.host import Host, say, tell
+from darkloom.upstream.loading import as_input, prefetched
+from darkloom.upstream.previews import save_previews
+from darkloom.upstream.session import Session, Step
+
+CHART_PERIOD = 100
+_SHORTEST_MAP_PERIOD = 100
+
+
+def train(
+    host: Host,
+    data: Path,
+    cfg: Path,
+    weights: Path | None = None,
+    *,
+    map: bool = False,
+    mAP_epochs: Count = 4,
+    thresh: Fraction = 0.25,
+    iou_thresh: Fraction = 0.5,
+    clear: bool = False,
+    chart: Path | None = None,
+    show_imgs: bool = False,
+) -> None:
+    settings, architecture, faults = DataFile(data), Architecture.read(cfg), Faults()
+    net, classes = architecture.net, require_detector(architecture)
+    head = [*architecture.heads.values()][-1]
+    session = Session(architecture, weights, clear, settings.folder("backup"), host.device)
+    session.require_end()
+    graph = Chart(net.max_batches, net.max_chart_loss, chart)
+    checkpoints = _Checkpoints.read(settings, net.max_batches)
+    listed = faults.existing(settings.pictures("train"))
+    pictures = read_labelled(listed, len(head.class_map) or classes, faults)
+    scoring = None
+    if map:
+        period = max(mAP_epochs * len(pictures) // net.pictures_an_iteration, _SHORTEST_MAP_PERIOD)
+        finder = Finder(session.network, names_for(architecture, settings.names_file(), classes))
+        validation = Validation.read(settings, classes, faults)
+        scoring = _Scoring(session, finder, validation, period, thresh, iou_thresh)
+    if "cutmix" in net.mixing:
+        tell(net.error("cutmix", "cutmix is for classifiers, so it is ignored."))
+    say(f"{session.base}\n{checkpoints}\n{session.settings}")
+    if head.random and not architecture.resizable:
+        tell(head.error("random", "this network has one input size, so the size does not vary."))
+    sizes = Sizes(net, head.random * architecture.resizable, session.start)
+    batches = BoxBatches(pictures, head, sizes, faults)
+    loaded = prefetched(batches.jobs(iteration) for iteration in session.iterations())
+    for iteration, samples in enumerate(loaded, session.start + 1):
+        if sizes.random and (iteration - session.start) % RESIZE_PERIOD == 1:
+            width, height = sizes.at(iteration)
+            say(f"Resizing, random_coef = {sizes.factor:.2f} \n\n {width} x {height} ")
+        if show_imgs and iteration == session.start + 1:
+            save_previews(samples, iteration)
+        step = session.step(as_input(samples), [sample.truth for sample in samples])
+        _tell_heads(session, len(samples) // net.subdivisions)
+        _say_step(iteration, step, iteration * net.pictures_an_iteration, scoring)
+        graph.add_loss(iteration, step.average)
+        checkpoints.save_if_due(session, iteration)
+        is_scored = scoring is not None and scoring.score_if_due(iteration, graph)
+        if is_scored or iteration % CHART_PERIOD == 0:
+            graph.save(session.base)
+    session.save("_final.weights")
+    graph.save(session.base)
+
+
+@dataclass(frozen=True)
+class _Checkpoints:
+    numbered_period: int
+    last_period: int
+
+    @classmethod
+    def read(cls, data: DataFile, max_batches: int) -> "_Checkpoints":
+        usual = 1000 if max_batches < 10_000 else 10_000
+        return cls(data.count("saveweights", usual), data.count("savelast", 100))
+
+    def __str__(self) -> str:
+        last = f"Last weights (*_last.weights) are stored every {self.last_period} iterations."
+        return f"Weights are saved after: {self.numbered_period} iterations. {last}"
+
+    def save_if_due(self, session: Session, iteration: int) -> None:
+        if iteration % self.numbered_period == 0:
+            session.save(f"_{iteration}.weights")
+        if iteration % self.last_period == 0:
+            session.save("_last.weights")
+            if session.trainer.save_average(averaged := session.checkpoint("_ema.weights")):
+                say(f" EMA weights are saved to the file: {averaged} ")
+
+
+class _Scoring:
+    """The `-map` flag."""
+
+    def __init__(
+        self,
+        session: Session,
+        finder: Finder,
+        validation: Validation,
+        period: int,
+        threshold: float,
+        least_iou: float,
+    ) -> None:
+        self._session, self._finder, self._validation = session, finder, validation
+        self._period, self._threshold, self._least_iou = period, threshold, least_iou
+        self._name = f"mAP@{least_iou:.2f}"
+        self._due = max(session.start + period, session.net.burn_in)
+        self._last: float | None = None
+        self._best = self._earlier_best() if session.start else 0.0
+
+    def status(self) -> str:
+        text = f"\n (next mAP calculation at {self._due} iterations) "
+        if self._last is not None:
+            text += f"\n Last accuracy {self._name} = {self._last * 100:.2f} %, "
+            text += f"best = {self._best * 100:.2f} % "
+        return text
+
+    def score_if_due(self, iteration: int, graph: Chart) -> bool:
+        if iteration not in (self._due, self._session.net.max_batches):
+            return False
+        self._due = iteration + self._period
+        self._last = self._validation.report(self._finder, self._threshold, self._least_iou)
+        say(f"\n mean_average_precision ({self._name}) = {self._last:f} ")
+        if self._last >= self._best:
+            self._best = self._last
+            say("New best mAP!")
+            self._session.save("_best.weights")
+        graph.add_score(iteration, self._name, self._last, self._best)
+        self._session.restart_clock()
+        return True
+
+    def _earlier_best(self) -> float:
+        """A training that goes on must not replace its best weights by worse ones."""
+        trained, path = self._session.network, self._session.checkpoint("_best.weights")
+        with suppress(FileError):
+            network = Network(trained.architecture, trained.store.device)
+            network.load_weights(path, whole=True)
+            say(f"Scoring {path}, which only better weights will replace.")
+            finder = Finder(network, self._finder.names)
+            return self._validation.report(finder, self._threshold, self._least_iou)
+        return 0.0
+
+
+def _tell_heads(session: Session, pictures: int) -> None:
+    """How each [yolo] did on the pictures of the last subdivision."""
+    for index, (iou, count, *sums) in session.trainer.reports.items():
+        head = session.network.architecture.layers[index]
+        assert isinstance(head, Yolo)
+        kind = head.iou_loss if head.iou_loss in ("mse", "giou") else "iou"
+        classes, boxes = (loss / pictures for loss in sums)
+        tell(
+            f"v3 ({kind} loss, Normalizer: (iou: {head.iou_normalizer:.2f}, "
+            f"obj: {head.obj_normalizer:.2f}, cls: {head.cls_normalizer:.2f}) "
+            f"Region {index} Avg (IOU: {iou:f}), count: {max(count, 1)}, "
+            f"class_loss = {classes:f}, iou_loss = {boxes:f}, total_loss = {classes + boxes:f} "
+        )
+
+
+def _say_step(iteration: int, step: Step, seen: int, scoring: _Scoring | None) -> None:
+    say(f"Loaded: {step.waited:f} seconds{scoring.status() if scoring else ''}")
+    say(
+        f"\n {iteration}: {step.loss:f}, {step.average:f} avg loss, {step.rate:f} rate, "
+        f"{step.seconds:f} seconds, {seen} images, {step.hours_left:f} hours left"
+    )

@@ -1,0 +1,138 @@
+"""What all three `train` commands share: starting, stepping, and writing checkpoints."""
+
+import time
+from collections.abc import Iterable
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from darkloom.errors import DarkloomError, FileError
+from darkloom.files import write_bytes
+from darkloom.kernels.devices import open_device
+from darkloom.layers.architecture import Architecture
+from darkloom.models.network import Network
+from darkloom.training.trainer import Trainer
+from darkloom.upstream.host import make_folder, tell
+from darkloom.vision.bilinear import Floats
+
+
+class Step(NamedTuple):
+    loss: float
+    average: float
+    rate: float
+    seconds: float
+    waited: float
+    """The seconds since the step before, most of which go to loading."""
+    hours_left: float
+
+
+class Session:
+    def __init__(
+        self,
+        architecture: Architecture,
+        weights: Path | None,
+        clear: bool,
+        backup: Path,
+        device: str,
+    ) -> None:
+        self.net, self._backup = architecture.net, backup
+        self.base = architecture.cfg.path.name.split(".")[0]
+        self.network = Network(architecture, open_device(device))
+        if weights:
+            self.network.load_weights(weights, whole=False)
+        self.network.log_notes()
+        if clear:
+            self.network.seen = 0
+        self.trainer = Trainer(self.network)
+        self.start = self.trainer.iteration
+        if weights and 0 < self.net.max_batches <= self.start:
+            problem = f"is at iteration {self.start:,}, and max_batches={self.net.max_batches}."
+            raise FileError(weights, f"{problem} Add -clear to count from 0, or raise max_batches.")
+        if self.net.pictures_an_iteration == 1:
+            problem = "batch=1 is a setting for testing, and often diverges. Try batch=64."
+            tell(self.net.error("batch", problem))
+        self._check_backup()
+        self._last_saved: Path | None = None
+        self._last: Step | None = None
+        self.restart_clock()
+
+    @property
+    def settings(self) -> str:
+        rate, momentum, decay = self.net.learning_rate, self.net.momentum, self.net.decay
+        return f"Learning Rate: {rate:g}, Momentum: {momentum:g}, Decay: {decay:g}"
+
+    def iterations(self) -> Iterable[int]:
+        first, last = self.start + 1, self.net.max_batches
+        return range(first, last + 1) if last else count(first)
+
+    def require_end(self) -> None:
+        if not self.net.max_batches:
+            raise self.net.error("max_batches", "does not say how long to train. Set max_batches=.")
+
+    def restart_clock(self) -> None:
+        self._idle_since = time.perf_counter()
+
+    def step(self, x: Floats, truth: Any) -> Step:
+        started = time.perf_counter()
+        waited, loss = started - self._idle_since, self._train(x, truth)
+        self.restart_clock()
+        seconds, iteration = self._idle_since - started, self.trainer.iteration
+        # The iteration is stored as pictures seen, and dynamic_minibatch varies their number.
+        self.network.seen = iteration * self.net.pictures_an_iteration
+        average, pace = loss, seconds + waited
+        if self._last:
+            average = 0.9 * self._last.average + 0.1 * loss
+            # The first step also compiles, so it counts for nothing in the later estimates.
+            pace = self._pace + (pace - self._pace) * max(1 / (iteration - self.start - 1), 0.01)
+        self._pace: float = pace
+        hours_left = max(self.net.max_batches - iteration, 0) * pace / 3600
+        self._last = Step(loss, average, self.trainer.rate, seconds, waited, hours_left)
+        return self._last
+
+    def checkpoint(self, ending: str) -> Path:
+        return self._backup / f"{self.base}{ending}"
+
+    def save(self, ending: str) -> None:
+        store = self.network.store
+        if not np.isfinite(store.device.to_host(store.flat("values"))).all():
+            problem = (
+                f"After iteration {self.trainer.iteration} the weights are not finite numbers."
+            )
+            raise self._stopped(f"{problem} Lower learning_rate or raise burn_in.")
+        tell(f"Saving weights to {self.checkpoint(ending)}")
+        self.network.save(self.checkpoint(ending))
+        self._last_saved = self.checkpoint(ending)
+
+    def _train(self, x: Floats, truth: Any) -> float:
+        try:
+            return self.trainer.step(x, truth)
+        except (DarkloomError, MemoryError) as error:
+            if isinstance(error, MemoryError) or isinstance(error.__cause__, MemoryError):
+                raise self._stopped(self._memory_advice(x.shape)) from error
+            raise self._stopped(str(error)) from error
+
+    def _memory_advice(self, shape: tuple[int, ...]) -> str:
+        net, (pictures, _, height, width) = self.net, (*shape, 1, 1)[:4]
+        fixes = ["a smaller width and height"]
+        if net.subdivisions < net.batch:
+            fixes.insert(0, f"subdivisions={min(2 * net.subdivisions, net.batch)}")
+        if width * height > net.width * net.height:
+            fixes.append(f"random=0, since it enlarges the input from {net.width}x{net.height}")
+        batch = f"{pictures // net.subdivisions} pictures at a time at {width}x{height}"
+        problem = f"there is not enough memory for {batch}. Set {', or '.join(fixes)}."
+        return str(net.error("subdivisions", problem))
+
+    def _stopped(self, reason: str) -> DarkloomError:
+        kept = f" The last checkpoint is {self._last_saved}." if self._last_saved else ""
+        return DarkloomError(reason + kept)
+
+    def _check_backup(self) -> None:
+        """Now, not hours from now."""
+        trial = make_folder(self._backup) / f".{self.base}.trial"
+        try:
+            write_bytes(trial, b"")
+        except FileError as error:
+            raise FileError(self._backup, error.problem) from error
+        trial.unlink(missing_ok=True)
