@@ -32,8 +32,10 @@ class Detector:
         waiting, found = np.argsort(-scores, kind="stable")[: self.settings["most_boxes"]], []
         while len(waiting):  # Of boxes that show the same object, only the best is kept.
             best, rest = waiting[0], waiting[1:]
-            overlaps = self.overlap(boxes[best] / size, boxes[rest] / size)
-            waiting = rest[(classes[rest] != classes[best]) | (overlaps <= self.settings["nms"])]
+            beaten = classes[rest] == classes[best]
+            overlaps = self.overlap(boxes[best] / size, boxes[rest[beaten]] / size)
+            beaten[beaten] = overlaps > self.settings["nms"]
+            waiting = rest[~beaten]
             xyxy, id = boxes[best].clip(0, size).tolist(), int(classes[best])
             if xyxy[0] < xyxy[2] and xyxy[1] < xyxy[3]:
                 label, score = self.settings["names"][id], float(scores[best])

@@ -1,5 +1,6 @@
 import re
 
+import cv2
 import numpy as np
 import onnx
 import onnxruntime
@@ -7,13 +8,12 @@ import pytest
 
 from darkloom.darknet_files.cfg import parse_cfg
 from darkloom.errors import FileError
-from darkloom.graph.ops.shaping import MaxPool
 from darkloom.inference.decoding import decode
 from darkloom.kernels.devices import Device
 from darkloom.kernels.portable.activations import ACTIVATIONS
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network
-from darkloom.models.onnx_export import assemble, ops, to_onnx, translate_network
+from darkloom.models.onnx_export import assemble, to_onnx, translate_network
 from darkloom.models.onnx_export.tensors import Nodes
 from support.networks import network_of
 
@@ -39,7 +39,8 @@ def assert_same_predictions(network):
     x, net = random_input(network), network.architecture.net
     boxes, scores = run_onnx(model := to_onnx(network, {}), x)
     heads = [head.head(net.width, net.height) for head in network.architecture.heads.values()]
-    ours = decode(heads, [y[0].transpose(1, 2, 0) for y in network.forward(x)], -np.inf)
+    maps = network.infer(network.channels_last(x), (*network.architecture.heads,))
+    ours = decode(heads, [y[0] for y in maps], -np.inf)
     centres, sizes = np.hsplit(ours.boxes * ([net.width, net.height] * 2), 2)
     corners = np.hstack([centres - sizes / 2, centres + sizes / 2])
     np.testing.assert_allclose(boxes[0], corners, rtol=1e-3, atol=0.01)
@@ -63,6 +64,22 @@ def assert_same_predictions(network):
         f"{CONV} [conv] filters=4 [shortcut] from=0 activation=mish",
         f"{CONV} [conv] filters=9 [shortcut] from=0",
         f"{CONV} [conv] filters=4 [route] layers=0,1 groups=2 group_id=1 [dropout]",
+        f"{CONV} [conv] filters=6 [sam] from=0 [batchnorm]",
+        f"{CONV} [conv] filters=6 [shortcut] from=0 weights_type=per_channel",
+        f"{CONV} {CONV} [shortcut] from=0 weights_type=per_feature weights_normalization=softmax",
+        f"{CONV} {CONV} [shortcut] from=0 weights_type=per_feature weights_normalization=relu",
+        f"{CONV} [conv] filters=4 stride=2 [shortcut] from=0 alpha=0.5 beta=2",
+        f"{CONV} [maxpool] stride=2 [upsample] stride=4 [shortcut] from=1",
+        "[conv] filters=8 [reorg] stride=2",
+        "[reorg3d] stride=2",
+        "[local_avgpool] size=2 stride=2",
+        "[conv] filters=4 [maxpool] maxpool_depth=1 out_channels=2",
+        "[conv] filters=4 size=3 stride=2 pad=1 antialiasing=1",
+        "[conv] filters=4 size=3 binary=1",
+        "[conv] filters=4 size=3 stride=2 pad_mode=same activation=tanh activation_min=-0.5",
+        "[deconvolutional] filters=4 size=3 stride=2 padding=1 output_padding=1",
+        "[local] filters=2 size=3 stride=2 pad=1",
+        "[connected] output=7 batch_normalize=1 [logistic]",
     ],
 )
 def test_a_layer_gives_the_same_map(layers):
@@ -80,6 +97,18 @@ def test_a_layer_gives_the_same_map(layers):
     [
         HEAD.format("linear", ""),
         HEAD.format("linear", "scale_x_y=1.2"),
+        *(
+            f"[conv] filters=16 activation=linear [region] classes=3 num=2 anchors=1,2,3,1 {o}"
+            for o in ("softmax=1", "softmax=0", "softmax=1 background=1", "classfix=-1")
+        ),
+        *(
+            f"[conv] filters=11 activation=linear [Gaussian_yolo] classes=2 anchors=2,3 {o}"
+            for o in ("scale_x_y=1.1", "yolo_point=left_top")
+        ),
+        *(
+            f"[connected] output=117 activation=linear [detection] classes=3 side=3 num=2 {o}"
+            for o in ("sqrt=1", "softmax=1")
+        ),
         HEAD.format("logistic", "scale_x_y=2 new_coords=1"),
         HEAD.format("linear", "[route] layers=0 [maxpool] stride=2 " + HEAD.format("linear", "")),
     ],
@@ -135,7 +164,23 @@ def test_stock_networks_give_the_same_boxes(real_data, name):
     assert_same_predictions(stock_network(real_data / "cfg" / f"{name}.cfg", thinning=4))
 
 
-def test_a_layer_that_cannot_be_exported_is_refused_by_name(monkeypatch):
-    monkeypatch.delitem(ops._TRANSLATIONS, MaxPool)
-    with pytest.raises(FileError, match=r"net.cfg:11: layer 1, \[maxpool\], cannot be exported"):
-        to_onnx(network_of(f"{CONV} [maxpool] stride=2 {HEAD.format('linear', '')}"), {})
+@pytest.mark.parametrize(
+    ("layer", "refusal"),
+    [
+        ("[crnn] output=4 hidden=4 pad=1", r"\[crnn\], .* because of its memory of earlier frames"),
+        ("[conv] filters=4 xnor=1", r"\[convolutional\], .* because of its one-bit inputs"),
+        ("[maxpool] size=3 maxpool_zero_nonmax=1", r"\[maxpool\], cannot be exported to ONNX\."),
+    ],
+)
+def test_a_layer_that_cannot_be_exported_is_refused_by_name(layer, refusal):
+    with pytest.raises(FileError, match=f"net.cfg:11: layer 1, {refusal}"):
+        to_onnx(network_of(f"{CONV} {layer} {HEAD.format('linear', '')}"), {})
+
+
+def test_opencv_runs_the_model_too():
+    network = network_of(f"{CONV} [maxpool] stride=2 [upsample] {HEAD.format('linear', '')}")
+    model, x = to_onnx(network, {}), random_input(network)
+    theirs = cv2.dnn.readNetFromONNX(np.frombuffer(model.SerializeToString(), np.uint8))
+    theirs.setInput(x)
+    for found, wanted in zip(theirs.forward(["boxes", "scores"]), run_onnx(model, x), strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-4)

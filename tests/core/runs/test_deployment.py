@@ -85,6 +85,7 @@ def test_the_report_has_the_chosen_threshold_and_both_scores(tmp_path, trained):
         "yolo-fastest-1.1/yolo-fastest-1.1",
         "yolo-fastest-1.1/yolo-fastest-1.1-xl",
         "mobilenetv2-yolo-voc/MobileNetV2-YOLO-Fastest-voc-v2",
+        "yolo-lite-voc/tiny-yolov2-trial3-noBatch",
         "yoloface/yoloface-50k",
         "yoloface/yoloface-500k-v2",
     ],

@@ -11,8 +11,8 @@ from darkloom.graph.request import Passes
 from darkloom.graph.values import Origin, Value
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network
-from darkloom.models.onnx_export.heads import FIELDS, ROWS, Decoded, decode_head
-from darkloom.models.onnx_export.ops import translate
+from darkloom.models.onnx_export.heads import FIELDS, ROWS, Decoded, Slots, decode_head
+from darkloom.models.onnx_export.ops import Translator
 from darkloom.models.onnx_export.tensors import OPSET, Nodes, Tensor, Unexportable, join
 
 INPUT_NAME = "image"
@@ -28,13 +28,13 @@ def to_onnx(network: Network, metadata: Mapping[str, str]) -> ModelProto:
         raise FileError(architecture.cfg.path, "has more weights than fit in an ONNX file, 2 GB.")
     producers = {op.output: op for op in graph.ops}
     logits = {index: producers[graph.outputs[index]].inputs[0] for index in architecture.heads}
-    tensors, heads = translate_network(network, list(logits.values()), nodes), []
+    tensors, heads, count = translate_network(network, list(logits.values()), nodes), [], 0
     for (index, value), tensor in zip(logits.items(), tensors, strict=True):
         with _layer(architecture, graph.outputs[index].origin, nodes):
             head = architecture.heads[index].head(net.width, net.height)
-            heads.append(decode_head(head, tensor, value.shape))
+            heads.append(decode_head(head, tensor, slots := Slots(head, value.shape)))
+            count += slots.count
     _add_outputs(nodes, heads, (net.width, net.height))
-    count = sum(head.rows for head in heads)
     shapes = {"boxes": (1, count, 4), "scores": (1, count, head.classes)}
     model = assemble(nodes, (1, net.channels, net.height, net.width), shapes)
     helper.set_model_props(model, dict(metadata))
@@ -45,11 +45,11 @@ def translate_network(network: Network, wanted: Sequence[Value], nodes: Nodes) -
     """Add the nodes that compute these values, with batch normalisation folded away."""
     graph = network.architecture.graph
     ops = passes.fuse(passes.prune(graph.ops, wanted), set(wanted), set(), Passes(fuse=False))
-    tensors = {graph.input: Tensor(nodes, INPUT_NAME)}
+    tensors, translator = {graph.input: Tensor(nodes, INPUT_NAME)}, Translator(nodes, network.store)
     with network.lock:
         for op in ops:
             with _layer(network.architecture, op.output.origin, nodes):
-                tensors[op.output] = translate(op, [tensors[x] for x in op.inputs], network.store)
+                tensors[op.output] = translator.translate(op, [tensors[x] for x in op.inputs])
     return [tensors[value] for value in wanted]
 
 

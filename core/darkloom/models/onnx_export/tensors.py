@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 OPSET = 13
-"""Old enough for OpenCV, TensorRT, OpenVINO and the converters for small devices."""
+"""An old one, since runtimes for small devices are slow to follow."""
 
 Operand: TypeAlias = "Tensor | ArrayLike"
 
