@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from darkloom.darknet_files.names import read_names
 from darkloom.errors import DarkloomError, FileError
-from darkloom.inference.decoding import Framing, decode
+from darkloom.inference.decoding import Framing, decode, embeddings
 from darkloom.inference.detection import Detection
 from darkloom.inference.suppression import Suppression
 from darkloom.inference.tiling import Tiling, View, is_cut_off, tiling_of
@@ -34,9 +34,10 @@ class _Proposals(NamedTuple):
     boxes: NDArray[np.float64]
     classes: NDArray[np.intp]
     scores: NDArray[np.float32]
+    vectors: NDArray[np.float32]
 
     def only(self, rows: NDArray[Any]) -> "_Proposals":
-        return _Proposals(self.boxes[rows], self.classes[rows], self.scores[rows])
+        return _Proposals(*(column[rows] for column in self))
 
     def best(self) -> "_Proposals":
         return self.only(np.argsort(-self.scores, kind="stable")[:MOST_CANDIDATES])
@@ -86,6 +87,12 @@ class Detector:
         self, path_or_bgr_array: PathLike | NDArray[np.uint8], threshold: float = 0.25
     ) -> list[Detection]:
         """The objects that score above `threshold`, best first."""
+        return self.detect_with_embeddings(path_or_bgr_array, threshold)[0]
+
+    def detect_with_embeddings(
+        self, path_or_bgr_array: PathLike | NDArray[np.uint8], threshold: float
+    ) -> tuple[list[Detection], NDArray[np.float32]]:
+        """Also a vector for each detection, which is empty unless the model has embeddings."""
         if not 0 <= threshold <= 1:
             raise DarkloomError(f"The threshold must be from 0 to 1, not {threshold}.")
         picture = _as_picture(path_or_bgr_array)
@@ -99,27 +106,37 @@ class Detector:
         net = architecture.net
         framing = Framing((right - left, bottom - top), (net.width, net.height), net.letter_box)
         x = framing.to_input(picture[top:bottom, left:right], net.channels)
-        outputs = self.network.infer(x, (*architecture.heads,))
-        candidates = decode(self._heads, [output[0] for output in outputs], threshold)
+        layers = (*architecture.heads, *architecture.embedding_layers)
+        results = [output[0] for output in self.network.infer(x, layers)]
+        outputs, maps = results[: len(self._heads)], results[len(self._heads) :]
+        candidates = decode(self._heads, outputs, threshold)
         rows, classes = np.nonzero(candidates.scores)
         boxes = framing.to_pixels(candidates.boxes) + np.array([left, top, 0, 0])
-        found = _Proposals(boxes[rows], classes, candidates.scores[rows, classes])
+        vectors = embeddings(self._heads, outputs, maps, threshold) if maps else boxes[:, :0]
+        scores = candidates.scores[rows, classes]
+        found = _Proposals(boxes[rows], classes, scores, vectors[rows].astype(np.float32))
         if self.tiling:
             size = picture.shape[1], picture.shape[0]
             return found.only(~is_cut_off(found.corners, view, size)).best()
         return found
 
-    def _select(self, proposals: _Proposals, size: tuple[int, int]) -> list[Detection]:
+    def _select(
+        self, proposals: _Proposals, size: tuple[int, int]
+    ) -> tuple[list[Detection], NDArray[np.float32]]:
         # As fractions of the picture, in which Darknet measures the distance between boxes.
         boxes = (proposals.boxes / (size * 2)).astype(np.float32)
-        kept = proposals.only(self._suppression.survivors(boxes, *proposals[1:]))
+        kept = proposals.only(
+            self._suppression.survivors(boxes, proposals.classes, proposals.scores)
+        )
         corners = kept.corners.clip(0, size * 2)
+        is_inside = (corners[:, :2] < corners[:, 2:]).all(axis=1)
+        kept, corners = kept.only(is_inside), corners[is_inside]
         found = zip(kept.classes.tolist(), kept.scores.tolist(), corners.tolist(), strict=True)
-        return [
-            Detection(self.names[class_id], class_id, score, (left, top, right, bottom))
-            for class_id, score, (left, top, right, bottom) in found
-            if left < right and top < bottom
+        detections = [
+            Detection(self.names[class_id], class_id, score, tuple(xyxy))
+            for class_id, score, xyxy in found
         ]
+        return detections, kept.vectors
 
 
 def require_detector(architecture: Architecture) -> int:
