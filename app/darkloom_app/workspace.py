@@ -49,6 +49,7 @@ class Workspace(QWidget):
     close_wanted = Signal()
     project_wanted = Signal(Path)
     theme_wanted = Signal()
+    leaving = Signal()
 
     def __init__(self, contents: Contents, toasts: Toasts) -> None:
         super().__init__()
@@ -73,7 +74,13 @@ class Workspace(QWidget):
 
     @cached_property
     def label(self) -> LabelPage:
-        return LabelPage(self.document, self._thumbnails, self._toasts)
+        from darkloom_app.suggestions.wiring import add_suggestions
+
+        page = LabelPage(self.document, self._thumbnails, self._toasts)
+        is_live = self._buttons["Live"].isChecked
+        suggester = add_suggestions(page, self.document, self.runs, self._toasts, is_live)
+        self.leaving.connect(suggester.close)
+        return page
 
     @cached_property
     def train(self) -> "TrainPage":
@@ -107,6 +114,7 @@ class Workspace(QWidget):
 
     def leave(self) -> None:
         """Deleting the pages cancels their background work."""
+        self.leaving.emit()
         self.hide()
         self.deleteLater()
         self.document.project.close()

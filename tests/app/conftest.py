@@ -9,6 +9,7 @@ from darkloom.project import library
 from darkloom.runs.folder import list_runs
 from darkloom.runs.monitor import RunMonitor
 from darkloom.vision import video
+from darkloom_app.suggestions import suggester
 from darkloom_app.tasks import wait_for_threads
 from support.blocks import draw_blocks
 from support.user import WORKER_PATIENCE_MS, User
@@ -24,6 +25,7 @@ def home(tmp_path, monkeypatch):
     # Qt's file dialog keeps a history.
     QSettings.setPath(QSettings.Format.NativeFormat, QSettings.Scope.UserScope, str(home))
     monkeypatch.setattr(video, "enumerate_cameras", lambda backend: [])
+    monkeypatch.setattr(suggester, "INTERVAL_MS", 2**31 - 1)  # The learner never wakes.
     return home
 
 

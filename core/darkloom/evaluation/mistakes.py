@@ -50,7 +50,7 @@ ROW = np.dtype(
         ("score", "f8"),
         ("above", "f8"),  # It is a mistake at thresholds above this,
         ("up_to", "f8"),  # and up to and including this.
-        ("suspicion", "f4"),
+        ("suspicion", "f8"),
         ("is_suspect", "?"),
     ]
 )

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from darkloom.errors import DarkloomError
-from darkloom.evaluation import pictures as scoring
+from darkloom.evaluation.review import Sightings, review_pictures
 from support.blocks import CLASSES, blocks_dataset
 from support.scoring import detect_by_colour, score_pictures
 
@@ -29,12 +29,10 @@ def test_boxes_follow_a_picture_that_was_only_enlarged(pictures):
     assert score_pictures(detect_by_colour, pictures, CLASSES).map50_95 == 1
 
 
-def test_validation_scores_a_capped_sample_at_the_networks_size(pictures, monkeypatch):
-    monkeypatch.setattr(scoring, "VALIDATION_PICTURES", 3)
-    pictures[4].path.write_bytes(b"")
-    faults = []
-    validation = scoring.ValidationSet(pictures, CLASSES, (64, 160), faults.append)
-    scores = validation.score(detect_by_colour)
-    assert [fault.path for fault in faults] == [pictures[4].path]
-    assert (scores.pictures, scores.map50) == (2, 1)
-    assert scores.map50_95 > 0.85
+def test_only_a_file_that_has_changed_is_looked_at_again(pictures):
+    looks = []
+    sightings = Sightings(lambda _: lambda *given: looks.append(1) or detect_by_colour(*given))
+    review_pictures(sightings, CLASSES, pictures, CLASSES)
+    cv2.imwrite(pictures[0].file, np.zeros((90, 120, 3), np.uint8))
+    scores = review_pictures(sightings, CLASSES, pictures, CLASSES).at(0.5).scores
+    assert (len(looks), scores.missed) == (7, 2)

@@ -23,6 +23,7 @@ from darkloom_app.run_watch import RunView, RunWatch
 from darkloom_app.tasks import Task
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Button, Choice, Text
+from darkloom_app.widgets.export_button import ExportButton
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, section
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 
@@ -79,7 +80,8 @@ class ResultsPage(Page):
             icon="video-camera",
             look="primary",
         )
-        self._uses = panel(column(live))
+        export = ExportButton(self._toasts, lambda: self._run.value.folder)
+        self._uses = panel(column(export, live))
         choices = section("Run"), self._run, section("Split"), self._split
         return inspector(*choices, 8, self._figures, STRETCH, self._uses)
 

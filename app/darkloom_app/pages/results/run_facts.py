@@ -35,7 +35,7 @@ def _settings(settings: msgspec.Struct) -> Iterator[str]:
     for name, value in msgspec.structs.asdict(settings).items():
         if isinstance(value, msgspec.Struct):
             yield from _settings(value)
-        elif value is not None and name not in ("model", "improve", "background", "cfg_text"):
+        elif value is not None and name not in ("model", "improve", "background"):
             yield f"{name.replace('_', ' ').capitalize()}: {_spelt(value)}"
 
 

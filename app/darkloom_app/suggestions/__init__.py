@@ -1,0 +1,1 @@
+"""Boxes that a model suggests while the user labels."""

@@ -1,0 +1,93 @@
+"""The suggestions' corner of the Label page's inspector."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QMenu, QWidget
+
+from darkloom.models import zoo
+from darkloom.models.files import find_model
+from darkloom.project import learning
+from darkloom.project.learning import STARTING_MODEL, Phase
+from darkloom_app.log import explain
+from darkloom_app.suggestions.prelabeller import Prelabeller, download_size
+from darkloom_app.suggestions.suggester import Suggester
+from darkloom_app.widgets.controls import Button, Line, Tick, plain_tooltip, set_look
+from darkloom_app.widgets.layout import STRETCH, column, row
+from darkloom_app.widgets.messages import Offer, Toasts
+from darkloom_app.wording import counted
+
+PHASES = {
+    Phase.RESTING: "Waiting until the machine is free",
+    Phase.NEEDS_MODEL: "Needs a model to start from",
+    Phase.LEARNING: "Learning from your labels…",
+    Phase.FRESH: "Up to date with your labels",
+    Phase.NOTHING_LEFT: "No picture is left to suggest on",
+}
+
+
+class SuggestionControl(QWidget):
+    def __init__(self, suggester: Suggester, prelabeller: Prelabeller, toasts: Toasts) -> None:
+        super().__init__()
+        self._suggester, self._toasts = suggester, toasts
+        self._told: Exception | None = None
+        self._learn = Tick(
+            "Learn as I label", lambda: suggester.choose(is_on=self._learn.isChecked())
+        )
+        self._order = Tick(
+            "Most informative first",
+            lambda: suggester.choose(informative_first=self._order.isChecked()),
+        )
+        self._order.setToolTip("Enter and PgDn go to the pictures that the model doubts most.")
+        self._status = Line(look="note")
+        self._retry = Button("Start again", suggester.start_again, look="link")
+        self._choose, prelabel = Button("Choose", look="link"), Button("Pre-label", look="link")
+        self._choose.setMenu(self._starting_points())
+        prelabel.setMenu(prelabeller.menu(self))
+        status = row(self._status, self._choose, self._retry, gap=4, grow=self._status)
+        self.setLayout(column(row(self._learn, STRETCH, prelabel), self._order, status, gap=0))
+        self._status.setFixedHeight(24)
+        suggester.changed.connect(self._refresh)
+        self._refresh()
+
+    def _starting_points(self) -> QMenu:
+        menu = QMenu(self)
+        menu.addAction(
+            f"Download {STARTING_MODEL} ({download_size(STARTING_MODEL)})", self._download
+        )
+        menu.addAction("Start from scratch, which learns more slowly", self._use_scratch)
+        return menu
+
+    def _use_scratch(self) -> None:
+        self._suggester.choose(model=zoo.SCRATCH)
+
+    def _download(self) -> None:
+        self._toasts.run(
+            "Downloading the model",
+            lambda on_progress: find_model(STARTING_MODEL, on_progress=on_progress),
+            lambda _: self._suggester.choose(model=STARTING_MODEL),
+            partial(self._toasts.warn, offer=Offer("Start from scratch", self._use_scratch)),
+        )
+
+    def _refresh(self) -> None:
+        suggester = self._suggester
+        failure = suggester.failure
+        self._learn.setChecked(suggester.choices.is_on)
+        self._order.setChecked(suggester.choices.informative_first)
+        self._status.setText("Learning has stopped" if failure else self._words())
+        set_look(self._status, "warning" if failure else "note")
+        self._retry.setVisible(failure is not None)
+        self._choose.setVisible(suggester.phase == Phase.NEEDS_MODEL and not failure)
+        if failure is not self._told:
+            self._told = failure
+            self._status.setToolTip(plain_tooltip(explain(failure)) if failure else "")
+            if failure:
+                self._toasts.warn(failure)
+
+    def _words(self) -> str:
+        suggester = self._suggester
+        needed = learning.FIRST_PICTURES - suggester.finished_pictures
+        if not suggester.choices.is_on:
+            return "Nothing runs in the background"
+        if needed > 0:
+            return f"Learning starts in {counted(needed, 'picture')}"
+        return PHASES.get(suggester.phase, "Waiting for a box on a train picture")

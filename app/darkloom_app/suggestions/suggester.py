@@ -1,0 +1,163 @@
+"""Drives the learner and its suggestions from the window, off the window's thread."""
+
+from collections.abc import Callable
+from functools import partial
+
+from msgspec.structs import replace
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from darkloom.datasets.records import Status
+from darkloom.progress import OnProgress
+from darkloom.project.edits import Touched
+from darkloom.project.learning import (
+    Learner,
+    Phase,
+    forget_model,
+    read_choices,
+    write_choices,
+)
+from darkloom.project.lookahead import Lookahead
+from darkloom.runs.folder import Run
+from darkloom_app.cli.worker import start_worker
+from darkloom_app.document import Document
+from darkloom_app.run_watch import RunWatch
+from darkloom_app.tasks import Task, post
+
+INTERVAL_MS = 500
+RERANK_VISITS = 20
+
+
+class Suggester(QObject):
+    """It trains unless `is_machine_busy` or the user trains, and suggests while `is_labelling`."""
+
+    changed = Signal()
+
+    def __init__(
+        self,
+        document: Document,
+        runs: RunWatch,
+        is_labelling: Callable[[], bool],
+        is_machine_busy: Callable[[], bool],
+    ) -> None:
+        super().__init__(document)
+        self.choices = read_choices(document.project)
+        self.phase = Phase.RESTING
+        self.failure: Exception | None = None
+        self.is_held = False
+        """Set while the user pre-labels the project, which the learner gives way to."""
+        self._document, self._runs = document, runs
+        self._is_labelling, self._is_machine_busy = is_labelling, is_machine_busy
+        self._learner = Learner(document.project, start_worker)
+        self._lookahead = Lookahead(document.project)
+        self._tending: Task[Phase] | None = None
+        self._suggesting: Task[None] | None = None
+        self._labels_revision = self._visits = self._outside_changes = 0
+        self._suggested_for: object = None
+        self._ranked_for: object = None
+        self._is_taking_in = False
+        self._timer = QTimer(self, interval=INTERVAL_MS)
+        self._timer.timeout.connect(self._tick)
+        self._timer.start()
+        document.edited.connect(self._note_edit)
+        document.reloaded.connect(self._note_edit)
+
+    @property
+    def in_view(self) -> int | None:
+        return self._lookahead.in_view
+
+    @property
+    def finished_pictures(self) -> int:
+        return self._document.summary.statuses[Status.DONE]
+
+    def order(self) -> list[int]:
+        return self._lookahead.order if self.choices.informative_first else []
+
+    def visit(self, picture_id: int) -> None:
+        self._lookahead.visit(picture_id)
+        self._visits += 1
+        self._suggest()
+
+    def choose(self, **changes: object) -> None:
+        self.choices, self.failure = replace(self.choices, **changes), None
+        self._labels_revision += 1
+        project = self._document.project
+        Task(self, lambda _: write_choices(project, self.choices), lambda _: None, self._fail)
+        self._suggest()
+        self.changed.emit()
+
+    def start_again(self) -> None:
+        project = self._document.project
+        Task(self, lambda _: forget_model(project), lambda _: self.choose(), self._fail)
+
+    def take_in(self, touched: Touched) -> None:
+        """From any thread: show suggestions that have been stored."""
+        if touched.pictures:
+            post(self, partial(self._announce, touched))
+
+    def release(self) -> None:
+        self.is_held = False
+        self._outside_changes += 1
+
+    def close(self) -> None:
+        self._timer.stop()
+        if self._suggesting:
+            self._suggesting.cancel()
+        self._learner.close()
+
+    def _announce(self, touched: Touched) -> None:
+        self._is_taking_in = True
+        try:
+            self._document.take_in(touched)
+        finally:
+            self._is_taking_in = False
+
+    def _note_edit(self) -> None:
+        self._labels_revision += not self._is_taking_in
+
+    def _tick(self) -> None:
+        if not (self._tending and self._tending.running):
+            runs = self._runs.runs
+            user_trains = runs is None or any(view.state.is_active for view in runs)
+            must_rest = user_trains or self._is_machine_busy() or self.is_held or self.failure
+            tend = partial(self._learner.tend, self.choices, self._labels_revision)
+            self._tending = Task(
+                self, lambda _: tend(may_work=not must_rest), self._take_phase, self._fail
+            )
+        self._suggest()
+
+    def _take_phase(self, phase: Phase) -> None:
+        self.phase = phase
+        self.changed.emit()
+
+    def _fail(self, error: Exception) -> None:
+        self.failure = error
+        self.changed.emit()
+
+    def _suggest(self) -> None:
+        run = self._learner.model if self.choices.is_on and not self.is_held else None
+        explore = self.choices.informative_first
+        question = run, explore, self._visits, self._outside_changes
+        is_busy = self._suggesting and self._suggesting.running
+        if is_busy or self.failure or question == self._suggested_for or not self._is_labelling():
+            return
+        self._suggested_for = question
+        work = partial(self._advance, run, explore)
+        self._suggesting = Task(self, work, lambda _: self._suggest(), self._fail_to_suggest)
+
+    def _fail_to_suggest(self, error: Exception) -> None:
+        run, self._suggested_for = self._suggested_for, None
+        if isinstance(run, tuple) and run[0] == self._learner.model:  # Or it was just replaced.
+            self._fail(error)
+
+    def _advance(self, run: Run | None, explore: bool, on_progress: OnProgress) -> None:
+        """Ranking reads every suggestion, so it is not done for each picture."""
+        lookahead = self._lookahead
+        while run and run == self._learner.model and self.choices.is_on:
+            touched = lookahead.advance(run, explore=explore, on_progress=on_progress)
+            if touched is None:
+                break
+            self.take_in(touched)
+        question = run, self._outside_changes, self._visits // RERANK_VISITS
+        if explore and question != self._ranked_for:
+            lookahead.rank()
+            self._ranked_for = question

@@ -1,0 +1,168 @@
+"""The learner: short background runs, each going on from the last, while a person labels."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from enum import Enum, auto
+from math import ceil
+
+import msgspec
+import numpy as np
+
+from darkloom.datasets.records import Dataset, Split, Status
+from darkloom.errors import DarkloomError
+from darkloom.models import zoo
+from darkloom.project.excerpts import class_names, excerpt, finished_ids
+from darkloom.project.project import Project
+from darkloom.project.schema import SettingRow
+from darkloom.project.suggestions import unfinished_ids
+from darkloom.runs.folder import Run, list_runs
+from darkloom.runs.launch import delete_run
+from darkloom.runs.monitor import RunMonitor, RunState
+from darkloom.runs.request import Settings
+
+STARTING_MODEL = "yolo-fastest-1.1"
+FIRST_PICTURES = 10
+MOST_PICTURES = 1_000
+FIRST_ROUND_STEPS, ROUND_STEPS = 100, 200
+"""In steps, since a run that gives way to all else may get little done in any given time."""
+
+_SETTING = "learner"
+
+
+class Choices(msgspec.Struct, frozen=True):
+    """What the user has chosen for one project."""
+
+    is_on: bool = True
+    informative_first: bool = False
+    model: str = STARTING_MODEL
+
+
+def read_choices(project: Project) -> Choices:
+    with project.database.reading() as session, suppress(msgspec.DecodeError):
+        if row := session.get(SettingRow, _SETTING):
+            return msgspec.json.decode(row.value, type=Choices)
+    return Choices()
+
+
+def write_choices(project: Project, choices: Choices) -> None:
+    with project.database.writing() as session:
+        session.merge(SettingRow(key=_SETTING, value=msgspec.json.encode(choices).decode()))
+
+
+class Phase(Enum):
+    RESTING = auto()
+    TOO_FEW = auto()
+    NEEDS_MODEL = auto()
+    LEARNING = auto()
+    FRESH = auto()
+    NOTHING_LEFT = auto()
+
+
+class Learner:
+    """One thread calls `tend` now and then. At most two runs exist: the model, and its heir."""
+
+    def __init__(self, project: Project, start_worker: Callable[[Run], object]) -> None:
+        self.model: Run | None = None
+        """The newest run that has finished."""
+        self._project, self._start_worker = project, start_worker
+        self._round: RunMonitor | None = None
+        self._was_launched = False
+        self._is_closed = False
+        self._verdict: tuple[object, Phase] | None = None
+
+    def tend(self, choices: Choices, revision: object, *, may_work: bool) -> Phase:
+        """`revision` changes when the labels may have. A round that failed is raised, once."""
+        if self._round:
+            self._round.poll()
+        if self._round is None or not self._round.state.is_active:
+            self._take_stock()
+        if not (choices.is_on and may_work) or self._is_closed:
+            self._stop()
+            return Phase.RESTING
+        if self._round is None:
+            if self._verdict is None or self._verdict[0] != (choices, revision, self.model):
+                self._verdict = (choices, revision, self.model), self._begin_round(choices.model)
+            if self._round is None:
+                return self._verdict[1]
+        if not self._round.state.is_active:
+            self._launch(self._round.run)
+        return Phase.LEARNING
+
+    def close(self) -> None:
+        """From any thread."""
+        self._is_closed = True
+        self._stop()
+
+    def _stop(self) -> None:
+        if (round := self._round) and round.state.is_active:
+            with suppress(DarkloomError):
+                round.run.send("stop")
+
+    def _launch(self, run: Run) -> None:
+        self._start_worker(run)
+        self._round, self._was_launched = RunMonitor(run), True
+        if self._is_closed:  # It was closed meanwhile, and had no round to stop then.
+            self._stop()
+
+    def _take_stock(self) -> None:
+        """Find the model and any round to go on with, and delete every other run."""
+        runs = list_runs(self._project.runs_folder, background=True)
+        if self._round is None and runs == ([self.model] if self.model else []):
+            return
+        monitors = [RunMonitor(run) for run in runs]
+        finished = (m.run for m in monitors if m.state == RunState.FINISHED)
+        self.model = next((run for run in finished if run.best_weights.is_file()), None)
+        broken = {RunState.FAILED, RunState.DIED} if self._was_launched else {RunState.FAILED}
+        newest = monitors[0] if monitors and monitors[0].state != RunState.FINISHED else None
+        failure = newest.message if newest and newest.state in broken else None
+        self._round, self._verdict = None if failure is not None else newest, None
+        for monitor in monitors:
+            if not (monitor.run == self.model or monitor is self._round or monitor.state.is_active):
+                delete_run(monitor.run)
+        if failure is not None:
+            raise DarkloomError(failure)
+
+    def _begin_round(self, model: str) -> Phase:
+        if self._project.summary().statuses[Status.DONE] < FIRST_PICTURES:
+            return Phase.TOO_FEW
+        if not len(unfinished_ids(self._project, most=1)):
+            return Phase.NOTHING_LEFT
+        dataset, class_ids = self._lessons()
+        if not any(not label.crowd for one in dataset.pictures for label in one.annotations):
+            return Phase.TOO_FEW
+        if self.model:
+            if _has_learnt(self.model, dataset):
+                return Phase.FRESH
+            settings = Settings(background=True, steps=ROUND_STEPS, improve=str(self.model.folder))
+        elif model in zoo.index().models and zoo.download_bytes(model):
+            return Phase.NEEDS_MODEL
+        else:
+            settings = Settings(background=True, steps=FIRST_ROUND_STEPS, model=model)
+        from darkloom.runs.creation import create_run  # Slow, and the window imports this file.
+
+        self._launch(create_run(self._project.runs_folder, dataset, settings, class_ids=class_ids))
+        return Phase.LEARNING
+
+    def _lessons(self) -> tuple[Dataset, tuple[int, ...]]:
+        """Train pictures only. Of very many, those just edited and an even sample of the rest."""
+        with self._project.database.reading() as session:
+            ids = finished_ids(session, Split.TRAIN)
+            if len(ids) > MOST_PICTURES:
+                edited = np.intersect1d(ids, list(self._project.edited_pictures))
+                half = MOST_PICTURES // 2
+                ids = np.union1d(edited[-half:], ids[:: ceil(len(ids) / half)]).astype(np.int64)
+            return excerpt(session, ids)[0], tuple(class_names(session))
+
+
+def _has_learnt(run: Run, dataset: Dataset) -> bool:
+    """The first round is short, to give suggestions soon, so a full one always follows it."""
+    learnt = run.dataset()
+    lessons = [{(p.path, p.annotations) for p in each.pictures} for each in (learnt, dataset)]
+    return bool(run.request().settings.improve) and lessons[0] == lessons[1]
+
+
+def forget_model(project: Project) -> None:
+    """So that the learner starts again, as it must if its model is damaged."""
+    for run in list_runs(project.runs_folder, background=True):
+        if not RunMonitor(run).state.is_active:
+            delete_run(run)

@@ -1,0 +1,144 @@
+"""Running a model over unfinished pictures, and storing what it finds as suggestions."""
+
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from darkloom.datasets.records import Picture
+from darkloom.errors import DarkloomError, FileError
+from darkloom.evaluation.pictures import Detect, look_at
+from darkloom.models.files import find_model
+from darkloom.progress import OnProgress, unwatched
+from darkloom.project.bulk_edits import NewBox
+from darkloom.project.edits import Touched
+from darkloom.project.evaluating import load_detector, present_names
+from darkloom.project.project import Project
+from darkloom.project.records import PictureInfo
+from darkloom.project.suggestions import store_suggestions, unfinished_ids
+from darkloom.runs.folder import Run
+from darkloom.vision.boxes import Box, pairwise_iou
+
+LOWEST_SCORE = 0.1
+MOST_A_PICTURE = 300
+TWIN_IOU = 0.7
+"""Of two classes for what is plainly one object, only the likelier is suggested."""
+
+_STORE_INTERVAL_S = 1.0
+_READ_AT_ONCE = 200
+
+
+@dataclass(frozen=True)
+class Model:
+    """`source` is what its suggestions are signed with, and `names` are its classes."""
+
+    source: str
+    detect: Detect
+    names: Sequence[str]
+
+    @classmethod
+    def load(
+        cls, project: Project, model: Run | str, on_progress: OnProgress = unwatched
+    ) -> "Model":
+        """A run, or a model of the zoo, which is downloaded if need be."""
+        where: Path | str = model.folder if isinstance(model, Run) else model
+        find_model(where, on_progress=on_progress)
+        detector = load_detector(where, on_progress)
+        if isinstance(model, Run):
+            return cls(model.name, detector.detect, present_names(project, model))
+        return cls(model, detector.detect, detector.names)
+
+    def suggest(self, picture: PictureInfo, class_ids: Mapping[int, int]) -> list[NewBox]:
+        """`class_ids` gives the project's class for each of the model's that is wanted."""
+        sized = Picture(str(picture.path), picture.width, picture.height)
+        rows = [
+            row for row in look_at(sized, self.detect, LOWEST_SCORE).tolist() if row[0] in class_ids
+        ]
+        rows = sorted(rows, key=lambda row: -row[1])[:MOST_A_PICTURE]
+        corners = [Box(*row[2:]) for row in rows]
+        overlaps, kept = pairwise_iou(corners, corners), list[int]()
+        for n in range(len(rows)):
+            if overlaps[n, kept].max(initial=0) < TWIN_IOU:
+                kept.append(n)
+        return [
+            NewBox(picture.id, class_ids[rows[n][0]], corners[n], score=rows[n][1], run=self.source)
+            for n in kept
+        ]
+
+
+def match_classes(names: Sequence[str], classes: Mapping[int, str]) -> dict[int, int]:
+    """For a model's classes, by number, the ids of the project's classes of the same name.
+
+    Failing an exact match, letter case, spaces, hyphens and underscores do not count.
+    """
+    exact = {name: id for id, name in classes.items()}
+    loose = {_plain(name): id for id, name in reversed([*classes.items()])}
+    matches = {n: exact.get(name, loose.get(_plain(name))) for n, name in enumerate(names)}
+    return {number: id for number, id in matches.items() if id is not None}
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name).casefold()
+
+
+@dataclass
+class Prelabelled:
+    pictures: int = 0
+    """That got suggestions."""
+    empty: int = 0
+    spared: int = 0
+    unreadable: int = 0
+
+    @property
+    def sentence(self) -> str:
+        total = self.pictures + self.empty + self.spared + self.unreadable
+        parts = (
+            (True, f"Suggested boxes on {self.pictures:,} of {total:,} unfinished pictures."),
+            (self.spared, f"{self.spared:,} that you have worked on were left as they were."),
+            (self.unreadable, f"{self.unreadable:,} could not be read."),
+        )
+        return " ".join(words for applies, words in parts if applies)
+
+
+def prelabel(
+    project: Project,
+    model: Model,
+    class_ids: Mapping[int, int],
+    start: int | None = None,
+    on_stored: Callable[[Touched], object] = lambda touched: None,
+    on_progress: OnProgress = unwatched,
+) -> Prelabelled:
+    """Every unfinished picture, from `start` on. What is stored before a cancel stays."""
+    if not class_ids:
+        raise DarkloomError("None of the model's classes is a class of this project.")
+    ids, tally = unfinished_ids(project, start).tolist(), Prelabelled()
+    waiting: dict[int, list[NewBox]] = {}
+    stored_at = time.monotonic()
+    for done, picture in enumerate(_in_order(project, ids)):
+        on_progress("Suggesting boxes", done, len(ids))
+        try:
+            waiting[picture.id] = model.suggest(picture, class_ids)
+        except FileError:
+            tally.unreadable += 1
+        if time.monotonic() - stored_at > _STORE_INTERVAL_S:
+            on_stored(_store(project, waiting, tally))
+            waiting, stored_at = {}, time.monotonic()
+    on_stored(_store(project, waiting, tally))
+    return tally
+
+
+def _in_order(project: Project, ids: list[int]) -> Iterator[PictureInfo]:
+    for first in range(0, len(ids), _READ_AT_ONCE):
+        some = ids[first : first + _READ_AT_ONCE]
+        known = {picture.id: picture for picture in project.pictures(some)}
+        yield from (known[id] for id in some if id in known)
+
+
+def _store(project: Project, suggested: dict[int, list[NewBox]], tally: Prelabelled) -> Touched:
+    touched, changed = store_suggestions(project, suggested)
+    with_boxes = sum(bool(suggested[id]) for id in changed)
+    tally.pictures += with_boxes
+    tally.empty += len(changed) - with_boxes
+    tally.spared += len(suggested) - len(changed)
+    return touched

@@ -1,0 +1,115 @@
+"""The learner's decisions, with real runs that this process trains when a test lets it."""
+
+import pytest
+from msgspec.structs import replace
+
+from darkloom.datasets.records import Split, Status
+from darkloom.errors import DarkloomError
+from darkloom.models import zoo
+from darkloom.project import learning
+from darkloom.project.bulk_edits import AddBoxes, NewBox
+from darkloom.project.edits import AddClass, Compound, SetSplit, SetStatus
+from darkloom.project.learning import Choices, Learner, Phase
+from darkloom.runs.folder import list_runs
+from darkloom.runs.launch import claim
+from darkloom.runs.worker import work
+from support.blocks import CLASSES, blocks_dataset, draw_blocks
+from support.labels import project_of
+from support.runs import tiny_cfg
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.setattr(learning, "FIRST_ROUND_STEPS", 2)
+    monkeypatch.setattr(learning, "ROUND_STEPS", 2)
+    blocks_dataset(tmp_path / "in", train=14, val=0)
+    with project_of(tmp_path / "project", tmp_path / "in") as project:
+        splits = SetSplit(range(3, 15), Split.TRAIN), SetSplit([1, 2], Split.TEST)
+        project.apply(Compound([*map(AddClass, CLASSES), *splits]))
+        label(project, *range(1, 11))
+        yield project
+
+
+@pytest.fixture
+def choices(tmp_path):
+    return Choices(model=str(tiny_cfg(tmp_path)))
+
+
+def label(project, *ids):
+    labels = ((id, label) for id in ids for label in draw_blocks(id - 1)[1])
+    project.apply(AddBoxes([NewBox(id, one.class_index + 1, one.box) for id, one in labels]))
+
+
+def rounds(project):
+    return list_runs(project.runs_folder, background=True)
+
+
+def settle(learner, project, choices, revision):
+    while (phase := learner.tend(choices, revision, may_work=True)) == Phase.LEARNING:
+        assert len(rounds(project)) <= 2
+        assert work(rounds(project)[0]).reason == "finished"
+    return phase
+
+
+def test_it_follows_the_labels_and_keeps_one_run(project, choices):
+    learner = Learner(project, claim)
+    project.apply(AddBoxes([NewBox(12, 1, draw_blocks(0)[1][0].box, score=0.9)]))
+    assert settle(learner, project, choices, 1) == Phase.FRESH
+    earlier = learner.model
+    assert settle(learner, project, choices, 2) == Phase.FRESH and learner.model == earlier
+    project.apply(AddClass("red"))
+    label(project, 11)
+    assert settle(learner, project, choices, 3) == Phase.FRESH
+    assert rounds(project) == [learner.model] and not list_runs(project.runs_folder)
+    assert learner.model.request().settings.improve == str(earlier.folder)
+    assert learner.model.learnt_from() == {p.path for p in project.pictures(range(3, 12))}
+    again = Learner(project, claim)
+    assert again.tend(choices, 1, may_work=True) == Phase.FRESH and again.model == learner.model
+
+
+def test_it_needs_ten_pictures_and_some_work_left(project, choices):
+    learner = Learner(project, claim)
+    project.apply(SetStatus([10], Status.SUGGESTED))
+    assert learner.tend(choices, 1, may_work=True) == Phase.TOO_FEW
+    project.apply(SetStatus(range(1, 15), Status.DONE))
+    assert learner.tend(choices, 2, may_work=True) == Phase.NOTHING_LEFT
+    assert not rounds(project)
+
+
+def test_it_starts_no_download(project, monkeypatch):
+    monkeypatch.setattr(zoo, "_download", lambda *_: pytest.fail("It downloaded."))
+    assert Learner(project, claim).tend(Choices(), 1, may_work=True) == Phase.NEEDS_MODEL
+
+
+@pytest.mark.parametrize("reason", ["busy", "off", "closed"])
+def test_it_gives_way_and_later_goes_on_with_the_same_run(project, choices, reason):
+    learner = Learner(project, claim)
+    learner.tend(choices, 1, may_work=True)
+    (run,) = rounds(project)
+    if reason == "closed":
+        learner.close()
+        learner = Learner(project, claim)
+    else:
+        learner.tend(replace(choices, is_on=reason != "off"), 1, may_work=reason != "busy")
+    assert work(run).reason == "stopped"
+    assert learner.tend(choices, 1, may_work=True) == Phase.LEARNING
+    assert rounds(project) == [run] and work(run).reason == "finished"
+
+
+def test_a_failed_round_is_told_of_and_deleted(project, choices):
+    learner = Learner(project, claim)
+    learner.tend(choices, 1, may_work=True)
+    rounds(project)[0].dataset_file.write_text("{")
+    work(rounds(project)[0])
+    with pytest.raises(DarkloomError, match=r"dataset\.json"):
+        learner.tend(choices, 1, may_work=True)
+    assert not rounds(project)
+
+
+def test_a_round_takes_a_bounded_sample_with_the_latest_edits(project, choices, monkeypatch):
+    monkeypatch.setattr(learning, "MOST_PICTURES", 4)
+    project.edited_pictures.clear()
+    label(project, 13)
+    Learner(project, claim).tend(choices, 1, may_work=True)
+    learnt = rounds(project)[0].learnt_from()
+    assert len(learnt) <= 4 and project.pictures([13])[0].path in learnt
