@@ -44,7 +44,7 @@ def draw_marks(picture: Pixels, marks: Sequence[Mark]) -> None:
 def draw_outline(picture: Pixels, corners: Sequence[Point], colour: Rgb) -> None:
     """A closed shape with a dark halo. Two corners make a line."""
     points, width = [np.rint(corners).astype(np.int32)], _line_width(picture)
-    cv2.polylines(picture, points, True, BLACK, width + 2, cv2.LINE_AA)
+    cv2.polylines(picture, points, True, BLACK, width + 1, cv2.LINE_AA)
     cv2.polylines(picture, points, True, colour[::-1], width, cv2.LINE_AA)
 
 

@@ -108,7 +108,7 @@ def test_the_camera_card_leads_to_frames_to_label(user, monkeypatch):
     user.read("Saved 2 frames")
     user.click("Train a model")
     user.find("Label pictures")
-    user.click("Label 2 saved frames first")
+    user.click("Label 2 saved frames")
     user.wait_until(camera.released.is_set)
     pictures = user.project.pictures()
     assert user.canvas

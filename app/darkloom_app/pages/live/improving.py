@@ -1,5 +1,6 @@
 """The Improve button: a short run on the project's labels, without leaving the camera."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import Signal
@@ -18,7 +19,7 @@ from darkloom_app.document import Document
 from darkloom_app.run_watch import RunView, RunWatch
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.controls import Button
-from darkloom_app.widgets.layout import column, row
+from darkloom_app.widgets.layout import STRETCH, column, row, section
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.wording import counted
 
@@ -30,7 +31,14 @@ class Improver(QWidget):
     page_wanted = Signal(str)
     picture_wanted = Signal(int, object)
 
-    def __init__(self, document: Document, runs: RunWatch, toasts: Toasts, export: Button) -> None:
+    def __init__(
+        self,
+        document: Document,
+        runs: RunWatch,
+        toasts: Toasts,
+        savers: Sequence[Button],
+        export: Button,
+    ) -> None:
         super().__init__()
         self._document, self._runs, self._toasts = document, runs, toasts
         self._parent: RunView | None = None
@@ -39,7 +47,8 @@ class Improver(QWidget):
         self._saved: list[int] = []
         self._button = Button("", self._train, tip=TIP)
         self._reminder = Button("", self.label_saved, look="link")
-        self.setLayout(column(row(self._button, export), self._reminder, gap=4))
+        title = row(section("Teach it"), STRETCH, self._reminder)
+        self.setLayout(column(title, row(*savers), row(self._button, export), gap=6))
         document.totals_changed.connect(self._refresh)
         runs.changed.connect(self._check_started)
         self._refresh()
@@ -68,7 +77,7 @@ class Improver(QWidget):
         self._button.relabel("Training…" if is_busy else words, "lightning")
         self._button.setEnabled(not is_busy)
         waiting = len(self._unlabelled())
-        self._reminder.relabel(f"Label {counted(waiting, 'saved frame')} first")
+        self._reminder.relabel(f"Label {counted(waiting, 'saved frame')}")
         self._reminder.setVisible(waiting > 0)
 
     def _train(self, model: str | None = None) -> None:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QWidget
 
 from darkloom.inference.observers import load_observer
 from darkloom.progress import OnProgress
@@ -26,7 +25,6 @@ from darkloom_app.run_watch import RunView, RunWatch
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.controls import Button
 from darkloom_app.widgets.export_button import ExportButton
-from darkloom_app.widgets.layout import column, row, section
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.wording import counted
 
@@ -45,14 +43,13 @@ class LivePage(Viewer):
         self._save = Button("Save frame", partial(self._store, False), tip=SAVE_TIP)
         self._save_empty = Button("Nothing here", partial(self._store, True), tip=EMPTY_TIP)
         self._export = ExportButton(toasts, self._exported)
-        self._improver = Improver(document, runs, toasts, self._export)
+        savers = self._save, self._save_empty
+        self._improver = Improver(document, runs, toasts, savers, self._export)
         self._weights_stamp = 0
         self._group, self._saved = "", 0
         self._last_saved: Frame | None = None
-        teaching, buttons = QWidget(), row(self._save, self._save_empty)
-        teaching.setLayout(column(section("Teach it"), buttons, self._improver, gap=6))
         project, video = document.project, sample_video(document.project)
-        super().__init__(toasts, project.folder / "live", [video] if video else [], teaching)
+        super().__init__(toasts, project.folder / "live", [video] if video else [], self._improver)
         self._improver.page_wanted.connect(self.page_wanted)
         self._improver.picture_wanted.connect(self.picture_wanted)
         self.models.follow.toggled.connect(self._follow_training)

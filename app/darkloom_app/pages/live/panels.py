@@ -152,13 +152,13 @@ class CountPanel(QWidget):
         for button in self._tools.values():
             button.setCheckable(True)
         self._hint = Text(look="note", wrap=True)
-        reset = Button("Reset counts", self.restart_wanted.emit, look="link")
+        reset = Button("Reset", self.restart_wanted.emit, look="link")
         remove = Button("Remove last", lambda: self.use(self.regions[:-1]), look="link")
-        self._links = panel(row(reset, STRETCH, remove))
+        self._links = panel(row(reset, remove, gap=4))
+        # What comes and goes is at the top, so that no button moves under the pointer.
+        title = row(section("Count"), STRETCH, self._links)
         ticks, tools = row(self.ids, STRETCH, log), row(*self._tools.values())
-        self.setLayout(
-            column(section("Track and count"), tools, self._hint, self._links, ticks, gap=6)
-        )
+        self.setLayout(column(title, self._hint, tools, ticks, gap=6))
         view.sketched.connect(self._add)
         self.use(())
 
