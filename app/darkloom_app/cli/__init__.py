@@ -12,6 +12,7 @@ from typer.core import TyperGroup
 from darkloom.errors import DarkloomError
 from darkloom_app.cli import (
     check,
+    darknet,
     deploy,
     detect,
     evaluate,
@@ -71,6 +72,7 @@ app.command("evaluate")(evaluate.command)
 app.command("detect")(detect.command)
 app.command("summary")(summary.command)
 app.command("deploy")(deploy.command)
+app.command("darknet", context_settings=darknet.PASS_THROUGH)(darknet.command)
 app.command("worker", hidden=True)(worker.command)
 
 

@@ -24,7 +24,7 @@ assert not {"numpy", "PySide6", "sqlalchemy"} & set(sys.modules)
     listed = [line.split()[0] for line in result.stdout.split("Commands:\n")[1].splitlines()]
     assert (
         " ".join(listed)
-        == "open import export info check train resume evaluate detect summary deploy"
+        == "open import export info check train resume evaluate detect summary deploy darknet"
     )
 
 
