@@ -143,7 +143,7 @@ def test_a_classifier_trained_on_cifar_beats_chance_on_its_test_pictures(darknet
     write_cfg(
         "cifar.cfg",
         f"{layers} [avgpool] [connected] output=10 activation=linear [softmax]",
-        "batch=32 max_batches=400 learning_rate=.05 policy=poly power=1 decay=.001 max_crop=38",
+        "batch=32 max_batches=250 learning_rate=.05 policy=poly power=1 decay=.001 max_crop=38",
     )
     darknet("classifier train rgb.data cifar.cfg")
     last = darknet("classifier valid rgb.data cifar.cfg backup/cifar_final.weights").out.split()

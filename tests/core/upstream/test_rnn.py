@@ -87,7 +87,7 @@ def test_an_lstm_beats_a_bigram_model_on_held_out_text(darknet, real_data):
     Path("seen.txt").write_bytes(seen)
     write_cfg(
         "[lstm] output=64",
-        "batch=32 time_steps=16 max_batches=400 learning_rate=.01 adam=1 decay=0",
+        "batch=32 time_steps=16 max_batches=250 learning_rate=.01 adam=1 decay=0",
         128,
     )
     darknet("rnn train text.cfg -file seen.txt")
