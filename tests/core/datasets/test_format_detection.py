@@ -61,6 +61,13 @@ def test_folders_name_splits_only_when_they_plainly_do(tmp_path, pictures, split
     assert list(splits_of(dataset).values()) == splits
 
 
+def test_other_datasets_in_a_labels_folder_next_door_stay_out(tmp_path):
+    other = {"labels/x/data.yaml": "names: [cat]\ntrain: .", "labels/x/b.txt": "0 .5 .5 .2 .2"}
+    lay_out(tmp_path, "images/a.jpg", "labels/x/b.jpg", files=other)
+    reading = read_dataset(tmp_path / "images")
+    assert (reading.format, boxes_of(reading.dataset)) == ("folder", {"a.jpg": []})
+
+
 def test_a_lone_folder_called_test_is_not_a_split(tmp_path):
     lay_out(tmp_path, "test/a.jpg")
     assert splits_of(read_dataset(tmp_path / "test").dataset) == {"a.jpg": None}

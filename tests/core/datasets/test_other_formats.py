@@ -177,6 +177,15 @@ def test_splits_are_found_beside_the_yaml(tmp_path, paths):
     assert boxes_of(reading.dataset) == {"a.jpg": [DOG], "b.jpg": []}
 
 
+@pytest.mark.parametrize("opened", ["train", "train/images", "train/labels"])
+def test_opening_one_split_finds_its_pictures_and_its_class_names(tmp_path, opened):
+    files = {"data.yaml": f"{YAML}train: ../train/images\nval: ../valid/images"}
+    files |= {"train/labels/a.txt": "1 .5 .5 .25 .25", "valid/labels/b.txt": ""}
+    write(tmp_path, files, "train/images/a.jpg", "valid/images/b.jpg")
+    reading = read_dataset(tmp_path / opened)
+    assert (boxes_of(reading.dataset), reading.notes) == ({"a.jpg": [DOG]}, [])
+
+
 def test_the_places_tried_for_a_missing_split_are_listed(tmp_path):
     files = {"data.yaml": f"{YAML}val: old/valid/images", "a.txt": ""}
     [note] = notes_of(read_dataset(write(tmp_path, files)))

@@ -151,11 +151,8 @@ def stock_network(cfg, thinning):
     "name",
     [
         "yolov3",
-        "yolov3-tiny",
-        "yolov3-spp",
         "yolov4",
         "yolov4-tiny",
-        "yolov4-csp",
         "yolov7",
         "yolov7-tiny",
     ],

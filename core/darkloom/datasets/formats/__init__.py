@@ -99,6 +99,8 @@ def read_dataset(
         raise FileError(path, f"holds no {IMPORT_FORMATS[format].title} labels.")
     if not collector.pictures:
         present = [path for path, scan in (known or {}).items() if not scan.problem]
+        names = {path.name for path in present}
+        present += [path for path in source.pictures_next_door() if path.name not in names]
         collector = _Reader(source.as_labels_for(present), known or {}, on_progress).read(format)
     dataset = collector.dataset()
     if not dataset.pictures:

@@ -20,7 +20,7 @@ from darkloom.datasets.formats.signs import SUFFIXES, format_of
 from darkloom.datasets.records import Split
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress
-from darkloom.vision.pictures import find_files, is_picture
+from darkloom.vision.pictures import find_files, find_pictures, is_picture
 
 _ROLE_FOLDERS = PICTURE_FOLDERS | LABEL_FOLDERS
 # Pascal VOC's masks, and the drawings that LabelMe adds to such a dataset.
@@ -41,7 +41,8 @@ class Source:
             self.folder = self.folder.parent
         self.files = find_files(self.folder, on_progress)
         self.pictures = [file for file in self.files if is_picture(file) and not _is_mask(file)]
-        self.files += _labels_next_door(self.folder)
+        self.files += _labels_next_door(self.folder) + _yaml_above(self.folder)
+        self.files += _image_sets_next_door(self.folder)
         self.is_labels_only = False
         self._places: dict[Path, tuple[str, ...]] = {}
         self._splits: dict[Path, Split | None] = {}
@@ -55,6 +56,14 @@ class Source:
         other = Source(self.path, self._on_progress)
         other.pictures, other.is_labels_only = pictures, True
         return other
+
+    def pictures_next_door(self) -> list[Path]:
+        """Those that a folder such as `annotations` may be about."""
+        if self.chosen or folded(self.folder.name) not in LABEL_FOLDERS:
+            return []
+        folders = (path for path in _children(self.folder.parent) if path.is_dir())
+        likely = (f for f in folders if folded(f.name) in PICTURE_FOLDERS or split_named(f.name))
+        return [p for folder in likely for p in find_pictures(folder, self._on_progress)]
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
         return [file for suffix in suffixes for file in self._by_suffix[suffix]]
@@ -224,12 +233,28 @@ def _labels_next_door(folder: Path) -> list[Path]:
     if not twins:
         return []
     found = [path for path in around if path.is_file() and not path.name.startswith(".")]
-    for twin in twins + [p for p in around if folded(p.name) == "imagesets"]:
-        if folder != pictures and (twin / folder.name).is_dir():
-            found += [*filter(Path.is_file, _children(twin)), *find_files(twin / folder.name)]
-        else:
-            found += find_files(twin)
+    # Any other subfolder of theirs is about other pictures.
+    own = [folder] if folder != pictures else _children(folder)
+    mirrored = {folded(path.name) for path in own}
+    for path in (path for twin in twins for path in _children(twin) if path.name[0] != "."):
+        if not path.is_dir():
+            found.append(path)
+        elif folded(path.name) in mirrored or (folder == pictures and split_named(path.name)):
+            found += find_files(path)
     return [file for file in found if not is_picture(file)]
+
+
+def _image_sets_next_door(folder: Path) -> list[Path]:
+    """Pascal VOC's splits, for `JPEGImages` or `Annotations`."""
+    around = _children(folder.parent) if folded(folder.name) in _ROLE_FOLDERS else []
+    return [file for p in around if folded(p.name) == "imagesets" for file in find_files(p)]
+
+
+def _yaml_above(folder: Path) -> list[Path]:
+    """The class names for `train` or `train/images` lie beside `train`."""
+    split = folder.parent if folded(folder.name) in _ROLE_FOLDERS else folder
+    around = _children(split.parent) if split_named(split.name) else []
+    return [path for path in around if folded(path.name) in ("data.yaml", "dataset.yaml")]
 
 
 def _children(folder: Path) -> list[Path]:

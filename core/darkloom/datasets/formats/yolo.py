@@ -30,7 +30,7 @@ def read(collector: Collector) -> None:
             plan.extras = Extras.KEYPOINTS
         for target, split in _targets(collector, file, settings).items():
             if target.is_dir() or is_picture(target):
-                for picture in _pictures_in(collector.source, target):
+                for picture in _pictures_in(collector.source, target, file):
                     collector.set_split(picture, split, Place(file))
             else:
                 plan.lists.setdefault(target, split)
@@ -103,12 +103,11 @@ def _places(file: Path, root: str, value: str) -> list[Path]:
     return list(dict.fromkeys(places))
 
 
-def _pictures_in(source: Source, folder: Path) -> list[Path]:
-    if not folder.is_dir():
-        return [folder]
-    if folder.is_relative_to(source.folder):
-        return [picture for picture in source.pictures if picture.is_relative_to(folder)]
-    return find_pictures(folder)
+def _pictures_in(source: Source, target: Path, named_in: Path) -> list[Path]:
+    """A YAML file outside the folder that was opened brings no other pictures with it."""
+    if target.is_relative_to(source.folder) or not named_in.is_relative_to(source.folder):
+        return [picture for picture in source.pictures if picture.is_relative_to(target)]
+    return find_pictures(target) if target.is_dir() else [target]
 
 
 def write(dataset: Dataset, output: Output) -> None:
