@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -83,3 +84,43 @@ def test_sound_splits_are_left_alone():
 def test_given_val_and_test_are_never_taken(labelled, problem):
     with pytest.raises(TooFewLabels, match=problem):
         make_trainable(labelled)
+
+
+def test_a_rare_class_reaches_every_split():
+    rare = [Seat(f"rare {n}", classes=frozenset({0, 1})) for n in range(10)]
+    fill_splits(everything := seats(190) + rare)
+    assert (counts(rare), counts(everything)) == ([8, 1, 1], [160, 20, 20])
+
+
+def test_near_duplicates_share_a_split_also_when_one_comes_later():
+    first = [Seat(str(n), classes=CAT, family=n // 2) for n in range(60)]
+    fill_splits(first)
+    fill_splits(first + (late := [Seat(f"late {n}", classes=CAT, family=n) for n in range(30)]))
+    assert counts(first) == [48, 6, 6]
+    assert (
+        [s.split for s in first[::2]] == [s.split for s in first[1::2]] == [s.split for s in late]
+    )
+
+
+@pytest.mark.parametrize("kinship", ["frame", "family"])
+def test_a_film_is_split_in_runs_of_neighbours(kinship):
+    film = [
+        Seat(str(n * 37 % 200), **{kinship: ("clip", n) if kinship == "frame" else 1})
+        for n in range(200)
+    ]
+    fill_splits(film)
+    assert counts(film) == [160, 20, 20]
+    assert sum(a.split != b.split for a, b in pairwise(film)) <= 4
+
+
+@given(st.lists(st.lists(st.tuples(*[st.integers(0, n) for n in (40, 2, 8)])), max_size=4))
+def test_whatever_is_added_nothing_moves_and_copies_stay_together(batches):
+    everything = []
+    for batch in batches:
+        before = [seat.split for seat in everything]
+        everything += [Seat(str(h), None, None, frozenset({c}), h % (f + 1)) for h, c, f in batch]
+        fill_splits(everything)
+        assert [seat.split for seat in everything[: len(before)]] == before
+        assert len({(s.content_hash, s.split) for s in everything if s.split}) == len(
+            {seat.content_hash for seat in everything}
+        )

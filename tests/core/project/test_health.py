@@ -1,0 +1,166 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from darkloom.datasets import health
+from darkloom.datasets.box_table import BoxTable
+from darkloom.datasets.records import Split
+from darkloom.project.bulk_edits import AddBoxes, NewBox
+from darkloom.project.edits import AddClass, Compound, SetSplit
+from darkloom.project.findings import Kind
+from darkloom.project.health import check
+from darkloom.vision.boxes import Box, pairwise_iou
+from support.labels import lay_out, numbered, picture_bytes, project_of
+
+BOX = Box(100, 100, 300, 300)
+
+
+@pytest.fixture
+def source(tmp_path):
+    return lay_out(tmp_path / "in", *numbered(6))
+
+
+def findings(project):
+    return {finding.kind: finding for finding in check(project)}
+
+
+def names(project, finding):
+    by_id = {picture.id: picture.name for picture in project.pictures()}
+    return [by_id[id] for id in finding.picture_ids]
+
+
+def label(project, *boxes):
+    project.apply(Compound([AddClass("cat"), AddBoxes([NewBox(id, 1, box) for id, box in boxes])]))
+
+
+def fix(project, kind):
+    """Apply it, having checked that it mends the finding and can be undone."""
+    before = project.pictures(), project.dataset()
+    undo = project.apply(findings(project)[kind].fix.edit).undo
+    assert kind not in findings(project)
+    redo = project.apply(undo).undo
+    assert (project.pictures(), project.dataset()) == before
+    project.apply(redo)
+
+
+def test_a_sound_project_has_no_findings(tmp_path, source):
+    with project_of(tmp_path / "p", source) as project:
+        label(project, *((id, BOX) for id in range(1, 7)))
+        project.apply(SetSplit([1, 2, 3, 4, 5], Split.VAL))
+        assert check(project) == []
+
+
+def test_missing_and_damaged_files_are_found_and_left_out_of_training(tmp_path, source):
+    lay_out(source, "cut.png")
+    with project_of(tmp_path / "p", source) as project:
+        (source / "0.jpg").unlink()
+        (source / "1.jpg").write_bytes(b"")
+        (source / "cut.png").write_bytes((source / "cut.png").read_bytes()[:400])
+        found = findings(project)
+        assert names(project, found[Kind.MISSING]) == ["0.jpg"]
+        assert names(project, found[Kind.UNREADABLE]) == ["1.jpg", "cut.png"]
+        assert [picture.path.name for picture in project.dataset().pictures] == numbered(4, 2)
+        lay_out(source, "1.jpg")
+        fix(project, Kind.MISSING)
+        fix(project, Kind.UNREADABLE)
+        assert [picture.name for picture in project.pictures()] == numbered(5, 1)
+
+
+def test_a_folder_that_was_only_away_leaves_no_marks(tmp_path, source):
+    with project_of(tmp_path / "p", source) as project:
+        away = source.rename(tmp_path / "away")
+        assert len(findings(project)[Kind.MISSING].picture_ids) == 6
+        away.rename(source)
+        assert project.summary().unreadable == 0
+
+
+def test_of_copies_the_labelled_one_is_kept(tmp_path, source):
+    lay_out(source, files={"copy.jpg": picture_bytes("2.jpg")})
+    with project_of(tmp_path / "p", source) as project:
+        label(project, (7, BOX))
+        assert names(project, findings(project)[Kind.EXACT_DUPLICATES]) == ["copy.jpg", "2.jpg"]
+        fix(project, Kind.EXACT_DUPLICATES)
+        assert {p.name for p in project.pictures()} == {*numbered(6), "copy.jpg"} - {"2.jpg"}
+    assert (source / "2.jpg").exists()
+
+
+@pytest.fixture
+def with_a_twin(tmp_path, real_data):
+    """Picture 2 is a smaller copy of picture 1."""
+    photo = cv2.imread(str(real_data / "images/dog.jpg"))
+    sizes = {"0.jpg": (768, 576), "0 small.jpg": (384, 288)}
+    files = {n: cv2.imencode(".jpg", cv2.resize(photo, s))[1].tobytes() for n, s in sizes.items()}
+    source = lay_out(tmp_path / "in", *numbered(4, 1), files=files)
+    with project_of(tmp_path / "p", source) as project:
+        yield project
+
+
+def test_a_near_duplicate_in_val_goes_to_train_and_the_smaller_is_the_repeat(with_a_twin):
+    project = with_a_twin
+    assert set(findings(project)) == {Kind.NEAR_DUPLICATES}
+    project.apply(Compound([SetSplit([1], Split.TRAIN), SetSplit([2, 3], Split.VAL)]))
+    assert names(project, findings(project)[Kind.LEAKS]) == ["0.jpg", "0 small.jpg"]
+    fix(project, Kind.LEAKS)
+    assert [p.split for p in project.pictures([1, 2, 3])] == ["train", "train", "val"]
+    fix(project, Kind.NEAR_DUPLICATES)
+    assert [p.name for p in project.pictures([1, 2])] == ["0.jpg"]
+
+
+def test_no_fix_empties_val_or_removes_a_look_alike_with_other_objects(with_a_twin):
+    project = with_a_twin
+    label(project, (1, BOX), (2, BOX), (2, Box(0, 0, 20, 20)))
+    project.apply(Compound([SetSplit([1, 3, 4, 5, 6], Split.TRAIN), SetSplit([2], Split.VAL)]))
+    found = findings(project)
+    assert (found[Kind.LEAKS].fix, found[Kind.NEAR_DUPLICATES].fix) == (None, None)
+
+
+def test_bad_boxes_are_found_and_mended(tmp_path, source):
+    boxes = [
+        *((1, BOX), (1, Box(101, 101, 300, 300)), (1, Box(150, 100, 350, 300))),
+        *((2, Box(5, 5, 5.5, 200)), (3, Box(10, 10, 20, 20))),
+        *((4, BOX), (4, Box(500, 400, 600, 450))),
+    ]
+    with project_of(tmp_path / "p", source) as project:
+        label(project, *boxes)
+        lay_out(source, files={"3.jpg": picture_bytes("3.jpg", size=(320, 240))})
+        assert {kind: f.box_ids for kind, f in findings(project).items() if f.box_ids} == {
+            Kind.DOUBLED_BOXES: [2],
+            Kind.EMPTY_BOXES: [4, 7],
+            Kind.SMALL_OBJECTS: [5],
+            Kind.OUT_OF_RANGE_BOXES: [6],
+        }
+        for kind in Kind:
+            if "boxes" in kind or kind == Kind.SMALL_OBJECTS:
+                fix(project, kind)
+        assert [b.id for id in range(1, 5) for b in project.boxes(id)] == [1, 3, 5, 6]
+        assert project.boxes(4)[0].box == Box(100, 100, 300, 240)
+
+
+def test_a_class_that_val_lacks_gets_pictures_only_if_train_can_spare_them(tmp_path):
+    with project_of(tmp_path / "p", lay_out(tmp_path / "in", *numbered(24))) as project:
+        label(project, *((id, BOX) for id in range(1, 25)))
+        project.apply(Compound([SetSplit(range(2, 25), Split.TRAIN), SetSplit([1], Split.VAL)]))
+        assert "cat (1)" in findings(project)[Kind.RARE_CLASSES].sentence
+        fix(project, Kind.RARE_CLASSES)
+        assert project.summary().labelled == {"train": 19, "val": 5, "test": 0}
+        project.apply(
+            Compound([AddClass("dog"), AddBoxes([NewBox(n, 2, BOX) for n in range(9, 19)])])
+        )
+        rare = findings(project)[Kind.RARE_CLASSES]
+        assert (rare.class_ids, len(rare.picture_ids), rare.fix) == ([2], 10, None)
+
+
+@given(st.lists(st.tuples(*[st.integers(0, n) for n in (1, 1, 9, 3)]), max_size=12))
+def test_doubles_are_real_and_none_is_left_once_they_are_deleted(rows):
+    ones = np.ones(len(rows), bool)
+    pictures, classes, left, grown = np.array(rows, np.int32).reshape(-1, 4).T
+    corners = np.stack([left, 0 * left, left + 100 + grown, 50 + grown], 1).astype(np.float32)
+    sizes = np.full((len(rows), 2), 200, np.float32)
+    ids = np.arange(len(rows), dtype=np.int32)
+    found = health.doubled(BoxTable(ids, pictures, classes, corners, sizes, 0 * ids, ones, ones))
+    alike = (pictures[:, None] == pictures) & (classes[:, None] == classes)
+    repeats = np.tril(alike & (pairwise_iou(corners, corners) >= health.DOUBLED_IOU), -1)
+    assert not (found & ~repeats.any(axis=1)).any()
+    assert not repeats[~found][:, ~found].any()
