@@ -74,7 +74,7 @@ class User:
 
     def click_row(self, name, row, **how):
         view = self.find(name)
-        self.click_at(view.viewport(), view.visualRect(view.model().index(row)).center(), **how)
+        self.click_at(view.viewport(), view.visualRect(view.model().index(row, 0)).center(), **how)
 
     def choose(self, name, text):
         """From a drop-down list, or from a button's menu."""

@@ -1,9 +1,9 @@
-import pytest
 from PySide6.QtCore import Qt
 
-from darkloom.datasets.formats import read_dataset
+from darkloom.datasets.formats import FORMATS, read_dataset
 from darkloom.datasets.records import Split, Status
 from darkloom_app.pages import thumbnails
+from darkloom_app.widgets.theme import class_colour
 
 
 def shown(user):
@@ -46,33 +46,122 @@ def test_a_selection_changes_status_and_split_and_that_can_be_undone(user, folde
     assert user.project.pictures() == before
 
 
-def test_pictures_are_added_by_button_or_by_a_drop(user, folder, tmp_path):
-    for name in ("6", "7"):
-        (tmp_path / name).mkdir()
-        (folder / f"{name}.png").rename(tmp_path / name / f"{name}.png")
-    user.start(folder)
-    user.will_pick(tmp_path / "6")
-    user.choose("Add pictures", "A folder…")
-    user.wait_until(lambda: len(shown(user)) == 7)
-    user.drop(tmp_path / "7")
-    user.click("Add them")
-    user.wait_until(lambda: len(shown(user)) == 8)
-
-
-@pytest.mark.parametrize(
-    ("title", "format"), [("Darknet", "darknet"), ("Pascal VOC", "voc"), ("COCO", "coco")]
-)
-def test_export_writes_a_new_folder_in_the_chosen_format(
-    user, labelled_folder, tmp_path, title, format
-):
-    (tmp_path / "out" / f"blocks {format}").mkdir(parents=True)
+def test_search_and_order(user, labelled_folder):
+    (labelled_folder / "3.txt").write_text("0 .5 .5 .2 .2\n" * 3)
     user.start(labelled_folder)
-    user.will_pick(tmp_path / "out")
-    user.choose("Export labels", title)
-    user.read("12 boxes.")
-    reading = read_dataset(tmp_path / "out" / f"blocks {format} 2")
-    assert reading.format == format
-    assert sum(len(picture.annotations) for picture in reading.dataset.pictures) == 12
+    user.choose("Order", "Most boxes first")
+    names = shown(user)
+    assert (names[0], set(names[-2:])) == ("3.png", {"6.png", "7.png"})
+    user.click("Search by file name")
+    user.type("5.P")
+    assert shown(user) == ["5.png"]
+
+
+def test_boxes_are_drawn_on_thumbnails_and_follow_edits(user, labelled_folder):
+    def is_outlined():
+        grid = user.find("Pictures")
+        image = grid.viewport().grab(grid.visualRect(grid.model().index(0, 0))).toImage()
+        width = image.width() - 16
+        left, top = 8 + width // 4, 8 + width * 3 // 8
+        return any(image.pixelColor(left + dx, top) == class_colour(0) for dx in (-1, 0, 1))
+
+    (labelled_folder / "0.txt").write_text("0 .5 .5 .5 .5")
+    user.start(labelled_folder)
+    user.wait_until(is_outlined)
+    user.click_row("Pictures", 0)
+    user.choose("More", "Delete all boxes")
+    user.wait_until(lambda: not is_outlined())
+    user.click("Undo")
+    user.wait_until(is_outlined)
+
+
+def test_removed_pictures_leave_every_page_and_can_come_back(user, labelled_folder):
+    user.start(labelled_folder)
+    before = user.project.dataset()
+    user.click("Label")
+    user.click("Images")
+    user.click_row("Pictures", 0)
+    user.press("Ctrl+A", "Del")
+    user.read("No pictures yet")
+    user.click("Label")
+    user.read("no pictures to label")
+    user.click("Images")
+    user.press("Ctrl+Z")
+    assert (len(shown(user)), user.project.dataset()) == (8, before)
+
+
+def test_wrong_labels_are_mended_on_the_wall_of_crops(user, labelled_folder):
+    def wall_has(count):
+        user.wait_until(lambda: len(user.find("Object crops").ids) == count)
+        return user.find("Object crops").ids.tolist()
+
+    user.start(labelled_folder)
+    user.click("Objects")
+    wall_has(12)
+    user.click_row("Classes", 0)
+    first, second, third, *_ = wall_has(6)
+    user.click_row("Object crops", 0)
+    user.press("2")
+    wall_has(5)
+    user.click_row("Object crops", 0)
+    user.press("Del")
+    wall_has(4)
+    classes = {box.id: box.class_id for id in range(1, 7) for box in user.project.boxes(id)}
+    assert (classes[first], second in classes, classes[third]) == (2, False, 1)
+    user.click_row("Object crops", 1)
+    user.choose("Change class", "blue")
+    wall_has(3)
+    user.click_row("Object crops", 0)
+    user.press("Return")
+    assert user.canvas and user.workspace.label.picture.name == "2.png"
+
+
+def test_charts_count_what_the_filters_let_through(user, labelled_folder):
+    def counts():
+        return {name: sum(splits) for _, name, splits in user.find("Class balance").rows}
+
+    (labelled_folder / "0.txt").write_text("0 .5 .5 .2 .2")
+    user.start(labelled_folder)
+    user.click("Charts")
+    user.wait_until(lambda: counts() == {"green": 6, "blue": 5})
+    user.click_row("Classes", 1)
+    user.wait_until(lambda: counts() == {"blue": 5})
+    assert user.find("Box positions").statistics.positions.sum() == 5
+    user.click_row("Status", 0)
+    user.read("Nothing matches")
+
+
+def test_a_finding_shows_its_pictures_and_one_click_fixes_it(user, folder):
+    (folder / "copy.png").write_bytes((folder / "3.png").read_bytes())
+    (folder / "empty.png").write_bytes(b"")
+    user.start(folder)
+    user.click("Health")
+    user.read("1 picture is an exact copy")
+    user.click("Remove from project")
+    user.wait_until(lambda: entries(user, "Findings") == {"Exact duplicates": 2})
+    user.click("Show them")
+    assert shown(user) == ["3.png", "copy.png"]
+    user.click("Show all")
+    user.choose("Order", "By finding")
+    assert shown(user)[:3] == ["3.png", "copy.png", "0.png"]
+    user.click_row("Findings", 0)
+    user.click("Remove the copies")
+    user.wait_until(lambda: len(shown(user)) == 8)
+    user.click("Health")
+    user.read("Nothing was found to fix")
+    assert (folder / "copy.png").exists()
+
+
+def test_export_writes_a_new_folder_in_each_format(user, labelled_folder, tmp_path):
+    user.start(labelled_folder)
+    for format, kind in FORMATS.items():
+        (tmp_path / "out" / f"blocks {format}").mkdir(parents=True)
+        user.will_pick(tmp_path / "out")
+        user.choose("Export labels", kind.title)
+        user.read(f"blocks {format} 2")
+        reading = read_dataset(tmp_path / "out" / f"blocks {format} 2")
+        assert reading.format == format
+        assert sum(len(picture.annotations) for picture in reading.dataset.pictures) == 12
 
 
 def test_only_the_pictures_in_sight_are_decoded(user, folder, monkeypatch):

@@ -37,8 +37,9 @@ def label(project, *boxes):
 
 def fix(project, kind):
     """Apply it, having checked that it mends the finding and can be undone."""
+    edit = findings(project)[kind].fix.edit
     before = project.pictures(), project.dataset()
-    undo = project.apply(findings(project)[kind].fix.edit).undo
+    undo = project.apply(edit).undo
     assert kind not in findings(project)
     redo = project.apply(undo).undo
     assert (project.pictures(), project.dataset()) == before
