@@ -39,7 +39,7 @@ def be_impatient(monkeypatch):
 
 
 class FakeCamera:
-    """Takes the place of the system's cameras. Frame n is grey, of level n.
+    """Takes the place of the system's cameras. Frame n is `picture(n)`: grey, of level n.
 
     After `frames` frames it `fails`, `blocks` until `wake` is set, `repeats` its last frame, or
     `fails once` and then repeats. Only a handle that is opened after `frames` is raised recovers.
@@ -51,7 +51,7 @@ class FakeCamera:
     def __init__(self, monkeypatch, frames=10**9, opens=True, then="fails"):
         self.frames, self.opens, self.then = frames, opens, then
         self.sent, self.openings, self.size = 0, [], None
-        self.listed = [self.source]
+        self.listed, self.picture = [self.source], lambda n: grey(n % 256)
         self.released, self.exhausted, self.wake = (threading.Event() for _ in range(3))
         real = cv2.VideoCapture
 
@@ -85,13 +85,13 @@ class _Handle:
         if camera.sent < self.frames:
             time.sleep(0.01)
             camera.sent += 1
-            return True, grey((camera.sent - 1) % 256)
+            return True, camera.picture(camera.sent - 1)
         camera.exhausted.set()
         self.failures += 1
         if camera.then == "blocks":
             camera.wake.wait()
         if camera.then == "repeats" or (camera.then == "fails once" and self.failures > 1):
-            return True, grey((self.frames - 1) % 256)
+            return True, camera.picture(self.frames - 1)
         return False, None
 
     def release(self):

@@ -11,6 +11,8 @@ from support.networks import cfg_text
 from support.videos import grey
 
 CLASSES = ("cat", "dog", "green", "blue")
+LAST_FRAME = "[history] history_size=2 [route] layers=-1 groups=2 group_id=1"
+"""Layers that give the input of the call before."""
 
 
 def found(label="cat", score=0.9, xyxy=(10, 10, 50, 50)):
@@ -44,24 +46,28 @@ class BlockFinder(Observer):
         return Findings([Detection("green", 0, 0.9, box)] if width else [])
 
 
-def block_in_cell(column):
+def block_in_cell(column, colour=(0, 255, 0)):
     """Fills one cell of the grid of `block_detector`, in its third row."""
     picture = grey(0)
-    picture[40:60, 20 * column : 20 * column + 20] = (0, 255, 0)
+    picture[40:60, 20 * column : 20 * column + 20] = colour
     return picture
 
 
-def block_detector(folder):
-    """The cfg of a real network, which puts a box on each green cell of a grid of 8 × 6."""
+def block_detector(folder, before="", head=""):
+    """The cfg of a real network, which puts a box on each green cell of a grid of 8 × 6.
+
+    Layer 0 has the colour of each cell. Layers `before` the head's must have no weights.
+    """
     folder.mkdir()
     layers = (
-        "[convolutional] filters=6 size=4 stride=4 activation=linear "
-        "[yolo] mask=0 anchors=4,4 classes=1 num=1"
+        f"[maxpool] size=4 stride=4 padding=0 {before} "
+        "[convolutional] filters=6 size=1 activation=linear "
+        f"[yolo] mask=0 anchors=4,4 classes=1 num=1 {head}"
     )
     (folder / "blocks.cfg").write_text(cfg_text(layers, "width=32 height=24 channels=3"))
     (folder / "blocks.names").write_text("green\n")
-    biases, kernels = np.float32([0, 0, 0, 0, -15, 9]), np.zeros((6, 3, 4, 4), np.float32)
-    kernels[4, 1] = 20 / 16
+    biases, kernels = np.float32([0, 0, 0, 0, -15, 9]), np.zeros((6, 3), np.float32)
+    kernels[4, 1] = 20
     parts = np.int32([0, 2, 0, 0, 0]), biases, kernels
     (folder / "blocks.weights").write_bytes(b"".join(part.tobytes() for part in parts))
     return folder / "blocks.cfg"

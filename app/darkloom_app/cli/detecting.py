@@ -94,6 +94,7 @@ class Job:
             raise DarkloomError(f"{len(faults):,} of {len(inputs):,} {kind} could not be read.")
 
     def _detect(self, each: Input, report: _Lines | _JsonLines, on_progress: OnProgress) -> None:
+        self.detector.network.reset_state()  # A recurrent model must not mix up two sources.
         if each.is_still:
             picture = read_picture(Path(each.title))
             found = self.detector.detect(picture, self.threshold)

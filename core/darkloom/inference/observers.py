@@ -1,6 +1,7 @@
 """A detector or a classifier, as something that looks at one frame after another."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -43,9 +44,19 @@ class Observer:
 class DetectorObserver(Observer):
     def __init__(self, detector: "Detector") -> None:
         self._detector, self.classes = detector, detector.names
+        architecture = detector.network.architecture
+        if architecture.embedding_layers:
+            *_, head = architecture.heads.values()
+            keys = (key.name for key in fields(TrackOptions))
+            self.track_options = TrackOptions(*(getattr(head, key) for key in keys))
 
     def look(self, pixels: Pixels) -> Findings:
-        return Findings(self._detector.detect(pixels, LOWEST_THRESHOLD)[:MOST_DETECTIONS])
+        found, vectors = self._detector.detect_with_embeddings(pixels, LOWEST_THRESHOLD)
+        embeddings = vectors[:MOST_DETECTIONS] if vectors.shape[1] else None
+        return Findings(found[:MOST_DETECTIONS], embeddings)
+
+    def forget(self) -> None:
+        self._detector.network.reset_state()
 
 
 class ClassifierObserver(Observer):
@@ -54,6 +65,9 @@ class ClassifierObserver(Observer):
 
     def look(self, pixels: Pixels) -> Findings:
         return Findings(guesses=self._classifier.classify(pixels))
+
+    def forget(self) -> None:
+        self._classifier.network.reset_state()
 
 
 def load_observer(

@@ -174,7 +174,7 @@ class Capture:
         reached_s, claimed_s = max(self._number / fps, self._seconds), length / fps
         if claimed_s - reached_s > max(0.5, 0.02 * claimed_s):
             problem = (
-                f"is cut short or damaged: it ends after {reached_s:.1f} of {claimed_s:.1f} s."
+                f"is cut short or damaged: it has no frame at {reached_s:.1f} of {claimed_s:.1f} s."
             )
             return FileError(place, problem)
         return None

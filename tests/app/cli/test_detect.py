@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from darkloom.vision.pictures import encode_picture, read_picture
 from darkloom_app.cli import app
 from support.videos import FakeCamera, MjpegServer, grey, jpeg, read_video, write_video
-from support.watching import block_detector, block_in_cell
+from support.watching import LAST_FRAME, block_detector, block_in_cell
 
 
 @pytest.fixture
@@ -101,6 +101,13 @@ def test_a_truncated_video_keeps_its_good_frames_and_the_sources_after_it(detect
     *frames, picture = json.loads(result.stdout)
     assert "half.avi: is cut short" in result.stderr and picture["detections"]
     assert len(read_video(tmp_path / "drawn/half.avi.mp4")) == len(frames) > 40
+
+
+def test_a_recurrent_model_remembers_within_a_video_but_not_between_sources(shots, tmp_path):
+    model = block_detector(tmp_path / "late", before=LAST_FRAME)
+    result = CliRunner().invoke(app, ["detect", str(model), str(shots), "--json"])
+    found = [entry["detections"] for entry in json.loads(result.stdout)]
+    assert [it and round(it[0]["xyxy"][0]) for it in found] == [[], [], 0, 20, 40, 60, 80, []]
 
 
 def test_a_camera_is_watched_for_some_frames_and_let_go(detect, monkeypatch):

@@ -114,6 +114,8 @@ def test_the_camera_card_leads_to_frames_to_label(user, monkeypatch):
     assert user.canvas
     assert [picture.status for picture in pictures] == [Status.UNLABELLED] * 2
     assert read_picture(pictures[0].path).shape == grey(0).shape
+    user.click("Live")
+    user.wait_until(lambda: len(camera.openings) == 2 and shown_frame(user))
 
 
 def test_a_camera_that_is_plugged_in_later_starts_by_itself_and_offers_its_sizes(user, monkeypatch):
@@ -379,12 +381,15 @@ def test_one_key_stores_suggestions_and_another_a_negative(user, labelled_folder
     assert read_picture(saved.path)[60, 140, 1] > 180  # Not mirrored.
     user.click("Undo")
     assert negative.id not in [picture.id for picture in user.project.pictures()]
+    user.click("Label 1 saved frame")
+    assert [shape.dashed for shape in user.canvas.shapes] == [True]
+    user.click("Live")
+    assert shown_frame(user).number == 24 and user.controls("Play")
 
 
-def test_a_real_model_follows_a_person_through_a_real_video(watcher, real_data):
-    model = real_data / "models" / "yolo-fastest-1.1" / "yolo-fastest-1.1.cfg"
-    watcher.will_pick(model, model.with_suffix(".weights"))
-    watcher.click("Open model…")
+def test_a_real_model_follows_a_person_through_a_real_video(watcher, real_data, monkeypatch):
+    monkeypatch.setenv("DARKLOOM_MODELS", str(real_data / "models"))
+    watcher.choose("Model", "Pretrained: yolo-fastest-1.1")
     watcher.drop(real_data / "video" / "one-by-one-person-detection.mp4")
     watcher.find("Video", WORKER_PATIENCE_MS)
     watcher.read("/ 2:19")

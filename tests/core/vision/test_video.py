@@ -46,7 +46,7 @@ def test_a_truncated_file_gives_its_good_frames_and_then_says_so(tmp_path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     frames = []
     with (
-        pytest.raises(FileError, match=r"cut short .* after 4\.\d of 10\.0 s"),
+        pytest.raises(FileError, match=r"cut short .* at 4\.\d of 10\.0 s"),
         Capture(path) as it,
     ):
         frames.extend(it)

@@ -14,7 +14,7 @@ from darkloom.project.training import new_run
 from darkloom.runs.folder import Run
 from darkloom.runs.monitor import RunState
 from darkloom.runs.request import Settings
-from darkloom_app.cli.worker import start_worker
+from darkloom_app.cli.worker import probe_in_worker, start_worker
 from darkloom_app.document import Document
 from darkloom_app.run_watch import RunView, RunWatch
 from darkloom_app.tasks import Task
@@ -86,7 +86,7 @@ class Improver(QWidget):
 
         def start(on_progress: OnProgress) -> Run:
             settings = Settings(minutes=MINUTES, model=model, improve=improve)
-            start_worker(run := new_run(project, settings, on_progress))
+            start_worker(run := new_run(project, settings, on_progress, probe_in_worker))
             return run
 
         if not (self._preparing and self._preparing.running):

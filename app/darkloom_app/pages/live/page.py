@@ -57,7 +57,7 @@ class LivePage(Viewer):
         self._take_runs()
 
     def watch(self, run: Run) -> None:
-        self.models.choose(Model(run.folder))
+        self.models.choose(_model_of(run))
         self.start_camera()
         self.start()
 
@@ -81,13 +81,13 @@ class LivePage(Viewer):
     @property
     def _chosen_run(self) -> RunView | None:
         model = self.models.model
-        return next((view for view in self._runs.usable if Model(view.run.folder) == model), None)
+        return next((view for view in self._runs.usable if _model_of(view.run) == model), None)
 
     def _exported(self) -> Path | None:
         return run.run.folder if (run := self._chosen_run) else None
 
     def _load(self, model: Model, on_progress: OnProgress) -> Loaded:
-        if model.weights:
+        if not model.is_run:
             return super()._load(model, on_progress)
         run = Run(model.path)
         names = present_names(self._document.project, run)
@@ -95,7 +95,7 @@ class LivePage(Viewer):
         return Loaded(observer, run_threshold(run))
 
     def _take_runs(self) -> None:
-        self.models.offer_runs([(view.title, Model(view.run.folder)) for view in self._runs.usable])
+        self.models.offer_runs([(view.title, _model_of(view.run)) for view in self._runs.usable])
         self._follow_training()
         self._show_controls()
 
@@ -149,6 +149,10 @@ class LivePage(Viewer):
     def _lose(self, error: Exception) -> None:
         self._last_saved = None
         self._toasts.warn(error)
+
+
+def _model_of(run: Run) -> Model:
+    return Model(run.folder, is_run=True)
 
 
 def _stamp(view: RunView | None) -> int:

@@ -7,6 +7,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
 
 from darkloom.errors import DarkloomError, FileError
+from darkloom.models import zoo
 from darkloom.models.files import find_model
 from darkloom.vision.video import (
     USUAL_CAMERA_SIZE,
@@ -30,11 +31,12 @@ ADDRESS_REQUEST = (
 
 @dataclass(frozen=True)
 class Model:
-    """A run's folder, or a cfg with its other files."""
+    """A run's folder, a pretrained model's name, or a cfg with its other files."""
 
     path: Path
     weights: Path | None = None
     names: Path | None = None
+    is_run: bool = False
 
     @property
     def name(self) -> str:
@@ -180,7 +182,8 @@ class ModelPicker(_Picker):
 
     def _offer(self) -> None:
         opened = [(model.name, model) for model in self._opened]
-        self._choice.offer([*self._runs, *opened, ("No model", None)])
+        ready = [(f"Pretrained: {name}", Model(Path(name))) for name in zoo.index().models]
+        self._choice.offer([*self._runs, *opened, ("No model", None), *ready])
 
 
 def _has_several_lists_of_names(cfg: Path, weights: Path) -> bool:

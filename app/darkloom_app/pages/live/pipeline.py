@@ -52,8 +52,11 @@ class Pipeline:
         self._lock = threading.Lock()
         self._unshown: list[News] = []
         self._task = Task(owner, self._run, lambda _: None, on_error)
+        # A paused feed would otherwise wait for ever.
+        self._farewell = owner.destroyed.connect(lambda: watch.feed.close())
 
     def cancel(self) -> None:
+        self._owner.disconnect(self._farewell)
         self._task.cancel()
         self.watch.feed.close()
 

@@ -1,5 +1,6 @@
 """Watching a source with a model: all of the Live page that needs no project."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -49,6 +50,7 @@ class Viewer(Page):
         self._toasts, self._keeper, self._meter = toasts, Keeper(self, folder, toasts), Meter()
         self._pipeline: Pipeline | None = None
         self._loading: Task[Loaded] | None = None
+        self._resume: Callable[[], None] | None = None
         self._is_on = self._is_paused = self._has_ended = self._wants_camera = False
         self._lay_out(extras)
         self._connect()
@@ -82,7 +84,7 @@ class Viewer(Page):
         """The one in use goes on working until this one is ready."""
         if self._loading:
             self._loading.cancel()
-        if not self._is_on:
+        if not self._is_on or self._resume:
             return
         if model := self.models.model:
             load = partial(self._load, model)
@@ -96,13 +98,23 @@ class Viewer(Page):
         self._search.start()
         self._clock.start()
         self.setFocus()
+        resume, self._resume = self._resume, None
+        if resume:
+            resume()
 
     def hideEvent(self, event: QHideEvent) -> None:
-        """The camera is never on behind another page."""
+        """The camera is never on behind another page. A video keeps its place."""
         self._search.stop()
         self._clock.stop()
-        if not event.spontaneous():
-            self._wants_camera = False
+        if event.spontaneous():
+            return
+        self._wants_camera = False
+        if self.scene and self._pipeline and isinstance(self._pipeline.watch.feed, FileFeed):
+            self._resume = self.load_model  # Its classes may be renamed meanwhile.
+            self._pause(True)
+            self._keeper.end_recording()
+        else:
+            self._resume = self.start if self._is_on else None
             self._stop()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
