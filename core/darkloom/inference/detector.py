@@ -129,7 +129,7 @@ class Detector:
             self._suppression.survivors(boxes, proposals.classes, proposals.scores)
         )
         corners = kept.corners.clip(0, size * 2)
-        is_inside = (corners[:, :2] < corners[:, 2:]).all(axis=1)
+        is_inside = (corners[:, 0] < corners[:, 2]) & (corners[:, 1] < corners[:, 3])
         kept, corners = kept.only(is_inside), corners[is_inside]
         found = zip(kept.classes.tolist(), kept.scores.tolist(), corners.tolist(), strict=True)
         detections = [

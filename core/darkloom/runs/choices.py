@@ -17,7 +17,7 @@ from darkloom.training.survey import Survey
 Size: TypeAlias = tuple[int, int]
 T = TypeVar("T")
 
-USUAL_SPEED = 7.0
+USUAL_SPEED = 9.0
 """The probe's megapixels a second on two cores, for a guess before it has run."""
 TRAINING_SHARE = 0.9
 """Of a run's time. The rest goes on loading, validation and checkpoints."""

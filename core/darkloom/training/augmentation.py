@@ -33,7 +33,8 @@ MIN_VISIBLE_SHARE = 0.25
 MIN_SIDE_PX = 2
 GREY = (127, 127, 127)
 
-_HUES = 180  # OpenCV's full turn, in 8 bits.
+_TO_GREY = np.full((3, 3), 1 / 3)
+_QUARTER_TURN = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / math.sqrt(3)
 
 
 class Example(NamedTuple):
@@ -108,14 +109,13 @@ class Augmenter:
         return pixels, np.hstack([shown, example.objects[:, 4:]])[kept]
 
     def _recolour(self, pixels: Pixels, random: Generator) -> Pixels:
-        levels = np.arange(256)
+        """Hue turns colours around the grey axis, so that all three changes are one matrix."""
         most_turn = MAX_HUE_TURN if self.variety.colour_matters else 0.5
-        hue = (levels + round(random.uniform(-most_turn, most_turn) * _HUES)) % _HUES
-        saturation, value = (levels * _random_factor(MAX_GAIN, random) for _ in range(2))
+        angle = math.tau * random.uniform(-most_turn, most_turn)
+        saturation, brightness = (_random_factor(MAX_GAIN, random) for _ in range(2))
         saturation *= self.variety.colour_matters or random.random() >= GREY_SHARE
-        table = np.dstack([hue, saturation, value]).round().clip(0, 255).astype(np.uint8)
-        changed = cv2.LUT(cv2.cvtColor(pixels, cv2.COLOR_BGR2HSV), table)
-        return cast(Pixels, cv2.cvtColor(changed, cv2.COLOR_HSV2BGR))
+        turned = math.cos(angle) * (np.eye(3) - _TO_GREY) + math.sin(angle) * _QUARTER_TURN
+        return cast(Pixels, cv2.transform(pixels, brightness * (_TO_GREY + saturation * turned)))
 
 
 def _random_factor(limit: float, random: Generator) -> float:

@@ -38,6 +38,7 @@ AVERAGED_SHARE = 0.1
 """The moving average remembers about this share of the whole run."""
 LOSS = RecipeRules(box_weight=4.0, anchor_ratio=ANCHOR_RATIO)
 
+_FEWEST_TRUTH_ROWS = 256
 _STATE_ARRAYS = ("values", "average", "velocity", "energy")
 
 
@@ -73,7 +74,7 @@ class RecipeTrainer:
         self._averaged = Network(architecture, open_device(device, threads), seed)
         start_heads(self.network, class_counts, seed)
         self.rate = Recipe().rate
-        self._steps = 0
+        self._steps, self._truth_rows = 0, _FEWEST_TRUTH_ROWS
         heads = (
             (index, it.head(*self.input_size)) for index, it in architecture.yolo_heads().items()
         )
@@ -107,6 +108,9 @@ class RecipeTrainer:
         there is no update.
         """
         (batch, height, width, _), boxes = pictures.shape, pack_boxes(truth)
+        # Each shape of truth needs a plan of its own, which costs more than any number of rows.
+        self._truth_rows = max(self._truth_rows, boxes.shape[1])
+        boxes = np.pad(boxes, [(0, 0), (0, self._truth_rows - boxes.shape[1]), (0, 0)])
         training = Training(boxes.shape, self._update, self._objective, STATISTICS_RATE)
         with self.network.lock:
             plan = self.network.plan(Request(batch, height, width, training=training))

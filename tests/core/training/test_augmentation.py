@@ -56,8 +56,8 @@ def test_flips_zooms_and_brightness_cover_the_recipes_ranges():
     zoom = np.sqrt(width * height / 0.02)
     assert 0.4 < np.mean(x > 0.5) < 0.6
     assert 1 / 1.401 < zoom.min() < 0.75 and 1.35 < zoom.max() < 1.401
-    brightest = [int(pixels.max()) for pixels, _ in results]
-    assert 106 <= min(brightest) < 115 and 230 < max(brightest) <= 240
+    greys = [int(pixels[0, 0, 0]) for pixels, _ in results]
+    assert 127 / 1.5 - 1 <= min(greys) < 90 and 182 < max(greys) <= 127 * 1.5 + 1
 
 
 def test_boxes_that_are_mostly_cut_off_or_tiny_are_dropped():
