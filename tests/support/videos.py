@@ -50,7 +50,7 @@ class FakeCamera:
 
     def __init__(self, monkeypatch, frames=10**9, opens=True, then="fails"):
         self.frames, self.opens, self.then = frames, opens, then
-        self.sent, self.openings, self.size = 0, [], None
+        self.sent, self.openings, self.size, self.interval_s = 0, [], None, 0.01
         self.listed, self.picture = [self.source], lambda n: grey(n % 256)
         self.released, self.exhausted, self.wake = (threading.Event() for _ in range(3))
         real = cv2.VideoCapture
@@ -83,7 +83,7 @@ class _Handle:
     def read(self):
         camera = self.camera
         if camera.sent < self.frames:
-            time.sleep(0.01)
+            time.sleep(camera.interval_s)
             camera.sent += 1
             return True, camera.picture(camera.sent - 1)
         camera.exhausted.set()

@@ -16,7 +16,10 @@ from numpy.typing import NDArray
 
 from darkloom.errors import DarkloomError, FileError
 
-VIDEO_SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv")
+VIDEO_SUFFIXES = (
+    *(".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov"),
+    *(".mp4", ".mpeg", ".mpg", ".mts", ".webm", ".wmv"),
+)
 STREAM_SCHEMES = ("rtsp", "rtsps", "rtmp", "http", "https")
 USUAL_FPS = 30.0
 STREAM_TIMEOUT_MS = 10_000
@@ -24,6 +27,8 @@ STREAM_TIMEOUT_MS = 10_000
 Size: TypeAlias = tuple[int, int]
 USUAL_CAMERA_SIZE = (1280, 720)
 _COMMON_CAMERA_SIZES = ((640, 480), USUAL_CAMERA_SIZE, (1920, 1080), (3840, 2160))
+_MJPEG = cv2.VideoWriter.fourcc(*"MJPG")
+_sizes_by_camera: dict[str, set[Size]] = {}
 
 # Each system offers a camera through several back ends. Asking one lists each camera once.
 _BACKEND = {"win32": cv2.CAP_DSHOW, "darwin": cv2.CAP_AVFOUNDATION, "linux": cv2.CAP_V4L2}.get(
@@ -55,7 +60,7 @@ class Stream:
     def at(cls, address: str) -> Self:
         scheme, _, rest = address.strip().partition("://")
         scheme, authority = scheme.lower(), re.split("[/?#]", rest)[0]
-        if scheme not in STREAM_SCHEMES or not authority:
+        if scheme not in STREAM_SCHEMES or not authority or not rest.isprintable():
             raise DarkloomError("A stream’s address starts with rtsp://, http:// or https://.")
         host = authority.rpartition("@")[2]
         # With an @ further on, what looks like the host may be the start of a password.
@@ -198,9 +203,11 @@ def _open_camera(wanted: Camera) -> tuple[cv2.VideoCapture, tuple[Size, ...]]:
             "and check that this one is allowed to use the camera."
         )
     # Uncompressed, USB 2 carries only ten 720p frames a second.
-    device.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
-    sizes = {_ask_for_size(device, size) for size in _COMMON_CAMERA_SIZES}
-    sizes.add(_ask_for_size(device, wanted.size))
+    device.set(cv2.CAP_PROP_FOURCC, _MJPEG)
+    if camera.name not in _sizes_by_camera:  # Each request may restart the camera.
+        _sizes_by_camera[camera.name] = {_ask_for_size(device, it) for it in _COMMON_CAMERA_SIZES}
+    sizes = {*_sizes_by_camera[camera.name], _ask_for_size(device, wanted.size)}
+    device.set(cv2.CAP_PROP_FOURCC, _MJPEG)  # DirectShow forgets it when the size changes.
     return device, tuple(sorted(size for size in sizes if min(size) > 0))
 
 

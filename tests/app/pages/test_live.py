@@ -320,6 +320,10 @@ def test_lines_and_zones_count_what_passes_and_log_it(watcher, walk, use_model, 
         rows = [(row["region"], row["direction"], row["id"]) for row in csv.DictReader(file)]
     ways = ("Zone 2", "in"), ("Zone 2", "out"), ("Line 1", "in"), ("Zone 1", "in")
     assert rows == [(*way, "1") for way in ways]
+    watcher.click("Remove last")
+    watcher.click("Reset")
+    captions_now = [outline.caption for outline in watcher.find("Video").outlines]
+    assert captions_now == ["Line 1: 0 in, 0 out", "Zone 1: 0 inside, 0 so far"]
 
 
 def test_a_recording_of_a_file_has_every_frame_and_a_snapshot_is_as_shown(watcher, walk, use_model):

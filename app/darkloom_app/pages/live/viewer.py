@@ -1,6 +1,7 @@
 """Watching a source with a model: all of the Live page that needs no project."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -272,6 +273,9 @@ class Viewer(Page):
     def _restart_counts(self) -> None:
         if self._pipeline:
             self._pipeline.watch.restart_counts()
+        if self.scene:
+            self.scene = self.scene._replace(sight=replace(self.scene.sight, totals={}))
+            self._show_scene()
 
     def _take_news(self, news: News) -> None:
         match news:
