@@ -1,16 +1,23 @@
 """Small networks from a line of text, and a harness that runs them forward and backward."""
 
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from darkloom.darknet_files.cfg import parse_cfg
 from darkloom.graph.request import INPUT, Passes, Request, Training
-from darkloom.kernels.devices import Device
+from darkloom.graph.steps import CLOCK
+from darkloom.kernels.devices import Device, open_device
+from darkloom.kernels.portable.clock import Clock
 from darkloom.layers.architecture import Architecture
+from darkloom.layers.timeline import TRAINING_STATE
 from darkloom.models.network import Network
+from darkloom.training.truth import checked_truth
 
-PLAIN = Passes(fuse=False, fold=False, views=False, in_place=False, share_memory=False)
+PLAIN = Passes(*[False] * len(fields(Passes)))
+_COST_SCALE = 0.001  # Keeps deltas below the size at which connected layers cut them.
 
 
 class Float64(Device):
@@ -51,8 +58,63 @@ def train_once(network, x, truth, passes=None, deltas=(INPUT,), **training):
     wanted = Training(truth.shape, deltas=deltas, **training)
     plan = network.plan(Request(*x.shape[:3], (), wanted, passes or Passes()))
     network.store.flat("gradient")[...] = 0
+    network.store.clear(TRAINING_STATE)
     plan.feed("input", x)
     plan.feed("truth", truth)
     plan.run()
     found = [plan.delta(layer) for layer in deltas]
     return sum(plan.costs().values()), found, network.store.flat("gradient").copy()
+
+
+def check_layers(layers, expected=None, pictures=2, frozen=frozenset(), **net):
+    """Holds the output to a formula, the gradients to finite differences, and tuned to portable.
+
+    `expected` gets the input and then each parameter, all in the engine's own order.
+    """
+    text = f"{layers} [cost] scale={_COST_SCALE}"
+    exact, tuned = network_of(text, **net), network_of(text, open_device("cpu"), **net)
+    x, truth = random_batch(exact, pictures=pictures)
+    if expected:
+        want = expected(x, *map(exact.store.read, exact.store.spans))
+        for network, tolerance in ((exact, 1e-9), (tuned, 1e-4)):
+            (got,) = network.infer(x, network.architecture.final_layers, packed=False)
+            np.testing.assert_allclose(got, want, atol=tolerance, strict=network is exact)
+    _, (dx,), gradient = train_once(exact, x, truth, frozen=frozen)
+    _, (tuned_dx,), tuned_gradient = train_once(tuned, x, truth, frozen=frozen)
+    for got, want in ((tuned_dx, dx), (tuned_gradient, gradient)):
+        np.testing.assert_allclose(got, want, atol=1e-3 * np.abs(want).max(initial=0) + 1e-7)
+    _check_slopes(exact, x, truth, dx, gradient, frozen)
+
+
+def _check_slopes(network, x, truth, dx, gradient, frozen):
+    """Deltas and gradients point down the slope of half the cost."""
+    store, random = network.store, np.random.default_rng(3)
+    values = store.flat("values").copy()
+
+    def check(x_step, value_step, h=1e-6):
+        costs = []
+        for move in (h, -h):
+            store.write_flat("values", values + move * value_step)
+            costs.append(train_once(network, x + move * x_step, truth, frozen=frozen)[0])
+        claimed = -((dx * x_step).sum() + (gradient * value_step).sum()) / _COST_SCALE
+        assert (costs[0] - costs[1]) / (4 * h) == pytest.approx(claimed, rel=1e-5, abs=1e-6)
+
+    check(random.normal(size=x.shape), 0)
+    for parameter, span in store.spans.items():
+        if parameter.role != "statistic":
+            step = np.zeros_like(values)
+            step[span] = random.normal(size=parameter.size)
+            check(0, step)
+
+
+def lesson(network, x, truth, iteration=0, seen=10**6, layer=-1, **training):
+    """A layer's output and delta in one training pass. `truth` is as `Trainer.step` takes it."""
+    layer %= len(network.architecture.layers)
+    packed = checked_truth(network.architecture, truth, x.shape)
+    wanted = Training(packed.shape, deltas=(layer,), **training)
+    plan = network.plan(Request(*x.shape[:3], (layer,), wanted))
+    network.store.carried(CLOCK)[...] = Clock(iteration, seen, 0)
+    plan.feed("input", x)
+    plan.feed("truth", packed)
+    plan.run()
+    return plan.output(layer), plan.delta(layer)

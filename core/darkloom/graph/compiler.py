@@ -4,6 +4,7 @@ from darkloom.graph import memory, passes
 from darkloom.graph.builder import Graph
 from darkloom.graph.emitter import Emitter
 from darkloom.graph.ops.base import Op
+from darkloom.graph.recomputing import recompute
 from darkloom.graph.recycling import recycle
 from darkloom.graph.request import Training
 from darkloom.graph.steps import Schedule
@@ -42,6 +43,8 @@ def compile_graph(graph: Graph) -> Schedule:
         training.update.emit(emit)
 
     schedule = Schedule(emit.steps, emit.feeds, results)
+    if switches.recompute:
+        schedule = recompute(schedule)
     if switches.in_place:
         schedule = memory.work_in_place(schedule)
     if switches.share_memory and len(schedule.steps) > _MOST_STEPS_TO_PACK:

@@ -26,6 +26,8 @@ class Passes:
     """Let a concatenation's parts be written in place, and a slice be read in place."""
     in_place: bool = True
     share_memory: bool = True
+    recompute: bool = True
+    """In a large plan, normalise again in the backward pass rather than keep the result."""
 
 
 class Objective(Protocol):

@@ -63,7 +63,8 @@ class BoxHead(BoxLoading, Layer):
         if sides and len(sides) < 2 * self.num:
             problem = f"num={self.num} needs {2 * self.num} numbers in anchors"
             raise self.error("anchors", f"{problem}, but there are {len(sides)}.")
-        return [(sides[2 * i], sides[2 * i + 1]) if sides else (0.5, 0.5) for i in range(self.num)]
+        count = max(self.num, max(self.own_anchors) + 1)
+        return [(sides[2 * i], sides[2 * i + 1]) if sides else (0.5, 0.5) for i in range(count)]
 
     def rules(self, kind: type[Any]) -> Any:
         """A loss's settings, which are named as the options are."""

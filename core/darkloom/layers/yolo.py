@@ -39,9 +39,9 @@ class MaskedHead(BoxHead):
     counters_per_class: tuple[int, ...] = option((), "Objects of each class; rare ones weigh more.")
 
     def __post_init__(self) -> None:
-        if self.mask and max(self.mask) >= self.num:
-            problem = f"mask names anchor {max(self.mask)}, but num={self.num}"
-            raise self.error("mask", f"{problem} and anchors are counted from 0.")
+        if self.mask and max(self.mask) >= (count := max(self.num, len(self.anchors) // 2)):
+            problem = f"mask names anchor {max(self.mask)}, but there are {count}"
+            raise self.error("mask", f"{problem} and they are counted from 0.")
         if len(self.counters_per_class) not in (0, self.classes):
             problem = f"counters_per_class needs a number for each of {self.classes} classes."
             raise self.error("counters_per_class", problem)
@@ -55,6 +55,13 @@ class MaskedHead(BoxHead):
         counts = [max(count, 1) for count in self.counters_per_class]
         commonest = max(counts, default=1)
         return tuple(min(commonest / count, self.max_delta) for count in counts)
+
+    def warnings(self) -> list[str]:
+        notes = super().warnings()
+        if max(self.own_anchors) >= self.num:
+            problem = f"mask goes past num={self.num}, so the further anchors are used too."
+            notes.append(str(self.error("num", problem)))
+        return notes
 
     def fractions(self, width: int, height: int) -> tuple[tuple[float, float], ...]:
         """The anchors for an input of this size. They keep their size in pixels."""

@@ -1,12 +1,14 @@
 """No pass changes a result, and each saves what it is meant to."""
 
 from dataclasses import fields
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from darkloom.graph import compiler, recomputing
 from darkloom.graph.compiler import compile_graph
 from darkloom.graph.request import INPUT, Passes, Request, Training
 from darkloom.kernels.devices import open_device
@@ -65,7 +67,11 @@ def test_an_optimised_plan_equals_a_plain_one(drawn, switches, tuned, data):
     options = {"frozen": data.draw(some_layers), "forward_only": data.draw(some_layers)}
 
     want = train_once(plain, x, truth, PLAIN, deltas, **options)
-    got = train_once(optimised, x, truth, switches, deltas, **options)
+    with (
+        patch.object(recomputing, "SPARING_FLOATS", 0),
+        patch.object(compiler, "_MOST_STEPS_TO_PACK", data.draw(st.sampled_from([0, 1000]))),
+    ):
+        got = train_once(optimised, x, truth, switches, deltas, **options)
     for ours, theirs in zip([got[0], got[2], *got[1]], [want[0], want[2], *want[1]], strict=True):
         assert_close(ours, theirs, tolerance)
 
@@ -113,3 +119,10 @@ def test_derivatives_stop_at_the_first_layer_that_learns(fixed, learning):
     assert kernels(compiled, "forward").count("normalize") == learning
     assert kernels(compiled, "backward").count("convolve_gradient") == learning
     assert kernels(compiled, "backward").count("convolve_backward") == learning - 1
+
+
+def test_normalising_again_spares_memory(monkeypatch):
+    request = {"layers": BLOCK * 8 + "[cost]", "training": Training((1, 6, 8, 16))}
+    keeping = schedule(**request).arena_size
+    monkeypatch.setattr(recomputing, "SPARING_FLOATS", 0)
+    assert schedule(**request).arena_size < 0.7 * keeping

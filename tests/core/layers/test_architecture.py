@@ -1,17 +1,21 @@
 """What a cfg means, and what its reader is told when it is wrong."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from darkloom.darknet_files.cfg import format_cfg, parse_cfg, read_cfg
 from darkloom.errors import FileError
-from darkloom.layers.architecture import Architecture
+from darkloom.layers.architecture import KINDS, Architecture
+from darkloom.layers.options import declared_options
 from darkloom.models.summary import summarise
-from support.networks import architecture_of, cfg_text
+from support.cfg_manual import MANUAL, manual
+from support.networks import architecture_of, cfg_text, network_of, random_batch, train_once
 
 DETECTOR = (
     "[convolutional] filters=8 size=3 pad=1 batch_normalize=1 activation=leaky [maxpool] stride=2 "
@@ -137,3 +141,40 @@ def test_stock_cfgs_have_their_published_sizes(real_data, name, weights_bytes, b
 def test_receptive_field():
     layers = "[conv] size=3 pad=1 stride=2 [conv] size=3 pad=1 dilation=2 [upsample] [max] size=2"
     assert [it.receptive_field for it in summarise(architecture_of(layers))] == [3, 11, 11, 12]
+
+
+def test_text_above_net_is_passed_over_unless_it_sets_something():
+    read = Architecture(parse_cfg(f"My detector\n15:11\n{CLEAN}", Path("a")))
+    assert meaning(read) == meaning(architecture_of(DETECTOR))
+    assert read.warnings() == ["a:1: the text before the first section is passed over."]
+    with pytest.raises(FileError, match=r"a:2: is not a Darknet cfg"):
+        parse_cfg(f"My detector\nbatch=2\n{CLEAN}", Path("a"))
+
+
+def test_what_darknet_would_read_otherwise_gets_a_warning():
+    layers = "[conv] filters=6 size_x=3 [yolo] classes=1 num=1 mask=1 anchors=1,2,4,3"
+    architecture = architecture_of(layers)
+    assert architecture.heads[1].head(8, 6).anchors[1] == (0.5, 0.5)
+    own_key, short_count = architecture.warnings()
+    assert "size_x, so this cfg is not portable" in own_key
+    assert "mask goes past num=1" in short_count
+
+
+@settings(max_examples=400)
+@given(st.data())
+def test_any_options_of_any_layer_give_a_network_that_runs_or_a_clear_error(data):
+    kind = data.draw(st.sampled_from(KINDS))
+    options = declared_options(kind)
+    keys = data.draw(st.sets(st.sampled_from(sorted(options)), max_size=4))
+    values = {key: sorted(options[key].metadata["choices"]) or [-2, -1, 0, 1, 2, 3] for key in keys}
+    text = " ".join(f"{key}={data.draw(st.sampled_from(values[key]))}" for key in sorted(keys))
+    with suppress(FileError):
+        network = network_of(f"[conv] filters=4 [conv] filters=4 [{kind.names[0]}] {text} [cost]")
+        x, truth = random_batch(network)
+        assert network.infer(x, (3,))[0].shape == truth.shape
+        summarise(network.architecture)
+        assert np.isfinite(train_once(network, x, truth)[2]).all()
+
+
+def test_the_manual_is_current():
+    assert MANUAL.read_text("utf-8") == manual(), "Run: python tests/support/cfg_manual.py"

@@ -1,10 +1,9 @@
-"""Backward passes against finite differences, and outputs against plain formulas."""
+"""Backward passes against finite differences."""
 
-import numpy as np
 import pytest
 
 from darkloom.kernels.portable.activations import ACTIVATIONS
-from support.networks import network_of, random_batch, train_once
+from support.networks import check_layers
 
 CONV = "[conv] filters=4 size=3 pad=1 activation=tanh"
 NETWORKS = [
@@ -17,45 +16,41 @@ NETWORKS = [
     f"{CONV} [avgpool] [conv] filters=4 [scale_channels] from=0",
     f"{CONV} [conv] filters=1 [scale_channels] from=0 scale_wh=1 activation=tanh",
     f"{CONV} [conv] filters=2 [route] layers=0,1,0 groups=2 group_id=1 [shortcut] from=0,1",
+    f"{CONV} [connected] output=5 batch_normalize=1 activation=tanh",
+    f"{CONV} [batchnorm] [l2norm] [sam] from=0 activation=swish",
+    f"{CONV} [lrn] size=3 alpha=0.3 [lrn] size=4 alpha=0.1 kappa=2",
+    f"{CONV} [maxpool] size=3 maxpool_zero_nonmax=1 [local_avgpool] size=3 stride=2",
+    f"{CONV} [conv] filters=4 size=3 pad=1 batch_normalize=1 [conv] filters=4 size=3 pad=1 "
+    "batch_normalize=1 share_index=1 [conv] filters=4 size=3 dilation=2 pad=1 share_index=-1",
+    "[deconv] filters=2 size=3 stride=2 batch_normalize=1 [local] filters=2 size=2 pad=1 stride=3",
+    *(
+        f"{CONV} [conv] filters=2 [conv] filters=6 [conv] filters=4 [shortcut] from=0,1,2 "
+        f"weights_type={weights} weights_normalization={normalization}"
+        for weights in ("per_feature", "per_channel")
+        for normalization in ("none", "relu", "softmax")
+    ),
+]
+LSTM = "[conv_lstm] output=2 pad=1"
+RECURRENT = [
+    "[rnn] output=3 hidden=4 activation=tanh shortcut=1 logistic=2",
+    "[rnn] output=3 hidden=4 activation=tanh batch_normalize=1",
+    "[crnn] output=2 hidden=4 pad=1 dilation=2 groups=2 activation=tanh shortcut=1",
+    "[gru] output=3 tanh=1",
+    "[gru] output=3 batch_normalize=1",
+    "[lstm] output=3 batch_normalize=1",
+    f"{LSTM} peephole=1 batch_normalize=1",
+    f"{LSTM} lstm_activation=elu state_constrain=1",
+    "[conv_lstm] output=4 pad=1 bottleneck=1 shortcut=1 peephole=1",
 ]
 
 
-@pytest.mark.parametrize("frozen", [frozenset(), frozenset({0})], ids=["measuring", "frozen"])
 @pytest.mark.parametrize("layers", NETWORKS)
-def test_deltas_point_down_the_slope_of_half_the_cost(layers, frozen):
-    network = network_of(f"{layers} [cost]")
-    (x, truth), store = random_batch(network), network.store
-    values, random = store.flat("values").copy(), np.random.default_rng(3)
-    _, (dx,), gradient = train_once(network, x, truth, frozen=frozen)
-
-    def slope(x_step, value_step, h=1e-6):
-        costs = []
-        for move in (h, -h):
-            store.write_flat("values", values + move * value_step)
-            costs.append(train_once(network, x + move * x_step, truth, frozen=frozen)[0])
-        return (costs[0] - costs[1]) / (2 * h)
-
-    x_step = random.normal(size=x.shape)
-    assert slope(x_step, 0) / 2 == pytest.approx(-(dx * x_step).sum(), rel=1e-5, abs=1e-6)
-    for parameter, span in store.spans.items():
-        if parameter.role != "statistic":
-            step = np.zeros_like(values)
-            step[span] = random.normal(size=parameter.size)
-            assert slope(0, step) / 2 == pytest.approx(-gradient @ step, rel=1e-5, abs=1e-6)
+def test_gradients(layers):
+    check_layers(layers, pictures=3)
+    if "batch_normalize" in layers:
+        check_layers(layers, frozen=frozenset(range(9)))
 
 
-def test_dilation_without_padding_reads_only_the_picture():
-    network = network_of("[conv] filters=1 size=2 dilation=3 activation=linear")
-    biases, weights = (network.store.read(it) for it in network.store.spans)
-    x = np.random.default_rng(0).normal(size=(1, 6, 8, 3))
-    taps = (x[:, 3 * i :, 3 * j :][:, :3, :5] @ weights[i, j] for i in (0, 1) for j in (0, 1))
-    np.testing.assert_allclose(network.infer(x, (0,))[0], sum(taps) + biases)
-
-
-def test_dropout_drops_its_share_and_sends_deltas_only_through_the_rest():
-    network = network_of("[dropout] probability=0.25 [cost]", net="width=50 height=40 channels=5")
-    x = np.ones((2, 40, 50, 5))
-    _, (dx,), _ = train_once(network, x, 0 * x)
-    assert np.mean(dx == 0) == pytest.approx(0.25, abs=0.015)
-    np.testing.assert_allclose(dx[dx != 0], -1 / 0.75**2)
-    assert not np.array_equal(dx, train_once(network, x, 0 * x)[1][0])
+@pytest.mark.parametrize("layers", RECURRENT)
+def test_gradients_through_time(layers):
+    check_layers(layers, pictures=12, net="width=4 height=3 channels=2 time_steps=3")
