@@ -58,4 +58,4 @@ def write_weights(path: Path, seen: int, arrays: Iterable[NDArray[np.float32]]) 
     with atomic_write(path) as file:
         file.write(_VERSION.pack(*_WRITTEN_VERSION) + _WIDE_SEEN.pack(seen))
         for array in arrays:
-            file.write(array.astype(_FLOAT, copy=False).tobytes())
+            file.write(np.ascontiguousarray(array, _FLOAT).data)

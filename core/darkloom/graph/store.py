@@ -72,5 +72,9 @@ class ParameterStore:
     def initialise(self, seed: int) -> None:
         random = np.random.default_rng(seed)
         for it in self.spans:
-            noise = 2 * random.random(it.shape, np.float32) - 1
-            self.write(it, it.start + it.spread * noise)
+            values = random.random(it.shape, np.float32)
+            values *= 2  # In place: a large layer's copies would cost more than the drawing.
+            values -= 1
+            values *= it.spread
+            values += it.start
+            self.write(it, values)

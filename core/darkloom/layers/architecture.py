@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from itertools import pairwise
 from math import prod
 from pathlib import Path
-from typing import cast
 
 from darkloom.darknet_files.cfg import Cfg, Section, read_cfg
 from darkloom.darknet_files.trees import Tree
@@ -63,8 +62,7 @@ class Architecture:
         self.cfg = cfg
         self.net = Net.read(first)
         self.layers = tuple(map(_read_layer, rest))
-        heads = {n: it for n, it in enumerate(self.layers) if isinstance(it, BoxHead)}
-        self.heads = cast(dict[int, Yolo], heads)
+        self.heads = {n: it for n, it in enumerate(self.layers) if isinstance(it, BoxHead)}
         self._check_heads()
         self.graph = self._lower(Request(1, self.net.height, self.net.width))
         """For one picture of the cfg's own size."""
@@ -133,7 +131,7 @@ class Architecture:
     def yolo_heads(self) -> dict[int, Yolo]:
         """The heads, for work that only [yolo] is fit for."""
         for head in self.heads.values():
-            if head.names != Yolo.names:
+            if not isinstance(head, Yolo):
                 raise head.error(
                     None,
                     f"this needs [yolo] heads, not [{head.names[0]}]. "

@@ -36,8 +36,9 @@ def test_stock_cfg(real_data, tmp_path, name):
     assert not np.array_equal(network.forward(x)[-1], before[-1])
 
     network.save(first)
-    del network
-    Network.load(cfg, first).save(second)
+    network.store.flat("values")[...] = network.seen = 0
+    network.load_weights(first, whole=True)
+    network.save(second)
     assert filecmp.cmp(first, second, shallow=False)
     for path in (first, second):
         path.unlink()  # They are up to 300 MB each, and pytest keeps its folders.
