@@ -13,7 +13,7 @@ from darkloom.project.sidecars import are_kept, set_kept, update_sidecars
 from darkloom_app.document import Document
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.messages import Offer, Toasts
-from darkloom_app.wording import counted, short_path
+from darkloom_app.wording import short_path
 
 
 class SidecarKeeper(QObject):
@@ -55,7 +55,7 @@ class SidecarKeeper(QObject):
             return update_sidecars(self._project, None, replace, on_progress)
 
         def finish(report: SidecarReport) -> None:
-            news = f"Wrote {counted(report.changed, 'label file')}. They now follow every edit."
+            news = "The label files beside the pictures now follow every edit."
             if report.backup and report.changed:
                 news += f" The replaced ones are in {short_path(report.backup)}."
             self._toasts.tell(news)

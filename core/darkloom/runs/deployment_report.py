@@ -41,9 +41,10 @@ def format_report(
 
 
 def agreement_sentence(agreement: Agreement) -> str:
-    start = f"ONNX Runtime agreed with Darkloom on sample pictures ({agreement.pictures})"
+    pictures = "a picture" if agreement.pictures == 1 else f"{agreement.pictures} pictures"
+    start = f"ONNX Runtime agreed with Darkloom on {pictures}"
     if not agreement.boxes:
-        return f"{start}, though no box on them was above the threshold."
+        return f"{start}, though no box was above the threshold."
     ties = "" if agreement.same_boxes == agreement.boxes else " Rounding chose among the others."
     return f"{start}, with {agreement.same_boxes} of {agreement.boxes} boxes the same.{ties}"
 
