@@ -19,7 +19,7 @@ Command: TypeAlias = Callable[..., None]
 
 Fraction: TypeAlias = Annotated[float, "a number from 0 to 1", 0, 1]
 Positive: TypeAlias = Annotated[float, "a number above 0", 1e-6, 1e6]
-Count: TypeAlias = Annotated[int, "a whole number from 0 up", 0, 2**63]
+Count: TypeAlias = Annotated[int, "a whole number from 0 up", 0, 2**62]
 AtLeastOne: TypeAlias = Annotated[int, "a whole number above 0", 1, 10**9]
 
 _FLAG = re.compile(r"--?[A-Za-z]\S*")

@@ -66,7 +66,7 @@ class Chart:
             colour = _GRID if tenth else _INK
             cv2.line(self._picture, (x, 0), (x, _PLOT - 1), colour)
             cv2.line(self._picture, (MARGIN + 1, y), (SIDE, y), colour)
-            self._write(f"{self._last_iteration * tenth / 10:g}", (x, _PLOT + 18), _INK, 0.5)
+            self._write(f"{self._last_iteration * tenth / 10:.10g}", (x, _PLOT + 18), _INK, 0.5)
             loss = f"{self._top_loss * tenth / 10:g}"
             self._write(loss, (MARGIN - 8, max(y + 5, 14)), LOSS_COLOUR, 1)
 

@@ -2,16 +2,19 @@
 
 import math
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import fields
+from itertools import compress, count, islice
 from pathlib import Path
 
 from darkloom.files import write_bytes
-from darkloom.inference.drawing import draw_detections
+from darkloom.inference.drawing import mark_of
+from darkloom.inference.tracking import EmbeddingTracker, TrackOptions
 from darkloom.inference.videos import frames_of
 from darkloom.upstream.arguments import Count, Fraction
 from darkloom.upstream.data_file import DataFile
-from darkloom.upstream.finder import HIERARCHY_THRESHOLD, Finder
+from darkloom.upstream.finder import HIERARCHY_THRESHOLD, Finder, Search
 from darkloom.upstream.host import Host, LiveRequest, say, tell
 from darkloom.upstream.reports import (
     Object,
@@ -21,9 +24,10 @@ from darkloom.upstream.reports import (
     objects_in,
     place_text,
 )
-from darkloom.vision.pictures import encode_picture
+from darkloom.vision.drawing import Mark, draw_marks
+from darkloom.vision.pictures import Pixels, encode_picture
 from darkloom.vision.recording import VideoWriter
-from darkloom.vision.video import camera_numbered, parse_source
+from darkloom.vision.video import Frame, Source, camera_numbered, parse_source
 
 
 def demo(
@@ -65,47 +69,80 @@ def demo(
         if not (given := [flag for flag, value in only_without_window.items() if value]):
             return host.show_live(LiveRequest(cfg, weights, settings.names_file(), source, thresh))
         tell(f"With {', '.join(given)} no window opens. Ctrl+C stops, and keeps the files.")
-    finder, pace = Finder.load(host, settings.names_file(), cfg, weights), _Pace()
-    with ExitStack() as stack:
-        results, writer = stack.enter_context(json_array(json_file_output)), None
-        with suppress(KeyboardInterrupt):
-            for count, (frame, details) in enumerate(frames_of(source), start=1):
-                if (count - 1) % (s + 1):
-                    continue
-                picture, size = frame.pixels, (frame.pixels.shape[1], frame.pixels.shape[0])
-                found = finder.find(picture, thresh, letter_box=letter_box, hier=hier)
-                objects = objects_in(found, finder.names)
-                _say_objects(objects, finder.names, size if ext_output else None)
-                results.add(frame_json(count, None, objects, finder.names))
-                if (prefix or out_filename) and not dontdraw_bbox:
-                    picture = draw_detections(picture, as_detections(objects, finder.names, size))
-                if prefix:
-                    write_bytes(Path(f"{prefix}_{count:08}.jpg"), encode_picture(picture, ".jpg"))
-                if out_filename:
-                    writer = writer or stack.enter_context(VideoWriter(out_filename, details.fps))
-                    writer.write_at(picture, frame.seconds)
-                say(pace.after_frame())
-                if pace.seconds > (time_limit_sec or math.inf):
-                    break
+    finder = Finder.load(host, settings.names_file(), cfg, weights)
+    watcher = _Watcher(finder, thresh, Search(letter_box=letter_box, hier=hier), ext_output)
+    films = _Films(out_filename, prefix)
+    with json_array(json_file_output) as results, closing(films), suppress(KeyboardInterrupt):
+        for number, frame, fps in _timed_frames(source, s, time_limit_sec or math.inf):
+            objects, marks = watcher.report(frame.pixels)
+            results.add(frame_json(number, None, objects, finder.names))
+            films.add(number, frame, fps, [] if dontdraw_bbox else marks)
     return None
 
 
-class _Pace:
-    def __init__(self) -> None:
-        self._start = self._last = time.perf_counter()
-        self._frames = 0
-
-    @property
-    def seconds(self) -> float:
-        return self._last - self._start
-
-    def after_frame(self) -> str:
-        before, self._last, self._frames = self._last, time.perf_counter(), self._frames + 1
-        return f"\nFPS:{1 / (self._last - before):.1f} \t AVG_FPS:{self._frames / self.seconds:.1f}"
+def _timed_frames(source: Source, skip: int, limit_s: float) -> Iterator[tuple[int, Frame, float]]:
+    """Each with its number from 1 and the source's rate. Prints the speed after each."""
+    start = last = time.perf_counter()
+    for done, (frame, details) in enumerate(islice(frames_of(source), 0, None, skip + 1)):
+        yield done * (skip + 1) + 1, frame, details.fps
+        before, last = last, time.perf_counter()
+        say(f"\nFPS:{1 / (last - before):.1f} \t AVG_FPS:{(done + 1) / (last - start):.1f}")
+        if last - start > limit_s:
+            return
 
 
-def _say_objects(objects: list[Object], names: Sequence[str], size: tuple[int, int] | None) -> None:
-    say("Objects:\n")
-    for it in objects:
-        classes = ", ".join(f"{names[n]}: {score:.0%} " for n, score in it.scores.items())
-        say(classes + (place_text(it.in_pixels(size)) if size else ""))
+class _Watcher:
+    """Prints what each frame holds. A network with embeddings also follows its objects."""
+
+    def __init__(self, finder: Finder, threshold: float, search: Search, places: bool) -> None:
+        self._finder, self._threshold, self._search, self._places = (
+            finder,
+            threshold,
+            search,
+            places,
+        )
+        *_, head = finder.network.architecture.heads.values()
+        keys = (key.name for key in fields(TrackOptions) if hasattr(head, key.name))
+        self._options = TrackOptions(**{key: getattr(head, key) for key in keys})
+        self._tracker = EmbeddingTracker(count(1), self._options)
+
+    def report(self, picture: Pixels) -> tuple[list[Object], list[Mark]]:
+        names, size = self._finder.names, (picture.shape[1], picture.shape[0])
+        found, vectors = self._finder.find_with_embeddings(picture, self._threshold, self._search)
+        objects = objects_in(found, names)
+        best = [as_detections([it], names, size)[0] for it in objects]
+        ids: list[int | None] = [None] * len(objects)
+        if vectors is not None:
+            seen = self._tracker.update(best, vectors[[it.row for it in objects]])
+            is_shown = [it.hits >= self._options.dets_for_show for it in seen]
+            objects, best = list(compress(objects, is_shown)), list(compress(best, is_shown))
+            ids = [it.id for it in compress(seen, is_shown)]
+        say("Objects:\n")
+        for it, id in zip(objects, ids, strict=True):
+            classes = [f"{names[n]}: {score:.0%} " for n, score in it.scores.items()]
+            classes[0] += f"(track = {id}) " if id else ""
+            say(", ".join(classes) + (place_text(it.in_pixels(size)) if self._places else ""))
+        return objects, list(map(mark_of, best, ids))
+
+
+class _Films:
+    """The frames as a video, as numbered pictures, both or neither."""
+
+    def __init__(self, video: Path | None, prefix: str | None) -> None:
+        self._video, self._prefix = video, prefix
+        self._writer: VideoWriter | None = None
+
+    def add(self, number: int, frame: Frame, fps: float, marks: Sequence[Mark]) -> None:
+        if not (self._video or self._prefix):
+            return
+        picture = frame.pixels.copy()
+        draw_marks(picture, marks)
+        if self._prefix:
+            write_bytes(Path(f"{self._prefix}_{number:08}.jpg"), encode_picture(picture, ".jpg"))
+        if self._video:
+            self._writer = self._writer or VideoWriter(self._video, fps)
+            self._writer.write_at(picture, frame.seconds)
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()

@@ -17,7 +17,7 @@ from darkloom.upstream.arguments import Count, Fraction
 from darkloom.upstream.box_labels import Labelled, corners, read_boxes, read_labelled
 from darkloom.upstream.data_file import DataFile, read_list
 from darkloom.upstream.faults import Faults
-from darkloom.upstream.finder import Finder, ranked
+from darkloom.upstream.finder import Finder, Search, ranked
 from darkloom.upstream.host import Host, say, tell
 from darkloom.vision.boxes import pairwise_iou
 from darkloom.vision.pictures import read_picture
@@ -98,7 +98,7 @@ class Validation:
             except FileError as error:
                 self.faults.bad_file(error)
                 continue
-            found = finder.find(picture, SCORING_THRESHOLD, hier=0)
+            found = finder.find(picture, SCORING_THRESHOLD, Search(hier=0))
             yield judge(found, boxes, self.difficult.get(path, boxes[:0]), least_iou)
 
 

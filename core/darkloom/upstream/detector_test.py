@@ -12,7 +12,7 @@ from darkloom.models.files import find_model
 from darkloom.upstream.arguments import Fraction
 from darkloom.upstream.box_labels import label_path
 from darkloom.upstream.data_file import DataFile, as_typed
-from darkloom.upstream.finder import HIERARCHY_THRESHOLD, Finder
+from darkloom.upstream.finder import HIERARCHY_THRESHOLD, Finder, Search
 from darkloom.upstream.host import Host, make_folder, say, tell, write_lines
 from darkloom.upstream.prompt import asked_pictures
 from darkloom.upstream.reports import (
@@ -45,7 +45,7 @@ def test(
     dont_show: bool = False,
 ) -> None:
     finder = Finder.load(host, DataFile(data).names_file(), cfg, weights)
-    find = partial(finder.find, threshold=thresh, letter_box=letter_box, hier=hier)
+    find = partial(finder.find, threshold=thresh, search=Search(letter_box=letter_box, hier=hier))
     _test(find, finder.names, picture, ext_output, out, save_labels, dont_show)
 
 
@@ -64,7 +64,7 @@ def detect(
     has_coco = COCO_DATA.exists()
     names = DataFile(COCO_DATA).names_file() if has_coco else find_model(cfg, weights).names
     finder = Finder.load(host, names, cfg, weights)
-    find = partial(finder.find, threshold=thresh)
+    find = partial(finder.find, threshold=thresh, search=Search())
     _test(find, finder.names, picture, ext_output, out, False, dont_show)
 
 

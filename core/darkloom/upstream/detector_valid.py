@@ -14,7 +14,7 @@ from darkloom.errors import FileError
 from darkloom.upstream.box_labels import corners, read_labelled
 from darkloom.upstream.data_file import DataFile, Listed
 from darkloom.upstream.faults import Faults
-from darkloom.upstream.finder import Finder, distinct_objects
+from darkloom.upstream.finder import Finder, Search, distinct_objects
 from darkloom.upstream.host import Host, make_folder, tell, write_lines
 from darkloom.upstream.reports import json_array, objects_in
 from darkloom.vision.boxes import Box, pairwise_iou
@@ -44,7 +44,7 @@ def valid(host: Host, data: Path, cfg: Path, weights: Path, *, out: str | None =
     if kind not in _WRITERS:
         raise settings.error("eval", f"eval={kind[:40]} is not one of {', '.join(_WRITERS)}.")
     finder = Finder.load(host, settings.names_file(), cfg, weights)
-    class_map = read_class_map(settings.file("map")) if "map" in settings else ()
+    class_map = _class_map(settings, finder)
     default_name, write = _WRITERS[kind]
     results = _results(finder, settings.pictures("valid"), class_map)
     names = [finder.names[class_id] for class_id in class_map] or finder.names
@@ -62,7 +62,7 @@ def recall(host: Host, data: Path, cfg: Path, weights: Path) -> None:
     for index, (path, truth) in enumerate(pictures):
         boxes = np.zeros((0, 4), np.float32)
         try:
-            found = finder.find(read_picture(path), _FLOOR, nms=0)
+            found = finder.find(read_picture(path), _FLOOR, Search(nms=0))
             boxes = found.boxes[distinct_objects(found, _RECALL_NMS)]
         except FileError as error:
             faults.bad_file(error)
@@ -71,6 +71,19 @@ def recall(host: Host, data: Path, cfg: Path, weights: Path) -> None:
         overlap, proposals = overlap + best.sum(), proposals + len(boxes)
         shares = f"IOU: {overlap / max(objects, 1):.2%}\tRecall:{hits / max(objects, 1):.2%}"
         tell(f"{index:5} {hits:5} {objects:5}\tRPs/Img: {proposals / (index + 1):.2f}\t{shares}")
+
+
+def _class_map(data: DataFile, finder: Finder) -> Sequence[int]:
+    """Which classes of a tree to report, and in what order."""
+    if "map" not in data:
+        return ()
+    if not finder.network.architecture.tree:
+        tell(data.error("map", "map is for a tree of classes, so it is ignored."))
+        return ()
+    class_map = read_class_map(data.file("map"))
+    if (highest := max(class_map, default=0)) >= len(finder.names):
+        raise data.error("map", f"map names class {highest}, but there are {len(finder.names)}.")
+    return class_map
 
 
 def _results(finder: Finder, listed: list[Listed], class_map: Sequence[int]) -> Iterator[Result]:
@@ -82,7 +95,7 @@ def _results(finder: Finder, listed: list[Listed], class_map: Sequence[int]) -> 
             faults.bad_file(error)
             continue
         size = picture.shape[1], picture.shape[0]
-        found = finder.find(picture, _FLOOR, _VALID_NMS, class_map=class_map)
+        found = finder.find(picture, _FLOOR, Search(_VALID_NMS, class_map=class_map))
         detections = [
             (class_id, score, it.in_pixels(size).clipped(*size))
             for it in objects_in(found)

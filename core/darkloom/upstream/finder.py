@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.inference.classifier import names_for
-from darkloom.inference.decoding import Candidates, Framing, decode
+from darkloom.inference.decoding import Candidates, Framing, decode, embeddings
 from darkloom.inference.detector import MOST_CANDIDATES, NMS_LIMIT, require_detector
 from darkloom.inference.suppression import Indexes, Suppression
 from darkloom.kernels.devices import open_device
@@ -20,6 +20,15 @@ from darkloom.vision.bilinear import Floats, letterbox, network_colours
 from darkloom.vision.pictures import Pixels
 
 HIERARCHY_THRESHOLD = 0.5
+
+
+class Search(NamedTuple):
+    nms: float = NMS_LIMIT
+    """0 leaves every box."""
+    letter_box: bool = False
+    """Even if the cfg does not ask for it."""
+    hier: float = HIERARCHY_THRESHOLD
+    class_map: Sequence[int] = ()
 
 
 class Finder:
@@ -36,26 +45,26 @@ class Finder:
         names = names_for(architecture, names_file, require_detector(architecture))
         return cls(load_trained(architecture, weights, host.device), names)
 
-    def find(
-        self,
-        picture: Pixels,
-        threshold: float,
-        nms: float = NMS_LIMIT,
-        letter_box: bool = False,
-        hier: float = HIERARCHY_THRESHOLD,
-        class_map: Sequence[int] = (),
-    ) -> Candidates:
-        """Boxes are fractions of the picture. With `nms`, a beaten box's class scores 0."""
-        framing = self.framing(
-            picture.shape[1], picture.shape[0], letter_box or self.net.letter_box
-        )
-        x = to_input(network_colours(picture, self.net.channels), framing)
-        outputs = self.network.infer(x[None], self.network.architecture.final_layers)
-        found = self.decode([output[0] for output in outputs], framing, threshold, hier, class_map)
-        return suppress(found, replace(self._suppression, limit=nms)) if nms else found
+    def find(self, picture: Pixels, threshold: float, search: Search) -> Candidates:
+        """Boxes are fractions of the picture, and a class that lost in suppression scores 0."""
+        return self.find_with_embeddings(picture, threshold, search)[0]
 
-    def framing(self, width: int, height: int, letter_box: bool) -> Framing:
-        return Framing((width, height), (self.net.width, self.net.height), letter_box)
+    def find_with_embeddings(
+        self, picture: Pixels, threshold: float, search: Search
+    ) -> tuple[Candidates, Floats | None]:
+        """Also a vector for each candidate, if the network has them."""
+        architecture, net, count = self.network.architecture, self.net, len(self._heads)
+        size = picture.shape[1], picture.shape[0]
+        framing = Framing(size, (net.width, net.height), search.letter_box or net.letter_box)
+        x = to_input(network_colours(picture, net.channels), framing)
+        layers = (*architecture.heads, *architecture.embedding_layers)
+        outputs = [output[0] for output in self.network.infer(x[None], layers)]
+        found = self.decode(outputs[:count], framing, threshold, search.hier, search.class_map)
+        if search.nms:
+            found = suppress(found, replace(self._suppression, limit=search.nms))
+        if not (maps := outputs[count:]):
+            return found, None
+        return found, embeddings(self._heads, outputs[:count], maps, threshold)
 
     def decode(
         self,

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from darkloom.errors import DarkloomError
 from darkloom.files import atomic_write
 from darkloom.inference.decoding import Candidates
 from darkloom.inference.detection import Detection
@@ -20,6 +21,8 @@ class Object(NamedTuple):
 
     box: tuple[float, float, float, float]
     scores: dict[int, float]
+    row: int
+    """Among the candidates."""
 
     def in_pixels(self, size: tuple[int, int]) -> Box:
         return Box.around(*self.box).scaled(*size)
@@ -30,7 +33,7 @@ def objects_in(found: Candidates, names: Sequence[str] = ()) -> list[Object]:
     objects: dict[int, Object] = {}
     for row, class_id, score in zip(*(it.tolist() for it in ranked(found)), strict=True):
         if not (names and names[class_id].startswith(_HIDDEN)):
-            it = objects.setdefault(row, Object(tuple(found.boxes[row].tolist()), {}))
+            it = objects.setdefault(row, Object(tuple(found.boxes[row].tolist()), {}, row))
             it.scores[class_id] = score
     return sorted(objects.values(), key=lambda it: it.box[0] - it.box[2] / 2)
 
@@ -58,7 +61,7 @@ def frame_json(
         f'  {{"class_id":{class_id}, "name":{json.dumps(names[class_id])}, '
         f'"relative_coordinates":{{"center_x":{x:f}, "center_y":{y:f}, '
         f'"width":{width:f}, "height":{height:f}}}, "confidence":{score:f}}}'
-        for (x, y, width, height), scores in objects
+        for (x, y, width, height), scores, _ in objects
         for class_id, score in scores.items()
     ]
     source = "" if filename is None else f' "filename":{json.dumps(filename)}, \n'
@@ -70,21 +73,29 @@ class JsonArray:
     """Writes elements as they come, so that a long video takes no memory."""
 
     def __init__(self, file: BinaryIO | None) -> None:
-        self._file, self._separator = file, ""
+        self._file, self.is_empty = file, True
 
     def add(self, element: str) -> None:
         if self._file:
-            self._file.write(f"{self._separator}{element}".encode())
-        self._separator = ", \n"
+            self._file.write((element if self.is_empty else f", \n{element}").encode())
+        self.is_empty = False
 
 
 @contextmanager
 def json_array(path: Path | None) -> Iterator[JsonArray]:
-    """Without a path, nothing is written."""
+    """Without a path, nothing is written. After Ctrl+C or an error, the elements so far are."""
     if path is None:
         yield JsonArray(None)
         return
+    interruption = None
     with atomic_write(path) as file:
         file.write(b"[\n")
-        yield JsonArray(file)
+        try:
+            yield (array := JsonArray(file))
+        except (KeyboardInterrupt, DarkloomError, BrokenPipeError) as error:
+            if array.is_empty:
+                raise
+            interruption = error
         file.write(b"\n]\n")
+    if interruption:
+        raise interruption

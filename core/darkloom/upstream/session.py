@@ -12,10 +12,13 @@ from darkloom.errors import DarkloomError, FileError
 from darkloom.files import write_bytes
 from darkloom.kernels.devices import open_device
 from darkloom.layers.architecture import Architecture
+from darkloom.layers.net import Net
 from darkloom.models.network import Network
 from darkloom.training.trainer import Trainer
 from darkloom.upstream.host import make_folder, tell
 from darkloom.vision.bilinear import Floats
+
+MOST_ROWS, BATCH_LIMIT_GB = 1_000_000, 8
 
 
 class Step(NamedTuple):
@@ -39,6 +42,7 @@ class Session:
     ) -> None:
         self.net, self._backup = architecture.net, backup
         self.base = architecture.cfg.path.name.split(".")[0]
+        _check_batch(self.net)
         self.network = Network(architecture, open_device(device))
         if weights:
             self.network.load_weights(weights, whole=False)
@@ -136,3 +140,11 @@ class Session:
         except FileError as error:
             raise FileError(self._backup, error.problem) from error
         trial.unlink(missing_ok=True)
+
+
+def _check_batch(net: Net) -> None:
+    """A whole iteration's input is held at once, however many subdivisions it has."""
+    most = min(MOST_ROWS, BATCH_LIMIT_GB * 10**9 // (4 * net.width * net.height * net.channels))
+    if net.pictures_an_iteration > most:
+        problem = f"an iteration would have {net.pictures_an_iteration:,} inputs"
+        raise net.error("batch", f"{problem}, but at this size the limit is {most:,}. Lower batch.")

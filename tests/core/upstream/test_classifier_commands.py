@@ -81,6 +81,22 @@ def test_labels_that_do_not_fit_are_named(darknet, labels, more, message):
         darknet("classifier train rgb.data rgb.cfg")
 
 
+def test_a_tree_of_classes_gives_absolute_scores_and_is_validated_on_its_leaves(darknet):
+    Path("colours.tree").write_text("red -1\ngreen 0\nblue 0\n")
+    Path("rgb.cfg").write_text(Path("rgb.cfg").read_text() + "tree=colours.tree\n")
+    assert darknet(f"classifier predict {MODEL} blue.png").out.splitlines()[1:] == [
+        "0, red: 1.000000, parent: Root ",
+        f"2, blue: {np.e / (np.e + 1):f}, parent: red ",
+    ]
+    write_data(COLOURS, ["green.png", "blue.png"], ["green.png", "blue.png"])
+    darknet("classifier train rgb.data rgb.cfg")
+    out = darknet("classifier valid rgb.data rgb.cfg backup/rgb_final.weights").out
+    assert "\n1: top 1: 1.000000" in out
+    Path("leaves.txt").write_text("red\ngreen")
+    write_data(COLOURS, [], ["red.png", "blue.png"], "leaves=leaves.txt\ntop=3")
+    assert darknet(f"classifier valid {MODEL}").out.endswith("top 1: 0.500000, top 3: 0.500000\n")
+
+
 def test_a_detector_is_no_classifier(darknet):
     with pytest.raises(DarkloomError, match=r"cells\.cfg: is not a classifier"):
         darknet("classifier valid rgb.data cells.cfg cells.weights")

@@ -1,11 +1,12 @@
 import json
+import re
 from pathlib import Path
 
 import cv2
 import pytest
 
 from darkloom.errors import DarkloomError
-from support.darknet import MODEL, RED, paint
+from support.darknet import GREEN, LAYERS, MODEL, RED, paint, write_cfg
 from support.videos import read_video, write_video
 
 
@@ -48,3 +49,21 @@ def test_a_file_that_is_no_video_leaves_no_output(darknet):
     with pytest.raises(DarkloomError, match="is not a video"):
         darknet(f"detector demo {MODEL} obj.names -dont_show -json_file_output out.json")
     assert not Path("out.json").exists()
+
+
+def test_a_network_with_embeddings_follows_its_objects(darknet):
+    # The head's own input serves as the embedding: it differs between a red and a green cell.
+    write_cfg("cells.cfg", f"{LAYERS} embedding_layer=-1 sim_thresh=.9")
+    frames = [paint((n, 0, RED), (3 - n, 3, GREEN), size=(128, 64)) for n in range(4)]
+    write_video(Path("in.avi"), frames)
+    out = darknet(f"detector demo {MODEL} in.avi -dont_show").out
+    assert sorted(re.findall(r"(\w+): 100% \(track = (\d)\) \n", out)) == (
+        [("green", "2")] * 3 + [("red", "1")] * 3
+    )
+
+
+def test_the_frames_before_an_error_are_kept(darknet):
+    Path("shot_00000003.jpg").mkdir()
+    with pytest.raises(DarkloomError, match=r"shot_00000003\.jpg"):
+        darknet(f"detector demo {MODEL} in.avi -prefix shot -json_file_output out.json")
+    assert len(json.loads(Path("out.json").read_text())) == 3

@@ -8,7 +8,7 @@ import pytest
 from darkloom.errors import DarkloomError
 from darkloom.kernels.cpu.device import Cpu
 from darkloom.upstream.chart import LOSS_COLOUR, SCORE_COLOUR
-from support.darknet import LAYERS, MODEL, add_picture, read_weights, write_cfg
+from support.darknet import LAYERS, MODEL, add_picture, read_weights, write_cfg, write_weights
 
 TRAIN = "detector train obj.data cells.cfg"
 STEP = re.compile(
@@ -123,3 +123,50 @@ def test_a_backup_folder_that_cannot_be_made_is_found_before_the_first_step(dark
     with pytest.raises(DarkloomError, match="backup: cannot be made into a folder"):
         darknet(TRAIN)
     assert not capsys.readouterr().out
+
+
+STEM = "[convolutional] filters=4 size=8 stride=8 activation=leaky"
+
+
+@pytest.mark.parametrize(
+    ("layers", "net"),
+    [
+        ("[convolutional] filters=7 [region] classes=2 softmax=1 random=1", "resize_step=8"),
+        ("[convolutional] filters=11 [Gaussian_yolo] classes=2 anchors=8,8", "letter_box=1"),
+        ("[connected] output=112 [detection] classes=2 side=4 coords=4 random=1", ""),
+        (
+            "[crnn] output=4 hidden=4 size=3 pad=1 [convolutional] filters=7 [yolo] classes=2",
+            "track=1 time_steps=2 subdivisions=2 sequential_subdivisions=1",
+        ),
+        (
+            "[convolutional] filters=7 [yolo] classes=2 embedding_layer=0 "
+            "[route] layers=0 [contrastive] classes=2 yolo_layer=-2",
+            "contrastive=1",
+        ),
+    ],
+    ids=["region", "gaussian", "detection", "recurrent", "contrastive"],
+)
+def test_other_kinds_of_detector_train_and_are_scored(darknet, layers, net):
+    write_cfg("cells.cfg", f"{STEM} {layers}", f"{net} batch=4 max_batches=10 learning_rate=.01")
+    out = darknet(f"{TRAIN} -map").out
+    losses = [float(step[1]) for step in STEP.findall(out)]
+    assert len(losses) == 10 and sum(losses[-3:]) < sum(losses[:3])
+    assert saved() == ["cells_best.weights", "cells_final.weights"]
+
+
+def test_the_moving_average_is_saved_beside_the_last_weights(darknet):
+    prepare("max_batches=2010 ema_alpha=.9")
+    values = read_weights("cells.weights")[1]
+    write_weights("cells.weights", values, seen=4 * 1004)
+    Path("obj.data").write_text("train=list.txt\nsavelast=1006\nsaveweights=1007")
+    Path("backup/cells_1007.weights").mkdir(parents=True)  # Ends the training there.
+    with pytest.raises(DarkloomError, match="cells_1007"):
+        darknet(f"detector train {MODEL}")
+    averaged, last = (read_weights(f"backup/cells_{it}.weights")[1] for it in ("ema", "last"))
+    assert 0 < np.abs(averaged - values).sum() < np.abs(last - values).sum()
+
+
+def test_an_absurd_batch_is_refused_before_anything_is_loaded(darknet):
+    prepare("batch=1000000 max_batches=1")
+    with pytest.raises(DarkloomError, match=r"cells\.cfg:2: .* the limit is 651,041"):
+        darknet(TRAIN)
