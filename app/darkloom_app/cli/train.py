@@ -58,6 +58,8 @@ def command(
     from darkloom.runs.request import Settings, parse_size
     from darkloom_app.cli.foreground import train_in_foreground
 
+    if improve and not improve.exists() and (project / "runs" / improve).exists():
+        improve = project / "runs" / improve
     settings = Settings(
         minutes=minutes,
         steps=steps,

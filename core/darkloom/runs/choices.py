@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
-from darkloom.inference.tiling import MOST_ACROSS, Tiling
+from darkloom.inference.tiling import EDGE_SHARE, MOST_ACROSS, Tiling
 from darkloom.layers.architecture import Architecture
 from darkloom.models import zoo
 from darkloom.models.files import find_starting_point
@@ -36,6 +37,7 @@ PICTURES_BEFORE_SHRINKING = 2_000
 SMALLEST_SHARE, LARGEST_SHARE = 0.75, 2.0
 """Of the side that the model was made for."""
 LONGEST_ASPECT = 3.0
+OVERLAPS, MOST_CUT_SHARE = (0.2, 0.3, 0.4), 0.02
 
 BATCHES = {64_000: 16, 16_000: 8, 0: 4}
 """By the pictures that there is time for. A short run gains more from steps than from calm ones."""
@@ -181,11 +183,22 @@ def _tiling(settings: Settings, survey: Survey, before: Request | None, side: in
 
 def _fewest_tiles(survey: Survey, side: int) -> Tiling:
     """Each tile costs a pass of the network, and one smaller than its input shows nothing new."""
-    for across in range(2, MOST_ACROSS):
-        is_enough = survey.small_px((side, side), Tiling(across)) >= 1.5 * TOO_SMALL_PX
-        if is_enough or max(survey.picture_size) / Tiling(across + 1).zoom < side:
-            return Tiling(across)
-    return Tiling(MOST_ACROSS)
+    tilings = [_overlapping(survey, side, across) for across in range(2, MOST_ACROSS + 1)]
+    for tiling, finer in pairwise(tilings):
+        is_enough = survey.small_px((side, side), tiling) >= 1.5 * TOO_SMALL_PX
+        if is_enough or max(survey.picture_size) / finer.zoom < side:
+            return tiling
+    return tilings[-1]
+
+
+def _overlapping(survey: Survey, side: int, across: int) -> Tiling:
+    """An object too small for the whole picture's view must lie whole in some tile."""
+    is_unseen = survey.sides((side, side), None).prod(axis=1) < TOO_SMALL_PX**2
+    for overlap in OVERLAPS:
+        longest = survey.sides((1, 1), Tiling(across, overlap)).max(axis=1)
+        if (is_unseen & (longest > overlap - 2 * EDGE_SHARE)).mean() <= MOST_CUT_SHARE:
+            break
+    return Tiling(across, overlap)
 
 
 def _offer(survey: Survey, size: Size) -> Tiling | None:
@@ -234,5 +247,5 @@ def sentence(settings: Settings, choices: Choices, survey: Survey) -> str:
     words += f", in batches of {choices.recipe.batch}"
     if choices.pictures:
         passes = float(f"{choices.pictures / survey.pictures:.2g}")
-        words += f": about {passes:,g} pass{'' if passes == 1 else 'es'} over the pictures"
+        words += f": about {passes:,.12g} pass{'' if passes == 1 else 'es'} over the pictures"
     return words + "."

@@ -127,6 +127,10 @@ def test_resuming_a_finished_run_changes_nothing(run):
         ("train copy --minutes 1 --steps 1", "not both"),
         ("train copy --model yolo9", "scratch or one of: yolo-fastest"),
         ("train copy --model scratch --weights gone", "gone: does not exist"),
+        ("train copy --size 300", "multiples of 32"),
+        ("train copy --size big", "not a size"),
+        ("train copy --improve run-009", "run-009: does not exist"),
+        ("train copy --improve run-001 --model scratch", "takes its model"),
         ("train nowhere", "not a project"),
         ("resume copy", "not a run folder"),
         ("evaluate copy --run run-009", "run-009: does not exist"),
@@ -141,6 +145,16 @@ def test_a_mistake_gets_a_message_and_makes_no_run(project, monkeypatch, command
     result = darkloom(*command.split(), status=2)
     assert message in result.stderr.splitlines()[-1] and result.stdout == ""
     assert [path.name for path in (project / "runs").iterdir()] == ["run-001"]
+
+
+def test_a_run_is_improved_with_the_answers_and_settings_given(project):
+    flags = "--no-mirror", "--turn", "--no-colour", "--size", "96x64", "--batch", 3, "--rate", 1e-5
+    result = darkloom("train", project, "--improve", "run-001", "--steps", 2, *flags)
+    assert "Improves run-001 (tiny) at 96×64, in batches of 3" in result.stderr
+    recipe = json.loads((project / "runs/run-002/run.json").read_text())["recipe"]
+    variety = {"mirror": False, "turn": True, "colour_matters": False, "mosaic": True}
+    assert recipe == {"batch": 3, "rate": 1e-5, "variety": variety}
+    assert evaluate(project)["map50"] > 0.5
 
 
 def test_a_pretrained_model_detects_and_trains(project, real_data, monkeypatch):

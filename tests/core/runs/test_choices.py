@@ -77,6 +77,12 @@ def test_tiles_are_offered_only_for_specks_in_detailed_pictures():
     assert choose(Settings(), survey((400, 300), (4, 4, 0)), SPEED).better_tiling is None
 
 
+def test_tiles_overlap_enough_for_objects_that_the_whole_picture_shows_too_small():
+    rods = survey((4000, 3000), (40, 40, 0), (220, 40, 0))
+    chosen = choose(Settings(tiles=True), rods, SPEED)
+    assert chosen.tiling.overlap * chosen.tiling.tile_size(4000, 3000)[0] > 220
+
+
 def drawn_up(data, model="scratch"):
     settings = Settings(model=model)
     chosen = choose(settings, data, SPEED)

@@ -242,7 +242,7 @@ class TrainPage(Page):
 
 def _detail(view: RunView) -> str:
     if view.state == RunState.FINISHED and (best := view.history.best):
-        return f"On the validation set: {best.scores.sentence}"
+        return f"On {counted(best.scores.pictures, 'validation picture')}: {best.scores.sentence}"
     if view.state == RunState.STOPPED:
         return "Resume goes on from here. Improve and Start training begin new runs."
     if not view.state.is_active:

@@ -21,7 +21,7 @@ from darkloom_app.widgets.layout import column, panel, row
 from darkloom_app.widgets.picture_view import to_qimage
 from darkloom_app.widgets.theme import class_colour
 
-MOST_CAPTIONS = 5
+MOST_CAPTIONS = 3
 """On one small picture. More would hide the objects."""
 
 
