@@ -5,8 +5,7 @@ import shutil
 
 import cv2
 import pytest
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QListWidget
+from PySide6.QtWidgets import QCheckBox
 
 from darkloom.datasets.records import Status
 from darkloom.project import learning
@@ -121,10 +120,9 @@ def test_it_asks_before_a_download_and_gives_way(user, learner, tmp_path, monkey
 
 def test_a_zoo_model_prelabels_the_classes_chosen(user, real_data, tmp_path, monkeypatch):
     def also_want_horses(dialog):
-        classes = dialog.findChild(QListWidget)
-        assert classes.item(0).text() == "dog as Dog"
-        (horse,) = classes.findItems("horse (new class)", Qt.MatchFlag.MatchExactly)
-        horse.setCheckState(Qt.CheckState.Checked)
+        ticks = {tick.text(): tick for tick in dialog.findChildren(QCheckBox)}
+        assert [text for text, tick in ticks.items() if tick.isChecked()] == ["dog as Dog"]
+        ticks["horse (new class)"].click()
         dialog.accept()
 
     monkeypatch.setenv("DARKLOOM_MODELS", str(real_data / "models"))

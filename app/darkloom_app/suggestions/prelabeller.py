@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from functools import partial
 
-from PySide6.QtCore import QObject, Qt
-from PySide6.QtWidgets import QDialog, QListWidget, QListWidgetItem, QMenu, QWidget
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QDialog, QMenu, QScrollArea, QWidget
 
 from darkloom.files import MEGABYTE
 from darkloom.models import zoo
@@ -14,15 +14,14 @@ from darkloom.project.prelabelling import Model, Prelabelled, match_classes, pre
 from darkloom.project.suggestions import DiscardSuggestions
 from darkloom.runs.folder import Run
 from darkloom_app.document import Document
+from darkloom_app.pages.label.page import LabelPage
 from darkloom_app.run_watch import RunWatch
 from darkloom_app.suggestions.suggester import Suggester
 from darkloom_app.tasks import post
-from darkloom_app.widgets.controls import Button, Text
-from darkloom_app.widgets.layout import STRETCH, column, row
+from darkloom_app.widgets.controls import Button, Text, Tick
+from darkloom_app.widgets.layout import STRETCH, column, panel, row
 from darkloom_app.widgets.messages import Toasts
 from darkloom_app.wording import counted
-
-_TICKED = Qt.CheckState.Checked
 
 
 def download_size(name: str) -> str:
@@ -33,7 +32,7 @@ def download_size(name: str) -> str:
 class Prelabeller(QObject):
     def __init__(
         self,
-        page: QWidget,
+        page: LabelPage,
         document: Document,
         runs: RunWatch,
         suggester: Suggester,
@@ -70,7 +69,9 @@ class Prelabeller(QObject):
         self._toasts.run("Loading the detector", load, self._ask_for_classes)
 
     def _ask_for_classes(self, model: Model) -> None:
-        dialog = ClassChooser(self._page, model, self._matches(model), self._names)
+        names = self._names
+        matched = {number: names[id] for number, id in self._matches(model).items()}
+        dialog = ClassChooser(self._page, model, matched)
         wanted = dialog.wanted if dialog.exec() else []
         dialog.deleteLater()
         matches = self._matches(model)
@@ -98,51 +99,43 @@ class Prelabeller(QObject):
                 post(suggester, suggester.release)
 
         suggester.is_held = True
+        if model.threshold:
+            self._page.propose_threshold(model.threshold)
         self._toasts.run("Suggesting boxes", work, lambda tally: self._toasts.tell(tally.sentence))
 
 
 class ClassChooser(QDialog):
     """Classes that match the project's come first, ticked. Ticking another one adds it."""
 
-    def __init__(
-        self, parent: QWidget, model: Model, matches: Mapping[int, int], names: Mapping[int, str]
-    ) -> None:
+    def __init__(self, parent: QWidget, model: Model, matched: Mapping[int, str]) -> None:
         super().__init__(parent)
         self.setWindowTitle("Pre-label")
         self.setMinimumWidth(440)
-        self._numbers = sorted(
-            range(len(model.names)), key=lambda n: (n not in matches, model.names[n])
-        )
-        self._list = QListWidget()
-        self._list.setAccessibleName("Classes to suggest")
-        for number in self._numbers:
-            name, ours = model.names[number], names.get(matches.get(number, -1))
-            words = (
-                f"{name} (new class)"
-                if ours is None
-                else name
-                if ours == name
-                else f"{name} as {ours}"
-            )
-            item = QListWidgetItem(words, self._list)
-            item.setCheckState(Qt.CheckState.Unchecked if ours is None else _TICKED)
         self._go = Button("Suggest boxes", self.accept, look="primary")
-        self._go.setEnabled(bool(matches))
         self._go.setDefault(True)
-        self._list.itemChanged.connect(lambda: self._go.setEnabled(bool(self.wanted)))
-        matched = (
-            f"{len(matches):,} of its {counted(len(model.names), 'class')} match yours by name."
-        )
-        detail = Text(
-            f"{matched} Finished pictures and your own boxes stay as they are.", "muted", wrap=True
-        )
+        names = model.names
+        self._ticks = {
+            n: Tick(_class_words(names[n], matched.get(n)), self._allow, ticked=n in matched)
+            for n in sorted(range(len(names)), key=lambda n: (n not in matched, names[n]))
+        }
+        listing = QScrollArea(widgetResizable=True)
+        listing.setWidget(panel(column(*self._ticks.values(), STRETCH, gap=0)))
         heading = Text(f"What should {model.source} look for?", "large")
+        matches = f"Classes that match yours by name: {len(matched):,} of {len(names):,}."
+        detail = Text(f"{matches} Your own boxes stay as they are.", "muted", wrap=True)
         buttons = row(STRETCH, Button("Cancel", self.reject), self._go)
-        self.setLayout(column(heading, detail, self._list, buttons, gap=12, margin=24))
+        self.setLayout(column(heading, detail, listing, buttons, gap=12, margin=24))
+        self._allow()
 
     @property
     def wanted(self) -> list[int]:
-        places = enumerate(self._numbers)
-        return [
-            number for place, number in places if self._list.item(place).checkState() == _TICKED
-        ]
+        return [number for number, tick in self._ticks.items() if tick.isChecked()]
+
+    def _allow(self) -> None:
+        self._go.setEnabled(bool(self.wanted))
+
+
+def _class_words(name: str, ours: str | None) -> str:
+    if ours is None:
+        return f"{name} (new class)"
+    return name if ours == name else f"{name} as {ours}"

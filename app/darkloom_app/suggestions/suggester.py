@@ -133,8 +133,12 @@ class Suggester(QObject):
         self.failure = error
         self.changed.emit()
 
+    @property
+    def _may_suggest(self) -> bool:
+        return self.choices.is_on and not self.is_held
+
     def _suggest(self) -> None:
-        run = self._learner.model if self.choices.is_on and not self.is_held else None
+        run = self._learner.model if self._may_suggest else None
         explore = self.choices.informative_first
         question = run, explore, self._visits, self._outside_changes
         is_busy = self._suggesting and self._suggesting.running
@@ -142,17 +146,18 @@ class Suggester(QObject):
             return
         self._suggested_for = question
         work = partial(self._advance, run, explore)
-        self._suggesting = Task(self, work, lambda _: self._suggest(), self._fail_to_suggest)
+        fail = partial(self._fail_to_suggest, run)
+        self._suggesting = Task(self, work, lambda _: self._suggest(), fail)
 
-    def _fail_to_suggest(self, error: Exception) -> None:
-        run, self._suggested_for = self._suggested_for, None
-        if isinstance(run, tuple) and run[0] == self._learner.model:  # Or it was just replaced.
+    def _fail_to_suggest(self, run: Run | None, error: Exception) -> None:
+        self._suggested_for = None
+        if run == self._learner.model:  # Or its files went because it has just been replaced.
             self._fail(error)
 
     def _advance(self, run: Run | None, explore: bool, on_progress: OnProgress) -> None:
         """Ranking reads every suggestion, so it is not done for each picture."""
         lookahead = self._lookahead
-        while run and run == self._learner.model and self.choices.is_on:
+        while run and run == self._learner.model and self._may_suggest:
             touched = lookahead.advance(run, explore=explore, on_progress=on_progress)
             if touched is None:
                 break

@@ -18,6 +18,7 @@ from darkloom.project.project import Project
 from darkloom.project.records import PictureInfo
 from darkloom.project.suggestions import store_suggestions, unfinished_ids
 from darkloom.runs.folder import Run
+from darkloom.runs.threshold import run_threshold
 from darkloom.vision.boxes import Box, pairwise_iou
 
 LOWEST_SCORE = 0.1
@@ -27,6 +28,13 @@ TWIN_IOU = 0.7
 
 _STORE_INTERVAL_S = 1.0
 _READ_AT_ONCE = 200
+# Darknet's list of COCO's classes calls these by the names that they have in VOC.
+_COCO_SPELLINGS = {
+    "aeroplane": "airplane",
+    "motorbike": "motorcycle",
+    "sofa": "couch",
+    "tvmonitor": "tv",
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,7 @@ class Model:
     source: str
     detect: Detect
     names: Sequence[str]
+    threshold: float | None = None
 
     @classmethod
     def load(
@@ -46,7 +55,9 @@ class Model:
         find_model(where, on_progress=on_progress)
         detector = load_detector(where, on_progress)
         if isinstance(model, Run):
-            return cls(model.name, detector.detect, present_names(project, model))
+            return cls(
+                model.name, detector.detect, present_names(project, model), run_threshold(model)
+            )
         return cls(model, detector.detect, detector.names)
 
     def suggest(self, picture: PictureInfo, class_ids: Mapping[int, int]) -> list[NewBox]:
@@ -79,7 +90,8 @@ def match_classes(names: Sequence[str], classes: Mapping[int, str]) -> dict[int,
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name).casefold()
+    plain = re.sub(r"[\s_-]", "", name).casefold()
+    return _COCO_SPELLINGS.get(plain, plain)
 
 
 @dataclass

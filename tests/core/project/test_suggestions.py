@@ -119,8 +119,13 @@ def test_one_object_is_suggested_as_only_the_likeliest_wanted_class(project):
 
 
 def test_classes_match_by_name():
-    ours = {4: "Traffic_Light", 5: "dog", 6: "Dog", 7: "cats"}
-    assert match_classes(["cat", "Dog", "traffic light", "DOG"], ours) == {1: 6, 2: 4, 3: 5}
+    ours = {4: "Traffic_Light", 5: "dog", 6: "Dog", 7: "cats", 8: "couch"}
+    assert match_classes(["cat", "Dog", "traffic light", "DOG", "sofa"], ours) == {
+        1: 6,
+        2: 4,
+        3: 5,
+        4: 8,
+    }
 
 
 def test_the_most_doubtful_unfinished_pictures_rank_first(project):

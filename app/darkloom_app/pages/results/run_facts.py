@@ -7,6 +7,8 @@ import msgspec
 
 from darkloom_app.run_watch import RunView
 
+_SAID_OTHERWISE = ("model", "improve", "background", "tiles", "size")
+
 
 def trained_s(view: RunView) -> float:
     series = view.history.progress, view.history.validations
@@ -19,24 +21,24 @@ def facts(view: RunView) -> Iterator[str]:
         yield view.message
     if request is None:
         return
-    start = "pretrained weights" if request.pretrained else "scratch"
+    yield request.sentence or f"Model: {request.model_name}"
     if request.settings.improve:
-        start = Path(request.settings.improve).name
-    yield f"Model: {request.model_name}, from {start}"
-    yield f"Tiles across: {request.tiling.across}" if request.tiling else "Tiling: no"
-    yield from _settings(request.settings)
+        yield f"Improves: {Path(request.settings.improve).name}"
+    yield f"Tiles across: {request.tiling.across}" if request.tiling else "Tiles: no"
+    for name, value in (_flat(request.settings) | _flat(request.recipe)).items():
+        if value is not None and name not in _SAID_OTHERWISE:
+            yield f"{name.replace('_', ' ').capitalize()}: {_spelt(value)}"
     if history.progress:
         yield f"Steps taken: {history.progress[-1].step:,}"
     yield f"Folder: {view.run.name}"
 
 
-def _settings(settings: msgspec.Struct) -> Iterator[str]:
+def _flat(settings: msgspec.Struct) -> dict[str, object]:
     """By their fields, so that none can be forgotten here."""
+    flat: dict[str, object] = {}
     for name, value in msgspec.structs.asdict(settings).items():
-        if isinstance(value, msgspec.Struct):
-            yield from _settings(value)
-        elif value is not None and name not in ("model", "improve", "background"):
-            yield f"{name.replace('_', ' ').capitalize()}: {_spelt(value)}"
+        flat |= _flat(value) if isinstance(value, msgspec.Struct) else {name: value}
+    return flat
 
 
 def _spelt(value: object) -> str:
