@@ -48,6 +48,8 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     # Same folder: a rename is atomic only within one file system.
     draft = path.with_name(f".{uuid.uuid4().hex[:12]}.part")
     try:
+        if path.exists() and not path.is_file():  # A rename would replace even a device or a pipe.
+            raise FileError(path, "is not a file, so it cannot be written.")
         with draft.open("wb") as file:
             yield file
             file.flush()
