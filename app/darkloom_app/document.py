@@ -34,6 +34,8 @@ class Document(QObject):
         super().__init__(owner)
         self.project = contents.project
         self.revision = 0
+        self.own_revision = 0
+        """Like `revision`, but it stands still while only suggestions arrive."""
         self._owner = owner
         self._undo: list[Edit] = []
         self._redo: list[Edit] = []
@@ -90,7 +92,7 @@ class Document(QObject):
 
     def take_in(self, touched: Touched) -> None:
         """Show what background work has stored, such as suggestions. It cannot be undone."""
-        self._announce(touched)
+        self._announce(touched, is_own=touched.listing)
 
     def reload(self) -> None:
         """Catch up with changes that were not edits, such as an import."""
@@ -115,8 +117,9 @@ class Document(QObject):
             self.failed.emit(refusal)
             return None
 
-    def _announce(self, touched: Touched) -> None:
+    def _announce(self, touched: Touched, *, is_own: bool = True) -> None:
         self.revision += 1
+        self.own_revision += is_own
         self._pictures.clear()
         if touched.classes:
             self.classes = self.project.classes()
@@ -142,6 +145,7 @@ class Document(QObject):
 
     def _take(self, contents: Contents) -> None:
         self.revision += 1
+        self.own_revision += 1
         self._pictures.clear()
         self.picture_ids = contents.picture_ids
         self._take_totals(contents.classes, contents.summary)

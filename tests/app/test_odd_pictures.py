@@ -17,6 +17,7 @@ from darkloom.project.edits import AddClass, Compound
 from darkloom.training.examples import Examples
 from darkloom.vision.boxes import Box
 from darkloom_app.pages.images.wall import crop_around
+from darkloom_app.pages.thumbnails import PictureFile
 from support.labels import boxes_of, lay_out
 from support.networks import network_of
 
@@ -83,7 +84,8 @@ def test_every_odd_picture_is_the_same_everywhere(user, real_data, tmp_path, mon
         np.testing.assert_array_equal(example.pixels, edited)
         np.testing.assert_array_equal(seen.pop(), edited)
         assert example.objects.tolist() == [[0, 0, 0.5, 0.5, 0]]
-        assert difference(decoded(user, images.grid.gallery.cache, picture.path), edited) < 2
+        file = PictureFile(picture.path, picture.modified_ns)
+        assert difference(decoded(user, images.grid.gallery.cache, file), edited) < 2
 
         crop = crop_around(corner.box, picture)
         part = edited[: crop.area.bottom, : crop.area.right]

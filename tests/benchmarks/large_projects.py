@@ -130,7 +130,7 @@ class Scene:
         self.window.open(path)
         yield lambda: self.window.workspace
         grid = self.images.grid.gallery
-        yield lambda: (first := grid.record(0)) and grid.cache.get(first.path) is not None
+        yield lambda: (first := grid.record(0)) and grid.cache.get(first.file) is not None
         grid.viewport().repaint()
 
     def scroll(self, gallery):
@@ -164,13 +164,24 @@ def new_folder(scene):
     report("Window up", time.time() - scene.started_at, "s", 1)
     scene.window.warm_up()
     yield scene.pause(CHOOSING_S)
+    yield from import_folder(scene, "New folder", "new")
+
+
+def huge_folder(scene):
+    scene.window.warm_up()
+    yield scene.pause(CHOOSING_S)
+    yield from import_folder(scene, "Its files as a new folder", "large")
+    report("Its files as a new folder: peak memory", peak_mb(), "MB")
+
+
+def import_folder(scene, title, name):
     start = time.perf_counter()
-    yield from scene.open(scene.root / "new")
-    report("New folder: first picture", time.perf_counter() - start, "s", 0.5)
+    yield from scene.open(scene.root / name)
+    report(f"{title}: first picture", time.perf_counter() - start, "s", 0.5)
     scene.take_stall_ms()
     yield scene.images.report.isVisible
-    report("New folder: all read, compared and split", time.perf_counter() - start, "s")
-    report("New folder: longest stall meanwhile", scene.take_stall_ms(), "ms", 100)
+    report(f"{title}: all read, compared and split", time.perf_counter() - start, "s")
+    report(f"{title}: longest stall meanwhile", scene.take_stall_ms(), "ms", 100)
 
 
 def large_project(scene):
@@ -229,13 +240,16 @@ def cold_start(scene):
     )
 
 
-SCENES = {scene.__name__: scene for scene in (new_folder, large_project, cold_start)}
+SCENES = {scene.__name__: scene for scene in (new_folder, large_project, cold_start, huge_folder)}
 
 
 def play(name, root, started_at):
+    from PySide6.QtCore import qInstallMessageHandler
+
     import darkloom_app.cli  # noqa: F401 - as `darkloom` does
     from darkloom_app.application import run_window
 
+    qInstallMessageHandler(lambda *_: None)  # Offscreen, Qt complains at each change of layout.
     scenes = []
     run_window(lambda: scenes.append(Scene(SCENES[name], root, started_at)) or scenes[0].window)
 

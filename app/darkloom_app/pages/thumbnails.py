@@ -12,7 +12,7 @@ from darkloom.datasets.records import Split, Status
 from darkloom.project.browsing import pictures_with_boxes
 from darkloom.project.records import PictureInfo
 from darkloom.project.rows import IdArray, Ids
-from darkloom.vision.pictures import Pixels, read_reduced, resize
+from darkloom.vision.pictures import read_reduced, resize
 from darkloom_app.document import Document
 from darkloom_app.picture_cache import PictureCache
 from darkloom_app.widgets import theme
@@ -45,19 +45,22 @@ def thumbnail_cache(document: Document) -> PictureCache[QImage]:
     return cache
 
 
-def shrunk(pixels: Pixels, longest_side: int) -> QImage:
+class PictureFile(NamedTuple):
+    path: Path
+    modified_ns: int
+    """So that a file that is replaced gets a new thumbnail."""
+
+
+def _thumbnail(file: PictureFile) -> QImage:
+    pixels = read_reduced(file.path, THUMBNAIL_SIDE, THUMBNAIL_SIDE * 3 // 4)
     height, width = pixels.shape[:2]
-    scale = min(longest_side / max(width, height), 1)
+    scale = min(THUMBNAIL_SIDE / max(width, height), 1)
     return to_qimage(resize(pixels, max(round(width * scale), 1), max(round(height * scale), 1)))
-
-
-def _thumbnail(path: Path) -> QImage:
-    return shrunk(read_reduced(path, THUMBNAIL_SIDE, THUMBNAIL_SIDE * 3 // 4), THUMBNAIL_SIDE)
 
 
 class _Record(NamedTuple):
     picture: PictureInfo
-    path: Path
+    file: PictureFile
     boxes: dict[tuple[int, bool], list[QRectF]]
     """By class id, and by whether they are only suggested."""
 
@@ -79,7 +82,7 @@ class ThumbnailView(Gallery):
 
     def paint_cell(self, painter: QPainter, inside: QRect, record: _Record) -> None:
         frame = QRect(inside.topLeft(), QSize(inside.width(), inside.width() * 3 // 4))
-        place = paint_fitted(painter, frame, self.cache.get(record.path))
+        place = paint_fitted(painter, frame, self.cache.get(record.file))
         if place and record.picture.width:
             self._paint_boxes(painter, place, record)
         self._paint_words(painter, inside, record)
@@ -111,7 +114,7 @@ class ThumbnailView(Gallery):
             split = SPLIT_WORDS[record.picture.split].removesuffix(" set")
             painter.drawText(last_line, align.AlignVCenter | align.AlignRight, split)
             name = painter.fontMetrics().elidedText(
-                record.path.name, Qt.TextElideMode.ElideMiddle, inside.width()
+                record.file.path.name, Qt.TextElideMode.ElideMiddle, inside.width()
             )
             painter.setPen(QColor(colours.text))
             painter.drawText(last_line.translated(0, -line), align.AlignVCenter, name)
@@ -122,7 +125,7 @@ class ThumbnailView(Gallery):
             rects = defaultdict(list)
             for info in boxes[:MOST_BOXES_DRAWN]:
                 rects[info.class_id, info.score is not None].append(rect_of(info.box))
-            records[id] = _Record(picture, picture.path, rects)
+            records[id] = _Record(picture, PictureFile(picture.path, picture.modified_ns), rects)
         return records
 
 

@@ -4,8 +4,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PySide6.QtCore import (
     QItemSelection,
+    QItemSelectionModel,
     QModelIndex,
     QPersistentModelIndex,
     QRect,
@@ -43,6 +45,8 @@ from darkloom_app.widgets.controls import plain_tooltip
 PAD = 8
 READ_AHEAD = 20
 """Rows on either side of those in sight, so that a scroll finds them ready."""
+MOST_SPANS = 1_000
+"""A selection that would be scattered more than this is dropped, as Qt would be slow with it."""
 
 Index = QModelIndex | QPersistentModelIndex
 
@@ -103,11 +107,18 @@ class Gallery(QListView):
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
 
     def show_ids(self, ids: Ids) -> None:
-        """The selection is by row, so it is kept only if the rows are."""
-        before, self.ids = self.ids, np.asarray(ids, np.int64)
-        if not np.array_equal(before, self.ids[: len(before)]):
-            self.selectionModel().clear()
-        self._rows.setRowCount(len(self.ids))
+        """What is selected stays so, and the keyboard keeps its place."""
+        new, selection = np.asarray(ids, np.int64), self.selectionModel()
+        if np.array_equal(self.ids, new[: len(self.ids)]):
+            self.ids = new
+            self._rows.setRowCount(len(new))
+        else:
+            chosen, place = self.selected_ids(), min(self.currentIndex().row(), len(new) - 1)
+            selection.clear()
+            self.ids = new
+            self._rows.setRowCount(len(new))
+            if self.isWrapping():
+                self._select(np.isin(new, chosen), place)
         self.refresh()
 
     def selected_ids(self) -> IdArray:
@@ -147,6 +158,16 @@ class Gallery(QListView):
     def updateGeometries(self) -> None:
         super().updateGeometries()
         self.verticalScrollBar().setSingleStep(32)
+
+    def _select(self, chosen: NDArray[np.bool_], current: int) -> None:
+        spans, flag = QItemSelection(), QItemSelectionModel.SelectionFlag
+        edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2)
+        for start, stop in edges.tolist() if len(edges) <= MOST_SPANS else []:
+            spans.select(self._rows.index(start, 0), self._rows.index(stop - 1, 0))
+        self.selectionModel().select(spans, flag.Select)
+        self.setAutoScroll(False)
+        self.selectionModel().setCurrentIndex(self._rows.index(current, 0), flag.NoUpdate)
+        self.setAutoScroll(True)
 
     def _take_styles(self) -> None:
         self.styles = self.document.class_styles()

@@ -20,7 +20,9 @@ def pictures(session: Session, *conditions: ColumnElement[bool]) -> list[Picture
     folders, row = folder_paths(session), PictureRow
     box_count = select(func.count()).where(BoxRow.picture_id == row.id).scalar_subquery()
     details = row.name, row.width, row.height, row.status, row.split, row.problem, box_count
-    query = select(row.id, row.folder_id, *details, row.source_group, row.frame_number)
+    query = select(
+        row.id, row.folder_id, *details, row.source_group, row.frame_number, row.modified_ns
+    )
     query = query.where(*conditions)
     rows = _rows(session, query.order_by(row.folder_id, row.sort_key, row.id))
     return [PictureInfo(id, folders[folder_id], *rest) for id, folder_id, *rest in rows]

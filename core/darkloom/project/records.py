@@ -23,6 +23,7 @@ class PictureInfo(Struct, frozen=True, gc=False):
     group: str | None = None
     """The video or camera session that it is a frame of."""
     frame_number: int | None = None
+    modified_ns: int = 0
 
     @property
     def path(self) -> Path:

@@ -2,6 +2,7 @@ from PySide6.QtCore import Qt
 
 from darkloom.datasets.formats import FORMATS, read_dataset
 from darkloom.datasets.records import Split, Status
+from darkloom.project.bulk_edits import RemovePictures
 from darkloom_app.pages import thumbnails
 from darkloom_app.widgets.theme import class_colour
 
@@ -44,6 +45,15 @@ def test_a_selection_changes_status_and_split_and_that_can_be_undone(user, folde
     user.wait_until(lambda: entries(user, "Status")["Done"] == 3)
     user.press("Ctrl+Z", "Ctrl+Z")
     assert user.project.pictures() == before
+
+
+def test_a_selection_follows_its_pictures_when_others_leave(user, folder):
+    user.start(folder)
+    user.click_row("Pictures", 2)
+    user.click_row("Pictures", 5, modifier=Qt.KeyboardModifier.ControlModifier)
+    user.workspace.document.apply(RemovePictures([1]))
+    assert len(shown(user)) == 7
+    assert user.find("Pictures").selected_ids().tolist() == [3, 6]
 
 
 def test_search_and_order(user, labelled_folder):

@@ -30,17 +30,17 @@ class Checkup(QObject):
     def is_fresh(self) -> bool:
         """A fix that was worked out before the last edit could undo that edit's work."""
         is_running = self._task is not None and self._task.running
-        return not is_running and not self.error and self._revision == self._document.revision
+        return not is_running and not self.error and self._revision == self._document.own_revision
 
     def refresh(self) -> None:
-        if self._revision != self._document.revision:
+        if self._revision != self._document.own_revision:
             self.check()
 
     def check(self) -> None:
         project, unreadable = self._document.project, self._document.summary.unreadable
         if self._task:
             self._task.cancel()
-        self._revision, self.error = self._document.revision, None
+        self._revision, self.error = self._document.own_revision, None
         self._task = Task(
             self,
             lambda progress: (check(project, progress), project.summary().unreadable != unreadable),

@@ -17,9 +17,10 @@ class Report(QFrame):
         self._sentence, self._place = Text(look="strong", wrap=True), Line(look="muted")
         self._notes = QPlainTextEdit(readOnly=True)
         self._notes.setAccessibleName("Notes")
+        self._waiting: Sequence[object] = ()
         self._more = Button("")
         self._more.setCheckable(True)
-        self._more.toggled.connect(self._notes.setVisible)
+        self._more.toggled.connect(self._show_notes)
         words = column(self._sentence, self._place, gap=2)
         close = Button("Close", self.hide, look="quiet")
         top = row(self._symbol, 4, words, self._more, close, grow=words)
@@ -31,7 +32,7 @@ class Report(QFrame):
         self._sentence.setText(sentence)
         self._place.setText(place)
         self._place.setVisible(bool(place))
-        self._notes.setPlainText("\n".join(f"• {note}" for note in notes))
+        self._waiting = notes
         lines = min(2 * len(notes), 8)
         self._notes.setFixedHeight(lines * self.fontMetrics().lineSpacing() + 24)
         self._notes.hide()
@@ -39,3 +40,8 @@ class Report(QFrame):
         self._more.relabel(f"Show {counted(len(notes), 'note')}")
         self._more.setVisible(bool(notes))
         self.show()
+
+    def _show_notes(self, shown: bool) -> None:
+        """Only now are they laid out, since there may be a hundred thousand."""
+        self._notes.setPlainText("\n".join(f"• {note}" for note in self._waiting) if shown else "")
+        self._notes.setVisible(shown)

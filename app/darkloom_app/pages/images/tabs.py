@@ -130,7 +130,7 @@ class _GalleryTab(Tab):
         actions.hide()
 
     def start_again(self) -> None:
-        self.gallery.clearSelection()
+        self.gallery.selectionModel().clear()
         self.gallery.scrollToTop()
         super().start_again()
 

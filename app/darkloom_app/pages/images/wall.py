@@ -1,8 +1,7 @@
 """The wall of crops, on which a wrong class or a sloppy box stands out from its neighbours."""
 
 from functools import lru_cache, partial
-from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from PySide6.QtCore import QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen
@@ -10,26 +9,21 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen
 from darkloom.project.browsing import boxes_with_pictures
 from darkloom.project.records import BoxInfo, PictureInfo
 from darkloom.vision.boxes import Box
+from darkloom.vision.crops import Crop, square_around
 from darkloom.vision.pictures import read_reduced
 from darkloom_app.document import Document
-from darkloom_app.pages.thumbnails import shrunk
 from darkloom_app.picture_cache import PictureCache
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.gallery import PAD, Gallery, paint_fitted
+from darkloom_app.widgets.picture_view import to_qimage
 
 CROP_SIDE = 160
 CROPS_KEPT = 400
-SURROUNDINGS = 0.15
-"""On each side, as a share of the box, so that one can see whether the box is tight."""
-LEAST_SURROUNDINGS_PX = 8
+CONTEXT = 1.3
+"""Enough of the surroundings to see whether a box is tight."""
+LEAST_SIDE_PX = 24
 
 Record: TypeAlias = tuple[BoxInfo, PictureInfo]
-
-
-class Crop(NamedTuple):
-    path: Path
-    picture_size: tuple[int, int]
-    area: Box
 
 
 class Wall(Gallery):
@@ -40,7 +34,7 @@ class Wall(Gallery):
         self._read_picture = lru_cache(maxsize=2)(read_reduced)
         self.cache = PictureCache(self, self._cut, CROPS_KEPT)
         self.cache.arrived.connect(self.refresh)
-        document.reloaded.connect(self.cache.forget_failures)
+        document.reloaded.connect(self._forget)
 
     def cell_size(self, width: int) -> QSize:
         return QSize(width, width + self.fontMetrics().height() + 2)
@@ -70,22 +64,16 @@ class Wall(Gallery):
         painter.setPen(QColor(theme.colours().muted))
         painter.drawText(words, Qt.AlignmentFlag.AlignVCenter, caption)
 
+    def _forget(self) -> None:
+        """Files may have been mended or replaced."""
+        self.cache.forget_failures()
+        self._read_picture.cache_clear()
+
     def _cut(self, crop: Crop) -> QImage:
-        (width, height), area = crop.picture_size, crop.area
-        longest = max(area.width, area.height)
-        reduction = next((k for k in (8, 4, 2) if longest >= k * CROP_SIDE), 1)
-        pixels = self._read_picture(crop.path, *(max(n // reduction, 1) for n in (width, height)))
-        left, top, right, bottom = map(round, area.scaled(*[pixels.shape[1] / width] * 2))
-        left, top = min(left, pixels.shape[1] - 1), min(top, pixels.shape[0] - 1)
-        return shrunk(pixels[top : max(bottom, top + 1), left : max(right, left + 1)], CROP_SIDE)
+        return to_qimage(crop.read(CROP_SIDE, self._read_picture))
 
 
 def crop_around(box: Box, picture: PictureInfo) -> Crop:
-    """As square as the picture allows, and inside it even if the box is not."""
-    longest = max(box.width, box.height)
-    side = round(longest + 2 * max(SURROUNDINGS * longest, LEAST_SURROUNDINGS_PX))
-    width, height = min(side, picture.width), min(side, picture.height)
-    left = round(min(max(box.centre[0] - width / 2, 0), picture.width - width))
-    top = round(min(max(box.centre[1] - height / 2, 0), picture.height - height))
-    area = Box(left, top, left + width, top + height)
-    return Crop(picture.path, (picture.width, picture.height), area)
+    size = picture.width, picture.height
+    area = square_around(box, size, CONTEXT, LEAST_SIDE_PX)
+    return Crop(picture.path, size, area, picture.modified_ns)
