@@ -96,7 +96,7 @@ class ThumbnailView(Gallery):
         painter.setBrush(Qt.BrushStyle.NoBrush)
         for (class_id, is_suggested), rects in record.boxes.items():
             if style := self.styles.get(class_id):
-                pen = QPen(style[0], 2 if self.isWrapping() and picture.box_count < 30 else 1)
+                pen = QPen(style[0], 2 if self.isWrapping() and len(rects) < 30 else 1)
                 pen.setStyle(Qt.PenStyle.DashLine if is_suggested else Qt.PenStyle.SolidLine)
                 pen.setCosmetic(True)
                 painter.setPen(pen)

@@ -39,6 +39,8 @@ class Filter:
 
 
 EVERYTHING = Filter()
+LEAST_SCORE = 0.5
+"""Weaker suggestions are kept for the editor's slider, and passed over here."""
 
 
 class Order(StrEnum):
@@ -59,6 +61,7 @@ class BoxOrder(StrEnum):
 
 
 _BY_NAME = PictureRow.folder_id, PictureRow.sort_key, PictureRow.id
+_IS_SHOWN = BoxRow.score.is_(None) | (BoxRow.score >= LEAST_SCORE)
 _WIDTH, _HEIGHT = BoxRow.right - BoxRow.left, BoxRow.bottom - BoxRow.top
 
 
@@ -68,7 +71,7 @@ def picture_ids(
     """Those that are in `first` lead, in that order: a finding has its duplicates side by side."""
     conditions = _on_pictures(filter)
     if filter.class_id is not None:
-        conditions.append(has_box(BoxRow.class_id == filter.class_id))
+        conditions.append(has_box(BoxRow.class_id == filter.class_id, _IS_SHOWN))
     query = select(PictureRow.id).where(*conditions).order_by(*_sort_keys(order), *_BY_NAME)
     with project.database.reading() as session:
         ids = read_ids(session, query)
@@ -83,7 +86,7 @@ def pictures_with_boxes(project: Project, ids: Ids) -> dict[int, tuple[PictureIn
     with project.database.reading() as session:
         pictures = queries.pictures(session, among(PictureRow.id, ids))
         page: dict[int, tuple[PictureInfo, list[BoxInfo]]] = {p.id: (p, []) for p in pictures}
-        for box in queries.boxes(session, among(BoxRow.picture_id, ids)):
+        for box in queries.boxes(session, among(BoxRow.picture_id, ids) & _IS_SHOWN):
             page[box.picture_id][1].append(box)
     return page
 
@@ -97,7 +100,7 @@ def box_ids(
         BoxOrder.SIZE: (_WIDTH * _HEIGHT,),
         BoxOrder.SHAPE: (_WIDTH / _HEIGHT,),
     }
-    query = select(BoxRow.id).join(PictureRow).join(ClassRow).where(*_on_boxes(filter))
+    query = select(BoxRow.id).join(PictureRow).join(ClassRow).where(_IS_SHOWN, *_on_boxes(filter))
     within_class = (key.desc() if reverse else key for key in (*keys[order], BoxRow.id))
     with project.database.reading() as session:
         return read_ids(session, query.order_by(ClassRow.position, *within_class))
@@ -186,7 +189,7 @@ def _on_boxes(filter: Filter) -> list[ColumnElement[bool]]:
 
 
 def _sort_keys(order: Order) -> list[SQLColumnExpression[Any]]:
-    its_own = BoxRow.picture_id == PictureRow.id
+    its_own = (BoxRow.picture_id == PictureRow.id) & _IS_SHOWN
     match order:
         case Order.ADDED:
             return [PictureRow.id]

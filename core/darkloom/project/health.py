@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from darkloom.datasets import health
@@ -23,7 +23,7 @@ from darkloom.project.file_checks import recheck_files
 from darkloom.project.findings import Finding, Fix, Kind
 from darkloom.project.project import Project
 from darkloom.project.records import ClassInfo
-from darkloom.project.schema import BoxRow, PictureRow
+from darkloom.project.schema import PictureRow
 from darkloom.project.wording import counted
 from darkloom.vision.fingerprints import as_fingerprints
 
@@ -63,13 +63,12 @@ def _check_pictures(
     session: Session, missing: list[int], on_progress: OnProgress
 ) -> Iterator[Finding]:
     row, gone = PictureRow, set(missing)
-    box_count = select(func.count()).where(BoxRow.picture_id == row.id).scalar_subquery()
     query = select(
         row.id,
         row.content_hash,
         row.split,
         row.status == Status.DONE,
-        box_count,
+        queries.PICTURE_BOX_COUNT,
         row.width * row.height,
         row.problem,
     )

@@ -1,4 +1,7 @@
-"""Reading a project's rows into plain records, without an ORM object for each."""
+"""Reading a project's rows into plain records, without an ORM object for each.
+
+No count of boxes includes suggestions.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -14,16 +17,15 @@ from darkloom.project.schema import BoxRow, ClassRow, PictureRow
 from darkloom.vision.boxes import Box
 
 CORNERS = BoxRow.left, BoxRow.top, BoxRow.right, BoxRow.bottom
+_BOX_COUNT = select(func.count()).where(BoxRow.score.is_(None))
+PICTURE_BOX_COUNT = _BOX_COUNT.where(BoxRow.picture_id == PictureRow.id).scalar_subquery()
 
 
 def pictures(session: Session, *conditions: ColumnElement[bool]) -> list[PictureInfo]:
     folders, row = folder_paths(session), PictureRow
-    box_count = select(func.count()).where(BoxRow.picture_id == row.id).scalar_subquery()
-    details = row.name, row.width, row.height, row.status, row.split, row.problem, box_count
-    query = select(
-        row.id, row.folder_id, *details, row.source_group, row.frame_number, row.modified_ns
-    )
-    query = query.where(*conditions)
+    details = row.name, row.width, row.height, row.status, row.split, row.problem
+    origin = row.source_group, row.frame_number, row.modified_ns
+    query = select(row.id, row.folder_id, *details, PICTURE_BOX_COUNT, *origin).where(*conditions)
     rows = _rows(session, query.order_by(row.folder_id, row.sort_key, row.id))
     return [PictureInfo(id, folders[folder_id], *rest) for id, folder_id, *rest in rows]
 
@@ -39,7 +41,7 @@ def boxes(session: Session, condition: ColumnElement[bool]) -> list[BoxInfo]:
 
 
 def classes(session: Session) -> list[ClassInfo]:
-    box_count = select(func.count()).where(BoxRow.class_id == ClassRow.id).scalar_subquery()
+    box_count = _BOX_COUNT.where(BoxRow.class_id == ClassRow.id).scalar_subquery()
     query = select(ClassRow.id, ClassRow.name, box_count, ClassRow.colour)
     query = query.order_by(ClassRow.position, ClassRow.id)
     return [ClassInfo(*row) for row in session.execute(query)]
@@ -55,7 +57,7 @@ def summary(session: Session) -> Summary:
         readable[problem is None] += n
         if problem is None and status == Status.DONE:
             labelled[split] += n
-    box_count = session.execute(select(func.count()).select_from(BoxRow)).scalar_one()
+    box_count = session.execute(_BOX_COUNT).scalar_one()
     return Summary(readable.total(), box_count, readable[False], statuses, splits, labelled)
 
 

@@ -146,8 +146,8 @@ class BoxRow(Row):
     __tablename__ = "boxes"
     __table_args__ = (
         # Each answers "how many?" and "which?" from one side without reading the table.
-        Index(None, "picture_id", "class_id"),
-        Index(None, "class_id", "picture_id"),
+        Index(None, "picture_id", "class_id", "score"),
+        Index(None, "class_id", "picture_id", "score"),
         _IDS_ARE_NOT_REUSED,
     )
 

@@ -59,6 +59,15 @@ def test_a_page_has_its_pictures_and_their_boxes(project):
     assert page == {id: (project.pictures([id])[0], project.boxes(id)) for id in (2, 3)}
 
 
+def test_weak_suggestions_are_not_shown_and_none_is_counted(project):
+    project.apply(AddBoxes([NewBox(3, 1, Box(0, 0, 9, 9), score=0.2)]))
+    assert browsing.pictures_with_boxes(project, [3])[3][1] == []
+    assert browsing.picture_ids(project, Filter(1)).tolist() == [2, 4]
+    assert browsing.box_ids(project, Filter(1)).tolist() == [1, 2, 5]
+    assert [picture.box_count for picture in project.pictures()] == [1, 3, 0, 0]
+    assert (project.summary().boxes, project.classes()[0].box_count) == (4, 2)
+
+
 def test_a_wall_has_the_boxes_of_one_class(project):
     walls = {order: browsing.box_ids(project, Filter(1), order).tolist() for order in BoxOrder}
     assert walls == {"picture": [1, 2, 5], "size": [5, 2, 1], "shape": [5, 1, 2]}

@@ -8,6 +8,7 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QWidget
 
 from darkloom.datasets.records import Split, Status
+from darkloom.project.browsing import LEAST_SCORE
 from darkloom.project.bulk_edits import (
     AcceptSuggestions,
     ClearPictures,
@@ -84,7 +85,8 @@ class PictureActions(_Actions):
         self._apply(SetSplit(self._gallery.selected_ids(), split), news)
 
     def _accept(self) -> None:
-        self._apply(AcceptSuggestions(self._gallery.selected_ids()), "Accepted the boxes of {}.")
+        edit = AcceptSuggestions(self._gallery.selected_ids(), LEAST_SCORE)
+        self._apply(edit, "Accepted the boxes shown on {}.")
 
     def _clear(self) -> None:
         self._apply(ClearPictures(self._gallery.selected_ids()), "Deleted the boxes of {}.")

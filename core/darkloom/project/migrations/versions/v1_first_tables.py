@@ -65,8 +65,8 @@ def _create_contents() -> None:
     op.create_index("ix_pictures_content_hash", "pictures", ["content_hash"])
     op.create_index("ix_pictures_folder_id_sort_key", "pictures", ["folder_id", "sort_key"])
     op.create_index("ix_pictures_status_split_problem", "pictures", ["status", "split", "problem"])
-    op.create_index("ix_boxes_picture_id_class_id", "boxes", ["picture_id", "class_id"])
-    op.create_index("ix_boxes_class_id_picture_id", "boxes", ["class_id", "picture_id"])
+    for columns in (["picture_id", "class_id", "score"], ["class_id", "picture_id", "score"]):
+        op.create_index(f"ix_boxes_{'_'.join(columns)}", "boxes", columns)
 
 
 def _create_file_records() -> None:
