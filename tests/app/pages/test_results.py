@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLineEdit
 
@@ -13,7 +13,7 @@ from darkloom.project.edits import Compound, DeleteBox, ReclassBox, SetSplit
 from darkloom.runs.folder import list_runs
 from darkloom.runs.threshold import run_threshold
 from darkloom.vision.boxes import pairwise_iou
-from support.blocks import CLASSES, draw_blocks
+from support.blocks import CLASSES, COLOURS, draw_blocks
 from support.runs import tiny_cfg
 from support.scoring import borrowed_run, detect_by_colour
 
@@ -41,6 +41,9 @@ def test_a_mistake_opens_the_editor_and_is_gone_once_fixed(user, run):
     assert "Too few to trust: with only 11 objects on 6 pictures" in user.text()
     assert user.find("Kind").itemText(1) == "Likely label errors (2)"
     user.choose("Kind", "Wrong class")
+    grid = user.find("Crops of mistakes")
+    middle = grid.visualRect(grid.model().index(0)).center() - QPoint(0, 16)
+    user.wait_until(lambda: grid.grab().toImage().pixelColor(middle).getRgb()[:3] == COLOURS[0])
     user.click_row("Crops of mistakes", 0)
     user.wait_until(lambda: user.canvas.selected)
     assert user.workspace.label.picture.id == 4

@@ -1,8 +1,5 @@
 """A grid of mistakes, each as a crop of its picture. Only those in sight are decoded."""
 
-from pathlib import Path
-from typing import NamedTuple
-
 import numpy as np
 from PySide6.QtCore import QModelIndex, QRect, QRectF, QSize, QStringListModel, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QKeyEvent, QPainter, QResizeEvent, QTransform
@@ -12,7 +9,7 @@ from darkloom.datasets.records import Picture
 from darkloom.evaluation.mistakes import ROW, Kind, Mistake, Table
 from darkloom.evaluation.review import Review
 from darkloom.vision.boxes import Box
-from darkloom.vision.pictures import read_reduced, resize
+from darkloom.vision.crops import Crop, square_around
 from darkloom_app.picture_cache import PictureCache
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.boxes import Shape, paint_shapes, rect_of
@@ -32,32 +29,15 @@ DOUBTS = {
 }
 
 
-class Crop(NamedTuple):
-    path: Path
-    size: tuple[int, int]
-    region: Box
+def _crop_of(mistake: Mistake, picture: Picture) -> Crop:
+    corners = np.array([box for box in (mistake.label_box, mistake.found_box) if box])
+    both = Box(*corners[:, :2].min(axis=0).tolist(), *corners[:, 2:].max(axis=0).tolist())
+    size = picture.width, picture.height
+    return Crop(picture.path, size, square_around(both, size, CONTEXT, LEAST_SIDE))
 
-    @classmethod
-    def around(cls, mistake: Mistake, picture: Picture) -> "Crop":
-        """A square with some surroundings, cut short where the picture is smaller."""
-        corners = np.array([box for box in (mistake.label_box, mistake.found_box) if box])
-        size = np.array([picture.width, picture.height])
-        low, high = corners[:, :2].min(axis=0), corners[:, 2:].max(axis=0)
-        sides = np.minimum(max((high - low).max() * CONTEXT, LEAST_SIDE), size).round()
-        start = ((low + high - sides) / 2).round().clip(0, size - sides)
-        region = Box(*start.tolist(), *(start + sides).tolist())
-        return cls(picture.path, (picture.width, picture.height), region)
 
-    def decode(self) -> QImage:
-        scale = min(CROP_SIDE / max(self.region.width, self.region.height), 1)
-        pixels = read_reduced(self.path, *(max(round(side * scale), 1) for side in self.size))
-        stored = self.region.scaled(pixels.shape[1] / self.size[0], pixels.shape[0] / self.size[1])
-        left, top, right, bottom = map(int, stored)
-        part = pixels[top : max(bottom, top + 1), left : max(right, left + 1)]
-        width, height = (
-            max(round(side * scale), 1) for side in (self.region.width, self.region.height)
-        )
-        return to_qimage(resize(np.ascontiguousarray(part), width, height))
+def _decode(crop: Crop) -> QImage:
+    return to_qimage(crop.read(CROP_SIDE))
 
 
 class MistakeGrid(QListView):
@@ -68,7 +48,7 @@ class MistakeGrid(QListView):
         super().__init__()
         self.review: Review | None = None
         self.mistakes: Table = np.empty(0, ROW)
-        self.crops: PictureCache[QImage] = PictureCache(self, Crop.decode, CROPS_KEPT)
+        self.crops: PictureCache[QImage] = PictureCache(self, _decode, CROPS_KEPT)
         self._rows = QStringListModel(self)
         self.setModel(self._rows)
         self.setItemDelegate(_Cell(self))
@@ -140,15 +120,15 @@ class _Cell(QStyledItemDelegate):
     def _paint_crop(
         self, painter: QPainter, frame: QRect, mistake: Mistake, picture: Picture
     ) -> None:
-        crop = Crop.around(mistake, picture)
+        crop = _crop_of(mistake, picture)
         painter.fillRect(frame, QColor(theme.colours().hover))
         painter.setClipRect(frame, Qt.ClipOperation.IntersectClip)
-        scale = frame.width() / max(crop.region.width, crop.region.height)
-        centre, (x, y) = QRectF(frame).center(), crop.region.centre
+        scale = frame.width() / max(crop.area.width, crop.area.height)
+        centre, (x, y) = QRectF(frame).center(), crop.area.centre
         to_screen = QTransform(scale, 0, 0, scale, centre.x() - x * scale, centre.y() - y * scale)
         if isinstance(image := self._grid.crops.get(crop), QImage):
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-            painter.drawImage(to_screen.mapRect(rect_of(crop.region)), image)
+            painter.drawImage(to_screen.mapRect(rect_of(crop.area)), image)
         boxes = (mistake.label_box, LABEL_COLOUR, False), (mistake.found_box, FOUND_COLOUR, True)
         shapes = [Shape(0, rect_of(box), hue, "", dashed) for box, hue, dashed in boxes if box]
         paint_shapes(painter, shapes, to_screen)
