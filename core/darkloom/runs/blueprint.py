@@ -7,6 +7,7 @@ from typing import NamedTuple
 from darkloom.darknet_files.cfg import parse_cfg
 from darkloom.darknet_files.names import read_names
 from darkloom.layers.architecture import Architecture
+from darkloom.layers.yolo import Yolo
 from darkloom.models import zoo
 from darkloom.models.files import RUN_CFG, find_model, find_starting_point
 from darkloom.progress import OnProgress, unwatched
@@ -50,6 +51,9 @@ def draw_up(
     architecture = read_own_cfg(text)
     is_users = not (settings.improve or zoo.design(choices.model))
     notes = [*(_unused_keys(architecture) if is_users else ()), *_warnings(choices)]
+    heads = Architecture.read(original).heads.values() if is_users else ()
+    if not all(isinstance(head, Yolo) for head in heads):
+        notes.append("The recipe trains [yolo] heads, which take the place of the cfg's own.")
     return Blueprint(adapt_cfg(architecture, classes), original, weights, tuple(notes))
 
 

@@ -1,12 +1,16 @@
 """Fitting a detector's cfg to the size of the objects: its input, its heads and its anchors."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.darknet_files.cfg import Section, format_cfg, parse_cfg
+from darkloom.kernels.portable.yolo import FIRST_CLASS
 from darkloom.layers.architecture import Architecture
+from darkloom.layers.gaussian_yolo import GaussianYolo
+from darkloom.layers.region import Region
 
 ANCHOR_RATIO = 4.0
 """An anchor learns every object whose sides are within this factor of its own."""
@@ -21,6 +25,28 @@ _CLUSTERING_ROUNDS = 30
 def with_input(architecture: Architecture, size: tuple[int, int]) -> Architecture:
     net, *layers = architecture.cfg.sections
     return _rebuilt(architecture, [net.changed(width=size[0], height=size[1]), *layers])
+
+
+def with_yolo_heads(architecture: Architecture) -> Architecture:
+    """With a [yolo] of the same anchors for each [region] and [Gaussian_yolo]."""
+    older = {n: it for n, it in architecture.heads.items() if isinstance(it, Region | GaussianYolo)}
+    if not older:
+        return architecture
+    net, *sections = architecture.cfg.sections
+    for index, head in older.items():
+        anchors = np.reshape(head.anchors[: 2 * head.num], (-1, 2))
+        if isinstance(head, Region):  # Its anchors are in cells.
+            _, rows, columns, _ = architecture.graph.outputs[index - 1].shape
+            anchors = anchors * (architecture.net.width / columns, architecture.net.height / rows)
+        sections[index] = replace(head.section, name="yolo", settings={}).changed(
+            mask=_listed(head.own_anchors),
+            anchors=_listed(anchors.ravel()) or None,
+            classes=head.classes,
+            num=head.num,
+        )
+        filters = len(head.own_anchors) * (FIRST_CLASS + head.classes)
+        sections[index - 1] = sections[index - 1].changed(filters=filters)
+    return Architecture(replace(architecture.cfg, sections=(net, *sections)))
 
 
 def with_fine_head(architecture: Architecture) -> Architecture:

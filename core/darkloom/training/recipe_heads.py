@@ -18,6 +18,7 @@ from darkloom.layers.dropout import Dropout
 from darkloom.layers.yolo import Yolo
 from darkloom.models.network import Network
 from darkloom.models.weights import read_parameters
+from darkloom.training.fitting import with_yolo_heads
 
 SCALE_XY = 2
 """Lets a cell predict a centre that lies in its neighbour, as the recipe's loss asks."""
@@ -28,6 +29,7 @@ _RARE_OBJECT_LOGIT = -4.5
 def adapt_cfg(architecture: Architecture, classes: int) -> str:
     """The same detector for this many classes, set up as the recipe trains it."""
     require_detector(architecture)
+    architecture = with_yolo_heads(architecture)
     heads = architecture.yolo_heads()
     sections = [layer.section for layer in architecture.layers]
     for index, layer in enumerate(architecture.layers):
@@ -66,7 +68,9 @@ def inherit_weights(
     ours = {(it.layer, it.name): it for it in network.store.spans}
     loaded = []
     for layer, group in groupby(arrays, lambda parameter: parameter.layer):
-        head = original.yolo_heads().get(layer + 1)
+        head = original.heads.get(layer + 1)
+        if head is not None and not isinstance(head, Yolo):
+            continue  # Its fields mean other things than those of the [yolo] in its place.
         pairs = {it: ours[layer, it.name] for it in group if (layer, it.name) in ours}
         if not _fits(pairs, head, network.architecture.yolo_heads().get(layer + 1)):
             continue

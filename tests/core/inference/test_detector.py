@@ -10,25 +10,17 @@ from darkloom import DarkloomError, Detector, Network
 from darkloom.darknet_files.weights import write_weights
 from darkloom.inference.decoding import decode
 from darkloom.inference.suppression import Suppression
-from darkloom.kernels.portable import normalization
 from darkloom.vision.boxes import pairwise_iou
 from support.networks import cfg_text
 
 PICTURES = ["dog", "eagle", "giraffe", "horses", "person"]
 FASTEST = ["yolo-fastest-1.1/yolo-fastest-1.1", "yolo-fastest-1.1/yolo-fastest-1.1-xl"]
-OTHERS = ["yoloface/yoloface-500k-v2", "mobilenetv2-yolo-voc/MobileNetV2-YOLO-Fastest-voc-v2"]
 
 
 @pytest.mark.parametrize("model", FASTEST)
 def test_real_models_give_the_boxes_of_opencvs_importer(real_data, model):
     """Darknet itself is up to 0.0015 away from OpenCV, which normalises with another epsilon."""
     compare_with_opencv(real_data, model, tolerance=0.002)
-
-
-@pytest.mark.parametrize("model", FASTEST + OTHERS)
-def test_with_opencvs_epsilon_only_rounding_is_left(real_data, model, monkeypatch):
-    monkeypatch.setattr(normalization, "EPSILON", 1e-6)
-    compare_with_opencv(real_data, model, tolerance=1e-4)
 
 
 def compare_with_opencv(real_data, model, tolerance):

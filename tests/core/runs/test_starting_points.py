@@ -67,6 +67,27 @@ def test_an_edited_cfg_keeps_the_weights_of_the_layers_that_still_fit(tmp_path, 
     assert note == "Layers 0 to 1, 4 to 5 start from old.weights, and the rest at random."
 
 
+@pytest.mark.parametrize(
+    ("filters", "older"),
+    [
+        (12, "[region]\nsoftmax=1\nanchors=1.75,1.75, 2.5,2.5"),
+        (20, "[Gaussian_yolo]\nmask=0,1\nanchors=14,14, 20,20"),
+    ],
+)
+def test_an_older_kind_of_head_becomes_a_yolo_with_the_same_anchors(
+    tmp_path, dataset, filters, older
+):
+    body = TINY_CFG.partition("[yolo]")[0].replace("filters=12", f"filters={filters}")
+    (cfg := tmp_path / "older.cfg").write_text(f"{body}{older}\nclasses=1\nnum=2\n")
+    original = Network.load(cfg)
+    original.store.initialise(seed=5)
+    original.save(weights := tmp_path / "older.weights")
+    run = create_run(tmp_path, dataset, Settings(model=str(cfg), weights=str(weights), steps=2))
+    assert "[yolo]\nmask=0,1\nanchors=14,14,20,20" in run.cfg.read_text()
+    np.testing.assert_allclose(first_weights(run).forward(X, [4]), original.forward(X, [4]))
+    assert work(run).reason == "finished" and "[yolo] heads" in RunMonitor(run).history.notes[0]
+
+
 @pytest.mark.parametrize("fault", ["cut in half", "another model's", "a web page"])
 def test_weights_that_do_not_fit_are_refused_with_both_sizes(tmp_path, dataset, real_data, fault):
     folder = real_data / "models/yolo-fastest-1.1"
