@@ -53,22 +53,14 @@ def demo(
 ) -> None:
     settings = DataFile(data)
     source = parse_source(video) if video else camera_numbered(c)
-    only_without_window = {
-        "-hier": hier != HIERARCHY_THRESHOLD,
-        "-letter_box": letter_box,
-        "-ext_output": ext_output,
-        "-out_filename": out_filename,
-        "-prefix": prefix,
-        "-json_file_output": json_file_output,
-        "-dontdraw_bbox": dontdraw_bbox,
-        "-s": s,
-        "-time_limit_sec": time_limit_sec,
-        "-benchmark": benchmark,
-    }
+    if not (dont_show or benchmark or out_filename or prefix or json_file_output or time_limit_sec):
+        idle = {"-ext_output": ext_output, "-letter_box": letter_box, "-s": s}
+        idle |= {"-hier": hier != HIERARCHY_THRESHOLD, "-dontdraw_bbox": dontdraw_bbox}
+        for flag in compress(idle, idle.values()):
+            tell(f"{flag} has no effect on the Live page. Add -dont_show.")
+        return host.show_live(LiveRequest(cfg, weights, settings.names_file(), source, thresh))
     if not dont_show:
-        if not (given := [flag for flag, value in only_without_window.items() if value]):
-            return host.show_live(LiveRequest(cfg, weights, settings.names_file(), source, thresh))
-        tell(f"With {', '.join(given)} no window opens. Ctrl+C stops, and keeps the files.")
+        tell("With these flags no window opens. Ctrl+C stops, and keeps the files.")
     finder = Finder.load(host, settings.names_file(), cfg, weights)
     watcher = _Watcher(finder, thresh, Search(letter_box=letter_box, hier=hier), ext_output)
     films = _Films(out_filename, prefix)

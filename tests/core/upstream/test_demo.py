@@ -34,14 +34,15 @@ def test_every_frame_is_reported_and_written(darknet):
 
 def test_frames_can_be_skipped_and_left_plain(darknet):
     result = darknet(f"detector demo {MODEL} in.avi -s 1 -dontdraw_bbox -prefix shot")
-    assert "With -prefix, -dontdraw_bbox, -s no window opens" in result.err
+    assert "no window opens" in result.err
     assert sorted(path.name[-5] for path in Path().glob("shot_*")) == ["1", "3"]
     assert cv2.imread("shot_00000003.jpg")[..., 1].max() < 100
 
 
 def test_without_dont_show_the_live_page_is_asked_for(darknet):
     requests = []
-    darknet(f"detector demo {MODEL} in.avi -thresh .4", show_live=requests.append)
+    result = darknet(f"detector demo {MODEL} in.avi -thresh .4 -s 2", show_live=requests.append)
+    assert result.err == "-s has no effect on the Live page. Add -dont_show.\n"
     assert requests == [(*map(Path, ["cells.cfg", "cells.weights", "obj.names", "in.avi"]), 0.4)]
 
 

@@ -145,6 +145,22 @@ def test_valid_writes_each_benchmarks_format(darknet, kind, file, expected):
         assert text.replace(".000000", ".0") == f"{expected}\n"
 
 
+def test_a_tree_of_classes_is_followed_as_far_as_hier_or_the_map_says(darknet):
+    add_picture("a.png", [(1, 1, RED)])
+    Path("obj.tree").write_text("thing -1\nred 0\ngreen 0")
+    Path("obj.names").write_text("thing\nred\ngreen")
+    head = "[region] classes=3 softmax=1 anchors=1,1 tree=obj.tree"
+    write_cfg("cells.cfg", f"[convolutional] filters=8 size=32 stride=32 activation=linear {head}")
+    write_weights("cells.weights", [0, 0, 0, 0, 20, 0, np.log(3), 0], np.zeros(8 * 3 * 32 * 32))
+    assert darknet(f"detector test {MODEL} a.png").out.endswith("\nred: 75%\n")
+    assert darknet(f"detector test {MODEL} a.png -hier .8").out.endswith("\nthing: 100%\n")
+    Path("obj.map").write_text("2\n1")
+    Path("obj.data").write_text("valid=list.txt\nnames=obj.names\nmap=obj.map\neval=imagenet")
+    darknet(f"detector valid {MODEL} -out found")
+    lines = Path("results/found.txt").read_text().splitlines()
+    assert [line[:12] for line in lines] == ["1 2 0.750000", "1 1 0.250000"]
+
+
 def test_anchors_are_the_means_of_the_clusters(darknet):
     add_picture("a.png", [])
     sizes = [(0.8, 0.5), (0.1, 0.1), (0.1, 0.6), (0.12, 0.14), (0.7, 0.6), (0.1, 0.5)]
