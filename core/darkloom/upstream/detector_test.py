@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from darkloom.datasets.file_names import make_folder
 from darkloom.files import write_bytes
 from darkloom.inference.decoding import Candidates
 from darkloom.inference.drawing import draw_detections
@@ -13,7 +14,7 @@ from darkloom.upstream.arguments import Fraction
 from darkloom.upstream.box_labels import label_path
 from darkloom.upstream.data_file import DataFile, as_typed
 from darkloom.upstream.finder import HIERARCHY_THRESHOLD, Finder, Search
-from darkloom.upstream.host import Host, make_folder, say, tell, write_lines
+from darkloom.upstream.host import Host, say, tell, write_lines
 from darkloom.upstream.prompt import asked_pictures
 from darkloom.upstream.reports import (
     Object,

@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from darkloom.darknet_files.names import read_class_map
+from darkloom.datasets.file_names import make_folder
 from darkloom.errors import FileError
 from darkloom.upstream.box_labels import corners, read_labelled
 from darkloom.upstream.data_file import DataFile, Listed
 from darkloom.upstream.faults import Faults
 from darkloom.upstream.finder import Finder, Search, distinct_objects
-from darkloom.upstream.host import Host, make_folder, tell, write_lines
+from darkloom.upstream.host import Host, tell, write_lines
 from darkloom.upstream.reports import json_array, objects_in
 from darkloom.vision.boxes import Box, pairwise_iou
 from darkloom.vision.pictures import read_picture

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from darkloom.errors import FileError
 from darkloom.files import write_text
 from darkloom.vision.video import Source
 
@@ -38,11 +37,3 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
     """A file name that is not valid Unicode must not lose the whole file."""
     text = "".join(f"{line}\n" for line in lines)
     write_text(path, text.encode(errors="backslashreplace").decode())
-
-
-def make_folder(folder: Path) -> Path:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise FileError(folder, f"cannot be made into a folder: {error.strerror}.") from error
-    return folder

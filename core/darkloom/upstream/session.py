@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from darkloom.datasets.file_names import make_folder
 from darkloom.errors import DarkloomError, FileError
 from darkloom.files import write_bytes
 from darkloom.kernels.devices import open_device
@@ -15,7 +16,7 @@ from darkloom.layers.architecture import Architecture
 from darkloom.layers.net import Net
 from darkloom.models.network import Network
 from darkloom.training.trainer import Trainer
-from darkloom.upstream.host import make_folder, tell
+from darkloom.upstream.host import tell
 from darkloom.vision.bilinear import Floats
 
 MOST_ROWS, BATCH_LIMIT_GB = 1_000_000, 8

@@ -120,7 +120,7 @@ def test_a_lack_of_memory_shows_at_the_first_step_with_what_to_change(darknet, m
 
 def test_a_backup_folder_that_cannot_be_made_is_found_before_the_first_step(darknet, capsys):
     prepare("max_batches=5", data="backup=obj.names/backup")
-    with pytest.raises(DarkloomError, match="backup: cannot be made into a folder"):
+    with pytest.raises(DarkloomError, match="backup: cannot be made"):
         darknet(TRAIN)
     assert not capsys.readouterr().out
 
