@@ -1,5 +1,6 @@
 """Cameras, network streams and video files: naming them, opening them and reading their frames."""
 
+import math
 import os
 import re
 import sys
@@ -131,6 +132,8 @@ class Capture:
             self._device = open_video(source) if isinstance(source, Path) else _open_stream(source)
         fps, length = map(self._device.get, (cv2.CAP_PROP_FPS, cv2.CAP_PROP_FRAME_COUNT))
         has_length = 0 < length < 2**31 and not isinstance(source, Camera)
+        if has_length and isinstance(source, Path):
+            length = min(length, _longest_playing_s(source, self._device) * fps + 1)
         self.details = Details(
             fps if 0 < fps <= 1000 else USUAL_FPS, int(length) if has_length else 0, sizes
         )
@@ -183,6 +186,17 @@ class Capture:
             )
             return FileError(place, problem)
         return None
+
+
+def _longest_playing_s(path: Path, device: cv2.VideoCapture) -> float:
+    """An MP4 that was trimmed without re-encoding still counts the frames that it hides.
+
+    OpenCV does not tell the true duration, but FFmpeg works out the bit rate from it.
+    """
+    kilobits_a_second = device.get(cv2.CAP_PROP_BITRATE)
+    if path.suffix.lower() not in (".m4v", ".mov", ".mp4") or kilobits_a_second <= 0:
+        return math.inf
+    return path.stat().st_size * 8 / 1000 / kilobits_a_second
 
 
 def _open_camera(wanted: Camera) -> tuple[cv2.VideoCapture, tuple[Size, ...]]:

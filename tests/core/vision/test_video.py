@@ -5,7 +5,9 @@ import pytest
 
 from darkloom.errors import DarkloomError, FileError
 from darkloom.vision import video
+from darkloom.vision.recording import VideoWriter
 from darkloom.vision.video import Camera, Capture, Stream, list_cameras, parse_source
+from support.blocks import draw_blocks
 from support.videos import FakeCamera, MjpegServer, grey, jpeg, write_video
 
 
@@ -51,6 +53,19 @@ def test_a_truncated_file_gives_its_good_frames_and_then_says_so(tmp_path):
     ):
         frames.extend(it)
     assert 40 <= len(frames) < 50
+
+
+def test_an_mp4_that_was_trimmed_without_encoding_is_not_taken_for_a_truncated_one(tmp_path):
+    with VideoWriter(tmp_path / "a.mp4", 10) as writer:
+        for seed in range(40):
+            writer.write(draw_blocks(seed)[0])
+    data = bytearray(writer.path.read_bytes())
+    for box, offset in [(b"mvhd", 20), (b"tkhd", 24), (b"elst", 12)]:  # Where each has a duration.
+        at = data.rindex(box) + offset
+        data[at : at + 4] = (int.from_bytes(data[at : at + 4]) // 2).to_bytes(4)
+    writer.path.write_bytes(data)
+    with Capture(writer.path) as capture:
+        assert len(list(capture)) == 20 == pytest.approx(capture.details.length, abs=2)
 
 
 def test_cameras_are_listed_by_name_in_the_systems_order(monkeypatch):
