@@ -67,10 +67,12 @@ class Camera:
 class Repeating(Observer):
     """A slower model, which really keeps the cores busy."""
 
-    def __init__(self, observer, times):
-        self._observer, self._times, self.classes = observer, times, observer.classes
+    def __init__(self, observer, times, on_look):
+        self._observer, self._times, self._on_look = observer, times, on_look
+        self.classes = observer.classes
 
     def look(self, pixels):
+        self._on_look(pixels)
         return [self._observer.look(pixels) for _ in range(self._times)][-1]
 
 
@@ -79,7 +81,8 @@ class Session:
 
     def __init__(self, camera, slowdown=1):
         load = viewer.load_observer
-        viewer.load_observer = lambda *files: Repeating(load(*files), slowdown)
+        viewer.load_observer = lambda *files: Repeating(load(*files), slowdown, self._note_wait)
+        self.delays_ms, self.waits_ms = array("f"), array("f")
         self._server, self._camera = MjpegServer(camera.send), camera
         model = Model(CFG, CFG.with_suffix(".weights"))
         self._window = LiveWindow(model, Stream.at(self._server.address), 0.25)
@@ -93,13 +96,12 @@ class Session:
         viewer.load_observer = load
         page.view.sketched.emit([(0.8, 1), (0.8, 0)])
         page.view.sketched.emit([(0.3, 0.1), (0.7, 0.1), (0.7, 0.9), (0.3, 0.9)])
-        self.delays_ms = array("f")
         page.view.painted.connect(self._note)
         run_for(WARM_UP_S)
 
     def watch(self, seconds):
         """The frames a second that were painted, and the delay of each."""
-        self.delays_ms, began = array("f"), time.monotonic()
+        self.delays_ms, self.waits_ms, began = array("f"), array("f"), time.monotonic()
         run_for(seconds)
         return len(self.delays_ms) / (time.monotonic() - began), np.array(self.delays_ms)
 
@@ -109,7 +111,13 @@ class Session:
         wait_for_threads(10)
 
     def _note(self, frame):
-        self.delays_ms.append(1000 * (time.monotonic() - self._camera.sent_at(frame.pixels)))
+        self.delays_ms.append(self._age_ms(frame.pixels))
+
+    def _note_wait(self, pixels):
+        self.waits_ms.append(self._age_ms(pixels))
+
+    def _age_ms(self, pixels):
+        return 1000 * (time.monotonic() - self._camera.sent_at(pixels))
 
 
 def run_for(seconds):
@@ -145,6 +153,7 @@ def slow(camera, options):
     tell("delay in the first third, median (ms)", first)
     tell("delay in the last third, median (ms)", last)
     judge("growth (ms), against the time between two frames", last - first, most=33)
+    tell("a frame's age when the model takes it, median (ms)", np.median(session.waits_ms))
     session.close()
 
 

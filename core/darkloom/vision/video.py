@@ -39,6 +39,8 @@ _BACKEND = {"win32": cv2.CAP_DSHOW, "darwin": cv2.CAP_AVFOUNDATION, "linux": cv2
 # their passwords; and without the second, a stream that hangs keeps any other from opening.
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 os.environ.setdefault("OPENCV_FFMPEG_IS_THREAD_SAFE", "1")
+# OpenCV would tell of each failure on stderr, in words that mean nothing to our users.
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
 @dataclass(frozen=True)
@@ -238,7 +240,7 @@ def _open_stream(stream: Stream) -> cv2.VideoCapture:
         *(cv2.CAP_PROP_READ_TIMEOUT_MSEC, STREAM_TIMEOUT_MS),
         *(cv2.CAP_PROP_N_THREADS, 2),  # Each further thread of the decoder holds back a frame.
     ]
-    device = _open_with_ffmpeg(stream.address, settings)
+    device = cv2.VideoCapture(stream.address, cv2.CAP_FFMPEG, settings)
     if not device.isOpened():
         raise DarkloomError(
             f"{stream.name} does not answer with a video. "
@@ -252,16 +254,10 @@ def open_video(path: Path) -> cv2.VideoCapture:
         path.open("rb").close()
     except OSError as error:
         raise FileError(path, f"cannot be read: {error.strerror}.") from error
-    device = _open_with_ffmpeg(ffmpeg_name(path), [])
+    device = cv2.VideoCapture(ffmpeg_name(path), cv2.CAP_FFMPEG)
     if not device.isOpened():
         raise _not_a_video(path)
     return device
-
-
-def _open_with_ffmpeg(name: str, settings: list[int]) -> cv2.VideoCapture:
-    # OpenCV would tell of a failure on stderr, in words that mean nothing to our users.
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-    return cv2.VideoCapture(name, cv2.CAP_FFMPEG, settings)
 
 
 def ffmpeg_name(path: Path) -> str:

@@ -56,7 +56,7 @@ class Pipeline:
         self._farewell = owner.destroyed.connect(lambda: watch.feed.close())
 
     def cancel(self) -> None:
-        self._owner.disconnect(self._farewell)
+        self._owner.destroyed.disconnect(self._farewell)
         self._task.cancel()
         self.watch.feed.close()
 

@@ -81,6 +81,12 @@ class Viewer(Page):
             self._watch(source, Observer())
         self.load_model()
 
+    def stop(self) -> None:
+        """The last frame stays, so that it can be studied or saved."""
+        self._halt()
+        if self.scene is None:
+            self._invite()
+
     def load_model(self) -> None:
         """The one in use goes on working until this one is ready."""
         if self._loading:
@@ -116,7 +122,7 @@ class Viewer(Page):
             self._keeper.end_recording()
         else:
             self._resume = self.start if self._is_on else None
-            self._stop()
+            self.stop()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         match event.key():
@@ -220,7 +226,7 @@ class Viewer(Page):
         self._pipeline = Pipeline(self, watch, self._keeper.keep, self._take_news, self._fail)
 
     def _switch(self) -> None:
-        self._stop() if self._is_on else self.start()
+        self.stop() if self._is_on else self.start()
 
     def _halt(self) -> None:
         for work in (self._pipeline, self._loading):
@@ -230,12 +236,6 @@ class Viewer(Page):
         self._pipeline, self._is_on, self._has_ended = None, False, False
         self._say("")
         self._pause(False)
-
-    def _stop(self) -> None:
-        """The last frame stays, so that it can be studied or saved."""
-        self._halt()
-        if self.scene is None:
-            self._invite()
 
     def _fail(self, error: Exception) -> None:
         self._halt()

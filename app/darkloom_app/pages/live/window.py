@@ -32,7 +32,7 @@ class LiveWindow(QMainWindow):
         self.viewer.sources.open_video(source)
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        self.viewer.hide()
+        self.viewer.stop()
 
 
 def run_live(
