@@ -6,6 +6,7 @@ from math import isfinite
 from pathlib import Path
 from typing import get_origin
 
+from darkloom.darknet_files.cfg import SPELLINGS
 from darkloom.kernels.portable.activations import ACTIVATIONS
 from darkloom.layers.architecture import KINDS
 from darkloom.layers.base import Layer
@@ -49,12 +50,8 @@ from call to call.
 def manual():
     parts = [INTRODUCTION, "## [net]", inspect.getdoc(Net), *_keys(Net)]
     for kind in KINDS:
-        names = ", ".join(f"[{name}]" for name in kind.names)
-        parts += [
-            f"## {names}".replace("[gaussian", "[Gaussian"),
-            inspect.getdoc(kind),
-            *_keys(kind),
-        ]
+        names = ", ".join(f"[{SPELLINGS.get(name, name)}]" for name in kind.names)
+        parts += [f"## {names}", inspect.getdoc(kind), *_keys(kind)]
     for group, title in GROUPS.items():
         parts += [f"## {title}", *_keys(group)]
     return "\n\n".join(part.strip() for part in parts) + "\n"
@@ -64,7 +61,11 @@ def _keys(kind):
     """What is not listed under a group already."""
     groups = [it for it in GROUPS if issubclass(kind, it) and it is not kind]
     listed = {field for it in groups for field in declared_options(it).values()}
-    rows = [_row(key, it) for key, it in declared_options(kind).items() if it not in listed]
+    own_first = dict.fromkeys(
+        name for base in kind.__mro__ for name in inspect.get_annotations(base)
+    )
+    options = sorted(declared_options(kind).items(), key=lambda it: [*own_first].index(it[1].name))
+    rows = [_row(key, it) for key, it in options if it not in listed]
     if rows:
         yield "\n".join(["| Key | Default | Values | Meaning |", "|---|---|---|---|", *rows])
     inert = defaultdict(list)
@@ -84,7 +85,7 @@ def _row(key, field):
     if isinstance(default, int | float):
         default = f"{default:g}" if field.metadata["least"] <= default and isfinite(default) else ""
     mark = " †" * (key in OWN_KEYS)
-    return f"| `{key}`{mark} | {default or ''} | {_values(field)} | {field.metadata['doc']} |"
+    return f"| `{SPELLINGS.get(key, key)}`{mark} | {default or ''} | {_values(field)} | {field.metadata['doc']} |"
 
 
 def _values(field):

@@ -13,7 +13,7 @@ SECTION_LIMIT = 5000
 _MOST_STRAY_LINES = 100  # Of a title or other text that was pasted in above [net].
 
 # We read names in any letter case, but Darknet knows only these spellings.
-_SPELLINGS = {
+SPELLINGS = {
     name.lower(): name for name in ("B1", "B2", "Gaussian_yolo", "workspace_size_limit_MB")
 }
 _PATH_KEYS = ("map", "tree")
@@ -98,8 +98,8 @@ def format_cfg(sections: Iterable[Section]) -> str:
     """Text that Darknet reads as we do, however the original was spelled."""
     blocks = []
     for section in sections:
-        lines = [f"[{_SPELLINGS.get(section.name, section.name)}]"]
-        lines += [f"{_SPELLINGS.get(key, key)}={it.text}" for key, it in section.settings.items()]
+        lines = [f"[{SPELLINGS.get(section.name, section.name)}]"]
+        lines += [f"{SPELLINGS.get(key, key)}={it.text}" for key, it in section.settings.items()]
         blocks.append("\n".join(lines) + "\n")
     return "\n".join(blocks)
 

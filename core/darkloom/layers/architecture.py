@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from math import prod
 from pathlib import Path
@@ -14,7 +15,7 @@ from darkloom.graph.values import Origin
 from darkloom.layers import simple
 from darkloom.layers.avgpool import Avgpool
 from darkloom.layers.base import Layer
-from darkloom.layers.connected import Connected
+from darkloom.layers.connected import Connected, Dense
 from darkloom.layers.contrastive import Contrastive
 from darkloom.layers.convolutional import Convolutional
 from darkloom.layers.cost import Cost, Logistic, Softmax
@@ -61,7 +62,7 @@ class Architecture:
             raise first.error(None, "there are no layers after [net].")
         self.cfg = cfg
         self.net = Net.read(first)
-        self.layers = tuple(map(_read_layer, rest))
+        self.layers = _read_layers(rest)
         self.heads = {n: it for n, it in enumerate(self.layers) if isinstance(it, BoxHead)}
         self._check_heads()
         self.graph = self._lower(Request(1, self.net.height, self.net.width))
@@ -88,15 +89,15 @@ class Architecture:
         graph = Graph(request, self.net.channels, Origin(INPUT, "net", self.net.section.line))
         if prod(graph.input.shape) > LARGEST_ARRAY:
             raise self.net.error("width", "the input would take over the limit of 4 GB.")
-        counted = floats = 0
+        floats = 0
         for index, layer in enumerate(self.layers):
             graph.origin = Origin(index, layer.names[0], layer.section.line)
+            ops, parameters = len(graph.ops), len(graph.parameters)
             graph.outputs[index] = layer.lower(graph, graph.outputs[index - 1], self.net)
             if layer.truth and graph.truth:
                 graph.target = graph.outputs[index]
-            floats += sum(parameter.size for parameter in graph.parameters[counted:])
-            counted = len(graph.parameters)
-            if max(floats, prod(graph.outputs[index].shape)) > LARGEST_ARRAY:
+            floats += sum(parameter.size for parameter in graph.parameters[parameters:])
+            if max([floats, *(prod(op.output.shape) for op in graph.ops[ops:])]) > LARGEST_ARRAY:
                 what = "the weights up to here" if floats > LARGEST_ARRAY else "this layer's output"
                 raise layer.error(None, f"{what} would take over the limit of 4 GB.")
         return graph
@@ -109,7 +110,7 @@ class Architecture:
     @property
     def resizable(self) -> bool:
         """Whether inputs of other sizes than the cfg's can be used."""
-        fixed = (Connected, Local, Rnn, Gru, Lstm, Detection)
+        fixed = (Dense, Local, Detection)
         return not any(isinstance(layer, fixed) for layer in self.layers)
 
     @property
@@ -172,6 +173,14 @@ class Architecture:
                     f"classes={other.classes}, but the head on line {first.section.line} has "
                     f"classes={first.classes}. Set the same number in every head.",
                 )
+
+
+def _read_layers(sections: list[Section]) -> tuple[Layer, ...]:
+    layers = list(map(_read_layer, sections))
+    for index, (layer, following) in enumerate(pairwise(layers)):
+        if isinstance(layer, Route) and isinstance(following, Dense | Softmax | Detection):
+            layers[index] = replace(layer, flat=True)
+    return tuple(layers)
 
 
 def _read_layer(section: Section) -> Layer:

@@ -13,6 +13,8 @@ from darkloom.layers.net import Net
 from darkloom.layers.options import option
 from darkloom.layers.projection import POINT, declare_weights
 
+_MOST_SELECTORS = 2**26
+
 
 @dataclass(frozen=True, kw_only=True)
 class Local(Layer):
@@ -31,6 +33,8 @@ class Local(Layer):
         window = Window(*[Axis(self.size, self.stride, 1, *borders)] * 2)
         shape = _, height, width, _ = self.windowed(x, window, self.filters)
         depth, positions = x.channels * window.taps, height * width
+        if depth * window.taps > _MOST_SELECTORS:
+            raise self.error("size", f"size={self.size} is too large for {x.channels} channels.")
         biases = graph.parameter("biases", (height, width, 1, self.filters), "offset")
         weights = declare_weights(graph, (1, 1, depth, positions * self.filters))
         # Each position's window becomes one group of a convolution over a single pixel.

@@ -39,7 +39,7 @@ class Looping(Filtering):
 
 @dataclass(frozen=True, kw_only=True)
 class Elman(Options):
-    hidden: int = option(1, "Channels of the state.", 1, 1_000_000)
+    hidden: int | None = option(None, "Channels of the state; by default, output.", 1, 1_000_000)
     activation: str = activation_option("logistic")
     shortcut: bool = option(False, "Add the old state to the new.")
 
@@ -62,13 +62,14 @@ class Rnn(Elman, Dense):
     names = ("rnn",)
 
     def lower(self, graph: Graph, x: Value, net: Net) -> Value:
+        hidden = self.hidden or self.output
         x, own = graph.flatten(x), (self.activation, "logistic", "loggy")[self.logistic]
         return self.unroll(
             Timeline(graph, net),
             x,
-            self.declare(graph, net, "input_", x.channels, self.hidden, self.activation),
-            self.declare(graph, net, "self_", self.hidden, self.hidden, own),
-            self.declare(graph, net, "output_", self.hidden, self.output, self.activation),
+            self.declare(graph, net, "input_", x.channels, hidden, self.activation),
+            self.declare(graph, net, "self_", hidden, hidden, own),
+            self.declare(graph, net, "output_", hidden, self.output, self.activation),
         )
 
 
@@ -79,12 +80,13 @@ class Crnn(Elman, Looping):
     names = ("crnn",)
 
     def lower(self, graph: Graph, x: Value, net: Net) -> Value:
+        hidden = self.hidden or self.output
         return self.unroll(
             Timeline(graph, net),
             x,
-            self.declare(graph, x, "input_", x.channels, self.hidden, self.activation),
-            self.declare(graph, x, "self_", self.hidden, self.hidden, self.activation),
-            self.declare(graph, x, "output_", self.hidden, self.output, self.activation),
+            self.declare(graph, x, "input_", x.channels, hidden, self.activation),
+            self.declare(graph, x, "self_", hidden, hidden, self.activation),
+            self.declare(graph, x, "output_", hidden, self.output, self.activation),
         )
 
 

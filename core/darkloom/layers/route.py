@@ -9,11 +9,17 @@ from darkloom.layers.options import option
 
 @dataclass(frozen=True, kw_only=True)
 class Route(Layer):
-    """The outputs of earlier layers of one size, side by side along the channels."""
+    """The outputs of earlier layers, side by side along the channels.
+
+    They must have one size, unless the next layer takes a vector, as [connected] does.
+    """
 
     layers: tuple[int, ...] = option((), "The layers whose channels are put side by side.")
     groups: int = option(1, "Cut each of them into this many groups of channels.", 1)
     group_id: int = option(0, "Take this group, counted from 0.", 0)
+
+    flat: bool = False
+    """The next layer takes a vector, so the maps need not have the same size."""
 
     names = ("route",)
 
@@ -23,6 +29,8 @@ class Route(Layer):
         if self.group_id >= self.groups:
             raise self.error("group_id", f"group_id must be below groups={self.groups}.")
         sources = [self.source(graph, "layers", reference) for reference in self.layers]
+        if self.flat and len({source.shape[1:3] for source in sources}) > 1:
+            return graph.concatenate([graph.flatten(self._group(graph, it)) for it in sources])
         for source in sources[1:]:
             self.require_same_size("layers", sources[0], source)
         if len(sources) == 1:

@@ -10,6 +10,8 @@ from darkloom.layers.net import Net
 from darkloom.layers.options import option
 from darkloom.layers.projection import declare_norm
 
+_MOST_LRN_CHANNELS = 8192  # Its kernel holds a weight for each pair of them.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Activation(Layer):
@@ -83,6 +85,8 @@ class Normalization(Layer):
     names = ("normalization", "lrn")
 
     def lower(self, graph: Graph, x: Value, net: Net) -> Value:
+        if x.channels > _MOST_LRN_CHANNELS:
+            raise self.error(None, f"this layer takes at most {_MOST_LRN_CHANNELS:,} channels.")
         return graph.apply(x, LocalResponse(self.size, self.alpha, self.beta, self.kappa))
 
 

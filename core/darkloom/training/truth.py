@@ -31,7 +31,7 @@ def checked_truth(
         if isinstance(heads[-1], Detection):
             truth = [_from_grid(rows, heads[-1]) for rows in truth]
         classes = min(len(it.class_map) or it.classes for it in heads)
-        tree = bool(architecture.tree)
+        tree = len(architecture.tree.parents) if architecture.tree else 0
         return pack_boxes([check_boxes(rows, n, classes, tree) for n, rows in enumerate(truth)])
     rows, columns, channels = _judged_shape(architecture, height, width)
     expected, array = (pictures, channels, rows, columns), np.asarray(truth, np.float32)
@@ -76,10 +76,10 @@ def pack_boxes(pictures: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
     return packed
 
 
-def check_boxes(rows: Any, picture: int, classes: int, tree: bool = False) -> NDArray[np.float32]:
+def check_boxes(rows: Any, picture: int, classes: int, tree: int = 0) -> NDArray[np.float32]:
     """A caller's rows of x, y, w, h, class and perhaps track id, up to the first with x = 0.
 
-    A missing track id becomes -1. With a `tree` of classes, a row may be a class without a place.
+    A missing track id becomes -1. A row without a place may name any of the `tree` classes.
     """
     boxes = np.asarray(rows, np.float32)
     if not boxes.size:
@@ -93,10 +93,13 @@ def check_boxes(rows: Any, picture: int, classes: int, tree: bool = False) -> ND
     boxes = np.pad(boxes, [(0, 0), (0, 6 - boxes.shape[1])], constant_values=-1)
     centres, sizes, labels = boxes[:, :2], boxes[:, 2:4], boxes[:, 4]
     placed = ((centres >= 0) & (centres <= 1) & (sizes > 0) & np.isfinite(sizes)).all(axis=1)
-    placed |= tree & (centres > NOWHERE).all(axis=1)
-    named = (labels >= 0) & (labels < classes) & (labels == np.floor(labels))
+    unplaced = (centres > NOWHERE).all(axis=1) & (labels < tree)
+    named = (labels >= 0) & ((labels < classes) | unplaced) & (labels == np.floor(labels))
     for is_right, rule in (
-        (placed, "centre and size are fractions of the picture, and the size is above 0"),
+        (
+            placed | unplaced,
+            "centre and size are fractions of the picture, and the size is above 0",
+        ),
         (named, f"the class is a whole number from 0 to {classes - 1}"),
     ):
         if not is_right.all():

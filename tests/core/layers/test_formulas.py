@@ -127,6 +127,15 @@ def test_layers_that_move_values(layers, expected):
     check_layers(layers, expected, net="width=8 height=6 channels=4")
 
 
+def test_maps_of_different_sizes_are_joined_as_vectors_for_a_connected_layer():
+    def expected(x, biases, weights):
+        joined = np.concatenate([in_darknet_order(x[:, ::2, ::2]), in_darknet_order(x)], axis=-1)
+        return joined @ weights[0, 0] + biases
+
+    layers = "[empty] [max] size=1 stride=2 [route] layers=1,0 [conn] output=2 activation=linear"
+    check_layers(layers, expected)
+
+
 def test_alpha_applies_only_where_a_smaller_source_is_added():
     def expected(x):
         y = np.kron(x, np.ones((2, 2, 1)))
