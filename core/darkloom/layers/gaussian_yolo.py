@@ -3,7 +3,7 @@ from typing import ClassVar
 
 from darkloom.graph.builder import Graph
 from darkloom.graph.values import Value
-from darkloom.kernels.portable.gaussian_yolo import GaussianHead, gaussian_loss
+from darkloom.kernels.portable.gaussian_yolo import GaussianHead, gaussian_deception, gaussian_loss
 from darkloom.kernels.portable.yolo_loss import YoloRules
 from darkloom.layers.net import Net
 from darkloom.layers.options import option
@@ -34,6 +34,8 @@ class GaussianYolo(MaskedHead):
     def lower(self, graph: Graph, x: Value, net: Net) -> Value:
         self.require_channels(x)
         head = self.head(graph.request.width, graph.request.height)
+        y, weight = graph.apply(x, head), self.delta_normalizer * net.loss_scale
+        if graph.request.training and graph.request.training.adversarial:
+            return self.judged(graph, y, weight, gaussian_deception, head=head)
         how = {"head": head, "rules": self.rules(YoloRules), "doubt_weight": self.uc_normalizer}
-        weight = self.delta_normalizer * net.loss_scale
-        return self.judged(graph, graph.apply(x, head), weight, gaussian_loss, **how)
+        return self.judged(graph, y, weight, gaussian_loss, **how)

@@ -180,6 +180,10 @@ def test_the_adversarial_delta_turns_away_from_what_is_seen():
     want[..., 4] = -y[..., 4]
     want[0, 0, 0] = [0, 0, 0, 0, 0, 0, 1] - y[0, 0, 0]
     np.testing.assert_allclose(delta, want * np.exp(x[..., 2:4].mean(axis=-1, keepdims=True)) / 2)
+    gaussian, wide = head_of("[gaussian_yolo] classes=2 anchors=1,1", 11)
+    wide[..., [0, 2, 4, 6, 8, 9, 10]] = x
+    _, wide_delta = lesson(gaussian, wide, [[]], adversarial=True)
+    np.testing.assert_allclose(wide_delta, np.insert(delta, [1, 2, 3, 4], 0, axis=-1))
 
 
 @pytest.mark.parametrize(

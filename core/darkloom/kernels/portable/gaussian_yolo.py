@@ -11,7 +11,7 @@ from darkloom.kernels.portable.formulas import Formula
 from darkloom.kernels.portable.lesson import Slot
 from darkloom.kernels.portable.yolo import FIRST_CLASS, OBJECTNESS, Head
 from darkloom.kernels.portable.yolo_box_delta import overlap_delta
-from darkloom.kernels.portable.yolo_loss import YoloLesson, YoloRules
+from darkloom.kernels.portable.yolo_loss import YoloLesson, YoloRules, deceive
 
 DOUBTS = slice(1, 8, 2)
 """Each of x, y, width and height is followed by its standard deviation."""
@@ -66,6 +66,14 @@ def gaussian_loss(
     slot, labels = lesson.share_box_deltas()
     lesson.doubt_delta[slot] /= labels
     head.slots(delta)[..., head.usual_fields] = lesson.delta
+    cost[...] = (delta**2).sum()
+
+
+def gaussian_deception(
+    x: Array, truth: Array, delta: Array, cost: Array, head: GaussianHead
+) -> None:
+    delta[...] = 0
+    head.slots(delta)[..., head.usual_fields] = deceive(head.slots(x)[..., head.usual_fields], head)
     cost[...] = (delta**2).sum()
 
 

@@ -51,17 +51,22 @@ def yolo_loss(
 
 
 def yolo_deception(x: Array, truth: Array, delta: Array, cost: Array, head: Head) -> None:
-    """For self-adversarial training: away from every object that the head sees."""
-    xp, fields, pull = namespace(x), head.slots(x), head.slots(delta)
+    head.slots(delta)[...] = deceive(head.slots(x), head)
+    cost[...] = (delta**2).sum()
+
+
+def deceive(fields: Array, head: Head) -> Any:
+    """The delta of self-adversarial training: away from every object that the head sees."""
+    xp = namespace(fields)
+    pull = xp.empty_like(fields)
     row, column, anchor = xp.indices(fields.shape[1:4])
-    size = xp.sqrt(area(head.boxes(fields, row, column, anchor, x.shape[1:3])[..., 2:]))
+    size = xp.sqrt(area(head.boxes(fields, row, column, anchor, fields.shape[1:3])[..., 2:]))
     sure = fields[..., FIRST_CLASS:] * fields[..., OBJECTNESS, None] > _CONFIDENT_CLASS
     found = sure.any(axis=-1, keepdims=True)
     pull[..., :OBJECTNESS] = found * -fields[..., :OBJECTNESS]
     pull[..., OBJECTNESS] = -fields[..., OBJECTNESS]
     pull[..., FIRST_CLASS:] = found * (~sure - fields[..., FIRST_CLASS:])
-    pull *= size[..., None]
-    cost[...] = (delta**2).sum()
+    return pull * size[..., None]
 
 
 class YoloLesson(Lesson):
