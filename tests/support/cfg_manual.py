@@ -84,8 +84,8 @@ def _row(key, field):
     default = field.default
     if isinstance(default, int | float):
         default = f"{default:g}" if field.metadata["least"] <= default and isfinite(default) else ""
-    mark = " †" * (key in OWN_KEYS)
-    return f"| `{SPELLINGS.get(key, key)}`{mark} | {default or ''} | {_values(field)} | {field.metadata['doc']} |"
+    name = f"`{SPELLINGS.get(key, key)}`" + " †" * (key in OWN_KEYS)
+    return f"| {name} | {default or ''} | {_values(field)} | {field.metadata['doc']} |"
 
 
 def _values(field):
