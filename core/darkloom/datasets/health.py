@@ -10,7 +10,7 @@ from darkloom.datasets.box_table import BoxTable
 from darkloom.datasets.records import Split
 
 NETWORK_SIDE_PX = 320
-"""The input of the models that the Train button uses."""
+"""The usual input of the models that the Train button uses. A run may choose another."""
 SMALLEST_OBJECT_PX = 8
 SMALLEST_SIDE_PX = 1
 ROUNDING_PX = 0.01

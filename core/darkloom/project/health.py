@@ -223,10 +223,10 @@ def _check_boxes(boxes: BoxTable) -> Iterator[Finding]:
         Kind.SMALL_OBJECTS,
         health.too_small(boxes),
         ("is", "are"),
-        f"under {health.SMALLEST_OBJECT_PX} pixels across at the network's size of "
+        f"under {health.SMALLEST_OBJECT_PX} pixels across at the usual input of "
         f"{health.NETWORK_SIDE_PX}×{health.NETWORK_SIDE_PX}, which is too small to find reliably",
-        "Move the camera closer, or train with a larger input. If they do not matter, mark them "
-        "as difficult, and scores leave them out.",
+        "Move the camera closer, or train with a larger input or in tiles. If they do not matter, "
+        "mark them as difficult, and scores leave them out.",
     )
 
 

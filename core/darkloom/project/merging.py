@@ -17,6 +17,7 @@ from darkloom.datasets.splits import fill_splits
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress
 from darkloom.project import folders
+from darkloom.project.class_matching import match_classes
 from darkloom.project.file_checks import GONE
 from darkloom.project.import_report import ImportReport
 from darkloom.project.likeness import mark_undecodable
@@ -271,7 +272,7 @@ class Merge:
     def _match_classes(self) -> list[int]:
         """Only when something is added, or each rescan would bring back removed classes."""
         if self._class_ids is None:
-            self._class_ids, self._report.classes = _match_classes(
+            self._class_ids, self._report.classes = match_classes(
                 self._session, self._reading.dataset.classes
             )
         return self._class_ids
@@ -295,27 +296,3 @@ def _stored_pictures(session: Session, paths: Mapping[int, Path]) -> dict[Path, 
     query = select(row.folder_id, row.name, *details, *labels, *SCAN_COLUMNS).order_by(row.id)
     rows = session.connection().execute(query)
     return {paths[r[0]] / r[1]: _Stored(Scan(*r[8:]), *r[2:8]) for r in rows}
-
-
-def _match_classes(session: Session, names: tuple[str, ...]) -> tuple[list[int], list[str]]:
-    """The id for each name, and the names that were new.
-
-    A class matches by its name, a name that it had or absorbed, or its name in another case.
-    """
-    rows = session.scalars(select(ClassRow)).all()
-    exact = {name: row for row in rows for name in (*row.merged_names, row.imported_name)}
-    exact |= {row.name: row for row in rows}
-    spoken_for = {exact[name].id for name in names if name in exact}
-    loose = {row.name.casefold(): row for row in rows if row.id not in spoken_for}
-    first_free = max((row.position for row in rows), default=-1) + 1
-    matches: list[ClassRow] = []
-    added: list[str] = []
-    for name in names:
-        row = exact.get(name) or loose.pop(name.casefold(), None)
-        if row is None:
-            row = ClassRow(name=name, imported_name=name, position=first_free + len(added))
-            session.add(row)
-            added.append(name)
-        matches.append(row)
-    session.flush()
-    return [row.id for row in matches], added
