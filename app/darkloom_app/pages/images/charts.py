@@ -128,7 +128,7 @@ class Charts(QScrollArea):
         self._plots = self._balance, _Sizes("Box sizes"), _Positions("Box positions")
         notes = (
             "Boxes of each class. One that has few will be learnt and scored poorly.",
-            f"Boxes by their side in pixels, at the usual input of {NETWORK_SIDE_PX}×{NETWORK_SIDE_PX}.",
+            f"Boxes by their side in pixels, at the usual input size of {NETWORK_SIDE_PX}.",
             "Where their centres lie in the picture.",
         )
         balance, sizes, positions = (
