@@ -10,6 +10,8 @@ from darkloom.graph.ops.pointwise import Activate
 from darkloom.graph.ops.shaping import MaxPool, Rearrange, Resample
 from darkloom.graph.values import Value
 from darkloom.layers.architecture import Architecture
+from darkloom.layers.filtering import Filtering
+from darkloom.layers.pooling import Pooling
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ def summarise(architecture: Architecture) -> list[LayerSummary]:
     for op in graph.ops:
         fields[op.output] = _field(op, fields)
         flops[op.output.origin.layer] += op.flops
-        details[op.output.origin.layer] += _details(op)
+        details[op.output.origin.layer] += _details(op, architecture)
     for parameter in graph.parameters:
         parameters[parameter.layer] += parameter.size
     rows = []
@@ -68,13 +70,16 @@ def _field(op: Op, fields: dict[Value, Field]) -> Field:
     return Field(width, min(fields[x].step for x in inputs))
 
 
-def _details(op: Op) -> list[str]:
-    if isinstance(op, Convolve | LearningFilter):
+def _details(op: Op, architecture: Architecture) -> list[str]:
+    here = op.output.origin.layer
+    layer = architecture.layers[here]
+    if isinstance(op, Convolve | LearningFilter) and isinstance(layer, Filtering):
         return [str(op.window), *([f"groups {op.groups}"] if op.groups > 1 else [])]
-    if isinstance(op, MaxPool):
+    if isinstance(op, MaxPool | Filter) and isinstance(layer, Pooling):
         return [str(op.window)]
     if isinstance(op, Activate):
         return [op.activation]
-    here = op.output.origin.layer
-    sources = [x.origin.layer for x in op.inputs if x.origin.layer != here]
-    return [] if sources in ([], [here - 1]) else ["from " + ",".join(map(str, sources))]
+    sources = [x for x in op.inputs if x.origin.layer != here]
+    if sources in ([], [architecture.graph.outputs[here - 1]]):
+        return []
+    return ["from " + ",".join(str(x.origin.layer) for x in sources)]
