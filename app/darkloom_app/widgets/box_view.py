@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QImage, QPainter
 
 from darkloom.vision.boxes import Box, areas, as_corners, pairwise_iou
-from darkloom_app.widgets.boxes import Shape, box_of, paint_shapes, rect_of
+from darkloom_app.widgets.boxes import Shape, paint_shapes, rect_of
 from darkloom_app.widgets.marks import paint_rings
 from darkloom_app.widgets.picture_view import PictureView, Pyramid
 
@@ -64,7 +64,7 @@ class BoxView(PictureView):
 
     def show_shapes(self, shapes: Sequence[Shape]) -> None:
         super().show_shapes(shapes)
-        self._corners = as_corners([box_of(shape.rect) for shape in shapes])
+        self._corners = as_corners([shape.corners for shape in shapes])
         self.select(self.selected_keys)
 
     def shape_at(self, pointer: QPointF) -> Shape | None:
@@ -75,7 +75,7 @@ class BoxView(PictureView):
 
     def zoom_to_selection(self) -> None:
         if self.selection:
-            corners = as_corners([box_of(shape.rect) for shape in self.selection])
+            corners = as_corners([shape.corners for shape in self.selection])
             self._zoom_around(rect_of((*corners.min(axis=0)[:2], *corners.max(axis=0)[2:])))
 
     def focus_on(self, place: Box) -> None:

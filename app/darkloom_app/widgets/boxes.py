@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPen, QTransform
@@ -24,6 +25,10 @@ class Shape:
     colour: QColor
     caption: str
     dashed: bool = False
+
+    @cached_property
+    def corners(self) -> Box:
+        return box_of(self.rect)
 
 
 def rect_of(corners: tuple[float, float, float, float]) -> QRectF:

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import asdict, replace
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, insert
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.records import Status
 from darkloom.project import queries
-from darkloom.project.bulk_edits import DeleteBoxes
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched, existing
 from darkloom.project.records import BoxInfo
-from darkloom.project.rows import among, read_ids
+from darkloom.project.rows import among
 from darkloom.project.schema import BoxRow, ClassRow, PictureRow
 
 
@@ -40,15 +39,13 @@ class FinishPicture:
     """Whether the person's own boxes go too."""
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        undo = KeepBoxes(self.accepted).apply(session, touched)
-        dropped = select(BoxRow.id).where(BoxRow.picture_id == self.picture_id)
-        if not self.is_empty:
-            dropped = dropped.where(BoxRow.score.is_not(None))
-        rest: list[Edit] = [
-            DeleteBoxes(read_ids(session, dropped)),
-            SetStatus([self.picture_id], Status.DONE),
-        ]
-        return Compound([Compound(rest).apply(session, touched), undo])
+        there = queries.boxes(session, BoxRow.picture_id == self.picture_id)
+        dropped = {box.id for box in there if self.is_empty or box.score is not None}
+        dropped -= {box.id for box in self.accepted}
+        # This is between the user and their next picture, so steps without work are left out.
+        steps: list[Edit] = [KeepBoxes(self.accepted)] if self.accepted else []
+        steps += [_SwapBoxes(list(dropped), [])] if dropped else []
+        return Compound([*steps, SetStatus([self.picture_id], Status.DONE)]).apply(session, touched)
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ SIDE = 96
 """The box is looked at as a square of this many pixels, so that any size takes the same time."""
 RIM = 8
 """So many pixels around that square show what the background is like."""
-CORES = (0.6, 0.3)
-"""The ellipse of this share of the box's sides is taken to be object. The second is tried if the
-first finds no edge, as when the box is very loose."""
+CORES = (0.7, 0.45)
+"""The ellipse of this share of the box's sides is taken to be object. The second is tried for
+sides where the first finds no edge, as when the box is very loose."""
 EDGE_LEVELS = 3
 """An edge is steeper than the median pixel of the square by at least so many grey levels."""
 
@@ -36,10 +36,12 @@ def snap(picture: Pixels, box: Box) -> Box | None:
     patch = resize(picture[top:bottom, left:right], *size)
     x_scale, y_scale = size[0] / (right - left), size[1] / (bottom - top)
     loose = box.moved(-left, -top).scaled(x_scale, y_scale)
+    found = loose
     for core in CORES:
-        if (found := _edges(patch, _cut_out(patch, loose, core), loose)) != loose:
-            return found.scaled(1 / x_scale, 1 / y_scale).moved(left, top)
-    return None
+        if any(side == old for side, old in zip(found, loose, strict=True)):
+            edges = _edges(patch, _cut_out(patch, loose, core), loose)
+            found = Box(*np.where(np.equal(found, loose), edges, found).tolist())
+    return None if found == loose else found.scaled(1 / x_scale, 1 / y_scale).moved(left, top)
 
 
 def _cut_out(patch: Pixels, loose: Box, core: float) -> NDArray[np.bool_]:

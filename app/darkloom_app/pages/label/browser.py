@@ -129,7 +129,7 @@ class Browser(QObject):
         if not len(order := np.asarray(self.preferred())) or self.picture is None:
             return None
         project, here = self._document.project, np.flatnonzero(order == self.picture.id)
-        if len(here) and self.picture.status != Status.DONE:
+        if len(here):
             order = np.roll(order, -here[0])[1:]
         return first_unfinished(project, order)
 

@@ -41,6 +41,8 @@ class BoxEditor(QObject):
         self._threshold = 0.0
         # Also those that are gone: a suggestion may be withdrawn while it is being dragged.
         self._seen: dict[int, BoxInfo] = {}
+        self._styles = document.class_styles()
+        self._shapes: dict[BoxInfo, Shape] = {}
         self._is_storing = False
         canvas.drawn.connect(self._take_drawn)
         canvas.reshaped.connect(self._take_reshaped)
@@ -91,7 +93,7 @@ class BoxEditor(QObject):
     def keep(self, boxes: Sequence[BoxInfo], gesture: Hashable = None) -> None:
         """Store changed boxes. Suggestions among them are accepted."""
         after = {box.id: box for box in self.stored}
-        after |= {box.id: replace(box, score=None) for box in boxes}
+        after |= {box.id: replace(box, score=None, run=None) for box in boxes}
         if boxes and self._store(KeepBoxes(boxes), list(after.values()), gesture):
             self.handled.emit([box.id for box in boxes])
 
@@ -169,12 +171,14 @@ class BoxEditor(QObject):
         wanted = {box.id for box in (*own, *likely)} - hidden
         self.shown = [box for box in boxes if box.id in wanted]
         self._seen |= {box.id: box for box in self.shown}
-        styles, shapes = self.document.class_styles(), []
-        for box in self.shown:
-            colour, name = styles[box.class_id]
-            dashed = box.score is not None
-            shapes.append(Shape(box.id, rect_of(box.box), colour, _caption(box, name), dashed))
-        self.canvas.show_shapes(shapes)
+        if (styles := self.document.class_styles()) != self._styles:
+            self._styles, self._shapes = styles, {}
+        self._shapes = {box: self._shapes.get(box) or self._shape_of(box) for box in self.shown}
+        self.canvas.show_shapes(list(self._shapes.values()))
+
+    def _shape_of(self, box: BoxInfo) -> Shape:
+        colour, name = self._styles[box.class_id]
+        return Shape(box.id, rect_of(box.box), colour, _caption(box, name), box.score is not None)
 
 
 def doubles(

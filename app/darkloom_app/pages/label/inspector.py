@@ -31,8 +31,8 @@ class Inspector:
         self.frame: QFrame = inspector(
             column(self._name, self._details, self._status, gap=2),
             classes,
-            self._selection_tools,
             self._hint,
+            self._selection_tools,
             self._video_tools,
             threshold,
             self.extras,
@@ -50,7 +50,8 @@ class Inspector:
         self._done_count.setText(f"{done:,} of {counted(summary.pictures, 'picture')} done")
         self._threshold.show_counts(len(editor.suggested), len(editor.stored) - len(editor.own))
         self._selection_tools.setVisible(bool(selection))
-        self._hint.setVisible(editor.picture is not None and not selection)
+        is_roomy = not (selection and editor.suggested)
+        self._hint.setVisible(editor.picture is not None and is_roomy)
         self._hint.setText(_hint(editor))
         self._video_tools.setVisible(picture is not None and frames.is_frame(picture))
         if len(selection) == 1:
@@ -81,6 +82,8 @@ class Inspector:
 
 
 def _hint(editor: BoxEditor) -> str:
+    if editor.selection:
+        return "A class, or its digit, changes the selection. Esc lets go of it."
     if editor.suggested:
         return "Correct or delete the dashed boxes. Enter accepts those on show."
     if editor.shown:
