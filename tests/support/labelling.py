@@ -64,4 +64,5 @@ def suggest(user, *corners_and_score, place=0):
 
 def colour_at(user, x, y):
     """Of the screen, at this point of the picture, as red, green and blue."""
-    return user.window.grab().toImage().pixelColor(user.on_canvas(x, y)).getRgb()[:3]
+    point = user.on_canvas(x, y)
+    return user.window.grab().toImage().pixelColor(point).getRgb()[:3]

@@ -39,6 +39,7 @@ class PictureView(QWidget):
         self.zoom = 1.0
         self._origin = QPointF()
         self.tone = Tone()
+        self._sketch: QImage | None = None
         self._fitted = True
         self._last_bounds = QRectF()
         self._backdrop, self._backdrop_of = QImage(), tuple[object, ...]()
@@ -67,6 +68,11 @@ class PictureView(QWidget):
             self._last_bounds = picture.bounds
         if self._fitted:
             self.fit()
+        self.update()
+
+    def show_sketch(self, sketch: QImage | None) -> None:
+        """A small copy, which stands in while the picture is being decoded."""
+        self._sketch = sketch
         self.update()
 
     def set_tone(self, tone: Tone) -> None:
@@ -105,6 +111,8 @@ class PictureView(QWidget):
             if self.picture:
                 self._paint_picture(painter, self.picture)
                 self.paint_overlay(painter)
+            elif self._sketch:
+                self._paint_sketch(painter, self._sketch)
 
     def paint_overlay(self, painter: QPainter) -> None:
         paint_shapes(painter, self.shapes, self.to_screen)
@@ -122,6 +130,13 @@ class PictureView(QWidget):
             self._backdrop.setDevicePixelRatio(ratio)
             self._backdrop_of = wanted
         painter.drawImage(QPointF(part.topLeft()) / ratio, self._backdrop)
+
+    def _paint_sketch(self, painter: QPainter, sketch: QImage) -> None:
+        bounds = QRectF(sketch.rect())
+        target = QRectF(QPointF(), bounds.size() * self._zoom_for(bounds))
+        target.moveCenter(QRectF(self.rect()).center())
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        painter.drawImage(target, sketch)
 
     def _zoom_for(self, area: QRectF) -> float:
         width, height = max(self.width() - 2 * MARGIN, 1), max(self.height() - 2 * MARGIN, 1)

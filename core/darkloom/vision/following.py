@@ -19,7 +19,9 @@ SCALE_COST = 0.02
 DISTANCE_COST = 0.15
 """Among look-alikes, such as parts on a belt, the nearest wins."""
 RELEARN_BELOW = 0.9
-LOST_BELOW = 0.5
+LOST_BELOW = 0.6
+STRANGER_BELOW = 0.35
+"""Likeness to the first look. Learning step by step can end on the background."""
 
 
 class Follower:
@@ -28,6 +30,7 @@ class Follower:
     def __init__(self, frame: Pixels, box: Box) -> None:
         self._box = box
         self._learn(frame)
+        self._first = self._template
 
     def follow(self, frame: Pixels) -> Box | None:
         """Where the object is in the next frame, or None if it is not to be seen."""
@@ -40,7 +43,8 @@ class Follower:
         self._box = box
         if likeness < RELEARN_BELOW:  # Learning at every frame would add up its rounding.
             self._learn(frame)
-        return seen
+        kinship = cv2.matchTemplate(self._template, self._first, cv2.TM_CCOEFF_NORMED).item()
+        return seen if kinship >= STRANGER_BELOW else None
 
     def _learn(self, frame: Pixels) -> None:
         self._template = _square(frame, self._box, INNER, TEMPLATE_SIDE)

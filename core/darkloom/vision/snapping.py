@@ -41,7 +41,9 @@ def snap(picture: Pixels, box: Box) -> Box | None:
         if any(side == old for side, old in zip(found, loose, strict=True)):
             edges = _edges(patch, _cut_out(patch, loose, core), loose)
             found = Box(*np.where(np.equal(found, loose), edges, found).tolist())
-    return None if found == loose else found.scaled(1 / x_scale, 1 / y_scale).moved(left, top)
+    tight = np.array(found.scaled(1 / x_scale, 1 / y_scale).moved(left, top))
+    moves = abs(tight - box) >= 0.75  # Less is within the blur of a pixel.
+    return Box(*np.where(moves, tight, box).tolist()) if moves.any() else None
 
 
 def _cut_out(patch: Pixels, loose: Box, core: float) -> NDArray[np.bool_]:
@@ -62,6 +64,8 @@ def _cut_out(patch: Pixels, loose: Box, core: float) -> NDArray[np.bool_]:
 
 def _edges(patch: Pixels, cut: NDArray[np.bool_], loose: Box) -> Box:
     """The extent of the cut, but for sides where it ends in the middle of a flat area."""
+    if cut.all() or abs(patch[cut].mean(axis=0) - patch[~cut].mean(axis=0)).max() < EDGE_LEVELS:
+        return loose  # GrabCut has found no line, or has drawn one through noise.
     square = np.ones((3, 3), np.uint8)
     steepness = cv2.morphologyEx(patch, cv2.MORPH_GRADIENT, square).max(axis=2)
     enough = np.median(steepness) + EDGE_LEVELS

@@ -45,7 +45,7 @@ class LabelPage(Page):
         self, document: Document, thumbnails: PictureCache[QImage], toasts: Toasts
     ) -> None:
         super().__init__()
-        self._document, self._toasts = document, toasts
+        self._document, self._thumbnails, self._toasts = document, thumbnails, toasts
         self.unfinished_order: Callable[[], Sequence[int]] | None = None
         """Gives the ids of unfinished pictures in the order for Enter and PgDn to follow."""
         self._focus: tuple[int, Box] | None = None
@@ -228,6 +228,8 @@ class LabelPage(Page):
         shown = content if isinstance(content, Pyramid) and not problem else None
         if shown is not self.canvas.picture:
             self.canvas.show_picture(shown)
+        sketch = self._thumbnails.get(picture.path) if picture and content is None else None
+        self.canvas.show_sketch(sketch if isinstance(sketch, QImage) else None)
         if picture is None:
             offer = self.link("Go to Images", "Images")
             self._message.say("image", "There are no pictures to label yet.", offer)

@@ -66,9 +66,12 @@ def test_a_large_picture_is_decoded_once_and_labelled_at_full_resolution(user, f
     read = []
     monkeypatch.setattr(browser, "read_picture", lambda at: read.append(at) or read_picture(at))
     start_labelling(user, folder)
+    user.find("Done, next")
     user.press("Ctrl+0")
     user.drag(1901, 1402, 2103, 1604)
-    user.press("F", "D", "A", "Ctrl+1", "Ctrl+2")
+    user.press("F", "D", "A")
+    user.click("Images")
+    user.click("Label")
     assert user.canvas.picture.pixels.shape == (3000, 4000, 3)
     assert stored(user) == [("cat", 1901, 1402, 2103, 1604)]
     assert [path.name for path in read].count("0.bmp") == 1
