@@ -9,7 +9,8 @@ from PySide6.QtGui import QImage, QPainter
 from darkloom.vision.boxes import Box, areas, as_corners, pairwise_iou
 from darkloom_app.widgets.boxes import Shape, paint_shapes, rect_of
 from darkloom_app.widgets.marks import paint_rings
-from darkloom_app.widgets.picture_view import PictureView, Pyramid
+from darkloom_app.widgets.picture_view import PictureView
+from darkloom_app.widgets.pyramid import Pyramid
 
 SAME_PLACE_IOU = 0.1
 

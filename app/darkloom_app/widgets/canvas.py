@@ -9,7 +9,7 @@ from darkloom_app.widgets import marks
 from darkloom_app.widgets.box_view import BoxView
 from darkloom_app.widgets.boxes import Shape, paint_shapes
 from darkloom_app.widgets.grips import BODY, Grip, dragged, grip_within, handle_at
-from darkloom_app.widgets.picture_view import Pyramid
+from darkloom_app.widgets.pyramid import Pyramid
 
 NEW = -1
 """The key of a box that is being drawn."""

@@ -10,8 +10,7 @@ from PySide6.QtWidgets import QWidget
 
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.boxes import Shape, paint_shapes
-from darkloom_app.widgets.pyramid import Pyramid as Pyramid
-from darkloom_app.widgets.pyramid import Tone
+from darkloom_app.widgets.pyramid import Pyramid, Tone
 
 MARGIN = 24
 LARGEST_ZOOM = 64.0

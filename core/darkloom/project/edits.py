@@ -4,7 +4,8 @@ To redo, apply the inverse of the inverse, not the first edit again: that keeps 
 
 Status follows the boxes. Drawing one marks its picture done, so it is trained on. Deleting the
 last one makes the picture unlabelled again, so only `SetStatus` ever makes a negative.
-Edits of many boxes or pictures are in `bulk_edits`, and the class editor's in `class_edits`.
+Edits of many boxes or pictures are in `bulk_edits`, the box editor's in `label_edits`, and the
+class editor's in `class_edits`.
 """
 
 from collections.abc import Sequence
@@ -105,21 +106,6 @@ class _RestoreBox:
         row = BoxRow(**{name: getattr(self.was, name) for name in BoxInfo.__struct_fields__})
         undo = _insert_box(session, touched, row)
         existing(session, PictureRow, row.picture_id).status = self.then_status
-        return undo
-
-
-@dataclass(frozen=True)
-class MoveBox:
-    """Moves or resizes."""
-
-    box_id: int
-    to: Box
-
-    def apply(self, session: Session, touched: Touched) -> Edit:
-        row = existing(session, BoxRow, self.box_id)
-        undo = MoveBox(row.id, row.box)
-        row.box = _inside(existing(session, PictureRow, row.picture_id), self.to)
-        touched.pictures.add(row.picture_id)
         return undo
 
 

@@ -8,7 +8,8 @@ from sqlalchemy import select
 
 from darkloom.datasets.records import Split, Status
 from darkloom.errors import DarkloomError
-from darkloom.project import bulk_edits, class_edits, edits
+from darkloom.project import bulk_edits, class_edits, edits, frames, label_edits
+from darkloom.project.records import BoxInfo
 from darkloom.project.schema import Row
 from darkloom.vision.boxes import Box
 from support.labels import lay_out, picture_bytes, project_of
@@ -44,9 +45,15 @@ ids, names = st.integers(1, 3), st.sampled_from(["cat", "dog", "bird", " "])
 boxes = st.builds(Box.between, *[st.floats(-50, 700)] * 4)
 scores = st.sampled_from([None, 0.3, 0.9])
 new_boxes = st.builds(bulk_edits.NewBox, ids, st.integers(1, 2), st.just(BOX), score=scores)
+kept_boxes = st.lists(
+    st.builds(BoxInfo, ids, ids, ids, st.just(BOX), st.booleans()), unique_by=lambda box: box.id
+)
 single_edits = st.one_of(
     st.builds(edits.AddBox, ids, ids, boxes),
-    st.builds(edits.MoveBox, ids, boxes),
+    st.builds(label_edits.KeepBoxes, kept_boxes),
+    st.builds(label_edits.FinishPicture, ids, kept_boxes, st.booleans()),
+    st.builds(frames.SuggestOnFrames, st.lists(new_boxes, max_size=4)),
+    st.builds(frames.AcceptOnFrames, st.lists(ids)),
     st.builds(edits.ReclassBox, ids, ids),
     st.builds(edits.DeleteBox, ids),
     st.builds(edits.SetStatus, st.lists(ids), st.sampled_from(Status)),
@@ -96,7 +103,7 @@ def test_undo_and_redo_pass_through_the_very_same_rows(script):
 def test_a_box_is_added_moved_and_reclassed(project):
     touched = project.apply(edits.AddBox(1, 1, BOX)).touched
     assert touched == edits.Touched(pictures={1}, created=[2])
-    project.apply(edits.Compound([edits.MoveBox(2, Box(-5, 1, 9, 999)), edits.ReclassBox(2, 2)]))
+    project.apply(label_edits.KeepBoxes([BoxInfo(2, 1, 2, Box(0, 1, 9, 480))]))
     [box] = project.boxes(1)
     assert (box.box, box.class_id) == (Box(0, 1, 9, 480), 2)
     assert [(c.name, c.box_count) for c in project.classes()] == [("cat", 0), ("dog", 2)]
@@ -139,7 +146,7 @@ def test_class_names_stay_text_and_keep_their_order(project):
     ("edit", "problem"),
     [
         (edits.AddBox(1, 1, Box(5, 5, 5, 5)), "some width and height"),
-        (edits.MoveBox(9, BOX), "That box is no longer"),
+        (label_edits.KeepBoxes([BoxInfo(1, 3, 9, BOX)]), "That class is no longer"),
         (edits.AddClass(" dog"), "already a class"),
         (edits.RenameClass(1, ""), "needs a name"),
         (edits.RemoveClass(2), "is in use"),

@@ -123,7 +123,7 @@ class FrameFiller:
         if (touched := document.apply(frames.SuggestOnFrames(boxes))) and touched.created:
             accept = partial(document.apply, frames.AcceptOnFrames(touched.created))
             count = counted(len(touched.created), "box"), counted(len(touched.pictures), "frame")
-            news = "Suggested {} on {}. Enter accepts one frame at a time.".format(*count)
+            news = "Suggested {} on {}. Enter accepts a frame.".format(*count)
             self._toasts.tell(news, Offer("Accept all", accept))
         elif touched:
             self._toasts.tell(failure)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
 
@@ -53,8 +53,6 @@ class ClassSearch(QFrame):
         self._on_pick: Callable[[int], object] = id
         self._on_new: Callable[[str], object] | None = None
         self.setProperty("look", "card")
-        self.setAttribute(Qt.WidgetAttribute.WA_NoMousePropagation)
-        self.setCursor(Qt.CursorShape.ArrowCursor)
         self._field, self._list, self._note = NameField("Find a class"), Tally("Matches"), Line()
         self._note.setProperty("look", "note")
         self._field.textChanged.connect(self._filter)
@@ -79,8 +77,10 @@ class ClassSearch(QFrame):
         self._entries, self._on_pick, self._on_new = entries, on_pick, on_new
         self._field.setPlaceholderText(prompt)
         self._field.clear()
-        self.move((self._canvas.width() - self.width()) // 2, 16)
+        self.setParent(self._canvas.parentWidget())  # Or a message over the canvas would cover it.
+        self.move(self._canvas.pos() + QPoint((self._canvas.width() - self.width()) // 2, 16))
         self.show()
+        self.raise_()
         self._filter()
         self._field.setFocus()
 

@@ -42,6 +42,7 @@ class Copier:
         self._add_beside(self._fitted(self.copied))
 
     def duplicate(self) -> None:
+        self._editor.keep(self._editor.selection)  # Or a suggestion would yield to its copy.
         self._add_beside(self._fitted(self._selected()))
 
     def repeat(self, sources: Sequence[PictureInfo]) -> None:

@@ -121,7 +121,9 @@ class LabelPage(Page):
             view("More suggestions", "[", partial(self._threshold.step, -1)),
             view("Fewer suggestions", "]", partial(self._threshold.step, 1)),
             view("Cancel", "Esc", canvas.cancel),
-            Command("Brightness", "B", self._toggle_tone, is_on=lambda: not tone.isHidden()),
+            Command(
+                "Brightness", "B", self._toggle_tone, self._is_editable, lambda: not tone.isHidden()
+            ),
             Command("Keys", "?", lambda: KeySheet(self).open()),
         ]
 
@@ -237,7 +239,8 @@ class LabelPage(Page):
             skip = Offer("Skip this picture", partial(self._browser.step, 1))
             self._message.say("warning", problem, skip if self._browser.has_next else None)
         self._message.setVisible(picture is None or bool(problem))
-        self._message.raise_()
+        if self._message.isVisibleTo(self):
+            self._message.raise_()
         self._editor.edit(picture if shown else None)
         if self._focus and (picture is None or picture.id != self._focus[0]):
             self._focus = None
