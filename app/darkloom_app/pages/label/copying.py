@@ -42,7 +42,8 @@ class Copier:
         self._add_beside(self._fitted(self.copied))
 
     def duplicate(self) -> None:
-        self._editor.keep(self._editor.selection)  # Or a suggestion would yield to its copy.
+        # A suggestion is accepted first, or it would yield to its own copy.
+        self._editor.keep([box for box in self._editor.selection if box.score is not None])
         self._add_beside(self._fitted(self._selected()))
 
     def repeat(self, sources: Sequence[PictureInfo]) -> None:
