@@ -38,7 +38,7 @@ class PictureView(QWidget):
         self.zoom = 1.0
         self._origin = QPointF()
         self.tone = Tone()
-        self._sketch: QImage | None = None
+        self._stand_in: QImage | None = None
         self._fitted = True
         self._last_bounds = QRectF()
         self._backdrop, self._backdrop_of = QImage(), tuple[object, ...]()
@@ -71,7 +71,7 @@ class PictureView(QWidget):
 
     def show_sketch(self, sketch: QImage | None) -> None:
         """A small copy, which stands in while the picture is being decoded."""
-        self._sketch = sketch
+        self._stand_in = sketch
         self.update()
 
     def set_tone(self, tone: Tone) -> None:
@@ -110,8 +110,8 @@ class PictureView(QWidget):
             if self.picture:
                 self._paint_picture(painter, self.picture)
                 self.paint_overlay(painter)
-            elif self._sketch:
-                self._paint_sketch(painter, self._sketch)
+            elif self._stand_in:
+                self._paint_sketch(painter, self._stand_in)
 
     def paint_overlay(self, painter: QPainter) -> None:
         paint_shapes(painter, self.shapes, self.to_screen)

@@ -9,6 +9,7 @@ from sqlalchemy import select
 from darkloom.datasets.records import Split, Status
 from darkloom.errors import DarkloomError
 from darkloom.project import bulk_edits, class_edits, edits, frames, label_edits
+from darkloom.project.browsing import Filter, picture_ids
 from darkloom.project.records import BoxInfo
 from darkloom.project.schema import Row
 from darkloom.vision.boxes import Box
@@ -107,7 +108,7 @@ def test_a_box_is_added_moved_and_reclassed(project):
     [box] = project.boxes(1)
     assert (box.box, box.class_id) == (Box(0, 1, 9, 480), 2)
     assert [(c.name, c.box_count) for c in project.classes()] == [("cat", 0), ("dog", 2)]
-    assert project.pictures_with_class(2) == {1, 3}
+    assert picture_ids(project, Filter(class_id=2)).tolist() == [1, 3]
     assert [picture.box_count for picture in project.pictures([1, 2])] == [1, 0]
 
 
