@@ -19,7 +19,17 @@ from darkloom.datasets.records import Split, Status, clean_class_name
 from darkloom.errors import DarkloomError
 from darkloom.project import queries
 from darkloom.project.records import BoxInfo
-from darkloom.project.rows import Ids, among, assign, has_box, read_ids, read_ids_by
+from darkloom.project.rows import (
+    IdArray,
+    Ids,
+    TakenRows,
+    among,
+    assign,
+    has_box,
+    read_ids,
+    read_ids_by,
+    take_rows,
+)
 from darkloom.project.schema import BoxRow, ClassRow, PictureRow
 from darkloom.vision.boxes import Box
 
@@ -211,7 +221,7 @@ class RenameClass:
 
 @dataclass(frozen=True)
 class RemoveClass:
-    """Only a class that no box uses can be removed. Suggestions of it go, and for good."""
+    """Only a class that no box uses can be removed. Suggestions of it go too."""
 
     class_id: int
 
@@ -219,31 +229,31 @@ class RemoveClass:
         row = existing(session, ClassRow, self.class_id)
         if _any(session, BoxRow.class_id == row.id, BoxRow.score.is_(None)):
             raise DarkloomError(f'"{row.name}" is in use. Delete or reclass its boxes first.')
-        _drop_suggestions(session, touched, row.id)
-        undo = _RestoreClass({key: getattr(row, key) for key in row.__table__.columns.keys()})  # noqa: SIM118
-        session.delete(row)
+        columns = {key: getattr(row, key) for key in row.__table__.columns.keys()}  # noqa: SIM118
+        of_class = BoxRow.class_id == self.class_id
+        pictures = read_ids(session, select(BoxRow.picture_id).where(of_class).distinct())
+        restore = _RestoreClass(columns, take_rows(session, BoxRow, of_class), pictures)
+        session.execute(delete(ClassRow).where(ClassRow.id == self.class_id))
         touched.classes = True
-        return undo
+        touched.pictures.update(pictures.tolist())
+        waiting = among(PictureRow.id, pictures), PictureRow.status == Status.SUGGESTED
+        bare = read_ids(session, select(PictureRow.id).where(*waiting, ~has_box()))
+        return Compound([SetStatus(bare, Status.UNLABELLED).apply(session, touched), restore])
 
 
 @dataclass(frozen=True)
 class _RestoreClass:
     columns: dict[str, object]
+    suggestions: TakenRows
+    picture_ids: IdArray
 
     def apply(self, session: Session, touched: Touched) -> Edit:
         row = ClassRow(**self.columns)
         _free_name(session, row.name)
-        return _insert_class(session, touched, row)
-
-
-def _drop_suggestions(session: Session, touched: Touched, class_id: int) -> None:
-    of_class = BoxRow.class_id == class_id
-    ids = read_ids(session, select(BoxRow.picture_id).where(of_class).distinct())
-    session.connection().execute(delete(BoxRow).where(of_class))
-    touched.pictures.update(ids.tolist())
-    waiting = among(PictureRow.id, ids), PictureRow.status == Status.SUGGESTED
-    bare = read_ids(session, select(PictureRow.id).where(*waiting, ~has_box()))
-    SetStatus(bare, Status.UNLABELLED).apply(session, touched)
+        undo = _insert_class(session, touched, row)
+        self.suggestions.put_back(session)
+        touched.pictures.update(self.picture_ids.tolist())
+        return undo
 
 
 def _insert_box(session: Session, touched: Touched, row: BoxRow) -> Edit:
