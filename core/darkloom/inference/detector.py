@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from darkloom.darknet_files.names import read_names
 from darkloom.errors import DarkloomError, FileError
+from darkloom.inference.classifier import names_for
 from darkloom.inference.decoding import Framing, decode, embeddings
 from darkloom.inference.detection import Detection
 from darkloom.inference.suppression import Suppression
@@ -74,12 +74,9 @@ class Detector:
         files = find_model(model, weights, names)
         architecture = Architecture.read(files.cfg)
         classes = require_detector(architecture)
-        labels = read_names(files.names) if files.names else [str(n) for n in range(classes)]
         network = Network(architecture, open_device(device))
         network.load_weights(files.weights, whole=True)
-        if files.names and len(labels) != classes:
-            problem = f"has {len(labels)} names, but {files.cfg.name} has {classes} classes."
-            raise FileError(files.names, f"{problem} Give the names that it was trained with.")
+        labels = names_for(architecture, files.names, classes)
         network.log_notes()
         return cls(network, labels, tiling_of(files.cfg))
 
