@@ -16,6 +16,7 @@ from cv2_enumerate_cameras import enumerate_cameras
 from numpy.typing import NDArray
 
 from darkloom.errors import DarkloomError, FileError
+from darkloom.vision.matroska import is_whole_matroska
 
 VIDEO_SUFFIXES = (
     *(".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov"),
@@ -182,12 +183,17 @@ class Capture:
             return _not_a_video(place)
         # The length is often worked out from the duration, which may include some more sound.
         reached_s, claimed_s = max(self._number / fps, self._seconds), length / fps
-        if claimed_s - reached_s > max(0.5, 0.02 * claimed_s):
+        if claimed_s - reached_s > max(0.5, 0.02 * claimed_s) and not self._only_sound_is_left():
             problem = (
                 f"is cut short or damaged: it has no frame at {reached_s:.1f} of {claimed_s:.1f} s."
             )
             return FileError(place, problem)
         return None
+
+    def _only_sound_is_left(self) -> bool:
+        """MKV and WebM state only the duration of their longest track."""
+        is_whole = isinstance(self.source, Path) and is_whole_matroska(self.source)
+        return is_whole and not self._device.grab()
 
 
 def _longest_playing_s(path: Path, device: cv2.VideoCapture) -> float:

@@ -1,3 +1,4 @@
+import struct
 from types import SimpleNamespace
 
 import cv2
@@ -53,6 +54,27 @@ def test_a_truncated_file_gives_its_good_frames_and_then_says_so(tmp_path):
     ):
         frames.extend(it)
     assert 40 <= len(frames) < 50
+
+
+@pytest.mark.parametrize("second_half", ["there", "missing", "zeros"])
+def test_an_mkv_may_last_longer_than_its_frames_if_it_is_all_there(tmp_path, second_half):
+    path = tmp_path / "a.mkv"
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 10, (160, 120))
+    for level in range(40):
+        writer.write(grey(level))
+    writer.release()
+    # As with a longer sound track, the duration in milliseconds goes past the last frame.
+    data = path.read_bytes().replace(struct.pack(">d", 4000), struct.pack(">d", 9000), 1)
+    half = len(data) // 2
+    rest = {"there": data[half:], "missing": b"", "zeros": bytes(len(data) - half)}[second_half]
+    path.write_bytes(data[:half] + rest)
+    with Capture(path) as capture:
+        assert capture.details.length == 90
+        if second_half == "there":
+            assert len(list(capture)) == 40
+        else:
+            with pytest.raises(FileError, match="cut short"):
+                list(capture)
 
 
 def test_an_mp4_that_was_trimmed_without_encoding_is_not_taken_for_a_truncated_one(tmp_path):
