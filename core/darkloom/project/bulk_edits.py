@@ -51,7 +51,7 @@ class AddBoxes:
     def apply(self, session: Session, touched: Touched) -> Edit:
         for class_id in {new.class_id for new in self.boxes}:
             existing(session, ClassRow, class_id)
-        last_id = session.scalar(select(func.max(BoxRow.id))) or 0
+        last_id = _last_box_id(session)
         if rows := self._rows(session):
             session.connection().execute(insert(BoxRow), rows)
         added = read_ids(session, select(BoxRow.id).where(BoxRow.id > last_id).order_by(BoxRow.id))
@@ -257,18 +257,28 @@ class _TakeBoxes:
         chosen = among(BoxRow.id, self.ids)
         ids = read_ids(session, select(BoxRow.id).where(chosen))
         _touch_pictures_of(session, touched, ids)
-        return _PutBoxesBack(ids, take_rows(session, BoxRow, chosen))
+        return _PutBoxesBack(ids, _last_box_id(session), take_rows(session, BoxRow, chosen))
 
 
 @dataclass(frozen=True)
 class _PutBoxesBack:
+    """They take the place of what a model has suggested on their pictures in the meantime."""
+
     ids: IdArray
+    last_id_then: int
     boxes: TakenRows
 
     def apply(self, session: Session, touched: Touched) -> Edit:
         self.boxes.put_back(session)
-        _touch_pictures_of(session, touched, self.ids)
+        pictures = among(BoxRow.picture_id, _touch_pictures_of(session, touched, self.ids))
+        since = select(BoxRow.id).where(pictures, _IS_SUGGESTED, BoxRow.id > self.last_id_then)
+        if len(newer := read_ids(session, since)):
+            return Compound([_TakeBoxes(self.ids), _TakeBoxes(newer).apply(session, touched)])
         return _TakeBoxes(self.ids)
+
+
+def _last_box_id(session: Session) -> int:
+    return session.scalar(select(func.max(BoxRow.id))) or 0
 
 
 def _touch_pictures_of(session: Session, touched: Touched, box_ids: Ids) -> IdArray:

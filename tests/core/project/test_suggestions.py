@@ -7,7 +7,7 @@ from darkloom.datasets.records import Status
 from darkloom.errors import Cancelled
 from darkloom.inference.detection import Detection
 from darkloom.project import frames, lookahead, prelabelling
-from darkloom.project.bulk_edits import AcceptSuggestions, AddBoxes, NewBox
+from darkloom.project.bulk_edits import AcceptSuggestions, AddBoxes, ClearPictures, NewBox
 from darkloom.project.edits import AddBox, AddClass, Compound, DeleteBox, SetStatus
 from darkloom.project.lookahead import Lookahead
 from darkloom.project.prelabelling import Model, match_classes, prelabel
@@ -99,6 +99,27 @@ def test_discarding_spares_boxes_carried_through_a_video(project):
     prelabel(project, BY_COLOUR, IDS)
     project.apply(DiscardSuggestions())
     assert suggested(project) == [1] and [box.box for box in project.boxes(1)] == [CORNER]
+
+
+@pytest.mark.parametrize("removal", [DiscardSuggestions(), ClearPictures([1, 2])])
+def test_an_undo_takes_the_place_of_suggestions_that_have_come_since(project, removal):
+    project.apply(AddBox(1, 1, CORNER))
+    store_suggestions(project, {2: [NewBox(2, 1, CORNER, score=0.5, run="earlier")]})
+    before = [state(project, id) for id in (1, 2)]
+    undo = project.apply(removal).undo
+    prelabel(project, BY_COLOUR, IDS)
+    after = [state(project, id) for id in (1, 2)]
+    for _ in range(2):
+        redo = project.apply(undo).undo
+        assert [state(project, id) for id in (1, 2)] == before and project.boxes(3)
+        undo = project.apply(redo).undo
+        assert [state(project, id) for id in (1, 2)] == after
+
+
+def test_class_counts_leave_suggestions_out(project):
+    project.apply(AddBox(1, 1, CORNER))
+    prelabel(project, BY_COLOUR, IDS)
+    assert suggested(project) and [info.box_count for info in project.classes()] == [1, 0]
 
 
 def test_prelabelling_starts_at_the_picture_in_view_and_a_cancel_keeps_it(project, monkeypatch):
