@@ -21,15 +21,16 @@ MEGAPIXELS_KEPT = 52
 
 
 class _File(NamedTuple):
-    """With the size, so that a file that was replaced and added again is decoded again."""
+    """With the time, so that a file that was replaced and added again is decoded again."""
 
     path: Path
     width: int
     height: int
+    modified_ns: int
 
     @classmethod
     def of(cls, picture: PictureInfo) -> "_File":
-        return cls(picture.path, picture.width, picture.height)
+        return cls(picture.path, picture.width, picture.height, picture.modified_ns)
 
     def megapixels(self) -> int:
         return max(round(self.width * self.height / 1e6), 4)

@@ -21,7 +21,7 @@ from darkloom_app.pages.label.inspector import Inspector
 from darkloom_app.pages.label.keys import KeySheet, key_name
 from darkloom_app.pages.label.sliders import ThresholdSlider, TonePanel
 from darkloom_app.pages.page import Page
-from darkloom_app.pages.thumbnails import ThumbnailStrip
+from darkloom_app.pages.thumbnails import PictureFile, ThumbnailStrip
 from darkloom_app.picture_cache import PictureCache
 from darkloom_app.widgets.canvas import Canvas
 from darkloom_app.widgets.controls import Text
@@ -230,8 +230,7 @@ class LabelPage(Page):
         shown = content if isinstance(content, Pyramid) and not problem else None
         if shown is not self.canvas.picture:
             self.canvas.show_picture(shown)
-        sketch = self._thumbnails.get(picture.path) if picture and content is None else None
-        self.canvas.show_sketch(sketch if isinstance(sketch, QImage) else None)
+        self.canvas.show_sketch(self._thumbnail(picture) if picture and content is None else None)
         if picture is None:
             offer = self.link("Go to Images", "Images")
             self._message.say("image", "There are no pictures to label yet.", offer)
@@ -247,6 +246,10 @@ class LabelPage(Page):
         elif self._focus and shown and self.isVisible():
             self.canvas.focus_on(self._focus[1])
             self._focus = None
+
+    def _thumbnail(self, picture: PictureInfo) -> QImage | None:
+        kept = self._thumbnails.get(PictureFile(picture.path, picture.modified_ns))
+        return kept if isinstance(kept, QImage) else None
 
     def _arrow(self, dx: int, dy: int, pixels: int) -> None:
         if self.canvas.selection:

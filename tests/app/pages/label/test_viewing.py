@@ -1,3 +1,5 @@
+import threading
+
 import cv2
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ from PySide6.QtTest import QTest
 
 from darkloom.vision.boxes import Box
 from darkloom.vision.pictures import read_picture
+from darkloom_app.pages.label import browser
 from support.labelling import colour_at, start_labelling, stored
 
 
@@ -122,3 +125,21 @@ def test_pixels_are_sharp_and_in_their_place_when_zoomed_in(user, folder):
     user.press("H", event=QTest.keyPress)
     inside, outside = [(30.1, 40.1), (30.9, 40.9)], [(29.9, 40.5), (30.5, 41.1)]
     assert [colour_at(user, *point)[0] for point in inside + outside] == [255, 255, 0, 0]
+
+
+def test_a_thumbnail_stands_in_while_a_picture_is_decoded(user, folder, monkeypatch):
+    cv2.imwrite(str(folder / "0.png"), np.full((90, 120, 3), 77, np.uint8))
+    may_decode = threading.Event()
+    monkeypatch.setattr(
+        browser, "read_picture", lambda at: may_decode.wait(60) and read_picture(at)
+    )
+    canvas = start_labelling(user, folder).find("Canvas")
+
+    def shows_it_on_arrival():
+        user.press("D", "A")
+        return canvas.grab().toImage().pixelColor(canvas.rect().center()).red() == 77
+
+    user.wait_until(shows_it_on_arrival)
+    assert not user.controls("Done, next")
+    may_decode.set()
+    user.find("Done, next")
