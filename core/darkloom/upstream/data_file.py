@@ -22,7 +22,7 @@ _KEYS = (
     *("classes", "valid", "backup", "saveweights", "savelast", "top", "eval", "results"),
     *("difficult", "map", "leaves", "test"),
 )
-_COMMENT = re.compile(r"(^|\s)[#;]")
+_COMMENT = re.compile(r"""(?P<quoted>=\s*(?:"[^"]*"|'[^']*'))|(?:^|\s)[#;].*""")
 
 
 class Listed(NamedTuple):
@@ -37,7 +37,7 @@ class DataFile:
         self.path = path
         self._settings: dict[str, Setting] = {}
         for number, raw in numbered_lines(path, _SIZE_LIMIT_MB):
-            if line := _COMMENT.split(raw, maxsplit=1)[0]:
+            if line := _COMMENT.sub(r"\g<quoted>", raw):
                 self._add(line, number)
 
     def _add(self, line: str, number: int) -> None:
@@ -68,7 +68,7 @@ class DataFile:
 
     def count(self, key: str, default: int) -> int:
         text = self.text(key, str(default))
-        match = re.fullmatch(r"\+?0*([1-9][0-9]{0,8})(\.0*)?", text)
+        match = re.fullmatch(r"\+?0*([1-9][0-9]{0,8})(\.0*)?([#;].*)?", text)
         if key in self and not match:
             raise self.error(key, f"{key}={text[:40]} is not a whole number above 0.")
         return int(match[1]) if match else default
@@ -129,7 +129,8 @@ def locate(name: str, named_in: Path) -> Path:
 
 def as_typed(name: str) -> Path:
     """With either kind of slash. Its bytes are the file's name in any locale, as for Darknet."""
-    return Path(os.fsdecode(name.replace("\\", "/").encode(errors="surrogateescape")))
+    path = Path(os.fsdecode(name.replace("\\", "/").encode(errors="surrogateescape")))
+    return path.expanduser() if path.parts[:1] == ("~",) else path
 
 
 def exists(path: Path) -> bool:

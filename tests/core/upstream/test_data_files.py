@@ -11,6 +11,22 @@ from darkloom.upstream.faults import Faults
 from support.darknet import GREEN, MODEL, RED, add_picture
 
 
+@pytest.mark.parametrize(
+    ("value", "folder"),
+    [
+        ("runs # the second", "runs"),
+        ('"runs #2" # the "second"', "runs #2"),
+        ("runs#2 ; or='other'", "runs#2"),
+        ("~/runs", Path.home() / "runs"),
+        ("~runs", "~runs"),
+    ],
+)
+def test_a_value_is_told_from_its_comment(value, folder):
+    Path("a.data").write_text(f'# backup="old"\nbackup = {value}\nclasses=2#80')
+    data = DataFile(Path("a.data"))
+    assert (data.folder("backup"), data.count("classes", 1)) == (Path(folder), 2)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_files_as_windows_saves_them_score_the_same(darknet, encoding):
     add_picture("my pictures/사진 1.png", [(0, 0, RED), (2, 1, GREEN)])
