@@ -1,5 +1,6 @@
 """`detector calc_anchors`."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from darkloom.upstream.host import Host, say
 MOST_ANCHORS = 100
 _MOST_CLASSES = 100_000
 _MOST_ROUNDS = 1000
+_MOST_TRIES, _BOXES_IN_RETRIES = 20, 50_000
 _LARGEST_GRID = 32
 """Up to this width, sizes are in the cells of a [region] head and need their decimals."""
 
@@ -50,25 +52,33 @@ def calc_anchors(
     listed = ", ".join(form.format(*anchor) for anchor in anchors.clip(least))
     write_text(Path("counters_per_class.txt"), counters)
     write_text(Path("anchors.txt"), listed)
-    say(f"\n{counters}\n\n avg IoU = {_fits(sizes, anchors).max(axis=1).mean() * 100:.2f} % ")
+    say(f"\n{counters}\n\n avg IoU = {_average_fit(sizes, anchors) * 100:.2f} % ")
     say(f"\nSaving anchors to the file: anchors.txt \nanchors = {listed}")
 
 
 def cluster(sizes: Sizes, count: int) -> Sizes:
-    """The means of k-means with 1 - IoU as the distance, smallest first."""
-    centres, nearest = _spread_out(sizes, count), None
+    """The best of several tries, smallest first. Few boxes vary the most, and cost the least."""
+    random, tries = np.random.default_rng(0), min(_MOST_TRIES, 1 + _BOXES_IN_RETRIES // len(sizes))
+    results = (_k_means(sizes, _spread_out(sizes, count, random)) for _ in range(tries))
+    best = max(results, key=partial(_average_fit, sizes))
+    return best[np.argsort(best.prod(axis=1))]
+
+
+def _k_means(sizes: Sizes, centres: Sizes) -> Sizes:
+    """With 1 - IoU as the distance."""
+    nearest = None
     for _ in range(_MOST_ROUNDS):
         before, nearest = nearest, _fits(sizes, centres).argmax(axis=1)
         if before is not None and np.array_equal(before, nearest):
             break
         for index in np.unique(nearest):
             centres[index] = sizes[nearest == index].mean(axis=0)
-    return centres[np.argsort(centres.prod(axis=1))]
+    return centres
 
 
-def _spread_out(sizes: Sizes, count: int) -> Sizes:
+def _spread_out(sizes: Sizes, count: int, random: np.random.Generator) -> Sizes:
     """The start of k-means++: the worse a box fits those chosen, the likelier it is the next."""
-    random, misfit = np.random.default_rng(0), np.ones(len(sizes))
+    misfit = np.ones(len(sizes))
     chosen: list[Sizes] = []
     for _ in range(count):
         if misfit.max() < 1e-9:
@@ -77,6 +87,10 @@ def _spread_out(sizes: Sizes, count: int) -> Sizes:
         chosen.append(random.choice(sizes, p=misfit**2 / np.sum(misfit**2)))
         misfit = np.minimum(misfit, 1 - _fits(sizes, chosen[-1][None])[:, 0])
     return np.array(chosen)
+
+
+def _average_fit(sizes: Sizes, anchors: Sizes) -> float:
+    return float(_fits(sizes, anchors).max(axis=1).mean())
 
 
 def _fits(sizes: Sizes, anchors: Sizes) -> NDArray[np.float64]:

@@ -88,7 +88,7 @@ def _class_map(data: DataFile, finder: Finder) -> Sequence[int]:
 
 
 def _results(finder: Finder, listed: list[Listed], class_map: Sequence[int]) -> Iterator[Result]:
-    faults = Faults()
+    faults, search = Faults(), Search(_VALID_NMS, class_map=class_map, nms_in_pixels=True)
     for number, (_, path) in enumerate(listed, start=1):
         try:
             picture = read_picture(path)
@@ -96,7 +96,7 @@ def _results(finder: Finder, listed: list[Listed], class_map: Sequence[int]) -> 
             faults.bad_file(error)
             continue
         size = picture.shape[1], picture.shape[0]
-        found = finder.find(picture, _FLOOR, Search(_VALID_NMS, class_map=class_map))
+        found = finder.find(picture, _FLOOR, search)
         detections = [
             (class_id, score, it.in_pixels(size).clipped(*size))
             for it in objects_in(found)

@@ -29,6 +29,8 @@ class Search(NamedTuple):
     """Even if the cfg does not ask for it."""
     hier: float = HIERARCHY_THRESHOLD
     class_map: Sequence[int] = ()
+    nms_in_pixels: bool = False
+    """Rather than in fractions of the picture. It changes the distances of a DIoU."""
 
 
 class Finder:
@@ -61,7 +63,8 @@ class Finder:
         outputs = [output[0] for output in self.network.infer(x[None], layers)]
         found = self.decode(outputs[:count], framing, threshold, search.hier, search.class_map)
         if search.nms:
-            found = suppress(found, replace(self._suppression, limit=search.nms))
+            units = size if search.nms_in_pixels else (1, 1)
+            found = suppress(found, replace(self._suppression, limit=search.nms), units)
         if not (maps := outputs[count:]):
             return found, None
         return found, embeddings(self._heads, outputs[:count], maps, threshold)
@@ -98,10 +101,13 @@ def ranked(found: Candidates) -> tuple[Indexes, Indexes, Floats]:
     return rows[order], classes[order], scores[order]
 
 
-def suppress(found: Candidates, suppression: Suppression) -> Candidates:
+def suppress(
+    found: Candidates, suppression: Suppression, units: tuple[int, int] = (1, 1)
+) -> Candidates:
     rows, classes, scores = ranked(found)
     best = np.s_[:MOST_CANDIDATES]
-    kept = suppression.survivors(found.boxes[rows[best]], classes[best], scores[best])
+    boxes = found.boxes[rows[best]] * np.array(units * 2, np.float32)
+    kept = suppression.survivors(boxes, classes[best], scores[best])
     remaining = np.zeros_like(found.scores)
     remaining[rows[kept], classes[kept]] = scores[kept]
     return found._replace(scores=remaining)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from darkloom import DarkloomError, darknet
-from support.darknet import GREEN, LAYERS, RED, paint, score_of, write_cfg
+from support.darknet import GREEN, LAYERS, RED, paint, score_of, write_cfg, write_weights
 
 CELLS = [(0, 3, GREEN, 140), (2, 1, RED)]
 
@@ -86,6 +86,16 @@ def test_a_script_that_calls_the_library_itself(nms, kept):
     assert [n for n in range(3) if found[n].prob[0] or found[n].prob[1]] == kept
     best = darknet.remove_negatives_faster(found, ["red", "green"], 3)
     assert [label for label, *_ in best] == ["red", "green"][: len(kept)]
+
+
+def test_a_network_remembers_frames_until_it_is_reset():
+    write_cfg("memory.cfg", "[avgpool] [history] history_size=2")
+    write_weights("memory.weights", [])
+    network = darknet.load_net(b"memory.cfg", b"memory.weights", 0)
+    white = image_of(network, np.full((9, 9, 3), 255, np.uint8))
+    assert [sum(darknet.predict_image(network, white)) for _ in range(2)] == pytest.approx([3, 6])
+    darknet.reset_rnn(network)
+    assert sum(darknet.predict_image(network, white)) == pytest.approx(3)
 
 
 def test_nothing_found_is_an_empty_list():

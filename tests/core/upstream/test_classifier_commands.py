@@ -53,6 +53,13 @@ def test_predict_gives_the_top_classes_of_the_middle(darknet):
     )
 
 
+def test_classify_takes_the_names_of_imagenets_data_file(darknet):
+    Path("cfg").mkdir()
+    Path("rgb.data").rename("cfg/imagenet1k.data")
+    lines = darknet("classify rgb.cfg rgb.weights red2.png").out.splitlines()
+    assert [line.split(":")[0] for line in lines[1:]] == ["green", "red", "blue"]
+
+
 def test_valid_counts_first_places_and_top_places(darknet):
     assert darknet(f"classifier valid {MODEL}").out.endswith(
         "3: top 1: 0.750000, top 2: 1.000000\n"

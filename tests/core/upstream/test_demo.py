@@ -1,6 +1,8 @@
 import json
 import re
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import pytest
@@ -37,6 +39,14 @@ def test_frames_can_be_skipped_and_left_plain(darknet):
     assert "no window opens" in result.err
     assert sorted(path.name[-5] for path in Path().glob("shot_*")) == ["1", "3"]
     assert cv2.imread("shot_00000003.jpg")[..., 1].max() < 100
+
+
+def test_the_time_limit_ends_it_with_whole_files(darknet, monkeypatch):
+    a_second_a_frame = SimpleNamespace(perf_counter=count().__next__)
+    monkeypatch.setattr("darkloom.upstream.demo.time", a_second_a_frame)
+    files = "-out_filename out.avi -json_file_output out.json"
+    darknet(f"detector demo {MODEL} in.avi -time_limit_sec 2 {files}")
+    assert len(json.loads(Path("out.json").read_text())) == len(read_video(Path("out.avi"))) == 3
 
 
 def test_without_dont_show_the_live_page_is_asked_for(darknet):

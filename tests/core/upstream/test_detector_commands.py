@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from darkloom.errors import DarkloomError
+from darkloom.upstream.anchors import cluster
 from support.darknet import (
     GREEN,
+    LAYERS,
     MODEL,
     RED,
     add_picture,
@@ -145,6 +147,16 @@ def test_valid_writes_each_benchmarks_format(darknet, kind, file, expected):
         assert text.replace(".000000", ".0") == f"{expected}\n"
 
 
+@pytest.mark.parametrize(("second", "kept"), [((2, 1), 2), ((1, 2), 1)])
+def test_valid_measures_the_distance_between_boxes_in_pixels(darknet, second, kept):
+    # Neighbours have an IoU of 0.692, and the limit is 0.6. On this wide picture the distance
+    # takes off 0.096 side by side and 0.047 one above the other; in fractions, 0.077 for both.
+    write_cfg("cells.cfg", LAYERS.replace("anchors=8,8", "anchors=44,44 nms_kind=greedynms"))
+    add_picture("a.png", [(1, 1, RED), (*second, RED)])
+    darknet(f"detector valid {MODEL}")
+    assert len(Path("results/comp4_det_test_red.txt").read_text().splitlines()) == kept
+
+
 def test_a_tree_of_classes_is_followed_as_far_as_hier_or_the_map_says(darknet):
     add_picture("a.png", [(1, 1, RED)])
     Path("obj.tree").write_text("thing -1\nred 0\ngreen 0")
@@ -171,6 +183,12 @@ def test_anchors_are_the_means_of_the_clusters(darknet):
     assert Path("counters_per_class.txt").read_text() == "counters_per_class = 0, 6"
     with pytest.raises(DarkloomError, match="only 6 different sizes"):
         darknet("detector calc_anchors obj.data -num_of_clusters 7 -width 13 -height 13")
+
+
+def test_anchors_find_every_one_of_many_close_clusters():
+    centres = np.array([(10 * 1.3**n, 10 * 1.3**n) for n in range(15)])
+    sizes = centres.repeat(20, axis=0) * np.random.default_rng(0).uniform(0.92, 1.08, (300, 2))
+    assert cluster(sizes, 15) == pytest.approx(centres, rel=0.03)
 
 
 def test_partial_and_average(darknet):
