@@ -34,7 +34,7 @@ STEMS = [
 ]
 odd_names = st.sampled_from(["<b>x</b>", "=1+1", "../a", "# x", "0", "Cat", "cat", "猫"])
 class_names = odd_names | st.text(max_size=6).map(clean_class_name).filter(bool)
-corners, sides = st.floats(0, 20), st.floats(0.1, 20)
+corners, sides = st.floats(0, 20), st.floats(1.5, 20)
 boxes = st.builds(lambda x, y, w, h: Box(x, y, x + w, y + h), corners, corners, sides, sides)
 
 

@@ -122,6 +122,9 @@ class _Reader:
         if format != PICTURES_ONLY:
             IMPORT_FORMATS[format].read(collector)
         self._known |= collector.scans
+        if strays := set(collector.namesakes.strays()):  # They show only once all names are seen.
+            collector = Collector(self._source, self._known, self._on_progress, strays)
+            IMPORT_FORMATS[format].read(collector)
         return collector
 
     def read_fullest(self) -> tuple[str, Collector]:

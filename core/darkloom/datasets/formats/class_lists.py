@@ -1,6 +1,7 @@
 """Finding the list of class names that applies to a label file."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -60,13 +61,16 @@ class ClassLists:
         lists = declared | {file: read_names(file) for file in find_class_lists(source)}
         self.lists = {file: names for file, names in lists.items() if names}
         self._declared = declared
-        self._chosen: dict[Path, Path | None] = {}
+        self._by_folder = defaultdict(list)
+        for file in self.lists:
+            self._by_folder[file.parent].append(file)
+        self._chosen: dict[Path | None, Path | None] = {}
 
     def nearest(self, folder: Path) -> Path | None:
-        if folder not in self._chosen:
-            near = ([f for f in self.lists if f.parent == p] for p in (folder, *folder.parents))
-            self._chosen[folder] = self._choose(next(filter(None, near), list(self.lists)))
-        return self._chosen[folder]
+        home = next((f for f in (folder, *folder.parents) if f in self._by_folder), None)
+        if home not in self._chosen:
+            self._chosen[home] = self._choose(self._by_folder[home] if home else list(self.lists))
+        return self._chosen[home]
 
     def _choose(self, files: list[Path]) -> Path | None:
         files = [file for file in files if file in self._declared] or files

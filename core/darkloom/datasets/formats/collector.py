@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, KeysView, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, KeysView, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from darkloom.datasets.file_names import portable_name
 from darkloom.datasets.formats.layout import split_ending
+from darkloom.datasets.formats.namesakes import Namesakes
 from darkloom.datasets.formats.parsing import parse_number
 from darkloom.datasets.formats.source import Source, path_in_link
 from darkloom.datasets.records import Annotation, Dataset, Picture, Split, Status, clean_class_name
@@ -45,13 +46,22 @@ class _Entry:
     status: Status = Status.UNLABELLED
     split: Split | None = None
     annotations: list[Annotation] = field(default_factory=list)
-    first_file: Path | None = None
+    last_file: Path | None = None
+    of_other_files: frozenset[Annotation] = frozenset()
+    label_distance: int | None = None
     lost_a_box: bool = False
 
 
 class Collector:
-    def __init__(self, source: Source, known: Mapping[Path, Scan], on_progress: OnProgress) -> None:
-        self.source = source
+    def __init__(
+        self,
+        source: Source,
+        known: Mapping[Path, Scan],
+        on_progress: OnProgress,
+        strays: Container[tuple[Path, str]] = (),
+    ) -> None:
+        """`strays` are those that `namesakes` found in an earlier reading."""
+        self.source, self.namesakes, self._strays = source, Namesakes(), strays
         self.notes: list[FileError] = []
         self.scans: dict[Path, Scan] = {}
         self._known, self.on_progress = known, on_progress
@@ -67,6 +77,19 @@ class Collector:
             if done % 16 == 0:
                 self.on_progress(activity, done, len(items))
             yield item
+
+    def nearest_first(self, labels: Iterable[Path]) -> Iterator[Path]:
+        """For formats with a file for each picture, in the order that `takes_file` needs."""
+        return self.each("Reading labels", sorted(labels, key=self.source.distance))
+
+    def takes_file(self, label: Path, picture: Path) -> bool:
+        """Editors keep the nearest up to date. The others are backups or predictions."""
+        entry, distance = self._entry(picture), self.source.distance(label)
+        if entry.label_distance not in (None, distance):
+            self.tally(Place(label), "is for a picture that has a nearer label file. Skipped.")
+            return False
+        entry.label_distance, entry.status = distance, Status.DONE
+        return True
 
     def note(self, place: Place, problem: str) -> None:
         self.notes.append(place.note(problem))
@@ -90,10 +113,15 @@ class Collector:
     ) -> Path | None:
         """For formats in which one file names many pictures. `size` is as the file states it."""
         source = self.source
+        if (place.file, name) in self._strays:
+            problem = "as well as a namesake, and only one of them is here. Skipped."
+            self.note(place, f'names the picture "{name}" {problem}')
+            return None
         if not (split or source.pictures_beside(place.file)):  # red_train.json is one picture's.
             split = split_ending(place.file.stem)
         found = source.pictures_like(name, place.file, split or source.split_of(place.file))
         if picture := self.one_of(found, name, place, size):
+            self.namesakes.add(place.file, name, picture)
             self.set_split(picture, split, place)
         return picture
 
@@ -190,6 +218,8 @@ class Collector:
             return self.skip_box(picture, place, "has a box of zero or negative size.")
         if inside.is_empty:
             return self.skip_box(picture, place, "has a box wholly outside the picture.")
+        if max(box) <= 1 < min(scan.width, scan.height):
+            return self.skip_box(picture, place, "has a box that seems to be in fractions of 1.")
         overhang = max(-box.left, -box.top, box.right - scan.width, box.bottom - scan.height)
         if overhang > ROUNDING_PX:
             self.note(place, f"has a box {overhang:.3g} px over the picture's edge. Clipped.")
@@ -213,9 +243,12 @@ class Collector:
     def _keep(self, picture: Path, annotation: Annotation, place: Place) -> None:
         """Datasets often hold the same box twice: in a file for all, and in one for its split."""
         entry = self._entry(picture)
-        entry.first_file = entry.first_file or place.file
-        if entry.first_file == place.file or annotation not in entry.annotations:
+        if entry.last_file != place.file:
+            entry.last_file, entry.of_other_files = place.file, frozenset(entry.annotations)
+        if annotation not in entry.of_other_files:
             entry.annotations.append(annotation)
+            if entry.of_other_files:
+                self.tally(place, "has a box for a picture that another file labels too. Added.")
 
     def _entry(self, picture: Path) -> _Entry:
         return self._entries.get(picture) or self._entries.setdefault(picture, _Entry())

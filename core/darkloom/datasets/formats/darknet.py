@@ -19,7 +19,7 @@ from darkloom.datasets.formats.output import Output, has_labels
 from darkloom.datasets.formats.parsing import MAX_LABEL_FILE_MB, MAX_LIST_MB, numbered_lines
 from darkloom.datasets.formats.signs import glimpse, has_darknet_lines
 from darkloom.datasets.formats.source import Source
-from darkloom.datasets.records import Dataset, Split, Status
+from darkloom.datasets.records import Dataset, Split
 from darkloom.errors import FileError
 from darkloom.models.zoo import SCRATCH_CFG
 from darkloom.vision.pictures import is_picture
@@ -76,7 +76,7 @@ def read_planned(collector: Collector, plan: Plan) -> None:
     folders = dict.fromkeys(file.parent for file in labels or source.pictures[:1])
     for listing in dict.fromkeys(filter(None, map(class_lists.nearest, folders))):
         _add_classes(collector, class_lists.lists[listing], Place(listing))
-    for file in collector.each("Reading labels", list(labels)):
+    for file in collector.nearest_first(labels):
         names_file = class_lists.nearest(file.parent)
         names = class_lists.lists[names_file] if names_file else []
         try:
@@ -85,9 +85,9 @@ def read_planned(collector: Collector, plan: Plan) -> None:
             collector.notes.append(error)
             continue
         for picture in labels[file]:
-            collector.set_status(picture, Status.DONE)
-            for number, line in lines:
-                read_line(collector, picture, line, names, plan.extras, Place(file, number))
+            if collector.takes_file(file, picture):
+                for number, line in lines:
+                    read_line(collector, picture, line, names, plan.extras, Place(file, number))
     if "class 0" in collector.class_names and not class_lists.lists:
         collector.note(Place(source.folder), "has no classes.txt, so its classes are numbered.")
 
@@ -156,19 +156,7 @@ def _pair_labels(collector: Collector, not_labels: set[Path]) -> dict[Path, list
         files = (Path(path).with_suffix(".txt") for path in (picture, twin))
         if label := next(filter(Path.is_file, files), None):
             labels[label] = [picture]
-    return _one_file_each(collector, labels)
-
-
-def _one_file_each(collector: Collector, labels: dict[Path, list[Path]]) -> dict[Path, list[Path]]:
-    """The file beside a picture wins, as it is the one that editors keep up to date."""
-    beside = {
-        p: file for file, pictures in labels.items() for p in pictures if p.parent == file.parent
-    }
-    for file, pictures in labels.items():
-        if any(beside.get(picture, file).parent != file.parent for picture in pictures):
-            collector.tally(Place(file), "has a twin beside its picture. Passed over for that.")
-            pictures.clear()
-    return {file: pictures for file, pictures in labels.items() if pictures}
+    return labels
 
 
 def write(dataset: Dataset, output: Output) -> None:

@@ -10,7 +10,6 @@ from darkloom.datasets.formats.class_lists import classes_in_listed_order
 from darkloom.datasets.formats.collector import Collector, Place
 from darkloom.datasets.formats.parsing import as_object, as_text, is_true, read_json
 from darkloom.datasets.formats.shapes import around_points
-from darkloom.datasets.records import Status
 from darkloom.errors import FileError
 
 _OUTLINES = {
@@ -45,11 +44,10 @@ class _File(Struct, rename="camel"):
 
 def read(collector: Collector) -> None:
     source = collector.source
-    damaged = [
-        f for f in source.files_of(None) if f.suffix == ".json" and source.pictures_beside(f)
-    ]
+    unknown = (file for file in source.files_of(None) if file.suffix.lower() == ".json")
+    damaged = list(filter(source.pictures_beside, unknown))
     with classes_in_listed_order(collector):
-        for file in collector.each("Reading labels", source.files_of("labelme") + damaged):
+        for file in collector.nearest_first(source.files_of("labelme") + damaged):
             try:
                 _read_file(collector, file, read_json(file, _File, "LabelMe"))
             except FileError as error:
@@ -57,16 +55,11 @@ def read(collector: Collector) -> None:
 
 
 def _read_file(collector: Collector, file: Path, content: _File) -> None:
-    """The file's own name comes first, because "imagePath" goes stale when files are renamed."""
-    source, stated = collector.source, as_text(content.image_path)
-    found = source.pictures_for(file)
-    if len(found) != 1:
-        named = source.pictures_at(stated, file, source.split_of(file))
-        found = [p for p in named if p in found or not file.with_stem(p.stem).exists()] or found
-    size = content.image_width, content.image_height
-    if not (picture := collector.one_of(found, stated or file.stem, Place(file), size)):
+    stated, size = as_text(content.image_path), (content.image_width, content.image_height)
+    found = collector.source.pictures_described_by(file, stated)
+    picture = collector.one_of(found, stated or file.stem, Place(file), size)
+    if not (picture and collector.takes_file(file, picture)):
         return
-    collector.set_status(picture, Status.DONE)
     parts = Counter[tuple[str, str]]()
     for number, shape in enumerate(content.shapes, 1):
         place = Place(file, item=f"shape {number}")

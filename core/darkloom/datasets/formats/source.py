@@ -79,6 +79,7 @@ class Source:
         if len(found) > 1:
             found = [picture for picture in found if folded(picture.stem) == stem] or found
             found = [picture for picture in found if picture.parent == label.parent] or found
+            found = [picture for picture in found if picture.stem == label.stem] or found
         return found
 
     def pictures_for(self, label: Path) -> list[Path]:
@@ -91,6 +92,22 @@ class Source:
             return []
         found = self._narrow(self.pictures_called(label.stem), self.split_of(label))
         return found if len(found) == 1 else []
+
+    def pictures_described_by(self, label: Path, stated: str) -> list[Path]:
+        """The file's own name comes first, as the `stated` one goes stale on renaming."""
+        found = self.pictures_for(label)
+        if len(found) == 1:
+            return found
+        named = self.pictures_at(stated, label, self.split_of(label))
+        if found:
+            return [picture for picture in found if picture in named] or found
+        return [p for p in named if p.stem == label.stem or not label.with_stem(p.stem).exists()]
+
+    def distance(self, label: Path) -> int:
+        """From its picture: in one folder, in twin folders, apart, or not even of its name."""
+        if beside := self.pictures_beside(label):
+            return int(beside[0].parent != label.parent)
+        return 2 if self.pictures_for(label) else 3
 
     def pictures_at(self, reference: str, named_in: Path, split: Split | None) -> list[Path]:
         """What a path in a label file may mean, though it was written on another machine."""
@@ -112,13 +129,18 @@ class Source:
         return None
 
     def _ending_like(self, reference: str, named_in: Path, split: Split | None) -> list[Path]:
-        ending = tuple(folded(p) for p in re.split(r"[\\/]", reference) if p not in ("", "."))
+        ending = path_parts(reference)
         if beside := self._by_place.get((*self._place(named_in.parent), *ending)):
             return beside
         endings = (ending[start:] for start in range(max(0, len(ending) - 4), len(ending)))
         found = next(filter(None, map(self._by_ending.get, endings)), [])
         if named := innermost_split(ending[-3:-1]):  # val/1.jpg is never train/1.jpg.
             found = [picture for picture in found if self.split_of(picture) in (named, None)]
+        if len(ending) > 1 and ending[-2] in self._folder_names:  # Nor is day/1.jpg night/1.jpg.
+            found = [p for p in found if ending[-2] in self._place(p.parent)]
+        if len(found) > 1:  # Datasets side by side each have their own 1.jpg.
+            home = self._place(named_in.parent)
+            found = [p for p in found if self._place(p.parent)[: len(home)] == home] or found
         return self._narrow(found, split)
 
     def pictures_like(self, reference: str, named_in: Path, split: Split | None) -> list[Path]:
@@ -188,6 +210,11 @@ class Source:
     @cached_property
     def _picture_places(self) -> set[tuple[str, ...]]:
         return {key[:-1] for key in self._by_place}
+
+    @cached_property
+    def _folder_names(self) -> set[str]:
+        """Of those that hold pictures, unless they only say which split."""
+        return {place[-1] for place in self._picture_places if not split_named(place[-1])}
 
     @cached_property
     def _by_place(self) -> dict[tuple[str, ...], list[Path]]:
@@ -262,6 +289,11 @@ def _children(folder: Path) -> list[Path]:
         return sorted(folder.iterdir())
     except OSError:
         return []
+
+
+def path_parts(reference: str) -> tuple[str, ...]:
+    """Equal for a path as Windows and as other systems write it."""
+    return tuple(folded(part) for part in re.split(r"[\\/]", reference) if part not in ("", "."))
 
 
 def path_in_link(reference: str) -> str:

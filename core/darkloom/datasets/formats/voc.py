@@ -23,7 +23,7 @@ from darkloom.datasets.formats.parsing import (
     parse_number,
 )
 from darkloom.datasets.formats.shapes import around_points, around_rotated, paired
-from darkloom.datasets.records import Dataset, Picture, Split, Status
+from darkloom.datasets.records import Dataset, Picture, Split
 from darkloom.errors import FileError
 from darkloom.vision.boxes import Box
 
@@ -35,7 +35,7 @@ def read(collector: Collector) -> None:
     files = [file for file in source.with_suffix(".xml") if source.chosen in (None, file)]
     looks_right = set(source.files_of("voc"))
     with classes_in_listed_order(collector):
-        for file in collector.each("Reading labels", files):
+        for file in collector.nearest_first(files):
             if file in looks_right or source.pictures_beside(file):
                 try:
                     described[file] = _read_file(collector, file)
@@ -53,24 +53,14 @@ def _read_file(collector: Collector, file: Path) -> Path | None:
         raise FileError(file, "is not a Pascal VOC <annotation>.")
     stated = _text(xml.root, "filename")
     size = _text(xml.root, "size/width"), _text(xml.root, "size/height")
-    found = _find_pictures(collector, file, stated)
-    if picture := collector.one_of(found, stated or file.stem, Place(file), size):
-        collector.set_status(picture, Status.DONE)
-        for element in xml.root.iter("object"):
-            if not is_true(_text(element, "deleted")):
-                _read_object(collector, picture, element, Place(file, xml.lines[element]))
+    found = collector.source.pictures_described_by(file, stated)
+    picture = collector.one_of(found, stated or file.stem, Place(file), size)
+    if not (picture and collector.takes_file(file, picture)):
+        return None
+    for element in xml.root.iter("object"):
+        if not is_true(_text(element, "deleted")):
+            _read_object(collector, picture, element, Place(file, xml.lines[element]))
     return picture
-
-
-def _find_pictures(collector: Collector, file: Path, stated: str) -> list[Path]:
-    """The file's own name comes first, because <filename> goes stale when files are renamed."""
-    found = collector.source.pictures_for(file)
-    if len(found) > 1:
-        found = [picture for picture in found if folded(picture.name) == folded(stated)] or found
-    if not found:
-        named = collector.source.pictures_at(stated, file, collector.source.split_of(file))
-        found = [p for p in named if not file.with_stem(p.stem).exists() or p.stem == file.stem]
-    return found
 
 
 def _read_object(collector: Collector, picture: Path, element: Element, place: Place) -> None:
@@ -78,6 +68,8 @@ def _read_object(collector: Collector, picture: Path, element: Element, place: P
         shape, box = _shape(element)
     except ValueError as error:
         return collector.skip_box(picture, place, f"has a box whose {error}.")
+    if len(element.findall("bndbox")) > 1:
+        collector.note(place, "has an object with several boxes. Only the first is kept.")
     name = _text(element, "name")
     crowd, difficult = is_true(_text(element, "iscrowd")), is_true(_text(element, "difficult"))
     if shape:
