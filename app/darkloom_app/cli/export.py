@@ -14,14 +14,11 @@ def command(
     format: Annotated[str, typer.Option(help="darknet, yolo, voc, coco, createml or csv.")],
 ) -> None:
     """Write a project's pictures, labels and splits for another tool."""
-    from darkloom.datasets.formats import export_dataset
+    from darkloom.project.exporting import export_project
     from darkloom.project.project import Project
 
     with Project.open(project) as opened, showing_progress() as on_progress:
-        report = export_dataset(opened.dataset(), out, format, on_progress)
-        unreadable = opened.summary().unreadable
+        report = export_project(opened, out, format, on_progress)
     for note in report.notes:
         tell(note)
-    if unreadable:
-        tell(f"Unreadable pictures left out: {unreadable:,}.")
     say(f"Exported to {out}. Pictures: {report.pictures:,}. Boxes: {report.boxes:,}.")

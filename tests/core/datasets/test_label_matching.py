@@ -5,7 +5,7 @@ import json
 import pytest
 
 from darkloom.datasets.formats import read_dataset
-from support.labels import lay_out, notes_of, voc_xml
+from support.labels import lay_out, notes_of, splits_of, voc_xml
 
 
 def darknet(left):
@@ -114,3 +114,17 @@ def test_fractions_are_not_taken_for_pixels(tmp_path):
 def test_a_second_box_in_one_voc_object_is_reported(tmp_path):
     xml = voc(1)["xml"].replace("</object>", "<bndbox/></object>")
     assert "several boxes" in read(tmp_path, ["a.jpg"], {"a": {"xml": xml}})[1][0]
+
+
+@pytest.mark.parametrize("label", [darknet, voc, labelme])
+def test_label_folders_may_mirror_picture_folders_under_any_name(tmp_path, label):
+    given = {"mine/day/a": label(1), "mine/night/a": label(2)}
+    found = read(tmp_path, ["frames/day/a.jpg", "frames/night/a.jpg"], given)
+    assert found == ({"frames/day/a.jpg": [1], "frames/night/a.jpg": [2]}, [])
+
+
+def test_a_yaml_folder_does_not_take_in_those_that_start_like_it(tmp_path):
+    yaml = {"data.yaml": "names: [cat]\ntrain: v1\nval: v1 b\ntest: v10"}
+    lay_out(tmp_path, "v1/x/a.jpg", "v1 b/b.jpg", "v10/c.jpg", "v2/d.jpg", files=yaml)
+    splits = splits_of(read_dataset(tmp_path).dataset)
+    assert splits == {"a.jpg": "train", "b.jpg": "val", "c.jpg": "test", "d.jpg": None}

@@ -21,6 +21,7 @@ from darkloom.datasets.formats import (
 )
 from darkloom.datasets.formats.class_lists import find_class_lists
 from darkloom.datasets.formats.collector import Collector, Place, is_storable
+from darkloom.datasets.formats.next_door import pictures_next_door
 from darkloom.datasets.formats.output import Output, new_folder
 from darkloom.datasets.formats.signs import glimpse
 from darkloom.datasets.formats.source import Source
@@ -100,7 +101,8 @@ def read_dataset(
     if not collector.pictures:
         present = [path for path, scan in (known or {}).items() if not scan.problem]
         names = {path.name for path in present}
-        present += [path for path in source.pictures_next_door() if path.name not in names]
+        next_door = [] if source.chosen else pictures_next_door(source.folder, on_progress)
+        present += [path for path in next_door if path.name not in names]
         collector = _Reader(source.as_labels_for(present), known or {}, on_progress).read(format)
     dataset = collector.dataset()
     if not dataset.pictures:

@@ -61,7 +61,7 @@ def _read_tracks(
     images: dict[str, Path | None],
 ) -> None:
     """CVAT writes a track's shape on every frame, so nothing is left to interpolate."""
-    frames = defaultdict(list)
+    frames, has_frames = defaultdict(list), False
     for track in tracks:
         for shape in track:
             if "frame" in shape.attrib and not is_true(shape.get("outside")):
@@ -71,12 +71,13 @@ def _read_tracks(
     for (subset, frame), shapes in collector.each("Reading labels", list(frames.items())):
         name, place = f"frame_{frame.zfill(6)}", Place(file, xml.lines[shapes[0][1]])
         picture = images.get(frame) or _picture(collector, subset, name, (width, height), place)
+        has_frames |= picture is not None
         for label, shape in shapes:
             if picture:
                 _read_shape(collector, picture, label, shape, Place(file, xml.lines[shape]))
-    if collector.labelled_count:  # A frame that no track crosses is a negative.
-        for picture in collector.source.pictures:
-            if _FRAME.fullmatch(picture.stem) and picture.is_relative_to(file.parent):
+    if has_frames:  # One that no track crosses is a negative.
+        for picture in collector.source.pictures_under(file.parent):
+            if _FRAME.fullmatch(picture.stem):
                 collector.set_status(picture, Status.DONE)
 
 

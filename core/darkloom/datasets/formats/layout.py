@@ -20,15 +20,14 @@ LABEL_FOLDERS = frozenset(
         "jsons",
     }
 )
+ROLE_FOLDERS = PICTURE_FOLDERS | LABEL_FOLDERS
 
 _SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), Split.TRAIN),
     **dict.fromkeys(("val", "valid", "validation"), Split.VAL),
     **dict.fromkeys(("test", "testing"), Split.TEST),
 }
-_FILLERS = (
-    PICTURE_FOLDERS | LABEL_FOLDERS | {"data", "set", "obj", "list", "coco", "instances", "bbox"}
-)
+_FILLERS = ROLE_FOLDERS | {"data", "set", "obj", "list", "coco", "instances", "bbox"}
 
 
 def split_named(name: str) -> Split | None:

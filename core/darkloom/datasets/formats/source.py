@@ -2,6 +2,7 @@
 
 import os
 import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from functools import cached_property
 from itertools import takewhile
@@ -13,19 +14,22 @@ from darkloom.datasets.file_names import folded
 from darkloom.datasets.formats.layout import (
     LABEL_FOLDERS,
     PICTURE_FOLDERS,
+    ROLE_FOLDERS,
     innermost_split,
     split_named,
 )
+from darkloom.datasets.formats.next_door import children, files_next_door
 from darkloom.datasets.formats.signs import SUFFIXES, format_of
 from darkloom.datasets.records import Split
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress
-from darkloom.vision.pictures import find_files, find_pictures, is_picture
+from darkloom.vision.pictures import find_files, is_picture
 
-_ROLE_FOLDERS = PICTURE_FOLDERS | LABEL_FOLDERS
 # Pascal VOC's masks, and the drawings that LabelMe adds to such a dataset.
 _MASK_FOLDERS = re.compile(r"Segmentation(Class|Object)\w*|AnnotationsVisualization")
 _UPLOAD_PREFIX = re.compile(r"\A[0-9a-f]{8}(-|__)")
+
+Parts = tuple[str, ...]
 
 
 class Source:
@@ -41,10 +45,10 @@ class Source:
             self.folder = self.folder.parent
         self.files = find_files(self.folder, on_progress)
         self.pictures = [file for file in self.files if is_picture(file) and not _is_mask(file)]
-        self.files += _labels_next_door(self.folder) + _yaml_above(self.folder)
-        self.files += _image_sets_next_door(self.folder)
+        self.files += files_next_door(self.folder)
         self.is_labels_only = False
-        self._places: dict[Path, tuple[str, ...]] = {}
+        self._places: dict[Path, Parts] = {}
+        self._homes: dict[Parts, dict[Parts, list[Path]]] = {}
         self._splits: dict[Path, Split | None] = {}
         self._on_progress = on_progress
         self._by_suffix = defaultdict(list)
@@ -56,14 +60,6 @@ class Source:
         other = Source(self.path, self._on_progress)
         other.pictures, other.is_labels_only = pictures, True
         return other
-
-    def pictures_next_door(self) -> list[Path]:
-        """Those that a folder such as `annotations` may be about."""
-        if self.chosen or folded(self.folder.name) not in LABEL_FOLDERS:
-            return []
-        folders = (path for path in _children(self.folder.parent) if path.is_dir())
-        likely = (f for f in folders if folded(f.name) in PICTURE_FOLDERS or split_named(f.name))
-        return [p for folder in likely for p in find_pictures(folder, self._on_progress)]
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
         return [file for suffix in suffixes for file in self._by_suffix[suffix]]
@@ -90,7 +86,9 @@ class Source:
             return originals if len(originals) == 1 else []
         if self._place(label.parent) in self._picture_places:
             return []
-        found = self._narrow(self.pictures_called(label.stem), self.split_of(label))
+        # As frames/day/1.jpg and yolo/day/1.txt.
+        mirrored = self.pictures_called(f"{self._place(label.parent)[-1]}/{label.stem}")
+        found = self._narrow(mirrored or self.pictures_called(label.stem), self.split_of(label))
         return found if len(found) == 1 else []
 
     def pictures_described_by(self, label: Path, stated: str) -> list[Path]:
@@ -133,15 +131,24 @@ class Source:
         if beside := self._by_place.get((*self._place(named_in.parent), *ending)):
             return beside
         endings = (ending[start:] for start in range(max(0, len(ending) - 4), len(ending)))
-        found = next(filter(None, map(self._by_ending.get, endings)), [])
+        longest = next(filter(self._by_ending.__contains__, endings), ())
+        if len(found := self._by_ending.get(longest, [])) > 1:
+            found = self._by_home(longest).get(self._place(named_in.parent), found)
         if named := innermost_split(ending[-3:-1]):  # val/1.jpg is never train/1.jpg.
             found = [picture for picture in found if self.split_of(picture) in (named, None)]
         if len(ending) > 1 and ending[-2] in self._folder_names:  # Nor is day/1.jpg night/1.jpg.
             found = [p for p in found if ending[-2] in self._place(p.parent)]
-        if len(found) > 1:  # Datasets side by side each have their own 1.jpg.
-            home = self._place(named_in.parent)
-            found = [p for p in found if self._place(p.parent)[: len(home)] == home] or found
         return self._narrow(found, split)
+
+    def _by_home(self, ending: Parts) -> dict[Parts, list[Path]]:
+        """Namesakes by each place around them, as datasets side by side each have a 1.jpg."""
+        if ending not in self._homes:
+            index = self._homes[ending] = defaultdict(list)
+            for picture in self._by_ending[ending]:
+                place = self._place(picture.parent)
+                for length in range(len(place)):
+                    index[place[: length + 1]].append(picture)
+        return self._homes[ending]
 
     def pictures_like(self, reference: str, named_in: Path, split: Split | None) -> list[Path]:
         """As above, or else by a link, by an upload's name, or by the name without its suffix."""
@@ -162,6 +169,13 @@ class Source:
     def pictures_called(self, stem: str) -> list[Path]:
         return self._by_stem.get(folded(stem), [])
 
+    def pictures_under(self, path: Path) -> list[Path]:
+        def start(picture: Path) -> Parts:
+            return picture.parts[: len(path.parts)]
+
+        first = bisect_left(self._in_order, path.parts, key=start)
+        return self._in_order[first : bisect_right(self._in_order, path.parts, key=start)]
+
     def split_of(self, file: Path) -> Split | None:
         """The split that the folders around a file name, if any."""
         if (folder := file.parent) not in self._splits:
@@ -174,7 +188,7 @@ class Source:
         """A folder called `test` is a split only if another split lies next to it."""
         folder = self.folder.parent if folded(self.folder.name) in PICTURE_FOLDERS else self.folder
         own = split_named(folder.name)
-        others = {split_named(p.name) for p in _children(folder.parent)} if own else set()
+        others = {split_named(p.name) for p in children(folder.parent)} if own else set()
         return own if others - {own, None} else None
 
     def _narrow(self, found: list[Path], split: Split | None) -> list[Path]:
@@ -182,11 +196,11 @@ class Source:
             return [picture for picture in found if self.split_of(picture) == split] or found
         return found
 
-    def _place(self, folder: Path) -> tuple[str, ...]:
+    def _place(self, folder: Path) -> Parts:
         """Equal for `x/images/val`, `x/labels/val` and `x/val`."""
         if folder not in self._places:
             parts = map(folded, folder.parts)
-            self._places[folder] = tuple(part for part in parts if part not in _ROLE_FOLDERS)
+            self._places[folder] = tuple(part for part in parts if part not in ROLE_FOLDERS)
         return self._places[folder]
 
     @cached_property
@@ -208,7 +222,11 @@ class Source:
         return dict(index)
 
     @cached_property
-    def _picture_places(self) -> set[tuple[str, ...]]:
+    def _in_order(self) -> list[Path]:
+        return sorted(self.pictures, key=lambda picture: picture.parts)
+
+    @cached_property
+    def _picture_places(self) -> set[Parts]:
         return {key[:-1] for key in self._by_place}
 
     @cached_property
@@ -217,7 +235,7 @@ class Source:
         return {place[-1] for place in self._picture_places if not split_named(place[-1])}
 
     @cached_property
-    def _by_place(self) -> dict[tuple[str, ...], list[Path]]:
+    def _by_place(self) -> dict[Parts, list[Path]]:
         index = defaultdict(list)
         for picture in self.pictures:
             for name in (picture.stem, picture.name):
@@ -228,11 +246,12 @@ class Source:
     def _by_stem(self) -> dict[str, list[Path]]:
         index = defaultdict(list)
         for picture in self.pictures:
-            index[folded(picture.stem)].append(picture)
+            for stem in (picture.stem, f"{self._place(picture.parent)[-1]}/{picture.stem}"):
+                index[folded(stem)].append(picture)
         return dict(index)
 
     @cached_property
-    def _by_ending(self) -> dict[tuple[str, ...], list[Path]]:
+    def _by_ending(self) -> dict[Parts, list[Path]]:
         index = defaultdict(list)
         for picture in self.pictures:
             ending = tuple(map(folded, picture.parts[-4:]))
@@ -252,46 +271,7 @@ def _are_alike(first: Path, second: Path) -> bool:
         return False
 
 
-def _labels_next_door(folder: Path) -> list[Path]:
-    """People often open `images` or `images/train`, whose labels lie outside it."""
-    pictures = next((f for f in (folder, folder.parent) if folded(f.name) in PICTURE_FOLDERS), None)
-    around = _children(pictures.parent) if pictures else []
-    twins = [p for p in around if folded(p.name) in LABEL_FOLDERS and p.is_dir()]
-    if not twins:
-        return []
-    found = [path for path in around if path.is_file() and not path.name.startswith(".")]
-    # Any other subfolder of theirs is about other pictures.
-    own = [folder] if folder != pictures else _children(folder)
-    mirrored = {folded(path.name) for path in own}
-    for path in (path for twin in twins for path in _children(twin) if path.name[0] != "."):
-        if not path.is_dir():
-            found.append(path)
-        elif folded(path.name) in mirrored or (folder == pictures and split_named(path.name)):
-            found += find_files(path)
-    return [file for file in found if not is_picture(file)]
-
-
-def _image_sets_next_door(folder: Path) -> list[Path]:
-    """Pascal VOC's splits, for `JPEGImages` or `Annotations`."""
-    around = _children(folder.parent) if folded(folder.name) in _ROLE_FOLDERS else []
-    return [file for p in around if folded(p.name) == "imagesets" for file in find_files(p)]
-
-
-def _yaml_above(folder: Path) -> list[Path]:
-    """The class names for `train` or `train/images` lie beside `train`."""
-    split = folder.parent if folded(folder.name) in _ROLE_FOLDERS else folder
-    around = _children(split.parent) if split_named(split.name) else []
-    return [path for path in around if folded(path.name) in ("data.yaml", "dataset.yaml")]
-
-
-def _children(folder: Path) -> list[Path]:
-    try:
-        return sorted(folder.iterdir())
-    except OSError:
-        return []
-
-
-def path_parts(reference: str) -> tuple[str, ...]:
+def path_parts(reference: str) -> Parts:
     """Equal for a path as Windows and as other systems write it."""
     return tuple(folded(part) for part in re.split(r"[\\/]", reference) if part not in ("", "."))
 

@@ -16,7 +16,7 @@ from darkloom.datasets.formats.source import Source
 from darkloom.datasets.records import Dataset, Split, clean_class_name
 from darkloom.errors import FileError
 from darkloom.files import read_text
-from darkloom.vision.pictures import find_pictures, is_picture
+from darkloom.vision.pictures import find_pictures, is_picture, natural_key
 
 MAX_YAML_MB = 1
 
@@ -106,7 +106,7 @@ def _places(file: Path, root: str, value: str) -> list[Path]:
 def _pictures_in(source: Source, target: Path, named_in: Path) -> list[Path]:
     """A YAML file outside the folder that was opened brings no other pictures with it."""
     if target.is_relative_to(source.folder) or not named_in.is_relative_to(source.folder):
-        return [picture for picture in source.pictures if picture.is_relative_to(target)]
+        return sorted(source.pictures_under(target), key=lambda picture: natural_key(str(picture)))
     return find_pictures(target) if target.is_dir() else [target]
 
 
