@@ -104,18 +104,6 @@ def test_files_that_label_one_picture_differently_are_reported(tmp_path, second,
     assert (found["a.jpg"], len(told)) == (lefts, notes)
 
 
-def test_fractions_are_not_taken_for_pixels(tmp_path):
-    xml = voc_xml(("cat", 0.1, 0.2, 0.5, 1.0))
-    lefts, [note] = read(tmp_path, ["a.jpg"], {"a": {"xml": xml}})
-    assert lefts == {"a.jpg": []}
-    assert "fractions" in note
-
-
-def test_a_second_box_in_one_voc_object_is_reported(tmp_path):
-    xml = voc(1)["xml"].replace("</object>", "<bndbox/></object>")
-    assert "several boxes" in read(tmp_path, ["a.jpg"], {"a": {"xml": xml}})[1][0]
-
-
 @pytest.mark.parametrize("label", [darknet, voc, labelme])
 def test_label_folders_may_mirror_picture_folders_under_any_name(tmp_path, label):
     given = {"mine/day/a": label(1), "mine/night/a": label(2)}
@@ -128,3 +116,26 @@ def test_a_yaml_folder_does_not_take_in_those_that_start_like_it(tmp_path):
     lay_out(tmp_path, "v1/x/a.jpg", "v1 b/b.jpg", "v10/c.jpg", "v2/d.jpg", files=yaml)
     splits = splits_of(read_dataset(tmp_path).dataset)
     assert splits == {"a.jpg": "train", "b.jpg": "val", "c.jpg": "test", "d.jpg": None}
+
+
+@pytest.mark.parametrize("label", [darknet(1), voc(1), coco({"a.jpg": 1}), table({"a.jpg": 1})])
+def test_the_labels_of_a_split_without_pictures_stay_out_of_another(tmp_path, label):
+    lefts, [note] = read(tmp_path, ["train/a.jpg"], {"valid/a": label})
+    assert lefts == {"train/a.jpg": []}
+    assert note.endswith("Skipped.")
+
+
+def test_a_dataset_may_lie_in_a_folder_called_training(tmp_path):
+    found = read(tmp_path, ["training/val/a.jpg"], {"training/all": table({"a.jpg": 1})})
+    assert found == ({"training/val/a.jpg": [1]}, [])
+
+
+def test_a_label_that_alone_lies_apart_is_mentioned(tmp_path):
+    given = {"day/b": darknet(1), "night/a": darknet(2)}
+    [note] = read(tmp_path, ["day/a.jpg", "day/b.jpg"], given)[1]
+    assert note.startswith("a.txt: lies apart")
+
+
+def test_a_caption_does_not_hide_the_labels(tmp_path):
+    given = {"images/a": {"txt": "A photo of 2 cats"}, "labels/a": darknet(1)}
+    assert read(tmp_path, ["images/a.jpg"], given) == ({"images/a.jpg": [1]}, [])

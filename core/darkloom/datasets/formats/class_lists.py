@@ -45,12 +45,22 @@ def classes_in_listed_order(collector: Collector) -> Iterator[None]:
     listed = len(collector.class_names)
     yield
     collector.sort_classes(start=listed)
+    _note_doubtful_names(collector, listed)
+
+
+def _note_doubtful_names(collector: Collector, listed: int) -> None:
+    """Those past the first `listed` are typed anew for each box."""
+    place, typed = Place(collector.source.folder), list(collector.class_names)[listed:]
+    if listed and typed and all(name.removesuffix(".0").isdecimal() for name in typed):
+        problem = "has a class list, but numbers for names. Merge each into its class."
+        collector.note(place, problem)
     firsts: dict[str, str] = {}
     for index, name in enumerate(collector.class_names):
-        first = firsts.setdefault(unicodedata.normalize("NFKC", name).casefold().strip("."), name)
-        if first != name and index >= listed:  # These names are typed anew for each box.
+        plain = unicodedata.normalize("NFKC", name).casefold().removesuffix(".0").strip(".")
+        first = firsts.setdefault(plain.replace("_", " ").replace("-", " "), name)
+        if first != name and index >= listed:
             problem = f'has both "{first}" and "{name}". If they are one class, merge them.'
-            collector.note(Place(collector.source.folder), problem)
+            collector.note(place, problem)
 
 
 class ClassLists:

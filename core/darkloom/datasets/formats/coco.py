@@ -50,6 +50,7 @@ class _Object(Struct, gc=False):
     bbox: Any = None
     iscrowd: Any = None
     difficult: Any = None
+    score: Any = None
     attributes: Any = None
     segmentation: msgspec.Raw = msgspec.Raw(b"null")
     """Outlines fill most files, so one is decoded only where there is no box."""
@@ -94,12 +95,17 @@ def _key(id: object) -> str:
 
 def _read_categories(collector: Collector, file: Path, items: list[_Category]) -> dict[str, str]:
     names: dict[str, str] = {}
+    ids: dict[int, str] = {}
     for item in sorted(items, key=lambda item: _key(item.id).zfill(20)):
         name = str(item.name).strip() or f"class {item.id}"
         if names.setdefault(_key(item.id), name) != name:
             raise FileError(file, f"gives two categories the id {item.id}.")
-        if not _is_heading(item, items):
-            collector.add_class(name, Place(file))
+        if _is_heading(item, items):
+            continue
+        first = ids.setdefault(collector.add_class(name, Place(file)), _key(item.id))
+        if first != _key(item.id):
+            problem = f'calls both category {first} and {item.id} "{name}". Merged.'
+            collector.note(Place(file), problem)
     return names
 
 
@@ -144,6 +150,8 @@ def _read_object(
     if (name := names.get(_key(item.category_id))) is None:
         name = f"class {item.category_id}"
         collector.note(place, f'has a category that is not listed. Kept as "{name}".')
+    if item.score is not None:
+        collector.tally(place, "has a score, as a model's prediction does. Kept without it.")
     flags = {"crowd": is_true(item.iscrowd), "difficult": is_true(item.difficult)}
     if shape:
         return collector.add_outline(picture, name, shape, box, place, **flags)

@@ -13,7 +13,7 @@ from darkloom.datasets.file_names import portable_name
 from darkloom.datasets.formats.layout import split_ending
 from darkloom.datasets.formats.namesakes import Namesakes
 from darkloom.datasets.formats.parsing import parse_number
-from darkloom.datasets.formats.source import Source, path_in_link
+from darkloom.datasets.formats.source import APART, Source, path_in_link
 from darkloom.datasets.records import Annotation, Dataset, Picture, Split, Status, clean_class_name
 from darkloom.datasets.scanning import Scan, scan_picture
 from darkloom.errors import FileError
@@ -67,6 +67,7 @@ class Collector:
         self._known, self.on_progress = known, on_progress
         self._tallies = Counter[str]()
         self._first_places: dict[str, Place] = {}
+        self._has_near_labels = False
         self._classes: dict[str, int] = {}
         self._entries: dict[Path, _Entry] = {}
         if source.chosen is None and not source.is_labels_only:
@@ -88,6 +89,9 @@ class Collector:
         if entry.label_distance not in (None, distance):
             self.tally(Place(label), "is for a picture that has a nearer label file. Skipped.")
             return False
+        self._has_near_labels |= distance < APART
+        if self._has_near_labels and distance == APART:
+            self.tally(Place(label), "lies apart from the other labels. Matched by name alone.")
         entry.label_distance, entry.status = distance, Status.DONE
         return True
 

@@ -5,6 +5,7 @@ Ultralytics YOLO shares these files, and so `Plan` and `read_planned`.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -156,7 +157,13 @@ def _pair_labels(collector: Collector, not_labels: set[Path]) -> dict[Path, list
         files = (Path(path).with_suffix(".txt") for path in (picture, twin))
         if label := next(filter(Path.is_file, files), None):
             labels[label] = [picture]
-    return labels
+    files_for = Counter(picture for pictures in labels.values() for picture in pictures)
+    # A caption beside a picture must not take the place of its labels.
+    return {f: its for f, its in labels.items() if files_for[its[0]] == 1 or not _is_text(f)}
+
+
+def _is_text(file: Path) -> bool:
+    return glimpse(file)[:1].isalpha() and not has_darknet_lines(file)
 
 
 def write(dataset: Dataset, output: Output) -> None:

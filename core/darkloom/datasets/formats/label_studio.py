@@ -5,7 +5,6 @@ JSON has a task for each picture. The other two have a flat row for each annotat
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -122,6 +121,8 @@ def _read_picture(collector: Collector, name: str, annotations: list[_Annotation
         problem = f"has {len(annotations)} annotations. The boxes of all are kept, for review."
         collector.note(place, problem)
     for annotation in annotations:
+        if annotation.regions and not _shapes(annotation.regions):
+            collector.tally(place, "is labelled only as a whole picture. Taken as a negative.")
         for region in _shapes(annotation.regions):
             _read_region(collector, picture, region, annotation.place)
 
@@ -140,12 +141,10 @@ def _shapes(regions: list[Item]) -> list[Item]:
     return list(shapes.values())
 
 
-def _class_of(region: Item) -> str:
-    for key in (*(key for key in region if key.endswith("labels")), "choices"):
-        with suppress(LookupError):
-            if isinstance(region[key], list):
-                return as_text(region[key][0])
-    return ""
+def _classes_of(region: Item) -> list[str]:
+    keys = (*(key for key in region if key.endswith("labels")), "choices")
+    lists = (region[key] for key in keys if isinstance(region.get(key), list))
+    return [as_text(name) for name in next(filter(None, lists), [])]
 
 
 def _read_region(collector: Collector, picture: Path, region: Item, place: Place) -> None:
@@ -157,7 +156,10 @@ def _read_region(collector: Collector, picture: Path, region: Item, place: Place
         shape, box = _outline(region, scan.width / 100, scan.height / 100)
     except (TypeError, ValueError):
         return collector.skip_box(picture, place, "has a shape with unreadable corners.")
-    if not (name := _class_of(region)):
+    name, *others = _classes_of(region) or [""]
+    if others:
+        collector.tally(place, "has a shape with several labels. Kept with the first.")
+    if not name:
         name = NAMELESS_CLASS
         collector.tally(place, f'has a shape with no label. Kept as "{name}".')
     if shape:

@@ -25,6 +25,8 @@ from darkloom.errors import FileError
 from darkloom.progress import OnProgress
 from darkloom.vision.pictures import find_files, is_picture
 
+APART = 2
+
 # Pascal VOC's masks, and the drawings that LabelMe adds to such a dataset.
 _MASK_FOLDERS = re.compile(r"Segmentation(Class|Object)\w*|AnnotationsVisualization")
 _UPLOAD_PREFIX = re.compile(r"\A[0-9a-f]{8}(-|__)")
@@ -88,7 +90,8 @@ class Source:
             return []
         # As frames/day/1.jpg and yolo/day/1.txt.
         mirrored = self.pictures_called(f"{self._place(label.parent)[-1]}/{label.stem}")
-        found = self._narrow(mirrored or self.pictures_called(label.stem), self.split_of(label))
+        found = self._not_across_splits(mirrored or self.pictures_called(label.stem), label)
+        found = self._narrow(found, self.split_of(label))
         return found if len(found) == 1 else []
 
     def pictures_described_by(self, label: Path, stated: str) -> list[Path]:
@@ -105,7 +108,7 @@ class Source:
         """From its picture: in one folder, in twin folders, apart, or not even of its name."""
         if beside := self.pictures_beside(label):
             return int(beside[0].parent != label.parent)
-        return 2 if self.pictures_for(label) else 3
+        return APART if self.pictures_for(label) else APART + 1
 
     def pictures_at(self, reference: str, named_in: Path, split: Split | None) -> list[Path]:
         """What a path in a label file may mean, though it was written on another machine."""
@@ -136,6 +139,8 @@ class Source:
             found = self._by_home(longest).get(self._place(named_in.parent), found)
         if named := innermost_split(ending[-3:-1]):  # val/1.jpg is never train/1.jpg.
             found = [picture for picture in found if self.split_of(picture) in (named, None)]
+        elif split == self.split_of(named_in):
+            found = self._not_across_splits(found, named_in)
         if len(ending) > 1 and ending[-2] in self._folder_names:  # Nor is day/1.jpg night/1.jpg.
             found = [p for p in found if ending[-2] in self._place(p.parent)]
         return self._narrow(found, split)
@@ -190,6 +195,17 @@ class Source:
         own = split_named(folder.name)
         others = {split_named(p.name) for p in children(folder.parent)} if own else set()
         return own if others - {own, None} else None
+
+    def _not_across_splits(self, found: list[Path], label: Path) -> list[Path]:
+        """A label file in `val` is not about a picture in `train`, unless that lies below it."""
+        home, split = self._place(label.parent), self.split_of(label)
+        if self.is_labels_only or not split:  # CVAT calls whatever it exports train.
+            return found
+        return [
+            p
+            for p in found
+            if self.split_of(p) in (split, None) or self._place(p.parent)[: len(home)] == home
+        ]
 
     def _narrow(self, found: list[Path], split: Split | None) -> list[Path]:
         if len(found) > 1 and split:
