@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import count
 from pathlib import Path
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QFileDialog
 
-from darkloom.datasets.file_names import portable_name
+from darkloom.datasets.file_names import free_path, portable_name
 from darkloom.progress import OnProgress
 from darkloom.runs.folder import Run
 from darkloom_app.widgets.controls import Button
@@ -41,6 +40,5 @@ def _export(model: Path | str, parent: Path, on_progress: OnProgress) -> tuple[P
     from darkloom.runs.deployment import deploy  # ONNX is slow to load.
 
     title = portable_name(Run(Path(model)).title().removesuffix(".cfg"))
-    names = (f"{title} export" + f" {n}" * (n > 1) for n in count(1))
-    out = next(path for name in names if not (path := parent / name).exists())
+    out = free_path(parent, f"{title} export")
     return out, deploy(model, out, on_progress=on_progress).sentence

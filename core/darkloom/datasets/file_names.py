@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import count
 from pathlib import Path
 
 from darkloom.errors import FileError
@@ -21,6 +22,12 @@ def portable_name(text: str) -> str:
 def folded(name: str) -> str:
     """Equal for names that Windows or macOS would take for the same file."""
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def free_path(folder: Path, name: str) -> Path:
+    """`name`, or else `name 2`, `name 3` and so on."""
+    paths = (folder / (f"{name} {n}" if n > 1 else name) for n in count(1))
+    return next(path for path in paths if not path.exists())
 
 
 def make_folder(folder: Path) -> Path:

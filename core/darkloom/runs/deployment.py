@@ -67,7 +67,9 @@ def deploy(
         samples = _sample_pictures(dataset) or _drawn_pictures()
         agreement = check_export(draft / SCRIPT.name, detector, samples, threshold, on_progress)
         scores = {Split.VAL: best.scores} if best else {}
-        if detector.names == list(dataset.classes):
+        # Weights from elsewhere may have been trained on this run's test pictures.
+        is_foreign = weights and not Path(weights).resolve().is_relative_to(run.folder.resolve())
+        if detector.names == list(dataset.classes) and not is_foreign:
             scores |= _test_scores(detector, dataset, threshold, on_progress)
         title = run.title() if is_run else Path(model).name
         write_text(

@@ -26,7 +26,11 @@ def format_report(
         "```\npip install onnxruntime opencv-python\npython detect.py photo.jpg\n```",
         f"Threshold: {threshold:g}. A lower one misses less, and raises more false alarms.",
         *(part for split in _HEADINGS if split in scores for part in _scores(split, scores[split])),
-        *([] if scores else ["There are no scores, as no labelled pictures came with the model."]),
+        *(
+            []
+            if scores
+            else ["There are no scores, as no labelled pictures came with these weights."]
+        ),
         "## model.onnx",
         "\n".join(_interface(detector)),
         "`detect.py` keeps the boxes above the threshold and suppresses those that overlap. Its "
@@ -45,7 +49,7 @@ def agreement_sentence(agreement: Agreement) -> str:
     start = f"ONNX Runtime agreed with Darkloom on {pictures}"
     if not agreement.boxes:
         return f"{start}, though no box was above the threshold."
-    ties = "" if agreement.same_boxes == agreement.boxes else " Rounding chose among the others."
+    ties = "" if agreement.same_boxes == agreement.boxes else " The rest differ after suppression."
     return f"{start}, with {agreement.same_boxes} of {agreement.boxes} boxes the same.{ties}"
 
 

@@ -79,6 +79,12 @@ def test_the_report_has_the_chosen_threshold_and_both_scores(tmp_path, trained):
     assert agreement.same_boxes == agreement.boxes > 0
 
 
+def test_weights_from_elsewhere_get_no_claim_to_unseen_pictures(tmp_path, trained):
+    Detector.load(trained.folder).network.save(weights := tmp_path / "other.weights")
+    deploy(trained.folder, tmp_path / "out", weights)
+    assert "There are no scores" in (tmp_path / "out/report.md").read_text("utf-8")
+
+
 @pytest.mark.parametrize(
     "model",
     [

@@ -1,12 +1,13 @@
 """Exporting the project from the window."""
 
-from itertools import count
 from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog
 
-from darkloom.datasets.formats import ExportReport, export_dataset
+from darkloom.datasets.file_names import free_path
+from darkloom.datasets.formats import ExportReport
 from darkloom.progress import OnProgress
+from darkloom.project.exporting import export_project
 from darkloom.project.project import Project
 from darkloom_app.pages.images.report import Report
 from darkloom_app.widgets.messages import Toasts
@@ -17,11 +18,10 @@ def ask_and_export(project: Project, format: str, toasts: Toasts, report: Report
     """Into a new folder, inside the one that the user picks."""
     if not (parent := QFileDialog.getExistingDirectory(report.window(), "Export into a folder")):
         return
-    names = (f"{project.name} {format}" + f" {n}" * (n > 1) for n in count(1))
-    out = next(path for name in names if not (path := Path(parent, name)).exists())
+    out = free_path(Path(parent), f"{project.name} {format}")
 
     def export(on_progress: OnProgress) -> ExportReport:
-        return export_dataset(project.dataset(), out, format, on_progress)
+        return export_project(project, out, format, on_progress)
 
     def finish(done: ExportReport) -> None:
         what = f"{counted(done.pictures, 'picture')} and {counted(done.boxes, 'box')}"
