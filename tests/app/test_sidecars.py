@@ -1,13 +1,13 @@
 from darkloom.project.class_edits import ReorderClasses
-from darkloom.project.edits import AddBox
 from darkloom.vision.boxes import Box
+from support.edits import add_box
 
 KEEP = "Keep Darknet .txt files beside the pictures"
 
 
 def draw_on_last_picture(user, box):
     document = user.workspace.document
-    document.apply(AddBox(user.project.pictures()[-1].id, document.classes[1].id, box))
+    document.apply(add_box(user.project.pictures()[-1].id, document.classes[1].id, box))
 
 
 def test_label_files_follow_edits_undo_and_a_restart(user, labelled_folder):

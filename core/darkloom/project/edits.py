@@ -4,7 +4,7 @@ To redo, apply the inverse of the inverse, not the first edit again: that keeps 
 
 Status follows the boxes. Drawing one marks its picture done, so it is trained on. Deleting the
 last one makes the picture unlabelled again, so only `SetStatus` ever makes a negative.
-Edits of many boxes or pictures are in `bulk_edits`, the box editor's in `label_edits`, and the
+Edits of boxes or of many pictures are in `bulk_edits`, the box editor's in `label_edits`, and the
 class editor's in `class_edits`.
 """
 
@@ -17,8 +17,6 @@ from sqlalchemy.orm import Session
 
 from darkloom.datasets.records import Split, Status, clean_class_name
 from darkloom.errors import DarkloomError
-from darkloom.project import queries
-from darkloom.project.records import BoxInfo
 from darkloom.project.rows import (
     IdArray,
     Ids,
@@ -31,7 +29,6 @@ from darkloom.project.rows import (
     take_rows,
 )
 from darkloom.project.schema import BoxRow, ClassRow, PictureRow
-from darkloom.vision.boxes import Box
 
 AnyRow = TypeVar("AnyRow", BoxRow, ClassRow, PictureRow)
 
@@ -69,67 +66,6 @@ class Compound:
 
     def apply(self, session: Session, touched: Touched) -> Edit:
         return Compound([edit.apply(session, touched) for edit in self.edits][::-1])
-
-
-@dataclass(frozen=True)
-class AddBox:
-    picture_id: int
-    class_id: int
-    box: Box
-
-    def apply(self, session: Session, touched: Touched) -> Edit:
-        picture = existing(session, PictureRow, self.picture_id)
-        row = BoxRow(picture_id=picture.id, class_id=existing(session, ClassRow, self.class_id).id)
-        row.box = _inside(picture, self.box)
-        undo = _insert_box(session, touched, row)
-        if not _any(session, BoxRow.picture_id == picture.id, BoxRow.score.is_not(None)):
-            picture.status = Status.DONE
-        return undo
-
-
-@dataclass(frozen=True)
-class DeleteBox:
-    box_id: int
-    then_status: Status | None = None
-    """For undoing: the picture's status afterwards, in place of the usual rule."""
-
-    def apply(self, session: Session, touched: Touched) -> Edit:
-        row = existing(session, BoxRow, self.box_id)
-        picture = existing(session, PictureRow, row.picture_id)
-        undo = _RestoreBox(queries.boxes(session, BoxRow.id == row.id)[0], picture.status)
-        session.delete(row)
-        if self.then_status:
-            picture.status = self.then_status
-        elif not _any(session, BoxRow.picture_id == picture.id):
-            picture.status = Status.UNLABELLED
-        touched.pictures.add(picture.id)
-        return undo
-
-
-@dataclass(frozen=True)
-class _RestoreBox:
-    was: BoxInfo
-    then_status: Status
-
-    def apply(self, session: Session, touched: Touched) -> Edit:
-        existing(session, ClassRow, self.was.class_id)
-        row = BoxRow(**{name: getattr(self.was, name) for name in BoxInfo.__struct_fields__})
-        undo = _insert_box(session, touched, row)
-        existing(session, PictureRow, row.picture_id).status = self.then_status
-        return undo
-
-
-@dataclass(frozen=True)
-class ReclassBox:
-    box_id: int
-    class_id: int
-
-    def apply(self, session: Session, touched: Touched) -> Edit:
-        row = existing(session, BoxRow, self.box_id)
-        undo = ReclassBox(row.id, row.class_id)
-        row.class_id = existing(session, ClassRow, self.class_id).id
-        touched.pictures.add(row.picture_id)
-        return undo
 
 
 @dataclass(frozen=True)
@@ -256,14 +192,6 @@ class _RestoreClass:
         return undo
 
 
-def _insert_box(session: Session, touched: Touched, row: BoxRow) -> Edit:
-    session.add(row)
-    session.flush()
-    touched.pictures.add(row.picture_id)
-    touched.created.append(row.id)
-    return DeleteBox(row.id, then_status=existing(session, PictureRow, row.picture_id).status)
-
-
 def _insert_class(session: Session, touched: Touched, row: ClassRow) -> Edit:
     session.add(row)
     session.flush()
@@ -283,13 +211,6 @@ def existing(session: Session, table: type[AnyRow], id: int) -> AnyRow:
 
 def _any(session: Session, *conditions: ColumnElement[bool]) -> bool:
     return bool(session.scalar(select(exists().where(*conditions))))
-
-
-def _inside(picture: PictureRow, box: Box) -> Box:
-    clipped = box.clipped(picture.width, picture.height)
-    if clipped.is_empty:
-        raise DarkloomError("A box needs some width and height inside the picture.")
-    return clipped
 
 
 def _free_name(session: Session, typed: str, own_id: int | None = None) -> str:

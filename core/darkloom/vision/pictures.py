@@ -71,13 +71,8 @@ def read_reduced(path: Path, width: int, height: int) -> Pixels:
     return _decode(path, data, header, next((k for k in _JPEG_REDUCTIONS if k <= spare), 1))
 
 
-def upright_size(path: Path) -> tuple[int, int]:
-    """Width and height, without decoding."""
-    return parse_header(path)[:2]
-
-
 def parse_header(path: Path, data: bytes | None = None) -> Header:
-    """Give `data` if the file has already been read."""
+    """The size is upright. Give `data` if the file has already been read."""
     try:
         with Image.open(path if data is None else io.BytesIO(data), formats=_FORMATS) as image:
             (width, height), orientation = image.size, _orientation(image)

@@ -3,12 +3,13 @@
 from msgspec.structs import replace
 
 from darkloom.inference.observers import load_observer
-from darkloom.project.edits import AddBox, AddClass
+from darkloom.project.edits import AddClass
 from darkloom.project.training import new_run
 from darkloom.runs.threshold import run_threshold
 from darkloom.vision.boxes import pairwise_iou
 from darkloom_app.pages.live import improving
 from support.blocks import CLASSES, draw_blocks
+from support.edits import add_box
 from support.runs import tiny_cfg
 from support.user import WORKER_PATIENCE_MS
 from support.videos import FakeCamera
@@ -55,7 +56,7 @@ def test_capture_label_train_watch_and_improve(user, monkeypatch, tmp_path):
     ids = [document.apply(AddClass(name)).created[0] for name in CLASSES]
     for picture in user.project.pictures():
         for label in draw_blocks(picture.frame_number % 12)[1]:
-            document.apply(AddBox(picture.id, ids[label.class_index], label.box))
+            document.apply(add_box(picture.id, ids[label.class_index], label.box))
 
     user.click("Train a model")
     user.find("Follow its training", WORKER_PATIENCE_MS)

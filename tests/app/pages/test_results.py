@@ -9,11 +9,13 @@ from PySide6.QtWidgets import QLineEdit
 
 from darkloom.datasets.records import Split
 from darkloom.project import evaluating
-from darkloom.project.edits import Compound, DeleteBox, ReclassBox, SetSplit
+from darkloom.project.bulk_edits import ReclassBoxes
+from darkloom.project.edits import Compound, SetSplit
 from darkloom.runs.folder import list_runs
 from darkloom.runs.threshold import run_threshold
 from darkloom.vision.boxes import pairwise_iou
 from support.blocks import CLASSES, COLOURS, draw_blocks
+from support.edits import delete_box
 from support.runs import tiny_cfg
 from support.scoring import borrowed_run, detect_by_colour
 
@@ -26,7 +28,7 @@ def run(user, labelled_folder, tmp_path, monkeypatch):
     user.start(labelled_folder)
     project = user.project
     user.wait_until(lambda: user.workspace.document.summary.boxes == 12)
-    errors = DeleteBox(project.boxes(2)[0].id), ReclassBox(project.boxes(4)[0].id, 2)
+    errors = delete_box(project.boxes(2)[0].id), ReclassBoxes([project.boxes(4)[0].id], 2)
     user.workspace.document.apply(Compound([*errors, SetSplit(range(1, 7), Split.TEST)]))
     user.wait_until(lambda: user.workspace.document.summary.labelled[Split.TEST] == 6)
     user.click("Results")

@@ -13,6 +13,7 @@ from darkloom.project.browsing import Filter, picture_ids
 from darkloom.project.records import BoxInfo
 from darkloom.project.schema import Row
 from darkloom.vision.boxes import Box
+from support.edits import add_box, delete_box
 from support.labels import lay_out, picture_bytes, project_of
 
 BOX = Box(10, 20, 30.5, 40)
@@ -50,13 +51,11 @@ kept_boxes = st.lists(
     st.builds(BoxInfo, ids, ids, ids, st.just(BOX), st.booleans()), unique_by=lambda box: box.id
 )
 single_edits = st.one_of(
-    st.builds(edits.AddBox, ids, ids, boxes),
+    st.builds(add_box, ids, ids, boxes),
     st.builds(label_edits.KeepBoxes, kept_boxes),
     st.builds(label_edits.FinishPicture, ids, kept_boxes, st.booleans()),
     st.builds(frames.SuggestOnFrames, st.lists(new_boxes, max_size=4)),
     st.builds(frames.AcceptOnFrames, st.lists(ids)),
-    st.builds(edits.ReclassBox, ids, ids),
-    st.builds(edits.DeleteBox, ids),
     st.builds(edits.SetStatus, st.lists(ids), st.sampled_from(Status)),
     st.builds(edits.SetSplit, st.lists(ids), st.sampled_from(Split)),
     st.builds(edits.AddClass, names),
@@ -102,7 +101,7 @@ def test_undo_and_redo_pass_through_the_very_same_rows(script):
 
 
 def test_a_box_is_added_moved_and_reclassed(project):
-    touched = project.apply(edits.AddBox(1, 1, BOX)).touched
+    touched = project.apply(add_box(1, 1, BOX)).touched
     assert touched == edits.Touched(pictures={1}, created=[2])
     project.apply(label_edits.KeepBoxes([BoxInfo(2, 1, 2, Box(0, 1, 9, 480))]))
     [box] = project.boxes(1)
@@ -113,14 +112,14 @@ def test_a_box_is_added_moved_and_reclassed(project):
 
 
 def test_status_follows_the_boxes_and_no_negative_is_made_by_accident(project):
-    project.apply(edits.AddBox(1, 1, BOX))
-    project.apply(edits.DeleteBox(1))
+    project.apply(add_box(1, 1, BOX))
+    project.apply(delete_box(1))
     assert statuses(project) == ["done", "unlabelled", "unlabelled"]
 
 
 def test_a_deleted_boxs_id_is_not_given_to_another(project):
-    undo = project.apply(edits.DeleteBox(1)).undo
-    project.apply(edits.AddBox(3, 1, BOX))
+    undo = project.apply(delete_box(1)).undo
+    project.apply(add_box(3, 1, BOX))
     project.apply(undo)
     assert [(box.id, box.class_id) for box in project.boxes(3)] == [(1, 2), (2, 1)]
 
@@ -146,7 +145,6 @@ def test_class_names_stay_text_and_keep_their_order(project):
 @pytest.mark.parametrize(
     ("edit", "problem"),
     [
-        (edits.AddBox(1, 1, Box(5, 5, 5, 5)), "some width and height"),
         (label_edits.KeepBoxes([BoxInfo(1, 3, 9, BOX)]), "That class is no longer"),
         (edits.AddClass(" dog"), "already a class"),
         (edits.RenameClass(1, ""), "needs a name"),
@@ -156,7 +154,7 @@ def test_class_names_stay_text_and_keep_their_order(project):
 def test_a_failed_edit_stores_none_of_its_parts(project, edit, problem):
     before = every_row(project)
     with pytest.raises(DarkloomError, match=problem):
-        project.apply(edits.Compound([edits.AddBox(2, 1, BOX), edit]))
+        project.apply(edits.Compound([add_box(2, 1, BOX), edit]))
     assert every_row(project) == before
 
 
@@ -195,7 +193,7 @@ def test_removing_pictures_leaves_their_files(project):
 
 
 def test_classes_are_recoloured_reordered_merged_and_deleted(project):
-    project.apply(edits.Compound([edits.AddClass("bird"), edits.AddBox(1, 1, BOX)]))
+    project.apply(edits.Compound([edits.AddClass("bird"), add_box(1, 1, BOX)]))
     project.apply(class_edits.RecolourClass(3, "#FF0080"))
     project.apply(class_edits.ReorderClasses([3, 2]))
     assert project.dataset().classes == ("bird", "dog", "cat")

@@ -6,12 +6,13 @@ import pytest
 from darkloom.datasets.formats import FORMAT_NAMES, export_dataset
 from darkloom.errors import Cancelled, FileError
 from darkloom.project import merging
-from darkloom.project.edits import AddBox, AddClass, Compound, DeleteBox, RemoveClass, RenameClass
+from darkloom.project.edits import AddClass, Compound, RemoveClass, RenameClass
 from darkloom.project.importing import import_source
 from darkloom.project.library import new_project, open_folder, open_sample
 from darkloom.project.project import Project
 from darkloom.project.sample import sample_video
 from darkloom.vision.boxes import Box
+from support.edits import add_box, delete_box
 from support.labels import (
     boxes_of,
     lay_out,
@@ -71,7 +72,7 @@ def test_importing_again_from_anywhere_adds_nothing(tmp_path, project, source):
 
 
 def test_a_rescan_undoes_no_edit(project, source):
-    project.apply(Compound([DeleteBox(1), RemoveClass(1), RenameClass(2, "hound")]))
+    project.apply(Compound([delete_box(1), RemoveClass(1), RenameClass(2, "hound")]))
     import_source(project, source)
     assert (project.dataset().classes, project.summary().boxes) == (("hound",), 0)
     import_source(project, lay_out(source, files={"b.txt": LINE}))
@@ -161,7 +162,7 @@ def test_a_project_among_its_pictures_does_not_import_its_cache(source):
 def test_a_folder_gets_one_project_wherever_it_goes(tmp_path, documents):
     folder = lay_out(tmp_path / "parts", "a.jpg")
     with open_folder(folder)[0] as project:
-        project.apply(Compound([AddClass("dog"), AddBox(1, 1, Box(*DOG[1:]))]))
+        project.apply(Compound([AddClass("dog"), add_box(1, 1, Box(*DOG[1:]))]))
     with open_folder(lay_out(tmp_path / "other/parts", "x.jpg"))[0] as namesake:
         assert namesake.folder == documents / "Darkloom/parts 2"
     with open_folder(lay_out(folder, "b.jpg"))[0] as rescanned:

@@ -7,11 +7,12 @@ from darkloom.errors import Cancelled
 from darkloom.project import rescans
 from darkloom.project.bulk_edits import AddBoxes, NewBox, RemovePictures
 from darkloom.project.class_edits import MergeClass
-from darkloom.project.edits import AddBox, AddClass, Compound
+from darkloom.project.edits import AddClass, Compound
 from darkloom.project.importing import import_pictures, import_source
 from darkloom.project.library import open_folder
 from darkloom.project.project import Project
 from darkloom.vision.boxes import Box
+from support.edits import add_box
 from support.labels import boxes_of, lay_out, notes_of, numbered, project_of, splits_of
 
 LINE = "1 .5 .5 .25 .25"
@@ -58,7 +59,7 @@ def test_a_cancelled_reading_is_taken_up_again_and_keeps_what_was_drawn(source, 
         catch_up(staged, cancel)
     assert len(staged.pictures()) == 20
     suggestion = NewBox(3, 1, Box(1, 1, 9, 9), score=0.5)
-    mine = [AddClass("cat"), AddBox(1, 1, Box(1, 2, 30, 40)), AddBoxes([suggestion])]
+    mine = [AddClass("cat"), add_box(1, 1, Box(1, 2, 30, 40)), AddBoxes([suggestion])]
     staged.apply(Compound([*mine, RemovePictures([2])]))
     with open_folder(source)[0] as again:
         (report,) = catch_up(again)
@@ -73,7 +74,7 @@ def test_a_cancelled_reading_is_taken_up_again_and_keeps_what_was_drawn(source, 
 
 
 def test_what_was_trained_on_during_the_reading_keeps_its_split(staged):
-    staged.apply(Compound([AddClass("cat"), *(AddBox(n, 1, Box(1, 1, 9, 9)) for n in (1, 2, 3))]))
+    staged.apply(Compound([AddClass("cat"), *(add_box(n, 1, Box(1, 1, 9, 9)) for n in (1, 2, 3))]))
     trained = splits_of(staged.training_dataset())
     catch_up(staged)
     assert trained.items() <= splits_of(staged.dataset()).items()

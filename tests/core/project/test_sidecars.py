@@ -5,11 +5,12 @@ from darkloom.datasets.formats import read_dataset
 from darkloom.datasets.records import Status
 from darkloom.project.bulk_edits import ClearPictures, RemovePictures
 from darkloom.project.class_edits import DeleteClass, ReorderClasses
-from darkloom.project.edits import AddBox, AddClass, Compound, RenameClass, SetStatus
+from darkloom.project.edits import AddClass, Compound, RenameClass, SetStatus
 from darkloom.project.importing import import_source
 from darkloom.project.project import Project
 from darkloom.project.sidecars import set_kept, update_sidecars
 from darkloom.vision.boxes import Box
+from support.edits import add_box
 from support.labels import boxes_of, lay_out, project_of, voc_xml
 
 CAT, DOG = "0 0.500000 0.500000 0.200000 0.200000\n", "1 .5 .5 .2 .2\n"
@@ -48,7 +49,7 @@ def edit(project, edit):
 
 
 def draw_dog(project, name):
-    return edit(project, AddBox(picture(project, name), class_ids(project)[1], NEW_BOX))
+    return edit(project, add_box(picture(project, name), class_ids(project)[1], NEW_BOX))
 
 
 def assert_in_step(project, folder):

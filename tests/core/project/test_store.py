@@ -21,12 +21,13 @@ from darkloom.datasets.splits import TooFewLabels
 from darkloom.errors import DarkloomError, FileError
 from darkloom.project import database
 from darkloom.project.captures import add_frame
-from darkloom.project.edits import AddBox, AddClass
+from darkloom.project.edits import AddClass
 from darkloom.project.project import Project
 from darkloom.project.schema import Row
 from darkloom.project.shares import is_below_a_share
 from darkloom.vision.boxes import Box
 from darkloom.vision.pictures import read_picture
+from support.edits import add_box
 from support.labels import lay_out, numbered, project_of
 
 
@@ -100,7 +101,7 @@ def test_threads_and_a_second_window_lose_no_edit(tmp_path):
 
     def draw(project):
         for n in range(10):
-            project.apply(AddBox(1, 1, Box(n, n, 99, 99)))
+            project.apply(add_box(1, 1, Box(n, n, 99, 99)))
             project.summary()
 
     with first, Project.open(first.folder) as second, ThreadPoolExecutor(4) as pool:
@@ -148,7 +149,7 @@ def test_drawing_on_three_pictures_is_enough_to_train(tmp_path):
         with pytest.raises(TooFewLabels):
             project.training_dataset()
         for picture in [p for p in project.pictures() if p.split == Split.TEST]:
-            project.apply(AddBox(picture.id, 1, Box(1, 2, 30, 40)))
+            project.apply(add_box(picture.id, 1, Box(1, 2, 30, 40)))
         dataset = project.training_dataset()
         assert sorted(p.split for p in dataset.pictures) == ["train", "train", "val"]
         assert project.summary().labelled == {"train": 2, "val": 1, "test": 0}

@@ -8,12 +8,13 @@ from darkloom.errors import Cancelled
 from darkloom.inference.detection import Detection
 from darkloom.project import frames, lookahead, prelabelling
 from darkloom.project.bulk_edits import AcceptSuggestions, AddBoxes, ClearPictures, NewBox
-from darkloom.project.edits import AddBox, AddClass, Compound, DeleteBox, SetStatus
+from darkloom.project.edits import AddClass, Compound, SetStatus
 from darkloom.project.lookahead import Lookahead
 from darkloom.project.prelabelling import Model, match_classes, prelabel
 from darkloom.project.suggestions import DiscardSuggestions, most_informative, store_suggestions
 from darkloom.vision.boxes import Box
 from support.blocks import CLASSES, blocks_dataset, draw_blocks
+from support.edits import add_box, delete_box
 from support.labels import project_of
 from support.scoring import detect_by_colour
 
@@ -57,7 +58,7 @@ def test_suggestions_are_no_labels_until_accepted(project, tmp_path):
 def test_a_box_drawn_while_the_model_looks_is_left_alone(project):
     def detect(pixels, threshold):
         if not project.boxes(1):
-            project.apply(AddBox(1, 1, CORNER))
+            project.apply(add_box(1, 1, CORNER))
         return detect_by_colour(pixels, threshold)
 
     assert prelabel(project, Model("slow", detect, CLASSES), IDS).spared == 1
@@ -67,7 +68,7 @@ def test_a_box_drawn_while_the_model_looks_is_left_alone(project):
 
 def test_a_picture_under_review_gets_only_what_it_lacks(project):
     green, blue = (label.box for label in draw_blocks(0)[1])
-    project.apply(Compound([AddBox(1, 1, green.moved(1, 0)), SetStatus([1], Status.SUGGESTED)]))
+    project.apply(Compound([add_box(1, 1, green.moved(1, 0)), SetStatus([1], Status.SUGGESTED)]))
     prelabel(project, BY_COLOUR, IDS)
     assert [(b.box, b.score) for b in project.boxes(1)] == [(green.moved(1, 0), None), (blue, 0.9)]
 
@@ -103,7 +104,7 @@ def test_discarding_spares_boxes_carried_through_a_video(project):
 
 @pytest.mark.parametrize("removal", [DiscardSuggestions(), ClearPictures([1, 2])])
 def test_an_undo_takes_the_place_of_suggestions_that_have_come_since(project, removal):
-    project.apply(AddBox(1, 1, CORNER))
+    project.apply(add_box(1, 1, CORNER))
     store_suggestions(project, {2: [NewBox(2, 1, CORNER, score=0.5, run="earlier")]})
     before = [state(project, id) for id in (1, 2)]
     undo = project.apply(removal).undo
@@ -117,7 +118,7 @@ def test_an_undo_takes_the_place_of_suggestions_that_have_come_since(project, re
 
 
 def test_class_counts_leave_suggestions_out(project):
-    project.apply(AddBox(1, 1, CORNER))
+    project.apply(add_box(1, 1, CORNER))
     prelabel(project, BY_COLOUR, IDS)
     assert suggested(project) and [info.box_count for info in project.classes()] == [1, 0]
 
@@ -185,7 +186,7 @@ def test_the_learner_looks_only_a_little_ahead(project, catch_up, monkeypatch):
 def test_the_learner_replaces_only_its_own_unseen_suggestions(project, catch_up):
     store_suggestions(project, {4: [NewBox(4, 1, CORNER, score=0.7, run="run-001")]})
     catch_up(1)
-    project.apply(Compound([DeleteBox(box.id) for box in project.boxes(1)]))
+    project.apply(Compound([delete_box(box.id) for box in project.boxes(1)]))
     before = {id: project.boxes(id) for id in (1, 2, 3, 4)}
     catch_up(2)
     assert [id for id in before if project.boxes(id) != before[id]] == [3]

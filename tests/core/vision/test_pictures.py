@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from darkloom.errors import FileError
-from darkloom.vision.pictures import find_pictures, read_picture, read_reduced, resize, upright_size
+from darkloom.vision.pictures import find_pictures, parse_header, read_picture, read_reduced, resize
 
 
 def quarters():
@@ -30,7 +30,7 @@ def test_pictures_are_turned_upright(tmp_path, suffix, orientation):
     path = tmp_path / f"사진 1{suffix}"
     stored.save(path, exif=stored.getexif())
 
-    assert upright_size(path) == upright.size
+    assert parse_header(path)[:2] == upright.size
     assert difference(read_picture(path), np.array(upright)[..., ::-1]) < 5
 
 
@@ -78,7 +78,7 @@ def test_real_odd_pictures_open_with_contrast_at_their_stated_size(real_data):
     assert len(paths) == 24
     for path in paths:
         picture = read_picture(path)
-        assert picture.shape == (*upright_size(path)[::-1], 3), path
+        assert picture.shape == (*parse_header(path)[1::-1], 3), path
         assert np.ptp(picture) > 150, path
 
 
@@ -106,7 +106,7 @@ def test_an_empty_or_cut_file_is_named(tmp_path, suffix, kept):
         read_picture(tmp_path / f"b{suffix}")
 
 
-@pytest.mark.parametrize("read", [read_picture, upright_size])
+@pytest.mark.parametrize("read", [read_picture, parse_header])
 def test_a_missing_file_is_named(tmp_path, read):
     with pytest.raises(FileError, match=r"gone\.jpg: cannot be read"):
         read(tmp_path / "gone.jpg")
