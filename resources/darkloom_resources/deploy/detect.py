@@ -6,12 +6,16 @@ python detect.py photo.jpg [more.jpg ...]
 
 import json
 import math
+import os
 import sys
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
+
+# Or ONNX Runtime would store an id for this machine, and report its use to Microsoft.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime  # type: ignore[import-untyped, unused-ignore]
 
 MODEL = Path(__file__).with_name("model.onnx")

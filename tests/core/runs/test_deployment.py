@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import runpy
 import shutil
@@ -65,6 +66,16 @@ def test_a_trained_run_finds_its_objects_without_darkloom(tmp_path, trained):
         assert_same(result["detections"], Detector.load(model).detect(photo, 0.2))
     best = result["detections"][0]
     assert pairwise_iou(best["xyxy"], truth[best["class_id"]].box) > 0.3
+
+
+def test_the_example_leaves_no_telemetry_behind(tmp_path, trained):
+    deploy(trained.folder, out := tmp_path / "out")
+    (home := tmp_path / "home").mkdir()
+    cv2.imwrite(str(photo := tmp_path / "a.png"), draw_blocks(99)[0])
+    # Not this process's variables: they turn telemetry off already.
+    environment = {"HOME": str(home), "SYSTEMROOT": os.environ.get("SYSTEMROOT", "")}
+    subprocess.run([sys.executable, out / "detect.py", photo], env=environment, check=True)
+    assert not list(home.iterdir())
 
 
 def test_the_report_has_the_chosen_threshold_and_both_scores(tmp_path, trained):
