@@ -271,6 +271,18 @@ def test_threshold_and_class_filter_set_boxes_and_counts_and_a_video_waits_for_i
     assert captions(watcher) == []
 
 
+def test_another_model_does_not_list_the_classes_of_the_last(watcher, monkeypatch, use_model):
+    camera = FakeCamera(monkeypatch)
+    camera.picture = lambda n: block_at(40)
+    use_model(watcher, Scripted(found("dog")))
+    watcher.workspace.live.start_camera()
+    watcher.workspace.live.sources.look_for_cameras()
+    watcher.wait_until(lambda: shown_frame(watcher) and counts(watcher) == {"dog": 1})
+    use_model(watcher, BlockFinder(), "b.weights")
+    watcher.wait_until(lambda: "green" in counts(watcher))
+    assert counts(watcher) == {"green": 1}
+
+
 def test_the_window_without_a_project_shows_a_classifiers_top_classes(user, tmp_path):
     cfg = tmp_path / "colours.cfg"
     cfg.write_text(cfg_text("[convolutional] filters=3 size=1 activation=linear [avgpool]"))

@@ -71,4 +71,6 @@ def test_capture_label_train_watch_and_improve(user, monkeypatch, tmp_path):
     user.wait_until(lambda: page.models.model.path != first.folder, WORKER_PATIENCE_MS)
     assert user.workspace.runs.current.request.settings.improve == str(first.folder)
     user.wait_until(sees_the_blocks, WORKER_PATIENCE_MS)
-    assert camera.openings == [0] and user.controls("Export model")
+    assert camera.openings == [0]
+    export = user.find("Export model")
+    assert export.width() >= export.sizeHint().width()

@@ -74,7 +74,7 @@ class Improver(QWidget):
         current = self._runs.current
         is_busy = bool(current and current.state.is_active)
         words = "Improve" if self._parent else "Train a model"
-        self._button.relabel("Training…" if is_busy else words, "lightning")
+        self._button.relabel("Training…" if is_busy else words)
         self._button.setEnabled(not is_busy)
         waiting = len(self._unlabelled())
         self._reminder.relabel(f"Label {counted(waiting, 'saved frame')}")

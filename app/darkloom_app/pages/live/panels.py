@@ -75,7 +75,9 @@ class ObjectsPanel(QWidget):
 
     def show_sight(self, sight: Sight | None) -> None:
         found = (seen.detection for seen in (sight.objects if sight else ()))
-        counts = Counter((it.class_id, it.label) for it in found if it.score >= self.threshold)
+        # Just after a change of model, the frame on show is still the last model's.
+        sure = (it for it in found if it.score >= self.threshold and it.label in self._classes)
+        counts = Counter((it.class_id, it.label) for it in sure)
         now = time.monotonic()
         recent = {key: at for key, at in self._last_seen.items() if now - at < ROW_LINGERS_S}
         self._last_seen = recent | dict.fromkeys(counts, now)
