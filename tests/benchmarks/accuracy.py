@@ -6,15 +6,13 @@ All rows with three seeds take about 55 minutes. Tune only with `--split val`.
 import argparse
 import dataclasses
 import json
-import os
 import random
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from commands import DATA, darkloom
 from msgspec.structs import replace
 
 from darkloom.datasets.formats import read_dataset
@@ -24,7 +22,6 @@ from darkloom.project.project import Project
 from darkloom.runs.folder import list_runs
 from darkloom.runs.monitor import RunMonitor
 
-DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 LATENESS_ALLOWED = 0.05
 
 
@@ -44,15 +41,6 @@ ROWS = {
     "bccd-ten": Row("bccd", "voc", 1, {"map50": 0.72}, labelled=10),
     "bccd-scratch": Row("bccd", "voc", 5, {"map50": 0.78}, flags=("--model", "scratch")),
 }
-
-
-def darkloom(*arguments):
-    command = [sys.executable, "-m", "darkloom_app.cli", *map(str, arguments)]
-    environment = {"DARKLOOM_MODELS": str(DATA / "models"), **os.environ}
-    done = subprocess.run(command, capture_output=True, text=True, env=environment)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return done.stdout
 
 
 def make_project(folder, row, seed, split):
