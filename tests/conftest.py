@@ -9,6 +9,7 @@ from support.zoo import offline_zoo
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ.setdefault("WAKEPY_FAKE_SUCCESS", "1")  # Workers must not talk to the desktop.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 # One place for compiled kernels, which the tests' own processes share whatever their home is.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).parents[1] / ".pytest_cache" / "numba"))
 

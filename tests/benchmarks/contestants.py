@@ -4,6 +4,7 @@ Each runs in a process of its own and imports only its own library, so that its 
 its threads are its own.
 """
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -85,6 +86,7 @@ def detect_in_darkloom(model, threads):
 
 
 def detect_in_onnx_runtime(model, threads):
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
