@@ -233,3 +233,13 @@ def test_coco_files_for_other_tasks_add_no_boxes(tmp_path):
     dataset = read_dataset(write(tmp_path, files, "a.jpg", "b.jpg")).dataset
     assert boxes_of(dataset) == {"a.jpg": [DOG], "b.jpg": []}
     assert [picture.status for picture in dataset.pictures] == ["done", "unlabelled"]
+
+
+def test_a_labelme_file_of_flags_is_no_negative(tmp_path):
+    def file(flags):
+        return {"shapes": [], "flags": flags, "imagePath": "x"}
+
+    files = {"a.json": file({"cat": True}), "b.json": file({"cat": False})}
+    reading = read_dataset(write(tmp_path, files, "a.jpg", "b.jpg"), "labelme")
+    assert [picture.status for picture in reading.dataset.pictures] == ["unlabelled", "done"]
+    assert [note[:17] for note in notes_of(reading)] == ["a.json: has flags"]

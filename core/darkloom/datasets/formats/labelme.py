@@ -37,6 +37,7 @@ class _Shape(Struct):
 
 class _File(Struct, rename="camel"):
     shapes: list[_Shape]
+    flags: Any = None
     image_path: Any = None
     image_width: Any = None
     image_height: Any = None
@@ -55,6 +56,10 @@ def read(collector: Collector) -> None:
 
 
 def _read_file(collector: Collector, file: Path, content: _File) -> None:
+    if not content.shapes and any(map(is_true, as_object(content.flags).values())):
+        problem = "has flags but no shapes, so it does not say where any object is. Skipped."
+        collector.note(Place(file), problem)
+        return
     stated, size = as_text(content.image_path), (content.image_width, content.image_height)
     found = collector.source.pictures_described_by(file, stated)
     picture = collector.one_of(found, stated or file.stem, Place(file), size)
