@@ -3,7 +3,6 @@
 They are kept by content, so those taken by work that was then cancelled are not wasted.
 """
 
-import os
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,6 +14,7 @@ from sqlalchemy.orm import Session
 from darkloom.datasets.duplicates import find_families
 from darkloom.datasets.scanning import scan_picture
 from darkloom.errors import FileError
+from darkloom.kernels.cores import usable_cores
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.database import Database
 from darkloom.project.folders import folder_paths
@@ -32,7 +32,7 @@ def take_fingerprints(
     """Of the pictures that have none yet, and of those `coming`, by their content hashes."""
     with database.reading() as session:
         wanted = list(_without_fingerprints(session, coming or {}).items())
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4), "fingerprints") as pool:
+    with ThreadPoolExecutor(min(usable_cores(), 4), "fingerprints") as pool:
         for start in range(0, len(wanted), BATCH):
             on_progress("Comparing pictures", start, len(wanted))
             if rows := list(filter(None, pool.map(_take, wanted[start : start + BATCH]))):

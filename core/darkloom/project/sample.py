@@ -1,6 +1,5 @@
 """The sample project, on which a machine with no pictures, network or camera can try it all."""
 
-import os
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -15,6 +14,7 @@ from darkloom.datasets.sample.scenes import CLASSES, HEIGHT, WIDTH, draw_scene, 
 from darkloom.datasets.scanning import scan_picture
 from darkloom.errors import FileError
 from darkloom.files import write_bytes
+from darkloom.kernels.cores import usable_cores
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.importing import store
 from darkloom.project.project import Project
@@ -31,7 +31,7 @@ def fill_with_sample(
 ) -> None:
     """Draw labelled pictures, and a video of parts that none of them shows, into `media/`."""
     folder = make_folder(project.media_folder / "sample")
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
+    pool = ThreadPoolExecutor(min(usable_cores(), 4))
     try:
         drawing = [pool.submit(_write_picture, folder, seed) for seed in range(count)]
 

@@ -1,7 +1,6 @@
 """Freezing a dataset and the user's settings into a new run folder."""
 
 import itertools
-import os
 import re
 import shutil
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from darkloom.datasets.records import Dataset, Split
 from darkloom.datasets.splits import TooFewLabels
 from darkloom.errors import FileError
 from darkloom.files import write_bytes, write_text
+from darkloom.kernels.cores import usable_cores
 from darkloom.kernels.devices import open_device
 from darkloom.models import zoo
 from darkloom.models.files import RUN_FORMAT
@@ -44,7 +44,7 @@ def create_run(
     dataset, survey = _frozen(dataset), survey_of(dataset)
     open_device(settings.device, settings.threads)  # A wrong name should not leave a failed run.
     if settings.background and not settings.threads:
-        settings = replace(settings, threads=max(1, (os.cpu_count() or 1) // 2))
+        settings = replace(settings, threads=max(1, usable_cores() // 2))
     speed = probe(settings.device, settings.threads, on_progress) if needs_speed(settings) else None
     choices, blueprint = _plan(settings, survey, speed, len(dataset.classes), on_progress)
     on_progress("Preparing the run", 0, 0)

@@ -3,7 +3,6 @@
 So a resumed run needs no random state to see what an unbroken one would have seen.
 """
 
-import os
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 from typing import NamedTuple, Self
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from darkloom.kernels.cores import usable_cores
 from darkloom.training.augmentation import Augmenter, Example, Truth
 from darkloom.training.examples import Examples
 from darkloom.vision.pictures import Pixels
@@ -40,7 +40,7 @@ class Loader:
     def __init__(self, examples: Examples, augmenter: Augmenter, channels: int, seed: int) -> None:
         self._examples, self._augmenter = examples, augmenter
         self._channels, self._seed = channels, seed
-        self._threads = min(1 + (os.cpu_count() or 1) // _CORES_A_THREAD, _MOST_THREADS)
+        self._threads = min(1 + usable_cores() // _CORES_A_THREAD, _MOST_THREADS)
         self._pool = ThreadPoolExecutor(self._threads, "loader")
         self._ahead: dict[tuple[int, int, bool], Future[Batch]] = {}
 

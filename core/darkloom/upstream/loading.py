@@ -1,6 +1,5 @@
 """Decoding training pictures, and making the next batch while this one trains."""
 
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from darkloom.errors import DarkloomError, FileError
 from darkloom.files import MEGABYTE
+from darkloom.kernels.cores import usable_cores
 from darkloom.upstream.faults import Faults
 from darkloom.vision.bilinear import Floats, network_colours
 from darkloom.vision.pictures import Pixels, read_reduced
@@ -73,7 +73,7 @@ class Shelf:
 
 
 def prefetched(batches: Iterable[Sequence[Job]]) -> Iterator[list[Sample]]:
-    threads = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS), "loader")
+    threads = ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS), "loader")
     ready: list[Future[Sample]] = []
     try:
         for jobs in batches:
