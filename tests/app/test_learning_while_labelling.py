@@ -131,7 +131,7 @@ def test_a_zoo_model_prelabels_the_classes_chosen(user, real_data, tmp_path, mon
     user.workspace.document.apply(AddClass("Dog"))
     user.click("Label")
     user.will_answer(also_want_horses)
-    user.choose("Pre-label", "With yolo-fastest-1.1 (a download of 1.4 MB, once)")
+    user.choose("Pre-label", "With yolo-fastest-1.1 (1.4 MB, downloaded if need be)")
     user.read("of 5 unfinished pictures", WORKER_PATIENCE_MS)
     project = user.project
     ids = {picture.name: picture.id for picture in project.pictures()}

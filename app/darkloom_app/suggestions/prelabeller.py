@@ -52,7 +52,7 @@ class Prelabeller(QObject):
         for view in self._runs.usable:
             menu.addAction(f"With {view.title}".replace("&", "&&"), partial(self._load, view.run))
         for name in zoo.index().models:
-            words = f"With {name} (a download of {download_size(name)}, once)"
+            words = f"With {name} ({download_size(name)}, downloaded if need be)"
             menu.addAction(words, partial(self._load, name))
         menu.addSeparator()
         menu.addAction("Discard all suggestions", self._discard)
