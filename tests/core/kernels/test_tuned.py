@@ -20,6 +20,7 @@ from darkloom.kernels.portable import (
     normalization,
     pooling,
     updates,
+    yolo,
 )
 from darkloom.kernels.window import Axis, Window
 
@@ -206,3 +207,11 @@ def test_adamw(norm_limit, step):
         settings=updates.AdamSettings(0.9, 0.99, 1e-8),
         norm_limit=norm_limit,
     )
+
+
+@given(shapes, st.integers(1, 4), margins, st.sampled_from([1.0, 1.05, 2.0]), st.booleans())
+def test_yolo_output(shape, anchors, margin, scale_xy, new_coords):
+    *pixels, classes = shape
+    head = yolo.Head(((1, 1),) * anchors, tuple(range(anchors)), classes, scale_xy, new_coords)
+    maps = (*pixels, anchors * (classes + 5))
+    check(yolo.yolo_output, x=Noise(maps, margin, -9, 9), y=Noise(maps), head=head)

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from darkloom.kernels.arrays import Array, aligned_empty
 from darkloom.kernels.cores import usable_cores
-from darkloom.kernels.cpu import convolution, elementwise, normalization, pooling, updates
+from darkloom.kernels.cpu import convolution, elementwise, heads, normalization, pooling, updates
 from darkloom.kernels.cpu.jobs import TASKS, Job, Workspace
 from darkloom.kernels.cpu.team import WORK, Program
 from darkloom.kernels.devices import Call, Device
@@ -21,6 +21,7 @@ BINDERS: dict[str, Callable[..., list[Job] | None]] = {
         elementwise.activate_backward,
         elementwise.add_maps,
         elementwise.copy,
+        heads.yolo_output,
         normalization.measure_batch,
         normalization.normalize,
         normalization.normalize_backward,
