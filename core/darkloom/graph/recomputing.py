@@ -1,7 +1,7 @@
 """Normalising a map again for the backward pass, rather than keeping the result until then.
 
 The normalisation's own backward step needs its input anyway. Dropping the output nearly halves
-a training plan's memory and costs a few percent of its speed, so only large plans do it.
+a training plan's memory, for about 4% of its speed.
 """
 
 from collections import Counter
@@ -12,14 +12,9 @@ from darkloom.graph.memory import lifetimes
 from darkloom.graph.steps import Buffer, Schedule, Step, View, replace_views
 from darkloom.kernels.portable import normalization
 
-SPARING_FLOATS = 64_000_000
-"""A smaller saving, under 256 MB, is not worth the time."""
-
 
 def recompute(schedule: Schedule) -> Schedule:
     makers, spans = _repeatable_steps(schedule), lifetimes(schedule)
-    if sum(buffer.size for buffer in makers) < SPARING_FLOATS:
-        return schedule
     twins: dict[Buffer, Buffer] = {}
 
     def renamed(view: Any) -> Any:

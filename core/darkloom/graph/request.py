@@ -27,7 +27,7 @@ class Passes:
     in_place: bool = True
     share_memory: bool = True
     recompute: bool = True
-    """In a large plan, normalise again in the backward pass rather than keep the result."""
+    """Normalise again in the backward pass rather than keep the result."""
 
 
 class Objective(Protocol):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from darkloom.graph import compiler, recomputing
+from darkloom.graph import compiler
 from darkloom.graph.compiler import compile_graph
 from darkloom.graph.request import INPUT, Passes, Request, Training
 from darkloom.kernels.devices import open_device
@@ -67,10 +67,7 @@ def test_an_optimised_plan_equals_a_plain_one(drawn, switches, tuned, data):
     options = {"frozen": data.draw(some_layers), "forward_only": data.draw(some_layers)}
 
     want = train_once(plain, x, truth, PLAIN, deltas, **options)
-    with (
-        patch.object(recomputing, "SPARING_FLOATS", 0),
-        patch.object(compiler, "_MOST_STEPS_TO_PACK", data.draw(st.sampled_from([0, 1000]))),
-    ):
+    with patch.object(compiler, "_MOST_STEPS_TO_PACK", data.draw(st.sampled_from([0, 1000]))):
         got = train_once(optimised, x, truth, switches, deltas, **options)
     for ours, theirs in zip([got[0], got[2], *got[1]], [want[0], want[2], *want[1]], strict=True):
         assert_close(ours, theirs, tolerance)
@@ -121,8 +118,7 @@ def test_derivatives_stop_at_the_first_layer_that_learns(fixed, learning):
     assert kernels(compiled, "backward").count("convolve_backward") == learning - 1
 
 
-def test_normalising_again_spares_memory(monkeypatch):
+def test_normalising_again_spares_memory():
     request = {"layers": BLOCK * 8 + "[cost]", "training": Training((1, 6, 8, 16))}
-    keeping = schedule(**request).arena_size
-    monkeypatch.setattr(recomputing, "SPARING_FLOATS", 0)
+    keeping = schedule(**request, passes=Passes(recompute=False)).arena_size
     assert schedule(**request).arena_size < 0.7 * keeping

@@ -215,3 +215,16 @@ def test_yolo_output(shape, anchors, margin, scale_xy, new_coords):
     head = yolo.Head(((1, 1),) * anchors, tuple(range(anchors)), classes, scale_xy, new_coords)
     maps = (*pixels, anchors * (classes + 5))
     check(yolo.yolo_output, x=Noise(maps, margin, -9, 9), y=Noise(maps), head=head)
+
+
+@given(shapes, st.integers(1, 3), st.integers(1, 3), margins, st.booleans())
+def test_upsampling(shape, down, across, margin, add):
+    n, height, width, channels = shape
+    y = Noise((n, height * down, width * across, channels), margin)
+    check(pooling.repeat_pixels, x=Noise(shape, margin), y=y, factor=0.7, add=add)
+
+
+@pytest.mark.parametrize("size", [5, 150_001])
+def test_moving_average(size):
+    flat, controls = Noise((size,)), np.array([0.1, 7, 0.25], np.float32)
+    check(updates.move_average, values=flat, average=flat, controls=controls)

@@ -19,7 +19,7 @@ from darkloom.kernels.cpu.jobs import (
     Map,
     Workspace,
     ceil_div,
-    even_block,
+    paired_block,
     pixel,
     task,
 )
@@ -44,7 +44,7 @@ class _Sweep(NamedTuple):
     def of(cls, x: Map, y: Map, top: int, left: int) -> "_Sweep":
         rows = y.images * y.height
         most = max(copies.PART_FLOATS // (y.width * y.channels), ceil_div(rows, _MOST_PARTS))
-        return cls(x, y, top, left, even_block(rows, most))
+        return cls(x, y, top, left, paired_block(rows, most))
 
     @property
     def parts(self) -> int:

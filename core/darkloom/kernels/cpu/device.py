@@ -27,7 +27,9 @@ BINDERS: dict[str, Callable[..., list[Job] | None]] = {
         normalization.normalize_backward,
         pooling.max_pool,
         pooling.max_pool_backward,
+        pooling.repeat_pixels,
         updates.adamw,
+        updates.move_average,
     )
 }
 """By the name of the portable kernel that each replaces."""

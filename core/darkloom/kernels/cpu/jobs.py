@@ -129,6 +129,12 @@ def even_block(count: int, most: int, multiple: int = 1) -> int:
     return round_up(ceil_div(count, ceil_div(count, max(most, 1))), multiple)
 
 
+def paired_block(count: int, most: int, multiple: int = 1) -> int:
+    """The same for an even number of parts, so that with few, two threads still end together."""
+    parts = ceil_div(count, max(most, 1))
+    return round_up(ceil_div(count, parts if parts == 1 else round_up(parts, 2)), multiple)
+
+
 def _numba_type(kind: Any) -> Any:
     if issubclass(kind, tuple):
         fields = [_numba_type(field) for field in kind.__annotations__.values()]

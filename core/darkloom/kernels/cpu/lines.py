@@ -10,7 +10,7 @@ from typing import NamedTuple
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.cpu.compiling import inlined
 from darkloom.kernels.cpu.copies import PART_FLOATS
-from darkloom.kernels.cpu.jobs import Floats, Map, ceil_div, even_block
+from darkloom.kernels.cpu.jobs import Floats, Map, ceil_div, paired_block
 from darkloom.kernels.cpu.simd import WIDE_LANES, prefetch
 
 _LONG_ENOUGH = 8 * WIDE_LANES
@@ -46,7 +46,7 @@ def as_lines(*arrays: Array) -> tuple[Layout, list[Lines]]:
             wanted *= 2
         joined = gcd(wanted, pixels)
     lines, length = pixels // joined, channels * joined
-    block = even_block(lines, max(PART_FLOATS // length, lines // _MOST_PARTS))
+    block = paired_block(lines, max(PART_FLOATS // length, lines // _MOST_PARTS))
     return Layout(lines, length, channels, block), [
         Lines(it.data, it.pitch * joined) for it in maps
     ]

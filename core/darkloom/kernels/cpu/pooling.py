@@ -1,4 +1,4 @@
-"""Max pooling, with a vector of channels at a time."""
+"""Max pooling and upsampling, with a vector of channels at a time."""
 
 from collections.abc import Sequence
 from math import inf
@@ -27,6 +27,13 @@ class _Pooling(NamedTuple):
     add: bool = False
 
 
+class _Repeating(NamedTuple):
+    x: Map
+    y: Map
+    factor: float
+    add: bool
+
+
 def max_pool(
     workspace: Workspace, x: Array, y: Array, winners: Array | None, window: Window
 ) -> list[Job]:
@@ -42,6 +49,11 @@ def max_pool_backward(
     out = Map.of(dx)
     record = _Pooling(out, Map.of(dy), Map.of(winners), *_axes(window), add=add)
     return [Job(_unpool_row, record, out.images * out.height)]
+
+
+def repeat_pixels(workspace: Workspace, x: Array, y: Array, factor: float, add: bool) -> list[Job]:
+    out = Map.of(y)
+    return [Job(_repeat_row, _Repeating(Map.of(x), out, factor, add), out.images * out.height)]
 
 
 def _axes(window: Window) -> tuple[_Axis, _Axis]:
@@ -101,3 +113,15 @@ def _unpool_row(jobs: Sequence[_Pooling], part: int, scratch: Floats) -> None:
                     won = load(pixel(winners, n, i, j) + at, count)
                     total += if_equal(won, tap, load(pixel(dy, n, i, j) + at, count))
             store(target, count, total)
+
+
+@task
+def _repeat_row(jobs: Sequence[_Repeating], part: int, scratch: Floats) -> None:
+    x, y, factor, add = jobs[0]
+    n, row = divmod(part, y.height)
+    for column in range(y.width):
+        source = pixel(x, n, row * x.height // y.height, column * x.width // y.width)
+        for at in range(0, y.channels, LANES):
+            count, target = y.channels - at, pixel(y, n, row, column) + at
+            before = load(target, count) if add else splat(0.0)
+            store(target, count, before + load(source + at, count) * factor)

@@ -11,7 +11,7 @@ import numpy as np
 
 from darkloom.kernels.cpu.compiling import inlined
 from darkloom.kernels.cpu.curves import LINEAR, Curve, rectify
-from darkloom.kernels.cpu.jobs import Floats, Job, Offsets, ceil_div, even_block, task
+from darkloom.kernels.cpu.jobs import Floats, Job, Offsets, ceil_div, even_block, paired_block, task
 from darkloom.kernels.cpu.simd import LANES, WIDE_LANES, Vector, load, splat, store, wide_splat
 
 TILE_ROWS = 6
@@ -77,7 +77,7 @@ def _blocks(rows: int, depth: int, columns: int, slabs: int) -> tuple[int, int]:
     """Tall blocks repay the packing of a panel; many blocks keep all threads busy."""
     widest = min(depth, _DEPTH_BLOCK) + min(columns, 8 * WIDE_LANES)
     tallest = min(_BLOCK_FLOATS // widest, max(rows * slabs // _FEWEST_PARTS, 16 * TILE_ROWS))
-    row_block = even_block(rows, max(tallest, 32 * TILE_ROWS * (depth > _DEPTH_BLOCK)), TILE_ROWS)
+    row_block = paired_block(rows, max(tallest, 32 * TILE_ROWS * (depth > _DEPTH_BLOCK)), TILE_ROWS)
     splits = ceil_div(_FEWEST_PARTS, slabs * ceil_div(rows, row_block))
     affordable = max(_PART_MULTIPLIES // (row_block * depth), 4 * WIDE_LANES)
     return row_block, even_block(columns, min(affordable, ceil_div(columns, splits)), WIDE_LANES)

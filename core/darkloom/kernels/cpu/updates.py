@@ -37,6 +37,13 @@ class _Stepping(NamedTuple):
     norm_limit: float
 
 
+class _Averaging(NamedTuple):
+    values: Floats
+    average: Floats
+    controls: Floats
+    size: int
+
+
 def adamw(
     workspace: Workspace,
     values: Array,
@@ -61,6 +68,20 @@ def adamw(
         *(settings.beta1, settings.beta2, settings.epsilon, norm_limit),
     )
     return [Job(_measure_part, measuring, parts, LANES), Job(_step_part, stepping, len(pieces))]
+
+
+def move_average(workspace: Workspace, values: Array, average: Array, controls: Array) -> list[Job]:
+    record = _Averaging(Floats(values), Floats(average), Floats(controls), values.size)
+    return [Job(_average_part, record, ceil_div(values.size, PART_FLOATS))]
+
+
+@task
+def _average_part(jobs: Sequence[_Averaging], part: int, scratch: Floats) -> None:
+    values, average, controls, size = jobs[0]
+    for at in range(part * PART_FLOATS, min((part + 1) * PART_FLOATS, size), LANES):
+        before = load(average + at, size - at)
+        change = (load(values + at, size - at) - before) * controls[2]
+        store(average + at, size - at, before + change)
 
 
 @task
