@@ -81,6 +81,8 @@ class Job:
     parts: int = 1
     scratch: int = 0
     """How many floats of its thread's own scratch memory a part uses."""
+    backwards: bool = False
+    """Each thread starts with its last part, whose data the job before has left in the cache."""
 
 
 class Workspace:

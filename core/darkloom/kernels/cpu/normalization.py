@@ -89,7 +89,7 @@ def measure_batch(
     )
     record = _Measuring(layout, source, _take_sums(workspace, layout), *now, *rolling, rate)
     return [
-        Job(_measure_part, record, layout.parts, _pitch(layout)),
+        Job(_measure_part, record, layout.parts, _pitch(layout), backwards=True),
         Job(_settle_statistics, record),
     ]
 
@@ -137,7 +137,7 @@ def normalize_backward(
     record = _Backward(*operands, *gradients, *corrections, measured, add)
     return [
         Job(_spread_affine, affine),
-        Job(_sum_deltas_part, record, layout.parts),
+        Job(_sum_deltas_part, record, layout.parts, backwards=True),
         Job(_settle_gradients, record),
         Job(_backward_part, record, layout.parts),
     ]

@@ -39,7 +39,7 @@ class Program:
             np.frombuffer(b"".join(pack(job.record, workspace)), np.int64).copy() for job in jobs
         ]
         rows = [
-            (job.task.compiled.address, record.ctypes.data, job.parts)
+            (job.task.compiled.address, record.ctypes.data, job.parts, job.backwards)
             for job, record in zip(jobs, self._records, strict=True)
         ]
         self._table = np.array(rows, np.int64)
@@ -109,7 +109,8 @@ def _work(
 ) -> None:
     usual_mode = _change_float_mode(-1, _FLUSH_DENORMALS)
     for job in range(jobs):
-        function, record, parts = table[3 * job], table[3 * job + 1], table[3 * job + 2]
+        row = table + 4 * job
+        function, record, parts, backwards = row[0], row[1], row[2], row[3]
         done = counters + job * (threads + 1) * _WORDS_A_COUNTER
         # A thread takes its own share first, whose data its cache may still hold from the last
         # job, and then helps with the others'.
@@ -119,7 +120,7 @@ def _work(
             first, last = parts * owner // threads, parts * (owner + 1) // threads
             part = first + _count_up(claimed)
             while part < last:
-                _call(function, record, part, scratch)
+                _call(function, record, first + last - 1 - part if backwards else part, scratch)
                 _count_up(done)
                 part = first + _count_up(claimed)
         spins = 0
