@@ -6,6 +6,7 @@ It draws offscreen unless QT_QPA_PLATFORM says otherwise. QT_SCALE_FACTOR=2 trie
 """
 
 import os
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -25,6 +26,7 @@ from darkloom.project.importing import import_source
 from darkloom.project.project import Project
 from darkloom.project.schema import PictureRow
 from darkloom.vision.boxes import Box
+from darkloom_app.application import TURN_S
 from darkloom_app.tasks import wait_for_threads
 from darkloom_app.window import MainWindow
 
@@ -140,6 +142,7 @@ def work_among_boxes(page):
 
 def main():
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+    sys.setswitchinterval(TURN_S)
     app = QApplication([])
     with tempfile.TemporaryDirectory() as name:
         home = Path(name)
