@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QWidget
 
@@ -16,8 +16,6 @@ from darkloom_app.tasks import Task
 from darkloom_app.widgets.theme import class_colour
 
 PICTURES_KEPT = 1_000
-COUNTING_DELAY_MS = 50
-"""Counting competes for Python with the window, which should first show what the edit led to."""
 
 
 class Document(QObject):
@@ -43,8 +41,6 @@ class Document(QObject):
         self._redo: list[Edit] = []
         self._last_gesture: Hashable = None
         self._counting: Task[tuple[list[ClassInfo], Summary]] | None = None
-        self._counting_due = QTimer(self, singleShot=True, interval=COUNTING_DELAY_MS)
-        self._counting_due.timeout.connect(self._count)
         self._reloading: Task[Contents] | None = None
         self._pictures: dict[int, PictureInfo] = {}
         self._take(contents)
@@ -140,10 +136,6 @@ class Document(QObject):
             self.reload()
         if self._counting:
             self._counting.cancel()
-        if not self._counting_due.isActive():
-            self._counting_due.start()
-
-    def _count(self) -> None:
         self._counting = Task(
             self,
             lambda _: (self.project.classes(), self.project.summary()),

@@ -70,7 +70,7 @@ class Chart(QFrame):
         self._curve.setData(times, values)
         self._best.setData([best[0]] if best else [], [best[1]] if best else [])
         top = 1.0 if self._percent else max(values, default=1.0)
-        self._plot.setXRange(0, max(span_s, 1.0), padding=0.012)
+        self._plot.setXRange(0, max(span_s, 1.0), padding=0.025)
         self._plot.setYRange(0, top, padding=0.05)
         if self._percent:
             self._axes["left"].setTickSpacing(levels=[(0.25, 0)])

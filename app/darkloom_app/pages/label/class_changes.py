@@ -76,7 +76,8 @@ class ClassChanges:
         return self._document.apply(Compound([*pins, edit])) is not None
 
     def _offer_review(self, name: str) -> None:
-        if done := self._document.summary.statuses[Status.DONE]:
+        # Counted afresh, since the totals on show may not have caught up with the last box.
+        if done := self._document.project.summary().statuses[Status.DONE]:
             self._toasts.tell(
                 f"The {counted(done, 'picture')} already done will teach that there is no "
                 f"“{name}” in {'it' if done == 1 else 'them'}.",
