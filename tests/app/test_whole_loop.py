@@ -16,7 +16,9 @@ def has_learnt(user):
     run = user.workspace.runs.current
     if not run.state.is_active:
         pytest.fail(run.message)
-    return run.history.best and run.history.best.scores.missed == 0
+    # Finding everything once can be luck, which a video's compression would undo.
+    scores = run.history.best and run.history.best.scores
+    return scores and scores.missed == scores.false_alarms == 0 and scores.threshold >= 0.2
 
 
 def test_label_train_and_watch(user, folder, tmp_path):
