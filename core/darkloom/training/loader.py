@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from darkloom.kernels.cores import usable_cores
 from darkloom.training.augmentation import Augmenter, Example, Truth
 from darkloom.training.examples import Examples
+from darkloom.training.ranks import ALONE, Share
 from darkloom.vision.pictures import Pixels
 
 MOSAIC_SHARE = 0.5
@@ -37,9 +38,17 @@ class Batch(NamedTuple):
 class Loader:
     """Goes through the pictures in shuffled epochs, making the next batches on its own threads."""
 
-    def __init__(self, examples: Examples, augmenter: Augmenter, channels: int, seed: int) -> None:
+    def __init__(
+        self,
+        examples: Examples,
+        augmenter: Augmenter,
+        channels: int,
+        seed: int,
+        share: Share = ALONE.share,
+    ) -> None:
+        """It makes only this `share` of each batch."""
         self._examples, self._augmenter = examples, augmenter
-        self._channels, self._seed = channels, seed
+        self._channels, self._seed, self._share = channels, seed, share
         self._threads = min(1 + usable_cores() // _CORES_A_THREAD, _MOST_THREADS)
         self._pool = ThreadPoolExecutor(self._threads, "loader")
         self._ahead: dict[tuple[int, int, bool], Future[Batch]] = {}
@@ -58,9 +67,7 @@ class Loader:
         return self._ahead.pop(keys[0]).result()
 
     def _make(self, step: int, size: int, mosaics: bool) -> Batch:
-        drawn = (
-            self._draw(position, mosaics) for position in range(step * size, (step + 1) * size)
-        )
+        drawn = (self._draw(step * size + place, mosaics) for place in self._share.of(size))
         pictures, truth = zip(*drawn, strict=True)
         if self._channels == 1:
             pictures = tuple(cv2.cvtColor(one, cv2.COLOR_BGR2GRAY)[..., None] for one in pictures)

@@ -10,6 +10,7 @@ from darkloom.errors import DarkloomError
 from darkloom.training.augmentation import Augmenter
 from darkloom.training.examples import Examples
 from darkloom.training.loader import Loader
+from darkloom.training.ranks import Share
 from darkloom.training.recipe_options import Variety
 from darkloom.vision.boxes import Box
 from support.blocks import blocks_dataset
@@ -48,6 +49,16 @@ def test_a_batch_depends_only_on_the_seed_and_the_step(pictures):
     assert same(unbroken[5], batches(pictures, [5], cache_bytes=0)[0])
     assert not same(unbroken[5], unbroken[2])
     assert not same(unbroken[5], batches(pictures, [5], seed=1)[0])
+
+
+def test_the_shares_of_a_batch_make_up_the_whole(pictures):
+    shares = []
+    for part in range(3):
+        examples = Examples(pictures, SIZE, pytest.fail)
+        with Loader(examples, AUGMENTER, 3, 0, Share(part, 3)) as loader:
+            shares.append(loader.batch(5, 4, 0.0).pictures)
+    assert [len(share) for share in shares] == [1, 1, 2]
+    assert np.array_equal(np.concatenate(shares), batches(pictures, [5])[0].pictures)
 
 
 def test_the_batch_made_ahead_is_dropped_when_mosaics_end(pictures):
