@@ -1,7 +1,6 @@
 """The hidden command that trains a run in the background, and how the window starts it."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +10,7 @@ import typer
 
 from darkloom.errors import DarkloomError
 from darkloom.progress import OnProgress
+from darkloom.standalone import IS_STANDALONE
 
 if TYPE_CHECKING:
     from darkloom.runs.folder import Run
@@ -25,6 +25,8 @@ def start_worker(run: "Run") -> "subprocess.Popen[bytes]":
 
 def probe_in_worker(device: str, threads: int | None, on_progress: OnProgress) -> float:
     """Measure the speed in a process of its own, where compiling cannot hold up the window."""
+    from darkloom.runs.launch import worker_environment
+
     on_progress("Loading the engine", 0, 0)
     with subprocess.Popen(
         [*_worker_command(), f"--probe={device}", f"--threads={threads or 0}"],
@@ -32,7 +34,7 @@ def probe_in_worker(device: str, threads: int | None, on_progress: OnProgress) -
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        env={**os.environ, "PYINSTALLER_RESET_ENVIRONMENT": "1"},
+        env=worker_environment(),
     ) as process:
         try:
             return _follow_probe(process, on_progress)
@@ -53,8 +55,8 @@ def _follow_probe(process: "subprocess.Popen[bytes]", on_progress: OnProgress) -
 
 
 def _worker_command() -> list[str]:
-    # A frozen build has no -m. -P keeps the working folder's files from shadowing our imports.
-    arguments = [] if getattr(sys, "frozen", False) else ["-P", "-m", "darkloom_app.cli"]
+    # The standalone app has no -m. -P keeps the working folder from shadowing our imports.
+    arguments = [] if IS_STANDALONE else ["-P", "-m", "darkloom_app.cli"]
     return [sys.executable, *arguments, "worker"]
 
 

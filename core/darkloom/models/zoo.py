@@ -17,6 +17,7 @@ import platformdirs
 import darkloom_resources
 from darkloom.errors import Cancelled, DarkloomError
 from darkloom.progress import OnProgress, unwatched
+from darkloom.standalone import IS_STANDALONE
 
 SCRATCH = "scratch"
 """The name of the template, which has no weights and so needs no download."""
@@ -24,6 +25,8 @@ SCRATCH = "scratch"
 FOLDER_VARIABLE = "DARKLOOM_MODELS"
 SHIPPED = Path(darkloom_resources.__file__).parent / "models"
 SCRATCH_CFG = SHIPPED / "scratch.cfg"
+BUNDLED = SHIPPED / "pretrained"
+"""Only the standalone app has this folder."""
 
 _TIMEOUTS_S = (5, 15)  # To connect, and between two pieces of the answer.
 _CHUNK_BYTES = 1 << 16
@@ -110,6 +113,11 @@ def is_at_hand(name: str) -> bool:
     return bool(_find(name, [])) if name in index().files else not download_bytes(name)
 
 
+def may_be_chosen(model: str) -> bool:
+    """Unless it is asked to, the standalone app uses no network."""
+    return not IS_STANDALONE or is_at_hand(model)
+
+
 def _find(name: str, remarks: list[str]) -> Path | None:
     file = index().files[name]
     if own_folder := os.environ.get(FOLDER_VARIABLE):
@@ -118,11 +126,12 @@ def _find(name: str, remarks: list[str]) -> Path | None:
                 return path
             remarks.append(f"{path} is damaged or another version, so it was not used.")
         remarks.append(f"It is not in {own_folder}, which {FOLDER_VARIABLE} names.")
-    return cache_folder() / name if _is_intact(cache_folder() / name, file) else None
+    kept = BUNDLED / name, cache_folder() / name
+    return next((path for path in kept if _is_intact(path, file)), None)
 
 
 def fetch(name: str, on_progress: OnProgress = unwatched) -> Path:
-    """A file of the index: from the user's own folder, else the cache, else the network."""
+    """A file of the index: from the user's folder, else the app or the cache, else the network."""
     file = index().files[name]
     remarks: list[str] = []
     if path := _find(name, remarks):

@@ -12,6 +12,7 @@ from contextlib import suppress
 from darkloom.errors import DarkloomError, FileError
 from darkloom.runs.folder import Run
 from darkloom.runs.monitor import RunMonitor, RunState
+from darkloom.runs.starter import STARTER_VARIABLE
 
 _NICENESS = 3
 """Enough for the window to get a core at once."""
@@ -70,6 +71,11 @@ def launch(run: Run, command: Sequence[str]) -> "subprocess.Popen[bytes]":
     return process
 
 
+def worker_environment() -> dict[str, str]:
+    """Tells a standalone app's worker to set itself up anew, since it may outlive its starter."""
+    return {**os.environ, "PYINSTALLER_RESET_ENVIRONMENT": "1"}
+
+
 def _spawn_detached(command: list[str], run: Run, background: bool) -> "subprocess.Popen[bytes]":
     flags = 0
     if sys.platform == "win32":
@@ -86,6 +92,5 @@ def _spawn_detached(command: list[str], run: Run, background: bool) -> "subproce
             # Linux shares the cores between sessions first, whatever their niceness.
             start_new_session=not background,
             creationflags=flags,
-            # Or a frozen worker would borrow files that the window deletes when it quits.
-            env={**os.environ, "PYINSTALLER_RESET_ENVIRONMENT": "1"},
+            env={**worker_environment(), STARTER_VARIABLE: str(os.getpid()) if background else ""},
         )

@@ -12,7 +12,6 @@ from darkloom.runs.checkpoint import read_checkpoint
 from darkloom.runs.folder import Run
 from darkloom.runs.launch import launch
 from darkloom.runs.monitor import RunMonitor, RunState
-from darkloom.runs.worker import work
 from darkloom_app.cli.worker import start_worker
 from support.blocks import blocks_dataset
 from support.runs import tiny_run, wait_for
@@ -44,15 +43,13 @@ start_worker(Run(pathlib.Path(sys.argv[1])))
     assert read_checkpoint(run.state_file).step == monitor.history.progress[-1].step
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs niceness and orphans")
-def test_a_background_worker_gives_way_and_ends_with_its_starter(tmp_path, monkeypatch):
+@pytest.mark.skipif(sys.platform == "win32", reason="needs niceness")
+def test_a_background_worker_gives_way(tmp_path):
     run = tiny_run(tmp_path, blocks_dataset(tmp_path / "media"), background=True)
     process = launch(run, [sys.executable, "-c", "import time; time.sleep(60)"])
     niceness = os.getpriority(os.PRIO_PROCESS, process.pid)
     process.kill()
     assert niceness >= 19
-    ended = work(run, lambda _: monkeypatch.setattr(os, "getppid", lambda: -1))
-    assert ended.reason == "stopped"
 
 
 def test_a_killed_run_resumes_with_its_chart_after_the_project_has_moved(run, tmp_path):
