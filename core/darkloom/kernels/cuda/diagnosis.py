@@ -1,0 +1,216 @@
+"""Whether an NVIDIA card can be used, and if not, why and what to install. CuPy is not imported."""
+
+import ctypes
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from typing import Any
+
+import msgspec
+
+from darkloom.errors import DarkloomError
+from darkloom.kernels.cuda import driver, libraries
+from darkloom.kernels.cuda.driver import Card
+
+UNTRIED = "Darkloom's GPU code has never been run on a real card."
+
+_TURING = 7, 5
+_OLDEST_CUPY = 14
+_CUDNN = 9
+_OLDEST_DRIVERS = {12: 525, 13: 580}
+"""By the version of CUDA. Each has an extra."""
+_CUPYS = {"cupy-cuda11x": 11, "cupy-cuda12x": 12, "cupy-cuda13x": 13, "cupy": None}
+"""By distribution, the CUDA that it was built for. Conda's name does not say."""
+_PATIENCE_S = 60
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    cards: tuple[Card, ...] = ()
+    problem: str = ""
+    """Why no card can be used. Empty if one can."""
+    remedy: str = ""
+    versions: tuple[tuple[str, str], ...] = ()
+    """Of the driver and the libraries, as far as they were found."""
+
+    @property
+    def usable(self) -> list[int]:
+        """The numbers of the cards that can be used."""
+        cards = () if self.problem else self.cards
+        return [index for index, card in enumerate(cards) if card.capability >= _TURING]
+
+    @property
+    def advice(self) -> str:
+        return f"{self.problem} {self.remedy}".strip()
+
+
+class _Unusable(Exception):
+    def __init__(self, problem: str, remedy: str = "") -> None:
+        self.problem, self.remedy = problem, remedy
+
+
+def require_gpu(index: int = 0) -> None:
+    found = diagnose()
+    if found.problem:
+        raise DarkloomError(f"The GPU cannot be used. {found.advice}")
+    if index not in range(len(found.cards)):
+        cards = ", ".join(f"{number} ({it.name})" for number, it in enumerate(found.cards))
+        raise DarkloomError(f"There is no GPU {index}. This computer has {cards}.")
+    if index not in found.usable:
+        raise DarkloomError(_too_old(found.cards[index]))
+
+
+@cache
+def diagnose() -> Diagnosis:
+    """Where there is a card, this loads NVIDIA's libraries into the process."""
+    cards: tuple[Card, ...] = ()
+    versions: dict[str, str] = {}
+    try:
+        found = _working_driver()
+        cards, versions["driver"] = found.cards, "CUDA {}.{}".format(*found.cuda)
+        _check_driver(found)
+        cuda = _check_cupy(min(found.cuda[0], max(_OLDEST_DRIVERS)), versions)
+        _check_libraries(cuda, versions)
+    except _Unusable as fault:
+        return Diagnosis(cards, fault.problem, fault.remedy, tuple(versions.items()))
+    return Diagnosis(cards, versions=tuple(versions.items()))
+
+
+def diagnose_apart() -> Diagnosis:
+    """The same from a child process, because a broken library can hang or abort its process."""
+    if _is_frozen() or not _has_driver():
+        return diagnose()
+    try:
+        child = subprocess.run(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_PATIENCE_S,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+    except subprocess.TimeoutExpired:
+        return Diagnosis((), "NVIDIA's driver does not answer.", "Restart the computer.")
+    if child.returncode:
+        last_words = "".join(child.stderr.decode(errors="replace").strip().splitlines()[-1:])
+        problem = f"NVIDIA's libraries crash when they are loaded. {last_words}".strip()
+        return Diagnosis((), problem, "Install Darkloom in a new virtual environment.")
+    return msgspec.json.decode(child.stdout.splitlines()[-1], type=Diagnosis)
+
+
+def _is_frozen() -> bool:
+    return getattr(sys, "frozen", False)
+
+
+def _has_driver() -> bool:
+    try:
+        driver.load()
+    except OSError:
+        return False
+    return True
+
+
+def _working_driver() -> driver.Driver:
+    if _is_frozen():
+        raise _Unusable(
+            "This build of Darkloom uses only the CPU.",
+            "For an NVIDIA card, install Darkloom with pip and its cuda13 extra.",
+        )
+    try:
+        found = driver.find_driver()
+    except driver.DriverError as error:
+        raise _Unusable(
+            f"NVIDIA's driver does not start ({error}).",
+            "Restart the computer, and if that does not help, install the driver again.",
+        ) from error
+    if found is None and driver.is_card_plugged_in():
+        raise _Unusable(
+            "There is an NVIDIA card, but no driver for it.",
+            f"Install NVIDIA's driver, version {_OLDEST_DRIVERS[13]} or later. "
+            "A container must be started with --gpus all.",
+        )
+    if found is None:
+        raise _Unusable("No NVIDIA card or driver was found.")
+    return found
+
+
+def _check_driver(found: driver.Driver) -> None:
+    if not found.cards:
+        raise _Unusable(
+            "NVIDIA's driver sees no card.",
+            "If there is one, check that CUDA_VISIBLE_DEVICES does not hide it.",
+        )
+    if (newest := max(found.cards, key=lambda card: card.capability)).capability < _TURING:
+        raise _Unusable(_too_old(newest))
+    if found.cuda[0] < min(_OLDEST_DRIVERS):
+        raise _Unusable(
+            "NVIDIA's driver is too old: it runs only CUDA {}.{}.".format(*found.cuda),
+            f"Update it to version {_OLDEST_DRIVERS[13]} or later.",
+        )
+
+
+def _too_old(card: Card) -> str:
+    return f"The {card.name} is too old. Darkloom needs a GTX 16 or RTX 20 (Turing), or later."
+
+
+def _check_cupy(newest_cuda: int, versions: dict[str, str]) -> int | None:
+    """Returns the CUDA that the one CuPy was built for."""
+    installed = {name: version for name in _CUPYS if (version := _version_of(name))}
+    versions.update(installed)
+    if not installed:
+        raise _Unusable("CuPy is not installed.", f"Run: {_install(newest_cuda)}")
+    afresh = f"pip uninstall {' '.join(installed)}, then {_install(newest_cuda)}"
+    if len(installed) > 1:
+        raise _Unusable(f"{' and '.join(installed)} overwrite each other.", f"Run: {afresh}")
+    ((name, version),) = installed.items()
+    if int(version.partition(".")[0]) < _OLDEST_CUPY:
+        raise _Unusable(f"CuPy {version} is too old.", f"Run: {afresh}")
+    if (cuda := _CUPYS[name]) and cuda > newest_cuda:
+        raise _Unusable(
+            f"CuPy is built for CUDA {cuda}, but the driver runs only CUDA {newest_cuda}.",
+            f"Update the driver to version {_OLDEST_DRIVERS[cuda]} or later, or run: {afresh}",
+        )
+    return cuda
+
+
+def _check_libraries(cuda: int | None, versions: dict[str, str]) -> None:
+    install = f"Run: {_install(cuda or max(_OLDEST_DRIVERS))}"
+    nvrtc, major, minor = _library("nvrtc", "NVRTC", install), ctypes.c_int(), ctypes.c_int()
+    nvrtc.nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
+    versions["NVRTC"] = f"{major.value}.{minor.value}"
+    if major.value != (cuda := cuda or major.value):
+        raise _Unusable(
+            f"CuPy is built for CUDA {cuda}, but the NVRTC that it finds is {versions['NVRTC']}.",
+            f"In a new virtual environment, run: {_install(cuda)}",
+        )
+    if not libraries.has_headers():
+        raise _Unusable("CUDA's header files are missing.", install)
+    _library("cublas", "cuBLAS", install)
+    cudnn = _library("cudnn", f"cuDNN {_CUDNN}", install)
+    version, built_for = cudnn.cudnnGetVersion(), cudnn.cudnnGetCudartVersion() // 1000
+    versions["cuDNN"] = f"{version // 10000}.{version // 100 % 100}.{version % 100}"
+    if built_for != cuda:
+        raise _Unusable(
+            f"CuPy is built for CUDA {cuda}, but cuDNN for CUDA {built_for}.",
+            f"Run: pip uninstall nvidia-cudnn-cu12 nvidia-cudnn-cu13, then {_install(cuda)}",
+        )
+
+
+def _library(name: str, title: str, remedy: str) -> Any:
+    try:
+        return libraries.load(name)
+    except (ImportError, OSError, RuntimeError) as error:
+        raise _Unusable(f"{title} is missing, or cannot be loaded.", remedy) from error
+
+
+def _version_of(distribution: str) -> str | None:
+    return next((it.version for it in metadata.distributions(name=distribution)), None)
+
+
+def _install(cuda: int) -> str:
+    return f'pip install ".[cuda{cuda}]" in Darkloom\'s folder.'
+
+
+if __name__ == "__main__":
+    print(msgspec.json.encode(diagnose()).decode())

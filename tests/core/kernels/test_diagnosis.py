@@ -1,0 +1,151 @@
+"""Each thing that can keep a card from being used, on a machine that is made up."""
+
+import os
+import shutil
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from darkloom.errors import DarkloomError
+from darkloom.kernels.cuda import diagnosis, driver, libraries
+from darkloom.kernels.cuda.diagnosis import diagnose, diagnose_apart, require_gpu
+from darkloom.kernels.cuda.driver import Card, Driver, DriverError
+
+TURING, PASCAL = Card("RTX 2060", (7, 5), 6 << 30), Card("GTX 1080", (6, 1), 8 << 30)
+SOUND = {
+    "driver": Driver((13, 0), (TURING,)),
+    "plugged": True,
+    "packages": {"cupy-cuda13x": "14.2.0"},
+    "nvrtc": 13,
+    "headers": True,
+    "cublas": True,
+    "cudnn": 13020,
+}
+DRIVER_SOURCE = """
+#include <cstring>
+extern "C" {
+int cuDriverGetVersion(int* version) { *version = 12080; return 0; }
+int cuInit(unsigned) { INIT; }
+int cuDeviceGetCount(int* count) { *count = 1; return 0; }
+int cuDeviceGet(int* device, int number) { *device = number; return 0; }
+int cuDeviceGetName(char* name, int size, int) { strncpy(name, "GTX 1080", size); return 0; }
+int cuDeviceTotalMem_v2(size_t* bytes, int) { *bytes = 8ull << 30; return 0; }
+int cuDeviceGetAttribute(int* value, int which, int) { *value = which == 75 ? 6 : 1; return 0; }
+int cuGetErrorString(int, const char** words) { *words = "driver mismatch"; return 0; }
+}
+"""
+
+
+@pytest.fixture(autouse=True)
+def forget():
+    diagnose.cache_clear()
+    yield
+    diagnose.cache_clear()
+
+
+def pretend(monkeypatch, **changes):
+    machine = SimpleNamespace(**SOUND | changes)
+
+    def find_driver():
+        if isinstance(machine.driver, Exception):
+            raise machine.driver
+        return machine.driver
+
+    def load(name):
+        if not getattr(machine, name):
+            raise RuntimeError(f"Failure finding {name}")
+        return SimpleNamespace(
+            nvrtcVersion=lambda major, _: setattr(major._obj, "value", machine.nvrtc),
+            cudnnGetVersion=lambda: 91902,
+            cudnnGetCudartVersion=lambda: machine.cudnn,
+        )
+
+    monkeypatch.setattr(driver, "find_driver", find_driver)
+    monkeypatch.setattr(driver, "is_card_plugged_in", lambda: machine.plugged)
+    monkeypatch.setattr(diagnosis, "_version_of", machine.packages.get)
+    monkeypatch.setattr(libraries, "load", load)
+    monkeypatch.setattr(libraries, "has_headers", lambda: machine.headers)
+
+
+@pytest.mark.parametrize(
+    ("changes", "problem", "remedy"),
+    [
+        ({"driver": None, "plugged": False}, "No NVIDIA card", ""),
+        ({"driver": None}, "no driver", "580"),
+        ({"driver": DriverError("mismatch")}, "mismatch", "Restart"),
+        ({"driver": Driver((13, 0), ())}, "sees no card", "CUDA_VISIBLE_DEVICES"),
+        ({"driver": Driver((13, 0), (PASCAL,))}, "GTX 1080 is too old", ""),
+        ({"driver": Driver((11, 8), (TURING,))}, "only CUDA 11.8", "580"),
+        ({"packages": {}}, "CuPy is not installed", "[cuda13]"),
+        ({"packages": {}, "driver": Driver((12, 4), (TURING,))}, "CuPy is not", "[cuda12]"),
+        ({"packages": {}, "driver": Driver((14, 0), (TURING,))}, "CuPy is not", "[cuda13]"),
+        ({"driver": Driver((12, 4), (TURING,))}, "only CUDA 12", "[cuda12]"),
+        ({"packages": {"cupy-cuda12x": "13.6.0"}}, "13.6.0 is too old", "uninstall cupy-cuda12x"),
+        ({"packages": {"cupy": "14.0", "cupy-cuda12x": "14.0"}}, "overwrite", "uninstall"),
+        ({"nvrtc": None}, "NVRTC is missing", "[cuda13]"),
+        ({"nvrtc": 12}, "NVRTC that it finds is 12", "[cuda13]"),
+        ({"headers": False}, "header", "[cuda13]"),
+        ({"cublas": False}, "cuBLAS is missing", "[cuda13]"),
+        ({"cudnn": None}, "cuDNN 9 is missing", "[cuda13]"),
+        ({"cudnn": 12090}, "cuDNN for CUDA 12", "uninstall nvidia-cudnn-cu12"),
+    ],
+)
+def test_a_fault_is_named_with_its_remedy(monkeypatch, changes, problem, remedy):
+    pretend(monkeypatch, **changes)
+    found = diagnose()
+    assert problem in found.problem and remedy in found.remedy and not found.usable
+    with pytest.raises(DarkloomError, match=problem):
+        require_gpu()
+
+
+@pytest.mark.parametrize("packages", [SOUND["packages"], {"cupy": "14.2.0"}])
+def test_a_sound_machine_offers_the_cards_that_are_new_enough(monkeypatch, packages):
+    pretend(monkeypatch, driver=Driver((13, 1), (PASCAL, TURING)), packages=packages)
+    assert diagnose().usable == [1]
+    assert dict(diagnose().versions)["cuDNN"] == "9.19.2"
+    require_gpu(1)
+    with pytest.raises(DarkloomError, match="GTX 1080 is too old"):
+        require_gpu(0)
+    with pytest.raises(DarkloomError, match=r"no GPU 2.*1 \(RTX 2060\)"):
+        require_gpu(2)
+
+
+def test_a_frozen_build_says_that_it_has_only_the_cpu(monkeypatch):
+    pretend(monkeypatch)
+    monkeypatch.setattr(sys, "frozen", True, raising=False)
+    assert "only the CPU" in diagnose_apart().problem
+
+
+def test_a_card_without_a_driver_is_told_from_other_devices(monkeypatch, tmp_path):
+    def plug(slot, vendor, kind):
+        (tmp_path / slot).mkdir()
+        (tmp_path / slot / "vendor").write_text(f"{vendor}\n")
+        (tmp_path / slot / "class").write_text(f"{kind}\n")
+
+    monkeypatch.setattr(driver, "_PCI_DEVICES", tmp_path)
+    plug("intel-graphics", "0x8086", "0x030000")
+    plug("nvidia-sound", "0x10de", "0x040300")
+    assert not driver.is_card_plugged_in()
+    plug("nvidia-graphics", "0x10de", "0x030200")
+    assert driver.is_card_plugged_in()
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("g++"), reason="needs Linux's g++")
+@pytest.mark.parametrize(
+    ("init", "problem", "cards"),
+    [
+        ("return 0", "too old", (PASCAL,)),
+        ("return 100", "sees no card", ()),
+        ("return 803", "driver mismatch", ()),
+        ("__builtin_trap()", "crash", ()),
+    ],
+)
+def test_a_child_process_asks_the_driver(monkeypatch, tmp_path, init, problem, cards):
+    command = ["g++", "-shared", "-fPIC", f"-DINIT={init}", "-xc++", "-", "-o", "libcuda.so.1"]
+    subprocess.run(command, input=DRIVER_SOURCE, text=True, cwd=tmp_path, check=True)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setattr(driver, "load", object)
+    found = diagnose_apart()
+    assert problem in found.problem and found.cards == cards
