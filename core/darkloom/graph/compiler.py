@@ -1,18 +1,25 @@
 """From a graph to a schedule: a flat list of steps with a place for every buffer."""
 
+from collections.abc import Mapping, Set
+
 from darkloom.graph import memory, passes
 from darkloom.graph.builder import Graph
 from darkloom.graph.emitter import Emitter
+from darkloom.graph.halving import halve
 from darkloom.graph.ops.base import Op
+from darkloom.graph.ops.pointwise import Restrain
+from darkloom.graph.ops.updates import emit_guard
 from darkloom.graph.recomputing import recompute
 from darkloom.graph.recycling import recycle
 from darkloom.graph.request import Training
-from darkloom.graph.steps import Schedule
+from darkloom.graph.steps import Schedule, Stored
+from darkloom.kernels.portable.guard import spoil_gradient
 
 _MOST_STEPS_TO_PACK = 6000  # The time that tight packing takes grows with the square of this.
 
 
-def compile_graph(graph: Graph) -> Schedule:
+def compile_graph(graph: Graph, half_maps: Mapping[str, Set[str]] | None = None) -> Schedule:
+    """`half_maps` is the device's."""
     request, switches = graph.request, graph.request.passes
     training = request.training or Training(truth_shape=())
     outputs = {layer: graph.outputs[layer] for layer in request.outputs}
@@ -28,9 +35,9 @@ def compile_graph(graph: Graph) -> Schedule:
     homes = passes.find_homes(ops, asked, training.forward_only) if switches.views else {}
 
     emit = Emitter(homes, learning)
-    emit.feeds["input"] = emit.value(graph.input)
-    if graph.truth:
-        emit.feeds["truth"] = emit.value(graph.truth)
+    if half_maps and switches.half:
+        emit.first_scale = _first_scale(ops, training)
+    _emit_feeds(emit, graph)
     _emit_passes(emit, ops, training)
     emit.origin = graph.input.origin
     results = {
@@ -38,18 +45,42 @@ def compile_graph(graph: Graph) -> Schedule:
         **{("delta", layer): emit.delta(value) for layer, value in deltas.items()},
         **{("cost", cost.origin.layer): emit.value(cost) for cost in graph.costs},
     }
-    if training.update:
-        emit.phase = "update"
-        training.update.emit(emit)
+    _emit_update(emit, graph, training)
 
     schedule = Schedule(emit.steps, emit.feeds, results)
     if switches.recompute:
         schedule = recompute(schedule)
     if switches.in_place:
         schedule = memory.work_in_place(schedule)
+    if half_maps and switches.half and (emit.first_scale or not request.training):
+        schedule = halve(schedule, half_maps)
     if switches.share_memory and len(schedule.steps) > _MOST_STEPS_TO_PACK:
         return recycle(schedule)
     return memory.place(schedule, switches.share_memory)
+
+
+def _first_scale(ops: list[Op], training: Training) -> float:
+    """0 if derivatives cannot be scaled, because somebody reads them or cuts them to a limit."""
+    if training.deltas or not training.guard or any(isinstance(op, Restrain) for op in ops):
+        return 0.0
+    return training.guard.first_scale or 0.0
+
+
+def _emit_feeds(emit: Emitter, graph: Graph) -> None:
+    emit.feeds["input"] = emit.value(graph.input)
+    if graph.truth:
+        emit.feeds["truth"] = emit.value(graph.truth)
+
+
+def _emit_update(emit: Emitter, graph: Graph, training: Training) -> None:
+    if not training.update:
+        return
+    for cost in graph.costs if training.guard else ():
+        emit.step(spoil_gradient, cost=emit.value(cost), gradient=Stored("gradient"))
+    emit.phase = "update"
+    if training.guard:
+        emit_guard(emit)
+    training.update.emit(emit)
 
 
 def _emit_passes(emit: Emitter, ops: list[Op], training: Training) -> None:

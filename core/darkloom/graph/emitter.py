@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Set
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,8 @@ class Emitter:
         self.feeds: dict[str, View] = {}
         self.phase: Phase = "forward"
         self.origin = Origin(0, "net", 1)
+        self.first_scale = 0.0
+        """Of the loss, if that is scaled."""
         self._homes, self._learning = homes, learning
         self._buffers: dict[tuple[Value, str], Buffer] = {}
         self._names: defaultdict[str, int] = defaultdict(int)
@@ -48,8 +50,10 @@ class Emitter:
             self._buffers[owner, name] = Buffer(label, shape or owner.shape)
         return self._buffers[owner, name].whole()
 
-    def feed(self, name: str, shape: tuple[int, ...]) -> View:
-        return self.feeds.setdefault(name, Buffer(name, shape).whole())
+    def feed(
+        self, name: str, shape: tuple[int, ...], dtype: Literal["uint8"] | None = None
+    ) -> View:
+        return self.feeds.setdefault(name, Buffer(name, shape, dtype).whole())
 
     def wants_delta(self, value: Value) -> bool:
         return value in self._learning

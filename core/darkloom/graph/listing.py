@@ -19,9 +19,10 @@ def describe(schedule: Schedule) -> Iterator[str]:
             for buffer in (view.buffer for view in step.views() if view.buffer not in seen):
                 seen.add(buffer)
                 shape, offset = "x".join(map(str, buffer.shape)), schedule.offsets[buffer]
-                place = f"{buffer.size * _FLOAT_BYTES:,} bytes at {offset * _FLOAT_BYTES:,}"
-                yield f"{'':39}{buffer.name}: {shape}, {place}"
-    apart = sum(buffer.size for buffer in schedule.offsets) * _FLOAT_BYTES
+                place = f"{buffer.floats * _FLOAT_BYTES:,} bytes at {offset * _FLOAT_BYTES:,}"
+                kind = f" {buffer.dtype}" if buffer.dtype else ""
+                yield f"{'':39}{buffer.name}: {shape}{kind}, {place}"
+    apart = sum(buffer.floats for buffer in schedule.offsets) * _FLOAT_BYTES
     yield (
         f"{len(schedule.steps)} steps; {len(schedule.offsets)} buffers of {apart:,} bytes in all "
         f"share an arena of {schedule.arena_size * _FLOAT_BYTES:,} bytes."

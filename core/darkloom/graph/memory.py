@@ -7,9 +7,8 @@ throughout. Two buffers may overlap only if they are never alive at the same ste
 from bisect import insort
 from collections import Counter
 from dataclasses import replace
-from typing import Any
 
-from darkloom.graph.steps import Buffer, Schedule, View, replace_views
+from darkloom.graph.steps import Buffer, Schedule
 from darkloom.kernels.portable import elementwise
 
 _ALIGNMENT = 16  # Floats in a cache line.
@@ -32,12 +31,6 @@ def work_in_place(schedule: Schedule) -> Schedule:
     """Let a step write over a buffer that dies with it. A copy onto itself then vanishes."""
     spans = lifetimes(schedule)
     heirs: dict[Buffer, Buffer] = {}
-
-    def renamed(view: Any) -> Any:
-        if isinstance(view, View) and view.buffer in heirs:
-            return replace(view, buffer=heirs[view.buffer])
-        return view
-
     steps = []
     for index, step in enumerate(schedule.steps):
         if step.in_place:
@@ -45,12 +38,15 @@ def work_in_place(schedule: Schedule) -> Schedule:
             uses = Counter(view.buffer for view in step.views())
             handover = spans[source.buffer][1] == index == spans[target.buffer][0]
             if handover and source.is_whole and target.is_whole and uses[source.buffer] == 1:
-                heirs[target.buffer] = renamed(source).buffer
-        arguments = {name: replace_views(it, renamed) for name, it in step.arguments.items()}
+                heirs[target.buffer] = heirs.get(source.buffer, source.buffer)
+        arguments = (renamed := step.renamed(heirs)).arguments
         is_copy = step.kernel is elementwise.copy and arguments["factor"] == 1
         if not (is_copy and arguments["x"] == arguments["y"] and not arguments["add"]):
-            steps.append(replace(step, arguments=arguments))
-    results = {key: renamed(view) for key, view in schedule.results.items()}
+            steps.append(renamed)
+    results = {
+        key: replace(view, buffer=heirs.get(view.buffer, view.buffer))
+        for key, view in schedule.results.items()
+    }
     return Schedule(steps, schedule.feeds, results)
 
 
@@ -59,8 +55,8 @@ def place(schedule: Schedule, share: bool) -> Schedule:
     spans = lifetimes(schedule)
     placed: list[tuple[int, int, int, int]] = []  # Start, stop, birth and death, by start.
     offsets = {}
-    for buffer in sorted(spans, key=lambda it: -it.size):
-        size, (birth, death) = -(-buffer.size // _ALIGNMENT) * _ALIGNMENT, spans[buffer]
+    for buffer in sorted(spans, key=lambda it: -it.floats):
+        size, (birth, death) = -(-buffer.floats // _ALIGNMENT) * _ALIGNMENT, spans[buffer]
         offset = 0
         for start, stop, other_birth, other_death in placed:
             if not share or (other_birth <= death and birth <= other_death):

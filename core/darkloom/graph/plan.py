@@ -1,5 +1,6 @@
 """A schedule bound to memory and kernels, ready to run."""
 
+from collections.abc import Callable
 from typing import Any, get_args
 
 from darkloom.graph.steps import (
@@ -15,11 +16,14 @@ from darkloom.graph.steps import (
 )
 from darkloom.graph.store import ParameterStore
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.devices import Call
+from darkloom.kernels.devices import Call, Derivation
 
 
 class Plan:
-    """A network's plans share one arena, so results last only until any of them is fed again."""
+    """A network's plans share one arena, so results last only until any of them is fed again.
+
+    Make and use it with its network's lock held, which also makes the device active.
+    """
 
     def __init__(
         self, schedule: Schedule, store: ParameterStore, arena: Array, random: Any
@@ -31,12 +35,22 @@ class Plan:
         for step in schedule.steps:
             calls[step.phase].append(self._call(step))
         self._prepare = store.device.bind(calls["prepare"])
-        self._run = store.device.bind(calls["forward"] + calls["backward"])
+        passes = store.device.bind(calls["forward"] + calls["backward"])
+        self._prepare += [it for it in passes if isinstance(it, Derivation)]
+        self._run = [it for it in passes if not isinstance(it, Derivation)]
         self._update = store.device.bind(calls["update"])
         self._moves_statistics = any("rolling_mean" in step.arguments for step in schedule.steps)
 
     def feed(self, name: str, values: Array) -> None:
-        self._array(self.schedule.feeds[name])[...] = self._store.device.xp.asarray(values)
+        self._store.device.upload(self.feed_array(name), values)
+
+    def feed_array(self, name: str) -> Array:
+        """The feed itself, on the device."""
+        return self._array(self.schedule.feeds[name])
+
+    def result_array(self, kind: str, layer: int) -> Array:
+        """The result itself, on the device."""
+        return self._array(self.schedule.results[kind, layer])
 
     def run(self) -> None:
         """Forward and, in training, backward. Gradients add up until `update`."""
@@ -61,16 +75,25 @@ class Plan:
 
     def costs(self) -> dict[int, float]:
         """By loss layer."""
+        return self.costs_later()()
+
+    def costs_later(self) -> Callable[[], dict[int, float]]:
+        """The costs of the last run, without waiting for it until the function is called."""
         layers = (layer for kind, layer in self.schedule.results if kind == "cost")
-        return {layer: self._result("cost", layer).item() for layer in layers}
+        readers = {
+            it: self._store.device.read_later(self.result_array("cost", it)) for it in layers
+        }
+        return lambda: {layer: read().item() for layer, read in readers.items()}
 
     def _result(self, kind: str, layer: int) -> Array:
-        return self._store.device.to_host(self._array(self.schedule.results[kind, layer]))
+        return self._store.device.to_host(self.result_array(kind, layer))
 
     def _array(self, view: View) -> Array:
-        start = self.schedule.offsets[view.buffer]
-        whole = self._arena[start : start + view.buffer.size].reshape(view.buffer.shape)
-        return whole[..., view.start : view.stop]
+        buffer, start = view.buffer, self.schedule.offsets[view.buffer]
+        memory = self._arena[start : start + buffer.floats]
+        if buffer.dtype:
+            memory = memory.view(buffer.dtype)[: buffer.size]
+        return memory.reshape(buffer.shape)[..., view.start : view.stop]
 
     def _call(self, step: Step) -> Call:
         bound = {name: replace_views(it, self._resolve) for name, it in step.arguments.items()}
@@ -86,7 +109,7 @@ class Plan:
                 return self._store.carried(argument)
             case Constant(values):
                 copy = self._store.device.empty(values.size).reshape(values.shape)
-                copy[...] = self._store.device.xp.asarray(values)
+                self._store.device.upload(copy, values)
                 return copy
             case Randomness():
                 return self._random

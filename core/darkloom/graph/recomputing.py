@@ -6,34 +6,23 @@ a training plan's memory, for about 4% of its speed.
 
 from collections import Counter
 from dataclasses import replace
-from typing import Any
 
 from darkloom.graph.memory import lifetimes
-from darkloom.graph.steps import Buffer, Schedule, Step, View, replace_views
+from darkloom.graph.steps import Buffer, Schedule, Step, View
 from darkloom.kernels.portable import normalization
 
 
 def recompute(schedule: Schedule) -> Schedule:
     makers, spans = _repeatable_steps(schedule), lifetimes(schedule)
     twins: dict[Buffer, Buffer] = {}
-
-    def renamed(view: Any) -> Any:
-        if isinstance(view, View) and view.buffer in twins:
-            return replace(view, buffer=twins[view.buffer])
-        return view
-
-    def redirected(step: Step) -> Step:
-        arguments = {name: replace_views(it, renamed) for name, it in step.arguments.items()}
-        return replace(step, arguments=arguments)
-
     steps = []
     for index, step in enumerate(schedule.steps):
         for view in step.views() if step.phase == "backward" else ():
             maker = makers.pop(view.buffer, None)
             if maker and spans[maker.arguments["x"].buffer][1] >= index:
                 twins[view.buffer] = replace(view.buffer, name=f"{view.buffer.name}'")
-                steps.append(replace(redirected(maker), phase="backward"))
-        steps.append(redirected(step) if twins else step)
+                steps.append(replace(maker.renamed(twins), phase="backward"))
+        steps.append(step.renamed(twins) if twins else step)
     return replace(schedule, steps=steps)
 
 

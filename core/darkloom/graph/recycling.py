@@ -15,10 +15,10 @@ def recycle(schedule: Schedule) -> Schedule:
     taken: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)  # Heaps of death, offset.
     offsets, end = {}, 0
     for buffer, (birth, death) in sorted(lifetimes(schedule).items(), key=lambda it: it[1]):
-        places = taken[buffer.size]
+        places = taken[buffer.floats]
         if places and places[0][0] < birth:
             _, offsets[buffer] = heappop(places)
         else:
-            offsets[buffer], end = end, end - (-buffer.size // _ALIGNMENT) * _ALIGNMENT
+            offsets[buffer], end = end, end - (-buffer.floats // _ALIGNMENT) * _ALIGNMENT
         heappush(places, (death, offsets[buffer]))
     return replace(schedule, offsets=offsets)

@@ -28,6 +28,8 @@ class Passes:
     share_memory: bool = True
     recompute: bool = True
     """Normalise again in the backward pass rather than keep the result."""
+    half: bool = True
+    """Keep maps and their derivatives as float16, on a device that gains by it."""
 
 
 class Objective(Protocol):
@@ -38,6 +40,14 @@ class Objective(Protocol):
 class Update(Protocol):
     def emit(self, emit: "Emitter") -> None:
         """Add the steps that turn gradients into new weights."""
+
+
+@dataclass(frozen=True)
+class Guard:
+    """Has the device itself drop an update whose cost or gradient is not finite."""
+
+    first_scale: float | None
+    """The loss scale that mixed precision begins with. None keeps the plan in float32."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,7 @@ class Training:
     """Layers whose output's derivative is wanted as a result."""
     adversarial: bool = False
     """The pass looks for a change to the input that hides its objects."""
+    guard: Guard | None = None
 
 
 @dataclass(frozen=True)
@@ -69,3 +80,5 @@ class Request:
     """Time steps in the batch. By default the cfg's, if they divide it, and otherwise one."""
     packed: bool = False
     """Let xnor layers work on bits, as they do when Darknet detects."""
+    pictures: bool = False
+    """In place of "input", feed "pictures": BGR or grey bytes."""

@@ -1,26 +1,36 @@
 """The compiler's output before any memory exists: steps, and where their arguments will be."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any, Literal, TypeAlias
 
 from darkloom.graph.values import Origin, Parameter
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.portable.clock import Clock
+from darkloom.kernels.portable.guard import SCALER_SIZE
 
 Phase: TypeAlias = Literal["prepare", "forward", "backward", "update"]
 """`prepare` derives arrays from the weights, and runs only after those have changed."""
+
+_IN_A_FLOAT = {None: 1, "float16": 2, "uint8": 4}
 
 
 @dataclass(frozen=True, eq=False)
 class Buffer:
     name: str
     shape: tuple[int, ...]
+    dtype: Literal["float16", "uint8"] | None = None
+    """By default, that of the arena."""
 
     @property
     def size(self) -> int:
         return prod(self.shape)
+
+    @property
+    def floats(self) -> int:
+        """How much of the arena it takes."""
+        return -(-self.size // _IN_A_FLOAT[self.dtype])
 
     def whole(self) -> "View":
         return View(self, 0, self.shape[-1])
@@ -69,6 +79,7 @@ class Carried:
 
 
 CLOCK = Carried("clock", None, (len(Clock._fields),))
+SCALER = Carried("loss scale", None, (SCALER_SIZE,))
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +116,17 @@ class Step:
                 if isinstance(item, View):
                     yield item
 
+    def renamed(self, heirs: Mapping[Buffer, Buffer]) -> "Step":
+        """The same step, with other buffers in the place of some."""
+
+        def moved(view: Any) -> Any:
+            if isinstance(view, View) and view.buffer in heirs:
+                return replace(view, buffer=heirs[view.buffer])
+            return view
+
+        arguments = {name: replace_views(it, moved) for name, it in self.arguments.items()}
+        return replace(self, arguments=arguments)
+
 
 @dataclass
 class Schedule:
@@ -117,7 +139,7 @@ class Schedule:
 
     @property
     def arena_size(self) -> int:
-        return max(offset + buffer.size for buffer, offset in self.offsets.items())
+        return max(offset + buffer.floats for buffer, offset in self.offsets.items())
 
 
 def replace_views(argument: Any, replacement: Callable[[Any], Any]) -> Any:

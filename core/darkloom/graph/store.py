@@ -34,25 +34,20 @@ class ParameterStore:
     def flat(self, name: str) -> Array:
         """Made, full of zeros, when first asked for."""
         if name not in self._arrays:
-            self._arrays[name] = self.device.empty(self.size)
-            self._arrays[name][...] = 0
+            self._arrays[name] = self._zeros(self.size)
         return self._arrays[name]
 
     def carried(self, key: Carried) -> Array:
         if key not in self._carried:
-            count = prod(key.shape)
-            array = (
-                self.device.xp.empty(count, key.dtype) if key.dtype else self.device.empty(count)
-            )
-            array[...] = 0
-            self._carried[key] = array.reshape(key.shape)
+            self._carried[key] = self._zeros(prod(key.shape), key.dtype).reshape(key.shape)
         return self._carried[key]
 
     def clear(self, purpose: str, rows: Sequence[int] | None = None) -> None:
         """Zero what is carried for this purpose, or some rows of it."""
-        for key, array in self._carried.items():
-            if key.purpose == purpose:
-                array[... if rows is None else [row for row in rows if row < len(array)]] = 0
+        with self.device.active():
+            for array in (it for key, it in self._carried.items() if key.purpose == purpose):
+                for part in [array] if rows is None else (array[it : it + 1] for it in rows):
+                    part[...] = 0
 
     def view(self, parameter: Parameter, name: str = "values") -> Array:
         return self.flat(name)[self.spans[parameter]].reshape(parameter.shape)
@@ -62,11 +57,11 @@ class ParameterStore:
 
     def write(self, parameter: Parameter, values: Array) -> None:
         """`values` may have only the first filters."""
-        self.view(parameter)[..., : values.shape[-1]] = self.device.xp.asarray(values)
+        self.device.upload(self.view(parameter)[..., : values.shape[-1]], values)
         self.version += 1
 
     def write_flat(self, name: str, values: Array) -> None:
-        self.flat(name)[...] = self.device.xp.asarray(values)
+        self.device.upload(self.flat(name), values)
         self.version += 1
 
     def initialise(self, seed: int) -> None:
@@ -78,3 +73,9 @@ class ParameterStore:
             values *= it.spread
             values += it.start
             self.write(it, values)
+
+    def _zeros(self, count: int, dtype: str | None = None) -> Array:
+        with self.device.active():
+            array: Array = self.device.xp.empty(count, dtype) if dtype else self.device.empty(count)
+            array[...] = 0
+        return array

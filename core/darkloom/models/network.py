@@ -3,8 +3,11 @@
 import logging
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,7 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 from darkloom.errors import DarkloomError
 from darkloom.graph.compiler import compile_graph
 from darkloom.graph.plan import Plan
-from darkloom.graph.request import Request
+from darkloom.graph.request import Passes, Request
+from darkloom.graph.steps import Schedule
 from darkloom.graph.store import ParameterStore
 from darkloom.kernels.devices import Device, open_device
 from darkloom.layers.architecture import Architecture
@@ -30,13 +34,15 @@ class Network:
         """With random weights."""
         self.architecture = architecture
         self.store = ParameterStore(architecture.graph.parameters, device)
-        self.store.initialise(seed)
+        with self._making_room_for_weights():
+            self.store.initialise(seed)
         self.seen = 0
         """How many pictures it has been trained on."""
         self.notes = architecture.warnings()
-        self.lock = threading.RLock()
+        self.lock = _Turn(device)
         """Held from feeding a plan until its results have been read."""
-        self._random = device.xp.random.default_rng(seed)
+        with device.active():
+            self._random = device.xp.random.default_rng(seed)
         self._arena = device.empty(0)
         self._plans: dict[Request, Plan] = {}
 
@@ -56,8 +62,8 @@ class Network:
         return network
 
     def load_weights(self, path: Path, whole: bool) -> None:
-        arrays, seen = read_parameters(self.architecture, path, whole)
-        with self.lock:
+        with self._making_room_for_weights(), self.lock:
+            arrays, seen = read_parameters(self.architecture, path, whole)
             for parameter, array in arrays.items():
                 self.store.write(parameter, array)
             self.seen = seen
@@ -92,6 +98,7 @@ class Network:
         All arrays are (picture, channel, row, column). The input may have any size that the
         layers can take; Darknet's models expect RGB from 0 to 1. Recurrent layers go on from
         where the last call left them; the rows are ordered by time step, then by stream.
+        It computes in float32 on every device.
         """
         count = len(self.architecture.layers)
         wanted = self.architecture.final_layers if layers is None else tuple(layers)
@@ -100,7 +107,7 @@ class Network:
                 f"There is no layer {wrong[0]}: they are numbered 0 to {count - 1}."
             )
         indexes = tuple(int(layer) % count for layer in wanted)
-        outputs = self.infer(self.channels_last(x), indexes, packed=False)
+        outputs = self.infer(self.channels_last(x), indexes, packed=False, half=False)
         return [
             np.ascontiguousarray(self.architecture.layers[index].as_in_darknet(output))
             for index, output in zip(indexes, outputs, strict=True)
@@ -122,11 +129,13 @@ class Network:
         layers: tuple[int, ...],
         steps: int | None = None,
         packed: bool = True,
+        half: bool = True,
     ) -> list[NDArray[np.float32]]:
-        """As `forward`, but with channels last. See `Request` for the options."""
+        """As `forward`, but with channels last. See `Request` and `Passes` for the options."""
         batch, height, width, _ = x.shape
+        request = Request(batch, height, width, layers, None, Passes(half=half), steps, packed)
         with self.lock:
-            plan = self.plan(Request(batch, height, width, layers, steps=steps, packed=packed))
+            plan = self.plan(request)
             plan.feed("input", x)
             plan.run()
             return [plan.output(layer) for layer in layers]
@@ -139,16 +148,59 @@ class Network:
             del self._plans[next(iter(self._plans))]
         return plan
 
+    @contextmanager
+    def _making_room_for_weights(self) -> Iterator[None]:
+        try:
+            yield
+        except MemoryError as error:
+            name, size_gb = self.architecture.cfg.path.name, self.store.size * 4 / 1e9
+            problem = f"{name} has {size_gb:.1f} GB of weights, which is more memory than is free."
+            raise DarkloomError(problem) from error
+
     def _compile(self, request: Request) -> Plan:
-        schedule = compile_graph(self.architecture.trace(request))
-        if schedule.arena_size > self._arena.size:
-            self._plans.clear()  # They would keep the smaller arena alive.
-            try:
-                self._arena = self.store.device.empty(schedule.arena_size)
-            except MemoryError as error:
-                raise DarkloomError(
-                    f"A batch of {request.batch} at {request.width}x{request.height} needs "
-                    f"{schedule.arena_size * 4 / 1e9:.1f} GB, which is more memory than is free. "
-                    "Use a smaller batch, more subdivisions or a smaller input."
-                ) from error
-        return Plan(schedule, self.store, self._arena, self._random)
+        device, schedule = self.store.device, self._schedule(request)
+        try:
+            with device.active():
+                if schedule.arena_size > self._arena.size:
+                    self._drop_arena()
+                    self._arena = device.empty(schedule.arena_size)
+                return Plan(schedule, self.store, self._arena, self._random)
+        except MemoryError as error:
+            self._drop_arena()  # A smaller request should find the memory free.
+            raise DarkloomError(
+                f"A batch of {request.batch} at {request.width}x{request.height} needs "
+                f"{schedule.arena_size * 4 / 1e9:.1f} GB, which is more memory than is free. "
+                "Use a smaller batch, more subdivisions or a smaller input."
+            ) from error
+
+    def _schedule(self, request: Request) -> Schedule:
+        """Recomputing costs time, so it is left out where memory is plentiful."""
+        device = self.store.device
+        if request.training and device.spare_floats:
+            lavish = replace(request, passes=replace(request.passes, recompute=False))
+            schedule = compile_graph(self.architecture.trace(lavish), device.half_maps)
+            if schedule.arena_size <= device.spare_floats:
+                return schedule
+        return compile_graph(self.architecture.trace(request), device.half_maps)
+
+    def _drop_arena(self) -> None:
+        self._plans.clear()  # They would keep it alive.
+        self._arena = self.store.device.empty(0)
+        self.store.device.release()
+
+
+class _Turn:
+    """A reentrant lock, whose holder also has the device active."""
+
+    def __init__(self, device: Device) -> None:
+        self._device, self._lock = device, threading.RLock()
+        self._entered: list[ExitStack] = []
+
+    def __enter__(self) -> None:
+        with ExitStack() as stack:
+            stack.enter_context(self._lock)
+            stack.enter_context(self._device.active())
+            self._entered.append(stack.pop_all())
+
+    def __exit__(self, *error: Any) -> None:
+        self._entered.pop().__exit__(*error)

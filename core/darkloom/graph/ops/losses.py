@@ -7,9 +7,10 @@ from typing import Any
 from darkloom.graph.emitter import Emitter
 from darkloom.graph.ops.base import Op
 from darkloom.graph.ops.pointwise import Relay
-from darkloom.graph.steps import CLOCK, Carried, View
+from darkloom.graph.steps import CLOCK, SCALER, Carried, View
 from darkloom.kernels.portable import costs
 from darkloom.kernels.portable.delta_filters import DeltaFilters, filter_deltas
+from darkloom.kernels.portable.guard import scale_delta
 from darkloom.kernels.portable.recipe_loss import RecipeRules, recipe_loss
 from darkloom.kernels.portable.yolo import Head
 
@@ -20,6 +21,8 @@ class Loss(Op):
 
     def backward(self, emit: Emitter) -> None:
         for x, delta in zip(self.inputs[:-1], self._deltas(emit), strict=True):
+            if emit.first_scale:
+                emit.step(scale_delta, delta=delta, scaler=SCALER, first=emit.first_scale)
             emit.pass_back(delta, x)
 
     def _deltas(self, emit: Emitter) -> tuple[View, ...]:

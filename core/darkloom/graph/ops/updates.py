@@ -6,8 +6,8 @@ from typing import Any
 
 from darkloom.graph.emitter import Emitter
 from darkloom.graph.request import Update
-from darkloom.graph.steps import Stored
-from darkloom.kernels.portable import updates
+from darkloom.graph.steps import SCALER, Stored, View
+from darkloom.kernels.portable import guard, updates
 from darkloom.kernels.portable.updates import AdamSettings, Controls, Segment
 
 
@@ -64,6 +64,16 @@ class InTurn:
             update.emit(emit)
 
 
+def emit_guard(emit: Emitter) -> None:
+    """Comes before any update."""
+    operands = {"gradient": Stored("gradient"), "controls": _controls(emit), "scaler": SCALER}
+    emit.step(guard.guard_update, None, **operands, first=emit.first_scale)
+
+
 def _operands(emit: Emitter, *arrays: str) -> dict[str, Any]:
     stored = {name: Stored(name) for name in ("values", *arrays)}
-    return {**stored, "controls": emit.feed("controls", (len(Controls._fields),))}
+    return {**stored, "controls": _controls(emit)}
+
+
+def _controls(emit: Emitter) -> View:
+    return emit.feed("controls", (len(Controls._fields),))

@@ -1,0 +1,174 @@
+"""An NVIDIA card as a device: CUDA graphs of tuned kernels, and portable ones between them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from darkloom.errors import DarkloomError
+from darkloom.kernels.arrays import Array
+from darkloom.kernels.cuda import guard
+from darkloom.kernels.cuda.graphs import Replay
+from darkloom.kernels.cuda.launch import Runnable, Workspace
+from darkloom.kernels.cuda.transfers import Transfers
+from darkloom.kernels.devices import Call, Derivation, Device
+from darkloom.kernels.portable.guard import SCALER_SIZE, scale_delta
+from darkloom.progress import OnProgress
+
+_MODULES = (
+    guard,
+    # One module a line.
+)
+BINDERS: dict[str, Callable[..., Sequence[Runnable] | None]] = {
+    binder.__name__: binder for module in _MODULES for binder in module.BINDERS
+}
+"""By the name of the portable kernel that each replaces."""
+
+HALF_MAPS = {
+    kernel: frozenset(maps.split())
+    for kernel, maps in {
+        "activate": "x y",
+        "activate_backward": "x dy dx",
+        "add_maps": "a b y",
+        "bias_gradient": "dy",
+        "clear": "y",
+        "convolve": "x y",
+        "convolve_backward": "dy dx",
+        "convolve_gradient": "x dy",
+        "copy": "x y",
+        "max_pool": "x y",
+        "max_pool_backward": "dy dx",
+        "measure_batch": "x",
+        "multiply": "a b y",
+        "normalize": "x y",
+        "normalize_backward": "x dy dx",
+        "repeat_pixels": "x y",
+        "sum_blocks": "x y",
+        "unpack_pictures": "y",
+    }.items()
+}
+_WRITTEN_MAPS = ("y", "dx")
+
+_SPARE_SHARE = 0.25
+_OUT_OF_MEMORY = 2  # The status in CUDA's runtime and in its driver alike.
+
+
+class Cuda(Device):
+    """One for each network, whose plans share its workspace and so must not run at once."""
+
+    is_host = False
+
+    def __init__(self, card: int = 0, mixed: bool = True) -> None:
+        import cupy
+
+        self.xp, self.card = cupy, card
+        self.half_maps = HALF_MAPS if mixed else {}
+        try:
+            self._stream, self._transfers = _queue_of(cupy, card)
+            with self.active():
+                self._workspace = Workspace()
+                _, total_bytes = cupy.cuda.Device(card).mem_info
+        except (MemoryError, RuntimeError) as error:
+            problem = f"GPU {card} does not start ({error}). Another program may be filling it."
+            raise DarkloomError(problem) from error
+        self.spare_floats = int(_SPARE_SHARE * total_bytes / 4)
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        try:
+            with self.xp.cuda.Device(self.card), self._stream:
+                yield
+        except RuntimeError as error:
+            # CuPy raises a MemoryError for arrays, but not for graphs, kernels or pinned memory.
+            if getattr(error, "status", None) == _OUT_OF_MEMORY:
+                raise MemoryError(str(error)) from error
+            raise
+
+    def bind(self, calls: Sequence[Call]) -> list[Runnable]:
+        """Each unbroken run of tuned kernels becomes one graph."""
+        with self.active():
+            tuned = [self._launches_for(call) for call in calls]
+        copies = dict.fromkeys(it for run in tuned for it in run or () if _is_derived(it))
+        runnables: list[Runnable] = [Derivation(Replay(self.xp, [*copies]))] if copies else []
+        for is_tuned, run in groupby(zip(calls, tuned, strict=True), lambda it: it[1] is not None):
+            if not is_tuned:
+                runnables += [partial(_run_in_float32, call) for call, _ in run]
+            elif launches := [it for _, own in run for it in own or () if not _is_derived(it)]:
+                runnables.append(Replay(self.xp, launches))
+        return runnables
+
+    def run(self, call: Call) -> None:
+        with self.active():
+            launches = self._launches_for(call)
+            for launch in [partial(_run_in_float32, call)] if launches is None else launches:
+                launch()
+
+    def prepare(self, on_progress: OnProgress) -> None:
+        """Shows that a kernel compiles and replays. The others compile when a plan needs them."""
+        on_progress("Starting the GPU", 0, 0)
+        with self.active():
+            delta, scaler = self.empty(1), self.empty(SCALER_SIZE)
+            delta[...], scaler[...] = 3, 0
+            doubling = Call(scale_delta, {"delta": delta, "scaler": scaler, "first": 2.0})
+            (replay,) = self.bind([doubling])
+            replay()
+            if self.to_host(delta).tolist() != [6]:
+                raise DarkloomError(f"GPU {self.card} computes wrong results.")
+
+    def empty(self, floats: int) -> Array:
+        with self.active():
+            array: Array = self.xp.empty(floats, np.float32)
+        return array
+
+    def release(self) -> None:
+        with self.active():
+            self.xp.get_default_memory_pool().free_all_blocks()
+
+    def upload(self, target: Array, values: Array) -> None:
+        with self.active():
+            if isinstance(values, self.xp.ndarray):
+                target[...] = values
+            else:
+                self._transfers.upload(target, np.asarray(values))
+
+    def to_host(self, array: Array) -> Array:
+        if array.nbytes > Transfers.LARGEST_DOWNLOAD_BYTES:
+            with self.active():
+                copy: Array = self.xp.asnumpy(array)
+            return copy
+        return self.read_later(array)()
+
+    def read_later(self, array: Array) -> Callable[[], Array]:
+        with self.active():
+            return self._transfers.download(array)
+
+    def _launches_for(self, call: Call) -> Sequence[Runnable] | None:
+        binder = BINDERS.get(call.kernel.__name__)
+        return binder(self._workspace, **call.arguments) if binder else None
+
+
+@cache
+def _queue_of(cupy: Any, card: int) -> tuple[Any, Transfers]:
+    """All networks on a card share a stream, so arrays pass between them in order.
+
+    It is a blocking one, which also keeps it in order with a caller's work on the default stream.
+    """
+    with cupy.cuda.Device(card):
+        return cupy.cuda.Stream(), Transfers(cupy)
+
+
+def _is_derived(launch: Runnable) -> bool:
+    return type(launch).__name__ == "FromWeights"
+
+
+def _run_in_float32(call: Call) -> None:
+    """For a case that a binder declined: portable kernels compute in the type of their maps."""
+    given = call.arguments
+    halves = [name for name, it in given.items() if getattr(it, "dtype", None) == "float16"]
+    wide = {name: given[name].astype("float32") for name in halves}
+    call.kernel(**{**given, **wide})
+    for name in wide.keys() & _WRITTEN_MAPS:
+        given[name][...] = wide[name]
