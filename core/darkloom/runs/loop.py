@@ -160,16 +160,13 @@ class TrainingLoop:
             self._save()
 
     def _learn(self, loader: Loader, fraction: float) -> float:
-        """One step, with a smaller batch from now on if the memory is too small for this one."""
-        while True:
-            try:
-                batch = loader.batch(self._step, self._batch, fraction)
-                return self._trainer.step(*batch, fraction)
-            except (DarkloomError, MemoryError) as error:
-                if self._batch == 1 or not isinstance(error.__cause__ or error, MemoryError):
-                    raise
-            self._batch //= 2
-            self._channel.emit(events.Note(f"Memory ran short, so batches now have {self._batch}."))
+        subdivisions = self._trainer.subdivisions
+        loss = self._trainer.step(*loader.batch(self._step, self._batch, fraction), fraction)
+        if self._trainer.subdivisions > subdivisions:
+            pieces = f"{self._trainer.subdivisions} pieces"
+            note = f"Memory ran short, so each batch of {self._batch} now goes through in {pieces}."
+            self._channel.emit(events.Note(note))
+        return loss
 
     def _report(self) -> None:
         if not self._losses:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import isfinite
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from darkloom.errors import FileError
 from darkloom.graph.builder import Graph
 from darkloom.graph.ops.losses import RecipeLoss
 from darkloom.graph.ops.updates import AveragedAdamW
+from darkloom.graph.plan import Plan
 from darkloom.graph.request import Request, Training
 from darkloom.graph.values import Value
 from darkloom.kernels.arrays import Array
@@ -23,9 +25,11 @@ from darkloom.kernels.portable.yolo import Head
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network
 from darkloom.training.fitting import ANCHOR_RATIO
+from darkloom.training.ranks import ALONE, Ranks, Share
 from darkloom.training.recipe_heads import inherit_weights, start_heads
 from darkloom.training.recipe_options import Recipe
 from darkloom.training.schedules import cosine
+from darkloom.training.tally import Effort, Tally
 from darkloom.training.truth import pack_boxes
 
 LOWEST_RATE_SHARE = 0.02
@@ -67,6 +71,7 @@ class RecipeTrainer:
         seed: int,
         device: str = "auto",
         threads: int | None = None,
+        ranks: Ranks = ALONE,
     ) -> None:
         net = architecture.net
         self.input_size, self.channels = (net.width, net.height), net.channels
@@ -74,6 +79,9 @@ class RecipeTrainer:
         self._averaged = Network(architecture, open_device(device, threads), seed)
         start_heads(self.network, class_counts, seed)
         self.rate = Recipe().rate
+        self.subdivisions = 1
+        """The passes that a batch is cut into, by all ranks together. Lack of memory raises it."""
+        self._ranks, self._tally = ranks, Tally(self.network.store, ranks)
         self._steps, self._truth_rows = 0, _FEWEST_TRUTH_ROWS
         heads = (
             (index, it.head(*self.input_size)) for index, it in architecture.yolo_heads().items()
@@ -105,25 +113,43 @@ class RecipeTrainer:
         """Learn from BGR or grey pictures and their rows of centre, size and class.
 
         `progress` runs from 0 to 1 over the training. Returns the loss; if that is not finite,
-        there is no update.
+        there is no update. With several ranks, each gives its own share of the batch.
         """
-        (batch, height, width, _), boxes = pictures.shape, pack_boxes(truth)
+        boxes = pack_boxes(truth)
         # Each shape of truth needs a plan of its own, which costs more than any number of rows.
         self._truth_rows = max(self._truth_rows, boxes.shape[1])
         boxes = np.pad(boxes, [(0, 0), (0, self._truth_rows - boxes.shape[1]), (0, 0)])
-        training = Training(boxes.shape, self._update, self._objective, STATISTICS_RATE)
+        usual = -(-self.subdivisions // self._ranks.count)
         with self.network.lock:
-            plan = self.network.plan(Request(batch, height, width, training=training))
-            plan.feed("input", _as_input(pictures))
-            plan.feed("truth", boxes)
-            plan.run()
-            (loss,) = plan.costs().values()
-            if isfinite(loss):
+            passes = partial(self._passes, pictures, boxes)
+            (plan, losses), count = self._tally.run(passes, usual, len(pictures))
+            efforts = self._tally.pool(plan.schedule, Effort(count, len(pictures)), losses)
+            if (most := max(it.passes for it in efforts)) > usual:
+                self.subdivisions = most * len(efforts)
+            if (total := sum(it.passes for it in efforts)) > 1:
+                self.network.store.flat("gradient")[...] *= 1 / total
+            if isfinite(loss := float(losses[0]) / total):
                 self._steps += 1
-                self.network.seen += len(pictures)
+                self.network.seen += sum(it.pictures for it in efforts)
                 plan.feed("controls", np.array(self._controls(progress)))
                 plan.update()
         return loss
+
+    def _passes(self, pictures: Array, boxes: Array, count: int) -> tuple[Plan, Array]:
+        """Forward and backward, in `count` pieces. Returns a plan that can update, and the loss."""
+        # However many passes a step has, the rolling statistics remember as many steps.
+        rate = 1 - (1 - STATISTICS_RATE) ** (1 / (count * self._ranks.count))
+        losses, (_, height, width, _) = np.zeros(1, np.float32), pictures.shape
+        for part in range(count):
+            rows = Share(part, count).of(len(pictures))
+            piece, truth = (it[rows.start : rows.stop] for it in (pictures, boxes))
+            training = Training(truth.shape, self._update, self._objective, rate)
+            plan = self.network.plan(Request(len(piece), height, width, training=training))
+            plan.feed("input", _as_input(piece))
+            plan.feed("truth", truth)
+            plan.run()
+            losses += sum(plan.costs().values())
+        return plan, losses
 
     def averaged(self) -> Network:
         """The moving average of the weights as it is now, which is what to score and save."""
@@ -137,13 +163,14 @@ class RecipeTrainer:
         store = self.network.store
         arrays = {name: store.device.to_host(store.flat(name)) for name in _STATE_ARRAYS}
         numbers = {"steps": self._steps, "seen": self.network.seen, "rate": self.rate}
+        numbers["subdivisions"] = self.subdivisions
         return arrays | {name: np.array(number) for name, number in numbers.items()}
 
     def restore(self, state: Mapping[str, Array]) -> None:
         for name in _STATE_ARRAYS:
             self.network.store.write_flat(name, state[name])
         self._steps, self.network.seen = int(state["steps"]), int(state["seen"])
-        self.rate = float(state["rate"])
+        self.rate, self.subdivisions = float(state["rate"]), int(state["subdivisions"])
         self.network.store.flat("gradient")[...] = 0  # A step without an update leaves its own.
 
     def _controls(self, progress: float) -> Controls:

@@ -1,7 +1,9 @@
 """Training a cfg as Darknet would."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from math import isfinite
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,10 +22,13 @@ from darkloom.layers.yolo import Yolo, report_of
 from darkloom.models.network import Network
 from darkloom.models.weights import write_parameters
 from darkloom.training.optimiser import Optimiser, restart_lookalikes
+from darkloom.training.ranks import ALONE, Ranks
 from darkloom.training.schedules import darknet_rate, sequences_at
+from darkloom.training.tally import Effort, Tally
 from darkloom.training.truth import checked_truth, judged_layer
 
 _AVERAGE_ENDS_BEFORE = 1000
+_log = logging.getLogger("darkloom")
 
 Batch = NDArray[np.float32]
 
@@ -41,10 +46,11 @@ class Trainer:
     """Follows the cfg's batch, subdivisions, rate policy, optimiser and per-layer options.
 
     `step` is public. As in Darknet, the iteration goes on from the pictures that the weights
-    have seen, and momentum starts afresh.
+    have seen, and momentum starts afresh. Ranks count as Darknet's GPUs do: each brings a whole
+    batch, so a step of n ranks is n iterations, at n times the rate.
     """
 
-    def __init__(self, net: Network) -> None:
+    def __init__(self, net: Network, ranks: Ranks = ALONE) -> None:
         self.network, self._options = net, net.architecture.net
         self._layers = net.architecture.layers
         if not net.architecture.heads and judged_layer(net.architecture) is None:
@@ -53,6 +59,9 @@ class Trainer:
         self.iteration = net.seen // self._options.pictures_an_iteration
         self.rate = 0.0
         """That of the last update."""
+        self.subdivisions = self._options.subdivisions
+        """The cfg's, until a lack of memory raises it."""
+        self._ranks, self._tally = ranks, Tally(net.store, ranks)
         self._is_averaging = False
         self._random = np.random.default_rng(net.seen)
         for name in ("gradient", "velocity", "energy")[: 3 if self._options.adam else 2]:
@@ -67,27 +76,19 @@ class Trainer:
         list. Otherwise it has the shape of the output. With `time_steps`, the rows are ordered by
         subdivision, then by time step, then by stream.
         """
-        inputs, store = self.network.channels_last(x), self.network.store
+        inputs, ranks = self.network.channels_last(x), self._ranks.count
         truths = checked_truth(self.network.architecture, truth, inputs.shape)
         with self.network.lock:
-            statistics = {it: store.view(it).copy() for it in store.spans if it.role == "statistic"}
-            try:
-                loss, plan = self._run(inputs, truths)
-            except BaseException:
-                for parameter, values in statistics.items():
-                    store.write(parameter, values)
-                store.flat("gradient")[...] = 0
-                self.reset_state()
-                raise
-            self.iteration += 1
-            self.network.seen += len(inputs)
-            self.rate = darknet_rate(self._options, self.iteration)
+            loss, plan = self._tallied(inputs, truths)
+            self.iteration += ranks
+            self.network.seen += len(inputs) * ranks
+            self.rate = darknet_rate(self._options, self.iteration) * ranks
             plan.feed("controls", np.array(Controls(self.rate, self.iteration)))
             plan.update()
             self._follow_average()
             period, is_late = self._options.weights_reject_freq, self._is_past(3 / 4)
-            if period and self.iteration % period == 0 and not is_late:
-                restart_lookalikes(self.network, self._random)
+            if period and self.iteration % period < ranks and not is_late:
+                restart_lookalikes(self.network, np.random.default_rng(self.iteration))
         return loss
 
     def training(self, truth_shape: tuple[int, ...], pictures: int) -> Training:
@@ -135,22 +136,51 @@ class Trainer:
             write_parameters(self.network.architecture, path, arrays, self.network.seen)
         return self._is_averaging
 
-    def _run(self, inputs: Batch, truths: Batch) -> tuple[float, Plan]:
-        """Every subdivision, forward and backward. Returns the loss and a plan that can update."""
+    def _tallied(self, inputs: Batch, truths: Batch) -> tuple[float, Plan]:
+        """The passes of all ranks. Returns the loss and a plan that can update."""
+        most = self.most_subdivisions(len(inputs))
+        try:
+            passes = partial(self._run, inputs, truths)
+            (loss, plan), count = self._tally.run(passes, self.subdivisions, most)
+        except BaseException:
+            self.reset_state()
+            raise
+        losses = np.array([loss], np.float32)
+        efforts = self._tally.pool(plan.schedule, Effort(count, len(inputs)), losses)
+        if (needed := max(it.passes for it in efforts)) > self.subdivisions:
+            self.subdivisions = needed
+            note = f"memory ran short, so training goes on with subdivisions={needed}."
+            _log.warning(self._options.error("subdivisions", note))
+        return float(losses[0]) / len(efforts), plan
+
+    def most_subdivisions(self, pictures: int) -> int:
+        """Sequences are laid out by subdivision, and contrastive pairs must stay together."""
+        net = self._options
+        most = pictures // net.steps_in(pictures)
+        if net.track or net.time_steps > 1:
+            return min(net.subdivisions, most)
+        if not net.contrastive:
+            return most
+        count = min(self.subdivisions, most)
+        while pictures % (4 * count) == 0:
+            count *= 2
+        return count
+
+    def _run(self, inputs: Batch, truths: Batch, subdivisions: int) -> tuple[float, Plan]:
+        """Every subdivision, forward and backward."""
         net, store = self._options, self.network.store
         sequences = np.arange(len(inputs)).reshape(-1, net.steps_in(len(inputs)))
         stretches = np.array_split(range(net.subdivisions), sequences_at(net, self.iteration + 1))
         loss, start = 0.0, 0
-        for index, rows in enumerate(
-            np.array_split(sequences, min(net.subdivisions, len(sequences)))
-        ):
+        seen = self.network.seen + self._ranks.rank * len(inputs)
+        for index, rows in enumerate(np.array_split(sequences, subdivisions)):
             x, truth = (it[start : start + rows.size] for it in (inputs, truths))
             start += rows.size
             if net.track and any(index == stretch[0] for stretch in stretches):
                 self.reset_state()
-            clock = Clock(self.iteration, self.network.seen + start, index)
+            clock = Clock(self.iteration, seen + start, index)
             store.carried(CLOCK)[...] = store.device.xp.asarray(clock)
-            training = self.training(truth.shape, len(inputs))
+            training = self.training(truth.shape, len(inputs) * self._ranks.count)
             if net.adversarial_lr and self.iteration > net.burn_in and self._random.random() < 0.5:
                 x = self._disguised(x, training)
             plan = self._pass(x, truth, training)
@@ -193,7 +223,11 @@ class Trainer:
         """Averaging starts halfway, and its result replaces the weights shortly before the end."""
         net, store = self._options, self.network.store
         end = net.max_batches - _AVERAGE_ENDS_BEFORE
-        if not net.ema_alpha or not self._is_past(1 / 2) or self.iteration > end:
+        if (
+            not net.ema_alpha
+            or not self._is_past(1 / 2)
+            or self.iteration - self._ranks.count >= end
+        ):
             return
         values, average = store.flat("values"), store.flat("average")
         if not self._is_averaging:

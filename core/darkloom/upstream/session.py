@@ -15,6 +15,7 @@ from darkloom.kernels.devices import open_device
 from darkloom.layers.architecture import Architecture
 from darkloom.layers.net import Net
 from darkloom.models.network import Network
+from darkloom.training.tally import is_lack_of_memory
 from darkloom.training.trainer import Trainer
 from darkloom.upstream.host import tell
 from darkloom.vision.bilinear import Floats
@@ -114,18 +115,19 @@ class Session:
         try:
             return self.trainer.step(x, truth)
         except (DarkloomError, MemoryError) as error:
-            if isinstance(error, MemoryError) or isinstance(error.__cause__, MemoryError):
+            if is_lack_of_memory(error):
                 raise self._stopped(self._memory_advice(x.shape)) from error
             raise self._stopped(str(error)) from error
 
     def _memory_advice(self, shape: tuple[int, ...]) -> str:
         net, (pictures, _, height, width) = self.net, (*shape, 1, 1)[:4]
         fixes = ["a smaller width and height"]
-        if net.subdivisions < net.batch:
+        subdivisions = self.trainer.most_subdivisions(pictures)
+        if (net.track or net.time_steps > 1) and net.subdivisions < net.batch:
             fixes.insert(0, f"subdivisions={min(2 * net.subdivisions, net.batch)}")
         if width * height > net.width * net.height:
             fixes.append(f"random=0, since it enlarges the input from {net.width}x{net.height}")
-        batch = f"{pictures // net.subdivisions} pictures at a time at {width}x{height}"
+        batch = f"a mini-batch of {pictures // subdivisions} at {width}x{height}"
         problem = f"there is not enough memory for {batch}. Set {', or '.join(fixes)}."
         return str(net.error("subdivisions", problem))
 

@@ -15,6 +15,7 @@ from darkloom.errors import DarkloomError
 from darkloom.evaluation.scores import Scores
 from darkloom.inference.detector import Detector
 from darkloom.kernels.devices import Device
+from darkloom.models.network import Network
 from darkloom.runs import channel, events, folder, loop
 from darkloom.runs.checkpoint import read_checkpoint
 from darkloom.runs.creation import create_run
@@ -181,23 +182,27 @@ def test_a_cfgs_own_reckless_settings_are_set_aside_and_a_batch_of_one_is_warned
 
 
 @pytest.mark.parametrize(("batches_that_fit", "reason"), [(2, "finished"), (0, "failed")])
-def test_a_lack_of_memory_halves_the_batch_or_says_what_to_change(
+def test_a_lack_of_memory_subdivides_the_batch_or_says_what_to_change(
     tmp_path, dataset, monkeypatch, batches_that_fit, reason
 ):
     def refuse(*_):
         raise MemoryError
 
-    def step(trainer, pictures, *rest):
+    def plan(network, request):
         with monkeypatch.context() as patch:
-            if len(pictures) > batches_that_fit:
+            if request.training and request.batch > batches_that_fit:
                 patch.setattr(Device, "empty", refuse)
-            return real_step(trainer, pictures, *rest)
+            return real_plan(network, request)
 
-    monkeypatch.setattr(RecipeTrainer, "step", step)
+    real_plan = Network.plan
+    monkeypatch.setattr(Network, "plan", plan)
     run = tiny_run(tmp_path, dataset, steps=3, batch=8)
     ended = train(run)
     assert ended.reason == reason and ("smaller input" in ended.message) == (reason == "failed")
-    assert "batches now have 2" in RunMonitor(run).history.notes[1]
+    if reason == "finished":
+        assert "batch of 8 now goes through in 4 pieces" in RunMonitor(run).history.notes[0]
+        state = read_checkpoint(run.state_file).trainer
+        assert (state["subdivisions"], state["seen"]) == (4, 24)
 
 
 @pytest.mark.parametrize("fault", ["on entering", "on leaving"])

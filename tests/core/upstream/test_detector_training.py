@@ -104,16 +104,31 @@ def test_random_sizes_begin_with_the_largest(darknet):
     assert read_weights("backup/cells_final.weights")[0] == 140 * 4
 
 
-def test_a_lack_of_memory_shows_at_the_first_step_with_what_to_change(darknet, monkeypatch):
+def limit_memory(monkeypatch, most_floats):
     def scarce(self, floats):
-        if floats > 4 * 3 * 64 * 64:
+        if floats > most_floats:
             raise MemoryError
         return allocate(self, floats)
 
     allocate = Cpu.empty
     monkeypatch.setattr(Cpu, "empty", scarce)
+
+
+def test_a_lack_of_memory_trains_as_more_subdivisions_would(darknet, monkeypatch, caplog):
+    prepare("max_batches=3 subdivisions=2", "random=1")
+    darknet(TRAIN)
+    expected = Path("backup/cells_final.weights").read_bytes()
+    limit_memory(monkeypatch, 4 * 3 * 64 * 64)
+    prepare("max_batches=3", "random=1")
+    darknet(TRAIN)
+    assert caplog.text.count("training goes on with subdivisions=2") == 1
+    assert Path("backup/cells_final.weights").read_bytes() == expected
+
+
+def test_a_lack_of_memory_shows_at_the_first_step_with_what_to_change(darknet, monkeypatch):
+    limit_memory(monkeypatch, 3 * 64 * 64)
     prepare("max_batches=1000", "random=1")
-    advice = r"4 pictures at a time at 64x64\. Set subdivisions=2, .* random=0, .* from 32x32\.$"
+    advice = r"a mini-batch of 1 at 64x64\. Set a smaller .* random=0, .* from 32x32\.$"
     with pytest.raises(DarkloomError, match=advice):
         darknet(TRAIN)
 

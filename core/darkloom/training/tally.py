@@ -1,0 +1,93 @@
+"""What the passes of one step add up to, over subdivisions and over ranks."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from darkloom.graph.steps import Schedule
+from darkloom.graph.store import ParameterStore
+from darkloom.kernels.arrays import Array
+from darkloom.training.ranks import Ranks
+
+T = TypeVar("T")
+
+
+class Effort(NamedTuple):
+    """What one rank did in a step."""
+
+    passes: int
+    pictures: int
+
+
+def is_lack_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or isinstance(error.__cause__, MemoryError)
+
+
+class Tally:
+    """Passes leave their mark on the gradient and on the rolling statistics, and nowhere else.
+
+    Nothing here waits for a GPU, once each kind of step has been seen.
+    """
+
+    def __init__(self, store: ParameterStore, ranks: Ranks) -> None:
+        self._store, self._ranks = store, ranks
+        is_statistic = np.zeros(store.size, bool)
+        for parameter, span in store.spans.items():
+            is_statistic[span] = parameter.role == "statistic"
+        self._host_places = np.flatnonzero(is_statistic)
+        self._places = store.device.xp.asarray(self._host_places)
+        self._before = store.flat("values")[self._places]
+        self._fading: dict[tuple[int, int], tuple[Schedule, Array]] = {}
+
+    def run(self, passes: Callable[[int], T], count: int, most: int) -> tuple[T, int]:
+        """Call `passes` with their number, which doubles up to `most` while memory is short.
+
+        Returns its result and the number that fitted. An attempt that fails leaves no mark.
+        """
+        store, count = self._store, min(count, most)
+        self._before = store.flat("values")[self._places]
+        if self._ranks.rank:  # What a waiting layer has saved up must be counted only once.
+            store.flat("gradient")[...] = 0
+        while True:
+            try:
+                return passes(count), count
+            except BaseException as error:
+                store.flat("values")[self._places] = self._before
+                store.flat("gradient")[...] = 0
+                store.version += 1
+                if count >= most or not is_lack_of_memory(error):
+                    raise
+            count = min(2 * count, most)
+
+    def pool(self, schedule: Schedule, effort: Effort, loss: Array) -> list[Effort]:
+        """Leave every rank as if it had run the passes of all, in the order of the ranks.
+
+        `loss` is summed in place, on the host or on the device.
+        """
+        efforts = self._ranks.gather(effort, Effort)
+        if len(efforts) == 1:
+            return efforts
+        values, gradient = self._store.flat("values"), self._store.flat("gradient")
+        later = sum(it.passes for it in efforts[self._ranks.rank + 1 :])
+        # Statistics have no gradient, so their changes travel in its place.
+        change = values[self._places] - self._before
+        gradient[self._places] = change * self._left_after(later, schedule)
+        self._ranks.add_up(gradient)
+        self._ranks.add_up(loss)
+        values[self._places] = self._before + gradient[self._places]
+        gradient[self._places] = 0
+        self._store.version += 1
+        return efforts
+
+    def _left_after(self, passes: int, schedule: Schedule) -> Array:
+        """For each rolling statistic, how much of a change outlasts this many further passes."""
+        key = id(schedule), passes  # The entry holds the schedule, so that its id stays its own.
+        if key not in self._fading:
+            left = np.ones(self._store.size, np.float32)
+            for arguments in (step.arguments for step in schedule.steps):
+                for name in {"rolling_mean", "rolling_variance"} & arguments.keys():
+                    span = self._store.spans[arguments[name].parameter]
+                    left[span] *= (1 - arguments["rate"]) ** passes
+            self._fading = {key: (schedule, self._store.device.xp.asarray(left[self._host_places]))}
+        return self._fading[key][1]
