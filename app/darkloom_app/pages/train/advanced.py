@@ -8,7 +8,6 @@ from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtWidgets import QDialog, QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
 
 from darkloom.errors import DarkloomError, FileError
-from darkloom.kernels.devices import open_device
 from darkloom.models import zoo
 from darkloom.models.files import RUN_CFG
 from darkloom.models.summary import LayerSummary, summarise
@@ -195,8 +194,6 @@ class AdvancedDialog(QDialog):
 
 
 def _checked(settings: Settings, context: Context, may_download: bool) -> _Checked:
-    if settings.device != "auto":
-        open_device(settings.device)
     outlook = Outlook.of(settings, context.survey, context.speed)
     text, choices = settings.own_cfg, outlook.choices
     if text is None:

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QWidget
 
+from darkloom.kernels.devices import card_of
 from darkloom.runs.request import Settings
 from darkloom_app.document import Document
 from darkloom_app.pages.train.advanced import AdvancedDialog, Context
@@ -33,6 +34,7 @@ class NextRun(QObject):
         self._planner.planned.connect(self._show)
         self._planner.failed.connect(self.setup.show_error)
         self.setup.answered.connect(self._answer)
+        self.setup.devices.found.connect(lambda: self.plan(self.setup.applied_to(self._planned)))
         self.setup.advanced_wanted.connect(self._open_advanced)
 
     def settings(self, minutes: float) -> Settings:
@@ -48,9 +50,11 @@ class NextRun(QObject):
 
     @property
     def _speed(self) -> float | None:
-        """As it was last measured. A start measures it afresh."""
-        requests = (view.request for view in self._runs.runs or ())
-        return next((request.speed for request in requests if request and request.speed), None)
+        """As it was last measured on this device. A start measures it afresh."""
+        card = card_of(self._planned.device)
+        requests = (view.request for view in self._runs.runs or () if view.request)
+        alike = (it for it in requests if card_of(it.settings.device) == card)
+        return next((it.speed for it in alike if it.speed), None)
 
     def _show(self, plan: Plan) -> None:
         self.setup.show_plan(plan, has_own_settings=self._advanced != Settings())
@@ -76,5 +80,5 @@ class NextRun(QObject):
     def _take(self, settings: Settings) -> None:
         self.setup.tiles.setChecked(bool(settings.tiles))
         answers = dict.fromkeys(("minutes", "mirror", "turn", "colour_matters", "tiles"))
-        self._advanced = replace(settings, **answers)
+        self._advanced = replace(settings, **answers, device=Settings().device)
         self._answer()

@@ -23,7 +23,6 @@ _HINTS = {
     "Batch": "",
     "Learning rate": "",
     "Steps": "as many as fit the time",
-    "Device": "auto",
     "Threads": "one a core",
     "Seed": "0",
 }
@@ -71,8 +70,7 @@ class SettingsForm(QWidget):
     def _fill(self, settings: Settings) -> None:
         self._choose(settings.model, settings.improve)
         size = "{}×{}".format(*settings.size) if settings.size else None
-        device = None if settings.device == "auto" else settings.device
-        values = settings.weights, size, settings.batch, settings.rate, settings.steps, device
+        values = settings.weights, size, settings.batch, settings.rate, settings.steps
         all_values = *values, settings.threads, settings.seed
         for field, value in zip(self._fields.values(), all_values, strict=True):
             field.setText(str(value or ""))
@@ -90,7 +88,6 @@ class SettingsForm(QWidget):
             size=self._read("Input size", parse_size),
             batch=self._read("Batch", int),
             rate=self._read("Learning rate", lambda text: float(text.replace(",", "."))),
-            device=self._read("Device", str) or "auto",
             threads=self._read("Threads", int),
             seed=self._read("Seed", int) or 0,
             mosaic=None if self._mosaic.isChecked() else False,

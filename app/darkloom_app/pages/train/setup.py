@@ -8,6 +8,7 @@ from darkloom.files import MEGABYTE
 from darkloom.runs.choices import TOO_SMALL_PX
 from darkloom.runs.request import Request, Settings
 from darkloom_app.log import explain
+from darkloom_app.pages.train.device_choice import DeviceChoice
 from darkloom_app.pages.train.picture_grid import PictureGrid
 from darkloom_app.pages.train.planner import Plan
 from darkloom_app.widgets.controls import Button, Text, Tick, plain_tooltip, set_look
@@ -35,9 +36,11 @@ class Setup(QWidget):
         self._advanced = Button("Advanced", self.advanced_wanted.emit, icon="sliders-horizontal")
         self._advanced.setEnabled(False)
         self._changed_note = Text(look="note")
+        self.devices = DeviceChoice()
+        self.devices.chosen.connect(self.answered)
         ticks = column(self._mirror, self._turn, self._colour, gap=2)
         contents = inspector(
-            *(section("Next run"), self._sentence, self._download, 8),
+            *(section("Next run"), self._sentence, self._download, self.devices, 8),
             *(section("Your pictures"), ticks, row(self.samples_button, STRETCH), 8),
             *(self._smallest_section(), STRETCH, self._changed_note, self._advanced),
         )
@@ -65,6 +68,7 @@ class Setup(QWidget):
             turn=self._turn.isChecked(),
             colour_matters=self._colour.isChecked(),
             tiles=self.tiles.isChecked(),
+            device=self.devices.device,
         )
 
     def answer_as_in(self, request: Request) -> None:
@@ -72,6 +76,7 @@ class Setup(QWidget):
         self._turn.setChecked(request.recipe.variety.turn)
         self._colour.setChecked(request.recipe.variety.colour_matters)
         self.tiles.setChecked(request.tiling is not None)
+        self.devices.prefer(request.settings.device)
 
     def show_plan(self, plan: Plan, has_own_settings: bool) -> None:
         outlook = plan.outlook
