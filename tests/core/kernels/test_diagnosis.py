@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from darkloom import standalone
 from darkloom.errors import DarkloomError
 from darkloom.kernels.cuda import diagnosis, driver, libraries
 from darkloom.kernels.cuda.diagnosis import diagnose, diagnose_apart, require_gpu
@@ -114,8 +115,8 @@ def test_a_sound_machine_offers_the_cards_that_are_new_enough(monkeypatch, packa
 
 def test_a_frozen_build_says_that_it_has_only_the_cpu(monkeypatch):
     pretend(monkeypatch)
-    monkeypatch.setattr(sys, "frozen", True, raising=False)
-    assert "only the CPU" in diagnose_apart().problem
+    monkeypatch.setattr(standalone, "IS_STANDALONE", True)
+    assert "CPU only" in diagnose_apart().problem
 
 
 def test_a_card_without_a_driver_is_told_from_other_devices(monkeypatch, tmp_path):

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from darkloom import standalone
 from darkloom.errors import DarkloomError
 from darkloom.kernels.cuda import driver, libraries
 from darkloom.kernels.cuda.driver import Card
@@ -80,7 +81,7 @@ def diagnose() -> Diagnosis:
 
 def diagnose_apart() -> Diagnosis:
     """The same from a child process, because a broken library can hang or abort its process."""
-    if _is_frozen() or not _has_driver():
+    if standalone.IS_STANDALONE or not _has_driver():
         return diagnose()
     try:
         child = subprocess.run(
@@ -99,10 +100,6 @@ def diagnose_apart() -> Diagnosis:
     return msgspec.json.decode(child.stdout.splitlines()[-1], type=Diagnosis)
 
 
-def _is_frozen() -> bool:
-    return getattr(sys, "frozen", False)
-
-
 def _has_driver() -> bool:
     try:
         driver.load()
@@ -112,11 +109,8 @@ def _has_driver() -> bool:
 
 
 def _working_driver() -> driver.Driver:
-    if _is_frozen():
-        raise _Unusable(
-            "This build of Darkloom uses only the CPU.",
-            "For an NVIDIA card, install Darkloom with pip and its cuda13 extra.",
-        )
+    if standalone.IS_STANDALONE:
+        raise _Unusable(standalone.CPU_ONLY)
     try:
         found = driver.find_driver()
     except driver.DriverError as error:
