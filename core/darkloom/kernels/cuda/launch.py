@@ -1,5 +1,6 @@
 """Compiling a CUDA kernel, and holding it ready to launch with fixed arguments."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.resources import files
@@ -18,6 +19,7 @@ THREADS = 256
 OPTIONS = ("--std=c++17",)
 
 _WIDEST_ACCESS_BYTES = 16
+_OWN_INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 _C_TYPES = {"float16": "__half", "float32": "float", "int32": "int", "uint8": "unsigned char"}
 _SCALARS: dict[type, Any] = {bool: np.bool_, int: np.int32, float: np.float32}
 
@@ -72,10 +74,19 @@ class Workspace:
 
 
 def source_of(name: str) -> str:
-    """NVRTC has no include path to our files, so each source gets the common part this way."""
+    """NVRTC has no path to our files, so common.cuh and the headers a source names come first."""
     folder = files(__package__) / "source"
-    parts = ("common.cuh", f"{name}.cu")
-    return "".join(f'#line 1 "{it}"\n{(folder / it).read_text("utf-8")}' for it in parts)
+    own = (folder / f"{name}.cu").read_text("utf-8")
+    headers = ["common.cuh", *_OWN_INCLUDE.findall(own)]
+    parts = {it: (folder / it).read_text("utf-8") for it in headers}
+    parts[f"{name}.cu"] = _OWN_INCLUDE.sub("", own)
+    return "".join(f'#line 1 "{it}"\n{text}' for it, text in parts.items())
+
+
+def record(*fields: Any) -> Array:
+    """An argument for a struct with these scalars in this order."""
+    scalars = [_SCALARS.get(type(it), _unchanged)(it) for it in fields]
+    return np.array([tuple(scalars)], np.dtype([("", it.dtype) for it in scalars], align=True))
 
 
 def c_type(array: Array) -> str:
