@@ -33,14 +33,16 @@ class WeightsFile:
         """The size that this file would have if it held `count` values."""
         return self.header_bytes + count * _FLOAT.itemsize
 
-    def read_values(self) -> NDArray[np.float32]:
-        return np.fromfile(self.path, _FLOAT, offset=self.header_bytes)
+    def read_values(self, count: int = -1) -> NDArray[np.float32]:
+        return np.fromfile(self.path, _FLOAT, count, offset=self.header_bytes)
 
 
 def open_weights(path: Path) -> WeightsFile:
     usual = _VERSION.pack(*_WRITTEN_VERSION) + _WIDE_SEEN.pack(0)
     try:
         total_bytes = path.stat().st_size
+        if not path.is_file():  # Opening a pipe would wait for ever.
+            raise FileError(path, "is not a file.")
         with path.open("rb") as file:
             header = file.read(len(usual))
     except OSError as error:

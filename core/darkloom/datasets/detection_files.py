@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from darkloom.darknet_files.names import read_names
 from darkloom.datasets.file_names import folded, make_folder, portable_name
-from darkloom.datasets.formats.darknet_lines import format_lines
 from darkloom.datasets.records import Annotation, Picture
 from darkloom.errors import FileError
 from darkloom.files import write_bytes
@@ -137,6 +136,9 @@ def _list_classes(path: Path, names: Sequence[str]) -> None:
 
 
 def _write_labels(path: Path, picture: Pixels, found: Sequence[Detection]) -> None:
+    # It brings every label format along, which would slow each start of the command.
+    from darkloom.datasets.formats.darknet_lines import format_lines
+
     boxes = tuple(Annotation(Box(*it.xyxy), it.class_id) for it in found)
     lines = format_lines(Picture("", picture.shape[1], picture.shape[0], annotations=boxes))
     _write_new(path, "".join(f"{line}\n" for line in lines).encode())

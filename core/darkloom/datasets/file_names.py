@@ -24,6 +24,11 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
+def is_storable(path: Path) -> bool:
+    """False for a name whose bytes are not text, which neither SQLite nor JSON can hold."""
+    return not re.search("[\ud800-\udfff]", str(path))
+
+
 def free_path(folder: Path, name: str) -> Path:
     """`name`, or else `name 2`, `name 3` and so on."""
     paths = (folder / (f"{name} {n}" if n > 1 else name) for n in count(1))

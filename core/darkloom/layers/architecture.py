@@ -51,6 +51,8 @@ LAYERS: dict[str, type[Layer]] = {name: kind for kind in KINDS for name in kind.
 
 LARGEST_ARRAY = 2**30
 """In floats, for one map or for all parameters. Kernels index with 32 bits."""
+MOST_OPS = 500_000
+"""A recurrent layer is some tens of them for each time step."""
 
 
 class Architecture:
@@ -100,6 +102,9 @@ class Architecture:
             if max([floats, *(prod(op.output.shape) for op in graph.ops[ops:])]) > LARGEST_ARRAY:
                 what = "the weights up to here" if floats > LARGEST_ARRAY else "this layer's output"
                 raise layer.error(None, f"{what} would take over the limit of 4 GB.")
+            if len(graph.ops) > MOST_OPS:
+                problem = f"the layers up to here would go over the limit of {MOST_OPS:,} ops."
+                raise layer.error(None, f"{problem} Use fewer layers or time_steps.")
         return graph
 
     @property

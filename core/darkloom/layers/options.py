@@ -122,7 +122,7 @@ def _number(text: str, kind: type, facts: Mapping[str, Any]) -> Any:
     is_switch = kind is bool or (kind is int and facts["most"] == 2)
     if is_switch and text in ("true", "false"):
         return kind(text == "true")
-    match = re.fullmatch(r"([-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?)f?", text)
+    match = re.fullmatch(r"([-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?)f?", text)
     if not match or not math.isfinite(number := float(match[1])):
         hint = " Write one number, with a point for decimals." if "," in text else ""
         raise ValueError(f"{text[:40]!r} is not a number.{hint}")

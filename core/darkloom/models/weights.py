@@ -29,7 +29,7 @@ def read_parameters(
     """
     file = open_weights(path)
     records = _records_in(file, architecture, whole)
-    values, start, arrays = file.read_values(), 0, {}
+    values, start, arrays = file.read_values(sum(it.size for it in records.values())), 0, {}
     for parameter, record in records.items():
         flat, start = values[start : start + record.size], start + record.size
         if not np.isfinite(flat).all():

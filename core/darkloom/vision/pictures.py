@@ -28,6 +28,8 @@ PICTURE_SUFFIXES = frozenset(
 )
 MAX_MEGAPIXELS = 250
 MAX_PICTURE_MB = 1_000
+MAX_FOLDER_DEPTH = 100
+FOLDERS_TOO_DEEP = f"has folders inside each other over the limit of {MAX_FOLDER_DEPTH} levels."
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
 _JPEG_REDUCTIONS = {
@@ -219,6 +221,8 @@ def walk(folder: Path, *, in_order: bool = True) -> Iterator[tuple[Path, list[st
         if here.resolve() in visited or (visited and "darkloom.db" in files):
             folders.clear()
             continue
+        if len(here.parts) - len(folder.parts) > MAX_FOLDER_DEPTH:
+            raise FileError(folder, FOLDERS_TOO_DEEP)
         visited.add(here.resolve())
         if "darkloom.db" in files:
             folders[:] = set(folders) - {"cache", "runs"}

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self, TypeAlias
 
@@ -16,7 +17,7 @@ from cv2_enumerate_cameras import enumerate_cameras
 from numpy.typing import NDArray
 
 from darkloom.errors import DarkloomError, FileError
-from darkloom.vision.matroska import is_whole_matroska
+from darkloom.vision.containers import Inspection, inspect_container
 
 VIDEO_SUFFIXES = (
     *(".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov"),
@@ -181,19 +182,26 @@ class Capture:
         place = source if isinstance(source, Path) else source.name
         if self._number == 0:
             return _not_a_video(place)
+        if self._number == length:
+            return None
+        # Frames may be fewer than claimed for good reasons, as when the camera dropped some.
+        is_matroska, damaged_at = self._inspection
         # The length is often worked out from the duration, which may include some more sound.
         reached_s, claimed_s = max(self._number / fps, self._seconds), length / fps
-        if claimed_s - reached_s > max(0.5, 0.02 * claimed_s) and not self._only_sound_is_left():
-            problem = (
-                f"is cut short or damaged: it has no frame at {reached_s:.1f} of {claimed_s:.1f} s."
-            )
+        if claimed_s - reached_s > max(0.5, 0.02 * claimed_s):
+            # MKV and WebM state only the duration of their longest track.
+            only_sound_is_left = is_matroska and damaged_at is None and not self._device.grab()
+            if not only_sound_is_left:
+                problem = f"it has no frame at {reached_s:.1f} of {claimed_s:.1f} s."
+                return FileError(place, f"is cut short or damaged: {problem}")
+        if damaged_at is not None:
+            problem = f"is damaged about {damaged_at:.0%} of the way in, so frames are missing."
             return FileError(place, problem)
         return None
 
-    def _only_sound_is_left(self) -> bool:
-        """MKV and WebM state only the duration of their longest track."""
-        is_whole = isinstance(self.source, Path) and is_whole_matroska(self.source)
-        return is_whole and not self._device.grab()
+    @cached_property
+    def _inspection(self) -> Inspection:
+        return inspect_container(self.source) if isinstance(self.source, Path) else Inspection()
 
 
 def _longest_playing_s(path: Path, device: cv2.VideoCapture) -> float:

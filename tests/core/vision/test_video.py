@@ -77,6 +77,48 @@ def test_an_mkv_may_last_longer_than_its_frames_if_it_is_all_there(tmp_path, sec
                 list(capture)
 
 
+def written_with_motion(path, count=200):
+    """Its frames depend on each other, as in most videos. FFmpeg reads on past damage in those."""
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"XVID"), 10, (120, 90))
+    for seed in range(count):
+        writer.write(draw_blocks(seed)[0])
+    writer.release()
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["a.avi", "a.mkv"])
+@pytest.mark.parametrize("fill", [b"\0", b"\x91", b""])
+def test_damage_in_the_middle_is_told_after_the_frames_on_both_sides(tmp_path, name, fill):
+    data = written_with_motion(path := tmp_path / name)
+    middle, lost = len(data) // 2, len(data) // 80
+    path.write_bytes(data[:middle] + fill * lost + data[middle + lost :])
+    frames = []
+    with pytest.raises(FileError, match=r"about [45]\d% of the way in"), Capture(path) as capture:
+        frames.extend(capture)
+    assert 170 < len(frames) < 200
+
+
+def test_frames_that_a_camera_dropped_and_data_that_it_appended_are_no_damage(tmp_path):
+    data = bytearray(written_with_motion(path := tmp_path / "a.avi", 20))
+    at = data.rindex(b"00dc", 0, data.index(b"idx1"))
+    length = int.from_bytes(data[at + 4 : at + 8], "little")
+    data[at + 4 : at + 16] = bytes(4) + b"JUNK" + (length - 8).to_bytes(4, "little")
+    path.write_bytes(
+        data[: data.index(b"idx1")] + b"JUNK" + data[data.index(b"idx1") + 4 :] + bytes(99)
+    )
+    with Capture(path) as capture:
+        assert (len(list(capture)), capture.details.length) == (19, 20)
+
+
+def test_an_mkv_that_was_written_live_states_no_sizes_and_is_whole(tmp_path):
+    data = bytearray(written_with_motion(path := tmp_path / "a.mkv", 20))
+    at = data.index(b"\x18\x53\x80\x67") + 4
+    data[at : at + 8] = b"\x01" + b"\xff" * 7
+    path.write_bytes(data.replace(struct.pack(">d", 2000), struct.pack(">d", 2200), 1))
+    with Capture(path) as capture:
+        assert (len(list(capture)), capture.details.length) == (20, 22)
+
+
 def test_an_mp4_that_was_trimmed_without_encoding_is_not_taken_for_a_truncated_one(tmp_path):
     with VideoWriter(tmp_path / "a.mp4", 10) as writer:
         for seed in range(40):

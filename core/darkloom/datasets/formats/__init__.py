@@ -1,11 +1,13 @@
 """Reading and writing label formats. Each is a module with `read`, and perhaps `write`."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from darkloom.datasets.file_names import is_storable
 from darkloom.datasets.formats import (
     coco,
     createml,
@@ -19,9 +21,11 @@ from darkloom.datasets.formats import (
     voc,
     yolo,
 )
+from darkloom.datasets.formats.assembly import assemble
 from darkloom.datasets.formats.class_lists import find_class_lists
-from darkloom.datasets.formats.collector import Collector, Place, is_storable
+from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.next_door import pictures_next_door
+from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, new_folder
 from darkloom.datasets.formats.signs import glimpse
 from darkloom.datasets.formats.source import Source
@@ -88,27 +92,35 @@ def read_dataset(
     `known` pictures are not read again, and are those meant by labels that come without any.
     """
     format = format and _checked(format, (*IMPORT_FORMATS, PICTURES_ONLY))
+    with suppress(MemoryError):  # Left before raising, so that all that was read is let go.
+        return _read(path, format, on_progress, known or {})
+    raise FileError(path, "has labels that need more memory than is free. Import it in parts.")
+
+
+def _read(
+    path: Path, format: str | None, on_progress: OnProgress, known: Mapping[Path, Scan]
+) -> Reading:
     source = Source(path, on_progress)
     if not is_storable(source.folder):
         raise FileError(path, "has a name that is not valid text. Rename it.")
-    reader = _Reader(source, known or {}, on_progress)
+    reader = _Reader(source, known, on_progress)
     if format is None:
         format, collector = reader.read_fullest()
     elif format == PICTURES_ONLY or _is_in(source, format):
         collector = reader.read(format)
     else:
         raise FileError(path, f"holds no {IMPORT_FORMATS[format].title} labels.")
-    if not collector.pictures:
-        present = [path for path, scan in (known or {}).items() if not scan.problem]
+    if not collector.labels.entries:
+        present = [path for path, scan in known.items() if not scan.problem]
         names = {path.name for path in present}
         next_door = [] if source.chosen else pictures_next_door(source.folder, on_progress)
         present += [path for path in next_door if path.name not in names]
-        collector = _Reader(source.as_labels_for(present), known or {}, on_progress).read(format)
-    dataset = collector.dataset()
+        collector = _Reader(source.as_labels_for(present), known, on_progress).read(format)
+    dataset, notes = assemble(collector), collector.notes.listed
     if not dataset.pictures:
-        reason = f" {collector.notes[0]}" if collector.notes else ""
+        reason = f" {notes[0]}" if notes else ""
         raise FileError(path, f"has no pictures in or around it.{reason}")
-    return Reading(source.folder, format, dataset, collector.scans, collector.notes)
+    return Reading(source.folder, format, dataset, collector.scans, notes)
 
 
 def _is_in(source: Source, format: str) -> bool:
@@ -137,7 +149,7 @@ class _Reader:
                 readings[format] = self.read(format)
             except FileError as error:
                 errors.append(error)
-        if errors and not any(reading.labelled_count for reading in readings.values()):
+        if errors and not any(reading.labels.labelled_count for reading in readings.values()):
             raise errors[0]
         unread = find_unread(self._source, has_other_labels=bool(readings))
         if not readings:
@@ -146,9 +158,9 @@ class _Reader:
                 raise unread or FileError(self._source.path, problem)
             format = "darknet" if find_class_lists(self._source) else PICTURES_ONLY
             readings[format] = self.read(format)
-        best = max(readings, key=lambda format: readings[format].labelled_count)
+        best = max(readings, key=lambda format: readings[format].labels.labelled_count)
         collector = readings.pop(best)
-        collector.notes += [*errors, unread] if unread else errors
+        collector.notes.listed += [*errors, unread] if unread else errors
         self._add_others(best, collector, readings)
         return best, collector
 
@@ -160,14 +172,14 @@ class _Reader:
     def _add_others(self, best: str, collector: Collector, others: dict[str, Collector]) -> None:
         source = self._source
         for format, other in others.items():
-            gifts = ["the splits"] * collector.borrow_splits(other)
-            if count := collector.borrow_labels(other):
+            gifts = ["the splits"] * collector.labels.borrow_splits(other.labels)
+            if count := collector.labels.borrow_boxes(other.labels):
                 gifts.append(f"the boxes for pictures with no other labels ({count:,})")
             outcome = f"they gave only {' and '.join(gifts)}" if gifts else "they were not"
             title, chosen = IMPORT_FORMATS[format].title, IMPORT_FORMATS[best].title
             problem = f"also holds {title} labels. {chosen} was read, and {outcome}."
             collector.note(Place(source.folder), problem)
-        told = {note.path for note in collector.notes}
+        told = {note.path for note in collector.notes.listed}
         for file in source.files_of(None):
             if file.suffix.lower() != ".txt" and file not in told and not glimpse(file):
                 collector.note(Place(file), "is empty or unreadable, so gave no labels.")

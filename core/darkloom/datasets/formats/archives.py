@@ -1,5 +1,6 @@
 """Unpacking a zip, so that it can be read like any folder."""
 
+import io
 import re
 import shutil
 import stat
@@ -9,7 +10,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from lzma import LZMAError
 from pathlib import Path
 
 from darkloom.datasets.file_names import make_folder, portable_name
@@ -17,8 +17,10 @@ from darkloom.datasets.scanning import short_hash
 from darkloom.errors import FileError
 from darkloom.files import MEGABYTE
 from darkloom.progress import OnProgress, unwatched
+from darkloom.vision.pictures import FOLDERS_TOO_DEEP, MAX_FOLDER_DEPTH
 
 MAX_ENTRIES = 1_000_000
+MAX_LISTING_MB = 500
 MAX_UNPACKED_MB = 100_000
 MAX_GROWTH = 100
 """Pictures hardly shrink in a zip, so one that grows more than this holds something else."""
@@ -26,7 +28,11 @@ SMALL_MB = 200
 """Up to here any growth is allowed, for labels alone and for flat drawings."""
 
 _ENCRYPTED, _NAMED_IN_UTF8 = 0x1, 0x800
-_DAMAGE = (zipfile.BadZipFile, zlib.error, LZMAError, EOFError, UnicodeDecodeError)
+_LISTED = b"PK\x01\x02"
+_UNPACKED = re.compile(r".* zip[0-9a-f]{8}")
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+"""With bzip2 and LZMA, `zipfile` holds all that a block expands to in memory."""
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, UnicodeDecodeError)
 
 
 def is_zip(path: Path) -> bool:
@@ -60,10 +66,27 @@ def unpacked(source: Path, media: Path, on_progress: OnProgress = unwatched) -> 
         raise
 
 
+def unpacked_around(folder: Path) -> Path | None:
+    """The folder that a zip was unpacked to, if this is it or lies inside it."""
+    return next((f for f in (folder, *folder.parents) if _UNPACKED.fullmatch(f.name)), None)
+
+
+class _CountedFile(io.BufferedReader):
+    """`zipfile` reads its whole listing at once, and then makes an object of each entry."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size and size > MAX_LISTING_MB * MEGABYTE:
+            raise FileError(self.name, f"has a listing over the limit of {MAX_LISTING_MB} MB.")
+        data = super().read(size)
+        if data.count(_LISTED) > MAX_ENTRIES:
+            raise FileError(self.name, f"has more than the limit of {MAX_ENTRIES:,} files.")
+        return data
+
+
 @contextmanager
 def _opened(source: Path) -> Iterator[zipfile.ZipFile]:
     try:
-        with zipfile.ZipFile(source) as archive:
+        with _CountedFile(io.FileIO(source)) as file, zipfile.ZipFile(file) as archive:
             yield archive
     except _DAMAGE as error:
         raise FileError(source, f"is damaged or incomplete ({error}). Get it again.") from error
@@ -76,8 +99,6 @@ def _opened(source: Path) -> Iterator[zipfile.ZipFile]:
 
 def _entries(source: Path, archive: zipfile.ZipFile) -> dict[Path, zipfile.ZipInfo]:
     """The files to write, each under a path that cannot leave the folder."""
-    if len(archive.infolist()) > MAX_ENTRIES:
-        raise FileError(source, f"has more than the limit of {MAX_ENTRIES:,} files.")
     entries: dict[Path, zipfile.ZipInfo] = {}
     for entry in archive.infolist():
         name = _name(entry).replace("\\", "/")
@@ -89,6 +110,10 @@ def _entries(source: Path, archive: zipfile.ZipFile) -> dict[Path, zipfile.ZipIn
             continue
         if entry.flag_bits & _ENCRYPTED:
             raise FileError(source, "has a password. Unpack it yourself, and import the folder.")
+        if entry.compress_type not in _METHODS:
+            raise NotImplementedError
+        if len(parts) - 1 > MAX_FOLDER_DEPTH:
+            raise FileError(source, FOLDERS_TOO_DEEP)
         path = Path(*(map(portable_name, parts) if sys.platform == "win32" else parts))
         if entries.setdefault(path, entry).CRC != entry.CRC:
             raise FileError(source, f'has two different files called "{name}".')

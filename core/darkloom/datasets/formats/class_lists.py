@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from darkloom.darknet_files.names import read_names
-from darkloom.datasets.formats.collector import Collector, Place
+from darkloom.datasets.formats.collector import Collector
+from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.signs import glimpse, has_darknet_lines
 from darkloom.datasets.formats.source import Source
 from darkloom.errors import FileError
@@ -41,21 +42,21 @@ def classes_in_listed_order(collector: Collector) -> Iterator[None]:
     for file in find_class_lists(collector.source):
         for name in read_names(file):
             if name not in _NOT_CLASSES:
-                collector.add_class(name, Place(file))
-    listed = len(collector.class_names)
+                collector.labels.add_class(name, Place(file))
+    listed = len(collector.labels.class_names)
     yield
-    collector.sort_classes(start=listed)
+    collector.labels.sort_classes(start=listed)
     _note_doubtful_names(collector, listed)
 
 
 def _note_doubtful_names(collector: Collector, listed: int) -> None:
     """Those past the first `listed` are typed anew for each box."""
-    place, typed = Place(collector.source.folder), list(collector.class_names)[listed:]
+    place, typed = Place(collector.source.folder), list(collector.labels.class_names)[listed:]
     if listed and typed and all(name.removesuffix(".0").isdecimal() for name in typed):
         problem = "has a class list, but numbers for names. Merge each into its class."
         collector.note(place, problem)
     firsts: dict[str, str] = {}
-    for index, name in enumerate(collector.class_names):
+    for index, name in enumerate(collector.labels.class_names):
         plain = unicodedata.normalize("NFKC", name).casefold().removesuffix(".0").strip(".")
         first = firsts.setdefault(plain.replace("_", " ").replace("-", " "), name)
         if first != name and index >= listed:

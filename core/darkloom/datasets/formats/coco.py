@@ -12,10 +12,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from darkloom.datasets.formats.collector import Collector, Place
+from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.layout import split_named
+from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output
-from darkloom.datasets.formats.parsing import is_true, parse_number, read_json
+from darkloom.datasets.formats.parsing import as_text, is_true, parse_number, read_json
 from darkloom.datasets.formats.shapes import around_points, around_rotated, paired
 from darkloom.datasets.records import Annotation, Dataset, Status
 from darkloom.errors import FileError
@@ -79,7 +80,7 @@ def read(collector: Collector) -> None:
 
 def _files_with_boxes(collector: Collector) -> Iterator[Path]:
     """COCO and CVAT put the labels for other tasks beside `instances_val.json`."""
-    files = collector.source.files_of("coco")
+    files = dict.fromkeys(collector.source.files_of("coco"))
     for file in files:
         twin = file.with_name(_OTHER_TASK.sub("instances_", file.name))
         if twin != file and twin in files:
@@ -96,23 +97,24 @@ def _key(id: object) -> str:
 def _read_categories(collector: Collector, file: Path, items: list[_Category]) -> dict[str, str]:
     names: dict[str, str] = {}
     ids: dict[int, str] = {}
+    headings = _headings(items)
     for item in sorted(items, key=lambda item: _key(item.id).zfill(20)):
         name = str(item.name).strip() or f"class {item.id}"
         if names.setdefault(_key(item.id), name) != name:
             raise FileError(file, f"gives two categories the id {item.id}.")
-        if _is_heading(item, items):
+        if item.id == 0 and str(item.name) in headings:
             continue
-        first = ids.setdefault(collector.add_class(name, Place(file)), _key(item.id))
+        first = ids.setdefault(collector.labels.add_class(name, Place(file)), _key(item.id))
         if first != _key(item.id):
             problem = f'calls both category {first} and {item.id} "{name}". Merged.'
             collector.note(Place(file), problem)
     return names
 
 
-def _is_heading(item: _Category, items: list[_Category]) -> bool:
+def _headings(items: list[_Category]) -> set[str]:
     """Roboflow puts the name of the whole dataset first. It is a class only if a box uses it."""
-    is_root = item.id == 0 and item.supercategory == "none"
-    return is_root and any(other.supercategory == item.name for other in items)
+    roots = {str(item.name) for item in items if item.id == 0 and item.supercategory == "none"}
+    return roots & {as_text(item.supercategory) for item in items}
 
 
 def _read_images(
@@ -126,7 +128,8 @@ def _read_images(
         if pictures.setdefault(_key(item.id), picture) != picture:
             raise FileError(file, f"gives two images the id {item.id}.")
         if picture:
-            collector.set_status(picture, next((s for s in Status if s == item.status), status))
+            stated = next((s for s in Status if s == item.status), status)
+            collector.labels.set_status(picture, stated)
     return pictures
 
 

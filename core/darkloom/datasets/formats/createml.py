@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from darkloom.datasets.formats.class_lists import classes_in_listed_order
-from darkloom.datasets.formats.collector import Collector, Place
+from darkloom.datasets.formats.collector import Collector
+from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, has_labels, labelled_in
 from darkloom.datasets.formats.parsing import as_object, as_text, parse_number, read_json
 from darkloom.datasets.records import Annotation, Dataset, Status
@@ -41,7 +42,7 @@ def _read_item(collector: Collector, item: dict[str, Any], place: Place) -> None
     if not isinstance(objects, list):
         collector.skip_box(picture, place, 'has no list of "annotations".')
         return
-    collector.set_status(picture, Status.DONE)
+    collector.labels.set_status(picture, Status.DONE)
     for value in objects:
         _read_box(collector, picture, as_object(value), place)
 

@@ -4,9 +4,10 @@ import csv
 from pathlib import Path
 
 from darkloom.datasets.formats.class_lists import classes_in_listed_order
-from darkloom.datasets.formats.collector import NAMELESS_CLASS, Collector, Place
+from darkloom.datasets.formats.collector import NAMELESS_CLASS, Collector
 from darkloom.datasets.formats.darknet_lines import LARGEST_FRACTION
 from darkloom.datasets.formats.layout import split_named
+from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, format_number, has_labels, labelled_in
 from darkloom.datasets.formats.parsing import MAX_LIST_MB, is_true, numbered_lines, parse_number
 from darkloom.datasets.formats.tables import Columns, Table, format_rows, heading, shield, unshield
@@ -103,7 +104,7 @@ class _File:
         for place, cells in self._table.rows(self._collector):
             row = {key: cells[column] for key, column in self._meanings.items()}
             if picture := self._picture(row, place):
-                self._collector.set_status(picture, Status.DONE)
+                self._collector.labels.set_status(picture, Status.DONE)
                 if box := self._box(picture, row, place):
                     boxes.append((picture, row, box, place))
         are_fractions = self._is_open_images or all(max(box) < 1.5 for _, _, box, _ in boxes)

@@ -5,8 +5,9 @@ from collections import defaultdict
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from darkloom.datasets.formats.collector import Collector, Place
+from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.layout import split_named
+from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.parsing import MAX_LIST_MB, XmlFile, is_true, parse_number
 from darkloom.datasets.formats.shapes import around_points, around_rotated
 from darkloom.datasets.records import Status
@@ -24,7 +25,7 @@ def read(collector: Collector) -> None:
         for label in xml.root.iterfind("meta/*/labels/label"):
             name = label.findtext("name", "").strip()
             if name and label.findtext("type") != "tag" and label.find("parent") is None:
-                collector.add_class(name, Place(file, xml.lines[label]))
+                collector.labels.add_class(name, Place(file, xml.lines[label]))
         images = _read_images(collector, file, xml)
         if tracks := xml.root.findall("track"):
             _read_tracks(collector, file, xml, tracks, images)
@@ -49,7 +50,7 @@ def _picture(
     """A project keeps the pictures of each subset in a folder of that name."""
     path = f"{subset}/{name}" if subset else name
     if picture := collector.find_picture(path, place, size, split_named(subset)):
-        collector.set_status(picture, Status.DONE)
+        collector.labels.set_status(picture, Status.DONE)
     return picture
 
 
@@ -78,7 +79,7 @@ def _read_tracks(
     if has_frames:  # One that no track crosses is a negative.
         for picture in collector.source.pictures_under(file.parent):
             if _FRAME.fullmatch(picture.stem):
-                collector.set_status(picture, Status.DONE)
+                collector.labels.set_status(picture, Status.DONE)
 
 
 def _read_shape(

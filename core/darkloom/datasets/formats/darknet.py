@@ -13,11 +13,17 @@ from pathlib import Path
 from darkloom.darknet_files.names import read_names
 from darkloom.datasets.file_names import folded
 from darkloom.datasets.formats.class_lists import ClassLists, find_class_lists
-from darkloom.datasets.formats.collector import Collector, Place
+from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.darknet_lines import Extras, format_lines, read_line
 from darkloom.datasets.formats.layout import split_ending, split_named
+from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, has_labels
-from darkloom.datasets.formats.parsing import MAX_LABEL_FILE_MB, MAX_LIST_MB, numbered_lines
+from darkloom.datasets.formats.parsing import (
+    MAX_DATA_FILE_MB,
+    MAX_LABEL_FILE_MB,
+    MAX_LIST_MB,
+    numbered_lines,
+)
 from darkloom.datasets.formats.signs import glimpse, has_darknet_lines
 from darkloom.datasets.formats.source import Source
 from darkloom.datasets.records import Dataset, Split
@@ -83,29 +89,31 @@ def read_planned(collector: Collector, plan: Plan) -> None:
         try:
             lines = numbered_lines(file, MAX_LABEL_FILE_MB)
         except FileError as error:
-            collector.notes.append(error)
+            collector.notes.listed.append(error)
             continue
         for picture in labels[file]:
             if collector.takes_file(file, picture):
                 for number, line in lines:
                     read_line(collector, picture, line, names, plan.extras, Place(file, number))
-    if "class 0" in collector.class_names and not class_lists.lists:
+    if "class 0" in collector.labels.class_names and not class_lists.lists:
         collector.note(Place(source.folder), "has no classes.txt, so its classes are numbered.")
 
 
 def _add_classes(collector: Collector, names: list[str], place: Place) -> None:
     ids: dict[int, int] = {}
     for id, name in enumerate(names):
-        if (first := ids.setdefault(collector.add_class(name, place), id)) != id:
+        if (first := ids.setdefault(collector.labels.add_class(name, place), id)) != id:
             collector.note(place, f'calls both class {first} and {id} "{name}". Merged.')
 
 
 def _read_data_file(collector: Collector, data_file: Path) -> Iterator[tuple[str, Path]]:
     if b"=" not in glimpse(data_file) or not re.search(rb"names|train", glimpse(data_file)):
         return
-    for number, line in numbered_lines(data_file, MAX_LABEL_FILE_MB):
+    unseen = {*_DATA_KEYS, "names"}
+    for number, line in numbered_lines(data_file, MAX_DATA_FILE_MB):
         key, _, value = (part.strip().strip("\"'") for part in line.partition("="))
-        if (key := key.lower()) in (*_DATA_KEYS, "names"):
+        if (key := key.lower()) in unseen:
+            unseen.remove(key)  # As in Darknet, the first wins.
             # Its paths start from wherever Darknet was run, so go by how they end.
             wanted = re.split(r"[\\/]", folded(value))
             files = collector.source.with_suffix(Path(wanted[-1]).suffix)
@@ -134,11 +142,11 @@ def _read_picture_list(collector: Collector, file: Path, split: Split | None) ->
         place, name = Place(file, number), line.strip('"')
         found = collector.source.pictures_at(name, file, split)
         if picture := collector.one_of(found, name, place):
-            collector.set_split(picture, split, place)
+            collector.labels.set_split(picture, split, place)
 
 
 def _pair_labels(collector: Collector, not_labels: set[Path]) -> dict[Path, list[Path]]:
-    source, wanted, labels = collector.source, set(collector.pictures), {}
+    source, wanted, labels = collector.source, set(collector.labels.entries), {}
     if source.is_labels_only:
         wanted.update(source.pictures)
     for file in source.with_suffix(".txt"):

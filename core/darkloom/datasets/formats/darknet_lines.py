@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from pathlib import Path
 
-from darkloom.datasets.formats.collector import Collector, Place
+from darkloom.datasets.formats.collector import Collector
+from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import format_number
 from darkloom.datasets.formats.parsing import parse_number
 from darkloom.datasets.formats.shapes import around_points, paired
@@ -101,8 +102,8 @@ def class_name(collector: Collector, id: float, names: list[str], place: Place) 
         return None
     name = name_of(class_id := int(id), names)
     if not names:  # Those below it too, so that every class keeps its number.
-        for lower in range(len(collector.class_names), class_id):
-            collector.add_class(name_of(lower, names), place)
+        for lower in range(len(collector.labels.class_names), class_id):
+            collector.labels.add_class(name_of(lower, names), place)
     elif class_id >= len(names):
         known = f"only 0–{len(names) - 1} have names"
         collector.note(place, f'uses class {class_id}, but {known}. Kept as "{name}".')

@@ -7,8 +7,9 @@ import re
 from pathlib import Path
 
 from darkloom.datasets.formats.class_lists import ClassLists
-from darkloom.datasets.formats.collector import Collector, Place
+from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.darknet_lines import class_name
+from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.parsing import MAX_LIST_MB, numbered_lines, parse_number
 from darkloom.datasets.records import Status
 from darkloom.vision.boxes import Box
@@ -22,11 +23,11 @@ def read(collector: Collector) -> None:
         names_file = class_lists.nearest(file.parent)
         names = class_lists.lists[names_file] if names_file else []
         for name in names:
-            collector.add_class(name, Place(file))
+            collector.labels.add_class(name, Place(file))
         for number, line in collector.each("Reading labels", numbered_lines(file, MAX_LIST_MB)):
             place, match = Place(file, number), _NAME_AND_BOXES.fullmatch(line)
             if picture := collector.find_picture(match[1] if match else line, place):
-                collector.set_status(picture, Status.DONE)
+                collector.labels.set_status(picture, Status.DONE)
                 for text in match[2].split() if match and match[2] else []:
                     _read_box(collector, picture, text, names, place)
 

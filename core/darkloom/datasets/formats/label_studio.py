@@ -9,11 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from darkloom.datasets.formats.class_lists import classes_in_listed_order
-from darkloom.datasets.formats.collector import NAMELESS_CLASS, Collector, Place
-from darkloom.datasets.formats.parsing import as_object, as_text, is_true, parse_number, read_json
+from darkloom.datasets.formats.collector import NAMELESS_CLASS, Collector
+from darkloom.datasets.formats.notes import Place
+from darkloom.datasets.formats.parsing import (
+    as_object,
+    as_text,
+    is_true,
+    parse_json,
+    parse_number,
+    read_json,
+)
 from darkloom.datasets.formats.shapes import around_points, around_rotated
 from darkloom.datasets.formats.source import path_in_link
 from darkloom.datasets.formats.tables import Table, heading
@@ -68,8 +74,8 @@ def _csv_items(collector: Collector, file: Path) -> Iterator[tuple[Place, Item]]
         raise FileError(file, "has no header row with the column annotation_id or image.")
     for place, row in table.rows(collector):
         try:
-            yield place, {k: msgspec.json.decode(v) if v[:2] == "[{" else v for k, v in row.items()}
-        except (msgspec.DecodeError, RecursionError):
+            yield place, {k: parse_json(v, object) if v[:2] == "[{" else v for k, v in row.items()}
+        except ValueError:
             collector.note(place, "has a cell that is not valid JSON. Skipped.")
 
 
@@ -116,7 +122,7 @@ def _read_picture(collector: Collector, name: str, annotations: list[_Annotation
     if not (picture := collector.find_picture(name, place, size)):
         return
     is_disputed = len(annotations) > 1
-    collector.set_status(picture, Status.SUGGESTED if is_disputed else Status.DONE)
+    collector.labels.set_status(picture, Status.SUGGESTED if is_disputed else Status.DONE)
     if is_disputed:
         problem = f"has {len(annotations)} annotations. The boxes of all are kept, for review."
         collector.note(place, problem)
@@ -137,7 +143,8 @@ def _shapes(regions: list[Item]) -> list[Item]:
     for region in regions:
         if geometry := _geometry(region):
             key = as_text(region.get("id")) or geometry
-            shapes[key] = region | shapes.get(key, {})
+            shape = shapes.setdefault(key, {})
+            shape |= {name: value for name, value in region.items() if name not in shape}
     return list(shapes.values())
 
 

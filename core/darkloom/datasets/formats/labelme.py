@@ -7,7 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from darkloom.datasets.formats.class_lists import classes_in_listed_order
-from darkloom.datasets.formats.collector import Collector, Place
+from darkloom.datasets.formats.collector import Collector
+from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.parsing import as_object, as_text, is_true, read_json
 from darkloom.datasets.formats.shapes import around_points
 from darkloom.errors import FileError
@@ -50,9 +51,11 @@ def read(collector: Collector) -> None:
     with classes_in_listed_order(collector):
         for file in collector.nearest_first(source.files_of("labelme") + damaged):
             try:
-                _read_file(collector, file, read_json(file, _File, "LabelMe"))
+                content = read_json(file, _File, "LabelMe")
             except FileError as error:
                 collector.note(Place(file, error.line), f"{error.problem} Skipped.")
+            else:
+                _read_file(collector, file, content)
 
 
 def _read_file(collector: Collector, file: Path, content: _File) -> None:

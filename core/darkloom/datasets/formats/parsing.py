@@ -10,9 +10,11 @@ import msgspec
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import XMLParser
 
+from darkloom.datasets.formats.nesting import MAX_NESTING, TOO_DEEP, is_too_deep
 from darkloom.errors import FileError
 from darkloom.files import read_text
 
+MAX_DATA_FILE_MB = 1
 MAX_LABEL_FILE_MB = 20
 MAX_LIST_MB = 200
 MAX_JSON_MB = 2_000
@@ -53,15 +55,27 @@ def as_object(value: object) -> dict[str, Any]:
 
 def read_json(file: Path, layout: type[Content], title: str) -> Content:
     """Decoding skips all that `layout` does not name."""
-    text = read_text(file, MAX_JSON_MB)
+    data = read_text(file, MAX_JSON_MB).encode()
+    if is_too_deep(data):
+        raise FileError(file, TOO_DEEP)
     try:
-        return msgspec.json.decode(text, type=layout)
+        return msgspec.json.decode(data, type=layout)
     except msgspec.ValidationError as error:
         raise FileError(file, f"is not laid out as {title}: {error}.") from error
-    except (msgspec.DecodeError, RecursionError) as error:
+    except msgspec.DecodeError as error:
         offset = re.search(r"\(byte (\d+)\)", str(error))
-        line = text.encode().count(b"\n", 0, int(offset[1])) + 1 if offset else None
+        line = data.count(b"\n", 0, int(offset[1])) + 1 if offset else None
         raise FileError(file, f"is not valid JSON: {error}.", line) from error
+
+
+def parse_json(cell: str, layout: type[Content]) -> Content:
+    """For JSON inside a table. Raises ValueError."""
+    if is_too_deep(data := cell.encode()):
+        raise ValueError(TOO_DEEP)
+    try:
+        return msgspec.json.decode(data, type=layout)
+    except msgspec.DecodeError as error:
+        raise ValueError(error) from error
 
 
 class XmlFile(TreeBuilder):
@@ -72,6 +86,7 @@ class XmlFile(TreeBuilder):
         self.lines: dict[Element, int] = {}
         text = re.sub(r"\r\n?", "\n", read_text(file, limit_mb))
         self._blank_lines = text.count("\n", 0, len(text) - len(text.lstrip()))
+        self._file, self._depth = file, 0
         self._parser: Any = XMLParser(target=self)
         try:
             self._parser.feed(text.lstrip())
@@ -86,7 +101,14 @@ class XmlFile(TreeBuilder):
         plain = {_plain(name): value for name, value in attributes.items()}
         element = super().start(_plain(tag), plain)
         self.lines[element] = self._parser.parser.CurrentLineNumber + self._blank_lines
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            raise FileError(self._file, TOO_DEEP, self.lines[element])
         return element
+
+    def end(self, tag: str, /) -> Element:
+        self._depth -= 1
+        return super().end(tag)
 
 
 def _plain(name: str) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from darkloom.datasets.file_names import folded
+from darkloom.datasets.formats.archives import unpacked_around
 from darkloom.datasets.formats.layout import (
     LABEL_FOLDERS,
     PICTURE_FOLDERS,
@@ -49,6 +50,7 @@ class Source:
         self.pictures = [file for file in self.files if is_picture(file) and not _is_mask(file)]
         self.files += files_next_door(self.folder)
         self.is_labels_only = False
+        self._unpacked = unpacked_around(self.folder)
         self._places: dict[Path, Parts] = {}
         self._homes: dict[Parts, dict[Parts, list[Path]]] = {}
         self._splits: dict[Path, Split | None] = {}
@@ -62,6 +64,10 @@ class Source:
         other = Source(self.path, self._on_progress)
         other.pictures, other.is_labels_only = pictures, True
         return other
+
+    def may_use(self, path: Path) -> bool:
+        """What came in a zip knows nothing of this machine's files, so it may name only its own."""
+        return self._unpacked is None or path.is_relative_to(self._unpacked)
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
         return [file for suffix in suffixes for file in self._by_suffix[suffix]]
@@ -125,7 +131,8 @@ class Source:
             return None  # Looking it up would contact whichever machine it names.
         for base in (named_in.parent, self.folder):
             exact = Path(os.path.normpath(base / reference.replace("\\", "/")))
-            if is_picture(exact) and os.path.isfile(exact):  # noqa: PTH113 - never raises
+            is_wanted = is_picture(exact) and self.may_use(exact)
+            if is_wanted and os.path.isfile(exact):  # noqa: PTH113 - never raises
                 return exact
         return None
 

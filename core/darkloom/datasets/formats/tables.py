@@ -3,12 +3,14 @@
 import csv
 import io
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from darkloom.datasets.formats.collector import Collector, Place
+from darkloom.datasets.formats.collector import Collector
+from darkloom.datasets.formats.notes import Place
 from darkloom.errors import FileError
 from darkloom.files import MEGABYTE, read_text
 
@@ -47,7 +49,7 @@ class Table:
                 problem = "has more cells than there are columns. Quote any that hold"
                 collector.note(place, f'{problem} "{self._separator}". Skipped.')
             elif any(cells) and list(map(heading, cells)) != self.columns:
-                yield place, dict(zip(self.columns, cells + [""] * len(self.columns), strict=False))
+                yield place, defaultdict(str, zip(self.columns, cells, strict=False))
 
     def _cells(self) -> Iterator[tuple[int, list[str]]]:
         lines, line = islice(self._lines(), self._start, None), self._start + 1

@@ -9,11 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from darkloom.datasets.formats.class_lists import classes_in_listed_order
-from darkloom.datasets.formats.collector import NAMELESS_CLASS, Collector, Place
-from darkloom.datasets.formats.parsing import as_object, as_text, parse_number, read_json
+from darkloom.datasets.formats.collector import NAMELESS_CLASS, Collector
+from darkloom.datasets.formats.notes import Place
+from darkloom.datasets.formats.parsing import (
+    as_object,
+    as_text,
+    parse_json,
+    parse_number,
+    read_json,
+)
 from darkloom.datasets.formats.shapes import around_points
 from darkloom.datasets.formats.tables import Table, heading, headings_with
 from darkloom.datasets.records import Status
@@ -40,7 +45,7 @@ def read(collector: Collector) -> None:
     with classes_in_listed_order(collector):
         for region in collector.each("Reading labels", regions):
             # VIA lists every picture that was opened, so one without regions is not a negative.
-            collector.set_status(region.picture, Status.DONE)
+            collector.labels.set_status(region.picture, Status.DONE)
             _read_region(collector, region, key)
 
 
@@ -77,8 +82,8 @@ def _csv_regions(collector: Collector, file: Path) -> Iterator[_Region]:
         if not (picture := pictures[name]):
             continue
         try:
-            shape, attributes = (msgspec.json.decode(cell or "{}", type=dict) for cell in cells)
-        except (msgspec.DecodeError, RecursionError):
+            shape, attributes = (parse_json(cell or "{}", dict) for cell in cells)
+        except ValueError:
             collector.skip_box(picture, place, "has attributes that are not valid JSON.")
             continue
         if shape:
@@ -102,9 +107,11 @@ def _class_attribute(collector: Collector, regions: list[_Region]) -> str | None
     if not uses:
         return None
 
+    most_uses = max(uses.values())
+
     def fitness(key: str) -> tuple[bool, int]:
         rank = (*_CLASS_HEADINGS, heading(key)).index(heading(key))
-        return 2 * uses[key] >= max(uses.values()), -rank
+        return 2 * uses[key] >= most_uses, -rank
 
     key = max((key for key, _ in uses.most_common()), key=fitness)
     if others := ", ".join(f'"{other}"' for other in uses if other != key):

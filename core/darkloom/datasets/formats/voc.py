@@ -11,8 +11,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from darkloom.datasets.file_names import folded
 from darkloom.datasets.formats.class_lists import classes_in_listed_order
-from darkloom.datasets.formats.collector import Collector, Place
+from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.layout import split_named
+from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, format_number, has_labels
 from darkloom.datasets.formats.parsing import (
     MAX_LABEL_FILE_MB,
@@ -37,20 +38,19 @@ def read(collector: Collector) -> None:
     with classes_in_listed_order(collector):
         for file in collector.nearest_first(files):
             if file in looks_right or source.pictures_beside(file):
-                try:
-                    described[file] = _read_file(collector, file)
-                except FileError as error:
-                    collector.notes.append(
-                        Place(file, error.line).note(f"{error.problem} Skipped.")
-                    )
+                described[file] = _read_file(collector, file)
     if not source.chosen:
         _read_image_sets(collector, {file: p for file, p in described.items() if p})
 
 
 def _read_file(collector: Collector, file: Path) -> Path | None:
-    xml = XmlFile(file, MAX_LABEL_FILE_MB)
-    if xml.root.tag != "annotation":
-        raise FileError(file, "is not a Pascal VOC <annotation>.")
+    try:
+        xml = XmlFile(file, MAX_LABEL_FILE_MB)
+        if xml.root.tag != "annotation":
+            raise FileError(file, "is not a Pascal VOC <annotation>.")
+    except FileError as error:
+        collector.note(Place(file, error.line), f"{error.problem} Skipped.")
+        return None
     stated = _text(xml.root, "filename")
     size = _text(xml.root, "size/width"), _text(xml.root, "size/height")
     found = collector.source.pictures_described_by(file, stated)
@@ -125,7 +125,7 @@ def _read_image_sets(collector: Collector, described: dict[Path, Path]) -> None:
             if len(found) > 1:  # Several datasets side by side, each with its own ImageSets.
                 found = [p for p in found if p.is_relative_to(file.parent.parent.parent)] or found
             if listed := collector.one_of(found, line, Place(file, number)):
-                collector.set_split(listed, split, Place(file, number))
+                collector.labels.set_split(listed, split, Place(file, number))
 
 
 def _is_detection_set(file: Path) -> bool:

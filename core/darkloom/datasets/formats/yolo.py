@@ -7,10 +7,13 @@ from typing import Any
 
 import yaml
 
-from darkloom.datasets.formats.collector import MAX_CLASSES, Collector, Place
+from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.darknet import Plan, read_planned
 from darkloom.datasets.formats.darknet_lines import Extras, format_lines, name_of
+from darkloom.datasets.formats.labels import MAX_CLASSES
 from darkloom.datasets.formats.layout import innermost_split, split_named
+from darkloom.datasets.formats.nesting import MAX_NESTING, TOO_DEEP
+from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, has_labels, labelled_in
 from darkloom.datasets.formats.source import Source
 from darkloom.datasets.records import Dataset, Split, clean_class_name
@@ -19,6 +22,8 @@ from darkloom.files import read_text
 from darkloom.vision.pictures import find_pictures, is_picture, natural_key
 
 MAX_YAML_MB = 1
+MAX_ALIASES = 100
+"""Each makes the reader go through a value of any length once more."""
 
 
 def read(collector: Collector) -> None:
@@ -31,7 +36,7 @@ def read(collector: Collector) -> None:
         for target, split in _targets(collector, file, settings).items():
             if target.is_dir() or is_picture(target):
                 for picture in _pictures_in(collector.source, target, file):
-                    collector.set_split(picture, split, Place(file))
+                    collector.labels.set_split(picture, split, Place(file))
             else:
                 plan.lists.setdefault(target, split)
     read_planned(collector, plan)
@@ -41,13 +46,26 @@ def _load(file: Path) -> dict[str, Any]:
     """Every value stays text, so that a class called `no` or `010` keeps its name."""
     text = read_text(file, MAX_YAML_MB)
     try:
+        _check_shape(file, text)
         settings = yaml.load(text, yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, OverflowError) as error:  # Those for "\Uffffffff".
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         raise FileError(file, f"is not valid YAML: {problem}.", mark and mark.line + 1) from error
     if not isinstance(settings, dict):
         raise FileError(file, "is not a list of settings such as `names: [cat, dog]`.")
     return {key.strip().lower(): value for key, value in settings.items()}
+
+
+def _check_shape(file: Path, text: str) -> None:
+    depth = aliases = 0
+    for event in yaml.parse(text, yaml.BaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        aliases += isinstance(event, yaml.AliasEvent)
+        if depth > MAX_NESTING or aliases > MAX_ALIASES:
+            too_many = f"has more than the limit of {MAX_ALIASES} aliases."
+            problem = TOO_DEEP if depth > MAX_NESTING else too_many
+            raise FileError(file, problem, event.start_mark.line + 1 if event.start_mark else None)
 
 
 def _names(collector: Collector, file: Path, settings: dict[str, Any]) -> list[str]:
@@ -78,9 +96,10 @@ def _targets(collector: Collector, file: Path, settings: dict[str, Any]) -> dict
             if not isinstance(value, str) or value in ("", "~", "null"):
                 continue
             places = _places(file, root if isinstance(root, str) else "", value)
+            places = list(filter(collector.source.may_use, places))
             target = next(filter(os.path.exists, places), None)
             if target is None:
-                tried = ", ".join(map(str, places))
+                tried = ", ".join(map(str, places or [file.parent]))
                 collector.note(Place(file), f'has "{key}: {value}", not found at {tried}.')
             elif (first := targets.setdefault(target, split)) != split:
                 problem = f"gives {split} the same pictures as {first}. They stay in {first}."
@@ -100,7 +119,8 @@ def _places(file: Path, root: str, value: str) -> list[Path]:
     ]
     if not written.startswith("//"):  # Looking that up would contact another machine.
         places.append(Path(os.path.normpath(file.parent / written)))
-    return list(dict.fromkeys(places))
+    # "train: /" is a slip, and must not start a search of the whole disk.
+    return [place for place in dict.fromkeys(places) if place != place.parent]
 
 
 def _pictures_in(source: Source, target: Path, named_in: Path) -> list[Path]:

@@ -1,0 +1,114 @@
+"""The classes, boxes, statuses and splits that have been read so far."""
+
+from collections import defaultdict
+from collections.abc import Iterable, KeysView
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from darkloom.datasets.formats.notes import Notes, Place
+from darkloom.datasets.records import Annotation, Split, Status, clean_class_name
+from darkloom.vision.pictures import natural_key
+
+MAX_CLASSES = 10_000
+MAX_CLASS_NAME = 1_000
+
+
+@dataclass
+class Entry:
+    status: Status = Status.UNLABELLED
+    split: Split | None = None
+    annotations: list[Annotation] = field(default_factory=list)
+    last_file: Path | None = None
+    of_other_files: set[Annotation] | None = None
+    """The first `settled` annotations. None while only one file has had a say."""
+    settled: int = 0
+    label_distance: int | None = None
+    lost_a_box: bool = False
+
+
+class Labels:
+    def __init__(self, pictures: Iterable[Path], notes: Notes) -> None:
+        self.entries = defaultdict(Entry, {picture: Entry() for picture in pictures})
+        self._classes: dict[str, int] = {}
+        self._notes = notes
+
+    @property
+    def class_names(self) -> KeysView[str]:
+        return self._classes.keys()
+
+    @property
+    def labelled_count(self) -> int:
+        return sum(entry.status != Status.UNLABELLED for entry in self.entries.values())
+
+    def add_class(self, name: str, place: Place) -> int:
+        name = clean_class_name(name)
+        if len(name) > MAX_CLASS_NAME:
+            raise place.note(f"has a class name over the limit of {MAX_CLASS_NAME:,} characters.")
+        if name not in self._classes and len(self._classes) == MAX_CLASSES:
+            raise place.note(f"takes the dataset past the limit of {MAX_CLASSES:,} classes.")
+        return self._classes.setdefault(name, len(self._classes))
+
+    def sort_classes(self, start: int) -> None:
+        """For formats that number no classes: order those from `start` on by name."""
+        names = list(self._classes)
+        order = names[:start] + sorted(names[start:], key=natural_key)
+        self._classes = {name: index for index, name in enumerate(order)}
+        for entry in self.entries.values():
+            entry.annotations = [
+                replace(a, class_index=self._classes[names[a.class_index]])
+                for a in entry.annotations
+            ]
+
+    def set_status(self, picture: Path, status: Status) -> None:
+        entry = self.entries[picture]
+        if entry.status != Status.DONE:
+            entry.status = status
+
+    def set_split(self, picture: Path, split: Split | None, place: Place) -> None:
+        entry = self.entries[picture]
+        if split and entry.split and split != entry.split:
+            both = sorted((entry.split, split), key=list(Split).index)
+            problem = f'"{picture.name}" is in both {" and ".join(both)}. It stays in the first.'
+            self._notes.add(place, problem)
+            split = both[0]
+        entry.split = split or entry.split
+
+    def keep(self, picture: Path, annotation: Annotation, place: Place) -> None:
+        """Datasets often hold the same box twice: in a file for all, and in one for its split."""
+        entry = self.entries[picture]
+        if entry.annotations and entry.last_file != place.file:
+            entry.of_other_files = entry.of_other_files or set()
+            entry.of_other_files.update(entry.annotations[entry.settled :])
+            entry.settled = len(entry.annotations)
+        entry.last_file = place.file
+        if not entry.of_other_files:
+            entry.annotations.append(annotation)
+        elif annotation not in entry.of_other_files:
+            entry.annotations.append(annotation)
+            self._notes.tally(place, "has a box for a picture that another file labels too. Added.")
+
+    def borrow_splits(self, other: "Labels") -> bool:
+        """Take the splits that another format gives to the same pictures, if this gives none."""
+        if any(entry.split for entry in self.entries.values()):
+            return False
+        for path, entry in other.entries.items():
+            if path in self.entries:
+                self.entries[path].split = entry.split
+        return any(entry.split for entry in self.entries.values())
+
+    def borrow_boxes(self, other: "Labels") -> int:
+        """Take another format's boxes for the pictures that have no labels here. Counts those."""
+        names, count = list(other.class_names), 0
+        for path, theirs in other.entries.items():
+            ours = self.entries.get(path)
+            if ours and ours.status == Status.UNLABELLED and theirs.annotations:
+                ours.status, count = theirs.status, count + 1
+                ours.annotations = [
+                    replace(a, class_index=self.add_class(names[a.class_index], Place(path)))
+                    for a in theirs.annotations
+                ]
+        if count:
+            self._notes.take(other._notes)
+        return count
