@@ -14,6 +14,7 @@ from darkloom.graph.recycling import recycle
 from darkloom.graph.request import Training
 from darkloom.graph.steps import Schedule, Stored
 from darkloom.kernels.portable.guard import spoil_gradient
+from darkloom.kernels.portable.pictures import unpack_pictures
 
 _MOST_STEPS_TO_PACK = 6000  # The time that tight packing takes grows with the square of this.
 
@@ -67,7 +68,12 @@ def _first_scale(ops: list[Op], training: Training) -> float:
 
 
 def _emit_feeds(emit: Emitter, graph: Graph) -> None:
-    emit.feeds["input"] = emit.value(graph.input)
+    if graph.request.pictures:
+        emit.origin = graph.input.origin
+        pictures = emit.feed("pictures", graph.input.shape, "uint8")
+        emit.step(unpack_pictures, pictures=pictures, y=emit.value(graph.input))
+    else:
+        emit.feeds["input"] = emit.value(graph.input)
     if graph.truth:
         emit.feeds["truth"] = emit.value(graph.truth)
 
