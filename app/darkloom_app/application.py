@@ -1,20 +1,21 @@
 """Starts and ends the process that shows the window."""
 
+import ctypes
 import logging
 import os
 import signal
 import sys
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QIcon
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QMessageBox
 
-from darkloom.errors import DarkloomError
-from darkloom_app.log import start_log
+from darkloom.standalone import IS_STANDALONE
+from darkloom_app.log import explain, log_crashes, on_uncaught, start_log
+from darkloom_app.screen import start_qt
 from darkloom_app.tasks import post, wait_for_threads
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.messages import Toasts
@@ -47,40 +48,44 @@ def run(path: Path | None) -> None:
 
 def run_window(make: Callable[[], Window]) -> None:
     """`make` is called once Qt is ready."""
-    _need_a_screen()
     start_log()
+    log_crashes()
     sys.setswitchinterval(TURN_S)
-    app = QApplication(sys.argv[:1])
-    app.setApplicationName("Darkloom")
-    app.setWindowIcon(QIcon(str(theme.RESOURCES / "logo.svg")))
+    app = start_qt()
+    _introduce(app)
     # Every edit is already stored, so Ctrl+C may end the process at once.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    window = make()
+    window = _make_or_apologise(make)
     report_errors_in(window)
     window.show()
-    app.exec()
+    status = app.exec()
     if not wait_for_threads(0.3):
         # A stalled camera or the compiler cannot be interrupted, and would crash a normal exit.
         logging.shutdown()
-        os._exit(0)
+        os._exit(status)
+    if status:
+        sys.exit(status)
 
 
 def report_errors_in(window: Window) -> None:
     """Show and log every exception that nothing caught, from any thread."""
-
-    def report(error: BaseException | None) -> None:
-        if error:
-            post(window.toasts, lambda: window.toasts.warn(error))
-
-    sys.excepthook = lambda kind, error, trace: report(error)
-    threading.excepthook = lambda failure: report(failure.exc_value)
+    on_uncaught(lambda error: post(window.toasts, lambda: window.toasts.warn(error)))
 
 
-def _need_a_screen() -> None:
-    """Without one, Qt would abort with a message about its plugins."""
-    ways = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
-    if sys.platform == "linux" and not any(os.environ.get(way) for way in ways):
-        raise DarkloomError(
-            "There is no screen to open the window on. `darkloom --help` lists the commands "
-            "that work without one."
-        )
+def _introduce(app: QApplication) -> None:
+    app.setApplicationName("Darkloom")
+    app.setWindowIcon(QIcon(str(theme.RESOURCES / "logo.svg")))
+    if sys.platform == "win32" and not IS_STANDALONE:  # Or the taskbar shows Python's icon.
+        ctypes.windll.shell32.SetCurrentProcessExplicitAppUserModelID("Darkloom.Darkloom")
+
+
+def _make_or_apologise(make: Callable[[], Window]) -> Window:
+    """Whoever started from an icon has no terminal to read the reason in."""
+    try:
+        return make()
+    except Exception as error:
+        if QApplication.platformName() != "offscreen":  # Nobody could close it there.
+            box = QMessageBox(QMessageBox.Icon.Critical, "Darkloom", explain(error))
+            box.setTextFormat(Qt.TextFormat.PlainText)
+            box.exec()
+        raise

@@ -1,8 +1,13 @@
-"""Where the details of unexpected errors go."""
+"""Where the details of unexpected errors go, from the window and from commands alike."""
 
+import faulthandler
 import logging
+import os
+import sys
+import threading
+import traceback
+from collections.abc import Callable
 from contextlib import suppress
-from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 import platformdirs
@@ -15,24 +20,67 @@ log = logging.getLogger("darkloom_app")
 
 
 def log_file() -> Path:
-    return platformdirs.user_log_path("darkloom", appauthor=False) / "window.log"
+    return platformdirs.user_log_path("darkloom", appauthor=False) / "darkloom.log"
 
 
 def start_log() -> None:
     """If the file cannot be opened, Python's own handler writes to stderr."""
+    if log.handlers:
+        return
+    path = log_file()
+    with suppress(OSError):  # Windows refuses while another of our processes has it open.
+        if path.stat().st_size > MEGABYTE:
+            path.replace(path.with_suffix(".old.log"))
     with suppress(OSError):
-        log_file().parent.mkdir(parents=True, exist_ok=True)
-        handler = RotatingFileHandler(
-            log_file(), maxBytes=MEGABYTE, backupCount=1, encoding="utf-8", errors="replace"
-        )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+        handler.addFilter(_FirstOfEachFault())
         log.addHandler(handler)
+
+
+def log_crashes() -> None:
+    """A fault in compiled code ends the process, but leaves the stack of each thread behind."""
+    with suppress(OSError):
+        faulthandler.enable(os.open(log_file(), os.O_WRONLY | os.O_APPEND))
+
+
+def on_uncaught(report: Callable[[BaseException], object]) -> None:
+    """Call `report` with each exception that nothing caught, on the thread that raised it."""
+
+    def hear(error: BaseException | None) -> None:
+        if error:
+            explain(error)  # Logs it now, in case the report never arrives.
+            report(error)
+
+    sys.excepthook = lambda kind, error, trace: hear(error)
+    threading.excepthook = lambda failure: hear(failure.exc_value)
 
 
 def explain(error: BaseException) -> str:
     """What to tell the user. An error that we did not foresee also goes to the log."""
     if isinstance(error, DarkloomError):
         return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough free memory for this."
     log.error("Unexpected error", exc_info=error)
     gist = f"{type(error).__name__}: {error}".splitlines()[0][:160]
-    return f"Something unexpected went wrong ({gist}). The details are in {short_path(log_file())}."
+    where = f" The details are in {short_path(log_file())}." if log.handlers else ""
+    return f"Something unexpected went wrong ({gist}).{where}"
+
+
+class _FirstOfEachFault(logging.Filter):
+    """A fault in painting comes back with every frame, and must not fill the disk."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._seen: set[object] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.exc_info:
+            return True
+        kind, _, trace = record.exc_info
+        fault = kind, *((frame.f_code, line) for frame, line in traceback.walk_tb(trace))
+        is_new = fault not in self._seen
+        self._seen.add(fault)
+        return is_new

@@ -4,12 +4,17 @@ Each command has a module, which imports what is slow to load inside its functio
 and the window start quickly, and a server needs only the libraries of the commands that it runs.
 """
 
+import os
+import sys
+import threading
+from pathlib import Path
 from typing import Any
 
 import typer
 from typer.core import TyperGroup
 
 from darkloom.errors import DarkloomError
+from darkloom_app import log
 from darkloom_app.cli import (
     check,
     darknet,
@@ -21,13 +26,12 @@ from darkloom_app.cli import (
     info,
     open,
     resume,
+    self_test,
     summary,
     train,
     worker,
 )
-from darkloom_app.cli.console import tell
-
-USER_ERROR = 2
+from darkloom_app.cli.console import OUR_FAULT, USER_ERROR, tell
 
 
 class _Commands(TyperGroup):
@@ -38,7 +42,7 @@ class _Commands(TyperGroup):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # The reader left early, as `head` does. Typer ends quietly.
-        except (DarkloomError, OSError) as error:
+        except (DarkloomError, OSError, MemoryError) as error:
             tell(f"Error: {explain(error)}")
             raise typer.Exit(USER_ERROR) from error
 
@@ -46,7 +50,7 @@ class _Commands(TyperGroup):
 def explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    return str(error)
+    return log.explain(error) if isinstance(error, MemoryError) else str(error)
 
 
 app = typer.Typer(
@@ -74,7 +78,23 @@ app.command("summary")(summary.command)
 app.command("deploy")(deploy.command)
 app.command("darknet", context_settings=darknet.PASS_THROUGH)(darknet.command)
 app.command("worker", hidden=True)(worker.command)
+app.command("self-test", hidden=True)(self_test.command)
 
 
 def main() -> None:
-    app(prog_name="darkloom")
+    # Windows gives a program without a console no streams at all.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode, encoding="utf-8"))  # noqa: SIM115
+    threading.excepthook = lambda failure: _apologise(failure.exc_value)
+    try:
+        app(prog_name="darkloom")
+    except Exception as error:
+        _apologise(error)
+        sys.exit(OUR_FAULT)
+
+
+def _apologise(error: BaseException | None) -> None:
+    if error:
+        log.start_log()
+        tell(f"Error: {log.explain(error)}")

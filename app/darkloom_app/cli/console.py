@@ -13,6 +13,9 @@ from darkloom.progress import OnProgress
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+OUR_FAULT, USER_ERROR = 1, 2
+"""Exit statuses."""
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON value.")]
 
 

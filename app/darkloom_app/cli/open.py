@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from darkloom_app.system_libraries import importing_qt
+
 
 def command(
     path: Annotated[
@@ -17,6 +19,7 @@ def command(
 ) -> None:
     """Open the window, on a project or a folder of pictures."""
     # Here, so that the other commands work where Qt cannot load.
-    from darkloom_app.application import run
+    with importing_qt():
+        from darkloom_app.application import run
 
     run(path)

@@ -25,15 +25,19 @@ def run(tmp_path):
         run.send("stop")
 
 
-def test_a_worker_outlives_its_starter_and_obeys_commands(run, tmp_path):
-    (tmp_path / "msgspec.py").write_text("raise SystemExit('A file of the user was imported.')")
-    starter = """
+STARTER = """
 import pathlib, sys
 from darkloom.runs.folder import Run
 from darkloom_app.cli.worker import start_worker
 start_worker(Run(pathlib.Path(sys.argv[1])))
+sys.stdin.read()
 """
-    subprocess.run([sys.executable, "-P", "-c", starter, run.folder], cwd=tmp_path, check=True)
+
+
+def test_a_worker_outlives_its_starter_and_obeys_commands(run, tmp_path):
+    (tmp_path / "msgspec.py").write_text("raise SystemExit('A file of the user was imported.')")
+    command = [sys.executable, "-P", "-c", STARTER, run.folder]
+    subprocess.run(command, cwd=tmp_path, input=b"", check=True)
     monitor = RunMonitor(run)
     for command, state in [("go", "running"), ("pause", "paused"), ("go", "running")]:
         run.send(command)
@@ -50,6 +54,17 @@ def test_a_background_worker_gives_way(tmp_path):
     niceness = os.getpriority(os.PRIO_PROCESS, process.pid)
     process.kill()
     assert niceness >= 19
+
+
+def test_a_background_worker_ends_with_its_starter(tmp_path):
+    run = tiny_run(tmp_path, blocks_dataset(tmp_path / "media"), minutes=4, background=True)
+    monitor = RunMonitor(run)
+    try:
+        with subprocess.Popen([sys.executable, "-c", STARTER, run.folder], stdin=subprocess.PIPE):
+            wait_for(monitor, lambda: monitor.state == RunState.RUNNING)
+        wait_for(monitor, lambda: monitor.state == RunState.STOPPED)
+    finally:
+        run.send("stop")
 
 
 def test_a_killed_run_resumes_with_its_chart_after_the_project_has_moved(run, tmp_path):

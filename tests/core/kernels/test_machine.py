@@ -34,7 +34,7 @@ def test_threads_follow_affinity_and_a_containers_quota(tmp_path, monkeypatch, f
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs XDG_CACHE_HOME to move the cache")
-def test_compiled_kernels_are_kept_outside_the_install(tmp_path):
+def test_compiled_kernels_are_kept_outside_the_install_if_there_is_room(tmp_path):
     install, cache = tmp_path / "install", tmp_path / "cache"
     ignore = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(darkloom.__file__).parent, install / "darkloom", ignore=ignore)
@@ -43,7 +43,12 @@ def test_compiled_kernels_are_kept_outside_the_install(tmp_path):
     del environment["NUMBA_CACHE_DIR"]
     code = "from darkloom.kernels.cpu.team import WORK; print(WORK.compiled.cache_hits)"
     command = [sys.executable, "-B", "-c", code]
-    hits = [subprocess.check_output(command, env=environment).strip() for _ in range(2)]
-    assert hits == [b"0", b"1"]
+
+    def hits(**changes):
+        return int(subprocess.check_output(command, env=environment | changes))
+
+    assert hits() == 0
     assert set(install.rglob("*")) == before
     assert any(cache.rglob("*.nbc"))
+    assert hits(PYTHONPATH=str(install.rename(tmp_path / "moved"))) == 1
+    assert hits(PYTHONPATH=str(tmp_path / "moved"), XDG_CACHE_HOME=os.devnull) == 0

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core.caching import UserWideCacheLocator
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _CONFIG_LOCK = threading.Lock()
@@ -36,17 +37,42 @@ class Native:
     def compiled(self) -> Any:
         # The setting is global, and the user's own Numba code should not land in our folder.
         with _CONFIG_LOCK:
-            usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
+            usual = numba.config.CACHE_LOCATOR_CLASSES
+            numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{CacheLocator.__name__}"
             try:
-                return numba.cfunc(self._signature, cache=True, error_model="numpy")(self._function)
+                options = {"cache": _can_write(cache_folder()), "error_model": "numpy"}
+                return numba.cfunc(self._signature, **options)(self._function)
             finally:
-                numba.config.CACHE_DIR = usual
+                numba.config.CACHE_LOCATOR_CLASSES = usual
+
+
+class CacheLocator(UserWideCacheLocator):  # type: ignore[misc]
+    """Numba's own go by the source's path, and in a standalone app by which program started.
+
+    With this one, an app that is moved, and the two programs of one app, share their kernels.
+    """
+
+    def get_cache_path(self) -> str:
+        return str(cache_folder())
+
+    def get_source_stamp(self) -> str:
+        return cache_folder().name
 
 
 @cache
 def cache_folder() -> Path:
     """Named after all our kernels' source, since Numba misses edits to a callee's file."""
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    assert sources, "A standalone app must hold this package as source files."
+    digest = hashlib.sha256(b"".join([numba.__version__.encode(), *sources])).hexdigest()
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_path("darkloom", False)
     return Path(root, "kernels", digest[:16])
+
+
+def _can_write(folder: Path) -> bool:
+    """If not, as with a read-only home, each process compiles for itself."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return False
+    return os.access(folder, os.W_OK)

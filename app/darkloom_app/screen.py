@@ -1,0 +1,49 @@
+"""Starting Qt, which aborts the process if it cannot reach a screen."""
+
+import os
+import sys
+
+from PySide6.QtCore import QtMsgType, qInstallMessageHandler
+from PySide6.QtWidgets import QApplication
+
+from darkloom.errors import DarkloomError
+from darkloom_app import system_libraries
+from darkloom_app.cli.console import USER_ERROR, tell
+from darkloom_app.log import log
+
+_OTHER_COMMANDS = "`darkloom --help` lists the commands that work without one."
+_SCREEN_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+
+
+def start_qt() -> QApplication:
+    if sys.platform == "linux" and not _screen_settings():
+        raise DarkloomError(f"There is no screen to open the window on. {_OTHER_COMMANDS}")
+    remarks: list[str] = []
+
+    def hear(kind: QtMsgType, _context: object, remark: str) -> None:
+        remarks.append(remark)
+        if kind == QtMsgType.QtFatalMsg:  # No exception can pass through Qt from here.
+            log.error("Qt could not start:\n%s", "\n".join(remarks))
+            tell(f"Error: {_why_not(remarks[0])}")
+            os._exit(USER_ERROR)
+
+    usual = qInstallMessageHandler(hear)
+    try:
+        app = QApplication(sys.argv[:1])
+    finally:
+        qInstallMessageHandler(usual)
+    for remark in remarks:
+        tell(remark)
+    return app
+
+
+def _why_not(first_remark: str) -> str:
+    screen = " ".join(_screen_settings()) or "this screen"
+    return system_libraries.advice() or (
+        f"The window cannot be opened on {screen}. Qt says: {first_remark.strip()}\n"
+        f"Check that there is such a screen and that you may use it. {_OTHER_COMMANDS}"
+    )
+
+
+def _screen_settings() -> list[str]:
+    return [f"{name}={os.environ[name]}" for name in _SCREEN_VARIABLES if os.environ.get(name)]
