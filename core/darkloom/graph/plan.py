@@ -1,6 +1,5 @@
 """A schedule bound to memory and kernels, ready to run."""
 
-from collections.abc import Callable
 from typing import Any, get_args
 
 from darkloom.graph.steps import (
@@ -75,15 +74,13 @@ class Plan:
 
     def costs(self) -> dict[int, float]:
         """By loss layer."""
-        return self.costs_later()()
+        to_host = self._store.device.to_host
+        return {layer: to_host(cost).item() for layer, cost in self.cost_arrays().items()}
 
-    def costs_later(self) -> Callable[[], dict[int, float]]:
-        """The costs of the last run, without waiting for it until the function is called."""
+    def cost_arrays(self) -> dict[int, Array]:
+        """The same, on the device."""
         layers = (layer for kind, layer in self.schedule.results if kind == "cost")
-        readers = {
-            it: self._store.device.read_later(self.result_array("cost", it)) for it in layers
-        }
-        return lambda: {layer: read().item() for layer, read in readers.items()}
+        return {layer: self.result_array("cost", layer) for layer in layers}
 
     def _result(self, kind: str, layer: int) -> Array:
         return self._store.device.to_host(self.result_array(kind, layer))

@@ -1,6 +1,6 @@
 """Our own way to train a detector, made for minutes on a CPU rather than days on a GPU."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import isfinite
@@ -10,12 +10,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from darkloom.errors import FileError
+from darkloom.errors import DarkloomError, FileError
 from darkloom.graph.builder import Graph
 from darkloom.graph.ops.losses import RecipeLoss
 from darkloom.graph.ops.updates import AveragedAdamW
 from darkloom.graph.plan import Plan
-from darkloom.graph.request import Request, Training
+from darkloom.graph.request import Guard, Request, Training
+from darkloom.graph.steps import SCALER
 from darkloom.graph.values import Value
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.devices import open_device
@@ -29,7 +30,7 @@ from darkloom.training.ranks import ALONE, Ranks, Share
 from darkloom.training.recipe_heads import inherit_weights, start_heads
 from darkloom.training.recipe_options import Recipe
 from darkloom.training.schedules import cosine
-from darkloom.training.tally import Effort, Tally
+from darkloom.training.tally import Effort, Tally, is_lack_of_memory
 from darkloom.training.truth import pack_boxes
 
 LOWEST_RATE_SHARE = 0.02
@@ -38,6 +39,7 @@ DECAY = 0.05
 ADAM = AdamSettings(beta1=0.9, beta2=0.99, epsilon=1e-8)
 GRADIENT_NORM_LIMIT = 10.0
 STATISTICS_RATE = 0.1
+FIRST_LOSS_SCALE = 1024.0
 AVERAGED_SHARE = 0.1
 """The moving average remembers about this share of the whole run."""
 LOSS = RecipeRules(box_weight=4.0, anchor_ratio=ANCHOR_RATIO)
@@ -93,6 +95,8 @@ class RecipeTrainer:
             if parameter.role != "statistic"
         )
         self._update = AveragedAdamW(tuple(segments), ADAM, GRADIENT_NORM_LIMIT)
+        self._device = self.network.store.device
+        self._unread_loss: Callable[[], float] | None = None
 
     def load_pretrained(
         self, original_cfg: Path, weights: Path, classes: Sequence[int | None] = ()
@@ -107,6 +111,20 @@ class RecipeTrainer:
                 raise misfit from None
         self.network.seen = 0
 
+    def prepare(self, batch: int) -> None:
+        """Have a GPU compile now what steps of this many pictures, and scoring, will need."""
+        if self._device.is_host:
+            return
+        (width, height), count = self.input_size, min(self._usual_passes, batch)
+        shape, heads = (batch // count, height, width), self._averaged.architecture.final_layers
+        try:
+            with self.network.lock, self._averaged.lock:
+                self.network.plan(self._request(shape, (shape[0], self._truth_rows, 5), count))
+                self._averaged.plan(Request(1, height, width, heads))
+        except DarkloomError as error:
+            if not is_lack_of_memory(error):  # The first step will find how much fits.
+                raise
+
     def step(
         self, pictures: NDArray[np.uint8], truth: Sequence[NDArray[np.float32]], progress: float
     ) -> float:
@@ -114,12 +132,15 @@ class RecipeTrainer:
 
         `progress` runs from 0 to 1 over the training. Returns the loss; if that is not finite,
         there is no update. With several ranks, each gives its own share of the batch.
+
+        On a GPU, `pictures` may be on the card. The step is only queued, and the loss is that of
+        the step before, so that the card has work while the host prepares the next.
         """
         boxes = pack_boxes(truth)
         # Each shape of truth needs a plan of its own, which costs more than any number of rows.
         self._truth_rows = max(self._truth_rows, boxes.shape[1])
         boxes = np.pad(boxes, [(0, 0), (0, self._truth_rows - boxes.shape[1]), (0, 0)])
-        usual = -(-self.subdivisions // self._ranks.count)
+        usual = self._usual_passes
         with self.network.lock:
             passes = partial(self._passes, pictures, boxes)
             (plan, losses), count = self._tally.run(passes, usual, len(pictures))
@@ -128,27 +149,46 @@ class RecipeTrainer:
                 self.subdivisions = most * len(efforts)
             if (total := sum(it.passes for it in efforts)) > 1:
                 self.network.store.flat("gradient")[...] *= 1 / total
-            if isfinite(loss := float(losses[0]) / total):
+            if not self._device.is_host or isfinite(losses[0]):
                 self._steps += 1
                 self.network.seen += sum(it.pictures for it in efforts)
                 plan.feed("controls", np.array(self._controls(progress)))
                 plan.update()
-        return loss
+            return float(losses[0]) / total if self._device.is_host else self._late(losses / total)
+
+    @property
+    def _usual_passes(self) -> int:
+        return -(-self.subdivisions // self._ranks.count)
+
+    def _late(self, loss: Array) -> float:
+        """The loss of the step before. A first step has none, and waits for its own."""
+        earlier, self._unread_loss = self._unread_loss, self._tally.read_later(loss)
+        return (earlier or self._unread_loss)()
+
+    def _request(self, shape: tuple[int, ...], truth_shape: tuple[int, ...], count: int) -> Request:
+        """For one of `count` passes."""
+        # However many passes a step has, the rolling statistics remember as many steps.
+        rate = 1 - (1 - STATISTICS_RATE) ** (1 / (count * self._ranks.count))
+        guard = None if self._device.is_host else Guard(FIRST_LOSS_SCALE)
+        training = Training(truth_shape, self._update, self._objective, rate, guard=guard)
+        batch, height, width = shape[:3]
+        return Request(batch, height, width, training=training, pictures=not self._device.is_host)
 
     def _passes(self, pictures: Array, boxes: Array, count: int) -> tuple[Plan, Array]:
         """Forward and backward, in `count` pieces. Returns a plan that can update, and the loss."""
-        # However many passes a step has, the rolling statistics remember as many steps.
-        rate = 1 - (1 - STATISTICS_RATE) ** (1 / (count * self._ranks.count))
-        losses, (_, height, width, _) = np.zeros(1, np.float32), pictures.shape
+        losses = self._device.xp.zeros(1, np.float32)
         for part in range(count):
             rows = Share(part, count).of(len(pictures))
             piece, truth = (it[rows.start : rows.stop] for it in (pictures, boxes))
-            training = Training(truth.shape, self._update, self._objective, rate)
-            plan = self.network.plan(Request(len(piece), height, width, training=training))
-            plan.feed("input", _as_input(piece))
+            plan = self.network.plan(self._request(piece.shape, truth.shape, count))
+            if self._device.is_host:
+                plan.feed("input", _as_input(piece))
+            else:
+                plan.feed("pictures", piece)
             plan.feed("truth", truth)
             plan.run()
-            losses += sum(plan.costs().values())
+            (cost,) = plan.cost_arrays().values()
+            losses += cost
         return plan, losses
 
     def averaged(self) -> Network:
@@ -171,7 +211,10 @@ class RecipeTrainer:
             self.network.store.write_flat(name, state[name])
         self._steps, self.network.seen = int(state["steps"]), int(state["seen"])
         self.rate, self.subdivisions = float(state["rate"]), int(state["subdivisions"])
-        self.network.store.flat("gradient")[...] = 0  # A step without an update leaves its own.
+        self._unread_loss = None
+        with self.network.lock:
+            self.network.store.flat("gradient")[...] = 0  # A step without an update leaves its own.
+            self.network.store.clear(SCALER.purpose)
 
     def _controls(self, progress: float) -> Controls:
         # A run that goes by the clock does not know its number of steps, but can estimate it.

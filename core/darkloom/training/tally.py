@@ -1,16 +1,21 @@
 """What the passes of one step add up to, over subdivisions and over ranks."""
 
 from collections.abc import Callable
+from math import nan
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from darkloom.graph.steps import Schedule
+from darkloom.graph.steps import SCALER, Schedule
 from darkloom.graph.store import ParameterStore
 from darkloom.kernels.arrays import Array
+from darkloom.kernels.portable.guard import STREAK
 from darkloom.training.ranks import Ranks
 
 T = TypeVar("T")
+
+MOST_DROPPED = 30
+"""Updates in a row. By then the loss scale has long reached its least."""
 
 
 class Effort(NamedTuple):
@@ -36,8 +41,9 @@ class Tally:
         for parameter, span in store.spans.items():
             is_statistic[span] = parameter.role == "statistic"
         self._host_places = np.flatnonzero(is_statistic)
-        self._places = store.device.xp.asarray(self._host_places)
-        self._before = store.flat("values")[self._places]
+        with store.device.active():
+            self._places = store.device.xp.asarray(self._host_places)
+            self._before = store.flat("values")[self._places]
         self._fading: dict[tuple[int, int], tuple[Schedule, Array]] = {}
 
     def run(self, passes: Callable[[int], T], count: int, most: int) -> tuple[T, int]:
@@ -53,12 +59,16 @@ class Tally:
             try:
                 return passes(count), count
             except BaseException as error:
-                store.flat("values")[self._places] = self._before
-                store.flat("gradient")[...] = 0
-                store.version += 1
+                self.undo()
                 if count >= most or not is_lack_of_memory(error):
                     raise
             count = min(2 * count, most)
+
+    def undo(self) -> None:
+        """Take back the marks of the last `run`."""
+        self._store.flat("values")[self._places] = self._before
+        self._store.flat("gradient")[...] = 0
+        self._store.version += 1
 
     def pool(self, schedule: Schedule, effort: Effort, loss: Array) -> list[Effort]:
         """Leave every rank as if it had run the passes of all, in the order of the ranks.
@@ -79,6 +89,15 @@ class Tally:
         gradient[self._places] = 0
         self._store.version += 1
         return efforts
+
+    def read_later(self, loss: Array) -> Callable[[], float]:
+        """For a guarded update that is already queued. Only the function waits for the device.
+
+        Training whose updates are all dropped has broken down too, so its loss is not a number.
+        """
+        device = self._store.device
+        read_loss, read_scaler = map(device.read_later, (loss, self._store.carried(SCALER)))
+        return lambda: nan if read_scaler()[STREAK] <= -MOST_DROPPED else read_loss().item()
 
     def _left_after(self, passes: int, schedule: Schedule) -> Array:
         """For each rolling statistic, how much of a change outlasts this many further passes."""

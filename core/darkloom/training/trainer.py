@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from darkloom.errors import DarkloomError, FileError
 from darkloom.graph.plan import Plan
-from darkloom.graph.request import INPUT, Request, Training
-from darkloom.graph.steps import CLOCK
+from darkloom.graph.request import INPUT, Guard, Request, Training
+from darkloom.graph.steps import CLOCK, SCALER
+from darkloom.kernels.arrays import Array
 from darkloom.kernels.portable.clock import Clock
 from darkloom.kernels.portable.updates import Controls
 from darkloom.layers.timeline import ADVERSARIAL_STATE, TRAINING_STATE
@@ -28,6 +29,7 @@ from darkloom.training.tally import Effort, Tally
 from darkloom.training.truth import checked_truth, judged_layer
 
 _AVERAGE_ENDS_BEFORE = 1000
+_FIRST_LOSS_SCALE = 1.0  # Darknet sums its loss over the batch, so derivatives are large already.
 _log = logging.getLogger("darkloom")
 
 Batch = NDArray[np.float32]
@@ -64,8 +66,11 @@ class Trainer:
         self._ranks, self._tally = ranks, Tally(net.store, ranks)
         self._is_averaging = False
         self._random = np.random.default_rng(net.seen)
-        for name in ("gradient", "velocity", "energy")[: 3 if self._options.adam else 2]:
-            net.store.flat(name)[...] = 0
+        self._device = net.store.device
+        with net.lock:
+            for name in ("gradient", "velocity", "energy")[: 3 if self._options.adam else 2]:
+                net.store.flat(name)[...] = 0
+            net.store.clear(SCALER.purpose)
         self.reset_state()
 
     def step(self, x: ArrayLike, truth: Any) -> float:
@@ -79,12 +84,13 @@ class Trainer:
         inputs, ranks = self.network.channels_last(x), self._ranks.count
         truths = checked_truth(self.network.architecture, truth, inputs.shape)
         with self.network.lock:
-            loss, plan = self._tallied(inputs, truths)
-            self.iteration += ranks
-            self.network.seen += len(inputs) * ranks
-            self.rate = darknet_rate(self._options, self.iteration) * ranks
-            plan.feed("controls", np.array(Controls(self.rate, self.iteration)))
+            losses, plan = self._tallied(inputs, truths)
+            rate = darknet_rate(self._options, self.iteration + ranks) * ranks
+            plan.feed("controls", np.array(Controls(rate, self.iteration + ranks)))
             plan.update()
+            loss = (float(losses[0]) if self._device.is_host else self._awaited(losses)) / ranks
+            self.iteration, self.rate = self.iteration + ranks, rate
+            self.network.seen += len(inputs) * ranks
             self._follow_average()
             period, is_late = self._options.weights_reject_freq, self._is_past(3 / 4)
             if period and self.iteration % period < ranks and not is_late:
@@ -106,6 +112,7 @@ class Trainer:
             Optimiser(self.network, self.iteration + 1, pictures).update(max(frozen, fixed)),
             frozen=frozenset(range(frozen)),
             forward_only=frozenset([*range(max(max(stops, default=-1) + 1, fixed)), *silent]),
+            guard=None if self._device.is_host else self._guard(),
         )
 
     @property
@@ -114,7 +121,8 @@ class Trainer:
         reports = {}
         for index, head in self.network.architecture.heads.items():
             if isinstance(head, Yolo):
-                iou, count, *losses = self.network.store.carried(report_of(index)).tolist()
+                report = self._device.to_host(self.network.store.carried(report_of(index)))
+                iou, count, *losses = report.tolist()
                 reports[index] = HeadReport(iou, int(count), *losses)
         return reports
 
@@ -136,8 +144,30 @@ class Trainer:
             write_parameters(self.network.architecture, path, arrays, self.network.seen)
         return self._is_averaging
 
-    def _tallied(self, inputs: Batch, truths: Batch) -> tuple[float, Plan]:
-        """The passes of all ranks. Returns the loss and a plan that can update."""
+    def _guard(self) -> Guard:
+        """A layer that waits saves up its gradients, which a changing loss scale would falsify."""
+        burn_in = self._options.burn_in
+        wait = max(max(it.dont_update, it.burnin_update * burn_in) for it in self._layers)
+        return Guard(None if wait and self.iteration <= wait else _FIRST_LOSS_SCALE)
+
+    def _awaited(self, losses: Array) -> float:
+        """A GPU's one wait in a step. If the loss is not finite, its guard dropped the update."""
+        loss = self._tally.read_later(losses)()
+        if not isfinite(loss):
+            self._tally.undo()
+            self.network.store.clear(SCALER.purpose)
+            self.reset_state()
+            raise self._breakdown()
+        return loss
+
+    def _breakdown(self) -> DarkloomError:
+        return DarkloomError(
+            f"The loss of iteration {self.iteration + 1} is not a finite number, so the weights "
+            "were left as they were. Check the input, lower learning_rate or raise burn_in."
+        )
+
+    def _tallied(self, inputs: Batch, truths: Batch) -> tuple[Array, Plan]:
+        """The passes of all ranks. Returns the sum of their losses, and a plan that can update."""
         most = self.most_subdivisions(len(inputs))
         try:
             passes = partial(self._run, inputs, truths)
@@ -145,13 +175,13 @@ class Trainer:
         except BaseException:
             self.reset_state()
             raise
-        losses = np.array([loss], np.float32)
+        losses = loss.astype(np.float32)
         efforts = self._tally.pool(plan.schedule, Effort(count, len(inputs)), losses)
         if (needed := max(it.passes for it in efforts)) > self.subdivisions:
             self.subdivisions = needed
             note = f"memory ran short, so training goes on with subdivisions={needed}."
             _log.warning(self._options.error("subdivisions", note))
-        return float(losses[0]) / len(efforts), plan
+        return losses, plan
 
     def most_subdivisions(self, pictures: int) -> int:
         """Sequences are laid out by subdivision, and contrastive pairs must stay together."""
@@ -166,12 +196,12 @@ class Trainer:
             count *= 2
         return count
 
-    def _run(self, inputs: Batch, truths: Batch, subdivisions: int) -> tuple[float, Plan]:
+    def _run(self, inputs: Batch, truths: Batch, subdivisions: int) -> tuple[Array, Plan]:
         """Every subdivision, forward and backward."""
         net, store = self._options, self.network.store
         sequences = np.arange(len(inputs)).reshape(-1, net.steps_in(len(inputs)))
         stretches = np.array_split(range(net.subdivisions), sequences_at(net, self.iteration + 1))
-        loss, start = 0.0, 0
+        loss, start = self._device.xp.zeros(1, np.float64), 0
         seen = self.network.seen + self._ranks.rank * len(inputs)
         for index, rows in enumerate(np.array_split(sequences, subdivisions)):
             x, truth = (it[start : start + rows.size] for it in (inputs, truths))
@@ -179,18 +209,15 @@ class Trainer:
             if net.track and any(index == stretch[0] for stretch in stretches):
                 self.reset_state()
             clock = Clock(self.iteration, seen + start, index)
-            store.carried(CLOCK)[...] = store.device.xp.asarray(clock)
+            self._device.upload(store.carried(CLOCK), np.array(clock))
             training = self.training(truth.shape, len(inputs) * self._ranks.count)
             if net.adversarial_lr and self.iteration > net.burn_in and self._random.random() < 0.5:
                 x = self._disguised(x, training)
             plan = self._pass(x, truth, training)
-            loss += float(np.mean(list(plan.costs().values()))) / len(inputs)
-        if not isfinite(loss):
-            raise DarkloomError(
-                f"The loss of iteration {self.iteration + 1} is not a finite number, so the "
-                "weights were left as they were. Check the input, lower learning_rate or raise "
-                "burn_in."
-            )
+            costs = [cost.astype(np.float64) for cost in plan.cost_arrays().values()]
+            loss += sum(costs) / len(costs) / len(inputs)
+        if self._device.is_host and not isfinite(loss[0]):
+            raise self._breakdown()
         return loss, plan
 
     def _pass(self, x: Batch, truth: Batch, training: Training) -> Plan:
