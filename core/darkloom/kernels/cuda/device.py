@@ -95,7 +95,7 @@ class Cuda(Device):
         runnables: list[Runnable] = [Derivation(Replay(self.xp, [*copies]))] if copies else []
         for is_tuned, run in groupby(zip(calls, tuned, strict=True), lambda it: it[1] is not None):
             if not is_tuned:
-                runnables += [partial(_run_in_float32, call) for call, _ in run]
+                runnables += [partial(run_in_float32, call) for call, _ in run]
             elif launches := [it for _, own in run for it in own or () if not _is_derived(it)]:
                 runnables.append(Replay(self.xp, launches))
         return runnables
@@ -103,7 +103,7 @@ class Cuda(Device):
     def run(self, call: Call) -> None:
         with self.active():
             launches = self._launches_for(call)
-            for launch in [partial(_run_in_float32, call)] if launches is None else launches:
+            for launch in [partial(run_in_float32, call)] if launches is None else launches:
                 launch()
 
     def prepare(self, on_progress: OnProgress) -> None:
@@ -164,7 +164,7 @@ def _is_derived(launch: Runnable) -> bool:
     return type(launch).__name__ == "FromWeights"
 
 
-def _run_in_float32(call: Call) -> None:
+def run_in_float32(call: Call) -> None:
     """For a case that a binder declined: portable kernels compute in the type of their maps."""
     given = call.arguments
     halves = [name for name, it in given.items() if getattr(it, "dtype", None) == "float16"]
