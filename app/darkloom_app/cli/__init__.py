@@ -20,6 +20,7 @@ from darkloom_app.cli import (
     darknet,
     deploy,
     detect,
+    doctor,
     evaluate,
     export,
     import_,
@@ -76,6 +77,7 @@ app.command("evaluate")(evaluate.command)
 app.command("detect")(detect.command)
 app.command("summary")(summary.command)
 app.command("deploy")(deploy.command)
+app.command("doctor")(doctor.command)
 app.command("darknet", context_settings=darknet.PASS_THROUGH)(darknet.command)
 app.command("worker", hidden=True)(worker.command)
 app.command("self-test", hidden=True)(self_test.command)

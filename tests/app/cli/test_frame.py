@@ -22,10 +22,8 @@ assert not {"numpy", "PySide6", "sqlalchemy"} & set(sys.modules)
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     listed = [line.split()[0] for line in result.stdout.split("Commands:\n")[1].splitlines()]
-    assert (
-        " ".join(listed)
-        == "open import export info check train resume evaluate detect summary deploy darknet"
-    )
+    public = "open import export info check train resume evaluate detect summary deploy doctor"
+    assert " ".join(listed) == f"{public} darknet"
 
 
 def test_no_command_opens_the_window(monkeypatch):

@@ -1,0 +1,207 @@
+"""What `darkloom doctor` looks at. Nothing here may fail because a library is missing."""
+
+import os
+import platform
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from importlib import import_module, metadata
+from pathlib import Path
+from typing import Literal
+
+from darkloom import standalone
+from darkloom.errors import DarkloomError
+from darkloom.kernels.cores import usable_cores
+from darkloom.kernels.cuda.diagnosis import UNTRIED, Diagnosis, diagnose_apart
+from darkloom.progress import OnProgress
+from darkloom_app import system_libraries
+from darkloom_app.log import log_file
+from darkloom_app.wording import counted
+
+_LIBRARIES = {
+    "NumPy": "numpy",
+    "Numba": "numba",
+    "OpenCV": "cv2",
+    "Pillow": "PIL",
+    "SQLAlchemy": "sqlalchemy",
+    "ONNX": "onnx",
+    "ONNX Runtime": "onnxruntime",
+}
+_OPENCVS = [
+    f"opencv{kind}-python{screen}" for kind in ("", "-contrib") for screen in ("", "-headless")
+]
+_REINSTALL = "Install Darkloom again, in a new virtual environment."
+_LEAST_FREE_BYTES = 10**9
+
+
+@dataclass(frozen=True)
+class Finding:
+    topic: str
+    status: Literal["ok", "note", "problem"]
+    """A note is about something that Darkloom can do without."""
+    text: str
+    fix: str = ""
+
+
+def examine(on_progress: OnProgress) -> Iterator[Finding]:
+    checks: dict[str, Callable[[], Iterator[Finding]]] = {
+        "System": _system,
+        "Libraries": _libraries,
+        "Window": _window,
+        "Cameras": _cameras,
+        "Folders": _folders,
+        "MPI": _mpi,
+        "GPU": lambda: _gpu(diagnose_apart(), on_progress),
+    }
+    for topic, check in checks.items():
+        try:
+            yield from check()
+        except Exception as error:
+            yield Finding(topic, "problem", f"It cannot be checked: {_gist(error)}")
+
+
+def _system() -> Iterator[Finding]:
+    kind = "the standalone app" if standalone.IS_STANDALONE else sys.executable
+    python = f"Python {platform.python_version()} ({kind})"
+    yield Finding("System", "ok", f"Darkloom {_version('darkloom') or 'from source'} on {python}")
+    yield Finding("CPU", "ok", f"{counted(usable_cores(), 'core')}, {platform.platform()}")
+
+
+def _libraries() -> Iterator[Finding]:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Or loading it would report to its maker.
+    loaded, broken = [], []
+    for name, module in _LIBRARIES.items():
+        try:
+            loaded.append(f"{name} {import_module(module).__version__}")
+        except Exception as error:
+            broken.append(f"{name} cannot be loaded: {_gist(error)}")
+    yield Finding("Libraries", "ok", ", ".join(loaded))
+    yield from (Finding("Libraries", "problem", text, _REINSTALL) for text in broken)
+    if len(opencvs := [name for name in _OPENCVS if _version(name)]) > 1:
+        fix = f"Run: pip uninstall {' '.join(opencvs)}, then pip install opencv-python-headless"
+        yield Finding("Libraries", "problem", f"{' and '.join(opencvs)} overwrite each other.", fix)
+
+
+def _window() -> Iterator[Finding]:
+    variables = "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"
+    has_screen = sys.platform != "linux" or any(map(os.environ.get, variables))
+    # A server needs no window.
+    status: Literal["note", "problem"] = "problem" if has_screen else "note"
+    if advice := system_libraries.advice():
+        problem, _, fix = advice.partition(". ")
+        yield Finding("Window", status, f"{problem}.", fix)
+        return
+    try:
+        import_module("PySide6.QtWidgets")
+    except ImportError as error:
+        yield Finding("Window", status, f"Qt cannot be loaded: {_gist(error)}", _REINSTALL)
+        return
+    qt = f"Qt {import_module('PySide6').__version__}"
+    if has_screen:
+        yield Finding("Window", "ok", qt)
+    else:
+        yield Finding("Window", "note", f"{qt}, but there is no screen. The other commands work.")
+
+
+def _cameras() -> Iterator[Finding]:
+    """They are only listed, so no camera's light comes on."""
+    from darkloom.vision.video import list_cameras
+
+    if not (cameras := list_cameras()):
+        yield Finding("Cameras", "note", "No camera was found. Videos and streams still work.")
+    for camera in cameras:
+        text = f"camera:{camera.index} is {camera.name}"
+        if sys.platform == "linux" and not os.access(camera.path, os.R_OK | os.W_OK):
+            fix = "Run: sudo usermod -aG video $USER, then log in again."
+            yield Finding("Cameras", "problem", f"{text}, but you may not use {camera.path}.", fix)
+        else:
+            yield Finding("Cameras", "ok", text)
+
+
+def _folders() -> Iterator[Finding]:
+    from darkloom.kernels.cpu import compiling
+    from darkloom.models import zoo
+    from darkloom.project.library import library_folder
+
+    yield _place("Projects", library_folder())
+    yield _place("Models", zoo.cache_folder())
+    if own := os.environ.get(zoo.FOLDER_VARIABLE):
+        if Path(own).expanduser().is_dir():
+            yield Finding("Models", "ok", f"{own} is searched first")
+        else:
+            text = f"{zoo.FOLDER_VARIABLE} names {own}, which is not a folder."
+            yield Finding("Models", "problem", text, "Correct that variable, or unset it.")
+    yield _place("Kernels", compiling.cache_folder())
+    yield _place("Log", log_file())
+
+
+def _place(topic: str, path: Path) -> Finding:
+    """It need not exist yet, and is not made."""
+    nearest = next(it for it in (path, *path.absolute().parents) if os.path.exists(it))  # noqa: PTH110
+    is_blocked = nearest != path and not nearest.is_dir()
+    if is_blocked or not os.access(nearest, os.W_OK):
+        fix = f"Make {nearest} a folder that you may write to."
+        return Finding(topic, "problem", f"{path} cannot be written.", fix)
+    if (free := shutil.disk_usage(nearest).free) < _LEAST_FREE_BYTES:
+        text = f"{path} has only {free / 1e6:.0f} MB free."
+        return Finding(topic, "problem", text, "Make room on that disk.")
+    return Finding(topic, "ok", f"{path} ({free / 1e9:,.0f} GB free)")
+
+
+def _mpi() -> Iterator[Finding]:
+    purpose = "It is needed only to train on several GPUs or machines."
+    if standalone.IS_STANDALONE or not (version := _version("mpi4py")):
+        fix = "" if standalone.IS_STANDALONE else 'Run: pip install ".[mpi]" in Darkloom\'s folder.'
+        yield Finding("MPI", "note", f"Not installed. {purpose}", fix)
+        return
+    fix = "Install Open MPI or MPICH, or on Windows, Microsoft MPI."
+    try:
+        import_module("mpi4py").rc.initialize = False  # Starting it would open sockets.
+        name, numbers = import_module("mpi4py.MPI").get_vendor()
+    except (ImportError, RuntimeError):
+        yield Finding("MPI", "note", f"mpi4py finds no MPI library. {purpose}", fix)
+        return
+    text = f"mpi4py {version} with {name} {'.'.join(map(str, numbers))}"
+    folders = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+    if launcher := shutil.which("mpirun", path=folders) or shutil.which("mpiexec", path=folders):
+        yield Finding("MPI", "ok", f"{text}, started by {launcher}")
+    else:
+        yield Finding("MPI", "note", f"{text}, but there is no mpirun or mpiexec.", fix)
+
+
+def _gpu(found: Diagnosis, on_progress: OnProgress) -> Iterator[Finding]:
+    if found.versions:
+        yield Finding("GPU", "ok", ", ".join(" ".join(it) for it in found.versions))
+    for index, card in enumerate(found.cards):
+        text = f"cuda:{index} is {card.name}, with {card.memory_bytes / 2**30:.0f} GiB"
+        if index in found.usable:
+            on_progress(f"Testing {card.name} against the CPU", 0, 0)
+            yield _tested(index, text)
+        else:
+            yield Finding("GPU", "note", f"{text}, but cannot be used.")
+    if found.problem:
+        status: Literal["note", "problem"] = "problem" if found.remedy else "note"
+        yield Finding("GPU", status, found.problem, found.remedy)
+    else:
+        fix = f"To try it, choose it on the Train page, or add --device cuda:{found.usable[0]}."
+        yield Finding("GPU", "note", f"The CPU is used unless you ask for a card. {UNTRIED}", fix)
+
+
+def _tested(card: int, text: str) -> Finding:
+    from darkloom.training.self_test import check_apart
+
+    try:
+        check_apart(card)
+    except DarkloomError as error:
+        fix = "Use the CPU, and send this report to Darkloom's developers."
+        return Finding("GPU", "problem", f"{text}, and failed its self-test. {error}", fix)
+    return Finding("GPU", "ok", f"{text}, and agrees with the CPU in a short training.")
+
+
+def _version(distribution: str) -> str | None:
+    return next((it.version for it in metadata.distributions(name=distribution)), None)
+
+
+def _gist(error: Exception) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

@@ -1,0 +1,86 @@
+"""A few steps of training on a card, held against the same steps on the CPU."""
+
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from darkloom.darknet_files.cfg import parse_cfg
+from darkloom.errors import DarkloomError
+from darkloom.kernels.arrays import Array
+from darkloom.layers.architecture import Architecture
+from darkloom.training.recipe import RecipeTrainer
+
+_SIDE, _BATCH = 32, 4
+_STEPS = 12  # Enough for a step to be replayed, and for the loss scale to settle.
+_PATIENCE_S = 600  # The first time, every kernel is compiled for both devices.
+_TOLERANCES = {"float32": (":float32", 0.01), "mixed precision": ("", 0.1)}
+"""With the suffix of the device's name. A wrong kernel gives errors of about 1."""
+
+
+class _Outcome(NamedTuple):
+    loss: Array
+    gradient: Array
+    output: Array
+
+
+def check_apart(card: int) -> None:
+    """As `check`, in a child process, since a fault on a card leaves its process unusable."""
+    command = [sys.executable, "-P", "-m", __name__, str(card)]
+    try:
+        child = subprocess.run(command, capture_output=True, timeout=_PATIENCE_S)
+    except subprocess.TimeoutExpired as error:
+        raise DarkloomError(f"It did not end within {_PATIENCE_S // 60} minutes.") from error
+    if child.returncode:
+        last_words = child.stderr.decode(errors="replace").strip().splitlines()[-1:]
+        raise DarkloomError("".join(last_words) or f"It crashed with status {child.returncode}.")
+
+
+def check(card: int) -> None:
+    """Raises `DarkloomError` if the card's results are not the CPU's."""
+    found = {name: _train(f"cuda:{card}{suffix}") for name, (suffix, _) in _TOLERANCES.items()}
+    expected = _train("cpu")
+    for name, (_, tolerance) in _TOLERANCES.items():
+        for field, theirs, ours in zip(_Outcome._fields, found[name], expected, strict=True):
+            if not (error := np.linalg.norm(theirs - ours) / np.linalg.norm(ours)) <= tolerance:
+                raise DarkloomError(f"In {name}, the {field} is {error:.1%} from the CPU's.")
+
+
+def _train(device: str) -> _Outcome:
+    trainer = RecipeTrainer(_network(), [1, 1], 0, device)
+    trainer.rate = 0.0  # Every step then has the same gradient, however many were skipped.
+    pictures = np.random.default_rng(0).integers(0, 256, (_BATCH, _SIDE, _SIDE, 3), np.uint8)
+    truth = [np.array([[0.3, 0.4, 0.3, 0.4, 0], [0.7, 0.6, 0.4, 0.3, 1]], np.float32)] * _BATCH
+    losses = [float(trainer.step(pictures, truth, 0)) for _ in range(_STEPS)]
+    gradient, network = trainer.state()["velocity"], trainer.network
+    logits = (len(network.architecture.layers) - 2,)
+    (output,) = network.infer(np.divide(pictures, 255, dtype=np.float32), logits)
+    return _Outcome(np.array(losses[-1]), gradient / np.linalg.norm(gradient), output)
+
+
+def _network() -> Architecture:
+    """It has a layer of each kind that the zoo's detectors are made of."""
+
+    def layer(filters: int, size: int, stride: int = 1, groups: int = 1) -> str:
+        shape = f"filters={filters}\nsize={size}\nstride={stride}\ngroups={groups}\npad=1\n"
+        return f"[convolutional]\n{shape}batch_normalize=1\nactivation=leaky\n"
+
+    sections = (
+        f"[net]\nwidth={_SIDE}\nheight={_SIDE}\nchannels=3\n",
+        layer(16, 3, stride=2),
+        layer(16, 3, groups=16),
+        "[shortcut]\nfrom=-2\nactivation=linear\n[maxpool]\nsize=2\nstride=2\n",
+        layer(8, 3),
+        "[upsample]\nstride=2\n[route]\nlayers=-1,0\n",
+        "[convolutional]\nfilters=7\nactivation=linear\n[yolo]\nclasses=2\nanchors=12,12\n",
+    )
+    return Architecture(parse_cfg("".join(sections), Path("self-test.cfg")))
+
+
+if __name__ == "__main__":
+    try:
+        check(int(sys.argv[1]))
+    except DarkloomError as failure:
+        sys.exit(str(failure))

@@ -1,0 +1,92 @@
+"""`darkloom doctor`, on this machine and on ones with made-up faults."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from darkloom.errors import DarkloomError
+from darkloom.kernels.cuda.diagnosis import Diagnosis
+from darkloom.kernels.cuda.driver import Card
+from darkloom.models import zoo
+from darkloom.training import self_test
+from darkloom.vision import video
+from darkloom_app import checkup, cli, system_libraries
+
+OLD, NEW = Card("GTX 1080", (6, 1), 8 << 30), Card("RTX 4070", (8, 9), 12 << 30)
+
+
+@pytest.fixture(autouse=True)
+def plain_machine(monkeypatch):
+    monkeypatch.setattr(checkup, "diagnose_apart", lambda: Diagnosis(problem="No card."))
+    monkeypatch.setattr(checkup, "_mpi", lambda: ())  # It would leave MPI unstarted for others.
+
+
+def findings(topic):
+    result = CliRunner().invoke(cli.app, ["doctor", "--json"])
+    assert result.exit_code == 0, result.output
+    report = json.loads(result.stdout)
+    assert report["problems"] == sum(it["status"] == "problem" for it in report["findings"])
+    found = (it for it in report["findings"] if it["topic"] == topic)
+    return [(it["status"], f"{it['text']} {it['fix']}") for it in found]
+
+
+def test_it_reports_on_everything_though_qt_and_a_library_cannot_load():
+    script = """
+import sys
+sys.modules.update(PySide6=None, onnxruntime=None)
+from darkloom_app import checkup, cli
+checkup.diagnose_apart = lambda: checkup.Diagnosis(problem="No card.")
+cli.app(["doctor"])
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    rows = [line.split(maxsplit=2) for line in result.stdout.splitlines()]
+    topics = {"System", "CPU", "Cameras", "Projects", "Models", "Kernels", "Log", "MPI", "GPU"}
+    assert topics <= {row[0] for row in rows if row}
+    assert ["Window", "problem"] in [row[:2] for row in rows]
+    assert "ONNX Runtime cannot be loaded" in result.stdout
+    assert result.stdout.endswith("problems to fix.\n")
+
+
+def test_missing_system_libraries_come_with_their_command(monkeypatch):
+    advice = "Libraries are missing. Install them with:\n  sudo apt install libegl1"
+    monkeypatch.setattr(system_libraries, "advice", lambda: advice)
+    assert findings("Window") == [("problem", advice)]
+
+
+def test_folders_that_cannot_be_used_are_problems_and_none_is_made(monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setattr(zoo, "cache_folder", lambda: tmp_path / "file" / "models")
+    monkeypatch.setattr(checkup, "log_file", lambda: tmp_path / "new" / "window.log")
+    monkeypatch.setattr(checkup, "_LEAST_FREE_BYTES", 0)
+    monkeypatch.setenv(zoo.FOLDER_VARIABLE, str(tmp_path / "gone"))
+    (first, blocked), (second, gone) = findings("Models")
+    assert first == second == "problem" and "cannot be written" in blocked and "gone" in gone
+    assert findings("Log")[0][0] == "ok" and not (tmp_path / "new").exists()
+    monkeypatch.setattr(checkup, "_LEAST_FREE_BYTES", 10**18)
+    assert "Make room" in findings("Log")[0][1]
+
+
+def test_a_check_that_fails_does_not_stop_the_others(monkeypatch):
+    monkeypatch.setattr(video, "list_cameras", lambda: 1 / 0)
+    assert findings("Cameras") == [("problem", "It cannot be checked: division by zero ")]
+    assert findings("GPU") == [("note", "No card. ")]
+
+
+@pytest.mark.parametrize("fault", ["", "The loss is wrong."])
+def test_each_usable_card_is_tested(monkeypatch, fault):
+    tested = []
+
+    def check(card):
+        tested.append(card)
+        if fault:
+            raise DarkloomError(fault)
+
+    monkeypatch.setattr(checkup, "diagnose_apart", lambda: Diagnosis((OLD, NEW)))
+    monkeypatch.setattr(self_test, "check_apart", check)
+    old, new, last = findings("GPU")
+    assert tested == [1] and "cannot be used" in old[1] and "--device cuda:1" in last[1]
+    assert new[0] == ("problem" if fault else "ok") and (fault or "agrees") in new[1]
