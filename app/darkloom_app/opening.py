@@ -7,12 +7,15 @@ from typing import Self
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress
 from darkloom.project import browsing, library
+from darkloom.project.backups import Backup
 from darkloom.project.importing import ImportReport, import_source
 from darkloom.project.project import Project
 from darkloom.project.records import ClassInfo, Summary
+from darkloom.project.restoring import restore
 from darkloom.project.rows import IdArray
 from darkloom.vision.frame_picking import is_video
 from darkloom.vision.pictures import is_picture
+from darkloom_app.wording import moment
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Opened:
     report: ImportReport | None = None
     video: Path | None = None
     """Its frames are yet to be added, in a way that the user must choose."""
+    news: str = ""
 
 
 def open_path(path: Path, on_progress: OnProgress) -> Opened:
@@ -53,6 +57,15 @@ def open_path(path: Path, on_progress: OnProgress) -> Opened:
                 return Opened(Contents.read(project), video=video)
             report = import_source(project, path, None, on_progress, is_rescan=True)
     return Opened(Contents.read(project), report if report and report.is_news else None)
+
+
+def open_backup(folder: Path, backup: Backup, on_progress: OnProgress) -> Opened:
+    if aside := restore(folder, backup, on_progress):
+        kept = f"The damaged database is kept in {aside.relative_to(folder)}."
+    else:
+        kept = "To take this back, restore the newest one under Backups."
+    news = f"Restored the backup of {moment(backup.time)}. {kept}"
+    return Opened(Contents.read(Project.open(folder)), news=news)
 
 
 def open_sample(on_progress: OnProgress) -> Opened:

@@ -10,7 +10,7 @@ from darkloom.runs.folder import Run, list_runs
 from darkloom.runs.monitor import History, RunMonitor, RunState
 from darkloom.runs.request import Request
 from darkloom_app.tasks import Task
-from darkloom_app.wording import clock
+from darkloom_app.wording import clock, moment
 
 BUSY_INTERVAL_MS = 300
 IDLE_INTERVAL_MS = 1500
@@ -34,7 +34,7 @@ class RunView:
     def title(self) -> str:
         if self.request is None:
             return self.name
-        return f"{self.name} · {self.request.created.astimezone():%d %b, %H:%M}"
+        return f"{self.name} · {moment(self.request.created.astimezone())}"
 
     @property
     def time_left(self) -> str:

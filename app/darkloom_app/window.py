@@ -14,14 +14,16 @@ from PySide6.QtCore import QMimeData, QSize
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QMainWindow, QWidget
 
+from darkloom.errors import DamagedDatabase, FileError
 from darkloom.progress import OnProgress
 from darkloom_app.pages.welcome import Welcome
 from darkloom_app.preferences import Preferences
 from darkloom_app.tasks import Task
 from darkloom_app.widgets import theme
-from darkloom_app.widgets.messages import Toasts
+from darkloom_app.widgets.messages import Offer, Toasts
 
 if TYPE_CHECKING:
+    from darkloom.project.window_lock import WindowLock
     from darkloom_app.opening import Opened
     from darkloom_app.workspace import Workspace
 
@@ -37,6 +39,8 @@ class MainWindow(QMainWindow):
         self.workspace: Workspace | None = None
         self.toasts = Toasts(self)
         self._opening: Task[Opened] | None = None
+        self._lock: WindowLock | None = None
+        self.toasts.remedy = self._remedy
         self.setAcceptDrops(True)
         self.resize(USUAL_SIZE.boundedTo(self.screen().availableSize() - FRAME_ALLOWANCE))
         QShortcut(QKeySequence("Ctrl+O"), self, self._ask_for_folder)
@@ -72,6 +76,7 @@ class MainWindow(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         """Training has a process of its own, and goes on."""
         self._leave_project()
+        self._hold(None)
 
     def _ask_for_folder(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "Open a folder"):
@@ -84,10 +89,54 @@ class MainWindow(QMainWindow):
     def _open(
         self, activity: str, work: Callable[[OnProgress], Opened], show: Callable[[Opened], object]
     ) -> None:
+        def finish(opened: Opened) -> None:
+            if self._hold(opened.contents.project.folder):
+                show(opened)
+            else:
+                opened.contents.project.close()
+
         if not (self._opening and self._opening.running):
-            self._opening = self.toasts.run(activity, work, show)
+            self._opening = self.toasts.run(activity, work, finish)
+
+    def _hold(self, folder: Path | None) -> bool:
+        """Keep other windows out of this project, and no other. False if one has it already."""
+        held = self._lock
+        if folder == (held and held.folder):
+            return True
+        from darkloom.project.window_lock import WindowLock
+
+        try:
+            self._lock = WindowLock(folder) if folder else None
+        except FileError as error:
+            self.toasts.warn(error)
+            return False
+        if held:
+            held.release()
+        return True
+
+    def _remedy(self, error: BaseException) -> Offer | None:
+        if isinstance(error, DamagedDatabase):
+            return Offer("Restore a backup", partial(self._ask_for_backup, error.path.parent))
+        return None
+
+    def _ask_for_backup(self, folder: Path) -> None:
+        from darkloom_app.backup_dialog import BackupDialog
+
+        def show(opened: Opened) -> None:
+            self._show_project(opened)
+            self.toasts.tell(opened.news)
+
+        if (backup := BackupDialog(self, folder).ask()) and self._hold(folder):
+            from darkloom_app.opening import open_backup
+
+            self._show(self._welcome(), "Darkloom")
+            self._open("Restoring the backup", partial(open_backup, folder, backup), show)
 
     def _show_welcome(self) -> None:
+        self._show(self._welcome(), "Darkloom")
+        self._hold(None)
+
+    def _welcome(self) -> Welcome:
         welcome = Welcome([Path(folder) for folder in self._preferences.recent])
         welcome.folder_wanted.connect(self._ask_for_folder)
         welcome.file_wanted.connect(self._ask_for_file)
@@ -98,7 +147,7 @@ class MainWindow(QMainWindow):
         welcome.camera_wanted.connect(
             lambda: self._open("Making a project", _open_for_camera, self._show_camera)
         )
-        self._show(welcome, "Darkloom")
+        return welcome
 
     def _show_project(self, opened: Opened, page: str = "Images") -> Workspace:
         from darkloom_app.workspace import Workspace
@@ -107,6 +156,7 @@ class MainWindow(QMainWindow):
         workspace = Workspace(opened.contents, self.toasts)
         workspace.close_wanted.connect(self._show_welcome)
         workspace.project_wanted.connect(self.open)
+        workspace.backups_wanted.connect(lambda: self._ask_for_backup(project.folder))
         workspace.theme_wanted.connect(self._switch_theme)
         self._show(workspace, f"{project.name} – Darkloom")
         self.workspace = workspace

@@ -1,5 +1,6 @@
 """Numbers, times and places as the window says them."""
 
+from datetime import datetime
 from pathlib import Path
 
 
@@ -7,6 +8,10 @@ def clock(seconds: float) -> str:
     minutes, second = divmod(round(max(seconds, 0)), 60)
     hours, minute = divmod(minutes, 60)
     return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
+
+
+def moment(time: datetime) -> str:
+    return f"{time:%d %b, %H:%M}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -22,6 +22,7 @@ from darkloom_app.pages.page import Page
 from darkloom_app.pages.thumbnails import thumbnail_cache
 from darkloom_app.pages.train.status import TrainingPill
 from darkloom_app.run_watch import RunWatch
+from darkloom_app.safekeeping import Safekeeper
 from darkloom_app.sidecars import SidecarKeeper
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.controls import Line
@@ -48,6 +49,7 @@ class Workspace(QWidget):
 
     close_wanted = Signal()
     project_wanted = Signal(Path)
+    backups_wanted = Signal()
     theme_wanted = Signal()
     leaving = Signal()
 
@@ -58,6 +60,7 @@ class Workspace(QWidget):
         self.runs = RunWatch(self, contents.project.runs_folder)
         self._thumbnails = thumbnail_cache(self.document)
         self.sidecars = SidecarKeeper(self.document, toasts)
+        self.safekeeper = Safekeeper(self.document, toasts)
         self._pages = QStackedWidget()
         main = column(self._bar(), self._pages, gap=0, grow=self._pages)
         self.setLayout(row(self._rail(), main, gap=0, grow=main))
@@ -111,6 +114,7 @@ class Workspace(QWidget):
         self._pages.setCurrentWidget(page)
         self._buttons[name].setChecked(True)
         page.setFocus()
+        self._toasts.keep_clear()
 
     def leave(self) -> None:
         """Deleting the pages cancels their background work."""
@@ -135,15 +139,18 @@ class Workspace(QWidget):
             button.setCheckable(True)
             button.setAutoExclusive(True)
             button.setShortcut(QKeySequence(f"Ctrl+{number}"))
+        backups = RailButton("Backups", "clock-counter-clockwise", self.backups_wanted.emit)
         theme = RailButton("Theme", "circle-half", self.theme_wanted.emit)
         projects = RailButton("Projects", "house", self.close_wanted.emit)
-        buttons = column(*self._buttons.values(), STRETCH, theme, projects, gap=4, margin=(6, 8))
-        return panel(buttons, "rail")
+        buttons = *self._buttons.values(), STRETCH, backups, theme, projects
+        return panel(column(*buttons, gap=4, margin=(6, 8)), "rail")
 
     def _bar(self) -> QWidget:
         project = self.document.project
         pill = TrainingPill(self.runs, partial(self.show_page, "Train"))
-        names = Line(project.name, "strong"), Line(short_path(project.folder.parent), "note")
+        names = [Line(project.name, "strong"), Line(short_path(project.folder.parent), "note")]
+        if project.database.is_read_only:
+            names.insert(1, Line("Read-only", "warning"))
         bar = panel(row(*names, STRETCH, pill, gap=12, margin=(24, 0)), "bar")
         bar.setFixedHeight(44)
         return bar

@@ -19,5 +19,9 @@ class FileError(DarkloomError):
         return f"{place}: {self.problem}"
 
 
+class DamagedDatabase(FileError):
+    """Restoring one of the project's backups is the cure."""
+
+
 class Cancelled(Exception):
     """Raised by a progress callback to abandon the work that called it."""

@@ -1,6 +1,8 @@
 """Reading and writing files, with errors that name them."""
 
 import os
+import re
+import shutil
 import stat
 import sys
 import time
@@ -16,6 +18,7 @@ from darkloom.errors import FileError
 
 MEGABYTE = 1_000_000
 _WINDOWS_RETRIES = 40
+_DRAFT_NAME = re.compile(r"\.[0-9a-f]+\.part(-journal)?")
 
 
 def read_bytes(path: Path, limit_mb: int) -> bytes:
@@ -45,21 +48,49 @@ def read_text(path: Path, limit_mb: int, errors: Literal["strict", "replace"] = 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """After an error or a crash, `path` is the old file or the new one, never a mix."""
-    # Same folder: a rename is atomic only within one file system.
-    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.part")
+    with drafting(path) as draft, draft.open("wb") as file:
+        yield file
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """Like `atomic_write`, for a library that wants a file's name."""
+    draft = draft_path(path)
     try:
         if path.exists() and not path.is_file():  # A rename would replace even a device or a pipe.
             raise FileError(path, "is not a file, so it cannot be written.")
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
+        yield draft
+        flush_to_disk(draft)
         _replace(draft, path)
     except OSError as error:
         raise FileError(path, f"cannot be written: {error.strerror}.") from error
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def draft_path(path: Path) -> Path:
+    """In the same folder, as a rename is atomic only within one file system."""
+    return path.with_name(f".{uuid.uuid4().hex[:12]}.part")
+
+
+def remove_drafts(folder: Path, older_than: float) -> None:
+    """Delete the half-written files and folders of a process that was killed."""
+    for draft in folder.glob(".*.part*"):
+        with suppress(OSError):
+            if _DRAFT_NAME.fullmatch(draft.name) and draft.stat().st_mtime < older_than:
+                shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
+
+
+def flush_to_disk(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
+def disk_is_full(folder: Path) -> bool:
+    with suppress(OSError):
+        return shutil.disk_usage(folder).free < MEGABYTE
+    return False
 
 
 def _replace(draft: Path, path: Path) -> None:

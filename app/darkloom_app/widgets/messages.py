@@ -1,11 +1,11 @@
 """How the window speaks: in place of a page's content, or in toasts over it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, QTimer, Signal
+from PySide6.QtWidgets import QAbstractButton, QComboBox, QFrame, QLineEdit, QSlider, QWidget
 
 from darkloom.progress import OnProgress
 from darkloom_app.log import explain
@@ -104,14 +104,20 @@ class Toast(QFrame):
 
 
 class Toasts(QWidget):
-    """Floats over the empty middle of the top bar, so that nothing moves under the pointer."""
+    """Floats over the empty middle of the top bar, so that nothing moves under the pointer.
+
+    What does not fit there goes below the controls that it would cover.
+    """
 
     WIDTH = 640
     MOST_WARNINGS = 2
+    GAP = 3
 
     def __init__(self, window: QWidget) -> None:
         super().__init__(window)
         self._window = window
+        self.remedy: Callable[[BaseException], Offer | None] = lambda error: None
+        """Gives the offer for a kind of error that has the same cure wherever it arises."""
         self._news: Toast | None = None
         self._warnings: list[Toast] = []
         self._column = column()
@@ -128,7 +134,7 @@ class Toasts(QWidget):
 
     def warn(self, error: BaseException, offer: Offer | None = None) -> None:
         """A failure, which stays until it is closed."""
-        toast = Toast(explain(error), "warning", "bad", offer, "Close")
+        toast = Toast(explain(error), "warning", "bad", self.remedy(error) or offer, "Close")
         older = [old for old in self._toasts() if old in self._warnings]
         for age, old in enumerate(reversed(older), 1):
             if age >= self.MOST_WARNINGS or old.text.text() == toast.text.text():
@@ -143,6 +149,10 @@ class Toasts(QWidget):
     def drop_news(self) -> None:
         if self._news and self._news in self._toasts():
             self._news.dismiss()
+
+    def keep_clear(self) -> None:
+        """Call it when other controls have come into view."""
+        QTimer.singleShot(0, self, self._place)
 
     def run(
         self,
@@ -192,6 +202,20 @@ class Toasts(QWidget):
 
     def _place(self) -> None:
         self.setVisible(bool(self._toasts()))
+        if self.isHidden():
+            return
         left = (self._window.width() - self.WIDTH) // 2
-        self.setGeometry(left, 3, self.WIDTH, self._column.totalHeightForWidth(self.WIDTH))
+        usual = QRect(left, self.GAP, self.WIDTH, self._column.totalHeightForWidth(self.WIDTH))
+        place = QRect(usual)
+        for control in sorted(self._controls(), key=QRect.top):
+            if control.intersects(place):
+                place.moveTop(control.bottom() + 3 * self.GAP)
+        self.setGeometry(place if self._window.rect().contains(place) else usual)
         self.raise_()
+
+    def _controls(self) -> Iterator[QRect]:
+        for kind in (QAbstractButton, QComboBox, QLineEdit, QSlider):
+            for control in self._window.findChildren(kind):
+                is_beneath = control.window() is self._window and not self.isAncestorOf(control)
+                if control.isVisible() and is_beneath:
+                    yield QRect(control.mapTo(self._window, QPoint()), control.size())

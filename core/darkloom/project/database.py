@@ -1,45 +1,50 @@
 """The SQLite file: its journal, its version, and transactions that any thread may open."""
 
+import os
+import secrets
 import sqlite3
-import threading
+from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import cast
 
-from sqlalchemy import URL, create_engine, event, inspect, text
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import QueuePool, create_engine, inspect, text
 from sqlalchemy.orm import Session
 
 from darkloom.errors import FileError
+from darkloom.project import backups
 from darkloom.project.schema import Row
 from darkloom.project.shares import is_on_a_share
+from darkloom.project.sqlite_files import Access, connect, damaged, explaining_errors, read_stamp
 
 DATABASE_NAME = "darkloom.db"
 FORMAT_VERSION = 1
 """The revision of the newest migration. Knowing it here saves importing Alembic at each start."""
 
-MIGRATIONS = Path(__file__).with_name("migrations")
-WAIT_FOR_WRITER_S = 30
-
-_migrating = threading.Lock()  # Alembic keeps its context in module globals.
+_STAMPS_KEPT = 256
 
 
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
+        is_blank = not (path.exists() and path.stat().st_size)
+        if is_blank and backups.list_backups(path.parent):
+            raise damaged(path)  # Starting afresh would look as if the labels were lost.
+        self.is_read_only = not all(
+            os.access(each, os.W_OK) for each in (path, path.parent) if each.exists()
+        )
+        self._access: Access = _read_only_access(path) if self.is_read_only else "mode=rwc"
         self._engine = create_engine(
-            URL.create("sqlite", database=str(path)),
-            connect_args={"timeout": WAIT_FOR_WRITER_S},
+            "sqlite://",
+            creator=lambda: connect(path, self._access),
+            poolclass=QueuePool,
             max_overflow=-1,
         )
-        event.listen(self._engine, "connect", _configure)
+        self._known_stamps: deque[int] = deque(maxlen=_STAMPS_KEPT)
+        self._has_news = self._is_closed = False
         try:
-            version = self._version()
-            self._choose_journal()
-            if version == 0:
-                self._create_tables()
-            elif version < FORMAT_VERSION:
-                self._migrate()
+            self._prepare()
         except BaseException:
             self.close()
             raise
@@ -48,31 +53,80 @@ class Database:
         """Every query inside sees the same moment."""
         return self._transaction("BEGIN")
 
-    def writing(self) -> AbstractContextManager[Session]:
+    @contextmanager
+    def writing(self) -> Iterator[Session]:
         """All is stored on leaving, or nothing is."""
+        self.check_writable()
         # Locking at the start makes a second writer wait. Locking later would make it fail.
-        return self._transaction("BEGIN IMMEDIATE")
+        with self._transaction("BEGIN IMMEDIATE") as session:
+            connection = _driver(session)
+            self._look_at_stamp(session)
+            changes = connection.total_changes
+            yield session
+            session.flush()
+            if connection.total_changes != changes:
+                self._known_stamps.append(stamp := secrets.randbits(31))
+                connection.execute(f"PRAGMA user_version = {stamp}")
+
+    def check_writable(self) -> None:
+        if self.is_read_only:
+            problem = (
+                "is read-only. To change the project, copy it or allow writing, and reopen it."
+            )
+            raise FileError(self.path.parent, problem)
+        if not self.path.is_file():  # SQLite would go on writing to a file that nobody can open.
+            problem = "has been moved or deleted. Put it back, or open it from where it is now."
+            raise FileError(self.path.parent, problem)
+
+    def was_changed_elsewhere(self) -> bool:
+        """By another program, since the last time of asking."""
+        with self.reading() as session:
+            self._look_at_stamp(session)
+        has_news, self._has_news = self._has_news, False
+        return has_news
 
     def close(self) -> None:
+        self._is_closed = True
         self._engine.dispose()
 
     @contextmanager
     def _transaction(self, opening: str) -> Iterator[Session]:
         try:
-            with Session(self._engine) as session, session.begin():
+            with explaining_errors(self.path), Session(self._engine) as session, session.begin():
                 session.execute(text(opening))
                 yield session
-        except DBAPIError as error:
-            raise FileError(self.path, _explain(error.orig)) from error
+        finally:
+            if self._is_closed:  # Background work that ends late must not hold the file open.
+                self._engine.dispose()
 
-    def _version(self) -> int:
+    def _look_at_stamp(self, session: Session) -> None:
+        if (stamp := read_stamp(_driver(session))) not in self._known_stamps:
+            self._version(session)  # The other program may be a newer Darkloom.
+            self._has_news = True
+        self._known_stamps.append(stamp)
+
+    def _prepare(self) -> None:
         with self.reading() as session:
-            tables = inspect(session.connection()).get_table_names()
-            if not tables:
-                return 0
-            version = None
-            if "alembic_version" in tables:
-                version = session.scalar(text("SELECT version_num FROM alembic_version"))
+            version = self._version(session)
+        if not self.is_read_only:
+            self._access = "mode=rw"
+            self._choose_journal()
+        if version == 0:
+            self._create_tables()
+        elif version < FORMAT_VERSION:
+            from darkloom.project.upgrading import upgrade
+
+            self.check_writable()
+            upgrade(self.path)
+        self.was_changed_elsewhere()
+
+    def _version(self, session: Session) -> int:
+        tables = inspect(session.connection()).get_table_names()
+        if not tables:
+            return 0
+        version = None
+        if "alembic_version" in tables:
+            version = session.scalar(text("SELECT version_num FROM alembic_version"))
         if not str(version).isdecimal():
             raise FileError(self.path, "is not a Darkloom project.")
         if int(str(version)) > FORMAT_VERSION:
@@ -94,30 +148,12 @@ class Database:
             session.execute(text("CREATE TABLE alembic_version (version_num TEXT PRIMARY KEY)"))
             session.execute(text(f"INSERT INTO alembic_version VALUES ('{FORMAT_VERSION}')"))
 
-    def _migrate(self) -> None:
-        from alembic import command
-        from alembic.config import Config
 
-        with _migrating, self.writing() as session:
-            config = Config(attributes={"connection": session.connection()})
-            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-            command.upgrade(config, "head")
+def _read_only_access(path: Path) -> Access:
+    """Even to read, WAL needs files beside the database. Without them, nobody has it open."""
+    is_in_use = any(Path(f"{path}{ending}").exists() for ending in ("-wal", "-journal"))
+    return "mode=ro" if is_in_use else "immutable=1"
 
 
-def _configure(connection: sqlite3.Connection, _record: object) -> None:
-    connection.isolation_level = None  # The driver would not begin before a read or a CREATE.
-    connection.execute("PRAGMA foreign_keys = ON")
-
-
-def _explain(error: BaseException | None) -> str:
-    match getattr(error, "sqlite_errorcode", 0) & 0xFF:
-        case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
-            return "is being changed by another window or command. Try again when that is done."
-        case sqlite3.SQLITE_FULL:
-            return "cannot be changed, because the disk is full. Free some space and try again."
-        case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN:
-            return "cannot be written. Check that its folder is there and is not read-only."
-        case sqlite3.SQLITE_NOTADB | sqlite3.SQLITE_CORRUPT:
-            return "is damaged, or is not a Darkloom project."
-        case _:
-            return f"cannot be used: {error}."
+def _driver(session: Session) -> sqlite3.Connection:
+    return cast(sqlite3.Connection, session.connection().connection.driver_connection)

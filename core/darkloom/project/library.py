@@ -13,11 +13,10 @@ from darkloom.datasets.formats.collector import is_storable
 from darkloom.errors import DarkloomError, FileError
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import folders, rescans
-from darkloom.project.database import DATABASE_NAME
 from darkloom.project.importing import ImportReport, rescan_folder
 from darkloom.project.project import Project
 from darkloom.project.sample import fill_with_sample, sample_video
-from darkloom.project.schema import FolderRow, SettingRow
+from darkloom.project.schema import ClassRow, FolderRow, SettingRow
 
 SAMPLE_NAME = "Sample"
 
@@ -56,7 +55,7 @@ def project_for_file(file: Path) -> Iterator[Project]:
     origin = ascii(str(file.resolve()))
     name = file.resolve().parent.name if file.stem in _ANONYMOUS else file.stem
     homes = _homes(portable_name(name))
-    home = next(home for home in homes if not home.exists() or _origin_of(home) == origin)
+    home = next(home for home in homes if _is_free(home) or _origin_of(home) == origin)
     with open_or_create(home) as project:
         with project.database.writing() as session:
             session.merge(SettingRow(key=_ORIGIN, value=origin))
@@ -65,7 +64,7 @@ def project_for_file(file: Path) -> Iterator[Project]:
 
 def open_sample(on_progress: OnProgress = unwatched) -> Project:
     """The sample project, drawn the first time that it is asked for."""
-    home = next(h for h in _homes(SAMPLE_NAME) if not h.exists() or (h / "media/sample").is_dir())
+    home = next(h for h in _homes(SAMPLE_NAME) if (h / "media/sample").is_dir() or _is_free(h))
     with open_or_create(home) as project:
         if not (project.summary().pictures and sample_video(project)):
             fill_with_sample(project, on_progress)
@@ -102,9 +101,22 @@ def open_or_create(folder: Path) -> Iterator[Project]:
 
 
 def _origin_of(home: Path) -> str | None:
+    if not Project.exists(home):
+        return None
+    with Project.open(home) as project, project.database.reading() as session:
+        return session.scalar(select(SettingRow.value).where(SettingRow.key == _ORIGIN))
+
+
+def _is_free(home: Path) -> bool:
+    """Also if a window was killed before it had put anything into its new project."""
+    if not Project.exists(home):
+        return not home.exists() or (home.is_dir() and not any(home.iterdir()))
     with suppress(DarkloomError), Project.open(home) as project, project.database.reading() as read:
-        return read.scalar(select(SettingRow.value).where(SettingRow.key == _ORIGIN))
-    return None
+        is_used = any(
+            read.scalar(select(row).limit(1)) for row in (FolderRow, ClassRow, SettingRow)
+        )
+        return not (is_used or project.runs_folder.exists())
+    return False
 
 
 def _homes(name: str) -> Iterator[Path]:
@@ -112,15 +124,15 @@ def _homes(name: str) -> Iterator[Path]:
 
 
 def _free_home(name: str) -> Path:
-    return next(home for home in _homes(name) if not home.exists())
+    return next(home for home in _homes(name) if _is_free(home))
 
 
 def _home_of(folder: Path) -> Path | None:
     """The project that began with this folder, even if the folder has since been moved."""
     moved = None
-    for database in sorted(library_folder().glob(f"*/{DATABASE_NAME}")):
+    for home in sorted(filter(Project.exists, library_folder().glob("*"))):
         try:
-            with Project.open(database) as project, project.database.reading() as session:
+            with Project.open(home) as project, project.database.reading() as session:
                 first = session.scalar(select(FolderRow).order_by(FolderRow.id))
                 if first and Path(first.path) == folder:
                     return project.folder
@@ -128,6 +140,6 @@ def _home_of(folder: Path) -> Path | None:
                     moved = project.folder
         except DarkloomError:
             # Starting afresh beside it would look as if its labels had been lost.
-            if database.parent.name == portable_name(folder.name):
+            if home.name == portable_name(folder.name):
                 raise
     return moved

@@ -1,4 +1,4 @@
-"""A project: a folder with the database, its runs, its own media and a disposable cache."""
+"""A project: a folder with the database, its backups, its runs and its own media."""
 
 from pathlib import Path
 from typing import Self
@@ -10,6 +10,7 @@ from darkloom.datasets.records import Dataset, Status
 from darkloom.datasets.splits import make_trainable
 from darkloom.errors import DarkloomError, FileError
 from darkloom.project import folders, queries
+from darkloom.project.backups import list_backups
 from darkloom.project.database import DATABASE_NAME, Database
 from darkloom.project.edits import Change, Edit, Touched
 from darkloom.project.likeness import look_alikes, read_fingerprints
@@ -31,15 +32,20 @@ class Project:
 
     @staticmethod
     def exists(path: Path) -> bool:
-        """Whether this is a project's folder, or its database."""
-        return (_folder_of(path) / DATABASE_NAME).is_file()
+        """Whether this is a project's folder, or its database, even if only backups are left."""
+        folder = _folder_of(path)
+        return (folder / DATABASE_NAME).is_file() or bool(list_backups(folder))
 
     @classmethod
     def open(cls, path: Path) -> Self:
         if not cls.exists(path):
             raise FileError(path, "is not a project. Make one with `darkloom import`.")
         project = cls(_folder_of(path))
-        project._follow_moved_folders()
+        try:
+            project._follow_moved_folders()
+        except BaseException:
+            project.close()
+            raise
         return project
 
     @classmethod
@@ -69,10 +75,6 @@ class Project:
     @property
     def media_folder(self) -> Path:
         return self.folder / "media"
-
-    @property
-    def cache_folder(self) -> Path:
-        return self.folder / "cache"
 
     def pictures(self, ids: Ids | None = None) -> list[PictureInfo]:
         """All of them or those named, in natural order."""

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import (
     ColumnElement,
+    FromClause,
     Select,
     SQLColumnExpression,
     delete,
@@ -82,6 +83,14 @@ def read_batches(
             yield list(batch)
 
 
+def insert_batch(session: Session, table: FromClause, rows: list[tuple[Any, ...]]) -> None:
+    """Whole rows, as `read_batches` gives them."""
+    marks = ", ".join("?" * len(table.columns))
+    names = ", ".join(f'"{column.name}"' for column in table.columns)
+    statement = f"INSERT INTO {table.description} ({names}) VALUES ({marks})"
+    session.connection().exec_driver_sql(statement, rows)
+
+
 def assign(session: Session, table: Table, ids: Ids, **values: object) -> None:
     session.flush()
     session.connection().execute(update(table).where(among(table.id, ids)).values(values))
@@ -97,13 +106,10 @@ class TakenRows:
 
     def put_back(self, session: Session) -> None:
         session.flush()
-        marks = ", ".join("?" * len(self.table.__table__.columns))
-        names = ", ".join(f'"{column.name}"' for column in self.table.__table__.columns)
-        statement = f"INSERT INTO {self.table.__tablename__} ({names}) VALUES ({marks})"
         for batch in self.batches:
             rows = msgspec.msgpack.decode(batch, type=list[tuple[Any, ...]])
             try:
-                session.connection().exec_driver_sql(statement, rows)
+                insert_batch(session, self.table.__table__, rows)
             except IntegrityError as error:
                 raise DarkloomError(
                     "That cannot be undone: the project has changed since."

@@ -133,3 +133,6 @@ class EventWriter:
             file.seek(max(0, file.seek(0, os.SEEK_END) - 1))
             start = b"" if file.read(1) in (b"", b"\n") else b"\n"
             file.write(start + msgspec.json.encode(event) + b"\n")
+            if isinstance(event, Scored | Ended):  # They vouch for files that are on the disk.
+                file.flush()
+                os.fsync(file.fileno())

@@ -1,6 +1,7 @@
 """A run's files, and the few things that a front end may do to them."""
 
 import posixpath
+import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ BACKGROUND = "background"
 MAX_DATASET_MB = 2_000
 MAX_TITLE_LENGTH = 100
 _LOCK_PATIENCE_S = 3
+_trying_a_lock = threading.Lock()  # Or one watcher would take another for a worker.
 
 
 class Control(msgspec.Struct, frozen=True):
@@ -179,7 +181,7 @@ class Run:
         if not (self.folder / "lock").exists():
             return False  # Trying it would make a deleted run's folder again.
         try:
-            with self.lock().acquire(blocking=False):
+            with _trying_a_lock, self.lock().acquire(blocking=False):
                 return False
         except Timeout:
             return True

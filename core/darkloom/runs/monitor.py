@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import assert_never
 
 from darkloom.errors import DarkloomError
+from darkloom.files import disk_is_full
 from darkloom.runs import events
 from darkloom.runs.folder import Run
 
@@ -115,6 +116,8 @@ class RunMonitor:
     @property
     def message(self) -> str:
         """Why the run ended, or what the worker is busy with. Empty during training steps."""
+        if self.state == RunState.DIED and disk_is_full(self.run.folder):
+            return "Training was cut off, and the disk is full. Free some space, then resume it."
         if self.state == RunState.DIED:
             return f"Training was cut off. It can be resumed; {self.run.log_file} may say why."
         if self.state.is_active:

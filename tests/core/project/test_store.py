@@ -1,9 +1,7 @@
 import shutil
-import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -19,7 +17,7 @@ from sqlalchemy import create_engine
 from darkloom.datasets.records import Dataset, Split, Status
 from darkloom.datasets.splits import TooFewLabels
 from darkloom.errors import DarkloomError, FileError
-from darkloom.project import database
+from darkloom.project import database, sqlite_files, upgrading
 from darkloom.project.captures import add_frame
 from darkloom.project.edits import AddClass
 from darkloom.project.project import Project
@@ -27,28 +25,24 @@ from darkloom.project.schema import Row
 from darkloom.project.shares import is_below_a_share
 from darkloom.vision.boxes import Box
 from darkloom.vision.pictures import read_picture
+from support.disks import run_sql
 from support.edits import add_box
 from support.labels import lay_out, numbered, project_of
-
-
-def run_sql(folder, statement):
-    with closing(sqlite3.connect(folder / "darkloom.db", isolation_level=None)) as connection:
-        return connection.execute(statement).fetchall()
 
 
 def test_the_migrations_build_the_schema(tmp_path):
     engine = create_engine(f"sqlite:///{tmp_path}/darkloom.db")
     with engine.begin() as connection:
         config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(database.MIGRATIONS))
+        config.set_main_option("script_location", str(upgrading.MIGRATIONS))
         command.upgrade(config, "1")
     engine.dispose()
-    run_sql(tmp_path, "INSERT INTO classes (name, position) VALUES ('cat', 0)")
+    run_sql(tmp_path / "darkloom.db", "INSERT INTO classes (name, position) VALUES ('cat', 0)")
     with Project.open(tmp_path) as project, project.database.reading() as session:
         context = MigrationContext.configure(session.connection())
         assert compare_metadata(context, Row.metadata) == []
         assert [info.name for info in project.classes()] == ["cat"]
-    head = ScriptDirectory(database.MIGRATIONS).get_current_head()
+    head = ScriptDirectory(upgrading.MIGRATIONS).get_current_head()
     assert head == str(database.FORMAT_VERSION)
 
 
@@ -63,7 +57,7 @@ def test_making_and_opening_need_neither_alembic_nor_numba(tmp_path):
 
 def test_a_newer_project_is_refused_untouched(tmp_path):
     Project.create(tmp_path).close()
-    run_sql(tmp_path, "UPDATE alembic_version SET version_num = '999'")
+    run_sql(tmp_path / "darkloom.db", "UPDATE alembic_version SET version_num = '999'")
     before = (tmp_path / "darkloom.db").read_bytes()
     with pytest.raises(FileError, match="newer Darkloom"):
         Project.open(tmp_path)
@@ -73,7 +67,7 @@ def test_a_newer_project_is_refused_untouched(tmp_path):
 def test_what_is_not_a_project_is_refused(tmp_path):
     with pytest.raises(FileError, match="is not a project"):
         Project.open(tmp_path)
-    run_sql(tmp_path, "CREATE TABLE other (x)")
+    run_sql(tmp_path / "darkloom.db", "CREATE TABLE other (x)")
     with pytest.raises(FileError, match="not a Darkloom project"):
         Project.open(tmp_path)
     (tmp_path / "darkloom.db").write_text("words " * 99)
@@ -86,7 +80,7 @@ def test_the_journal_suits_the_disk(tmp_path, monkeypatch):
     for is_share, journal in [(False, "wal"), (True, "delete")]:
         monkeypatch.setattr(database, "is_on_a_share", lambda _, answer=is_share: answer)
         Project.open(tmp_path).close()
-        assert run_sql(tmp_path, "PRAGMA journal_mode") == [(journal,)]
+        assert run_sql(tmp_path / "darkloom.db", "PRAGMA journal_mode") == [(journal,)]
 
 
 def test_the_nearest_mount_says_whether_it_is_a_share():
@@ -110,7 +104,7 @@ def test_threads_and_a_second_window_lose_no_edit(tmp_path):
 
 
 def test_a_project_that_stays_busy_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(database, "WAIT_FOR_WRITER_S", 0)
+    monkeypatch.setattr(sqlite_files, "WAIT_FOR_WRITER_S", 0)
     with Project.create(tmp_path) as project, project.database.writing():
         assert project.classes() == []
         with pytest.raises(FileError, match="another window or command"):

@@ -1,0 +1,76 @@
+"""Asks which of a project's backups to restore."""
+
+from pathlib import Path
+
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QDialog, QWidget
+
+from darkloom.errors import FileError
+from darkloom.project.backups import Backup, Occasion, list_backups
+from darkloom_app.log import explain
+from darkloom_app.pages.results.table import Cell, Row, Table
+from darkloom_app.tasks import Task
+from darkloom_app.widgets import theme
+from darkloom_app.widgets.controls import Button, Line, Text
+from darkloom_app.widgets.layout import STRETCH, column, row
+from darkloom_app.wording import moment
+
+EXPLANATION = (
+    "Restoring brings back the classes, boxes and splits of that moment. The present ones are kept "
+    "as another backup, and picture files and runs stay as they are."
+)
+NONE_YET = "There is no backup yet. One is made every few minutes while you work on a project."
+
+_Counted = list[tuple[Backup, tuple[int, int] | None]]
+
+
+class BackupDialog(QDialog):
+    def __init__(self, parent: QWidget, project_folder: Path) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Darkloom")
+        self.setFixedWidth(560)
+        self._words = Text(EXPLANATION, "muted", wrap=True)
+        self._table = Table("Backup list", ("Made", "Kind", "Pictures", "Boxes"))
+        self._table.setFixedHeight(280)
+        self._restore = Button("Restore", self.accept, look="primary")
+        self._restore.setEnabled(False)
+        title = Line(f"Backups of {project_folder.name}", "large")
+        buttons = row(STRETCH, Button("Cancel", self.reject), self._restore)
+        self.setLayout(column(title, self._words, self._table, buttons, gap=12, margin=24))
+        Task(self, lambda _: _read(project_folder), self._show, self._fail)
+
+    def ask(self) -> Backup | None:
+        accepted = self.exec()
+        self.deleteLater()
+        return self._table.key if accepted else None
+
+    def _show(self, found: _Counted) -> None:
+        self._table.show_rows([_row(*each) for each in found])
+        self._restore.setEnabled(bool(found))
+        if not found:
+            self._words.setText(NONE_YET)
+            self._table.hide()
+            self.adjustSize()
+
+    def _fail(self, error: Exception) -> None:
+        self._words.setText(explain(error))
+
+
+def _read(project_folder: Path) -> _Counted:
+    return [(backup, _counts(backup)) for backup in list_backups(project_folder)]
+
+
+def _counts(backup: Backup) -> tuple[int, int] | None:
+    try:
+        return backup.counts()
+    except FileError:
+        return None
+
+
+def _row(backup: Backup, counts: tuple[int, int] | None) -> Row:
+    colours = theme.colours()
+    colour = colours.faint if backup.occasion == Occasion.AUTOMATIC else colours.accent
+    kind = backup.occasion.capitalize() if counts else "Damaged"
+    figures = [Cell(f"{count:,}", count) for count in counts] if counts else [Cell("–", -1)] * 2
+    cells = [Cell(moment(backup.time), backup.number), Cell(kind, kind), *figures]
+    return Row(backup, QColor(colour if counts else colours.bad), cells)

@@ -1,0 +1,62 @@
+"""Looks after the open project: backs it up, and notices what commands do to it."""
+
+import time
+
+from PySide6.QtCore import QObject, QTimer
+
+from darkloom.files import remove_drafts
+from darkloom.project import backups
+from darkloom_app.document import Document
+from darkloom_app.tasks import Task
+from darkloom_app.widgets.messages import Toasts
+
+FIRST_BACKUP_MS = 5_000
+"""The first pictures get the processor to themselves for this long."""
+BACKUP_INTERVAL_MS = 5 * 60_000
+LOOK_INTERVAL_MS = 2_000
+DRAFT_LIFE_S = 24 * 3600
+
+
+class Safekeeper(QObject):
+    def __init__(self, document: Document, toasts: Toasts) -> None:
+        super().__init__(document)
+        self._document, self._project, self._toasts = document, document.project, toasts
+        self._told: set[str] = set()
+        if not self._project.database.is_read_only:
+            QTimer.singleShot(FIRST_BACKUP_MS, self, self._back_up)
+            QTimer.singleShot(LOOK_INTERVAL_MS, self, self._look)
+
+    def _back_up(self) -> None:
+        def work() -> None:
+            for folder in (self._project.media_folder, self._project.folder / backups.FOLDER):
+                remove_drafts(folder, older_than=time.time() - DRAFT_LIFE_S)
+            self._project.database.check_writable()
+            backups.back_up(self._project.database.path)
+
+        QTimer.singleShot(BACKUP_INTERVAL_MS, self, self._back_up)
+        Task(self, lambda _: work(), lambda _: self._told.clear(), self._warn)
+
+    def _look(self) -> None:
+        def work() -> bool:
+            self._project.database.check_writable()
+            return self._project.database.was_changed_elsewhere()
+
+        def finish(was_changed: bool) -> None:
+            QTimer.singleShot(LOOK_INTERVAL_MS, self, self._look)
+            if was_changed:
+                self._document.reload()
+                self._toasts.tell(
+                    "A command has changed this project. The window shows the result."
+                )
+
+        def fail(error: Exception) -> None:
+            self._warn(error)
+            finish(False)
+
+        Task(self, lambda _: work(), finish, fail)
+
+    def _warn(self, error: Exception) -> None:
+        """Once, although it is tried again and again."""
+        if str(error) not in self._told:
+            self._told.add(str(error))
+            self._toasts.warn(error)
