@@ -7,14 +7,16 @@ import stat
 import sys
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, TypeVar
 
 import webencodings
 
 from darkloom.errors import FileError
+
+Result = TypeVar("Result")
 
 MEGABYTE = 1_000_000
 _WINDOWS_RETRIES = 40
@@ -30,7 +32,7 @@ def read_bytes(path: Path, limit_mb: int) -> bytes:
         if status.st_size > limit_mb * MEGABYTE:
             size_mb = status.st_size / MEGABYTE
             raise FileError(path, f"is {size_mb:,.1f} MB, over the limit of {limit_mb:,} MB.")
-        return path.read_bytes()
+        return _patiently(path.read_bytes)
     except OSError as error:
         raise FileError(path, f"cannot be read: {error.strerror}.") from error
 
@@ -61,7 +63,7 @@ def drafting(path: Path) -> Iterator[Path]:
             raise FileError(path, "is not a file, so it cannot be written.")
         yield draft
         flush_to_disk(draft)
-        _replace(draft, path)
+        replace_patiently(draft, path)
     except OSError as error:
         raise FileError(path, f"cannot be written: {error.strerror}.") from error
     finally:
@@ -93,14 +95,18 @@ def disk_is_full(folder: Path) -> bool:
     return False
 
 
-def _replace(draft: Path, path: Path) -> None:
-    """Windows refuses for as long as another process is reading the old file."""
+def replace_patiently(old: Path, new: Path) -> None:
+    """Rename a file or folder, over any file of the new name."""
+    _patiently(lambda: old.replace(new))
+
+
+def _patiently(action: Callable[[], Result]) -> Result:
+    """On Windows, reading a file and replacing it each fail for as long as the other goes on."""
     for _ in range(_WINDOWS_RETRIES if sys.platform == "win32" else 0):
         with suppress(PermissionError):
-            draft.replace(path)
-            return
+            return action()
         time.sleep(0.05)
-    draft.replace(path)
+    return action()
 
 
 def write_bytes(path: Path, data: bytes) -> None:

@@ -7,6 +7,7 @@ from PySide6.QtCore import QSize, Signal
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QLabel, QLayout, QWidget
 
+from darkloom.standalone import CPU_ONLY, IS_STANDALONE
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Button, Line, Symbol, Text
 from darkloom_app.widgets.layout import STRETCH, column, panel, row, section
@@ -53,6 +54,8 @@ class Welcome(QWidget):
             body.addWidget(section("Recent projects"))
         for folder in recent:
             body.addWidget(self._recent(folder))
+        if IS_STANDALONE:
+            body.addWidget(Text(CPU_ONLY, "note", wrap=True))
         centre = panel(body)
         centre.setFixedWidth(WIDTH)
         self.setLayout(column(STRETCH, row(STRETCH, centre, STRETCH), STRETCH, margin=16))

@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import delete, select
 
 from darkloom.errors import DamagedDatabase, FileError
-from darkloom.files import draft_path, flush_to_disk
+from darkloom.files import draft_path, flush_to_disk, replace_patiently
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import backups
 from darkloom.project.database import DATABASE_NAME, Database
@@ -82,6 +82,6 @@ def _replace_file(path: Path, copy: Path) -> Path:
     # The old journal would be played into the new file.
     for file in (Path(f"{path}{ending}") for ending in ("", "-wal", "-shm", "-journal")):
         if file.exists():
-            file.rename(aside / file.name)
-    copy.rename(path)
+            replace_patiently(file, aside / file.name)
+    replace_patiently(copy, path)
     return aside

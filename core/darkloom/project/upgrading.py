@@ -18,6 +18,7 @@ _migrating = threading.Lock()  # Alembic keeps its context in module globals.
 
 
 def upgrade(path: Path) -> None:
+    """A database that is up to date is only backed up."""
     engine = create_engine(
         "sqlite://", creator=lambda: connect(path, "mode=rw"), poolclass=NullPool
     )

@@ -13,7 +13,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from darkloom.datasets.records import Dataset, Split
 from darkloom.errors import DarkloomError, FileError
-from darkloom.files import read_text, write_bytes, write_text
+from darkloom.files import read_bytes, read_text, write_bytes, write_text
 from darkloom.models import files as model_files
 from darkloom.runs.request import Request
 
@@ -154,8 +154,8 @@ class Run:
 
     def control(self) -> Control:
         try:
-            return msgspec.json.decode(self.control_file.read_bytes(), type=Control)
-        except (OSError, ValueError):
+            return msgspec.json.decode(read_bytes(self.control_file, limit_mb=1), type=Control)
+        except (FileError, ValueError):
             return Control()
 
     def send(self, command: Command) -> None:
