@@ -186,7 +186,7 @@ def test_warnings_cover_no_button(user, labelled_folder):
     for page, button in [("Images", "Health"), ("Train", "Start training"), ("Label", "Repeat")]:
         user.click(page)
         user.wait_until(lambda button=button: is_uncovered(user, button))
-    user.drag(10, 70, 50, 85)
+    user.drag(1, 1, 20, 12)
     user.click("Undo")
     assert len(stored(user)) == 2 and user.text().count("is a long one") == 16
 

@@ -106,12 +106,12 @@ class Toast(QFrame):
 class Toasts(QWidget):
     """Floats over the empty middle of the top bar, so that nothing moves under the pointer.
 
-    What does not fit there goes below the controls that it would cover.
+    Toasts that would reach down over controls move to the foot of the window, until all are gone.
     """
 
     WIDTH = 640
     MOST_WARNINGS = 2
-    GAP = 3
+    TOP, GAP = 3, 16
 
     def __init__(self, window: QWidget) -> None:
         super().__init__(window)
@@ -120,6 +120,7 @@ class Toasts(QWidget):
         """Gives the offer for a kind of error that has the same cure wherever it arises."""
         self._news: Toast | None = None
         self._warnings: list[Toast] = []
+        self._is_low = False
         self._column = column()
         self.setLayout(self._column)
         window.installEventFilter(self)
@@ -203,14 +204,18 @@ class Toasts(QWidget):
     def _place(self) -> None:
         self.setVisible(bool(self._toasts()))
         if self.isHidden():
+            self._is_low = False
             return
         left = (self._window.width() - self.WIDTH) // 2
-        usual = QRect(left, self.GAP, self.WIDTH, self._column.totalHeightForWidth(self.WIDTH))
-        place = QRect(usual)
-        for control in sorted(self._controls(), key=QRect.top):
-            if control.intersects(place):
-                place.moveTop(control.bottom() + 3 * self.GAP)
-        self.setGeometry(place if self._window.rect().contains(place) else usual)
+        place = QRect(left, self.TOP, self.WIDTH, self._column.totalHeightForWidth(self.WIDTH))
+        controls = sorted(self._controls(), key=QRect.bottom, reverse=True)
+        self._is_low |= any(control.intersects(place) for control in controls)
+        if self._is_low:
+            place.moveBottom(self._window.height() - self.GAP)
+            for control in controls:
+                if control.intersects(place) and control.top() > place.height() + self.GAP:
+                    place.moveBottom(control.top() - self.GAP)
+        self.setGeometry(place)
         self.raise_()
 
     def _controls(self) -> Iterator[QRect]:

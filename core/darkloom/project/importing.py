@@ -5,9 +5,9 @@ from pathlib import Path
 
 from sqlalchemy import select
 
+from darkloom.datasets.file_names import is_storable
 from darkloom.datasets.formats import PICTURES_ONLY, Reading, UnreadLabels, read_dataset
 from darkloom.datasets.formats.archives import unpacked
-from darkloom.datasets.formats.collector import is_storable
 from darkloom.datasets.records import Dataset, Picture, Status
 from darkloom.datasets.scanning import Scan, listing_of, scan_picture
 from darkloom.datasets.video_frames import extracted

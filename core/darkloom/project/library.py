@@ -8,8 +8,7 @@ from pathlib import Path
 import platformdirs
 from sqlalchemy import select
 
-from darkloom.datasets.file_names import portable_name
-from darkloom.datasets.formats.collector import is_storable
+from darkloom.datasets.file_names import is_storable, portable_name
 from darkloom.errors import DarkloomError, FileError
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import folders, rescans

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from darkloom.datasets.formats.collector import is_storable
+from darkloom.datasets.file_names import is_storable
 from darkloom.datasets.scanning import Scan, listing_of, scan_picture
 from darkloom.files import MEGABYTE
 from darkloom.progress import OnProgress, unwatched

@@ -153,9 +153,9 @@ def test_a_cancelled_import_leaves_no_trace(project, source, monkeypatch):
     assert project.dataset() == before
 
 
-def test_a_project_among_its_pictures_does_not_import_its_cache(source):
+def test_a_project_among_its_pictures_does_not_import_its_own(source):
     with project_of(source, source) as project:
-        lay_out(project.cache_folder, "thumbnail.jpg")
+        lay_out(project.runs_folder, "preview.jpg")
         assert import_source(project, source).pictures == 0
 
 
