@@ -75,7 +75,11 @@ class Tally:
 
         `loss` is summed in place, on the host or on the device.
         """
-        efforts = self._ranks.gather(effort, Effort)
+        try:
+            efforts = self._ranks.gather(effort, Effort)
+        except BaseException:  # Another rank has failed. A checkpoint must hold only whole steps.
+            self.undo()
+            raise
         if len(efforts) == 1:
             return efforts
         values, gradient = self._store.flat("values"), self._store.flat("gradient")
