@@ -79,7 +79,7 @@ def _libraries() -> Iterator[Finding]:
     yield Finding("Libraries", "ok", ", ".join(loaded))
     yield from (Finding("Libraries", "problem", text, _REINSTALL) for text in broken)
     if len(opencvs := [name for name in _OPENCVS if _version(name)]) > 1:
-        fix = f"Run: pip uninstall {' '.join(opencvs)}, then pip install opencv-python-headless"
+        fix = f"Run:\n  pip uninstall {' '.join(opencvs)}\n  pip install opencv-python-headless"
         yield Finding("Libraries", "problem", f"{' and '.join(opencvs)} overwrite each other.", fix)
 
 
@@ -113,7 +113,7 @@ def _cameras() -> Iterator[Finding]:
     for camera in cameras:
         text = f"camera:{camera.index} is {camera.name}"
         if sys.platform == "linux" and not os.access(camera.path, os.R_OK | os.W_OK):
-            fix = "Run: sudo usermod -aG video $USER, then log in again."
+            fix = "Run this, and log in again:\n  sudo usermod -aG video $USER"
             yield Finding("Cameras", "problem", f"{text}, but you may not use {camera.path}.", fix)
         else:
             yield Finding("Cameras", "ok", text)
@@ -152,7 +152,11 @@ def _place(topic: str, path: Path) -> Finding:
 def _mpi() -> Iterator[Finding]:
     purpose = "It is needed only to train on several GPUs or machines."
     if standalone.IS_STANDALONE or not (version := _version("mpi4py")):
-        fix = "" if standalone.IS_STANDALONE else 'Run: pip install ".[mpi]" in Darkloom\'s folder.'
+        fix = (
+            ""
+            if standalone.IS_STANDALONE
+            else 'In Darkloom\'s folder, run:\n  pip install ".[mpi]"'
+        )
         yield Finding("MPI", "note", f"Not installed. {purpose}", fix)
         return
     fix = "Install Open MPI or MPICH, or on Windows, Microsoft MPI."

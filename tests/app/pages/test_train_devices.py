@@ -37,7 +37,7 @@ def test_the_page_says_why_the_gpu_is_not_used_without_waiting_for_it(
     user.read("Looking for a GPU")
     answered.set()
     user.read("CuPy is not installed. Run: <pip> install.")
-    assert not user.controls("Train on")
+    assert user.find("Train on").count() == 1
 
 
 def test_a_card_is_used_only_when_chosen_and_with_a_warning(

@@ -63,7 +63,6 @@ class DeviceChoice(QWidget):
         usable = self._diagnosis.usable if self._diagnosis else []
         is_gpu = self._wanted_card in usable
         self._choice.choose(f"cuda:{self._wanted_card}" if is_gpu else _CPU[1])
-        self._choice.setEnabled(bool(usable))
         set_look(self._note, "warning" if is_gpu else "note")
         if self._diagnosis is None:
             self._note.setText("Looking for a GPU…")

@@ -153,30 +153,31 @@ def _check_cupy(newest_cuda: int, versions: dict[str, str]) -> int | None:
     installed = {name: version for name in _CUPYS if (version := _version_of(name))}
     versions.update(installed)
     if not installed:
-        raise _Unusable("CuPy is not installed.", f"Run: {_install(newest_cuda)}")
-    afresh = f"pip uninstall {' '.join(installed)}, then {_install(newest_cuda)}"
+        raise _Unusable("CuPy is not installed.", _install(newest_cuda))
+    afresh = _install(newest_cuda, *installed)
     if len(installed) > 1:
-        raise _Unusable(f"{' and '.join(installed)} overwrite each other.", f"Run: {afresh}")
+        raise _Unusable(f"{' and '.join(installed)} overwrite each other.", afresh)
     ((name, version),) = installed.items()
     if int(version.partition(".")[0]) < _OLDEST_CUPY:
-        raise _Unusable(f"CuPy {version} is too old.", f"Run: {afresh}")
+        raise _Unusable(f"CuPy {version} is too old.", afresh)
     if (cuda := _CUPYS[name]) and cuda > newest_cuda:
         raise _Unusable(
             f"CuPy is built for CUDA {cuda}, but the driver runs only CUDA {newest_cuda}.",
-            f"Update the driver to version {_OLDEST_DRIVERS[cuda]} or later, or run: {afresh}",
+            f"Update the driver to version {_OLDEST_DRIVERS[cuda]} or later, or change CuPy. "
+            + afresh,
         )
     return cuda
 
 
 def _check_libraries(cuda: int | None, versions: dict[str, str]) -> None:
-    install = f"Run: {_install(cuda or max(_OLDEST_DRIVERS))}"
+    install = _install(cuda or max(_OLDEST_DRIVERS))
     nvrtc, major, minor = _library("nvrtc", "NVRTC", install), ctypes.c_int(), ctypes.c_int()
     nvrtc.nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
     versions["NVRTC"] = f"{major.value}.{minor.value}"
     if major.value != (cuda := cuda or major.value):
         raise _Unusable(
             f"CuPy is built for CUDA {cuda}, but the NVRTC that it finds is {versions['NVRTC']}.",
-            f"In a new virtual environment, run: {_install(cuda)}",
+            f"Start a new virtual environment. {_install(cuda)}",
         )
     if not libraries.has_headers():
         raise _Unusable("CUDA's header files are missing.", install)
@@ -187,7 +188,7 @@ def _check_libraries(cuda: int | None, versions: dict[str, str]) -> None:
     if built_for != cuda:
         raise _Unusable(
             f"CuPy is built for CUDA {cuda}, but cuDNN for CUDA {built_for}.",
-            f"Run: pip uninstall nvidia-cudnn-cu12 nvidia-cudnn-cu13, then {_install(cuda)}",
+            _install(cuda, "nvidia-cudnn-cu12", "nvidia-cudnn-cu13"),
         )
 
 
@@ -202,8 +203,9 @@ def _version_of(distribution: str) -> str | None:
     return next((it.version for it in metadata.distributions(name=distribution)), None)
 
 
-def _install(cuda: int) -> str:
-    return f'pip install ".[cuda{cuda}]" in Darkloom\'s folder.'
+def _install(cuda: int, *unwanted: str) -> str:
+    removal = f"  pip uninstall {' '.join(unwanted)}\n" if unwanted else ""
+    return f'In Darkloom\'s folder, run:\n{removal}  pip install ".[cuda{cuda}]"'
 
 
 if __name__ == "__main__":
