@@ -48,7 +48,8 @@ def modules_found_by_name():
     """PyInstaller follows import statements, and these are reached by none."""
     files = (ROOT / "core/darkloom/project/migrations").rglob("*.py")
     names = (it.relative_to(ROOT / "core").with_suffix("").parts for it in files)
-    return [".".join(parts).removesuffix(".__init__") for parts in names]
+    migrations = [".".join(parts).removesuffix(".__init__") for parts in names]
+    return [*migrations, "darkloom_resources.deploy.detect"]  # It runs in the check of an export.
 
 
 def program(name, console):
