@@ -10,7 +10,7 @@ import numpy as np
 
 from darkloom.errors import DarkloomError
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.cuda import guard
+from darkloom.kernels.cuda import convolution, guard
 from darkloom.kernels.cuda.graphs import Replay
 from darkloom.kernels.cuda.launch import Runnable, Workspace
 from darkloom.kernels.cuda.transfers import Transfers
@@ -19,6 +19,7 @@ from darkloom.kernels.portable.guard import SCALER_SIZE, scale_delta
 from darkloom.progress import OnProgress
 
 _MODULES = (
+    convolution,
     guard,
     # One module a line.
 )
