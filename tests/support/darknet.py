@@ -72,5 +72,5 @@ def add_picture(name, painted, labelled=None):
         listing.write(f"{name}\n")
 
 
-def run_darknet(command, *more, show_live=None):
-    run([*command.split(), *map(str, more)], show_live)
+def run_darknet(command, *more, show_live=None, restart_in_ranks=None):
+    run([*command.split(), *map(str, more)], show_live, restart_in_ranks)

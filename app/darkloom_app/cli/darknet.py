@@ -2,9 +2,12 @@
 
 import io
 import sys
+from functools import partial
 from typing import TYPE_CHECKING
 
 import typer
+
+from darkloom_app.system_libraries import importing_qt
 
 if TYPE_CHECKING:
     from darkloom.upstream.host import LiveRequest
@@ -20,10 +23,17 @@ def command(context: typer.Context) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal cannot show must not end the command.
         sys.stdout.reconfigure(errors="backslashreplace")
-    run(context.args, _show_live)
+    run(context.args, _show_live, partial(_restart_in_ranks, context.args))
+
+
+def _restart_in_ranks(words: list[str], count: int) -> None:
+    from darkloom.training.mpi import launch
+
+    launch([sys.executable, "-P", "-m", "darkloom_app.cli", "darknet", *words], count)
 
 
 def _show_live(request: "LiveRequest") -> None:
-    from darkloom_app.pages.live.window import run_live
+    with importing_qt():
+        from darkloom_app.pages.live.window import run_live
 
     run_live(*request)

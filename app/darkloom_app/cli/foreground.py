@@ -1,6 +1,7 @@
 """Running the worker in a terminal, for `train` and `resume`."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from typing import assert_never
@@ -12,16 +13,27 @@ from darkloom.errors import DarkloomError
 from darkloom.runs import events
 from darkloom.runs.folder import Run
 from darkloom.runs.launch import claim
-from darkloom.runs.worker import work
+from darkloom.runs.worker import assist, work
+from darkloom.training.mpi import together
+from darkloom.training.ranks import Ranks
 from darkloom_app.cli.console import progress_bar, say, tell
 
 INTERRUPTED = 130
 
 
-def train_in_foreground(run: Run) -> None:
+def train_in_foreground(find_run: Callable[[Ranks], Run | None]) -> None:
+    """Under mpirun, only rank 0 calls `find_run`, prints, and reports how it all ended."""
+    with together() as ranks:
+        if ranks.rank:
+            assist(ranks)
+        elif run := find_run(ranks):
+            _lead(run, ranks)
+
+
+def _lead(run: Run, ranks: Ranks) -> None:
     claim(run)
     with progress_bar() as bar:
-        ended = work(run, _Display(bar).show)
+        ended = work(run, _Display(bar).show, ranks)
     match ended.reason:
         case "finished":
             say(f"{ended.message}\nThe run is in {run.folder}")

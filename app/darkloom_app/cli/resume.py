@@ -8,14 +8,28 @@ import typer
 from darkloom_app.cli.console import say
 
 
-def command(run: Annotated[Path, typer.Argument(help="The run's folder.")]) -> None:
+def command(
+    run: Annotated[Path, typer.Argument(help="The run's folder.")],
+    device: Annotated[
+        str | None,
+        typer.Option(metavar="D", help="Go on with this device: auto, cpu, cuda or cuda:N."),
+    ] = None,
+) -> None:
     """Go on with a run that was stopped or cut off."""
     from darkloom.runs.folder import Run
     from darkloom.runs.monitor import RunMonitor, RunState
+    from darkloom.runs.moving import change_device
+    from darkloom.training.placement import require_device
     from darkloom_app.cli.foreground import train_in_foreground
 
-    opened = Run.open(run)
-    if RunMonitor(opened).state == RunState.FINISHED:
-        say(f"{run} has finished already.")  # No error, so that a script may simply try again.
-    else:
-        train_in_foreground(opened)
+    def find_run(_: object) -> Run | None:
+        opened = Run.open(run)
+        if RunMonitor(opened).state == RunState.FINISHED:
+            say(f"{run} has finished already.")  # No error, so that a script may simply try again.
+            return None
+        if device is not None:
+            require_device(device)
+            change_device(opened, device)
+        return opened
+
+    train_in_foreground(find_run)

@@ -1,12 +1,18 @@
 """`darkloom train`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from darkloom.errors import DarkloomError
+from darkloom.progress import OnProgress
 from darkloom_app.cli.console import showing_progress, tell
+
+if TYPE_CHECKING:
+    from darkloom.runs.folder import Run
+    from darkloom.runs.request import Settings
+    from darkloom.training.ranks import Ranks
 
 
 def command(
@@ -44,44 +50,64 @@ def command(
         str | None, typer.Option(metavar="WxH", help="The network's input, such as 416x320.")
     ] = None,
     batch: Annotated[int | None, typer.Option(metavar="N", help="Pictures in a step.")] = None,
+    subdivisions: Annotated[
+        int, typer.Option(metavar="N", help="Pieces to cut a batch into, to save memory.")
+    ] = 1,
     rate: Annotated[float | None, typer.Option(metavar="R", help="The learning rate.")] = None,
-    device: Annotated[str, typer.Option(metavar="D", help="Where to train.")] = "auto",
+    device: Annotated[str, typer.Option(metavar="D", help="auto, cpu, cuda or cuda:N.")] = "auto",
     threads: Annotated[
         int | None, typer.Option(metavar="N", help="CPU threads.  [default: one a core]")
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Fixes every random choice.")] = 0,
 ) -> None:
     """Train a detector on a project's labelled pictures."""
-    from darkloom.models.zoo import SCRATCH, DownloadError
-    from darkloom.project.project import Project
-    from darkloom.project.training import new_run
     from darkloom.runs.request import Settings, parse_size
     from darkloom_app.cli.foreground import train_in_foreground
 
     if improve and not improve.exists() and (project / "runs" / improve).exists():
         improve = project / "runs" / improve
-    settings = Settings(
-        minutes=minutes,
-        steps=steps,
-        model=model,
-        weights=weights,
-        device=device,
-        threads=threads,
-        seed=seed,
-        improve=str(improve) if improve else None,
-        mirror=mirror,
-        turn=turn,
-        colour_matters=colour,
-        tiles=tiles,
-        size=None if size is None else parse_size(size),
-        batch=batch,
-        rate=rate,
-    )
+
+    def make_run(ranks: "Ranks") -> "Run":
+        settings = Settings(
+            minutes=minutes,
+            steps=steps,
+            model=model,
+            weights=weights,
+            device=device,
+            threads=threads,
+            seed=seed,
+            improve=str(improve) if improve else None,
+            mirror=mirror,
+            turn=turn,
+            colour_matters=colour,
+            tiles=tiles,
+            size=None if size is None else parse_size(size),
+            batch=batch,
+            subdivisions=subdivisions,
+            ranks=ranks.count,
+            rate=rate,
+        )
+        return _new_run(project, settings, ranks)
+
+    train_in_foreground(make_run)
+
+
+def _new_run(project: Path, settings: "Settings", ranks: "Ranks") -> "Run":
+    from darkloom.models.zoo import SCRATCH, DownloadError
+    from darkloom.project.project import Project
+    from darkloom.project.training import new_run
+    from darkloom.training.placement import require_device
+    from darkloom.training.speed import measure_speed
+
+    def probe(device: str, threads: int | None, on_progress: OnProgress) -> float:
+        return measure_speed(device, threads or ranks.cores, on_progress)
+
+    require_device(settings.device)
     try:
         with Project.open(project) as opened, showing_progress() as on_progress:
-            run = new_run(opened, settings, on_progress)
+            run = new_run(opened, settings, on_progress, probe)
     except DownloadError as error:
         offer = f"Or train from scratch, which needs no download, with --model {SCRATCH}"
         raise DarkloomError(f"{error} {offer}") from error
     tell(f"{run.request().sentence}\nTraining in {run.folder}")
-    train_in_foreground(run)
+    return run

@@ -1,6 +1,5 @@
 """The worker's end of the run folder: events go out, and commands come in."""
 
-import os
 import threading
 import time
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from darkloom.errors import Cancelled, FileError
 from darkloom.runs import events
 from darkloom.runs.folder import Command, Run
 from darkloom.runs.monitor import History
+from darkloom.runs.starter import watch_starter
 
 MAX_PICTURE_NOTES = 10
 
@@ -21,15 +21,14 @@ class Channel:
 
     def __init__(self, run: Run, on_event: Callable[[events.Event], None]) -> None:
         self.history = History()
-        self.interrupted = False
-        """Set by a signal handler, to the same effect as a command to stop."""
+        self._is_interrupted = False
         self._run = run
         self._on_event = on_event
         self._writer = events.EventWriter(run.events_file)
         self._writing = threading.Lock()  # The loader's thread reports too.
         self._activity_at = 0.0
         self._left_out = 0
-        self._starter = os.getppid() if run.request().settings.background else None
+        self._is_orphan = watch_starter()
         for event in events.EventReader(run.events_file).read():
             self.history.add(event)
 
@@ -39,10 +38,14 @@ class Channel:
             self._writer.write(event)
             self._on_event(event)
 
+    def interrupt(self) -> None:
+        """For a signal handler, to the same effect as a command to stop."""
+        self._is_interrupted = True
+
     def command(self) -> Command:
         # Nobody wants a background run once the window that started it has gone.
-        is_orphan = self._starter is not None and os.getppid() != self._starter
-        return "stop" if self.interrupted or is_orphan else self._run.control().command
+        is_over = self._is_interrupted or self._is_orphan()
+        return "stop" if is_over else self._run.control().command
 
     def wait_while_paused(self) -> None:
         self.emit(events.Paused())

@@ -16,15 +16,25 @@ from darkloom.datasets.splits import TooFewLabels
 from darkloom.errors import FileError
 from darkloom.files import write_bytes, write_text
 from darkloom.kernels.cores import usable_cores
-from darkloom.kernels.devices import open_device
+from darkloom.kernels.devices import card_of
+from darkloom.layers.architecture import Architecture
 from darkloom.models import zoo
 from darkloom.models.files import RUN_FORMAT
 from darkloom.progress import OnProgress, unwatched
 from darkloom.runs.blueprint import Blueprint, draw_up, known_classes, read_own_cfg
-from darkloom.runs.choices import LADDER, USUAL_MODEL, Choices, choose, needs_speed, sentence
+from darkloom.runs.choices import (
+    BATCHES,
+    LADDER,
+    USUAL_MODEL,
+    Choices,
+    choose,
+    needs_speed,
+    sentence,
+)
 from darkloom.runs.folder import BACKGROUND, Run
 from darkloom.runs.lineage import class_numbers, without_leaks
-from darkloom.runs.request import Pretrained, Request, Settings
+from darkloom.runs.moving import encode_request
+from darkloom.runs.request import MAX_BATCH, Pretrained, Request, Settings
 from darkloom.training.speed import measure_speed
 from darkloom.training.survey import Survey, taught
 
@@ -42,7 +52,7 @@ def create_run(
 ) -> Run:
     """A run that is ready for a worker. After an error, such as `DownloadError`, there is none."""
     dataset, survey = _frozen(dataset), survey_of(dataset)
-    open_device(settings.device, settings.threads)  # A wrong name should not leave a failed run.
+    card_of(settings.device)  # A wrong name should not leave a failed run.
     if settings.background and not settings.threads:
         settings = replace(settings, threads=max(1, usable_cores() // 2))
     speed = probe(settings.device, settings.threads, on_progress) if needs_speed(settings) else None
@@ -91,7 +101,7 @@ def _plan(
 ) -> tuple[Choices, Blueprint]:
     """If the model of our choice cannot be downloaded, one that is on this machine will do."""
     own = read_own_cfg(settings.own_cfg) if settings.own_cfg else None
-    choices = choose(settings, survey, speed, own)
+    choices = _choose_for_ranks(settings, survey, speed, own)
     try:
         return choices, draw_up(settings, choices, survey, classes, on_progress)
     except zoo.DownloadError as error:
@@ -104,9 +114,21 @@ def _plan(
     return choices, blueprint._replace(notes=(note, *blueprint.notes))
 
 
+def _choose_for_ranks(
+    settings: Settings, survey: Survey, speed: float | None, own: Architecture | None
+) -> Choices:
+    """`speed` is that of one rank. Each normalises its own pictures, so it needs a few."""
+    speed = speed and speed * settings.ranks
+    choices = choose(settings, survey, speed, own)
+    least = min(min(BATCHES.values()) * settings.ranks, MAX_BATCH)
+    if settings.batch or choices.recipe.batch >= least:
+        return choices
+    return choose(replace(settings, batch=least), survey, speed, own)
+
+
 def _fill(run: Run, cfg_text: str, dataset: Dataset, request: Request) -> None:
     try:
-        request_json = msgspec.json.format(msgspec.json.encode(request))
+        request_json = encode_request(request)
         dataset_json = msgspec.json.encode(dataset)
     except UnicodeEncodeError as error:
         raise FileError(error.object, "has a name that is not Unicode. Rename it.") from error

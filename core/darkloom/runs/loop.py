@@ -1,27 +1,23 @@
 """The training loop: steps, validations and checkpoints, until the budget is spent."""
 
 import math
-from contextlib import nullcontext
-from pathlib import Path
+from contextlib import nullcontext, suppress
 from statistics import fmean
 
 from darkloom.datasets.records import Split
 from darkloom.errors import Cancelled, DarkloomError
 from darkloom.evaluation.scores import Scores
 from darkloom.inference.detector import Detector
-from darkloom.kernels.devices import prepare
-from darkloom.layers.architecture import Architecture
 from darkloom.runs import events
 from darkloom.runs.awake import staying_awake
 from darkloom.runs.channel import Channel
 from darkloom.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from darkloom.runs.folder import Run
+from darkloom.runs.learner import Learner
 from darkloom.runs.timetable import Clock, Timetable
 from darkloom.runs.validation import Validation
-from darkloom.training.augmentation import Augmenter
-from darkloom.training.examples import Examples
-from darkloom.training.loader import Loader
-from darkloom.training.recipe import RecipeTrainer
+from darkloom.training.placement import device_at_hand
+from darkloom.training.ranks import ALONE, Departure, Ranks
 
 CHECKPOINT_INTERVAL_S = 30
 MOST_ROLL_BACKS = 4
@@ -41,50 +37,53 @@ class _Diverged(Exception):
 class TrainingLoop:
     """Making one does the slow preparation, which the run's clock does not count."""
 
-    def __init__(self, run: Run, channel: Channel) -> None:
+    def __init__(self, run: Run, channel: Channel, ranks: Ranks = ALONE) -> None:
         self._run, self._channel = run, channel
         self._request = request = run.request()
         settings, dataset = request.settings, run.dataset()
         self._classes, self._batch = dataset.classes, request.recipe.batch
-        prepare(settings.device, channel.on_progress)
-        channel.on_progress("Loading the model", 0, 0)
-        architecture, counts = Architecture.read(run.cfg), dataset.class_counts(Split.TRAIN)
-        self._trainer = RecipeTrainer(
-            architecture, counts, settings.seed, settings.device, settings.threads
-        )
-        self._trainer.rate = request.recipe.rate
+        device, note = device_at_hand(settings.device)
+        if note:
+            channel.emit(events.Note(note))
+        reporters = channel.on_progress, channel.on_unreadable
+        self._learner = Learner(run, dataset, device, ranks, *reporters)
+        self._trainer = self._learner.trainer
         if not run.state_file.exists():
             self._begin()
         self._restore()
-        for note in (*request.notes, *self._trainer.network.notes):
+        for note in (*request.notes, *self._trainer.network.notes, *_sharing(ranks, self._batch)):
             channel.emit(events.Note(note))
-        size, pictures = self._trainer.input_size, dataset.labelled(Split.TRAIN)
-        self._examples = Examples(pictures, size, channel.on_unreadable, request.tiling)
+        size = self._trainer.input_size
         self._validation = Validation(run, dataset.labelled(Split.VAL), size, channel)
         if not self._validation:
             channel.emit(events.Note("There are no validation pictures, so there are no scores."))
         elif channel.history.preview is None:
             channel.emit(self._validation.blank_preview())
-        self._timetable = Timetable(settings, self._validation.views / self._batch)
+        # Rank 0 validates alone, while a step takes it only its share of a batch.
+        self._timetable = Timetable(settings, self._validation.views * ranks.count / self._batch)
         self._reported_at_s = -math.inf
         self._roll_backs = 0
+        self._learner.prepare(channel.on_progress)
+        self._learner.hand_out_state()
         self._clock = Clock(max(self._saved_at_s, self._last_validation[1]))
 
     def run(self) -> None:
         """Train to the end. On a command to stop, write a checkpoint and raise `Cancelled`."""
-        settings = self._request.settings
-        augmenter = Augmenter(self._trainer.input_size, self._request.recipe.variety)
-        with Loader(self._examples, augmenter, self._trainer.channels, settings.seed) as loader:
+        with self._learner:
             while True:
                 try:
-                    with nullcontext() if settings.background else staying_awake():
-                        if self._work(loader):
+                    with nullcontext() if self._request.settings.background else staying_awake():
+                        if self._work():
                             return
                     self._rest()
                 except _Diverged:
                     self._roll_back()
+                except Departure:
+                    with suppress(_Diverged):
+                        self._save()
+                    raise
 
-    def _work(self, loader: Loader) -> bool:
+    def _work(self) -> bool:
         """Until the end, which returns True, or a command to pause or stop."""
         while (fraction := self._timetable.fraction(*self._now)) < 1:
             if self._channel.command() != "go":
@@ -92,7 +91,7 @@ class TrainingLoop:
             if self._validation_is_due():
                 self._save_and_validate()
             else:
-                self._train(loader, fraction)
+                self._train(fraction)
         self._save_and_validate()
         return True
 
@@ -100,7 +99,7 @@ class TrainingLoop:
         if self._run.last_weights.exists():  # Starting again would overwrite what it has learnt.
             raise DarkloomError(f"{self._run.state_file} is missing, so the run cannot go on.")
         if pretrained := self._request.pretrained:
-            cfg, weights = Path(pretrained.cfg), Path(pretrained.weights)
+            cfg, weights = (self._run.folder / it for it in (pretrained.cfg, pretrained.weights))
             self._trainer.load_pretrained(cfg, weights, pretrained.classes)
         write_checkpoint(self._run.state_file, Checkpoint(0, 0.0, self._trainer.state()))
 
@@ -125,6 +124,7 @@ class TrainingLoop:
         self._trainer.rate = rate
         checkpoint = Checkpoint(self._step, self._saved_at_s, self._trainer.state())
         write_checkpoint(self._run.state_file, checkpoint)
+        self._learner.hand_out_state()
         note = (
             f"The loss stopped being a number at step {broken_at:,}, so training went back to "
             f"step {self._step:,} and lowered the learning rate to {rate:.2g}."
@@ -144,9 +144,9 @@ class TrainingLoop:
         last = self._last_validation
         return bool(self._validation) and self._timetable.validation_is_due(self._now, last)
 
-    def _train(self, loader: Loader, fraction: float) -> None:
+    def _train(self, fraction: float) -> None:
         began_s = self._clock.elapsed_s
-        loss = self._learn(loader, fraction)
+        loss = self._learn(fraction)
         self._step += 1
         if not math.isfinite(loss):
             raise _Diverged
@@ -159,9 +159,9 @@ class TrainingLoop:
         if now_s - self._saved_at_s >= CHECKPOINT_INTERVAL_S:
             self._save()
 
-    def _learn(self, loader: Loader, fraction: float) -> float:
+    def _learn(self, fraction: float) -> float:
         subdivisions = self._trainer.subdivisions
-        loss = self._trainer.step(*loader.batch(self._step, self._batch, fraction), fraction)
+        loss = self._learner.lead(self._step, fraction)
         if self._trainer.subdivisions > subdivisions:
             pieces = f"{self._trainer.subdivisions} pieces"
             note = f"Memory ran short, so each batch of {self._batch} now goes through in {pieces}."
@@ -216,6 +216,10 @@ class TrainingLoop:
         self._channel.emit(events.Scored(*self._now, scores, is_best))
         self._channel.emit(preview)
         self._timetable.record_validation(self._clock.elapsed_s - began_s)
+
+
+def _sharing(ranks: Ranks, batch: int) -> list[str]:
+    return [f"{ranks.count} ranks share each batch of {batch}."] if ranks.count > 1 else []
 
 
 def is_as_good(scores: Scores, earlier: list[Scores]) -> bool:

@@ -43,6 +43,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     tiles: bool | None = None
     size: tuple[int, int] | None = None
     batch: int | None = None
+    subdivisions: int = 1
+    """How many pieces a batch goes through the network in, at the least."""
+    ranks: int = 1
+    """How many processes the choices are made for. Any number may train the run."""
     rate: float | None = None
     own_cfg: str | None = None
     """Text to use in place of the model's cfg. Layers that still fit keep the model's weights."""
@@ -58,6 +62,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         _check_range("Threads", self.threads, 1, MAX_THREADS)
         _check_range("The seed", self.seed, 0, 2**63 - 1)
         _check_range("The batch", self.batch, 1, MAX_BATCH)
+        _check_range("Subdivisions", self.subdivisions, 1, self.batch or MAX_BATCH)
         if self.rate is not None and not 0 < self.rate <= MAX_RATE:
             raise DarkloomError(f"The rate must be above 0 and at most {MAX_RATE:g}.")
         if any(side % SIZE_STEP or not 0 < side <= MAX_SIDE for side in self.size or ()):
@@ -82,7 +87,10 @@ def _check_range(name: str, value: int | None, lowest: int, highest: int) -> Non
 
 
 class Pretrained(Struct, frozen=True):
-    """The files that a run starts from. It needs them only until its first checkpoint."""
+    """The files that a run starts from. It needs them only until its first checkpoint.
+
+    In a pack, the paths start from the run's folder.
+    """
 
     cfg: str
     weights: str

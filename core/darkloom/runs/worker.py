@@ -9,31 +9,48 @@ from contextlib import contextmanager, suppress
 from filelock import Timeout
 
 from darkloom.errors import Cancelled, DarkloomError, FileError
+from darkloom.files import remove_drafts
 from darkloom.runs import events
 from darkloom.runs.channel import Channel
 from darkloom.runs.folder import Run
 from darkloom.runs.monitor import History
+from darkloom.training.ranks import ALONE, Departure, Ranks
 
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+_STOPPED = events.Ended("stopped", "Stopped. Training can be resumed.")
 
 
-def work(run: Run, on_event: Callable[[events.Event], None] = lambda event: None) -> events.Ended:
-    """Train a run in this process, from its checkpoint if it has one."""
+def work(
+    run: Run, on_event: Callable[[events.Event], None] = lambda event: None, ranks: Ranks = ALONE
+) -> events.Ended:
+    """Train a run in this process, from its checkpoint if it has one. Any other ranks `assist`."""
     try:
         holding = run.lock().acquire()
     except Timeout as error:
         raise FileError(run.folder, "is being trained already.") from error
     with holding:
         channel = Channel(run, on_event)
-        with _stopping_on_signals(channel):
+        with _stopping_on_signals(channel.interrupt):
             channel.emit(events.Started(run.control().launched))
-            ended = _train(run, channel)
+            ended = _train(run, channel, ranks)
             with suppress(OSError):  # With a full disk, the caller at least must hear why.
                 channel.emit(ended)
     return ended
 
 
-def _train(run: Run, channel: Channel) -> events.Ended:
+def assist(ranks: Ranks) -> None:
+    """Take the steps that rank 0 asks for. It ends with an exception, such as `Departure`."""
+    signals: list[bool] = []
+    with _stopping_on_signals(lambda: signals.append(True)):
+        import cv2
+
+        from darkloom.runs.learner import follow
+
+        cv2.setNumThreads(1)
+        follow(ranks, lambda: bool(signals))
+
+
+def _train(run: Run, channel: Channel, ranks: Ranks) -> events.Ended:
     try:
         channel.on_progress("Loading the engine", 0, 0)
         # Only now, since this is slow and watchers are waiting for a sign of life.
@@ -42,22 +59,15 @@ def _train(run: Run, channel: Channel) -> events.Ended:
         from darkloom.runs.loop import TrainingLoop
 
         cv2.setNumThreads(1)  # The cores belong to the training step.
-        _remove_drafts(run)
-        TrainingLoop(run, channel).run()
+        remove_drafts(run.folder, older_than=run.control().launched)
+        TrainingLoop(run, channel, ranks).run()
     except (Cancelled, KeyboardInterrupt):
-        return events.Ended("stopped", "Stopped. Training can be resumed.")
+        return _STOPPED
+    except Departure as departure:
+        return _STOPPED if departure.is_stopped else events.Ended("failed", str(departure))
     except Exception as error:
         return events.Ended("failed", _explain(error, run))
     return events.Ended("finished", _summary(channel.history))
-
-
-def _remove_drafts(run: Run) -> None:
-    """Delete the half-written checkpoints of a worker that was killed."""
-    launched = run.control().launched
-    for draft in run.folder.glob(".*.part"):
-        with suppress(OSError):
-            if draft.stat().st_mtime < launched:
-                draft.unlink()
 
 
 def _explain(error: Exception, run: Run) -> str:
@@ -82,13 +92,13 @@ def _summary(history: History) -> str:
 
 
 @contextmanager
-def _stopping_on_signals(channel: Channel) -> Iterator[None]:
+def _stopping_on_signals(stop: Callable[[], None]) -> Iterator[None]:
     """A signal stops the run with a checkpoint. A second Ctrl+C does not wait for one."""
     interrupts = 0
 
     def handle(number: int, frame: object) -> None:
         nonlocal interrupts
-        channel.interrupted = True
+        stop()
         interrupts += number == signal.SIGINT
         if interrupts == 2 and number == signal.SIGINT:
             raise KeyboardInterrupt

@@ -15,6 +15,7 @@ from darkloom.inference.detector import require_detector
 from darkloom.inference.suppression import Suppression
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network
+from darkloom.upstream.cards import devices_asked, devices_at_hand
 from darkloom.upstream.data_file import DataFile
 from darkloom.upstream.finder import Finder, distinct_objects, load_trained, suppress, to_input
 from darkloom.upstream.structures import (
@@ -38,6 +39,7 @@ AnyPath: TypeAlias = str | bytes | os.PathLike[str]
 
 _MAP_LENGTH = 200
 """A pointer has no length, and Darknet reads this many."""
+_device = "auto"
 
 
 class Handle:
@@ -94,7 +96,7 @@ def as_path(path: AnyPath) -> Path:
 
 def load_net_custom(cfg: AnyPath, weights: AnyPath, clear: int = 0, batch: int = 1) -> Handle:
     """A network takes any batch size, whatever `batch` says."""
-    return Handle(load_trained(Architecture.read(as_path(cfg)), as_path(weights), "auto"))
+    return Handle(load_trained(Architecture.read(as_path(cfg)), as_path(weights), _device))
 
 
 def load_meta(data: AnyPath) -> METADATA:
@@ -115,8 +117,9 @@ def reset_rnn(net: Handle) -> None:
 
 
 def set_gpu(index: int) -> None:
-    if index != 0:
-        raise DarkloomError(f"set_gpu({index}) is not supported. The best device is 0.")
+    """For the networks that are loaded from now on."""
+    global _device
+    (_device,) = devices_at_hand(devices_asked({"-i": str(index)}))
 
 
 def nothing_to_do(*_: object) -> None:

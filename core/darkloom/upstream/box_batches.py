@@ -84,9 +84,13 @@ class BoxBatches:
         paths = [picture.path for picture in pictures]
         self._shelf = Shelf(paths, self._net.channels, (2 * width, 2 * height), faults)
 
-    def jobs(self, iteration: int) -> list[Job]:
-        """Each gives rows of x, y, width, height, class and identity, as `Trainer` takes them."""
-        random, size = np.random.default_rng([_PICTURES, iteration]), self._sizes.at(iteration)
+    def jobs(self, iteration: int, own: int | None = None) -> list[Job]:
+        """Each gives rows of x, y, width, height, class and identity, as `Trainer` takes them.
+
+        A rank takes the pictures of its `own` iteration, in the shape that all ranks have.
+        """
+        random = np.random.default_rng([_PICTURES, own or iteration])
+        size = self._sizes.at(iteration)
         net, streams = self._net, self._sizes.streams_at(size)
         if not net.track:
             recipes = self._stills(streams * net.time_steps * net.subdivisions, size, random)

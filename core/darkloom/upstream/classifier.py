@@ -42,23 +42,26 @@ def train(
     chart: Path | None = None,
     show_imgs: bool = False,
 ) -> None:
-    settings, architecture, faults = DataFile(data), Architecture.read(cfg), Faults()
+    settings, architecture, faults = DataFile(data), Architecture.read(cfg), Faults(host.ranks)
     net, classes = architecture.net, _classes(settings, architecture)
-    session = Session(architecture, weights, clear, settings.folder("backup"), host.device)
+    session = Session(architecture, weights, clear, settings.folder("backup"), host)
     graph = Chart(net.max_batches or _ENDLESS_CHART, net.max_chart_loss, chart)
     pictures, top = read_classed(settings, "train", classes, faults), settings.count("top", 5)
-    validation = _Validation(settings, session.network, classes, faults) if topk else None
+    is_scored = topk and session.is_first
+    validation = _Validation(settings, session.network, classes, faults) if is_scored else None
     period = max(2 * len(pictures) // net.pictures_an_iteration, 1)
     due, best = max(session.start + period, net.burn_in, 100), 0.0
     if architecture.tree and net.mixing:
         raise net.error(net.mixing[0], "pictures cannot be mixed when the classes are a tree.")
     say(f"{session.base}\n{session.settings}\n{len(pictures)}")
     batches = ClassBatches(pictures, net, partial(_target, architecture, classes), faults)
-    loaded = prefetched(batches.jobs(iteration) for iteration in session.iterations())
-    for iteration, samples in enumerate(loaded, session.start + 1):
-        if show_imgs and iteration == session.start + 1:
+    loaded = prefetched(batches.jobs(own) for _, own in session.batches())
+    for iteration, samples in zip(session.iterations(), loaded, strict=True):
+        if show_imgs and session.trainer.iteration == session.start and session.is_first:
             save_previews(samples, iteration)
         step = session.step(as_input(samples), np.stack([sample.truth for sample in samples]))
+        if not session.is_first:
+            continue
         seen = session.network.seen
         say(
             f"Loaded: {step.waited:f} seconds\n{iteration}, {seen / len(pictures):.3f}: "
@@ -66,19 +69,20 @@ def train(
             f"{seen} images, {step.hours_left:f} hours left"
         )
         graph.add_loss(iteration, step.average)
-        if validation and iteration in (due, net.max_batches):
+        if validation and iteration >= min(due, net.max_batches or due):
             *_, (_, score) = validation.accuracies(top)
             due, best = iteration + period, max(best, score)
             say(f"\n accuracy top{top} = {score:f} ")
             graph.add_score(iteration, f"top{top}", score, best)
             session.restart_clock()
-        if iteration % _NUMBERED_PERIOD == 0:
+        if session.is_due(_NUMBERED_PERIOD):
             session.save(f"_{iteration}.weights")
-        if iteration % _LAST_PERIOD == 0:
+        if session.is_due(_LAST_PERIOD):
             session.save("_last.weights")
             graph.save(session.base)
-    session.save("_final.weights")
-    graph.save(session.base)
+    if session.is_first:
+        session.save("_final.weights")
+        graph.save(session.base)
 
 
 def predict(

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from darkloom.darknet_files.cfg import Setting
-from darkloom.datasets.formats.parsing import MAX_LIST_MB, numbered_lines
+from darkloom.datasets.formats.parsing import MAX_DATA_FILE_MB, MAX_LIST_MB, numbered_lines
 from darkloom.errors import FileError
 from darkloom.layers.options import suggestion
 from darkloom.upstream.host import tell
 
-_SIZE_LIMIT_MB = 1
 _DEFAULTS = {
     "train": ("data/train.txt", "data/train.list"),
     "names": ("data/names.list",),
@@ -36,7 +35,7 @@ class DataFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._settings: dict[str, Setting] = {}
-        for number, raw in numbered_lines(path, _SIZE_LIMIT_MB):
+        for number, raw in numbered_lines(path, MAX_DATA_FILE_MB):
             if line := _COMMENT.sub(r"\g<quoted>", raw):
                 self._add(line, number)
 

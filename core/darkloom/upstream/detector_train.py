@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
 
 from darkloom.errors import FileError
@@ -41,17 +42,17 @@ def train(
     chart: Path | None = None,
     show_imgs: bool = False,
 ) -> None:
-    settings, architecture, faults = DataFile(data), Architecture.read(cfg), Faults()
+    settings, architecture, faults = DataFile(data), Architecture.read(cfg), Faults(host.ranks)
     net, classes = architecture.net, require_detector(architecture)
     head = [*architecture.heads.values()][-1]
-    session = Session(architecture, weights, clear, settings.folder("backup"), host.device)
+    session = Session(architecture, weights, clear, settings.folder("backup"), host)
     session.require_end()
     graph = Chart(net.max_batches, net.max_chart_loss, chart)
     checkpoints = _Checkpoints.read(settings, net.max_batches)
     listed = faults.existing(settings.pictures("train"))
     pictures = read_labelled(listed, len(head.class_map) or classes, faults)
     scoring = None
-    if map:
+    if map and session.is_first:
         period = max(mAP_epochs * len(pictures) // net.pictures_an_iteration, _SHORTEST_MAP_PERIOD)
         finder = Finder(session.network, names_for(architecture, settings.names_file(), classes))
         validation = Validation.read(settings, classes, faults)
@@ -63,23 +64,27 @@ def train(
         tell(head.error("random", "this network has one input size, so the size does not vary."))
     sizes = Sizes(net, head.random * architecture.resizable, session.start)
     batches = BoxBatches(pictures, head, sizes, faults)
-    loaded = prefetched(batches.jobs(iteration) for iteration in session.iterations())
-    for iteration, samples in enumerate(loaded, session.start + 1):
-        if sizes.random and (iteration - session.start) % RESIZE_PERIOD == 1:
-            width, height = sizes.at(iteration)
+    loaded = prefetched(starmap(batches.jobs, session.batches()))
+    for iteration, samples in zip(session.iterations(), loaded, strict=True):
+        done = session.trainer.iteration - session.start
+        if sizes.random and done % RESIZE_PERIOD < host.ranks.count:
+            height, width, *_ = samples[0].pixels.shape
             say(f"Resizing, random_coef = {sizes.factor:.2f} \n\n {width} x {height} ")
-        if show_imgs and iteration == session.start + 1:
+        if show_imgs and not done and session.is_first:
             save_previews(samples, iteration)
         step = session.step(as_input(samples), [sample.truth for sample in samples])
-        _tell_heads(session, len(samples) // net.subdivisions)
+        if not session.is_first:
+            continue
+        _tell_heads(session, max(len(samples) // session.trainer.subdivisions, 1))
         _say_step(iteration, step, iteration * net.pictures_an_iteration, scoring)
         graph.add_loss(iteration, step.average)
         checkpoints.save_if_due(session, iteration)
         is_scored = scoring is not None and scoring.score_if_due(iteration, graph)
-        if is_scored or iteration % CHART_PERIOD == 0:
+        if is_scored or session.is_due(CHART_PERIOD):
             graph.save(session.base)
-    session.save("_final.weights")
-    graph.save(session.base)
+    if session.is_first:
+        session.save("_final.weights")
+        graph.save(session.base)
 
 
 @dataclass(frozen=True)
@@ -97,9 +102,9 @@ class _Checkpoints:
         return f"Weights are saved after: {self.numbered_period} iterations. {last}"
 
     def save_if_due(self, session: Session, iteration: int) -> None:
-        if iteration % self.numbered_period == 0:
+        if session.is_due(self.numbered_period):
             session.save(f"_{iteration}.weights")
-        if iteration % self.last_period == 0:
+        if session.is_due(self.last_period):
             session.save("_last.weights")
             if session.trainer.save_average(averaged := session.checkpoint("_ema.weights")):
                 say(f" EMA weights are saved to the file: {averaged} ")
@@ -132,7 +137,7 @@ class _Scoring:
         return text
 
     def score_if_due(self, iteration: int, graph: Chart) -> bool:
-        if iteration not in (self._due, self._session.net.max_batches):
+        if iteration < min(self._due, self._session.net.max_batches):
             return False
         self._due = iteration + self._period
         self._last = self._validation.report(self._finder, self._threshold, self._least_iou)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from darkloom.errors import FileError
+from darkloom.training.ranks import ALONE, Ranks
 from darkloom.upstream.data_file import Listed, exists
 from darkloom.upstream.host import tell
 
@@ -13,9 +14,10 @@ _MOST_SHOWN = 20
 
 
 class Faults:
-    """May be used from several threads."""
+    """May be used from several threads. Only the first rank reports, since all read one list."""
 
-    def __init__(self) -> None:
+    def __init__(self, ranks: Ranks = ALONE) -> None:
+        self._is_silent = ranks.rank > 0
         self._lock = threading.Lock()
         self._listed: dict[Path, set[str]] = {BAD_FILES: set(), BAD_LABELS: set()}
 
@@ -33,7 +35,7 @@ class Faults:
     def _add(self, listing: Path, entry: str, error: FileError) -> None:
         with self._lock:
             listed = self._listed[listing]
-            if entry in listed:
+            if entry in listed or self._is_silent:
                 return
             listed.add(entry)
             if not _append(listing, entry) or len(listed) <= _MOST_SHOWN:

@@ -50,7 +50,7 @@ def train(
     content = _read_tokens(file) if tokenized else read_bytes(file, TEXT_LIMIT_MB)
     if len(text := _symbols(content, alphabet, str(file))) < 2:
         raise FileError(file, "is too short to learn from.")
-    session = Session(architecture, weights, clear, BACKUP, host.device)
+    session = Session(architecture, weights, clear, BACKUP, host)
     session.require_end()
     tell(f"{session.base}\n{session.settings}")
     random, rows = np.random.default_rng(session.start), net.pictures_an_iteration

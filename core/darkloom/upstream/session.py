@@ -1,7 +1,8 @@
 """What all three `train` commands share: starting, stepping, and writing checkpoints."""
 
 import time
-from collections.abc import Iterable
+import zlib
+from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,9 +16,10 @@ from darkloom.kernels.devices import open_device
 from darkloom.layers.architecture import Architecture
 from darkloom.layers.net import Net
 from darkloom.models.network import Network
+from darkloom.training.ranks import Departure
 from darkloom.training.tally import is_lack_of_memory
 from darkloom.training.trainer import Trainer
-from darkloom.upstream.host import tell
+from darkloom.upstream.host import Host, tell
 from darkloom.vision.bilinear import Floats
 
 MOST_ROWS, BATCH_LIMIT_GB = 1_000_000, 8
@@ -40,18 +42,22 @@ class Session:
         weights: Path | None,
         clear: bool,
         backup: Path,
-        device: str,
+        host: Host,
     ) -> None:
         self.net, self._backup = architecture.net, backup
+        self.ranks = ranks = host.ranks
+        self.is_first = not ranks.rank
+        """Only the first rank scores, and writes files."""
         self.base = architecture.cfg.path.name.split(".")[0]
         _check_batch(self.net)
-        self.network = Network(architecture, open_device(device))
+        self.network = Network(architecture, open_device(host.device, ranks.cores))
         if weights:
             self.network.load_weights(weights, whole=False)
         self.network.log_notes()
         if clear:
             self.network.seen = 0
-        self.trainer = Trainer(self.network)
+        self._check_agreement()
+        self.trainer = Trainer(self.network, ranks)
         self.start = self.trainer.iteration
         if weights and 0 < self.net.max_batches <= self.start:
             problem = f"is at iteration {self.start:,}, and max_batches={self.net.max_batches}."
@@ -59,7 +65,8 @@ class Session:
         if self.net.pictures_an_iteration == 1:
             problem = "batch=1 is a setting for testing, and often diverges. Try batch=64."
             tell(self.net.error("batch", problem))
-        self._check_backup()
+        if self.is_first:
+            self._check_backup()
         self._last_saved: Path | None = None
         self._last: Step | None = None
         self.restart_clock()
@@ -70,8 +77,20 @@ class Session:
         return f"Learning Rate: {rate:g}, Momentum: {momentum:g}, Decay: {decay:g}"
 
     def iterations(self) -> Iterable[int]:
-        first, last = self.start + 1, self.net.max_batches
-        return range(first, last + 1) if last else count(first)
+        """The number that each step ends on. As in Darknet, a step of n ranks counts as n."""
+        stride, last = self.ranks.count, self.net.max_batches
+        first = self.start + stride
+        return range(first, last + stride, stride) if last else count(first, stride)
+
+    def batches(self) -> Iterator[tuple[int, int]]:
+        """For each step, its first iteration and the one whose batch falls to this rank."""
+        for end in self.iterations():
+            first = end - self.ranks.count + 1
+            yield first, first + self.ranks.rank
+
+    def is_due(self, period: int) -> bool:
+        """Whether the last step reached a multiple of this many iterations."""
+        return self.trainer.iteration % period < self.ranks.count
 
     def require_end(self) -> None:
         if not self.net.max_batches:
@@ -91,9 +110,10 @@ class Session:
         if self._last:
             average = 0.9 * self._last.average + 0.1 * loss
             # The first step also compiles, so it counts for nothing in the later estimates.
-            pace = self._pace + (pace - self._pace) * max(1 / (iteration - self.start - 1), 0.01)
+            steps = (iteration - self.start) // self.ranks.count
+            pace = self._pace + (pace - self._pace) * max(1 / (steps - 1), 0.01)
         self._pace: float = pace
-        hours_left = max(self.net.max_batches - iteration, 0) * pace / 3600
+        hours_left = max(self.net.max_batches - iteration, 0) / self.ranks.count * pace / 3600
         self._last = Step(loss, average, self.trainer.rate, seconds, waited, hours_left)
         return self._last
 
@@ -102,7 +122,9 @@ class Session:
 
     def save(self, ending: str) -> None:
         store = self.network.store
-        if not np.isfinite(store.device.to_host(store.flat("values"))).all():
+        with self.network.lock:
+            values = store.device.to_host(store.flat("values"))
+        if not np.isfinite(values).all():
             problem = (
                 f"After iteration {self.trainer.iteration} the weights are not finite numbers."
             )
@@ -114,6 +136,10 @@ class Session:
     def _train(self, x: Floats, truth: Any) -> float:
         try:
             return self.trainer.step(x, truth)
+        except Departure as error:
+            if self.is_first and self.trainer.iteration > self.start:
+                self.save("_last.weights")
+            raise self._stopped(str(error)) from error
         except (DarkloomError, MemoryError) as error:
             if is_lack_of_memory(error):
                 raise self._stopped(self._memory_advice(x.shape)) from error
@@ -134,6 +160,16 @@ class Session:
     def _stopped(self, reason: str) -> DarkloomError:
         kept = f" The last checkpoint is {self._last_saved}." if self._last_saved else ""
         return DarkloomError(reason + kept)
+
+    def _check_agreement(self) -> None:
+        """On several machines, each reads its own files."""
+        if self.ranks.count > 1:
+            store, cfg = self.network.store, self.network.architecture.cfg.path
+            with self.network.lock:
+                values = store.device.to_host(store.flat("values"))
+            start = self.network.seen, zlib.crc32(cfg.read_bytes()), zlib.crc32(values.data)
+            if len(set(self.ranks.gather(start, tuple[int, int, int]))) > 1:
+                raise DarkloomError("The ranks have different files for the cfg or the weights.")
 
     def _check_backup(self) -> None:
         """Now, not hours from now."""

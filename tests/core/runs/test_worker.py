@@ -185,8 +185,10 @@ def test_a_cfgs_own_reckless_settings_are_set_aside_and_a_batch_of_one_is_warned
 def test_a_lack_of_memory_subdivides_the_batch_or_says_what_to_change(
     tmp_path, dataset, monkeypatch, batches_that_fit, reason
 ):
-    def refuse(*_):
-        raise MemoryError
+    def refuse(_, floats):
+        if floats:
+            raise MemoryError
+        return np.empty(0, np.float32)
 
     def plan(network, request):
         with monkeypatch.context() as patch:

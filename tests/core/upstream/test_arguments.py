@@ -9,7 +9,7 @@ from support.darknet import MODEL, RED, add_picture
 
 def test_flags_may_stand_anywhere_and_a_windows_script_works(darknet):
     add_picture("a.png", [(0, 0, RED, 140)])
-    assert "red: 73%" in darknet(f"-i 0 detector -thresh .7 test {MODEL}", "a.png\r").out
+    assert "red: 73%" in darknet(f"-i -1 detector -thresh .7 test {MODEL}", "a.png\r").out
     assert "red:" not in darknet(f"detector test {MODEL} a.png -thresh", "0.75\r").out
 
 
@@ -35,7 +35,9 @@ def test_a_flag_of_another_command_is_reported_and_its_value_is_no_argument(dark
         (f"detector test {MODEL} -thresh nan", "-thresh must be a number"),
         (f"detector test {MODEL} -thresh .1 -thresh .2", "-thresh is given twice"),
         (f"detector test {MODEL} a.png b.png", "'b.png' is one argument too many"),
-        (f"detector test {MODEL} -gpus 0,1", "-gpus 0,1 is not supported"),
+        (f"detector test {MODEL} -gpus 0;1", "-gpus must be followed by GPUs' numbers"),
+        (f"detector test {MODEL} -gpus 0,-1", "-gpus cannot mix GPUs with the CPU"),
+        (f"detector test {MODEL} -i", "-i must be followed by a GPU's number"),
         ("detector test obj.data cells.cfg", "WEIGHTS is missing. Usage: detector test DATA CFG"),
         ("detector calc_anchors obj.data -width 4", "-height is missing"),
         ("average cells.cfg out.weights", "WEIGHTS is missing"),

@@ -1,0 +1,55 @@
+"""Sums of arrays that lie on the ranks' GPUs."""
+
+import logging
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from darkloom.kernels.arrays import Array
+from darkloom.training.ranks import Ranks
+
+_log = logging.getLogger("darkloom")
+
+
+class CardSums:
+    """From card to card by NCCL or, unless every rank can use that, by way of the hosts.
+
+    All ranks make theirs at once, each with its own card current.
+    """
+
+    def __init__(self, ranks: Ranks, add_up_on_host: Callable[[Array], None]) -> None:
+        import cupy
+
+        self._cupy, self._add_up_on_host = cupy, add_up_on_host
+        self._nccl: Any = None
+        self._communicator: Any = None
+        if problem := self._connect(ranks):
+            self._communicator = None
+            if not ranks.rank:
+                _log.warning("Gradients travel by way of the CPU, which is slower. %s", problem)
+
+    def add_up(self, array: Any) -> None:
+        if self._communicator is None:
+            self._add_up_on_host(copy := array.get())
+            array.set(copy)
+            return
+        nccl, address = self._nccl, array.data.ptr
+        stream = self._cupy.cuda.get_current_stream().ptr
+        self._communicator.allReduce(
+            address, address, array.size, nccl.NCCL_FLOAT32, nccl.NCCL_SUM, stream
+        )
+
+    def _connect(self, ranks: Ranks) -> str:
+        """Returns why NCCL cannot be used, if any rank cannot."""
+        with warnings.catch_warnings(action="ignore"):  # CuPy's advice, once from every rank.
+            from cupy.cuda import nccl
+
+        if not all(ranks.gather(bool(nccl.available), bool)):
+            return "NCCL is not installed."
+        name = ranks.gather(b"" if ranks.rank else nccl.get_unique_id(), bytes)[0]
+        self._nccl, problem = nccl, ""
+        try:
+            self._communicator = nccl.NcclCommunicator(ranks.count, name, ranks.rank)
+        except nccl.NcclError as error:  # As when two ranks have one card.
+            problem = f"NCCL does not start: {error}"
+        return next(filter(None, ranks.gather(problem, str)), "")
