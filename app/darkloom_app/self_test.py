@@ -1,5 +1,6 @@
 """Takes the real window through the sample, to show that an installed copy is whole."""
 
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,6 +12,7 @@ from darkloom.models import zoo
 from darkloom.progress import OnProgress
 from darkloom.project.project import Project
 from darkloom.project.training import new_run
+from darkloom.project.upgrading import upgrade
 from darkloom.runs.choices import USUAL_MODEL
 from darkloom.runs.request import Settings
 from darkloom_app.application import run_window
@@ -23,6 +25,7 @@ from darkloom_app.workspace import Workspace
 
 PATIENCE_S = 600
 GOOD_ENOUGH_MAP50 = 0.3
+FRAMES_TO_WATCH = 10
 
 Waits = Iterator[Callable[[], object]]
 """Steps of the test. Each yields what must come true before the next."""
@@ -36,7 +39,16 @@ def run(screenshots: Path | None) -> None:
         _Tour(window, screenshots)
         return window
 
+    _load_migrations()
     run_window(make)
+
+
+def _load_migrations() -> None:
+    """Only an old project needs them, so nothing else would notice if they were missing."""
+    with tempfile.TemporaryDirectory() as folder:
+        with Project.create(Path(folder, "project")) as project:
+            database = project.database.path
+        upgrade(database)
 
 
 class _Tour(QTimer):
@@ -71,6 +83,9 @@ class _Tour(QTimer):
         self._photograph("Results")
         yield from self._click("Watch it live")
         yield lambda: (scene := workspace.live.scene) and scene.sight.shown(workspace.live.viewing)
+        assert workspace.live.scene
+        later = workspace.live.scene.sight.frame.number + FRAMES_TO_WATCH
+        yield lambda: (scene := workspace.live.scene) and scene.sight.frame.number >= later
         self._photograph("Live")
         project, trained = workspace.document.project, workspace.runs.usable[0].run
         say_json({"project": str(project.folder), "run": str(trained.folder)})

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from darkloom.errors import DarkloomError, FileError
+from darkloom.files import replace_patiently
 from darkloom.runs.folder import Run
 from darkloom.runs.monitor import RunMonitor, RunState
 from darkloom.runs.starter import STARTER_VARIABLE
@@ -35,9 +36,10 @@ def delete_run(run: Run) -> None:
         raise FileError(run.folder, "is not a run folder.")
     if RunMonitor(run).state.is_active:
         raise FileError(run.folder, "is being trained. Stop it first.")
+    hidden = run.folder.with_name(f".deleted-{uuid.uuid4().hex[:12]}")
     try:
-        # Hidden in one step, so that nobody sees half a run.
-        hidden = run.folder.rename(run.folder.with_name(f".deleted-{uuid.uuid4().hex[:12]}"))
+        # In one step, so that nobody sees half a run. A worker may still be closing its files.
+        replace_patiently(run.folder, hidden)
         if hidden.is_symlink():
             hidden.unlink()
         else:
