@@ -107,7 +107,7 @@ class Library:
     def _create(self, kind, target):
         _require(kind or not current_stream().is_capturing(), "A handle was made in a capture.")
         made = SimpleNamespace(kind=kind, is_set=not kind, stream=0, groups=1, math=DEFAULT_MATH)
-        made.warm = set()
+        made.warm = set()  # What a handle has run, and so has loaded the kernels for.
         ctypes.c_void_p.from_address(target).value = id(made)
         self._objects[id(made)] = made
 
@@ -185,11 +185,12 @@ class Library:
         for index in (2, 3):
             overlaps = sum(np.may_share_memory(arrays[index], it) for it in arrays)
             _require(overlaps == 1, "Memory that is written overlaps another argument.")
-        stream = Stream.by_pointer[self._find(handle, "").stream]
+        session, kernel = self._find(handle, ""), (direction, convolution, algorithm)
+        stream = Stream.by_pointer[session.stream]
         _require(stream is current_stream(), "The handle is on another stream.")
-        is_warm = (direction, algorithm) in problem.warm
+        is_warm = kernel in session.warm
         _require(is_warm or not stream.is_capturing(), "A kernel was first loaded in a capture.")
-        problem.warm.add((direction, algorithm))
+        session.warm.add(kernel)
         factors = [ctypes.c_float.from_address(it).value for it in (alpha, beta)]
         CARD.enqueue(partial(_run, direction, problem, *factors, *arrays), stream)
 

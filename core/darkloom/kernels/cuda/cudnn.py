@@ -48,6 +48,11 @@ class Problem:
     def shapes(self) -> list[tuple[int, ...]]:
         return [getattr(self, name) for name in OPERANDS[self.direction]]
 
+    @property
+    def math(self) -> int:
+        """By default cuDNN would round float32 to TF32, which has only a half's digits."""
+        return cudnn_api.TENSOR_OP_MATH if self.dtype == "float16" else cudnn_api.FMA_MATH
+
 
 class Description:
     """A problem's descriptors. They are small, hold nothing on the card, and are never freed."""
@@ -60,9 +65,7 @@ class Description:
         how = cudnn_api.CROSS_CORRELATION, cudnn_api.DATA_TYPES["float32"]
         api.call("SetConvolution2dDescriptor", self.convolution, *geometry, *how)
         api.call("SetConvolutionGroupCount", self.convolution, problem.x[-1] // problem.w[-1])
-        # By default cuDNN would round float32 to TF32, which has only a half's digits.
-        is_half = problem.dtype == "float16"
-        self.set_math(cudnn_api.TENSOR_OP_MATH if is_half else cudnn_api.FMA_MATH)
+        self.set_math(problem.math)
         first, second, result = (getattr(self, name) for name in OPERANDS[problem.direction])
         self.in_order = first, second, self.convolution, result
 
@@ -95,14 +98,13 @@ class Session:
 
     def __init__(self, xp: Any) -> None:
         self._xp, self._api = xp, cudnn_api.load()
-        card = self._api, xp.cuda.runtime.getDevice()
-        self._methods, idle = _methods[card], _idle_handles[card]
+        idle = _idle_handles[self._api, xp.cuda.runtime.getDevice()]
         try:
-            self._handle = idle.pop()
+            self._handle, self._methods = idle.pop()
         except IndexError:
-            self._handle = self._api.create()
+            self._handle, self._methods = self._api.create(), {}
         # Destroying it would wait for the card, and so spoil a capture that is under way.
-        finalize(self, idle.append, self._handle)
+        finalize(self, idle.append, (self._handle, self._methods))
 
     @staticmethod
     def of(workspace: Workspace) -> "Session":
@@ -159,14 +161,13 @@ class Session:
     def _candidates(self, problem: Problem, description: Description) -> list[tuple[int, int]]:
         """Algorithms with their kinds of arithmetic, the most promising first."""
         plain, is_half = _PLAIN_ALGORITHMS[problem.direction], problem.dtype == "float16"
-        math = cudnn_api.TENSOR_OP_MATH if is_half else cudnn_api.FMA_MATH
         allowance = _SPARE_BYTES + sum(map(prod, problem.shapes)) * np.dtype(problem.dtype).itemsize
         suggestions = sorted(
             (it for it in self._suggestions(problem, description) if it.algo in plain),
             key=lambda it: it.memory > allowance,
         )
-        suggested = [(it.algo, it.mathType if is_half else math) for it in suggestions]
-        return list(dict.fromkeys([*suggested, *((algorithm, math) for algorithm in plain)]))
+        suggested = [(it.algo, it.mathType if is_half else problem.math) for it in suggestions]
+        return list(dict.fromkeys([*suggested, *((it, problem.math) for it in plain)]))
 
     def _suggestions(self, problem: Problem, description: Description) -> list[Performance]:
         found, count = (Performance * _MOST_SUGGESTIONS)(), c_int()
@@ -186,5 +187,6 @@ class Session:
 
 
 _sessions: WeakKeyDictionary[Workspace, Session] = WeakKeyDictionary()
-_methods: defaultdict[tuple[Api, int], dict[Problem, Method | None]] = defaultdict(dict)
-_idle_handles: defaultdict[tuple[Api, int], list[c_void_p]] = defaultdict(list)
+_Tried: TypeAlias = dict[Problem, Method | None]
+_idle_handles: defaultdict[tuple[Api, int], list[tuple[c_void_p, _Tried]]] = defaultdict(list)
+"""By library and card, each with the problems that it has already run."""

@@ -22,11 +22,11 @@ def applies(x: Array, y: Array, groups: int) -> bool:
 def forward(
     x: Array, weights: Array, biases: Array | None, y: Array, window: Window, activation: str
 ) -> Launch:
-    return _filter(x, weights, y, window, "false", biases, activation)
+    return _filter(x, weights, y, window, False, biases, activation)
 
 
 def backward(dy: Array, weights: Array, dx: Array, window: Window, add: bool) -> Launch:
-    return _filter(dy, weights, dx, window, "true", add=add)
+    return _filter(dy, weights, dx, window, True, add=add)
 
 
 def add_gradient(x: Array, dy: Array, gradient: Array, window: Window) -> Launch:
@@ -53,7 +53,7 @@ def _filter(
     weights: Array,
     target: Array,
     window: Window,
-    is_backward: str,
+    is_backward: bool,
     biases: Array | None = None,
     activation: str = "linear",
     add: bool = False,
@@ -64,7 +64,7 @@ def _filter(
     maps = source, _sheet(source), target, _sheet(target), channels, count
     return Launch(
         "depthwise",
-        f"filter_channels<{c_type(source)}, {c_type(target)}, {width}, {is_backward}>",
+        f"filter_channels<{c_type(source)}, {c_type(target)}, {width}, {int(is_backward)}>",
         blocks_for(count),
         (*maps, weights, *_axes(window), biases, CURVES[activation], add),
     )

@@ -60,7 +60,8 @@ __global__ void filter_channels(
 #pragma unroll
             for (int i = 0; i < STRIP; i++) {
                 const int column = partner<BACKWARD>(first + i, x, across, from.width);
-                if (column >= 0) add_product(sums[i], weight, load<LANES>(others + column * from.pitch));
+                if (column < 0) continue;
+                add_product(sums[i], weight, load<LANES>(others + column * from.pitch));
             }
         }
     }
@@ -114,8 +115,10 @@ __global__ void __launch_bounds__(THREADS) channel_filter_gradient(
         for (int tap = 0; tap < TAPS; tap++) {
             const int row = partner<false>(line % out.height, tap_y, down, in.height);
             const int column = partner<false>(pixel % out.width, tap_x, across, in.width);
-            if (tap < taps && row >= 0 && column >= 0)
-                add_product(sums[tap], delta, load<LANES>(pixel_of(x, in, picture, row, column) + channel));
+            if (tap < taps && row >= 0 && column >= 0) {
+                const X* read = pixel_of(x, in, picture, row, column) + channel;
+                add_product(sums[tap], delta, load<LANES>(read));
+            }
             if (++tap_x == across.size) tap_x = 0, tap_y++;
         }
     }

@@ -3,7 +3,7 @@
 // shared memory, so that both are read and written along their rows.
 constexpr int TILE = 32;
 
-__device__ inline long long place_in_theirs(int row, int filter, int taps, int channels, int width) {
+__device__ inline long long their_place(int row, int filter, int taps, int channels, int width) {
     return ((long long)filter * taps + row / channels) * width + row % channels;
 }
 
@@ -16,13 +16,14 @@ __global__ void lay_out_filters(
     const int lane = threadIdx.x % TILE, rows = taps * channels;
     for (int line = threadIdx.x / TILE; line < TILE; line += THREADS / TILE) {
         const int row = first_row + line, filter = first_filter + lane;
-        if (row < rows && filter < filters) tile[line][lane] = ours[(long long)row * filters + filter];
+        if (row < rows && filter < filters)
+            tile[line][lane] = ours[(long long)row * filters + filter];
     }
     __syncthreads();
     for (int line = threadIdx.x / TILE; line < TILE; line += THREADS / TILE) {
         const int row = first_row + lane, filter = first_filter + line;
         if (row < rows && filter < filters)
-            narrow(tile[lane][line], theirs[place_in_theirs(row, filter, taps, channels, width)]);
+            narrow(tile[lane][line], theirs[their_place(row, filter, taps, channels, width)]);
     }
 }
 
@@ -36,11 +37,12 @@ __global__ void add_filter_gradient(
     for (int line = threadIdx.x / TILE; line < TILE; line += THREADS / TILE) {
         const int row = first_row + lane, filter = first_filter + line;
         if (row < rows && filter < filters)
-            tile[lane][line] = widened(theirs[place_in_theirs(row, filter, taps, channels, width)]);
+            tile[lane][line] = widened(theirs[their_place(row, filter, taps, channels, width)]);
     }
     __syncthreads();
     for (int line = threadIdx.x / TILE; line < TILE; line += THREADS / TILE) {
         const int row = first_row + line, filter = first_filter + lane;
-        if (row < rows && filter < filters) ours[(long long)row * filters + filter] += tile[line][lane];
+        if (row < rows && filter < filters)
+            ours[(long long)row * filters + filter] += tile[line][lane];
     }
 }
