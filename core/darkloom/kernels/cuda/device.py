@@ -11,10 +11,14 @@ import numpy as np
 from darkloom.errors import DarkloomError
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.cuda import convolution, guard
+from darkloom.kernels.cuda.curves import CURVES
+from darkloom.kernels.cuda.filters import FromWeights
 from darkloom.kernels.cuda.graphs import Replay
 from darkloom.kernels.cuda.launch import Runnable, Workspace
 from darkloom.kernels.cuda.transfers import Transfers
 from darkloom.kernels.devices import Call, Derivation, Device
+from darkloom.kernels.portable.activations import activate
+from darkloom.kernels.portable.convolution import convolve
 from darkloom.kernels.portable.guard import SCALER_SIZE, scale_delta
 from darkloom.progress import OnProgress
 
@@ -90,6 +94,7 @@ class Cuda(Device):
 
     def bind(self, calls: Sequence[Call]) -> list[Runnable]:
         """Each unbroken run of tuned kernels becomes one graph."""
+        calls = [part for call in calls for part in _unfused(call)]
         with self.active():
             tuned = [self._launches_for(call) for call in calls]
         copies = dict.fromkeys(it for run in tuned for it in run or () if _is_derived(it))
@@ -162,7 +167,16 @@ def _queue_of(cupy: Any, card: int) -> tuple[Any, Transfers]:
 
 
 def _is_derived(launch: Runnable) -> bool:
-    return type(launch).__name__ == "FromWeights"
+    return isinstance(launch, FromWeights)
+
+
+def _unfused(call: Call) -> list[Call]:
+    """An activation that has no tuned kernel should not keep its convolution from cuDNN."""
+    if call.kernel is not convolve or (activation := call.arguments["activation"]) in CURVES:
+        return [call]
+    y = call.arguments["y"]
+    linear = Call(convolve, {**call.arguments, "activation": "linear"})
+    return [linear, Call(activate, {"x": y, "y": y, "activation": activation})]
 
 
 def run_in_float32(call: Call) -> None:
