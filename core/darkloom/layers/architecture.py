@@ -14,7 +14,7 @@ from darkloom.graph.request import INPUT, Request
 from darkloom.graph.values import Origin
 from darkloom.layers import simple
 from darkloom.layers.avgpool import Avgpool
-from darkloom.layers.base import Layer
+from darkloom.layers.base import LARGEST_ARRAY, Layer
 from darkloom.layers.connected import Connected, Dense
 from darkloom.layers.contrastive import Contrastive
 from darkloom.layers.convolutional import Convolutional
@@ -49,9 +49,7 @@ KINDS: tuple[type[Layer], ...] = (
 )
 LAYERS: dict[str, type[Layer]] = {name: kind for kind in KINDS for name in kind.names}
 
-LARGEST_ARRAY = 2**30
-"""In floats, for one map or for all parameters. Kernels index with 32 bits."""
-MOST_OPS = 500_000
+MOST_OPS = 200_000
 """A recurrent layer is some tens of them for each time step."""
 
 
@@ -95,13 +93,17 @@ class Architecture:
         for index, layer in enumerate(self.layers):
             graph.origin = Origin(index, layer.names[0], layer.section.line)
             ops, parameters = len(graph.ops), len(graph.parameters)
-            graph.outputs[index] = layer.lower(graph, graph.outputs[index - 1], self.net)
+            try:
+                graph.outputs[index] = layer.lower(graph, graph.outputs[index - 1], self.net)
+            except MemoryError as error:  # Some make a constant of the size of their map.
+                raise layer.error(None, "this layer needs more memory than is free.") from error
             if layer.truth and graph.truth:
                 graph.target = graph.outputs[index]
             floats += sum(parameter.size for parameter in graph.parameters[parameters:])
-            if max([floats, *(prod(op.output.shape) for op in graph.ops[ops:])]) > LARGEST_ARRAY:
-                what = "the weights up to here" if floats > LARGEST_ARRAY else "this layer's output"
-                raise layer.error(None, f"{what} would take over the limit of 4 GB.")
+            if floats > LARGEST_ARRAY:
+                raise layer.error(None, "the weights up to here would take over the limit of 4 GB.")
+            for op in graph.ops[ops:]:
+                layer.require_room(op.output)
             if len(graph.ops) > MOST_OPS:
                 problem = f"the layers up to here would go over the limit of {MOST_OPS:,} ops."
                 raise layer.error(None, f"{problem} Use fewer layers or time_steps.")

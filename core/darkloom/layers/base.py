@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from math import prod
 from typing import ClassVar
 
 from darkloom.graph.builder import Graph
@@ -13,6 +14,8 @@ from darkloom.layers.net import Net
 from darkloom.layers.options import Options, because, option
 
 LARGEST_WINDOW = 1024
+LARGEST_ARRAY = 2**30
+"""In floats, for one map or for all parameters. Kernels index with 32 bits."""
 
 
 def activation_option(default: str, doc: str = "The function applied to the output.") -> str:
@@ -80,6 +83,10 @@ class Layer(Options, ABC):
                 "Use padding, a smaller size or a larger network input.",
             )
         return shape
+
+    def require_room(self, x: Value) -> None:
+        if prod(x.shape) > LARGEST_ARRAY:
+            raise self.error(None, "this layer's output would take over the limit of 4 GB.")
 
     def require_same_size(self, key: str, a: Value, b: Value) -> None:
         if a.shape[:3] != b.shape[:3]:

@@ -1,11 +1,13 @@
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import ClassVar
 
 import numpy as np
 
 from darkloom.graph.builder import Graph
 from darkloom.graph.steps import CLOCK
-from darkloom.graph.values import Value
+from darkloom.graph.values import Parameter, Value
 from darkloom.kernels.portable.constraints import Pose, poses_of
 from darkloom.kernels.portable.disturbances import draw_excitation
 from darkloom.kernels.portable.formulas import ChannelMean
@@ -92,7 +94,7 @@ class Convolutional(Clamped, Antialiased, Filtering):
         else:
             weights = declare_weights(graph, shape)
         used = {weights, norm.scales if norm else biases}
-        if self.share_index is not None and not used <= set(graph.parameters):
+        if self.share_index is not None and not used <= _parameters_of(graph, weights.layer):
             problem = "names a layer with other filters, size, input channels or batch_normalize."
             raise self.error("share_index", f"share_index={self.share_index} {problem}")
         return Projection(
@@ -118,7 +120,15 @@ class Convolutional(Clamped, Antialiased, Filtering):
         _, height, width, channels = y.shape
         if channels <= 3:
             raise self.error("coordconv", "coordconv replaces three filters, so use more.")
+        self.require_room(y)
         across, down = np.meshgrid(*(np.arange(side) * 2 / side - 1 for side in (width, height)))
         places = np.stack([across, down, np.hypot(across, down)], axis=-1)
         coordinates = graph.constant(places, (*y.shape[:3], 3))
         return graph.concatenate([coordinates, graph.slice(y, 3, channels - 3)])
+
+
+def _parameters_of(graph: Graph, layer: int) -> set[Parameter]:
+    ordered, key = graph.parameters, attrgetter("layer")
+    return set(
+        ordered[bisect_left(ordered, layer, key=key) : bisect_right(ordered, layer, key=key)]
+    )

@@ -221,7 +221,8 @@ def _open_camera(wanted: Camera) -> tuple[cv2.VideoCapture, tuple[Size, ...]]:
     if not namesakes:
         raise DarkloomError(f"{wanted.name} is disconnected.")
     camera = min(namesakes, key=lambda camera: camera.index != wanted.index)
-    if Path(camera.path).is_char_device() and not os.access(camera.path, os.R_OK | os.W_OK):
+    is_device = sys.platform == "linux" and Path(camera.path).is_char_device()
+    if is_device and not os.access(camera.path, os.R_OK | os.W_OK):
         raise DarkloomError(
             f"You are not allowed to use {camera.name}. Add your user to the group “video”, "
             "then log in again."

@@ -2,6 +2,8 @@
 
 import json
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -48,6 +50,13 @@ def test_json_has_an_entry_for_each_picture_and_each_frame(detect, shots):
     assert block["xyxy"] == pytest.approx([40, 40, 60, 60], abs=0.01)
     assert [(it["frame"], it["seconds"]) for it in frames] == [(n, n / 4) for n in range(6)]
     assert [round(it["detections"][0]["xyxy"][0]) for it in frames] == [0, 20, 40, 60, 80, 100]
+
+
+def test_starting_the_command_does_not_load_the_label_formats():
+    script = "import sys, darkloom_app.cli.detecting; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "darkloom.datasets.detection_files" in loaded
+    assert not {"darkloom.datasets.formats", "yaml"} & set(loaded)
 
 
 def test_plain_output_tells_of_a_video_only_where_it_changes(detect, tmp_path):

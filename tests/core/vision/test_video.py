@@ -162,6 +162,7 @@ def test_busy_and_forbidden_cameras_are_told_apart(monkeypatch):
     camera = FakeCamera(monkeypatch, opens=False)
     with pytest.raises(DarkloomError, match="Close other programs"):
         Capture(camera.source)
+    monkeypatch.setattr(video, "sys", SimpleNamespace(platform="linux"))
     monkeypatch.setattr(video.Path, "is_char_device", lambda path: True)
     monkeypatch.setattr(video.os, "access", lambda path, mode: False)
     with pytest.raises(DarkloomError, match="not allowed to use Desk"):

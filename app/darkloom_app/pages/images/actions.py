@@ -45,6 +45,9 @@ def apply_and_tell(document: Document, toasts: Toasts, edit: Edit, news: str) ->
     )
 
 
+_DELETE_KEYS = ("Del", "Backspace")  # Mac keyboards have only the second.
+
+
 class _Actions(QWidget):
     def __init__(self, gallery: Gallery, toasts: Toasts) -> None:
         super().__init__()
@@ -73,7 +76,8 @@ class PictureActions(_Actions):
             ("More", "dots-three", others),
         )
         self.setLayout(row(*(MenuButton(*menu) for menu in menus)))
-        self._bind("Del", self._remove)
+        for key in _DELETE_KEYS:
+            self._bind(key, self._remove)
 
     def _mark(self, status: Status) -> None:
         warning = " Any without boxes will teach that nothing is in them."
@@ -102,7 +106,8 @@ class BoxActions(_Actions):
         self._classes = MenuButton("Change class", "tag", {})
         self._classes.menu().aboutToShow.connect(self._offer_classes)
         self.setLayout(row(self._classes, Button("Delete", self._delete, icon="trash")))
-        self._bind("Del", self._delete)
+        for key in _DELETE_KEYS:
+            self._bind(key, self._delete)
         for position, key in enumerate(CLASS_KEYS):
             self._bind(key, partial(self._reclass, position))
 

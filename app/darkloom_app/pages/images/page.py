@@ -140,7 +140,8 @@ class ImagesPage(Page):
         self._filters.changed.connect(self._filter)
         self.checkup.changed.connect(self._take_findings)
         self.sources.added.connect(partial(self.page_wanted.emit, "Images"))
-        QShortcut(QKeySequence("F5"), self, self.sources.rescan)
+        for keys in ("F5", "Ctrl+R"):
+            QShortcut(QKeySequence(keys), self, self.sources.rescan)
 
     @property
     def _tab(self) -> Tab | None:

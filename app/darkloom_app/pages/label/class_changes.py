@@ -11,6 +11,7 @@ from darkloom.project.edits import AddClass, Compound, Edit, ReviewDonePictures
 from darkloom.project.records import ClassInfo
 from darkloom.vision.pictures import natural_key
 from darkloom_app.document import Document
+from darkloom_app.widgets.key_names import native_keys
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.widgets.theme import class_colour
 from darkloom_app.wording import counted
@@ -63,7 +64,7 @@ class ClassChanges:
 
     def _remove(self, class_id: int, edit: Edit, news: str) -> None:
         if self._apply(edit, [id for id in self.ids if id != class_id]):
-            self._toasts.tell(f"{news} Ctrl+Z undoes it.")
+            self._toasts.tell(f"{news} {native_keys('Ctrl+Z')} undoes it.")
 
     def _apply(self, edit: Edit, order_after: Sequence[int]) -> bool:
         """The palette goes by place in the list, but a class that moves must keep its colour."""

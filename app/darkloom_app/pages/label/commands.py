@@ -7,6 +7,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QMenu, QWidget
 
 from darkloom_app.widgets.controls import Button
+from darkloom_app.widgets.key_names import native_keys
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Commands:
 
     def button(self, key: str, icon: str = "", look: str = "quiet", words: str = "") -> Button:
         command = self.by_key[key]
-        tip = f"{command.words} ({key})"
+        tip = f"{command.words} ({native_keys(key)})"
         button = Button(words or command.words, command.run, icon=icon, look=look, tip=tip)
         button.setCheckable(command.is_on is not None)
         self._buttons.append((button, command))
@@ -48,7 +49,9 @@ class Commands:
         for keys in groups:
             for command in (self.by_key[key] for key in keys):
                 if command.is_possible():
-                    action = menu.addAction(f"{command.words}\t{command.key}", command.run)
+                    action = menu.addAction(
+                        f"{command.words}\t{native_keys(command.key)}", command.run
+                    )
                     action.setCheckable(command.is_on is not None)
                     action.setChecked(bool(command.is_on and command.is_on()))
             menu.addSeparator()

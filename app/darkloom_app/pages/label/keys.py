@@ -5,6 +5,7 @@ from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QDialog, QGridLayout, QWidget
 
 from darkloom_app.widgets.controls import Button, Text
+from darkloom_app.widgets.key_names import native_keys
 from darkloom_app.widgets.layout import STRETCH, column, row, section
 
 SHEET = {
@@ -82,5 +83,7 @@ def _table(rows: list[tuple[list[str], str]]) -> QGridLayout:
     grid.setHorizontalSpacing(16)
     for line, (keys, meaning) in enumerate(rows):
         grid.addWidget(Text(meaning), line, 0)
-        grid.addLayout(row(STRETCH, *(Text(key, "key") for key in keys), gap=4), line, 1)
+        grid.addLayout(
+            row(STRETCH, *(Text(native_keys(key), "key") for key in keys), gap=4), line, 1
+        )
     return grid

@@ -25,6 +25,7 @@ from darkloom_app.pages.thumbnails import PictureFile, ThumbnailStrip
 from darkloom_app.picture_cache import PictureCache
 from darkloom_app.widgets.canvas import Canvas
 from darkloom_app.widgets.controls import Text
+from darkloom_app.widgets.key_names import native_keys
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 from darkloom_app.widgets.pyramid import Pyramid
@@ -279,7 +280,9 @@ class LabelPage(Page):
         own, shown = len(self._editor.own), len(self._editor.shown)
         if self._editor.finish(empty=empty):
             if empty and own:
-                self._toasts.tell(f"Deleted {counted(own, 'box')}. Ctrl+Z undoes it.")
+                self._toasts.tell(
+                    f"Deleted {counted(own, 'box')}. {native_keys('Ctrl+Z')} undoes it."
+                )
             elif not empty and not shown:
                 self._toasts.tell("Marked as having no objects. To skip a picture, press D.")
         elif self._message.isHidden() or self.picture is None:

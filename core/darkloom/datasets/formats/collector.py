@@ -5,7 +5,6 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from darkloom.datasets.file_names import is_storable as is_storable
 from darkloom.datasets.file_names import portable_name
 from darkloom.datasets.formats.labels import Labels
 from darkloom.datasets.formats.layout import split_ending

@@ -39,7 +39,7 @@ _SIGNS: dict[str, tuple[tuple[str, *tuple[bytes, ...]], ...]] = {
         ),  # Roboflow's tags have such rows, and a header.
     ),
     ".yaml": (("yolo", rb"""(?m)^[ \t]*["']?names["']?\s*:"""),),
-    ".txt": (("keras", rb"(?m)\.(jpe?g|png|bmp)[ \t]+(-?[\d.]+,){4}\d+(\s|$)"),),
+    ".txt": (("keras", rb"(?m)\.(jpe?g|png|bmp)[ \t]+(-?[\d.][-+.\de]*,){4}\d+(\s|$)"),),
 }
 _SIGNS |= {".yml": _SIGNS[".yaml"], ".tsv": _SIGNS[".csv"]}
 SUFFIXES = tuple(_SIGNS)

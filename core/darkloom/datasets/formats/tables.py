@@ -59,7 +59,10 @@ class Table:
                 yield line, [cell.strip() for cell in cells]
                 line = self._start + reader.line_num + 1
         except csv.Error as error:
-            raise FileError(self._file, f"has a quote out of place ({error}).", line) from error
+            problem = f"has a quote out of place ({error})."
+            if "limit" in str(error):
+                problem = f"has an open quote, or a cell over the limit of {MAX_CELL_MB} MB."
+            raise FileError(self._file, problem, line) from error
 
     def _lines(self) -> Iterator[str]:
         lines = (match[0] for match in re.finditer(r"[^\r\n]*(\r\n?|\n|\Z)", self._text))
