@@ -25,7 +25,7 @@ AS_SOURCE = ("darkloom.kernels.cpu", "darkloom.project.migrations")
 """The kernels' cache is named after their files, and Alembic looks for files."""
 LEFT_OUT = [
     *("cupy", "cupyx", "cupy_backends", "cuda", "nvidia", "mpi4py"),  # It is CPU-only.
-    *("hypothesis", "mypy", "pydantic", "pytest", "setuptools", "tkinter", "torch"),
+    *("hypothesis", "mypy", "pytest", "setuptools", "tkinter", "torch"),
     "readline",  # It is under the GPL.
 ]
 UNUSED_PLUGINS = ("libqgtk3", "libqpdf", "libqtvirtualkeyboard", "libqvnc", "libqeglfs")
