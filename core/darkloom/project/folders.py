@@ -8,7 +8,9 @@ from sqlalchemy.orm import Session
 
 from darkloom.datasets.scanning import scan_picture
 from darkloom.project.schema import FolderRow, PictureRow, RemovedRow
+from darkloom.runs.whereabouts import record_move
 
+RUNS = "runs"
 PICTURES_TO_PROBE = 5
 
 
@@ -23,6 +25,8 @@ def folder_id(session: Session, folder: Path, project: Path) -> int:
 
 
 def remember(row: FolderRow, folder: Path, project: Path) -> None:
+    if row.path and row.path != str(folder):
+        record_move(project / RUNS, Path(row.path).as_posix(), folder.as_posix())
     row.path, row.path_from_project = str(folder), _way_from(project, folder)
 
 

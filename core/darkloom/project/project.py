@@ -70,7 +70,7 @@ class Project:
     # Whoever first writes into one of these makes it.
     @property
     def runs_folder(self) -> Path:
-        return self.folder / "runs"
+        return self.folder / folders.RUNS
 
     @property
     def media_folder(self) -> Path:

@@ -16,6 +16,7 @@ from darkloom.errors import DarkloomError, FileError
 from darkloom.files import read_bytes, read_text, write_bytes, write_text
 from darkloom.models import files as model_files
 from darkloom.runs.request import Request
+from darkloom.runs.whereabouts import places_of, read_moves
 
 Command: TypeAlias = Literal["go", "pause", "stop"]
 T = TypeVar("T")
@@ -129,11 +130,12 @@ class Run:
     def dataset(self) -> Dataset:
         """Labels and splits as they were at the start, with the pictures where they are now."""
         dataset = _decode(self.dataset_file, read_text(self.dataset_file, MAX_DATASET_MB), Dataset)
-        origin = self.request().folder
-        if origin == self.folder.resolve().as_posix():
+        origin, here = self.request().folder, self.folder.resolve().as_posix()
+        moves = read_moves(self.folder.resolve().parent)
+        if origin == here and not moves:
             return dataset
         pictures = (
-            msgspec.structs.replace(picture, file=self._follow(picture.file, origin))
+            msgspec.structs.replace(picture, file=_follow(picture.file, origin, here, moves))
             for picture in dataset.pictures
         )
         return Dataset(dataset.classes, tuple(pictures))
@@ -142,15 +144,6 @@ class Run:
         """The pictures that this run, or one that it improves, was trained on."""
         pictures = self.dataset().pictures
         return {picture.path for picture in pictures if picture.split in (Split.TRAIN, None)}
-
-    def _follow(self, file: str, origin: str) -> str:
-        """Where a file is, now that the run has left `origin`: it came along, or it stayed."""
-        # Both are absolute and have forward slashes, but may start with a Windows drive.
-        relative = posixpath.relpath("/" + file.lstrip("/"), "/" + origin.lstrip("/"))
-        along = posixpath.normpath(posixpath.join(self.folder.resolve().as_posix(), relative))
-        in_project = not relative.startswith("../../../")
-        likely, other = (along, file) if in_project else (file, along)
-        return other if not Path(likely).exists() and Path(other).exists() else likely
 
     def control(self) -> Control:
         try:
@@ -187,6 +180,17 @@ class Run:
             return True
         except OSError:
             return False  # The folder is read-only, so no worker of ours could train in it.
+
+
+def _follow(file: str, origin: str, here: str, moves: dict[str, str]) -> str:
+    """Where a file is now: it came along with the run from `origin`, it stayed, or it moved."""
+    # All are absolute and have forward slashes, but may start with a Windows drive.
+    relative = posixpath.relpath("/" + file.lstrip("/"), "/" + origin.lstrip("/"))
+    along = posixpath.normpath(posixpath.join(here, relative))
+    in_project = not relative.startswith("../../../")
+    # The project has told its pictures by their content, so its word comes first.
+    places = [*places_of(file, moves), *((along, file) if in_project else (file, along))]
+    return next((place for place in places if Path(place).exists()), places[0])
 
 
 def _decode(path: Path, text: str, kind: type[T]) -> T:

@@ -47,26 +47,29 @@ def blames_the_disk(result):
     return result.exit_code == 2 and ("disk" in result.stderr or "No space" in result.stderr)
 
 
-def stop_at_first_point(run, then=lambda: None):
+def stop_at_first_point(run):
     def listen(event):
         if isinstance(event, events.Progress):
-            then()
             run.send("stop")
 
     claim(run)
     assert work(run, listen).reason == "stopped"
 
 
-@pytest.fixture(scope="module")
-def original(tmp_path_factory):
-    """Pictures, and a project whose first run was stopped and whose second, the same, ended."""
-    home = tmp_path_factory.mktemp("original")
+def make_project(home):
+    """Beside its pictures. Its first run was stopped, and its second, the same, has ended."""
     export_dataset(blocks_dataset(home / "drawn", test=2), home / "all/pictures", "coco")
     with project_of(home / "all/project", home / "all/pictures") as project:
         settings = Settings(model=str(tiny_cfg(home)), steps=8, threads=1)
         stop_at_first_point(new_run(project, settings))
         succeeds("resume", new_run(project, settings).folder)
-    return home / "all"
+    (home / "tiny.cfg").unlink()
+    return project.folder
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    return make_project(tmp_path_factory.mktemp("original")).parent
 
 
 @pytest.fixture
@@ -172,23 +175,31 @@ def test_a_read_only_project_is_read_and_never_changed(project, tmp_path):
     assert resumes_to_the_same_weights(project)
 
 
-@pytest.mark.parametrize("mover", [".", "project"])
-def test_a_moved_projects_runs_resume_evaluate_and_detect(project, tmp_path, mover):
-    scores = json.loads(succeeds("evaluate", project, "--json"))
-    # A run knows where it was made, so it must not find the original's pictures there.
-    with Project.open(project) as opened:
-        shutil.rmtree(opened.runs_folder)
-        settings = Settings(model=str(tiny_cfg(tmp_path)), steps=8, threads=1)
-        stop_at_first_point(new_run(opened, settings))
-        succeeds("resume", new_run(opened, settings).folder)
-    (tmp_path / "tiny.cfg").unlink()
-    (tmp_path / "far/away").mkdir(parents=True)
-    moved = (project.parent / mover).rename(tmp_path / "far/away/données")
-    moved = moved if mover == "project" else moved / "project"
-    assert resumes_to_the_same_weights(moved)
-    assert RunMonitor(list_runs(moved / "runs")[-1]).history.notes == []
-    again = json.loads(succeeds("evaluate", moved, "--json"))
-    assert again == scores | {"run": again["run"]}
+@pytest.mark.parametrize(
+    "moves",
+    [
+        [("all/project", "far/away/project")],
+        [("all/project", "far/away/project"), ("all/pictures", "far/away/pictures")],
+        [("all/project", "far/away/project"), ("all/pictures", "données"), ("données", "far/2")],
+    ],
+    ids=["alone", "together", "apart"],
+)
+def test_a_moved_projects_runs_resume_evaluate_and_detect(tmp_path, moves):
+    def scores(project):
+        report = json.loads(succeeds("evaluate", project, "--json"))
+        return report["images"], report["map50"], report["map50_95"]
+
+    before, moved = scores(make_project(tmp_path)), tmp_path / "far/away/project"
+    moved.parent.mkdir(parents=True)
+    for old, new in moves:
+        (tmp_path / old).rename(tmp_path / new)
+        if not new.startswith("far/away"):
+            succeeds("import", moved, tmp_path / new)
+    assert resumes_to_the_same_weights(moved) and scores(moved) == before
+    run = list_runs(moved / "runs")[-1]
+    assert RunMonitor(run).history.notes == []
+    with Project.open(moved) as project:
+        assert run.learnt_from() == {it.path for it in project.pictures() if it.split == "train"}
     picture = next(tmp_path.rglob("*.png"))
     found = succeeds("detect", moved / "runs/run-001", picture, "--threshold", 0.001, "--json")
     assert json.loads(found)[0]["detections"]
