@@ -1,6 +1,7 @@
 """What commands print. Results go to stdout; progress, notes and errors go to stderr."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -46,6 +47,8 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def _write(text: str, stream: TextIO) -> None:
+    # A terminal would obey the escape sequences in a file's name.
+    text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
     # A name that the terminal cannot show must not end the command.
     encoding = stream.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)

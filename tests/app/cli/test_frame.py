@@ -51,8 +51,8 @@ def test_a_users_error_is_one_plain_message(monkeypatch, error, message):
 
 def test_names_that_the_terminal_cannot_show_are_escaped(monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252", newline=""))
-    console.say("é 猫 \udcff")
-    assert sys.stdout.buffer.getvalue() == b"\xe9 \\u732b \\udcff\n"
+    console.say("é 猫 \udcff\t\x1b[2J")
+    assert sys.stdout.buffer.getvalue() == b"\xe9 \\u732b \\udcff\t\\x1b[2J\n"
 
 
 @pytest.mark.parametrize("terminal", ["0", "1"])
