@@ -89,7 +89,7 @@ def detection_loss(
     chosen = xp.where(iou.max(axis=1) > 0, iou.argmax(axis=1), nearest)
     if rules.forced:
         chosen = 1 * (area(boxes[:, 2:]) < 0.1)
-    if rules.random:
+    if rules.random and len(boxes):
         drawn = random.integers(0, len(head.mask), len(boxes))
         chosen = xp.where(clock[SEEN] < _RANDOM_PICTURES, drawn, chosen)
     slot = (*cell, chosen)

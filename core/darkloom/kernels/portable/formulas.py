@@ -37,8 +37,10 @@ def softmax(x: Array, tree: Tree | None = None) -> Any:
         return powers / powers.sum(axis=-1, keepdims=True)
     # A whole group may lie far below the peak, hence the wider numbers.
     powers = xp.exp(xp.maximum(lowered, -700).astype("float64"))
-    sums = xp.add.reduceat(powers, xp.asarray(tree.group_starts), axis=-1)
-    return powers / sums[..., xp.asarray(tree.groups)]
+    # Not add.reduceat: CuPy's subtracts running sums, in which such a group vanishes.
+    firsts = xp.arange(x.size // x.shape[-1]) * len(tree.group_starts)
+    groups = (firsts[:, None] + xp.asarray(tree.groups)).ravel()
+    return powers / xp.bincount(groups, powers.ravel())[groups].reshape(x.shape)
 
 
 @dataclass(frozen=True)

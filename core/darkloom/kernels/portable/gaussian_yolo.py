@@ -99,7 +99,7 @@ class _GaussianLesson(YoloLesson):
             self._teach_classes(slot, truth)
 
     def _keeps_objectness(self, slot: Slot) -> Any:
-        return False
+        return self.xp.zeros(len(slot[0]), bool)
 
     def _is_taught(self, earlier: Array, is_true: Array) -> Any:
         return earlier[:, 0] != 0

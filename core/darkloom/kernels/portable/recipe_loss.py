@@ -132,4 +132,6 @@ def _ciou_gradient(pairs: BoxPairs) -> Any:
 
 
 def _cross_entropy(logits: Array, targets: Array) -> Any:
-    return (namespace(logits).logaddexp(0, logits) - logits * targets).sum()
+    # NumPy's logaddexp warns of a NaN, which should just reach the cost: the trainer looks there.
+    xp = namespace(logits)
+    return (xp.maximum(logits, 0) - logits * targets + xp.log1p(xp.exp(-abs(logits)))).sum()
