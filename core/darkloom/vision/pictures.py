@@ -173,16 +173,24 @@ def encode_picture(picture: Pixels, suffix: str) -> bytes:
 
 def resize(picture: Pixels, width: int, height: int) -> Pixels:
     """Stretch to this size. The result is always a new array."""
-    # INTER_AREA is slow on large pictures, but exact halving is fast. A video frame then ends
-    # with a linear step, which skips no pixel down to half size. Large photos can afford better.
-    shrinks_a_lot = picture.shape[1] >= 8 * width and picture.shape[0] >= 8 * height
-    size = picture.shape[1], picture.shape[0]
-    while (half := (_halved(size[0], width), _halved(size[1], height))) != size:
-        picture, size = cast(Pixels, cv2.resize(picture, half)), half
-    if shrinks_a_lot or size[0] > 2 * width or size[1] > 2 * height:
-        smaller = min(size[0], width), min(size[1], height)
+    halvings, is_averaged = shrinking((picture.shape[1], picture.shape[0]), (width, height))
+    for half in halvings:
+        picture = cast(Pixels, cv2.resize(picture, half))
+    if is_averaged:
+        smaller = min(picture.shape[1], width), min(picture.shape[0], height)
         picture = cast(Pixels, cv2.resize(picture, smaller, interpolation=cv2.INTER_AREA))
     return cast(Pixels, cv2.resize(picture, (width, height)))
+
+
+def shrinking(size: tuple[int, int], wanted: tuple[int, int]) -> tuple[list[tuple[int, int]], bool]:
+    """The sizes that `resize` halves its way through, and whether it then averages areas."""
+    # INTER_AREA is slow on large pictures, but exact halving is fast. A video frame then ends
+    # with a linear step, which skips no pixel down to half size. Large photos can afford better.
+    (width, height), halvings = wanted, []
+    shrinks_a_lot = size[0] >= 8 * width and size[1] >= 8 * height
+    while (half := (_halved(size[0], width), _halved(size[1], height))) != size:
+        halvings.append(size := half)
+    return halvings, shrinks_a_lot or size[0] > 2 * width or size[1] > 2 * height
 
 
 def _halved(side: int, wanted: int) -> int:

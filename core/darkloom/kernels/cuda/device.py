@@ -10,7 +10,7 @@ import numpy as np
 
 from darkloom.errors import DarkloomError
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.cuda import convolution, guard
+from darkloom.kernels.cuda import convolution, guard, heads, pictures, recipe_loss, yolo_loss
 from darkloom.kernels.cuda.curves import CURVES
 from darkloom.kernels.cuda.filters import FromWeights
 from darkloom.kernels.cuda.graphs import Replay
@@ -25,6 +25,10 @@ from darkloom.progress import OnProgress
 _MODULES = (
     convolution,
     guard,
+    heads,
+    pictures,
+    recipe_loss,
+    yolo_loss,
     # One module a line.
 )
 BINDERS: dict[str, Callable[..., Sequence[Runnable] | None]] = {

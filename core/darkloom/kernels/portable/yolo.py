@@ -65,6 +65,21 @@ def yolo_output(x: Array, y: Array, head: Head) -> None:
     fields[..., :2] = fields[..., :2] * head.scale_xy - (head.scale_xy - 1) / 2
 
 
+def shortlist(
+    outputs: tuple[Array, ...], table: Array, heads: tuple[Head, ...], threshold: float
+) -> None:
+    """List the slots of one picture whose objectness is above the threshold, in any order.
+
+    A row of `table` holds a slot's number, counted through all heads, and then its fields. The
+    first row only says how many follow. Both kinds of number are stored as int32.
+    """
+    xp = namespace(table)
+    fields = xp.concatenate([output.reshape(-1, table.shape[1] - 1) for output in outputs])
+    (chosen,) = xp.nonzero(fields[:, OBJECTNESS] > threshold)
+    numbers, rows = table.view("int32")[:, 0], slice(1, 1 + len(chosen))
+    numbers[0], numbers[rows], table[rows, 1:] = len(chosen), chosen, fields[chosen]
+
+
 def listed_truth(truth: Array) -> tuple[Any, Any, Any]:
     """The picture, box and class of each row of a (picture, row, 5) array that is in use."""
     picture, row = namespace(truth).nonzero(truth[..., 2] > 0)

@@ -1,0 +1,70 @@
+"""A YOLO head's output, the choice of its promising slots, and what its losses share."""
+
+from functools import partial
+from math import prod
+
+import numpy as np
+
+from darkloom.kernels.arrays import Array
+from darkloom.kernels.cuda.launch import (
+    Launch,
+    Runnable,
+    Workspace,
+    blocks_for,
+    c_type,
+    pitch,
+    record,
+)
+from darkloom.kernels.portable.yolo import Head
+
+_WARP = 32
+
+
+def yolo_output(workspace: Workspace, x: Array, y: Array, head: Head) -> list[Runnable]:
+    function = f"yolo_output<{c_type(x)}, {c_type(y)}>"
+    grid = blocks_for(prod(x.shape[1:])), len(x)
+    return [Launch("heads", function, grid, (x, y, pitch(y), head_record(head, x)))]
+
+
+def shortlist(
+    workspace: Workspace,
+    outputs: tuple[Array, ...],
+    table: Array,
+    heads: tuple[Head, ...],
+    threshold: float,
+) -> list[Runnable] | None:
+    if any(output.dtype != np.float32 for output in outputs):
+        return None
+    count, rows, first_slot = table[0, :1], table[1:], 0
+    launches: list[Runnable] = [partial(count.fill, 0)]
+    for x, head in zip(outputs, heads, strict=True):
+        arguments = (x, head_record(head, x), first_slot, float(threshold), count, rows)
+        launches.append(
+            Launch("heads", "shortlist", blocks_for(_WARP * _slots(head, x)), arguments)
+        )
+        first_slot += _slots(head, x)
+    return launches
+
+
+def head_record(head: Head, x: Array) -> Array:
+    _, rows, columns, _ = x.shape
+    counts = columns, rows, len(head.mask), head.classes, pitch(x)
+    return record(*counts, int(head.new_coords), float(head.scale_xy))
+
+
+def slot_grid(head: Head, x: Array) -> tuple[int, int]:
+    """The blocks that give a thread to each slot of each picture."""
+    return blocks_for(_slots(head, x)), len(x)
+
+
+def suits_losses(x: Array, truth: Array, delta: Array) -> bool:
+    """As a plan lays them out: all in float32, and only `x` perhaps a slice."""
+    is_wide = x.dtype == truth.dtype == delta.dtype == np.float32
+    return bool(is_wide and truth.flags.c_contiguous and delta.flags.c_contiguous)
+
+
+def _slots(head: Head, x: Array) -> int:
+    return prod(x.shape[1:3]) * len(head.mask)
+
+
+BINDERS = (yolo_output, shortlist)
