@@ -20,6 +20,29 @@ class Candidates(NamedTuple):
     """For each class; 0 where it is not above the threshold."""
 
 
+class Chosen(NamedTuple):
+    """Some slots of one head."""
+
+    head: Head
+    grid: tuple[int, ...]
+    place: tuple[Any, ...]
+    """The row, column and anchor of each."""
+    fields: NDArray[np.float32]
+
+    def scored(
+        self, threshold: float, hier: float = 0.5, class_map: Sequence[int] = ()
+    ) -> Candidates:
+        head, grid, (row, column, anchor), fields = self
+        boxes, classes = head.boxes(fields, row, column, anchor, grid), fields[:, FIRST_CLASS:]
+        if head.tree and not class_map:
+            scores = _most_specific(head.tree.absolute(classes), hier)
+        else:
+            classes = head.tree.absolute(classes)[:, class_map] if head.tree else classes
+            scores = classes * fields[:, OBJECTNESS, None]
+            scores *= scores > threshold
+        return Candidates(boxes, fields[:, OBJECTNESS], scores)
+
+
 def decode(
     heads: Sequence[Head],
     outputs: Sequence[NDArray[np.float32]],
@@ -35,18 +58,14 @@ def decode(
     found = []
     for head, output in zip(heads, outputs, strict=True):
         slots = head.predictions(output)
-        row, column, anchor = _promising(head, slots, threshold)
-        fields = slots[row, column, anchor]
-        boxes = head.boxes(fields, row, column, anchor, slots.shape[:2])
-        classes = fields[:, FIRST_CLASS:]
-        if head.tree and not class_map:
-            scores = _most_specific(head.tree.absolute(classes), hier)
-        else:
-            classes = head.tree.absolute(classes)[:, class_map] if head.tree else classes
-            scores = classes * fields[:, OBJECTNESS, None]
-            scores *= scores > threshold
-        found.append((boxes, fields[:, OBJECTNESS], scores))
-    return Candidates(*map(np.concatenate, zip(*found, strict=True)))
+        place = _promising(head, slots, threshold)
+        chosen = Chosen(head, slots.shape[:2], place, slots[place])
+        found.append(chosen.scored(threshold, hier, class_map))
+    return joined(found)
+
+
+def joined(parts: Sequence[Candidates]) -> Candidates:
+    return Candidates(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def embeddings(

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from darkloom.errors import DarkloomError, FileError
 from darkloom.inference.classifier import names_for
-from darkloom.inference.decoding import Framing, decode, embeddings
 from darkloom.inference.detection import Detection
+from darkloom.inference.scanning import Scan, scanner_for
 from darkloom.inference.suppression import Suppression
-from darkloom.inference.tiling import Tiling, View, is_cut_off, tiling_of
+from darkloom.inference.tiling import Tiling, is_cut_off, tiling_of
 from darkloom.kernels.devices import open_device
+from darkloom.kernels.portable.resizing import View
 from darkloom.layers.architecture import Architecture
 from darkloom.models.files import PathLike, find_model
 from darkloom.models.network import Network
@@ -54,10 +55,10 @@ class Detector:
     def __init__(
         self, network: Network, names: Sequence[str], tiling: Tiling | None = None
     ) -> None:
-        net, heads = network.architecture.net, list(network.architecture.heads.values())
+        *_, last = network.architecture.heads.values()
         self.network, self.names, self.tiling = network, list(names), tiling
-        self._heads = [head.head(net.width, net.height) for head in heads]
-        self._suppression = Suppression.of_kind(heads[-1].nms_kind, heads[-1].beta_nms, NMS_LIMIT)
+        self._scanner = scanner_for(network)
+        self._suppression = Suppression.of_kind(last.nms_kind, last.beta_nms, NMS_LIMIT)
 
     @classmethod
     def load(
@@ -95,25 +96,16 @@ class Detector:
         picture = _as_picture(path_or_bgr_array)
         size = width, height = picture.shape[1], picture.shape[0]
         views = self.tiling.views(*size) if self.tiling else [(0, 0, width, height)]
-        seen = [self._propose(picture, view, threshold) for view in views]
+        scans = self._scanner.scan(picture, views, threshold)
+        seen = [self._propose(scan, view, size) for scan, view in zip(scans, views, strict=True)]
         return self._select(_Proposals(*map(np.concatenate, zip(*seen, strict=True))).best(), size)
 
-    def _propose(self, picture: Pixels, view: View, threshold: float) -> _Proposals:
-        architecture, (left, top, right, bottom) = self.network.architecture, view
-        net = architecture.net
-        framing = Framing((right - left, bottom - top), (net.width, net.height), net.letter_box)
-        x = framing.to_input(picture[top:bottom, left:right], net.channels)
-        layers = (*architecture.heads, *architecture.embedding_layers)
-        results = [output[0] for output in self.network.infer(x, layers)]
-        outputs, maps = results[: len(self._heads)], results[len(self._heads) :]
-        candidates = decode(self._heads, outputs, threshold)
+    def _propose(self, scan: Scan, view: View, size: tuple[int, int]) -> _Proposals:
+        framing, candidates, vectors = scan
         rows, classes = np.nonzero(candidates.scores)
-        boxes = framing.to_pixels(candidates.boxes) + np.array([left, top, 0, 0])
-        vectors = embeddings(self._heads, outputs, maps, threshold) if maps else boxes[:, :0]
-        scores = candidates.scores[rows, classes]
-        found = _Proposals(boxes[rows], classes, scores, vectors[rows].astype(np.float32))
+        boxes = framing.to_pixels(candidates.boxes) + np.array([*view[:2], 0, 0])
+        found = _Proposals(boxes[rows], classes, candidates.scores[rows, classes], vectors[rows])
         if self.tiling:
-            size = picture.shape[1], picture.shape[0]
             return found.only(~is_cut_off(found.corners, view, size)).best()
         return found
 

@@ -1,17 +1,15 @@
 """Looking at a picture piece by piece, so that small objects reach the network large enough."""
 
 from pathlib import Path
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.errors import FileError
+from darkloom.kernels.portable.resizing import View
 from darkloom.models.files import RUN_CFG, RUN_REQUEST, read_run_request
-
-View: TypeAlias = tuple[int, int, int, int]
-"""Left, top, right and bottom, in pixels of the picture."""
 
 MOST_ACROSS = 8
 EDGE_SHARE = 0.01
