@@ -34,10 +34,13 @@ class Suppression:
         while len(waiting):
             block, waiting = waiting[:_BLOCK], waiting[_BLOCK:]
             alive = np.ones(len(block), bool)
-            for place, beaten in enumerate(np.triu(self._clashes(boxes, classes, block, block), 1)):
+            clashes = np.triu(self._clashes(boxes, classes, block, block), 1)
+            for place, spared in enumerate(~clashes):
                 if alive[place]:
-                    alive[beaten] = False
+                    alive &= spared
             kept.append(block[alive])
+            if not len(waiting):
+                break
             rivals = np.searchsorted(classes[waiting], classes[block[-1]], side="right")
             beaten = self._clashes(boxes, classes, kept[-1], waiting[:rivals]).any(axis=0)
             waiting = np.delete(waiting, np.flatnonzero(beaten))
