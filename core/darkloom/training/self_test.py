@@ -3,7 +3,6 @@
 import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,12 +17,6 @@ _STEPS = 12  # Enough for a step to be replayed, and for the loss scale to settl
 _PATIENCE_S = 600  # The first time, every kernel is compiled for both devices.
 _TOLERANCES = {"float32": (":float32", 0.01), "mixed precision": ("", 0.1)}
 """With the suffix of the device's name. A wrong kernel gives errors of about 1."""
-
-
-class _Outcome(NamedTuple):
-    loss: Array
-    gradient: Array
-    output: Array
 
 
 def check_apart(card: int) -> None:
@@ -43,21 +36,28 @@ def check(card: int) -> None:
     found = {name: _train(f"cuda:{card}{suffix}") for name, (suffix, _) in _TOLERANCES.items()}
     expected = _train("cpu")
     for name, (_, tolerance) in _TOLERANCES.items():
-        for field, theirs, ours in zip(_Outcome._fields, found[name], expected, strict=True):
-            if not (error := np.linalg.norm(theirs - ours) / np.linalg.norm(ours)) <= tolerance:
+        for field, ours in expected.items():
+            error = np.linalg.norm(found[name][field] - ours) / np.linalg.norm(ours)
+            if not error <= tolerance:
                 raise DarkloomError(f"In {name}, the {field} is {error:.1%} from the CPU's.")
 
 
-def _train(device: str) -> _Outcome:
+def _train(device: str) -> dict[str, Array]:
     trainer = RecipeTrainer(_network(), [1, 1], 0, device)
     trainer.rate = 0.0  # Every step then has the same gradient, however many were skipped.
     pictures = np.random.default_rng(0).integers(0, 256, (_BATCH, _SIDE, _SIDE, 3), np.uint8)
     truth = [np.array([[0.3, 0.4, 0.3, 0.4, 0], [0.7, 0.6, 0.4, 0.3, 1]], np.float32)] * _BATCH
     losses = [float(trainer.step(pictures, truth, 0)) for _ in range(_STEPS)]
-    gradient, network = trainer.state()["velocity"], trainer.network
-    logits = (len(network.architecture.layers) - 2,)
-    (output,) = network.infer(np.divide(pictures, 255, dtype=np.float32), logits)
-    return _Outcome(np.array(losses[-1]), gradient / np.linalg.norm(gradient), output)
+    velocity, network = trainer.state()["velocity"], trainer.network
+    # The head's own output would show little: its biases outweigh all else at first.
+    before_head = (len(network.architecture.layers) - 3,)
+    (output,) = network.infer(np.divide(pictures, 255, dtype=np.float32), before_head)
+    gradients = {
+        f"gradient of layer {parameter.layer}": velocity[span] / np.linalg.norm(velocity)
+        for parameter, span in network.store.spans.items()
+        if parameter.role == "weight"
+    }
+    return {"output": output, "loss": np.array(losses[-1]), **gradients}
 
 
 def _network() -> Architecture:
