@@ -63,7 +63,7 @@ def open_backup(folder: Path, backup: Backup, on_progress: OnProgress) -> Opened
     if aside := restore(folder, backup, on_progress):
         kept = f"The damaged database is kept in {aside.relative_to(folder)}."
     else:
-        kept = "To take this back, restore the newest one under Backups."
+        kept = "To take this back, restore “Before restore” under Backups."
     news = f"Restored the backup of {moment(backup.time)}. {kept}"
     return Opened(Contents.read(Project.open(folder)), news=news)
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from PySide6.QtWidgets import QDialog, QWidget
 
-from darkloom.errors import FileError
+from darkloom.errors import DamagedDatabase, FileError
 from darkloom_app.tasks import post
 from darkloom_app.widgets.controls import Button, ProgressBar, Text
 from darkloom_app.widgets.layout import STRETCH, column, row
@@ -31,8 +31,11 @@ def store(parent: QWidget, write: Callable[[], Result]) -> Result | None:
         try:
             return attempt.result()
         except FileError as error:
-            if not NotStored(parent, error).ask():
-                return None
+            if NotStored(parent, error).ask():
+                continue
+            if isinstance(error, DamagedDatabase):
+                raise  # Its message offers the backups.
+            return None
 
 
 class _Interruption(QDialog):
@@ -60,7 +63,7 @@ class NotStored(_Interruption):
         retry = Button("Try again", self.accept, look="primary")
         buttons = row(STRETCH, Button("Discard this change", lambda: self.done(0)), retry)
         heading = Text("Your last change is not stored yet", "large")
-        comfort = Text("Everything before it is safe.", "muted")
+        comfort = Text("Everything before it was stored.", "muted")
         reason = Text(str(error), wrap=True)
         self.setLayout(column(heading, reason, comfort, 8, buttons, gap=12, margin=24))
         retry.setDefault(True)

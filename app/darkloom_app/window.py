@@ -111,7 +111,7 @@ class MainWindow(QMainWindow):
             self.toasts.warn(error)
             return False
         if held:
-            held.release()
+            held.close()
         return True
 
     def _remedy(self, error: BaseException) -> Offer | None:
@@ -126,17 +126,13 @@ class MainWindow(QMainWindow):
             self._show_project(opened)
             self.toasts.tell(opened.news)
 
-        if (backup := BackupDialog(self, folder).ask()) and self._hold(folder):
+        if backup := BackupDialog(self, folder).ask():
             from darkloom_app.opening import open_backup
 
-            self._show(self._welcome(), "Darkloom")
+            self._show_welcome()
             self._open("Restoring the backup", partial(open_backup, folder, backup), show)
 
     def _show_welcome(self) -> None:
-        self._show(self._welcome(), "Darkloom")
-        self._hold(None)
-
-    def _welcome(self) -> Welcome:
         welcome = Welcome([Path(folder) for folder in self._preferences.recent])
         welcome.folder_wanted.connect(self._ask_for_folder)
         welcome.file_wanted.connect(self._ask_for_file)
@@ -147,7 +143,8 @@ class MainWindow(QMainWindow):
         welcome.camera_wanted.connect(
             lambda: self._open("Making a project", _open_for_camera, self._show_camera)
         )
-        return welcome
+        self._show(welcome, "Darkloom")
+        self._hold(None)
 
     def _show_project(self, opened: Opened, page: str = "Images") -> Workspace:
         from darkloom_app.workspace import Workspace

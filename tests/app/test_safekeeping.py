@@ -78,9 +78,9 @@ def test_a_backup_is_restored_and_so_is_what_it_replaced(user, closed):
         assert not user.controls("Undo")
 
 
-@pytest.mark.parametrize("table", [None, "settings"])
-def test_damage_that_shows_on_opening_or_later_is_cured_from_its_message(user, closed, table):
-    if table:
+@pytest.mark.parametrize("is_slight", [False, True])
+def test_damage_that_shows_on_opening_or_later_is_cured_from_its_message(user, closed, is_slight):
+    if is_slight:
         spoil_table(closed / "darkloom.db", "sqlite_autoindex_settings_1")
     else:
         (closed / "darkloom.db").write_bytes(bytes(9000))
@@ -88,6 +88,16 @@ def test_damage_that_shows_on_opening_or_later_is_cured_from_its_message(user, c
     user.read("darkloom.db: is damaged")
     restore_newest(user, "Restore a backup")
     assert "The damaged database is kept in backups" in user.text()
+    assert stored(user) == [FIRST]
+
+
+def test_an_edit_that_meets_damage_is_kept_on_screen_and_then_leads_to_the_backups(user, closed):
+    spoil_table(closed / "darkloom.db", "sqlite_sequence")
+    reopen(user, closed)
+    answer_with(user, "Discard this change", seen := [])
+    user.drag(*SECOND[1:])
+    assert seen[0][0] == 2 and "is damaged" in seen[0][1]
+    restore_newest(user, "Restore a backup")
     assert stored(user) == [FIRST]
 
 
@@ -151,7 +161,7 @@ def test_an_edit_is_not_stored_where_a_moved_project_used_to_be(user, closed, tm
     reopen(user, closed)
     moved, seen = shutil.copytree(closed, tmp_path / "other disk"), []
     shutil.rmtree(closed)
-    user.read("has been moved or deleted")
+    user.read("has been moved, replaced or deleted")
     answer_with(user, "Discard this change", seen)
     user.drag(*SECOND[1:])
     assert "not stored yet" in seen[0][1] and not closed.exists()

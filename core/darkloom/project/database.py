@@ -5,7 +5,7 @@ import secrets
 import sqlite3
 from collections import deque
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import cast
 
@@ -74,8 +74,9 @@ class Database:
                 "is read-only. To change the project, copy it or allow writing, and reopen it."
             )
             raise FileError(self.path.parent, problem)
-        if not self.path.is_file():  # SQLite would go on writing to a file that nobody can open.
-            problem = "has been moved or deleted. Put it back, or open it from where it is now."
+        # SQLite would go on writing to a file that nobody can open.
+        if _identity(self.path) != self._identity:
+            problem = "has been moved, replaced or deleted. Put it back, or open it again."
             raise FileError(self.path.parent, problem)
 
     def was_changed_elsewhere(self) -> bool:
@@ -108,6 +109,7 @@ class Database:
     def _prepare(self) -> None:
         with self.reading() as session:
             version = self._version(session)
+        self._identity = _identity(self.path)
         if not self.is_read_only:
             self._access = "mode=rw"
             self._choose_journal()
@@ -147,6 +149,12 @@ class Database:
             Row.metadata.create_all(session.connection(), checkfirst=False)
             session.execute(text("CREATE TABLE alembic_version (version_num TEXT PRIMARY KEY)"))
             session.execute(text(f"INSERT INTO alembic_version VALUES ('{FORMAT_VERSION}')"))
+
+
+def _identity(path: Path) -> int | None:
+    with suppress(OSError):
+        return path.stat().st_ino
+    return None
 
 
 def _read_only_access(path: Path) -> Access:

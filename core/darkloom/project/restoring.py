@@ -15,6 +15,7 @@ from darkloom.project.database import DATABASE_NAME, Database
 from darkloom.project.rows import insert_batch, read_batches
 from darkloom.project.schema import Row, SidecarRow
 from darkloom.project.sqlite_files import connect, damaged, explaining_errors, is_sound
+from darkloom.project.window_lock import WindowLock
 
 _ACTIVITY = "Restoring the backup"
 
@@ -25,7 +26,11 @@ def restore(
     """Returns where the present database was put, if it was too damaged to be backed up."""
     path = project_folder / DATABASE_NAME
     on_progress(_ACTIVITY, 0, 0)
-    with explaining_errors(path), _checked_copy(backup) as copy:
+    with (
+        closing(WindowLock(project_folder)),
+        explaining_errors(path),
+        _checked_copy(backup) as copy,
+    ):
         try:
             with closing(Database(path)) as present, closing(Database(copy)) as source:
                 _replace_rows(present, source, on_progress)

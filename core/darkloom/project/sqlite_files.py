@@ -46,7 +46,7 @@ def is_sound(connection: sqlite3.Connection) -> bool:
 
 
 def damaged(path: Path) -> DamagedDatabase:
-    return DamagedDatabase(path, "is damaged. The window can restore a backup, if there is one.")
+    return DamagedDatabase(path, "is damaged. In the window, you can restore a backup.")
 
 
 @contextmanager

@@ -21,5 +21,5 @@ class WindowLock:
         except OSError:
             pass  # Nothing can be written here, and the database will say why.
 
-    def release(self) -> None:
+    def close(self) -> None:
         self._lock.release()

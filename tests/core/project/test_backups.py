@@ -1,4 +1,6 @@
 import shutil
+import sys
+from contextlib import closing
 from datetime import datetime, timedelta
 
 import pytest
@@ -10,6 +12,7 @@ from darkloom.project.class_edits import DeleteClass
 from darkloom.project.edits import AddClass
 from darkloom.project.project import Project
 from darkloom.project.restoring import restore
+from darkloom.project.window_lock import WindowLock
 from darkloom.vision.boxes import Box
 from support.disks import all_bytes, dump, run_sql, spoil_table
 from support.edits import add_box
@@ -188,10 +191,26 @@ def test_a_damaged_backup_is_not_restored(path, damage):
     back_up(path)
     [backup] = list_backups(path.parent)
     DAMAGE[damage](backup.path)
+    WindowLock(path.parent).close()
     before = all_bytes(path.parent)
     with pytest.raises(FileError, match=r"automatic\.db: is damaged"):
         restore(path.parent, backup)
     assert all_bytes(path.parent) == before
+
+
+def test_nothing_is_restored_under_an_open_window(path):
+    back_up(path)
+    with closing(WindowLock(path.parent)), pytest.raises(FileError, match="another window"):
+        restore(path.parent, list_backups(path.parent)[0])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows does not replace open files")
+def test_no_edit_goes_to_a_file_that_a_syncing_program_has_replaced(path):
+    copy = shutil.copyfile(path, path.with_name("download"))
+    with Project.open(path) as project:
+        copy.replace(path)
+        with pytest.raises(FileError, match="replaced"):
+            project.apply(AddClass("bird"))
 
 
 def test_a_restore_that_is_cancelled_halfway_changes_nothing(path):
