@@ -15,7 +15,9 @@ from darkloom.datasets.formats import read_dataset
 from darkloom.datasets.formats.archives import unpacked
 from darkloom.errors import DarkloomError
 from darkloom.graph.request import Request
+from darkloom.kernels.devices import Device
 from darkloom.layers.architecture import Architecture
+from darkloom.models.network import Network
 from darkloom.models.weights import read_parameters
 from darkloom.vision.pictures import read_picture
 from support.labels import lay_out, voc_xml
@@ -89,6 +91,7 @@ ENTITIES = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 9}">' for n in range(12))
 
 PAST_A_LIMIT = {
     "pixels": (lambda f: read_picture(png(f, 15_812)), "limit of 250 megapixels"),
+    "pixels and memory": (lambda f: read_picture(png(f, 15_000)), "more memory than is free"),
     "far more pixels": (lambda f: read_picture(png(f, 10**6)), "limit of 250 megapixels"),
     "picture": (lambda f: read_picture(padded(f, "x.jpg", "", 1_000)), "limit of 1,000 MB"),
     "folders": (lambda f: labels(f, {"d/" * 101 + "x": ""}), "limit of 100 levels"),
@@ -115,6 +118,10 @@ PAST_A_LIMIT = {
         lambda f: labels(f, {"a.xml": f"<!DOCTYPE a [{ENTITIES}]><annotation>&e12;</annotation>"}),
         "declares XML entities",
     ),
+    "xml defaults": (
+        lambda f: labels(f, {"a.xml": '<!DOCTYPE a [<!ATTLIST a b CDATA "c">]><annotation>'}),
+        "declares XML attributes",
+    ),
     "classes": (
         lambda f: labels(f, {"a.xml": voc_xml(*((n, 1, 1, 9, 9) for n in range(10_001)))}),
         "limit of 10,000 classes",
@@ -137,6 +144,14 @@ PAST_A_LIMIT = {
     "output with coordinates": (
         lambda f: cfg(f, "[conv] filters=9 coordconv=1", net="width=16384 height=16384 channels=1"),
         "limit of 4 GB",
+    ),
+    "weights and memory": (
+        lambda f: Network(cfg(f, "[conv] filters=30000 " * 2), Device()),
+        "more memory than is free",
+    ),
+    "maps and memory": (
+        lambda f: Network(cfg(f, "[upsample] stride=1000"), Device()).plan(Request(1, 6, 8, (0,))),
+        "more memory than is free",
     ),
     "weights file": (lambda f: weights(f, "[conv]"), "has 5,000,000,001 bytes"),
     "unread weights": (lambda f: weights(f, "[conv] [conv] dontload=1"), "read"),

@@ -1,5 +1,6 @@
 """A .weights file: a short header, then bare float32 values whose shapes only the cfg knows."""
 
+import re
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ class WeightsFile:
     total_bytes: int
     transposed: bool
     """The very first files hold each connected layer's matrix as (input, output)."""
+    is_text: bool
 
     def bytes_for(self, count: int) -> int:
         """The size that this file would have if it held `count` values."""
@@ -47,13 +49,16 @@ def open_weights(path: Path) -> WeightsFile:
             header = file.read(len(usual))
     except OSError as error:
         raise FileError(path, f"cannot be read: {error.strerror}.") from error
+    is_text = bool(re.fullmatch(rb"[\s -~]+", header))
+    if is_text:
+        header = b""
     header += usual[len(header) :]  # A file that short is refused later, for its size.
     major, minor, _ = _VERSION.unpack_from(header)
     transposed = max(major, minor) > 1000
     # Files from before version 0.2 count the pictures seen in 32 bits.
     seen = _NARROW_SEEN if 0 <= major * 10 + minor < 2 or transposed else _WIDE_SEEN
     (count,) = seen.unpack_from(header, _VERSION.size)
-    return WeightsFile(path, count, _VERSION.size + seen.size, total_bytes, transposed)
+    return WeightsFile(path, count, _VERSION.size + seen.size, total_bytes, transposed, is_text)
 
 
 def write_weights(path: Path, seen: int, arrays: Iterable[NDArray[np.float32]]) -> None:

@@ -61,7 +61,11 @@ def _records_in(
 ) -> dict[Parameter, Parameter]:
     """Each parameter that the file holds, with the shape that it has there."""
     parameters, layers = architecture.graph.parameters, architecture.layers
-    if file.total_bytes == file.bytes_for(sum(it.size for it in parameters)):
+    whole_bytes = file.bytes_for(sum(it.size for it in parameters))
+    if file.is_text:
+        cause = "It is text, such as an error page or a Git LFS pointer. Download it again."
+        raise _misfit(file, architecture, whole_bytes, cause)
+    if file.total_bytes == whole_bytes:
         return {it: it for it in parameters}  # As this very cfg saves it, whatever dontload says.
     held = [it for it in parameters if not _is_skipped(it, layers[it.layer])]
     records = [(it, _cut(it, layers[it.layer])) for it in held]
@@ -79,11 +83,12 @@ def _records_in(
             if not whole:
                 return dict(records[:count])
             cause = f"It ends after layer {last}, so it can only be a starting point for training."
-    raise FileError(
-        file.path,
-        f"has {file.total_bytes:,} bytes, but {architecture.cfg.path.name} needs {sizes[-1]:,}. "
-        + cause,
-    )
+    raise _misfit(file, architecture, sizes[-1], cause)
+
+
+def _misfit(file: WeightsFile, architecture: Architecture, needed: int, cause: str) -> FileError:
+    sizes = f"has {file.total_bytes:,} bytes, but {architecture.cfg.path.name} needs {needed:,}."
+    return FileError(file.path, f"{sizes} {cause}")
 
 
 def _is_skipped(parameter: Parameter, layer: Layer) -> bool:

@@ -121,7 +121,8 @@ def _decode(path: Path, data: bytes, header: Header, reduction: int = 1) -> Pixe
     try:
         stored = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error as error:
-        raise FileError(path, DAMAGED) from error
+        problem = "needs more memory than is free." if error.code == cv2.Error.StsNoMem else DAMAGED
+        raise FileError(path, problem) from error
     if stored is None:
         raise FileError(path, DAMAGED)
     picture = _to_bgr(stored)

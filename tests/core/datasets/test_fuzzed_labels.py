@@ -120,6 +120,29 @@ def test_a_damaged_file_gives_an_error_that_names_it_or_a_sound_dataset(flavour,
         assert [box[1:] for box in boxes_of(dataset)["b.jpg"]] == [SCENE["b.jpg"][0][1:]]
 
 
+@pytest.mark.parametrize(
+    ("flavour", "name", "right", "wrong"),
+    [
+        ("label-studio", "x.json", '"result"', '"resul"'),
+        ("label-studio", "x.json", '"value"', '"valu"'),
+        ("label-studio", "x.json", "a.jpg", ""),
+        ("label-studio csv", "x.csv", '"[{', '"{'),
+        ("csv", "x.csv", "xmin", ""),
+        ("via csv", "x.csv", "region_shape_attributes", ""),
+        ("keras", "_classes.txt", "cat\ndog", ""),
+        ("yolo", "data.yaml", "0: cat", "0:"),
+        ("coco", "x.json", '"cat"', '"\\u0001"'),
+    ],
+)
+def test_a_box_or_a_name_is_not_lost_in_silence(flavour, name, right, wrong):
+    files = label_files(flavour, SCENE)
+    files[name] = as_text(files[name]).replace(right, wrong, 1)
+    with folder_with(files) as folder, suppress(FileError):
+        reading = read_dataset(folder)
+        assert reading.notes
+        assert all(p.annotations for p in reading.dataset.pictures if p.status == Status.DONE)
+
+
 def depth_of(value):
     inside = value.values() if isinstance(value, dict) else value
     return 1 + max(map(depth_of, inside), default=0) if isinstance(value, list | dict) else 0

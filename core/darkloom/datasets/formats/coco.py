@@ -18,7 +18,7 @@ from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output
 from darkloom.datasets.formats.parsing import as_text, is_true, parse_number, read_json
 from darkloom.datasets.formats.shapes import around_points, around_rotated, paired
-from darkloom.datasets.records import Annotation, Dataset, Status
+from darkloom.datasets.records import Annotation, Dataset, Status, clean_class_name
 from darkloom.errors import FileError
 from darkloom.vision.boxes import Box
 
@@ -99,7 +99,9 @@ def _read_categories(collector: Collector, file: Path, items: list[_Category]) -
     ids: dict[int, str] = {}
     headings = _headings(items)
     for item in sorted(items, key=lambda item: _key(item.id).zfill(20)):
-        name = str(item.name).strip() or f"class {item.id}"
+        if not (name := clean_class_name(str(item.name))):
+            name = f"class {item.id}"
+            collector.note(Place(file), f'has a category with no name. Kept as "{name}".')
         if names.setdefault(_key(item.id), name) != name:
             raise FileError(file, f"gives two categories the id {item.id}.")
         if item.id == 0 and str(item.name) in headings:

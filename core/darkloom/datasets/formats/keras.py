@@ -22,6 +22,8 @@ def read(collector: Collector) -> None:
     for file in collector.source.files_of("keras"):
         names_file = class_lists.nearest(file.parent)
         names = class_lists.lists[names_file] if names_file else []
+        if not names:
+            collector.note(Place(file), "has no _classes.txt, so its classes are numbered.")
         for name in names:
             collector.labels.add_class(name, Place(file))
         for number, line in collector.each("Reading labels", numbered_lines(file, MAX_LIST_MB)):

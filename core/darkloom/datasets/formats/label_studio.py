@@ -3,6 +3,7 @@
 JSON has a task for each picture. The other two have a flat row for each annotation of a task.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -31,6 +32,8 @@ from darkloom.vision.pictures import is_picture
 _PICTURE_KEYS = ("image", "img", "imageurl", "ocr", "url")
 _GEOMETRY = ("x", "y", "width", "height", "rotation", "points", "rle", "sequence")
 _OTHER_SHAPES = {"radiusX": "ellipse", "rle": "brush", "sequence": "video track"}
+_HOLDS_JSON = re.compile(r'\A\[\s*\{|"(width|points)"\s*:')
+"""Also where its start is damaged, or its picture would be taken for a negative."""
 
 Item = dict[str, Any]
 
@@ -74,7 +77,10 @@ def _csv_items(collector: Collector, file: Path) -> Iterator[tuple[Place, Item]]
         raise FileError(file, "has no header row with the column annotation_id or image.")
     for place, row in table.rows(collector):
         try:
-            yield place, {k: parse_json(v, object) if v[:2] == "[{" else v for k, v in row.items()}
+            yield (
+                place,
+                {k: parse_json(v, object) if _HOLDS_JSON.search(v) else v for k, v in row.items()},
+            )
         except ValueError:
             collector.note(place, "has a cell that is not valid JSON. Skipped.")
 
@@ -96,7 +102,12 @@ def _annotations(collector: Collector, item: Item, place: Place) -> Iterator[_An
     if not finished and (given or item.get("predictions") or item.get("drafts")):
         collector.tally(place, "has only predictions, drafts or skipped work. Left unlabelled.")
     for annotation in finished:
-        regions = [r | as_object(r.get("value")) for r in _objects(annotation.get("result"))]
+        if not isinstance(annotation.get("result"), list):
+            collector.note(place, "has an annotation with no list of results. Skipped.")
+            continue
+        regions = [r | as_object(r.get("value")) for r in _objects(annotation["result"])]
+        if any("from_name" in r and not isinstance(r.get("value"), dict) for r in regions):
+            collector.note(place, 'has a result with no "value". Skipped.')
         yield _Annotation(item["data"], regions, is_true(annotation.get("ground_truth")), place)
 
 
@@ -108,7 +119,7 @@ def _picture_name(collector: Collector, annotation: _Annotation) -> str | None:
     names = usual[:1] or list(pictures.values())
     shapes = [region for region in annotation.regions if _geometry(region)]
     targets = {(as_text(r.get("to_name")), as_text(r.get("item_index"))) for r in shapes}
-    if len(names) == 1 and len(targets) <= 1:
+    if len(names) == 1 and names[0] and len(targets) <= 1:
         return names[0]
     collector.note(annotation.place, "names no picture, or several. Skipped.")
     return None

@@ -88,6 +88,7 @@ class XmlFile(TreeBuilder):
         self._blank_lines = text.count("\n", 0, len(text) - len(text.lstrip()))
         self._file, self._depth = file, 0
         self._parser: Any = XMLParser(target=self)
+        self._parser.parser.AttlistDeclHandler = self._refuse_defaults
         try:
             self._parser.feed(text.lstrip())
             self.root: Element = self._parser.close()
@@ -105,6 +106,10 @@ class XmlFile(TreeBuilder):
         if self._depth > MAX_NESTING:
             raise FileError(self._file, TOO_DEEP, self.lines[element])
         return element
+
+    def _refuse_defaults(self, *_: object) -> None:
+        """Like entities, they let a short file stand for a huge one."""
+        raise FileError(self._file, "declares XML attributes, which are not read.")
 
     def end(self, tag: str, /) -> Element:
         self._depth -= 1

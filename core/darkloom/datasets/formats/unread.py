@@ -11,7 +11,7 @@ _SIGNS = (
     ("VIA 3", ".json", rb'"vid"\s*:[^}]*"xy"\s*:'),
     ("JSON", ".json", rb'"(bbox|box2d|bounding_?box(es)?|x_?min|exterior|shapes|polygon)"\s*:'),
     ("JSON Lines", ".jsonl", rb'"(bbox|annotations|objects|suffix)"\s*:'),
-    ("CSV", ".csv", rb"\A.*(x_?min|x_?cent|bbox)"),
+    ("CSV", ".csv", rb"\A.*([xy]_?min|x_?cent|bbox|region_attributes)"),
     ("one-file text", ".txt", rb"\A\S+\.(jpe?g|png)[ ,]\d"),
     ("KITTI", ".txt", rb"\A[a-z]\S*( +-?[\d.]+){14}"),
     ("Datumaro", ".json", rb'"items"\s*:\s*\[[^\]]*"annotations"'),

@@ -80,6 +80,9 @@ def _names(collector: Collector, file: Path, settings: dict[str, Any]) -> list[s
         raise FileError(file, f'has the class id "{wrong[0][:30]}", not 0 to {MAX_CLASSES - 1:,}.')
     by_id = {int(id): clean_class_name(name) for id, name in given.items()}
     names = [by_id.get(id) or name_of(id, []) for id in range(max(by_id, default=-1) + 1)]
+    if nameless := [id for id in range(len(names)) if not by_id.get(id)]:
+        problem = f'has no name for class {nameless[0]}. Kept as "{names[nameless[0]]}".'
+        collector.note(Place(file), problem)
     if (count := settings.get("nc")) and isinstance(count, str) and count != str(len(names)):
         collector.note(Place(file), f"says nc: {count[:30]}, but has {len(names)} names.")
     return names
