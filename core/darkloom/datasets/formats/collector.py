@@ -11,7 +11,8 @@ from darkloom.datasets.formats.layout import split_ending
 from darkloom.datasets.formats.namesakes import Namesakes
 from darkloom.datasets.formats.notes import Notes, Place
 from darkloom.datasets.formats.parsing import parse_number
-from darkloom.datasets.formats.source import APART, Source, path_in_link
+from darkloom.datasets.formats.references import path_in_link
+from darkloom.datasets.formats.source import APART, Source
 from darkloom.datasets.records import Annotation, Split, Status, clean_class_name
 from darkloom.datasets.scanning import Scan, scan_picture
 from darkloom.progress import OnProgress

@@ -21,8 +21,8 @@ from darkloom.datasets.formats.parsing import (
     parse_number,
     read_json,
 )
+from darkloom.datasets.formats.references import path_in_link
 from darkloom.datasets.formats.shapes import around_points, around_rotated
-from darkloom.datasets.formats.source import path_in_link
 from darkloom.datasets.formats.tables import Table, heading
 from darkloom.datasets.records import Status
 from darkloom.errors import FileError

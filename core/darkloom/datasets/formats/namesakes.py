@@ -6,7 +6,7 @@ from itertools import takewhile
 from operator import eq
 from pathlib import Path
 
-from darkloom.datasets.formats.source import path_in_link, path_parts
+from darkloom.datasets.formats.references import path_in_link, path_parts
 
 
 class Namesakes:

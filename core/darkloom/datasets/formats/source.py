@@ -7,8 +7,7 @@ from collections import defaultdict
 from functools import cached_property
 from itertools import takewhile
 from operator import eq
-from pathlib import Path, PurePosixPath
-from urllib.parse import unquote
+from pathlib import Path
 
 from darkloom.datasets.file_names import folded
 from darkloom.datasets.formats.archives import unpacked_around
@@ -20,6 +19,13 @@ from darkloom.datasets.formats.layout import (
     split_named,
 )
 from darkloom.datasets.formats.next_door import children, files_next_door
+from darkloom.datasets.formats.references import (
+    UPLOAD_PREFIX,
+    Parts,
+    path_in_link,
+    path_parts,
+    plain_stem,
+)
 from darkloom.datasets.formats.signs import SUFFIXES, format_of
 from darkloom.datasets.records import Split
 from darkloom.errors import FileError
@@ -30,9 +36,6 @@ APART = 2
 
 # Pascal VOC's masks, and the drawings that LabelMe adds to such a dataset.
 _MASK_FOLDERS = re.compile(r"Segmentation(Class|Object)\w*|AnnotationsVisualization")
-_UPLOAD_PREFIX = re.compile(r"\A[0-9a-f]{8}(-|__)")
-
-Parts = tuple[str, ...]
 
 
 class Source:
@@ -175,7 +178,7 @@ class Source:
 
     def _uploaded_as(self, name: str) -> list[Path]:
         """The original of an upload. Another upload of the same name is another picture."""
-        is_upload = _UPLOAD_PREFIX.match(folded(name))
+        is_upload = UPLOAD_PREFIX.match(folded(name))
         return self._by_plain_stem.get(plain_stem(name), []) if is_upload else []
 
     def pictures_called(self, stem: str) -> list[Path]:
@@ -240,7 +243,7 @@ class Source:
     def _by_plain_stem(self) -> dict[str, list[Path]]:
         index = defaultdict(list)
         for picture in self.pictures:
-            if not _UPLOAD_PREFIX.match(folded(picture.name)):
+            if not UPLOAD_PREFIX.match(folded(picture.name)):
                 index[plain_stem(picture.name)].append(picture)
         return dict(index)
 
@@ -292,21 +295,3 @@ def _are_alike(first: Path, second: Path) -> bool:
         return first.stat().st_size == second.stat().st_size
     except OSError:
         return False
-
-
-def path_parts(reference: str) -> Parts:
-    """Equal for a path as Windows and as other systems write it."""
-    return tuple(folded(part) for part in re.split(r"[\\/]", reference) if part not in ("", "."))
-
-
-def path_in_link(reference: str) -> str:
-    """The path of the file that a link names. Links are only ever read as text."""
-    local_file = re.search(r"[?&]d=([^&]+)", reference)  # As Label Studio serves local files.
-    return unquote(local_file[1] if local_file else reference.partition("?")[0])
-
-
-def plain_stem(name: str) -> str:
-    """Equal for a picture and for the name that Label Studio gives to its upload."""
-    path = PurePosixPath(re.split(r"[\\/]", name)[-1])
-    stem = path.stem if is_picture(Path(path)) else path.name
-    return re.sub(r"[^-\w.]", "", _UPLOAD_PREFIX.sub("", folded(stem)).strip().replace(" ", "_"))
