@@ -13,6 +13,7 @@ from darkloom.errors import DarkloomError
 from darkloom.runs import events
 from darkloom.runs.folder import Run
 from darkloom.runs.launch import claim
+from darkloom.runs.packing import RESULTS, is_pack, pack_results
 from darkloom.runs.worker import assist, work
 from darkloom.training.mpi import together
 from darkloom.training.ranks import Ranks
@@ -32,8 +33,15 @@ def train_in_foreground(find_run: Callable[[Ranks], Run | None]) -> None:
 
 def _lead(run: Run, ranks: Ranks) -> None:
     claim(run)
+    if is_pack(run):  # If this is cut off, an older one must not be taken for its result.
+        (run.folder / RESULTS).unlink(missing_ok=True)
     with progress_bar() as bar:
         ended = work(run, _Display(bar).show, ranks)
+    if is_pack(run) and run.last_weights.exists():
+        try:
+            tell(f"To bring the run back into its project, copy {pack_results(run)}")
+        except DarkloomError as error:
+            tell(f"{error} To bring the run back, copy its whole folder.")
     match ended.reason:
         case "finished":
             say(f"{ended.message}\nThe run is in {run.folder}")

@@ -65,7 +65,7 @@ def create_run(
     else:
         known = () if settings.weights else known_classes(choices.model, dataset.classes)
     cfg, weights = blueprint.original.resolve(), blueprint.weights
-    run = Run(_new_folder(runs_folder, BACKGROUND if settings.background else "run"))
+    run = Run(new_run_folder(runs_folder, BACKGROUND if settings.background else "run"))
     request = Request(
         format=RUN_FORMAT,
         created=datetime.now().astimezone(),
@@ -82,7 +82,7 @@ def create_run(
         notes=blueprint.notes,
     )
     try:
-        _fill(run, blueprint.cfg_text, dataset, request)
+        fill_run(run, blueprint.cfg_text, dataset, request)
     except BaseException:
         shutil.rmtree(run.folder, ignore_errors=True)
         raise
@@ -126,7 +126,7 @@ def _choose_for_ranks(
     return choose(replace(settings, batch=least), survey, speed, own)
 
 
-def _fill(run: Run, cfg_text: str, dataset: Dataset, request: Request) -> None:
+def fill_run(run: Run, cfg_text: str, dataset: Dataset, request: Request) -> None:
     try:
         request_json = encode_request(request)
         dataset_json = msgspec.json.encode(dataset)
@@ -148,7 +148,7 @@ def _frozen(dataset: Dataset) -> Dataset:
     return Dataset(dataset.classes, tuple(pictures))
 
 
-def _new_folder(runs_folder: Path, kind: str) -> Path:
+def new_run_folder(runs_folder: Path, kind: str) -> Path:
     try:
         runs_folder.mkdir(parents=True, exist_ok=True)
         names = (re.fullmatch(kind + r"-([0-9]{1,9})", path.name) for path in runs_folder.iterdir())

@@ -123,6 +123,8 @@ def test_an_error_in_one_rank_ends_all_with_one_message(run, unbroken):
     assert result.returncode == 2 and result.stderr.endswith(f"\nError: {monitor.message}\n")
     assert result.stderr.count("The card fell out.") == 1 and "Rank 1, on " in monitor.message
     assert (monitor.state, read_checkpoint(run.state_file).step) == (RunState.FAILED, 4)
+    alone("resume", run.folder)
+    assert_same_weights(weights(run), unbroken)
 
 
 def test_all_ranks_get_over_a_breakdown_and_a_lack_of_memory_in_one(run):

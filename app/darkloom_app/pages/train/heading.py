@@ -31,7 +31,8 @@ class Heading(QFrame):
         tip = "Train further from this run, on the labels as they are now."
         self.improve = Button("Improve", icon="trend-up", tip=tip)
         self.pause, self.stop = Button("Pause", icon="pause"), Button("Stop", icon="stop")
-        self.resume = Button("Resume", icon="play-fill", look="primary")
+        tip = "Go on from here. To change device first, use Train on."
+        self.resume = Button("Resume", icon="play-fill", look="primary", tip=tip)
         self.results = Button("See results", look="primary")
         words = column(self._title, self._detail, gap=2)
         starters = self.time, self.start, self.improve

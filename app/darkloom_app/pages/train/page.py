@@ -15,15 +15,18 @@ from darkloom.progress import OnProgress
 from darkloom.project.training import new_run
 from darkloom.runs.folder import Command, Run
 from darkloom.runs.monitor import RunState
+from darkloom.runs.moving import change_device
+from darkloom.runs.packing import PACKED
 from darkloom.runs.request import Settings
 from darkloom_app.cli.worker import probe_in_worker, start_worker
 from darkloom_app.document import Document
 from darkloom_app.log import explain
 from darkloom_app.pages.page import Page
+from darkloom_app.pages.train.elsewhere import Elsewhere
 from darkloom_app.pages.train.heading import Heading
 from darkloom_app.pages.train.next_run import NextRun
 from darkloom_app.pages.train.progress import ProgressView
-from darkloom_app.pages.train.status import PHASES
+from darkloom_app.pages.train.status import PHASES, phase_of
 from darkloom_app.run_watch import RunView, RunWatch
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.layout import column, row
@@ -49,7 +52,9 @@ class TrainPage(Page):
         self._patience = QTimer(self, singleShot=True, interval=ANSWER_PATIENCE_MS)
         self._patience.timeout.connect(self._stop_waiting)
         self._speeds: dict[tuple[str, int | None], float] = {}
-        self._wants_samples = False
+        self._wants_samples = self._has_chosen_device = False
+        self._elsewhere = Elsewhere(self, document, runs, toasts)
+        self._elsewhere.arrived.connect(self._show_newest)
         self._lay_out()
         runs.changed.connect(self._refresh)
         document.totals_changed.connect(self._refresh)
@@ -70,6 +75,8 @@ class TrainPage(Page):
         self._next.setup.samples_toggled.connect(
             lambda: self._show_samples(not self._wants_samples)
         )
+        self._next.setup.elsewhere_wanted.connect(self._offer_elsewhere)
+        self._next.setup.devices.chosen.connect(self._note_device)
         self._progress, self._message = ProgressView(self._document), EmptyState()
         self._stage = QStackedWidget()
         for widget in (self._message, self._progress, self._next.samples):
@@ -86,6 +93,21 @@ class TrainPage(Page):
     def _show_samples(self, wanted: bool) -> None:
         self._wants_samples, self._obstacle = wanted, False
         self._refresh()
+
+    def _show_newest(self) -> None:
+        self._runs.look_now()
+        self._show_samples(False)
+
+    def _note_device(self) -> None:
+        self._has_chosen_device = True
+
+    def _offer_elsewhere(self) -> None:
+        project, settings = self._document.project, self._settings()
+        budget = counted(settings.steps, "step") if settings.steps else None
+        self._elsewhere.ask(
+            budget or self._heading.time.currentText(),
+            lambda on_progress: new_run(project, settings, on_progress, self._probe),
+        )
 
     def _improve(self) -> None:
         if view := self._runs.current:
@@ -139,7 +161,8 @@ class TrainPage(Page):
     def _go_on(self) -> None:
         self._obstacle = self._wants_samples = False
         if (view := self._runs.current) and view.state.can_resume:
-            self._ask("Resuming…", view, lambda: start_worker(view.run))
+            device = self._settings().device if self._has_chosen_device else None
+            self._ask("Resuming…", view, partial(_resume, view.run, device))
         else:
             self._send("go", "Resuming…")
 
@@ -207,7 +230,7 @@ class TrainPage(Page):
 
     def _show_run(self, view: RunView) -> None:
         detail = self._asked[0] if self._asked else _detail(view)
-        self._heading.show_state(PHASES[view.state], detail, view)
+        self._heading.show_state(phase_of(view), detail, view)
         self._heading.show_buttons(view.state, view.has_weights)
         runs = self._runs.runs or []
         older = (it for it in runs[runs.index(view) + 1 :] if it.history.validations)
@@ -240,10 +263,16 @@ class TrainPage(Page):
         )
 
 
+def _resume(run: Run, device: str | None) -> None:
+    if device:
+        change_device(run, device)
+    start_worker(run)
+
+
 def _detail(view: RunView) -> str:
     if view.state == RunState.FINISHED and (best := view.history.best):
         return f"On {counted(best.scores.pictures, 'validation picture')}: {best.scores.sentence}"
-    if view.state == RunState.STOPPED:
+    if view.state == RunState.STOPPED and view.message != PACKED:
         return "Resume goes on from here. Improve and Start training begin new runs."
     if not view.state.is_active:
         return view.message

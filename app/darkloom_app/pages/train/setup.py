@@ -24,6 +24,7 @@ QUESTIONS = {
 class Setup(QWidget):
     answered = Signal()
     advanced_wanted = Signal()
+    elsewhere_wanted = Signal()
     samples_toggled = Signal()
 
     def __init__(self) -> None:
@@ -35,6 +36,7 @@ class Setup(QWidget):
         self.samples_button = Button("", self.samples_toggled.emit, look="link")
         self._advanced = Button("Advanced", self.advanced_wanted.emit, icon="sliders-horizontal")
         self._advanced.setEnabled(False)
+        elsewhere = Button("Another computer", self.elsewhere_wanted.emit, icon="package")
         self._changed_note = Text(look="note")
         self.devices = DeviceChoice()
         self.devices.chosen.connect(self.answered)
@@ -42,7 +44,7 @@ class Setup(QWidget):
         contents = inspector(
             *(section("Next run"), self._sentence, self._download, self.devices, 8),
             *(section("Your pictures"), ticks, row(self.samples_button, STRETCH), 8),
-            *(self._smallest_section(), STRETCH, self._changed_note, self._advanced),
+            *(self._smallest_section(), STRETCH, self._changed_note, self._advanced, elsewhere),
         )
         self.setLayout(column(contents))
 

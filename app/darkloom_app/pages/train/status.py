@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from darkloom.runs.monitor import RunState
+from darkloom.runs.packing import PACKED
 from darkloom_app.run_watch import RunView, RunWatch
 from darkloom_app.widgets.controls import Button
 
@@ -18,6 +19,10 @@ PHASES = {
 }
 
 
+def phase_of(view: RunView) -> tuple[str, str, str]:
+    return ("Run packed", "package", "muted") if view.message == PACKED else PHASES[view.state]
+
+
 class TrainingPill(Button):
     def __init__(self, runs: RunWatch, on_click: Callable[[], object]) -> None:
         super().__init__("", on_click, look="pill")
@@ -29,7 +34,7 @@ class TrainingPill(Button):
         view = self._runs.current
         self.setVisible(view is not None)
         if view:
-            words, icon, tone = PHASES[view.state]
+            words, icon, tone = phase_of(view)
             self.relabel(" · ".join([words, *_figures(view)]), icon, tone)
 
 

@@ -1,0 +1,126 @@
+"""Training on another computer: packing a run, and bringing it back."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Qt, QUrl, Signal
+from PySide6.QtGui import QDesktopServices, QFontDatabase
+from PySide6.QtWidgets import QDialog, QFileDialog, QWidget
+
+from darkloom.datasets.file_names import portable_name
+from darkloom.errors import DarkloomError
+from darkloom.progress import OnProgress
+from darkloom.runs.folder import Run
+from darkloom.runs.homecoming import bring_back
+from darkloom.runs.launch import delete_run
+from darkloom.runs.packing import RESULTS, Packed, pack
+from darkloom_app.document import Document
+from darkloom_app.run_watch import RunWatch
+from darkloom_app.widgets.controls import Button, Choice, Text
+from darkloom_app.widgets.layout import STRETCH, column, panel, row
+from darkloom_app.widgets.messages import Offer, Toasts
+from darkloom_app.wording import counted, short_path
+
+COMMANDS = "darkloom resume FOLDER --device cuda\nmpirun -n 4 darkloom resume FOLDER --device cuda"
+
+
+class Elsewhere(QObject):
+    arrived = Signal()
+    """The project has a new run."""
+
+    def __init__(self, page: QWidget, document: Document, runs: RunWatch, toasts: Toasts) -> None:
+        super().__init__(page)
+        self._page, self._document, self._runs, self._toasts = page, document, runs, toasts
+
+    def ask(self, budget: str, make_run: Callable[[OnProgress], Run]) -> None:
+        """`make_run` makes the next run, which `budget` describes."""
+        views = [view for view in self._runs.runs or () if view.request and view.state.can_resume]
+        stopped = [(f"The rest of {view.name}", view.run) for view in views]
+        dialog = _Dialog(self._page, [(f"A new run of {budget}", None), *stopped])
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.pack.clicked.connect(lambda: self._pack(dialog, make_run))
+        dialog.bring_back.clicked.connect(lambda: self._bring_back(dialog))
+        dialog.open()
+
+    def _pack(self, dialog: "_Dialog", make_run: Callable[[OnProgress], Run]) -> None:
+        stopped: Run | None = dialog.what.value
+        name = f"{self._document.project.name} {stopped.name if stopped else 'run'}"
+        near = Path.home() / f"{'-'.join(portable_name(name).split())}.zip"
+        picker = QFileDialog(dialog, "Pack into a zip", str(near), "Zip (*.zip)")
+        picker.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        picker.setDefaultSuffix("zip")
+        if not picker.exec():
+            return
+        out = Path(picker.selectedFiles()[0])
+        dialog.accept()
+        work = partial(pack, stopped, out) if stopped else partial(_pack_new, make_run, out)
+        self._toasts.run("Packing", work, partial(self._announce, out))
+
+    def _announce(self, out: Path, packed: Packed) -> None:
+        show = Offer("Show", partial(QDesktopServices.openUrl, QUrl.fromLocalFile(out.parent)))
+        pictures = counted(packed.pictures, "picture")
+        self._toasts.tell(f"Packed the run and {pictures} into {short_path(out)}.", show)
+        if packed.left_out:
+            left_out = f"Left out {counted(len(packed.left_out), 'picture')}."
+            self._toasts.warn(DarkloomError(f"{left_out} {packed.left_out[0]}"))
+        self._document.reload()  # Pictures may have moved, to give every split some labels.
+        self.arrived.emit()
+
+    def _bring_back(self, dialog: "_Dialog") -> None:
+        kinds = "A trained run (*.zip run.json)"
+        if path := QFileDialog.getOpenFileName(dialog, "Bring a run back", filter=kinds)[0]:
+            dialog.accept()
+            work = partial(bring_back, Path(path), self._document.project.runs_folder)
+            self._toasts.run("Bringing the run back", work, lambda _: self.arrived.emit())
+
+
+def _pack_new(make_run: Callable[[OnProgress], Run], out: Path, on_progress: OnProgress) -> Packed:
+    run = make_run(on_progress)
+    try:
+        return pack(run, out, on_progress)
+    except BaseException:
+        with suppress(DarkloomError):
+            delete_run(run)
+        raise
+
+
+class _Dialog(QDialog):
+    def __init__(self, parent: QWidget, choices: list[tuple[str, Run | None]]) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Darkloom")
+        self.setFixedWidth(560)
+        self.what = Choice("What to pack", lambda: None, choices)
+        self.pack = Button("Pack…", icon="package", look="primary")
+        self.bring_back = Button("Bring back…", icon="download-simple")
+        commands = Text(COMMANDS)
+        commands.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        commands.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.setLayout(
+            column(
+                Text("Train on another computer", "large"),
+                8,
+                Text("1. Pack a run with its pictures", "strong"),
+                row(self.what, self.pack, grow=self.what),
+                _note("A new run is sized for this computer. For a fast one, see Advanced first."),
+                8,
+                Text("2. Unzip it there, and train", "strong"),
+                panel(column(commands, margin=12), "card"),
+                _note("The second is for four GPUs. Leave out --device for the CPU."),
+                8,
+                Text("3. Bring it back", "strong"),
+                row(
+                    words := _note(f"Choose the {RESULTS} that training wrote into the folder."),
+                    self.bring_back,
+                    grow=words,
+                ),
+                12,
+                row(STRETCH, Button("Close", self.reject)),
+                margin=24,
+            )
+        )
+
+
+def _note(text: str) -> Text:
+    return Text(text, "note", wrap=True)

@@ -1,0 +1,68 @@
+"""Packing a run from the Train page, bringing it back, and resuming on another device."""
+
+import zipfile
+
+from typer.testing import CliRunner
+
+from darkloom.kernels.cuda.diagnosis import Diagnosis
+from darkloom.kernels.cuda.driver import Card
+from darkloom.project.training import new_run
+from darkloom.runs.folder import list_runs
+from darkloom.runs.request import Settings
+from darkloom_app.cli import app
+from darkloom_app.pages.train import device_choice
+from darkloom_app.pages.train import page as train_page
+from support.runs import tiny_cfg
+
+
+def stopped_run(user, folder, **settings):
+    run = new_run(user.project, Settings(model=str(tiny_cfg(folder)), steps=5, **settings))
+    user.click("Train")
+    user.read("Training was interrupted")
+    return run
+
+
+def test_a_run_is_packed_and_comes_back_with_its_charts(user, labelled_folder, tmp_path):
+    user.start(labelled_folder)
+    stopped_run(user, tmp_path)
+    user.click("Another computer")
+    user.choose("What to pack", "The rest of run-001")
+    user.will_pick(tmp_path / "away")
+    user.click("Pack…")
+    user.read("Run packed")
+    with zipfile.ZipFile(tmp_path / "away.zip") as archive:
+        archive.extractall(tmp_path / "server")
+    assert CliRunner().invoke(app, ["resume", str(tmp_path / "server/away")]).exit_code == 0
+
+    for path, answer in [("away.zip", "has not been trained"), ("server/away/trained.zip", "fini")]:
+        user.click("Another computer")
+        user.will_pick(tmp_path / path)
+        user.click("Bring back…")
+        user.read(answer)
+    user.read("run-001, brought back")
+    assert user.find("Score").points and user.find("Loss").points and user.controls("See results")
+
+
+def test_a_new_run_that_cannot_be_packed_is_not_kept(user, labelled_folder, tmp_path, monkeypatch):
+    settings = Settings(model=str(tiny_cfg(tmp_path)))
+    monkeypatch.setattr(train_page, "new_run", lambda project, *_: new_run(project, settings))
+    user.start(labelled_folder)
+    user.click("Train")
+    user.click("Another computer")
+    user.will_pick(tmp_path / "absent" / "away.zip")
+    user.click("Pack…")
+    user.read("away.zip: cannot be written")
+    assert not list_runs(user.project.runs_folder)
+
+
+def test_resume_goes_on_on_the_device_that_is_chosen(user, labelled_folder, tmp_path, monkeypatch):
+    devices = []
+    monkeypatch.setattr(device_choice, "diagnose_apart", lambda: Diagnosis((Card("A", (8, 9), 1),)))
+    monkeypatch.setattr(
+        train_page, "start_worker", lambda run: devices.append(run.request().settings.device)
+    )
+    user.start(labelled_folder)
+    stopped_run(user, tmp_path, device="cuda")
+    user.choose("Train on", "the CPU")
+    user.click("Resume")
+    user.wait_until(lambda: devices == ["auto"])
