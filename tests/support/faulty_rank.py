@@ -6,6 +6,8 @@ import signal
 import sys
 
 from darkloom.errors import DarkloomError
+from darkloom.runs import loop
+from darkloom.training import mpi
 from darkloom.training.recipe import RecipeTrainer
 from darkloom_app.cli import main
 
@@ -23,13 +25,18 @@ def faulty_passes(trainer, pictures, *rest):
     return real_passes(trainer, pictures, *rest)
 
 
+def impatient_passes(*arguments):
+    if faults.get(str(next(steps))) == "SIGSTOP":
+        mpi.PATIENCE_S = 0.2
+    return real_passes(*arguments)
+
+
 if __name__ == "__main__":
     faults = dict(fault.split(":") for fault in sys.argv.pop(1).split(","))
     steps, real_passes = itertools.count(1), RecipeTrainer._passes
     if os.environ["PMI_RANK"] == "1":
         RecipeTrainer._passes = faulty_passes
     else:
-        import darkloom.runs.loop
-
-        darkloom.runs.loop.CHECKPOINT_INTERVAL_S = 0 if "SIGKILL" in faults.values() else 1000
+        loop.CHECKPOINT_INTERVAL_S = 0 if "SIGKILL" in faults.values() else 1000
+        RecipeTrainer._passes = impatient_passes
     main()

@@ -219,7 +219,10 @@ class TrainingLoop:
 
 
 def _sharing(ranks: Ranks, batch: int) -> list[str]:
-    return [f"{ranks.count} ranks share each batch of {batch}."] if ranks.count > 1 else []
+    note = f"{ranks.count} ranks share each batch of {batch}."
+    if batch < 2 * ranks.count:
+        note += " A single picture makes batch normalisation unsteady: use fewer ranks if you can."
+    return [note] if ranks.count > 1 else []
 
 
 def is_as_good(scores: Scores, earlier: list[Scores]) -> bool:

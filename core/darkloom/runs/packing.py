@@ -16,14 +16,17 @@ from darkloom.errors import FileError
 from darkloom.files import atomic_write, read_bytes
 from darkloom.progress import OnProgress, unwatched
 from darkloom.runs import events
+from darkloom.runs.choices import USUAL_SPEED
 from darkloom.runs.folder import Run
 from darkloom.runs.monitor import RunMonitor, RunState
 from darkloom.runs.moving import encode_request
 from darkloom.runs.request import Pretrained, Request
 from darkloom.vision.pictures import MAX_PICTURE_MB
 
-PACKED = "It is packed, to be trained on another computer. Resume trains it here."
+PACKED = "It waits for another computer. Resume trains it here."
 RESULTS = "trained.zip"
+UNSEEN_GPU_SPEED = 10 * USUAL_SPEED
+"""A guess, since the probe cannot run there. A run that goes by the clock ends on time anyway."""
 
 _ORIGIN = "/darkloom-pack"
 """Where a packed run claims to have been made. It finds its pictures as any moved run does."""
@@ -31,7 +34,7 @@ _START_CFG, _START_WEIGHTS = "start/model.cfg", "start/model.weights"
 _CHART_EVENTS = events.Resumed | events.Progress | events.Scored | events.Preview
 _README = f"""This is a run of Darkloom, with its pictures. To train it, in this folder:
 
-    darkloom resume .                               on the CPU
+    darkloom resume . --device cpu                  on the CPU
     darkloom resume . --device cuda                 on a GPU
     mpirun -n 4 darkloom resume . --device cuda     on four GPUs
 

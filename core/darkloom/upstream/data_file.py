@@ -40,6 +40,8 @@ class DataFile:
                 self._add(line, number)
 
     def _add(self, line: str, number: int) -> None:
+        if "\0" in line:
+            raise FileError(self.path, "is not UTF-8 text. Save it again as UTF-8.", number)
         key, equals, text = (part.strip() for part in line.partition("="))
         key, text = key.lower(), _unquoted(text)
         if not equals or not key:

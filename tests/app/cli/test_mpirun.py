@@ -103,7 +103,8 @@ def test_rank_0_obeys_the_window(tmp_path, dataset):
 
 
 @pytest.mark.parametrize(
-    ("fault", "state", "step"), [("SIGKILL", RunState.DIED, 4), ("SIGTERM", RunState.STOPPED, 5)]
+    ("fault", "state", "step"),
+    [("SIGKILL", "died", 4), ("SIGTERM", "stopped", 5), ("SIGSTOP", "failed", 4)],
 )
 def test_a_killed_rank_ends_the_run_with_a_checkpoint_that_resumes(
     run, unbroken, fault, state, step

@@ -2,6 +2,7 @@
 
 import zipfile
 
+from msgspec.structs import replace
 from typer.testing import CliRunner
 
 from darkloom.kernels.cuda.diagnosis import Diagnosis
@@ -44,15 +45,22 @@ def test_a_run_is_packed_and_comes_back_with_its_charts(user, labelled_folder, t
 
 
 def test_a_new_run_that_cannot_be_packed_is_not_kept(user, labelled_folder, tmp_path, monkeypatch):
-    settings = Settings(model=str(tiny_cfg(tmp_path)))
-    monkeypatch.setattr(train_page, "new_run", lambda project, *_: new_run(project, settings))
+    def tiny_run(project, settings, *_):
+        run = new_run(project, replace(settings, model=str(tiny_cfg(tmp_path))))
+        made.append((run.request().recipe.batch, run.request().settings.device))
+        return run
+
+    made = []
+    monkeypatch.setattr(train_page, "new_run", tiny_run)
     user.start(labelled_folder)
     user.click("Train")
     user.click("Another computer")
+    user.choose("What for", "for 4 GPUs")
+    user.read("mpirun -n 4 darkloom resume")
     user.will_pick(tmp_path / "absent" / "away.zip")
     user.click("Pack…")
     user.read("away.zip: cannot be written")
-    assert not list_runs(user.project.runs_folder)
+    assert made == [(16, "cuda")] and not list_runs(user.project.runs_folder)
 
 
 def test_resume_goes_on_on_the_device_that_is_chosen(user, labelled_folder, tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 from PySide6.QtCore import QObject, Qt, QUrl, Signal
 from PySide6.QtGui import QDesktopServices, QFontDatabase
@@ -23,7 +24,11 @@ from darkloom_app.widgets.layout import STRETCH, column, panel, row
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.wording import counted, short_path
 
-COMMANDS = "darkloom resume FOLDER --device cuda\nmpirun -n 4 darkloom resume FOLDER --device cuda"
+GPUS = {"for the CPU": 0, "for 1 GPU": 1, "for 2 GPUs": 2, "for 4 GPUs": 4, "for 8 GPUs": 8}
+SIZING = "A new run's model follows from a guess at the speed there. Advanced can set another."
+
+MakeRun: TypeAlias = Callable[[int, OnProgress], Run]
+"""Makes the next run, for this many GPUs."""
 
 
 class Elsewhere(QObject):
@@ -34,8 +39,8 @@ class Elsewhere(QObject):
         super().__init__(page)
         self._page, self._document, self._runs, self._toasts = page, document, runs, toasts
 
-    def ask(self, budget: str, make_run: Callable[[OnProgress], Run]) -> None:
-        """`make_run` makes the next run, which `budget` describes."""
+    def ask(self, budget: str, make_run: MakeRun) -> None:
+        """`budget` says how long the next run would be."""
         views = [view for view in self._runs.runs or () if view.request and view.state.can_resume]
         stopped = [(f"The rest of {view.name}", view.run) for view in views]
         dialog = _Dialog(self._page, [(f"A new run of {budget}", None), *stopped])
@@ -44,7 +49,7 @@ class Elsewhere(QObject):
         dialog.bring_back.clicked.connect(lambda: self._bring_back(dialog))
         dialog.open()
 
-    def _pack(self, dialog: "_Dialog", make_run: Callable[[OnProgress], Run]) -> None:
+    def _pack(self, dialog: "_Dialog", make_run: MakeRun) -> None:
         stopped: Run | None = dialog.what.value
         name = f"{self._document.project.name} {stopped.name if stopped else 'run'}"
         near = Path.home() / f"{'-'.join(portable_name(name).split())}.zip"
@@ -54,8 +59,9 @@ class Elsewhere(QObject):
         if not picker.exec():
             return
         out = Path(picker.selectedFiles()[0])
+        make = partial(make_run, dialog.gpus.value)
         dialog.accept()
-        work = partial(pack, stopped, out) if stopped else partial(_pack_new, make_run, out)
+        work = partial(pack, stopped, out) if stopped else partial(_pack_new, make, out)
         self._toasts.run("Packing", work, partial(self._announce, out))
 
     def _announce(self, out: Path, packed: Packed) -> None:
@@ -92,9 +98,11 @@ class _Dialog(QDialog):
         self.setWindowTitle("Darkloom")
         self.setFixedWidth(560)
         self.what = Choice("What to pack", lambda: None, choices)
+        self.gpus = Choice("What for", self._show_command, GPUS.items())
+        self.gpus.choose(1)
         self.pack = Button("Pack…", icon="package", look="primary")
         self.bring_back = Button("Bring back…", icon="download-simple")
-        commands = Text(COMMANDS)
+        self._command = commands = Text()
         commands.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         commands.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.setLayout(
@@ -102,12 +110,11 @@ class _Dialog(QDialog):
                 Text("Train on another computer", "large"),
                 8,
                 Text("1. Pack a run with its pictures", "strong"),
-                row(self.what, self.pack, grow=self.what),
-                _note("A new run is sized for this computer. For a fast one, see Advanced first."),
+                row(self.what, self.gpus, self.pack, grow=self.what),
+                _note(SIZING),
                 8,
                 Text("2. Unzip it there, and train", "strong"),
                 panel(column(commands, margin=12), "card"),
-                _note("The second is for four GPUs. Leave out --device for the CPU."),
                 8,
                 Text("3. Bring it back", "strong"),
                 row(
@@ -120,6 +127,12 @@ class _Dialog(QDialog):
                 margin=24,
             )
         )
+        self._show_command()
+
+    def _show_command(self) -> None:
+        gpus = self.gpus.value
+        launcher, device = f"mpirun -n {gpus} " * (gpus > 1), "cuda" if gpus else "cpu"
+        self._command.setText(f"{launcher}darkloom resume FOLDER --device {device}")
 
 
 def _note(text: str) -> Text:

@@ -16,7 +16,7 @@ from darkloom.project.training import new_run
 from darkloom.runs.folder import Command, Run
 from darkloom.runs.monitor import RunState
 from darkloom.runs.moving import change_device
-from darkloom.runs.packing import PACKED
+from darkloom.runs.packing import PACKED, UNSEEN_GPU_SPEED
 from darkloom.runs.request import Settings
 from darkloom_app.cli.worker import probe_in_worker, start_worker
 from darkloom_app.document import Document
@@ -103,11 +103,14 @@ class TrainPage(Page):
 
     def _offer_elsewhere(self) -> None:
         project, settings = self._document.project, self._settings()
-        budget = counted(settings.steps, "step") if settings.steps else None
-        self._elsewhere.ask(
-            budget or self._heading.time.currentText(),
-            lambda on_progress: new_run(project, settings, on_progress, self._probe),
-        )
+
+        def make_run(gpus: int, on_progress: OnProgress) -> Run:
+            there = replace(settings, device="cuda" if gpus else "auto", ranks=max(gpus, 1))
+            probe = (lambda *_: UNSEEN_GPU_SPEED) if gpus else self._probe
+            return new_run(project, there, on_progress, probe)
+
+        steps = settings.steps and counted(settings.steps, "step")
+        self._elsewhere.ask(steps or self._heading.time.currentText(), make_run)
 
     def _improve(self) -> None:
         if view := self._runs.current:
