@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from darkloom.darknet_files.names import read_names
 from darkloom.datasets.formats.archives import is_zip, unpacked
 from darkloom.errors import DarkloomError, FileError
-from darkloom.files import draft_path, drafting, read_bytes, write_bytes
+from darkloom.files import draft_path, drafting, read_bytes, read_text, write_bytes
 from darkloom.layers.architecture import Architecture
 from darkloom.models.files import RUN_REQUEST
 from darkloom.models.weights import read_parameters
@@ -22,6 +22,7 @@ from darkloom.runs.monitor import History
 from darkloom.runs.packing import RESULTS, as_lines, is_pack, model_files
 
 MAX_EVENTS_MB = 200
+_TEXT_MB = 10
 _TITLE_ENDING = ", brought back"
 _CUT_OFF = events.Ended("stopped", "It was brought back before it had ended.")
 
@@ -77,7 +78,7 @@ def _adopt(away: Run, runs_folder: Path, on_progress: OnProgress) -> Run:
         run.rename(home.title()[: MAX_TITLE_LENGTH - len(_TITLE_ENDING)] + _TITLE_ENDING)
         now, folder = datetime.now().astimezone(), run.folder.as_posix()
         request = replace(home.request(), created=now, folder=folder)
-        fill_run(run, home.cfg.read_text("utf-8"), home.dataset(), request)
+        fill_run(run, read_text(home.cfg, _TEXT_MB), home.dataset(), request)
     except BaseException:
         shutil.rmtree(run.folder, ignore_errors=True)
         raise
@@ -100,7 +101,7 @@ def _home_of(away: Run, runs_folder: Path) -> Run:
             "and best.weights can still be used, as on the Live page.",
         )
     for theirs, ours in ((away.cfg, home.cfg), (away.names, home.names)):
-        if read_bytes(theirs, limit_mb=10).split() != read_bytes(ours, limit_mb=10).split():
+        if read_text(theirs, _TEXT_MB).split() != read_text(ours, _TEXT_MB).split():
             raise FileError(theirs, f"has been changed since {home.title()} was packed.")
     return home
 

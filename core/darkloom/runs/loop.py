@@ -213,8 +213,8 @@ class TrainingLoop:
         is_best = is_as_good(scores, [it.scores for it in self._channel.history.validations])
         if is_best:
             network.save(self._run.best_weights)
+        self._channel.emit(preview)  # First, since nothing is repeated once it has a score.
         self._channel.emit(events.Scored(*self._now, scores, is_best))
-        self._channel.emit(preview)
         self._timetable.record_validation(self._clock.elapsed_s - began_s)
 
 

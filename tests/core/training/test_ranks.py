@@ -1,8 +1,5 @@
 """Ranks as threads, held to one trainer that does all their work in subdivisions."""
 
-import threading
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
 
@@ -13,6 +10,7 @@ from darkloom.training.recipe import RecipeTrainer
 from darkloom.training.recipe_heads import adapt_cfg
 from darkloom.training.trainer import Trainer
 from support.networks import cfg_text, network_of
+from support.ranks import in_two_ranks
 
 NET = "width=16 height=16 channels=3"
 CONV = "[conv] filters=8 size=3 stride=2 pad=1 batch_normalize=1 activation=leaky"
@@ -22,29 +20,6 @@ PICTURES = RANDOM.integers(0, 256, (3, 8, 16, 16, 3), np.uint8)
 TRUTH = np.concatenate(
     [RANDOM.uniform(0.2, 0.6, (3, 8, 1, 4)), np.ones((3, 8, 1, 1))], -1, dtype="f"
 )
-
-
-class Threads(Ranks):
-    count = 2
-
-    def __init__(self, rank, table, barrier):
-        self.rank, self._table, self._barrier = rank, table, barrier
-
-    def gather(self, value, kind):
-        self._table[self.rank] = value
-        self._barrier.wait()
-        values = list(self._table)
-        self._barrier.wait()
-        return values
-
-    def add_up(self, array):
-        array[...] = sum(self.gather(array.copy(), np.ndarray))
-
-
-def in_two_ranks(train):
-    shared = [None, None], threading.Barrier(2, timeout=120)
-    with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(train, [Threads(rank, *shared) for rank in range(2)]))
 
 
 def assert_same(results, expected):
