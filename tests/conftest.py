@@ -1,9 +1,11 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
+from support.cards import card_or_skip, simulator_or_skip
 from support.shared import SHARED
 from support.zoo import offline_zoo
 
@@ -14,7 +16,14 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).parents[1] / ".pytest_cache" / "numba"))
 
 # No deadline: the first example may have to compile kernels.
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 settings.load_profile("seeded")
 
 
@@ -29,3 +38,23 @@ def real_data():
     if not (SHARED / "data").is_dir():
         pytest.skip("needs the real test data in ../shared/data")
     return SHARED / "data"
+
+
+@pytest.fixture(params=["simulator", "card"])
+def cupy(request):
+    """CuPy as the product will import it: once simulated on the CPU, and once on a real card."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def card():
+    return card_or_skip()
+
+
+@pytest.fixture
+def simulator(monkeypatch):
+    module = simulator_or_skip()
+    module.card.reset()
+    monkeypatch.setitem(sys.modules, "cupy", module)
+    yield module
+    module.card.drain()  # A fault in work that nobody waited for still counts.

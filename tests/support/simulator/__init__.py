@@ -1,0 +1,37 @@
+"""A strict stand-in for CuPy that runs on the CPU, so that the GPU path is tested without a card.
+
+It runs our real CUDA source, and refuses what CuPy or a card would. It knows nothing of speed.
+"""
+
+from functools import cache
+from types import ModuleType, SimpleNamespace
+
+import numpy as np
+
+from support.simulator import arrays, card, kernels
+
+
+@cache
+def simulated_cupy(real):
+    """It offers only what the `real` module has, and takes only the same arguments."""
+    module = ModuleType("cupy")
+    module.__getattr__ = lambda name: arrays.counterpart(real, name)
+    module.__version__, module.card = real.__version__, card.CARD
+    module.ndarray, module.RawModule = arrays.DeviceArray, kernels.raw_module_class(real)
+    module.asarray, module.array, module.asnumpy = arrays.asarray, arrays.array, arrays.asnumpy
+    module.get_array_module = lambda *values: (
+        module if any(isinstance(it, arrays.DeviceArray) for it in values) else np
+    )
+    module.get_default_memory_pool = card.MemoryPool
+    module.random = SimpleNamespace(default_rng=arrays.Generator)
+    module.cuda = SimpleNamespace(
+        Device=card.Device,
+        Event=card.Event,
+        Stream=card.Stream,
+        alloc_pinned_memory=card.CARD.pinned,
+        get_current_stream=card.current_stream,
+        memory=SimpleNamespace(OutOfMemoryError=card.OutOfMemoryError),
+        runtime=card.runtime(real.cuda.runtime),
+    )
+    arrays.DeviceArray.real = real
+    return module
