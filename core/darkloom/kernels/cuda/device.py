@@ -10,7 +10,18 @@ import numpy as np
 
 from darkloom.errors import DarkloomError
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.cuda import convolution, guard, heads, pictures, recipe_loss, yolo_loss
+from darkloom.kernels.cuda import (
+    convolution,
+    elementwise,
+    guard,
+    heads,
+    normalization,
+    pictures,
+    pooling,
+    recipe_loss,
+    updates,
+    yolo_loss,
+)
 from darkloom.kernels.cuda.curves import CURVES
 from darkloom.kernels.cuda.filters import FromWeights
 from darkloom.kernels.cuda.graphs import Replay
@@ -24,10 +35,14 @@ from darkloom.progress import OnProgress
 
 _MODULES = (
     convolution,
+    elementwise,
     guard,
     heads,
+    normalization,
     pictures,
+    pooling,
     recipe_loss,
+    updates,
     yolo_loss,
     # One module a line.
 )
@@ -48,8 +63,9 @@ HALF_MAPS = {
         "convolve_backward": "dy dx",
         "convolve_gradient": "x dy",
         "copy": "x y",
-        "max_pool": "x y",
-        "max_pool_backward": "dy dx",
+        "draw_dropout_mask": "mask",
+        "max_pool": "x y winners",
+        "max_pool_backward": "dy winners dx",
         "measure_batch": "x",
         "multiply": "a b y",
         "normalize": "x y",
@@ -59,7 +75,7 @@ HALF_MAPS = {
         "unpack_pictures": "y",
     }.items()
 }
-_WRITTEN_MAPS = ("y", "dx")
+_WRITTEN_MAPS = ("y", "dx", "winners", "mask")
 
 _SPARE_SHARE = 0.25
 _OUT_OF_MEMORY = 2  # The status in CUDA's runtime and in its driver alike.
