@@ -1,5 +1,4 @@
 import os
-import sys
 from pathlib import Path
 
 import pytest
@@ -53,8 +52,6 @@ def card():
 
 @pytest.fixture
 def simulator(monkeypatch):
-    module = simulator_or_skip()
-    module.card.reset()
-    monkeypatch.setitem(sys.modules, "cupy", module)
+    module = simulator_or_skip(monkeypatch)
     yield module
     module.card.drain()  # A fault in work that nobody waited for still counts.

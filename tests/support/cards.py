@@ -13,13 +13,13 @@ def real_cupy_or_skip():
     return _real_cupy() or _skip("needs CuPy and NVRTC: uv sync --group cuda-check")
 
 
-def simulator_or_skip():
+def simulator_or_skip(monkeypatch):
     real = real_cupy_or_skip()
     if sys.platform != "linux" or not shutil.which("g++"):
         _skip("needs Linux and g++, to run CUDA source on the CPU")
-    from support.simulator import simulated_cupy
+    from support.simulator import plug_in
 
-    return simulated_cupy(real)
+    return plug_in(monkeypatch, real)
 
 
 def card_or_skip():

@@ -1,10 +1,11 @@
 """The numbers that Darknet itself computes, for tiny networks with one feature each."""
 
 import json
+import os
 import re
 import zipfile
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +43,7 @@ CORRECTED = {
     "wshort",
 }
 BACKWARD = ("delta_", "grad_", "input_delta", "loss_steps", "after")
+SIMULATED_STRIDE = 12
 
 
 class Case:
@@ -71,9 +73,20 @@ class Case:
         assert np.abs(got - want).max(initial=0) <= limit, key
 
 
-@pytest.fixture(params=["portable", "tuned"])
-def case(request, name, tmp_path):
-    return Case(name, Device() if request.param == "portable" else open_device("cpu"), tmp_path)
+@pytest.fixture
+def case(request, name, device, tmp_path):
+    if device in ("portable", "tuned"):
+        return Case(name, Device() if device == "portable" else open_device("cpu"), tmp_path)
+    request.getfixturevalue(device)
+    return Case(name, open_device("cuda:float32"), tmp_path)
+
+
+def each(names):
+    """Every case on every device. The simulated card is slow, so it gets only some by default."""
+    stride = 1 if os.environ.get("DARKLOOM_TEST_ALL_SIMULATED") else SIMULATED_STRIDE
+    pairs = [*product(names, ["portable", "tuned", "card"])]
+    pairs += product([*names][::stride], ["simulator"])
+    return pytest.mark.parametrize(("name", "device"), pairs)
 
 
 def having(key):
@@ -84,7 +97,7 @@ def channels_first(array):
     return array.transpose(0, 3, 1, 2)
 
 
-@pytest.mark.parametrize("name", INDEX)
+@each(INDEX)
 def test_outputs(case):
     layers = case.layers_with("infer_out")
     assert layers
@@ -97,7 +110,7 @@ def test_outputs(case):
     case.check(f"infer_out_{max(layers):02}", alone, "forward")
 
 
-@pytest.mark.parametrize("name", having("deploy_out_01"))
+@each(having("deploy_out_01"))
 def test_bit_packed_inference(case):
     (output,) = case.network.infer(case.arrays["input"].transpose(0, 2, 3, 1), (1,))
     case.check("deploy_out_01", channels_first(output), "forward")
@@ -114,7 +127,7 @@ def candidates(case, heads, outputs):
     return found._replace(scores=scores, objectness=found.objectness ** (1 - is_region))
 
 
-@pytest.mark.parametrize("name", having("boxes_0"))
+@each(having("boxes_0"))
 def test_boxes_and_suppression(case):
     net = case.architecture.net
     heads = [head.head(net.width, net.height) for head in case.architecture.heads.values()]
@@ -148,7 +161,8 @@ def run_one_batch(case):
     pairs = zip(np.split(x, pieces), np.split(truth, pieces), strict=True)
     for index, (piece, piece_truth) in enumerate(pairs):
         seen = case.network.seen + (index + 1) * len(piece)
-        case.network.store.carried(CLOCK)[...] = Clock(trainer.iteration, seen, index)
+        clock = np.array(Clock(trainer.iteration, seen, index))
+        case.network.store.device.upload(case.network.store.carried(CLOCK), clock)
         training = replace(trainer.training(piece_truth.shape, len(x)), deltas=tuple(deltas))
         if any(layer.train_only_bn for layer in case.architecture.layers):
             # Darknet computes gradients for these layers and drops them. We must be asked to.
@@ -172,9 +186,10 @@ def run_one_batch(case):
     return got
 
 
-@pytest.mark.parametrize("name", having("loss"))
+@each(having("loss"))
 def test_training_pass(case):
-    got = run_one_batch(case)
+    with case.network.lock:
+        got = run_one_batch(case)
     for key in case.arrays:
         if key.startswith(("train_out_", "cost_", "stat_")):
             case.check(key, got[key], "train_forward")
@@ -194,7 +209,7 @@ def check_change(case, saved, after):
         assert np.abs(got - want).max() <= limit + 1e-6 * np.abs(before).max(), (after, parameter)
 
 
-@pytest.mark.parametrize("name", having("loss"))
+@each(having("loss"))
 def test_updates(case, tmp_path):
     trainer, losses, rates = Trainer(case.network), [], []
     for step in (1, 2, 3):

@@ -3,12 +3,26 @@
 It runs our real CUDA source, and refuses what CuPy or a card would. It knows nothing of speed.
 """
 
+import sys
 from functools import cache
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
-from support.simulator import arrays, card, kernels
+from darkloom.kernels.cuda import diagnosis
+from darkloom.kernels.cuda.driver import Card
+from support.simulator import arrays, card, cudnn, kernels
+
+
+def plug_in(monkeypatch, real):
+    """From now on, the product finds a card. Returns what it gets by importing CuPy."""
+    module = simulated_cupy(real)
+    module.card.reset()
+    module.cudnn = cudnn.install(monkeypatch)
+    found = diagnosis.Diagnosis((Card("Simulator", (7, 5), card.MEMORY_BYTES),))
+    monkeypatch.setattr(diagnosis, "diagnose", lambda: found)
+    monkeypatch.setitem(sys.modules, "cupy", module)
+    return module
 
 
 @cache

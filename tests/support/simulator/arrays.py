@@ -133,6 +133,8 @@ def asnumpy(a, stream=None, order="C", out=None, blocking=True):
 @cache
 def counterpart(real, name):
     """NumPy's function of this name, if CuPy has one too."""
+    if name.startswith("_"):  # The real CuPy's compiler imports parts of itself late.
+        return getattr(real, name)
     theirs, own = getattr(real, name), getattr(np, name)
     if theirs is own or not callable(own):
         return theirs

@@ -14,6 +14,7 @@ import numpy as np
 
 ALIGNMENT = 512
 MEMORY_BYTES = 4 << 30
+STREAM_AT = weakref.WeakValueDictionary()
 
 
 class CardError(RuntimeError):
@@ -83,12 +84,10 @@ class _Streams(threading.local):
 
 
 class Stream:
-    by_pointer = weakref.WeakValueDictionary()
-
     def __init__(self, null=False, non_blocking=False):
         self.ptr = 0 if null else id(self)
         self.captured = None
-        self.by_pointer[self.ptr] = self
+        STREAM_AT[self.ptr] = self
 
     def __enter__(self):
         _STREAMS.stack.append(self)

@@ -13,9 +13,9 @@ from math import prod
 from types import SimpleNamespace
 
 import numpy as np
-from support.simulator.card import CARD, Stream, current_stream
 
 from darkloom.kernels.cuda import cudnn_api
+from support.simulator.card import CARD, STREAM_AT, current_stream
 
 BAD_PARAM, NOT_SUPPORTED, INTERNAL_ERROR, NO_MEMORY = 2000, 3000, 4000, 4004
 DTYPES = {0: np.dtype("float32"), 2: np.dtype("float16")}
@@ -186,7 +186,7 @@ class Library:
             overlaps = sum(np.may_share_memory(arrays[index], it) for it in arrays)
             _require(overlaps == 1, "Memory that is written overlaps another argument.")
         session, kernel = self._find(handle, ""), (direction, convolution, algorithm)
-        stream = Stream.by_pointer[session.stream]
+        stream = STREAM_AT[session.stream]
         _require(stream is current_stream(), "The handle is on another stream.")
         is_warm = kernel in session.warm
         _require(is_warm or not stream.is_capturing(), "A kernel was first loaded in a capture.")

@@ -6,6 +6,7 @@ import os
 import subprocess
 import tempfile
 from functools import cache, partial
+from io import StringIO
 from math import prod
 from pathlib import Path
 
@@ -30,12 +31,14 @@ _WATCHED = [
 
 
 def compile_with_nvrtc(real, code, options, functions, architecture=OLDEST_ARCHITECTURE):
-    """Returns the binary for a card of this architecture."""
+    """Returns the compiler's log. CuPy's public function for this asks the driver for a card."""
     from cuda.pathfinder import find_nvidia_header_directory
 
-    options = (*options, f"-I{find_nvidia_header_directory('cudart')}")
-    compile_ = real.cuda.compiler.compile_using_nvrtc
-    return compile_(code, options, architecture, name_expressions=list(functions))[0]
+    log = StringIO()
+    headers = find_nvidia_header_directory("cudart")
+    program = real.cuda.compiler._NVRTCProgram(code, name_expressions=functions, method="cubin")
+    program.compile((*options, f"-I{headers}", f"-arch=sm_{architecture}"), log)
+    return log.getvalue()
 
 
 def raw_module_class(real):

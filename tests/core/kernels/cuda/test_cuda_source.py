@@ -2,13 +2,13 @@
 
 import re
 from importlib.resources import files
-from io import StringIO
 from itertools import cycle
 
 import pytest
 
 from darkloom.kernels.cuda.launch import OPTIONS, source_of
 from support.cards import real_cupy_or_skip
+from support.simulator.kernels import compile_with_nvrtc
 
 FOLDER = files("darkloom.kernels.cuda") / "source"
 SOURCES = sorted(it.name.removesuffix(".cu") for it in FOLDER.iterdir() if it.name.endswith(".cu"))
@@ -27,25 +27,15 @@ def instances_in(code, types):
         yield f"{name}<{', '.join(arguments)}>" if arguments else name
 
 
-def compile_log(code, functions, architecture):
-    from cuda.pathfinder import find_nvidia_header_directory
-
-    log = StringIO()
-    options = f"-I{find_nvidia_header_directory('cudart')}", f"-arch=sm_{architecture}"
-    program = real_cupy_or_skip().cuda.compiler._NVRTCProgram
-    compiling = program(code, name_expressions=functions, method="cubin")
-    compiling.compile((*OPTIONS, *options, "--ptxas-options=--verbose"), log)
-    return log.getvalue()
-
-
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 @pytest.mark.parametrize("source", SOURCES)
 def test_every_kernel_compiles_and_keeps_to_its_registers(source, architecture):
-    real_cupy_or_skip()
+    cupy = real_cupy_or_skip()
     code = source_of(source)
     functions = list(instances_in(code, ARCHITECTURES[architecture]))
     assert 0 < len(functions) == code.count("__global__"), "a kernel is declared in another way"
-    log = compile_log(code, functions, architecture)
+    options = (*OPTIONS, "--ptxas-options=--verbose")
+    log = compile_with_nvrtc(cupy, code, options, functions, architecture)
     assert log.count("Compiling entry function") == len(functions)
     assert set(re.findall(r"(\d+) bytes (?:spill|stack frame)", log)) == {"0"}, log
     assert "warning" not in log

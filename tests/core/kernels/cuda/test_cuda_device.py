@@ -1,0 +1,156 @@
+"""The card as a device: graphs, transfers, memory, and the guard on the update."""
+
+import threading
+
+import numpy as np
+import pytest
+
+from darkloom import DarkloomError
+from darkloom.graph.request import Request
+from darkloom.kernels.cuda import transfers
+from darkloom.kernels.cuda.device import Cuda
+from darkloom.kernels.cuda.graphs import Replay
+from darkloom.kernels.devices import Call, Device
+from darkloom.kernels.portable import elementwise, guard
+from darkloom.progress import unwatched
+from support.networks import network_of
+
+BLOCK = "[conv] filters=8 size=3 pad=1 batch_normalize=1 activation=leaky "
+
+
+@pytest.fixture
+def device(cupy):
+    opened = Cuda()
+    with opened.active():
+        yield opened
+
+
+def scaling(delta, scaler, first):
+    return Call(guard.scale_delta, {"delta": delta, "scaler": scaler, "first": first})
+
+
+def test_a_working_card_passes_its_check(device):
+    device.prepare(unwatched)
+
+
+def test_graphs_and_portable_kernels_take_turns_in_order(device, cupy):
+    x, scaler = cupy.asarray(np.float32([1, 2, 3])), cupy.zeros(2, np.float32)
+    cut = Call(elementwise.limit, {"x": x, "y": x, "most": 15.0, "add": False})
+    runnables = device.bind(
+        [scaling(x, scaler, 2.0), scaling(x, scaler, 3.0), cut, scaling(x, scaler, 0.5)]
+    )
+    assert [isinstance(it, Replay) for it in runnables] == [True, False, True]
+    for want in ([3, 6, 7.5], [7.5, 7.5, 7.5]):
+        for runnable in runnables:
+            runnable()
+        assert device.to_host(x).tolist() == want
+
+
+def test_a_failed_capture_leaves_the_card_usable(device, cupy):
+    def fail():
+        raise ValueError("the real cause")
+
+    with pytest.raises(ValueError, match="the real cause"):
+        Replay(cupy, [fail])()
+    device.prepare(unwatched)
+
+
+@pytest.mark.parametrize("axes", [(0, 1, 2), (1, 2, 0), (2, 1, 0)])
+@pytest.mark.parametrize("channels", [slice(None), slice(1, 3)])
+def test_an_upload_takes_any_layout_and_a_read_sees_the_past(device, cupy, axes, channels):
+    whole = cupy.zeros((3, 5, 4), np.float32)
+    target = whole[..., channels]
+    stored = np.arange(float(target.size)).reshape([target.shape[it] for it in np.argsort(axes)])
+    values, want = stored.transpose(axes), np.zeros(whole.shape)
+    want[..., channels] = values
+    device.upload(target, values)
+    stored[...] = -1
+    read = device.read_later(whole)
+    device.upload(target, values)
+    np.testing.assert_array_equal(device.to_host(target), -1)
+    np.testing.assert_array_equal(read(), want)
+
+
+def test_the_host_cannot_pin_memory_without_end(simulator, monkeypatch):
+    monkeypatch.setattr(transfers, "_MOST_BYTES_UNDER_WAY", 10_000)
+    device = Cuda()
+    target = device.empty(1000)
+    for number in range(20):
+        device.upload(target, np.full(1000, number))
+    assert 16 <= target.memory[0] < 19
+
+
+@pytest.mark.parametrize(
+    ("fault", "cost", "scaler", "first"),
+    [
+        (1.0, 1.0, (2, -3), 4.0),
+        (1.0, 1.0, (5, 7), 0.0),
+        (1.0, 1.0, (-2, guard.GROWTH_STREAK - 1), 4.0),
+        (np.inf, 1.0, (0, 9), 4.0),
+        (np.nan, 1.0, (-guard.MOST_DOUBLINGS, -2), 0.0),
+        (1.0, np.inf, (0, 0), 4.0),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_the_guard_agrees_with_its_definition(device, fault, cost, scaler, first):
+    gradient = np.random.default_rng(0).normal(size=2500)
+    gradient[2345] = fault
+    results = []
+    for it in (Device(), device):
+        given = {"gradient": gradient, "controls": [0.1, 3, 0.5], "scaler": scaler}
+        arrays = {name: it.xp.asarray(np.float32(values)) for name, values in given.items()}
+        spoiling = {"cost": it.xp.asarray(np.float32([cost])), "gradient": arrays["gradient"]}
+        calls = (
+            Call(guard.spoil_gradient, spoiling),
+            Call(guard.guard_update, arrays | {"first": first}),
+        )
+        (*runnables,) = it.bind(calls)
+        for runnable in runnables * 2:
+            runnable()
+            results.append(np.hstack([it.to_host(array) for array in arrays.values()]))
+    np.testing.assert_array_equal(results[4:], results[1:4:2])
+    assert results[4][2500] == np.float32(0.1 * np.isfinite(fault + cost))
+
+
+def test_a_plan_follows_new_weights_from_any_thread(cupy):
+    cpu, gpu = network_of(BLOCK * 2), network_of(BLOCK * 2, Cuda())
+    x, outputs = np.random.default_rng(0).random((1, 3, 6, 8)), []
+    for factor in (1, 2):
+        for network in (cpu, gpu):
+            store = network.store
+            store.write_flat("values", factor * store.device.to_host(store.flat("values")))
+        thread = threading.Thread(target=lambda: outputs.append(gpu.forward(x)[0]))
+        thread.start()
+        thread.join()
+        np.testing.assert_allclose(outputs[factor - 1], cpu.forward(x)[0], atol=1e-4)
+
+
+def test_weights_are_copied_for_cudnn_only_after_they_change(simulator):
+    network, x = network_of(BLOCK * 2, Cuda()), np.zeros((1, 3, 6, 8))
+    network.forward(x)
+    first = simulator.card.graph_launches
+    network.forward(x)
+    assert (first, simulator.card.graph_launches) == (3, 4)
+
+
+def test_a_larger_arena_replaces_the_old_one_and_too_large_a_one_is_explained(simulator):
+    network, card = network_of("[upsample] stride=1 scale=2", Cuda()), simulator.card
+    card.memory_bytes = card.used_bytes + 3_000_000
+
+    def plan(batch):
+        with network.lock:
+            return network.plan(Request(batch, 100, 100, (0,))).schedule.arena_size * 4
+
+    assert plan(10) + plan(11) > 3_000_000
+    with pytest.raises(DarkloomError, match="more memory than is free") as refusal:
+        plan(20)
+    assert isinstance(refusal.value.__cause__, MemoryError)
+    assert card.memory_bytes - card.used_bytes >= 3_000_000
+
+
+def test_the_drivers_own_lack_of_memory_is_a_memory_error(cupy):
+    class Refusal(RuntimeError):
+        status = 2
+
+    with pytest.raises(MemoryError), network_of(BLOCK, Cuda()).lock:
+        raise Refusal

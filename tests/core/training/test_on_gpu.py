@@ -1,0 +1,133 @@
+"""Whole steps and runs on a GPU, held to the CPU's."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+
+from darkloom import Network, Trainer
+from darkloom.kernels.devices import open_device
+from darkloom.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
+from darkloom.runs.launch import claim
+from darkloom.runs.worker import work
+from darkloom.training import speed
+from darkloom.training.recipe import RecipeTrainer
+from support.blocks import blocks_dataset
+from support.networks import architecture_of
+from support.runs import tiny_run
+
+CONV = "[conv] filters=8 size=3 pad=1 batch_normalize=1 activation=leaky"
+DETECTOR = (
+    f"{CONV} stride=2 {CONV} groups=8 [shortcut] from=0 [route] layers=-1,0 [maxpool] size=2 "
+    f"stride=2 {CONV} [conv] filters=7 activation=linear [yolo] classes=2 anchors=7,7 scale_x_y=2"
+)
+NET = "width=16 height=16 channels=3 batch=4 learning_rate=0.001"
+
+
+def squares(seed):
+    """Four pictures with a square each: class 0 is blue and class 1 is red."""
+    random = np.random.default_rng(seed)
+    pictures, truth = random.integers(0, 60, (4, 16, 16, 3), np.uint8), []
+    for picture in pictures:
+        (x, y), side, label = random.integers(0, 8, 2), random.integers(6, 9), random.integers(2)
+        picture[y : y + side, x : x + side, 2 * label] = 255
+        truth.append(np.array([[x + side / 2, y + side / 2, side, side, 16 * label]], "f") / 16)
+    return pictures, truth
+
+
+def trainer_on(device):
+    trainer = RecipeTrainer(architecture_of(DETECTOR, net=NET), [1, 1], 0, device)
+    trainer.rate = 0.02
+    return trainer
+
+
+def train(trainer, steps):
+    return [trainer.step(*squares(step), progress=step / 40) for step in steps]
+
+
+def values_of(network):
+    return network.store.device.to_host(network.store.flat("values"))
+
+
+def assert_same_way(start, got, want, tolerance):
+    assert np.linalg.norm(got - want) < tolerance * np.linalg.norm(want - start)
+
+
+@pytest.mark.parametrize(("device", "drift"), [("cuda", 0.05), ("cuda:float32", 0.005)])
+def test_training_tracks_the_cpu(cupy, device, drift):
+    """Training makes rounding errors grow, so the first steps are held far tighter."""
+    cpu, gpu = trainer_on("cpu"), trainer_on(device)
+    start = values_of(cpu.network)
+    want, got = train(cpu, range(25))[:-1], train(gpu, range(25))[1:]
+    assert np.mean(want[-5:]) < 0.75 * np.mean(want[:5])
+    assert got[:8] == pytest.approx(want[:8], rel=drift / 25)
+    assert got == pytest.approx(want, rel=drift)
+    assert_same_way(start, values_of(gpu.averaged()), values_of(cpu.averaged()), 2 * drift)
+    (plan,) = gpu.network._plans.values()
+    assert any(it.dtype == "float16" for it in plan.schedule.offsets) == (device == "cuda")
+
+
+@pytest.mark.parametrize("devices", [("cpu", "cuda"), ("cuda", "cpu")], ids="-to-".join)
+def test_a_checkpoint_resumes_on_the_other_kind_of_device(cupy, devices, tmp_path):
+    first, second = map(trainer_on, devices)
+    train(first, range(3))
+    write_checkpoint(tmp_path / "state.npz", Checkpoint(3, 1.0, first.state()))
+    second.restore(read_checkpoint(tmp_path / "state.npz").trainer)
+    start = values_of(first.network)
+    for trainer in (first, second):
+        train(trainer, range(3, 6))
+    assert_same_way(start, values_of(second.network), values_of(first.network), 0.05)
+
+
+def test_a_step_is_three_graphs_and_never_waits_for_the_card_to_finish(simulator):
+    trainer, card = trainer_on("cuda"), simulator.card
+    trainer.prepare(4)
+    (prepared,) = trainer.network._plans.values()
+    train(trainer, range(2))
+    pictures, truth = squares(2)
+    pictures, launches, waits = simulator.asarray(pictures), card.graph_launches, card.waits
+    assert math.isfinite(trainer.step(pictures, truth, 0.1))
+    assert (card.graph_launches - launches, card.waits - waits) == (3, 0)
+    assert [*trainer.network._plans.values()] == [prepared]
+
+
+def test_darknets_trainer_tracks_the_cpu(cupy):
+    architecture, results = architecture_of(DETECTOR, net=f"{NET} subdivisions=2"), []
+    for device in ("cpu", "cuda"):
+        network = Network(architecture, open_device(device))
+        trainer, start = Trainer(network), values_of(network)
+        batches = ((x.transpose(0, 3, 1, 2) / 255, truth) for x, truth in map(squares, range(4)))
+        results.append(([trainer.step(*batch) for batch in batches], values_of(network)))
+        assert trainer.reports[7].positives == 2
+    (want_losses, want), (losses, got) = results
+    assert losses == pytest.approx(want_losses, rel=0.01)
+    assert_same_way(start, got, want, 0.03)
+
+
+def test_the_speed_probe_runs_on_a_gpu(cupy, monkeypatch):
+    small = architecture_of(DETECTOR, net=NET)
+    monkeypatch.setattr(speed, "probe_network", lambda: small)
+    monkeypatch.setattr(speed, "_SIDE", 16)
+    monkeypatch.setattr(speed, "PROBE_S", 0)
+    assert 0 < speed.measure_speed("cuda") < math.inf
+
+
+def test_a_run_rolls_back_though_it_hears_of_a_broken_step_late(cupy, tmp_path, monkeypatch):
+    run = tiny_run(tmp_path, blocks_dataset(tmp_path / "pictures"), steps=4, device="cuda")
+    step, calls = RecipeTrainer.step, itertools.count(1)
+
+    def sabotaged(trainer, *batch):
+        if next(calls) == 2:
+            with trainer.network.lock:
+                trainer.network.store.flat("values")[:1] = np.nan
+        return step(trainer, *batch)
+
+    monkeypatch.setattr(RecipeTrainer, "step", sabotaged)
+    heard = []
+    claim(run)
+    ended = work(run, heard.append)
+    assert ended.reason == "finished", ended
+    assert sum("went back to step 0" in getattr(it, "text", "") for it in heard) == 1
+    checkpoint = read_checkpoint(run.state_file)
+    assert (checkpoint.step, checkpoint.is_finite) == (4, True)

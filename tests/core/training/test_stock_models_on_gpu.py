@@ -1,0 +1,67 @@
+"""The models that people train are all tuned kernels on a GPU, so that graphs replay them whole."""
+
+import numpy as np
+import pytest
+
+from darkloom import Network, Trainer
+from darkloom.darknet_files.cfg import format_cfg, parse_cfg
+from darkloom.kernels.cuda import launch
+from darkloom.kernels.cuda.device import Cuda
+from darkloom.kernels.devices import open_device
+from darkloom.layers.architecture import Architecture
+from darkloom.layers.convolutional import Convolutional
+from darkloom.training.recipe import RecipeTrainer
+from darkloom.training.recipe_heads import adapt_cfg
+from support.networks import network_of
+
+SIDE = 64
+THINNING = {
+    "cfg/yolov4-tiny.cfg": 2,
+    "cfg/yolov4.cfg": 8,
+    "cfg/yolov7-tiny.cfg": 4,
+    "models/yolo-fastest-1.1/yolo-fastest-1.1.cfg": 1,
+    "models/yolo-fastest-1.1/yolo-fastest-1.1-xl.cfg": 1,
+}
+"""What each model's filters are divided by, to keep the test small."""
+
+
+@pytest.fixture
+def untuned(simulator, monkeypatch):
+    """The kernels that no binder takes. The real binders are asked, but nothing is run."""
+    names = set()
+
+    def bind(device, calls):
+        names.update(it.kernel.__name__ for it in calls if device._launches_for(it) is None)
+        return []
+
+    monkeypatch.setattr(launch, "_compiled", lambda *_: lambda *_: None)
+    monkeypatch.setattr(Cuda, "bind", bind)
+    monkeypatch.setattr(Trainer, "_awaited", lambda *_: 0.0)
+    return names
+
+
+def small(path, thinning):
+    whole = Architecture.read(path)
+    sections = [whole.net.section.changed(width=SIDE, height=SIDE, batch=2, subdivisions=1)]
+    for layer in whole.layers:
+        is_inner = isinstance(layer, Convolutional) and layer.batch_normalize
+        changes = {"filters": layer.filters // thinning} if is_inner else {}
+        sections.append(layer.section.changed(**changes))
+    return Architecture(parse_cfg(format_cfg(sections), path))
+
+
+@pytest.mark.parametrize("model", THINNING)
+def test_no_step_is_left_to_a_portable_kernel(real_data, untuned, model):
+    architecture = small(real_data / model, THINNING[model])
+    pictures, truth = np.zeros((2, SIDE, SIDE, 3), np.uint8), [np.float32([[0.5] * 4 + [0]])] * 2
+    network = Network(architecture, open_device("cuda"))
+    network.infer(np.float32(pictures[:1]), architecture.final_layers)
+    Trainer(network).step(pictures.transpose(0, 3, 1, 2), truth)
+    adapted = Architecture(parse_cfg(adapt_cfg(architecture, 3), real_data / model))
+    RecipeTrainer(adapted, [1] * 3, 0, "cuda").step(pictures, truth, 0.5)
+    assert not untuned
+
+
+def test_a_layer_without_a_tuned_kernel_would_be_noticed(untuned):
+    network_of("[reorg3d] stride=2", open_device("cuda")).forward(np.zeros((1, 3, 6, 8)))
+    assert untuned == {"rearrange"}
