@@ -12,6 +12,7 @@ from PyInstaller.building.api import COLLECT, EXE, PYZ
 from PyInstaller.building.build_main import Analysis
 from PyInstaller.building.osx import BUNDLE
 from PyInstaller.config import CONF
+from PyInstaller.utils.hooks import copy_metadata
 
 PACKAGING, WORK = Path(CONF["specpath"]), Path(CONF["workpath"])
 sys.path.insert(0, str(PACKAGING))
@@ -61,7 +62,7 @@ def program(name, console):
 analysis = Analysis(
     [str(PACKAGING / "launcher.py")],
     pathex=[str(it) for it in SOURCES],
-    datas=data_files(),
+    datas=data_files() + copy_metadata("darkloom"),
     hiddenimports=modules_found_by_name(),
     excludes=LEFT_OUT,
     module_collection_mode=dict.fromkeys(AS_SOURCE, "py"),
