@@ -3,6 +3,7 @@
 import inspect
 import operator
 from functools import cache, partial
+from importlib import import_module
 from types import SimpleNamespace
 
 import numpy as np
@@ -109,7 +110,7 @@ class Generator:
         self._own = np.random.default_rng(seed)
 
     def __getattr__(self, name):
-        getattr(DeviceArray.real.random.Generator, name)
+        getattr(import_module("cupy.random._generator_api").Generator, name)
         return lambda *arguments, **options: _compute(
             lambda *a, **o: np.asarray(getattr(self._own, name)(*a, **o)), arguments, options
         )

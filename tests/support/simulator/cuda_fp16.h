@@ -17,9 +17,9 @@
 extern "C" {
 float acosf(float), atanf(float), atan2f(float, float), ceilf(float), copysignf(float, float),
     cosf(float), erff(float), expf(float), expm1f(float), fabsf(float), floorf(float),
-    fmaf(float, float, float), fmaxf(float, float), fminf(float, float), logf(float), log1pf(float),
-    powf(float, float), rintf(float), roundf(float), sinf(float), sqrtf(float), tanhf(float),
-    truncf(float);
+    fmaf(float, float, float), fmaxf(float, float), fminf(float, float), ldexpf(float, int),
+    logf(float), log1pf(float), powf(float, float), rintf(float), roundf(float), sinf(float),
+    sqrtf(float), tanhf(float), truncf(float);
 double exp(double), fabs(double), floor(double), fmax(double, double), fmin(double, double),
     log(double), pow(double, double), sqrt(double);
 }
