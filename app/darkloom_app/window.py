@@ -24,7 +24,7 @@ from darkloom_app.widgets.messages import Offer, Toasts
 
 if TYPE_CHECKING:
     from darkloom.project.window_lock import WindowLock
-    from darkloom_app.opening import Opened
+    from darkloom_app.open_project.opening import Opened
     from darkloom_app.workspace import Workspace
 
 USUAL_SIZE = QSize(1366, 768)
@@ -120,14 +120,14 @@ class MainWindow(QMainWindow):
         return None
 
     def _ask_for_backup(self, folder: Path) -> None:
-        from darkloom_app.backup_dialog import BackupDialog
+        from darkloom_app.open_project.backup_dialog import BackupDialog
 
         def show(opened: Opened) -> None:
             self._show_project(opened)
             self.toasts.tell(opened.news)
 
         if backup := BackupDialog(self, folder).ask():
-            from darkloom_app.opening import open_backup
+            from darkloom_app.open_project.opening import open_backup
 
             self._show_welcome()
             self._open("Restoring the backup", partial(open_backup, folder, backup), show)
@@ -190,20 +190,20 @@ def _import_workspace() -> None:
 
 
 def _open_path(path: Path, on_progress: OnProgress) -> Opened:
-    from darkloom_app.opening import open_path
+    from darkloom_app.open_project.opening import open_path
 
     _import_workspace()
     return open_path(path, on_progress)
 
 
 def _open_sample(on_progress: OnProgress) -> Opened:
-    from darkloom_app.opening import open_sample
+    from darkloom_app.open_project.opening import open_sample
 
     return open_sample(on_progress)
 
 
 def _open_for_camera(on_progress: OnProgress) -> Opened:
-    from darkloom_app.opening import open_for_camera
+    from darkloom_app.open_project.opening import open_for_camera
 
     return open_for_camera()
 

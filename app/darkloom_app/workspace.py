@@ -13,17 +13,17 @@ from darkloom.project.project import Project
 from darkloom.runs.folder import Run
 from darkloom.vision.boxes import Box
 from darkloom.vision.frame_picking import is_video
-from darkloom_app.document import Document
-from darkloom_app.opening import Contents
+from darkloom_app.open_project.document import Document
+from darkloom_app.open_project.opening import Contents
+from darkloom_app.open_project.run_watch import RunWatch
+from darkloom_app.open_project.safekeeping import Safekeeper
+from darkloom_app.open_project.sidecars import SidecarKeeper
 from darkloom_app.pages.images.page import ImagesPage
 from darkloom_app.pages.label.page import LabelPage
 from darkloom_app.pages.live.page import LivePage
 from darkloom_app.pages.page import Page
 from darkloom_app.pages.thumbnails import thumbnail_cache
 from darkloom_app.pages.train.status import TrainingPill
-from darkloom_app.run_watch import RunWatch
-from darkloom_app.safekeeping import Safekeeper
-from darkloom_app.sidecars import SidecarKeeper
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.controls import Line
 from darkloom_app.widgets.layout import STRETCH, column, panel, row

@@ -20,8 +20,8 @@ from darkloom.datasets.records import Split, Status
 from darkloom.project import bulk_edits, class_edits, edits, label_edits, suggestions
 from darkloom.project.project import Project
 from darkloom.vision.boxes import Box
-from darkloom_app.document import Document
-from darkloom_app.opening import Contents
+from darkloom_app.open_project.document import Document
+from darkloom_app.open_project.opening import Contents
 from darkloom_app.tasks import wait_for_threads
 from support.labels import lay_out, picture_bytes, project_of
 from support.plain_project import PlainBox, PlainProject, Refused
@@ -227,7 +227,7 @@ def _about(picture, model):
 
 def test_edits_undo_and_redo_follow_a_plain_model(qapp, tmp_path, monkeypatch):
     # A slow disk would bring up a dialog.
-    monkeypatch.setattr("darkloom_app.storing.PATIENCE_S", 600)
+    monkeypatch.setattr("darkloom_app.open_project.storing.PATIENCE_S", 600)
     files = {"b.jpg": picture_bytes("a.jpg"), "classes.txt": "cat\ndog\nbird"}
     source = lay_out(tmp_path / "in", "a.jpg", "c.jpg", "d.jpg", files=files)
     project_of(tmp_path / "blank", source).close()

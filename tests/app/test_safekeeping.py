@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication
 
 from darkloom.errors import DarkloomError
 from darkloom.project import backups, library
-from darkloom_app import safekeeping
+from darkloom_app.open_project import safekeeping
 from darkloom_app.tasks import wait_for_threads
 from support.disks import all_bytes, filled, read_only, run_sql, small_disk, spoil_table
 from support.labelling import start_labelling, stored

@@ -7,8 +7,9 @@ import sys
 
 import pytest
 
-from darkloom_app import log, system_libraries
-from darkloom_app.system_libraries import Library, install_command
+from darkloom_app import log
+from darkloom_app.startup import system_libraries
+from darkloom_app.startup.system_libraries import Library, install_command
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="is about Linux's screens")
 MAIN = "from darkloom_app import cli\n{}\ncli.main()"
@@ -86,7 +87,7 @@ def test_a_commands_unexpected_exception_is_one_line_and_a_log(darkloom, tmp_pat
 
 
 def test_a_window_that_cannot_be_built_is_logged_once(darkloom, tmp_path):
-    fault = "from darkloom_app import application\napplication.MainWindow = lambda: 1 / 0"
+    fault = "from darkloom_app.startup import application\napplication.MainWindow = lambda: 1 / 0"
     done = darkloom(before=fault, QT_QPA_PLATFORM="offscreen")
     assert done.returncode == 1 and "darkloom.log" in done.stderr
     assert next(tmp_path.rglob("darkloom.log")).read_text("utf-8").count("Traceback") == 1

@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
 
 from darkloom.project import library
 from darkloom_app import log
-from darkloom_app.application import report_errors_in
+from darkloom_app.startup.application import report_errors_in
 from darkloom_app.widgets import theme
 
 PAGES = ("Images", "Label", "Train", "Results", "Live")
@@ -153,7 +153,7 @@ def test_an_unexpected_exception_is_shown_briefly_and_logged_in_full(user, monke
 
 def test_the_window_starts_without_the_store_and_no_page_imports_the_engine():
     code = """
-import sys, darkloom_app.cli, darkloom_app.application
+import sys, darkloom_app.cli, darkloom_app.startup.application
 assert not {"sqlalchemy", "cv2"} & set(sys.modules)
 import darkloom_app.workspace, darkloom_app.pages.train.page
 assert "numba" not in sys.modules"""

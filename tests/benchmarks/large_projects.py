@@ -247,7 +247,7 @@ def play(name, root, started_at):
     from PySide6.QtCore import qInstallMessageHandler
 
     import darkloom_app.cli  # noqa: F401 - as `darkloom` does
-    from darkloom_app.application import run_window
+    from darkloom_app.startup.application import run_window
 
     qInstallMessageHandler(lambda *_: None)  # Offscreen, Qt complains at each change of layout.
     scenes = []

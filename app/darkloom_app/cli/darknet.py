@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from darkloom_app.system_libraries import importing_qt
+from darkloom_app.startup.system_libraries import importing_qt
 
 if TYPE_CHECKING:
     from darkloom.upstream.host import LiveRequest

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from darkloom_app.system_libraries import importing_qt
+from darkloom_app.startup.system_libraries import importing_qt
 
 
 def command(
@@ -20,6 +20,6 @@ def command(
     """Open the window, on a project or a folder of pictures."""
     # Here, so that the other commands work where Qt cannot load.
     with importing_qt():
-        from darkloom_app.application import run
+        from darkloom_app.startup.application import run
 
     run(path)

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from darkloom_app.system_libraries import importing_qt
+from darkloom_app.startup.system_libraries import importing_qt
 
 
 def command(screenshots: Path | None = None) -> None:
     """Go through the sample in the window. Its home folder should be new."""
     with importing_qt():
-        from darkloom_app.self_test import run
+        from darkloom_app.startup.self_test import run
 
     run(screenshots)

@@ -1,63 +1,11 @@
-"""The hidden command that trains a run in the background, and how the window starts it."""
+"""The hidden command that trains a run in the background."""
 
-import json
-import subprocess
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from darkloom.errors import DarkloomError
-from darkloom.progress import OnProgress
-from darkloom.standalone import IS_STANDALONE
-
-if TYPE_CHECKING:
-    from darkloom.runs.folder import Run
-
-
-def start_worker(run: "Run") -> "subprocess.Popen[bytes]":
-    """Start or resume a run in a process that outlives this one. Returns at once."""
-    from darkloom.runs.launch import launch
-
-    return launch(run, _worker_command())
-
-
-def probe_in_worker(device: str, threads: int | None, on_progress: OnProgress) -> float:
-    """Measure the speed in a process of its own, where compiling cannot hold up the window."""
-    from darkloom.runs.launch import worker_environment
-
-    on_progress("Loading the engine", 0, 0)
-    with subprocess.Popen(
-        [*_worker_command(), f"--probe={device}", f"--threads={threads or 0}"],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        env=worker_environment(),
-    ) as process:
-        try:
-            return _follow_probe(process, on_progress)
-        finally:
-            process.kill()
-
-
-def _follow_probe(process: "subprocess.Popen[bytes]", on_progress: OnProgress) -> float:
-    last_words = ""
-    for line in process.stdout or ():
-        if line.startswith(b'{"speed"'):
-            return float(json.loads(line)["speed"])
-        if line.startswith(b'{"progress"'):
-            on_progress(*json.loads(line)["progress"])
-        else:
-            last_words = line.decode(errors="replace").strip() or last_words
-    raise DarkloomError(f"The engine could not be started. {last_words}")
-
-
-def _worker_command() -> list[str]:
-    # The standalone app has no -m. -P keeps the working folder from shadowing our imports.
-    arguments = [] if IS_STANDALONE else ["-P", "-m", "darkloom_app.cli"]
-    return [sys.executable, *arguments, "worker"]
+from darkloom_app.cli.console import say_json
 
 
 def command(
@@ -66,7 +14,6 @@ def command(
     """Train a run that the window has announced, or measure the speed of a device for it."""
     if probe:
         from darkloom.training.speed import measure_speed
-        from darkloom_app.cli.console import say_json
 
         speed = measure_speed(probe, threads or None, lambda *it: say_json({"progress": it}))
         say_json({"speed": speed})

@@ -13,11 +13,11 @@ from darkloom.project.browsing import pictures_with_boxes
 from darkloom.project.records import PictureInfo
 from darkloom.project.rows import IdArray, Ids
 from darkloom.vision.pictures import read_reduced, resize
-from darkloom_app.document import Document
-from darkloom_app.picture_cache import PictureCache
+from darkloom_app.open_project.document import Document
+from darkloom_app.pages.gallery import PAD, Gallery, paint_fitted
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.boxes import rect_of
-from darkloom_app.widgets.gallery import PAD, Gallery, paint_fitted
+from darkloom_app.widgets.picture_cache import PictureCache
 from darkloom_app.widgets.picture_view import to_qimage
 
 THUMBNAIL_SIDE = 280

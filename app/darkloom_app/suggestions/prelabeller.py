@@ -13,9 +13,9 @@ from darkloom.project.edits import AddClass, Compound
 from darkloom.project.prelabelling import Model, Prelabelled, match_classes, prelabel
 from darkloom.project.suggestions import DiscardSuggestions
 from darkloom.runs.folder import Run
-from darkloom_app.document import Document
+from darkloom_app.open_project.document import Document
+from darkloom_app.open_project.run_watch import RunWatch
 from darkloom_app.pages.label.page import LabelPage
-from darkloom_app.run_watch import RunWatch
 from darkloom_app.suggestions.suggester import Suggester
 from darkloom_app.tasks import post
 from darkloom_app.widgets.controls import Button, Text, Tick

@@ -18,10 +18,10 @@ from darkloom.project.learning import (
 )
 from darkloom.project.lookahead import Lookahead
 from darkloom.runs.folder import Run
-from darkloom_app.cli.worker import start_worker
-from darkloom_app.document import Document
-from darkloom_app.run_watch import RunWatch
+from darkloom_app.open_project.document import Document
+from darkloom_app.open_project.run_watch import RunWatch
 from darkloom_app.tasks import Task, post
+from darkloom_app.worker_process import start_worker
 
 INTERVAL_MS = 500
 RERANK_VISITS = 20

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from darkloom_app.document import Document
+from darkloom_app.open_project.document import Document
+from darkloom_app.open_project.run_watch import RunWatch
 from darkloom_app.pages.label.page import LabelPage
-from darkloom_app.run_watch import RunWatch
 from darkloom_app.suggestions.control import SuggestionControl
 from darkloom_app.suggestions.prelabeller import Prelabeller
 from darkloom_app.suggestions.suggester import Suggester

@@ -13,7 +13,9 @@ from darkloom.kernels.cuda.driver import Card
 from darkloom.models import zoo
 from darkloom.training import self_test
 from darkloom.vision import video
-from darkloom_app import checkup, cli, system_libraries
+from darkloom_app import cli
+from darkloom_app.cli import checkup
+from darkloom_app.startup import system_libraries
 
 OLD, NEW = Card("GTX 1080", (6, 1), 8 << 30), Card("RTX 4070", (8, 9), 12 << 30)
 
@@ -37,7 +39,8 @@ def test_it_reports_on_everything_though_qt_and_a_library_cannot_load():
     script = """
 import sys
 sys.modules.update(PySide6=None, onnxruntime=None)
-from darkloom_app import checkup, cli
+from darkloom_app import cli
+from darkloom_app.cli import checkup
 checkup.diagnose_apart = lambda: checkup.Diagnosis(problem="No card.")
 cli.app(["doctor"])
 """

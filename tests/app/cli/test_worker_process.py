@@ -12,7 +12,7 @@ from darkloom.runs.checkpoint import read_checkpoint
 from darkloom.runs.folder import Run
 from darkloom.runs.launch import launch
 from darkloom.runs.monitor import RunMonitor, RunState
-from darkloom_app.cli.worker import start_worker
+from darkloom_app.worker_process import start_worker
 from support.blocks import blocks_dataset
 from support.runs import tiny_run, wait_for
 
@@ -28,7 +28,7 @@ def run(tmp_path):
 STARTER = """
 import pathlib, sys
 from darkloom.runs.folder import Run
-from darkloom_app.cli.worker import start_worker
+from darkloom_app.worker_process import start_worker
 start_worker(Run(pathlib.Path(sys.argv[1])))
 sys.stdin.read()
 """

@@ -12,9 +12,9 @@ from darkloom.runs import events
 from darkloom.runs.folder import list_runs
 from darkloom.runs.request import Settings
 from darkloom.runs.worker import work
-from darkloom_app.cli.worker import probe_in_worker, start_worker
 from darkloom_app.pages.train import page as train_page
 from darkloom_app.pages.train.status import TrainingPill
+from darkloom_app.worker_process import probe_in_worker, start_worker
 from support.runs import tiny_cfg
 from support.user import WORKER_PATIENCE_MS
 

@@ -15,7 +15,7 @@ from darkloom.runs import launch
 from darkloom.runs.checkpoint import read_checkpoint
 from darkloom.runs.monitor import RunMonitor, RunState
 from darkloom.runs.request import Settings
-from darkloom_app import run_watch
+from darkloom_app.open_project import run_watch
 from support.blocks import blocks_dataset
 from support.crashes import Waiter, be_trial
 from support.labels import project_of

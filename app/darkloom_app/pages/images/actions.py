@@ -17,10 +17,10 @@ from darkloom.project.bulk_edits import (
     RemovePictures,
 )
 from darkloom.project.edits import Edit, SetSplit, SetStatus
-from darkloom_app.document import Document
+from darkloom_app.open_project.document import Document
+from darkloom_app.pages.gallery import Gallery
 from darkloom_app.pages.thumbnails import SPLIT_WORDS, STATUS_WORDS
 from darkloom_app.widgets.controls import Button, MenuButton
-from darkloom_app.widgets.gallery import Gallery
 from darkloom_app.widgets.layout import row
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.wording import counted

@@ -4,7 +4,7 @@ from PySide6.QtCore import QObject, Signal
 
 from darkloom.project.findings import Finding, Kind
 from darkloom.project.health import check
-from darkloom_app.document import Document
+from darkloom_app.open_project.document import Document
 from darkloom_app.tasks import Task
 
 _GRAVE = (Kind.MISSING, Kind.UNREADABLE, Kind.LEAKS)

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QLayout, QStackedWidget, QWidget
 
 from darkloom.datasets.formats import FORMATS
 from darkloom.project.findings import Finding
-from darkloom_app.document import Document
+from darkloom_app.open_project.document import Document
 from darkloom_app.pages.images.actions import apply_and_tell
 from darkloom_app.pages.images.checkup import Checkup
 from darkloom_app.pages.images.exporting import ask_and_export
@@ -18,10 +18,10 @@ from darkloom_app.pages.images.report import Report
 from darkloom_app.pages.images.sources import Sources
 from darkloom_app.pages.images.tabs import ChartsTab, ObjectsTab, PicturesTab, Tab
 from darkloom_app.pages.page import Page
-from darkloom_app.picture_cache import PictureCache
 from darkloom_app.widgets.controls import Button, MenuButton
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
+from darkloom_app.widgets.picture_cache import PictureCache
 
 TABS = {
     "Grid": "squares-four",

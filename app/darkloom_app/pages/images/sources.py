@@ -14,8 +14,8 @@ from darkloom.project import rescans
 from darkloom.project.importing import ImportReport, import_pictures, import_source
 from darkloom.vision.frame_picking import USUAL_PICKING, is_video
 from darkloom.vision.pictures import is_picture
-from darkloom_app.document import Document
-from darkloom_app.opening import Opened
+from darkloom_app.open_project.document import Document
+from darkloom_app.open_project.opening import Opened
 from darkloom_app.pages.images.report import Report
 from darkloom_app.pages.images.video_dialog import VideoDialog
 from darkloom_app.tasks import Task, post

@@ -13,20 +13,20 @@ from darkloom.progress import OnProgress
 from darkloom.project import browsing
 from darkloom.project.browsing import BoxOrder, Order
 from darkloom.project.rows import IdArray
-from darkloom_app.document import Document
 from darkloom_app.log import explain
+from darkloom_app.open_project.document import Document
+from darkloom_app.pages.gallery import Gallery
 from darkloom_app.pages.images.actions import BoxActions, PictureActions
 from darkloom_app.pages.images.charts import Charts
 from darkloom_app.pages.images.checkup import Checkup
 from darkloom_app.pages.images.filters import Filters
 from darkloom_app.pages.images.wall import Wall
 from darkloom_app.pages.thumbnails import ThumbnailGrid
-from darkloom_app.picture_cache import PictureCache
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.controls import Button, Choice, Text
-from darkloom_app.widgets.gallery import Gallery
 from darkloom_app.widgets.layout import STRETCH, column, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
+from darkloom_app.widgets.picture_cache import PictureCache
 from darkloom_app.wording import counted
 
 MOST_CROPS = 100_000

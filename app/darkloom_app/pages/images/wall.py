@@ -11,10 +11,10 @@ from darkloom.project.records import BoxInfo, PictureInfo
 from darkloom.vision.boxes import Box
 from darkloom.vision.crops import Crop, square_around
 from darkloom.vision.pictures import read_reduced
-from darkloom_app.document import Document
-from darkloom_app.picture_cache import PictureCache
+from darkloom_app.open_project.document import Document
+from darkloom_app.pages.gallery import PAD, Gallery, paint_fitted
 from darkloom_app.widgets import theme
-from darkloom_app.widgets.gallery import PAD, Gallery, paint_fitted
+from darkloom_app.widgets.picture_cache import PictureCache
 from darkloom_app.widgets.picture_view import to_qimage
 
 CROP_SIDE = 160

@@ -7,7 +7,7 @@ from PySide6.QtGui import QContextMenuEvent, QMouseEvent
 from PySide6.QtWidgets import QColorDialog, QMenu, QWidget
 
 from darkloom.project.edits import RenameClass
-from darkloom_app.document import Document
+from darkloom_app.open_project.document import Document
 from darkloom_app.pages.label.class_changes import ClassChanges
 from darkloom_app.pages.label.class_search import ClassSearch, NameField
 from darkloom_app.widgets.controls import Button

@@ -13,7 +13,7 @@ from darkloom.project.edits import Edit, Touched
 from darkloom.project.label_edits import FinishPicture, KeepBoxes
 from darkloom.project.records import BoxInfo, PictureInfo
 from darkloom.vision.boxes import Box, pairwise_iou
-from darkloom_app.document import Document
+from darkloom_app.open_project.document import Document
 from darkloom_app.pages.label.classes import ClassPanel
 from darkloom_app.widgets.boxes import Shape, box_of, rect_of
 from darkloom_app.widgets.canvas import Canvas

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QStackedLayout, QWidget
 from darkloom.project.edits import Touched
 from darkloom.project.records import PictureInfo
 from darkloom.vision.boxes import Box
-from darkloom_app.document import Document
+from darkloom_app.open_project.document import Document
 from darkloom_app.pages.label.assists import FrameFiller, Snapper
 from darkloom_app.pages.label.browser import Browser
 from darkloom_app.pages.label.classes import CLASS_KEYS, ClassPanel
@@ -22,12 +22,12 @@ from darkloom_app.pages.label.keys import KeySheet, key_name
 from darkloom_app.pages.label.sliders import ThresholdSlider, TonePanel
 from darkloom_app.pages.page import Page
 from darkloom_app.pages.thumbnails import PictureFile, ThumbnailStrip
-from darkloom_app.picture_cache import PictureCache
 from darkloom_app.widgets.canvas import Canvas
 from darkloom_app.widgets.controls import Text
 from darkloom_app.widgets.key_names import native_keys
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
+from darkloom_app.widgets.picture_cache import PictureCache
 from darkloom_app.widgets.pyramid import Pyramid
 from darkloom_app.wording import counted
 

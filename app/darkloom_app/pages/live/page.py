@@ -17,14 +17,14 @@ from darkloom.project.sample import sample_video
 from darkloom.runs.folder import Run
 from darkloom.runs.threshold import run_threshold
 from darkloom.vision.video import Frame
-from darkloom_app.document import Document
+from darkloom_app.open_project.document import Document
+from darkloom_app.open_project.run_watch import RunView, RunWatch
+from darkloom_app.pages.export_button import ExportButton
 from darkloom_app.pages.live.improving import Improver
 from darkloom_app.pages.live.pickers import Model
 from darkloom_app.pages.live.viewer import Loaded, Viewer
-from darkloom_app.run_watch import RunView, RunWatch
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.controls import Button
-from darkloom_app.widgets.export_button import ExportButton
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.wording import counted
 

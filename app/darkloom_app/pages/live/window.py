@@ -7,10 +7,10 @@ from PySide6.QtGui import QCloseEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QMainWindow
 
 from darkloom.vision.video import Source
-from darkloom_app.application import run_window
 from darkloom_app.pages.live.pickers import Model
 from darkloom_app.pages.live.viewer import Viewer
 from darkloom_app.preferences import Preferences
+from darkloom_app.startup.application import run_window
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.messages import Toasts
 from darkloom_app.window import FRAME_ALLOWANCE, USUAL_SIZE

@@ -10,9 +10,9 @@ from darkloom.evaluation.mistakes import ROW, Kind, Mistake, Table
 from darkloom.evaluation.review import Review
 from darkloom.vision.boxes import Box
 from darkloom.vision.crops import Crop, square_around
-from darkloom_app.picture_cache import PictureCache
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.boxes import Shape, paint_shapes, rect_of
+from darkloom_app.widgets.picture_cache import PictureCache
 from darkloom_app.widgets.picture_view import to_qimage
 from darkloom_app.widgets.tally import Index
 

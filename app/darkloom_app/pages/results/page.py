@@ -12,18 +12,18 @@ from darkloom.evaluation.mistakes import Mistake
 from darkloom.project.evaluating import Evaluation, Evaluator
 from darkloom.runs.folder import Run
 from darkloom.runs.threshold import choose_threshold, run_threshold
-from darkloom_app.document import Document
 from darkloom_app.log import explain
+from darkloom_app.open_project.document import Document
+from darkloom_app.open_project.run_watch import RunView, RunWatch
+from darkloom_app.pages.export_button import ExportButton
 from darkloom_app.pages.page import Page
 from darkloom_app.pages.results.report import SPLIT_MEANINGS, Report
 from darkloom_app.pages.results.runs import RunsView
 from darkloom_app.pages.results.threshold import ThresholdPanel
 from darkloom_app.pages.thumbnails import SPLIT_WORDS
-from darkloom_app.run_watch import RunView, RunWatch
 from darkloom_app.tasks import Task
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Button, Choice, Text
-from darkloom_app.widgets.export_button import ExportButton
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, section
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 

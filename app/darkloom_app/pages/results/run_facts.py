@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from darkloom_app.run_watch import RunView
+from darkloom_app.open_project.run_watch import RunView
 
 _SAID_OTHERWISE = ("model", "improve", "background", "tiles", "size")
 

@@ -17,9 +17,9 @@ from darkloom.runs.request import Settings
 from darkloom.training.recipe_heads import adapt_cfg
 from darkloom.training.survey import Survey
 from darkloom_app.log import explain
+from darkloom_app.open_project.run_watch import RunView
 from darkloom_app.pages.train.cfg_editor import CfgEditor
 from darkloom_app.pages.train.settings_form import SettingsForm
-from darkloom_app.run_watch import RunView
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.controls import Button, Line, Text, set_look
 from darkloom_app.widgets.layout import STRETCH, column, row, section

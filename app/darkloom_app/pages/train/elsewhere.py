@@ -17,8 +17,8 @@ from darkloom.runs.folder import Run
 from darkloom.runs.homecoming import bring_back
 from darkloom.runs.launch import delete_run
 from darkloom.runs.packing import RESULTS, Packed, pack
-from darkloom_app.document import Document
-from darkloom_app.run_watch import RunWatch
+from darkloom_app.open_project.document import Document
+from darkloom_app.open_project.run_watch import RunWatch
 from darkloom_app.widgets.controls import Button, Choice, Text
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
 from darkloom_app.widgets.messages import Offer, Toasts

@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QFrame
 
 from darkloom.runs.monitor import RunState
 from darkloom.runs.request import DEFAULT_MINUTES
-from darkloom_app.run_watch import RunView
+from darkloom_app.open_project.run_watch import RunView
 from darkloom_app.widgets.controls import Button, Choice, ProgressBar, Symbol, Text
 from darkloom_app.widgets.layout import column, row
 from darkloom_app.widgets.messages import Notes

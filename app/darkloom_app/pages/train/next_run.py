@@ -6,12 +6,12 @@ from PySide6.QtWidgets import QWidget
 
 from darkloom.kernels.devices import card_of
 from darkloom.runs.request import Settings
-from darkloom_app.document import Document
+from darkloom_app.open_project.document import Document
+from darkloom_app.open_project.run_watch import RunWatch
 from darkloom_app.pages.train.advanced import AdvancedDialog, Context
 from darkloom_app.pages.train.picture_grid import PictureGrid
 from darkloom_app.pages.train.planner import Plan, Planner
 from darkloom_app.pages.train.setup import Setup
-from darkloom_app.run_watch import RunWatch
 from darkloom_app.widgets.controls import Button, Line, Text
 from darkloom_app.widgets.layout import column, panel, row
 

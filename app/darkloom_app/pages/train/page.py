@@ -18,20 +18,20 @@ from darkloom.runs.monitor import RunState
 from darkloom.runs.moving import change_device
 from darkloom.runs.packing import PACKED, UNSEEN_GPU_SPEED
 from darkloom.runs.request import Settings
-from darkloom_app.cli.worker import probe_in_worker, start_worker
-from darkloom_app.document import Document
 from darkloom_app.log import explain
+from darkloom_app.open_project.document import Document
+from darkloom_app.open_project.run_watch import RunView, RunWatch
 from darkloom_app.pages.page import Page
 from darkloom_app.pages.train.elsewhere import Elsewhere
 from darkloom_app.pages.train.heading import Heading
 from darkloom_app.pages.train.next_run import NextRun
 from darkloom_app.pages.train.progress import ProgressView
 from darkloom_app.pages.train.status import PHASES, phase_of
-from darkloom_app.run_watch import RunView, RunWatch
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.layout import column, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 from darkloom_app.wording import counted
+from darkloom_app.worker_process import probe_in_worker, start_worker
 
 ANSWER_PATIENCE_MS = 10_000
 NO_WEIGHTS = (

@@ -16,7 +16,7 @@ from darkloom.runs.outlook import CLOSE_UP_SIZE, CloseUp, Outlook, samples, smal
 from darkloom.runs.request import Settings
 from darkloom.training.survey import Survey
 from darkloom.vision.boxes import Box
-from darkloom_app.document import Document
+from darkloom_app.open_project.document import Document
 from darkloom_app.pages.train.picture_grid import Cell
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.boxes import Shape, rect_of

@@ -10,9 +10,9 @@ from darkloom.runs.events import Preview, Seen
 from darkloom.runs.folder import Run
 from darkloom.runs.monitor import History
 from darkloom.vision.pictures import read_picture
-from darkloom_app.document import Document
+from darkloom_app.open_project.document import Document
+from darkloom_app.open_project.run_watch import RunView
 from darkloom_app.pages.train.picture_grid import Cell, PictureGrid
-from darkloom_app.run_watch import RunView
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.boxes import Shape, rect_of
 from darkloom_app.widgets.chart import Chart, Point

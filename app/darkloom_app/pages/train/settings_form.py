@@ -11,7 +11,7 @@ from darkloom.errors import DarkloomError
 from darkloom.models import zoo
 from darkloom.runs.choices import Choices
 from darkloom.runs.request import Settings, parse_size
-from darkloom_app.run_watch import RunView
+from darkloom_app.open_project.run_watch import RunView
 from darkloom_app.widgets.controls import Button, Choice, Text, Tick
 from darkloom_app.widgets.layout import STRETCH, row
 

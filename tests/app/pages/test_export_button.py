@@ -3,7 +3,7 @@ import json
 from typer.testing import CliRunner
 
 from darkloom_app.cli import app
-from darkloom_app.widgets.export_button import ExportButton
+from darkloom_app.pages.export_button import ExportButton
 from darkloom_app.widgets.messages import Toasts
 from support.labels import lay_out
 from support.networks import cfg_text, network_of

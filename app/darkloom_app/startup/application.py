@@ -15,7 +15,7 @@ from PySide6.QtWidgets import QApplication, QMessageBox
 
 from darkloom.standalone import IS_STANDALONE
 from darkloom_app.log import explain, log_crashes, on_uncaught, start_log
-from darkloom_app.screen import start_qt
+from darkloom_app.startup.screen import start_qt
 from darkloom_app.tasks import post, wait_for_threads
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.messages import Toasts

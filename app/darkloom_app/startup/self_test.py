@@ -15,12 +15,12 @@ from darkloom.project.training import new_run
 from darkloom.project.upgrading import upgrade
 from darkloom.runs.choices import USUAL_MODEL
 from darkloom.runs.request import Settings
-from darkloom_app.application import run_window
 from darkloom_app.cli.console import say_json, tell
-from darkloom_app.cli.worker import probe_in_worker, start_worker
 from darkloom_app.log import log_file
+from darkloom_app.startup.application import run_window
 from darkloom_app.tasks import Task
 from darkloom_app.window import MainWindow
+from darkloom_app.worker_process import probe_in_worker, start_worker
 from darkloom_app.workspace import Workspace
 
 PATIENCE_S = 600

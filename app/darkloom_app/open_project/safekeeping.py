@@ -6,7 +6,7 @@ from PySide6.QtCore import QObject, QTimer
 
 from darkloom.files import remove_drafts
 from darkloom.project import backups
-from darkloom_app.document import Document
+from darkloom_app.open_project.document import Document
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.messages import Toasts
 

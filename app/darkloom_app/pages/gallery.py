@@ -37,7 +37,7 @@ from PySide6.QtWidgets import (
 )
 
 from darkloom.project.rows import IdArray, Ids
-from darkloom_app.document import Document
+from darkloom_app.open_project.document import Document
 from darkloom_app.tasks import Task
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import plain_tooltip

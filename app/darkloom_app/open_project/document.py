@@ -10,8 +10,8 @@ from darkloom.errors import DarkloomError
 from darkloom.project import browsing
 from darkloom.project.edits import Change, Edit, Touched
 from darkloom.project.records import ClassInfo, PictureInfo, Summary
-from darkloom_app.opening import Contents
-from darkloom_app.storing import store
+from darkloom_app.open_project.opening import Contents
+from darkloom_app.open_project.storing import store
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.theme import class_colour
 

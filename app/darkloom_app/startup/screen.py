@@ -7,9 +7,9 @@ from PySide6.QtCore import QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from darkloom.errors import DarkloomError
-from darkloom_app import system_libraries
 from darkloom_app.cli.console import USER_ERROR, tell
 from darkloom_app.log import log
+from darkloom_app.startup import system_libraries
 
 _OTHER_COMMANDS = "`darkloom --help` lists the commands that work without one."
 _SCREEN_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")

@@ -10,7 +10,7 @@ from darkloom.progress import OnProgress
 from darkloom.project.edits import Touched
 from darkloom.project.sidecar_files import SidecarReport
 from darkloom.project.sidecars import are_kept, set_kept, update_sidecars
-from darkloom_app.document import Document
+from darkloom_app.open_project.document import Document
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.wording import short_path
