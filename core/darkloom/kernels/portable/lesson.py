@@ -59,7 +59,7 @@ def cells_of(points: Array, grid: tuple[int, ...]) -> tuple[Any, Any]:
 
 def focus(q: Array) -> Any:
     """The weight that focal loss gives to a slot whose true class scores `q`."""
-    q = q.astype("float64") + 1e-15
+    q = (q + 1e-15).astype("float64")  # In this order, a score of 1 weighs exactly nothing.
     return 0.5 * (1 - q) * (1 - q - 2 * q * namespace(q).log(q))
 
 

@@ -30,10 +30,8 @@ def overlap_delta(fields: Array, pairs: BoxPairs, kind: str, head: Head, corner:
     intersection = area(pairs.shared)[:, None]
     union = pairs.areas[:, None] - intersection
     apart = (pairs.shared <= 0).any(axis=1)[:, None]
-    low, high = (
-        _edge_pull(pairs, intersection, union, apart, kind, outward) for outward in (-1, 1)
-    )
-    delta = xp.concatenate([low + high, high - low], axis=1)
+    pulls = [_edges_pull(pairs, intersection, union, apart, kind, low) for low in (1, -1)]
+    delta = xp.concatenate(pulls, axis=1)
     if kind in ("diou", "ciou"):
         delta = xp.where(apart, 0, delta) + _distance_pull(pairs)
     if kind == "ciou":
@@ -46,18 +44,22 @@ def overlap_delta(fields: Array, pairs: BoxPairs, kind: str, head: Head, corner:
     return delta
 
 
-def _edge_pull(
-    pairs: BoxPairs, intersection: Array, union: Array, apart: Array, kind: str, outward: int
+def _edges_pull(
+    pairs: BoxPairs, intersection: Array, union: Array, apart: Array, kind: str, low: int
 ) -> Any:
-    """The derivative for the left and top edges (`outward` -1), or the right and bottom ones."""
+    """The derivative as an axis's high edge moves up, and its low edge up (`low` 1) or down (-1).
+
+    The edges are added before dividing, since each alone can be far larger than their sum.
+    """
     xp = pairs.xp
-    beyond = pairs.high - pairs.b_high if outward > 0 else pairs.b_low - pairs.low
-    d_intersection = outward * pairs.shared[:, ::-1] * (beyond < 0)
-    d_union = outward * pairs.a[:, :1:-1] - d_intersection
+    above, below = pairs.high - pairs.b_high, pairs.b_low - pairs.low
+    d_intersection = ((above < 0) - low * (below < 0)) * pairs.shared[:, ::-1]
+    d_union = (1 - low) * pairs.a[:, :1:-1] - d_intersection
     pull = (union * d_intersection - intersection * d_union) / (union**2 + TINY) * (union > 0)
     if kind != "giou":
         return pull
-    hull, d_hull = area(pairs.hull)[:, None], outward * pairs.hull[:, ::-1] * (beyond > 0)
+    hull = area(pairs.hull)[:, None]
+    d_hull = ((above > 0) - low * (below > 0)) * pairs.hull[:, ::-1]
     return xp.where(apart, 0, pull) + (hull * d_union - union * d_hull) / (hull**2 + TINY)
 
 

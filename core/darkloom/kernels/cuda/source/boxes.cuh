@@ -21,9 +21,11 @@ enum Overlap { IOU, GIOU, DIOU, CIOU, MSE };
 struct BoxPair {
     Box a, b;
 
-    // Negative along an axis on which the boxes lie apart.
+    // Negative along an axis on which the boxes lie apart. It is not a difference of edges,
+    // which in float32 would lose the side of a thin box.
     __device__ float shared(int axis) const {
-        return fminf(a.high(axis), b.high(axis)) - fmaxf(a.low(axis), b.low(axis));
+        const float partly = (a.size[axis] + b.size[axis]) / 2 - fabsf(offset(axis));
+        return fminf(fminf(a.size[axis], b.size[axis]), partly);
     }
     __device__ float hull(int axis) const {
         return fmaxf(a.high(axis), b.high(axis)) - fminf(a.low(axis), b.low(axis));

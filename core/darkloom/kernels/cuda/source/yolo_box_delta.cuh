@@ -20,19 +20,19 @@ __device__ inline float signed_union(const BoxPair& pair) {
     return pair.a.area() + pair.b.area() - signed_intersection(pair);
 }
 
-// The derivative for the left or top edge (`outward` -1), or the right or bottom one.
-__device__ inline float edge_pull(const BoxPair& pair, int kind, int axis, int outward) {
+// The derivative as an axis's high edge moves up, and its low edge up (`low` 1) or down (-1).
+__device__ inline float edges_pull(const BoxPair& pair, int kind, int axis, int low) {
     const float intersection = signed_intersection(pair), united = signed_union(pair);
-    const float beyond = outward > 0 ? pair.a.high(axis) - pair.b.high(axis)
-                                     : pair.b.low(axis) - pair.a.low(axis);
-    const float d_intersection = beyond < 0 ? outward * pair.shared(1 - axis) : 0;
-    const float d_union = outward * pair.a.size[1 - axis] - d_intersection;
+    const float above = pair.a.high(axis) - pair.b.high(axis);
+    const float below = pair.b.low(axis) - pair.a.low(axis);
+    const float d_intersection = ((above < 0) - low * (below < 0)) * pair.shared(1 - axis);
+    const float d_union = (1 - low) * pair.a.size[1 - axis] - d_intersection;
     // Dividing twice, for the square of a wild prediction's area would overflow.
     float pull = (d_intersection - intersection / united * d_union) / united;
     if (united <= 0 || (kind != IOU && pair.apart())) pull = 0;
     if (kind != GIOU) return pull;
     const float hull = pair.hull(0) * pair.hull(1);
-    const float d_hull = beyond > 0 ? outward * pair.hull(1 - axis) : 0;
+    const float d_hull = ((above > 0) - low * (below > 0)) * pair.hull(1 - axis);
     return pull + (d_union - united / hull * d_hull) / hull;
 }
 
@@ -41,8 +41,7 @@ __device__ inline void overlap_delta(const Head& head, const float* own, const B
     const float fit = signed_intersection(pair) / (signed_union(pair) + TINY);
 #pragma unroll
     for (int axis = 0; axis < 2; axis++) {
-        const float low = edge_pull(pair, kind, axis, -1), high = edge_pull(pair, kind, axis, 1);
-        float centre = low + high, size = high - low;
+        float centre = edges_pull(pair, kind, axis, 1), size = edges_pull(pair, kind, axis, -1);
         if (kind == DIOU || kind == CIOU) {
             const int past_high = pair.a.high(axis) > pair.b.high(axis);
             const int past_low = pair.a.low(axis) < pair.b.low(axis);
