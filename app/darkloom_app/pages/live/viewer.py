@@ -1,4 +1,4 @@
-"""Watching a source with a model: all of the Live page that needs no project."""
+"""Brings a source and a model together on screen: all of the Live page that needs no project."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,23 +14,22 @@ from darkloom.inference.observers import Observer, load_observer
 from darkloom.inference.sights import Viewing
 from darkloom.inference.watching import Watch
 from darkloom.progress import OnProgress
-from darkloom.vision.feeds import Ended, FileFeed, Interrupted
-from darkloom.vision.video import Camera, Source
+from darkloom.vision.feeds import Ended, Interrupted
+from darkloom.vision.video import Camera
 from darkloom_app.log import explain
 from darkloom_app.pages.live.keeping import Keeper
-from darkloom_app.pages.live.panels import CountPanel, GuessesPanel, ObjectsPanel
+from darkloom_app.pages.live.panels import CountPanel
 from darkloom_app.pages.live.pickers import Model, ModelPicker, SourcePicker
-from darkloom_app.pages.live.pipeline import Meter, News, Pipeline, Scene
-from darkloom_app.pages.live.transport import Transport
+from darkloom_app.pages.live.pipeline import News, Scene
+from darkloom_app.pages.live.player import Player
+from darkloom_app.pages.live.sidebar import Sidebar
 from darkloom_app.pages.live.view import VideoView
 from darkloom_app.pages.page import Page
 from darkloom_app.tasks import Task
-from darkloom_app.widgets.controls import Text
-from darkloom_app.widgets.layout import STRETCH, column, inspector, row
+from darkloom_app.widgets.layout import column, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 
 CAMERA_SEARCH_INTERVAL_MS = 3000
-RATE_INTERVAL_MS = 500
 
 
 class Loaded(NamedTuple):
@@ -48,21 +47,19 @@ class Viewer(Page):
         super().__init__()
         self.sources, self.models, self.view = SourcePicker(videos), ModelPicker(), VideoView()
         self.scene: Scene | None = None
-        self._toasts, self._keeper, self._meter = toasts, Keeper(self, folder, toasts), Meter()
-        self._pipeline: Pipeline | None = None
+        self._toasts, self._keeper = toasts, Keeper(self, folder, toasts)
+        self._player = Player(self, self._keeper)
         self._loading: Task[Loaded] | None = None
         self._resume: Callable[[], None] | None = None
-        self._is_on = self._is_paused = self._has_ended = self._wants_camera = False
+        self._is_on = self._wants_camera = False
+        self._status = ""
         self._lay_out(extras)
         self._connect()
         self._invite()
 
     @property
     def viewing(self) -> Viewing:
-        objects, counts, mirror = self.objects, self._counts, self.sources.mirror.isChecked()
-        return Viewing(
-            objects.threshold, objects.hidden, mirror, counts.ids.isChecked(), counts.regions
-        )
+        return self._sidebar.viewing
 
     def start_camera(self) -> None:
         """As soon as one is found."""
@@ -78,7 +75,7 @@ class Viewer(Page):
         self._show_message()
         # A camera shows itself while the model loads. A video waits, so that none of it is missed.
         if not isinstance(source, Path):
-            self._watch(source, Observer())
+            self._player.play(Watch(source, Observer(), self.viewing))
         self.load_model()
 
     def stop(self) -> None:
@@ -103,7 +100,6 @@ class Viewer(Page):
     def showEvent(self, event: QShowEvent) -> None:
         self._look_for_cameras()
         self._search.start()
-        self._clock.start()
         self.setFocus()
         resume, self._resume = self._resume, None
         if resume:
@@ -112,13 +108,12 @@ class Viewer(Page):
     def hideEvent(self, event: QHideEvent) -> None:
         """The camera is never on behind another page. A video keeps its place."""
         self._search.stop()
-        self._clock.stop()
         if event.spontaneous():
             return
         self._wants_camera = False
-        if self.scene and self._pipeline and isinstance(self._pipeline.watch.feed, FileFeed):
+        if self.scene and self._player.file:
             self._resume = self.load_model  # Its classes may be renamed meanwhile.
-            self._pause(True)
+            self._player.pause(True)
             self._keeper.end_recording()
         else:
             self._resume = self.start if self._is_on else None
@@ -127,7 +122,7 @@ class Viewer(Page):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         match event.key():
             case Qt.Key.Key_Space if not event.isAutoRepeat():
-                self._transport.pause.click()
+                self._player.transport.pause.click()
             case Qt.Key.Key_Left | Qt.Key.Key_Right:
                 self._step(1 if event.key() == Qt.Key.Key_Right else -1)
             case Qt.Key.Key_Escape if self.view.tool:
@@ -144,34 +139,28 @@ class Viewer(Page):
         self._message, self._stage = EmptyState(), QStackedWidget()
         self._stage.addWidget(self._message)
         self._stage.addWidget(self.view)
-        self._transport = Transport(self._keeper.snapshot, self._keeper.record)
-        self.objects, self._guesses = ObjectsPanel(), GuessesPanel()
         self._counts = CountPanel(self.view, self._keeper.log)
-        self._status = Text(look="note", wrap=True)
-        found = self.objects, self._guesses, self._status
-        side = inspector(self.sources, self.models, 4, *found, STRETCH, self._counts, 4, *extras)
-        main = column(self._stage, self._transport, gap=0, grow=self._stage)
-        self.setLayout(row(main, side, gap=0, grow=main))
+        self._sidebar = Sidebar(self.sources, self.models, self._counts, *extras)
+        self.objects = self._sidebar.objects
+        main = column(self._stage, self._player.transport, gap=0, grow=self._stage)
+        self.setLayout(row(main, self._sidebar, gap=0, grow=main))
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        self._say("")
 
     def _connect(self) -> None:
         self.sources.chosen.connect(self.start)
         self.sources.listed.connect(self._take_cameras)
-        self.models.chosen.connect(self.objects.release_threshold)
         self.models.chosen.connect(self.load_model)
         self.models.chosen.connect(self._show_controls)
-        for changed in (self.sources.mirror.toggled, self.objects.changed, self._counts.changed):
-            changed.connect(self._show_scene)
+        self._sidebar.viewing_changed.connect(self._show_scene)
         self._counts.restart_wanted.connect(self._restart_counts)
-        self._transport.switch.clicked.connect(self._switch)
-        self._transport.pause.clicked.connect(self._toggle_pause)
-        self._transport.sought.connect(self._seek)
-        self.view.painted.connect(self._meter.note)
+        self._player.transport.switch.clicked.connect(self._switch)
+        self._player.arrived.connect(self._take_news)
+        self._player.failed.connect(self._fail)
+        self._player.changed.connect(self._show_controls)
+        self._player.restart_wanted.connect(self.start)
+        self.view.painted.connect(self._player.meter.note)
         self._search = QTimer(self, interval=CAMERA_SEARCH_INTERVAL_MS)
         self._search.timeout.connect(self._look_for_cameras)
-        self._clock = QTimer(self, interval=RATE_INTERVAL_MS)
-        self._clock.timeout.connect(self._show_rate)
 
     def _look_for_cameras(self) -> None:
         if not (self._is_on and isinstance(self.sources.source, Camera)):
@@ -196,83 +185,50 @@ class Viewer(Page):
         self._show_message()
 
     def _show_loading(self, activity: str, done: int, total: int) -> None:
-        if self._pipeline is None:
+        if self._player.watch is None:
             self._message.show_progress(activity, done, total)
-        elif not self._has_ended:
+        else:
             self._say(f"{activity}… {done / total:.0%}" if total else f"{activity}…")
 
     def _use(self, loaded: Loaded) -> None:
-        if not self._has_ended:
-            self._say("")
         self.objects.use_classes(loaded.observer.classes)
         if loaded.threshold is not None:
             self.objects.propose_threshold(loaded.threshold)
-        if self._pipeline:
-            self._pipeline.watch.use(loaded.observer)
+        if self._player.watch:
+            self._player.watch.use(loaded.observer)
         elif source := self.sources.source:
-            self._watch(source, loaded.observer)
-        self._show_controls()
+            self._player.play(Watch(source, loaded.observer, self.viewing))
+        self._say("")
 
     def _refuse_model(self, error: Exception) -> None:
-        if self._pipeline:
+        if self._player.watch:
             self._use(Loaded(Observer()))
             self._toasts.warn(error)
         else:
             self._fail(error)
 
-    def _watch(self, source: Source, observer: Observer) -> None:
-        watch = Watch(source, observer, self.viewing)
-        self._keeper.follow(source.name, None)
-        self._pipeline = Pipeline(self, watch, self._keeper.keep, self._take_news, self._fail)
-
     def _switch(self) -> None:
         self.stop() if self._is_on else self.start()
 
     def _halt(self) -> None:
-        for work in (self._pipeline, self._loading):
-            if work:
-                work.cancel()
-        self._keeper.end_recording()
-        self._pipeline, self._is_on, self._has_ended = None, False, False
-        self._say("")
-        self._pause(False)
+        if self._loading:
+            self._loading.cancel()
+        self._is_on, self._status = False, ""
+        self._player.stop()
 
     def _fail(self, error: Exception) -> None:
         self._halt()
         self._message.say("warning", explain(error))
         self._show_message()
 
-    def _toggle_pause(self) -> None:
-        if self._has_ended and not isinstance(self.sources.source, Path):
-            self.start()
-            return
-        if self._has_ended:
-            self._seek(0)
-        self._pause(not self._is_paused)
-
-    def _pause(self, paused: bool) -> None:
-        self._is_paused = paused
-        if self._pipeline:
-            self._pipeline.watch.feed.pause(paused)
-        self._meter.clear()
-        self._show_rate()
-        self._show_controls()
-
-    def _seek(self, number: int) -> None:
-        if self._pipeline and isinstance(feed := self._pipeline.watch.feed, FileFeed):
-            if self._has_ended:
-                self._has_ended = False
-                self._say("")
-            feed.seek(max(number, 0))
-
     def _step(self, frames: int) -> None:
-        if self.scene and self._pipeline and isinstance(self._pipeline.watch.feed, FileFeed):
-            self._pause(True)
-            self._seek(self.scene.sight.frame.number + frames)
+        if self.scene and self._player.file:
+            self._player.pause(True)
+            self._player.seek(self.scene.sight.frame.number + frames)
 
     def _restart_counts(self) -> None:
-        if self._pipeline:
-            self._pipeline.watch.restart_counts()
+        if self._player.watch:
+            self._player.watch.restart_counts()
         if self.scene:
             self.scene = self.scene._replace(sight=replace(self.scene.sight, totals={}))
             self._show_scene()
@@ -283,27 +239,19 @@ class Viewer(Page):
                 self._take_scene(news)
             case Interrupted(reason):
                 self._message.say("warning", reason, detail="Trying again until you press Stop.")
-                self._meter.clear()
                 self._show_message()
-            case Ended(fault):
-                self._has_ended = True
-                self._pause(True)
-                self._keeper.end_recording()
-                self._say("The video has ended.")
-                if fault:
-                    self._toasts.warn(fault)
+            case Ended(fault) if fault:
+                self._toasts.warn(fault)
 
     def _take_scene(self, scene: Scene) -> None:
-        assert self._pipeline
-        feed, before, self.scene = self._pipeline.watch.feed, self.scene, scene
+        watch, file = self._player.watch, self._player.file
+        assert watch
+        before, self.scene = self.scene, scene
         self._show_scene()
-        if isinstance(feed, FileFeed):
-            self._transport.show_position(scene.sight.frame, feed.details)
         if before is None or bool(before.sight.guesses) != bool(scene.sight.guesses):
             self._stage.setCurrentWidget(self.view)
-            self.sources.show_sizes(feed.details.sizes, scene.sight.size)
-            file_fps = feed.details.fps if isinstance(feed, FileFeed) else None
-            self._keeper.follow(self._pipeline.watch.source.name, file_fps)
+            self.sources.show_sizes(watch.feed.details.sizes, scene.sight.size)
+            self._keeper.follow(watch.source.name, file.details.fps if file else None)
             self._show_controls()
 
     def _show_message(self) -> None:
@@ -315,32 +263,24 @@ class Viewer(Page):
 
     def _show_scene(self) -> None:
         viewing, sight = self.viewing, self.scene.sight if self.scene else None
-        if self._pipeline:
-            self._pipeline.watch.viewing = viewing
+        if self._player.watch:
+            self._player.watch.viewing = viewing
         if self.scene:
             if self.scene.is_mirrored != viewing.mirror:
                 self.scene = Scene.of(self.scene.sight, viewing)
             self.view.show_scene(self.scene, viewing)
-        self.objects.show_sight(sight)
-        self._guesses.show_sight(sight)
+        self._sidebar.show_sight(sight)
         self._keeper.note_shown(sight, viewing)
 
-    def _show_rate(self) -> None:
-        is_live = not isinstance(self.sources.source, Path)
-        self._transport.rate.setText("" if self._is_paused else self._meter.describe(is_live))
-
     def _say(self, status: str) -> None:
-        self._status.setText(status)
-        self._status.setVisible(bool(status))
+        self._status = status
+        self._show_controls()
 
     def _show_controls(self) -> None:
-        is_flowing = bool(self._pipeline and self.scene)
-        self._transport.show_state(
-            is_on=self._is_on, is_paused=self._is_paused, can_pause=is_flowing
-        )
-        self._transport.switch.setEnabled(self._is_on or self.sources.source is not None)
+        player, transport = self._player, self._player.transport
+        is_flowing = bool(player.watch and self.scene)
+        transport.show_state(is_on=self._is_on, is_paused=player.is_paused, can_pause=is_flowing)
+        transport.switch.setEnabled(self._is_on or self.sources.source is not None)
         self._keeper.allow(is_flowing)
-        is_classifying = bool(self.scene and self.scene.sight.guesses)
-        self.objects.setVisible(self.models.model is not None and not is_classifying)
-        self._counts.setVisible(self.models.model is not None and not is_classifying)
-        self._counts.setEnabled(self.scene is not None)
+        status = "The video has ended." if player.has_ended else self._status
+        self._sidebar.show_state(self.scene.sight if self.scene else None, status)
