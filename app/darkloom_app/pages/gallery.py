@@ -1,4 +1,4 @@
-"""A list view of any length, which reads and paints only the cells in sight."""
+"""Cells that show a project's records, of which only those in sight are read."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -9,49 +9,29 @@ from PySide6.QtCore import (
     QItemSelection,
     QItemSelectionModel,
     QModelIndex,
-    QPersistentModelIndex,
     QRect,
-    QRectF,
-    QSize,
-    Qt,
     QTimer,
     Signal,
 )
 from PySide6.QtGui import (
-    QColor,
-    QHelpEvent,
-    QImage,
-    QKeyEvent,
     QPainter,
-    QPen,
-    QResizeEvent,
-    QStandardItemModel,
 )
 from PySide6.QtWidgets import (
-    QAbstractItemView,
     QListView,
-    QStyle,
-    QStyledItemDelegate,
-    QStyleOptionViewItem,
-    QToolTip,
 )
 
 from darkloom.project.rows import IdArray, Ids
 from darkloom_app.open_project.document import Document
 from darkloom_app.tasks import Task
-from darkloom_app.widgets import theme
-from darkloom_app.widgets.controls import plain_tooltip
+from darkloom_app.widgets.cells import Cells
 
-PAD = 8
 READ_AHEAD = 20
 """Rows on either side of those in sight, so that a scroll finds them ready."""
 MOST_SPANS = 1_000
 """A selection that would be scattered more than this is dropped, as Qt would be slow with it."""
 
-Index = QModelIndex | QPersistentModelIndex
 
-
-class Gallery(QListView):
+class Gallery(Cells):
     """Row n shows the record of `ids[n]`. `read` gets records by id, in the background."""
 
     opened = Signal(int)
@@ -60,7 +40,7 @@ class Gallery(QListView):
     def __init__(
         self, name: str, document: Document, read: Callable[[IdArray], Mapping[int, Any]]
     ) -> None:
-        super().__init__()
+        super().__init__(name)
         self.document, self._read = document, read
         self.styles = document.class_styles()
         self.ids: IdArray = np.empty(0, np.int64)
@@ -69,26 +49,9 @@ class Gallery(QListView):
         self._reading: Task[Mapping[int, Any]] | None = None
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self._fetch)
-        self._narrowest: int | None = None
-        # Blank rows: a model written in Python would be called for every row at every layout.
-        self._rows = QStandardItemModel(0, 1, self)
-        self.setModel(self._rows)
-        self.setItemDelegate(_Cell(self))
-        self.setAccessibleName(name)
-        self.setProperty("look", "bare")
-        self.setFlow(QListView.Flow.LeftToRight)
-        self.setUniformItemSizes(True)
-        self.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
-        self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
-        self.setHorizontalScrollMode(QListView.ScrollMode.ScrollPerPixel)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.viewport().setAttribute(Qt.WidgetAttribute.WA_Hover)
         self.doubleClicked.connect(self._open)
         document.edited.connect(self.refresh)
         document.totals_changed.connect(self._take_styles)
-
-    def cell_size(self, width: int) -> QSize:
-        raise NotImplementedError
 
     def paint_cell(self, painter: QPainter, inside: QRect, record: Any) -> None:
         raise NotImplementedError
@@ -96,15 +59,17 @@ class Gallery(QListView):
     def name_of(self, record: Any) -> str:
         raise NotImplementedError
 
+    def paint_row(self, painter: QPainter, inside: QRect, row: int) -> None:
+        if record := self.record(row):
+            self.paint_cell(painter, inside, record)
+
+    def tip_of(self, row: int) -> str:
+        return self.name_of(record) if (record := self.record(row)) else ""
+
     def become_a_grid(self, narrowest_cell: int) -> None:
-        self._narrowest = narrowest_cell
-        self.setGridSize(self.cell_size(narrowest_cell))
-        self.setWrapping(True)
-        self.setResizeMode(QListView.ResizeMode.Adjust)
+        super().become_a_grid(narrowest_cell)
         self.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
         self.setSelectionRectVisible(True)
-        # Or the bar's coming and going could change the columns back and forth.
-        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
 
     def show_ids(self, ids: Ids) -> None:
         """What is selected stays so, and the keyboard keeps its place."""
@@ -132,32 +97,6 @@ class Gallery(QListView):
         if id not in self._records or self._records_revision != self.document.revision:
             self._timer.start(0)
         return self._records.get(id)
-
-    def refresh(self) -> None:
-        self.viewport().update()
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.currentIndex().isValid():
-            self._open(self.currentIndex())
-        else:
-            super().keyPressEvent(event)
-
-    def selectionChanged(self, selected: QItemSelection, deselected: QItemSelection) -> None:
-        """Qt would work out the place of every selected row, to repaint no more than those."""
-        self.refresh()
-
-    def keyboardSearch(self, search: str) -> None:
-        """The rows have no text to search."""
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        if self._narrowest:
-            room = max(self.viewport().width() - 1, self._narrowest)
-            self.setGridSize(self.cell_size(room // (room // self._narrowest)))
-        super().resizeEvent(event)
-
-    def updateGeometries(self) -> None:
-        super().updateGeometries()
-        self.verticalScrollBar().setSingleStep(32)
 
     def _select(self, chosen: NDArray[np.bool_], current: int) -> None:
         spans, flag = QItemSelection(), QItemSelectionModel.SelectionFlag
@@ -196,56 +135,3 @@ class Gallery(QListView):
         columns = max((room.width() - 1) // cell.width(), 1)
         first = self.verticalOffset() // cell.height() * columns
         return range(first, first + (room.height() // cell.height() + 2) * columns)
-
-
-def paint_fitted(painter: QPainter, frame: QRect, image: QImage | str | None) -> QRect | None:
-    """What a `PictureCache` gave, as large as fits. Returns its place, if it is a picture."""
-    colours = theme.colours()
-    painter.fillRect(frame, QColor(colours.hover))
-    if isinstance(image, QImage):
-        size = image.size().scaled(frame.size(), Qt.AspectRatioMode.KeepAspectRatio)
-        target = QRect(frame.topLeft(), size)
-        target.moveCenter(frame.center())
-        painter.drawImage(target, image)
-        return target
-    if image is not None:
-        target = QRect(0, 0, 28, 28)
-        target.moveCenter(frame.center())
-        theme.icon("warning", colours.muted).paint(painter, target)
-    return None
-
-
-class _Cell(QStyledItemDelegate):
-    def __init__(self, view: Gallery) -> None:
-        super().__init__(view)
-        self._view = view
-
-    def helpEvent(
-        self, event: QHelpEvent, view: QAbstractItemView, option: QStyleOptionViewItem, index: Index
-    ) -> bool:
-        if index.isValid() and (record := self._view.record(index.row())):
-            QToolTip.showText(event.globalPos(), plain_tooltip(self._view.name_of(record)), view)
-        return index.isValid()
-
-    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        return self._view.gridSize()
-
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        painter.save()
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        self._paint_ground(painter, option)
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
-        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-        if record := self._view.record(index.row()):
-            font = painter.font()
-            font.setPointSizeF(font.pointSizeF() * 0.88)
-            painter.setFont(font)
-            self._view.paint_cell(painter, option.rect.adjusted(PAD, PAD, -PAD, 3 - PAD), record)
-        painter.restore()
-
-    def _paint_ground(self, painter: QPainter, option: QStyleOptionViewItem) -> None:
-        colours, selected = theme.colours(), option.state & QStyle.StateFlag.State_Selected
-        if selected or option.state & QStyle.StateFlag.State_MouseOver:
-            painter.setPen(QPen(QColor(colours.accent if selected else colours.hover), 1.5))
-            painter.setBrush(QColor(colours.accent_wash if selected else colours.hover))
-            painter.drawRoundedRect(QRectF(option.rect).adjusted(2, 2, -2, -2), 6, 6)

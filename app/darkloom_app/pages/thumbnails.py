@@ -14,9 +14,10 @@ from darkloom.project.records import PictureInfo
 from darkloom.project.rows import IdArray, Ids
 from darkloom.vision.pictures import read_reduced, resize
 from darkloom_app.open_project.document import Document
-from darkloom_app.pages.gallery import PAD, Gallery, paint_fitted
+from darkloom_app.pages.gallery import Gallery
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.boxes import rect_of
+from darkloom_app.widgets.cells import PAD, paint_fitted
 from darkloom_app.widgets.picture_cache import PictureCache
 from darkloom_app.widgets.picture_view import to_qimage
 

@@ -44,7 +44,7 @@ def test_a_mistake_opens_the_editor_and_is_gone_once_fixed(user, run):
     assert user.find("Kind").itemText(1) == "Likely label errors (2)"
     user.choose("Kind", "Wrong class")
     grid = user.find("Crops of mistakes")
-    middle = grid.visualRect(grid.model().index(0)).center() - QPoint(0, 16)
+    middle = grid.visualRect(grid.model().index(0, 0)).center() - QPoint(0, 16)
     user.wait_until(lambda: grid.grab().toImage().pixelColor(middle).getRgb()[:3] == COLOURS[0])
     user.click_row("Crops of mistakes", 0)
     user.wait_until(lambda: user.canvas.selected)

@@ -12,8 +12,9 @@ from darkloom.vision.boxes import Box
 from darkloom.vision.crops import Crop, square_around
 from darkloom.vision.pictures import read_reduced
 from darkloom_app.open_project.document import Document
-from darkloom_app.pages.gallery import PAD, Gallery, paint_fitted
+from darkloom_app.pages.gallery import Gallery
 from darkloom_app.widgets import theme
+from darkloom_app.widgets.cells import PAD, paint_fitted
 from darkloom_app.widgets.picture_cache import PictureCache
 from darkloom_app.widgets.picture_view import to_qimage
 
