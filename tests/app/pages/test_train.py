@@ -1,5 +1,7 @@
 """The Train page with real worker processes, and with runs that others left behind."""
 
+import threading
+
 import cv2
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from darkloom.runs.folder import list_runs
 from darkloom.runs.request import Settings
 from darkloom.runs.worker import work
 from darkloom_app.pages.train import page as train_page
+from darkloom_app.pages.train import planner
 from darkloom_app.pages.train.status import TrainingPill
 from darkloom_app.worker_process import probe_in_worker, start_worker
 from support.runs import tiny_cfg
@@ -197,3 +200,17 @@ def test_advanced_shows_a_cfgs_fault_on_its_line_and_trains_what_was_edited(
 def test_a_probe_that_cannot_run_says_why():
     with pytest.raises(DarkloomError, match="no device 'abacus'"):
         probe_in_worker("abacus", None, lambda *_: None)
+
+
+def test_the_next_run_says_that_it_is_being_planned(user, labelled_folder, monkeypatch):
+    may_plan, survey_of = threading.Event(), planner.survey_of
+    monkeypatch.setattr(planner, "survey_of", lambda it: may_plan.wait() and survey_of(it))
+    user.start(labelled_folder)
+    user.click("Train")
+    try:
+        user.read("Choosing a model")
+        user.read("Looking at your pictures")
+    finally:
+        may_plan.set()
+    user.read("in batches of")
+    assert user.find("Training pictures").cells

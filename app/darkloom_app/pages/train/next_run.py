@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from darkloom.kernels.devices import card_of
 from darkloom.runs.request import Settings
@@ -14,6 +14,7 @@ from darkloom_app.pages.train.planner import Plan, Planner
 from darkloom_app.pages.train.setup import Setup
 from darkloom_app.widgets.controls import Button, Line, Text
 from darkloom_app.widgets.layout import column, panel, row
+from darkloom_app.widgets.messages import EmptyState
 
 
 class NextRun(QObject):
@@ -27,12 +28,18 @@ class NextRun(QObject):
         self._shuffles, self._is_answered = 0, False
         self._planner, self.setup = Planner(self, document), Setup()
         self._grid = PictureGrid("Training pictures")
+        self._message, self._stage = EmptyState(), QStackedWidget()
+        self._message.show_progress("Looking at your pictures", 0, 0)
+        self._stage.addWidget(self._message)
+        self._stage.addWidget(self._grid)
         hint = Line("Your pictures, changed at random so that it learns the objects.", "note")
         shuffle = Button("Show others", self._shuffle, look="link")
         heading = row(Text("What it will learn from", "strong"), hint, shuffle, grow=hint)
-        self.samples = panel(column(heading, self._grid, margin=(16, 12), grow=self._grid), "card")
+        self.samples = panel(
+            column(heading, self._stage, margin=(16, 12), grow=self._stage), "card"
+        )
         self._planner.planned.connect(self._show)
-        self._planner.failed.connect(self.setup.show_error)
+        self._planner.failed.connect(self._show_error)
         self.setup.answered.connect(self._answer)
         self.setup.devices.found.connect(lambda: self.plan(self.setup.applied_to(self._planned)))
         self.setup.advanced_wanted.connect(self._open_advanced)
@@ -59,6 +66,15 @@ class NextRun(QObject):
     def _show(self, plan: Plan) -> None:
         self.setup.show_plan(plan, has_own_settings=self._advanced != Settings())
         self._grid.show_cells(plan.samples)
+        self._message.say(
+            "warning", "Some pictures could not be read. Health on Images finds them."
+        )
+        self._stage.setCurrentWidget(self._grid if plan.samples else self._message)
+
+    def _show_error(self, error: Exception) -> None:
+        self.setup.show_error(error)
+        self._message.say("warning", "No run can be planned. The panel beside this says why.")
+        self._stage.setCurrentWidget(self._message)
 
     def _shuffle(self) -> None:
         self._shuffles += 1

@@ -29,7 +29,9 @@ class Setup(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._sentence, self._download = Text(wrap=True), Text(look="note", wrap=True)
+        self._sentence = Text("Choosing a model for your pictures…", "note", wrap=True)
+        self._download = Text(look="note", wrap=True)
+        self._download.hide()
         self._mirror, self._turn, self._colour = (self._tick(*it) for it in QUESTIONS.items())
         self._mirror.setChecked(True)
         self._colour.setChecked(True)
