@@ -1,5 +1,6 @@
 """What can be wrong with boxes and classes. Each check gives a mask over a `BoxTable`, or ids."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 
@@ -9,8 +10,6 @@ from numpy.typing import NDArray
 from darkloom.datasets.box_table import BoxTable
 from darkloom.datasets.records import Split
 
-NETWORK_SIDE_PX = 320
-"""The usual input of the models that the Train button uses. A run may choose another."""
 SMALLEST_OBJECT_PX = 8
 SMALLEST_SIDE_PX = 1
 ROUNDING_PX = 0.01
@@ -34,8 +33,8 @@ def out_of_range(boxes: BoxTable) -> NDArray[np.bool_]:
     return np.asarray(is_over.any(axis=1) & ~empty(boxes))
 
 
-def too_small(boxes: BoxTable) -> NDArray[np.bool_]:
-    is_small = boxes.relative_sizes * NETWORK_SIDE_PX < SMALLEST_OBJECT_PX
+def too_small(boxes: BoxTable, input_size: tuple[int, int]) -> NDArray[np.bool_]:
+    is_small = boxes.relative_sizes * math.sqrt(math.prod(input_size)) < SMALLEST_OBJECT_PX
     return is_small & boxes.must_be_found & ~empty(boxes)
 
 

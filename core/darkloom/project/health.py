@@ -24,6 +24,7 @@ from darkloom.project.findings import Finding, Fix, Kind
 from darkloom.project.project import Project
 from darkloom.project.records import ClassInfo
 from darkloom.project.schema import PictureRow
+from darkloom.project.usual_input import usual_input
 from darkloom.project.wording import counted
 from darkloom.vision.fingerprints import as_fingerprints
 
@@ -56,7 +57,8 @@ def check(project: Project, on_progress: OnProgress = unwatched) -> list[Finding
         films = set(session.scalars(select(PictureRow.id).where(PictureRow.source_group != "")))
     on_progress("Checking boxes", 0, 0)
     alike = {id for finding in findings for group in finding.groups for id in group}
-    return [*findings, *_check_boxes(boxes), *_check_classes(boxes, classes, alike | films)]
+    findings += _check_boxes(boxes, usual_input(project))
+    return [*findings, *_check_classes(boxes, classes, alike | films)]
 
 
 def _check_pictures(
@@ -189,7 +191,7 @@ def _about_groups(
     return Finding(kind, sentence, advice, list(chain.from_iterable(ids)), fix, groups=ids)
 
 
-def _check_boxes(boxes: BoxTable) -> Iterator[Finding]:
+def _check_boxes(boxes: BoxTable, input_size: tuple[int, int]) -> Iterator[Finding]:
     def about(
         kind: Kind, found: NDArray[np.bool_], verbs: tuple[str, str], rest: str, advice: str
     ) -> Iterator[Finding]:
@@ -221,10 +223,10 @@ def _check_boxes(boxes: BoxTable) -> Iterator[Finding]:
     )
     yield from about(
         Kind.SMALL_OBJECTS,
-        health.too_small(boxes),
+        health.too_small(boxes, input_size),
         ("is", "are"),
-        f"under {health.SMALLEST_OBJECT_PX} pixels across at the usual input of "
-        f"{health.NETWORK_SIDE_PX}×{health.NETWORK_SIDE_PX}, which is too small to find reliably",
+        f"under {health.SMALLEST_OBJECT_PX} pixels across at {input_size[0]}×{input_size[1]}, the "
+        "input that a default run would choose, which is too small to find reliably",
         "Move the camera closer, or train with a larger input or in tiles. If they do not matter, "
         "mark them as difficult, and scores leave them out.",
     )

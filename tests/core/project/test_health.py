@@ -11,6 +11,9 @@ from darkloom.project.bulk_edits import AddBoxes, NewBox
 from darkloom.project.edits import AddClass, Compound, SetSplit
 from darkloom.project.findings import Kind
 from darkloom.project.health import check
+from darkloom.runs.choices import choose
+from darkloom.runs.creation import survey_of
+from darkloom.runs.request import Settings
 from darkloom.vision.boxes import Box, pairwise_iou
 from support.labels import lay_out, numbered, picture_bytes, project_of
 
@@ -120,7 +123,7 @@ def test_no_fix_empties_val_or_removes_a_look_alike_with_other_objects(with_a_tw
 def test_bad_boxes_are_found_and_mended(tmp_path, source):
     boxes = [
         *((1, BOX), (1, Box(101, 101, 300, 300)), (1, Box(150, 100, 350, 300))),
-        *((2, Box(5, 5, 5.5, 200)), (3, Box(10, 10, 20, 20))),
+        *((2, Box(5, 5, 5.5, 200)), (3, Box(10, 10, 15, 15))),
         *((4, BOX), (4, Box(500, 400, 600, 450))),
     ]
     with project_of(tmp_path / "p", source) as project:
@@ -137,6 +140,16 @@ def test_bad_boxes_are_found_and_mended(tmp_path, source):
                 fix(project, kind)
         assert [b.id for id in range(1, 5) for b in project.boxes(id)] == [1, 3, 5, 6]
         assert project.boxes(4)[0].box == Box(100, 100, 300, 240)
+
+
+def test_small_objects_are_judged_at_the_input_that_a_run_would_choose(tmp_path, source):
+    """On these 640×480 pictures, a side of 13 pixels is 7.5 at 320×320."""
+    with project_of(tmp_path / "p", source) as project:
+        label(project, *((id, Box(0, 0, 13, 13)) for id in range(1, 7)), (1, Box(50, 50, 54, 54)))
+        width, height = choose(Settings(), survey_of(project.dataset()), None).size
+        finding = findings(project)[Kind.SMALL_OBJECTS]
+        assert finding.box_ids == [7]
+        assert f"at {width}×{height}," in finding.sentence
 
 
 def test_a_class_that_val_lacks_gets_pictures_only_if_train_can_spare_them(tmp_path):

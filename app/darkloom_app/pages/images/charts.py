@@ -7,9 +7,10 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QLayout, QScrollArea, QWidget
 
-from darkloom.datasets.health import NETWORK_SIDE_PX, SMALLEST_OBJECT_PX
+from darkloom.datasets.health import SMALLEST_OBJECT_PX
 from darkloom.datasets.records import Split
 from darkloom.datasets.statistics import GRID, SIZE_EDGES, Statistics
+from darkloom.runs.choices import Size
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Text
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
@@ -79,11 +80,14 @@ class _Balance(_Plot):
 
 
 class _Sizes(_Plot):
+    side_px: float
+    """Of a square as large as the network's input."""
+
     def paint(self, painter: QPainter, statistics: Statistics, in_sight: QRectF) -> None:
         colours, most = theme.colours(), max(int(statistics.sizes.max()), 1)
         margin = painter.fontMetrics().horizontalAdvance(f"{most:,}") + 8
         area = QRectF(self.rect()).adjusted(margin, 8, -12, -22)
-        edges_px = SIZE_EDGES * NETWORK_SIDE_PX
+        edges_px = SIZE_EDGES * self.side_px
 
         def x_of(size_px: float) -> float:
             return area.left() + area.width() * math.log(
@@ -98,7 +102,8 @@ class _Sizes(_Plot):
             bar = QRectF(x_of(low), area.bottom() - height, x_of(high) - x_of(low) - 2, height)
             is_small = high <= SMALLEST_OBJECT_PX
             painter.fillRect(bar, QColor(colours.warning if is_small else colours.accent))
-        for tick in (2**power for power in range(1, NETWORK_SIDE_PX.bit_length())):
+        powers = range(math.ceil(math.log2(edges_px[0])), int(self.side_px).bit_length())
+        for tick in (2**power for power in powers):
             _write(painter, QRectF(x_of(tick) - 20, area.bottom() + 4, 40, 18), str(tick))
         limit = x_of(SMALLEST_OBJECT_PX)
         painter.setPen(QPen(QColor(colours.warning), 1, Qt.PenStyle.DashLine))
@@ -124,12 +129,13 @@ class _Positions(_Plot):
 class Charts(QScrollArea):
     def __init__(self) -> None:
         super().__init__(widgetResizable=True)
-        self._balance = _Balance()
-        self._plots = self._balance, _Sizes("Box sizes"), _Positions("Box positions")
+        self._balance, self._sizes = _Balance(), _Sizes("Box sizes")
+        self._sizes_note = Text(look="note")
+        self._plots = self._balance, self._sizes, _Positions("Box positions")
         notes = (
-            "Boxes of each class. One that has few will be learnt and scored poorly.",
-            f"Boxes by their side in pixels, at the usual input size of {NETWORK_SIDE_PX}.",
-            "Where their centres lie in the picture.",
+            Text("Boxes of each class. One that has few will be learnt and scored poorly.", "note"),
+            self._sizes_note,
+            Text("Where their centres lie in the picture.", "note"),
         )
         balance, sizes, positions = (
             panel(_titled(plot, note), "card")
@@ -140,16 +146,21 @@ class Charts(QScrollArea):
         self._plots[2].setFixedHeight(200)
         self.setWidget(panel(column(top, balance, STRETCH, gap=12, margin=(8, 0))))
 
-    def show_statistics(self, statistics: Statistics, styles: Styles) -> None:
+    def show_statistics(self, statistics: Statistics, styles: Styles, input_size: Size) -> None:
         self._balance.take(statistics, styles)
+        width, height = input_size
+        self._sizes.side_px = math.sqrt(width * height)
+        self._sizes_note.setText(
+            f"Their sides in pixels at {width}×{height}, a default run’s input."
+        )
         for plot in self._plots:
             plot.statistics = statistics
             plot.update()
 
 
-def _titled(plot: _Plot, note: str) -> QLayout:
+def _titled(plot: _Plot, note: Text) -> QLayout:
     title = Text(plot.accessibleName(), "strong")
-    return column(title, Text(note, "note"), 8, plot, gap=2, margin=16, grow=plot)
+    return column(title, note, 8, plot, gap=2, margin=16, grow=plot)
 
 
 def _write(

@@ -13,6 +13,8 @@ from darkloom.progress import OnProgress
 from darkloom.project import browsing
 from darkloom.project.browsing import BoxOrder, Order
 from darkloom.project.rows import IdArray
+from darkloom.project.usual_input import usual_input
+from darkloom.runs.choices import Size
 from darkloom_app.log import explain
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.gallery import Gallery
@@ -213,12 +215,18 @@ class ChartsTab(Tab):
         self._message.show_progress("Measuring boxes", 0, 0)
         self._stage.setCurrentWidget(self._message)
 
-    def _question(self) -> Callable[[OnProgress], Statistics]:
+    def _question(self) -> Callable[[OnProgress], tuple[Statistics, Size]]:
         project, filter = self._document.project, self._filters.filter
-        return lambda on_progress: browsing.statistics(project, filter, on_progress)
 
-    def _show(self, answer: Statistics) -> bool:
+        def measure(on_progress: OnProgress) -> tuple[Statistics, Size]:
+            return browsing.statistics(project, filter, on_progress), usual_input(project)
+
+        return measure
+
+    def _show(self, answer: tuple[Statistics, Size]) -> bool:
+        statistics, input_size = answer
         styles, chosen = self._document.class_styles(), self._filters.filter.class_id
-        self.charts.show_statistics(answer, {c: styles[c] for c in styles if chosen in (None, c)})
-        self._count.setText(counted(int(answer.sizes.sum()), "box"))
-        return bool(answer.balance)
+        shown = {c: styles[c] for c in styles if chosen in (None, c)}
+        self.charts.show_statistics(statistics, shown, input_size)
+        self._count.setText(counted(int(statistics.sizes.sum()), "box"))
+        return bool(statistics.balance)
