@@ -42,6 +42,8 @@ def data_files():
     files = [it for it in RESOURCES.rglob("*") if it.is_file() and "__pycache__" not in it.parts]
     data = [(it, it.parent.relative_to(RESOURCES.parent)) for it in files]
     data += [(it, "darkloom_resources/models/pretrained") for it in contents.pretrained_files()]
+    # For the version. The other files there would give away the builder's folders.
+    data += [(Path(folder, "METADATA"), place) for folder, place in copy_metadata("darkloom")]
     return [(str(file), str(place)) for file, place in data]
 
 
@@ -62,7 +64,7 @@ def program(name, console):
 analysis = Analysis(
     [str(PACKAGING / "launcher.py")],
     pathex=[str(it) for it in SOURCES],
-    datas=data_files() + copy_metadata("darkloom"),
+    datas=data_files(),
     hiddenimports=modules_found_by_name(),
     excludes=LEFT_OUT,
     module_collection_mode=dict.fromkeys(AS_SOURCE, "py"),
