@@ -45,8 +45,8 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          # The oldest that Qt supports, since the app needs the C library that it was built on.
-          - { os: ubuntu-22.04, app: darkloom, program: darkloom/darkloom }
+          # The oldest runner that is not deprecated: the app needs the C library it was built on.
+          - { os: ubuntu-24.04, app: darkloom, program: darkloom/darkloom }
           - { os: windows-latest, app: darkloom, program: darkloom/Darkloom.exe }
           - { os: macos-latest, app: Darkloom.app, program: Darkloom.app/Contents/MacOS/darkloom }
     runs-on: ${{ matrix.os }}
