@@ -7,7 +7,7 @@ import stat
 import sys
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, TypeVar
@@ -23,9 +23,18 @@ _WINDOWS_RETRIES = 40
 _DRAFT_NAME = re.compile(r"\.[0-9a-f]+\.part(-journal)?")
 
 
+@contextmanager
+def file_errors(path: Path, done: str) -> Iterator[None]:
+    """An `OSError` in the block becomes "cannot be `done`", with the system's reason."""
+    try:
+        yield
+    except OSError as error:
+        raise FileError(path, f"cannot be {done}: {error.strerror or error}.") from error
+
+
 def read_bytes(path: Path, limit_mb: int) -> bytes:
     """The whole file, unless it is larger than its kind of file can sensibly be."""
-    try:
+    with file_errors(path, "read"):
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise FileError(path, "is not a file.")
@@ -33,8 +42,6 @@ def read_bytes(path: Path, limit_mb: int) -> bytes:
             size_mb = status.st_size / MEGABYTE
             raise FileError(path, f"is {size_mb:,.1f} MB, over the limit of {limit_mb:,} MB.")
         return _patiently(path.read_bytes)
-    except OSError as error:
-        raise FileError(path, f"cannot be read: {error.strerror}.") from error
 
 
 def read_text(path: Path, limit_mb: int, errors: Literal["strict", "replace"] = "strict") -> str:
@@ -59,13 +66,13 @@ def drafting(path: Path) -> Iterator[Path]:
     """Like `atomic_write`, for a library that wants a file's name."""
     draft = draft_path(path)
     try:
-        if path.exists() and not path.is_file():  # A rename would replace even a device or a pipe.
-            raise FileError(path, "is not a file, so it cannot be written.")
-        yield draft
-        flush_to_disk(draft)
-        replace_patiently(draft, path)
-    except OSError as error:
-        raise FileError(path, f"cannot be written: {error.strerror}.") from error
+        with file_errors(path, "written"):
+            # A rename would replace even a device or a pipe.
+            if path.exists() and not path.is_file():
+                raise FileError(path, "is not a file, so it cannot be written.")
+            yield draft
+            flush_to_disk(draft)
+            replace_patiently(draft, path)
     finally:
         with suppress(OSError):
             draft.unlink()
@@ -116,3 +123,13 @@ def write_bytes(path: Path, data: bytes) -> None:
 
 def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode())
+
+
+def encode_lines(lines: Iterable[str]) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
+def make_folder(folder: Path) -> Path:
+    with file_errors(folder, "made"):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -13,8 +13,8 @@ from darkloom.project.project import Project
 from darkloom.project.records import ClassInfo, Summary
 from darkloom.project.restoring import restore
 from darkloom.project.rows import IdArray
-from darkloom.vision.frame_picking import is_video
-from darkloom.vision.pictures import is_picture
+from darkloom.vision.finding import is_picture
+from darkloom.vision.video import is_video
 from darkloom_app.wording import moment
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.errors import FileError
-from darkloom.files import atomic_write
+from darkloom.files import atomic_write, file_errors
 
 _VERSION = struct.Struct("<3i")
 _WRITTEN_VERSION = (0, 2, 5)
@@ -41,14 +41,12 @@ class WeightsFile:
 
 def open_weights(path: Path) -> WeightsFile:
     usual = _VERSION.pack(*_WRITTEN_VERSION) + _WIDE_SEEN.pack(0)
-    try:
+    with file_errors(path, "read"):
         total_bytes = path.stat().st_size
         if not path.is_file():  # Opening a pipe would wait for ever.
             raise FileError(path, "is not a file.")
         with path.open("rb") as file:
             header = file.read(len(usual))
-    except OSError as error:
-        raise FileError(path, f"cannot be read: {error.strerror}.") from error
     is_text = bool(re.fullmatch(rb"[\s -~]+", header))
     if is_text:
         header = b""

@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from darkloom.datasets.formats.tables import format_rows, shield
-from darkloom.errors import FileError
+from darkloom.files import file_errors
 from darkloom.inference.counting import Crossing
 from darkloom.vision.video import Frame
 
@@ -31,8 +31,8 @@ class CountLog:
             self._write("a", format_rows(rows))
 
     def _write(self, mode: str, lines: str) -> None:
-        try:
-            with self.path.open(mode, encoding="utf-8", errors="replace", newline="") as file:
-                file.write(f"{lines}\n")
-        except OSError as error:
-            raise FileError(self.path, f"cannot be written: {error.strerror}.") from error
+        with (
+            file_errors(self.path, "written"),
+            self.path.open(mode, encoding="utf-8", errors="replace", newline="") as file,
+        ):
+            file.write(f"{lines}\n")

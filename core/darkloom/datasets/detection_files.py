@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from darkloom.darknet_files.names import read_names
-from darkloom.datasets.file_names import folded, make_folder, portable_name
+from darkloom.datasets.file_names import folded, portable_name
 from darkloom.datasets.records import Annotation, Picture
 from darkloom.errors import FileError
-from darkloom.files import write_bytes
+from darkloom.files import encode_lines, make_folder, write_bytes
 from darkloom.inference.detection import Detection
 from darkloom.inference.drawing import draw_detections
 from darkloom.inference.videos import Detected
 from darkloom.progress import OnProgress
 from darkloom.vision.boxes import Box
-from darkloom.vision.pictures import Pixels, encode_picture, find_files, is_picture
+from darkloom.vision.finding import find_files, is_picture
+from darkloom.vision.pictures import Pixels, encode_picture
 from darkloom.vision.recording import VideoWriter
 from darkloom.vision.video import USUAL_FPS, Source, is_video
 
@@ -130,7 +131,7 @@ def _require_free(path: Path) -> None:
 
 def _list_classes(path: Path, names: Sequence[str]) -> None:
     if not path.exists():
-        _write_new(path, "".join(f"{name}\n" for name in names).encode())
+        _write_new(path, encode_lines(names))
     elif read_names(path) != list(names):
         raise FileError(path, "lists other classes than the model’s. Name a new folder.")
 
@@ -141,7 +142,7 @@ def _write_labels(path: Path, picture: Pixels, found: Sequence[Detection]) -> No
 
     boxes = tuple(Annotation(Box(*it.xyxy), it.class_id) for it in found)
     lines = format_lines(Picture("", picture.shape[1], picture.shape[0], annotations=boxes))
-    _write_new(path, "".join(f"{line}\n" for line in lines).encode())
+    _write_new(path, encode_lines(lines))
 
 
 def _write_new(path: Path, data: bytes) -> None:

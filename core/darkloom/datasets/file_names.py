@@ -29,15 +29,12 @@ def is_storable(path: Path) -> bool:
     return not re.search("[\ud800-\udfff]", str(path))
 
 
+def require_storable(path: Path) -> None:
+    if not is_storable(path):
+        raise FileError(path, "has a name that is not valid text. Rename it.")
+
+
 def free_path(folder: Path, name: str) -> Path:
     """`name`, or else `name 2`, `name 3` and so on."""
     paths = (folder / (f"{name} {n}" if n > 1 else name) for n in count(1))
     return next(path for path in paths if not path.exists())
-
-
-def make_folder(folder: Path) -> Path:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise FileError(folder, f"cannot be made: {error.strerror}.") from error
-    return folder

@@ -8,7 +8,8 @@ from msgspec import Struct
 from darkloom.errors import FileError
 from darkloom.files import read_bytes
 from darkloom.progress import OnProgress
-from darkloom.vision.pictures import MAX_PICTURE_MB, PICTURE_SUFFIXES, parse_header, walk
+from darkloom.vision.finding import PICTURE_SUFFIXES, walk
+from darkloom.vision.pictures import MAX_PICTURE_MB, parse_header
 
 
 class Scan(Struct, frozen=True, gc=False):

@@ -5,10 +5,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from darkloom.datasets.file_names import make_folder, portable_name
+from darkloom.datasets.file_names import portable_name
 from darkloom.datasets.scanning import short_hash
 from darkloom.errors import FileError
-from darkloom.files import MEGABYTE, write_bytes
+from darkloom.files import MEGABYTE, file_errors, make_folder, write_bytes
 from darkloom.progress import OnProgress
 from darkloom.vision.frame_picking import Pick, Picking, pick_frames
 from darkloom.vision.pictures import encode_picture
@@ -71,11 +71,9 @@ def _next(picks: Iterator[Pick], frames: Frames) -> Pick | None:
 
 def _identity(video: Path) -> str:
     """From its size and its two ends, since it may be many gigabytes long."""
-    try:
+    with file_errors(video, "read"):
         size = video.stat().st_size
         with video.open("rb") as file:
             start = file.read(MEGABYTE)
             file.seek(max(size - MEGABYTE, 0))
             return short_hash(b"%d %b %b" % (size, start, file.read(MEGABYTE)))[:8]
-    except OSError as error:
-        raise FileError(video, f"cannot be read: {error.strerror}.") from error

@@ -23,6 +23,7 @@ from darkloom.evaluation.pictures import Detect, look_at
 from darkloom.evaluation.scorer import SCORING_THRESHOLD, Ranking, Scorer
 from darkloom.evaluation.scores import Scores
 from darkloom.evaluation.trust import doubt
+from darkloom.files import file_errors
 from darkloom.inference.detection import Detection
 from darkloom.progress import OnProgress, unwatched
 
@@ -80,10 +81,8 @@ class Sightings:
 
     def on(self, picture: Picture, names: Sequence[str]) -> list[Detection]:
         """At the size that the picture was labelled at. `names` are the detector's classes."""
-        try:
+        with file_errors(picture.path, "read"):
             status = picture.path.stat()
-        except OSError as error:
-            raise FileError(picture.path, f"cannot be read: {error.strerror}.") from error
         key = picture.file, picture.width, picture.height, status.st_mtime_ns, status.st_size
         if key not in self._kept:
             assert self._detect

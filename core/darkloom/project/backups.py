@@ -10,9 +10,8 @@ from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 
-from darkloom.datasets.file_names import make_folder
 from darkloom.errors import FileError
-from darkloom.files import MEGABYTE, drafting
+from darkloom.files import MEGABYTE, drafting, make_folder
 from darkloom.project.sqlite_files import (
     connect,
     damaged,

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
-from darkloom.datasets.file_names import make_folder, portable_name
+from darkloom.datasets.file_names import portable_name
 from darkloom.datasets.records import Status, clean_class_name
 from darkloom.datasets.scanning import scan_picture
-from darkloom.files import write_bytes
+from darkloom.files import make_folder, write_bytes
 from darkloom.inference.detection import Detection
 from darkloom.project.bulk_edits import AddBoxes, NewBox
 from darkloom.project.edits import AddClass, Touched

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from darkloom.datasets.file_names import is_storable
+from darkloom.datasets.file_names import require_storable
 from darkloom.datasets.formats import PICTURES_ONLY, Reading, UnreadLabels, read_dataset
 from darkloom.datasets.formats.archives import unpacked
 from darkloom.datasets.records import Dataset, Picture, Status
@@ -18,8 +18,9 @@ from darkloom.project.import_report import ImportReport
 from darkloom.project.merging import Merge, Terms
 from darkloom.project.project import Project
 from darkloom.project.schema import SCAN_COLUMNS, PictureRow
-from darkloom.vision.frame_picking import USUAL_PICKING, Picking, is_video
-from darkloom.vision.pictures import is_picture
+from darkloom.vision.finding import is_picture
+from darkloom.vision.frame_picking import USUAL_PICKING, Picking
+from darkloom.vision.video import is_video
 
 __all__ = ["ImportReport", "import_pictures", "import_source", "rescan_folder", "store"]
 
@@ -101,8 +102,7 @@ def _read_pictures(paths: Sequence[Path], on_progress: OnProgress) -> Reading:
     scans: dict[Path, Scan] = {}
     for done, path in enumerate(paths):
         on_progress("Reading pictures", done, len(paths))
-        if not is_storable(path):
-            raise FileError(path, "has a name that is not valid text. Rename it.")
+        require_storable(path)
         scans[path] = scan_picture(path)
     pictures = (
         Picture(str(p), s.width, s.height, None, Status.UNLABELLED) for p, s in scans.items()

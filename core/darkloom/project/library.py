@@ -8,8 +8,8 @@ from pathlib import Path
 import platformdirs
 from sqlalchemy import select
 
-from darkloom.datasets.file_names import is_storable, portable_name
-from darkloom.errors import DarkloomError, FileError
+from darkloom.datasets.file_names import portable_name, require_storable
+from darkloom.errors import DarkloomError
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import folders, rescans
 from darkloom.project.importing import ImportReport, rescan_folder
@@ -36,8 +36,7 @@ def open_folder(
     A large folder gives no report. Its reading is left to `rescans.rescan`, in the background.
     """
     folder = folder.resolve()
-    if not is_storable(folder):
-        raise FileError(folder, "has a name that is not valid text. Rename it.")
+    require_storable(folder)
     home = _home_of(folder)
     with open_or_create(home or _free_home(portable_name(folder.name))) as project:
         watched = {each.path: each.format for each in rescans.watched_folders(project)}

@@ -5,10 +5,10 @@ from typing import Self
 
 from sqlalchemy import select, update
 
-from darkloom.datasets.file_names import make_folder
 from darkloom.datasets.records import Dataset, Status
 from darkloom.datasets.splits import make_trainable
 from darkloom.errors import DarkloomError, FileError
+from darkloom.files import make_folder
 from darkloom.project import folders, queries
 from darkloom.project.backups import list_backups
 from darkloom.project.database import DATABASE_NAME, Database

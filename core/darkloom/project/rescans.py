@@ -23,7 +23,7 @@ from darkloom.project.merging import insert_staged
 from darkloom.project.project import Project
 from darkloom.project.rows import among_texts
 from darkloom.project.schema import FolderRow, PictureRow, RemovedRow, file_columns
-from darkloom.vision.pictures import is_picture, walk
+from darkloom.vision.finding import is_picture, walk
 
 MOST_PICTURES_TO_WAIT_FOR = 400
 MOST_MB_TO_WAIT_FOR = 40

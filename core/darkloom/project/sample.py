@@ -7,13 +7,12 @@ from pathlib import Path
 
 import cv2
 
-from darkloom.datasets.file_names import make_folder
 from darkloom.datasets.formats import PICTURES_ONLY, Reading
 from darkloom.datasets.records import Dataset, Picture
 from darkloom.datasets.sample.scenes import CLASSES, HEIGHT, WIDTH, draw_scene, draw_video
 from darkloom.datasets.scanning import scan_picture
 from darkloom.errors import FileError
-from darkloom.files import write_bytes
+from darkloom.files import make_folder, write_bytes
 from darkloom.kernels.cores import usable_cores
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.importing import store

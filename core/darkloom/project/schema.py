@@ -12,7 +12,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from darkloom.datasets.records import Split, Status
 from darkloom.datasets.scanning import Scan
 from darkloom.vision.boxes import Box
-from darkloom.vision.pictures import natural_key
+from darkloom.vision.finding import natural_key
 
 _IDS_ARE_NOT_REUSED = {"sqlite_autoincrement": True}
 

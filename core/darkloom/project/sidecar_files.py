@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from darkloom.darknet_files.names import read_names
-from darkloom.datasets.file_names import folded, make_folder
+from darkloom.datasets.file_names import folded
 from darkloom.datasets.formats.class_lists import class_lists_among, may_list_classes
 from darkloom.datasets.formats.darknet_lines import Extras, format_lines, line_box, parse_line
 from darkloom.datasets.formats.output import has_labels
@@ -18,7 +18,13 @@ from darkloom.datasets.formats.signs import has_darknet_lines
 from darkloom.datasets.records import Picture
 from darkloom.datasets.scanning import short_hash
 from darkloom.errors import FileError
-from darkloom.files import read_bytes, write_bytes
+from darkloom.files import (
+    encode_lines,
+    file_errors,
+    make_folder,
+    read_bytes,
+    write_bytes,
+)
 from darkloom.progress import OnProgress
 
 NEW_CLASS_LIST = "classes.txt"
@@ -88,7 +94,7 @@ class SidecarFolder:
         return all(a == b for a, b in zip(names, self._classes, strict=False))
 
     def _list_rewrites(self) -> list[_Rewrite]:
-        content = "".join(f"{name}\n" for name in self._classes).encode()
+        content = encode_lines(self._classes)
         if not self._lists:
             return [_Rewrite(self._folder / NEW_CLASS_LIST, content, False)] if content else []
         rewrites = []
@@ -120,7 +126,7 @@ class SidecarFolder:
 
     def _label_rewrite(self, picture: Picture) -> _Rewrite | None:
         path, lines = picture.path.with_suffix(".txt"), format_lines(picture)
-        content = "".join(f"{line}\n" for line in lines).encode() if has_labels(picture) else None
+        content = encode_lines(lines) if has_labels(picture) else None
         if not path.exists():
             return None if content is None else _Rewrite(path, content, is_foreign=False)
         found = _hash_of(path)
@@ -175,10 +181,8 @@ class SidecarFolder:
 
 
 def _class_lists_in(folder: Path) -> dict[Path, list[str]]:
-    try:
+    with file_errors(folder, "read"):
         names = sorted(filter(may_list_classes, os.listdir(folder)))  # noqa: PTH208 - far faster
-    except OSError as error:
-        raise FileError(folder, f"cannot be read: {error.strerror}.") from error
     return {path: read_names(path) for path in class_lists_among(folder / name for name in names)}
 
 

@@ -61,9 +61,11 @@ def original_cfg(settings: Settings, choices: Choices) -> Path:
     """As in `draw_up`, but this never downloads weights."""
     if settings.improve:
         return Path(settings.improve, RUN_CFG)
-    if entry := zoo.index().models.get(choices.name if zoo.design(choices.model) else ""):
-        return zoo.fetch(entry.cfg)
-    return zoo.template_cfg(choices.name) if zoo.design(choices.model) else Path(choices.model)
+    if not (design := zoo.design(choices.model)):
+        return Path(choices.model)
+    if isinstance(design, zoo.ZooModel):
+        return zoo.fetch(design.cfg)
+    return zoo.template_cfg(choices.name)
 
 
 def fitted_cfg(original: Path, choices: Choices, survey: Survey, classes: int) -> str:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from darkloom.datasets.records import Dataset, Split
 from darkloom.datasets.splits import TooFewLabels
 from darkloom.errors import FileError
-from darkloom.files import write_bytes, write_text
+from darkloom.files import encode_lines, file_errors, write_bytes, write_text
 from darkloom.kernels.cores import usable_cores
 from darkloom.kernels.devices import card_of
 from darkloom.layers.architecture import Architecture
@@ -33,8 +33,7 @@ from darkloom.runs.choices import (
 )
 from darkloom.runs.folder import BACKGROUND, Run
 from darkloom.runs.lineage import class_numbers, without_leaks
-from darkloom.runs.moving import encode_request
-from darkloom.runs.request import MAX_BATCH, Pretrained, Request, Settings
+from darkloom.runs.request import MAX_BATCH, Pretrained, Request, Settings, encode_request
 from darkloom.training.speed import measure_speed
 from darkloom.training.survey import Survey, taught
 
@@ -133,7 +132,7 @@ def fill_run(run: Run, cfg_text: str, dataset: Dataset, request: Request) -> Non
     except UnicodeEncodeError as error:
         raise FileError(error.object, "has a name that is not Unicode. Rename it.") from error
     write_text(run.cfg, cfg_text)
-    write_text(run.names, "".join(f"{name}\n" for name in dataset.classes))
+    write_bytes(run.names, encode_lines(dataset.classes))
     write_bytes(run.dataset_file, dataset_json)
     write_bytes(run.request_file, request_json)  # Last, since this file makes the folder a run.
 
@@ -149,7 +148,7 @@ def _frozen(dataset: Dataset) -> Dataset:
 
 
 def new_run_folder(runs_folder: Path, kind: str) -> Path:
-    try:
+    with file_errors(runs_folder, "written"):
         runs_folder.mkdir(parents=True, exist_ok=True)
         names = (re.fullmatch(kind + r"-([0-9]{1,9})", path.name) for path in runs_folder.iterdir())
         numbers = itertools.count(max((int(name[1]) for name in names if name), default=0) + 1)
@@ -160,5 +159,3 @@ def new_run_folder(runs_folder: Path, kind: str) -> Path:
             except FileExistsError:
                 continue  # Another window or command took this number just now.
             return folder
-    except OSError as error:
-        raise FileError(runs_folder, f"cannot be written: {error.strerror}.") from error

@@ -16,7 +16,7 @@ from darkloom.datasets.records import Dataset, Split
 from darkloom.errors import FileError
 from darkloom.evaluation.scorer import SCORING_THRESHOLD, USUAL_THRESHOLD, Scorer
 from darkloom.evaluation.scores import Scores
-from darkloom.files import read_bytes, write_bytes, write_text
+from darkloom.files import encode_lines, read_bytes, write_bytes, write_text
 from darkloom.inference.detector import MOST_CANDIDATES, NMS_LIMIT, Detector
 from darkloom.inference.export_check import Agreement, check_export
 from darkloom.inference.suppression import Suppression
@@ -95,7 +95,7 @@ def _write_model(detector: Detector, threshold: float, folder: Path) -> None:
     model = to_onnx(detector.network, {key: json.dumps(value) for key, value in settings.items()})
     write_bytes(folder / "model.onnx", model.SerializeToString())
     write_bytes(folder / RUN_CFG, read_bytes(architecture.cfg.path, limit_mb=100))
-    write_text(folder / RUN_NAMES, "".join(f"{name}\n" for name in detector.names))
+    write_bytes(folder / RUN_NAMES, encode_lines(detector.names))
     detector.network.save(folder / "model.weights")
     write_bytes(folder / SCRIPT.name, read_bytes(SCRIPT, limit_mb=1))
     if tiling:  # So that Darkloom, too, tiles when it loads this folder.

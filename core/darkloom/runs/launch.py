@@ -1,18 +1,21 @@
-"""What needs a run to have no worker: setting one to it, or deleting it."""
+"""What needs a run to have no worker: setting one to it, changing its device, deleting it."""
 
 import os
 import shutil
 import subprocess
 import sys
 import threading
-import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from darkloom.errors import DarkloomError, FileError
-from darkloom.files import replace_patiently
+from darkloom.files import draft_path, file_errors, replace_patiently, write_bytes
+from darkloom.kernels.devices import card_of
 from darkloom.runs.folder import Run
 from darkloom.runs.monitor import RunMonitor, RunState
+from darkloom.runs.request import encode_request
 from darkloom.runs.starter import STARTER_VARIABLE
 
 _NICENESS = 3
@@ -30,22 +33,31 @@ def claim(run: Run) -> None:
     run.announce_launch()
 
 
+def change_device(run: Run, device: str) -> None:
+    """For this resume and later ones. A checkpoint is the same on every device."""
+    card_of(device)
+    if RunMonitor(run).state.is_active:
+        raise FileError(run.folder, "is being trained already.")
+    request = run.request()
+    if device != request.settings.device:
+        moved = replace(request, settings=replace(request.settings, device=device))
+        write_bytes(run.request_file, encode_request(moved))
+
+
 def delete_run(run: Run) -> None:
     """Delete the run's folder, for good."""
     if not run.request_file.is_file():
         raise FileError(run.folder, "is not a run folder.")
     if RunMonitor(run).state.is_active:
         raise FileError(run.folder, "is being trained. Stop it first.")
-    hidden = run.folder.with_name(f".deleted-{uuid.uuid4().hex[:12]}")
-    try:
+    hidden = draft_path(run.folder)  # If this is cut short, the rest goes as any draft does.
+    with file_errors(run.folder, "deleted"):
         # In one step, so that nobody sees half a run. A worker may still be closing its files.
         replace_patiently(run.folder, hidden)
         if hidden.is_symlink():
             hidden.unlink()
         else:
             shutil.rmtree(hidden)
-    except OSError as error:
-        raise FileError(run.folder, f"cannot be deleted: {error.strerror}.") from error
 
 
 def launch(run: Run, command: Sequence[str]) -> "subprocess.Popen[bytes]":

@@ -19,8 +19,7 @@ from darkloom.runs import events
 from darkloom.runs.choices import USUAL_SPEED
 from darkloom.runs.folder import Run
 from darkloom.runs.monitor import RunMonitor, RunState
-from darkloom.runs.moving import encode_request
-from darkloom.runs.request import Pretrained, Request
+from darkloom.runs.request import Pretrained, Request, encode_request
 from darkloom.vision.pictures import MAX_PICTURE_MB
 
 PACKED = "It waits for another computer. Resume trains it here."

@@ -4,6 +4,7 @@ import math
 import re
 from datetime import datetime
 
+import msgspec
 from msgspec import Struct
 
 from darkloom.errors import DarkloomError
@@ -120,3 +121,7 @@ class Request(Struct, frozen=True, kw_only=True):
     sentence: str = ""
     """What was chosen, for a person."""
     notes: tuple[str, ...] = ()
+
+
+def encode_request(request: Request) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(request))

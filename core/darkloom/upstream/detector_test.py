@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from darkloom.datasets.file_names import make_folder
-from darkloom.files import write_bytes
+from darkloom.files import make_folder, write_bytes
 from darkloom.inference.decoding import Candidates
 from darkloom.inference.drawing import draw_detections
 from darkloom.models.files import find_model

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from darkloom.darknet_files.names import read_class_map
-from darkloom.datasets.file_names import make_folder
 from darkloom.errors import FileError
+from darkloom.files import make_folder
 from darkloom.upstream.box_labels import corners, read_labelled
 from darkloom.upstream.data_file import DataFile, Listed
 from darkloom.upstream.faults import Faults

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from darkloom.datasets.file_names import make_folder
 from darkloom.errors import DarkloomError, FileError
-from darkloom.files import write_bytes
+from darkloom.files import make_folder, write_bytes
 from darkloom.kernels.devices import open_device
 from darkloom.layers.architecture import Architecture
 from darkloom.layers.net import Net

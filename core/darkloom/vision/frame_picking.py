@@ -15,7 +15,7 @@ import numpy as np
 from darkloom.errors import DarkloomError
 from darkloom.progress import OnProgress
 from darkloom.vision.pictures import Pixels, resize
-from darkloom.vision.video import VIDEO_SUFFIXES, Capture
+from darkloom.vision.video import Capture
 
 CANDIDATES = 5
 """How many frames of each interval compete to be its sharpest."""
@@ -49,10 +49,6 @@ class Pick(NamedTuple):
     pixels: Pixels
     fault: Literal["blurred", "repeated"] | None
     """Why it is to be skipped."""
-
-
-def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES
 
 
 def pick_frames(video: Path, picking: Picking, on_progress: OnProgress) -> Iterator[Pick]:

@@ -1,13 +1,11 @@
-"""Finding, decoding and resizing pictures.
+"""Decoding and resizing pictures.
 
 Editor, thumbnails, training and detection all decode here, so all see the same pixels.
 """
 
 import io
-import os
-import re
 import struct
-from collections.abc import Iterator
+import warnings
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, cast
 
@@ -18,18 +16,12 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from darkloom.errors import FileError
 from darkloom.files import read_bytes
-from darkloom.progress import OnProgress, unwatched
 
 Pixels: TypeAlias = NDArray[np.uint8]
 """An upright picture: (height, width, 3), in the order blue, green, red."""
 
-PICTURE_SUFFIXES = frozenset(
-    {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-)
 MAX_MEGAPIXELS = 250
 MAX_PICTURE_MB = 1_000
-MAX_FOLDER_DEPTH = 100
-FOLDERS_TOO_DEEP = f"has folders inside each other over the limit of {MAX_FOLDER_DEPTH} levels."
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
 _JPEG_REDUCTIONS = {
@@ -39,13 +31,14 @@ _JPEG_REDUCTIONS = {
 }
 # For each EXIF orientation, what is left to flip once those from 5 up are transposed.
 _FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
-_DIGITS = re.compile(r"[0-9]+")
 _TOO_LARGE = f"has more than the limit of {MAX_MEGAPIXELS} megapixels. Shrink it or cut it up."
 DAMAGED = "is damaged or cut short, and cannot be shown."
 
 # Pillow's own limit is below ours, and below what some phones take.
 if Image.MAX_IMAGE_PIXELS:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_MEGAPIXELS * 1_000_000)
+# Up to twice its limit it only warns, of pictures that we refuse with words of our own.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 class Header(NamedTuple):
@@ -196,57 +189,3 @@ def shrinking(size: tuple[int, int], wanted: tuple[int, int]) -> tuple[list[tupl
 
 def _halved(side: int, wanted: int) -> int:
     return side // 2 if side % 2 == 0 and side > 2 * wanted else side
-
-
-def is_picture(path: Path) -> bool:
-    return path.suffix.lower() in PICTURE_SUFFIXES
-
-
-def find_pictures(folder: Path, on_progress: OnProgress = unwatched) -> list[Path]:
-    """The pictures in a folder and its subfolders, in natural order."""
-    return [path for path in find_files(folder, on_progress) if is_picture(path)]
-
-
-def find_files(folder: Path, on_progress: OnProgress = unwatched) -> list[Path]:
-    """Every file below a folder, in natural order, except hidden ones and those of projects."""
-    found: list[Path] = []
-    for here, names in walk(folder):
-        found += (here / name for name in names)
-        on_progress("Looking for pictures", len(found), 0)
-    return found
-
-
-def walk(folder: Path, *, in_order: bool = True) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder that `find_files` looks in, with the names of the files that it takes there."""
-
-    def refuse_root(error: OSError) -> None:
-        if Path(error.filename) == folder:
-            raise FileError(folder, f"cannot be read: {error.strerror}.") from error
-
-    visited: set[Path] = set()
-    for name, folders, files in os.walk(folder, onerror=refuse_root, followlinks=True):
-        here = Path(name)
-        # Links may lead in circles, and a project's own cache holds thumbnails.
-        if here.resolve() in visited or (visited and "darkloom.db" in files):
-            folders.clear()
-            continue
-        if len(here.parts) - len(folder.parts) > MAX_FOLDER_DEPTH:
-            raise FileError(folder, FOLDERS_TOO_DEEP)
-        visited.add(here.resolve())
-        if "darkloom.db" in files:
-            folders[:] = set(folders) - {"cache", "runs"}
-        folders[:] = _in_natural_order(_visible(folders))
-        yield here, _in_natural_order(_visible(files)) if in_order else _visible(files)
-
-
-def _visible(names: list[str]) -> list[str]:
-    return [name for name in names if name[0] != "." and name not in ("__MACOSX", "@eaDir")]
-
-
-def _in_natural_order(names: list[str]) -> list[str]:
-    return sorted(names, key=lambda name: (natural_key(name), name))
-
-
-def natural_key(text: str) -> str:
-    """Sorts as people count, whatever the letter case: a2 comes before A10."""
-    return _DIGITS.sub(lambda digits: digits[0].zfill(20), text.casefold())

@@ -1,12 +1,12 @@
 """Writing video files."""
 
-import uuid
 from pathlib import Path
 from typing import Self
 
 import cv2
 
 from darkloom.errors import FileError
+from darkloom.files import draft_path, file_errors
 from darkloom.vision.pictures import Pixels, resize
 from darkloom.vision.video import Size, ffmpeg_name
 
@@ -26,7 +26,7 @@ class VideoWriter:
             raise FileError(path, f"must end in one of {', '.join(_CODECS)}.")
         # MPEG-4 counts time in 16 bits, which rules out a rate such as 29.97003.
         self.path, self._fps, self.frames = path, round(fps, 2 if fps < 600 else 0) or 1.0, 0
-        self._draft = path.with_name(f".{uuid.uuid4().hex[:12]}.part{path.suffix.lower()}")
+        self._draft = Path(f"{draft_path(path)}{path.suffix.lower()}")  # It picks the container.
         self._file: cv2.VideoWriter | None = None
         self._size: Size = (0, 0)
         self._last: tuple[Pixels, float] | None = None
@@ -68,13 +68,11 @@ class VideoWriter:
         written = cv2.VideoCapture(ffmpeg_name(self._draft), cv2.CAP_FFMPEG)
         is_whole = written.get(cv2.CAP_PROP_FRAME_COUNT) >= self.frames - 1 and written.isOpened()
         written.release()
-        try:
+        with file_errors(self.path, "written"):
             if not is_whole:
                 self._draft.unlink(missing_ok=True)
                 raise FileError(self.path, "could not be written. The disk may be full.")
             self._draft.replace(self.path)
-        except OSError as error:
-            raise FileError(self.path, f"cannot be written: {error.strerror}.") from error
 
     def _open(self, picture: Pixels) -> cv2.VideoWriter:
         height, width = picture.shape[:2]

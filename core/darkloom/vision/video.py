@@ -17,6 +17,7 @@ from cv2_enumerate_cameras import enumerate_cameras
 from numpy.typing import NDArray
 
 from darkloom.errors import DarkloomError, FileError
+from darkloom.files import file_errors
 from darkloom.vision.containers import Inspection, inspect_container
 
 VIDEO_SUFFIXES = (
@@ -265,10 +266,8 @@ def _open_stream(stream: Stream) -> cv2.VideoCapture:
 
 
 def open_video(path: Path) -> cv2.VideoCapture:
-    try:
+    with file_errors(path, "read"):
         path.open("rb").close()
-    except OSError as error:
-        raise FileError(path, f"cannot be read: {error.strerror}.") from error
     device = cv2.VideoCapture(ffmpeg_name(path), cv2.CAP_FFMPEG)
     if not device.isOpened():
         raise _not_a_video(path)

@@ -15,7 +15,8 @@ from darkloom.datasets.records import Annotation, Dataset, Picture, Split, Statu
 from darkloom.errors import Cancelled, DarkloomError
 from darkloom.layers.architecture import Architecture
 from darkloom.vision.boxes import Box
-from darkloom.vision.pictures import find_pictures, read_picture
+from darkloom.vision.finding import find_pictures
+from darkloom.vision.pictures import read_picture
 from support.labels import lay_out, picture_bytes
 
 STEMS = [

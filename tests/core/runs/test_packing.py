@@ -16,9 +16,8 @@ from darkloom.runs import events
 from darkloom.runs.creation import create_run
 from darkloom.runs.folder import Run, list_runs
 from darkloom.runs.homecoming import bring_back
-from darkloom.runs.launch import claim
+from darkloom.runs.launch import change_device, claim
 from darkloom.runs.monitor import RunMonitor, RunState
-from darkloom.runs.moving import change_device
 from darkloom.runs.packing import pack, pack_results
 from darkloom.runs.request import Settings
 from darkloom.runs.worker import work

@@ -1,3 +1,5 @@
+import math
+import shutil
 import subprocess
 import sys
 
@@ -7,6 +9,7 @@ from msgspec.structs import replace
 from darkloom.datasets.records import Status
 from darkloom.datasets.splits import TooFewLabels
 from darkloom.errors import DarkloomError, FileError
+from darkloom.files import remove_drafts
 from darkloom.models import zoo
 from darkloom.runs import creation
 from darkloom.runs.folder import Run, list_runs
@@ -117,6 +120,16 @@ def test_a_run_can_be_renamed_measured_and_deleted(run):
         delete_run(Run(run.folder.parent))
     delete_run(run)
     assert list(run.folder.parent.iterdir()) == []
+
+
+def test_what_a_killed_deletion_leaves_is_no_run_and_goes_with_the_drafts(run, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "rmtree", lambda folder: None)
+        delete_run(run)
+    runs = run.folder.parent
+    assert (list_runs(runs), len([*runs.iterdir()])) == ([], 1)
+    remove_drafts(runs, older_than=math.inf)
+    assert [*runs.iterdir()] == []
 
 
 def test_background_runs_are_kept_apart_from_the_users(tmp_path, dataset):

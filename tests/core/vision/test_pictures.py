@@ -1,4 +1,6 @@
 import struct
+import subprocess
+import sys
 import zlib
 
 import cv2
@@ -7,7 +9,8 @@ import pytest
 from PIL import Image, ImageOps
 
 from darkloom.errors import FileError
-from darkloom.vision.pictures import find_pictures, parse_header, read_picture, read_reduced, resize
+from darkloom.vision.finding import find_pictures
+from darkloom.vision.pictures import parse_header, read_picture, read_reduced, resize
 
 
 def quarters():
@@ -112,15 +115,30 @@ def test_a_missing_file_is_named(tmp_path, read):
         read(tmp_path / "gone.jpg")
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
-@pytest.mark.parametrize("side", [16_000, 100_000])
-def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
+def png_claiming(side, path):
     png = bytearray(cv2.imencode(".png", quarters())[1])
     png[16:24] = struct.pack(">II", side, side)
     png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
-    (tmp_path / "a.png").write_bytes(png)
+    path.write_bytes(png)
+    return path
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("side", [16_000, 100_000])
+def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
     with pytest.raises(FileError, match="250 megapixels"):
-        read_picture(tmp_path / "a.png")
+        read_picture(png_claiming(side, tmp_path / "a.png"))
+
+
+def test_too_many_pixels_bring_no_warning_from_pillow(tmp_path):
+    """In a process of its own, since pytest resets the filters of warnings."""
+    script = (
+        "import sys, pathlib; from darkloom.datasets.scanning import scan_picture;"
+        "print(scan_picture(pathlib.Path(sys.argv[1])).problem)"
+    )
+    command = [sys.executable, "-c", script, png_claiming(16_000, tmp_path / "a.png")]
+    child = subprocess.run(command, capture_output=True, text=True)
+    assert ("250 megapixels" in child.stdout, child.stderr) == (True, "")
 
 
 @pytest.mark.parametrize("size", [(1203, 901), (1280, 720), (1204, 70)])

@@ -9,9 +9,8 @@ from PySide6.QtCore import QObject, QUrl
 from PySide6.QtGui import QDesktopServices
 
 from darkloom.datasets.count_log import CountLog
-from darkloom.datasets.file_names import make_folder
 from darkloom.errors import DarkloomError
-from darkloom.files import write_bytes
+from darkloom.files import make_folder, write_bytes
 from darkloom.inference.recording import Recording
 from darkloom.inference.sights import Sight, Viewing
 from darkloom.vision.pictures import encode_picture

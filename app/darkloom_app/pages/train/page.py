@@ -14,8 +14,8 @@ from darkloom.models.zoo import SCRATCH, DownloadError
 from darkloom.progress import OnProgress
 from darkloom.project.training import new_run
 from darkloom.runs.folder import Command, Run
+from darkloom.runs.launch import change_device
 from darkloom.runs.monitor import RunState
-from darkloom.runs.moving import change_device
 from darkloom.runs.packing import PACKED, UNSEEN_GPU_SPEED
 from darkloom.runs.request import Settings
 from darkloom_app.log import explain

@@ -5,19 +5,18 @@ import re
 import shutil
 import stat
 import sys
-import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from darkloom.datasets.file_names import make_folder, portable_name
+from darkloom.datasets.file_names import portable_name
 from darkloom.datasets.scanning import short_hash
 from darkloom.errors import FileError
-from darkloom.files import MEGABYTE
+from darkloom.files import MEGABYTE, draft_path, make_folder
 from darkloom.progress import OnProgress, unwatched
-from darkloom.vision.pictures import FOLDERS_TOO_DEEP, MAX_FOLDER_DEPTH
+from darkloom.vision.finding import FOLDERS_TOO_DEEP, MAX_FOLDER_DEPTH
 
 MAX_ENTRIES = 1_000_000
 MAX_LISTING_MB = 500
@@ -152,7 +151,7 @@ def _unpack(
     on_progress: OnProgress,
 ) -> None:
     """The folder appears only when it is whole."""
-    draft = make_folder(folder.with_name(f".{uuid.uuid4().hex[:12]}.part"))
+    draft = make_folder(draft_path(folder))
     try:
         for done, (path, entry) in enumerate(entries.items()):
             on_progress("Unpacking", done, len(entries))

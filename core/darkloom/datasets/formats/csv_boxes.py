@@ -15,7 +15,7 @@ from darkloom.datasets.formats.unread import UnreadLabels
 from darkloom.datasets.records import Dataset, Status
 from darkloom.errors import FileError
 from darkloom.vision.boxes import Box
-from darkloom.vision.pictures import is_picture
+from darkloom.vision.finding import is_picture
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _HEADINGS = {

@@ -29,7 +29,7 @@ from darkloom.datasets.formats.source import Source
 from darkloom.datasets.records import Dataset, Split
 from darkloom.errors import FileError
 from darkloom.models.zoo import SCRATCH_CFG
-from darkloom.vision.pictures import is_picture
+from darkloom.vision.finding import is_picture
 
 _DATA_KEYS = {"train": Split.TRAIN, "valid": Split.VAL, "test": Split.TEST}
 _DARKNET_MAX_BOXES = 200

@@ -27,7 +27,7 @@ from darkloom.datasets.formats.tables import Table, heading
 from darkloom.datasets.records import Status
 from darkloom.errors import FileError
 from darkloom.vision.boxes import Box
-from darkloom.vision.pictures import is_picture
+from darkloom.vision.finding import is_picture
 
 _PICTURE_KEYS = ("image", "img", "imageurl", "ocr", "url")
 _GEOMETRY = ("x", "y", "width", "height", "rotation", "points", "rle", "sequence")

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from darkloom.datasets.formats.notes import Notes, Place
 from darkloom.datasets.records import Annotation, Split, Status, clean_class_name
-from darkloom.vision.pictures import natural_key
+from darkloom.vision.finding import natural_key
 
 MAX_CLASSES = 10_000
 MAX_CLASS_NAME = 1_000

@@ -10,7 +10,7 @@ from darkloom.datasets.formats.layout import (
     split_named,
 )
 from darkloom.progress import OnProgress
-from darkloom.vision.pictures import find_files, find_pictures, is_picture
+from darkloom.vision.finding import find_files, find_pictures, is_picture
 
 
 def pictures_next_door(folder: Path, on_progress: OnProgress) -> list[Path]:

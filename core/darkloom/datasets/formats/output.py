@@ -2,16 +2,15 @@
 
 import re
 import shutil
-import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
-from darkloom.datasets.file_names import folded, make_folder, portable_name
+from darkloom.datasets.file_names import folded, portable_name
 from darkloom.datasets.records import Dataset, Picture, Status
 from darkloom.errors import FileError
-from darkloom.files import read_bytes
+from darkloom.files import draft_path, encode_lines, file_errors, make_folder, read_bytes
 from darkloom.progress import OnProgress
 from darkloom.vision.pictures import MAX_PICTURE_MB, encode_picture, parse_header, read_picture
 
@@ -36,7 +35,7 @@ class Output:
             self.note(f"{title} has no crowd or difficult flag, so {flagged:,} boxes lose theirs.")
 
     def write_lines(self, name: str | PurePosixPath, lines: Iterable[str]) -> None:
-        self._write(name, "".join(f"{line}\n" for line in lines).encode())
+        self._write(name, encode_lines(lines))
 
     def copy_pictures(
         self, dataset: Dataset, folder_for: Callable[[Picture], str]
@@ -107,13 +106,12 @@ def new_folder(folder: Path) -> Iterator[Path]:
         folder.is_dir() and all(p.name == ".DS_Store" for p in folder.iterdir())
     ):
         raise FileError(folder, "is not empty, and nothing is overwritten. Name a new folder.")
-    draft = make_folder(make_folder(folder) / f".{uuid.uuid4().hex[:12]}.part")
+    draft = make_folder(draft_path(make_folder(folder) / "files"))
     try:
-        yield draft
-        for path in list(draft.iterdir()):
-            path.rename(folder / path.name)
-    except OSError as error:
-        raise FileError(folder, f"cannot be written: {error.strerror}.") from error
+        with file_errors(folder, "written"):
+            yield draft
+            for path in list(draft.iterdir()):
+                path.rename(folder / path.name)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
         if is_new:

@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from darkloom.datasets.file_names import folded
-from darkloom.vision.pictures import is_picture
+from darkloom.vision.finding import is_picture
 
 UPLOAD_PREFIX = re.compile(r"\A[0-9a-f]{8}(-|__)")
 

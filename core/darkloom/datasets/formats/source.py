@@ -30,7 +30,7 @@ from darkloom.datasets.formats.signs import SUFFIXES, format_of
 from darkloom.datasets.records import Split
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress
-from darkloom.vision.pictures import find_files, is_picture
+from darkloom.vision.finding import find_files, is_picture
 
 APART = 2
 

@@ -19,7 +19,7 @@ from darkloom.datasets.formats.source import Source
 from darkloom.datasets.records import Dataset, Split, clean_class_name
 from darkloom.errors import FileError
 from darkloom.files import read_text
-from darkloom.vision.pictures import find_pictures, is_picture, natural_key
+from darkloom.vision.finding import find_pictures, is_picture, natural_key
 
 MAX_YAML_MB = 1
 MAX_ALIASES = 100
