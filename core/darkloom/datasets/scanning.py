@@ -11,6 +11,8 @@ from darkloom.progress import OnProgress
 from darkloom.vision.finding import PICTURE_SUFFIXES, walk
 from darkloom.vision.pictures import MAX_PICTURE_MB, parse_header
 
+GONE = "is no longer there."
+
 
 class Scan(Struct, frozen=True, gc=False):
     """An unreadable file has a `problem`, and no size in pixels."""

@@ -19,7 +19,7 @@ from darkloom.project import queries
 from darkloom.project.project import Project
 from darkloom.project.records import BoxInfo, PictureInfo
 from darkloom.project.rows import IdArray, Ids, among, has_box, read_batches, read_ids
-from darkloom.project.schema import BoxRow, ClassRow, PictureRow
+from darkloom.project.schema import BY_NAME, BoxRow, ClassRow, PictureRow
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,6 @@ class BoxOrder(StrEnum):
     """From tall to wide."""
 
 
-_BY_NAME = PictureRow.folder_id, PictureRow.sort_key, PictureRow.id
 _IS_SHOWN = BoxRow.score.is_(None) | (BoxRow.score >= LEAST_SCORE)
 _WIDTH, _HEIGHT = BoxRow.right - BoxRow.left, BoxRow.bottom - BoxRow.top
 
@@ -72,7 +71,7 @@ def picture_ids(
     conditions = _on_pictures(filter)
     if filter.class_id is not None:
         conditions.append(has_box(BoxRow.class_id == filter.class_id, _IS_SHOWN))
-    query = select(PictureRow.id).where(*conditions).order_by(*_sort_keys(order), *_BY_NAME)
+    query = select(PictureRow.id).where(*conditions).order_by(*_sort_keys(order), *BY_NAME)
     with project.database.reading() as session:
         ids = read_ids(session, query)
     if not len(first):
@@ -96,7 +95,7 @@ def box_ids(
 ) -> IdArray:
     """Class by class, the boxes that the filter lets through, suggestions included."""
     keys: dict[BoxOrder, tuple[SQLColumnExpression[Any], ...]] = {
-        BoxOrder.PICTURE: _BY_NAME,
+        BoxOrder.PICTURE: BY_NAME,
         BoxOrder.SIZE: (_WIDTH * _HEIGHT,),
         BoxOrder.SHAPE: (_WIDTH / _HEIGHT,),
     }
@@ -125,23 +124,10 @@ def statistics(
 def box_table(session: Session, filter: Filter, on_progress: OnProgress) -> BoxTable:
     """Without suggestions, and without the boxes of unreadable pictures."""
     box, picture = BoxRow, PictureRow
-    query = (
-        select(
-            *(
-                box.id,
-                box.picture_id,
-                box.class_id,
-                *queries.CORNERS,
-                picture.width,
-                picture.height,
-            ),
-            _rank(picture.split, Split),
-            picture.status == Status.DONE,
-            ~box.crowd & ~box.difficult,
-        )
-        .select_from(box)
-        .join(picture)
-    )
+    ids, size = (box.id, box.picture_id, box.class_id), (picture.width, picture.height)
+    flags = picture.status == Status.DONE, ~box.crowd & ~box.difficult
+    query = select(*ids, *queries.CORNERS, *size, _rank(picture.split, Split), *flags)
+    query = query.select_from(box).join(picture)
     query = query.where(box.score.is_(None), picture.problem.is_(None), *_on_boxes(filter))
     most = session.execute(select(func.count()).select_from(box)).scalar_one()
     parts = [_as_table([])]

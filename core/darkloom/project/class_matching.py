@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from darkloom.project.schema import ClassRow
 
 
-def match_classes(session: Session, names: tuple[str, ...]) -> tuple[list[int], list[str]]:
+def find_or_add_classes(session: Session, names: tuple[str, ...]) -> tuple[list[int], list[str]]:
     """The id for each name, and the names that were new.
 
     A class matches by its name, a name that it had or absorbed, or its name in another case.

@@ -13,8 +13,9 @@ from darkloom.evaluation.matching import must_be_found
 from darkloom.evaluation.review import Review, Sightings, review_pictures
 from darkloom.evaluation.trust import some_of
 from darkloom.progress import OnProgress, unwatched
-from darkloom.project.excerpts import class_names, excerpt, finished_ids
+from darkloom.project.excerpts import excerpt, finished_ids
 from darkloom.project.project import Project
+from darkloom.project.queries import class_names
 from darkloom.runs.folder import Run
 from darkloom.runs.lineage import class_numbers
 from darkloom.runs.threshold import best_threshold, run_threshold

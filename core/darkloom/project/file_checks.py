@@ -5,13 +5,11 @@ from pathlib import Path
 from msgspec.structs import asdict, replace
 from sqlalchemy import bindparam, select, update
 
-from darkloom.datasets.scanning import Scan, scan_picture
+from darkloom.datasets.scanning import GONE, Scan, scan_picture
 from darkloom.progress import OnProgress
 from darkloom.project.folders import folder_paths
 from darkloom.project.project import Project
-from darkloom.project.schema import SCAN_COLUMNS, PictureRow
-
-GONE = "is no longer there."
+from darkloom.project.schema import BY_NAME, SCAN_COLUMNS, PictureRow
 
 
 def recheck_files(project: Project, on_progress: OnProgress) -> list[int]:
@@ -20,7 +18,7 @@ def recheck_files(project: Project, on_progress: OnProgress) -> list[int]:
     with project.database.reading() as session:
         folders = folder_paths(session)
         query = select(row.id, row.folder_id, row.name, *SCAN_COLUMNS)
-        rows = session.connection().execute(query.order_by(row.folder_id, row.sort_key))
+        rows = session.connection().execute(query.order_by(*BY_NAME))
         known = [(id, folder_id, name, Scan(*scan)) for id, folder_id, name, *scan in rows]
     # A drive that is only unplugged must not leave its pictures marked once it is back.
     away = {id for id, folder in folders.items() if not folder.is_dir()}

@@ -19,7 +19,7 @@ from darkloom.vision.boxes import pairwise_iou
 from darkloom.vision.following import Follower, between, nearest_pairs
 from darkloom.vision.pictures import read_picture
 
-RUN = "video:"
+FROM_A_VIDEO = "video:"
 """Stands in a suggestion for the run that made it."""
 MOST_TRACKED = 100
 """A tracker drifts, so it is looked at before it goes further."""
@@ -143,7 +143,7 @@ def _number(frame: PictureInfo) -> int:
 
 
 def _suggestion(frame: PictureInfo, like: BoxInfo) -> NewBox:
-    return NewBox(frame.id, like.class_id, like.box, like.crowd, like.difficult, 1.0, RUN)
+    return NewBox(frame.id, like.class_id, like.box, like.crowd, like.difficult, 1.0, FROM_A_VIDEO)
 
 
 def _is_drawn(new: NewBox, there: Sequence[BoxInfo]) -> bool:

@@ -23,7 +23,7 @@ from darkloom.project.file_checks import recheck_files
 from darkloom.project.findings import Finding, Fix, Kind
 from darkloom.project.project import Project
 from darkloom.project.records import ClassInfo
-from darkloom.project.schema import PictureRow
+from darkloom.project.schema import BY_NAME, PictureRow
 from darkloom.project.usual_input import usual_input
 from darkloom.project.wording import counted
 from darkloom.vision.fingerprints import as_fingerprints
@@ -74,7 +74,7 @@ def _check_pictures(
         row.width * row.height,
         row.problem,
     )
-    rows = session.connection().execute(query.order_by(row.folder_id, row.sort_key, row.id))
+    rows = session.connection().execute(query.order_by(*BY_NAME))
     pictures = [_Picture(*columns) for columns in rows if columns[0] not in gone]
     yield from _check_files(missing, [p.id for p in pictures if p.problem])
     # The best labelled, and then the largest, is the one to keep.

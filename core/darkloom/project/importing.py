@@ -22,8 +22,6 @@ from darkloom.vision.finding import is_picture
 from darkloom.vision.frame_picking import USUAL_PICKING, Picking
 from darkloom.vision.video import is_video
 
-__all__ = ["ImportReport", "import_pictures", "import_source", "rescan_folder", "store"]
-
 
 def import_source(
     project: Project,

@@ -11,10 +11,11 @@ import numpy as np
 from darkloom.datasets.records import Dataset, Split, Status
 from darkloom.errors import DarkloomError
 from darkloom.models import zoo
-from darkloom.project.excerpts import class_names, excerpt, finished_ids
+from darkloom.project.excerpts import excerpt, finished_ids
 from darkloom.project.project import Project
+from darkloom.project.queries import class_names
 from darkloom.project.schema import SettingRow
-from darkloom.project.suggestions import unfinished_ids
+from darkloom.project.unfinished import unfinished_ids
 from darkloom.runs.folder import Run, list_runs
 from darkloom.runs.launch import delete_run
 from darkloom.runs.monitor import RunMonitor, RunState

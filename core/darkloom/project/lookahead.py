@@ -10,10 +10,11 @@ from darkloom.progress import OnProgress, unwatched
 from darkloom.project.bulk_edits import NewBox
 from darkloom.project.edits import Touched
 from darkloom.project.evaluating import present_names
-from darkloom.project.excerpts import class_names
 from darkloom.project.prelabelling import Model, match_classes
 from darkloom.project.project import Project
-from darkloom.project.suggestions import most_informative, store_suggestions, unfinished_ids
+from darkloom.project.queries import class_names
+from darkloom.project.suggestions import most_informative, store_suggestions
+from darkloom.project.unfinished import unfinished_ids
 from darkloom.runs.folder import Run
 
 LEARNER = "learner"

@@ -12,13 +12,12 @@ from sqlalchemy.orm import Session
 
 from darkloom.datasets.formats import Reading
 from darkloom.datasets.records import Picture, Split, Status
-from darkloom.datasets.scanning import Scan, short_hash
+from darkloom.datasets.scanning import GONE, Scan, short_hash
 from darkloom.datasets.splits import fill_splits
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress
 from darkloom.project import folders
-from darkloom.project.class_matching import match_classes
-from darkloom.project.file_checks import GONE
+from darkloom.project.class_matching import find_or_add_classes
 from darkloom.project.import_report import ImportReport
 from darkloom.project.likeness import mark_undecodable
 from darkloom.project.queries import CORNERS
@@ -272,7 +271,7 @@ class Merge:
     def _match_classes(self) -> list[int]:
         """Only when something is added, or each rescan would bring back removed classes."""
         if self._class_ids is None:
-            self._class_ids, self._report.classes = match_classes(
+            self._class_ids, self._report.classes = find_or_add_classes(
                 self._session, self._reading.dataset.classes
             )
         return self._class_ids

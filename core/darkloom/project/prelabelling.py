@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from darkloom.datasets.records import Picture
 from darkloom.errors import DarkloomError, FileError
 from darkloom.evaluation.pictures import Detect, look_at
 from darkloom.models.files import find_model
@@ -16,7 +15,8 @@ from darkloom.project.edits import Touched
 from darkloom.project.evaluating import load_detector, present_names
 from darkloom.project.project import Project
 from darkloom.project.records import PictureInfo
-from darkloom.project.suggestions import store_suggestions, unfinished_ids
+from darkloom.project.suggestions import store_suggestions
+from darkloom.project.unfinished import unfinished_ids
 from darkloom.runs.folder import Run
 from darkloom.runs.threshold import run_threshold
 from darkloom.vision.boxes import Box, pairwise_iou
@@ -62,10 +62,8 @@ class Model:
 
     def suggest(self, picture: PictureInfo, class_ids: Mapping[int, int]) -> list[NewBox]:
         """`class_ids` gives the project's class for each of the model's that is wanted."""
-        sized = Picture(str(picture.path), picture.width, picture.height)
-        rows = [
-            row for row in look_at(sized, self.detect, LOWEST_SCORE).tolist() if row[0] in class_ids
-        ]
+        found = look_at(picture.with_labels(()), self.detect, LOWEST_SCORE)
+        rows = [row for row in found.tolist() if row[0] in class_ids]
         rows = sorted(rows, key=lambda row: -row[1])[:MOST_A_PICTURE]
         corners = [Box(*row[2:]) for row in rows]
         overlaps, kept = pairwise_iou(corners, corners), list[int]()

@@ -10,10 +10,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
-from darkloom.datasets.records import Annotation, Dataset, Picture, Split, Status
+from darkloom.datasets.records import Annotation, Dataset, Split, Status
 from darkloom.project.folders import folder_paths
 from darkloom.project.records import BoxInfo, ClassInfo, PictureInfo, Summary
-from darkloom.project.schema import BoxRow, ClassRow, PictureRow
+from darkloom.project.schema import BY_NAME, BoxRow, ClassRow, PictureRow
 from darkloom.vision.boxes import Box
 
 CORNERS = BoxRow.left, BoxRow.top, BoxRow.right, BoxRow.bottom
@@ -26,7 +26,7 @@ def pictures(session: Session, *conditions: ColumnElement[bool]) -> list[Picture
     details = row.name, row.width, row.height, row.status, row.split, row.problem
     origin = row.source_group, row.frame_number, row.modified_ns
     query = select(row.id, row.folder_id, *details, PICTURE_BOX_COUNT, *origin).where(*conditions)
-    rows = _rows(session, query.order_by(row.folder_id, row.sort_key, row.id))
+    rows = _rows(session, query.order_by(*BY_NAME))
     return [PictureInfo(id, folders[folder_id], *rest) for id, folder_id, *rest in rows]
 
 
@@ -47,6 +47,23 @@ def classes(session: Session) -> list[ClassInfo]:
     return [ClassInfo(*row) for row in session.execute(query)]
 
 
+def class_names(session: Session) -> dict[int, str]:
+    """By id, in the project's order."""
+    query = select(ClassRow.id, ClassRow.name).order_by(ClassRow.position, ClassRow.id)
+    return dict(session.execute(query).all())
+
+
+def annotations(session: Session, *conditions: ColumnElement[bool]) -> dict[int, list[Annotation]]:
+    """The boxes other than suggestions, by picture id. Any other id gives an empty list."""
+    indices = {id: index for index, id in enumerate(class_names(session))}
+    query = select(BoxRow.picture_id, BoxRow.class_id, BoxRow.crowd, BoxRow.difficult, *CORNERS)
+    rows = _rows(session, query.where(BoxRow.score.is_(None), *conditions).order_by(BoxRow.id))
+    found = defaultdict(list)
+    for picture_id, class_id, crowd, difficult, *corners in rows:
+        found[picture_id].append(Annotation(Box(*corners), indices[class_id], crowd, difficult))
+    return found
+
+
 def summary(session: Session) -> Summary:
     kind = PictureRow.status, PictureRow.split, PictureRow.problem
     statuses, splits = dict.fromkeys(Status, 0), dict.fromkeys(Split, 0)
@@ -63,20 +80,10 @@ def summary(session: Session) -> Summary:
 
 def dataset(session: Session, *conditions: ColumnElement[bool]) -> Dataset:
     """Without unreadable pictures, and without suggested boxes."""
-    known = classes(session)
-    indices = {info.id: index for index, info in enumerate(known)}
-    query = select(BoxRow.picture_id, BoxRow.class_id, BoxRow.crowd, BoxRow.difficult, *CORNERS)
-    rows = _rows(session, query.where(BoxRow.score.is_(None)).order_by(BoxRow.id))
-    found = defaultdict(list)
-    for picture_id, class_id, crowd, difficult, *corners in rows:
-        found[picture_id].append(Annotation(Box(*corners), indices[class_id], crowd, difficult))
-    return Dataset(
-        tuple(info.name for info in known),
-        tuple(
-            Picture(str(p.path), p.width, p.height, p.split, p.status, tuple(found[p.id]))
-            for p in pictures(session, PictureRow.problem.is_(None), *conditions)
-        ),
-    )
+    labels = annotations(session)
+    readable = pictures(session, PictureRow.problem.is_(None), *conditions)
+    labelled = tuple(picture.with_labels(labels[picture.id]) for picture in readable)
+    return Dataset(tuple(class_names(session).values()), labelled)
 
 
 def _rows(session: Session, query: Any) -> Iterator[Any]:

@@ -1,10 +1,11 @@
 """The plain values that a project gives out. They can be kept, and passed between threads."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
 
-from darkloom.datasets.records import Split, Status
+from darkloom.datasets.records import Annotation, Picture, Split, Status
 from darkloom.vision.boxes import Box
 
 
@@ -28,6 +29,10 @@ class PictureInfo(Struct, frozen=True, gc=False):
     @property
     def path(self) -> Path:
         return self.folder / self.name
+
+    def with_labels(self, labels: Iterable[Annotation]) -> Picture:
+        size = self.width, self.height
+        return Picture(str(self.path), *size, self.split, self.status, tuple(labels))
 
 
 class BoxInfo(Struct, frozen=True, gc=False):

@@ -3,6 +3,7 @@
 SQLite does the work with the interpreter's lock released, so the window keeps painting.
 """
 
+import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -43,7 +44,7 @@ def among(column: SQLColumnExpression[int], ids: Ids) -> ColumnElement[bool]:
 
 
 def among_texts(column: SQLColumnExpression[str], texts: Collection[str]) -> ColumnElement[bool]:
-    return _in_json(column, msgspec.json.encode(list(texts)).decode())
+    return _in_json(column, json.dumps(list(texts)))
 
 
 def _in_json(column: SQLColumnExpression[Any], array: str) -> ColumnElement[bool]:

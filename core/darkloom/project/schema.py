@@ -11,7 +11,6 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from darkloom.datasets.records import Split, Status
 from darkloom.datasets.scanning import Scan
-from darkloom.vision.boxes import Box
 from darkloom.vision.finding import natural_key
 
 _IDS_ARE_NOT_REUSED = {"sqlite_autoincrement": True}
@@ -118,14 +117,6 @@ class SidecarRow(Row):
     content_hash: Mapped[str]
 
 
-SCAN_COLUMNS = tuple(getattr(PictureRow, name) for name in Scan.__struct_fields__)
-
-
-def file_columns(folder_id: int, name: str, scan: Scan) -> dict[str, object]:
-    """The columns of a picture that describe its file."""
-    return {"folder_id": folder_id, "name": name, "sort_key": natural_key(name), **asdict(scan)}
-
-
 class ClassRow(Row):
     __tablename__ = "classes"
     __table_args__ = _IDS_ARE_NOT_REUSED
@@ -163,10 +154,12 @@ class BoxRow(Row):
     score: Mapped[float | None] = mapped_column(doc="Set while it is only a suggestion.")
     run: Mapped[str | None] = mapped_column(doc="The run that suggested it.")
 
-    @property
-    def box(self) -> Box:
-        return Box(self.left, self.top, self.right, self.bottom)
 
-    @box.setter
-    def box(self, box: Box) -> None:
-        self.left, self.top, self.right, self.bottom = box
+SCAN_COLUMNS = tuple(getattr(PictureRow, name) for name in Scan.__struct_fields__)
+BY_NAME = PictureRow.folder_id, PictureRow.sort_key, PictureRow.id
+"""The natural order of pictures."""
+
+
+def file_columns(folder_id: int, name: str, scan: Scan) -> dict[str, object]:
+    """The columns of a picture that describe its file."""
+    return {"folder_id": folder_id, "name": name, "sort_key": natural_key(name), **asdict(scan)}

@@ -3,7 +3,6 @@
 The database stays the truth, so a write that fails loses nothing: the next update makes it good.
 """
 
-import json
 import threading
 import time
 from collections import defaultdict
@@ -12,16 +11,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, delete, false, func, insert, or_, select
+from sqlalchemy import ColumnElement, delete, false, insert, or_, select
 from sqlalchemy.orm import Session
 
-from darkloom.datasets.records import Annotation, Picture
+from darkloom.datasets.records import Picture
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import folders, queries
 from darkloom.project.project import Project
-from darkloom.project.rows import Ids, among
-from darkloom.project.schema import BoxRow, ClassRow, PictureRow, SettingRow, SidecarRow
+from darkloom.project.rows import Ids, among, among_texts
+from darkloom.project.schema import BoxRow, PictureRow, SettingRow, SidecarRow
 from darkloom.project.sidecar_files import SidecarFolder, SidecarReport
 
 BACKUPS = "replaced-labels"
@@ -100,20 +99,14 @@ def _read_labels(
     session: Session, picture_ids: Ids | None
 ) -> tuple[list[str], dict[tuple[Path, Path], list[Picture]]]:
     """The class names, and the pictures by their root and their own folder."""
-    order = select(ClassRow.id, ClassRow.name).order_by(ClassRow.position, ClassRow.id)
-    classes = session.execute(order).all()
-    indices = {row.id: index for index, row in enumerate(classes)}
     wanted: ColumnElement[bool] = PictureRow.problem.is_(None)
     if picture_ids is not None:
         wanted &= _namesakes(session, picture_ids)
     on_them = BoxRow.picture_id.in_(select(PictureRow.id).where(wanted))
-    labels, by_folder = defaultdict(list), defaultdict(list)
-    for box in queries.boxes(session, on_them & BoxRow.score.is_(None)):
-        labels[box.picture_id].append(Annotation(box.box, indices[box.class_id]))
+    labels, by_folder = queries.annotations(session, on_them), defaultdict(list)
     for p in queries.pictures(session, wanted):
-        picture = Picture(str(p.path), p.width, p.height, None, p.status, tuple(labels[p.id]))
-        by_folder[p.folder, p.path.parent].append(picture)
-    return [row.name for row in classes], by_folder
+        by_folder[p.folder, p.path.parent].append(p.with_labels(labels[p.id]))
+    return list(queries.class_names(session).values()), by_folder
 
 
 def _namesakes(session: Session, picture_ids: Ids) -> ColumnElement[bool]:
@@ -130,8 +123,7 @@ def _namesakes(session: Session, picture_ids: Ids) -> ColumnElement[bool]:
 def _remembering(project: Project, root: _Root, folder: SidecarFolder) -> Iterator[None]:
     """Give a folder the hashes of its files, and store them again however the block ends."""
     paths = {path.relative_to(root.path).as_posix(): path for path in folder.files()}
-    listed = select(func.json_each(json.dumps(list(paths))).table_valued("value").c.value)
-    are_its = (SidecarRow.folder_id == root.id) & SidecarRow.name.in_(listed)
+    are_its = (SidecarRow.folder_id == root.id) & among_texts(SidecarRow.name, paths)
     with project.database.reading() as session:
         rows = session.execute(select(SidecarRow.name, SidecarRow.content_hash).where(are_its))
         before = {paths[name]: content_hash for name, content_hash in rows}

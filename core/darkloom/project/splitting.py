@@ -12,7 +12,7 @@ from darkloom.datasets.splits import Seat, next_split
 from darkloom.errors import FileError
 from darkloom.project import queries
 from darkloom.project.rows import assign
-from darkloom.project.schema import BoxRow, PictureRow
+from darkloom.project.schema import BY_NAME, BoxRow, PictureRow
 
 CAPTURE_BLOCK_FRAMES = 90
 
@@ -73,7 +73,7 @@ def _seats(session: Session, families: Mapping[str, int]) -> dict[int, Seat]:
         *(row.source_group, row.frame_number),
     )
     session.flush()
-    rows = session.connection().execute(query.order_by(row.folder_id, row.sort_key, row.id))
+    rows = session.connection().execute(query.order_by(*BY_NAME))
     seats = {}
     for id, content, split, given, classes, group, number in rows:
         frame = None if group is None else (group, number or 0)

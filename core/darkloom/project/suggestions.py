@@ -1,4 +1,4 @@
-"""Storing a model's suggestions, and choosing the pictures that get them.
+"""Storing a model's suggestions, and ranking pictures by them.
 
 Suggestions are not edits, and arrive while a person works. So each rule about what they may
 change is checked inside the transaction that stores them.
@@ -8,28 +8,21 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from sqlalchemy import func, select, tuple_
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from darkloom.datasets.records import Status
 from darkloom.project import queries
 from darkloom.project.bulk_edits import AddBoxes, DeleteBoxes, NewBox
 from darkloom.project.edits import Edit, Touched
-from darkloom.project.excerpts import class_names
-from darkloom.project.frames import RUN as FROM_A_VIDEO
+from darkloom.project.frames import FROM_A_VIDEO, SAME_OBJECT_IOU
 from darkloom.project.project import Project
+from darkloom.project.queries import class_names
 from darkloom.project.records import BoxInfo
-from darkloom.project.rows import IdArray, among, read_ids
+from darkloom.project.rows import among, read_ids
 from darkloom.project.schema import BoxRow, PictureRow
+from darkloom.project.unfinished import NEEDS_WORK
 from darkloom.vision.boxes import pairwise_iou
 
-SAME_OBJECT_IOU = 0.5
-
-_UNFINISHED = select(PictureRow.id).where(
-    PictureRow.status != Status.DONE, PictureRow.problem.is_(None)
-)
-_BY_NAME = PictureRow.folder_id, PictureRow.sort_key, PictureRow.id
 _BY_A_MODEL = BoxRow.score.is_not(None) & BoxRow.run.is_distinct_from(FROM_A_VIDEO)
 
 
@@ -47,7 +40,7 @@ def store_suggestions(
         classes, boxes = class_names(session), defaultdict(list)
         for box in queries.boxes(session, among(BoxRow.picture_id, suggested)):
             boxes[box.picture_id].append(box)
-        for id in session.scalars(_UNFINISHED.where(among(PictureRow.id, suggested))).all():
+        for id in session.scalars(NEEDS_WORK.where(among(PictureRow.id, suggested))).all():
             old = [box for box in boxes[id] if box.score is not None]
             sources = {box.run or "" for box in old}
             if _is_replaceable(project, id, sources) and may_change(id, sources):
@@ -82,23 +75,9 @@ class DiscardSuggestions:
         return DeleteBoxes(ids).apply(session, touched)
 
 
-def unfinished_ids(project: Project, start: int | None = None, most: int | None = None) -> IdArray:
-    """In order of name, from one picture on and then round from the first."""
-    query = _UNFINISHED.order_by(*_BY_NAME).limit(most)
-    with project.database.reading() as session:
-        here = session.execute(select(*_BY_NAME).where(PictureRow.id == start)).first()
-        if here is None:
-            return read_ids(session, query)
-        keys = tuple_(*_BY_NAME)
-        onward = read_ids(session, query.where(keys >= tuple(here)))
-        if len(onward) == most:
-            return onward
-        return np.concatenate([onward, read_ids(session, query.where(keys < tuple(here)))])[:most]
-
-
 def most_informative(project: Project, most: int) -> list[int]:
     """The unfinished pictures with the most doubt: the sum of score × (1 − score) over boxes."""
     doubt = func.sum(BoxRow.score * (1 - BoxRow.score))
-    query = _UNFINISHED.join(BoxRow).where(_BY_A_MODEL).group_by(PictureRow.id)
+    query = NEEDS_WORK.join(BoxRow).where(_BY_A_MODEL).group_by(PictureRow.id)
     with project.database.reading() as session:
         return list(session.scalars(query.order_by(doubt.desc(), PictureRow.id).limit(most)))
