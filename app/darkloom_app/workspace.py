@@ -12,7 +12,7 @@ from darkloom.errors import FileError
 from darkloom.project.project import Project
 from darkloom.runs.folder import Run
 from darkloom.vision.boxes import Box
-from darkloom.vision.frame_picking import is_video
+from darkloom.vision.video import is_video
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.opening import Contents
 from darkloom_app.open_project.run_watch import RunWatch

@@ -19,14 +19,14 @@ from darkloom.datasets.formats import (
 )
 from darkloom.layers import architecture, base, net
 from darkloom.layers.options import declared_options
-from darkloom.vision import pictures
+from darkloom.vision import finding, pictures
 from support.oversized import LONG, PAST_A_LIMIT
 
 TESTS = Path(__file__).parents[1]
 LIMITS = {
     "Megapixels": pictures.MAX_MEGAPIXELS,
     "a picture's file": pictures.MAX_PICTURE_MB,
-    "Levels of folders": pictures.MAX_FOLDER_DEPTH,
+    "Levels of folders": finding.MAX_FOLDER_DEPTH,
     "Files in a zip": archives.MAX_ENTRIES,
     "list of files": archives.MAX_LISTING_MB,
     "Megabytes that a zip unpacks": archives.MAX_UNPACKED_MB,

@@ -37,7 +37,7 @@ def command(
     ] = False,
 ) -> None:
     """Add pictures and their labels to a project. The pictures stay where they are."""
-    from darkloom.datasets.formats import UnreadLabels
+    from darkloom.datasets.formats.unread import UnreadLabels
     from darkloom.project.importing import import_source
     from darkloom.project.library import open_or_create
     from darkloom.project.sidecars import update_sidecars

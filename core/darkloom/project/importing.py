@@ -6,8 +6,9 @@ from pathlib import Path
 from sqlalchemy import select
 
 from darkloom.datasets.file_names import require_storable
-from darkloom.datasets.formats import PICTURES_ONLY, Reading, UnreadLabels, read_dataset
+from darkloom.datasets.formats import PICTURES_ONLY, Reading, read_dataset
 from darkloom.datasets.formats.archives import unpacked
+from darkloom.datasets.formats.unread import UnreadLabels
 from darkloom.datasets.records import Dataset, Picture, Status
 from darkloom.datasets.scanning import Scan, listing_of, scan_picture
 from darkloom.datasets.video_frames import extracted

@@ -95,6 +95,12 @@ def with_anchors_for(architecture: Architecture, sides: NDArray[np.float64]) -> 
     return _rebuilt(architecture, _in_heads(architecture.cfg.sections, anchors=anchors))
 
 
+def convolution_text(filters: int, size: int, stride: int = 1, groups: int = 1) -> str:
+    """The section of a cfg for the usual layer: padded, normalised and leaky."""
+    shape = f"filters={filters}\nsize={size}\nstride={stride}\ngroups={groups}\npad=1\n"
+    return f"[convolutional]\n{shape}batch_normalize=1\nactivation=leaky\n"
+
+
 def reach(anchors: NDArray[np.float64], sides: NDArray[np.float64]) -> float:
     """The share of objects that some anchor suits."""
     ratios = np.abs(np.log(sides[:, None] / anchors)).max(axis=2)

@@ -10,6 +10,7 @@ from darkloom.darknet_files.cfg import parse_cfg
 from darkloom.errors import DarkloomError
 from darkloom.kernels.arrays import Array
 from darkloom.layers.architecture import Architecture
+from darkloom.training.fitting import convolution_text
 from darkloom.training.recipe import RecipeTrainer
 
 _SIDE, _BATCH = 32, 4
@@ -62,17 +63,12 @@ def _train(device: str) -> dict[str, Array]:
 
 def _network() -> Architecture:
     """It has a layer of each kind that the zoo's detectors are made of."""
-
-    def layer(filters: int, size: int, stride: int = 1, groups: int = 1) -> str:
-        shape = f"filters={filters}\nsize={size}\nstride={stride}\ngroups={groups}\npad=1\n"
-        return f"[convolutional]\n{shape}batch_normalize=1\nactivation=leaky\n"
-
     sections = (
         f"[net]\nwidth={_SIDE}\nheight={_SIDE}\nchannels=3\n",
-        layer(16, 3, stride=2),
-        layer(16, 3, groups=16),
+        convolution_text(16, 3, stride=2),
+        convolution_text(16, 3, groups=16),
         "[shortcut]\nfrom=-2\nactivation=linear\n[maxpool]\nsize=2\nstride=2\n",
-        layer(8, 3),
+        convolution_text(8, 3),
         "[upsample]\nstride=2\n[route]\nlayers=-1,0\n",
         "[convolutional]\nfilters=7\nactivation=linear\n[yolo]\nclasses=2\nanchors=12,12\n",
     )

@@ -9,6 +9,7 @@ from darkloom.darknet_files.cfg import parse_cfg
 from darkloom.kernels.devices import prepare
 from darkloom.layers.architecture import Architecture
 from darkloom.progress import OnProgress, unwatched
+from darkloom.training.fitting import convolution_text
 from darkloom.training.recipe import RecipeTrainer
 
 PROBE_S = 0.8
@@ -45,12 +46,9 @@ def measure_speed(
 
 
 def probe_network() -> Architecture:
-    def layer(filters: int, size: int, stride: int = 1, groups: int = 1) -> str:
-        shape = f"filters={filters}\nsize={size}\nstride={stride}\ngroups={groups}\npad=1\n"
-        return f"[convolutional]\n{shape}batch_normalize=1\nactivation=leaky\n"
-
-    text = f"[net]\nwidth={_SIDE}\nheight={_SIDE}\nchannels=3\n{layer(16, 3, 2)}"
+    text = f"[net]\nwidth={_SIDE}\nheight={_SIDE}\nchannels=3\n{convolution_text(16, 3, 2)}"
     for wide, narrow, stride in _BLOCKS:
-        text += layer(wide, 1) + layer(wide, 3, stride, wide) + layer(narrow, 1)
+        for shape in ((wide, 1), (wide, 3, stride, wide), (narrow, 1)):
+            text += convolution_text(*shape)
     text += "[convolutional]\nfilters=6\nactivation=linear\n[yolo]\nclasses=1\nanchors=50,50\n"
     return Architecture(parse_cfg(text, Path("probe.cfg")))

@@ -87,12 +87,8 @@ class _Watcher:
     """Prints what each frame holds. A network with embeddings also follows its objects."""
 
     def __init__(self, finder: Finder, threshold: float, search: Search, places: bool) -> None:
-        self._finder, self._threshold, self._search, self._places = (
-            finder,
-            threshold,
-            search,
-            places,
-        )
+        self._finder, self._threshold = finder, threshold
+        self._search, self._places = search, places
         *_, head = finder.network.architecture.heads.values()
         keys = (key.name for key in fields(TrackOptions) if hasattr(head, key.name))
         self._options = TrackOptions(**{key: getattr(head, key) for key in keys})

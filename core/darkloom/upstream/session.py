@@ -120,10 +120,7 @@ class Session:
         return self._backup / f"{self.base}{ending}"
 
     def save(self, ending: str) -> None:
-        store = self.network.store
-        with self.network.lock:
-            values = store.device.to_host(store.flat("values"))
-        if not np.isfinite(values).all():
+        if not np.isfinite(self._weights()).all():
             problem = (
                 f"After iteration {self.trainer.iteration} the weights are not finite numbers."
             )
@@ -131,6 +128,10 @@ class Session:
         tell(f"Saving weights to {self.checkpoint(ending)}")
         self.network.save(self.checkpoint(ending))
         self._last_saved = self.checkpoint(ending)
+
+    def _weights(self) -> Floats:
+        with self.network.lock:
+            return self.network.store.device.to_host(self.network.store.flat("values"))
 
     def _train(self, x: Floats, truth: Any) -> float:
         try:
@@ -163,9 +164,7 @@ class Session:
     def _check_agreement(self) -> None:
         """On several machines, each reads its own files."""
         if self.ranks.count > 1:
-            store, cfg = self.network.store, self.network.architecture.cfg.path
-            with self.network.lock:
-                values = store.device.to_host(store.flat("values"))
+            cfg, values = self.network.architecture.cfg.path, self._weights()
             start = self.network.seen, zlib.crc32(cfg.read_bytes()), zlib.crc32(values.data)
             if len(set(self.ranks.gather(start, tuple[int, int, int]))) > 1:
                 raise DarkloomError("The ranks have different files for the cfg or the weights.")

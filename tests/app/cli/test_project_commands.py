@@ -5,7 +5,7 @@ import cv2
 import pytest
 from typer.testing import CliRunner
 
-from darkloom.datasets.formats import FORMAT_NAMES
+from darkloom.datasets.formats import EXPORT_FORMATS
 from darkloom_app.cli import app
 from support.blocks import draw_blocks
 from support.labels import lay_out, numbered
@@ -21,7 +21,7 @@ def source(tmp_path):
     return lay_out(tmp_path / "in", *numbered(10), files=files)
 
 
-@pytest.mark.parametrize("format", FORMAT_NAMES)
+@pytest.mark.parametrize("format", EXPORT_FORMATS)
 def test_import_export_and_import_again(tmp_path, source, format):
     assert "10 pictures, 10 boxes and 2 classes" in run("import", tmp_path / "p", source).stdout
     assert run("export", tmp_path / "p", tmp_path / "out", "--format", format).exit_code == 0

@@ -1,6 +1,6 @@
 from PySide6.QtCore import Qt
 
-from darkloom.datasets.formats import FORMATS, read_dataset
+from darkloom.datasets.formats import EXPORT_FORMATS, read_dataset
 from darkloom.datasets.records import Split, Status
 from darkloom.project.bulk_edits import RemovePictures
 from darkloom_app.pages import thumbnails
@@ -164,7 +164,7 @@ def test_a_finding_shows_its_pictures_and_one_click_fixes_it(user, folder):
 
 def test_export_writes_a_new_folder_in_each_format(user, labelled_folder, tmp_path):
     user.start(labelled_folder)
-    for format, kind in FORMATS.items():
+    for format, kind in EXPORT_FORMATS.items():
         (tmp_path / "out" / f"blocks {format}").mkdir(parents=True)
         user.will_pick(tmp_path / "out")
         user.choose("Export labels", kind.title)

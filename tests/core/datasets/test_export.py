@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from darkloom.datasets.formats import FORMAT_NAMES, export_dataset, read_dataset
+from darkloom.datasets.formats import EXPORT_FORMATS, export_dataset, read_dataset
 from darkloom.datasets.records import Annotation, Dataset, Picture, Split, Status, clean_class_name
 from darkloom.errors import Cancelled, DarkloomError
 from darkloom.layers.architecture import Architecture
@@ -39,7 +39,7 @@ corners, sides = st.floats(0, 20), st.floats(1.5, 20)
 boxes = st.builds(lambda x, y, w, h: Box(x, y, x + w, y + h), corners, corners, sides, sides)
 
 
-@pytest.mark.parametrize("format", FORMAT_NAMES)
+@pytest.mark.parametrize("format", EXPORT_FORMATS)
 @given(data=st.data())
 def test_an_export_reads_back_the_same(format, data):
     classes = tuple(data.draw(st.lists(class_names, min_size=1, max_size=4, unique=True)))
@@ -117,7 +117,7 @@ def test_odd_pictures_look_the_same_to_a_tool_that_knows_no_tricks(tmp_path, rea
         assert np.abs(plain - read_picture(picture.path)).mean() < 3, picture.path
 
 
-@pytest.mark.parametrize("format", FORMAT_NAMES)
+@pytest.mark.parametrize("format", EXPORT_FORMATS)
 def test_a_box_on_a_phone_photo_stays_on_its_object(tmp_path, format):
     upright, exif = np.zeros((48, 64, 3), np.uint8), Image.Exif()
     upright[:16, :24], exif[0x0112] = 255, 6

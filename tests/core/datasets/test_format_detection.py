@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from darkloom.datasets.formats import UnreadLabels, read_dataset
+from darkloom.datasets.formats import read_dataset
+from darkloom.datasets.formats.unread import UnreadLabels
 from darkloom.errors import DarkloomError
 from support.labels import boxes_of, lay_out, notes_of, splits_of, voc_xml
 

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from darkloom.datasets.formats import FORMAT_NAMES
+from darkloom.datasets.formats import EXPORT_FORMATS
 from darkloom.errors import FileError
 from darkloom.project.exporting import export_project
 from darkloom.project.importing import import_source
@@ -107,5 +107,5 @@ def test_names_of_classes_and_of_missing_pictures_lead_no_file_out(project, arou
     import_source(project, lay_out(around / "in/2", files=rows | {"a.jpg": PICTURE}))
     update_sidecars(project)
     assert all(p.path.resolve().is_relative_to(around / "in") for p in project.pictures())
-    for format in FORMAT_NAMES:
+    for format in EXPORT_FORMATS:
         assert export_project(project, around / "out" / format, format).boxes == len(names)

@@ -1,6 +1,6 @@
 import pytest
 
-from darkloom.datasets.formats import FORMAT_NAMES, read_dataset
+from darkloom.datasets.formats import EXPORT_FORMATS, read_dataset
 from darkloom.errors import FileError
 from darkloom.project.exporting import export_project
 from darkloom.project.rescans import changed_folders
@@ -25,7 +25,7 @@ def test_an_export_cannot_come_back_with_the_next_rescan(tmp_path, project):
     assert report.notes == ["Unreadable pictures left out: 1."]
 
 
-@pytest.mark.parametrize("format", FORMAT_NAMES)
+@pytest.mark.parametrize("format", EXPORT_FORMATS)
 def test_suggestions_go_out_neither_as_boxes_nor_as_negatives(tmp_path, project, format):
     with project.database.writing() as session:
         row = session.query(PictureRow).filter_by(name="b.jpg").one()

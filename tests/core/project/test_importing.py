@@ -3,7 +3,7 @@ import shutil
 import cv2
 import pytest
 
-from darkloom.datasets.formats import FORMAT_NAMES, export_dataset
+from darkloom.datasets.formats import EXPORT_FORMATS, export_dataset
 from darkloom.errors import Cancelled, FileError
 from darkloom.project import merging
 from darkloom.project.edits import AddClass, Compound, RemoveClass, RenameClass
@@ -63,9 +63,9 @@ def test_real_datasets(tmp_path, real_data, name, boxes, classes, splits):
 
 def test_importing_again_from_anywhere_adds_nothing(tmp_path, project, source):
     before = project.dataset()
-    for format in FORMAT_NAMES:
+    for format in EXPORT_FORMATS:
         export_dataset(before, tmp_path / format, format)
-    for again in [source, source / "../in", *(tmp_path / format for format in FORMAT_NAMES)]:
+    for again in [source, source / "../in", *(tmp_path / format for format in EXPORT_FORMATS)]:
         report = import_source(project, again)
         assert (report.pictures, report.boxes, report.known_pictures) == (0, 0, 2)
         assert (project.dataset(), report.notes) == (before, [])

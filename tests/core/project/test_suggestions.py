@@ -96,7 +96,7 @@ def test_adding_a_class_can_be_undone_once_it_has_been_suggested(project):
 
 
 def test_discarding_spares_boxes_carried_through_a_video(project):
-    store_suggestions(project, {1: [NewBox(1, 1, CORNER, score=1.0, run=frames.RUN)]})
+    store_suggestions(project, {1: [NewBox(1, 1, CORNER, score=1.0, run=frames.FROM_A_VIDEO)]})
     prelabel(project, BY_COLOUR, IDS)
     project.apply(DiscardSuggestions())
     assert suggested(project) == [1] and [box.box for box in project.boxes(1)] == [CORNER]

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from PySide6.QtGui import QAction, QImage, QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QLayout, QStackedWidget, QWidget
 
-from darkloom.datasets.formats import FORMATS
+from darkloom.datasets.formats import EXPORT_FORMATS
 from darkloom.project.findings import Finding
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.images.actions import apply_and_tell
@@ -127,7 +127,7 @@ class ImagesPage(Page):
         export = partial(ask_and_export, self._document.project)
         exports = {
             kind.title: partial(export, name, self._toasts, self.report)
-            for name, kind in FORMATS.items()
+            for name, kind in EXPORT_FORMATS.items()
         }
         self._export = MenuButton("Export labels", "export", exports)
         add = MenuButton("Add pictures", "plus", additions)

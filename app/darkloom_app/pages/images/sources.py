@@ -8,12 +8,15 @@ from typing import Protocol
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from darkloom.datasets.formats import PICTURES_ONLY, UnreadLabels
+from darkloom.datasets.formats import PICTURES_ONLY
+from darkloom.datasets.formats.unread import UnreadLabels
 from darkloom.progress import OnProgress
 from darkloom.project import rescans
-from darkloom.project.importing import ImportReport, import_pictures, import_source
-from darkloom.vision.frame_picking import USUAL_PICKING, is_video
-from darkloom.vision.pictures import is_picture
+from darkloom.project.import_report import ImportReport
+from darkloom.project.importing import import_pictures, import_source
+from darkloom.vision.finding import is_picture
+from darkloom.vision.frame_picking import USUAL_PICKING
+from darkloom.vision.video import is_video
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.opening import Opened
 from darkloom_app.pages.images.report import Report

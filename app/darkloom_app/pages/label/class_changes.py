@@ -9,7 +9,7 @@ from darkloom.datasets.records import Status
 from darkloom.project.class_edits import DeleteClass, MergeClass, RecolourClass, ReorderClasses
 from darkloom.project.edits import AddClass, Compound, Edit, ReviewDonePictures
 from darkloom.project.records import ClassInfo
-from darkloom.vision.pictures import natural_key
+from darkloom.vision.finding import natural_key
 from darkloom_app.open_project.document import Document
 from darkloom_app.widgets.key_names import native_keys
 from darkloom_app.widgets.messages import Offer, Toasts

@@ -191,6 +191,6 @@ def doubles(
 
 
 def _caption(box: BoxInfo, name: str) -> str:
-    if box.score is not None and box.run != frames.RUN:
+    if box.score is not None and box.run != frames.FROM_A_VIDEO:
         name = f"{name} {box.score:.0%}"
     return name + " · crowd" * box.crowd + " · difficult" * box.difficult

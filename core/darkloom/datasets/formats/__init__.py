@@ -1,6 +1,6 @@
 """Reading and writing label formats. Each is a module with `read`, and perhaps `write`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,7 +29,7 @@ from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, new_folder
 from darkloom.datasets.formats.signs import glimpse
 from darkloom.datasets.formats.source import Source
-from darkloom.datasets.formats.unread import UnreadLabels, find_unread
+from darkloom.datasets.formats.unread import find_unread
 from darkloom.datasets.records import Dataset, Split
 from darkloom.datasets.scanning import Scan
 from darkloom.errors import DarkloomError, FileError
@@ -57,9 +57,7 @@ IMPORT_FORMATS = {
     "createml": Format("CreateML", createml.read, createml.write),
     "csv": Format("CSV", csv_boxes.read, csv_boxes.write),
 }
-FORMATS = {name: format for name, format in IMPORT_FORMATS.items() if format.write}
-"""Those that can be exported."""
-FORMAT_NAMES = tuple(FORMATS)
+EXPORT_FORMATS = {name: format for name, format in IMPORT_FORMATS.items() if format.write}
 PICTURES_ONLY = "folder"
 
 
@@ -189,7 +187,7 @@ def export_dataset(
     dataset: Dataset, folder: Path, format: str, on_progress: OnProgress = unwatched
 ) -> ExportReport:
     """Write labels and pictures into a folder that is new or empty."""
-    write = FORMATS[_checked(format, FORMAT_NAMES)].write
+    write = EXPORT_FORMATS[_checked(format, EXPORT_FORMATS)].write
     assert write
     with new_folder(folder) as draft:
         output = Output(draft, on_progress)
@@ -200,20 +198,7 @@ def export_dataset(
     return ExportReport(output.pictures, output.boxes, output.notes)
 
 
-def _checked(format: str, choices: tuple[str, ...]) -> str:
+def _checked(format: str, choices: Collection[str]) -> str:
     if format.lower() not in choices:
         raise DarkloomError(f'There is no format "{format}". Choose from {", ".join(choices)}.')
     return format.lower()
-
-
-__all__ = [
-    "FORMATS",
-    "FORMAT_NAMES",
-    "IMPORT_FORMATS",
-    "PICTURES_ONLY",
-    "ExportReport",
-    "Reading",
-    "UnreadLabels",
-    "export_dataset",
-    "read_dataset",
-]

@@ -83,6 +83,10 @@ class ClassLists:
             self._chosen[home] = self._choose(self._by_folder[home] if home else list(self.lists))
         return self._chosen[home]
 
+    def names_in(self, folder: Path) -> list[str]:
+        file = self.nearest(folder)
+        return self.lists[file] if file else []
+
     def _choose(self, files: list[Path]) -> Path | None:
         files = [file for file in files if file in self._declared] or files
         longest = max(files, key=lambda file: len(self.lists[file]), default=None)

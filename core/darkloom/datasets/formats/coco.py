@@ -158,9 +158,7 @@ def _read_object(
     if item.score is not None:
         collector.tally(place, "has a score, as a model's prediction does. Kept without it.")
     flags = {"crowd": is_true(item.iscrowd), "difficult": is_true(item.difficult)}
-    if shape:
-        return collector.add_outline(picture, name, shape, box, place, **flags)
-    return collector.add_box(picture, name, box, place, **flags)
+    return collector.add_outline(picture, name, shape, box, place, **flags)
 
 
 def _shape(item: _Object) -> tuple[str | None, Box]:

@@ -158,10 +158,17 @@ class Collector:
         return self.labels.keep(picture, Annotation(inside, class_index, crowd, difficult), place)
 
     def add_outline(
-        self, picture: Path, class_name: str, shape: str, box: Box, place: Place, **flags: bool
+        self,
+        picture: Path,
+        class_name: str,
+        shape: str | None,
+        box: Box,
+        place: Place,
+        **flags: bool,
     ) -> None:
-        """`box` is the upright box around a polygon or a rotated box."""
-        self.tally(place, f"has a {shape}. Kept as the box around it.")
+        """`box` is the upright box around a `shape`, such as a polygon. None is a plain box."""
+        if shape:
+            self.tally(place, f"has a {shape}. Kept as the box around it.")
         self.add_box(picture, class_name, box, place, **flags)
 
     def skip_shape(self, picture: Path, shape: str, place: Place) -> None:

@@ -95,9 +95,7 @@ def _read_shape(
         return collector.skip_box(picture, place, f"has a <{shape.tag}> with unreadable corners.")
     ticked = {a.get("name", "").lower() for a in shape.iterfind("attribute") if is_true(a.text)}
     flags = {"crowd": bool(ticked & {"iscrowd", "is_crowd"}), "difficult": "difficult" in ticked}
-    if kind:
-        return collector.add_outline(picture, label, kind, box, place, **flags)
-    return collector.add_box(picture, label, box, place, **flags)
+    return collector.add_outline(picture, label, kind, box, place, **flags)
 
 
 def _outline(shape: Element) -> tuple[str | None, Box]:

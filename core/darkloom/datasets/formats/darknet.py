@@ -1,7 +1,7 @@
 """Darknet: a text file for each picture, with a line `class x y width height` for each box.
 
 x and y are the box's centre, and all four are fractions of the picture's size.
-Ultralytics YOLO shares these files, and so `Plan` and `read_planned`.
+Ultralytics YOLO shares these files, and so `Declared` and `read_declared`.
 """
 
 import re
@@ -36,7 +36,7 @@ _DARKNET_MAX_BOXES = 200
 
 
 @dataclass
-class Plan:
+class Declared:
     """What a dataset's `.data` or YAML files declare."""
 
     lists: dict[Path, Split | None] = field(default_factory=dict)
@@ -55,37 +55,35 @@ def is_in(source: Source) -> bool:
 
 
 def read(collector: Collector) -> None:
-    source, plan = collector.source, Plan()
-    for data_file in source.with_suffix(".data"):
-        if source.chosen in (None, data_file):
-            for key, file in _read_data_file(collector, data_file):
-                if key == "names":
-                    plan.names[file] = read_names(file)
-                else:
-                    plan.lists.setdefault(file, _DATA_KEYS[key])
+    source, declared = collector.source, Declared()
+    for data_file in source.to_read(".data"):
+        for key, file in _read_data_file(collector, data_file):
+            if key == "names":
+                declared.names[file] = read_names(file)
+            else:
+                declared.lists.setdefault(file, _DATA_KEYS[key])
     for file in source.with_suffix(".txt"):
         split = split_ending(file.stem)
         if (file == source.chosen if source.chosen else split) and _is_picture_list(file):
-            plan.lists.setdefault(file, split)
+            declared.lists.setdefault(file, split)
         elif split_named(file.stem) and not (
-            source.chosen or file in plan.lists or _is_label(file)
+            source.chosen or file in declared.lists or _is_label(file)
         ):
             collector.note(Place(file), "does not list paths of pictures. Skipped.")
-    read_planned(collector, plan)
+    read_declared(collector, declared)
 
 
-def read_planned(collector: Collector, plan: Plan) -> None:
+def read_declared(collector: Collector, declared: Declared) -> None:
     source = collector.source
-    class_lists = ClassLists(source, plan.names)
-    for file, split in plan.lists.items():
+    class_lists = ClassLists(source, declared.names)
+    for file, split in declared.lists.items():
         _read_picture_list(collector, file, split)
-    labels = _pair_labels(collector, not_labels={*plan.lists, *find_class_lists(source)})
+    labels = _pair_labels(collector, not_labels={*declared.lists, *find_class_lists(source)})
     folders = dict.fromkeys(file.parent for file in labels or source.pictures[:1])
     for listing in dict.fromkeys(filter(None, map(class_lists.nearest, folders))):
         _add_classes(collector, class_lists.lists[listing], Place(listing))
     for file in collector.nearest_first(labels):
-        names_file = class_lists.nearest(file.parent)
-        names = class_lists.lists[names_file] if names_file else []
+        names = class_lists.names_in(file.parent)
         try:
             lines = numbered_lines(file, MAX_LABEL_FILE_MB)
         except FileError as error:
@@ -94,7 +92,7 @@ def read_planned(collector: Collector, plan: Plan) -> None:
         for picture in labels[file]:
             if collector.takes_file(file, picture):
                 for number, line in lines:
-                    read_line(collector, picture, line, names, plan.extras, Place(file, number))
+                    read_line(collector, picture, line, names, declared.extras, Place(file, number))
     if "class 0" in collector.labels.class_names and not class_lists.lists:
         collector.note(Place(source.folder), "has no classes.txt, so its classes are numbered.")
 

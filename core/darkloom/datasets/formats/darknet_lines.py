@@ -71,9 +71,8 @@ def line_box(numbers: list[float], extras: Extras) -> tuple[Box, str | None]:
         return box, "has a box with a score or a track id. Kept without it."
     if extras == Extras.SCORE and len(numbers) % 2:
         numbers = numbers[:-1]
-    return around_points(
-        paired(numbers)
-    ), "has a polygon or rotated box. Kept as the box around it."
+    box = around_points(paired(numbers))
+    return box, "has a polygon or rotated box. Kept as the box around it."
 
 
 def _are_keypoints(numbers: list[float]) -> bool:

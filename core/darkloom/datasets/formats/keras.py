@@ -20,8 +20,7 @@ _NAME_AND_BOXES = re.compile(r"(.*?\.(?:jpe?g|png|bmp))(?:\s(.*))?", re.IGNORECA
 def read(collector: Collector) -> None:
     class_lists = ClassLists(collector.source, {})
     for file in collector.source.files_of("keras"):
-        names_file = class_lists.nearest(file.parent)
-        names = class_lists.lists[names_file] if names_file else []
+        names = class_lists.names_in(file.parent)
         if not names:
             collector.note(Place(file), "has no _classes.txt, so its classes are numbered.")
         for name in names:

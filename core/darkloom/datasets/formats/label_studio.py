@@ -180,9 +180,7 @@ def _read_region(collector: Collector, picture: Path, region: Item, place: Place
     if not name:
         name = NAMELESS_CLASS
         collector.tally(place, f'has a shape with no label. Kept as "{name}".')
-    if shape:
-        return collector.add_outline(picture, name, shape, box, place)
-    return collector.add_box(picture, name, box, place)
+    return collector.add_outline(picture, name, shape, box, place)
 
 
 def _outline(region: Item, x_factor: float, y_factor: float) -> tuple[str | None, Box]:

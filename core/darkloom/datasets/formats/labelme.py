@@ -87,6 +87,5 @@ def _read_shape(collector: Collector, picture: Path, shape: _Shape, place: Place
         return collector.skip_box(picture, place, 'has "points" that are not pairs of numbers.')
     name, ticked = as_text(shape.label), as_object(shape.flags)
     difficult = is_true(shape.difficult) or is_true(ticked.get("difficult"))
-    if outline := _OUTLINES[shape.kind]:
-        return collector.add_outline(picture, name, outline, box, place, difficult=difficult)
-    return collector.add_box(picture, name, box, place, difficult=difficult)
+    outline = _OUTLINES[shape.kind]
+    return collector.add_outline(picture, name, outline, box, place, difficult=difficult)

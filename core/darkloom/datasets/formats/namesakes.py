@@ -2,11 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import takewhile
-from operator import eq
 from pathlib import Path
 
-from darkloom.datasets.formats.references import path_in_link, path_parts
+from darkloom.datasets.formats.references import path_in_link, path_parts, shared_length
 
 
 class Namesakes:
@@ -28,7 +26,7 @@ def _strays(names: set[str], picture: Path) -> set[str]:
     longest, own = max(backwards.values(), key=len), path_parts(picture.as_posix())[::-1]
     if all(parts == longest[: len(parts)] for parts in backwards.values()):
         return set()  # As 1.jpg and images/1.jpg.
-    fits = {parts: len(list(takewhile(bool, map(eq, parts, own)))) for parts in backwards.values()}
+    fits = {parts: shared_length(parts, own) for parts in backwards.values()}
     best_fit = max(fits.values())
     best = [parts for parts, fit in fits.items() if fit == best_fit]
     return {name for name, parts in backwards.items() if [parts] != best}

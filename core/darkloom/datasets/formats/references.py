@@ -1,6 +1,8 @@
 """The paths and links by which label files name their pictures."""
 
 import re
+from itertools import takewhile
+from operator import eq
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
@@ -15,6 +17,11 @@ Parts = tuple[str, ...]
 def path_parts(reference: str) -> Parts:
     """Equal for a path as Windows and as other systems write it."""
     return tuple(folded(part) for part in re.split(r"[\\/]", reference) if part not in ("", "."))
+
+
+def shared_length(first: Parts, second: Parts) -> int:
+    """How many parts they begin with alike."""
+    return sum(takewhile(bool, map(eq, first, second)))
 
 
 def path_in_link(reference: str) -> str:

@@ -32,11 +32,8 @@ _SIGNS: dict[str, tuple[tuple[str, *tuple[bytes, ...]], ...]] = {
         ("via", rb"region[_ ]shape[_ ]attributes"),
         ("label-studio", _LABEL_STUDIO),
         ("csv", _CELL % rb"x[_ -]?min|x1|bbox[_ ]x|left", _CELL % rb"y[_ -]?min|y1|bbox[_ ]y|top"),
-        (
-            "csv",
-            rb"\A(?!filename)",
-            _RETINANET_ROW,
-        ),  # Roboflow's tags have such rows, and a header.
+        # Roboflow's tags have such rows, and a header.
+        ("csv", rb"\A(?!filename)", _RETINANET_ROW),
     ),
     ".yaml": (("yolo", rb"""(?m)^[ \t]*["']?names["']?\s*:"""),),
     ".txt": (("keras", rb"(?m)\.(jpe?g|png|bmp)[ \t]+(-?[\d.][-+.\de]*,){4}\d+(\s|$)"),),

@@ -5,8 +5,6 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from functools import cached_property
-from itertools import takewhile
-from operator import eq
 from pathlib import Path
 
 from darkloom.datasets.file_names import folded
@@ -25,6 +23,7 @@ from darkloom.datasets.formats.references import (
     path_in_link,
     path_parts,
     plain_stem,
+    shared_length,
 )
 from darkloom.datasets.formats.signs import SUFFIXES, format_of
 from darkloom.datasets.records import Split
@@ -74,6 +73,10 @@ class Source:
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
         return [file for suffix in suffixes for file in self._by_suffix[suffix]]
+
+    def to_read(self, *suffixes: str) -> list[Path]:
+        """As above, but if a file was chosen, no other."""
+        return [file for file in self.with_suffix(*suffixes) if self.chosen in (None, file)]
 
     def files_of(self, format: str | None) -> list[Path]:
         """The label files that look like this format's. If a file was chosen, no other."""
@@ -194,7 +197,7 @@ class Source:
     def split_of(self, file: Path) -> Split | None:
         """The split that the folders around a file name, if any."""
         if (folder := file.parent) not in self._splits:
-            shared = len(list(takewhile(bool, map(eq, folder.parts, self.folder.parts))))
+            shared = shared_length(folder.parts, self.folder.parts)
             self._splits[folder] = innermost_split(folder.parts[shared:]) or self._own_split
         return self._splits[folder]
 
@@ -231,8 +234,7 @@ class Source:
 
     @cached_property
     def _by_format(self) -> dict[str | None, list[Path]]:
-        files = [file for file in self.with_suffix(*SUFFIXES) if self.chosen in (None, file)]
-        index = defaultdict(list)
+        files, index = self.to_read(*SUFFIXES), defaultdict(list)
         for done, file in enumerate(files):
             if done % 256 == 0:
                 self._on_progress("Looking for labels", done, len(files))

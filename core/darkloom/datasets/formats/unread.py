@@ -29,8 +29,7 @@ class UnreadLabels(FileError):
 
 def find_unread(source: Source, has_other_labels: bool) -> UnreadLabels | None:
     for kind, suffix, sign in _SIGNS:
-        files = [file for file in source.with_suffix(suffix) if source.chosen in (None, file)]
-        for file in files[:_FILES_TO_TRY]:
+        for file in source.to_read(suffix)[:_FILES_TO_TRY]:
             if re.search(sign, glimpse(file)) and not format_of(file):
                 return UnreadLabels(file, kind)
     if not has_other_labels:

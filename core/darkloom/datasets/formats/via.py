@@ -131,9 +131,7 @@ def _read_region(collector: Collector, region: _Region, key: str | None) -> None
     if not (name := region.attributes.get(key or "")):
         name = NAMELESS_CLASS
         collector.tally(place, f'has no class. Kept as "{name}".')
-    if kind == "polygon":
-        return collector.add_outline(picture, name, kind, box, place)
-    return collector.add_box(picture, name, box, place)
+    return collector.add_outline(picture, name, None if kind == "rect" else kind, box, place)
 
 
 def _box(kind: str, shape: dict[str, Any]) -> Box:

@@ -33,10 +33,9 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 def read(collector: Collector) -> None:
     source, described = collector.source, {}
-    files = [file for file in source.with_suffix(".xml") if source.chosen in (None, file)]
     looks_right = set(source.files_of("voc"))
     with classes_in_listed_order(collector):
-        for file in collector.nearest_first(files):
+        for file in collector.nearest_first(source.to_read(".xml")):
             if file in looks_right or source.pictures_beside(file):
                 described[file] = _read_file(collector, file)
     if not source.chosen:
@@ -72,11 +71,7 @@ def _read_object(collector: Collector, picture: Path, element: Element, place: P
         collector.note(place, "has an object with several boxes. Only the first is kept.")
     name = _text(element, "name")
     crowd, difficult = is_true(_text(element, "iscrowd")), is_true(_text(element, "difficult"))
-    if shape:
-        return collector.add_outline(
-            picture, name, shape, box, place, crowd=crowd, difficult=difficult
-        )
-    return collector.add_box(picture, name, box, place, crowd, difficult)
+    return collector.add_outline(picture, name, shape, box, place, crowd=crowd, difficult=difficult)
 
 
 def _shape(element: Element) -> tuple[str | None, Box]:

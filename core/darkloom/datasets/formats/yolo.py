@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from darkloom.datasets.formats.collector import Collector
-from darkloom.datasets.formats.darknet import Plan, read_planned
+from darkloom.datasets.formats.darknet import Declared, read_declared
 from darkloom.datasets.formats.darknet_lines import Extras, format_lines, name_of
 from darkloom.datasets.formats.labels import MAX_CLASSES
 from darkloom.datasets.formats.layout import innermost_split, split_named
@@ -27,19 +27,19 @@ MAX_ALIASES = 100
 
 
 def read(collector: Collector) -> None:
-    plan = Plan(extras=Extras.SCORE)
+    declared = Declared(extras=Extras.SCORE)
     for file in collector.source.files_of("yolo"):
         settings = _load(file)
-        plan.names[file] = _names(collector, file, settings)
+        declared.names[file] = _names(collector, file, settings)
         if "kpt_shape" in settings:
-            plan.extras = Extras.KEYPOINTS
+            declared.extras = Extras.KEYPOINTS
         for target, split in _targets(collector, file, settings).items():
             if target.is_dir() or is_picture(target):
                 for picture in _pictures_in(collector.source, target, file):
                     collector.labels.set_split(picture, split, Place(file))
             else:
-                plan.lists.setdefault(target, split)
-    read_planned(collector, plan)
+                declared.lists.setdefault(target, split)
+    read_declared(collector, declared)
 
 
 def _load(file: Path) -> dict[str, Any]:
