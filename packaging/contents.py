@@ -13,7 +13,7 @@ from PySide6.QtGui import QImageReader
 
 import darkloom_resources
 from darkloom.models import zoo
-from darkloom.project.learning import STARTING_MODEL
+from darkloom.project.suggestions.learning import STARTING_MODEL
 from darkloom.runs.choices import USUAL_MODEL
 
 PACKAGING = Path(__file__).parent

@@ -17,7 +17,8 @@ from msgspec.structs import replace
 from PySide6.QtWidgets import QWidget
 
 from darkloom.datasets.records import Split, Status
-from darkloom.project import bulk_edits, class_edits, edits, label_edits, suggestions
+from darkloom.project import edits, suggestions
+from darkloom.project.edits import bulk_edits, class_edits, label_edits
 from darkloom.project.project import Project
 from darkloom.vision.boxes import Box
 from darkloom_app.open_project.document import Document

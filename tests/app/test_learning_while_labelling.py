@@ -8,10 +8,10 @@ import pytest
 from PySide6.QtWidgets import QCheckBox
 
 from darkloom.datasets.records import Status
-from darkloom.project import learning
-from darkloom.project.bulk_edits import AddBoxes, NewBox
 from darkloom.project.edits import AddClass, Compound
+from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.project.project import Project
+from darkloom.project.suggestions import learning
 from darkloom.runs.creation import create_run
 from darkloom.runs.folder import list_runs
 from darkloom.runs.launch import claim

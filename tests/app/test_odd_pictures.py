@@ -12,8 +12,8 @@ from PySide6.QtGui import QImage
 from darkloom import Detector
 from darkloom.datasets.formats import export_dataset, read_dataset
 from darkloom.inference.decoding import Framing
-from darkloom.project.bulk_edits import AddBoxes, NewBox
 from darkloom.project.edits import AddClass, Compound
+from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.training.examples import Examples
 from darkloom.vision.boxes import Box
 from darkloom_app.pages.images.wall import crop_around

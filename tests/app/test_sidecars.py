@@ -1,4 +1,4 @@
-from darkloom.project.class_edits import ReorderClasses
+from darkloom.project.edits.class_edits import ReorderClasses
 from darkloom.vision.boxes import Box
 from support.edits import add_box
 

@@ -21,7 +21,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 from sqlalchemy import insert, select
 
-from darkloom.project.bulk_edits import AddBoxes, NewBox
+from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.project.importing import import_source
 from darkloom.project.project import Project
 from darkloom.project.schema import PictureRow

@@ -60,7 +60,7 @@ def store_project(root, names):
     from darkloom.progress import unwatched
     from darkloom.project.edits import AddClass, Compound
     from darkloom.project.folders import folder_id
-    from darkloom.project.merging import insert_staged
+    from darkloom.project.importing.merging import insert_staged
     from darkloom.project.project import Project
     from darkloom.project.schema import FolderRow, file_columns
 

@@ -8,7 +8,8 @@ from darkloom import DarkloomError, Detector
 from darkloom.datasets import scanning
 from darkloom.datasets.formats import read_dataset
 from darkloom.errors import Cancelled
-from darkloom.project import library, rescans
+from darkloom.project import library
+from darkloom.project.importing import rescans
 from support.labels import notes_of, picture_bytes
 
 

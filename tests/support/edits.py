@@ -1,6 +1,6 @@
 """The edits of many boxes, for one."""
 
-from darkloom.project.bulk_edits import AddBoxes, DeleteBoxes, NewBox
+from darkloom.project.edits.bulk_edits import AddBoxes, DeleteBoxes, NewBox
 
 
 def add_box(picture_id, class_id, box):

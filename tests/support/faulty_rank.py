@@ -6,7 +6,7 @@ import signal
 import sys
 
 from darkloom.errors import DarkloomError
-from darkloom.runs import loop
+from darkloom.runs.worker import loop
 from darkloom.training import mpi
 from darkloom.training.recipe import RecipeTrainer
 from darkloom_app.cli import main

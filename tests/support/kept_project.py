@@ -19,7 +19,8 @@ from typer.testing import CliRunner
 
 from darkloom.datasets.formats import export_dataset
 from darkloom.datasets.records import Split, Status
-from darkloom.project import backups, bulk_edits, class_edits, edits
+from darkloom.project import backups, edits
+from darkloom.project.edits import bulk_edits, class_edits
 from darkloom.project.training import new_run
 from darkloom.runs import events
 from darkloom.runs.creation import create_run

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from darkloom.project.bulk_edits import AddBoxes, NewBox
+from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.project.project import Project
 from darkloom.vision.boxes import Box
 

@@ -8,7 +8,7 @@ import typer
 from darkloom_app.cli.console import AsJson, say, say_json, showing_progress
 
 if TYPE_CHECKING:
-    from darkloom.project.findings import Finding
+    from darkloom.project.health.findings import Finding
 
 LINES_OF_A_KIND = 5
 

@@ -8,8 +8,8 @@ from darkloom.errors import FileError
 from darkloom.progress import OnProgress
 from darkloom.project import browsing, library
 from darkloom.project.backups import Backup
-from darkloom.project.import_report import ImportReport
 from darkloom.project.importing import import_source
+from darkloom.project.importing.report import ImportReport
 from darkloom.project.project import Project
 from darkloom.project.records import ClassInfo, Summary
 from darkloom.project.restoring import restore

@@ -8,8 +8,8 @@ from PySide6.QtGui import QAction
 from darkloom.errors import DarkloomError, FileError
 from darkloom.progress import OnProgress
 from darkloom.project.edits import Touched
-from darkloom.project.sidecar_files import SidecarReport
 from darkloom.project.sidecars import are_kept, set_kept, update_sidecars
+from darkloom.project.sidecars.folder import SidecarReport
 from darkloom_app.open_project.document import Document
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.messages import Offer, Toasts

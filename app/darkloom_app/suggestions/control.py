@@ -6,8 +6,8 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from darkloom.models import zoo
 from darkloom.models.files import find_model
-from darkloom.project import learning
-from darkloom.project.learning import STARTING_MODEL, Phase
+from darkloom.project.suggestions import learning
+from darkloom.project.suggestions.learning import STARTING_MODEL, Phase
 from darkloom_app.log import explain
 from darkloom_app.suggestions.prelabeller import Prelabeller, download_size
 from darkloom_app.suggestions.suggester import Suggester

@@ -10,8 +10,8 @@ from darkloom.files import MEGABYTE
 from darkloom.models import zoo
 from darkloom.progress import OnProgress
 from darkloom.project.edits import AddClass, Compound
-from darkloom.project.prelabelling import Model, Prelabelled, match_classes, prelabel
 from darkloom.project.suggestions import DiscardSuggestions
+from darkloom.project.suggestions.prelabelling import Model, Prelabelled, match_classes, prelabel
 from darkloom.runs.folder import Run
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch

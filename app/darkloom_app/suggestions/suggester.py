@@ -9,14 +9,14 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from darkloom.datasets.records import Status
 from darkloom.progress import OnProgress
 from darkloom.project.edits import Touched
-from darkloom.project.learning import (
+from darkloom.project.suggestions.learning import (
     Learner,
     Phase,
     forget_model,
     read_choices,
     write_choices,
 )
-from darkloom.project.lookahead import Lookahead
+from darkloom.project.suggestions.lookahead import Lookahead
 from darkloom.runs.folder import Run
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch

@@ -11,8 +11,8 @@ from darkloom.datasets.records import Status, clean_class_name
 from darkloom.datasets.scanning import scan_picture
 from darkloom.files import make_folder, write_bytes
 from darkloom.inference.detection import Detection
-from darkloom.project.bulk_edits import AddBoxes, NewBox
 from darkloom.project.edits import AddClass, Touched
+from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.project.folders import folder_id
 from darkloom.project.project import Project
 from darkloom.project.schema import ClassRow, PictureRow, file_columns

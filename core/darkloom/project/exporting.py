@@ -5,8 +5,8 @@ from pathlib import Path
 from darkloom.datasets.formats import ExportReport, export_dataset
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress, unwatched
+from darkloom.project.importing.rescans import watched_folders
 from darkloom.project.project import Project
-from darkloom.project.rescans import watched_folders
 
 
 def export_project(

@@ -11,9 +11,9 @@ from sqlalchemy import select
 from darkloom.datasets.file_names import portable_name, require_storable
 from darkloom.errors import DarkloomError
 from darkloom.progress import OnProgress, unwatched
-from darkloom.project import folders, rescans
-from darkloom.project.import_report import ImportReport
-from darkloom.project.importing import rescan_folder
+from darkloom.project import folders
+from darkloom.project.importing import rescan_folder, rescans
+from darkloom.project.importing.report import ImportReport
 from darkloom.project.project import Project
 from darkloom.project.sample import fill_with_sample, sample_video
 from darkloom.project.schema import ClassRow, FolderRow, SettingRow

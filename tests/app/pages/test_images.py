@@ -2,7 +2,7 @@ from PySide6.QtCore import Qt
 
 from darkloom.datasets.formats import EXPORT_FORMATS, read_dataset
 from darkloom.datasets.records import Split, Status
-from darkloom.project.bulk_edits import RemovePictures
+from darkloom.project.edits.bulk_edits import RemovePictures
 from darkloom_app.pages import thumbnails
 from darkloom_app.widgets.theme import class_colour
 

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QLineEdit
 
 from darkloom.datasets.records import Split
 from darkloom.project import evaluating
-from darkloom.project.bulk_edits import ReclassBoxes
 from darkloom.project.edits import Compound, SetSplit
+from darkloom.project.edits.bulk_edits import ReclassBoxes
 from darkloom.runs.folder import list_runs
 from darkloom.runs.threshold import run_threshold
 from darkloom.vision.boxes import pairwise_iou

@@ -6,7 +6,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QComboBox
 
-from darkloom.project import importing, rescans
+from darkloom.project import importing
+from darkloom.project.importing import rescans
 from support.videos import write_video
 
 

@@ -103,7 +103,7 @@ def test_an_unknown_device_is_refused(cfg):
 def test_the_engine_needs_neither_qt_nor_the_store():
     script = (
         "import sys, darkloom; assert 'numpy' not in sys.modules;"
-        "[getattr(darkloom, name) for name in darkloom.__all__]; import darkloom.runs.loop;"
+        "[getattr(darkloom, name) for name in darkloom.__all__]; import darkloom.runs.worker.loop;"
         "print(*{'PySide6', 'sqlalchemy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

@@ -8,8 +8,8 @@ import pytest
 from darkloom.errors import Cancelled, DamagedDatabase, FileError
 from darkloom.project import backups, database, library, upgrading
 from darkloom.project.backups import Occasion, back_up, list_backups
-from darkloom.project.class_edits import DeleteClass
 from darkloom.project.edits import AddClass
+from darkloom.project.edits.class_edits import DeleteClass
 from darkloom.project.project import Project
 from darkloom.project.restoring import restore
 from darkloom.project.window_lock import WindowLock

@@ -8,10 +8,12 @@ from sqlalchemy import select
 
 from darkloom.datasets.records import Split, Status
 from darkloom.errors import DarkloomError
-from darkloom.project import bulk_edits, class_edits, edits, frames, label_edits
+from darkloom.project import edits
 from darkloom.project.browsing import Filter, picture_ids
+from darkloom.project.edits import bulk_edits, class_edits, label_edits
 from darkloom.project.records import BoxInfo
 from darkloom.project.schema import Row
+from darkloom.project.suggestions import frames
 from darkloom.vision.boxes import Box
 from support.edits import add_box, delete_box
 from support.labels import lay_out, picture_bytes, project_of

@@ -3,7 +3,7 @@ import pytest
 from darkloom.datasets.formats import EXPORT_FORMATS, read_dataset
 from darkloom.errors import FileError
 from darkloom.project.exporting import export_project
-from darkloom.project.rescans import changed_folders
+from darkloom.project.importing.rescans import changed_folders
 from darkloom.project.schema import BoxRow, PictureRow
 from support.labels import boxes_of, lay_out, project_of
 

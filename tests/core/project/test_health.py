@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from darkloom.datasets import health
 from darkloom.datasets.box_table import BoxTable
 from darkloom.datasets.records import Split
-from darkloom.project.bulk_edits import AddBoxes, NewBox
 from darkloom.project.edits import AddClass, Compound, SetSplit
-from darkloom.project.findings import Kind
+from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.project.health import check
 from darkloom.runs.choices import choose
 from darkloom.runs.creation import survey_of
 from darkloom.runs.request import Settings
+from darkloom.project.health.findings import Kind
 from darkloom.vision.boxes import Box, pairwise_iou
 from support.labels import lay_out, numbered, picture_bytes, project_of
 

@@ -5,9 +5,8 @@ import pytest
 
 from darkloom.datasets.formats import EXPORT_FORMATS, export_dataset
 from darkloom.errors import Cancelled, FileError
-from darkloom.project import merging
 from darkloom.project.edits import AddClass, Compound, RemoveClass, RenameClass
-from darkloom.project.importing import import_source
+from darkloom.project.importing import import_source, merging
 from darkloom.project.library import new_project, open_folder, open_sample
 from darkloom.project.project import Project
 from darkloom.project.sample import sample_video

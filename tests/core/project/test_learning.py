@@ -6,10 +6,10 @@ from msgspec.structs import replace
 from darkloom.datasets.records import Split, Status
 from darkloom.errors import DarkloomError
 from darkloom.models import zoo
-from darkloom.project import learning
-from darkloom.project.bulk_edits import AddBoxes, NewBox
 from darkloom.project.edits import AddClass, Compound, SetSplit, SetStatus
-from darkloom.project.learning import Choices, Learner, Phase
+from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
+from darkloom.project.suggestions import learning
+from darkloom.project.suggestions.learning import Choices, Learner, Phase
 from darkloom.runs.folder import list_runs
 from darkloom.runs.launch import claim
 from darkloom.runs.worker import work

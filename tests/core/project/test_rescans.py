@@ -4,11 +4,10 @@ import cv2
 import pytest
 
 from darkloom.errors import Cancelled
-from darkloom.project import rescans
-from darkloom.project.bulk_edits import AddBoxes, NewBox, RemovePictures
-from darkloom.project.class_edits import MergeClass
 from darkloom.project.edits import AddClass, Compound
-from darkloom.project.importing import import_pictures, import_source
+from darkloom.project.edits.bulk_edits import AddBoxes, NewBox, RemovePictures
+from darkloom.project.edits.class_edits import MergeClass
+from darkloom.project.importing import import_pictures, import_source, rescans
 from darkloom.project.library import open_folder
 from darkloom.project.project import Project
 from darkloom.vision.boxes import Box

@@ -3,9 +3,9 @@ import pytest
 from darkloom import files
 from darkloom.datasets.formats import read_dataset
 from darkloom.datasets.records import Status
-from darkloom.project.bulk_edits import ClearPictures, RemovePictures
-from darkloom.project.class_edits import DeleteClass, ReorderClasses
 from darkloom.project.edits import AddClass, Compound, RenameClass, SetStatus
+from darkloom.project.edits.bulk_edits import ClearPictures, RemovePictures
+from darkloom.project.edits.class_edits import DeleteClass, ReorderClasses
 from darkloom.project.importing import import_source
 from darkloom.project.project import Project
 from darkloom.project.sidecars import set_kept, update_sidecars

@@ -6,12 +6,18 @@ from darkloom.datasets.formats import export_dataset
 from darkloom.datasets.records import Status
 from darkloom.errors import Cancelled
 from darkloom.inference.detection import Detection
-from darkloom.project import frames, lookahead, prelabelling
-from darkloom.project.bulk_edits import AcceptSuggestions, AddBoxes, ClearPictures, NewBox
 from darkloom.project.edits import AddClass, Compound, SetStatus
-from darkloom.project.lookahead import Lookahead
-from darkloom.project.prelabelling import Model, match_classes, prelabel
-from darkloom.project.suggestions import DiscardSuggestions, most_informative, store_suggestions
+from darkloom.project.edits.bulk_edits import AcceptSuggestions, AddBoxes, ClearPictures, NewBox
+from darkloom.project.suggestions import (
+    DiscardSuggestions,
+    frames,
+    lookahead,
+    most_informative,
+    prelabelling,
+    store_suggestions,
+)
+from darkloom.project.suggestions.lookahead import Lookahead
+from darkloom.project.suggestions.prelabelling import Model, match_classes, prelabel
 from darkloom.vision.boxes import Box
 from support.blocks import CLASSES, blocks_dataset, draw_blocks
 from support.edits import add_box, delete_box

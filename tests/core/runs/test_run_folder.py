@@ -144,7 +144,7 @@ import sys, darkloom_app.cli, darkloom.runs.launch, darkloom.runs.worker
 assert not {"numba", "cv2", "PySide6"} & set(sys.modules)
 import darkloom.runs.creation
 assert "numba" not in sys.modules
-import darkloom.runs.loop
+import darkloom.runs.worker.loop
 assert not {"sqlalchemy", "PySide6"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from darkloom import Network
 from darkloom.datasets.records import Dataset, Split
-from darkloom.runs.channel import Channel
 from darkloom.runs.creation import create_run
-from darkloom.runs.loop import TrainingLoop
 from darkloom.runs.monitor import RunMonitor
 from darkloom.runs.request import Settings
 from darkloom.runs.worker import work
+from darkloom.runs.worker.channel import Channel
+from darkloom.runs.worker.loop import TrainingLoop
 from support.runs import TINY_CFG, tiny_cfg, tiny_run
 
 X = np.random.default_rng(0).random((1, 3, 48, 64))

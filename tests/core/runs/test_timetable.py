@@ -5,7 +5,7 @@ import pytest
 
 from darkloom.errors import DarkloomError
 from darkloom.runs.request import Settings
-from darkloom.runs.timetable import Clock, Timetable
+from darkloom.runs.worker.timetable import Clock, Timetable
 
 
 def simulate(settings, step_s, validation_s, batches=11):

@@ -16,13 +16,13 @@ from darkloom.evaluation.scores import Scores
 from darkloom.inference.detector import Detector
 from darkloom.kernels.devices import Device
 from darkloom.models.network import Network
-from darkloom.runs import channel, events, folder, loop
+from darkloom.runs import events, folder
 from darkloom.runs.checkpoint import read_checkpoint
 from darkloom.runs.creation import create_run
 from darkloom.runs.launch import claim
 from darkloom.runs.monitor import RunMonitor, RunState
 from darkloom.runs.request import Settings
-from darkloom.runs.worker import work
+from darkloom.runs.worker import channel, loop, work
 from darkloom.training.recipe import RecipeTrainer
 from support.blocks import COLOURS, blocks_dataset
 from support.runs import TINY_CFG, tiny_run

@@ -9,9 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from darkloom.runs import loop
 from darkloom.runs.folder import Run
-from darkloom.runs.worker import work
+from darkloom.runs.worker import loop, work
 from support.blocks import blocks_dataset
 from support.runs import tiny_run
 

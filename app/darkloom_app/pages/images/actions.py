@@ -9,14 +9,14 @@ from PySide6.QtWidgets import QWidget
 
 from darkloom.datasets.records import Split, Status
 from darkloom.project.browsing import LEAST_SCORE
-from darkloom.project.bulk_edits import (
+from darkloom.project.edits import Edit, SetSplit, SetStatus
+from darkloom.project.edits.bulk_edits import (
     AcceptSuggestions,
     ClearPictures,
     DeleteBoxes,
     ReclassBoxes,
     RemovePictures,
 )
-from darkloom.project.edits import Edit, SetSplit, SetStatus
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.gallery import Gallery
 from darkloom_app.pages.thumbnails import SPLIT_WORDS, STATUS_WORDS

@@ -2,8 +2,8 @@
 
 from PySide6.QtCore import QObject, Signal
 
-from darkloom.project.findings import Finding, Kind
 from darkloom.project.health import check
+from darkloom.project.health.findings import Finding, Kind
 from darkloom_app.open_project.document import Document
 from darkloom_app.tasks import Task
 

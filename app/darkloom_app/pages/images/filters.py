@@ -7,7 +7,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from darkloom.project.browsing import Filter
-from darkloom.project.findings import Finding
+from darkloom.project.health.findings import Finding
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.images.checkup import Checkup, tone_of
 from darkloom_app.pages.thumbnails import SPLIT_WORDS, STATUS_TONES, STATUS_WORDS

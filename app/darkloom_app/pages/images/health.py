@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QImage, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import QFrame, QScrollArea, QStackedWidget
 
-from darkloom.project.findings import Finding
+from darkloom.project.health.findings import Finding
 from darkloom_app.log import explain
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.images.checkup import Checkup, tone_of

@@ -7,7 +7,7 @@ from PySide6.QtGui import QAction, QImage, QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QLayout, QStackedWidget, QWidget
 
 from darkloom.datasets.formats import EXPORT_FORMATS
-from darkloom.project.findings import Finding
+from darkloom.project.health.findings import Finding
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.images.actions import apply_and_tell
 from darkloom_app.pages.images.checkup import Checkup

@@ -11,9 +11,8 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 from darkloom.datasets.formats import PICTURES_ONLY
 from darkloom.datasets.formats.unread import UnreadLabels
 from darkloom.progress import OnProgress
-from darkloom.project import rescans
-from darkloom.project.import_report import ImportReport
-from darkloom.project.importing import import_pictures, import_source
+from darkloom.project.importing import import_pictures, import_source, rescans
+from darkloom.project.importing.report import ImportReport
 from darkloom.vision.finding import is_picture
 from darkloom.vision.frame_picking import USUAL_PICKING
 from darkloom.vision.video import is_video

@@ -5,10 +5,10 @@ from functools import partial
 from msgspec.structs import replace
 
 from darkloom.progress import OnProgress
-from darkloom.project import frames
-from darkloom.project.bulk_edits import NewBox
-from darkloom.project.label_edits import KeepBoxes
+from darkloom.project.edits.bulk_edits import NewBox
+from darkloom.project.edits.label_edits import KeepBoxes
 from darkloom.project.records import BoxInfo
+from darkloom.project.suggestions import frames
 from darkloom.vision.boxes import Box
 from darkloom.vision.snapping import snap
 from darkloom_app.pages.label.editor import BoxEditor

@@ -6,8 +6,13 @@ from itertools import count
 from PySide6.QtGui import QColor
 
 from darkloom.datasets.records import Status
-from darkloom.project.class_edits import DeleteClass, MergeClass, RecolourClass, ReorderClasses
 from darkloom.project.edits import AddClass, Compound, Edit, ReviewDonePictures
+from darkloom.project.edits.class_edits import (
+    DeleteClass,
+    MergeClass,
+    RecolourClass,
+    ReorderClasses,
+)
 from darkloom.project.records import ClassInfo
 from darkloom.vision.finding import natural_key
 from darkloom_app.open_project.document import Document

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QPointF
 
-from darkloom.project.bulk_edits import NewBox
+from darkloom.project.edits.bulk_edits import NewBox
 from darkloom.project.records import BoxInfo, PictureInfo
 from darkloom.vision.boxes import Box, pairwise_iou
 from darkloom_app.pages.label.editor import BoxEditor, doubles

@@ -7,11 +7,11 @@ import numpy as np
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, QPointF, QRectF, Signal
 
-from darkloom.project import frames
-from darkloom.project.bulk_edits import AddBoxes, DeleteBoxes, NewBox
 from darkloom.project.edits import Edit, Touched
-from darkloom.project.label_edits import FinishPicture, KeepBoxes
+from darkloom.project.edits.bulk_edits import AddBoxes, DeleteBoxes, NewBox
+from darkloom.project.edits.label_edits import FinishPicture, KeepBoxes
 from darkloom.project.records import BoxInfo, PictureInfo
+from darkloom.project.suggestions import frames
 from darkloom.vision.boxes import Box, pairwise_iou
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.label.classes import ClassPanel

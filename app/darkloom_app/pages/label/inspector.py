@@ -3,8 +3,8 @@
 from PySide6.QtWidgets import QFrame, QWidget
 
 from darkloom.datasets.records import Status
-from darkloom.project import frames
 from darkloom.project.records import PictureInfo
+from darkloom.project.suggestions import frames
 from darkloom_app.pages.label.commands import Commands
 from darkloom_app.pages.label.editor import BoxEditor
 from darkloom_app.pages.label.sliders import ThresholdSlider

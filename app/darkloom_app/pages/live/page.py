@@ -9,9 +9,9 @@ from PySide6.QtGui import QKeyEvent
 
 from darkloom.inference.observers import load_observer
 from darkloom.progress import OnProgress
-from darkloom.project.bulk_edits import RemovePictures
 from darkloom.project.captures import Stored, add_frame, add_frame_with_suggestions
 from darkloom.project.edits import Touched
+from darkloom.project.edits.bulk_edits import RemovePictures
 from darkloom.project.evaluating import present_names
 from darkloom.project.sample import sample_video
 from darkloom.runs.folder import Run

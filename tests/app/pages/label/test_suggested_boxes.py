@@ -1,5 +1,5 @@
 from darkloom.datasets.records import Status
-from darkloom.project.bulk_edits import ClearPictures
+from darkloom.project.edits.bulk_edits import ClearPictures
 from support.labelling import colour_at, in_background, let_go, statuses, stored, suggest
 
 LIKELY, DOUBTFUL, UNLIKELY = (10, 10, 30, 30, 0.9), (50, 10, 70, 30, 0.45), (10, 50, 30, 70, 0.1)

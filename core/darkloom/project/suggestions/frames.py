@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 from darkloom.datasets.records import Status
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import queries
-from darkloom.project.bulk_edits import AcceptBoxes, AddBoxes, DeleteBoxes, NewBox
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched
+from darkloom.project.edits.bulk_edits import AcceptBoxes, AddBoxes, DeleteBoxes, NewBox
 from darkloom.project.project import Project
 from darkloom.project.records import BoxInfo, PictureInfo
 from darkloom.project.rows import among, has_box, read_ids

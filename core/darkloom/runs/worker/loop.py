@@ -9,13 +9,13 @@ from darkloom.errors import Cancelled, DarkloomError
 from darkloom.evaluation.scores import Scores
 from darkloom.inference.detector import Detector
 from darkloom.runs import events
-from darkloom.runs.awake import staying_awake
-from darkloom.runs.channel import Channel
 from darkloom.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from darkloom.runs.folder import Run
 from darkloom.runs.learner import Learner
-from darkloom.runs.timetable import Clock, Timetable
-from darkloom.runs.validation import Validation
+from darkloom.runs.worker.awake import staying_awake
+from darkloom.runs.worker.channel import Channel
+from darkloom.runs.worker.timetable import Clock, Timetable
+from darkloom.runs.worker.validation import Validation
 from darkloom.training.placement import device_at_hand
 from darkloom.training.ranks import ALONE, Departure, Ranks
 

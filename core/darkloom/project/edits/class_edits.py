@@ -8,8 +8,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from darkloom.errors import DarkloomError
-from darkloom.project.bulk_edits import DeleteBoxes, ReclassBoxes
 from darkloom.project.edits import Compound, Edit, RemoveClass, Touched, existing
+from darkloom.project.edits.bulk_edits import DeleteBoxes, ReclassBoxes
 from darkloom.project.rows import IdArray, read_ids
 from darkloom.project.schema import BoxRow, ClassRow
 

@@ -17,9 +17,9 @@ from darkloom.datasets.scanning import Scan, listing_of, scan_picture
 from darkloom.files import MEGABYTE
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import folders
-from darkloom.project.import_report import ImportReport
 from darkloom.project.importing import rescan_folder
-from darkloom.project.merging import insert_staged
+from darkloom.project.importing.merging import insert_staged
+from darkloom.project.importing.report import ImportReport
 from darkloom.project.project import Project
 from darkloom.project.rows import among_texts
 from darkloom.project.schema import FolderRow, PictureRow, RemovedRow, file_columns

@@ -15,8 +15,8 @@ from darkloom.datasets.video_frames import extracted
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import folders, likeness
-from darkloom.project.import_report import ImportReport
-from darkloom.project.merging import Merge, Terms
+from darkloom.project.importing.merging import Merge, Terms
+from darkloom.project.importing.report import ImportReport
 from darkloom.project.project import Project
 from darkloom.project.schema import SCAN_COLUMNS, PictureRow
 from darkloom.vision.finding import is_picture

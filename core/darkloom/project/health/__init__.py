@@ -17,10 +17,10 @@ from darkloom.datasets.records import Split, Status
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import likeness, queries
 from darkloom.project.browsing import EVERYTHING, box_table
-from darkloom.project.bulk_edits import ClipBoxes, DeleteBoxes, MarkDifficult, RemovePictures
 from darkloom.project.edits import Compound, SetSplit
-from darkloom.project.file_checks import recheck_files
-from darkloom.project.findings import Finding, Fix, Kind
+from darkloom.project.edits.bulk_edits import ClipBoxes, DeleteBoxes, MarkDifficult, RemovePictures
+from darkloom.project.health.file_checks import recheck_files
+from darkloom.project.health.findings import Finding, Fix, Kind
 from darkloom.project.project import Project
 from darkloom.project.records import ClassInfo
 from darkloom.project.schema import BY_NAME, PictureRow

@@ -7,13 +7,13 @@ import numpy as np
 
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress, unwatched
-from darkloom.project.bulk_edits import NewBox
 from darkloom.project.edits import Touched
+from darkloom.project.edits.bulk_edits import NewBox
 from darkloom.project.evaluating import present_names
-from darkloom.project.prelabelling import Model, match_classes
 from darkloom.project.project import Project
 from darkloom.project.queries import class_names
 from darkloom.project.suggestions import most_informative, store_suggestions
+from darkloom.project.suggestions.prelabelling import Model, match_classes
 from darkloom.project.unfinished import unfinished_ids
 from darkloom.runs.folder import Run
 

@@ -21,7 +21,7 @@ from darkloom.project import folders, queries
 from darkloom.project.project import Project
 from darkloom.project.rows import Ids, among, among_texts
 from darkloom.project.schema import BoxRow, PictureRow, SettingRow, SidecarRow
-from darkloom.project.sidecar_files import SidecarFolder, SidecarReport
+from darkloom.project.sidecars.folder import SidecarFolder, SidecarReport
 
 BACKUPS = "replaced-labels"
 FEW_PICTURES = 200

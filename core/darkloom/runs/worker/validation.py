@@ -14,8 +14,8 @@ from darkloom.inference.detection import Detection
 from darkloom.inference.detector import Detector
 from darkloom.inference.tiling import Tiling
 from darkloom.runs import events
-from darkloom.runs.channel import Channel
 from darkloom.runs.folder import Run
+from darkloom.runs.worker.channel import Channel
 from darkloom.training.examples import tiled_size
 from darkloom.vision.pictures import Pixels, encode_picture, read_reduced, resize
 

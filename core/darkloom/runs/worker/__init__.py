@@ -1,4 +1,4 @@
-"""The worker's life: take the run, train it, and say how that ended, whatever happens."""
+"""The worker process: take the run, train it, and say how that ended, whatever happens."""
 
 import signal
 import threading
@@ -11,9 +11,9 @@ from filelock import Timeout
 from darkloom.errors import Cancelled, DarkloomError, FileError
 from darkloom.files import remove_drafts
 from darkloom.runs import events
-from darkloom.runs.channel import Channel
 from darkloom.runs.folder import Run
 from darkloom.runs.monitor import History
+from darkloom.runs.worker.channel import Channel
 from darkloom.training.ranks import ALONE, Departure, Ranks
 
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
@@ -56,7 +56,7 @@ def _train(run: Run, channel: Channel, ranks: Ranks) -> events.Ended:
         # Only now, since this is slow and watchers are waiting for a sign of life.
         import cv2
 
-        from darkloom.runs.loop import TrainingLoop
+        from darkloom.runs.worker.loop import TrainingLoop
 
         cv2.setNumThreads(1)  # The cores belong to the training step.
         remove_drafts(run.folder, older_than=run.control().launched)

@@ -17,8 +17,8 @@ from darkloom.datasets.splits import fill_splits
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress
 from darkloom.project import folders
-from darkloom.project.class_matching import find_or_add_classes
-from darkloom.project.import_report import ImportReport
+from darkloom.project.importing.class_matching import find_or_add_classes
+from darkloom.project.importing.report import ImportReport
 from darkloom.project.likeness import mark_undecodable
 from darkloom.project.queries import CORNERS
 from darkloom.project.rows import among, has_box, read_ids

@@ -24,7 +24,7 @@ from darkloom.inference.tiling import EDGE_SHARE
 from darkloom.models.files import RUN_CFG, RUN_FORMAT, RUN_NAMES, RUN_REQUEST, PathLike
 from darkloom.models.onnx_export import to_onnx
 from darkloom.progress import OnProgress, unwatched
-from darkloom.runs.deployment_report import agreement_sentence, format_report
+from darkloom.runs.deployment.report import agreement_sentence, format_report
 from darkloom.runs.folder import Run
 from darkloom.runs.monitor import RunMonitor
 from darkloom.runs.threshold import run_threshold

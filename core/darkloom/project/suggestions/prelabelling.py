@@ -10,8 +10,8 @@ from darkloom.errors import DarkloomError, FileError
 from darkloom.evaluation.pictures import Detect, look_at
 from darkloom.models.files import find_model
 from darkloom.progress import OnProgress, unwatched
-from darkloom.project.bulk_edits import NewBox
 from darkloom.project.edits import Touched
+from darkloom.project.edits.bulk_edits import NewBox
 from darkloom.project.evaluating import load_detector, present_names
 from darkloom.project.project import Project
 from darkloom.project.records import PictureInfo
