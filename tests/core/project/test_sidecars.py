@@ -143,7 +143,7 @@ def test_a_failed_write_loses_nothing_and_is_made_good(project, folder, monkeypa
         draft.replace(path)
 
     with monkeypatch.context() as patch:
-        patch.setattr(files, "_replace", fail_for_a)
+        patch.setattr(files, "replace_patiently", fail_for_a)
         assert "No space" in str(draw_dog(project, "a.jpg").problems[0])
         assert texts(folder) == FILES
         assert edit(
