@@ -10,10 +10,10 @@ from darkloom.datasets.records import Split
 from darkloom.project.edits import AddClass, Compound, SetSplit
 from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.project.health import check
+from darkloom.project.health.findings import Kind
 from darkloom.runs.choices import choose
 from darkloom.runs.creation import survey_of
 from darkloom.runs.request import Settings
-from darkloom.project.health.findings import Kind
 from darkloom.vision.boxes import Box, pairwise_iou
 from support.labels import lay_out, numbered, picture_bytes, project_of
 

@@ -12,8 +12,8 @@ from darkloom.datasets.statistics import Statistics
 from darkloom.progress import OnProgress
 from darkloom.project import browsing
 from darkloom.project.browsing import BoxOrder, Order
+from darkloom.project.health.usual_input import usual_input
 from darkloom.project.rows import IdArray
-from darkloom.project.usual_input import usual_input
 from darkloom.runs.choices import Size
 from darkloom_app.log import explain
 from darkloom_app.open_project.document import Document

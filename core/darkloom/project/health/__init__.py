@@ -21,10 +21,10 @@ from darkloom.project.edits import Compound, SetSplit
 from darkloom.project.edits.bulk_edits import ClipBoxes, DeleteBoxes, MarkDifficult, RemovePictures
 from darkloom.project.health.file_checks import recheck_files
 from darkloom.project.health.findings import Finding, Fix, Kind
+from darkloom.project.health.usual_input import usual_input
 from darkloom.project.project import Project
 from darkloom.project.records import ClassInfo
 from darkloom.project.schema import BY_NAME, PictureRow
-from darkloom.project.usual_input import usual_input
 from darkloom.project.wording import counted
 from darkloom.vision.fingerprints import as_fingerprints
 
