@@ -1,4 +1,4 @@
-"""How quickly the Label page answers. Each time runs from the input event to the painted window.
+"""How quickly the Label page answers. Each figure is a median, from input event to painted window.
 
 python tests/benchmarks/editor.py
 
@@ -20,6 +20,7 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 from sqlalchemy import insert, select
+from verdicts import judge
 
 from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.project.importing import import_source
@@ -34,7 +35,7 @@ WIDTH, HEIGHT = 4000, 3000
 PICTURES = 9
 """Too few to start a background run, which has a benchmark of its own."""
 PACE_S = 1.0
-FRAME_MS = 1000 / 60
+FRAME_MS = round(1000 / 60, 1)
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
 
@@ -101,9 +102,8 @@ def label_page(project):
     wait_for_threads(60)
 
 
-def report(what, times, target=None):
-    goal = f"target {target:.1f}" if target else ""
-    print(f"{what:<52} median {np.median(times):6.1f} ms, worst {max(times):6.1f}  {goal}")
+def judge_median(what, times, most=None):
+    judge(f"{what} (ms, worst {max(times):.1f})", np.median(times), most=most)
 
 
 def turn_pages(page, key):
@@ -129,15 +129,15 @@ def work_among_boxes(page):
     press = partial(QTest.keyClick, page.window().windowHandle())
     moves, release = drag(page, 1050, 1260)
     assert len(page.canvas.shapes) == 1000 and page.window().workspace.document.can_undo
-    report("Dragging one of 1,000 boxes, a frame", moves, FRAME_MS)
-    report("  letting go, until stored and shown", release)
+    judge_median("Dragging one of 1,000 boxes, a frame", moves, most=FRAME_MS)
+    judge_median("  letting go, until stored and shown", release)
     press(Qt.Key.Key_W)
-    report("Drawing among them, a frame", drag(page, 2000, 1500)[0], FRAME_MS)
+    judge_median("Drawing among them, a frame", drag(page, 2000, 1500)[0], most=FRAME_MS)
     assert len(page.canvas.shapes) == 1001
-    report("Panning, a frame", drag(page, 2000, 1500, Qt.MouseButton.MiddleButton)[0])
+    judge_median("Panning, a frame", drag(page, 2000, 1500, Qt.MouseButton.MiddleButton)[0])
     press(Qt.Key.Key_F)
     press(Qt.Key.Key_A, Qt.KeyboardModifier.ControlModifier)
-    report("Dragging all of them, a frame", drag(page, 250, 300)[0])
+    judge_median("Dragging all of them, a frame", drag(page, 250, 300)[0])
 
 
 def main():
@@ -154,7 +154,7 @@ def main():
             ("  by D, among 100,000 pictures", Qt.Key.Key_D, 100_000),
         ):
             with label_page(make_project(home / f"{key} {rows}", photos, rows=rows)) as page:
-                report(title, turn_pages(page, key), 30)
+                judge_median(title, turn_pages(page, key), most=30)
         with label_page(make_project(home / "crowded", photos, boxes=1000)) as page:
             work_among_boxes(page)
     app.quit()

@@ -1,4 +1,4 @@
-"""How the window copes with large folders and projects.
+"""How the window copes with large folders and projects. It needs Linux.
 
     python tests/benchmarks/large_projects.py [--scale 0.1] [--keep FOLDER]
 
@@ -9,24 +9,19 @@ otherwise. A stall is the longest time in which the window's thread handled no e
 import argparse
 import importlib
 import os
-import resource
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from memory import peak_mb
+from verdicts import judge
+
 NEW_PICTURES, PICTURES, BOXES_EACH, CLASSES = 10_000, 100_000, 10, 20
 DIFFERENT_FILES = 100
 CHOOSING_S = 2
 """Spent on the welcome screen before a project is opened."""
-
-
-def report(what, value, unit, target=None):
-    verdict = (
-        f"target {target:g} {unit}: {'met' if value <= target else 'MISSED'}" if target else ""
-    )
-    print(f"{what:<58}{value:>9.2f} {unit:<3} {verdict}", flush=True)
 
 
 def build(root, scale):
@@ -117,9 +112,12 @@ class Scene:
         end = time.perf_counter() + seconds
         return lambda: time.perf_counter() > end
 
-    def take_stall_ms(self):
-        stall_s, self._stall_s = self._stall_s, 0
-        return 1000 * stall_s
+    def forget_stalls(self):
+        self._stall_s = 0
+
+    def judge_stall(self, what):
+        judge(f"{what} (ms)", 1000 * self._stall_s, most=100)
+        self.forget_stalls()
 
     @property
     def images(self):
@@ -152,16 +150,10 @@ class Scene:
         yield self.pause(0.2)
 
 
-def peak_mb():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        1e6 if sys.platform == "darwin" else 1e3
-    )
-
-
 def new_folder(scene):
     yield lambda: scene.window.windowHandle().isExposed()
     scene.window.repaint()
-    report("Window up", time.time() - scene.started_at, "s", 1)
+    judge("Window up (s)", time.time() - scene.started_at, most=1)
     scene.window.warm_up()
     yield scene.pause(CHOOSING_S)
     yield from import_folder(scene, "New folder", "new")
@@ -171,17 +163,17 @@ def huge_folder(scene):
     scene.window.warm_up()
     yield scene.pause(CHOOSING_S)
     yield from import_folder(scene, "Its files as a new folder", "large")
-    report("Its files as a new folder: peak memory", peak_mb(), "MB")
+    judge("Its files as a new folder: peak memory (MB)", peak_mb())
 
 
 def import_folder(scene, title, name):
     start = time.perf_counter()
     yield from scene.open(scene.root / name)
-    report(f"{title}: first picture", time.perf_counter() - start, "s", 0.5)
-    scene.take_stall_ms()
+    judge(f"{title}: first picture (s)", time.perf_counter() - start, most=0.5)
+    scene.forget_stalls()
     yield scene.images.report.isVisible
-    report(f"{title}: all read, compared and split", time.perf_counter() - start, "s")
-    report(f"{title}: longest stall meanwhile", scene.take_stall_ms(), "ms", 100)
+    judge(f"{title}: all read, compared and split (s)", time.perf_counter() - start)
+    scene.judge_stall(f"{title}: longest stall meanwhile")
 
 
 def large_project(scene):
@@ -191,13 +183,13 @@ def large_project(scene):
     yield scene.pause(CHOOSING_S)
     start = time.perf_counter()
     yield from scene.open(scene.root / "project")
-    report("Large project: open, to its first picture", time.perf_counter() - start, "s", 1)
+    judge("Large project: open, to its first picture (s)", time.perf_counter() - start, most=1)
     images, grid = scene.images, scene.images.grid
-    scene.take_stall_ms()
+    scene.forget_stalls()
     yield from scene.scroll(grid.gallery)
-    report("Large project: longest stall in scrolling", scene.take_stall_ms(), "ms", 100)
+    scene.judge_stall("Large project: longest stall in scrolling")
 
-    start, clicks = time.perf_counter(), [("Classes", 3), ("Split", 1), ("Status", 0)]
+    clicks = [("Classes", 3), ("Split", 1), ("Status", 0)]
     for name, row in clicks + clicks[::-1]:
         scene.click_row(name, row)
         yield from scene.settle(grid)
@@ -206,38 +198,34 @@ def large_project(scene):
         order.setCurrentIndex(row)
         order.activated.emit(row)
         yield from scene.settle(grid)
-    report(
-        "Large project: longest stall in filtering and sorting", scene.take_stall_ms(), "ms", 100
-    )
+    scene.judge_stall("Large project: longest stall in filtering and sorting")
     grid.gallery.selectAll()
     yield scene.pause(0.3)
-    report("Large project: longest stall in selecting all", scene.take_stall_ms(), "ms", 100)
+    scene.judge_stall("Large project: longest stall in selecting all")
 
     images.show_tab("Objects")
     yield from scene.settle(images.objects)
     yield from scene.scroll(images.objects.gallery)
-    report("Large project: longest stall on the wall of crops", scene.take_stall_ms(), "ms", 100)
+    scene.judge_stall("Large project: longest stall on the wall of crops")
     start = time.perf_counter()
     images.show_tab("Charts")
     yield from scene.settle(images.charts)
-    report("Large project: charts", time.perf_counter() - start, "s")
-    report("Large project: longest stall meanwhile", scene.take_stall_ms(), "ms", 100)
-    report("Large project: peak memory", peak_mb(), "MB", 500)
+    judge("Large project: charts (s)", time.perf_counter() - start)
+    scene.judge_stall("Large project: longest stall meanwhile")
+    judge("Large project: peak memory (MB)", peak_mb(), most=500)
 
     start = time.perf_counter()
     images.show_tab("Health")
     yield lambda: images.checkup.is_fresh
     yield scene.pause(0.3)
-    report("Large project: health check", time.perf_counter() - start, "s")
-    report("Large project: longest stall meanwhile", scene.take_stall_ms(), "ms", 100)
-    report("Large project: peak memory with the health check", peak_mb(), "MB", 500)
+    judge("Large project: health check (s)", time.perf_counter() - start)
+    scene.judge_stall("Large project: longest stall meanwhile")
+    judge("Large project: peak memory with the health check (MB)", peak_mb(), most=500)
 
 
 def cold_start(scene):
     yield from scene.open(scene.root / "project")
-    report(
-        "`darkloom open` on it, from launch to first picture", time.time() - scene.started_at, "s"
-    )
+    judge("`darkloom open` on it, from launch to first picture (s)", time.time() - scene.started_at)
 
 
 SCENES = {scene.__name__: scene for scene in (new_folder, large_project, cold_start, huge_folder)}
@@ -287,7 +275,7 @@ def main():
     if options.part == "build":
         build(options.keep, options.scale)
     elif options.part == "compile":  # As the first start after installing does, once.
-        for module in ("cli", "application", "workspace"):
+        for module in ("cli", "startup.application", "workspace"):
             importlib.import_module(f"darkloom_app.{module}")
     elif options.part:
         play(options.part, options.keep, options.started)

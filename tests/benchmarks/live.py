@@ -18,6 +18,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from memory import resident_mb
 from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QApplication
 from verdicts import judge
@@ -126,19 +127,15 @@ def run_for(seconds):
     loop.exec()
 
 
-def tell(what, figure):
-    print(f"    {what:<56}{figure:6.2f}", flush=True)
-
-
 def speed(camera, options):
     session = Session(camera)
     began = time.process_time()
     fps, delays = session.watch(options.seconds)
-    tell("frames painted a second, of 30 sent", fps)
+    judge("frames painted a second, of 30 sent", fps)
     judge("the same, to the nearest frame", round(fps), least=30)
     judge("delay, median (ms)", np.median(delays), most=80)
     judge("delay, 95th percentile (ms)", np.percentile(delays, 95), most=80)
-    tell(
+    judge(
         "processor time a frame, all threads (ms)",
         1000 * (time.process_time() - began) / len(delays),
     )
@@ -149,11 +146,11 @@ def slow(camera, options):
     session = Session(camera, slowdown=10)
     fps, delays = session.watch(options.seconds)
     first, _, last = (np.median(third) for third in np.array_split(delays, 3))
-    tell("frames painted a second, with ten passes a frame", fps)
-    tell("delay in the first third, median (ms)", first)
-    tell("delay in the last third, median (ms)", last)
+    judge("frames painted a second, with ten passes a frame", fps)
+    judge("delay in the first third, median (ms)", first)
+    judge("delay in the last third, median (ms)", last)
     judge("growth (ms), against the time between two frames", last - first, most=33)
-    tell("a frame's age when the model takes it, median (ms)", np.median(session.waits_ms))
+    judge("a frame's age when the model takes it, median (ms)", np.median(session.waits_ms))
     session.close()
 
 
@@ -161,8 +158,7 @@ def memory(camera, options):
     session, sizes = Session(camera), []
     for _ in range(20):
         session.watch(3 * options.minutes)
-        pages = int(Path("/proc/self/statm").read_text().split()[1])
-        sizes.append(pages * os.sysconf("SC_PAGE_SIZE") / 1e6)
+        sizes.append(resident_mb())
     print(f"    resident MB over {options.minutes:g} minutes:", *(f"{size:.0f}" for size in sizes))
     growth = np.median(sizes[-5:]) - np.median(sizes[:5])
     judge("growth from the first quarter to the last (MB)", growth, most=10)

@@ -4,8 +4,9 @@ import multiprocessing
 import time
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 from statistics import median
+
+from memory import peak_mb
 
 WARM_UP_CALLS = 2
 TURN_SECONDS = 0.25
@@ -54,10 +55,4 @@ def _take_turns(set_up, pipe):
             work()
             marks.append(time.perf_counter())
         pipe.send(median(after - before for before, after in pairwise(marks)))
-    pipe.send(_peak_mb())
-
-
-def _peak_mb():
-    """Linux's own count, since getrusage's starts from the peak of the parent process."""
-    (line,) = (it for it in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in it)
-    return int(line.split()[1]) / 1024
+    pipe.send(peak_mb())

@@ -27,9 +27,8 @@ def overlaps(folder):
         slack = random.uniform(0.03, 0.25, 4) * [-true.width, -true.height, true.width, true.height]
         loose = Box(*true + slack).clipped(picture.width, picture.height)
         pixels = read_picture(picture.path)
-        yield pairwise_iou(true, [loose, snap(pixels, loose) or loose, snap(pixels, true) or true])[
-            0
-        ]
+        boxes = [loose, snap(pixels, loose) or loose, snap(pixels, true) or true]
+        yield pairwise_iou(true, boxes)[0]
 
 
 if __name__ == "__main__":
