@@ -1,6 +1,5 @@
 import gc
 
-import cv2
 import platformdirs
 import pytest
 from PySide6.QtCore import QSettings, Qt
@@ -9,6 +8,8 @@ from darkloom.project import library
 from darkloom.runs.folder import list_runs
 from darkloom.runs.monitor import RunMonitor
 from darkloom.vision import video
+from darkloom.vision.pictures import encode_picture
+from darkloom_app.open_project import storing
 from darkloom_app.suggestions import suggester
 from darkloom_app.tasks import wait_for_threads
 from support.blocks import draw_blocks
@@ -26,6 +27,7 @@ def home(tmp_path, monkeypatch):
     QSettings.setPath(QSettings.Format.NativeFormat, QSettings.Scope.UserScope, str(home))
     monkeypatch.setattr(video, "enumerate_cameras", lambda backend: [])
     monkeypatch.setattr(suggester, "INTERVAL_MS", 2**31 - 1)  # The learner never wakes.
+    monkeypatch.setattr(storing, "PATIENCE_S", 60)  # Or a slow disk would bring up a dialog.
     return home
 
 
@@ -53,9 +55,7 @@ def folder(tmp_path):
     folder = tmp_path / "blocks"
     folder.mkdir()
     for seed in range(8):
-        (folder / f"{seed}.png").write_bytes(
-            cv2.imencode(".png", draw_blocks(seed)[0])[1].tobytes()
-        )
+        (folder / f"{seed}.png").write_bytes(encode_picture(draw_blocks(seed)[0], ".png"))
     return folder
 
 

@@ -226,9 +226,7 @@ def _about(picture, model):
     return model.statuses.get(picture), model.splits.get(picture), model.on(picture)
 
 
-def test_edits_undo_and_redo_follow_a_plain_model(qapp, tmp_path, monkeypatch):
-    # A slow disk would bring up a dialog.
-    monkeypatch.setattr("darkloom_app.open_project.storing.PATIENCE_S", 600)
+def test_edits_undo_and_redo_follow_a_plain_model(qapp, home, tmp_path):
     files = {"b.jpg": picture_bytes("a.jpg"), "classes.txt": "cat\ndog\nbird"}
     source = lay_out(tmp_path / "in", "a.jpg", "c.jpg", "d.jpg", files=files)
     project_of(tmp_path / "blank", source).close()

@@ -1,7 +1,6 @@
 """Names stay text in the window, on the command line and in every file that is written."""
 
 import csv
-import json
 import os
 import re
 from xml.etree import ElementTree
@@ -21,11 +20,10 @@ from PySide6.QtWidgets import (
     QToolTip,
     QWidget,
 )
-from typer.testing import CliRunner
 
 from darkloom.project.browsing import Filter, picture_ids
 from darkloom.project.project import Project
-from darkloom_app.cli import app
+from support.commands import answer, darkloom
 from support.odd_names import CLASSES, MARK, PICTURES, PROJECT, RUN, mangled, odd_project
 from support.user import WORKER_PATIENCE_MS
 from support.videos import grey, write_video
@@ -164,11 +162,10 @@ def test_a_search_takes_its_text_as_it_is(tmp_path):
             assert {it.name for it in found} == {name for name in PICTURES if text in name}
 
 
-def darkloom(*arguments, status=0):
-    result = CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    assert "--json" in arguments or not mangled(result.output), result.output
-    return result.stderr if status else result.stdout
+def printed_by(*words, status=0):
+    output = darkloom(*words, status=status).output
+    assert not mangled(output), output
+    return output
 
 
 def test_the_commands_and_the_files_that_they_write(tmp_path):
@@ -176,14 +173,14 @@ def test_the_commands_and_the_files_that_they_write(tmp_path):
     run, picture = project / "runs" / "run-001", next(tmp_path.glob("*/=2+zq.png"))
     before = set(tmp_path.rglob("*"))
     for command in [("info", project), ("evaluate", project), ("detect", run, picture)]:
-        printed = darkloom(*command)
+        printed = printed_by(*command)
         assert all(name in printed for name in CLASSES), printed
-    darkloom("check", project)
-    assert PROJECT in darkloom("info", project / "absent", status=2)
+    printed_by("check", project)
+    assert PROJECT in printed_by("info", project / "absent", status=2)
 
     out = tmp_path / "out"
     for format in ("csv", "voc", "yolo"):
-        darkloom("export", project, out / format, "--format", format)
+        printed_by("export", project, out / format, "--format", format)
     with (out / "csv/annotations.csv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.reader(file))
     assert not [cell for row in rows for cell in row if cell.startswith(("=", "+", "-", "@"))]
@@ -193,14 +190,14 @@ def test_the_commands_and_the_files_that_they_write(tmp_path):
     settings = yaml.safe_load((out / "yolo/data.yaml").read_text("utf-8"))
     assert tuple(settings["names"].values()) == CLASSES
 
-    darkloom("deploy", run, out / "deployed")
+    printed_by("deploy", run, out / "deployed")
     assert tuple((out / "deployed/model.names").read_text("utf-8").splitlines()) == CLASSES
     (report,) = out.glob("deployed/*.md")
     document = QTextDocument()
     document.setMarkdown(report.read_text("utf-8"))
     assert not mangled(document.toPlainText())
-    darkloom("detect", out / "deployed", picture, "--labels", out / "a", "--draw", out / "b")
-    (found,) = json.loads(darkloom("detect", out / "deployed", picture, "--json"))
+    printed_by("detect", out / "deployed", picture, "--labels", out / "a", "--draw", out / "b")
+    (found,) = answer("detect", out / "deployed", picture)
     assert {it["label"] for it in found["detections"]} == set(CLASSES)
     new = set(tmp_path.rglob("*")) - before
     assert all(path.is_relative_to(out) or path.is_relative_to(project) for path in new)

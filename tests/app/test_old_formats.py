@@ -21,8 +21,9 @@ from darkloom.runs.folder import list_runs
 from darkloom.runs.launch import claim
 from darkloom.runs.monitor import RunMonitor
 from darkloom.runs.worker import work
+from support.commands import answer
 from support.disks import run_sql
-from support.kept_project import ask, labels_of
+from support.kept_project import labels_of
 
 KEPT = sorted(Path(__file__).with_name("formats").glob("*.zip"))
 
@@ -72,13 +73,13 @@ def test_the_window_shows_its_boxes_and_charts(user, old, expected):
 
 
 def test_its_run_scores_and_detects_as_it_did(old, expected):
-    scores = ask("evaluate", old)
+    scores = answer("evaluate", old)
     assert {key: scores[key] for key in expected["evaluation"]} == approx(
         expected["evaluation"], abs=0.01
     )
-    [answer] = ask("detect", old / "runs/run-001", old / expected["picture"], "--threshold", 0.4)
-    assert len(answer["detections"]) == 2
-    for ours, theirs in zip(answer["detections"], expected["detections"], strict=True):
+    [result] = answer("detect", old / "runs/run-001", old / expected["picture"], "--threshold", 0.4)
+    assert len(result["detections"]) == 2
+    for ours, theirs in zip(result["detections"], expected["detections"], strict=True):
         assert (ours["label"], ours["score"]) == (
             theirs["label"],
             approx(theirs["score"], abs=1e-3),

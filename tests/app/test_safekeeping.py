@@ -13,6 +13,7 @@ from darkloom.errors import DarkloomError
 from darkloom.project import backups, library
 from darkloom_app.open_project import safekeeping
 from darkloom_app.tasks import wait_for_threads
+from support.commands import DARKLOOM
 from support.disks import all_bytes, filled, read_only, run_sql, small_disk, spoil_table
 from support.labelling import start_labelling, stored
 from support.user import User
@@ -122,7 +123,7 @@ def test_the_window_follows_a_command_and_neither_loses_its_work(user, closed, f
     user.drag(*SECOND[1:])
     user.press("D")
     (folder / "2.txt").write_text("1 .5 .5 .5 .2")
-    command = [sys.executable, "-m", "darkloom_app.cli", "import", closed, folder]
+    command = [*DARKLOOM, "import", closed, folder]
     subprocess.run(command, check=True, capture_output=True)
     user.read("A command has changed this project")
     user.wait_until(lambda: [shape.caption for shape in user.canvas.shapes] == ["dog"])
@@ -133,11 +134,9 @@ def test_the_window_follows_a_command_and_neither_loses_its_work(user, closed, f
 
 def answer_with(user, button, seen, first=lambda: None):
     def answer(dialog):
-        if not user.controls(button):  # A slow write is still being waited for.
-            return user.will_answer(answer)
         seen.append((len(user.canvas.shapes), user.text()))
         first()
-        return user.click(button)
+        user.click(button)
 
     user.will_answer(answer)
 

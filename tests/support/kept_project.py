@@ -7,7 +7,6 @@ Before a release that changes a format, add one, and never remake an old one:
 The project records the folder that it is made in, so choose one that tells nothing of your machine.
 """
 
-import json
 import shutil
 import sys
 from functools import partial
@@ -15,7 +14,6 @@ from pathlib import Path
 
 import cv2
 import msgspec
-from typer.testing import CliRunner
 
 from darkloom.datasets.formats import export_dataset
 from darkloom.datasets.records import Split, Status
@@ -28,8 +26,8 @@ from darkloom.runs.monitor import RunMonitor
 from darkloom.runs.request import Settings
 from darkloom.runs.worker import work
 from darkloom.vision.boxes import Box
-from darkloom_app.cli import app
 from support.blocks import blocks_dataset
+from support.commands import answer
 from support.labels import project_of
 from support.runs import TINY_CFG
 
@@ -54,13 +52,6 @@ def labels_of(project):
         "classes": [[info.name, info.colour] for info in project.classes()],
         "pictures": pictures,
     }
-
-
-def ask(*arguments):
-    """A command's answer."""
-    result = CliRunner().invoke(app, [*map(str, arguments), "--json"], catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return json.loads(result.stdout)
 
 
 def _import_pictures(home):
@@ -114,14 +105,16 @@ def _edit(project):
 
 def _results(project, run):
     history, picture = RunMonitor(run).history, project.pictures()[0]
-    scores = ask("evaluate", project.folder)
+    scores = answer("evaluate", project.folder)
     return {
         "losses": [[point.elapsed_s, point.loss] for point in history.progress],
         "scores": [[point.elapsed_s, point.scores.map50] for point in history.validations],
         "steps": STEPS,
         "evaluation": {key: scores[key] for key in ("images", "map50", "map50_95")},
         "picture": picture.path.relative_to(project.folder).as_posix(),
-        "detections": ask("detect", run.folder, picture.path, "--threshold", 0.4)[0]["detections"],
+        "detections": answer("detect", run.folder, picture.path, "--threshold", 0.4)[0][
+            "detections"
+        ],
     }
 
 

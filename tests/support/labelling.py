@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QApplication
 from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.project.project import Project
 from darkloom.vision.boxes import Box
+from support.user import LEFT, PLAIN
 
 SHIFT = Qt.KeyboardModifier.ShiftModifier
 
@@ -38,14 +39,13 @@ def click_picture(user, x, y, **how):
 
 
 def let_go(user, x, y):
-    point, plain = user.on_canvas(x, y), Qt.KeyboardModifier.NoModifier
-    QTest.mouseRelease(user.window.windowHandle(), Qt.MouseButton.LeftButton, plain, point)
+    QTest.mouseRelease(user.window.windowHandle(), LEFT, PLAIN, user.on_canvas(x, y))
 
 
 def pick_from_menu(words):
     menu = QApplication.activePopupWidget()
     action = next(action for action in menu.actions() if action.text().startswith(words))
-    QTest.mouseClick(menu, Qt.MouseButton.LeftButton, pos=menu.actionGeometry(action).center())
+    QTest.mouseClick(menu, LEFT, pos=menu.actionGeometry(action).center())
 
 
 def in_background(user, edit):

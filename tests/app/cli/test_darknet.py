@@ -1,13 +1,11 @@
 """`darkloom darknet`, as far as it differs from calling the commands directly."""
 
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
-from darkloom_app import cli
+from support.commands import DARKLOOM, darkloom
 from support.darknet import GREEN, MODEL, RED, add_picture, write_model
 
 
@@ -17,30 +15,30 @@ def model(tmp_path, monkeypatch):
     write_model()
 
 
-def invoke(command):
-    return CliRunner().invoke(cli.app, ["darknet", *command.split()])
+def invoke(command, status=0):
+    return darkloom("darknet", *command.split(), status=status)
 
 
 def test_darknets_flags_pass_through_and_a_refusal_is_one_message():
     add_picture("a.png", [(0, 0, RED, 140)])
     result = invoke(f"-i -1 detector test {MODEL} -thresh 0.7 a.png -dont_show -ext_output")
-    assert (result.exit_code, result.stderr) == (0, "") and "\nred: 73%\t(left_x" in result.stdout
-    result = invoke(f"detector train {MODEL} -mjpeg_port 8090")
-    assert result.exit_code == 2 and result.stderr.startswith("Error: -mjpeg_port is not supported")
+    assert not result.stderr and "\nred: 73%\t(left_x" in result.stdout
+    result = invoke(f"detector train {MODEL} -mjpeg_port 8090", status=2)
+    assert result.stderr.startswith("Error: -mjpeg_port is not supported")
     assert "detector train DATA CFG [WEIGHTS]" in invoke("--help").stdout
 
 
 def test_demo_opens_the_live_page(monkeypatch):
     calls = []
     monkeypatch.setattr("darkloom_app.pages.live.window.run_live", lambda *args: calls.append(args))
-    assert invoke(f"detector demo {MODEL} in.avi").exit_code == 0
+    invoke(f"detector demo {MODEL} in.avi")
     assert calls == [(*map(Path, ["cells.cfg", "cells.weights", "obj.names", "in.avi"]), 0.25)]
 
 
 def test_a_program_that_keeps_the_pipe_open_gets_each_answer_in_turn():
     add_picture("red.png", [(0, 0, RED)])
     add_picture("green.png", [(0, 0, GREEN)])
-    command = [sys.executable, "-m", "darkloom_app.cli", "darknet", "detector", "test"]
+    command = [*DARKLOOM, "darknet", "detector", "test"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([*command, *MODEL.split(), "-dont_show"], **pipes) as process:
         for name in ("red", "green"):

@@ -1,11 +1,9 @@
 """`darkloom doctor`, on this machine and on ones with made-up faults."""
 
-import json
 import subprocess
 import sys
 
 import pytest
-from typer.testing import CliRunner
 
 from darkloom.errors import DarkloomError
 from darkloom.kernels.cuda.diagnosis import Diagnosis
@@ -13,9 +11,9 @@ from darkloom.kernels.cuda.driver import Card
 from darkloom.models import zoo
 from darkloom.training import self_test
 from darkloom.vision import video
-from darkloom_app import cli
 from darkloom_app.cli import checkup
 from darkloom_app.startup import system_libraries
+from support.commands import answer
 
 OLD, NEW = Card("GTX 1080", (6, 1), 8 << 30), Card("RTX 4070", (8, 9), 12 << 30)
 
@@ -27,9 +25,7 @@ def plain_machine(monkeypatch):
 
 
 def findings(topic):
-    result = CliRunner().invoke(cli.app, ["doctor", "--json"])
-    assert result.exit_code == 0, result.output
-    report = json.loads(result.stdout)
+    report = answer("doctor")
     assert report["problems"] == sum(it["status"] == "problem" for it in report["findings"])
     found = (it for it in report["findings"] if it["topic"] == topic)
     return [(it["status"], f"{it['text']} {it['fix']}") for it in found]

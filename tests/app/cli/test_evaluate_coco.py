@@ -5,13 +5,12 @@ from collections import Counter
 
 import pytest
 from faster_coco_eval import COCO, COCOeval_faster
-from typer.testing import CliRunner
 
 from darkloom import Detector
 from darkloom.evaluation.scorer import SCORING_THRESHOLD
 from darkloom.runs.threshold import choose_threshold
 from darkloom.vision.boxes import Box
-from darkloom_app.cli import app
+from support.commands import darkloom
 from support.labels import project_of
 from support.scoring import borrowed_run
 
@@ -24,7 +23,7 @@ def test_scores_equal_faster_coco_evals_on_coco_val50(real_data, tmp_path):
     with project_of(tmp_path / "project", source) as project:
         run = borrowed_run(project, cfg, [category["name"] for category in categories])
     choose_threshold(run, 0.4)
-    result = CliRunner().invoke(app, ["evaluate", str(project.folder), "--json"])
+    result = darkloom("evaluate", project.folder, "--json")
     ours = json.loads(result.stdout)
 
     detector, results = Detector.load(cfg), []

@@ -4,12 +4,12 @@ import subprocess
 import sys
 
 import pytest
-from typer.testing import CliRunner
 
 from darkloom.errors import FileError
 from darkloom.runs.folder import Run
 from darkloom_app import cli
 from darkloom_app.cli import console
+from support.commands import darkloom
 
 
 def test_help_lists_the_public_commands_and_loads_nothing_slow():
@@ -29,7 +29,7 @@ assert not {"numpy", "PySide6", "sqlalchemy"} & set(sys.modules)
 def test_no_command_opens_the_window(monkeypatch):
     opened = []
     monkeypatch.setattr(cli.open, "command", opened.append)
-    assert CliRunner().invoke(cli.app, []).exit_code == 0
+    darkloom()
     assert opened == [None]
 
 
@@ -45,8 +45,8 @@ def test_a_users_error_is_one_plain_message(monkeypatch, error, message):
         raise error
 
     monkeypatch.setattr(Run, "open", fail)
-    result = CliRunner().invoke(cli.app, ["resume", "x"])
-    assert (result.exit_code, result.stdout, result.stderr) == (2, "", f"Error: {message}\n")
+    result = darkloom("resume", "x", status=2)
+    assert (result.stdout, result.stderr) == ("", f"Error: {message}\n")
 
 
 def test_names_that_the_terminal_cannot_show_are_escaped(monkeypatch):

@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import pytest
-from typer.testing import CliRunner
 
 from darkloom.datasets.formats import export_dataset
 from darkloom.errors import FileError
@@ -19,28 +18,13 @@ from darkloom.runs.launch import claim
 from darkloom.runs.monitor import RunMonitor
 from darkloom.runs.request import Settings
 from darkloom.runs.worker import work
-from darkloom_app.cli import app
 from support.blocks import blocks_dataset
+from support.commands import answer, darkloom, refusal
 from support.disks import all_bytes, dump, filled, read_only, small_disk
 from support.labels import lay_out, numbered, project_of
 from support.runs import tiny_cfg
 
 PAGE = 4096
-
-
-def darkloom(*arguments):
-    return CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
-
-
-def succeeds(*arguments):
-    result = darkloom(*arguments)
-    assert result.exit_code == 0, result.output
-    return result.stdout
-
-
-def is_refused(words, *arguments):
-    result = darkloom(*arguments)
-    return result.exit_code == 2 and words in result.stderr
 
 
 def blames_the_disk(result):
@@ -62,7 +46,7 @@ def make_project(home):
     with project_of(home / "all/project", home / "all/pictures") as project:
         settings = Settings(model=str(tiny_cfg(home)), steps=8, threads=1)
         stop_at_first_point(new_run(project, settings))
-        succeeds("resume", new_run(project, settings).folder)
+        darkloom("resume", new_run(project, settings).folder)
     (home / "tiny.cfg").unlink()
     return project.folder
 
@@ -86,7 +70,7 @@ def disk(tmp_path):
 
 
 def resumes_to_the_same_weights(project):
-    succeeds("resume", project / "runs/run-001")
+    darkloom("resume", project / "runs/run-001")
     return len({run.last_weights.read_bytes() for run in list_runs(project / "runs")}) == 1
 
 
@@ -95,15 +79,15 @@ def test_an_import_onto_a_full_disk_adds_all_or_nothing(project, disk, tmp_path,
     source = lay_out(tmp_path / "more", *numbered(3), files={"0.txt": "0 .5 .5 .2 .2"})
     source = shutil.make_archive(source, "zip", source) if packing == "zip" else source
     project = shutil.copytree(project, disk / "project")
-    before = succeeds("info", project, "--json")
+    before = answer("info", project)
     for pages in range(0, 200, 3):
         with filled(disk, leaving=pages * PAGE):
-            result = darkloom("import", project, source)
+            result = darkloom("import", project, source, status=None)
         if result.exit_code == 0:
             break
         assert blames_the_disk(result), result.output
-        assert succeeds("info", project, "--json") == before and not list(project.glob("media/*"))
-    assert pages > 9 and json.loads(succeeds("info", project, "--json"))["images"] == 18 + 3
+        assert answer("info", project) == before and not list(project.glob("media/*"))
+    assert pages > 9 and answer("info", project)["images"] == 18 + 3
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
@@ -112,11 +96,11 @@ def test_an_import_past_a_quota_adds_nothing(project, tmp_path):
         "import resource; from darkloom_app.cli import main;"
         "resource.setrlimit(resource.RLIMIT_FSIZE, (33_000, 33_000)); main()"
     )
-    source, before = lay_out(tmp_path / "more", *numbered(3)), succeeds("info", project, "--json")
+    source, before = lay_out(tmp_path / "more", *numbered(3)), answer("info", project)
     command = [sys.executable, "-B", "-c", code, "import", project, source]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 2 and "your share of it is full" in result.stderr
-    assert succeeds("info", project, "--json") == before
+    assert answer("info", project) == before
 
 
 def test_a_run_that_fills_the_disk_says_so_and_resumes_as_if_it_had_not(project, disk):
@@ -125,7 +109,7 @@ def test_a_run_that_fills_the_disk_says_so_and_resumes_as_if_it_had_not(project,
     checkpoint = run.state_file.read_bytes()
     for pages in (0, 1, 2, 3, len(checkpoint) // PAGE - 2):
         with filled(disk, leaving=pages * PAGE):
-            assert blames_the_disk(darkloom("resume", run.folder))
+            assert blames_the_disk(darkloom("resume", run.folder, status=2))
             monitor = RunMonitor(run)
             assert monitor.state.can_resume
             assert any(word in monitor.message for word in ("Stopped", "disk", "No space"))
@@ -145,7 +129,7 @@ def test_backing_up_and_restoring_on_a_full_disk_change_nothing(project, disk):
     path = shutil.copytree(project, disk / "project") / "darkloom.db"
     backups.back_up(path)
     [backup] = backups.list_backups(path.parent)
-    succeeds("info", path)  # It learns where its pictures are, so there is something to back up.
+    darkloom("info", path)  # It learns where its pictures are, so there is something to back up.
     before = dump(path)
     for pages in (0, 10, 40, 60):
         with filled(disk, leaving=pages * PAGE):
@@ -157,20 +141,17 @@ def test_backing_up_and_restoring_on_a_full_disk_change_nothing(project, disk):
 
 
 def test_a_read_only_project_is_read_and_never_changed(project, tmp_path):
-    before, run, pictures = (
-        all_bytes(project),
-        project / "runs/run-001",
-        project.parent / "pictures",
-    )
+    before, run = all_bytes(project), project / "runs/run-001"
+    pictures = project.parent / "pictures"
     with read_only(project.parent):
-        assert json.loads(succeeds("info", project, "--json"))["boxes"] == 36
-        succeeds("export", project, tmp_path / "out", "--format", "voc")
-        succeeds("evaluate", project)
-        succeeds("detect", run, next(pictures.rglob("*.png")))
-        assert is_refused("is read-only", "import", project, pictures)
-        assert is_refused("is read-only", "train", project, "--steps", 1)
-        assert is_refused("cannot be written", "resume", run)
-        assert is_refused("cannot be made", "import", project.parent / "new", pictures)
+        assert answer("info", project)["boxes"] == 36
+        darkloom("export", project, tmp_path / "out", "--format", "voc")
+        darkloom("evaluate", project)
+        darkloom("detect", run, next(pictures.rglob("*.png")))
+        assert "is read-only" in refusal("import", project, pictures)
+        assert "is read-only" in refusal("train", project, "--steps", 1)
+        assert "cannot be written" in refusal("resume", run)
+        assert "cannot be made" in refusal("import", project.parent / "new", pictures)
     assert all_bytes(project) == before
     assert resumes_to_the_same_weights(project)
 
@@ -186,7 +167,7 @@ def test_a_read_only_project_is_read_and_never_changed(project, tmp_path):
 )
 def test_a_moved_projects_runs_resume_evaluate_and_detect(tmp_path, moves):
     def scores(project):
-        report = json.loads(succeeds("evaluate", project, "--json"))
+        report = answer("evaluate", project)
         return report["images"], report["map50"], report["map50_95"]
 
     before, moved = scores(make_project(tmp_path)), tmp_path / "far/away/project"
@@ -194,15 +175,15 @@ def test_a_moved_projects_runs_resume_evaluate_and_detect(tmp_path, moves):
     for old, new in moves:
         (tmp_path / old).rename(tmp_path / new)
         if not new.startswith("far/away"):
-            succeeds("import", moved, tmp_path / new)
+            darkloom("import", moved, tmp_path / new)
     assert resumes_to_the_same_weights(moved) and scores(moved) == before
     run = list_runs(moved / "runs")[-1]
     assert RunMonitor(run).history.notes == []
     with Project.open(moved) as project:
         assert run.learnt_from() == {it.path for it in project.pictures() if it.split == "train"}
     picture = next(tmp_path.rglob("*.png"))
-    found = succeeds("detect", moved / "runs/run-001", picture, "--threshold", 0.001, "--json")
-    assert json.loads(found)[0]["detections"]
+    found = answer("detect", moved / "runs/run-001", picture, "--threshold", 0.001)
+    assert found[0]["detections"]
 
 
 def test_pictures_deleted_during_training_are_named_and_keep_their_labels(tmp_path):
@@ -233,5 +214,5 @@ def test_a_newer_run_is_refused_by_every_command_and_left_untouched(project, tmp
         ("deploy", run.folder, tmp_path / "out"),
         ("train", project, "--steps", 1, "--improve", run.folder),
     ]:
-        assert is_refused("newer Darkloom", *command), command
+        assert "newer Darkloom" in refusal(*command), command
     assert "newer Darkloom" in RunMonitor(run).message and all_bytes(run.folder) == before

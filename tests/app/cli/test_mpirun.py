@@ -8,19 +8,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
 from darkloom.datasets.formats import export_dataset
 from darkloom.runs.checkpoint import read_checkpoint
 from darkloom.runs.folder import Run
 from darkloom.runs.monitor import RunMonitor, RunState
-from darkloom_app.cli import app
 from support import darknet, faulty_rank
 from support.blocks import blocks_dataset
+from support.commands import DARKLOOM, darkloom
 from support.runs import tiny_cfg, tiny_run, wait_for
 
 MPIEXEC = shutil.which("mpiexec", path=sysconfig.get_path("scripts"))
-DARKLOOM = [sys.executable, "-m", "darkloom_app.cli"]
 PATIENCE_S = 400
 """Enough to compile the kernels. It is there so that a hang fails."""
 
@@ -35,12 +33,6 @@ def in_two_ranks(*words, faults=None):
 def finish(command):
     pipes = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
     return subprocess.run([*map(str, command)], **pipes, timeout=PATIENCE_S)
-
-
-def alone(*words, status=0, env=None):
-    result = CliRunner().invoke(app, [*map(str, words)], catch_exceptions=False, env=env)
-    assert result.exit_code == status, result.output
-    return result
 
 
 def weights(run):
@@ -65,18 +57,18 @@ def run(tmp_path, dataset):
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory, dataset):
     run = tiny_run(tmp_path_factory.mktemp("alone"), dataset, steps=8, batch=8, subdivisions=2)
-    alone("resume", run.folder)
+    darkloom("resume", run.folder)
     return weights(run)
 
 
 def test_two_ranks_make_one_run_with_the_weights_of_one_process(tmp_path, dataset):
     export_dataset(dataset, tmp_path / "labelled", "coco")
-    alone("import", project := tmp_path / "project", tmp_path / "labelled")
+    darkloom("import", project := tmp_path / "project", tmp_path / "labelled")
     train = "train", project, "--steps", 8, "--model", tiny_cfg(tmp_path)
     result = in_two_ranks(*train)
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("Finished.") == result.stderr.count("in batches of 8") == 1
-    alone(*train, "--batch", 8, "--subdivisions", 2)
+    darkloom(*train, "--batch", 8, "--subdivisions", 2)
     shared, single = map(Run, sorted((project / "runs").iterdir()))
     assert_same_weights(weights(shared), weights(single))
     histories = [RunMonitor(run).history for run in (shared, single)]
@@ -114,7 +106,7 @@ def test_a_killed_rank_ends_the_run_with_a_checkpoint_that_resumes(
     if fault == "SIGKILL":
         assert in_two_ranks("resume", run.folder).returncode == 0
     else:
-        alone("resume", run.folder)
+        darkloom("resume", run.folder)
     assert_same_weights(weights(run), unbroken)
 
 
@@ -124,7 +116,7 @@ def test_an_error_in_one_rank_ends_all_with_one_message(run, unbroken):
     assert result.returncode == 2 and result.stderr.endswith(f"\nError: {monitor.message}\n")
     assert result.stderr.count("The card fell out.") == 1 and "Rank 1, on " in monitor.message
     assert (monitor.state, read_checkpoint(run.state_file).step) == (RunState.FAILED, 4)
-    alone("resume", run.folder)
+    darkloom("resume", run.folder)
     assert_same_weights(weights(run), unbroken)
 
 
@@ -145,7 +137,7 @@ def test_an_error_before_the_run_is_told_once(tmp_path):
 def test_without_mpi4py_nothing_trains(run, monkeypatch, local_rank):
     monkeypatch.setitem(sys.modules, "mpi4py", None)
     env = {"OMPI_COMM_WORLD_SIZE": "2", "OMPI_COMM_WORLD_LOCAL_RANK": local_rank}
-    result = alone("resume", run.folder, status=2 * (local_rank == "0"), env=env)
+    result = darkloom("resume", run.folder, status=2 * (local_rank == "0"), env=env)
     assert ('".[mpi]"' in result.stderr) == (local_rank == "0")
     assert not run.events_file.exists()
 
@@ -167,5 +159,5 @@ def test_darknets_gpus_each_take_a_batch_and_count_as_an_iteration(tmp_path, mon
     output, shared = train("batch=2 max_batches=6 learning_rate=.01", in_two)
     lines = [line.split() for line in output.splitlines() if "avg loss" in line]
     assert [(line[0], line[5]) for line in lines] == [(f"{n}:", "0.020000") for n in (2, 4, 6)]
-    _, single = train("batch=4 subdivisions=2 max_batches=3 learning_rate=.02", alone)
+    _, single = train("batch=4 subdivisions=2 max_batches=3 learning_rate=.02", darkloom)
     assert_same_weights(shared, single)

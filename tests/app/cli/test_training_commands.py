@@ -4,26 +4,15 @@ import json
 import shutil
 
 import pytest
-from typer.testing import CliRunner
 
 from darkloom.datasets.formats import export_dataset
 from darkloom.datasets.records import Split
 from darkloom.project.edits import AddClass, RenameClass, SetSplit
 from darkloom.project.project import Project
 from darkloom.vision.boxes import pairwise_iou
-from darkloom_app.cli import app
 from support.blocks import blocks_dataset
+from support.commands import answer, darkloom, refusal
 from support.runs import tiny_cfg
-
-
-def darkloom(*arguments, status=0):
-    result = CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
-
-
-def evaluate(project, *options):
-    return json.loads(darkloom("evaluate", project, "--json", *options).stdout)
 
 
 @pytest.fixture(scope="module")
@@ -56,12 +45,12 @@ def run(project):
 
 
 def test_evaluate_scores_the_test_split_by_default(project, run):
-    scores = evaluate(project)
+    scores = answer("evaluate", project)
     assert (scores["split"], scores["images"], scores["run"]) == ("test", 6, str(run))
     assert 0.3 < scores["map50_95"] < scores["map50"] and scores["map50"] > 0.9
     assert scores["found"] + scores["missed"] == 12
     assert [one["name"] for one in scores["classes"]] == ["green", "blue"]
-    assert evaluate(project, "--split", "VAL")["images"] == 8
+    assert answer("evaluate", project, "--split", "VAL")["images"] == 8
     assert f"mAP@0.5 {scores['map50']:.3f}" in darkloom("evaluate", project).stdout
 
 
@@ -69,17 +58,19 @@ def test_evaluate_takes_the_newest_run_with_weights_unless_told(project, run, tm
     darkloom("train", project, "--steps", 1, "--model", tiny_cfg(tmp_path))
     (tmp_path / "bad.weights").write_bytes(bytes(99))
     failing = ["--model", tiny_cfg(tmp_path), "--weights", tmp_path / "bad.weights"]
-    assert "bad.weights" in darkloom("train", project, *failing, status=2).stderr
-    assert evaluate(project)["run"].endswith("run-002")
-    assert evaluate(project, "--run", "run-001") == evaluate(project, "--run", run)
+    assert "bad.weights" in refusal("train", project, *failing)
+    assert answer("evaluate", project)["run"].endswith("run-002")
+    assert answer("evaluate", project, "--run", "run-001") == answer(
+        "evaluate", project, "--run", run
+    )
 
 
 def test_evaluate_follows_renamed_classes_and_names_new_ones(project):
-    before = evaluate(project)
+    before = answer("evaluate", project)
     with Project.open(project) as opened:
         opened.apply(RenameClass(opened.classes()[0].id, "[/lime]"))
         opened.apply(AddClass("red"))
-    assert evaluate(project)["map50_95"] == before["map50_95"]
+    assert answer("evaluate", project)["map50_95"] == before["map50_95"]
     result = darkloom("evaluate", project)
     assert "[/lime]" in result.stdout and "not trained to find: red" in result.stderr
 
@@ -94,9 +85,7 @@ def test_evaluate_leaves_out_pictures_that_the_run_trained_on(project):
 
 def test_detect_finds_the_blocks_in_pictures_and_folders(run, dataset):
     picture = dataset.labelled(Split.TEST)[0]
-    results = json.loads(
-        darkloom("detect", run, picture.path, picture.path.parent, "--json").stdout
-    )
+    results = answer("detect", run, picture.path, picture.path.parent)
     assert len(results) == 1 + len(dataset.pictures) and results[0]["source"] == picture.file
     for label in picture.annotations:
         best = next(d for d in results[0]["detections"] if d["class_id"] == label.class_index)
@@ -154,7 +143,7 @@ def test_a_run_is_improved_with_the_answers_and_settings_given(project):
     recipe = json.loads((project / "runs/run-002/run.json").read_text())["recipe"]
     variety = {"mirror": False, "turn": True, "colour_matters": False, "mosaic": True}
     assert recipe == {"batch": 3, "rate": 1e-5, "variety": variety}
-    assert evaluate(project)["map50"] > 0.5
+    assert answer("evaluate", project)["map50"] > 0.5
 
 
 def test_a_pretrained_model_detects_and_trains(project, real_data, monkeypatch):
@@ -162,4 +151,4 @@ def test_a_pretrained_model_detects_and_trains(project, real_data, monkeypatch):
     result = darkloom("detect", "yolo-fastest-1.1", real_data / "images/dog.jpg", "--json")
     assert "dog" in [found["label"] for found in json.loads(result.stdout)[0]["detections"]]
     assert "Fine-tunes yolo-fastest-1.1-xl" in darkloom("train", project, "--steps", 2).stderr
-    assert evaluate(project)["run"].endswith("run-002")
+    assert answer("evaluate", project)["run"].endswith("run-002")

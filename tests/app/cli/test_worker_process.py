@@ -14,6 +14,7 @@ from darkloom.runs.launch import launch
 from darkloom.runs.monitor import RunMonitor, RunState
 from darkloom_app.worker_process import start_worker
 from support.blocks import blocks_dataset
+from support.commands import DARKLOOM
 from support.runs import tiny_run, wait_for
 
 
@@ -95,7 +96,7 @@ def test_a_killed_run_resumes_with_its_chart_after_the_project_has_moved(run, tm
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_the_command_with_a_checkpoint(run, number):
-    command = [sys.executable, "-m", "darkloom_app.cli", "resume", run.folder]
+    command = [*DARKLOOM, "resume", run.folder]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if "mAP@0.5" in line)
         process.send_signal(number)

@@ -1,10 +1,6 @@
-import json
-
-from typer.testing import CliRunner
-
-from darkloom_app.cli import app
 from darkloom_app.pages.export_button import ExportButton
 from darkloom_app.widgets.messages import Toasts
+from support.commands import answer, darkloom, refusal
 from support.labels import lay_out
 from support.networks import cfg_text, network_of
 
@@ -43,15 +39,11 @@ def test_a_refusal_is_shown_and_leaves_nothing(user, tmp_path):
 
 
 def test_the_command_takes_other_names_and_explains_a_missing_run(tmp_path):
-    def darkloom(*arguments):
-        return CliRunner().invoke(app, list(map(str, arguments)))
-
     (names := tmp_path / "mine.txt").write_text('a "spot"')
     out, cfg = tmp_path / "out", model_in(tmp_path)
     assert "threshold of 0.25" in darkloom("deploy", cfg, out, "--names", names).stdout
     lay_out(tmp_path, "a.jpg")
-    [result] = json.loads(darkloom("detect", out, tmp_path / "a.jpg", "--json").stdout)
+    [result] = answer("detect", out, tmp_path / "a.jpg")
     assert {found["label"] for found in result["detections"]} == {'a "spot"'}
-    missing = darkloom("deploy", tmp_path / "run-009", tmp_path / "other")
-    assert (missing.exit_code, "run-009" in missing.stderr) == (2, True)
+    assert "run-009" in refusal("deploy", tmp_path / "run-009", tmp_path / "other")
     assert not (tmp_path / "other").exists()

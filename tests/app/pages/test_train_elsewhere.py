@@ -3,16 +3,15 @@
 import zipfile
 
 from msgspec.structs import replace
-from typer.testing import CliRunner
 
 from darkloom.kernels.cuda.diagnosis import Diagnosis
 from darkloom.kernels.cuda.driver import Card
 from darkloom.project.training import new_run
 from darkloom.runs.folder import list_runs
 from darkloom.runs.request import Settings
-from darkloom_app.cli import app
 from darkloom_app.pages.train import device_choice
 from darkloom_app.pages.train import page as train_page
+from support.commands import darkloom
 from support.runs import tiny_cfg
 
 
@@ -33,7 +32,7 @@ def test_a_run_is_packed_and_comes_back_with_its_charts(user, labelled_folder, t
     user.read("Run packed")
     with zipfile.ZipFile(tmp_path / "away.zip") as archive:
         archive.extractall(tmp_path / "server")
-    assert CliRunner().invoke(app, ["resume", str(tmp_path / "server/away")]).exit_code == 0
+    darkloom("resume", tmp_path / "server/away")
 
     for path, answer in [("away.zip", "has not been trained"), ("server/away/trained.zip", "fini")]:
         user.click("Another computer")

@@ -113,7 +113,8 @@ def test_a_failed_store_keeps_the_box_on_screen_until_the_user_decides(
     assert len(stored(labeller)) == len(canvas.shapes) == kept
 
 
-def test_the_window_stays_alive_while_another_program_holds_the_database(labeller):
+def test_the_window_stays_alive_while_another_program_holds_the_database(labeller, monkeypatch):
+    monkeypatch.setattr("darkloom_app.open_project.storing.PATIENCE_S", 0.1)
     other = sqlite3.connect(labeller.project.database.path)
     other.execute("BEGIN IMMEDIATE")
     labeller.will_answer(lambda dialog: other.close())
