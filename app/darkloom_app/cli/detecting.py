@@ -41,7 +41,7 @@ class _Lines:
             self._write(f"{title}, frame {frame.number}, {frame.seconds:.2f} s: {gist}")
         self._last = title, gist
 
-    def close(self) -> None:
+    def close(self, *, went_well: bool) -> None:
         pass
 
 
@@ -57,9 +57,15 @@ class _JsonLines:
         line, self._opener = self._opener + json.dumps(entry, allow_nan=False), ","
         self._write(line)
 
-    def close(self) -> None:
+    def close(self, *, went_well: bool) -> None:
+        """A failure before the first result prints nothing."""
         if self._opener != "[":
             self._write("]")
+        elif went_well:
+            self._write("[]")
+
+
+_Report = _Lines | _JsonLines
 
 
 @dataclass(frozen=True)
@@ -72,19 +78,13 @@ class Job:
 
     def run(self, inputs: Sequence[Input]) -> None:
         """A bad file costs nobody the results for the rest, but the exit status tells of it."""
-        faults: list[FileError] = []
         with _channels(any(each.is_live for each in inputs)) as (write, on_progress):
-            report = _JsonLines(write) if self.as_json else _Lines(write)
-            with closing(report), suppress(Cancelled):
-                for done, each in enumerate(inputs):
-                    if each.is_still:
-                        on_progress("Detecting", done, len(inputs))
-                    try:
-                        self._detect(each, report, on_progress)
-                    except FileError as error:
-                        if error.path != each.source:  # It is the output that fails.
-                            raise
-                        faults.append(error)
+            report, went_well = _JsonLines(write) if self.as_json else _Lines(write), False
+            try:
+                faults = list(self._detect_all(inputs, report, on_progress))
+                went_well = not faults
+            finally:
+                report.close(went_well=went_well)
         if len(faults) == len(inputs) == 1:
             raise faults[0]
         for fault in faults:
@@ -93,7 +93,22 @@ class Job:
             kind = "pictures" if all(each.is_still for each in inputs) else "sources"
             raise DarkloomError(f"{len(faults):,} of {len(inputs):,} {kind} could not be read.")
 
-    def _detect(self, each: Input, report: _Lines | _JsonLines, on_progress: OnProgress) -> None:
+    def _detect_all(
+        self, inputs: Sequence[Input], report: _Report, on_progress: OnProgress
+    ) -> Iterator[FileError]:
+        """Yields the fault of each input that cannot be read."""
+        with suppress(Cancelled):
+            for done, each in enumerate(inputs):
+                if each.is_still:
+                    on_progress("Detecting", done, len(inputs))
+                try:
+                    self._detect(each, report, on_progress)
+                except FileError as error:
+                    if error.path != each.source:  # It is the output that fails.
+                        raise
+                    yield error
+
+    def _detect(self, each: Input, report: _Report, on_progress: OnProgress) -> None:
         self.detector.network.reset_state()  # A recurrent model must not mix up two sources.
         if each.is_still:
             picture = read_picture(Path(each.title))

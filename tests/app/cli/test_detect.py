@@ -4,13 +4,13 @@ import json
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
 from darkloom.vision.pictures import encode_picture, read_picture
-from darkloom_app.cli import app
+from support.commands import answer, darkloom
 from support.videos import FakeCamera, MjpegServer, grey, jpeg, read_video, write_video
 from support.watching import LAST_FRAME, block_detector, block_in_cell
 
@@ -18,14 +18,7 @@ from support.watching import LAST_FRAME, block_detector, block_in_cell
 @pytest.fixture
 def detect(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    model = block_detector(tmp_path / "model")
-
-    def run(*arguments, status=0):
-        result = CliRunner().invoke(app, ["detect", str(model), *arguments], catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result
-
-    return run
+    return partial(darkloom, "detect", block_detector(tmp_path / "model"))
 
 
 @pytest.fixture
@@ -114,8 +107,7 @@ def test_a_truncated_video_keeps_its_good_frames_and_the_sources_after_it(detect
 
 def test_a_recurrent_model_remembers_within_a_video_but_not_between_sources(shots, tmp_path):
     model = block_detector(tmp_path / "late", before=LAST_FRAME)
-    result = CliRunner().invoke(app, ["detect", str(model), str(shots), "--json"])
-    found = [entry["detections"] for entry in json.loads(result.stdout)]
+    found = [entry["detections"] for entry in answer("detect", model, shots)]
     assert [it and round(it[0]["xyxy"][0]) for it in found] == [[], [], 0, 20, 40, 60, 80, []]
 
 
@@ -127,6 +119,16 @@ def test_a_camera_is_watched_for_some_frames_and_let_go(detect, monkeypatch):
     assert "There is no camera 1" in detect("camera:1", status=2).stderr
     camera.opens = False
     assert "cannot be opened" in detect("camera", status=2).stderr
+
+
+def test_ctrl_c_before_the_first_frame_leaves_an_empty_list(detect, monkeypatch):
+    def wait(detector, source, threshold, on_progress):
+        signal.raise_signal(signal.SIGINT)
+        yield on_progress("Waiting for the camera", 0, 0)
+
+    FakeCamera(monkeypatch)
+    monkeypatch.setattr("darkloom_app.cli.detecting.detect_frames", wait)
+    assert json.loads(detect("camera:0", "--json").stdout) == []
 
 
 def test_ctrl_c_ends_a_stream_with_whole_files_and_no_password(detect, tmp_path):
