@@ -44,11 +44,11 @@ class _Commands(TyperGroup):
         except BrokenPipeError:
             raise  # The reader left early, as `head` does. Typer ends quietly.
         except (DarkloomError, OSError, MemoryError) as error:
-            tell(f"Error: {explain(error)}")
+            tell(f"Error: {_explain(error)}")
             raise typer.Exit(USER_ERROR) from error
 
 
-def explain(error: Exception) -> str:
+def _explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     return log.explain(error) if isinstance(error, MemoryError) else str(error)

@@ -84,8 +84,7 @@ def _libraries() -> Iterator[Finding]:
 
 
 def _window() -> Iterator[Finding]:
-    variables = "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"
-    has_screen = sys.platform != "linux" or any(map(os.environ.get, variables))
+    has_screen = system_libraries.has_screen()
     # A server needs no window.
     status: Literal["note", "problem"] = "problem" if has_screen else "note"
     if advice := system_libraries.advice():

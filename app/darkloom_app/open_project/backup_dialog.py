@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from darkloom.errors import FileError
 from darkloom.project.backups import Backup, Occasion, list_backups
@@ -12,7 +12,8 @@ from darkloom_app.pages.results.table import Cell, Row, Table
 from darkloom_app.tasks import Task
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Button, Line, Text
-from darkloom_app.widgets.layout import STRETCH, column, row
+from darkloom_app.widgets.dialog import Dialog
+from darkloom_app.widgets.layout import column
 from darkloom_app.wording import moment
 
 EXPLANATION = (
@@ -24,25 +25,21 @@ NONE_YET = "There is no backup yet. One is made every few minutes while you work
 _Counted = list[tuple[Backup, tuple[int, int] | None]]
 
 
-class BackupDialog(QDialog):
+class BackupDialog(Dialog):
     def __init__(self, parent: QWidget, project_folder: Path) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("Darkloom")
-        self.setFixedWidth(560)
+        super().__init__(parent, width=560)
         self._words = Text(EXPLANATION, "muted", wrap=True)
         self._table = Table("Backup list", ("Made", "Kind", "Pictures", "Boxes"))
         self._table.setFixedHeight(280)
         self._restore = Button("Restore", self.accept, look="primary")
         self._restore.setEnabled(False)
         title = Line(f"Backups of {project_folder.name}", "large")
-        buttons = row(STRETCH, Button("Cancel", self.reject), self._restore)
+        buttons = self.cancel_or(self._restore)
         self.setLayout(column(title, self._words, self._table, buttons, gap=12, margin=24))
         Task(self, lambda _: _read(project_folder), self._show, self._fail)
 
     def ask(self) -> Backup | None:
-        accepted = self.exec()
-        self.deleteLater()
-        return self._table.key if accepted else None
+        return self._table.key if self.is_accepted() else None
 
     def _show(self, found: _Counted) -> None:
         self._table.show_rows([_row(*each) for each in found])

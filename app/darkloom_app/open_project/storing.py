@@ -4,11 +4,12 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
-from PySide6.QtWidgets import QDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from darkloom.errors import DamagedDatabase, FileError
 from darkloom_app.tasks import post
 from darkloom_app.widgets.controls import Button, ProgressBar, Text
+from darkloom_app.widgets.dialog import Dialog
 from darkloom_app.widgets.layout import STRETCH, column, row
 
 Result = TypeVar("Result")
@@ -27,27 +28,20 @@ def store(parent: QWidget, write: Callable[[], Result]) -> Result | None:
     while True:
         attempt = _writer.submit(write)
         if wait([attempt], PATIENCE_S).not_done:
-            _Waiting(parent, attempt).ask()
+            _Waiting(parent, attempt).is_accepted()
         try:
             return attempt.result()
         except FileError as error:
-            if NotStored(parent, error).ask():
+            if _NotStored(parent, error).is_accepted():
                 continue
             if isinstance(error, DamagedDatabase):
                 raise  # Its message offers the backups.
             return None
 
 
-class _Interruption(QDialog):
+class _Interruption(Dialog):
     def reject(self) -> None:
         """Esc and the close button must not lose the edit."""
-
-    def ask(self) -> bool:
-        self.setWindowTitle("Darkloom")
-        self.setMinimumWidth(440)
-        answer = self.exec()
-        self.deleteLater()
-        return bool(answer)
 
 
 class _Waiting(_Interruption):
@@ -57,7 +51,7 @@ class _Waiting(_Interruption):
         attempt.add_done_callback(lambda _: post(self, self.accept))
 
 
-class NotStored(_Interruption):
+class _NotStored(_Interruption):
     def __init__(self, parent: QWidget, error: FileError) -> None:
         super().__init__(parent)
         retry = Button("Try again", self.accept, look="primary")

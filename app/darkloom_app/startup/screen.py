@@ -12,11 +12,10 @@ from darkloom_app.log import log
 from darkloom_app.startup import system_libraries
 
 _OTHER_COMMANDS = "`darkloom --help` lists the commands that work without one."
-_SCREEN_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
 
 
 def start_qt() -> QApplication:
-    if sys.platform == "linux" and not _screen_settings():
+    if not system_libraries.has_screen():
         raise DarkloomError(f"There is no screen to open the window on. {_OTHER_COMMANDS}")
     remarks: list[str] = []
 
@@ -38,12 +37,8 @@ def start_qt() -> QApplication:
 
 
 def _why_not(first_remark: str) -> str:
-    screen = " ".join(_screen_settings()) or "this screen"
+    screen = " ".join(system_libraries.screen_settings()) or "this screen"
     return system_libraries.advice() or (
         f"The window cannot be opened on {screen}. Qt says: {first_remark.strip()}\n"
         f"Check that there is such a screen and that you may use it. {_OTHER_COMMANDS}"
     )
-
-
-def _screen_settings() -> list[str]:
-    return [f"{name}={os.environ[name]}" for name in _SCREEN_VARIABLES if os.environ.get(name)]

@@ -1,6 +1,7 @@
-"""The libraries that Qt expects Linux to have, and the command that installs the missing ones."""
+"""What Qt expects Linux to have, and the command that installs the libraries that are missing."""
 
 import ctypes
+import os
 import platform
 import sys
 from collections.abc import Iterator, Sequence
@@ -45,6 +46,15 @@ LIBRARIES = (
     Library("libxkbcommon-x11.so.0", "libxkbcommon-x11-0", "libxkbcommon-x11"),
     Library("libzstd.so.1", "libzstd1", "zstd"),
 )
+
+
+def screen_settings() -> list[str]:
+    names = "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"
+    return [f"{name}={os.environ[name]}" for name in names if os.environ.get(name)]
+
+
+def has_screen() -> bool:
+    return sys.platform != "linux" or bool(screen_settings())
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from PySide6.QtCore import QObject
-from PySide6.QtWidgets import QDialog, QMenu, QScrollArea, QWidget
+from PySide6.QtWidgets import QMenu, QScrollArea, QWidget
 
 from darkloom.files import MEGABYTE
 from darkloom.models import zoo
@@ -18,9 +18,10 @@ from darkloom_app.open_project.run_watch import RunWatch
 from darkloom_app.pages.label.page import LabelPage
 from darkloom_app.suggestions.suggester import Suggester
 from darkloom_app.tasks import post
-from darkloom_app.widgets.controls import Button, Text, Tick
+from darkloom_app.widgets.controls import Button, Text, Tick, plain_label
+from darkloom_app.widgets.dialog import Dialog
 from darkloom_app.widgets.key_names import native_keys
-from darkloom_app.widgets.layout import STRETCH, column, panel, row
+from darkloom_app.widgets.layout import STRETCH, column, panel
 from darkloom_app.widgets.messages import Toasts
 from darkloom_app.wording import counted
 
@@ -51,7 +52,7 @@ class Prelabeller(QObject):
     def _fill(self, menu: QMenu) -> None:
         menu.clear()
         for view in self._runs.usable:
-            menu.addAction(f"With {view.title}".replace("&", "&&"), partial(self._load, view.run))
+            menu.addAction(plain_label(f"With {view.title}"), partial(self._load, view.run))
         for name in zoo.index().models:
             words = f"With {name} ({download_size(name)}, downloaded if need be)"
             menu.addAction(words, partial(self._load, name))
@@ -74,9 +75,8 @@ class Prelabeller(QObject):
     def _ask_for_classes(self, model: Model) -> None:
         names = self._names
         matched = {number: names[id] for number, id in self._matches(model).items()}
-        dialog = ClassChooser(self._page, model, matched)
-        wanted = dialog.wanted if dialog.exec() else []
-        dialog.deleteLater()
+        dialog = _ClassChooser(self._page, model, matched)
+        wanted = dialog.wanted if dialog.is_accepted() else []
         matches = self._matches(model)
         new = dict.fromkeys(model.names[number] for number in wanted if number not in matches)
         if new and not self._document.apply(Compound([AddClass(name) for name in new])):
@@ -107,13 +107,11 @@ class Prelabeller(QObject):
         self._toasts.run("Suggesting boxes", work, lambda tally: self._toasts.tell(tally.sentence))
 
 
-class ClassChooser(QDialog):
+class _ClassChooser(Dialog):
     """Classes that match the project's come first, ticked. Ticking another one adds it."""
 
     def __init__(self, parent: QWidget, model: Model, matched: Mapping[int, str]) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("Pre-label")
-        self.setMinimumWidth(440)
+        super().__init__(parent, title="Pre-label")
         self._go = Button("Suggest boxes", self.accept, look="primary")
         self._go.setDefault(True)
         names = model.names
@@ -126,7 +124,7 @@ class ClassChooser(QDialog):
         heading = Text(f"What should {model.source} look for?", "large")
         matches = f"Classes that match yours by name: {len(matched):,} of {len(names):,}."
         detail = Text(f"{matches} Your own boxes stay as they are.", "muted", wrap=True)
-        buttons = row(STRETCH, Button("Cancel", self.reject), self._go)
+        buttons = self.cancel_or(self._go)
         self.setLayout(column(heading, detail, listing, buttons, gap=12, margin=24))
         self._allow()
 

@@ -51,15 +51,12 @@ class Suggester(QObject):
         self._lookahead = Lookahead(document.project)
         self._tending: Task[Phase] | None = None
         self._suggesting: Task[None] | None = None
-        self._labels_revision = self._visits = self._outside_changes = 0
+        self._choices_made = self._visits = self._outside_changes = 0
         self._suggested_for: object = None
         self._ranked_for: object = None
-        self._is_taking_in = False
         self._timer = QTimer(self, interval=INTERVAL_MS)
         self._timer.timeout.connect(self._tick)
         self._timer.start()
-        document.edited.connect(self._note_edit)
-        document.reloaded.connect(self._note_edit)
 
     @property
     def in_view(self) -> int | None:
@@ -79,7 +76,7 @@ class Suggester(QObject):
 
     def choose(self, **changes: object) -> None:
         self.choices, self.failure = replace(self.choices, **changes), None
-        self._labels_revision += 1
+        self._choices_made += 1
         project = self._document.project
         Task(self, lambda _: write_choices(project, self.choices), lambda _: None, self._fail)
         self._suggest()
@@ -92,7 +89,7 @@ class Suggester(QObject):
     def take_in(self, touched: Touched) -> None:
         """From any thread: show suggestions that have been stored."""
         if touched.pictures:
-            post(self, partial(self._announce, touched))
+            post(self, partial(self._document.take_in, touched))
 
     def release(self) -> None:
         self.is_held = False
@@ -104,22 +101,13 @@ class Suggester(QObject):
             self._suggesting.cancel()
         self._learner.close()
 
-    def _announce(self, touched: Touched) -> None:
-        self._is_taking_in = True
-        try:
-            self._document.take_in(touched)
-        finally:
-            self._is_taking_in = False
-
-    def _note_edit(self) -> None:
-        self._labels_revision += not self._is_taking_in
-
     def _tick(self) -> None:
         if not (self._tending and self._tending.running):
             runs = self._runs.runs
             user_trains = runs is None or any(view.state.is_active for view in runs)
             must_rest = user_trains or self._is_machine_busy() or self.is_held or self.failure
-            tend = partial(self._learner.tend, self.choices, self._labels_revision)
+            revision = self._document.own_revision, self._choices_made
+            tend = partial(self._learner.tend, self.choices, revision)
             self._tending = Task(
                 self, lambda _: tend(may_work=not must_rest), self._take_phase, self._fail
             )

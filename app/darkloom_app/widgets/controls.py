@@ -26,6 +26,11 @@ def plain_tooltip(text: str) -> str:
     return f"<p style='white-space:pre-wrap'>{html.escape(text)}</p>"
 
 
+def plain_label(text: str) -> str:
+    """On a button or in a menu, Qt takes a single & for the mark of a shortcut."""
+    return text.replace("&", "&&")
+
+
 def set_look(widget: QWidget, look: str) -> None:
     """Choose one of the style sheet's rules."""
     if widget.property("look") != look:
@@ -94,7 +99,7 @@ class Button(QPushButton):
             self.clicked.connect(lambda: on_click())
 
     def relabel(self, text: str, icon: str = "", tone: str = "") -> None:
-        self.setText(text.replace("&", "&&"))
+        self.setText(plain_label(text))
         self.setAccessibleName(text)
         self._icon, self._tone = icon, tone
         self._tint()
@@ -120,7 +125,7 @@ class MenuButton(Button):
     def offer(self, actions: Mapping[str, Callable[[], object]]) -> None:
         self.menu().clear()
         for words, action in actions.items():
-            entry = self.menu().addAction(words.replace("&", "&&"))
+            entry = self.menu().addAction(plain_label(words))
             entry.triggered.connect(lambda _=False, action=action: action())
 
 
@@ -168,7 +173,7 @@ class Tick(QCheckBox):
     def __init__(
         self, text: str, on_click: Callable[[], object] | None = None, *, ticked: bool = False
     ) -> None:
-        super().__init__(text.replace("&", "&&"))
+        super().__init__(plain_label(text))
         self.setAccessibleName(text)
         self.setChecked(ticked)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)

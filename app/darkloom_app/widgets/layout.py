@@ -12,7 +12,7 @@ STRETCH = None
 Item: TypeAlias = QWidget | QLayout | int | None
 """A number is a gap in pixels, and `STRETCH` takes the room that is left."""
 Margin: TypeAlias = int | tuple[int, int]
-Line = TypeVar("Line", bound=QBoxLayout)
+Layout = TypeVar("Layout", bound=QBoxLayout)
 
 
 def row(*items: Item, gap: int = 8, margin: Margin = 0, grow: Item = None) -> QHBoxLayout:
@@ -40,7 +40,7 @@ def section(title: str) -> Text:
     return Text(title, "section")
 
 
-def _fill(layout: Line, items: tuple[Item, ...], gap: int, margin: Margin, grow: Item) -> Line:
+def _fill(layout: Layout, items: tuple[Item, ...], gap: int, margin: Margin, grow: Item) -> Layout:
     across, down = (margin, margin) if isinstance(margin, int) else margin
     layout.setContentsMargins(across, down, across, down)
     layout.setSpacing(gap)
