@@ -27,8 +27,8 @@ from darkloom.inference.observers import Observer
 from darkloom.vision.video import Capture, Stream
 from darkloom_app.pages.live import viewer
 from darkloom_app.pages.live.pickers import Model
-from darkloom_app.pages.live.window import LiveWindow
 from darkloom_app.startup.application import TURN_S
+from darkloom_app.startup.live_window import LiveWindow
 from darkloom_app.tasks import wait_for_threads
 
 sys.path.append(str(Path(__file__).parents[1]))

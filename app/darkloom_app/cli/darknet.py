@@ -34,6 +34,6 @@ def _restart_in_ranks(words: list[str], count: int) -> None:
 
 def _show_live(request: "LiveRequest") -> None:
     with importing_qt():
-        from darkloom_app.pages.live.window import run_live
+        from darkloom_app.startup.live_window import run_live
 
     run_live(*request)

@@ -8,12 +8,12 @@ from PySide6.QtWidgets import QWidget
 from darkloom.errors import FileError
 from darkloom.project.backups import Backup, Occasion, list_backups
 from darkloom_app.log import explain
-from darkloom_app.pages.results.table import Cell, Row, Table
 from darkloom_app.tasks import Task
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Button, Line, Text
 from darkloom_app.widgets.dialog import Dialog
 from darkloom_app.widgets.layout import column
+from darkloom_app.widgets.table import Cell, Row, Table
 from darkloom_app.wording import moment
 
 EXPLANATION = (

@@ -16,7 +16,7 @@ from darkloom.vision.pictures import read_picture
 from darkloom_app.log import log_file
 from darkloom_app.pages.live import viewer
 from darkloom_app.pages.live.pickers import Model
-from darkloom_app.pages.live.window import LiveWindow
+from darkloom_app.startup.live_window import LiveWindow
 from support.networks import cfg_text
 from support.runs import tiny_cfg
 from support.user import LEFT, PLAIN, WORKER_PATIENCE_MS

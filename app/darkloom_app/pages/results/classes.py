@@ -9,9 +9,9 @@ from darkloom.evaluation.review import Review
 from darkloom.evaluation.scorer import RECALLS
 from darkloom.evaluation.scores import ClassScores, Scores
 from darkloom_app.pages.results.curves import PERCENTS, Curve, Curves
-from darkloom_app.pages.results.table import Cell, Row, Table
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.layout import column, panel, row
+from darkloom_app.widgets.table import Cell, Row, Table
 
 HEADINGS = ("Class", "AP@0.5", "0.5:0.95", "Found", "Missed", "False alarms")
 ALL = -1

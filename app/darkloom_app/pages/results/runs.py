@@ -12,10 +12,10 @@ from darkloom.runs.launch import delete_run
 from darkloom_app.open_project.run_watch import RunView, RunWatch
 from darkloom_app.pages.results.curves import Curve, Curves, Ticks
 from darkloom_app.pages.results.run_facts import facts, trained_s
-from darkloom_app.pages.results.table import Cell, Row, Table
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.controls import Button, Text
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
+from darkloom_app.widgets.table import Cell, Row, Table
 from darkloom_app.widgets.theme import class_colour
 from darkloom_app.wording import clock, counted
 
