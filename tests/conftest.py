@@ -26,6 +26,19 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "card: runs on a real NVIDIA card")
+    config.addinivalue_line("markers", "simulator: runs on the stand-in for one")
+
+
+def pytest_itemcollected(item):
+    """A test gets the mark of a fixture that it uses, or that a parameter names."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    named = {*item.fixturenames, *(it for it in parameters.values() if isinstance(it, str))}
+    for name in named & {"card", "simulator"}:
+        item.add_marker(name)
+
+
 @pytest.fixture(autouse=True)
 def no_downloads(monkeypatch, tmp_path_factory):
     offline_zoo(monkeypatch, tmp_path_factory.getbasetemp() / "no-zoo")

@@ -47,5 +47,6 @@ def simulated_cupy(real):
         memory=SimpleNamespace(OutOfMemoryError=card.OutOfMemoryError),
         runtime=card.runtime(real.cuda.runtime),
     )
-    arrays.DeviceArray.real = real
+    # Now, since a part of CuPy that is imported late would take the stand-in for the whole.
+    arrays.DeviceArray.real, arrays.Generator.real = real, real.random.Generator
     return module

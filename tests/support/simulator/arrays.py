@@ -3,7 +3,6 @@
 import inspect
 import operator
 from functools import cache, partial
-from importlib import import_module
 from types import SimpleNamespace
 
 import numpy as np
@@ -106,11 +105,13 @@ class DeviceArray:
 class Generator:
     """CuPy's has fewer methods than NumPy's."""
 
+    real = None
+
     def __init__(self, seed=None):
         self._own = np.random.default_rng(seed)
 
     def __getattr__(self, name):
-        getattr(import_module("cupy.random._generator_api").Generator, name)
+        getattr(self.real, name)
         return lambda *arguments, **options: _compute(
             lambda *a, **o: np.asarray(getattr(self._own, name)(*a, **o)), arguments, options
         )
@@ -180,9 +181,12 @@ def _compute(function, arguments, options):
     inputs = []
     arguments = _unwrapped(tuple(arguments), inputs)
     options = {name: _unwrapped(value, inputs) for name, value in options.items()}
-    if getattr(function, "__name__", "") not in _VIEWS:
-        refuse_in_capture("Arithmetic on whole arrays")
-        CARD.drain()
+    if getattr(function, "__name__", "") in _VIEWS:
+        view = function(*arguments, **options)
+        if not view.size or np.may_share_memory(view, inputs[0]):  # Reshaping may have to copy.
+            return DeviceArray(view)
+    refuse_in_capture("Arithmetic on whole arrays")
+    CARD.drain()
     with np.errstate(all="ignore"):
         return _wrapped(function(*arguments, **options), inputs)
 

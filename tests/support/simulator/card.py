@@ -7,6 +7,7 @@ import threading
 import weakref
 from collections import deque
 from contextlib import nullcontext
+from itertools import count
 from math import prod
 from types import SimpleNamespace
 
@@ -15,6 +16,7 @@ import numpy as np
 ALIGNMENT = 512
 MEMORY_BYTES = 4 << 30
 STREAM_AT = weakref.WeakValueDictionary()
+_STREAM_NUMBERS = count(1)
 
 
 class CardError(RuntimeError):
@@ -85,7 +87,7 @@ class _Streams(threading.local):
 
 class Stream:
     def __init__(self, null=False, non_blocking=False):
-        self.ptr = 0 if null else id(self)
+        self.ptr = 0 if null else next(_STREAM_NUMBERS)
         self.captured = None
         STREAM_AT[self.ptr] = self
 

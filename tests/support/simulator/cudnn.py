@@ -8,13 +8,14 @@ import ctypes
 import struct
 import traceback
 import weakref
+from collections import defaultdict
 from functools import cache, partial
 from math import prod
 from types import SimpleNamespace
 
 import numpy as np
 
-from darkloom.kernels.cuda import cudnn_api
+from darkloom.kernels.cuda import cudnn, cudnn_api
 from support.simulator.card import CARD, STREAM_AT, current_stream
 
 BAD_PARAM, NOT_SUPPORTED, INTERNAL_ERROR, NO_MEMORY = 2000, 3000, 4000, 4004
@@ -42,6 +43,8 @@ def install(monkeypatch):
     library, api = _loaded()
     monkeypatch.setattr(cudnn_api, "load", lambda: api)
     monkeypatch.setattr(library, "failures", {})
+    # Handles remember what failed, which must not pass from one test to the next.
+    monkeypatch.setattr(cudnn, "_idle_handles", defaultdict(list))
     monkeypatch.setattr(CARD, "allocate", _allocate_and_note)
     return library
 
@@ -118,7 +121,12 @@ class Library:
         return found
 
     def _set_stream(self, handle, stream):
-        self._find(handle, "").stream = stream or 0
+        self._handle(handle).stream = stream or 0
+
+    def _handle(self, pointer):
+        found = self._find(pointer, "")
+        _require(found.stream in STREAM_AT, "The handle's stream has been destroyed.")
+        return found
 
     def _set_tensor(self, pointer, layout, dtype, n, c, h, w):
         self._set_array(self._find(pointer, "TensorDescriptor", False), layout, dtype, (n, h, w, c))
@@ -144,7 +152,7 @@ class Library:
         setattr(self._find(pointer, "ConvolutionDescriptor"), name, value)
 
     def _problem(self, direction, handle, first, second, convolution, result):
-        self._find(handle, "")
+        self._handle(handle)
         names = "".join(DIRECTIONS[direction][:2])
         problem = SimpleNamespace(**vars(self._find(convolution, "ConvolutionDescriptor")))
         for name, pointer in zip(names, (first, second, result), strict=True):

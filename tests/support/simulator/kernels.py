@@ -19,6 +19,7 @@ from support.simulator.card import CARD, CardError
 
 OLDEST_ARCHITECTURE = "75"
 
+_ADDED_BY_CUPY = "-ftz=true", "--device-as-default-execution-space"
 _HERE = Path(__file__).parent
 _FLAGS = ["-std=c++17", "-O1", "-w", "-shared", "-fPIC", "-fno-strict-aliasing", "-fno-gnu-unique"]
 # These make the compiler report each access to threads.cpp, which knows what is allowed.
@@ -30,14 +31,16 @@ _WATCHED = [
 ]
 
 
-def compile_with_nvrtc(real, code, options, functions, architecture=OLDEST_ARCHITECTURE):
-    """Returns the compiler's log. CuPy's public function for this asks the driver for a card."""
-    from cuda.pathfinder import find_nvidia_header_directory
+def compile_with_nvrtc(real, code, options, functions, target=f"compute_{OLDEST_ARCHITECTURE}"):
+    """Returns the compiler's log. CuPy's public function for this asks the driver for a card.
 
+    A target of "sm_N" goes on to machine code, which takes as long again.
+    """
     log = StringIO()
-    headers = find_nvidia_header_directory("cudart")
-    program = real.cuda.compiler._NVRTCProgram(code, name_expressions=functions, method="cubin")
-    program.compile((*options, f"-I{headers}", f"-arch=sm_{architecture}"), log)
+    options = *real._core.core.assemble_cupy_compiler_options(options), *_ADDED_BY_CUPY
+    method = "cubin" if target.startswith("sm_") else "ptx"
+    program = real.cuda.compiler._NVRTCProgram(code, name_expressions=functions, method=method)
+    program.compile((*options, f"-arch={target}"), log)
     return log.getvalue()
 
 

@@ -1,7 +1,9 @@
 // Runs a grid one block at a time, with each thread on a stack of its own so that it can wait.
 // Blocks and threads take turns in changing orders, so that a missing barrier shows.
+#undef _FORTIFY_SOURCE  // It would forbid a jump to another stack.
 #include <dlfcn.h>
 #include <link.h>
+#include <setjmp.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <ucontext.h>
@@ -14,10 +16,11 @@ dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 namespace {
 
-constexpr int MOST_THREADS = 1024, WARP = 32, STACK_BYTES = 32768;
+constexpr int MOST_THREADS = 1024, WARP = 32;
+constexpr int STACK_BYTES = 32768 + 320;  // Uneven, to spread over the cache.
 
 struct Thread {
-    ucontext_t context;
+    jmp_buf context;
     enum { NEW, READY, AT_BLOCK, AT_WARP, DONE } state;
     unsigned mask;
     unsigned long long value;
@@ -32,7 +35,8 @@ struct {
     alignas(64) char stacks[MOST_THREADS][STACK_BYTES];
     unsigned long long exchanged[MOST_THREADS];
 } local;
-ucontext_t scheduler;
+jmp_buf scheduler, empty_stacks[MOST_THREADS];
+int opened_stacks;
 void (*run_thread)(char**);
 char** arguments;
 const Span* arrays;
@@ -40,6 +44,11 @@ Span image;  // The kernel's own library, which holds its shared memory.
 int array_count, count, current, started, votes, counted_votes;
 bool backwards, watching;
 char fault[200];
+
+// Unlike swapcontext, this makes no system call.
+void switch_from(jmp_buf own, jmp_buf other) {
+    if (!_setjmp(own)) _longjmp(other, 1);
+}
 
 void select(int thread) {
     current = thread;
@@ -52,7 +61,7 @@ int in_turn(int place) { return backwards ? count - 1 - place : place; }
 void fail(const char* what) {
     snprintf(fault, sizeof fault, "%s, in thread %d of block (%u, %u, %u)", what, current,
              blockIdx.x, blockIdx.y, blockIdx.z);
-    setcontext(&scheduler);
+    _longjmp(scheduler, 1);
 }
 
 // A thread that ends hands its stack to the next, which spares most kernels any switch.
@@ -62,7 +71,22 @@ void run_threads() {
         run_thread(arguments);
         threads[current].state = Thread::DONE;
     }
-    setcontext(&scheduler);
+    _longjmp(scheduler, 1);
+}
+
+void enter_stack() {
+    _setjmp(empty_stacks[opened_stacks++]);
+    run_threads();
+}
+
+void run_threads_on(int stack) {
+    if (_setjmp(scheduler)) return;
+    if (stack < opened_stacks) _longjmp(empty_stacks[stack], 1);
+    ucontext_t fresh;
+    getcontext(&fresh);
+    fresh.uc_stack = {local.stacks[stack], 0, STACK_BYTES};
+    makecontext(&fresh, enter_stack, 0);
+    setcontext(&fresh);
 }
 
 bool release_warps() {
@@ -108,18 +132,12 @@ bool release_block() {
 void run_block() {
     for (int thread = 0; thread < count; thread++) threads[thread].state = Thread::NEW;
     started = votes = 0;
-    for (int stack = 0; started < count && !*fault; stack++) {
-        ucontext_t fresh;
-        getcontext(&fresh);
-        fresh.uc_stack = {local.stacks[stack], 0, STACK_BYTES};
-        makecontext(&fresh, run_threads, 0);
-        swapcontext(&scheduler, &fresh);
-    }
+    for (int stack = 0; started < count && !*fault; stack++) run_threads_on(stack);
     while (!*fault && (release_warps() || release_block())) {
         for (int place = 0; place < count && !*fault; place++) {
             if (threads[in_turn(place)].state != Thread::READY) continue;
             select(in_turn(place));
-            swapcontext(&scheduler, &threads[current].context);
+            switch_from(scheduler, threads[current].context);
         }
     }
 }
@@ -179,7 +197,7 @@ const char* simulate(void (*thread)(char**), char** values, const dim3* dimensio
 int meet_block(bool vote) {
     votes += vote;
     threads[current].state = Thread::AT_BLOCK;
-    swapcontext(&threads[current].context, &scheduler);
+    switch_from(threads[current].context, scheduler);
     return counted_votes;
 }
 
@@ -187,7 +205,7 @@ const unsigned long long* meet_warp(unsigned mask, unsigned long long value) {
     if (!(mask >> own_lane() & 1)) fail("a lane that is not in its own mask");
     threads[current].state = Thread::AT_WARP, threads[current].mask = mask;
     threads[current].value = value;
-    swapcontext(&threads[current].context, &scheduler);
+    switch_from(threads[current].context, scheduler);
     return local.exchanged + current / WARP * WARP;
 }
 

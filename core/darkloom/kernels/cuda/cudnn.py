@@ -118,6 +118,8 @@ class Session:
             raise MemoryError(f"cuDNN cannot index maps as large as {problem.x} to {problem.y}.")
         if problem not in self._methods:
             self._methods[problem] = self._choose(problem)
+            # A lasting array that took a corner of the trial's maps would tie up all their memory.
+            self._xp.get_default_memory_pool().free_all_blocks()
         return self._methods[problem]
 
     def bind(self, method: Method, arrays: list[Array], memory: Array) -> Runnable:

@@ -24,7 +24,7 @@ from darkloom.kernels.cuda import (
 )
 from darkloom.kernels.cuda.curves import CURVES
 from darkloom.kernels.cuda.filters import FromWeights
-from darkloom.kernels.cuda.graphs import Replay
+from darkloom.kernels.cuda.graphs import Replay, naming_memory_errors
 from darkloom.kernels.cuda.launch import Runnable, Workspace
 from darkloom.kernels.cuda.transfers import Transfers
 from darkloom.kernels.devices import Call, Derivation, Device
@@ -78,7 +78,6 @@ HALF_MAPS = {
 _WRITTEN_MAPS = ("y", "dx", "winners", "mask")
 
 _SPARE_SHARE = 0.25
-_OUT_OF_MEMORY = 2  # The status in CUDA's runtime and in its driver alike.
 
 
 class Cuda(Device):
@@ -103,14 +102,8 @@ class Cuda(Device):
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        try:
-            with self.xp.cuda.Device(self.card), self._stream:
-                yield
-        except RuntimeError as error:
-            # CuPy raises a MemoryError for arrays, but not for graphs, kernels or pinned memory.
-            if getattr(error, "status", None) == _OUT_OF_MEMORY:
-                raise MemoryError(str(error)) from error
-            raise
+        with naming_memory_errors(), _visit(self.xp, self.card), self._stream:
+            yield
 
     def bind(self, calls: Sequence[Call]) -> list[Runnable]:
         """Each unbroken run of tuned kernels becomes one graph."""
@@ -151,6 +144,7 @@ class Cuda(Device):
 
     def release(self) -> None:
         with self.active():
+            self._workspace.release()
             self.xp.get_default_memory_pool().free_all_blocks()
 
     def upload(self, target: Array, values: Array) -> None:
@@ -182,8 +176,18 @@ def _queue_of(cupy: Any, card: int) -> tuple[Any, Transfers]:
 
     It is a blocking one, which also keeps it in order with a caller's work on the default stream.
     """
-    with cupy.cuda.Device(card):
+    with _visit(cupy, card):
         return cupy.cuda.Stream(), Transfers(cupy)
+
+
+def _visit(cupy: Any, card: int) -> Any:
+    """A context in which this thread uses the card, and then the one that it used before.
+
+    A thread that has used none stays. Going back would start card 0, and take memory there.
+    """
+    if cupy.cuda.runtime.getDevice() != card and not cupy.cuda.driver.ctxGetCurrent():
+        cupy.cuda.Device(card).use()
+    return cupy.cuda.Device(card)
 
 
 def _is_derived(launch: Runnable) -> bool:

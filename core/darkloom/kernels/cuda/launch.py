@@ -72,6 +72,10 @@ class Workspace:
         scratch: Array = self._shared[:size].view(dtype).reshape(shape)
         return scratch
 
+    def release(self) -> None:
+        """Scratch memory that was too much for one plan must not stand in the way of the next."""
+        self._shared = self.xp.empty(0, np.uint8)
+
 
 def source_of(name: str) -> str:
     """NVRTC has no path to our files, so common.cuh and the headers a source names come first."""

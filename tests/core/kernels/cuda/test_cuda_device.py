@@ -1,6 +1,7 @@
 """The card as a device: graphs, transfers, memory, and the guard on the update."""
 
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -152,5 +153,35 @@ def test_the_drivers_own_lack_of_memory_is_a_memory_error(cupy):
     class Refusal(RuntimeError):
         status = 2
 
-    with pytest.raises(MemoryError), network_of(BLOCK, Cuda()).lock:
+    def refuse():
         raise Refusal
+
+    with pytest.raises(MemoryError), network_of(BLOCK, Cuda()).lock:
+        # Before the lock is left, which is where training tries more subdivisions.
+        with pytest.raises(MemoryError):
+            Replay(cupy, [refuse])()
+        refuse()
+
+
+@pytest.mark.parametrize(("context", "visited"), [(0, [1, 1]), (1234, [1, 0])])
+def test_another_card_does_not_start_the_first(simulator, monkeypatch, context, visited):
+    """CuPy leaves a device by setting the one before, and setting a card starts it."""
+    current, cuda = [0], simulator.cuda
+
+    class Switching(cuda.Device):
+        def use(self):
+            current.append(self.id)
+
+        def __enter__(self):
+            self.before = current[-1]
+            self.use()
+
+        def __exit__(self, *_):
+            current.append(self.before)
+
+    monkeypatch.setattr(cuda, "Device", Switching)
+    monkeypatch.setattr(cuda.runtime, "getDevice", lambda: current[-1])
+    monkeypatch.setattr(cuda, "driver", SimpleNamespace(ctxGetCurrent=lambda: context), False)
+    with Cuda(1).active():
+        inside = current[-1]
+    assert [inside, current[-1]] == visited and (0 in current[1:]) == bool(context)

@@ -35,7 +35,7 @@ def test_every_kernel_compiles_and_keeps_to_its_registers(source, architecture):
     functions = list(instances_in(code, ARCHITECTURES[architecture]))
     assert 0 < len(functions) == code.count("__global__"), "a kernel is declared in another way"
     options = (*OPTIONS, "--ptxas-options=--verbose")
-    log = compile_with_nvrtc(cupy, code, options, functions, architecture)
+    log = compile_with_nvrtc(cupy, code, options, functions, f"sm_{architecture}")
     assert log.count("Compiling entry function") == len(functions)
     assert set(re.findall(r"(\d+) bytes (?:spill|stack frame)", log)) == {"0"}, log
     assert "warning" not in log
