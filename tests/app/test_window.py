@@ -7,16 +7,19 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import (
     QAbstractButton,
     QAbstractItemView,
+    QApplication,
     QComboBox,
     QLabel,
     QLineEdit,
     QSlider,
 )
 
+from darkloom.errors import DarkloomError
 from darkloom.project import library
 from darkloom_app import log
 from darkloom_app.startup.application import report_errors_in
 from darkloom_app.widgets import theme
+from support.labelling import stored
 
 PAGES = ("Images", "Label", "Train", "Results", "Live")
 
@@ -111,6 +114,25 @@ def test_every_page_is_named_plain_and_small_enough(user, labelled_folder):
         assert {w.textFormat() for w in labels if w.text()} == {Qt.TextFormat.PlainText}
         needed = user.window.minimumSizeHint()
         assert needed.width() <= 1280 and needed.height() <= 640
+
+
+def test_warnings_cover_no_button(user, labelled_folder):
+    user.start(labelled_folder)
+    for number in range(2):
+        user.window.toasts.warn(DarkloomError(f"Warning {number} is a long one. " * 8))
+    for page, button in [("Images", "Health"), ("Train", "Start training"), ("Label", "Repeat")]:
+        user.click(page)
+        user.wait_until(lambda button=button: is_uncovered(user, button))
+    user.drag(1, 1, 20, 12)
+    user.click("Undo")
+    assert len(stored(user)) == 2 and user.text().count("is a long one") == 16
+
+
+def is_uncovered(user, name):
+    QApplication.sendPostedEvents()
+    controls = user.controls(name)
+    middles = [it.mapTo(user.window, it.rect().center()) for it in controls]
+    return controls and user.window.childAt(middles[0]) is controls[0]
 
 
 def test_the_theme_switches_and_is_remembered(user, folder):

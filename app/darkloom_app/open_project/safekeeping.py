@@ -27,11 +27,14 @@ class Safekeeper(QObject):
             QTimer.singleShot(LOOK_INTERVAL_MS, self, self._look)
 
     def _back_up(self) -> None:
+        project = self._project
+        folders = project.media_folder, project.runs_folder, project.folder / backups.FOLDER
+
         def work() -> None:
-            for folder in (self._project.media_folder, self._project.folder / backups.FOLDER):
+            for folder in folders:
                 remove_drafts(folder, older_than=time.time() - DRAFT_LIFE_S)
-            self._project.database.check_writable()
-            backups.back_up(self._project.database.path)
+            project.database.check_writable()
+            backups.back_up(project.database.path)
 
         QTimer.singleShot(BACKUP_INTERVAL_MS, self, self._back_up)
         Task(self, lambda _: work(), lambda _: self._told.clear(), self._warn)

@@ -1,5 +1,6 @@
 """Backups, other programs and bad disks, as the window shows them."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -7,9 +8,8 @@ import threading
 from contextlib import ExitStack
 
 import pytest
-from PySide6.QtWidgets import QApplication
 
-from darkloom.errors import DarkloomError
+from darkloom.files import draft_path
 from darkloom.project import backups, library
 from darkloom_app.open_project import safekeeping
 from darkloom_app.tasks import wait_for_threads
@@ -67,6 +67,18 @@ def test_edits_are_backed_up_off_the_windows_thread(user, folder, monkeypatch):
     found = lambda: backups.list_backups(user.project.folder)  # noqa: E731
     user.wait_until(lambda: found() and found()[0].counts() == (8, 1))
     assert threading.main_thread() not in threads and "A command" not in user.text()
+
+
+def test_old_drafts_of_killed_processes_are_removed(user, closed, monkeypatch):
+    monkeypatch.setattr(safekeeping, "FIRST_BACKUP_MS", 0)
+    fresh, *old = (draft_path(closed / it / "x") for it in ("media", "media", "runs", "backups"))
+    fresh.mkdir(parents=True)
+    for draft in old:
+        draft.mkdir(parents=True)
+        os.utime(draft, (0, 0))
+    user.window.open(closed)
+    user.wait_until(lambda: not any(draft.exists() for draft in old))
+    assert fresh.exists()
 
 
 def test_a_backup_is_restored_and_so_is_what_it_replaced(user, closed):
@@ -186,25 +198,3 @@ def test_a_newer_project_is_explained_and_left_alone(user, closed):
     user.click("blocks")
     user.read("was made by a newer Darkloom")
     assert all_bytes(closed) == before and not user.controls("Restore a backup")
-
-
-def test_warnings_cover_no_button(user, labelled_folder):
-    user.start(labelled_folder)
-    for number in range(2):
-        user.window.toasts.warn(DarkloomError(f"Warning {number} is a long one. " * 8))
-    for page, button in [("Images", "Health"), ("Train", "Start training"), ("Label", "Repeat")]:
-        user.click(page)
-        user.wait_until(lambda button=button: is_uncovered(user, button))
-    user.drag(1, 1, 20, 12)
-    user.click("Undo")
-    assert len(stored(user)) == 2 and user.text().count("is a long one") == 16
-
-
-def is_uncovered(user, name):
-    QApplication.sendPostedEvents()
-    controls = user.controls(name)
-    return (
-        controls
-        and user.window.childAt(controls[0].mapTo(user.window, controls[0].rect().center()))
-        is controls[0]
-    )
