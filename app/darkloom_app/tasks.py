@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import shiboken6
 from PySide6.QtCore import QObject, Qt, Signal
@@ -39,7 +39,16 @@ def post(owner: QObject, call: Callable[[], object]) -> None:
     _courier.posted.emit(lambda: shiboken6.isValid(owner) and call())
 
 
-class Task(Generic[Result]):
+class TaskHandle:
+    """What is kept of a task. A bare one stands in before the first, in place of None."""
+
+    running = False
+
+    def cancel(self) -> None:
+        self.running = False
+
+
+class Task(TaskHandle):
     """Runs `work` on a new thread, and calls the `on_` functions on the window's.
 
     The work stops at its next report of progress once it is cancelled or its owner is deleted,
@@ -61,9 +70,6 @@ class Task(Generic[Result]):
         threading.Thread(
             target=self._run, args=(work, on_done, on_error), name=TASK_THREAD, daemon=True
         ).start()
-
-    def cancel(self) -> None:
-        self.running = False
 
     def _run(
         self,

@@ -18,7 +18,7 @@ from darkloom.errors import DamagedDatabase, FileError
 from darkloom.progress import OnProgress
 from darkloom_app.pages.welcome import Welcome
 from darkloom_app.preferences import Preferences
-from darkloom_app.tasks import Task
+from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.messages import Offer, Toasts
 
@@ -38,7 +38,7 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.workspace: Workspace | None = None
         self.toasts = Toasts(self)
-        self._opening: Task[Opened] | None = None
+        self._opening = TaskHandle()
         self._lock: WindowLock | None = None
         self.toasts.remedy = self._remedy
         self.setAcceptDrops(True)
@@ -95,7 +95,7 @@ class MainWindow(QMainWindow):
             else:
                 opened.contents.project.close()
 
-        if not (self._opening and self._opening.running):
+        if not self._opening.running:
             self._opening = self.toasts.run(activity, work, finish)
 
     def _hold(self, folder: Path | None) -> bool:

@@ -27,7 +27,8 @@ _Counted = list[tuple[Backup, tuple[int, int] | None]]
 
 class BackupDialog(Dialog):
     def __init__(self, parent: QWidget, project_folder: Path) -> None:
-        super().__init__(parent, width=560)
+        super().__init__(parent)
+        self.setFixedWidth(560)
         self._words = Text(EXPLANATION, "muted", wrap=True)
         self._table = Table("Backup list", ("Made", "Kind", "Pictures", "Boxes"))
         self._table.setFixedHeight(280)

@@ -12,7 +12,7 @@ from darkloom.project.edits import Change, Edit, Touched
 from darkloom.project.records import ClassInfo, PictureInfo, Summary
 from darkloom_app.open_project.opening import Contents
 from darkloom_app.open_project.storing import store
-from darkloom_app.tasks import Task
+from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.theme import class_colour
 
 PICTURES_KEPT = 1_000
@@ -40,8 +40,8 @@ class Document(QObject):
         self._undo: list[Edit] = []
         self._redo: list[Edit] = []
         self._last_gesture: Hashable = None
-        self._counting: Task[tuple[list[ClassInfo], Summary]] | None = None
-        self._reloading: Task[Contents] | None = None
+        self._counting = TaskHandle()
+        self._reloading = TaskHandle()
         self._pictures: dict[int, PictureInfo] = {}
         self._take(contents)
 
@@ -64,6 +64,10 @@ class Document(QObject):
             info.id: (QColor(info.colour or class_colour(n)), info.name)
             for n, info in enumerate(self.classes)
         }
+
+    def colours_by_name(self) -> dict[str, QColor]:
+        """For a run's classes, which are known by name."""
+        return {name: colour for colour, name in self.class_styles().values()}
 
     def picture(self, picture_id: int) -> PictureInfo | None:
         """None if it has left the project."""
@@ -96,8 +100,7 @@ class Document(QObject):
 
     def reload(self) -> None:
         """Catch up with changes that were not edits, such as an import."""
-        if self._reloading:
-            self._reloading.cancel()
+        self._reloading.cancel()
         self._reloading = Task(
             self, lambda _: Contents.read(self.project), self._take, self.failed.emit
         )
@@ -132,10 +135,9 @@ class Document(QObject):
 
     def _recount(self) -> None:
         """What is being read now may be from before the last edit, so start again."""
-        if self._reloading and self._reloading.running:
+        if self._reloading.running:
             self.reload()
-        if self._counting:
-            self._counting.cancel()
+        self._counting.cancel()
         self._counting = Task(
             self,
             lambda _: (self.project.classes(), self.project.summary()),

@@ -11,7 +11,7 @@ from darkloom.project.edits import Touched
 from darkloom.project.sidecars import are_kept, set_kept, update_sidecars
 from darkloom.project.sidecars.folder import SidecarReport
 from darkloom_app.open_project.document import Document
-from darkloom_app.tasks import Task
+from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.wording import short_path
 
@@ -24,7 +24,7 @@ class SidecarKeeper(QObject):
         self._project, self._toasts = document.project, toasts
         self._waiting: set[int] | None = set()
         """The pictures whose files are behind, or None for all."""
-        self._updating: Task[SidecarReport] | None = None
+        self._updating = TaskHandle()
         self._told: set[str] = set()
         self.action = QAction("Keep Darknet .txt files beside the pictures", self, checkable=True)
         self.action.triggered.connect(self._switch)
@@ -76,7 +76,7 @@ class SidecarKeeper(QObject):
         self._update_waiting()
 
     def _update_waiting(self) -> None:
-        if self._updating and self._updating.running:
+        if self._updating.running:
             return
         ids, self._waiting = self._waiting, set()
         if self.action.isChecked() and ids != set():

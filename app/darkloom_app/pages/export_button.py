@@ -4,15 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QUrl
-from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QFileDialog
 
 from darkloom.datasets.file_names import free_path, portable_name
 from darkloom.progress import OnProgress
 from darkloom.runs.folder import Run
 from darkloom_app.widgets.controls import Button
-from darkloom_app.widgets.messages import Offer, Toasts
+from darkloom_app.widgets.messages import Toasts, offer_to_show
 from darkloom_app.wording import short_path
 
 _TIP = "Write the model as ONNX and as Darknet's files, with an example script and a report"
@@ -32,8 +30,7 @@ class ExportButton(Button):
 
     def _announce(self, result: tuple[Path, str]) -> None:
         out, sentence = result
-        show = Offer("Show", partial(QDesktopServices.openUrl, QUrl.fromLocalFile(out)))
-        self._toasts.tell(f"Exported to {short_path(out)}. {sentence}", show)
+        self._toasts.tell(f"Exported to {short_path(out)}. {sentence}", offer_to_show(out))
 
 
 def _export(model: Path | str, parent: Path, on_progress: OnProgress) -> tuple[Path, str]:

@@ -22,7 +22,7 @@ from PySide6.QtWidgets import (
 
 from darkloom.project.rows import IdArray, Ids
 from darkloom_app.open_project.document import Document
-from darkloom_app.tasks import Task
+from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.cells import Cells
 
 READ_AHEAD = 20
@@ -46,7 +46,7 @@ class Gallery(Cells):
         self.ids: IdArray = np.empty(0, np.int64)
         self._records: dict[int, Any] = {}
         self._records_revision = -1
-        self._reading: Task[Mapping[int, Any]] | None = None
+        self._reading = TaskHandle()
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self._fetch)
         self.doubleClicked.connect(self._open)
@@ -116,7 +116,7 @@ class Gallery(Cells):
         self.opened.emit(int(self.ids[index.row()]))
 
     def _fetch(self) -> None:
-        if not (self._reading and self._reading.running):
+        if not self._reading.running:
             rows, revision = self._rows_in_sight(), self.document.revision
             ids = self.ids[max(rows.start - READ_AHEAD, 0) : rows.stop + READ_AHEAD]
 

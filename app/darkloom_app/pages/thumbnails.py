@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QListView
 from darkloom.datasets.records import Split, Status
 from darkloom.project.browsing import pictures_with_boxes
 from darkloom.project.records import PictureInfo
-from darkloom.project.rows import IdArray, Ids
+from darkloom.project.rows import IdArray
 from darkloom.vision.pictures import read_reduced, resize
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.gallery import Gallery
@@ -137,17 +137,12 @@ class ThumbnailGrid(ThumbnailView):
 
 
 class ThumbnailStrip(ThumbnailView):
-    def __init__(
-        self, document: Document, cache: PictureCache[QImage], name: str = "Thumbnail strip"
-    ) -> None:
-        super().__init__(name, document, cache)
+    def __init__(self, document: Document, cache: PictureCache[QImage]) -> None:
+        super().__init__("Thumbnail strip", document, cache)
         self.setGridSize(self.cell_size(96))
         self.setFixedHeight(self.gridSize().height())
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-
-    def show_pictures(self, ids: Ids) -> None:
-        self.show_ids(ids)
 
     def make_current(self, row: int) -> None:
         self.setCurrentIndex(index := self.model().index(row, 0))

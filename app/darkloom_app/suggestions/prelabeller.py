@@ -20,7 +20,7 @@ from darkloom_app.suggestions.suggester import Suggester
 from darkloom_app.tasks import post
 from darkloom_app.widgets.controls import Button, Text, Tick, plain_label
 from darkloom_app.widgets.dialog import Dialog
-from darkloom_app.widgets.key_names import native_keys
+from darkloom_app.widgets.key_names import UNDO_HINT
 from darkloom_app.widgets.layout import STRETCH, column, panel
 from darkloom_app.widgets.messages import Toasts
 from darkloom_app.wording import counted
@@ -64,9 +64,7 @@ class Prelabeller(QObject):
     def _discard(self) -> None:
         if touched := self._document.apply(DiscardSuggestions()):
             pictures = counted(len(touched.pictures), "picture")
-            self._toasts.tell(
-                f"Discarded the suggestions on {pictures}. {native_keys('Ctrl+Z')} undoes it."
-            )
+            self._toasts.tell(f"Discarded the suggestions on {pictures}. {UNDO_HINT}")
 
     def _load(self, model: Run | str) -> None:
         load = partial(Model.load, self._document.project, model)

@@ -20,7 +20,7 @@ from darkloom.project.suggestions.lookahead import Lookahead
 from darkloom.runs.folder import Run
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
-from darkloom_app.tasks import Task, post
+from darkloom_app.tasks import Task, TaskHandle, post
 from darkloom_app.worker_process import start_worker
 
 INTERVAL_MS = 500
@@ -49,8 +49,8 @@ class Suggester(QObject):
         self._is_labelling, self._is_machine_busy = is_labelling, is_machine_busy
         self._learner = Learner(document.project, start_worker)
         self._lookahead = Lookahead(document.project)
-        self._tending: Task[Phase] | None = None
-        self._suggesting: Task[None] | None = None
+        self._tending = TaskHandle()
+        self._suggesting = TaskHandle()
         self._choices_made = self._visits = self._outside_changes = 0
         self._suggested_for: object = None
         self._ranked_for: object = None
@@ -97,12 +97,11 @@ class Suggester(QObject):
 
     def close(self) -> None:
         self._timer.stop()
-        if self._suggesting:
-            self._suggesting.cancel()
+        self._suggesting.cancel()
         self._learner.close()
 
     def _tick(self) -> None:
-        if not (self._tending and self._tending.running):
+        if not self._tending.running:
             runs = self._runs.runs
             user_trains = runs is None or any(view.state.is_active for view in runs)
             must_rest = user_trains or self._is_machine_busy() or self.is_held or self.failure
@@ -129,7 +128,7 @@ class Suggester(QObject):
         run = self._learner.model if self._may_suggest else None
         explore = self.choices.informative_first
         question = run, explore, self._visits, self._outside_changes
-        is_busy = self._suggesting and self._suggesting.running
+        is_busy = self._suggesting.running
         if is_busy or self.failure or question == self._suggested_for or not self._is_labelling():
             return
         self._suggested_for = question

@@ -7,10 +7,10 @@ from darkloom_app.widgets.layout import STRETCH, row
 
 
 class Dialog(QDialog):
-    def __init__(self, parent: QWidget, width: int = 440, title: str = "Darkloom") -> None:
+    def __init__(self, parent: QWidget, title: str = "Darkloom") -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
-        self.setFixedWidth(width)
+        self.setMinimumWidth(440)
 
     def cancel_or(self, go: Button) -> QHBoxLayout:
         return row(STRETCH, Button("Cancel", self.reject), go)

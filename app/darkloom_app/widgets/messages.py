@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
-from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, QTimer, QUrl, Signal
+from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QAbstractButton, QComboBox, QFrame, QLineEdit, QSlider, QWidget
 
 from darkloom.progress import OnProgress
@@ -22,6 +25,10 @@ class Offer:
 
     text: str
     action: Callable[[], object]
+
+
+def offer_to_show(folder: Path, text: str = "Show") -> Offer:
+    return Offer(text, partial(QDesktopServices.openUrl, QUrl.fromLocalFile(folder)))
 
 
 class Notes(Text):
@@ -161,7 +168,7 @@ class Toasts(QWidget):
         work: Callable[[OnProgress], Result],
         on_done: Callable[[Result], object],
         on_error: Callable[[Exception], object] | None = None,
-    ) -> Task[Result]:
+    ) -> Task:
         """Do slow work in the background, with its progress and a Cancel button."""
         toast = Toast(f"{activity}…", "hourglass", "accent", None, "Cancel")
         toast.body.addWidget(bar := ProgressBar())

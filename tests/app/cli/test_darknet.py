@@ -30,9 +30,7 @@ def test_darknets_flags_pass_through_and_a_refusal_is_one_message():
 
 def test_demo_opens_the_live_page(monkeypatch):
     calls = []
-    monkeypatch.setattr(
-        "darkloom_app.startup.live_window.run_live", lambda *args: calls.append(args)
-    )
+    monkeypatch.setattr("darkloom_app.startup.live_window.run_live", lambda *it: calls.append(it))
     invoke(f"detector demo {MODEL} in.avi")
     assert calls == [(*map(Path, ["cells.cfg", "cells.weights", "obj.names", "in.avi"]), 0.25)]
 

@@ -23,14 +23,22 @@ from support.user import WORKER_PATIENCE_MS
 
 
 @pytest.fixture
-def workers(monkeypatch, tmp_path):
-    """The processes that the page starts. They train a tiny network, to spare the machine."""
-    started = []
+def started(monkeypatch, tmp_path):
+    """The runs that the page starts, which get no worker. Their network is tiny."""
+    runs = []
     monkeypatch.setattr(zoo, "SCRATCH_CFG", tiny_cfg(tmp_path))
-    monkeypatch.setattr(train_page, "start_worker", lambda run: started.append(start_worker(run)))
+    monkeypatch.setattr(train_page, "start_worker", runs.append)
     monkeypatch.setattr(train_page, "probe_in_worker", lambda *_: 7.0)
-    yield started
-    for process in started:
+    return runs
+
+
+@pytest.fixture
+def workers(started, monkeypatch):
+    """The processes that the page starts."""
+    processes = []
+    monkeypatch.setattr(train_page, "start_worker", lambda run: processes.append(start_worker(run)))
+    yield processes
+    for process in processes:
         process.kill()
         process.wait()
 
@@ -116,16 +124,6 @@ def test_too_few_labels_lead_to_the_label_page(user, folder):
     user.click("Label pictures")
     assert user.controls("Canvas")
     assert not list_runs(user.project.runs_folder)
-
-
-@pytest.fixture
-def started(monkeypatch, tmp_path):
-    """The runs that the page starts, which get no worker."""
-    runs = []
-    monkeypatch.setattr(zoo, "SCRATCH_CFG", tiny_cfg(tmp_path))
-    monkeypatch.setattr(train_page, "start_worker", runs.append)
-    monkeypatch.setattr(train_page, "probe_in_worker", lambda *_: 7.0)
-    return runs
 
 
 def test_a_finished_run_shows_its_finds_ghosts_the_last_and_can_be_improved(

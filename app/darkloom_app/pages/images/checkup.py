@@ -5,7 +5,7 @@ from PySide6.QtCore import QObject, Signal
 from darkloom.project.health import check
 from darkloom.project.health.findings import Finding, Kind
 from darkloom_app.open_project.document import Document
-from darkloom_app.tasks import Task
+from darkloom_app.tasks import Task, TaskHandle
 
 _GRAVE = (Kind.MISSING, Kind.UNREADABLE, Kind.LEAKS)
 
@@ -24,13 +24,13 @@ class Checkup(QObject):
         self.findings: list[Finding] = []
         self.error: Exception | None = None
         self._revision: int | None = None
-        self._task: Task[tuple[list[Finding], bool]] | None = None
+        self._task = TaskHandle()
 
     @property
     def is_fresh(self) -> bool:
         """A fix that was worked out before the last edit could undo that edit's work."""
-        is_running = self._task is not None and self._task.running
-        return not is_running and not self.error and self._revision == self._document.own_revision
+        is_current = self._revision == self._document.own_revision
+        return is_current and not self._task.running and not self.error
 
     def refresh(self) -> None:
         if self._revision != self._document.own_revision:
@@ -38,8 +38,7 @@ class Checkup(QObject):
 
     def check(self) -> None:
         project, unreadable = self._document.project, self._document.summary.unreadable
-        if self._task:
-            self._task.cancel()
+        self._task.cancel()
         self._revision, self.error = self._document.own_revision, None
         self._task = Task(
             self,

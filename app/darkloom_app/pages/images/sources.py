@@ -20,7 +20,7 @@ from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.opening import Opened
 from darkloom_app.pages.images.report import Report
 from darkloom_app.pages.images.video_dialog import VideoDialog
-from darkloom_app.tasks import Task, post
+from darkloom_app.tasks import Task, TaskHandle, post
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.wording import counted, short_path
 
@@ -42,8 +42,8 @@ class Sources(QObject):
         super().__init__(page)
         self._page, self._document, self._toasts, self._report = page, document, toasts, report
         self._project = document.project
-        self._waiting: list[Callable[[], Task[ImportReport]]] = []
-        self._running: Task[ImportReport] | None = None
+        self._waiting: list[Callable[[], Task]] = []
+        self._job = TaskHandle()
         self._total: ImportReport | None = None
 
     def begin(self, opened: Opened) -> None:
@@ -124,16 +124,16 @@ class Sources(QObject):
             self._toasts.warn(error, offer)
             self._next()
 
-        if not (self._running and self._running.running):
+        if not self._job.running:
             self._waiting, self._total = [], None  # Cancel has stopped any that were waiting.
         self._waiting.append(
             lambda: self._toasts.run("Adding pictures", lambda p: job(on_progress=p), finish, fail)
         )
-        if not (self._running and self._running.running):
+        if not self._job.running:
             self._next()
 
     def _next(self) -> None:
-        self._running = self._waiting.pop(0)() if self._waiting else None
+        self._job = self._waiting.pop(0)() if self._waiting else TaskHandle()
 
     @property
     def _whereabouts(self) -> str:

@@ -24,7 +24,7 @@ from darkloom_app.pages.images.checkup import Checkup
 from darkloom_app.pages.images.filters import Filters
 from darkloom_app.pages.images.wall import Wall
 from darkloom_app.pages.thumbnails import ThumbnailGrid
-from darkloom_app.tasks import Task
+from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.controls import Button, Choice, Text
 from darkloom_app.widgets.layout import STRETCH, column, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
@@ -61,7 +61,7 @@ class Tab(QWidget):
     def __init__(self, document: Document, filters: Filters, view: QWidget, nothing: str) -> None:
         super().__init__()
         self._document, self._filters, self._view, self._nothing = document, filters, view, nothing
-        self._asking: Task[Any] | None = None
+        self._asking = TaskHandle()
         self._is_outdated = False
         self._count = Text(look="strong")
         self._count.setMinimumHeight(32)
@@ -78,7 +78,7 @@ class Tab(QWidget):
 
     @property
     def is_settled(self) -> bool:
-        return not (self._asking and self._asking.running)
+        return not self._asking.running
 
     def refresh(self) -> None:
         self._show_all.setVisible(self._filters.active)
@@ -88,8 +88,7 @@ class Tab(QWidget):
 
     def start_again(self) -> None:
         """After a change of filter or order, when the answer on its way is of no use."""
-        if self._asking:
-            self._asking.cancel()
+        self._asking.cancel()
         self.refresh()
 
     def _question(self) -> Callable[[OnProgress], Any]:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from PySide6.QtWidgets import QDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from darkloom.vision.frame_picking import USUAL_PICKING, Picking
 from darkloom_app.widgets.controls import Button, Choice, Line, Text, Tick
-from darkloom_app.widgets.layout import STRETCH, column, row
+from darkloom_app.widgets.dialog import Dialog
+from darkloom_app.widgets.layout import column
 
 RATES = (
     ("One every 10 seconds", 0.1),
@@ -20,10 +21,9 @@ RATES = (
 )
 
 
-class VideoDialog(QDialog):
+class VideoDialog(Dialog):
     def __init__(self, parent: QWidget, videos: Sequence[Path]) -> None:
         super().__init__(parent)
-        self.setWindowTitle("Darkloom")
         self.setFixedWidth(440)
         self._rate = Choice("Frames", lambda: None, RATES)
         self._rate.choose(USUAL_PICKING.per_second)
@@ -42,7 +42,7 @@ class VideoDialog(QDialog):
                 self._blurred,
                 self._similar,
                 12,
-                row(STRETCH, Button("Cancel", self.reject), add),
+                self.cancel_or(add),
                 margin=24,
             )
         )
@@ -50,7 +50,6 @@ class VideoDialog(QDialog):
         add.setFocus()
 
     def ask(self) -> Picking | None:
-        accepted = self.exec()
-        self.deleteLater()
-        picking = Picking(self._rate.value, self._blurred.isChecked(), self._similar.isChecked())
-        return picking if accepted else None
+        if not self.is_accepted():
+            return None
+        return Picking(self._rate.value, self._blurred.isChecked(), self._similar.isChecked())

@@ -12,7 +12,7 @@ from darkloom.project.suggestions import frames
 from darkloom.vision.boxes import Box
 from darkloom.vision.snapping import snap
 from darkloom_app.pages.label.editor import BoxEditor
-from darkloom_app.tasks import Task
+from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.wording import counted
 
@@ -69,7 +69,7 @@ class FrameFiller:
         self._editor, self._toasts, self._project = editor, toasts, editor.document.project
         self._handled: dict[int, set[int]] = {}
         """The boxes that the user worked on in their last two frames, the latest frame last."""
-        self._tracking: Task[list[NewBox]] | None = None
+        self._tracking = TaskHandle()
         editor.handled.connect(self._remember)
 
     @property
@@ -86,7 +86,7 @@ class FrameFiller:
         self._suggest("There are no frames without it between the two boxes.", made)
 
     def track(self) -> None:
-        if not (self._tracking and self._tracking.running) and (boxes := self._sources()):
+        if not self._tracking.running and (boxes := self._sources()):
             failure = "It was lost at once, or the next frame has its box already."
             work = partial(frames.track, self._project, boxes)
             self._tracking = self._toasts.run("Tracking", work, partial(self._suggest, failure))

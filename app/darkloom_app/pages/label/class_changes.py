@@ -16,7 +16,7 @@ from darkloom.project.edits.class_edits import (
 from darkloom.project.records import ClassInfo
 from darkloom.vision.finding import natural_key
 from darkloom_app.open_project.document import Document
-from darkloom_app.widgets.key_names import native_keys
+from darkloom_app.widgets.key_names import UNDO_HINT
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.widgets.theme import class_colour
 from darkloom_app.wording import counted
@@ -69,7 +69,7 @@ class ClassChanges:
 
     def _remove(self, class_id: int, edit: Edit, news: str) -> None:
         if self._apply(edit, [id for id in self.ids if id != class_id]):
-            self._toasts.tell(f"{news} {native_keys('Ctrl+Z')} undoes it.")
+            self._toasts.tell(f"{news} {UNDO_HINT}")
 
     def _apply(self, edit: Edit, order_after: Sequence[int]) -> bool:
         """The palette goes by place in the list, but a class that moves must keep its colour."""

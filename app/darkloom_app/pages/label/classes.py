@@ -11,11 +11,11 @@ from darkloom_app.open_project.document import Document
 from darkloom_app.pages.label.class_changes import ClassChanges
 from darkloom_app.pages.label.class_search import ClassSearch, NameField
 from darkloom_app.widgets.controls import Button
+from darkloom_app.widgets.key_names import CLASS_KEYS
 from darkloom_app.widgets.layout import STRETCH, column, row, section
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.widgets.tally import Entry, Tally
 
-CLASS_KEYS = "1234567890"
 FIRST_CLASS = "object"
 
 

@@ -13,7 +13,7 @@ from darkloom.vision.boxes import Box
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.label.assists import FrameFiller, Snapper
 from darkloom_app.pages.label.browser import Browser
-from darkloom_app.pages.label.classes import CLASS_KEYS, ClassPanel
+from darkloom_app.pages.label.classes import ClassPanel
 from darkloom_app.pages.label.commands import Command, Commands
 from darkloom_app.pages.label.copying import Copier
 from darkloom_app.pages.label.editor import BoxEditor, Flag
@@ -24,7 +24,7 @@ from darkloom_app.pages.page import Page
 from darkloom_app.pages.thumbnails import PictureFile, ThumbnailStrip
 from darkloom_app.widgets.canvas import Canvas
 from darkloom_app.widgets.controls import Text
-from darkloom_app.widgets.key_names import native_keys
+from darkloom_app.widgets.key_names import CLASS_KEYS, UNDO_HINT
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 from darkloom_app.widgets.picture_cache import PictureCache
@@ -205,7 +205,7 @@ class LabelPage(Page):
     def _take_pictures(self) -> None:
         """Pictures that came while the user was elsewhere are what they will want to label."""
         grown, self._known_count = self._browser.count > self._known_count, self._browser.count
-        self._strip.show_pictures(self._document.picture_ids)
+        self._strip.show_ids(self._document.picture_ids)
         self._browser.find_place_again(wants_work=grown and not self.isVisible())
 
     def _revisit(self, touched: Touched) -> None:
@@ -280,9 +280,7 @@ class LabelPage(Page):
         own, shown = len(self._editor.own), len(self._editor.shown)
         if self._editor.finish(empty=empty):
             if empty and own:
-                self._toasts.tell(
-                    f"Deleted {counted(own, 'box')}. {native_keys('Ctrl+Z')} undoes it."
-                )
+                self._toasts.tell(f"Deleted {counted(own, 'box')}. {UNDO_HINT}")
             elif not empty and not shown:
                 self._toasts.tell("Marked as having no objects. To skip a picture, press D.")
         elif self._message.isHidden() or self.picture is None:

@@ -16,7 +16,7 @@ from darkloom.runs.monitor import RunState
 from darkloom.runs.request import Settings
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunView, RunWatch
-from darkloom_app.tasks import Task
+from darkloom_app.tasks import TaskHandle
 from darkloom_app.widgets.controls import Button
 from darkloom_app.widgets.layout import STRETCH, column, row, section
 from darkloom_app.widgets.messages import Offer, Toasts
@@ -42,7 +42,7 @@ class Improver(QWidget):
         super().__init__()
         self._document, self._runs, self._toasts = document, runs, toasts
         self._parent: RunView | None = None
-        self._preparing: Task[Run] | None = None
+        self._preparing = TaskHandle()
         self._started: Run | None = None
         self._saved: list[int] = []
         self._button = Button("", self._train, tip=TIP)
@@ -89,7 +89,7 @@ class Improver(QWidget):
             start_worker(run := new_run(project, settings, on_progress, probe_in_worker))
             return run
 
-        if not (self._preparing and self._preparing.running):
+        if not self._preparing.running:
             self._preparing = self._toasts.run(
                 "Preparing the run", start, self._await, self._refuse
             )

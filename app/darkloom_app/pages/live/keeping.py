@@ -5,8 +5,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from PySide6.QtCore import QObject, QUrl
-from PySide6.QtGui import QDesktopServices
+from PySide6.QtCore import QObject
 
 from darkloom.datasets.count_log import CountLog
 from darkloom.errors import DarkloomError
@@ -16,7 +15,7 @@ from darkloom.inference.sights import Sight, Viewing
 from darkloom.vision.pictures import encode_picture
 from darkloom_app.tasks import Task, post
 from darkloom_app.widgets.controls import Button, Tick
-from darkloom_app.widgets.messages import Offer, Toasts
+from darkloom_app.widgets.messages import Toasts, offer_to_show
 
 
 class Keeper(QObject):
@@ -127,5 +126,4 @@ class Keeper(QObject):
         return path
 
     def _tell(self, news: str, path: Path) -> None:
-        show = partial(QDesktopServices.openUrl, QUrl.fromLocalFile(path.parent))
-        self._toasts.tell(f"{news} “{path.name}”.", Offer("Show folder", show))
+        self._toasts.tell(f"{news} “{path.name}”.", offer_to_show(path.parent, "Show folder"))

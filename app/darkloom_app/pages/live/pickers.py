@@ -19,7 +19,7 @@ from darkloom.vision.video import (
     list_cameras,
 )
 from darkloom_app.log import log
-from darkloom_app.tasks import Task
+from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.controls import Button, Choice, Tick
 from darkloom_app.widgets.layout import STRETCH, column, row, section
 
@@ -64,7 +64,7 @@ class SourcePicker(_Picker):
         self.cameras: list[Camera] | None = None
         self._others: list[Source] = [*videos]
         self._sizes: dict[Camera, Size] = {}
-        self._looking: Task[list[Camera]] | None = None
+        self._looking = TaskHandle()
         self.mirror, self._size = Tick("Mirror"), Choice("Resolution", self._take_size)
         video = Button("Open video…", self.ask_for_video, look="link")
         stream = Button("Stream…", self._ask_for_stream, look="link")
@@ -86,7 +86,7 @@ class SourcePicker(_Picker):
         self._size.setVisible(bool(sizes))
 
     def look_for_cameras(self) -> None:
-        if not (self._looking and self._looking.running):
+        if not self._looking.running:
             self._looking = Task(self, lambda _: list_cameras(), self._take_cameras, self._fail)
 
     def ask_for_video(self) -> None:

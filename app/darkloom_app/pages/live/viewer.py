@@ -25,7 +25,7 @@ from darkloom_app.pages.live.player import Player
 from darkloom_app.pages.live.sidebar import Sidebar
 from darkloom_app.pages.live.view import VideoView
 from darkloom_app.pages.page import Page
-from darkloom_app.tasks import Task
+from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.layout import column, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 
@@ -49,7 +49,7 @@ class Viewer(Page):
         self.scene: Scene | None = None
         self._toasts, self._keeper = toasts, Keeper(self, folder, toasts)
         self._player = Player(self, self._keeper)
-        self._loading: Task[Loaded] | None = None
+        self._loading = TaskHandle()
         self._resume: Callable[[], None] | None = None
         self._is_on = self._wants_camera = False
         self._status = ""
@@ -86,8 +86,7 @@ class Viewer(Page):
 
     def load_model(self) -> None:
         """The one in use goes on working until this one is ready."""
-        if self._loading:
-            self._loading.cancel()
+        self._loading.cancel()
         if not self._is_on or self._resume:
             return
         if model := self.models.model:
@@ -211,8 +210,7 @@ class Viewer(Page):
         self.stop() if self._is_on else self.start()
 
     def _halt(self) -> None:
-        if self._loading:
-            self._loading.cancel()
+        self._loading.cancel()
         self._is_on, self._status = False, ""
         self._player.stop()
 

@@ -21,7 +21,7 @@ from darkloom_app.pages.results.report import SPLIT_MEANINGS, Report
 from darkloom_app.pages.results.runs import RunsView
 from darkloom_app.pages.results.threshold import ThresholdPanel
 from darkloom_app.pages.thumbnails import SPLIT_WORDS
-from darkloom_app.tasks import Task
+from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Button, Choice, Text
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, section
@@ -36,7 +36,7 @@ class ResultsPage(Page):
     def __init__(self, document: Document, runs: RunWatch, toasts: Toasts) -> None:
         super().__init__()
         self._document, self._runs, self._toasts = document, runs, toasts
-        self._scoring: Task[Evaluation] | None = None
+        self._scoring = TaskHandle()
         self._evaluator: Evaluator | None = None
         self._evaluation: Evaluation | None = None
         # What was last asked for, each of which is dearer to change than the next.
@@ -119,8 +119,7 @@ class ResultsPage(Page):
         if weights != self._weights:
             self._evaluator = Evaluator(self._document.project, view.run) if view else None
         self._weights, self._scored_split, self._revision = weights, split, self._document.revision
-        if self._scoring:
-            self._scoring.cancel()
+        self._scoring.cancel()
         if not is_same:
             self._forget()
         self._start_scoring(split)
@@ -156,7 +155,7 @@ class ResultsPage(Page):
             return
         review = self._evaluation.review
         standing = review.at(self._threshold.threshold)
-        known = {name: colour for colour, name in self._document.class_styles().values()}
+        known = self._document.colours_by_name()
         colours = [known.get(name, QColor(theme.colours().muted)) for name in review.classes]
         self._report.show_standing(review, standing, self._split.value, colours)
         self._threshold.show_counts(standing.scores)

@@ -5,19 +5,20 @@ from functools import partial
 
 from PySide6.QtCore import QLocale, Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QDialog, QLineEdit, QScrollArea, QWidget
+from PySide6.QtWidgets import QLineEdit, QScrollArea, QWidget
 
 from darkloom.runs.folder import MAX_TITLE_LENGTH, Run
 from darkloom.runs.launch import delete_run
 from darkloom_app.open_project.run_watch import RunView, RunWatch
 from darkloom_app.pages.results.curves import Curve, Curves, Ticks
 from darkloom_app.pages.results.run_facts import facts, trained_s
-from darkloom_app.tasks import Task
+from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.controls import Button, Text
+from darkloom_app.widgets.dialog import Dialog
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
 from darkloom_app.widgets.table import Cell, Row, Table
 from darkloom_app.widgets.theme import class_colour
-from darkloom_app.wording import clock, counted
+from darkloom_app.wording import clock, counted, moment
 
 HEADINGS = ("Run", "Started", "Model", "State", "Trained for", "Best mAP@0.5", "On disk")
 MOST_CURVES = 8
@@ -32,7 +33,7 @@ class RunsView(QWidget):
         super().__init__()
         self._runs = runs
         self._bytes: dict[Run, int] = {}
-        self._measuring: Task[dict[Run, int]] | None = None
+        self._measuring = TaskHandle()
         self._lay_out()
         self._table.currentItemChanged.connect(self._show_chosen)
         self._table.itemDoubleClicked.connect(self._score.click)
@@ -72,8 +73,7 @@ class RunsView(QWidget):
     def _refresh(self) -> None:
         if self.isVisible():
             self._list()
-            if self._measuring:
-                self._measuring.cancel()
+            self._measuring.cancel()
             runs = [view.run for view in self._views]
             self._measuring = Task(
                 self,
@@ -134,17 +134,12 @@ class RunsView(QWidget):
 
 
 def _confirm(parent: QWidget, title: str, body: QWidget, action: str) -> bool:
-    dialog = QDialog(parent)
-    dialog.setWindowTitle(title)
-    dialog.setMinimumWidth(420)
+    dialog = Dialog(parent, title=title)
     go = Button(action, dialog.accept, look="primary")
-    buttons = row(STRETCH, Button("Cancel", dialog.reject), go)
-    dialog.setLayout(column(Text(title, "large"), body, buttons, gap=16, margin=24))
+    dialog.setLayout(column(Text(title, "large"), body, dialog.cancel_or(go), gap=16, margin=24))
     go.setDefault(isinstance(body, QLineEdit))
     body.setFocus()
-    answer = dialog.exec()
-    dialog.deleteLater()
-    return bool(answer)
+    return dialog.is_accepted()
 
 
 def _cells(view: RunView, size: int | None) -> list[Cell]:
@@ -153,7 +148,7 @@ def _cells(view: RunView, size: int | None) -> list[Cell]:
     model, state = request.model_name if request else "–", view.state.capitalize()
     return [
         Cell(view.name, view.name.casefold()),
-        Cell(f"{started:%d %b, %H:%M}", started.timestamp()) if started else Cell("–", 0),
+        Cell(moment(started), started.timestamp()) if started else Cell("–", 0),
         Cell(model, model),
         Cell(state, state),
         Cell(clock(trained_s(view)), trained_s(view)),

@@ -20,7 +20,7 @@ from darkloom_app.log import explain
 from darkloom_app.open_project.run_watch import RunView
 from darkloom_app.pages.train.cfg_editor import CfgEditor
 from darkloom_app.pages.train.settings_form import SettingsForm
-from darkloom_app.tasks import Task
+from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.controls import Button, Line, Text, set_look
 from darkloom_app.widgets.layout import STRETCH, column, row, section
 
@@ -57,7 +57,7 @@ class AdvancedDialog(QDialog):
         self.settings, self._context = settings, context
         self._is_edited, self._may_download = settings.own_cfg is not None, False
         self._model = settings.model
-        self._checking: Task[_Checked] | None = None
+        self._checking = TaskHandle()
         self._pause = QTimer(self, singleShot=True, interval=TYPING_PAUSE_MS)
         self._pause.timeout.connect(self._check)
         self._form, self._editor = SettingsForm(settings, context.runs), CfgEditor()
@@ -135,8 +135,7 @@ class AdvancedDialog(QDialog):
         self._form.lock_network(self._is_edited)
         self._discard.setVisible(self._is_edited)
         self._fetch.hide()
-        if self._checking:
-            self._checking.cancel()
+        self._checking.cancel()
 
     def _check(self) -> None:
         self._forget_check()

@@ -23,7 +23,7 @@ class DeviceChoice(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._diagnosis: Diagnosis | None = None
-        self._task: Task[Diagnosis] | None = None
+        self._task: Task | None = None
         self._wanted_card: int | None = None
         self._choice = Choice("Train on", self._take_choice, [_CPU])
         self._note = Text(look="note", wrap=True)

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
-from PySide6.QtCore import QObject, Qt, QUrl, Signal
-from PySide6.QtGui import QDesktopServices, QFontDatabase
-from PySide6.QtWidgets import QDialog, QFileDialog, QWidget
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtGui import QFontDatabase
+from PySide6.QtWidgets import QFileDialog, QWidget
 
 from darkloom.datasets.file_names import portable_name
 from darkloom.errors import DarkloomError
@@ -20,8 +20,9 @@ from darkloom.runs.packing import RESULTS, Packed, pack
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
 from darkloom_app.widgets.controls import Button, Choice, Text
+from darkloom_app.widgets.dialog import Dialog
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
-from darkloom_app.widgets.messages import Offer, Toasts
+from darkloom_app.widgets.messages import Toasts, offer_to_show
 from darkloom_app.wording import counted, short_path
 
 GPUS = {"for the CPU": 0, "for 1 GPU": 1, "for 2 GPUs": 2, "for 4 GPUs": 4, "for 8 GPUs": 8}
@@ -65,8 +66,7 @@ class Elsewhere(QObject):
         self._toasts.run("Packing", work, partial(self._announce, out))
 
     def _announce(self, out: Path, packed: Packed) -> None:
-        show = Offer("Show", partial(QDesktopServices.openUrl, QUrl.fromLocalFile(out.parent)))
-        pictures = counted(packed.pictures, "picture")
+        pictures, show = counted(packed.pictures, "picture"), offer_to_show(out.parent)
         self._toasts.tell(f"Packed the run and {pictures} into {short_path(out)}.", show)
         if packed.left_out:
             left_out = f"Left out {counted(len(packed.left_out), 'picture')}."
@@ -92,10 +92,9 @@ def _pack_new(make_run: Callable[[OnProgress], Run], out: Path, on_progress: OnP
         raise
 
 
-class _Dialog(QDialog):
+class _Dialog(Dialog):
     def __init__(self, parent: QWidget, choices: list[tuple[str, Run | None]]) -> None:
         super().__init__(parent)
-        self.setWindowTitle("Darkloom")
         self.setFixedWidth(560)
         self.what = Choice("What to pack", lambda: None, choices)
         self.gpus = Choice("What for", self._show_command, GPUS.items())

@@ -27,7 +27,7 @@ from darkloom_app.pages.train.heading import Heading
 from darkloom_app.pages.train.next_run import NextRun
 from darkloom_app.pages.train.progress import ProgressView
 from darkloom_app.pages.train.status import PHASES, phase_of
-from darkloom_app.tasks import Task
+from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.layout import column, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 from darkloom_app.wording import counted
@@ -44,7 +44,7 @@ class TrainPage(Page):
     def __init__(self, document: Document, runs: RunWatch, toasts: Toasts) -> None:
         super().__init__()
         self._document, self._runs, self._toasts = document, runs, toasts
-        self._preparing: Task[Run] | None = None
+        self._preparing = TaskHandle()
         self._awaited: Run | None = None
         self._obstacle = False
         self._asked: tuple[str, RunState] | None = None
@@ -170,7 +170,7 @@ class TrainPage(Page):
             self._send("go", "Resuming…")
 
     def _halt(self) -> None:
-        if self._preparing and self._preparing.running:
+        if self._preparing.running:
             self._preparing.cancel()
             self._refresh()
         else:
@@ -202,7 +202,7 @@ class TrainPage(Page):
             self._awaited = None
         if self._asked and not (view and view.state == self._asked[1]):
             self._asked = None
-        is_busy = bool(self._awaited or (self._preparing and self._preparing.running))
+        is_busy = bool(self._awaited or self._preparing.running)
         if is_busy:
             self._heading.show_state(PHASES[RunState.STARTING], self._data_sentence(), None)
             self._heading.show_buttons(RunState.STARTING)

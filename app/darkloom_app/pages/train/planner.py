@@ -18,7 +18,7 @@ from darkloom.training.survey import Survey
 from darkloom.vision.boxes import Box
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.train.picture_grid import Cell
-from darkloom_app.tasks import Task
+from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.boxes import Shape, rect_of
 from darkloom_app.widgets.picture_view import to_qimage
 
@@ -45,7 +45,7 @@ class Planner(QObject):
         self._document = document
         self._asked: tuple[int, Settings, float | None, int] | None = None
         self._surveyed: tuple[int, Survey] | None = None
-        self._task: Task[Plan] | None = None
+        self._task = TaskHandle()
 
     def ask(self, settings: Settings, speed: float | None, shuffle: int) -> None:
         """It costs nothing to ask the same again."""
@@ -60,8 +60,7 @@ class Planner(QObject):
             on_progress("Planning", 0, 0)
             return _plan(survey, Outlook.of(settings, survey, speed), colours, shuffle)
 
-        if self._task:
-            self._task.cancel()
+        self._task.cancel()
         self._task = Task(self, work, self._take, self.failed.emit)
 
     def _survey(self, revision: int) -> Survey:

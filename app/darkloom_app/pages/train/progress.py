@@ -13,7 +13,7 @@ from darkloom.vision.pictures import read_picture
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunView
 from darkloom_app.pages.train.picture_grid import Cell, PictureGrid
-from darkloom_app.tasks import Task
+from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.boxes import Shape, rect_of
 from darkloom_app.widgets.chart import Chart, Point
 from darkloom_app.widgets.controls import Line, Text
@@ -30,7 +30,7 @@ class ProgressView(QWidget):
         super().__init__()
         self._document = document
         self._shown: tuple[Run, Preview | None] | None = None
-        self._loading: Task[list[Cell]] | None = None
+        self._loading = TaskHandle()
         self.score = Chart("Score", "mAP@0.5 on validation pictures", percent=True)
         self.loss = Chart("Loss", "How wrong it still is in training")
         self._pictures = PictureGrid("Validation pictures")
@@ -63,9 +63,8 @@ class ProgressView(QWidget):
             self._load(view.run, history.preview or Preview(()))
 
     def _load(self, run: Run, preview: Preview) -> None:
-        colours = {name: colour for colour, name in self._document.class_styles().values()}
-        if self._loading:
-            self._loading.cancel()
+        colours = self._document.colours_by_name()
+        self._loading.cancel()
         self._loading = Task(
             self,
             lambda _: _cells(run, preview, colours),
