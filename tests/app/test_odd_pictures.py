@@ -79,9 +79,8 @@ def test_every_odd_picture_is_the_same_everywhere(user, real_data, tmp_path, mon
         assert difference(edited, as_pillow_sees_it(picture.path)) < 2, picture.name
         assert np.ptp(edited) > 128, picture.name
 
-        example = examples.get(n, np.random.default_rng(0))
         detector.detect(picture.path)
-        np.testing.assert_array_equal(example.pixels, edited)
+        np.testing.assert_array_equal(examples.pixels(n), edited)
         np.testing.assert_array_equal(seen.pop(), edited)
         assert example.objects.tolist() == [[0, 0, 0.5, 0.5, 0]]
         file = PictureFile(picture.path, picture.modified_ns)

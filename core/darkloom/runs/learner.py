@@ -1,22 +1,26 @@
 """One rank's part of a run: its trainer and its loader. Rank 0 leads, and any others follow."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from darkloom.datasets.records import Dataset, Split
+from darkloom.datasets.records import Dataset, Picture, Split
 from darkloom.errors import Cancelled, DarkloomError, FileError
+from darkloom.inference.tiling import Tiling
 from darkloom.kernels.devices import prepare
 from darkloom.layers.architecture import Architecture
 from darkloom.progress import OnProgress, unwatched
 from darkloom.runs.folder import Run
 from darkloom.training.augmentation import Augmenter
+from darkloom.training.card_painting import CardPainter
 from darkloom.training.examples import Examples
 from darkloom.training.loader import Loader
+from darkloom.training.painting import Painter
 from darkloom.training.placement import own_device
 from darkloom.training.ranks import Ranks
 from darkloom.training.recipe import RecipeTrainer
@@ -62,12 +66,9 @@ class Learner:
         threads = settings.threads or ranks.cores
         self.trainer = RecipeTrainer(architecture, counts, settings.seed, own, threads, ranks)
         self.trainer.rate, self.trainer.subdivisions = request.recipe.rate, settings.subdivisions
-        size, pictures = self.trainer.input_size, dataset.labelled(Split.TRAIN)
-        examples = Examples(pictures, size, on_unreadable, request.tiling)
-        augmenter = Augmenter(size, request.recipe.variety)
-        self._loader = Loader(
-            examples, augmenter, self.trainer.channels, settings.seed, ranks.share
-        )
+        painter = self._painter(dataset.labelled(Split.TRAIN), request.tiling)
+        augmenter = Augmenter(self.trainer.input_size, request.recipe.variety)
+        self._loader = Loader(painter, augmenter, settings.seed, ranks.share)
 
     def __enter__(self) -> Self:
         return self
@@ -101,6 +102,15 @@ class Learner:
             self._share_state()
         else:
             self._learn(order.step, order.fraction)
+
+    def _painter(self, pictures: Sequence[Picture], tiling: Tiling | None) -> Painter:
+        size, channels = self.trainer.input_size, self.trainer.channels
+        examples = partial(Examples, pictures, size, self._on_unreadable, tiling)
+        if (device := self.trainer.network.store.device).is_host:
+            return Painter(examples(), size, channels)
+        count, cores = len(self._ranks.share.of(self._batch)), self._ranks.cores
+        # What stays for good is on the card, so the host's cache is all for what passes through.
+        return CardPainter(examples(recent_share=1), size, channels, device, count, cores)
 
     def _learn(self, step: int, fraction: float) -> float:
         return self.trainer.step(*self._loader.batch(step, self._batch, fraction), fraction)

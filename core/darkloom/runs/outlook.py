@@ -14,6 +14,7 @@ from darkloom.runs.request import Settings
 from darkloom.training.augmentation import GREY, Augmenter
 from darkloom.training.examples import Examples
 from darkloom.training.loader import Batch, Loader
+from darkloom.training.painting import Painter
 from darkloom.training.survey import Survey
 from darkloom.vision.boxes import Box
 from darkloom.vision.pictures import Pixels, read_reduced, resize
@@ -51,7 +52,8 @@ def samples(survey: Survey, choices: Choices, seed: int) -> Batch:
     rows = np.random.default_rng(seed).integers(len(survey.objects), size=SAMPLES)
     pictures = [survey.objects[row][0] for row in rows]
     examples = Examples(pictures, choices.size, lambda _: None, choices.tiling)
-    with Loader(examples, Augmenter(choices.size, choices.recipe.variety), 3, seed) as loader:
+    augmenter = Augmenter(choices.size, choices.recipe.variety)
+    with Loader(Painter(examples, choices.size, 3), augmenter, seed) as loader:
         return loader.batch(0, SAMPLES, progress=0)
 
 

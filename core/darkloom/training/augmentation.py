@@ -1,21 +1,20 @@
-"""Our recipe's random changes to a picture and its boxes: mirror, turn, zoom, colour and mosaic.
+"""Our recipe's random changes to pictures and their boxes: mirror, turn, zoom, colour and mosaic.
 
+They are worked out for a whole batch at once, with no pixel touched. A painter carries them out.
 Like detection, it first stretches a picture to the network's size, so a zoom of 1 fills the canvas.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias, cast
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
 
-import cv2
 import numpy as np
-from numpy.random import Generator
 from numpy.typing import NDArray
 
 from darkloom.training.recipe_options import Variety
+from darkloom.training.tiles import Floats, Integers, Tiles, between, factor
 from darkloom.vision.boxes import areas
-from darkloom.vision.pictures import Pixels, resize
 
 Truth: TypeAlias = NDArray[np.float32]
 """A row an object: centre x, centre y, width and height as fractions of the canvas, and class."""
@@ -34,114 +33,140 @@ MIN_SIDE_PX = 2
 GREY = (127, 127, 127)
 
 _TO_GREY = np.full((3, 3), 1 / 3)
+_AROUND_GREY = np.eye(3) - _TO_GREY
 _QUARTER_TURN = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / math.sqrt(3)
+_IS_FAR_CORNER = np.array([[0, 0], [1, 0], [0, 1], [1, 1]], bool)
 
 
-class Example(NamedTuple):
-    """A picture, and a row an object: left, top, right and bottom as fractions, and class."""
+class Objects(NamedTuple):
+    """Arrays with a row for each object, tile after tile."""
 
-    pixels: Pixels
-    objects: NDArray[np.float64]
+    tiles: Integers
+    corners: Floats
+    """Left, top, right and bottom, as fractions of what the tile is given to show."""
+    classes: Floats
+
+
+class Placements(NamedTuple):
+    """All that a painter needs, in arrays with a row for each tile."""
+
+    canvases: Integers
+    corners: Integers
+    areas: Integers
+    """Left, top, right and bottom on the canvas."""
+    views: Integers
+    """What to show: a source of `Examples`, and the left, top, width and height of a part of it."""
+    blocks: Integers
+    """The view is first averaged in blocks this wide and high, so that no pixel is skipped.
+
+    They are powers of two. What is left over at the far edges is dropped.
+    """
+    warps: Floats
+    """2 by 3, from a pixel of the area to its place among the blocks. Around those lies `GREY`."""
+    colours: Floats
+    """3 by 3, from BGR to BGR."""
+
+
+class _Poses(NamedTuple):
+    """Along the canvas's axes, in pixels from the corner of each tile."""
+
+    starts: Floats
+    extents: Floats
+    """An axis that is reversed starts at the far edge and has a negative extent."""
+    is_swapped: NDArray[np.bool_]
+    """The view's rows run down the canvas."""
 
 
 @dataclass(frozen=True)
 class Augmenter:
-    """Makes canvases of this width and height."""
+    """Plans canvases of this width and height."""
 
     size: tuple[int, int]
     variety: Variety
 
-    def single(self, example: Example, random: Generator) -> tuple[Pixels, Truth]:
-        """One picture, near the middle."""
-        example, extent = self._posed(example, random)
-        corner = (self.size - extent) / 2 + random.uniform(-MAX_SHIFT, MAX_SHIFT, 2) * self.size
-        pixels, objects = self._place(example, self.size, corner, extent, random)
-        return pixels, _as_truth(objects, self.size)
+    def place(
+        self, tiles: Tiles, views: Integers, objects: Objects
+    ) -> tuple[Placements, list[Truth]]:
+        """Returns the truth of each canvas too."""
+        near, far = self._areas(tiles)
+        poses = self._poses(tiles, far - near)
+        blocks, warps = _sampling(poses, views[:, 3:])
+        places, colours = np.hstack([near, far]), self._colours(tiles.dice)
+        placements = Placements(
+            tiles.canvases, tiles.corners, places, views, blocks, warps, colours
+        )
+        return placements, self._truth(placements, poses, objects)
 
-    def mosaic(self, examples: Sequence[Example], random: Generator) -> tuple[Pixels, Truth]:
-        """Four pictures, each in its own corner."""
-        width, height = self.size
-        x, y = (round(side * random.uniform(*MOSAIC_CUTS)) for side in self.size)
-        tiles = [(0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)]
-        canvas = np.empty((height, width, 3), np.uint8)
-        all_objects = []
-        for example, (left, top, right, bottom) in zip(examples, tiles, strict=True):
-            tile = (right - left, bottom - top)
-            example, extent = self._posed(example, random)
-            extent *= random.uniform(*MOSAIC_ZOOMS)
-            # Any position that shows as much of the picture as the tile has room for.
-            corner = (tile - extent) * random.uniform(0, 1, 2)
-            pixels, objects = self._place(example, tile, corner, extent, random)
-            canvas[top:bottom, left:right] = pixels
-            all_objects.append(objects + np.array([left, top, left, top, 0]))
-        return canvas, _as_truth(np.concatenate(all_objects), self.size)
+    def _areas(self, tiles: Tiles) -> tuple[Integers, Integers]:
+        cuts = np.rint(between(tiles.cuts, *MOSAIC_CUTS) * self.size).astype(np.int64)
+        cuts = np.where(tiles.in_mosaic[:, None], cuts, self.size)
+        is_far = _IS_FAR_CORNER[tiles.corners]
+        return cuts * is_far, np.where(is_far, self.size, cuts)
 
-    def _posed(self, example: Example, random: Generator) -> tuple[Example, NDArray[np.float64]]:
-        """The example, perhaps a quarter turned, and how many pixels wide and high to draw it."""
-        extent = _random_zoom(random) * self.size
-        if not (self.variety.turn and random.random() < 0.5):
-            return example, extent
-        left, top, right, bottom, classes = example.objects.T
-        objects = np.column_stack([1 - bottom, left, 1 - top, right, classes])
-        pixels = cast(Pixels, cv2.rotate(example.pixels, cv2.ROTATE_90_CLOCKWISE))
-        return Example(pixels, objects), extent[::-1]
+    def _poses(self, tiles: Tiles, sides: Integers) -> _Poses:
+        dice, variety = tiles.dice, self.variety
+        zoom, aspect = factor(dice["zoom"], MAX_ZOOM), factor(dice["aspect"], MAX_ASPECT_CHANGE)
+        zoom *= np.where(tiles.in_mosaic, between(dice["mosaic_zoom"], *MOSAIC_ZOOMS), 1)
+        turned, inverted = (dice[name] < 0.5 * variety.turn for name in ("turn", "invert"))
+        mirrored = dice["mirror"] < 0.5 * variety.mirror
+        extents = _swapped(np.column_stack([zoom * aspect, zoom / aspect]) * self.size, turned)
+        # In a mosaic, any position that shows as much of the picture as the tile has room for.
+        anywhere = (sides - extents) * dice["position"]
+        central = (sides - extents) / 2 + between(dice["position"], -MAX_SHIFT, MAX_SHIFT) * sides
+        starts = np.where(tiles.in_mosaic[:, None], anywhere, central)
+        # Swapping the axes mirrors a picture, which a quarter turn must not.
+        reversed_ = np.column_stack([mirrored ^ inverted ^ turned, inverted])
+        return _Poses(starts + extents * reversed_, np.where(reversed_, -extents, extents), turned)
 
-    def _place(
-        self,
-        example: Example,
-        tile: tuple[int, int],
-        corner: NDArray[np.float64],
-        extent: NDArray[np.float64],
-        random: Generator,
-    ) -> tuple[Pixels, NDArray[np.float64]]:
-        """A tile with the picture at `corner`, `extent` pixels large, and its objects in pixels."""
-        mirrored, upside_down = random.random(2) < 0.5
-        mirrored, upside_down = mirrored and self.variety.mirror, upside_down and self.variety.turn
-        # An axis that is reversed starts at the far edge and has a negative extent.
-        reversed_ = np.array([mirrored != upside_down, upside_down], float)
-        corner, extent = corner + extent * reversed_, extent * (1 - 2 * reversed_)
-        pixels = self._recolour(_warp(example.pixels, tile, corner, extent), random)
-        ends = example.objects[:, :4].reshape(-1, 2, 2) * extent + corner
-        whole = np.hstack([ends.min(axis=1), ends.max(axis=1)])
-        shown = whole.clip(0, tile * 2)
-        large_enough = (shown[:, 2:] - shown[:, :2]).min(axis=1) >= MIN_SIDE_PX
-        kept = large_enough & (areas(shown) >= MIN_VISIBLE_SHARE * areas(whole))
-        return pixels, np.hstack([shown, example.objects[:, 4:]])[kept]
-
-    def _recolour(self, pixels: Pixels, random: Generator) -> Pixels:
+    def _colours(self, dice: NDArray[np.void]) -> Floats:
         """Hue turns colours around the grey axis, so that all three changes are one matrix."""
         most_turn = MAX_HUE_TURN if self.variety.colour_matters else 0.5
-        angle = math.tau * random.uniform(-most_turn, most_turn)
-        saturation, brightness = (_random_factor(MAX_GAIN, random) for _ in range(2))
-        saturation *= self.variety.colour_matters or random.random() >= GREY_SHARE
-        turned = math.cos(angle) * (np.eye(3) - _TO_GREY) + math.sin(angle) * _QUARTER_TURN
-        return cast(Pixels, cv2.transform(pixels, brightness * (_TO_GREY + saturation * turned)))
+        angle = math.tau * between(dice["hue"], -most_turn, most_turn)[:, None, None]
+        saturation, brightness = (factor(dice[it], MAX_GAIN) for it in ("saturation", "brightness"))
+        if not self.variety.colour_matters:
+            saturation *= dice["grey"] >= GREY_SHARE
+        turned = np.cos(angle) * _AROUND_GREY + np.sin(angle) * _QUARTER_TURN
+        colours: Floats = _TO_GREY + saturation[:, None, None] * turned
+        return brightness[:, None, None] * colours
+
+    def _truth(self, placements: Placements, poses: _Poses, objects: Objects) -> list[Truth]:
+        starts, extents, is_swapped, area = (
+            it.take(objects.tiles, axis=0) for it in (*poses, placements.areas)
+        )
+        corners = objects.corners
+        corners = np.where(is_swapped[:, None], corners[:, (1, 0, 3, 2)], corners)
+        starts = starts + area[:, :2]
+        ends = corners[:, :2] * extents + starts, corners[:, 2:] * extents + starts
+        whole = np.minimum(*ends), np.maximum(*ends)
+        near, far = np.maximum(whole[0], area[:, :2]), np.minimum(whole[1], area[:, 2:])
+        kept = np.minimum(*(far - near).T) >= MIN_SIDE_PX
+        kept &= is_visible(np.hstack([near, far]), np.hstack(whole))
+        near, far = near[kept] / self.size, far[kept] / self.size
+        rows = np.column_stack([(near + far) / 2, far - near, objects.classes[kept]])
+        truth, canvases = rows.astype(np.float32), placements.canvases
+        bounds = canvases[objects.tiles[kept]].searchsorted(np.arange(canvases[-1] + 2))
+        return [truth[start:stop] for start, stop in pairwise(bounds.tolist())]
 
 
-def _random_factor(limit: float, random: Generator) -> float:
-    """As likely to be 1 / f as f."""
-    return math.pow(limit, random.uniform(-1, 1))
+def is_visible(shown: Floats, whole: Floats) -> NDArray[np.bool_]:
+    """Whether enough is left of each box to be taught."""
+    return areas(shown) >= MIN_VISIBLE_SHARE * areas(whole)
 
 
-def _random_zoom(random: Generator) -> NDArray[np.float64]:
-    aspect = _random_factor(MAX_ASPECT_CHANGE, random)
-    zoom = _random_factor(MAX_ZOOM, random)
-    return np.array([zoom * aspect, zoom / aspect])
+def _sampling(poses: _Poses, sizes: Integers) -> tuple[Integers, Floats]:
+    """The blocks and the warps for views of these sizes."""
+    starts, extents = (_swapped(it, poses.is_swapped) for it in poses[:2])
+    strides = sizes / extents
+    # Bilinear sampling skips nothing at strides of up to 2.
+    blocks = 1 << np.ceil(np.log2(np.abs(strides) / 2)).clip(0).astype(np.int64)
+    strides /= blocks
+    warps = np.zeros((len(sizes), 2, 3))
+    warps[:, :, :2] = strides[:, :, None] * (
+        np.eye(2, dtype=bool) ^ poses.is_swapped[:, None, None]
+    )
+    warps[:, :, 2] = (0.5 - starts) * strides - 0.5  # Warps count from centres, boxes from edges.
+    return blocks, warps
 
 
-def _warp(
-    pixels: Pixels, tile: tuple[int, int], corner: NDArray[np.float64], extent: NDArray[np.float64]
-) -> Pixels:
-    size = np.array(pixels.shape[1::-1])
-    if (too_fine := size > 2 * abs(extent)).any():  # The warp would skip pixels.
-        size = np.where(too_fine, (size + 1) // 2, size)
-        pixels = resize(pixels, int(size[0]), int(size[1]))
-    scale = extent / size
-    shift = corner + (scale - 1) / 2  # OpenCV counts from the centres of pixels, boxes from edges.
-    matrix = np.array([[scale[0], 0, shift[0]], [0, scale[1], shift[1]]])
-    return cast(Pixels, cv2.warpAffine(pixels, matrix, tile, borderValue=GREY))
-
-
-def _as_truth(objects: NDArray[np.float64], size: tuple[int, int]) -> Truth:
-    near, far = objects[:, :2] / size, objects[:, 2:4] / size
-    return np.hstack([(near + far) / 2, far - near, objects[:, 4:]]).astype(np.float32)
+def _swapped(pairs: Floats, where: NDArray[np.bool_]) -> Floats:
+    return np.where(where[:, None], pairs[:, ::-1], pairs)

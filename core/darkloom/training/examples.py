@@ -4,19 +4,21 @@ import math
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
-from numpy.random import Generator
+from numpy.typing import NDArray
 
 from darkloom.datasets.records import Picture
 from darkloom.errors import DarkloomError, FileError
 from darkloom.evaluation.pictures import check_shape
 from darkloom.files import MEGABYTE
 from darkloom.inference.tiling import Tiling
-from darkloom.training.augmentation import MAX_ZOOM, MIN_VISIBLE_SHARE, Example
+from darkloom.training.augmentation import MAX_ZOOM, Objects, is_visible
 from darkloom.training.survey import taught
-from darkloom.vision.boxes import areas, as_corners
-from darkloom.vision.pictures import read_reduced, resize
+from darkloom.training.tiles import Floats, Integers, between, pick
+from darkloom.vision.boxes import as_corners
+from darkloom.vision.pictures import Pixels, read_reduced, resize
 
 CACHE_MB = 750
 RECENT_SHARE = 0.15
@@ -27,10 +29,19 @@ WHOLE_SHARE = 0.15
 """With tiling, the detector still sees each picture whole too, and must learn that view."""
 OBJECT_TILE_SHARE = 0.7
 """Small objects are sparse, so most tiles are placed on one."""
+OBJECT_PLACES = (0.1, 0.9)
+"""Where in such a tile the object's centre may lie."""
+
+
+class Unreadable(Exception):
+    """It has been reported, and `Examples.views` will take another picture from now on."""
 
 
 class Examples:
-    """Pictures no larger than the strongest zoom needs. Any thread may use it."""
+    """Pictures no larger than the strongest zoom needs. Any thread may use it.
+
+    They are the first **sources**. With tiling, an overview of each follows, in the same order.
+    """
 
     def __init__(
         self,
@@ -39,69 +50,100 @@ class Examples:
         on_unreadable: Callable[[FileError], None],
         tiling: Tiling | None = None,
         cache_bytes: int = CACHE_MB * MEGABYTE,
+        recent_share: float = RECENT_SHARE,
     ) -> None:
         self._pictures, self._tiling, self._on_unreadable = pictures, tiling, on_unreadable
-        self._largest = math.ceil(size[0] * MAX_ZOOM), math.ceil(size[1] * MAX_ZOOM)
-        self._recent_room = int(cache_bytes * RECENT_SHARE)
+        largest = math.ceil(size[0] * MAX_ZOOM), math.ceil(size[1] * MAX_ZOOM)
+        sizes = [_shrunk_size(picture, largest, tiling) for picture in pictures]
+        overviews = [largest] * len(sizes) if tiling else []
+        self.sizes: Integers = np.array(sizes + overviews)
+        """The width and height of each source, so a batch can be planned before any is decoded."""
+        tiles = [tiling.tile_size(*it) for it in sizes] if tiling else sizes
+        self.view_sizes: Integers = np.array(tiles + overviews)
+        self._labels: dict[int, Floats] = {}
+        self._recent_room = int(cache_bytes * recent_share)
         self._kept_room = cache_bytes - self._recent_room
-        self._kept: dict[int, Example] = {}
-        self._recent: OrderedDict[int, Example] = OrderedDict()
+        self._kept: dict[int, Pixels] = {}
+        self._recent: OrderedDict[int, Pixels] = OrderedDict()
         self._unreadable: dict[int, FileError] = {}
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
         return len(self._pictures)
 
-    def get(self, index: int, random: Generator) -> Example:
-        """A view of this picture or, if it cannot be read, of another."""
-        while (example := self._cached(index) or self._load(index)) is None:
-            if len(self._unreadable) == len(self):
-                raise DarkloomError(f"No training picture can be read. {self._unreadable[index]}")
-            index = int(random.integers(len(self)))
-        if self._tiling is None:
-            return example
-        if random.random() < WHOLE_SHARE:
-            return example._replace(pixels=resize(example.pixels, *self._largest))
-        return _random_tile(example, self._tiling, random)
+    def views(self, indexes: Sequence[int], dice: NDArray[np.void]) -> tuple[Integers, Objects]:
+        """A view of each of these pictures or, if it could not be read, of another.
 
-    def _cached(self, index: int) -> Example | None:
+        Its row has a source, and the left, top, width and height of a part of that.
+        """
+        indexes = [
+            self._substitute(it, dice["substitute"][row]) if it in self._unreadable else it
+            for row, it in enumerate(indexes)
+        ]
+        labels = [self._labels_of(index) for index in indexes]
+        counts, rows = np.array([len(it) for it in labels]), np.concatenate(labels)
+        objects = Objects(np.arange(len(labels)).repeat(counts), rows[:, :4], rows[:, 4])
+        sources = np.array(indexes)
+        starts = np.zeros((len(sources), 2), np.int64)
+        if self._tiling:
+            sources += len(self) * (dice["overview"] < WHOLE_SHARE)
+            sizes, windows = self.sizes[sources], self.view_sizes[sources]
+            starts = _window_starts(sizes, windows, objects, counts, dice)
+            objects = _seen_through(objects, starts / sizes, windows / sizes)
+        return np.column_stack([sources, starts, self.view_sizes[sources]]), objects
+
+    def pixels(self, source: int) -> Pixels:
+        """BGR, and not to be changed. Raises `Unreadable`."""
+        if source >= len(self):
+            return resize(self.pixels(source - len(self)), *self.sizes[source].tolist())
         with self._lock:
-            return self._kept.get(index) or self._recent.get(index)
+            pixels = self._kept.get(source, self._recent.get(source))
+        return self._load(source) if pixels is None else pixels
 
-    def _load(self, index: int) -> Example | None:
+    def _substitute(self, index: int, die: float) -> int:
+        random = np.random.default_rng(int(die * 2**53))
+        while len(self._unreadable) < len(self):
+            with suppress(Unreadable):
+                self.pixels(other := int(random.integers(len(self))))
+                return other
+        raise DarkloomError(f"No training picture can be read. {self._unreadable[index]}")
+
+    def _labels_of(self, index: int) -> Floats:
+        """A row an object: left, top, right and bottom as fractions, and class."""
+        if index not in self._labels:
+            picture = self._pictures[index]
+            labels, whole = taught(picture), (picture.width, picture.height)
+            corners = as_corners([label.box for label in labels]) / (whole * 2)
+            classes = [label.class_index for label in labels]
+            self._labels[index] = np.column_stack([corners.clip(0, 1), classes])
+        return self._labels[index]
+
+    def _load(self, index: int) -> Pixels:
         if index in self._unreadable:
-            return None
+            raise Unreadable
+        picture, size = self._pictures[index], self.sizes[index].tolist()
         try:
-            example = self._read(self._pictures[index])
+            pixels = read_reduced(picture.path, *size)
+            check_shape(picture, pixels)
         except FileError as error:
             if self._unreadable.setdefault(index, error) is error:
                 self._on_unreadable(error)
-            return None
+            raise Unreadable from error
+        pixels = resize(pixels, *size)
         with self._lock:
             if index not in self._kept and index not in self._recent:
-                self._remember(index, example)
-        return example
+                self._remember(index, pixels)
+        return pixels
 
-    def _remember(self, index: int, example: Example) -> None:
-        if example.pixels.nbytes <= self._kept_room:
-            self._kept[index] = example
-            self._kept_room -= example.pixels.nbytes
+    def _remember(self, index: int, pixels: Pixels) -> None:
+        if pixels.nbytes <= self._kept_room:
+            self._kept[index] = pixels
+            self._kept_room -= pixels.nbytes
             return
-        self._recent[index] = example
-        self._recent_room -= example.pixels.nbytes
+        self._recent[index] = pixels
+        self._recent_room -= pixels.nbytes
         while self._recent_room < 0:
-            self._recent_room += self._recent.popitem(last=False)[1].pixels.nbytes
-
-    def _read(self, picture: Picture) -> Example:
-        whole = picture.width, picture.height
-        width, height = tiled_size(whole, self._largest, self._tiling)
-        pixels = read_reduced(picture.path, width, height)
-        check_shape(picture, pixels)
-        pixels = resize(pixels, min(width, pixels.shape[1]), min(height, pixels.shape[0]))
-        labels = taught(picture)
-        corners = as_corners([label.box for label in labels]) / (whole * 2)
-        classes = [label.class_index for label in labels]
-        return Example(pixels, np.column_stack([corners.clip(0, 1), classes]))
+            self._recent_room += self._recent.popitem(last=False)[1].nbytes
 
 
 def tiled_size(
@@ -114,17 +156,26 @@ def tiled_size(
     return math.ceil(picture[0] * scale), math.ceil(picture[1] * scale)
 
 
-def _random_tile(example: Example, tiling: Tiling, random: Generator) -> Example:
-    size = np.array(example.pixels.shape[1::-1])
-    tile = np.array(tiling.tile_size(*size))
-    corners = example.objects[:, :4] * np.tile(size, 2)
-    start = random.uniform(0, 1, 2) * (size - tile)
-    if len(corners) and random.random() < OBJECT_TILE_SHARE:
-        centre = corners[random.integers(len(corners))].reshape(2, 2).mean(axis=0)
-        start = centre - random.uniform(0.1, 0.9, 2) * tile
-    left, top = start = start.clip(0, size - tile).astype(int)
-    whole = (corners - np.tile(start, 2)) / np.tile(tile, 2)
+def _shrunk_size(picture: Picture, view: tuple[int, int], tiling: Tiling | None) -> tuple[int, int]:
+    width, height = tiled_size((picture.width, picture.height), view, tiling)
+    return min(width, picture.width), min(height, picture.height)
+
+
+def _window_starts(
+    sizes: Integers, windows: Integers, objects: Objects, counts: Integers, dice: NDArray[np.void]
+) -> Integers:
+    starts = dice["window"] * (sizes - windows)
+    aimed = (counts > 0) & (dice["on_object"] < OBJECT_TILE_SHARE)
+    targets = objects.corners[(counts.cumsum() - counts + pick(dice["object"], counts))[aimed]]
+    centres = (targets[:, :2] + targets[:, 2:]) / 2 * sizes[aimed]
+    starts[aimed] = centres - (between(dice["window"], *OBJECT_PLACES) * windows)[aimed]
+    return starts.clip(0, sizes - windows).astype(np.int64)
+
+
+def _seen_through(objects: Objects, starts: Floats, sides: Floats) -> Objects:
+    """The windows are given as fractions of their pictures."""
+    starts, sides = (np.hstack([it, it]).take(objects.tiles, axis=0) for it in (starts, sides))
+    whole = (objects.corners - starts) / sides
     shown = whole.clip(0, 1)
-    kept = areas(shown) >= MIN_VISIBLE_SHARE * areas(whole)
-    objects = np.hstack([shown, example.objects[:, 4:]])[kept]
-    return Example(example.pixels[top : top + tile[1], left : left + tile[0]], objects)
+    kept = is_visible(shown, whole)
+    return Objects(objects.tiles[kept], shown[kept], objects.classes[kept])

@@ -3,20 +3,20 @@
 So a resumed run needs no random state to see what an unbroken one would have seen.
 """
 
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
-import cv2
 import numpy as np
-from numpy.random import Generator
-from numpy.typing import NDArray
 
-from darkloom.kernels.cores import usable_cores
-from darkloom.training.augmentation import Augmenter, Example, Truth
-from darkloom.training.examples import Examples
+from darkloom.kernels.arrays import Array
+from darkloom.training.augmentation import Augmenter, Placements, Truth
+from darkloom.training.examples import Unreadable
+from darkloom.training.painting import Painter
 from darkloom.training.ranks import ALONE, Share
-from darkloom.vision.pictures import Pixels
+from darkloom.training.tiles import Integers, Tiles, pick
 
 MOSAIC_SHARE = 0.5
 MOSAIC_UNTIL = 0.8
@@ -24,14 +24,15 @@ MOSAIC_UNTIL = 0.8
 MOSAIC_REACH = 96
 """A mosaic's other pictures are among this many shown before, which need no second decoding."""
 
-_CORES_A_THREAD, _MOST_THREADS = 4, 4
 _ORDER, _AUGMENTATION = range(2)  # Separate streams of random numbers.
+
+_Prepared: TypeAlias = tuple[Callable[[], Array], list[Truth]]
 
 
 class Batch(NamedTuple):
-    """`pictures` is (batch, height, width, channels), BGR or grey."""
+    """`pictures` are bytes, as (batch, height, width, channels), BGR or grey."""
 
-    pictures: NDArray[np.uint8]
+    pictures: Array
     truth: list[Truth]
 
 
@@ -39,56 +40,45 @@ class Loader:
     """Goes through the pictures in shuffled epochs, making the next batches on its own threads."""
 
     def __init__(
-        self,
-        examples: Examples,
-        augmenter: Augmenter,
-        channels: int,
-        seed: int,
-        share: Share = ALONE.share,
+        self, painter: Painter, augmenter: Augmenter, seed: int, share: Share = ALONE.share
     ) -> None:
         """It makes only this `share` of each batch."""
-        self._examples, self._augmenter = examples, augmenter
-        self._channels, self._seed, self._share = channels, seed, share
-        self._threads = min(1 + usable_cores() // _CORES_A_THREAD, _MOST_THREADS)
-        self._pool = ThreadPoolExecutor(self._threads, "loader")
-        self._ahead: dict[tuple[int, int, bool], Future[Batch]] = {}
+        self._painter, self._augmenter, self._seed, self._share = painter, augmenter, seed, share
+        self._pool = ThreadPoolExecutor(painter.threads, "loader")
+        self._ahead: dict[tuple[int, int, bool], Future[_Prepared]] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._pool.shutdown(cancel_futures=True)
+        self._painter.close()
 
     def batch(self, step: int, size: int, progress: float) -> Batch:
         """The batch for a step, counted from 0. `progress` through the run is from 0 to 1."""
         mosaics = self._augmenter.variety.mosaic and progress < MOSAIC_UNTIL
-        keys = [(step + lead, size, mosaics) for lead in range(1 + self._threads)]
+        keys = [(step + lead, size, mosaics) for lead in range(1 + self._painter.lead)]
         self._ahead = {it: self._ahead.get(it) or self._pool.submit(self._make, *it) for it in keys}
-        return self._ahead.pop(keys[0]).result()
+        paint, truth = self._ahead.pop(keys[0]).result()
+        return Batch(paint(), truth)
 
-    def _make(self, step: int, size: int, mosaics: bool) -> Batch:
-        drawn = (self._draw(step * size + place, mosaics) for place in self._share.of(size))
-        pictures, truth = zip(*drawn, strict=True)
-        if self._channels == 1:
-            pictures = tuple(cv2.cvtColor(one, cv2.COLOR_BGR2GRAY)[..., None] for one in pictures)
-        return Batch(np.stack(pictures), list(truth))
+    def plan(self, step: int, size: int, mosaics: bool) -> tuple[Placements, list[Truth]]:
+        random = np.random.default_rng([_AUGMENTATION, step, self._seed])
+        rows, examples = self._share.of(size), self._painter.examples
+        tiles = Tiles.roll(random, size, rows, MOSAIC_SHARE * mosaics)
+        own = step * size + rows.start + tiles.canvases
+        others = np.maximum(own - MOSAIC_REACH, 0) + pick(tiles.dice["other"], MOSAIC_REACH)
+        positions, count = np.where(tiles.is_own, own, others).tolist(), len(examples)
+        indexes = [_order(self._seed, it // count, count).item(it % count) for it in positions]
+        return self._augmenter.place(tiles, *examples.views(indexes, tiles.dice))
 
-    def _draw(self, position: int, mosaics: bool) -> tuple[Pixels, Truth]:
-        random = np.random.default_rng([_AUGMENTATION, position, self._seed])
-        example = self._example_at(position, random)
-        if not (mosaics and random.random() < MOSAIC_SHARE):
-            return self._augmenter.single(example, random)
-        others = max(position - MOSAIC_REACH, 0) + random.integers(MOSAIC_REACH, size=3)
-        tiles = [self._example_at(int(other), random) for other in others]
-        tiles.insert(int(random.integers(4)), example)
-        return self._augmenter.mosaic(tiles, random)
-
-    def _example_at(self, position: int, random: Generator) -> Example:
-        count = len(self._examples)
-        epoch, place = divmod(position, count)
-        return self._examples.get(int(_order(self._seed, epoch, count)[place]), random)
+    def _make(self, step: int, size: int, mosaics: bool) -> _Prepared:
+        while True:  # Each failure rules out a picture, and planning fails once none is left.
+            placements, truth = self.plan(step, size, mosaics)
+            with suppress(Unreadable):
+                return self._painter.prepare(placements), truth
 
 
 @lru_cache(maxsize=16)
-def _order(seed: int, epoch: int, count: int) -> NDArray[np.int64]:
+def _order(seed: int, epoch: int, count: int) -> Integers:
     return np.random.default_rng([_ORDER, epoch, seed]).permutation(count)

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from darkloom.datasets.records import Annotation
 from darkloom.errors import DarkloomError
 from darkloom.training.augmentation import Augmenter
-from darkloom.training.examples import Examples
-from darkloom.training.loader import Loader
+from darkloom.training.examples import Examples, Unreadable
+from darkloom.training.loader import Batch, Loader
+from darkloom.training.painting import Painter
 from darkloom.training.ranks import Share
 from darkloom.training.recipe_options import Variety
 from darkloom.vision.boxes import Box
@@ -29,9 +30,8 @@ def pictures(tmp_path):
 
 
 def batches(pictures, steps, progress=0.0, seed=0, channels=3, on_unreadable=pytest.fail, **cache):
-    with Loader(
-        Examples(pictures, SIZE, on_unreadable, **cache), AUGMENTER, channels, seed
-    ) as loader:
+    examples = Examples(pictures, SIZE, on_unreadable, **cache)
+    with Loader(Painter(examples, SIZE, channels), AUGMENTER, seed) as loader:
         return [loader.batch(step, 4, progress) for step in steps]
 
 
@@ -55,14 +55,16 @@ def test_the_shares_of_a_batch_make_up_the_whole(pictures):
     shares = []
     for part in range(3):
         examples = Examples(pictures, SIZE, pytest.fail)
-        with Loader(examples, AUGMENTER, 3, 0, Share(part, 3)) as loader:
-            shares.append(loader.batch(5, 4, 0.0).pictures)
-    assert [len(share) for share in shares] == [1, 1, 2]
-    assert np.array_equal(np.concatenate(shares), batches(pictures, [5])[0].pictures)
+        with Loader(Painter(examples, SIZE, 3), AUGMENTER, 0, Share(part, 3)) as loader:
+            shares.append(loader.batch(5, 4, 0.0))
+    assert [len(share.pictures) for share in shares] == [1, 1, 2]
+    pixels, truths = zip(*shares, strict=True)
+    joined = Batch(np.concatenate(pixels), [it for truth in truths for it in truth])
+    assert same(joined, batches(pictures, [5])[0])
 
 
 def test_the_batch_made_ahead_is_dropped_when_mosaics_end(pictures):
-    with Loader(Examples(pictures, SIZE, pytest.fail), AUGMENTER, 3, 0) as loader:
+    with Loader(Painter(Examples(pictures, SIZE, pytest.fail), SIZE, 3), AUGMENTER, 0) as loader:
         loader.batch(0, 4, 0.79)
         assert same(loader.batch(1, 4, 0.8), batches(pictures, [1], LATE)[0])
 
@@ -98,15 +100,18 @@ def test_unusable_pictures_are_left_out_and_reported_once(pictures):
     made = batches(pictures, range(6), on_unreadable=faults.append)
     assert set(classes_in(made)) == {3, 4, 5}
     assert Counter(fault.path for fault in faults) == Counter(p.path for p in pictures[:3])
+    assert same(made[5], batches(pictures, [5], on_unreadable=faults.append)[0])
     with pytest.raises(DarkloomError, match="No training picture can be read"):
         batches(pictures[:3], [0], on_unreadable=faults.append)
 
 
 def test_the_cache_keeps_to_its_size(pictures):
-    faults, random = [], np.random.default_rng(0)
-    shrunk_bytes = 90 * 45 * 3
+    faults, shrunk_bytes = [], 90 * 45 * 3
     examples = Examples(pictures, SIZE, faults.append, cache_bytes=int(2.9 * shrunk_bytes))
     for index, picture in enumerate(pictures):
-        examples.get(index, random)
+        examples.pixels(index)
         picture.path.unlink()
-    assert {int(examples.get(index, random).objects[0, 4]) for index in range(6)} == {0, 1}
+    assert examples.pixels(0).nbytes == examples.pixels(1).nbytes == shrunk_bytes
+    for index in range(2, 6):
+        with pytest.raises(Unreadable):
+            examples.pixels(index)

@@ -1,0 +1,159 @@
+"""Augmentation on a card, held to the host's."""
+
+import cv2
+import numpy as np
+import pytest
+
+from darkloom.datasets.records import Annotation, Picture, Split
+from darkloom.files import MEGABYTE
+from darkloom.inference.tiling import Tiling
+from darkloom.kernels.devices import open_device
+from darkloom.runs.worker import work
+from darkloom.training import card_painting
+from darkloom.training.augmentation import Augmenter
+from darkloom.training.card_painting import SPARED_MB, CardPainter
+from darkloom.training.examples import Examples
+from darkloom.training.loader import Loader
+from darkloom.training.painting import Painter
+from darkloom.training.recipe import RecipeTrainer
+from darkloom.training.recipe_options import Variety
+from darkloom.vision.boxes import Box
+from support.blocks import blocks_dataset
+from support.runs import tiny_run
+
+SIZE, BATCH = (40, 24), 4
+SHRUNK_BYTES = 56 * 34 * 3
+USUAL = Variety()
+LOWEST, HIGHEST = 96, 160
+"""Of the pictures' values, which bounds how much a slightly different place can change one."""
+
+
+@pytest.fixture
+def pictures(tmp_path):
+    """Noise, in which a sample from a wrong place shows, of several odd and even sizes."""
+    random, made = np.random.default_rng(0), []
+    for number in range(20):
+        width, height = [(56, 34), (171, 125), (56, 34), (33, 51)][number % 4]
+        coarse = random.integers(LOWEST, HIGHEST, (height // 3, width // 3, 3), np.uint8)
+        pixels = cv2.resize(coarse, (width, height), interpolation=cv2.INTER_NEAREST)
+        cv2.imwrite(file := str(tmp_path / f"{number}.png"), pixels)
+        labels = (Annotation(Box(5, 8, 30, 28), number),)
+        made.append(Picture(file, width, height, Split.TRAIN, annotations=labels))
+    return made
+
+
+def on_host(pictures, variety=USUAL, tiling=None, channels=3, on_unreadable=pytest.fail):
+    examples = Examples(pictures, SIZE, on_unreadable, tiling)
+    return Loader(Painter(examples, SIZE, channels), Augmenter(SIZE, variety), 0)
+
+
+def on_card(pictures, variety=USUAL, tiling=None, channels=3, on_unreadable=pytest.fail):
+    """With no cache on the host, so that whatever is not on the card is read again."""
+    examples = Examples(pictures, SIZE, on_unreadable, tiling, cache_bytes=0)
+    painter = CardPainter(examples, SIZE, channels, open_device("cuda"), BATCH)
+    return Loader(painter, Augmenter(SIZE, variety), 0)
+
+
+def queued(loader, steps):
+    """Nothing is read until all is queued, so a picture that is overwritten too soon shows."""
+    device = open_device("cuda")
+    batches = (loader.batch(step, BATCH, 0) for step in steps)
+    return [(device.read_later(pixels), truth) for pixels, truth in batches]
+
+
+def assert_same(got, host, steps):
+    """OpenCV rounds places to 1/32 of a pixel, which moves a value by up to 64 / 64 for each axis.
+
+    Its halvings and its warp round to whole values, by up to 1.5 together. Colours may multiply
+    all that by 2.75, but such errors do not line up: their mean stays under half a level.
+    """
+    with host:
+        wanted = [host.batch(step, BATCH, 0) for step in steps]
+    for (read, truth), want in zip(got, wanted, strict=True):
+        assert [it.tolist() for it in truth] == [it.tolist() for it in want.truth]
+        errors = np.abs(read().astype(int) - want.pictures)
+        assert errors.shape == want.pictures.shape
+        assert errors.max() <= 4 and errors.mean() < 0.5, (errors.max(), errors.mean())
+
+
+def leave_free(card, cache_bytes):
+    free_bytes = SPARED_MB * MEGABYTE + int(cache_bytes / card_painting.CACHE_SHARE)
+    card.memory_bytes = card.used_bytes + free_bytes
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"variety": Variety(mosaic=False)},
+        {"variety": Variety(turn=True, colour_matters=False)},
+        {"variety": Variety(turn=True), "tiling": Tiling(3)},
+        {"channels": 1},
+    ],
+    ids=["whole", "turned", "tiled", "grey"],
+)
+def test_the_card_paints_what_the_host_does(cupy, pictures, options):
+    with on_card(pictures, **options) as loader:
+        assert_same(queued(loader, range(10)), on_host(pictures, **options), range(10))
+
+
+def test_bright_colours_are_cut_off_and_do_not_wrap(cupy, tmp_path):
+    cv2.imwrite(file := str(tmp_path / "red.png"), np.full((34, 56, 3), (0, 0, 255), np.uint8))
+    with on_card([Picture(file, 56, 34, Split.TRAIN)], Variety(mosaic=False)) as loader:
+        middles = np.concatenate([read()[:, 12, 20] for read, _ in queued(loader, range(4))])
+    assert 0 == middles[:, :2].min() <= middles[:, :2].max() < 64
+    assert 128 < middles[:, 2].min() <= middles[:, 2].max() == 255
+
+
+@pytest.mark.parametrize("tiling", [None, Tiling(3)], ids=["whole", "tiled"])
+@pytest.mark.parametrize("room", [0, 14])
+def test_pictures_that_do_not_fit_pass_through_with_no_wait(simulator, pictures, room, tiling):
+    card, steps = simulator.card, [*range(12), 3, 4]  # A run that rolls back skips about.
+    with on_card(pictures, tiling=tiling) as loader:
+        leave_free(card, room * SHRUNK_BYTES)
+        used_bytes, waits = card.used_bytes, card.waits
+        got = queued(loader, steps)
+        assert card.waits == waits
+        assert_same(got, on_host(pictures, tiling=tiling), steps)
+        assert room / 4 <= (card.used_bytes - used_bytes) / SHRUNK_BYTES <= room
+
+
+def test_pictures_that_are_on_the_card_need_no_file(cupy, pictures):
+    host, steps = on_host(pictures), range(20, 24)
+    for step in range(5):
+        host.batch(step, BATCH, 0)
+    with on_card(pictures) as loader:
+        queued(loader, range(15))
+        for picture in pictures:
+            picture.path.unlink()
+        assert_same(queued(loader, steps), host, steps)
+
+
+def test_unreadable_pictures_are_replaced_as_on_the_host(cupy, pictures):
+    pictures[0].path.unlink()
+    pictures[1].path.write_bytes(b"")
+    faults = []
+    with on_card(pictures, on_unreadable=faults.append) as loader:
+        got = queued(loader, range(10))
+    assert_same(got, on_host(pictures, on_unreadable=lambda _: None), range(10))
+    assert sorted(it.path for it in faults) == [it.path for it in pictures[:2]]
+
+
+def test_a_run_paints_on_the_card_and_leaves_the_network_its_memory(
+    simulator, tmp_path, monkeypatch
+):
+    run = tiny_run(tmp_path, blocks_dataset(tmp_path / "pictures", val=0), steps=4, device="cuda")
+    card, step, take_memory, seen = simulator.card, RecipeTrainer.step, CardPainter._take_memory, []
+
+    def watched(trainer, pictures, *rest):
+        assert isinstance(pictures, simulator.ndarray)
+        seen.append(card.waits)
+        return step(trainer, pictures, *rest)
+
+    monkeypatch.setattr(RecipeTrainer, "step", watched)
+    monkeypatch.setattr(
+        CardPainter, "_take_memory", lambda it: seen.append(None) or take_memory(it)
+    )
+    monkeypatch.setattr("darkloom.runs.loop.CHECKPOINT_INTERVAL_S", np.inf)
+    ended = work(run)
+    assert ended.reason == "finished", ended
+    assert seen[1:] == [None] + [seen[2]] * 3
