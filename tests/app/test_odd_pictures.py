@@ -15,6 +15,7 @@ from darkloom.inference.decoding import Framing
 from darkloom.project.edits import AddClass, Compound
 from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.training.examples import Examples
+from darkloom.training.tiles import Tiles
 from darkloom.vision.boxes import Box
 from darkloom_app.pages.images.wall import crop_around
 from darkloom_app.pages.thumbnails import PictureFile
@@ -82,7 +83,8 @@ def test_every_odd_picture_is_the_same_everywhere(user, real_data, tmp_path, mon
         detector.detect(picture.path)
         np.testing.assert_array_equal(examples.pixels(n), edited)
         np.testing.assert_array_equal(seen.pop(), edited)
-        assert example.objects.tolist() == [[0, 0, 0.5, 0.5, 0]]
+        _, objects = examples.views([n], Tiles.roll(np.random.default_rng(0), 1, range(1), 0).dice)
+        assert objects.corners.tolist() == [[0, 0, 0.5, 0.5]]
         file = PictureFile(picture.path, picture.modified_ns)
         assert difference(decoded(user, images.grid.gallery.cache, file), edited) < 2
 

@@ -169,7 +169,7 @@ def _window_starts(
     targets = objects.corners[(counts.cumsum() - counts + pick(dice["object"], counts))[aimed]]
     centres = (targets[:, :2] + targets[:, 2:]) / 2 * sizes[aimed]
     starts[aimed] = centres - (between(dice["window"], *OBJECT_PLACES) * windows)[aimed]
-    return starts.clip(0, sizes - windows).astype(np.int64)
+    return np.asarray(starts.clip(0, sizes - windows), np.int64)
 
 
 def _seen_through(objects: Objects, starts: Floats, sides: Floats) -> Objects:

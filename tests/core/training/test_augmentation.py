@@ -50,12 +50,13 @@ def augmented(pictures, count, **options):
 
 def assert_boxes_hug_their_blocks(pixels, truth):
     assert pixels.shape == (96, 128, 3) and pixels.dtype == np.uint8 and truth.dtype == np.float32
-    hue, saturation, _ = cv2.split(cv2.cvtColor(pixels, cv2.COLOR_BGR2HSV).astype(np.int16))
+    hue = cv2.cvtColor(pixels, cv2.COLOR_BGR2HSV)[..., 0].astype(np.int16)
     for x, y, width, height, class_index in truth:
-        mask = (abs(hue - HUES[int(class_index)]) < 8) & (saturation > 100)
+        strength = np.ptp(pixels, axis=2) * (abs(hue - HUES[int(class_index)]) < 8)
+        mask = strength > strength.max() / 2  # A blurred edge lies where it is half as strong.
         left, top, across, down = cv2.boundingRect(mask.astype(np.uint8))
         box = np.array([x - width / 2, y - height / 2, x + width / 2, y + height / 2]) * (SIZE * 2)
-        np.testing.assert_allclose(box, [left, top, left + across, top + down], atol=0.9)
+        np.testing.assert_allclose(box, [left, top, left + across, top + down], atol=0.75)
 
 
 @pytest.mark.parametrize(("mirror", "turn"), POSES)
