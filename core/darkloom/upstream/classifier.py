@@ -55,7 +55,8 @@ def train(
         raise net.error(net.mixing[0], "pictures cannot be mixed when the classes are a tree.")
     say(f"{session.base}\n{session.settings}\n{len(pictures)}")
     batches = ClassBatches(pictures, net, partial(_target, architecture, classes), faults)
-    loaded = prefetched(batches.jobs(own) for _, own in session.batches())
+    jobs = (batches.jobs(own) for _, own in session.batches())
+    loaded = prefetched(jobs, session.network.store.device)
     for iteration, samples in zip(session.iterations(), loaded, strict=True):
         if show_imgs and session.trainer.iteration == session.start and session.is_first:
             save_previews(samples, iteration)

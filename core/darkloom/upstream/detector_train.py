@@ -64,7 +64,7 @@ def train(
         tell(head.error("random", "this network has one input size, so the size does not vary."))
     sizes = Sizes(net, head.random * architecture.resizable, session.start)
     batches = BoxBatches(pictures, head, sizes, faults)
-    loaded = prefetched(starmap(batches.jobs, session.batches()))
+    loaded = prefetched(starmap(batches.jobs, session.batches()), session.network.store.device)
     for iteration, samples in zip(session.iterations(), loaded, strict=True):
         done = session.trainer.iteration - session.start
         if sizes.random and done % RESIZE_PERIOD < host.ranks.count:

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from darkloom.errors import DarkloomError, FileError
 from darkloom.files import MEGABYTE
 from darkloom.kernels.cores import usable_cores
+from darkloom.kernels.devices import Device
 from darkloom.upstream.faults import Faults
 from darkloom.vision.bilinear import Floats, network_colours
 from darkloom.vision.pictures import Pixels, read_reduced
 
 CACHE_MB = 750
-_MOST_THREADS = 8
+_MOST_THREADS, _MOST_THREADS_FOR_A_GPU = 8, 32
 
 
 class Sample(NamedTuple):
@@ -72,8 +73,10 @@ class Shelf:
         return picture
 
 
-def prefetched(batches: Iterable[Sequence[Job]]) -> Iterator[list[Sample]]:
-    threads = ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS), "loader")
+def prefetched(batches: Iterable[Sequence[Job]], device: Device) -> Iterator[list[Sample]]:
+    """The jobs run on the host. A GPU leaves them all the cores, and will still wait for them."""
+    most = _MOST_THREADS if device.is_host else _MOST_THREADS_FOR_A_GPU
+    threads = ThreadPoolExecutor(min(usable_cores(), most), "loader")
     ready: list[Future[Sample]] = []
     try:
         for jobs in batches:
