@@ -8,7 +8,7 @@ from darkloom.datasets.records import Annotation, Picture, Split
 from darkloom.files import MEGABYTE
 from darkloom.inference.tiling import Tiling
 from darkloom.kernels.devices import open_device
-from darkloom.runs.worker import work
+from darkloom.runs.worker import loop, work
 from darkloom.training import card_painting
 from darkloom.training.augmentation import Augmenter
 from darkloom.training.card_painting import SPARED_MB, CardPainter
@@ -62,10 +62,10 @@ def queued(loader, steps):
 
 
 def assert_same(got, host, steps):
-    """OpenCV rounds places to 1/32 of a pixel, which moves a value by up to 64 / 64 for each axis.
+    """Only rounding differs: OpenCV's, of places to 1/32 pixel and of values after each stage.
 
-    Its halvings and its warp round to whole values, by up to 1.5 together. Colours may multiply
-    all that by 2.75, but such errors do not line up: their mean stays under half a level.
+    That is up to 1 level for each, before colours amplify it, and rounding's third of a level on
+    average. A picture that is a tenth of a pixel out of place exceeds both limits.
     """
     with host:
         wanted = [host.batch(step, BATCH, 0) for step in steps]
@@ -73,7 +73,7 @@ def assert_same(got, host, steps):
         assert [it.tolist() for it in truth] == [it.tolist() for it in want.truth]
         errors = np.abs(read().astype(int) - want.pictures)
         assert errors.shape == want.pictures.shape
-        assert errors.max() <= 4 and errors.mean() < 0.5, (errors.max(), errors.mean())
+        assert errors.max() <= 4 and errors.mean() < 0.4, (errors.max(), errors.mean())
 
 
 def leave_free(card, cache_bytes):
@@ -110,9 +110,10 @@ def test_pictures_that_do_not_fit_pass_through_with_no_wait(simulator, pictures,
     card, steps = simulator.card, [*range(12), 3, 4]  # A run that rolls back skips about.
     with on_card(pictures, tiling=tiling) as loader:
         leave_free(card, room * SHRUNK_BYTES)
-        used_bytes, waits = card.used_bytes, card.waits
+        used_bytes, start = card.used_bytes, simulator.cuda.Event()
+        start.record()
         got = queued(loader, steps)
-        assert card.waits == waits
+        assert not start.done  # The simulator does no work until the host waits for some.
         assert_same(got, on_host(pictures, tiling=tiling), steps)
         assert room / 4 <= (card.used_bytes - used_bytes) / SHRUNK_BYTES <= room
 
@@ -153,7 +154,7 @@ def test_a_run_paints_on_the_card_and_leaves_the_network_its_memory(
     monkeypatch.setattr(
         CardPainter, "_take_memory", lambda it: seen.append(None) or take_memory(it)
     )
-    monkeypatch.setattr("darkloom.runs.loop.CHECKPOINT_INTERVAL_S", np.inf)
+    monkeypatch.setattr(loop, "CHECKPOINT_INTERVAL_S", np.inf)
     ended = work(run)
     assert ended.reason == "finished", ended
     assert seen[1:] == [None] + [seen[2]] * 3
