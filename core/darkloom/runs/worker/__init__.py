@@ -44,7 +44,7 @@ def assist(ranks: Ranks) -> None:
     with _stopping_on_signals(lambda: signals.append(True)):
         import cv2
 
-        from darkloom.runs.learner import follow
+        from darkloom.runs.worker.learner import follow
 
         cv2.setNumThreads(1)
         follow(ranks, lambda: bool(signals))

@@ -11,9 +11,9 @@ from darkloom.inference.detector import Detector
 from darkloom.runs import events
 from darkloom.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from darkloom.runs.folder import Run
-from darkloom.runs.learner import Learner
 from darkloom.runs.worker.awake import staying_awake
 from darkloom.runs.worker.channel import Channel
+from darkloom.runs.worker.learner import Learner
 from darkloom.runs.worker.timetable import Clock, Timetable
 from darkloom.runs.worker.validation import Validation
 from darkloom.training.placement import device_at_hand
