@@ -118,6 +118,14 @@ def test_pictures_that_do_not_fit_pass_through_with_no_wait(simulator, pictures,
         assert room / 4 <= (card.used_bytes - used_bytes) / SHRUNK_BYTES <= room
 
 
+def test_large_pictures_arrive_one_by_one_and_pass_until_then(cupy, pictures, monkeypatch):
+    monkeypatch.setattr(card_painting, "ARRIVING_MB", 1 / MEGABYTE)
+    with on_card(pictures, tiling=Tiling(3)) as loader:
+        got = queued(loader, range(9))
+        assert 0 < np.sum(loader._painter._kept.offsets >= 0) < 9
+    assert_same(got, on_host(pictures, tiling=Tiling(3)), range(9))
+
+
 def test_pictures_that_are_on_the_card_need_no_file(cupy, pictures):
     host, steps = on_host(pictures), range(20, 24)
     for step in range(5):
