@@ -1,9 +1,17 @@
 import os
+import zipfile
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from darkloom import files
+from darkloom.datasets.formats.archives import unpacked
+from darkloom.datasets.formats.output import new_folder
 from darkloom.errors import FileError
 from darkloom.files import atomic_write, write_text
+from darkloom.vision.recording import VideoWriter
+from support.videos import grey
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
@@ -21,3 +29,28 @@ def test_a_pipe_is_not_replaced(tmp_path):
     with pytest.raises(FileError, match="is not a file"):
         write_text(tmp_path / "pipe", "text")
     assert (tmp_path / "pipe").is_fifo()
+
+
+def test_on_windows_a_draft_that_a_scanner_holds_for_a_moment_still_gets_its_name(
+    tmp_path, monkeypatch
+):
+    held = set()
+
+    def rename_at_the_second_try(old, new):
+        if old not in held:
+            held.add(old)
+            raise PermissionError(13, "In use")
+        os.replace(old, new)  # noqa: PTH105
+
+    monkeypatch.setattr(files, "sys", SimpleNamespace(platform="win32"))
+    for name in ("rename", "replace"):
+        monkeypatch.setattr(Path, name, rename_at_the_second_try)
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("a.txt", "text")
+    with unpacked(tmp_path / "a.zip", tmp_path / "media") as folder:
+        assert (folder / "a.txt").is_file()
+    with new_folder(tmp_path / "out") as draft:
+        write_text(draft / "b.txt", "text")
+    with VideoWriter(tmp_path / "out" / "c.mp4", 10) as writer:
+        writer.write(grey(40))
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {"b.txt", "c.mp4"}

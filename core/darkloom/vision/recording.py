@@ -6,7 +6,7 @@ from typing import Self
 import cv2
 
 from darkloom.errors import FileError
-from darkloom.files import draft_path, file_errors
+from darkloom.files import draft_path, file_errors, replace_patiently
 from darkloom.vision.pictures import Pixels, resize
 from darkloom.vision.video import Size, ffmpeg_name
 
@@ -72,7 +72,7 @@ class VideoWriter:
             if not is_whole:
                 self._draft.unlink(missing_ok=True)
                 raise FileError(self.path, "could not be written. The disk may be full.")
-            self._draft.replace(self.path)
+            replace_patiently(self._draft, self.path)
 
     def _open(self, picture: Pixels) -> cv2.VideoWriter:
         height, width = picture.shape[:2]

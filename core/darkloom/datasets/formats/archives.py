@@ -14,7 +14,7 @@ from pathlib import Path
 from darkloom.datasets.file_names import portable_name
 from darkloom.datasets.scanning import short_hash
 from darkloom.errors import FileError
-from darkloom.files import MEGABYTE, draft_path, make_folder
+from darkloom.files import MEGABYTE, draft_path, make_folder, replace_patiently
 from darkloom.progress import OnProgress, unwatched
 from darkloom.vision.finding import FOLDERS_TOO_DEEP, MAX_FOLDER_DEPTH
 
@@ -158,6 +158,6 @@ def _unpack(
             (draft / path).parent.mkdir(parents=True, exist_ok=True)
             with archive.open(entry) as packed, (draft / path).open("xb") as file:
                 shutil.copyfileobj(packed, file)
-        draft.rename(folder)
+        replace_patiently(draft, folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)

@@ -10,7 +10,14 @@ from pathlib import Path, PurePosixPath
 from darkloom.datasets.file_names import folded, portable_name
 from darkloom.datasets.records import Dataset, Picture, Status
 from darkloom.errors import FileError
-from darkloom.files import draft_path, encode_lines, file_errors, make_folder, read_bytes
+from darkloom.files import (
+    draft_path,
+    encode_lines,
+    file_errors,
+    make_folder,
+    read_bytes,
+    replace_patiently,
+)
 from darkloom.progress import OnProgress
 from darkloom.vision.pictures import MAX_PICTURE_MB, encode_picture, parse_header, read_picture
 
@@ -111,7 +118,7 @@ def new_folder(folder: Path) -> Iterator[Path]:
         with file_errors(folder, "written"):
             yield draft
             for path in list(draft.iterdir()):
-                path.rename(folder / path.name)
+                replace_patiently(path, folder / path.name)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
         if is_new:
