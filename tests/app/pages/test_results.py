@@ -58,6 +58,16 @@ def test_a_mistake_opens_the_editor_and_is_gone_once_fixed(user, run):
     user.read("Found 10 of 11")
 
 
+def test_a_false_alarm_that_is_right_becomes_a_label(user, run):
+    user.choose("Kind", "False alarm")
+    user.click_row("Crops of mistakes", 0)
+    user.read("sure of “green” here")
+    user.click("Add its box")
+    user.wait_until(lambda: len(user.canvas.shapes) == 2)
+    user.click("Results")
+    user.read("Found 11 of 12, with 1 false alarm.")
+
+
 def test_a_threshold_is_tried_and_then_kept(user, run):
     QTest.keyClick(user.find("Threshold"), Qt.Key.Key_End)
     assert "Found 0 of 11, with 0 false alarms." in user.text()

@@ -2,13 +2,15 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QColor, QShowEvent
 from PySide6.QtWidgets import QStackedLayout, QWidget
 
 from darkloom.datasets.records import Split
-from darkloom.evaluation.mistakes import Mistake
+from darkloom.evaluation.mistakes import Kind, Mistake
+from darkloom.project.bulk_edits import AddBoxes, NewBox
 from darkloom.project.evaluating import Evaluation, Evaluator
 from darkloom.runs.folder import Run
 from darkloom.runs.threshold import choose_threshold, run_threshold
@@ -185,3 +187,13 @@ class ResultsPage(Page):
         file = self._evaluation.review.pictures[mistake.picture].file
         if self._document.picture(id := self._evaluation.picture_ids[file]):
             self.picture_wanted.emit(id, mistake.place)
+            if mistake.kind == Kind.FALSE_ALARM:
+                self._offer_box(id, self._evaluation.review.classes[mistake.found_class], mistake)
+
+    def _offer_box(self, picture_id: int, name: str, mistake: Mistake) -> None:
+        """The editor shows only labels, so a false alarm would leave no trace there."""
+        for known in self._document.classes:
+            if known.name == name:
+                edit = AddBoxes([NewBox(picture_id, known.id, mistake.place)])
+                offer = Offer("Add its box", partial(self._document.apply, edit))
+                self._toasts.tell(f"The detector is {mistake.score:.0%} sure of “{name}” here.", offer)
