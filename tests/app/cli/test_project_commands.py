@@ -36,7 +36,7 @@ def test_a_zip_is_unpacked_into_the_project_once(tmp_path, source):
     archive = shutil.make_archive(tmp_path / "my dogs", "zip", source.parent, source.name)
     shutil.rmtree(source)
     assert "10 pictures, 10 boxes" in darkloom("import", tmp_path / "p", archive).stdout
-    assert "0 pictures, 0 boxes and 0 classes" in darkloom("import", tmp_path / "p", archive).stdout
+    assert "Added 0 pictures. " in darkloom("import", tmp_path / "p", archive).stdout
     assert len(list((tmp_path / "p/media").rglob("*.jpg"))) == 10
 
 

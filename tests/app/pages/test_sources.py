@@ -38,11 +38,11 @@ def test_folders_are_rescanned_on_opening_and_on_request(user, folder, tmp_path)
     user.quit()
     late.rename(folder / "7.png")
     user.start(project)
-    user.read("Added 1 picture, 0 boxes")
+    user.read("Added 1 picture.")
     has_pictures(user, 8)
     (folder / "0.txt").write_text("0 .5 .5 .2 .2")
     user.press("F5")
-    user.read("Added 0 pictures, 1 box")
+    user.read("Added 0 pictures, 1 box and 1 class.")
 
 
 def test_a_dropped_zip_becomes_a_project_once(user, labelled_folder, tmp_path):

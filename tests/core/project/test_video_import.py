@@ -55,7 +55,7 @@ def test_the_sharpest_of_each_second_is_taken_and_a_wholly_blurred_second_is_ski
     report, numbers = add(project, frames)
     assert [n // 10 for n in numbers] == [0, 1, 3]
     assert all(is_sharp[n] for n in numbers)
-    assert report.sentence.endswith("Frames skipped: 1 blurred, 0 near-identical.")
+    assert report.sentence == "Added 3 pictures. Frames skipped: 1 blurred."
 
 
 def test_a_still_scene_gives_one_picture_until_even_a_small_object_comes(project):

@@ -90,10 +90,9 @@ def _import_video(
         places = {path: (reading.folder.name, number) for path, number in frames.numbers.items()}
         report = store(project, reading, on_progress, Terms(frames=places))
     report.notes += [frames.damage] if frames.damage else []
-    if frames.blurred or frames.repeated:
-        report.remark = (
-            f"Frames skipped: {frames.blurred:,} blurred, {frames.repeated:,} near-identical."
-        )
+    skipped = {"blurred": frames.blurred, "near-identical": frames.repeated}
+    if counts := [f"{count:,} {why}" for why, count in skipped.items() if count]:
+        report.remark = f"Frames skipped: {', '.join(counts)}."
     return report
 
 

@@ -37,11 +37,12 @@ class ImportReport:
 
     @property
     def sentence(self) -> str:
-        counts = [
+        *most, last = (
             counted(self.pictures, "picture", "pictures"),
-            counted(self.boxes, "box", "boxes"),
-            counted(len(self.classes), "class", "classes"),
-        ]
+            *([counted(self.boxes, "box", "boxes")] if self.boxes else []),
+            *([counted(len(self.classes), "class", "classes")] if self.classes else []),
+        )
+        added = f"{', '.join(most)} and {last}" if most else last
         known = f" The project already had {self.known_pictures:,}." if self.known_pictures else ""
         rest = "".join(f" {more}" for more in (self.unread, self.remark) if more)
-        return f"Added {counts[0]}, {counts[1]} and {counts[2]}.{known}{rest}"
+        return f"Added {added}.{known}{rest}"
