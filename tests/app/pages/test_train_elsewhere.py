@@ -34,11 +34,14 @@ def test_a_run_is_packed_and_comes_back_with_its_charts(user, labelled_folder, t
         archive.extractall(tmp_path / "server")
     darkloom("resume", tmp_path / "server/away")
 
-    for path, answer in [("away.zip", "has not been trained"), ("server/away/trained.zip", "fini")]:
-        user.click("Another computer")
-        user.will_pick(tmp_path / path)
-        user.click("Bring back…")
-        user.read(answer)
+    user.click("Another computer")
+    user.will_pick(tmp_path / "away.zip")
+    user.click("Bring back…")
+    user.read("has not been trained")
+    user.read("Unzip it on the other computer")
+    user.will_pick(tmp_path / "server/away/trained.zip")
+    user.click("Bring it back")
+    user.read("Training finished")
     user.read("run-001, brought back")
     assert user.find("Score").points and user.find("Loss").points and user.controls("See results")
 

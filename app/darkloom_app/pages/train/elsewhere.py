@@ -26,7 +26,11 @@ from darkloom_app.widgets.messages import Toasts, offer_to_show
 from darkloom_app.wording import counted, short_path
 
 GPUS = {"for the CPU": 0, "for 1 GPU": 1, "for 2 GPUs": 2, "for 4 GPUs": 4, "for 8 GPUs": 8}
-SIZING = "A new run's model follows from a guess at the speed there. Advanced can set another."
+SIZING = "The model is chosen by a guess at that computer’s speed. Advanced can set another."
+NEXT_STEPS = (
+    "Unzip it on the other computer, and run the command in its README.txt. "
+    f"Then bring back the {RESULTS} that training writes there."
+)
 
 MakeRun: TypeAlias = Callable[[int, OnProgress], Run]
 """Makes the next run, for this many GPUs."""
@@ -47,7 +51,7 @@ class Elsewhere(QObject):
         dialog = _Dialog(self._page, [(f"A new run of {budget}", None), *stopped])
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.pack.clicked.connect(lambda: self._pack(dialog, make_run))
-        dialog.bring_back.clicked.connect(lambda: self._bring_back(dialog))
+        dialog.bring_back.clicked.connect(lambda: self.bring_back(dialog))
         dialog.open()
 
     def _pack(self, dialog: "_Dialog", make_run: MakeRun) -> None:
@@ -74,10 +78,12 @@ class Elsewhere(QObject):
         self._document.reload()  # Pictures may have moved, to give every split some labels.
         self.arrived.emit()
 
-    def _bring_back(self, dialog: "_Dialog") -> None:
+    def bring_back(self, dialog: QDialog | None = None) -> None:
         kinds = "A trained run (*.zip run.json)"
-        if path := QFileDialog.getOpenFileName(dialog, "Bring a run back", filter=kinds)[0]:
-            dialog.accept()
+        parent = dialog or self._page
+        if path := QFileDialog.getOpenFileName(parent, "Bring a run back", filter=kinds)[0]:
+            if dialog:
+                dialog.accept()
             work = partial(bring_back, Path(path), self._document.project.runs_folder)
             self._toasts.run("Bringing the run back", work, lambda _: self.arrived.emit())
 

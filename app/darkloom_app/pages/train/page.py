@@ -22,7 +22,7 @@ from darkloom_app.log import explain
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunView, RunWatch
 from darkloom_app.pages.page import Page
-from darkloom_app.pages.train.elsewhere import Elsewhere
+from darkloom_app.pages.train.elsewhere import NEXT_STEPS, Elsewhere
 from darkloom_app.pages.train.heading import Heading
 from darkloom_app.pages.train.next_run import NextRun
 from darkloom_app.pages.train.progress import ProgressView
@@ -238,8 +238,16 @@ class TrainPage(Page):
         runs = self._runs.runs or []
         older = (it for it in runs[runs.index(view) + 1 :] if it.history.validations)
         self._progress.show_run(view, next(older, None))
-        shows_samples = self._wants_samples and not view.state.is_active
-        self._stage.setCurrentWidget(self._next.samples if shows_samples else self._progress)
+        self._heading.resume.set_primary(view.message != PACKED)
+        if self._wants_samples and not view.state.is_active:
+            self._stage.setCurrentWidget(self._next.samples)
+        elif view.message == PACKED:
+            self._message.say(
+                "package", NEXT_STEPS, Offer("Bring it back", self._elsewhere.bring_back)
+            )
+            self._stage.setCurrentWidget(self._message)
+        else:
+            self._stage.setCurrentWidget(self._progress)
 
     def _show_invitation(self) -> None:
         phase = "Train a detector", "lightning-fill", "accent"
