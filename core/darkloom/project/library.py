@@ -1,5 +1,6 @@
 """The projects that Darkloom makes by itself, under the user's documents."""
 
+import ast
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -17,6 +18,7 @@ from darkloom.project.importing.report import ImportReport
 from darkloom.project.project import Project
 from darkloom.project.sample import fill_with_sample, sample_video
 from darkloom.project.schema import ClassRow, FolderRow, SettingRow
+from darkloom.vision.frame_picking import is_video
 
 SAMPLE_NAME = "Sample"
 
@@ -70,6 +72,13 @@ def open_sample(on_progress: OnProgress = unwatched) -> Project:
     return project
 
 
+def own_videos(project: Project) -> list[Path]:
+    """The video that the project began with, if it is still there, and the sample's."""
+    origin = _origin(project)
+    files = Path(ast.literal_eval(origin)) if origin else None, sample_video(project)
+    return [file for file in files if file and is_video(file) and file.is_file()]
+
+
 def new_project(name: str) -> Project:
     """An empty project. One of that name that never got a picture is used again."""
     homes = _homes(portable_name(name))
@@ -102,7 +111,12 @@ def open_or_create(folder: Path) -> Iterator[Project]:
 def _origin_of(home: Path) -> str | None:
     if not Project.exists(home):
         return None
-    with Project.open(home) as project, project.database.reading() as session:
+    with Project.open(home) as project:
+        return _origin(project)
+
+
+def _origin(project: Project) -> str | None:
+    with project.database.reading() as session:
         return session.scalar(select(SettingRow.value).where(SettingRow.key == _ORIGIN))
 
 

@@ -13,7 +13,7 @@ from darkloom.project.captures import Stored, add_frame, add_frame_with_suggesti
 from darkloom.project.edits import Touched
 from darkloom.project.edits.bulk_edits import RemovePictures
 from darkloom.project.evaluating import present_names
-from darkloom.project.sample import sample_video
+from darkloom.project.library import own_videos
 from darkloom.runs.folder import Run
 from darkloom.runs.threshold import run_threshold
 from darkloom.vision.video import Frame
@@ -48,8 +48,8 @@ class LivePage(Viewer):
         self._weights_stamp = 0
         self._group, self._saved = "", 0
         self._last_saved: Frame | None = None
-        project, video = document.project, sample_video(document.project)
-        super().__init__(toasts, project.folder / "live", [video] if video else [], self._improver)
+        project = document.project
+        super().__init__(toasts, project.folder / "live", own_videos(project), self._improver)
         self._improver.page_wanted.connect(self.page_wanted)
         self._improver.picture_wanted.connect(self.picture_wanted)
         self.models.follow.toggled.connect(self._follow_training)

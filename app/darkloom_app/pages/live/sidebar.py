@@ -39,7 +39,8 @@ class Sidebar(QWidget):
 
     def show_state(self, sight: Sight | None, status: str) -> None:
         has_boxes = self._models.model is not None and not (sight and sight.guesses)
-        self.objects.setVisible(has_boxes)
+        # A run's own threshold is known only once the run has been loaded.
+        self.objects.setVisible(has_boxes and sight is not None)
         self._counts.setVisible(has_boxes)
         self._counts.setEnabled(sight is not None)
         self._status.setText(status)

@@ -196,4 +196,6 @@ class ResultsPage(Page):
             if known.name == name:
                 edit = AddBoxes([NewBox(picture_id, known.id, mistake.place)])
                 offer = Offer("Add its box", partial(self._document.apply, edit))
-                self._toasts.tell(f"The detector is {mistake.score:.0%} sure of “{name}” here.", offer)
+                self._toasts.tell(
+                    f"The detector is {mistake.score:.0%} sure of “{name}” here.", offer
+                )
