@@ -18,7 +18,7 @@ from darkloom.project.importing.report import ImportReport
 from darkloom.project.project import Project
 from darkloom.project.sample import fill_with_sample, sample_video
 from darkloom.project.schema import ClassRow, FolderRow, SettingRow
-from darkloom.vision.frame_picking import is_video
+from darkloom.vision.video import is_video
 
 SAMPLE_NAME = "Sample"
 

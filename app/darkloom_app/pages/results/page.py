@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QStackedLayout, QWidget
 
 from darkloom.datasets.records import Split
 from darkloom.evaluation.mistakes import Kind, Mistake
-from darkloom.project.bulk_edits import AddBoxes, NewBox
+from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.project.evaluating import Evaluation, Evaluator
 from darkloom.runs.folder import Run
 from darkloom.runs.threshold import choose_threshold, run_threshold
