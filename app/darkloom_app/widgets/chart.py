@@ -15,6 +15,7 @@ from darkloom_app.wording import clock
 
 Point: TypeAlias = tuple[float, float]
 """Seconds into the run, and a value."""
+ROUND_SECONDS = (1, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600)
 
 
 class _Axis(pyqtgraph.AxisItem):  # type: ignore[misc]
@@ -28,11 +29,9 @@ class _Axis(pyqtgraph.AxisItem):  # type: ignore[misc]
 
 
 class _TimeAxis(_Axis):
-    ROUND_SECONDS = (1, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200)
-
     def tickSpacing(self, low: float, high: float, size: float) -> list[tuple[float, float]]:
         roomy = (high - low) / 8
-        return [(next((step for step in self.ROUND_SECONDS if step >= roomy), roomy), 0)]
+        return [(next((step for step in ROUND_SECONDS if step >= roomy), roomy), 0)]
 
 
 class Chart(QFrame):

@@ -46,6 +46,11 @@ class CloseUp(NamedTuple):
     box: Box
     class_index: int
 
+    @property
+    def is_whole(self) -> bool:
+        """A part of a larger object tells nothing."""
+        return self.box.width <= CLOSE_UP_SIZE[0] and self.box.height <= CLOSE_UP_SIZE[1]
+
 
 def samples(survey: Survey, choices: Choices, seed: int) -> Batch:
     """A batch as training would make it."""

@@ -113,6 +113,16 @@ def test_a_failed_run_says_why(user, labelled_folder, workers):
     assert user.controls("Resume") and user.controls("Start training")
 
 
+def test_an_interrupted_run_fits_a_small_screen(user, labelled_folder, started):
+    user.start(labelled_folder.rename(labelled_folder.with_name("w" * 100)))
+    run = new_run(user.project, Settings(model=zoo.SCRATCH))
+    run.best_weights.touch()
+    user.click("Train")
+    user.read("Training was interrupted")
+    assert user.find("Improve") and user.find("Resume")
+    assert user.window.minimumSizeHint().width() <= 1280
+
+
 def test_too_few_labels_lead_to_the_label_page(user, folder):
     user.start(folder)
     user.click("Train")
@@ -120,6 +130,9 @@ def test_too_few_labels_lead_to_the_label_page(user, folder):
     user.click("Label pictures")
     user.drag(10, 10, 50, 50)
     user.click("Train")
+    user.read("1 labelled picture. Starting sets some aside")
+    user.read("which is enough")
+    assert not user.controls("Smallest object")
     user.click("Start training")
     user.click("Label pictures")
     assert user.controls("Canvas")
@@ -138,6 +151,7 @@ def test_a_finished_run_shows_its_finds_ghosts_the_last_and_can_be_improved(
     user.wait_until(lambda: user.find("Validation pictures").cells)
     user.wait_until(lambda: user.find("Score").ghost_points)
     user.read("╌ run-001")
+    user.read("Too few to trust")
     user.choose("Time", "2 minutes")
     user.click("Improve")
     user.wait_until(lambda: started)

@@ -12,7 +12,7 @@ from darkloom_app.widgets.layout import column, row
 from darkloom_app.widgets.messages import EmptyState
 
 SUSPECTS = "suspects"
-KEY = "White is the label, dashed is the detector. Click one to fix it."
+KEY = "White: label. Dashed: detector. Click to fix."
 
 
 class Inbox(QWidget):

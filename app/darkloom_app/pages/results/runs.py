@@ -13,6 +13,7 @@ from darkloom_app.open_project.run_watch import RunView, RunWatch
 from darkloom_app.pages.results.curves import Curve, Curves, Ticks
 from darkloom_app.pages.results.run_facts import facts, trained_s
 from darkloom_app.tasks import Task, TaskHandle
+from darkloom_app.widgets.chart import ROUND_SECONDS
 from darkloom_app.widgets.controls import Button, Text
 from darkloom_app.widgets.dialog import Dialog
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
@@ -22,7 +23,6 @@ from darkloom_app.wording import clock, counted, moment
 
 HEADINGS = ("Run", "Started", "Model", "State", "Trained for", "Best mAP@0.5", "On disk")
 MOST_CURVES = 8
-ROUND_SECONDS = (1, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 21600)
 
 
 class RunsView(QWidget):

@@ -2,6 +2,7 @@
 
 from PySide6.QtWidgets import QFrame
 
+from darkloom.evaluation.trust import doubt
 from darkloom.runs.monitor import RunState
 from darkloom.runs.request import DEFAULT_MINUTES
 from darkloom_app.open_project.run_watch import RunView
@@ -18,11 +19,14 @@ TIMES = {
     "8 hours": 480,
 }
 
+FEW_PICTURES = 10
+"""A score on fewer is doubted here. Results is stricter, since it scores more than a sample."""
+
 
 class Heading(QFrame):
     def __init__(self) -> None:
         super().__init__()
-        self._symbol, self._title = Symbol("lightning", 28), Text(look="title")
+        self._symbol, self._title = Symbol("lightning", 28), Text(look="title", wrap=True)
         self._detail, self._notes = Text(look="muted", wrap=True), Notes()
         self._progress, self._sentence = ProgressBar(), Text(look="note", wrap=True)
         self.time = Choice("Time", lambda: None, TIMES.items())
@@ -34,11 +38,12 @@ class Heading(QFrame):
         tip = "Go on from here. To change device first, use Train on."
         self.resume = Button("Resume", icon="play-fill", look="primary", tip=tip)
         self.results = Button("See results", look="primary")
-        words = column(self._title, self._detail, gap=2)
+        for words in (self._detail, self._notes):
+            words.setMinimumWidth(1)  # A long path in a message must not widen the window.
         starters = self.time, self.start, self.improve
         buttons = *starters, self.pause, self.resume, self.stop, self.results
-        top = row(self._symbol, 4, words, 16, *buttons, grow=words)
-        parts = top, self._progress, self._sentence, self._notes
+        top = row(self._symbol, 4, self._title, 16, *buttons, grow=self._title)
+        parts = column(top, self._detail, gap=4), self._progress, self._sentence, self._notes
         self.setLayout(column(*parts, gap=10, margin=(20, 16)))
         self.setProperty("look", "card")
 
@@ -47,7 +52,7 @@ class Heading(QFrame):
         self._title.setText(title)
         self._symbol.show_icon(icon, tone)
         self._detail.setText(detail)
-        self._notes.show_notes(view.history.notes if view else ())
+        self._notes.show_notes(_notes(view) if view else ())
         sentence = f"{view.name}: {view.request.sentence}" if view and view.request else ""
         self._sentence.setText(sentence)
         self._sentence.setVisible(bool(sentence))
@@ -72,3 +77,9 @@ class Heading(QFrame):
         ):
             widget.setVisible(shown)
         self.start.set_primary(state is None)
+
+
+def _notes(view: RunView) -> list[str]:
+    best = view.history.best
+    few = doubt(best.scores) if best and best.scores.pictures < FEW_PICTURES else None
+    return [*view.history.notes, *([few] if few else [])]

@@ -268,6 +268,9 @@ class TrainPage(Page):
         labelled = self._document.summary.labelled
         if not any(labelled.values()):
             return "No picture is labelled yet."
+        if not (labelled[Split.TRAIN] and labelled[Split.VAL]):
+            pictures = counted(sum(labelled.values()), "labelled picture")
+            return f"{pictures}. Starting sets some aside, to measure its score on."
         return (
             f"{counted(labelled[Split.TRAIN], 'picture')} to learn from, "
             f"and {labelled[Split.VAL]:,} to measure its score on."

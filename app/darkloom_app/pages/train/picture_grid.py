@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from PySide6.QtCore import QRectF, QSizeF, Qt
+from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QImage, QPainter, QPaintEvent, QTransform
 from PySide6.QtWidgets import QWidget
 
@@ -38,9 +38,13 @@ class PictureGrid(QWidget):
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, not self._sharp)
             for cell, place in zip(self.cells, self._places(), strict=True):
-                painter.setClipRect(place)
-                painter.drawImage(place, cell.image)
-                to_screen = QTransform(place.width(), 0, 0, place.height(), place.x(), place.y())
+                # The picture becomes the painter's whole window, which names are kept inside.
+                inside = QRectF(QPointF(), place.size())
+                painter.setViewport(place.toRect())
+                painter.setWindow(inside.toRect())
+                painter.setClipRect(inside)
+                painter.drawImage(inside, cell.image)
+                to_screen = QTransform.fromScale(place.width(), place.height())
                 paint_shapes(painter, cell.shapes, to_screen)
 
     def _places(self) -> list[QRectF]:

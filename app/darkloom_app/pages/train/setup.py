@@ -91,7 +91,9 @@ class Setup(QWidget):
         self._changed_note.setText("Some settings are your own." * has_own_settings)
         self._advanced.setEnabled(True)
         self._smallest.show()
-        self._close_up.show_cells([plan.smallest[1]] if plan.smallest else [])
+        cells = [plan.smallest[1]] if plan.smallest and plan.smallest[0].is_whole else []
+        self._close_up.show_cells(cells)
+        self._close_up.setVisible(bool(cells))
         self._verdict.setText(_verdict(plan))
         set_look(self._verdict, "warning" if outlook.choices.small_px < TOO_SMALL_PX else "note")
         self.tiles.setVisible(self.tiles.isChecked() or bool(outlook.choices.better_tiling))
