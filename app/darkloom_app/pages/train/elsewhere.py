@@ -78,7 +78,7 @@ class Elsewhere(QObject):
         self._document.reload()  # Pictures may have moved, to give every split some labels.
         self.arrived.emit()
 
-    def bring_back(self, dialog: QDialog | None = None) -> None:
+    def bring_back(self, dialog: Dialog | None = None) -> None:
         kinds = "A trained run (*.zip run.json)"
         parent = dialog or self._page
         if path := QFileDialog.getOpenFileName(parent, "Bring a run back", filter=kinds)[0]:
