@@ -1,5 +1,6 @@
 import shutil
 import threading
+import time
 
 import numpy as np
 from PySide6.QtCore import Qt
@@ -69,6 +70,20 @@ def test_a_dropped_video_gives_frames_at_the_chosen_rate(user, tmp_path):
     user.drop(write_video(tmp_path / "belt.avi", list(noise), fps=10))
     has_pictures(user, 6)
     assert [p.frame_number // 5 for p in user.project.pictures()] == [*range(6)]
+
+
+def test_an_empty_project_asks_for_pictures_only_while_none_are_coming(user, tmp_path, monkeypatch):
+    def endless(video, folder, picking, on_progress):
+        while True:
+            on_progress("Reading the video", 1, 2)
+            time.sleep(0.01)
+
+    monkeypatch.setattr(importing, "extracted", endless)
+    user.will_answer(lambda dialog: dialog.accept())
+    user.start(write_video(tmp_path / "belt.avi", [np.zeros((48, 64, 3), np.uint8)], fps=10))
+    user.read("The pictures appear here")
+    user.click("Cancel")
+    user.read("No pictures yet")
 
 
 def test_a_huge_folder_can_be_labelled_while_it_is_read_and_the_reading_cancelled(

@@ -23,6 +23,7 @@ from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 from darkloom_app.widgets.picture_cache import PictureCache
 
+NO_PICTURES = "No pictures yet. Drop a folder, a zip or a video here, or capture some on Live."
 TABS = {
     "Grid": "squares-four",
     "Objects": "crop",
@@ -54,6 +55,7 @@ class ImagesPage(Page):
         self._export.menu().addSeparator()
         self._export.menu().addAction(sidecars)
         self._listen()
+        self._explain_emptiness()
         self.show_tab("Grid")
 
     @cached_property
@@ -102,8 +104,6 @@ class ImagesPage(Page):
         self._banner = column(margin=(8, 0))
         self._stage.addWidget(self._tabs)
         self._stage.addWidget(self._empty)
-        sentence = "No pictures yet. Drop a folder, a zip or a video here, or capture some on Live."
-        self._empty.say("image", sentence, Offer("Add a folder", self.sources.ask_for_folder))
         top = column(self.report, self._toolbar(), gap=12, margin=(8, 0))
         centre = column(top, self._banner, self._stage, grow=self._stage)
         centre.setContentsMargins(16, 16, 4, 0)
@@ -137,6 +137,7 @@ class ImagesPage(Page):
         self._document.reloaded.connect(self._refresh)
         self._document.edited.connect(self._refresh)
         self._document.totals_changed.connect(self._point_onward)
+        self.sources.busy_changed.connect(self._explain_emptiness)
         self._filters.changed.connect(self._filter)
         self.checkup.changed.connect(self._take_findings)
         self.sources.added.connect(partial(self.page_wanted.emit, "Images"))
@@ -168,6 +169,14 @@ class ImagesPage(Page):
             self._tab.refresh()
         self._show_banner()
         self._point_onward()
+
+    def _explain_emptiness(self) -> None:
+        if self.sources.is_busy:
+            self._empty.say("hourglass", "The pictures appear here once they have been read.")
+        else:
+            self._empty.say(
+                "image", NO_PICTURES, Offer("Add a folder", self.sources.ask_for_folder)
+            )
 
     def _filter(self) -> None:
         if self._tab is None:

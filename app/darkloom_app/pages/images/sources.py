@@ -37,6 +37,7 @@ class Sources(QObject):
 
     added = Signal()
     """After an import that the user asked for."""
+    busy_changed = Signal()
 
     def __init__(self, page: QWidget, document: Document, toasts: Toasts, report: Report) -> None:
         super().__init__(page)
@@ -45,6 +46,10 @@ class Sources(QObject):
         self._waiting: list[Callable[[], Task]] = []
         self._job = TaskHandle()
         self._total: ImportReport | None = None
+
+    @property
+    def is_busy(self) -> bool:
+        return self._job.running
 
     def begin(self, opened: Opened) -> None:
         if opened.report:
@@ -108,6 +113,12 @@ class Sources(QObject):
     def _queue(
         self, job: Job, source: Path | None = None, place: str = "", *, is_asked_for: bool = True
     ) -> None:
+        def work(on_progress: OnProgress) -> ImportReport:
+            try:
+                return job(on_progress=on_progress)
+            finally:
+                post(self, self.busy_changed.emit)  # Nothing else is heard of a cancelled job.
+
         def finish(report: ImportReport) -> None:
             self._total = self._total + report if self._total else report
             self._document.reload()
@@ -126,14 +137,13 @@ class Sources(QObject):
 
         if not self._job.running:
             self._waiting, self._total = [], None  # Cancel has stopped any that were waiting.
-        self._waiting.append(
-            lambda: self._toasts.run("Adding pictures", lambda p: job(on_progress=p), finish, fail)
-        )
+        self._waiting.append(lambda: self._toasts.run("Adding pictures", work, finish, fail))
         if not self._job.running:
             self._next()
 
     def _next(self) -> None:
         self._job = self._waiting.pop(0)() if self._waiting else TaskHandle()
+        self.busy_changed.emit()
 
     @property
     def _whereabouts(self) -> str:
