@@ -1,4 +1,4 @@
-"""The network of a cfg in PyTorch, for the layers of the models that speed.py times."""
+"""The network of a cfg in PyTorch, for the layers of the models that the benchmarks time."""
 
 import torch
 from torch import nn
@@ -6,7 +6,11 @@ from torch.nn import functional
 
 from darkloom.darknet_files.cfg import read_cfg
 
-ACTIVATIONS = {"linear": nn.Identity, "leaky": lambda: nn.LeakyReLU(0.1, inplace=True)}
+ACTIVATIONS = {
+    "linear": nn.Identity,
+    "leaky": lambda: nn.LeakyReLU(0.1, inplace=True),
+    "mish": nn.Mish,
+}
 
 
 class TorchTwin(nn.Module):

@@ -1,5 +1,6 @@
 """Whole steps and runs on a GPU, held to the CPU's."""
 
+import gc
 import itertools
 import math
 
@@ -90,6 +91,23 @@ def test_a_step_is_three_graphs_and_never_waits_for_the_card_to_finish(simulator
     assert math.isfinite(trainer.step(pictures, truth, 0.1))
     assert (card.graph_launches - launches, card.waits - waits) == (3, 0)
     assert [*trainer.network._plans.values()] == [prepared]
+
+
+def test_a_full_card_trains_as_more_subdivisions_would(simulator):
+    def trained(subdivisions):
+        trainer = trainer_on("cuda")
+        trainer.subdivisions = subdivisions
+        trainer.prepare(4)
+        train(trainer, range(2))
+        return trainer.subdivisions, values_of(trainer.network)
+
+    gc.collect()
+    _, want = trained(2)
+    gc.collect()
+    simulator.card.memory_bytes = simulator.card.peak_bytes + 2000
+    subdivisions, got = trained(1)
+    assert subdivisions == 2
+    np.testing.assert_array_equal(got, want)
 
 
 def test_darknets_trainer_tracks_the_cpu(cupy):

@@ -38,6 +38,7 @@ class Card:
     def reset(self):
         self._queue.clear()
         self.memory_bytes = MEMORY_BYTES
+        self.peak_bytes = 0
         self.waits = 0
         """How often the host has waited for all of the card's work."""
         self.graph_launches = 0
@@ -78,6 +79,7 @@ class Card:
 
     def _count(self, size):
         self.used_bytes += size
+        self.peak_bytes = max(self.peak_bytes, self.used_bytes)
 
 
 class _Streams(threading.local):
