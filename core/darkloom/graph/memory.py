@@ -11,7 +11,12 @@ from dataclasses import replace
 from darkloom.graph.steps import Buffer, Schedule
 from darkloom.kernels.portable import elementwise
 
-_ALIGNMENT = 16  # Floats in a cache line.
+_LINE_FLOATS = 16  # In a cache line.
+
+
+def room_for(buffer: Buffer) -> int:
+    """In floats, so that the next buffer starts on a cache line."""
+    return -(-buffer.floats // _LINE_FLOATS) * _LINE_FLOATS
 
 
 def lifetimes(schedule: Schedule) -> dict[Buffer, tuple[int, int]]:
@@ -56,7 +61,7 @@ def place(schedule: Schedule, share: bool) -> Schedule:
     placed: list[tuple[int, int, int, int]] = []  # Start, stop, birth and death, by start.
     offsets = {}
     for buffer in sorted(spans, key=lambda it: -it.floats):
-        size, (birth, death) = -(-buffer.floats // _ALIGNMENT) * _ALIGNMENT, spans[buffer]
+        size, (birth, death) = room_for(buffer), spans[buffer]
         offset = 0
         for start, stop, other_birth, other_death in placed:
             if not share or (other_birth <= death and birth <= other_death):

@@ -4,10 +4,8 @@ from collections import defaultdict
 from dataclasses import replace
 from heapq import heappop, heappush
 
-from darkloom.graph.memory import lifetimes
+from darkloom.graph.memory import lifetimes, room_for
 from darkloom.graph.steps import Schedule
-
-_ALIGNMENT = 16  # Floats in a cache line.
 
 
 def recycle(schedule: Schedule) -> Schedule:
@@ -19,6 +17,6 @@ def recycle(schedule: Schedule) -> Schedule:
         if places and places[0][0] < birth:
             _, offsets[buffer] = heappop(places)
         else:
-            offsets[buffer], end = end, end - (-buffer.floats // _ALIGNMENT) * _ALIGNMENT
+            offsets[buffer], end = end, end + room_for(buffer)
         heappush(places, (death, offsets[buffer]))
     return replace(schedule, offsets=offsets)

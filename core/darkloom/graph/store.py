@@ -10,7 +10,7 @@ from darkloom.graph.values import Parameter
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.devices import Device
 
-_ALIGNMENT = 8
+_ALIGNMENT = 8  # Floats that a tuned kernel may move at once.
 
 
 class ParameterStore:

@@ -43,6 +43,7 @@ def simulated_cupy(real):
         Event=card.Event,
         Stream=card.Stream,
         alloc_pinned_memory=card.CARD.pinned,
+        driver=SimpleNamespace(ctxGetCurrent=lambda: 0),
         get_current_stream=card.current_stream,
         memory=SimpleNamespace(OutOfMemoryError=card.OutOfMemoryError),
         runtime=card.runtime(real.cuda.runtime),

@@ -1,7 +1,6 @@
 """The card as a device: graphs, transfers, memory, and the guard on the update."""
 
 import threading
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -181,7 +180,7 @@ def test_another_card_does_not_start_the_first(simulator, monkeypatch, context, 
 
     monkeypatch.setattr(cuda, "Device", Switching)
     monkeypatch.setattr(cuda.runtime, "getDevice", lambda: current[-1])
-    monkeypatch.setattr(cuda, "driver", SimpleNamespace(ctxGetCurrent=lambda: context), False)
+    monkeypatch.setattr(cuda.driver, "ctxGetCurrent", lambda: context)
     with Cuda(1).active():
         inside = current[-1]
     assert [inside, current[-1]] == visited and (0 in current[1:]) == bool(context)
