@@ -26,6 +26,19 @@ class Threads(Ranks):
 
 
 def in_two_ranks(train):
-    shared = [None, None], threading.Barrier(2, timeout=120)
+    """A rank that fails frees the other from waiting, and its own error is the one raised."""
+    table, barrier = [None, None], threading.Barrier(2, timeout=120)
+
+    def live(rank):
+        try:
+            return train(Threads(rank, table, barrier))
+        except threading.BrokenBarrierError as error:
+            return error
+        except BaseException:
+            barrier.abort()
+            raise
+
     with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(train, [Threads(rank, *shared) for rank in range(2)]))
+        results = list(pool.map(live, range(2)))
+    assert not barrier.broken, "a rank waited in vain"
+    return results

@@ -3,6 +3,7 @@
 import logging
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from darkloom.kernels.arrays import Array
@@ -46,10 +47,18 @@ class CardSums:
 
         if not all(ranks.gather(bool(nccl.available), bool)):
             return "NCCL is not installed."
-        name = ranks.gather(b"" if ranks.rank else nccl.get_unique_id(), bytes)[0]
-        self._nccl, problem = nccl, ""
-        try:
-            self._communicator = nccl.NcclCommunicator(ranks.count, name, ranks.rank)
-        except nccl.NcclError as error:  # As when two ranks have one card.
-            problem = f"NCCL does not start: {error}"
+        self._nccl = nccl
+        name, problem = self._attempt(nccl.get_unique_id) if not ranks.rank else (None, "")
+        name, problem = ranks.gather((name, problem), tuple[bytes | None, str])[0]
+        if problem:  # As when it finds no network interface.
+            return problem
+        # This fails when two ranks have one card.
+        joining = partial(nccl.NcclCommunicator, ranks.count, name, ranks.rank)
+        self._communicator, problem = self._attempt(joining)
         return next(filter(None, ranks.gather(problem, str)), "")
+
+    def _attempt(self, call: Callable[[], Any]) -> tuple[Any, str]:
+        try:
+            return call(), ""
+        except self._nccl.NcclError as error:
+            return None, f"NCCL does not start: {error}"

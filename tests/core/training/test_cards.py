@@ -48,7 +48,7 @@ class OnCard:
         self.get, self.set = self.values.copy, lambda new: np.copyto(self.values, new)
 
 
-@pytest.mark.parametrize("fault", [None, "absent", "in rank 1"])
+@pytest.mark.parametrize("fault", [None, "absent", "no network", "in rank 1"])
 def test_cards_add_up_by_nccl_or_else_all_by_way_of_the_host(monkeypatch, caplog, fault):
     everyone, by_host = {}, []
 
@@ -63,9 +63,14 @@ def test_cards_add_up_by_nccl_or_else_all_by_way_of_the_host(monkeypatch, caplog
             assert (source, kind, operation, stream) == (target, FLOAT32, SUM, STREAM)
             self.ranks.add_up(np.ctypeslib.as_array((ctypes.c_float * count).from_address(source)))
 
+    def unique_id():
+        if fault == "no network":
+            raise RuntimeError("unhandled system error")
+        return b"a\0name"
+
     nccl = SimpleNamespace(available=fault != "absent", NCCL_FLOAT32=FLOAT32, NCCL_SUM=SUM)
     nccl.NcclCommunicator, nccl.NcclError = Communicator, RuntimeError
-    nccl.get_unique_id = lambda: b"a\0name"
+    nccl.get_unique_id = unique_id
     cuda = SimpleNamespace(nccl=nccl, get_current_stream=lambda: SimpleNamespace(ptr=STREAM))
     monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(cuda=cuda))
     monkeypatch.setitem(sys.modules, "cupy.cuda", cuda)

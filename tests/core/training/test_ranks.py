@@ -29,13 +29,12 @@ def assert_same(results, expected):
     np.testing.assert_allclose(values, expected[1], atol=2e-6)
 
 
-@pytest.mark.parametrize("subdivisions", [2, 4])
-def test_our_recipe_learns_the_same_in_two_ranks(tmp_path, subdivisions):
-    (tmp_path / "net.cfg").write_text(cfg_text(f"{CONV} {CONV} {HEAD}", NET))
-    (tmp_path / "net.cfg").write_text(adapt_cfg(Architecture.read(tmp_path / "net.cfg"), 2))
+def check_recipe(folder, device, subdivisions):
+    (folder / "net.cfg").write_text(cfg_text(f"{CONV} {CONV} {HEAD}", NET))
+    (folder / "net.cfg").write_text(adapt_cfg(Architecture.read(folder / "net.cfg"), 2))
 
     def train(ranks):
-        trainer = RecipeTrainer(Architecture.read(tmp_path / "net.cfg"), [1, 1], 0, "cpu", 1, ranks)
+        trainer = RecipeTrainer(Architecture.read(folder / "net.cfg"), [1, 1], 0, device, 1, ranks)
         trainer.subdivisions, rows = subdivisions, list(ranks.share.of(8))
         batches = zip(PICTURES[:, rows], TRUTH[:, rows], strict=True)
         losses = [trainer.step(pictures, list(truth), 0.5) for pictures, truth in batches]
@@ -43,6 +42,15 @@ def test_our_recipe_learns_the_same_in_two_ranks(tmp_path, subdivisions):
         return losses, trainer.state()["values"]
 
     assert_same(in_two_ranks(train), train(Ranks()))
+
+
+@pytest.mark.parametrize("subdivisions", [2, 4])
+def test_our_recipe_learns_the_same_in_two_ranks(tmp_path, subdivisions):
+    check_recipe(tmp_path, "cpu", subdivisions)
+
+
+def test_and_in_two_ranks_on_a_card(cupy, tmp_path):
+    check_recipe(tmp_path, "cuda", 2)
 
 
 @pytest.mark.parametrize("waits", [0, 1], ids=["plain", "a layer that saves up its gradient"])
