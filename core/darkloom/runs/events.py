@@ -1,6 +1,7 @@
 """What a worker reports, one JSON line each. Fields and kinds may be added, but never renamed."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
@@ -95,6 +96,12 @@ Event: TypeAlias = (
     Started | Activity | Note | Resumed | Progress | Scored | Preview | Paused | Continued | Ended
 )
 _DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
+
+STOPPED = Ended("stopped", "Stopped. Training can be resumed.")
+
+
+def as_lines(history: Iterable[Event]) -> bytes:
+    return msgspec.json.Encoder().encode_lines(history)
 
 
 class EventReader:

@@ -1,7 +1,9 @@
 """Bringing a packed run back into its project, once another computer has trained it."""
 
+import re
 import shutil
 from datetime import datetime
+from itertools import chain, count
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -19,7 +21,7 @@ from darkloom.runs.checkpoint import read_checkpoint
 from darkloom.runs.creation import fill_run, new_run_folder
 from darkloom.runs.folder import MAX_TITLE_LENGTH, Run, list_runs
 from darkloom.runs.monitor import History
-from darkloom.runs.packing import RESULTS, as_lines, is_pack, model_files
+from darkloom.runs.packing import RESULTS, is_pack, model_files
 
 MAX_EVENTS_MB = 200
 _TEXT_MB = 10
@@ -62,7 +64,7 @@ def _run_in(folder: Path, source: Path) -> Run:
 def _adopt(away: Run, runs_folder: Path, on_progress: OnProgress) -> Run:
     on_progress("Checking the run", 0, 0)
     home = _home_of(away, runs_folder)
-    lines = as_lines(_checked_events(away, home))
+    lines = events.as_lines(_checked_events(away, home))
     _check_weights(away, home)
     for known in list_runs(runs_folder):
         if _starts_with(known.events_file, lines):
@@ -75,7 +77,7 @@ def _adopt(away: Run, runs_folder: Path, on_progress: OnProgress) -> Run:
             with drafting(run.folder / path.name) as draft:
                 shutil.copyfile(path, draft)
         write_bytes(run.events_file, lines)
-        run.rename(home.title()[: MAX_TITLE_LENGTH - len(_TITLE_ENDING)] + _TITLE_ENDING)
+        run.rename(_free_title(home, runs_folder))
         now, folder = datetime.now().astimezone(), run.folder.as_posix()
         request = replace(home.request(), created=now, folder=folder)
         fill_run(run, read_text(home.cfg, _TEXT_MB), home.dataset(), request)
@@ -83,6 +85,15 @@ def _adopt(away: Run, runs_folder: Path, on_progress: OnProgress) -> Run:
         shutil.rmtree(run.folder, ignore_errors=True)
         raise
     return run
+
+
+def _free_title(home: Run, runs_folder: Path) -> str:
+    """A run may come back several times, from further on each time."""
+    taken = {run.title() for run in list_runs(runs_folder)}
+    stem = re.sub(f"{_TITLE_ENDING}( [0-9]+)?$", "", home.title())
+    endings = chain([_TITLE_ENDING], (f"{_TITLE_ENDING} {number}" for number in count(2)))
+    titles = (stem[: MAX_TITLE_LENGTH - len(ending)].rstrip() + ending for ending in endings)
+    return next(title for title in titles if title not in taken)
 
 
 def _home_of(away: Run, runs_folder: Path) -> Run:

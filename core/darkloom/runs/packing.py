@@ -1,7 +1,7 @@
 """A run with all that it needs in one zip, to be trained on another computer."""
 
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +31,7 @@ _ORIGIN = "/darkloom-pack"
 """Where a packed run claims to have been made. It finds its pictures as any moved run does."""
 _START_CFG, _START_WEIGHTS = "start/model.cfg", "start/model.weights"
 _CHART_EVENTS = events.Resumed | events.Progress | events.Scored | events.Preview
+_SENT_OFF = events.Ended("stopped", "It is packed.")
 _README = f"""This is a run of Darkloom, with its pictures. To train it, in this folder:
 
     darkloom resume . --device cpu                  on the CPU
@@ -66,7 +67,7 @@ def pack(run: Run, out: Path, on_progress: OnProgress = unwatched) -> Packed:
         for name, content in {
             run.request_file.name: encode_request(_portable(request, start)),
             run.dataset_file.name: msgspec.json.encode(dataset),
-            run.events_file.name: as_lines([*past, events.Ended("stopped", "It is packed.")]),
+            run.events_file.name: events.as_lines([*past, _SENT_OFF]),
             "README.txt": _README.encode(),
         }.items():
             archive.writestr(f"{folder}/{name}", content, zipfile.ZIP_DEFLATED)
@@ -84,10 +85,6 @@ def pack_results(run: Run) -> Path:
         for path in (run.request_file, run.events_file, *model_files(run)):
             archive.write(path, path.name)
     return out
-
-
-def as_lines(history: Iterable[events.Event]) -> bytes:
-    return msgspec.json.Encoder().encode_lines(history)
 
 
 def _events_of(run: Run) -> list[events.Event]:
@@ -109,7 +106,7 @@ def _holding(run: Run) -> Iterator[None]:
     with holding:
         writer = events.EventWriter(run.events_file)
         if state == RunState.DIED:  # Or watchers would take the lock for a sign of life.
-            writer.write(events.Ended("stopped", "Stopped. Training can be resumed."))
+            writer.write(events.STOPPED)
         yield
         writer.write(events.Ended("stopped", PACKED))
 

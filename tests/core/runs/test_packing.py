@@ -93,8 +93,9 @@ def test_a_stopped_run_goes_on_there_and_again_at_home(tmp_path, dataset):
     back = bring_back(away.request_file, run.folder.parent)
     first, then = (RunMonitor(it).history.progress for it in (run, back))
     assert then[: len(first)] == first and len(then) > len(first)
-    assert train(back).reason == "finished"
+    assert train(back).reason == train(away).reason == "finished"
     assert back.last_weights.read_bytes() == twin.last_weights.read_bytes()
+    assert bring_back(away.folder, run.folder.parent).title() == f"{back.title()} 2"
 
 
 def test_a_cancelled_packing_leaves_the_old_zip_and_no_draft(tmp_path, run):

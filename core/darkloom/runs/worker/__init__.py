@@ -17,7 +17,6 @@ from darkloom.runs.worker.channel import Channel
 from darkloom.training.ranks import ALONE, Departure, Ranks
 
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
-_STOPPED = events.Ended("stopped", "Stopped. Training can be resumed.")
 
 
 def work(
@@ -62,9 +61,9 @@ def _train(run: Run, channel: Channel, ranks: Ranks) -> events.Ended:
         remove_drafts(run.folder, older_than=run.control().launched)
         TrainingLoop(run, channel, ranks).run()
     except (Cancelled, KeyboardInterrupt):
-        return _STOPPED
+        return events.STOPPED
     except Departure as departure:
-        return _STOPPED if departure.is_stopped else events.Ended("failed", str(departure))
+        return events.STOPPED if departure.is_stopped else events.Ended("failed", str(departure))
     except Exception as error:
         return events.Ended("failed", _explain(error, run))
     return events.Ended("finished", _summary(channel.history))
