@@ -16,10 +16,10 @@ from darkloom.inference.scanning import Scan, scanner_for
 from darkloom.inference.suppression import Suppression
 from darkloom.inference.tiling import Tiling, is_cut_off, tiling_of
 from darkloom.kernels.devices import open_device
-from darkloom.kernels.portable.resizing import View
 from darkloom.layers.architecture import Architecture
 from darkloom.models.files import PathLike, find_model
 from darkloom.models.network import Network
+from darkloom.vision.boxes import View
 from darkloom.vision.pictures import Pixels, read_picture
 
 NMS_LIMIT = 0.45

@@ -12,9 +12,10 @@ from darkloom.graph.request import Request
 from darkloom.inference.decoding import Candidates, Chosen, Framing, decode, embeddings, joined
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.devices import Call
-from darkloom.kernels.portable.resizing import View, fit_picture
+from darkloom.kernels.portable.resizing import fit_picture
 from darkloom.kernels.portable.yolo import FIRST_CLASS, Head, shortlist
 from darkloom.models.network import Network
+from darkloom.vision.boxes import View
 from darkloom.vision.pictures import Pixels
 
 ROWS_AT_FIRST = 256

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.errors import FileError
-from darkloom.kernels.portable.resizing import View
 from darkloom.models.files import RUN_CFG, RUN_REQUEST, read_run_request
+from darkloom.vision.boxes import View
 
 MOST_ACROSS = 8
 EDGE_SHARE = 0.01

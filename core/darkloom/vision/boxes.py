@@ -1,9 +1,12 @@
 """Boxes: one as a value, many as an (n, 4) array of left, top, right, bottom."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+View: TypeAlias = tuple[int, int, int, int]
+"""Part of a picture: left, top, right and bottom, in whole pixels."""
 
 
 class Box(NamedTuple):

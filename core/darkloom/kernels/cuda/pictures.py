@@ -12,7 +12,8 @@ from darkloom.kernels.cuda.launch import (
     pitch,
     record,
 )
-from darkloom.kernels.portable.resizing import View, resamplings
+from darkloom.kernels.portable.resizing import resamplings
+from darkloom.vision.boxes import View
 
 
 def unpack_pictures(workspace: Workspace, pictures: Array, y: Array) -> list[Runnable] | None:

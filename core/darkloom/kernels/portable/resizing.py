@@ -1,15 +1,13 @@
 """A picture of any size into a network's input, as the host does it, but in a single pass."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.kernels.arrays import Array, namespace
+from darkloom.vision.boxes import View
 from darkloom.vision.pictures import shrinking
-
-View: TypeAlias = tuple[int, int, int, int]
-"""Left, top, right and bottom, in pixels of the picture."""
 
 _GREY_SHARES = (0.114, 0.587, 0.299)
 
