@@ -14,8 +14,8 @@ Array: TypeAlias = NDArray[Any]
 
 def namespace(array: Array) -> Any:
     """The `xp` module that `array` belongs to."""
-    cupy = sys.modules.get("cupy")
-    return np if cupy is None else cupy.get_array_module(array)
+    # Not by CuPy's get_array_module, whose late imports fail when two threads first call it.
+    return np if isinstance(array, np.ndarray | np.generic) else sys.modules["cupy"]
 
 
 def put(target: Array, value: Array, add: bool) -> None:
