@@ -118,16 +118,14 @@ def test_the_camera_card_leads_to_frames_to_label(user, monkeypatch):
     user.wait_until(lambda: len(camera.openings) == 2 and shown_frame(user))
 
 
-def test_a_project_offers_the_video_that_it_began_with(user, walk, use_model):
+def test_a_project_offers_the_video_that_it_began_with(user, walk):
     user.will_answer(lambda dialog: dialog.accept())
     user.start(walk.rename(walk.with_name("l'été.avi")))
     user.read("Added 1 picture.")
     user.click("Live")
     user.read("Press Start to watch l'été.avi")
-    use_model(user, BlockFinder())
-    assert not user.controls("Threshold")
     user.click("Start")
-    assert user.find("Video").picture and user.find("Threshold")
+    assert user.find("Video").picture
 
 
 def test_a_camera_that_is_plugged_in_later_starts_by_itself_and_offers_its_sizes(user, monkeypatch):

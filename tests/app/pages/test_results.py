@@ -12,7 +12,7 @@ from darkloom.project import evaluating
 from darkloom.project.edits import Compound, SetSplit
 from darkloom.project.edits.bulk_edits import ReclassBoxes
 from darkloom.runs.folder import list_runs
-from darkloom.runs.threshold import run_threshold
+from darkloom.runs.threshold import choose_threshold, run_threshold
 from darkloom.vision.boxes import pairwise_iou
 from support.blocks import CLASSES, COLOURS, draw_blocks
 from support.edits import delete_box
@@ -66,6 +66,13 @@ def test_a_false_alarm_that_is_right_becomes_a_label(user, run):
     user.wait_until(lambda: len(user.canvas.shapes) == 2)
     user.click("Results")
     user.read("Found 11 of 12, with 1 false alarm.")
+
+
+def test_live_shows_the_kept_threshold_before_it_starts(user, run):
+    choose_threshold(run, 0.7)
+    user.click("Watch it live")
+    user.read("No camera was found")
+    user.wait_until(lambda: user.find("Threshold").value() == 70)
 
 
 def test_a_threshold_is_tried_and_then_kept(user, run):

@@ -23,7 +23,7 @@ from darkloom_app.pages.export_button import ExportButton
 from darkloom_app.pages.live.improving import Improver
 from darkloom_app.pages.live.pickers import Model
 from darkloom_app.pages.live.viewer import Loaded, Viewer
-from darkloom_app.tasks import Task
+from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.controls import Button
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.wording import counted
@@ -45,7 +45,7 @@ class LivePage(Viewer):
         self._export = ExportButton(toasts, self._exported)
         savers = self._save, self._save_empty
         self._improver = Improver(document, runs, toasts, savers, self._export)
-        self._weights_stamp = 0
+        self._weights_stamp, self._reading_threshold = 0, TaskHandle()
         self._group, self._saved = "", 0
         self._last_saved: Frame | None = None
         project = document.project
@@ -69,6 +69,15 @@ class LivePage(Viewer):
     def load_model(self) -> None:
         self._weights_stamp = _stamp(self._chosen_run)
         super().load_model()
+        self._reading_threshold.cancel()
+        if (view := self._chosen_run) and not self._is_on:
+            # Nothing is loaded until Start, but the slider can be set before that.
+            self._reading_threshold = Task(
+                self,
+                lambda _: run_threshold(view.run),
+                self.objects.propose_threshold,
+                self._toasts.warn,
+            )
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         button = {Qt.Key.Key_S: self._save, Qt.Key.Key_N: self._save_empty}.get(Qt.Key(event.key()))

@@ -39,8 +39,7 @@ class Sidebar(QWidget):
 
     def show_state(self, sight: Sight | None, status: str) -> None:
         has_boxes = self._models.model is not None and not (sight and sight.guesses)
-        # A run's own threshold is known only once the run has been loaded.
-        self.objects.setVisible(has_boxes and sight is not None)
+        self.objects.setVisible(has_boxes)
         self._counts.setVisible(has_boxes)
         self._counts.setEnabled(sight is not None)
         self._status.setText(status)
