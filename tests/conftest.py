@@ -34,7 +34,8 @@ def pytest_configure(config):
 def pytest_itemcollected(item):
     """A test gets the mark of a fixture that it uses, or that a parameter names."""
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    named = {*item.fixturenames, *(it for it in parameters.values() if isinstance(it, str))}
+    named = {it for it in parameters.values() if isinstance(it, str)}
+    named |= set(item.fixturenames) - parameters.keys()
     for name in named & {"card", "simulator"}:
         item.add_marker(name)
 
