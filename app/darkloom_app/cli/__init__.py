@@ -8,7 +8,7 @@ import os
 import sys
 import threading
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -60,8 +60,16 @@ app = typer.Typer(
 
 
 @app.callback(invoke_without_command=True)
-def _darkloom(context: typer.Context) -> None:
+def _darkloom(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
     """Label pictures, train a detector and run it. With no command, opens the window."""
+    if version:
+        from darkloom_app.cli.checkup import own_version
+
+        typer.echo(own_version())
+        raise typer.Exit
     if context.invoked_subcommand is None:
         open.command(None)
 

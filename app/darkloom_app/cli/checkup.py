@@ -64,7 +64,7 @@ def examine(on_progress: OnProgress) -> Iterator[Finding]:
 def _system() -> Iterator[Finding]:
     kind = "the standalone app" if standalone.IS_STANDALONE else sys.executable
     python = f"Python {platform.python_version()} ({kind})"
-    yield Finding("System", "ok", f"Darkloom {_version('darkloom') or 'from source'} on {python}")
+    yield Finding("System", "ok", f"{own_version()} on {python}")
     yield Finding("CPU", "ok", f"{counted(usable_cores(), 'core')}, {platform.platform()}")
 
 
@@ -200,6 +200,10 @@ def _tested(card: int, text: str) -> Finding:
         fix = "Use the CPU, and send this report to Darkloom's developers."
         return Finding("GPU", "problem", f"{text}, and failed its self-test. {error}", fix)
     return Finding("GPU", "ok", f"{text}, and agrees with the CPU in a short training.")
+
+
+def own_version() -> str:
+    return f"Darkloom {_version('darkloom') or 'from source'}"
 
 
 def _version(distribution: str) -> str | None:

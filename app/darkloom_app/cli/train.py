@@ -42,7 +42,12 @@ def command(
     turn: Annotated[
         bool | None, typer.Option(help="May they be turned on their side?  [default: no]")
     ] = None,
-    colour: Annotated[bool | None, typer.Option(help="Does colour matter?  [default: yes]")] = None,
+    colour: Annotated[
+        bool | None,
+        typer.Option(
+            "--colour-matters/--ignore-colour", help="Does colour matter?  [default: yes]"
+        ),
+    ] = None,
     tiles: Annotated[
         bool | None, typer.Option(help="Look at pictures in tiles, for very small objects.")
     ] = None,

@@ -125,11 +125,12 @@ def _best_model(settings: Settings, megapixels: float) -> str:
     if settings.steps:
         return USUAL_MODEL
     designs = zoo.index().models
-    return next(
+    affordable = [
         name
         for name, needed in LADDER.items()
         if _pictures(megapixels, designs[name], designs[name].side ** 2) >= needed
-    )
+    ]
+    return next(filter(zoo.may_be_chosen, affordable), affordable[-1])
 
 
 def _fixed_cfg(settings: Settings, model: str, earlier: Run | None) -> Architecture | None:

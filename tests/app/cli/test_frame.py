@@ -2,6 +2,8 @@ import errno
 import io
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +26,11 @@ assert not {"numpy", "PySide6", "sqlalchemy"} & set(sys.modules)
     listed = [line.split()[0] for line in result.stdout.split("Commands:\n")[1].splitlines()]
     public = "open import export info check train resume evaluate detect summary deploy doctor"
     assert " ".join(listed) == f"{public} darknet"
+
+
+def test_the_version_is_the_packages():
+    project = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text("utf-8"))
+    assert darkloom("--version").stdout == f"Darkloom {project['project']['version']}\n"
 
 
 def test_no_command_opens_the_window(monkeypatch):

@@ -43,6 +43,12 @@ def test_more_time_or_speed_buys_a_larger_model_and_batch(settings, speed, model
     assert (chosen.model, chosen.recipe.batch) == (model, batch)
 
 
+def test_the_standalone_app_chooses_no_model_that_it_would_have_to_download(monkeypatch):
+    monkeypatch.setattr(zoo, "IS_STANDALONE", True)
+    monkeypatch.setattr(zoo, "is_at_hand", lambda model: model.startswith("yolo-fastest"))
+    assert choose(Settings(minutes=480), survey(), SPEED).model == "yolo-fastest-1.1-xl"
+
+
 @pytest.mark.parametrize("picture", [(640, 480), (1080, 1920), (500, 500), (3000, 1000)])
 def test_the_input_has_the_shape_of_the_pictures(picture):
     width, height = choose(Settings(), survey(picture), SPEED).size
