@@ -173,9 +173,11 @@ def test_an_edit_is_not_stored_where_a_moved_project_used_to_be(user, closed, tm
     moved, seen = shutil.copytree(closed, tmp_path / "other disk"), []
     shutil.rmtree(closed)
     user.read("has been moved, replaced or deleted")
+    user.project.database._engine.dispose()  # As when background work holds every connection.
     answer_with(user, "Discard this change", seen)
     user.drag(*SECOND[1:])
     assert "not stored yet" in seen[0][1] and not closed.exists()
+    assert len(user.canvas.shapes) == 1
     reopen(user, moved)
     assert stored(user) == [FIRST]
 

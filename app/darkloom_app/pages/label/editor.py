@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, QPointF, QRectF, Signal
 
+from darkloom.errors import FileError
 from darkloom.project.edits import Edit, Touched
 from darkloom.project.edits.bulk_edits import AddBoxes, DeleteBoxes, NewBox
 from darkloom.project.edits.label_edits import FinishPicture, KeepBoxes
@@ -157,7 +158,11 @@ class BoxEditor(QObject):
             self._read()
 
     def _read(self) -> None:
-        boxes = self.document.project.boxes(self.picture.id) if self.picture else []
+        try:
+            boxes = self.document.project.boxes(self.picture.id) if self.picture else []
+        except FileError as error:  # A box that was not stored must still leave the screen.
+            self.document.failed.emit(error)
+            boxes = [it for it in self.stored if self.picture and it.picture_id == self.picture.id]
         known = {info.id for info in self.document.classes}
         self.stored = [box for box in boxes if box.class_id in known]
         if len(self.stored) < len(boxes):
