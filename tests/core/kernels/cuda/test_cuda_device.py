@@ -1,5 +1,6 @@
 """The card as a device: graphs, transfers, memory, and the guard on the update."""
 
+import gc
 import threading
 
 import numpy as np
@@ -146,6 +147,17 @@ def test_a_larger_arena_replaces_the_old_one_and_too_large_a_one_is_explained(si
         plan(20)
     assert isinstance(refusal.value.__cause__, MemoryError)
     assert card.memory_bytes - card.used_bytes >= 3_000_000
+
+
+def test_scratch_memory_goes_back_with_the_arena(simulator):
+    network, card = network_of(BLOCK * 2, Cuda()), simulator.card
+    gc.collect()
+    card.memory_bytes = card.used_bytes + 20_000_000
+    with network.lock:
+        network.plan(Request(5, 100, 100, (1,)))
+        with pytest.raises(DarkloomError, match="more memory than is free"):
+            network.plan(Request(100, 100, 100, (1,)))
+    assert card.memory_bytes - card.used_bytes > 19_990_000
 
 
 def test_the_drivers_own_lack_of_memory_is_a_memory_error(cupy):
