@@ -16,6 +16,7 @@ from support.binders import assert_close, replay_of
 PICTURES, ROWS, CLASSES, MARGIN = 2, 300, 3, 2
 ANCHORS = ((0.08, 0.1), (0.2, 0.15), (0.16, 0.3), (0.45, 0.35), (0.7, 0.8))
 HEAD = Head(ANCHORS, (3, 1, 2), CLASSES, scale_xy=1.1)
+SQUARING_HEAD = replace(HEAD, new_coords=True, scale_xy=2.0)
 SMALL, LARGE = (4, 6), (8, 11)
 """Grids. The large one has more slots than a block has threads, as `ROWS` has more truths."""
 
@@ -42,10 +43,10 @@ OPTIONS = {
     "iou": {"iou_loss": "iou", "iou_thresh": 0.3, "truth_thresh": 0.4, "obj_normalizer": 0.4},
     "giou": {"iou_loss": "giou", "iou_thresh": 0.3, "iou_thresh_kind": "diou", "max_delta": 0.5},
     "diou": {"iou_loss": "diou", "iou_thresh": 0.3, "iou_thresh_kind": "giou", **WEIGHTS},
-    "ciou": {"iou_loss": "ciou", "iou_thresh": 0.3, "iou_thresh_kind": "ciou", "ignore_thresh": 0},
+    "ciou": {"iou_loss": "ciou", "iou_thresh": 0.3, "iou_thresh_kind": "ciou"},
     "smooth": {"objectness_smooth": True, "truth_thresh": 0.4, "label_smooth_eps": 0.2, **WEIGHTS},
     "focal": {"focal_loss": True, "class_map": (2, 0, 0), "iou_normalizer": 0.1, **WEIGHTS},
-    "terse": {"iou_loss": "ciou", "show_details": False},
+    "terse": {"iou_loss": "ciou", "show_details": False, "ignore_thresh": 0.1},
 }
 
 
@@ -125,7 +126,7 @@ def test_the_cases_vary_every_option_of_yolo():
 @pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
 def test_yolo_loss_with_each_option(cupy, options):
     random, rules = np.random.default_rng(0), replace(PLAIN, **options)
-    for head in (HEAD, replace(HEAD, new_coords=True, scale_xy=2.0)):
+    for head in (HEAD, SQUARING_HEAD):
         batch = outputs_of(head, SMALL, random), truth_of(30, random)
         check_batches(cupy, yolo_loss, yolo_arguments, [batch], head=head, rules=rules)
 
@@ -140,8 +141,9 @@ def test_yolo_loss_with_many_boxes_and_then_none(cupy):
 def test_yolo_loss_of_extreme_outputs(cupy, case):
     """The cap keeps the squares of CIoU's deltas finite."""
     random, rules = np.random.default_rng(2), replace(PLAIN, **OPTIONS[case] | {"max_delta": 50})
-    batches = [(outputs_of(HEAD, SMALL, random, it), truth_of(30, random)) for it in (12, 200)]
-    check_batches(cupy, yolo_loss, yolo_arguments, batches, head=HEAD, rules=rules)
+    for head in (HEAD, SQUARING_HEAD):
+        batches = [(outputs_of(head, SMALL, random, it), truth_of(60, random)) for it in (12, 200)]
+        check_batches(cupy, yolo_loss, yolo_arguments, batches, head=head, rules=rules)
 
 
 @pytest.mark.parametrize("new_coords", [False, True])
