@@ -7,8 +7,6 @@ import sys
 from functools import cache
 from types import ModuleType, SimpleNamespace
 
-import numpy as np
-
 from darkloom.kernels.cuda import diagnosis
 from darkloom.kernels.cuda.driver import Card
 from support.simulator import arrays, card, cudnn, kernels
@@ -33,9 +31,6 @@ def simulated_cupy(real):
     module.__version__, module.card = real.__version__, card.CARD
     module.ndarray, module.RawModule = arrays.DeviceArray, kernels.raw_module_class(real)
     module.asarray, module.array, module.asnumpy = arrays.asarray, arrays.array, arrays.asnumpy
-    module.get_array_module = lambda *values: (
-        module if any(isinstance(it, arrays.DeviceArray) for it in values) else np
-    )
     module.get_default_memory_pool = card.MemoryPool
     module.random = SimpleNamespace(default_rng=arrays.Generator)
     module.cuda = SimpleNamespace(
