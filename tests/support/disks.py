@@ -95,6 +95,7 @@ def sound_copy(database):
 
 def spoil_table(database, table):
     """Overwrite its first page, as a failing disk might. The database still opens."""
+    run_sql(database, "PRAGMA wal_checkpoint(TRUNCATE)")  # Or the journal's copy would heal it.
     [(page,)] = run_sql(database, f"SELECT rootpage FROM sqlite_master WHERE name = '{table}'")
     [(size,)] = run_sql(database, "PRAGMA page_size")
     with database.open("r+b") as file:

@@ -31,6 +31,7 @@ import pathlib, sys
 from darkloom.runs.folder import Run
 from darkloom_app.worker_process import start_worker
 start_worker(Run(pathlib.Path(sys.argv[1])))
+print("started", flush=True)
 sys.stdin.read()
 """
 
@@ -59,9 +60,11 @@ def test_a_background_worker_gives_way(tmp_path):
 
 def test_a_background_worker_ends_with_its_starter(tmp_path):
     run = tiny_run(tmp_path, blocks_dataset(tmp_path / "media"), minutes=4, background=True)
-    monitor = RunMonitor(run)
+    command = [sys.executable, "-c", STARTER, run.folder]
     try:
-        with subprocess.Popen([sys.executable, "-c", STARTER, run.folder], stdin=subprocess.PIPE):
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as starter:
+            starter.stdout.readline()
+            monitor = RunMonitor(run)
             wait_for(monitor, lambda: monitor.state == RunState.RUNNING)
         wait_for(monitor, lambda: monitor.state == RunState.STOPPED)
     finally:
