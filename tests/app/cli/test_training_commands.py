@@ -137,22 +137,13 @@ def test_a_mistake_gets_a_message_and_makes_no_run(project, monkeypatch, command
 
 
 def test_a_run_is_improved_with_the_answers_and_settings_given(project):
-    flags = (
-        "--no-mirror",
-        "--turn",
-        "--ignore-colour",
-        "--size",
-        "96x64",
-        "--batch",
-        3,
-        "--rate",
-        1e-5,
-    )
+    flags = "--no-mirror", "--turn", "--ignore-colour"
+    flags += "--size", "96x64", "--batch", 3, "--rate", 1e-5
     result = darkloom("train", project, "--improve", "run-001", "--steps", 2, *flags)
     assert "Improves run-001 (tiny) at 96×64, in batches of 3" in result.stderr
     recipe = json.loads((project / "runs/run-002/run.json").read_text())["recipe"]
     variety = {"mirror": False, "turn": True, "colour_matters": False, "mosaic": True}
-    assert recipe == {"batch": 3, "rate": 1e-5, "variety": variety}
+    assert recipe == {"batch": 3, "rate": 1e-5, "variety": variety, "gentle": False}
     assert answer("evaluate", project)["map50"] > 0.5
 
 
