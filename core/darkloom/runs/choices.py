@@ -45,10 +45,6 @@ USUAL_STEPS = 750
 IMPROVING_RATE_SHARE = 0.6
 OWN_CFG_RATE = 0.002
 
-GENTLE_OBJECT_SHARE, GENTLE_MOST_PICTURES, GENTLE_PASSES = 0.25, 500, 20
-"""A pretrained detector soon learns large objects. Going on over few pictures, it only forgets."""
-GENTLE_SIDE_SHARE, GENTLE_BATCH, GENTLE_RATE_SHARE = 0.8, 8, 0.7
-
 
 @dataclass(frozen=True)
 class Choices:
@@ -87,8 +83,7 @@ def choose(
     fixed = own or _fixed_cfg(settings, model, earlier)
     budget = _Budget(settings, megapixels, design)
     tiling = _tiling(settings, survey, before, design.side if design else _side_of(fixed))
-    gentle = not own and _would_overfit(survey, tiling, budget)
-    size = _size_of(own) if own else settings.size or _size(survey, tiling, budget, fixed, gentle)
+    size = _size_of(own) if own else settings.size or _size(survey, tiling, budget, fixed)
     small_px, pictures = survey.small_px(size, tiling), budget.pictures(size)
     too_small = small_px < TOO_SMALL_PX
     return Choices(
@@ -96,7 +91,7 @@ def choose(
         size,
         tiling,
         fine_head=bool(too_small and design and design.stride > 8 and not fixed),
-        recipe=_recipe(settings, before, design, pictures, gentle),
+        recipe=_recipe(settings, before, design, pictures),
         pictures=pictures,
         small_px=small_px,
         better_tiling=_offer(survey, size) if too_small and not tiling else None,
@@ -154,19 +149,8 @@ def _side_of(architecture: Architecture | None) -> int:
     return round(math.sqrt(math.prod(_size_of(architecture))))
 
 
-def _would_overfit(survey: Survey, tiling: Tiling | None, budget: _Budget) -> bool:
-    if budget.settings.steps or not isinstance(budget.design, zoo.ZooModel):
-        return False
-    shown = budget.pictures((budget.design.side,) * 2) or 0
-    return (
-        survey.small_px((1, 1), tiling) >= GENTLE_OBJECT_SHARE
-        and survey.pictures <= GENTLE_MOST_PICTURES
-        and shown >= max(GENTLE_PASSES * survey.pictures, PICTURES_BEFORE_GROWING)
-    )
-
-
 def _size(
-    survey: Survey, tiling: Tiling | None, budget: _Budget, fixed: Architecture | None, gentle: bool
+    survey: Survey, tiling: Tiling | None, budget: _Budget, fixed: Architecture | None
 ) -> Size:
     """In the shape of the pictures, and as large as the objects need and the time allows."""
     if budget.design is None:
@@ -179,7 +163,7 @@ def _size(
         side = min(needed, max(usual, budget.side_for(PICTURES_BEFORE_GROWING, usual)))
     else:
         roomy = min(budget.side_for(PICTURES_BEFORE_SHRINKING, usual), math.sqrt(math.prod(view)))
-        side = max(needed, min(roomy, usual * (GENTLE_SIDE_SHARE if gentle else 1)))
+        side = max(needed, min(roomy, usual))
     side = min(max(side, SMALLEST_SHARE * usual), LARGEST_SHARE * usual)
     stretch = math.sqrt(min(max(view[0] / view[1], 1 / LONGEST_ASPECT), LONGEST_ASPECT))
     size = _rounded(side * stretch), _rounded(side / stretch)
@@ -224,32 +208,23 @@ def _offer(survey: Survey, size: Size) -> Tiling | None:
 
 
 def _recipe(
-    settings: Settings,
-    before: Request | None,
-    design: zoo.Design | None,
-    pictures: int | None,
-    gentle: bool,
+    settings: Settings, before: Request | None, design: zoo.Design | None, pictures: int | None
 ) -> Recipe:
     # A number of steps always means the same number of pictures.
     by_time = next(batch for least, batch in BATCHES.items() if (pictures or 0) >= least)
-    by_time = max(by_time, GENTLE_BATCH) if gentle else by_time
     batch = settings.batch or (BATCHES[0] if settings.steps else by_time)
     # Adam's noise grows with a smaller batch, and a longer run can take smaller strides.
     haste = min(max((USUAL_STEPS * batch / pictures) ** 0.25, 0.5), 1.3) if pictures else 1
     rate = (design.rate if design else OWN_CFG_RATE) * math.sqrt(batch / 8) * haste
     rate *= IMPROVING_RATE_SHARE if before else 1
-    rate *= GENTLE_RATE_SHARE if gentle else 1
     usual = before.recipe.variety if before else Variety()
-    # A mosaic would show only pieces of large objects.
-    mosaic = not gentle and (usual.mosaic or bool(before and before.recipe.gentle))
     variety = Variety(
         mirror=_either(settings.mirror, usual.mirror),
         turn=_either(settings.turn, usual.turn),
         colour_matters=_either(settings.colour_matters, usual.colour_matters),
-        mosaic=_either(settings.mosaic, mosaic),
+        mosaic=_either(settings.mosaic, usual.mosaic),
     )
-    rate = settings.rate or float(f"{rate:.2g}")
-    return Recipe(batch=batch, rate=rate, variety=variety, gentle=gentle)
+    return Recipe(batch=batch, rate=settings.rate or float(f"{rate:.2g}"), variety=variety)
 
 
 def _either(given: T | None, usual: T) -> T:
@@ -262,7 +237,7 @@ def sentence(settings: Settings, choices: Choices, survey: Survey) -> str:
     if settings.improve:
         start = f"Improves {Run(Path(settings.improve)).title()} ({name})"
     elif settings.weights or ((design := zoo.design(choices.model)) and design.weights):
-        start = f"{'Gently fine-tunes' if choices.recipe.gentle else 'Fine-tunes'} {name}"
+        start = f"Fine-tunes {name}"
     else:
         start = f"Trains {'our own network' if name == zoo.SCRATCH else name} from scratch"
     words = f"{start} at {choices.size[0]}×{choices.size[1]}"

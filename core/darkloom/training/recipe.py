@@ -42,9 +42,6 @@ STATISTICS_RATE = 0.1
 FIRST_LOSS_SCALE = 1024.0
 AVERAGED_SHARE = 0.1
 """The moving average remembers about this share of the whole run."""
-BACKBONE_SHARE = 0.86
-"""Of the layers before the first head. A cfg does not say where its backbone ends."""
-GENTLE_BACKBONE_RATE = 0.25
 LOSS = RecipeRules(box_weight=4.0, anchor_ratio=ANCHOR_RATIO)
 
 _FEWEST_TRUTH_ROWS = 256
@@ -77,7 +74,6 @@ class RecipeTrainer:
         device: str = "auto",
         threads: int | None = None,
         ranks: Ranks = ALONE,
-        gentle: bool = False,
     ) -> None:
         net = architecture.net
         self.input_size, self.channels = (net.width, net.height), net.channels
@@ -93,14 +89,8 @@ class RecipeTrainer:
             (index, it.head(*self.input_size)) for index, it in architecture.yolo_heads().items()
         )
         self._objective = _Objective(tuple(heads))
-        slow_layers = round(BACKBONE_SHARE * min(architecture.heads)) if gentle else 0
         segments = (
-            Segment(
-                span.start,
-                span.stop,
-                rate=GENTLE_BACKBONE_RATE if parameter.layer < slow_layers else 1.0,
-                decay=DECAY * (parameter.role == "weight"),
-            )
+            Segment(span.start, span.stop, decay=DECAY * (parameter.role == "weight"))
             for parameter, span in self.network.store.spans.items()
             if parameter.role != "statistic"
         )

@@ -18,5 +18,3 @@ class Recipe(Struct, frozen=True, kw_only=True):
     rate: float = 0.003
     """The highest learning rate."""
     variety: Variety = Variety()
-    gentle: bool = False
-    """The backbone learns slowly, so that it does not trade what it knows for a few pictures."""

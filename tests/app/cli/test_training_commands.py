@@ -143,7 +143,7 @@ def test_a_run_is_improved_with_the_answers_and_settings_given(project):
     assert "Improves run-001 (tiny) at 96×64, in batches of 3" in result.stderr
     recipe = json.loads((project / "runs/run-002/run.json").read_text())["recipe"]
     variety = {"mirror": False, "turn": True, "colour_matters": False, "mosaic": True}
-    assert recipe == {"batch": 3, "rate": 1e-5, "variety": variety, "gentle": False}
+    assert recipe == {"batch": 3, "rate": 1e-5, "variety": variety}
     assert answer("evaluate", project)["map50"] > 0.5
 
 

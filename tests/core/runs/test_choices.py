@@ -18,10 +18,10 @@ from darkloom.vision.boxes import Box
 SPEED = 7.0
 
 
-def survey(picture=(640, 480), *objects, count=100):
-    """Each object is a width, a height and a class."""
-    labels = tuple(Annotation(Box(0, 0, w, h), n) for w, h, n in objects or [(120, 120, 0)])
-    return Survey.of([Picture("a.jpg", *picture, annotations=labels)] * count)
+def survey(picture=(640, 480), *objects):
+    """A hundred pictures. Each object is a width, a height and a class."""
+    labels = tuple(Annotation(Box(0, 0, w, h), n) for w, h, n in objects or [(200, 200, 0)])
+    return Survey.of([Picture("a.jpg", *picture, annotations=labels)] * 100)
 
 
 def area(settings, data, speed=SPEED):
@@ -62,24 +62,6 @@ def test_a_rare_small_class_enlarges_the_input_as_far_as_time_allows():
     assert short < usual < long
     assert choose(Settings(minutes=30), mixed, SPEED).small_px == pytest.approx(28, abs=1.5)
     assert area(Settings(minutes=1), survey()) < short == area(Settings(minutes=30), survey())
-
-
-def test_many_passes_over_few_large_objects_are_gentle():
-    large = survey((640, 480), (300, 300, 0))
-    gentle, usual = (choose(Settings(minutes=5), it, SPEED) for it in (large, survey()))
-    assert gentle.recipe.gentle and not gentle.recipe.variety.mosaic
-    assert math.prod(gentle.size) < math.prod(usual.size)
-    assert sentence(Settings(), gentle, large).startswith("Gently fine-tunes")
-    assert choose(Settings(mosaic=True), large, SPEED).recipe.variety.mosaic
-    for settings, data in [
-        (Settings(), survey()),
-        (Settings(minutes=60), survey((640, 480), (300, 300, 0), count=1000)),
-        (Settings(minutes=1), large),
-        (Settings(model="scratch"), large),
-        (Settings(steps=5000), large),
-    ]:
-        recipe = choose(settings, data, SPEED).recipe
-        assert not recipe.gentle and recipe.variety.mosaic
 
 
 def test_the_users_own_choices_stand_and_are_said_in_a_sentence():

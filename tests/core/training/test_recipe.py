@@ -6,7 +6,7 @@ from darkloom.layers.architecture import Architecture
 from darkloom.training.recipe import RecipeTrainer
 from darkloom.training.recipe_heads import adapt_cfg
 from darkloom.vision.boxes import pairwise_iou
-from support.networks import architecture_of, cfg_text, network_of
+from support.networks import cfg_text, network_of
 
 BATCH = 8
 NET = "width=32 height=32 channels=3"
@@ -83,21 +83,3 @@ def test_a_cfg_that_cannot_be_adapted_is_explained(tmp_path, layers, message):
     (tmp_path / "net.cfg").write_text(cfg_text(layers, NET))
     with pytest.raises(DarkloomError, match=message):
         adapt_cfg(Architecture.read(tmp_path / "net.cfg"), 2)
-
-
-def test_a_gentle_step_moves_the_backbone_a_quarter_as_far_and_the_head_as_far():
-    body = "[conv] filters=8 size=3 pad=1 batch_normalize=1 activation=leaky " * 7
-    head = "[conv] filters=6 activation=linear [yolo] classes=1 anchors=7,7 scale_x_y=2"
-    architecture = architecture_of(body + head, net="width=16 height=16 channels=3")
-    pictures = np.random.default_rng(0).integers(0, 256, (2, 16, 16, 3), np.uint8)
-    moves = []
-    for gentle in (False, True):
-        trainer = RecipeTrainer(architecture, [1], 0, gentle=gentle)
-        store = trainer.network.store
-        weights = [it for it in store.spans if it.role == "weight"]
-        before = [store.read(it).copy() for it in weights]
-        trainer.step(pictures, [np.float32([[0.5, 0.5, 0.4, 0.4, 0]])] * 2, 0.5)
-        moves.append(
-            [abs(store.read(it) - old).sum() for it, old in zip(weights, before, strict=True)]
-        )
-    assert np.divide(moves[1], moves[0]) == pytest.approx([0.25] * 7 + [1], rel=0.01)

@@ -64,9 +64,7 @@ class Learner:
         on_progress("Loading the model", 0, 0)
         architecture, counts = Architecture.read(run.cfg), dataset.class_counts(Split.TRAIN)
         threads = settings.threads or ranks.cores
-        self.trainer = RecipeTrainer(
-            architecture, counts, settings.seed, own, threads, ranks, request.recipe.gentle
-        )
+        self.trainer = RecipeTrainer(architecture, counts, settings.seed, own, threads, ranks)
         self.trainer.rate, self.trainer.subdivisions = request.recipe.rate, settings.subdivisions
         painter = self._painter(dataset.labelled(Split.TRAIN), request.tiling)
         augmenter = Augmenter(self.trainer.input_size, request.recipe.variety)
