@@ -117,9 +117,11 @@ class RunMonitor:
     def message(self) -> str:
         """Why the run ended, or what the worker is busy with. Empty during training steps."""
         if self.state == RunState.DIED and disk_is_full(self.run.folder):
-            return "Training was cut off, and the disk is full. Free some space, then resume it."
+            return "The run was cut off, and the disk is full. Free some space, then resume it."
         if self.state == RunState.DIED:
-            return f"Training was cut off. It can be resumed; {self.run.log_file} may say why."
+            return (
+                f"The run was cut off and can be resumed. Its {self.run.log_file.name} may say why."
+            )
         if self.state.is_active:
             idle = "Starting" if self.state == RunState.STARTING else ""
             return self.history.activity.text if self.history.activity else idle
