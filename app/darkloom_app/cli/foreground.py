@@ -46,7 +46,8 @@ def _lead(run: Run, ranks: Ranks) -> None:
         case "finished":
             say(f"{ended.message}\nThe run is in {run.folder}")
         case "stopped":
-            tell(f'Stopped. To go on: darkloom resume "{run.folder}"')
+            launcher = f"mpirun -n {ranks.count} " if ranks.count > 1 else ""
+            tell(f'Stopped. To go on: {launcher}darkloom resume "{run.folder}"')
             raise typer.Exit(INTERRUPTED)
         case "failed":
             raise DarkloomError(ended.message)

@@ -78,7 +78,8 @@ def test_two_ranks_make_one_run_with_the_weights_of_one_process(tmp_path, datase
 def test_rank_0_obeys_the_window(tmp_path, dataset):
     run = tiny_run(tmp_path, dataset, minutes=5)
     monitor = RunMonitor(run)
-    with subprocess.Popen([MPIEXEC, "-n", "2", *DARKLOOM, "resume", run.folder]) as job:
+    launch = [MPIEXEC, "-n", "2", *DARKLOOM, "resume", run.folder]
+    with subprocess.Popen(launch, stderr=subprocess.PIPE, text=True) as job:
         try:
             while not monitor.state.is_active:
                 with pytest.raises(subprocess.TimeoutExpired):
@@ -88,10 +89,11 @@ def test_rank_0_obeys_the_window(tmp_path, dataset):
                 run.send(command)
                 wait_for(monitor, lambda state=state: monitor.state == state)
             run.send("stop")
-            assert job.wait(PATIENCE_S) == 130
+            _, told = job.communicate(timeout=PATIENCE_S)
         finally:
             job.terminate()
-    assert RunMonitor(run).state == RunState.STOPPED
+    assert (job.returncode, RunMonitor(run).state) == (130, RunState.STOPPED)
+    assert f'To go on: mpirun -n 2 darkloom resume "{run.folder}"' in told
 
 
 @pytest.mark.parametrize(
