@@ -4,6 +4,7 @@ import itertools
 import re
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TypeAlias
@@ -93,6 +94,14 @@ def survey_of(dataset: Dataset) -> Survey:
     if not any(map(taught, pictures)):
         raise TooFewLabels("No training picture has a box yet. Label some pictures first.")
     return Survey.of(pictures)
+
+
+def survey_ahead(dataset: Dataset) -> Survey:
+    """If no labels are in the train split yet, starting a run will move some there."""
+    with suppress(TooFewLabels):
+        return survey_of(dataset)
+    pictures = tuple(replace(picture, split=Split.TRAIN) for picture in dataset.pictures)
+    return survey_of(replace(dataset, pictures=pictures))
 
 
 def _plan(

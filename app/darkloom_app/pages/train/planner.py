@@ -3,15 +3,12 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from msgspec.structs import replace
 from PySide6.QtCore import QObject, QRectF, Signal
 from PySide6.QtGui import QColor
 
-from darkloom.datasets.records import Dataset, Split
-from darkloom.datasets.splits import TooFewLabels
 from darkloom.errors import DarkloomError
 from darkloom.progress import OnProgress
-from darkloom.runs.creation import survey_of
+from darkloom.runs.creation import survey_ahead
 from darkloom.runs.outlook import CLOSE_UP_SIZE, CloseUp, Outlook, samples, smallest_object
 from darkloom.runs.request import Settings
 from darkloom.training.survey import Survey
@@ -66,20 +63,12 @@ class Planner(QObject):
     def _survey(self, revision: int) -> Survey:
         surveyed = self._surveyed
         if surveyed is None or surveyed[0] != revision:
-            surveyed = self._surveyed = revision, _survey(self._document.project.dataset())
+            surveyed = self._surveyed = revision, survey_ahead(self._document.project.dataset())
         return surveyed[1]
 
     def _take(self, plan: Plan) -> None:
         self.plan = plan
         self.planned.emit(plan)
-
-
-def _survey(dataset: Dataset) -> Survey:
-    """If no labels are in the train split yet, starting a run will move some there."""
-    with suppress(TooFewLabels):
-        return survey_of(dataset)
-    pictures = tuple(replace(picture, split=Split.TRAIN) for picture in dataset.pictures)
-    return survey_of(replace(dataset, pictures=pictures))
 
 
 def _plan(survey: Survey, outlook: Outlook, colours: list[QColor], shuffle: int) -> Plan:
