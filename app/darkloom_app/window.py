@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QMimeData, QSize
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
-from PySide6.QtWidgets import QFileDialog, QMainWindow, QWidget
+from PySide6.QtWidgets import QMainWindow, QWidget
 
 from darkloom.errors import DamagedDatabase, FileError
 from darkloom.progress import OnProgress
@@ -20,6 +20,7 @@ from darkloom_app.pages.welcome import Welcome
 from darkloom_app.preferences import Preferences
 from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets import theme
+from darkloom_app.widgets.file_dialogs import ask_for_file, ask_for_folder
 from darkloom_app.widgets.messages import Offer, Toasts
 
 if TYPE_CHECKING:
@@ -79,12 +80,12 @@ class MainWindow(QMainWindow):
         self._hold(None)
 
     def _ask_for_folder(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self, "Open a folder"):
-            self.open(Path(folder))
+        if folder := ask_for_folder(self, "Open a folder"):
+            self.open(folder)
 
     def _ask_for_file(self) -> None:
-        if file := QFileDialog.getOpenFileName(self, "Open a zip, a video or a label file")[0]:
-            self.open(Path(file))
+        if file := ask_for_file(self, "Open a zip, a video or a label file"):
+            self.open(file)
 
     def _open(
         self, activity: str, work: Callable[[OnProgress], Opened], show: Callable[[Opened], object]

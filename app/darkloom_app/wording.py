@@ -1,4 +1,4 @@
-"""Numbers, times and places as the window says them."""
+"""Times and places as the window says them."""
 
 from datetime import datetime
 from pathlib import Path
@@ -12,11 +12,6 @@ def clock(seconds: float) -> str:
 
 def moment(time: datetime) -> str:
     return f"{time:%d %b, %H:%M}"
-
-
-def counted(number: int, noun: str) -> str:
-    plural = noun + ("es" if noun.endswith(("s", "x")) else "s")
-    return f"{number:,} {noun if number == 1 else plural}"
 
 
 def short_path(path: Path) -> str:

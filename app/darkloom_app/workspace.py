@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QFileDialog, QStackedWidget, QWidget
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from darkloom.errors import FileError
 from darkloom.project.project import Project
@@ -26,6 +26,7 @@ from darkloom_app.pages.thumbnails import thumbnail_cache
 from darkloom_app.pages.train.status import TrainingPill
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.controls import Line
+from darkloom_app.widgets.file_dialogs import ask_for_folder
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.widgets.rail import RailButton
@@ -179,5 +180,5 @@ class Workspace(QWidget):
         def fail(error: Exception) -> None:
             self._toasts.warn(error, Offer("Find it", partial(self._relocate, old)))
 
-        if new := QFileDialog.getExistingDirectory(self, "Where are the pictures now?"):
-            Task(self, lambda _: self.document.project.relocate(old, Path(new)), finish, fail)
+        if new := ask_for_folder(self, "Where are the pictures now?"):
+            Task(self, lambda _: self.document.project.relocate(old, new), finish, fail)

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 from PySide6.QtCore import Qt, QTimer
@@ -18,7 +19,7 @@ from darkloom.errors import DarkloomError
 from darkloom.project import library
 from darkloom_app import log
 from darkloom_app.startup.application import report_errors_in
-from darkloom_app.widgets import theme
+from darkloom_app.widgets import file_dialogs, theme
 from support.labelling import stored
 
 PAGES = ("Images", "Label", "Train", "Results", "Live")
@@ -39,6 +40,26 @@ def test_a_folder_becomes_a_project_with_a_report_and_is_remembered(user, labell
     user.start()
     user.click("blocks")
     user.read("8 pictures")
+
+
+def test_file_dialogs_open_at_home_and_then_beside_the_last_choice(user, tmp_path, monkeypatch):
+    monkeypatch.setattr(file_dialogs, "_last_folder", None)
+    (tmp_path / "empty").mkdir()
+    opened_in = []
+
+    def look(dialog):
+        opened_in.append(Path(dialog.directory().absolutePath()))
+        dialog.reject()
+
+    user.start()
+    user.will_answer(look)
+    user.click("Open a folder")
+    user.will_pick(tmp_path / "empty")
+    user.click("Open a folder")
+    user.read("has no pictures")
+    user.will_answer(look)
+    user.click("Open a folder")
+    assert opened_in == [Path.home(), tmp_path]
 
 
 def test_dropping_a_folder_opens_it(user, folder):

@@ -15,9 +15,9 @@ from darkloom.errors import DarkloomError
 from darkloom.kernels.cores import usable_cores
 from darkloom.kernels.cuda.diagnosis import UNTRIED, Diagnosis, diagnose_apart
 from darkloom.progress import OnProgress
+from darkloom.wording import counted
 from darkloom_app.log import log_file
 from darkloom_app.startup import system_libraries
-from darkloom_app.wording import counted
 
 _LIBRARIES = {
     "NumPy": "numpy",

@@ -10,8 +10,8 @@ _TOPIC_WIDTH, _STATUS_WIDTH = 11, 9
 
 def command(as_json: AsJson = False) -> None:
     """Check the devices, libraries, cameras and folders, and say what to fix."""
+    from darkloom.wording import counted
     from darkloom_app.cli.checkup import examine
-    from darkloom_app.wording import counted
 
     findings = []
     for it in examine(lambda activity, *_: tell(f"{activity}. It can take a few minutes.")):

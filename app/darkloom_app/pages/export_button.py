@@ -4,12 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QFileDialog
-
 from darkloom.datasets.file_names import free_path, portable_name
 from darkloom.progress import OnProgress
 from darkloom.runs.folder import Run
 from darkloom_app.widgets.controls import Button
+from darkloom_app.widgets.file_dialogs import ask_for_folder
 from darkloom_app.widgets.messages import Toasts, offer_to_show
 from darkloom_app.wording import short_path
 
@@ -25,8 +24,8 @@ class ExportButton(Button):
 
     def _ask_where_to(self) -> None:
         model = self._model()
-        if model and (parent := QFileDialog.getExistingDirectory(self, "Export into a folder")):
-            self._toasts.run("Exporting", partial(_export, model, Path(parent)), self._announce)
+        if model and (parent := ask_for_folder(self, "Export into a folder")):
+            self._toasts.run("Exporting", partial(_export, model, parent), self._announce)
 
     def _announce(self, result: tuple[Path, str]) -> None:
         out, sentence = result

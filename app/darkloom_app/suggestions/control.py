@@ -8,13 +8,13 @@ from darkloom.models import zoo
 from darkloom.models.files import find_model
 from darkloom.project.suggestions import learning
 from darkloom.project.suggestions.learning import STARTING_MODEL, Phase
+from darkloom.wording import counted
 from darkloom_app.log import explain
 from darkloom_app.suggestions.prelabeller import Prelabeller, download_size
 from darkloom_app.suggestions.suggester import Suggester
 from darkloom_app.widgets.controls import Button, Line, Tick, plain_tooltip, set_look
 from darkloom_app.widgets.layout import STRETCH, column, row
 from darkloom_app.widgets.messages import Offer, Toasts
-from darkloom_app.wording import counted
 
 PHASES = {
     Phase.RESTING: "Waiting until the machine is free",

@@ -13,6 +13,7 @@ from darkloom.project.edits import AddClass, Compound
 from darkloom.project.suggestions import DiscardSuggestions
 from darkloom.project.suggestions.prelabelling import Model, Prelabelled, match_classes, prelabel
 from darkloom.runs.folder import Run
+from darkloom.wording import counted
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
 from darkloom_app.pages.label.page import LabelPage
@@ -23,7 +24,6 @@ from darkloom_app.widgets.dialog import Dialog
 from darkloom_app.widgets.key_names import UNDO_HINT
 from darkloom_app.widgets.layout import STRETCH, column, panel
 from darkloom_app.widgets.messages import Toasts
-from darkloom_app.wording import counted
 
 
 def download_size(name: str) -> str:

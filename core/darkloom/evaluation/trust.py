@@ -3,6 +3,7 @@
 from math import sqrt
 
 from darkloom.evaluation.scores import Scores
+from darkloom.wording import counted
 
 ENOUGH_PICTURES = 30
 ENOUGH_OBJECTS = 100
@@ -15,7 +16,7 @@ def doubt(scores: Scores) -> str | None:
     objects = scores.found + scores.missed
     if objects and (scores.pictures < ENOUGH_PICTURES or objects < ENOUGH_OBJECTS):
         low, high = wilson_interval(scores.found, objects)
-        amount = f"{_counted(objects, 'object')} on {_counted(scores.pictures, 'picture')}"
+        amount = f"{counted(objects, 'object')} on {counted(scores.pictures, 'picture')}"
         return (
             f"Too few to trust: with only {amount}, the share found could as well be "
             f"{low:.0%} or {high:.0%}. Label more."
@@ -36,7 +37,3 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
     centre = successes + _Z_95**2 / 2
     spread = _Z_95 * sqrt(successes * (trials - successes) / trials + _Z_95**2 / 4)
     return max(centre - spread, 0) / (trials + _Z_95**2), (centre + spread) / (trials + _Z_95**2)
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -17,6 +17,7 @@ from darkloom.project.edits.bulk_edits import (
     ReclassBoxes,
     RemovePictures,
 )
+from darkloom.wording import counted
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.gallery import Gallery
 from darkloom_app.pages.thumbnails import SPLIT_WORDS, STATUS_WORDS
@@ -24,7 +25,6 @@ from darkloom_app.widgets.controls import Button, MenuButton
 from darkloom_app.widgets.key_names import CLASS_KEYS
 from darkloom_app.widgets.layout import row
 from darkloom_app.widgets.messages import Offer, Toasts
-from darkloom_app.wording import counted
 
 
 def apply_and_tell(document: Document, toasts: Toasts, edit: Edit, news: str) -> None:

@@ -1,24 +1,22 @@
 """Exporting the project from the window."""
 
-from pathlib import Path
-
-from PySide6.QtWidgets import QFileDialog
-
 from darkloom.datasets.file_names import free_path
 from darkloom.datasets.formats import ExportReport
 from darkloom.progress import OnProgress
 from darkloom.project.exporting import export_project
 from darkloom.project.project import Project
+from darkloom.wording import counted
 from darkloom_app.pages.images.report import Report
+from darkloom_app.widgets.file_dialogs import ask_for_folder
 from darkloom_app.widgets.messages import Toasts
-from darkloom_app.wording import counted, short_path
+from darkloom_app.wording import short_path
 
 
 def ask_and_export(project: Project, format: str, toasts: Toasts, report: Report) -> None:
     """Into a new folder, inside the one that the user picks."""
-    if not (parent := QFileDialog.getExistingDirectory(report.window(), "Export into a folder")):
+    if not (parent := ask_for_folder(report.window(), "Export into a folder")):
         return
-    out = free_path(Path(parent), f"{project.name} {format}")
+    out = free_path(parent, f"{project.name} {format}")
 
     def export(on_progress: OnProgress) -> ExportReport:
         return export_project(project, out, format, on_progress)

@@ -8,6 +8,7 @@ from PySide6.QtGui import QImage, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import QFrame, QScrollArea, QStackedWidget
 
 from darkloom.project.health.findings import Finding
+from darkloom.wording import counted
 from darkloom_app.log import explain
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.images.checkup import Checkup, tone_of
@@ -16,7 +17,6 @@ from darkloom_app.widgets.controls import Button, ProgressBar, Symbol, Text
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
 from darkloom_app.widgets.messages import EmptyState, Offer
 from darkloom_app.widgets.picture_cache import PictureCache
-from darkloom_app.wording import counted
 
 PICTURES_SHOWN = 24
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from PySide6.QtWidgets import QFrame, QPlainTextEdit
 
+from darkloom.wording import counted
 from darkloom_app.widgets.controls import Button, Line, Symbol, Text
 from darkloom_app.widgets.layout import column, row
-from darkloom_app.wording import counted
 
 
 class Report(QFrame):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from PySide6.QtCore import QObject, QTimer, Signal
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from darkloom.datasets.formats import PICTURES_ONLY
 from darkloom.datasets.formats.unread import UnreadLabels
@@ -16,13 +16,15 @@ from darkloom.project.importing.report import ImportReport
 from darkloom.vision.finding import is_picture
 from darkloom.vision.frame_picking import USUAL_PICKING
 from darkloom.vision.video import is_video
+from darkloom.wording import counted
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.opening import Opened
 from darkloom_app.pages.images.report import Report
 from darkloom_app.pages.images.video_dialog import VideoDialog
 from darkloom_app.tasks import Task, TaskHandle, post
+from darkloom_app.widgets.file_dialogs import ask_for_files, ask_for_folder
 from darkloom_app.widgets.messages import Offer, Toasts
-from darkloom_app.wording import counted, short_path
+from darkloom_app.wording import short_path
 
 FIRST_PICTURES_MS = 300
 """The first thumbnails get the processor to themselves for this long."""
@@ -60,12 +62,11 @@ class Sources(QObject):
             QTimer.singleShot(FIRST_PICTURES_MS, self, self._catch_up)
 
     def ask_for_folder(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self._page, "Add a folder of pictures"):
-            self.add([Path(folder)])
+        if folder := ask_for_folder(self._page, "Add a folder of pictures"):
+            self.add([folder])
 
     def ask_for_files(self) -> None:
-        files, _ = QFileDialog.getOpenFileNames(self._page, "Add pictures, videos, zips or labels")
-        self.add([Path(file) for file in files])
+        self.add(ask_for_files(self._page, "Add pictures, videos, zips or labels"))
 
     def offer(self, paths: Sequence[Path]) -> None:
         """For a drop, which may have been meant to open them. A video is asked about anyway."""

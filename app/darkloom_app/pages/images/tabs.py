@@ -15,6 +15,7 @@ from darkloom.project.browsing import BoxOrder, Order
 from darkloom.project.health.usual_input import usual_input
 from darkloom.project.rows import IdArray
 from darkloom.runs.choices import Size
+from darkloom.wording import counted
 from darkloom_app.log import explain
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.gallery import Gallery
@@ -29,7 +30,6 @@ from darkloom_app.widgets.controls import Button, Choice, Text
 from darkloom_app.widgets.layout import STRETCH, column, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 from darkloom_app.widgets.picture_cache import PictureCache
-from darkloom_app.wording import counted
 
 MOST_CROPS = 100_000
 """Qt's list view lays out every row, which stalls the window beyond this."""

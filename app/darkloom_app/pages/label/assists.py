@@ -11,10 +11,10 @@ from darkloom.project.records import BoxInfo
 from darkloom.project.suggestions import frames
 from darkloom.vision.boxes import Box
 from darkloom.vision.snapping import snap
+from darkloom.wording import counted
 from darkloom_app.pages.label.editor import BoxEditor
 from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.messages import Offer, Toasts
-from darkloom_app.wording import counted
 
 QUICK_SNAPS = 5
 """More than so many are worth a progress bar."""

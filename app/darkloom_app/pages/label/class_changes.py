@@ -15,11 +15,11 @@ from darkloom.project.edits.class_edits import (
 )
 from darkloom.project.records import ClassInfo
 from darkloom.vision.finding import natural_key
+from darkloom.wording import counted
 from darkloom_app.open_project.document import Document
 from darkloom_app.widgets.key_names import UNDO_HINT
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.widgets.theme import class_colour
-from darkloom_app.wording import counted
 
 
 class ClassChanges:

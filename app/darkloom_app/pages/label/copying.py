@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QPointF
 
+from darkloom.project.doubles import SAME_OBJECT_IOU, doubles
 from darkloom.project.edits.bulk_edits import NewBox
 from darkloom.project.records import BoxInfo, PictureInfo
 from darkloom.vision.boxes import Box, pairwise_iou
-from darkloom_app.pages.label.editor import BoxEditor, doubles
+from darkloom_app.pages.label.editor import BoxEditor
 from darkloom_app.widgets.messages import Toasts
 
 COPY_IOU = 0.9
@@ -96,5 +97,5 @@ class Copier:
             return
         box = Box.around(*point.toTuple(), *self._stamp).clipped(picture.width, picture.height)
         # A double-click on an object that has its box is a habit from other programs.
-        if pairwise_iou(box, own).max(initial=0) < 0.5:
+        if pairwise_iou(box, own).max(initial=0) < SAME_OBJECT_IOU:
             self._editor.draw(box)

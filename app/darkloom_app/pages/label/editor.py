@@ -3,17 +3,17 @@
 from collections.abc import Hashable, Sequence
 from typing import Literal
 
-import numpy as np
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, QPointF, QRectF, Signal
 
 from darkloom.errors import FileError
+from darkloom.project.doubles import doubles
 from darkloom.project.edits import Edit, Touched
 from darkloom.project.edits.bulk_edits import AddBoxes, DeleteBoxes, NewBox
 from darkloom.project.edits.label_edits import FinishPicture, KeepBoxes
 from darkloom.project.records import BoxInfo, PictureInfo
 from darkloom.project.suggestions import frames
-from darkloom.vision.boxes import Box, pairwise_iou
+from darkloom.vision.boxes import Box
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.label.classes import ClassPanel
 from darkloom_app.widgets.boxes import Shape, box_of, rect_of
@@ -184,15 +184,6 @@ class BoxEditor(QObject):
     def _shape_of(self, box: BoxInfo) -> Shape:
         colour, name = self._styles[box.class_id]
         return Shape(box.id, rect_of(box.box), colour, _caption(box, name), box.score is not None)
-
-
-def doubles(
-    boxes: Sequence[BoxInfo | NewBox], there: Sequence[BoxInfo], iou: float = frames.SAME_OBJECT_IOU
-) -> list[bool]:
-    """For each box, whether one of its class is there already."""
-    close = pairwise_iou([box.box for box in boxes], [box.box for box in there]) >= iou
-    alike = np.equal.outer([box.class_id for box in boxes], [box.class_id for box in there])
-    return [bool(row.any()) for row in close & alike]
 
 
 def _caption(box: BoxInfo, name: str) -> str:

@@ -5,13 +5,13 @@ from PySide6.QtWidgets import QFrame, QWidget
 from darkloom.datasets.records import Status
 from darkloom.project.records import PictureInfo
 from darkloom.project.suggestions import frames
+from darkloom.wording import counted
 from darkloom_app.pages.label.commands import Commands
 from darkloom_app.pages.label.editor import BoxEditor
 from darkloom_app.pages.label.sliders import ThresholdSlider
 from darkloom_app.pages.thumbnails import SPLIT_WORDS, status_of
 from darkloom_app.widgets.controls import Line, ProgressBar, Text, plain_tooltip, set_look
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, section
-from darkloom_app.wording import counted
 
 
 class Inspector:

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QStackedLayout, QWidget
 from darkloom.project.edits import Touched
 from darkloom.project.records import PictureInfo
 from darkloom.vision.boxes import Box
+from darkloom.wording import counted
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.label.assists import FrameFiller, Snapper
 from darkloom_app.pages.label.browser import Browser
@@ -29,7 +30,6 @@ from darkloom_app.widgets.layout import STRETCH, column, panel, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 from darkloom_app.widgets.picture_cache import PictureCache
 from darkloom_app.widgets.pyramid import Pyramid
-from darkloom_app.wording import counted
 
 ARROWS = {"Left": (-1, 0), "Right": (1, 0), "Up": (0, -1), "Down": (0, 1)}
 MENU = (

@@ -17,6 +17,7 @@ from darkloom.project.library import own_videos
 from darkloom.runs.folder import Run
 from darkloom.runs.threshold import run_threshold
 from darkloom.vision.video import Frame
+from darkloom.wording import counted
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunView, RunWatch
 from darkloom_app.pages.export_button import ExportButton
@@ -26,7 +27,6 @@ from darkloom_app.pages.live.viewer import Loaded, Viewer
 from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.controls import Button
 from darkloom_app.widgets.messages import Offer, Toasts
-from darkloom_app.wording import counted
 
 SAVE_TIP = "Add the frame to the project, with its boxes as suggestions to correct. Key: S"
 EMPTY_TIP = "Add the frame to the project as an example with no objects in it. Key: N"

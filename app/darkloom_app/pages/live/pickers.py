@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
+from PySide6.QtWidgets import QInputDialog, QWidget
 
 from darkloom.errors import DarkloomError, FileError
 from darkloom.models import zoo
@@ -21,6 +21,7 @@ from darkloom.vision.video import (
 from darkloom_app.log import log
 from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.controls import Button, Choice, Tick
+from darkloom_app.widgets.file_dialogs import ask_for_file
 from darkloom_app.widgets.layout import STRETCH, column, row, section
 
 ADDRESS_REQUEST = (
@@ -51,9 +52,8 @@ class _Picker(QWidget):
         top = row(section(title), STRETCH, *openers, gap=4)
         self.setLayout(column(top, self._choice, row(*below), gap=4))
 
-    def _ask_for_file(self, title: str, kinds: str, near: Path | str = "") -> Path | None:
-        name, _ = QFileDialog.getOpenFileName(self, title, str(near), f"{kinds};;All files (*)")
-        return Path(name) if name else None
+    def _ask_for_file(self, title: str, kinds: str, near: Path | None = None) -> Path | None:
+        return ask_for_file(self, title, f"{kinds};;All files (*)", near)
 
 
 class SourcePicker(_Picker):

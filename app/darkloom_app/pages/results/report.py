@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QButtonGroup, QStackedWidget, QWidget
 
 from darkloom.datasets.records import Split
 from darkloom.evaluation.review import Review, Standing
+from darkloom.wording import counted
 from darkloom_app.pages.results.classes import ClassesView
 from darkloom_app.pages.results.confusion import ConfusionView
 from darkloom_app.pages.results.inbox import Inbox
@@ -16,7 +17,6 @@ from darkloom_app.pages.thumbnails import SPLIT_WORDS
 from darkloom_app.widgets.controls import Button, Text
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
 from darkloom_app.widgets.messages import EmptyState, Notes
-from darkloom_app.wording import counted
 
 SPLIT_MEANINGS = {
     Split.TEST: "which played no part in training",

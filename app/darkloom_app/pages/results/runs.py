@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QLineEdit, QScrollArea, QWidget
 
 from darkloom.runs.folder import MAX_TITLE_LENGTH, Run
 from darkloom.runs.launch import delete_run
+from darkloom.wording import counted
 from darkloom_app.open_project.run_watch import RunView, RunWatch
 from darkloom_app.pages.results.curves import Curve, Curves, Ticks
 from darkloom_app.pages.results.run_facts import facts, trained_s
@@ -19,7 +20,7 @@ from darkloom_app.widgets.dialog import Dialog
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
 from darkloom_app.widgets.table import Cell, Row, Table
 from darkloom_app.widgets.theme import class_colour
-from darkloom_app.wording import clock, counted, moment
+from darkloom_app.wording import clock, moment
 
 HEADINGS = ("Run", "Started", "Model", "State", "Trained for", "Best mAP@0.5", "On disk")
 MOST_CURVES = 8

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QFontDatabase
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from darkloom.datasets.file_names import portable_name
 from darkloom.errors import DarkloomError
@@ -17,13 +17,15 @@ from darkloom.runs.folder import Run
 from darkloom.runs.homecoming import bring_back
 from darkloom.runs.launch import delete_run
 from darkloom.runs.packing import RESULTS, Packed, pack
+from darkloom.wording import counted
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
 from darkloom_app.widgets.controls import Button, Choice, Text
 from darkloom_app.widgets.dialog import Dialog
+from darkloom_app.widgets.file_dialogs import ask_for_file, ask_for_new_zip
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
 from darkloom_app.widgets.messages import Toasts, offer_to_show
-from darkloom_app.wording import counted, short_path
+from darkloom_app.wording import short_path
 
 GPUS = {"for the CPU": 0, "for 1 GPU": 1, "for 2 GPUs": 2, "for 4 GPUs": 4, "for 8 GPUs": 8}
 SIZING = "The model is chosen by a guess at that computer’s speed. Advanced can set another."
@@ -57,13 +59,9 @@ class Elsewhere(QObject):
     def _pack(self, dialog: "_Dialog", make_run: MakeRun) -> None:
         stopped: Run | None = dialog.what.value
         name = f"{self._document.project.name} {stopped.name if stopped else 'run'}"
-        near = Path.home() / f"{'-'.join(portable_name(name).split())}.zip"
-        picker = QFileDialog(dialog, "Pack into a zip", str(near), "Zip (*.zip)")
-        picker.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        picker.setDefaultSuffix("zip")
-        if not picker.exec():
+        stem = "-".join(portable_name(name).split())
+        if not (out := ask_for_new_zip(dialog, "Pack into a zip", stem)):
             return
-        out = Path(picker.selectedFiles()[0])
         make = partial(make_run, dialog.gpus.value)
         dialog.accept()
         work = partial(pack, stopped, out) if stopped else partial(_pack_new, make, out)
@@ -81,10 +79,10 @@ class Elsewhere(QObject):
     def bring_back(self, dialog: Dialog | None = None) -> None:
         kinds = "A trained run (*.zip run.json)"
         parent = dialog or self._page
-        if path := QFileDialog.getOpenFileName(parent, "Bring a run back", filter=kinds)[0]:
+        if path := ask_for_file(parent, "Bring a run back", kinds):
             if dialog:
                 dialog.accept()
-            work = partial(bring_back, Path(path), self._document.project.runs_folder)
+            work = partial(bring_back, path, self._document.project.runs_folder)
             self._toasts.run("Bringing the run back", work, lambda _: self.arrived.emit())
 
 

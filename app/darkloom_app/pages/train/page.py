@@ -18,6 +18,7 @@ from darkloom.runs.launch import change_device
 from darkloom.runs.monitor import RunState
 from darkloom.runs.packing import PACKED, UNSEEN_GPU_SPEED
 from darkloom.runs.request import Settings
+from darkloom.wording import counted
 from darkloom_app.log import explain
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunView, RunWatch
@@ -30,7 +31,6 @@ from darkloom_app.pages.train.status import PHASES, phase_of
 from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.layout import column, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
-from darkloom_app.wording import counted
 from darkloom_app.worker_process import probe_in_worker, start_worker
 
 ANSWER_PATIENCE_MS = 10_000

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QFileDialog, QFormLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QFormLayout, QLineEdit, QWidget
 
 from darkloom.errors import DarkloomError
 from darkloom.models import zoo
@@ -13,6 +13,7 @@ from darkloom.runs.choices import Choices
 from darkloom.runs.request import Settings, parse_size
 from darkloom_app.open_project.run_watch import RunView
 from darkloom_app.widgets.controls import Button, Choice, Text, Tick
+from darkloom_app.widgets.file_dialogs import ask_for_file
 from darkloom_app.widgets.layout import STRETCH, row
 
 T = TypeVar("T")
@@ -121,11 +122,11 @@ class SettingsForm(QWidget):
         self._model.choose((model, improve))
 
     def _pick_cfg(self) -> None:
-        if path := QFileDialog.getOpenFileName(self, "Open a cfg", filter="Darknet (*.cfg)")[0]:
-            self._choose(path, None)
+        if path := ask_for_file(self, "Open a cfg", "Darknet (*.cfg)"):
+            self._choose(str(path), None)
             self.edited.emit()
 
     def _pick_weights(self) -> None:
-        if path := QFileDialog.getOpenFileName(self, "Open weights")[0]:
-            self._fields["Weights"].setText(path)
+        if path := ask_for_file(self, "Open weights"):
+            self._fields["Weights"].setText(str(path))
             self.edited.emit()

@@ -25,8 +25,8 @@ from darkloom.project.health.usual_input import usual_input
 from darkloom.project.project import Project
 from darkloom.project.records import ClassInfo
 from darkloom.project.schema import BY_NAME, PictureRow
-from darkloom.project.wording import counted
 from darkloom.vision.fingerprints import as_fingerprints
+from darkloom.wording import counted
 
 NAMES_IN_A_SENTENCE = 5
 
@@ -105,7 +105,7 @@ def _check_files(missing: list[int], unreadable: list[int]) -> Iterator[Finding]
     if unreadable:
         yield Finding(
             Kind.UNREADABLE,
-            f"{counted(len(unreadable), 'picture', 'pictures')} cannot be read or trained on.",
+            f"{counted(len(unreadable), 'picture')} cannot be read or trained on.",
             "Replace the files with sound copies, or remove them.",
             unreadable,
             Fix("Remove from project", RemovePictures(unreadable)),
@@ -167,7 +167,7 @@ def _check_look_alikes(
             else:
                 kept = picture
     if groups:
-        pictures, families = sum(map(len, groups)), counted(len(groups), "group", "groups")
+        pictures, families = sum(map(len, groups)), counted(len(groups), "group")
         yield _about_groups(
             Kind.NEAR_DUPLICATES,
             f"{pictures:,} pictures look almost the same as another, in {families}.",
@@ -250,7 +250,7 @@ def _check_classes(boxes: BoxTable, classes: list[ClassInfo], tied: set[int]) ->
         if more := listed[NAMES_IN_A_SENTENCE:]:
             listed[NAMES_IN_A_SENTENCE:] = [f"and {len(more):,} more"]
         spare = health.spare_for_val(boxes, rare, tied)
-        title = f"Move {counted(len(spare), 'picture', 'pictures')} to val"
+        title = f"Move {counted(len(spare), 'picture')} to val"
         yield Finding(
             Kind.RARE_CLASSES,
             f"{counted(len(rare), 'class has', 'classes have')} fewer than "

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from darkloom.errors import FileError
-from darkloom.project.wording import counted
+from darkloom.wording import counted
 
 
 @dataclass
@@ -38,9 +38,9 @@ class ImportReport:
     @property
     def sentence(self) -> str:
         *most, last = (
-            counted(self.pictures, "picture", "pictures"),
-            *([counted(self.boxes, "box", "boxes")] if self.boxes else []),
-            *([counted(len(self.classes), "class", "classes")] if self.classes else []),
+            counted(self.pictures, "picture"),
+            *([counted(self.boxes, "box")] if self.boxes else []),
+            *([counted(len(self.classes), "class")] if self.classes else []),
         )
         added = f"{', '.join(most)} and {last}" if most else last
         known = f" The project already had {self.known_pictures:,}." if self.known_pictures else ""

@@ -12,6 +12,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from darkloom.project import queries
+from darkloom.project.doubles import SAME_OBJECT_IOU
 from darkloom.project.edits import Edit, Touched
 from darkloom.project.edits.bulk_edits import AddBoxes, DeleteBoxes, NewBox
 from darkloom.project.project import Project
@@ -19,7 +20,7 @@ from darkloom.project.queries import class_names
 from darkloom.project.records import BoxInfo
 from darkloom.project.rows import among, read_ids
 from darkloom.project.schema import BoxRow, PictureRow
-from darkloom.project.suggestions.frames import FROM_A_VIDEO, SAME_OBJECT_IOU
+from darkloom.project.suggestions.frames import FROM_A_VIDEO
 from darkloom.project.unfinished import NEEDS_WORK
 from darkloom.vision.boxes import pairwise_iou
 

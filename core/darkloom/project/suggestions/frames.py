@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from darkloom.datasets.records import Status
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import queries
+from darkloom.project.doubles import doubles
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched
 from darkloom.project.edits.bulk_edits import AcceptBoxes, AddBoxes, DeleteBoxes, NewBox
 from darkloom.project.project import Project
@@ -23,7 +24,6 @@ FROM_A_VIDEO = "video:"
 """Stands in a suggestion for the run that made it."""
 MOST_TRACKED = 100
 """A tracker drifts, so it is looked at before it goes further."""
-SAME_OBJECT_IOU = 0.5
 REPLACES_IOU = 0.2
 
 
@@ -147,7 +147,7 @@ def _suggestion(frame: PictureInfo, like: BoxInfo) -> NewBox:
 
 
 def _is_drawn(new: NewBox, there: Sequence[BoxInfo]) -> bool:
-    return _closest(new, [box for box in there if box.score is None])[0] >= SAME_OBJECT_IOU
+    return any(doubles([new], [box for box in there if box.score is None]))
 
 
 def _closest(new: NewBox, boxes: Sequence[BoxInfo]) -> tuple[float, int]:
