@@ -215,8 +215,8 @@ def test_a_probe_that_cannot_run_says_why():
 
 
 def test_the_next_run_says_that_it_is_being_planned(user, labelled_folder, monkeypatch):
-    may_plan, survey_of = threading.Event(), planner.survey_of
-    monkeypatch.setattr(planner, "survey_of", lambda it: may_plan.wait() and survey_of(it))
+    may_plan, survey_ahead = threading.Event(), planner.survey_ahead
+    monkeypatch.setattr(planner, "survey_ahead", lambda it: may_plan.wait() and survey_ahead(it))
     user.start(labelled_folder)
     user.click("Train")
     try:
