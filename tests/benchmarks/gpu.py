@@ -47,15 +47,22 @@ def main():
     options = parser.parse_args()
     races = [it for name, it in RACES.items() if name in options.work]
     require_ready(options.device, needs_pytorch=bool(races))
+    crashes = 0
     with tempfile.TemporaryDirectory() as folder:
         for name in options.models if races else ():
             model = write_model(name, Path(folder))
             for hold in races:
-                hold(model, options)
+                try:
+                    hold(model, options)
+                except EOFError:  # Time on a card is scarce, so the other races still run.
+                    print("  NOT MEASURED: a contestant crashed, with the error above.", flush=True)
+                    crashes += 1
         if "run" in options.work:
             time_whole_run(Path(folder), options)
     if "accuracy" in options.work:
         compare_precisions(options)
+    if crashes:
+        sys.exit(f"{crashes} of the races could not be held.")
 
 
 def require_ready(device, needs_pytorch):

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
@@ -23,14 +24,21 @@ class Result:
 def race(entries, rounds):
     """`entries` maps a name to a function that returns the work. Gives each name a `Result`."""
     context = multiprocessing.get_context("spawn")
-    pipes, processes = {}, []
-    for name, set_up in entries.items():
-        pipes[name], theirs = context.Pipe()
-        processes.append(context.Process(target=_take_turns, args=(set_up, theirs), daemon=True))
-        processes[-1].start()
-        theirs.close()
-        pipes[name].recv()
-    times = {name: [] for name in entries}
+    pipes = {}
+    with ExitStack() as ending:  # After a crash, the others must not go on holding memory.
+        for name, set_up in entries.items():
+            pipes[name], theirs = context.Pipe()
+            process = context.Process(target=_take_turns, args=(set_up, theirs), daemon=True)
+            process.start()
+            ending.callback(process.join)
+            ending.callback(process.kill)
+            theirs.close()
+            pipes[name].recv()
+        return _hold_rounds(pipes, rounds)
+
+
+def _hold_rounds(pipes, rounds):
+    times = {name: [] for name in pipes}
     for _ in range(rounds):
         for name, pipe in pipes.items():
             time.sleep(SETTLING_SECONDS)
@@ -38,10 +46,7 @@ def race(entries, rounds):
             times[name].append(pipe.recv())
     for pipe in pipes.values():
         pipe.send(False)
-    results = {name: Result(median(times[name]), pipe.recv()) for name, pipe in pipes.items()}
-    for process in processes:
-        process.join()
-    return results
+    return {name: Result(median(times[name]), pipe.recv()) for name, pipe in pipes.items()}
 
 
 def _take_turns(set_up, pipe):
