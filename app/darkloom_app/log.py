@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from pathlib import Path
 
@@ -69,18 +69,23 @@ def explain(error: BaseException) -> str:
     return f"Something unexpected went wrong ({gist}).{where}"
 
 
+def fault_of(error: BaseException) -> Hashable:
+    """Equal for errors of one kind that were raised along the same lines of code."""
+    frames = traceback.walk_tb(error.__traceback__)
+    return type(error), *((frame.f_code, line) for frame, line in frames)
+
+
 class _FirstOfEachFault(logging.Filter):
     """A fault in painting comes back with every frame, and must not fill the disk."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._seen: set[object] = set()
+        self._seen: set[Hashable] = set()
 
     def filter(self, record: logging.LogRecord) -> bool:
-        if not record.exc_info:
+        if not (record.exc_info and (error := record.exc_info[1])):
             return True
-        kind, _, trace = record.exc_info
-        fault = kind, *((frame.f_code, line) for frame, line in traceback.walk_tb(trace))
+        fault = fault_of(error)
         is_new = fault not in self._seen
         self._seen.add(fault)
         return is_new

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import (
     QAbstractItemView,
     QApplication,
     QComboBox,
+    QDialog,
     QLabel,
     QLineEdit,
     QSlider,
@@ -185,11 +186,24 @@ def test_an_unexpected_exception_is_shown_briefly_and_logged_in_full(user, monke
     user.start()
     log.start_log()
     report_errors_in(user.window)
-    QTimer.singleShot(0, lambda: 1 / 0)
+
+    def divide():
+        return 1 / 0
+
+    QTimer.singleShot(0, divide)
     user.read("ZeroDivisionError")
+    dialog = user.find("Show the log").window()
+    assert isinstance(dialog, QDialog) and log.log_file().name in user.text()
+    user.click("Close")
+    assert "ZeroDivisionError" not in user.text()
+
+    QTimer.singleShot(0, divide)  # A fault that keeps coming back must leave the window usable.
+    user.read("ZeroDivisionError")
+    assert not dialog.isVisible()
+
     threading.Thread(target=lambda: {}["key"]).start()
     user.read("KeyError")
-    assert "Traceback" not in user.text()
+    assert dialog.isVisible() and "Traceback" not in user.text()
     assert log.log_file().read_text().count("Traceback") == 2
     log.log.handlers[0].close()
 

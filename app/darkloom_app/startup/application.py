@@ -18,6 +18,7 @@ from darkloom_app.log import explain, log_crashes, on_uncaught, start_log
 from darkloom_app.startup.screen import start_qt
 from darkloom_app.tasks import post, wait_for_threads
 from darkloom_app.widgets import theme
+from darkloom_app.widgets.fault_dialog import FaultDialog
 from darkloom_app.widgets.messages import Toasts
 from darkloom_app.window import MainWindow
 
@@ -69,7 +70,8 @@ def run_window(make: Callable[[], Window]) -> None:
 
 def report_errors_in(window: Window) -> None:
     """Show and log every exception that nothing caught, from any thread."""
-    on_uncaught(lambda error: post(window.toasts, lambda: window.toasts.warn(error)))
+    dialog = FaultDialog(window.toasts)
+    on_uncaught(lambda error: post(dialog, lambda: dialog.report(error)))
 
 
 def _introduce(app: QApplication) -> None:
