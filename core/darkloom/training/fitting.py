@@ -63,12 +63,11 @@ def with_fine_head(architecture: Architecture) -> Architecture:
         return architecture
     # The last map of this size may be a block's wide middle, whose input is cheaper to use.
     source = min(sources[-2:], key=lambda index: outputs[index].channels)
-    block = "[convolutional]\nbatch_normalize=1\npad=1\nactivation=leaky\nfilters={}\nsize={}\n"
     text = (
-        f"[route]\nlayers={finest - 2}\n{block.format(_FINE_CHANNELS // 2, 1)}"
-        f"[upsample]\nstride=2\n[route]\nlayers=-1,{source}\n{block.format(_FINE_CHANNELS, 1)}"
-        f"{block.format(_FINE_CHANNELS, 3)}groups={_FINE_CHANNELS}\n"
-        f"{block.format(_FINE_CHANNELS, 1)}"
+        f"[route]\nlayers={finest - 2}\n{convolution_text(_FINE_CHANNELS // 2, 1)}"
+        f"[upsample]\nstride=2\n[route]\nlayers=-1,{source}\n{convolution_text(_FINE_CHANNELS, 1)}"
+        f"{convolution_text(_FINE_CHANNELS, 3, groups=_FINE_CHANNELS)}"
+        f"{convolution_text(_FINE_CHANNELS, 1)}"
     )
     projection = architecture.layers[finest - 1].section
     sections = [
