@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -38,6 +39,11 @@ def pytest_itemcollected(item):
     named |= set(item.fixturenames) - parameters.keys()
     for name in named & {"card", "simulator"}:
         item.add_marker(name)
+
+
+def pytest_collection_finish():
+    gc.collect()
+    gc.freeze()  # Or the collection after each test of the window would walk every module.
 
 
 @pytest.fixture(autouse=True)
