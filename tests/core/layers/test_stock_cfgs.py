@@ -12,25 +12,6 @@ from support.shared import SHARED
 
 NAMES = sorted(path.name for path in (SHARED / "data" / "cfg").glob("*.cfg"))
 SIDES = {"alexnet.cfg": 67, "cifar.cfg": 32}
-NARROWED = {
-    "Gaussian_yolov3_BDD.cfg",
-    "darknet53.cfg",
-    "yolov1.cfg",
-    "yolov2.cfg",
-    "yolov3-spp.cfg",
-    "yolov3.cfg",
-    "yolov3_spp_lstm.cfg",
-    "yolov4-csp.cfg",
-    "yolov4-sam-mish-csp-reorg-bfm.cfg",
-}
-"""Most of their time would go on 200 MB of weights. yolov4 and yolov7 stand for that size."""
-
-
-def narrowed(section):
-    """A quarter of the filters, except where a head needs its own number."""
-    given = {key: setting.text for key, setting in section.settings.items()}
-    is_inner = "filters" in given and given.get("batch_normalize") == "1"
-    return section.changed(filters=int(given["filters"]) // 4) if is_inner else section
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -41,8 +22,7 @@ def test_stock_cfg(real_data, tmp_path, name):
     steps = min(whole.net.time_steps, 2)
     net = whole.net.section.changed(**sizes, batch=2, subdivisions=1, time_steps=steps, burn_in=0)
     cfg, first, second = (tmp_path / it for it in ("net.cfg", "first", "second"))
-    sections = [narrowed(it.section) if name in NARROWED else it.section for it in whole.layers]
-    cfg.write_text(format_cfg([net, *sections]))
+    cfg.write_text(format_cfg([net, *(layer.section for layer in whole.layers)]))
 
     network = Network.load(cfg)
     _, height, width, channels = network.architecture.graph.input.shape
