@@ -19,6 +19,17 @@ class FileError(DarkloomError):
         return f"{place}: {self.problem}"
 
 
+class UnknownEncoding(FileError):
+    """Text that is not UTF-8 and does not say what it is. Only the user can tell."""
+
+    def __init__(
+        self, path: Path | str, problem: str, line: int | None = None, sample: bytes = b""
+    ) -> None:
+        super().__init__(path, problem, line)
+        self.sample = sample
+        """The bytes around the trouble, for a preview."""
+
+
 class DamagedDatabase(FileError):
     """Restoring one of the project's backups is the cure."""
 

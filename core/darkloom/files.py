@@ -1,5 +1,6 @@
 """Reading and writing files, with errors that name them."""
 
+import codecs
 import os
 import re
 import shutil
@@ -14,7 +15,7 @@ from typing import BinaryIO, Literal, TypeVar
 
 import webencodings
 
-from darkloom.errors import FileError
+from darkloom.errors import FileError, UnknownEncoding
 
 Result = TypeVar("Result")
 
@@ -44,13 +45,23 @@ def read_bytes(path: Path, limit_mb: int) -> bytes:
         return _patiently(path.read_bytes)
 
 
-def read_text(path: Path, limit_mb: int, errors: Literal["strict", "replace"] = "strict") -> str:
-    """Text in UTF-8, or in the encoding that its byte-order mark names."""
+def read_text(
+    path: Path,
+    limit_mb: int,
+    errors: Literal["strict", "replace"] = "strict",
+    encoding: str | None = None,
+) -> str:
+    """Text in the encoding that its byte-order mark names, or else in `encoding` or UTF-8."""
+    codec = webencodings.Encoding(encoding or "UTF-8", codecs.lookup(encoding or "utf-8"))
     try:
-        text: str = webencodings.decode(read_bytes(path, limit_mb), "utf-8", errors)[0]
+        text: str = webencodings.decode(read_bytes(path, limit_mb), codec, errors)[0]
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise FileError(path, "is not UTF-8 text. Save it again as UTF-8.", line) from error
+        data, start = error.object, error.start
+        line, first = data.count(b"\n", 0, start) + 1, data.rfind(b"\n", 0, start) + 1
+        problem = f"is not {codec.name} text. Save it again as UTF-8."
+        raise UnknownEncoding(
+            path, problem, line, data[max(first, start - 80) : start + 200]
+        ) from error
     return text
 
 

@@ -85,7 +85,7 @@ def test_every_odd_picture_is_the_same_everywhere(user, real_data, tmp_path, mon
         np.testing.assert_array_equal(seen.pop(), edited)
         _, objects = examples.views([n], Tiles.roll(np.random.default_rng(0), 1, range(1), 0).dice)
         assert objects.corners.tolist() == [[0, 0, 0.5, 0.5]]
-        file = PictureFile(picture.path, picture.modified_ns)
+        file = PictureFile.of(picture)
         assert difference(decoded(user, images.grid.gallery.cache, file), edited) < 2
 
         crop = crop_around(corner.box, picture)

@@ -12,7 +12,7 @@ from darkloom.datasets.records import Split, Status
 from darkloom.project.browsing import pictures_with_boxes
 from darkloom.project.records import PictureInfo
 from darkloom.project.rows import IdArray
-from darkloom.vision.pictures import read_reduced, resize
+from darkloom.vision.pictures import PixelRanges, read_reduced, resize
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.gallery import Gallery
 from darkloom_app.widgets import theme
@@ -50,10 +50,15 @@ class PictureFile(NamedTuple):
     path: Path
     modified_ns: int
     """So that a file that is replaced gets a new thumbnail."""
+    pixel_ranges: PixelRanges
+
+    @classmethod
+    def of(cls, picture: PictureInfo) -> "PictureFile":
+        return cls(picture.path, picture.modified_ns, picture.pixel_ranges)
 
 
 def _thumbnail(file: PictureFile) -> QImage:
-    pixels = read_reduced(file.path, THUMBNAIL_SIDE, THUMBNAIL_SIDE * 3 // 4)
+    pixels = read_reduced(file.path, THUMBNAIL_SIDE, THUMBNAIL_SIDE * 3 // 4, file.pixel_ranges)
     height, width = pixels.shape[:2]
     scale = min(THUMBNAIL_SIDE / max(width, height), 1)
     return to_qimage(resize(pixels, max(round(width * scale), 1), max(round(height * scale), 1)))
@@ -126,7 +131,7 @@ class ThumbnailView(Gallery):
             rects = defaultdict(list)
             for info in boxes[:MOST_BOXES_DRAWN]:
                 rects[info.class_id, info.score is not None].append(rect_of(info.box))
-            records[id] = _Record(picture, PictureFile(picture.path, picture.modified_ns), rects)
+            records[id] = _Record(picture, PictureFile.of(picture), rects)
         return records
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from darkloom.vision.boxes import Box
+from darkloom.vision.pictures import PixelRanges
 
 
 class Split(StrEnum):
@@ -27,6 +28,14 @@ class Status(StrEnum):
     DONE = "done"
 
 
+class Origin(StrEnum):
+    """Who made a label: a person drew it, a file brought it, or a model proposed it."""
+
+    PERSON = "person"
+    FILE = "file"
+    MODEL = "model"
+
+
 class Annotation(Struct, frozen=True, omit_defaults=True, gc=False):
     """One object on a picture. `class_index` counts along `Dataset.classes`."""
 
@@ -34,6 +43,9 @@ class Annotation(Struct, frozen=True, omit_defaults=True, gc=False):
     class_index: int
     crowd: bool = False
     difficult: bool = False
+    origin: Origin = Origin.FILE
+    score: float | None = None
+    """Set where a file holds a model's output, which is imported as a suggestion."""
 
 
 class Picture(Struct, frozen=True, gc=False):
@@ -45,6 +57,8 @@ class Picture(Struct, frozen=True, gc=False):
     split: Split | None = None
     status: Status = Status.DONE
     annotations: tuple[Annotation, ...] = ()
+    pixel_ranges: PixelRanges = ()
+    """Those of its project or run, with which it is to be read."""
 
     @property
     def path(self) -> Path:

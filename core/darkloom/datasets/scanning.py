@@ -1,4 +1,4 @@
-"""What can be learnt of a picture file without decoding it."""
+"""What is kept about a picture file. Only a 16-bit or floating-point one is decoded for it."""
 
 import hashlib
 from pathlib import Path
@@ -9,7 +9,7 @@ from darkloom.errors import FileError
 from darkloom.files import read_bytes
 from darkloom.progress import OnProgress
 from darkloom.vision.finding import PICTURE_SUFFIXES, walk
-from darkloom.vision.pictures import MAX_PICTURE_MB, parse_header
+from darkloom.vision.pictures import MAX_PICTURE_MB, measure_range, parse_header
 
 GONE = "is no longer there."
 
@@ -23,6 +23,14 @@ class Scan(Struct, frozen=True, gc=False):
     size_bytes: int = 0
     modified_ns: int = 0
     problem: str | None = None
+    sample_type: str | None = None
+    darkest: float | None = None
+    """With `brightest`, the values that it uses, unless they are 8-bit."""
+    brightest: float | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.problem and self.sample_type is not None
 
 
 def scan_picture(path: Path, earlier: Scan | None = None) -> Scan:
@@ -30,15 +38,16 @@ def scan_picture(path: Path, earlier: Scan | None = None) -> Scan:
     try:
         status = path.stat()
         stamp = status.st_size, status.st_mtime_ns
-        if earlier and not earlier.problem and stamp == (earlier.size_bytes, earlier.modified_ns):
+        if earlier and earlier.is_whole and stamp == (earlier.size_bytes, earlier.modified_ns):
             return earlier
         data = read_bytes(path, MAX_PICTURE_MB)
-        width, height, *_ = parse_header(path, data)
+        header = parse_header(path, data)
+        used = measure_range(path, data, header) or ("uint8", None, None)
     except OSError as error:
         return Scan(problem=f"cannot be read: {error.strerror}.")
     except FileError as error:
         return Scan(problem=error.problem)
-    return Scan(width, height, short_hash(data), *stamp)
+    return Scan(header.width, header.height, short_hash(data), *stamp, None, *used)
 
 
 def listing_of(folder: Path, on_progress: OnProgress) -> str:

@@ -17,7 +17,7 @@ class Detect(Protocol):
 
 def look_at(picture: Picture, detect: Detect, threshold: float) -> NDArray[np.float64]:
     """Rows of class, score and corners, at the size that the picture has in its dataset."""
-    pixels = read_picture(picture.path)
+    pixels = read_picture(picture.path, picture.pixel_ranges)
     check_shape(picture, pixels)
     rows = np.array([(one.class_id, one.score, *one.xyxy) for one in detect(pixels, threshold)])
     across, down = picture.width / pixels.shape[1], picture.height / pixels.shape[0]

@@ -12,6 +12,7 @@ from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.duplicates import find_families
+from darkloom.datasets.formats import Reading
 from darkloom.datasets.scanning import scan_picture
 from darkloom.errors import FileError
 from darkloom.kernels.cores import usable_cores
@@ -40,6 +41,17 @@ def take_fingerprints(
                     session.connection().execute(
                         insert(FingerprintRow).on_conflict_do_nothing(), rows
                     )
+
+
+def families_with(database: Database, reading: Reading, on_progress: OnProgress) -> dict[str, int]:
+    """They matter only to splits that we make, so a dataset that has its own is not decoded."""
+    if any(picture.split for picture in reading.dataset.pictures):
+        return {}
+    coming = {scan.content_hash: path for path, scan in reading.scans.items() if not scan.problem}
+    take_fingerprints(database, on_progress, coming)
+    with database.reading() as session:
+        fingerprints = read_fingerprints(session, coming)
+    return look_alikes(fingerprints, on_progress)
 
 
 def mark_undecodable(session: Session) -> None:

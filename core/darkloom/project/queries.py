@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from darkloom.datasets.records import Annotation, Dataset, Split, Status
 from darkloom.project.folders import folder_paths
+from darkloom.project.pixel_ranges import read_pixel_ranges
 from darkloom.project.records import BoxInfo, ClassInfo, PictureInfo, Summary
 from darkloom.project.schema import BY_NAME, BoxRow, ClassRow, PictureRow
 from darkloom.vision.boxes import Box
@@ -22,17 +23,17 @@ PICTURE_BOX_COUNT = _BOX_COUNT.where(BoxRow.picture_id == PictureRow.id).scalar_
 
 
 def pictures(session: Session, *conditions: ColumnElement[bool]) -> list[PictureInfo]:
-    folders, row = folder_paths(session), PictureRow
+    folders, ranges, row = folder_paths(session), read_pixel_ranges(session), PictureRow
     details = row.name, row.width, row.height, row.status, row.split, row.problem
     origin = row.source_group, row.frame_number, row.modified_ns
     query = select(row.id, row.folder_id, *details, PICTURE_BOX_COUNT, *origin).where(*conditions)
     rows = _rows(session, query.order_by(*BY_NAME))
-    return [PictureInfo(id, folders[folder_id], *rest) for id, folder_id, *rest in rows]
+    return [PictureInfo(id, folders[folder], ranges, *rest) for id, folder, *rest in rows]
 
 
 def boxes(session: Session, condition: ColumnElement[bool]) -> list[BoxInfo]:
     row = BoxRow
-    details = row.crowd, row.difficult, row.score, row.run
+    details = row.crowd, row.difficult, row.score, row.run, row.origin
     query = select(row.id, row.picture_id, row.class_id, *CORNERS, *details).where(condition)
     return [
         BoxInfo(r[0], r[1], r[2], Box(*r[3:7]), *r[7:])
@@ -56,11 +57,13 @@ def class_names(session: Session) -> dict[int, str]:
 def annotations(session: Session, *conditions: ColumnElement[bool]) -> dict[int, list[Annotation]]:
     """The boxes other than suggestions, by picture id. Any other id gives an empty list."""
     indices = {id: index for index, id in enumerate(class_names(session))}
-    query = select(BoxRow.picture_id, BoxRow.class_id, BoxRow.crowd, BoxRow.difficult, *CORNERS)
+    details = BoxRow.crowd, BoxRow.difficult, BoxRow.origin
+    query = select(BoxRow.picture_id, BoxRow.class_id, *details, *CORNERS)
     rows = _rows(session, query.where(BoxRow.score.is_(None), *conditions).order_by(BoxRow.id))
     found = defaultdict(list)
-    for picture_id, class_id, crowd, difficult, *corners in rows:
-        found[picture_id].append(Annotation(Box(*corners), indices[class_id], crowd, difficult))
+    for picture_id, class_id, crowd, difficult, origin, *corners in rows:
+        label = Annotation(Box(*corners), indices[class_id], crowd, difficult, origin)
+        found[picture_id].append(label)
     return found
 
 

@@ -5,13 +5,15 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from darkloom.datasets.records import Annotation, Picture, Split, Status
+from darkloom.datasets.records import Annotation, Origin, Picture, Split, Status
 from darkloom.vision.boxes import Box
+from darkloom.vision.pictures import PixelRanges
 
 
 class PictureInfo(Struct, frozen=True, gc=False):
     id: int
     folder: Path
+    pixel_ranges: PixelRanges
     name: str
     """The path below `folder`, with forward slashes."""
     width: int
@@ -31,8 +33,8 @@ class PictureInfo(Struct, frozen=True, gc=False):
         return self.folder / self.name
 
     def with_labels(self, labels: Iterable[Annotation]) -> Picture:
-        size = self.width, self.height
-        return Picture(str(self.path), *size, self.split, self.status, tuple(labels))
+        details = self.width, self.height, self.split, self.status
+        return Picture(str(self.path), *details, tuple(labels), self.pixel_ranges)
 
 
 class BoxInfo(Struct, frozen=True, gc=False):
@@ -45,6 +47,7 @@ class BoxInfo(Struct, frozen=True, gc=False):
     score: float | None = None
     """Set, with `run`, while the box is only a suggestion."""
     run: str | None = None
+    origin: Origin = Origin.PERSON
 
 
 class ClassInfo(Struct, frozen=True):

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from sqlalchemy import JSON, Enum, ForeignKey, Index, MetaData, UniqueConstraint, false
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
-from darkloom.datasets.records import Split, Status
+from darkloom.datasets.records import Origin, Split, Status
 from darkloom.datasets.scanning import Scan
 from darkloom.vision.finding import natural_key
 
@@ -30,7 +30,7 @@ class Row(DeclarativeBase):
             "ix": "ix_%(table_name)s_%(column_0_N_name)s",
         }
     )
-    type_annotation_map = {Split: _words(Split), Status: _words(Status)}  # noqa: RUF012
+    type_annotation_map = {kind: _words(kind) for kind in (Origin, Split, Status)}  # noqa: RUF012
 
 
 class FolderRow(Row):
@@ -46,6 +46,7 @@ class FolderRow(Row):
         doc="Of its pictures when it was last read whole. Without one it is never rescanned."
     )
     format: Mapped[str | None] = mapped_column(doc="Of its labels, if that was not detected.")
+    encoding: Mapped[str | None] = mapped_column(doc="Of its labels, if the user named one.")
 
 
 class PictureRow(Row):
@@ -78,6 +79,9 @@ class PictureRow(Row):
     is_staged: Mapped[bool] = mapped_column(
         server_default=false(), doc="Shown early by an import that has yet to label and split it."
     )
+    sample_type: Mapped[str | None] = mapped_column(doc="Such as uint16. None until it is known.")
+    darkest: Mapped[float | None] = mapped_column(doc="Of its values, unless they are 8-bit.")
+    brightest: Mapped[float | None]
 
 
 class RemovedRow(Row):
@@ -153,6 +157,9 @@ class BoxRow(Row):
     difficult: Mapped[bool] = mapped_column(default=False)
     score: Mapped[float | None] = mapped_column(doc="Set while it is only a suggestion.")
     run: Mapped[str | None] = mapped_column(doc="The run that suggested it.")
+    origin: Mapped[Origin] = mapped_column(
+        server_default=Origin.PERSON.value, doc="Unlike the score, it outlasts being accepted."
+    )
 
 
 SCAN_COLUMNS = tuple(getattr(PictureRow, name) for name in Scan.__struct_fields__)

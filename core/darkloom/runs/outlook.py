@@ -68,7 +68,7 @@ def smallest_object(survey: Survey, choices: Choices) -> CloseUp:
     view = choices.tiling.tile_size(*whole) if choices.tiling else whole
     factors = np.divide(choices.size, view)
     width, height = np.ceil(factors * whole).astype(int).tolist()
-    pixels = resize(read_reduced(picture.path, width, height), width, height)
+    pixels = resize(read_reduced(picture.path, width, height, picture.pixel_ranges), width, height)
     box = label.box.scaled(*factors.tolist())
     dx, dy = np.round(np.divide(CLOSE_UP_SIZE, 2) - box.centre).tolist()
     shift = np.array([[1, 0, dx], [0, 1, dy]])

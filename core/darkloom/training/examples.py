@@ -123,7 +123,7 @@ class Examples:
             raise Unreadable
         picture, size = self._pictures[index], self.sizes[index].tolist()
         try:
-            pixels = read_reduced(picture.path, *size)
+            pixels = read_reduced(picture.path, size[0], size[1], picture.pixel_ranges)
             check_shape(picture, pixels)
         except FileError as error:
             if self._unreadable.setdefault(index, error) is error:

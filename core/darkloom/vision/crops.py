@@ -5,24 +5,29 @@ from pathlib import Path
 from typing import NamedTuple
 
 from darkloom.vision.boxes import Box
-from darkloom.vision.pictures import Pixels, read_reduced, resize
+from darkloom.vision.pictures import PixelRanges, Pixels, read_reduced, resize
 
 
 class Crop(NamedTuple):
     path: Path
     picture_size: tuple[int, int]
     area: Box
+    pixel_ranges: PixelRanges
     version: int = 0
     """Tells the crops of a replaced file from the old ones, where they are cached."""
 
     def read(
-        self, longest_side: int, decode: Callable[[Path, int, int], Pixels] = read_reduced
+        self,
+        longest_side: int,
+        decode: Callable[[Path, int, int, PixelRanges], Pixels] = read_reduced,
     ) -> Pixels:
         """Never enlarged. It decodes at one of four sizes, so that `decode` can be cached."""
         (width, height), area = self.picture_size, self.area
         scale = min(longest_side / max(area.width, area.height), 1)
         reduction = next(k for k in (8, 4, 2, 1) if k * scale <= 1)
-        pixels = decode(self.path, max(width // reduction, 1), max(height // reduction, 1))
+        pixels = decode(
+            self.path, max(width // reduction, 1), max(height // reduction, 1), self.pixel_ranges
+        )
         rows, columns = pixels.shape[:2]
         left, top, right, bottom = map(round, area.scaled(columns / width, rows / height))
         left, top = min(left, columns - 1), min(top, rows - 1)

@@ -41,6 +41,17 @@ if Image.MAX_IMAGE_PIXELS:
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
+class PixelRange(NamedTuple):
+    """The values of this NumPy type that become 0 and 255."""
+
+    sample_type: str
+    low: float
+    high: float
+
+
+PixelRanges: TypeAlias = tuple[PixelRange, ...]
+
+
 class Header(NamedTuple):
     """What a picture file says of itself. The size is that of the upright picture."""
 
@@ -50,20 +61,21 @@ class Header(NamedTuple):
     orientation: int
     is_plain: bool
     """Whether it is stored upright, opaque, and in 8-bit grey or RGB."""
+    is_deep: bool
 
 
-def read_picture(path: Path) -> Pixels:
+def read_picture(path: Path, ranges: PixelRanges = ()) -> Pixels:
     """The upright picture in 8-bit BGR, whatever its format, depth and colour model."""
     data = read_bytes(path, MAX_PICTURE_MB)
-    return _decode(path, data, parse_header(path, data))
+    return _decode(path, data, parse_header(path, data), ranges)
 
 
-def read_reduced(path: Path, width: int, height: int) -> Pixels:
+def read_reduced(path: Path, width: int, height: int, ranges: PixelRanges = ()) -> Pixels:
     """The same picture, perhaps smaller where that is faster, but not below the size given."""
     data = read_bytes(path, MAX_PICTURE_MB)
     header = parse_header(path, data)
     spare = min(header.width / width, header.height / height)
-    return _decode(path, data, header, next((k for k in _JPEG_REDUCTIONS if k <= spare), 1))
+    return _decode(path, data, header, ranges, next((k for k in _JPEG_REDUCTIONS if k <= spare), 1))
 
 
 def parse_header(path: Path, data: bytes | None = None) -> Header:
@@ -72,6 +84,7 @@ def parse_header(path: Path, data: bytes | None = None) -> Header:
         with Image.open(path if data is None else io.BytesIO(data), formats=_FORMATS) as image:
             (width, height), orientation = image.size, _orientation(image)
             kind = "JPEG" if image.format == "MPO" else str(image.format)
+            is_deep = image.mode[0] in "IF" or any(";16" in str(it.args) for it in image.tile)
             is_plain = orientation == 1 and _has_plain_pixels(image)
     except Image.DecompressionBombError as error:
         raise FileError(path, _TOO_LARGE) from error
@@ -86,7 +99,16 @@ def parse_header(path: Path, data: bytes | None = None) -> Header:
     # Pillow and OpenCV both turn a TIFF upright by themselves.
     if orientation >= 5 and kind != "TIFF":
         width, height = height, width
-    return Header(width, height, kind, orientation, is_plain)
+    return Header(width, height, kind, orientation, is_plain, is_deep)
+
+
+def measure_range(path: Path, data: bytes, header: Header) -> PixelRange | None:
+    """The values that a picture uses, unless they are 8-bit."""
+    stored = header.is_deep and cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if not isinstance(stored, np.ndarray) or stored.dtype == np.uint8:
+        return None
+    colour = np.nan_to_num(np.atleast_3d(stored)[..., :3], posinf=0, neginf=0)
+    return PixelRange(stored.dtype.name, float(colour.min()), float(colour.max()))
 
 
 def _has_plain_pixels(image: ImageFile.ImageFile) -> bool:
@@ -107,7 +129,9 @@ def _orientation(image: Image.Image) -> int:
     return int(orientation) if orientation in range(1, 9) else 1
 
 
-def _decode(path: Path, data: bytes, header: Header, reduction: int = 1) -> Pixels:
+def _decode(
+    path: Path, data: bytes, header: Header, ranges: PixelRanges, reduction: int = 1
+) -> Pixels:
     flags = cv2.IMREAD_UNCHANGED
     if header.format == "JPEG":
         flags = _JPEG_REDUCTIONS.get(reduction, cv2.IMREAD_COLOR) | cv2.IMREAD_IGNORE_ORIENTATION
@@ -118,17 +142,17 @@ def _decode(path: Path, data: bytes, header: Header, reduction: int = 1) -> Pixe
         raise FileError(path, problem) from error
     if stored is None:
         raise FileError(path, DAMAGED)
-    picture = _to_bgr(stored)
+    picture = _to_bgr(stored, ranges)
     return picture if header.format == "TIFF" else _turn_upright(picture, header.orientation)
 
 
-def _to_bgr(stored: NDArray[Any]) -> Pixels:
+def _to_bgr(stored: NDArray[Any], ranges: PixelRanges) -> Pixels:
     """Transparent parts become white, as on a page."""
     stored = np.atleast_3d(stored)
     has_alpha = stored.shape[2] in (2, 4)
     colour = stored[..., :-1] if has_alpha else stored
     if colour.dtype != np.uint8:
-        colour = _stretch_to_bytes(colour)
+        colour = _stretch_to_bytes(colour, ranges)
     if has_alpha:
         opaque = np.iinfo(stored.dtype).max if stored.dtype.kind in "ui" else 1
         opacity = (stored[..., -1] / np.float32(opaque)).astype(np.float32)
@@ -138,11 +162,12 @@ def _to_bgr(stored: NDArray[Any]) -> Pixels:
     return cast(Pixels, colour)
 
 
-def _stretch_to_bytes(deep: NDArray[Any]) -> Pixels:
+def _stretch_to_bytes(deep: NDArray[Any], ranges: PixelRanges) -> Pixels:
     """Deep pictures seldom fill their range, so spread the part in use, hot pixels aside."""
     values = np.nan_to_num(deep.astype(np.float32), copy=False, posinf=0, neginf=0)
     step = max(1, min(values.shape[:2]) // 512)
-    low, high = np.percentile(values[::step, ::step], [0.1, 99.9])
+    given = [each[1:] for each in ranges if each.sample_type == deep.dtype.name]
+    low, high = given[0] if given else np.percentile(values[::step, ::step], [0.1, 99.9])
     if low == high:
         low, high = min(values.min(), 0), max(values.max(), 1)
     values -= low

@@ -19,13 +19,14 @@ from support.edits import add_box
 from support.labels import boxes_of, lay_out, project_of
 
 LABELS = {"a.jpg": [("dog", 256, 192, 384, 288)], "b.jpg": []}
-REVISION = """
+NOW = database.FORMAT_VERSION
+REVISION = f"""
 import sqlalchemy as sa
 from alembic import op
-revision, down_revision = "2", "1"
+revision, down_revision = "{NOW + 1}", "{NOW}"
 def upgrade():
     for name in ("pictures", "classes"):
-        options = {"recreate": "always", "table_kwargs": {"sqlite_autoincrement": True}}
+        options = dict(recreate="always", table_kwargs=dict(sqlite_autoincrement=True))
         with op.batch_alter_table(name, **options) as table:
             table.add_column(sa.Column("remark", sa.String))
 """
@@ -40,12 +41,12 @@ def path(tmp_path):
 
 
 @pytest.fixture
-def second_revision(tmp_path, monkeypatch):
+def next_revision(tmp_path, monkeypatch):
     def install(last_line="pass"):
         folder = shutil.copytree(upgrading.MIGRATIONS, tmp_path / "migrations")
-        (folder / "versions/v2.py").write_text(f"{REVISION}    {last_line}\n")
+        (folder / "versions/next.py").write_text(f"{REVISION}    {last_line}\n")
         monkeypatch.setattr(upgrading, "MIGRATIONS", folder)
-        monkeypatch.setattr(database, "FORMAT_VERSION", 2)
+        monkeypatch.setattr(database, "FORMAT_VERSION", NOW + 1)
 
     return install
 
@@ -60,10 +61,10 @@ def labels(path):
         return boxes_of(project.dataset())
 
 
-def test_a_migration_comes_after_a_backup_and_keeps_rows_and_ids(path, second_revision):
+def test_a_migration_comes_after_a_backup_and_keeps_rows_and_ids(path, next_revision):
     edit(path, edit(path, AddClass("bird")).undo)
     before = dump(path)
-    second_revision()
+    next_revision()
     assert labels(path) == LABELS
     assert run_sql(path, "SELECT remark FROM pictures") == [(None,)] * 2
     assert edit(path, AddClass("fish")).touched.created == [4]
@@ -78,31 +79,31 @@ def test_a_migration_comes_after_a_backup_and_keeps_rows_and_ids(path, second_re
 @pytest.mark.parametrize(
     "fault", ["1 / 0", "op.execute('DELETE FROM pictures')", "op.execute('?!')"]
 )
-def test_a_failed_migration_changes_nothing_however_often_it_is_tried(path, second_revision, fault):
+def test_a_failed_migration_changes_nothing_however_often_it_is_tried(path, next_revision, fault):
     before = dump(path)
-    second_revision(fault)
+    next_revision(fault)
     for _ in range(2):
         with pytest.raises(FileError, match=r"could not be updated .* is as it was"):
             Project.open(path)
     assert [dump(path)] == [dump(backup.path) for backup in list_backups(path.parent)] == [before]
 
 
-def test_there_is_no_migration_without_a_backup(path, second_revision):
+def test_there_is_no_migration_without_a_backup(path, next_revision):
     before = dump(path)
     (path.parent / "backups").write_text("in the way")
-    second_revision()
+    next_revision()
     with pytest.raises(FileError, match="backups"):
         Project.open(path)
     assert dump(path) == before
 
 
 def test_an_open_project_that_a_newer_version_migrates_takes_no_more_edits(
-    path, second_revision, monkeypatch
+    path, next_revision, monkeypatch
 ):
     with Project.open(path) as older:
-        second_revision()
+        next_revision()
         Project.open(path).close()
-        monkeypatch.setattr(database, "FORMAT_VERSION", 1)
+        monkeypatch.setattr(database, "FORMAT_VERSION", NOW)
         for _ in range(2):
             with pytest.raises(FileError, match="newer Darkloom"):
                 older.apply(AddClass("bird"))

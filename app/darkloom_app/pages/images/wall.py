@@ -77,4 +77,4 @@ class Wall(Gallery):
 def crop_around(box: Box, picture: PictureInfo) -> Crop:
     size = picture.width, picture.height
     area = square_around(box, size, CONTEXT, LEAST_SIDE_PX)
-    return Crop(picture.path, size, area, picture.modified_ns)
+    return Crop(picture.path, size, area, picture.pixel_ranges, picture.modified_ns)

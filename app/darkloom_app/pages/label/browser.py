@@ -11,7 +11,7 @@ from darkloom.datasets.records import Status
 from darkloom.project.edits import Touched
 from darkloom.project.records import PictureInfo
 from darkloom.project.unfinished import first_unfinished, next_unfinished
-from darkloom.vision.pictures import read_picture
+from darkloom.vision.pictures import PixelRanges, read_picture
 from darkloom_app.open_project.document import Document
 from darkloom_app.widgets.picture_cache import PictureCache
 from darkloom_app.widgets.pyramid import Pyramid
@@ -27,16 +27,19 @@ class _File(NamedTuple):
     width: int
     height: int
     modified_ns: int
+    pixel_ranges: PixelRanges
 
     @classmethod
     def of(cls, picture: PictureInfo) -> "_File":
-        return cls(picture.path, picture.width, picture.height, picture.modified_ns)
+        return cls(
+            picture.path, picture.width, picture.height, picture.modified_ns, picture.pixel_ranges
+        )
 
     def megapixels(self) -> int:
         return max(round(self.width * self.height / 1e6), 4)
 
     def decode(self) -> Pyramid:
-        return Pyramid.of(read_picture(self.path))
+        return Pyramid.of(read_picture(self.path, self.pixel_ranges))
 
 
 class Browser(QObject):

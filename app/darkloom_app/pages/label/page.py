@@ -249,7 +249,7 @@ class LabelPage(Page):
             self._focus = None
 
     def _thumbnail(self, picture: PictureInfo) -> QImage | None:
-        kept = self._thumbnails.get(PictureFile(picture.path, picture.modified_ns))
+        kept = self._thumbnails.get(PictureFile.of(picture))
         return kept if isinstance(kept, QImage) else None
 
     def _arrow(self, dx: int, dy: int, pixels: int) -> None:

@@ -34,7 +34,9 @@ def _crop_of(mistake: Mistake, picture: Picture) -> Crop:
     corners = np.array([box for box in (mistake.label_box, mistake.found_box) if box])
     both = Box(*corners[:, :2].min(axis=0).tolist(), *corners[:, 2:].max(axis=0).tolist())
     size = picture.width, picture.height
-    return Crop(picture.path, size, square_around(both, size, CONTEXT, LEAST_SIDE))
+    return Crop(
+        picture.path, size, square_around(both, size, CONTEXT, LEAST_SIDE), picture.pixel_ranges
+    )
 
 
 def _decode(crop: Crop) -> QImage:

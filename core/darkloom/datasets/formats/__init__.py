@@ -84,6 +84,7 @@ def read_dataset(
     format: str | None = None,
     on_progress: OnProgress = unwatched,
     known: Mapping[Path, Scan] | None = None,
+    encoding: str | None = None,
 ) -> Reading:
     """Read a folder, or one label file and the pictures that it names.
 
@@ -91,14 +92,18 @@ def read_dataset(
     """
     format = format and _checked(format, (*IMPORT_FORMATS, PICTURES_ONLY))
     with suppress(MemoryError):  # Left before raising, so that all that was read is let go.
-        return _read(path, format, on_progress, known or {})
+        return _read(path, format, on_progress, known or {}, encoding)
     raise FileError(path, "has labels that need more memory than is free. Import it in parts.")
 
 
 def _read(
-    path: Path, format: str | None, on_progress: OnProgress, known: Mapping[Path, Scan]
+    path: Path,
+    format: str | None,
+    on_progress: OnProgress,
+    known: Mapping[Path, Scan],
+    encoding: str | None,
 ) -> Reading:
-    source = Source(path, on_progress)
+    source = Source(path, on_progress, encoding)
     if not is_storable(source.folder):
         raise FileError(path, "has a name that is not valid text. Rename it.")
     reader = _Reader(source, known, on_progress)

@@ -102,7 +102,7 @@ def _as_any_tool_reads_it(picture: Picture) -> tuple[bytes, str]:
         suffix, suffixes = picture.path.suffix.lower(), _SUFFIXES[header.format]
         return data, suffix if suffix in suffixes else suffixes[0]
     suffix = ".jpg" if header.format == "JPEG" else ".png"
-    return encode_picture(read_picture(picture.path), suffix), suffix
+    return encode_picture(read_picture(picture.path, picture.pixel_ranges), suffix), suffix
 
 
 @contextmanager

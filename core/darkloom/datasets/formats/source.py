@@ -40,10 +40,12 @@ _MASK_FOLDERS = re.compile(r"Segmentation(Class|Object)\w*|AnnotationsVisualizat
 class Source:
     """A folder, or one `chosen` file that lists some of the pictures around it."""
 
-    def __init__(self, path: Path, on_progress: OnProgress) -> None:
+    def __init__(self, path: Path, on_progress: OnProgress, encoding: str | None = None) -> None:
         if not path.exists():
             raise FileError(path, "does not exist.")
         self.path = path
+        self.encoding = encoding
+        """Of label files that do not declare their own, if the user named one."""
         self.chosen = None if path.is_dir() else path.parent.resolve() / path.name
         self.folder = self.chosen.parent if self.chosen else path.resolve()
         if self.chosen and folded(self.folder.name) in {*LABEL_FOLDERS, "data", "cfg"}:
@@ -63,7 +65,7 @@ class Source:
 
     def as_labels_for(self, pictures: list[Path]) -> "Source":
         """The same label files, to be matched with pictures that lie elsewhere."""
-        other = Source(self.path, self._on_progress)
+        other = Source(self.path, self._on_progress, self.encoding)
         other.pictures, other.is_labels_only = pictures, True
         return other
 

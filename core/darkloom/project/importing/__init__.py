@@ -77,7 +77,7 @@ def store(
     on_progress: OnProgress = unwatched,
     terms: Terms | None = None,
 ) -> ImportReport:
-    families = _look_alikes(project, reading, on_progress)
+    families = likeness.families_with(project.database, reading, on_progress)
     with project.database.writing() as session:
         return Merge(session, project.folder, reading, terms or Terms()).run(families, on_progress)
 
@@ -107,17 +107,6 @@ def _read_pictures(paths: Sequence[Path], on_progress: OnProgress) -> Reading:
     )
     notes = [FileError(path, scan.problem) for path, scan in scans.items() if scan.problem]
     return Reading(paths[0].parent, PICTURES_ONLY, Dataset((), tuple(pictures)), scans, notes)
-
-
-def _look_alikes(project: Project, reading: Reading, on_progress: OnProgress) -> dict[str, int]:
-    """They matter only to splits that we make, so a dataset that has its own is not decoded."""
-    if any(picture.split for picture in reading.dataset.pictures):
-        return {}
-    coming = {scan.content_hash: path for path, scan in reading.scans.items() if not scan.problem}
-    likeness.take_fingerprints(project.database, on_progress, coming)
-    with project.database.reading() as session:
-        fingerprints = likeness.read_fingerprints(session, coming)
-    return likeness.look_alikes(fingerprints, on_progress)
 
 
 def _earlier_scans(project: Project) -> dict[Path, Scan]:

@@ -20,6 +20,7 @@ from darkloom.project import folders
 from darkloom.project.importing.class_matching import find_or_add_classes
 from darkloom.project.importing.report import ImportReport
 from darkloom.project.likeness import mark_undecodable
+from darkloom.project.pixel_ranges import update_pixel_ranges
 from darkloom.project.queries import CORNERS
 from darkloom.project.rows import among, has_box, read_ids
 from darkloom.project.schema import (
@@ -108,6 +109,7 @@ class Merge:
             self._split(families)
         self._remember_source()
         folders.forget_empty(self._session)
+        update_pixel_ranges(self._session)
         return self._report
 
     def _follow_moved_folder(self) -> None:
@@ -232,7 +234,7 @@ class Merge:
         connection.execute(delete(BoxRow).where(among(BoxRow.picture_id, labelled)))
         rows = [
             {"picture_id": id, "class_id": class_ids[a.class_index], **a.box._asdict()}
-            | {"crowd": a.crowd, "difficult": a.difficult}
+            | {"crowd": a.crowd, "difficult": a.difficult, "origin": a.origin, "score": a.score}
             for id, picture in labelled.items()
             for a in picture.annotations
         ]

@@ -64,11 +64,11 @@ def track(
     """Boxes for the frames that follow, until each object is lost or meets a box of its own."""
     start = project.pictures([boxes[0].picture_id])[0]
     frames = _frames(project, start, _number(start), None, MOST_TRACKED)
-    pixels = read_picture(start.path)
+    pixels = read_picture(start.path, start.pixel_ranges)
     followers, made = {box: Follower(pixels, box.box) for box in boxes}, []
     for done, frame in enumerate(frames):
         on_progress("Tracking", done, len(frames))
-        pixels, there = read_picture(frame.path), project.boxes(frame.id)
+        pixels, there = read_picture(frame.path, frame.pixel_ranges), project.boxes(frame.id)
         for box, follower in list(followers.items()):
             place = follower.follow(pixels)
             new = _suggestion(frame, box)._replace(box=place) if place else None

@@ -74,7 +74,7 @@ class Validation:
     ) -> None:
         whole = picture.width, picture.height
         size = tiled_size(whole, size, tiling)
-        pixels = read_reduced(picture.path, *size)
+        pixels = read_reduced(picture.path, *size, picture.pixel_ranges)
         check_shape(picture, pixels)
         if is_shown:
             scale = min(1, PREVIEW_SIDE_PX / max(whole))
