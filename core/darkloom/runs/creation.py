@@ -37,6 +37,7 @@ from darkloom.runs.lineage import class_numbers, without_leaks
 from darkloom.runs.request import MAX_BATCH, Pretrained, Request, Settings, encode_request
 from darkloom.training.speed import measure_speed
 from darkloom.training.survey import Survey, taught
+from darkloom.vision.pictures import PixelRanges
 
 Probe: TypeAlias = Callable[[str, int | None, OnProgress], float]
 """Measures the speed of a device with this many threads."""
@@ -51,7 +52,9 @@ def create_run(
     probe: Probe = measure_speed,
 ) -> Run:
     """A run that is ready for a worker. After an error, such as `DownloadError`, there is none."""
-    dataset, survey = _frozen(dataset), survey_of(dataset)
+    pixel_ranges = _pixel_ranges(dataset, settings)
+    dataset = _frozen(dataset, pixel_ranges)
+    survey = survey_of(dataset)
     card_of(settings.device)  # A wrong name should not leave a failed run.
     if settings.background and not settings.threads:
         settings = replace(settings, threads=max(1, usable_cores() // 2))
@@ -75,6 +78,7 @@ def create_run(
         settings=replace(settings, own_cfg=None),  # It is in model.cfg.
         class_ids=class_ids,
         tiling=choices.tiling,
+        pixel_ranges=pixel_ranges,
         recipe=choices.recipe,
         speed=speed,
         expected_pictures=choices.pictures,
@@ -146,10 +150,17 @@ def fill_run(run: Run, cfg_text: str, dataset: Dataset, request: Request) -> Non
     write_bytes(run.request_file, request_json)  # Last, since this file makes the folder a run.
 
 
-def _frozen(dataset: Dataset) -> Dataset:
+def _pixel_ranges(dataset: Dataset, settings: Settings) -> PixelRanges:
+    """The project's, except where the weights to improve have learnt from other ranges."""
+    ours = dataset.pictures[0].pixel_ranges if dataset.pictures else ()
+    learnt = Run.open(Path(settings.improve)).request().pixel_ranges if settings.improve else ()
+    return tuple({it.sample_type: it for it in (*ours, *learnt)}.values())
+
+
+def _frozen(dataset: Dataset, pixel_ranges: PixelRanges) -> Dataset:
     """The labelled pictures, with paths that mean the same from any working folder."""
     pictures = (
-        replace(picture, file=picture.path.absolute().as_posix())
+        replace(picture, file=picture.path.absolute().as_posix(), pixel_ranges=pixel_ranges)
         for split in Split
         for picture in dataset.labelled(split)
     )

@@ -10,6 +10,7 @@ from msgspec import Struct
 from darkloom.errors import DarkloomError
 from darkloom.inference.tiling import Tiling
 from darkloom.training.recipe_options import Recipe
+from darkloom.vision.pictures import PixelRanges
 
 DEFAULT_MINUTES = 5.0
 MAX_MINUTES = 365 * 24 * 60
@@ -114,6 +115,8 @@ class Request(Struct, frozen=True, kw_only=True):
     class_ids: tuple[int, ...] = ()
     """The project's id for each class, by which it is known after a change of name."""
     tiling: Tiling | None = None
+    pixel_ranges: PixelRanges = ()
+    """How its deep pictures become 8-bit. With none, each is stretched on its own."""
     recipe: Recipe = Recipe()
     speed: float | None = None
     """What the probe measured, if it ran."""

@@ -12,6 +12,7 @@ from darkloom.runs.request import Settings
 from darkloom.runs.worker import work
 from darkloom.runs.worker.channel import Channel
 from darkloom.runs.worker.loop import TrainingLoop
+from darkloom.vision.pictures import PixelRange
 from support.runs import TINY_CFG, tiny_cfg, tiny_run
 
 X = np.random.default_rng(0).random((1, 3, 48, 64))
@@ -43,6 +44,20 @@ def test_improving_keeps_each_class_through_renaming_reordering_and_additions(tm
     request = later.request()
     assert request.tiling == earlier.request().tiling is not None and request.recipe.variety.turn
     assert request.sentence.startswith("Improves run-001 (tiny)")
+
+
+def test_improving_keeps_the_pixel_ranges_that_the_weights_learnt_from(tmp_path, dataset):
+    def having(*ranges):
+        pictures = tuple(replace(it, pixel_ranges=ranges) for it in dataset.pictures)
+        return replace(dataset, pictures=pictures)
+
+    learnt, wider = PixelRange("uint16", 0, 4000), PixelRange("uint16", 0, 9000)
+    floats = PixelRange("float32", 0, 1)
+    work(earlier := tiny_run(tmp_path, having(learnt), steps=1))
+    settings = Settings(improve=str(earlier.folder), steps=1)
+    later = create_run(earlier.folder.parent, having(wider, floats), settings)
+    assert later.request().pixel_ranges == (learnt, floats)
+    assert {it.pixel_ranges for it in later.dataset().pictures} == {(learnt, floats)}
 
 
 def test_a_picture_that_an_ancestor_learnt_from_never_scores_a_run(tmp_path, dataset):
