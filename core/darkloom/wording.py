@@ -1,7 +1,22 @@
 """Counts in sentences."""
 
+import re
+
 
 def counted(number: int, one: str, many: str | None = None) -> str:
-    """`many` is needed unless `one` ends in a noun with a regular plural."""
-    many = many or one + ("es" if one.endswith(("s", "x")) else "s")
-    return f"{number:,} {one if number == 1 else many}"
+    """The number and its words: `counted(2, "box")`, `counted(1, "box is", "boxes are")`."""
+    return f"{number:,} {agreeing(number, one, many)}"
+
+
+def agreeing(number: int, one: str, many: str | None = None) -> str:
+    """The words that go with a number said elsewhere: `agreeing(2, "it is", "they are")`.
+
+    `many` is needed unless `one` ends in a noun with a regular plural.
+    """
+    if number == 1:
+        return one
+    if many is not None:
+        return many
+    if re.search("[^aeiou]y$", one):
+        return f"{one[:-1]}ies"
+    return one + ("es" if re.search("(s|x|(?<!epo)ch|sh)$", one) else "s")
