@@ -83,6 +83,7 @@ class Yolo(MaskedHead):
     track_ciou_norm: float = option(0.01, "The share of overlap in that similarity.", 0, 1)
     dets_for_track: int = option(1, "A track gets its number after this many detections.", 0)
     dets_for_show: int = option(1, "It is shown from this many on.", 0)
+    thresh: float = option(0.2, "For OpenCV alone, which drops class scores up to this.")
 
     names = ("yolo",)
     inert: ClassVar = because(DEAD, "uc_normalizer beta1")

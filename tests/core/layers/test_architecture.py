@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from darkloom.darknet_files.cfg import format_cfg, parse_cfg, read_cfg
 from darkloom.errors import FileError
+from darkloom.kernels.portable.yolo_loss import YoloRules
 from darkloom.layers.architecture import KINDS, Architecture
 from darkloom.layers.options import declared_options
 from darkloom.models.summary import summarise
@@ -99,6 +100,14 @@ def test_nothing_is_ignored_silently():
         "net.cfg:9: [conv] has no option strid, so it is ignored. Did you mean stride?",
     ]
     assert [note.endswith(": use_cuda_graph.") for note in architecture.without_effect()] == [True]
+
+
+def test_the_threshold_of_a_head_for_opencv_changes_nothing_here():
+    plain, marked = architecture_of(DETECTOR), architecture_of(f"{DETECTOR} thresh=.001")
+    assert marked.layers[-1].thresh == 0.001
+    assert marked.warnings() == list(marked.without_effect()) == []
+    assert marked.layers[-1].head(32, 32) == plain.layers[-1].head(32, 32)
+    assert marked.layers[-1].rules(YoloRules) == plain.layers[-1].rules(YoloRules)
 
 
 @settings(max_examples=300)
