@@ -13,14 +13,22 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, TypeVar
 
-import webencodings
-
 from darkloom.errors import FileError, UnknownEncoding
 
 Result = TypeVar("Result")
 
 MEGABYTE = 1_000_000
 _WINDOWS_RETRIES = 40
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF8: "UTF-8",
+    codecs.BOM_UTF32_LE: "UTF-32-LE",
+    codecs.BOM_UTF32_BE: "UTF-32-BE",
+    codecs.BOM_UTF16_LE: "UTF-16-LE",
+    codecs.BOM_UTF16_BE: "UTF-16-BE",
+}
+# Windows writes the second under the name of the first, which lacks some of its characters.
+_SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
+_SUPERSETS |= {"big5": "cp950", "iso8859-1": "cp1252"}
 _DRAFT_NAME = re.compile(r"\.[0-9a-f]+\.part(-journal)?")
 
 
@@ -51,18 +59,42 @@ def read_text(
     errors: Literal["strict", "replace"] = "strict",
     encoding: str | None = None,
 ) -> str:
-    """Text in the encoding that its byte-order mark names, or else in `encoding` or UTF-8."""
-    codec = webencodings.Encoding(encoding or "UTF-8", codecs.lookup(encoding or "utf-8"))
+    return decode_text(path, read_bytes(path, limit_mb), errors, encoding)
+
+
+def decode_text(
+    path: Path,
+    data: bytes,
+    errors: Literal["strict", "replace"] = "strict",
+    encoding: str | None = None,
+) -> str:
+    """Text in the encoding that its byte-order mark names, or else in UTF-8 or `encoding`."""
+    for mark, name in _BYTE_ORDER_MARKS.items():
+        if data.startswith(mark):
+            try:
+                return data[len(mark) :].decode(name, errors)
+            except UnicodeDecodeError as error:
+                line = error.object[: error.start].decode(name).count("\n") + 1
+                raise FileError(path, f"is marked as {name}, but is damaged.", line) from error
+    readings = []
+    if encoding:
+        with suppress(UnicodeError):
+            readings.append(data.decode(_SUPERSETS.get(codecs.lookup(encoding).name, encoding)))
     try:
-        text: str = webencodings.decode(read_bytes(path, limit_mb), codec, errors)[0]
+        readings.append(data.decode("utf-8", "strict" if readings else errors))
     except UnicodeDecodeError as error:
-        data, start = error.object, error.start
-        line, first = data.count(b"\n", 0, start) + 1, data.rfind(b"\n", 0, start) + 1
-        problem = f"is not {codec.name} text. Save it again as UTF-8."
-        raise UnknownEncoding(
-            path, problem, line, data[max(first, start - 80) : start + 200]
-        ) from error
-    return text
+        if not readings:
+            raise _unknown_encoding(path, error, encoding) from error
+    # One folder may hold both kinds. UTF-8 read in a code page falls apart into more characters.
+    return min(readings, key=len)
+
+
+def _unknown_encoding(path: Path, error: UnicodeDecodeError, tried: str | None) -> UnknownEncoding:
+    data, start = error.object, error.start
+    line, first = data.count(b"\n", 0, start) + 1, data.rfind(b"\n", 0, start) + 1
+    kinds = f"neither UTF-8 nor {tried}" if tried else "not UTF-8"
+    sample = data[max(first, start - 80) : start + 200]
+    return UnknownEncoding(path, f"is {kinds} text. Save it again as UTF-8.", line, sample)
 
 
 @contextmanager

@@ -9,9 +9,9 @@ from darkloom.files import read_text
 SIZE_LIMIT_MB = 10
 
 
-def read_names(path: Path) -> list[str]:
+def read_names(path: Path, encoding: str | None = None) -> list[str]:
     """Blank lines at the end are dropped. Elsewhere they would leave the later ids in doubt."""
-    text = read_text(path, SIZE_LIMIT_MB).rstrip()
+    text = read_text(path, SIZE_LIMIT_MB, encoding=encoding).rstrip()
     names = [line.strip() for line in re.split(r"\r\n?|\n", text)] if text else []
     if "" in names:
         raise FileError(

@@ -43,7 +43,6 @@ def test_bad_objects_are_named_by_line(tmp_path):
         (XML[:-5], "b.xml:3: is not valid XML"),
         ("", "b.xml:1: is not valid XML"),
         ('<!DOCTYPE a [<!ENTITY x "y">]>' + XML, "b.xml: declares XML entities"),
-        (XML.replace("cat", "é").encode("latin-1"), "b.xml:2: is not UTF-8"),
     ],
 )
 def test_a_broken_file_leaves_its_picture_unlabelled(tmp_path, xml, note):

@@ -65,7 +65,7 @@ class _File(Struct):
 
 def read(collector: Collector) -> None:
     for file in _files_with_boxes(collector):
-        content = read_json(file, _File, "COCO")
+        content = read_json(file, _File, "COCO", collector.source.encoding)
         if content.images is None or content.categories is None:
             collector.note(Place(file), 'lacks "images" or "categories". Skipped.')
             continue

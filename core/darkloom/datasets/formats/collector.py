@@ -12,9 +12,11 @@ from darkloom.datasets.formats.namesakes import Namesakes
 from darkloom.datasets.formats.notes import Notes, Place
 from darkloom.datasets.formats.parsing import parse_number
 from darkloom.datasets.formats.references import path_in_link
+from darkloom.datasets.formats.signs import format_of
 from darkloom.datasets.formats.source import APART, Source
 from darkloom.datasets.records import Annotation, Split, Status, clean_class_name
 from darkloom.datasets.scanning import Scan, scan_picture
+from darkloom.errors import FileError, UnknownEncoding
 from darkloom.progress import OnProgress
 from darkloom.vision.boxes import Box
 from darkloom.vision.pictures import MAX_MEGAPIXELS
@@ -173,6 +175,12 @@ class Collector:
 
     def skip_shape(self, picture: Path, shape: str, place: Place) -> None:
         self.skip_box(picture, place, f'has a shape of the kind "{shape[:30]}", not a box.')
+
+    def skip_file(self, error: FileError) -> None:
+        """For the file of one picture. An unknown encoding is asked about, and so is raised."""
+        if isinstance(error, UnknownEncoding) and format_of(error.path):
+            raise error
+        self.note(Place(error.path, error.line), f"{error.problem} Skipped.")
 
     def skip_box(self, picture: Path, place: Place, problem: str) -> None:
         self.labels.entries[picture].lost_a_box = True

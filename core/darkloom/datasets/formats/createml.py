@@ -22,11 +22,11 @@ def read(collector: Collector) -> None:
     with classes_in_listed_order(collector):
         for file in collector.each("Reading labels", source.files_of("createml")):
             try:
-                items = read_json(file, list[dict[str, Any]], "CreateML")
+                items = read_json(file, list[dict[str, Any]], "CreateML", source.encoding)
             except FileError as error:
                 if not source.pictures_beside(file):
                     raise
-                collector.note(Place(file, error.line), f"{error.problem} Skipped.")
+                collector.skip_file(error)
                 continue
             for number, item in enumerate(collector.each("Reading labels", items), 1):
                 _read_item(collector, item, Place(file, item=f"entry {number}"))

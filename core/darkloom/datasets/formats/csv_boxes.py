@@ -78,7 +78,8 @@ def _open_images_names(collector: Collector) -> dict[str, str]:
     names: dict[str, str] = {}
     for file in collector.source.with_suffix(".csv"):
         if "class" in file.stem.lower():
-            lines = (line for _, line in numbered_lines(file, MAX_LIST_MB) if line[:3] == "/m/")
+            numbered = numbered_lines(file, MAX_LIST_MB, collector.source.encoding)
+            lines = (line for _, line in numbered if line[:3] == "/m/")
             names |= {row[0]: row[1] for row in csv.reader(lines) if len(row) == 2}
     return names
 
@@ -86,7 +87,7 @@ def _open_images_names(collector: Collector) -> dict[str, str]:
 class _File:
     def __init__(self, collector: Collector, file: Path, names: dict[str, str]) -> None:
         self._collector, self._names = collector, names
-        self._table = Table(file, _columns_of)
+        self._table = Table(file, _columns_of, collector.source.encoding)
         self._pictures: dict[tuple[str, str], Path | None] = {}
         columns = self._table.columns
         if not columns:

@@ -19,7 +19,7 @@ _FRAME = re.compile(r"frame_\d{6,}")
 
 def read(collector: Collector) -> None:
     for file in collector.source.files_of("cvat"):
-        xml = XmlFile(file, MAX_LIST_MB)
+        xml = XmlFile(file, MAX_LIST_MB, collector.source.encoding)
         if xml.root.find("image") is None and xml.root.find("meta") is None:
             raise FileError(file, "is not laid out as CVAT XML: it has no <meta> and no <image>.")
         for label in xml.root.iterfind("meta/*/labels/label"):

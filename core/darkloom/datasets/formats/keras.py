@@ -25,7 +25,8 @@ def read(collector: Collector) -> None:
             collector.note(Place(file), "has no _classes.txt, so its classes are numbered.")
         for name in names:
             collector.labels.add_class(name, Place(file))
-        for number, line in collector.each("Reading labels", numbered_lines(file, MAX_LIST_MB)):
+        lines = numbered_lines(file, MAX_LIST_MB, collector.source.encoding)
+        for number, line in collector.each("Reading labels", lines):
             place, match = Place(file, number), _NAME_AND_BOXES.fullmatch(line)
             if picture := collector.find_picture(match[1] if match else line, place):
                 collector.labels.set_status(picture, Status.DONE)

@@ -52,7 +52,7 @@ def read(collector: Collector) -> None:
     by_name = defaultdict(list)
     for file in collector.source.files_of("label-studio"):
         is_json = file.suffix.lower() == ".json"
-        for place, item in _json_items(file) if is_json else _csv_items(collector, file):
+        for place, item in (_json_items if is_json else _csv_items)(collector, file):
             for annotation in _annotations(collector, item, place):
                 if name := _picture_name(collector, annotation):
                     by_name[name, file].append(annotation)
@@ -61,8 +61,8 @@ def read(collector: Collector) -> None:
             _read_picture(collector, name, [a for a in given if a.is_ground_truth] or given)
 
 
-def _json_items(file: Path) -> Iterator[tuple[Place, Item]]:
-    content = read_json(file, object, "Label Studio")
+def _json_items(collector: Collector, file: Path) -> Iterator[tuple[Place, Item]]:
+    content = read_json(file, object, "Label Studio", collector.source.encoding)
     items = map(as_object, content if isinstance(content, list) else [content])
     for number, item in enumerate(items, 1):
         yield Place(file, item=f"task {as_text(item.get('id')) or number}"), item
@@ -73,7 +73,7 @@ def _csv_items(collector: Collector, file: Path) -> Iterator[tuple[Place, Item]]
         columns = list(map(heading, cells))
         return columns if len(cells) > 1 and {"annotationid", *_PICTURE_KEYS} & {*columns} else None
 
-    if not (table := Table(file, columns_of)).columns:
+    if not (table := Table(file, columns_of, collector.source.encoding)).columns:
         raise FileError(file, "has no header row with the column annotation_id or image.")
     for place, row in table.rows(collector):
         try:

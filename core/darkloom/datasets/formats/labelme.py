@@ -51,9 +51,9 @@ def read(collector: Collector) -> None:
     with classes_in_listed_order(collector):
         for file in collector.nearest_first(source.files_of("labelme") + damaged):
             try:
-                content = read_json(file, _File, "LabelMe")
+                content = read_json(file, _File, "LabelMe", source.encoding)
             except FileError as error:
-                collector.note(Place(file, error.line), f"{error.problem} Skipped.")
+                collector.skip_file(error)
             else:
                 _read_file(collector, file, content)
 

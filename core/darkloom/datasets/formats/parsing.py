@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
@@ -11,20 +12,24 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import XMLParser
 
 from darkloom.datasets.formats.nesting import MAX_NESTING, TOO_DEEP, is_too_deep
-from darkloom.errors import FileError
-from darkloom.files import read_text
+from darkloom.errors import FileError, UnknownEncoding
+from darkloom.files import decode_text, read_bytes, read_text
 
 MAX_DATA_FILE_MB = 1
 MAX_LABEL_FILE_MB = 20
 MAX_LIST_MB = 200
 MAX_JSON_MB = 2_000
 
+_XML_DECLARATION = re.compile(rb"""\s*<\?xml[^>]*\sencoding\s*=\s*["']([\w.-]+)""", re.IGNORECASE)
+_WIDE_XML = {b"<\0": "utf-16-le", b"\0<": "utf-16-be"}
+
 Content = TypeVar("Content")
 
 
-def numbered_lines(path: Path, limit_mb: int) -> list[tuple[int, str]]:
+def numbered_lines(path: Path, limit_mb: int, encoding: str | None = None) -> list[tuple[int, str]]:
     """Stripped, and without blank lines and comments."""
-    lines = (line.strip() for line in re.split(r"\r\n?|\n", read_text(path, limit_mb)))
+    text = read_text(path, limit_mb, encoding=encoding)
+    lines = (line.strip() for line in re.split(r"\r\n?|\n", text))
     return [(n, line) for n, line in enumerate(lines, 1) if line and not line.startswith("# ")]
 
 
@@ -53,9 +58,11 @@ def as_object(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def read_json(file: Path, layout: type[Content], title: str) -> Content:
+def read_json(
+    file: Path, layout: type[Content], title: str, encoding: str | None = None
+) -> Content:
     """Decoding skips all that `layout` does not name."""
-    data = read_text(file, MAX_JSON_MB).encode()
+    data = read_text(file, MAX_JSON_MB, encoding=encoding).encode()
     if is_too_deep(data):
         raise FileError(file, TOO_DEEP)
     try:
@@ -81,10 +88,10 @@ def parse_json(cell: str, layout: type[Content]) -> Content:
 class XmlFile(TreeBuilder):
     """Names of tags and attributes are in lower case, and without their namespace."""
 
-    def __init__(self, file: Path, limit_mb: int) -> None:
+    def __init__(self, file: Path, limit_mb: int, encoding: str | None = None) -> None:
         super().__init__()
         self.lines: dict[Element, int] = {}
-        text = re.sub(r"\r\n?", "\n", read_text(file, limit_mb))
+        text = re.sub(r"\r\n?", "\n", _xml_text(file, limit_mb, encoding))
         self._blank_lines = text.count("\n", 0, len(text) - len(text.lstrip()))
         self._file, self._depth = file, 0
         self._parser: Any = XMLParser(target=self)
@@ -114,6 +121,23 @@ class XmlFile(TreeBuilder):
     def end(self, tag: str, /) -> Element:
         self._depth -= 1
         return super().end(tag)
+
+
+def _xml_text(file: Path, limit_mb: int, encoding: str | None) -> str:
+    """Expat would heed the declaration itself, but knows no multi-byte encoding such as GBK."""
+    data = read_bytes(file, limit_mb)
+    if declared := _WIDE_XML.get(data[:2]) or _declared_encoding(data):
+        with suppress(LookupError, UnknownEncoding):  # Then it is no better than none.
+            return decode_text(file, data, encoding=declared)
+    return decode_text(file, data, encoding=encoding)
+
+
+def _declared_encoding(data: bytes) -> str | None:
+    """.NET declares UTF-16 in files that it saves as UTF-8."""
+    name = match[1].decode().lower() if (match := _XML_DECLARATION.match(data)) else ""
+    if name.startswith(("utf", "ucs")):
+        return None
+    return {"windows-31j": "cp932", "windows-874": "cp874"}.get(name, name)
 
 
 def _plain(name: str) -> str:

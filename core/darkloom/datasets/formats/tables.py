@@ -26,8 +26,10 @@ Columns = Sequence[str]
 class Table:
     """`columns_of` names the columns of the row that starts the table, and rejects other rows."""
 
-    def __init__(self, file: Path, columns_of: Callable[[list[str]], Columns | None]) -> None:
-        self._file, self._text = file, read_text(file, MAX_CSV_MB)
+    def __init__(
+        self, file: Path, columns_of: Callable[[list[str]], Columns | None], encoding: str | None
+    ) -> None:
+        self._file, self._text = file, read_text(file, MAX_CSV_MB, encoding=encoding)
         self.columns: Columns = ()
         csv.field_size_limit(MAX_CELL_MB * MEGABYTE)  # A cell may hold a picture's polygons.
         for index, line in enumerate(islice(self._lines(), LINES_TO_FIND_HEADER)):

@@ -50,7 +50,7 @@ def read(collector: Collector) -> None:
 
 
 def _json_regions(collector: Collector, file: Path) -> Iterator[_Region]:
-    content = read_json(file, object, "VIA")
+    content = read_json(file, object, "VIA", collector.source.encoding)
     known = as_object(as_object(as_object(content).get("_via_attributes")).get("region"))
     content = as_object(content).get("_via_img_metadata", content)
     for number, item in enumerate(collector.each("Reading pictures", _values(content)), 1):
@@ -70,7 +70,7 @@ def _values(content: object) -> list[Any]:
 
 def _csv_regions(collector: Collector, file: Path) -> Iterator[_Region]:
     needed = "filename", "regionshapeattributes", "regionattributes"
-    table = Table(file, headings_with(*needed))
+    table = Table(file, headings_with(*needed), collector.source.encoding)
     if not table.columns:
         problem = "lacks a column filename, region_shape_attributes or region_attributes."
         raise FileError(file, problem)

@@ -44,11 +44,11 @@ def read(collector: Collector) -> None:
 
 def _read_file(collector: Collector, file: Path) -> Path | None:
     try:
-        xml = XmlFile(file, MAX_LABEL_FILE_MB)
+        xml = XmlFile(file, MAX_LABEL_FILE_MB, collector.source.encoding)
         if xml.root.tag != "annotation":
             raise FileError(file, "is not a Pascal VOC <annotation>.")
     except FileError as error:
-        collector.note(Place(file, error.line), f"{error.problem} Skipped.")
+        collector.skip_file(error)
         return None
     stated = _text(xml.root, "filename")
     size = _text(xml.root, "size/width"), _text(xml.root, "size/height")
@@ -110,7 +110,8 @@ def _read_image_sets(collector: Collector, described: dict[Path, Path]) -> None:
         split = split_named(file.stem)
         if split is None or source.pictures_beside(file):
             continue
-        for number, line in collector.each("Reading lists", numbered_lines(file, MAX_LIST_MB)):
+        lines = numbered_lines(file, MAX_LIST_MB, source.encoding)
+        for number, line in collector.each("Reading lists", lines):
             found = (
                 by_label_name.get(folded(line))
                 or source.pictures_called(line)
