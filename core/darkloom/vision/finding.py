@@ -10,7 +10,7 @@ from darkloom.progress import OnProgress, unwatched
 
 PICTURE_SUFFIXES = frozenset(
     {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-    | {".avif", ".heic", ".heif", ".hif", ".jp2", ".jpe", ".jxl", ".mpo", ".pbm", ".pnm", ".tga"}
+    | {".avif", ".heic", ".heif", ".hif", ".jp2", ".jpe", ".mpo", ".pbm", ".pnm", ".tga"}
 )
 MAX_FOLDER_DEPTH = 100
 FOLDERS_TOO_DEEP = f"has folders inside each other over the limit of {MAX_FOLDER_DEPTH} levels."

@@ -1,13 +1,32 @@
 """What an import changed or skipped, where, and why."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from darkloom.errors import FileError
 
 MAX_NOTES_A_FILE = 100_000
 """A note takes hundreds of times the memory of a short bad line."""
+
+
+class Note(FileError):
+    """It knows how many labels it affects, and on which pictures."""
+
+    def __init__(
+        self,
+        path: Path,
+        problem: str,
+        line: int | None = None,
+        pictures: Iterable[Path] = (),
+        labels: int = 0,
+        gist: str = "",
+    ) -> None:
+        super().__init__(path, problem, line)
+        self.pictures, self.labels = tuple(pictures), labels
+        self.gist = gist or problem
+        """The problem, without the item that has it."""
 
 
 @dataclass(frozen=True)
@@ -18,38 +37,56 @@ class Place:
     line: int | None = None
     item: str = ""
 
-    def note(self, problem: str) -> FileError:
-        return FileError(self.file, f"{self.item} {problem}".lstrip(), self.line)
+    def note(self, problem: str, pictures: Iterable[Path] = (), labels: int = 0) -> Note:
+        whole = f"{self.item} {problem}".lstrip()
+        return Note(self.file, whole, self.line, pictures, labels, problem)
+
+
+@dataclass
+class _Tally:
+    first: Place
+    count: int = 0
+    labels: int = 0
+    pictures: dict[Path, None] = field(default_factory=dict)
 
 
 class Notes:
     def __init__(self) -> None:
         self.listed: list[FileError] = []
         self._counts = Counter[Path]()
-        self._tallies = Counter[str]()
-        self._first_places: dict[str, Place] = {}
+        self._tallies: dict[str, _Tally] = {}
 
-    def add(self, place: Place, problem: str) -> None:
+    def add(self, place: Place, problem: str, picture: Path | None = None, labels: int = 0) -> None:
         self._counts[place.file] += 1
         if self._counts[place.file] <= MAX_NOTES_A_FILE:
-            self.listed.append(place.note(problem))
+            self.listed.append(place.note(problem, [picture] if picture else (), labels))
 
-    def tally(self, place: Place, change: str) -> None:
+    def tally(
+        self, place: Place, change: str, picture: Path | None = None, labels: int = 1
+    ) -> None:
         """For a change that may come to every box of a dataset, and so gets one note in all."""
-        self._tallies[change] += 1
-        self._first_places.setdefault(change, place)
+        tally = self._tallies.get(change) or self._tallies.setdefault(change, _Tally(place))
+        tally.count += 1
+        tally.labels += labels
+        if picture:
+            tally.pictures[picture] = None
 
     def take(self, other: "Notes") -> None:
         self.listed += other.listed
         self._counts += other._counts
-        self._tallies += other._tallies
-        self._first_places = other._first_places | self._first_places
+        for change, theirs in other._tallies.items():
+            ours = self._tallies.setdefault(change, _Tally(theirs.first))
+            ours.count += theirs.count
+            ours.labels += theirs.labels
+            ours.pictures |= theirs.pictures
 
     def sum_up(self) -> None:
         """List what has only been counted so far."""
-        for change, count in self._tallies.items():
-            more = f" So were {count - 1:,} more." if count > 1 else ""
-            self.listed.append(self._first_places[change].note(change + more))
+        for change, tally in self._tallies.items():
+            note = tally.first.note(change, tally.pictures, tally.labels)
+            if more := tally.count - 1:
+                note.problem += f" So were {more:,} more."
+            self.listed.append(note)
         for file, count in self._counts.items():
             if (unlisted := count - MAX_NOTES_A_FILE) > 0:
                 self.listed.append(FileError(file, f"has {unlisted:,} more faults, not listed."))

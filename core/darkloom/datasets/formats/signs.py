@@ -1,6 +1,7 @@
 """Telling what a file holds by a glimpse of it, without parsing it."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 GLIMPSE_BYTES = 32_768
@@ -11,6 +12,11 @@ _RETINANET_ROW = (
     rb'(?m)\.(jpe?g|png|bmp)"?([,;\t][ "]*-?\d[-+.\de]*"?){4}[,;\t]("[^"]*"|[^,;\t\n]+)[,;\t]*$'
 )
 _LABEL_STUDIO = rb'"(rectanglelabels|polygonlabels|original_width|from_name)"+\s*:'
+_ONE_LABEL = {
+    ".json": rb'"(bbox|points|coordinates|shape_attributes|box2d|from_name|exterior)"\s*:',
+    ".xml": rb"<(object|box|polygon)[\s>]",
+}
+_ROW_WITH_NUMBERS = rb"(?m)^[^\n\d]*\d[^\n]*"
 
 # A file is of the first format whose patterns it all has.
 _SIGNS: dict[str, tuple[tuple[str, *tuple[bytes, ...]], ...]] = {
@@ -68,3 +74,12 @@ def glimpse(path: Path) -> bytes:
 
 def has_darknet_lines(path: Path) -> bool:
     return bool(_FIVE_NUMBERS.search(glimpse(path)))
+
+
+def count_labels(path: Path) -> int:
+    """Roughly, to say how much is lost with a file that is not read."""
+    ends = glimpse(path)
+    count = len(re.findall(_ONE_LABEL.get(path.suffix.lower(), _ROW_WITH_NUMBERS), ends))
+    with suppress(OSError):
+        return round(count * max(1, path.stat().st_size / (2 * GLIMPSE_BYTES)))
+    return count
