@@ -17,6 +17,7 @@ from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.training.examples import Examples
 from darkloom.training.tiles import Tiles
 from darkloom.vision.boxes import Box
+from darkloom.vision.pictures import read_picture
 from darkloom_app.pages.images.wall import crop_around
 from darkloom_app.pages.thumbnails import PictureFile
 from support.labels import boxes_of, lay_out
@@ -25,8 +26,8 @@ from support.networks import network_of
 HEAD = "[convolutional] filters=6 activation=linear [yolo] mask=0 num=1 anchors=4,4 classes=1"
 
 
-def as_pillow_sees_it(path):
-    """Upright, on white, in BGR. A 16-bit picture is stretched as the manual says."""
+def as_pillow_sees_it(path, ranges):
+    """Upright, on white, in BGR. A 16-bit picture is stretched over the project's range."""
     with Image.open(path) as stored:
         image = ImageOps.exif_transpose(stored)
     if image.mode.startswith("I"):
@@ -34,8 +35,10 @@ def as_pillow_sees_it(path):
     else:
         page = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         pixels = np.asarray(page)[..., 2::-1]
-    if "16" in path.name:
-        pixels = np.interp(pixels, np.percentile(pixels, [0.1, 99.9]), [0, 255])
+    if "16" in path.name:  # Of 16-bit colour, Pillow keeps the high bytes.
+        pixels = np.interp(
+            pixels * (1 if image.mode.startswith("I") else 257.0), ranges[0][1:], [0, 255]
+        )
     return pixels.astype(np.uint8)
 
 
@@ -77,10 +80,12 @@ def test_every_odd_picture_is_the_same_everywhere(user, real_data, tmp_path, mon
         user.workspace.label.show_picture(picture.id)
         edited = user.canvas.picture.pixels
         assert edited.shape == (picture.height, picture.width, 3)
-        assert difference(edited, as_pillow_sees_it(picture.path)) < 2, picture.name
-        assert np.ptp(edited) > 128, picture.name
+        assert difference(edited, as_pillow_sees_it(picture.path, picture.pixel_ranges)) < 2, (
+            picture.name
+        )
+        assert np.ptp(edited) > 128 or "grey16" in picture.name  # Those use little of the range.
 
-        detector.detect(picture.path)
+        detector.detect(read_picture(picture.path, picture.pixel_ranges))
         np.testing.assert_array_equal(examples.pixels(n), edited)
         np.testing.assert_array_equal(seen.pop(), edited)
         _, objects = examples.views([n], Tiles.roll(np.random.default_rng(0), 1, range(1), 0).dice)

@@ -4,13 +4,19 @@ from collections import defaultdict
 
 import msgspec
 import numpy as np
-from sqlalchemy import select
+from numpy.typing import NDArray
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
+from darkloom.datasets.scanning import scan_picture
+from darkloom.progress import OnProgress, unwatched
+from darkloom.project.database import Database
+from darkloom.project.folders import folder_paths
 from darkloom.project.schema import PictureRow, SettingRow
 from darkloom.vision.pictures import PixelRange, PixelRanges
 
 _KEY = "pixel_ranges"
+_MEASURES = "sample_type", "darkest", "brightest"
 OUTLIERS = 0.01
 """This share of the pictures may reach past each end, so that one flash does not dim the rest."""
 
@@ -31,7 +37,28 @@ def update_pixel_ranges(session: Session) -> None:
         session.merge(SettingRow(key=_KEY, value=msgspec.json.encode(ranges).decode()))
 
 
-def _covering(sample_type: str, ends: np.ndarray) -> PixelRange:
+def measure_missing(database: Database, on_progress: OnProgress = unwatched) -> bool:
+    """Measure the pictures that a project of format 1 brought along. Returns whether any was."""
+    row = PictureRow
+    with database.reading() as session:
+        folders = folder_paths(session)
+        query = select(row.id, row.folder_id, row.name, row.content_hash)
+        missing = session.execute(
+            query.where(row.sample_type.is_(None), row.problem.is_(None))
+        ).all()
+    changes = []
+    for done, (id, folder_id, name, content) in enumerate(() if database.is_read_only else missing):
+        on_progress("Measuring pictures", done, len(missing))
+        if (scan := scan_picture(folders[folder_id] / name)).content_hash == content:
+            changes.append({"picture": id, **{key: getattr(scan, key) for key in _MEASURES}})
+    if changes:
+        with database.writing() as session:
+            session.connection().execute(update(row).where(row.id == bindparam("picture")), changes)
+            update_pixel_ranges(session)
+    return bool(changes)
+
+
+def _covering(sample_type: str, ends: NDArray[np.float64]) -> PixelRange:
     low = np.quantile(ends[:, 0], OUTLIERS, method="lower")
     high = np.quantile(ends[:, 1], 1 - OUTLIERS, method="higher")
     return PixelRange(sample_type, float(low), float(high))
