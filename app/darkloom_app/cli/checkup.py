@@ -12,6 +12,7 @@ from typing import Literal
 
 from darkloom import standalone
 from darkloom.errors import DarkloomError
+from darkloom.kernels.caches import nearest_existing
 from darkloom.kernels.cores import usable_cores
 from darkloom.kernels.cuda.diagnosis import UNTRIED, Diagnosis, diagnose_apart
 from darkloom.progress import OnProgress
@@ -124,20 +125,28 @@ def _folders() -> Iterator[Finding]:
     from darkloom.project.library import library_folder
 
     yield _place("Projects", library_folder())
-    yield _place("Models", zoo.cache_folder())
+    yield _cache("Models", zoo.cache_folder(), zoo.download_folder())
     if own := os.environ.get(zoo.FOLDER_VARIABLE):
         if Path(own).expanduser().is_dir():
             yield Finding("Models", "ok", f"{own} is searched first")
         else:
             text = f"{zoo.FOLDER_VARIABLE} names {own}, which is not a folder."
             yield Finding("Models", "problem", text, "Correct that variable, or unset it.")
-    yield _place("Kernels", compiling.cache_folder())
+    yield _cache("Kernels", compiling.cache_folder(), compiling.writable_folder())
     yield _place("Log", log_file())
+
+
+def _cache(topic: str, usual: Path, used: Path | None) -> Finding:
+    found = _place(topic, used or usual)
+    if used in (None, usual) or found.status != "ok":
+        return found
+    text = f"{usual} cannot be written, so {used} is used until the system clears it."
+    return Finding(topic, "note", text, _place(topic, usual).fix)
 
 
 def _place(topic: str, path: Path) -> Finding:
     """It need not exist yet, and is not made."""
-    nearest = next(it for it in (path, *path.absolute().parents) if os.path.exists(it))  # noqa: PTH110
+    nearest = nearest_existing(path)
     is_blocked = nearest != path and not nearest.is_dir()
     if is_blocked or not os.access(nearest, os.W_OK):
         fix = f"Make {nearest} a folder that you may write to."

@@ -16,6 +16,7 @@ import platformdirs
 
 import darkloom_resources
 from darkloom.errors import Cancelled, DarkloomError
+from darkloom.kernels.caches import redirect_cache, writable_cache
 from darkloom.progress import OnProgress, unwatched
 from darkloom.standalone import IS_STANDALONE
 
@@ -88,6 +89,10 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("darkloom", appauthor=False) / "models"
 
 
+def download_folder() -> Path:
+    return writable_cache(cache_folder(), "models") or cache_folder()
+
+
 def designs() -> dict[str, Design]:
     """All that can be trained by name."""
     return {**index().models, **index().templates}
@@ -126,7 +131,7 @@ def _find(name: str, remarks: list[str]) -> Path | None:
                 return path
             remarks.append(f"{path} is damaged or another version, so it was not used.")
         remarks.append(f"It is not in {own_folder}, which {FOLDER_VARIABLE} names.")
-    kept = BUNDLED / name, cache_folder() / name
+    kept = (it / name for it in dict.fromkeys((BUNDLED, cache_folder(), download_folder())))
     return next((path for path in kept if _is_intact(path, file)), None)
 
 
@@ -169,26 +174,34 @@ def _is_intact(path: Path, file: ZooFile | HubFile) -> bool:
 
 
 def _download(name: str, file: ZooFile, on_progress: OnProgress) -> Path:
+    folder = download_folder()
+    folder.mkdir(parents=True, exist_ok=True)  # If it cannot be, nothing is fetched in vain.
     if file.resnet18:
-        return _convert(_from_hub(file.resnet18, on_progress), cache_folder() / name)
+        return _convert(_from_hub(file.resnet18, on_progress), folder / name)
     import pooch
 
     pooch.get_logger().setLevel(logging.WARNING)
     meter = _Meter(f"Downloading {name}", file.bytes, on_progress)
     meter.update(0)
     downloader = pooch.HTTPDownloader(meter, _CHUNK_BYTES, timeout=_TIMEOUTS_S)
-    pooch.retrieve(file.url, f"sha256:{file.sha256}", name, cache_folder(), downloader=downloader)
-    return cache_folder() / name
+    pooch.retrieve(file.url, f"sha256:{file.sha256}", name, folder, downloader=downloader)
+    return folder / name
 
 
 def _from_hub(file: HubFile, on_progress: OnProgress) -> Path:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
+    folder = None
+    if not try_to_load_from_cache(file.repository, file.name, revision=file.revision):
+        folder = writable_cache(Path(constants.HF_HUB_CACHE), "huggingface")
+        redirect_cache("HF_XET_CACHE", Path(constants.HF_XET_CACHE), "xet")
     meter = _Meter(f"Downloading {file.repository}", file.bytes, on_progress)
     meter.update(0)
     bar = cast(Any, lambda **_: nullcontext(meter))
     try:
-        path = hf_hub_download(file.repository, file.name, revision=file.revision, tqdm_class=bar)
+        path = hf_hub_download(
+            file.repository, file.name, revision=file.revision, cache_dir=folder, tqdm_class=bar
+        )
     except (Cancelled, OSError):
         raise
     except Exception as error:  # Its transports have errors of their own, which vary by version.
@@ -201,7 +214,6 @@ def _from_hub(file: HubFile, on_progress: OnProgress) -> Path:
 def _convert(source: Path, weights: Path) -> Path:
     from darkloom.models.resnet import convert_resnet18
 
-    weights.parent.mkdir(parents=True, exist_ok=True)
     convert_resnet18(source, weights)
     return weights
 
@@ -213,7 +225,7 @@ def _cause(error: OSError | ValueError, file: ZooFile) -> str:
     if (response := getattr(error, "response", None)) is not None:
         return f"{host} answered with status {response.status_code}"
     if error.strerror:
-        return f"{cache_folder()} cannot be written ({error.strerror})"
+        return f"{download_folder()} cannot be written ({error.strerror})"
     return f"there is no working connection to {host}"
 
 

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from darkloom.errors import DarkloomError
+from darkloom.kernels import caches
 from darkloom.kernels.cuda.diagnosis import Diagnosis
 from darkloom.kernels.cuda.driver import Card
 from darkloom.models import zoo
@@ -61,6 +62,10 @@ def test_folders_that_cannot_be_used_are_problems_and_none_is_made(monkeypatch, 
     monkeypatch.setattr(zoo, "cache_folder", lambda: tmp_path / "file" / "models")
     monkeypatch.setattr(checkup, "log_file", lambda: tmp_path / "new" / "window.log")
     monkeypatch.setattr(checkup, "_LEAST_FREE_BYTES", 0)
+    monkeypatch.setattr(caches, "_temporary_folders", lambda: [tmp_path])
+    [(status, text)] = findings("Models")
+    assert status == "note" and f"cannot be written, so {tmp_path / 'darkloom-cache'}" in text
+    monkeypatch.setattr(caches, "_temporary_folders", list)
     monkeypatch.setenv(zoo.FOLDER_VARIABLE, str(tmp_path / "gone"))
     (first, blocked), (second, gone) = findings("Models")
     assert first == second == "problem" and "cannot be written" in blocked and "gone" in gone

@@ -51,4 +51,7 @@ def test_compiled_kernels_are_kept_outside_the_install_if_there_is_room(tmp_path
     assert set(install.rglob("*")) == before
     assert any(cache.rglob("*.nbc"))
     assert hits(PYTHONPATH=str(install.rename(tmp_path / "moved"))) == 1
-    assert hits(PYTHONPATH=str(tmp_path / "moved"), XDG_CACHE_HOME=os.devnull) == 0
+    # With a cache folder that cannot be written, it compiles once more, and then never again.
+    environment |= {"PYTHONPATH": str(tmp_path / "moved"), "TMPDIR": str(tmp_path)}
+    assert [hits(XDG_CACHE_HOME=os.devnull) for _ in range(2)] == [0, 1]
+    assert any((tmp_path / f"darkloom-cache-{os.geteuid()}").rglob("*.nbc"))

@@ -7,6 +7,7 @@ import pytest
 
 from darkloom.darknet_files.names import read_names
 from darkloom.errors import Cancelled
+from darkloom.kernels import caches
 from darkloom.layers.architecture import Architecture
 from darkloom.models import zoo
 from support.zoo import offline_zoo
@@ -103,8 +104,13 @@ def test_a_server_that_refuses_or_never_answers_is_given_up(monkeypatch, listeni
             zoo.fetch("tiny.weights")
 
 
-def test_a_cache_that_cannot_be_written_is_named(server, cache):
+def test_a_cache_that_cannot_be_written_is_done_without(server, cache, tmp_path, monkeypatch):
     cache.write_text("a file in the folder's place")
+    monkeypatch.setattr(caches, "_temporary_folders", lambda: [tmp_path])
+    path = zoo.fetch("tiny.weights")
+    assert path.read_bytes() == WEIGHTS and path.is_relative_to(tmp_path)
+    assert (zoo.fetch("tiny.weights"), server.requests) == (path, 1)
+    monkeypatch.setattr(caches, "_temporary_folders", list)
     with pytest.raises(zoo.DownloadError, match="cache cannot be written"):
         zoo.fetch("tiny.weights")
 

@@ -1,16 +1,21 @@
 """Compiling kernels with Numba, once for each machine and version of their source."""
 
 import hashlib
+import logging
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core.caching import UserWideCacheLocator
+from numba.core.caching import FunctionCache, UserWideCacheLocator
+from numba.core.ccallback import CFunc
+
+from darkloom.kernels.caches import writable_cache
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _CONFIG_LOCK = threading.Lock()
@@ -35,15 +40,51 @@ class Native:
 
     @cached_property
     def compiled(self) -> Any:
-        # The setting is global, and the user's own Numba code should not land in our folder.
-        with _CONFIG_LOCK:
-            usual = numba.config.CACHE_LOCATOR_CLASSES
-            numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{CacheLocator.__name__}"
-            try:
-                options = {"cache": _can_write(cache_folder()), "error_model": "numpy"}
-                return numba.cfunc(self._signature, **options)(self._function)
-            finally:
-                numba.config.CACHE_LOCATOR_CLASSES = usual
+        signature = self._signature.args, self._signature.return_type
+        compiled = _CachedFunction(self._function, signature, {}, {"error_model": "numpy"})
+        compiled.enable_caching()
+        compiled.compile()
+        return compiled
+
+
+class _CachedFunction(CFunc):  # type: ignore[misc]
+    def enable_caching(self) -> None:
+        self._cache = _Caches(self.__wrapped__)
+
+
+class _Caches:
+    """The usual folder is read even if it cannot be written, as in a container's image."""
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        self._usual, folder = _cache_in(cache_folder(), function), writable_folder()
+        self._writable = _cache_in(folder, function) if folder else None
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        for each in filter(None, (self._usual, self._writable)):
+            with suppress(OSError):
+                if kernel := each.load_overload(signature, context):
+                    return kernel
+        if not self._writable:
+            _say_not_kept()
+        return None
+
+    def save_overload(self, signature: Any, kernel: Any) -> None:
+        try:
+            if self._writable:
+                self._writable.save_overload(signature, kernel)
+        except OSError:
+            _say_not_kept()
+
+
+def _cache_in(folder: Path, function: Callable[..., None]) -> FunctionCache:
+    # The setting is global, and the user's own Numba code should not land in our folder.
+    with _CONFIG_LOCK:
+        usual, CacheLocator.next_folder = numba.config.CACHE_LOCATOR_CLASSES, folder
+        numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{CacheLocator.__name__}"
+        try:
+            return FunctionCache(function)
+        finally:
+            numba.config.CACHE_LOCATOR_CLASSES = usual
 
 
 class CacheLocator(UserWideCacheLocator):  # type: ignore[misc]
@@ -52,8 +93,16 @@ class CacheLocator(UserWideCacheLocator):  # type: ignore[misc]
     With this one, an app that is moved, and the two programs of one app, share their kernels.
     """
 
+    next_folder: ClassVar[Path]
+
+    @classmethod
+    def from_function(cls, function: Callable[..., None], source: str) -> Self:
+        locator = cls(function, source)
+        locator.folder = cls.next_folder
+        return locator
+
     def get_cache_path(self) -> str:
-        return str(cache_folder())
+        return str(self.folder)
 
     def get_source_stamp(self) -> str:
         return cache_folder().name
@@ -69,10 +118,15 @@ def cache_folder() -> Path:
     return Path(root, "kernels", digest[:16])
 
 
-def _can_write(folder: Path) -> bool:
-    """If not, as with a read-only home, each process compiles for itself."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return False
-    return os.access(folder, os.W_OK)
+@cache
+def writable_folder() -> Path | None:
+    return writable_cache(cache_folder(), f"kernels/{cache_folder().name}")
+
+
+@cache
+def _say_not_kept() -> None:
+    logging.getLogger("darkloom").warning(
+        "The engine's kernels cannot be kept in %s, so every command compiles them, which takes up "
+        "to a minute. Name a folder that you may write to in NUMBA_CACHE_DIR.",
+        cache_folder().parent,
+    )

@@ -6,6 +6,7 @@ waits for a thread that holds no part, so a busy machine slows the team down but
 """
 
 import ctypes
+import os
 import platform
 import sys
 from collections.abc import Sequence
@@ -63,6 +64,10 @@ class Program:
 @cache
 def _helpers(count: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count, thread_name_prefix="darkloom-kernels")
+
+
+if hasattr(os, "register_at_fork"):  # A forked child has the pool but none of its threads.
+    os.register_at_fork(after_in_child=_helpers.cache_clear)
 
 
 @cache

@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from darkloom.errors import DarkloomError
 from darkloom.kernels.arrays import Array
+from darkloom.kernels.caches import redirect_cache
 from darkloom.kernels.cuda import (
     convolution,
     elementwise,
@@ -86,6 +88,7 @@ class Cuda(Device):
     is_host = False
 
     def __init__(self, card: int = 0, mixed: bool = True) -> None:
+        redirect_cache("CUPY_CACHE_DIR", Path("~/.cupy/kernel_cache"), "cupy")
         import cupy
 
         self.xp, self.card = cupy, card
