@@ -1,6 +1,7 @@
 """What the window remembers between starts."""
 
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, Self
 
@@ -11,6 +12,9 @@ from darkloom.errors import FileError
 from darkloom.files import read_text, write_bytes
 
 RECENT_LIMIT = 5
+_PATIENCE_S = 2
+
+Theme = Literal["dark", "light"]
 
 log = logging.getLogger(__name__)
 
@@ -20,26 +24,49 @@ def _file() -> Path:
 
 
 class Preferences(msgspec.Struct):
-    """Mere conveniences, so a file that cannot be read or written never gets in the way."""
+    """Mere conveniences, so a file that cannot be read or written never gets in the way.
 
-    theme: Literal["dark", "light"] = "dark"
+    Several windows share the file, so each change is made to what it holds at that moment.
+    """
+
+    theme: Theme = "dark"
     recent: list[str] = []
 
     @classmethod
     def load(cls) -> Self:
+        return cls._stored() or cls()
+
+    def recent_projects(self) -> list[Path]:
+        """With those that other windows have opened since."""
+        return [Path(folder) for folder in (self._stored() or self).recent]
+
+    def choose_theme(self, theme: Theme) -> None:
+        self._change(lambda it: setattr(it, "theme", theme))
+
+    def save(self) -> None:
+        self.choose_theme(self.theme)
+
+    def remember(self, project: Path) -> None:
+        def put_first(it: Self) -> None:
+            it.recent = list(dict.fromkeys([str(project), *it.recent]))[:RECENT_LIMIT]
+
+        self._change(put_first)
+
+    @classmethod
+    def _stored(cls) -> Self | None:
         try:
             return msgspec.json.decode(read_text(_file(), limit_mb=1), type=cls)
         except (FileError, msgspec.DecodeError):
-            return cls()
+            return None
 
-    def save(self) -> None:
+    def _change(self, change: Callable[[Self], None]) -> None:
+        from filelock import FileLock  # It loads asyncio, which the welcome page can do without.
+
+        change(self)
         try:
             _file().parent.mkdir(parents=True, exist_ok=True)
-            write_bytes(_file(), msgspec.json.encode(self))
+            with FileLock(_file().with_suffix(".lock"), timeout=_PATIENCE_S):
+                change(stored := self._stored() or self)
+                write_bytes(_file(), msgspec.json.encode(stored))
         except (OSError, FileError, UnicodeError) as error:
             log.warning("The preferences were not saved: %s", error)
-
-    def remember(self, project: Path) -> None:
-        others = [folder for folder in self.recent if folder != str(project)]
-        self.recent = [str(project), *others][:RECENT_LIMIT]
-        self.save()
