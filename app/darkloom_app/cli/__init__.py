@@ -4,10 +4,8 @@ Each command has a module, which imports what is slow to load inside its functio
 and the window start quickly, and a server needs only the libraries of the commands that it runs.
 """
 
-import os
 import sys
 import threading
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -33,6 +31,7 @@ from darkloom_app.cli import (
     worker,
 )
 from darkloom_app.cli.console import OUR_FAULT, USER_ERROR, tell
+from darkloom_app.cli.streams import prepare_streams
 
 
 class _Commands(TyperGroup):
@@ -41,8 +40,6 @@ class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # The reader left early, as `head` does. Typer ends quietly.
         except (DarkloomError, OSError, MemoryError) as error:
             tell(f"Error: {_explain(error)}")
             raise typer.Exit(USER_ERROR) from error
@@ -92,10 +89,7 @@ app.command("self-test", hidden=True)(self_test.command)
 
 
 def main() -> None:
-    # Windows gives a program without a console no streams at all.
-    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        if getattr(sys, name) is None:
-            setattr(sys, name, Path(os.devnull).open(mode, encoding="utf-8"))  # noqa: SIM115
+    prepare_streams()
     threading.excepthook = lambda failure: _apologise(failure.exc_value)
     try:
         app(prog_name="darkloom")
