@@ -99,9 +99,18 @@ def format_cfg(sections: Iterable[Section]) -> str:
     blocks = []
     for section in sections:
         lines = [f"[{SPELLINGS.get(section.name, section.name)}]"]
-        lines += [f"{SPELLINGS.get(key, key)}={it.text}" for key, it in section.settings.items()]
+        lines += [f"{_spelt(section, key)}={it.text}" for key, it in section.settings.items()]
         blocks.append("\n".join(lines) + "\n")
     return "\n".join(blocks)
+
+
+def _spelt(section: Section, key: str) -> str:
+    # hank-ai's Darknet stops at a key that it does not use, but skips a line with a blank in its
+    # key. OpenCV and the other Darknets delete the blank.
+    if key == "thresh" and section.name in ("yolo", "gaussian_yolo"):
+        note = "For OpenCV, which otherwise drops scores under 0.2. The blank hides it from"
+        return f"# {note} Darknets that refuse the key.\nthr esh"
+    return SPELLINGS.get(key, key)
 
 
 def _section_name(line: str, path: Path, number: int) -> str:
@@ -114,7 +123,7 @@ def _section_name(line: str, path: Path, number: int) -> str:
 def _add_setting(settings: dict[str, Setting], line: str, path: Path, number: int) -> str | None:
     """Returns why the line was passed over, if it was."""
     key, equals, text = (part.strip() for part in line.partition("="))
-    key = key.lower()
+    key = "".join(key.lower().split())
     if not equals or not key:
         raise FileError(path, f"{line[:40]!r} is not key=value. Start a comment with #.", number)
     if not text:

@@ -37,6 +37,7 @@ class MaskedHead(BoxHead):
     objectness_smooth: bool = option(False, "Objectness learns the overlap instead of 1.")
     label_smooth_eps: float = option(0.0, "Softens class targets.", 0, 1)
     counters_per_class: tuple[int, ...] = option((), "Objects of each class; rare ones weigh more.")
+    thresh: float = option(0.2, "For OpenCV alone, which drops class scores up to this.")
 
     def __post_init__(self) -> None:
         if self.mask and max(self.mask) >= (count := max(self.num, len(self.anchors) // 2)):
@@ -83,7 +84,6 @@ class Yolo(MaskedHead):
     track_ciou_norm: float = option(0.01, "The share of overlap in that similarity.", 0, 1)
     dets_for_track: int = option(1, "A track gets its number after this many detections.", 0)
     dets_for_show: int = option(1, "It is shown from this many on.", 0)
-    thresh: float = option(0.2, "For OpenCV alone, which drops class scores up to this.")
 
     names = ("yolo",)
     inert: ClassVar = because(DEAD, "uc_normalizer beta1")
