@@ -33,8 +33,8 @@ section of AlexeyAB's and pjreddie's Darknet except `[iseg]`. [darknet.md](darkn
 it differs from them on purpose.
 
 - Letter case does not matter, `#` starts a comment anywhere, and the first of two equal keys wins.
-- Blanks in a key do not count. Darkloom writes a head's `thresh` as `thr esh`: OpenCV reads that, and
-  hank-ai's Darknet, which would stop at the key, skips it.
+- Blanks in a key do not count. Darkloom writes a head's `thresh` as `thr esh`: OpenCV reads that,
+  and hank-ai's Darknet, which would stop at the key, skips it.
 - A wrong value is an error that names its line. An unknown key is a warning.
 - A key that names a layer counts from 0, or back from the current layer if it is negative.
 - A file is looked for in the working folder, then beside the cfg, then in the folder above that.

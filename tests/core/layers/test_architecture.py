@@ -105,12 +105,12 @@ def test_nothing_is_ignored_silently():
 def test_the_threshold_of_a_head_for_opencv_changes_nothing_here():
     plain, marked = architecture_of(DETECTOR), architecture_of(f"{DETECTOR} thresh=.001")
     assert marked.layers[-1].thresh == 0.001
-    assert marked.warnings() == list(marked.without_effect()) == []
-    assert marked.layers[-1].head(32, 32) == plain.layers[-1].head(32, 32)
-    assert marked.layers[-1].rules(YoloRules) == plain.layers[-1].rules(YoloRules)
     written = format_cfg(marked.cfg.sections)
     assert written.endswith("\nthr esh=.001\n")
     assert meaning(Architecture(parse_cfg(written, Path("net.cfg")))) == meaning(marked)
+    assert marked.warnings() == list(marked.without_effect()) == []
+    assert marked.layers[-1].head(32, 32) == plain.layers[-1].head(32, 32)
+    assert marked.layers[-1].rules(YoloRules) == plain.layers[-1].rules(YoloRules)
 
 
 @settings(max_examples=300)
