@@ -6,7 +6,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from darkloom.darknet_files.names import read_names
-from darkloom.datasets.records import Dataset, Split
+from darkloom.datasets.records import Dataset, Picture, Split
+from darkloom.progress import OnProgress, unwatched
 from darkloom.runs.folder import Run
 
 
@@ -25,6 +26,22 @@ def class_numbers(
         numbers = {name: by_id[id] for name, id in zip(names, ids, strict=True) if id in by_id}
     numbers |= {name: number for number, name in enumerate(then)}
     return tuple(numbers.get(name) for name in names)
+
+
+class TrainedOn:
+    """The pictures that a run, or one that it improves, learnt from. They would flatter it."""
+
+    def __init__(self, run: Run) -> None:
+        self._paths = run.learnt_from()
+
+    def leave_out(
+        self, pictures: Sequence[Picture], on_progress: OnProgress = unwatched
+    ) -> tuple[list[Picture], list[str]]:
+        """The pictures that can score the run, and sentences about the rest."""
+        kept = [picture for picture in pictures if picture.path not in self._paths]
+        count = len(pictures) - len(kept)
+        note = f"Left out {count:,} of the pictures, since the run was trained on them."
+        return kept, [note] if count else []
 
 
 def without_leaks(dataset: Dataset, earlier: Run) -> Dataset:
