@@ -11,7 +11,7 @@ from darkloom.errors import FileError
 from darkloom.models.files import RUN_CFG, RUN_REQUEST, read_run_request
 from darkloom.vision.boxes import View
 
-MOST_ACROSS = 8
+MOST_ACROSS = 128
 EDGE_SHARE = 0.01
 """A box that comes this near the edge of a tile, as a share of its side, is taken as cut off."""
 
@@ -19,11 +19,13 @@ EDGE_SHARE = 0.01
 class Tiling(msgspec.Struct, frozen=True):
     """Square tiles, `across` along a picture's longer side, overlapping by this share of a tile.
 
-    Counting tiles instead of pixels gives the same views at any resolution.
+    Counting tiles instead of pixels gives the same views at any resolution, until a tile's side
+    would be under `least_px`. A smaller picture has fewer tiles, or none.
     """
 
     across: Annotated[int, msgspec.Meta(ge=2, le=MOST_ACROSS)]
     overlap: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.2
+    least_px: Annotated[int, msgspec.Meta(ge=0)] = 0
 
     @property
     def zoom(self) -> float:
@@ -31,7 +33,7 @@ class Tiling(msgspec.Struct, frozen=True):
         return self.across - (self.across - 1) * self.overlap
 
     def tile_size(self, width: int, height: int) -> tuple[int, int]:
-        side = int(np.ceil(max(width, height) / self.zoom))
+        side = max(int(np.ceil(max(width, height) / self.zoom)), self.least_px)
         return min(side, width), min(side, height)
 
     def views(self, width: int, height: int) -> list[View]:
@@ -42,7 +44,7 @@ class Tiling(msgspec.Struct, frozen=True):
             for top in self._starts(height, tile_height)
             for left in self._starts(width, tile_width)
         ]
-        return [(0, 0, width, height), *tiles]
+        return [(0, 0, width, height), *(tiles if len(tiles) > 1 else ())]
 
     def _starts(self, length: int, tile: int) -> list[int]:
         count = 1 + int(np.ceil((length - tile) / (tile * (1 - self.overlap)) - 1e-6))

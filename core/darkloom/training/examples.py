@@ -152,7 +152,7 @@ def tiled_size(
     """How small a picture may be made, if each of its views must still be as large as `view`."""
     if tiling is None:
         return view
-    scale = min(1.0, max(view) * tiling.zoom / max(picture))
+    scale = min(1.0, max(*view, tiling.least_px) * tiling.zoom / max(picture))
     return math.ceil(picture[0] * scale), math.ceil(picture[1] * scale)
 
 

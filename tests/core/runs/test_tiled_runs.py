@@ -15,17 +15,24 @@ from support.scoring import score_pictures
 SIDES = st.integers(1, 5000)
 
 
-@given(SIDES, SIDES, st.integers(2, 8), st.floats(0, 1), st.floats(0, 1))
-def test_any_small_object_is_whole_in_some_tile(width, height, across, x, y):
-    tiling = Tiling(across)
+@given(SIDES, SIDES, st.integers(2, 8), st.sampled_from([0, 320]), st.floats(0, 1), st.floats(0, 1))
+def test_any_small_object_is_whole_in_some_tile(width, height, across, least_px, x, y):
+    tiling = Tiling(across, least_px=least_px)
     whole, *tiles = tiling.views(width, height)
     assert whole == (0, 0, width, height) and len(tiles) <= across**2
+    tiles = tiles or [whole]
     sides = np.floor(0.15 * np.array(tiling.tile_size(width, height)))
     corner = np.array([x, y]) * ((width, height) - sides)
     box = np.array([[*corner, *(corner + sides)]])
     assert min(sides) < 10 or not all(is_cut_off(box, tile, (width, height)) for tile in tiles)
     assert np.min(tiles, axis=0)[:2].tolist() == [0, 0]
     assert np.max(tiles, axis=0)[2:].tolist() == [width, height]
+
+
+def test_a_smaller_picture_has_fewer_tiles_or_none():
+    tiling = Tiling(8, least_px=320)
+    counts = [len(tiling.views(side, side)) - 1 for side in (8000, 4000, 576, 320, 100)]
+    assert counts == [64, 64, 4, 0, 0]
 
 
 def specks(folder, seed):
