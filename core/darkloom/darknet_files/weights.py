@@ -23,6 +23,8 @@ class WeightsFile:
     """The header alone, so that a file of the wrong size is refused without reading it."""
 
     path: Path
+    version: tuple[int, int, int]
+    """pjreddie's Darknet writes 0.2.0, AlexeyAB's 0.2.5, and both wrote 0.1.0 before."""
     seen: int
     """How many pictures the network has been trained on."""
     header_bytes: int
@@ -51,12 +53,13 @@ def open_weights(path: Path) -> WeightsFile:
     if is_text:
         header = b""
     header += usual[len(header) :]  # A file that short is refused later, for its size.
-    major, minor, _ = _VERSION.unpack_from(header)
+    major, minor, revision = _VERSION.unpack_from(header)
     transposed = max(major, minor) > 1000
     # Files from before version 0.2 count the pictures seen in 32 bits.
     seen = _NARROW_SEEN if 0 <= major * 10 + minor < 2 or transposed else _WIDE_SEEN
     (count,) = seen.unpack_from(header, _VERSION.size)
-    return WeightsFile(path, count, _VERSION.size + seen.size, total_bytes, transposed, is_text)
+    version, header_bytes = (major, minor, revision), _VERSION.size + seen.size
+    return WeightsFile(path, version, count, header_bytes, total_bytes, transposed, is_text)
 
 
 def write_weights(path: Path, seen: int, arrays: Iterable[NDArray[np.float32]]) -> None:

@@ -1,7 +1,9 @@
 """Layers with a state that goes from each time step to the next, and from call to call."""
 
 from dataclasses import dataclass
+from typing import Self
 
+from darkloom.darknet_files.cfg import Section
 from darkloom.graph.builder import Graph
 from darkloom.graph.ops.pointwise import Relay
 from darkloom.graph.values import Value
@@ -12,6 +14,8 @@ from darkloom.layers.net import Net
 from darkloom.layers.options import Options, option
 from darkloom.layers.projection import Projection, declare_norm, declare_weights
 from darkloom.layers.timeline import Timeline
+
+_PJREDDIES_KEYS = "output_filters", "hidden_filters"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,9 +79,21 @@ class Rnn(Elman, Dense):
 
 @dataclass(frozen=True, kw_only=True)
 class Crnn(Elman, Looping):
-    """As [rnn], with convolutions."""
+    """As [rnn], with convolutions.
+
+    pjreddie's `output_filters` and `hidden_filters` stand for `output` and `hidden`, with `pad=1`.
+    """
 
     names = ("crnn",)
+
+    @classmethod
+    def read(cls, section: Section) -> Self:
+        given = section.settings
+        if older := {it: given[it].text for it in _PJREDDIES_KEYS if it in given}:
+            newer = {key.removesuffix("_filters"): text for key, text in older.items()}
+            unset = {key: text for key, text in (newer | {"pad": "1"}).items() if key not in given}
+            section = section.changed(**unset, **dict.fromkeys(older))
+        return super().read(section)
 
     def lower(self, graph: Graph, x: Value, net: Net) -> Value:
         hidden = self.hidden or self.output

@@ -1,7 +1,8 @@
 """Moving parameters between a .weights file's layout and ours."""
 
+from contextlib import suppress
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, product
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +15,14 @@ from darkloom.layers.architecture import Architecture
 from darkloom.layers.base import Layer
 from darkloom.layers.connected import Dense
 from darkloom.layers.convolutional import Convolutional
+from darkloom.layers.lstm import Lstm
+from darkloom.layers.recurrent import Gru
+from darkloom.layers.simple import Batchnorm
 
 # Filters are (filter, channel, row, column) in a file, and (row, column, channel, filter) here.
 _TO_FILE, _FROM_FILE = (3, 2, 0, 1), (2, 3, 1, 0)
+_PJREDDIES_LSTM = "wi", "wf", "wo", "wg", "ui", "uf", "uo", "ug"
+_PJREDDIES_GRU = "sz", "sr", "sh", "iz", "ir", "ih"
 
 
 def read_parameters(
@@ -28,7 +34,7 @@ def read_parameters(
     Under `numload`, an array has only the first filters.
     """
     file = open_weights(path)
-    records = _records_in(file, architecture, whole)
+    records = _fitting_records(file, architecture, whole)
     values, start, arrays = file.read_values(sum(it.size for it in records.values())), 0, {}
     for parameter, record in records.items():
         flat, start = values[start : start + record.size], start + record.size
@@ -41,7 +47,10 @@ def read_parameters(
         layer = architecture.layers[parameter.layer]
         if whole or not _is_skipped(parameter, layer):
             arrays[parameter] = _from_file(flat, record, _is_flipped(layer, file.transposed))
-    return arrays, file.seen
+    for it in _batchnorm_biases(architecture):
+        if it not in records and any(other.layer == it.layer for other in arrays):
+            arrays[it] = np.zeros(it.shape, np.float32)
+    return {it: arrays[it] for it in architecture.graph.parameters if it in arrays}, file.seen
 
 
 def write_parameters(
@@ -56,11 +65,48 @@ def write_parameters(
     write_weights(path, seen, saved)
 
 
-def _records_in(
+def _fitting_records(
     file: WeightsFile, architecture: Architecture, whole: bool
 ) -> dict[Parameter, Parameter]:
-    """Each parameter that the file holds, with the shape that it has there."""
-    parameters, layers = architecture.graph.parameters, architecture.layers
+    """A [batchnorm] has no biases in pjreddie's files, nor in AlexeyAB's until December 2019."""
+    full, biases = _in_file_order(file, architecture), _batchnorm_biases(architecture)
+    if not biases:
+        return _records_in(file, architecture, full, whole)
+    layouts = [full, [it for it in full if it not in biases]]
+    if file.version[2] == 0:
+        layouts.reverse()
+    for must_be_whole, layout in product((True, whole), layouts):
+        with suppress(FileError):
+            return _records_in(file, architecture, layout, must_be_whole)
+    return _records_in(file, architecture, layouts[0], whole)
+
+
+def _batchnorm_biases(architecture: Architecture) -> set[Parameter]:
+    biases = (it for it in architecture.graph.parameters if it.name == "biases")
+    return {it for it in biases if isinstance(architecture.layers[it.layer], Batchnorm)}
+
+
+def _in_file_order(file: WeightsFile, architecture: Architecture) -> list[Parameter]:
+    """Ours is AlexeyAB's. pjreddie's Darknet stores the parts of two layers in another."""
+
+    def place(parameter: Parameter) -> tuple[int, int]:
+        layer, part = architecture.layers[parameter.layer], parameter.name.partition("_")[0]
+        # AlexeyAB's got its [lstm] in 2019, when it wrote 0.2.5 or, if built by CMake, 1.0.0.
+        if isinstance(layer, Lstm) and file.version in ((0, 1, 0), (0, 2, 0)):
+            return parameter.layer, _PJREDDIES_LSTM.index(part)
+        # Its [gru] is older, but it never wrote 0.2.0, and both had one order under 0.1.0.
+        if isinstance(layer, Gru) and file.version == (0, 2, 0):
+            return parameter.layer, _PJREDDIES_GRU.index(part)
+        return parameter.layer, 0
+
+    return sorted(architecture.graph.parameters, key=place)
+
+
+def _records_in(
+    file: WeightsFile, architecture: Architecture, parameters: list[Parameter], whole: bool
+) -> dict[Parameter, Parameter]:
+    """Each of the parameters that the file holds, with the shape that it has there."""
+    layers = architecture.layers
     whole_bytes = file.bytes_for(sum(it.size for it in parameters))
     if file.is_text:
         cause = "It is text, such as an error page or a Git LFS pointer. Download it again."
