@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from darkloom import darknet
+    from darkloom.detector import Detector
     from darkloom.errors import DarkloomError
     from darkloom.inference.detection import Detection
-    from darkloom.inference.detector import Detector
     from darkloom.models.network import Network
     from darkloom.training.trainer import Trainer
 
@@ -19,7 +19,7 @@ __all__ = ["DarkloomError", "Detection", "Detector", "Network", "Trainer", "dark
 _MODULES = {
     "DarkloomError": "errors",
     "Detection": "inference.detection",
-    "Detector": "inference.detector",
+    "Detector": "detector",
     "Network": "models.network",
     "Trainer": "training.trainer",
 }

@@ -7,9 +7,10 @@ from typing import Any, TypeAlias, TypeVar
 import cv2
 import numpy as np
 
-from darkloom.inference.classifier import names_for, require_classifier
+from darkloom.inference.classifier import require_classifier
 from darkloom.inference.decoding import Candidates
 from darkloom.inference.detector import require_detector
+from darkloom.inference.predictor import names_for
 from darkloom.inference.suppression import Suppression
 from darkloom.upstream.bindings import (
     AnyPath,

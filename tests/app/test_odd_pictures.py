@@ -12,6 +12,7 @@ from PySide6.QtGui import QImage
 from darkloom import Detector
 from darkloom.datasets.formats import export_dataset, read_dataset
 from darkloom.inference.decoding import Framing
+from darkloom.inference.manifest import Manifest
 from darkloom.project.edits import AddClass, Compound
 from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.training.examples import Examples
@@ -63,7 +64,7 @@ def decoded(user, cache, key):
 def test_every_odd_picture_is_the_same_everywhere(user, real_data, tmp_path, monkeypatch):
     seen, to_input = [], Framing.to_input
     monkeypatch.setattr(Framing, "to_input", lambda f, p, c: seen.append(p) or to_input(f, p, c))
-    detector = Detector(network_of(HEAD), ["thing"])
+    detector = Detector(network_of(HEAD), Manifest(names=("thing",)))
     user.start(shutil.copytree(real_data / "odd-images", tmp_path / "données"))
     project, images = user.project, user.workspace.images
     pictures = project.pictures()

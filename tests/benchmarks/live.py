@@ -81,8 +81,8 @@ class Session:
     """The real window on the stream, with ids shown and a line and a zone counting."""
 
     def __init__(self, camera, slowdown=1):
-        load = viewer.load_observer
-        viewer.load_observer = lambda *files: Repeating(load(*files), slowdown, self._note_wait)
+        load = viewer.observer_for
+        viewer.observer_for = lambda *given: Repeating(load(*given), slowdown, self._note_wait)
         self.delays_ms, self.waits_ms = array("f"), array("f")
         self._server, self._camera = MjpegServer(camera.send), camera
         model = Model(CFG, CFG.with_suffix(".weights"))
@@ -94,7 +94,7 @@ class Session:
             if time.monotonic() > deadline:
                 sys.exit("The window never showed a box.")
             run_for(0.2)
-        viewer.load_observer = load
+        viewer.observer_for = load
         page.view.sketched.emit([(0.8, 1), (0.8, 0)])
         page.view.sketched.emit([(0.3, 0.1), (0.7, 0.1), (0.7, 0.9), (0.3, 0.9)])
         page.view.painted.connect(self._note)

@@ -2,6 +2,7 @@
 
 import shutil
 from datetime import datetime
+from types import SimpleNamespace
 
 import cv2
 import msgspec
@@ -9,12 +10,13 @@ import numpy as np
 
 from darkloom.datasets.records import Dataset
 from darkloom.evaluation.review import Sightings, review_pictures
-from darkloom.evaluation.scorer import USUAL_THRESHOLD
 from darkloom.inference.detection import Detection
+from darkloom.inference.manifest import DEFAULT_THRESHOLD
 from darkloom.models.files import RUN_FORMAT
 from darkloom.runs.events import Ended, EventWriter
 from darkloom.runs.folder import Run
 from darkloom.runs.request import Request, Settings
+from darkloom.vision.pictures import read_picture
 from support.blocks import CLASSES
 
 
@@ -27,12 +29,16 @@ def detect_by_colour(pixels, threshold):
     return found
 
 
+def detector_of(detect):
+    return SimpleNamespace(read=read_picture, detect=detect)
+
+
 def review_of(detect, pictures, classes):
-    return review_pictures(Sightings(lambda on_progress: detect), classes, pictures, classes)
+    return review_pictures(Sightings(lambda _: detector_of(detect)), classes, pictures, classes)
 
 
 def score_pictures(detect, pictures, classes):
-    return review_of(detect, pictures, classes).at(USUAL_THRESHOLD).scores
+    return review_of(detect, pictures, classes).at(DEFAULT_THRESHOLD).scores
 
 
 def borrowed_run(project, cfg, names, name="run-001"):

@@ -21,8 +21,9 @@ def command(
         Path | None, typer.Option(metavar="F", help="A file of class names, one a line.")
     ] = None,
     threshold: Annotated[
-        float, typer.Option(metavar="T", help="The lowest score to report, from 0 to 1.")
-    ] = 0.25,
+        float | None,
+        typer.Option(metavar="T", help="The lowest score to report. By default, the run's own."),
+    ] = None,
     labels: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write Darknet label files into this folder.")
     ] = None,
@@ -37,17 +38,16 @@ def command(
 ) -> None:
     """Find objects in pictures, videos or a camera's view."""
     from darkloom.datasets.detection_files import DetectionFiles, list_inputs
-    from darkloom.inference.detector import Detector
-    from darkloom.kernels.devices import prepare
-    from darkloom.models.files import find_model
+    from darkloom.runs.loading import load_detector
     from darkloom.vision.video import parse_source
     from darkloom_app.cli.detecting import Job
 
-    if not 0 <= threshold <= 1:
+    if threshold is not None and not 0 <= threshold <= 1:
         raise DarkloomError(f"The threshold must be from 0 to 1, not {threshold}.")
     with showing_progress() as on_progress:
         inputs = list_inputs([parse_source(text) for text in sources], on_progress)
-        detector = Detector.load(*find_model(model, weights, names, on_progress))
+        detector = load_detector(model, weights, names, on_progress=on_progress)
         files = DetectionFiles(inputs, detector.names, labels, draw)
-        prepare("auto", on_progress)
+        detector.prepare(on_progress)
+    threshold = detector.manifest.threshold if threshold is None else threshold
     Job(detector, threshold, frames, files, as_json).run(inputs)

@@ -14,10 +14,9 @@ from pathlib import Path
 from darkloom.datasets.detection_files import DetectionFiles, Input
 from darkloom.errors import Cancelled, DarkloomError, FileError
 from darkloom.inference.detection import Detection
-from darkloom.inference.detector import Detector
+from darkloom.inference.detector import BoxPredictor
 from darkloom.inference.videos import detect_frames
 from darkloom.progress import OnProgress
-from darkloom.vision.pictures import read_picture
 from darkloom.vision.video import Frame
 from darkloom_app.cli.console import say, showing_progress, tell
 
@@ -70,7 +69,7 @@ _Report = _Lines | _JsonLines
 
 @dataclass(frozen=True)
 class Job:
-    detector: Detector
+    detector: BoxPredictor
     threshold: float
     most_frames: int | None
     files: DetectionFiles
@@ -111,7 +110,7 @@ class Job:
     def _detect(self, each: Input, report: _Report, on_progress: OnProgress) -> None:
         self.detector.network.reset_state()  # A recurrent model must not mix up two sources.
         if each.is_still:
-            picture = read_picture(Path(each.title))
+            picture = self.detector.read(Path(each.title))
             found = self.detector.detect(picture, self.threshold)
             self.files.add_picture(each, picture, found)
             report.add(each.title, None, found)

@@ -27,8 +27,9 @@ class LiveWindow(QMainWindow):
         self.resize(USUAL_SIZE.boundedTo(self.screen().availableSize() - FRAME_ALLOWANCE))
         QShortcut(QKeySequence("Ctrl+Q"), self, self.close)
         self.viewer.escaped.connect(self.close)
-        self.viewer.objects.propose_threshold(threshold)
         self.viewer.models.open_model(model)
+        self.viewer.objects.propose_threshold(threshold)
+        self.viewer.objects.hold_threshold()
         self.viewer.sources.open_video(source)
 
     def closeEvent(self, event: QCloseEvent) -> None:

@@ -1,5 +1,6 @@
 """Running a detector on a picture of a dataset."""
 
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -8,18 +9,23 @@ from numpy.typing import NDArray
 from darkloom.datasets.records import Picture
 from darkloom.errors import FileError
 from darkloom.inference.detection import Detection
-from darkloom.vision.pictures import Pixels, read_picture
+from darkloom.vision.pictures import Pixels
 
 
-class Detect(Protocol):
-    def __call__(self, picture: Pixels, threshold: float, /) -> list[Detection]: ...
+class Detects(Protocol):
+    """What is needed of a `BoxPredictor`, whose module loads the engine."""
+
+    def read(self, picture: Path, /) -> Pixels: ...
+
+    def detect(self, picture: Pixels, threshold: float, /) -> list[Detection]: ...
 
 
-def look_at(picture: Picture, detect: Detect, threshold: float) -> NDArray[np.float64]:
+def look_at(picture: Picture, detector: Detects, threshold: float) -> NDArray[np.float64]:
     """Rows of class, score and corners, at the size that the picture has in its dataset."""
-    pixels = read_picture(picture.path, picture.pixel_ranges)
+    pixels = detector.read(picture.path)  # By the run's pixel range, since the project's moves.
     check_shape(picture, pixels)
-    rows = np.array([(one.class_id, one.score, *one.xyxy) for one in detect(pixels, threshold)])
+    found = detector.detect(pixels, threshold)
+    rows = np.array([(one.class_id, one.score, *one.xyxy) for one in found])
     across, down = picture.width / pixels.shape[1], picture.height / pixels.shape[0]
     return np.asarray(rows.reshape(-1, 6) * (1, 1, across, down, across, down))
 

@@ -19,7 +19,7 @@ from darkloom.evaluation.mistakes import (
     in_order_of_suspicion,
     picture_mistakes,
 )
-from darkloom.evaluation.pictures import Detect, look_at
+from darkloom.evaluation.pictures import Detects, look_at
 from darkloom.evaluation.scorer import SCORING_THRESHOLD, Ranking, Scorer
 from darkloom.evaluation.scores import Scores
 from darkloom.evaluation.trust import doubt
@@ -71,13 +71,13 @@ class Review:
 class Sightings:
     """What a detector sees in each file. It is kept, so a corrected label is scored at once."""
 
-    def __init__(self, load: Callable[[OnProgress], Detect]) -> None:
+    def __init__(self, load: Callable[[OnProgress], Detects]) -> None:
         self._load = load
-        self._detect: Detect | None = None
+        self._detector: Detects | None = None
         self._kept: dict[tuple[object, ...], NDArray[np.float64]] = {}
 
     def get_ready(self, on_progress: OnProgress) -> None:
-        self._detect = self._detect or self._load(on_progress)
+        self._detector = self._detector or self._load(on_progress)
 
     def on(self, picture: Picture, names: Sequence[str]) -> list[Detection]:
         """At the size that the picture was labelled at. `names` are the detector's classes."""
@@ -85,8 +85,8 @@ class Sightings:
             status = picture.path.stat()
         key = picture.file, picture.width, picture.height, status.st_mtime_ns, status.st_size
         if key not in self._kept:
-            assert self._detect
-            self._kept[key] = look_at(picture, self._detect, SCORING_THRESHOLD)
+            assert self._detector
+            self._kept[key] = look_at(picture, self._detector, SCORING_THRESHOLD)
         return [
             Detection(names[int(class_id)], int(class_id), score, (left, top, right, bottom))
             for class_id, score, left, top, right, bottom in self._kept[key].tolist()

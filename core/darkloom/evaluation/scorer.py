@@ -13,12 +13,12 @@ from darkloom.datasets.records import Annotation
 from darkloom.evaluation.matching import IOU_THRESHOLDS, Outcome, match, must_be_found
 from darkloom.evaluation.scores import ClassScores, Scores
 from darkloom.inference.detection import Detection
+from darkloom.inference.manifest import DEFAULT_THRESHOLD
 from darkloom.vision.boxes import as_corners
 
 SCORING_THRESHOLD = 0.005
 """Detect down to this score: average precision needs the doubtful detections too."""
 
-USUAL_THRESHOLD = 0.25
 THRESHOLDS = np.arange(1, 100) / 100
 """Those that a user can choose."""
 
@@ -65,7 +65,7 @@ class Scorer:
     def ranking(self) -> "Ranking":
         return Ranking([tally.rank(name) for name, tally in self._tallies.items()], self._pictures)
 
-    def scores(self, threshold: float = USUAL_THRESHOLD) -> Scores:
+    def scores(self, threshold: float = DEFAULT_THRESHOLD) -> Scores:
         return self.ranking().scores(threshold)
 
 
@@ -99,7 +99,7 @@ class Ranking:
         """Where F1 peaks. A few pictures give a wide peak, whose middle is the safest guess."""
         found = np.sum([_count_from(one.hits, THRESHOLDS) for one in self.classes], axis=0)
         if not found.any():
-            return USUAL_THRESHOLD
+            return DEFAULT_THRESHOLD
         alarms = np.sum([_count_from(one.false_alarms, THRESHOLDS) for one in self.classes], axis=0)
         f1 = 2 * found / (found + alarms + sum(one.objects for one in self.classes))
         peak = THRESHOLDS[f1 == f1.max()]

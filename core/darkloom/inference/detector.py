@@ -1,32 +1,24 @@
 """Finding objects in a picture."""
 
-import os
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.errors import DarkloomError, FileError
-from darkloom.inference.classifier import names_for
 from darkloom.inference.detection import Detection
+from darkloom.inference.manifest import Manifest
+from darkloom.inference.predictor import PictureLike, Predictor
 from darkloom.inference.scanning import Scan, scanner_for
 from darkloom.inference.suppression import Suppression
-from darkloom.inference.tiling import Tiling, is_cut_off, tiling_of
-from darkloom.kernels.devices import open_device
+from darkloom.inference.tiling import is_cut_off
 from darkloom.layers.architecture import Architecture
-from darkloom.models.files import PathLike, find_model
 from darkloom.models.network import Network
 from darkloom.vision.boxes import View
-from darkloom.vision.pictures import Pixels, read_picture
 
 NMS_LIMIT = 0.45
 MOST_CANDIDATES = 10_000
 """Only the best go into suppression. An untrained network proposes every class everywhere."""
-
-_TO_BGR = {(): cv2.COLOR_GRAY2BGR, (1,): cv2.COLOR_GRAY2BGR, (4,): cv2.COLOR_BGRA2BGR}
 
 
 class _Proposals(NamedTuple):
@@ -49,53 +41,29 @@ class _Proposals(NamedTuple):
         return np.hstack([centres - sizes / 2, centres + sizes / 2])
 
 
-class Detector:
-    """`load` and `detect` are public. `detect` may be called from several threads."""
-
-    def __init__(
-        self, network: Network, names: Sequence[str], tiling: Tiling | None = None
-    ) -> None:
+class BoxPredictor(Predictor):
+    def __init__(self, network: Network, manifest: Manifest) -> None:
+        super().__init__(network, manifest)
         *_, last = network.architecture.heads.values()
-        self.network, self.names, self.tiling = network, list(names), tiling
         self._scanner = scanner_for(network)
-        self._suppression = Suppression.of_kind(last.nms_kind, last.beta_nms, NMS_LIMIT)
-
-    @classmethod
-    def load(
-        cls,
-        model: PathLike,
-        weights: PathLike | None = None,
-        names: PathLike | None = None,
-        device: str = "auto",
-    ) -> "Detector":
-        """`model` is a run folder, the name of a model in the zoo, or a cfg.
-
-        `weights` and `names` are files that replace those which the model comes with.
-        """
-        files = find_model(model, weights, names)
-        architecture = Architecture.read(files.cfg)
-        classes = require_detector(architecture)
-        network = Network(architecture, open_device(device))
-        network.load_weights(files.weights, whole=True)
-        labels = names_for(architecture, files.names, classes)
-        network.log_notes()
-        return cls(network, labels, tiling_of(files.cfg))
+        self.suppression = Suppression.of_kind(last.nms_kind, last.beta_nms, NMS_LIMIT)
 
     def detect(
-        self, path_or_bgr_array: PathLike | NDArray[np.uint8], threshold: float = 0.25
+        self, path_or_bgr_array: PictureLike, threshold: float | None = None
     ) -> list[Detection]:
-        """The objects that score above `threshold`, best first."""
+        """The objects that score above `threshold`, by default the model's own, best first."""
         return self.detect_with_embeddings(path_or_bgr_array, threshold)[0]
 
     def detect_with_embeddings(
-        self, path_or_bgr_array: PathLike | NDArray[np.uint8], threshold: float
+        self, source: PictureLike, threshold: float | None
     ) -> tuple[list[Detection], NDArray[np.float32]]:
         """Also a vector for each detection, which is empty unless the model has embeddings."""
+        threshold = self.manifest.threshold if threshold is None else threshold
         if not 0 <= threshold <= 1:
             raise DarkloomError(f"The threshold must be from 0 to 1, not {threshold}.")
-        picture = _as_picture(path_or_bgr_array)
+        picture, tiling = self.read(source), self.manifest.tiling
         size = width, height = picture.shape[1], picture.shape[0]
-        views = self.tiling.views(*size) if self.tiling else [(0, 0, width, height)]
+        views = tiling.views(*size) if tiling else [(0, 0, width, height)]
         scans = self._scanner.scan(picture, views, threshold)
         seen = [self._propose(scan, view, size) for scan, view in zip(scans, views, strict=True)]
         return self._select(_Proposals(*map(np.concatenate, zip(*seen, strict=True))).best(), size)
@@ -105,7 +73,7 @@ class Detector:
         rows, classes = np.nonzero(candidates.scores)
         boxes = framing.to_pixels(candidates.boxes) + np.array([*view[:2], 0, 0])
         found = _Proposals(boxes[rows], classes, candidates.scores[rows, classes], vectors[rows])
-        if self.tiling:
+        if self.manifest.tiling:
             return found.only(~is_cut_off(found.corners, view, size)).best()
         return found
 
@@ -115,14 +83,14 @@ class Detector:
         # As fractions of the picture, in which Darknet measures the distance between boxes.
         boxes = (proposals.boxes / (size * 2)).astype(np.float32)
         kept = proposals.only(
-            self._suppression.survivors(boxes, proposals.classes, proposals.scores)
+            self.suppression.survivors(boxes, proposals.classes, proposals.scores)
         )
         corners = kept.corners.clip(0, size * 2)
         is_inside = (corners[:, 0] < corners[:, 2]) & (corners[:, 1] < corners[:, 3])
         kept, corners = kept.only(is_inside), corners[is_inside]
         found = zip(kept.classes.tolist(), kept.scores.tolist(), corners.tolist(), strict=True)
         detections = [
-            Detection(self.names[class_id], class_id, score, tuple(xyxy))
+            Detection(self.manifest.names[class_id], class_id, score, tuple(xyxy))
             for class_id, score, xyxy in found
         ]
         return detections, kept.vectors
@@ -136,18 +104,3 @@ def require_detector(architecture: Architecture) -> int:
     if architecture.net.channels not in (1, 3):
         raise architecture.net.error("channels", "pictures have 3 channels, or 1 if grey.")
     return next(iter(architecture.heads.values())).classes
-
-
-def _as_picture(source: Any) -> Pixels:
-    if isinstance(source, str | os.PathLike):
-        return read_picture(Path(source))
-    is_array = isinstance(source, np.ndarray)
-    if is_array and source.dtype == np.uint8 and source.ndim >= 2 and source.size:
-        if source.shape[2:] == (3,):
-            return np.ascontiguousarray(source)
-        if conversion := _TO_BGR.get(source.shape[2:]):
-            return np.asarray(cv2.cvtColor(source, conversion), np.uint8)
-    given = f"{source.dtype} of shape {source.shape}" if is_array else type(source).__name__
-    raise DarkloomError(
-        f"A picture is a path, or a uint8 array of (height, width, 3); not {given}."
-    )

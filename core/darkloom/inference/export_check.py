@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from darkloom.errors import DarkloomError
 from darkloom.inference.decoding import Framing, decode
 from darkloom.inference.detection import Detection
-from darkloom.inference.detector import Detector
+from darkloom.inference.detector import BoxPredictor
 from darkloom.progress import OnProgress
 from darkloom.vision.pictures import Pixels
 
@@ -35,17 +35,17 @@ class Agreement:
 
 def check_export(
     script: Path,
-    detector: Detector,
+    detector: BoxPredictor,
     pictures: Sequence[Pixels],
-    threshold: float,
     on_progress: OnProgress,
 ) -> Agreement:
     """Raises unless the two differ by no more than rounding."""
     exported, agreement = runpy.run_path(str(script))["Detector"](), Agreement(len(pictures))
+    threshold = detector.manifest.threshold
     for done, picture in enumerate(pictures):
         on_progress("Checking the export", done, len(pictures))
         _compare_predictions(_predictions(detector, picture), exported, picture, agreement)
-        ours, side = detector.detect(picture, threshold)[:BOXES_TO_TRACE], max(picture.shape)
+        ours, side = detector.detect(picture)[:BOXES_TO_TRACE], max(picture.shape)
         corners, classes, scores = exported.propose(picture, threshold - SCORE_TOLERANCE)
         proposed = np.column_stack([classes, scores, corners.clip(0, picture.shape[1::-1] * 2)])
         if not all(_is_among(found, proposed, side) for found in ours):
@@ -56,7 +56,7 @@ def check_export(
     return agreement
 
 
-def _predictions(detector: Detector, picture: Pixels) -> tuple[NDArray[Any], NDArray[Any]]:
+def _predictions(detector: BoxPredictor, picture: Pixels) -> tuple[NDArray[Any], NDArray[Any]]:
     """The corners and scores of every box that our own engine predicts."""
     architecture = detector.network.architecture
     net, size = architecture.net, (picture.shape[1], picture.shape[0])

@@ -8,13 +8,12 @@ import numpy as np
 
 from darkloom.inference.detection import Detection
 from darkloom.inference.tracking import Embeddings, TrackOptions
-from darkloom.models.files import PathLike, find_model
 from darkloom.progress import OnProgress, unwatched
 from darkloom.vision.pictures import Pixels
 
 if TYPE_CHECKING:
     from darkloom.inference.classifier import Classifier, Guess
-    from darkloom.inference.detector import Detector
+    from darkloom.inference.detector import BoxPredictor
 
 LOWEST_THRESHOLD = 0.05
 MOST_DETECTIONS = 500
@@ -32,6 +31,8 @@ class Observer:
     """This one finds nothing, as befits no model. `classes` are those that it draws boxes for."""
 
     classes: Sequence[str] = ()
+    threshold: float | None = None
+    """The model's own, if it has one."""
     track_options = TrackOptions()
 
     def look(self, pixels: Pixels) -> Findings:
@@ -42,8 +43,10 @@ class Observer:
 
 
 class DetectorObserver(Observer):
-    def __init__(self, detector: "Detector") -> None:
+    def __init__(self, detector: "BoxPredictor") -> None:
         self._detector, self.classes = detector, detector.names
+        self._floor = min(LOWEST_THRESHOLD, detector.manifest.threshold)
+        self.threshold = detector.manifest.threshold
         architecture = detector.network.architecture
         if architecture.embedding_layers:
             *_, head = architecture.heads.values()
@@ -51,7 +54,7 @@ class DetectorObserver(Observer):
             self.track_options = TrackOptions(*(getattr(head, key) for key in keys))
 
     def look(self, pixels: Pixels) -> Findings:
-        found, vectors = self._detector.detect_with_embeddings(pixels, LOWEST_THRESHOLD)
+        found, vectors = self._detector.detect_with_embeddings(pixels, self._floor)
         embeddings = vectors[:MOST_DETECTIONS] if vectors.shape[1] else None
         return Findings(found[:MOST_DETECTIONS], embeddings)
 
@@ -70,29 +73,18 @@ class ClassifierObserver(Observer):
         self._classifier.network.reset_state()
 
 
-def load_observer(
-    model: PathLike,
-    weights: PathLike | None = None,
-    names: PathLike | None = None,
-    on_progress: OnProgress = unwatched,
-    renamed: Sequence[str] = (),
+def observer_for(
+    predictor: "BoxPredictor | Classifier", on_progress: OnProgress = unwatched
 ) -> Observer:
-    """Ready for use: it has done all its compiling. `renamed` replaces a detector's names."""
-    on_progress("Loading the model", 0, 0)
+    """Ready for use: it has done all its compiling."""
     # Here, because the engine takes seconds to import.
-    from darkloom.inference.classifier import Classifier, is_classifier
-    from darkloom.inference.detector import Detector
-    from darkloom.kernels.devices import prepare
-    from darkloom.layers.architecture import Architecture
+    from darkloom.inference.classifier import Classifier
 
-    files = find_model(model, weights, names, on_progress)
-    observer: Observer
-    if is_classifier(Architecture.read(files.cfg)):
-        observer = ClassifierObserver(Classifier.load(*files))
-    else:
-        detector = Detector.load(*files)
-        detector.names = list(renamed) or detector.names
-        observer = DetectorObserver(detector)
-    prepare("auto", on_progress)
+    observer = (
+        ClassifierObserver(predictor)
+        if isinstance(predictor, Classifier)
+        else DetectorObserver(predictor)
+    )
+    predictor.prepare(on_progress)
     observer.look(np.zeros((64, 64, 3), np.uint8))
     return observer

@@ -1,14 +1,11 @@
 """Looking at a picture piece by piece, so that small objects reach the network large enough."""
 
-from pathlib import Path
 from typing import Annotated
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from darkloom.errors import FileError
-from darkloom.models.files import RUN_CFG, RUN_REQUEST, read_run_request
 from darkloom.vision.boxes import View
 
 MOST_ACROSS = 128
@@ -63,18 +60,3 @@ def is_cut_off(
     at_near = (corners[:, :2] < near + margin) & (near > 0)
     at_far = (corners[:, 2:] > far - margin) & (far < picture)
     return np.asarray((at_near | at_far).any(axis=1))
-
-
-class _Request(msgspec.Struct):
-    tiling: Tiling | None = None
-
-
-def tiling_of(cfg: Path) -> Tiling | None:
-    """The tiling of the run that this cfg belongs to, if any."""
-    request = cfg.with_name(RUN_REQUEST)
-    if cfg.name != RUN_CFG or not request.is_file():
-        return None
-    try:
-        return msgspec.json.decode(read_run_request(cfg.parent), type=_Request).tiling
-    except msgspec.DecodeError as error:
-        raise FileError(request, f"is damaged: {error}.") from error

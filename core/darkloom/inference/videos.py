@@ -11,7 +11,7 @@ from darkloom.vision.feeds import Interrupted, LiveFeed
 from darkloom.vision.video import Camera, Capture, Details, Frame, Source, Stream
 
 if TYPE_CHECKING:
-    from darkloom.inference.detector import Detector
+    from darkloom.inference.detector import BoxPredictor
 
 
 class Detected(NamedTuple):
@@ -22,7 +22,7 @@ class Detected(NamedTuple):
 
 
 def detect_frames(
-    detector: "Detector", source: Source, threshold: float, on_progress: OnProgress = unwatched
+    detector: "BoxPredictor", source: Source, threshold: float, on_progress: OnProgress = unwatched
 ) -> Generator[Detected]:
     for frame, details in frames_of(source, on_progress):
         length = details.length if isinstance(source, Path) else 0

@@ -65,16 +65,15 @@ class _Stamp(msgspec.Struct):
     format: int
 
 
-def read_run_request(folder: Path) -> str:
-    """The text of a run's request, once it is known to be in a format that we understand."""
-    path = folder / RUN_REQUEST
+def read_stamped(path: Path) -> str:
+    """A run's request or an export's manifest, once it is known to be in a format that we read."""
     text = read_text(path, limit_mb=1)
     try:
         version = msgspec.json.decode(text, type=_Stamp).format
     except msgspec.DecodeError as error:
         raise FileError(path, f"is damaged: {error}.") from error
     if version > RUN_FORMAT:
-        raise FileError(folder, "was made by a newer Darkloom. Update Darkloom to use it.")
+        raise FileError(path.parent, "was made by a newer Darkloom. Update Darkloom to use it.")
     return text
 
 
@@ -102,7 +101,7 @@ def _cfg(model: PathLike, alternatives: str) -> Path:
 
 def _cfg_of_run(folder: Path) -> Path:
     if (folder / RUN_REQUEST).exists():
-        read_run_request(folder)
+        read_stamped(folder / RUN_REQUEST)
     if not (folder / RUN_CFG).is_file():
         hint = f" Give one of those in {folder / 'runs'}." if (folder / "runs").is_dir() else ""
         raise FileError(folder, f"is not a run folder: it has no {RUN_CFG}.{hint}")

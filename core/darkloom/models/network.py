@@ -2,12 +2,10 @@
 
 import logging
 import os
-import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,6 +19,7 @@ from darkloom.graph.store import ParameterStore
 from darkloom.kernels.devices import Device, open_device
 from darkloom.layers.architecture import Architecture
 from darkloom.layers.timeline import INFERENCE_STATE
+from darkloom.models.locking import NetworkLock
 from darkloom.models.weights import read_parameters, write_parameters
 
 _CACHED_PLANS = 24
@@ -39,7 +38,7 @@ class Network:
         self.seen = 0
         """How many pictures it has been trained on."""
         self.notes = architecture.warnings()
-        self.lock = _Turn(device)
+        self.lock = NetworkLock(device)
         """Held from feeding a plan until its results have been read."""
         with device.active():
             self._random = device.xp.random.default_rng(seed)
@@ -187,20 +186,3 @@ class Network:
         self._plans.clear()  # They would keep it alive.
         self._arena = self.store.device.empty(0)
         self.store.device.release()
-
-
-class _Turn:
-    """A reentrant lock, whose holder also has the device active."""
-
-    def __init__(self, device: Device) -> None:
-        self._device, self._lock = device, threading.RLock()
-        self._entered: list[ExitStack] = []
-
-    def __enter__(self) -> None:
-        with ExitStack() as stack:
-            stack.enter_context(self._lock)
-            stack.enter_context(self._device.active())
-            self._entered.append(stack.pop_all())
-
-    def __exit__(self, *error: Any) -> None:
-        self._entered.pop().__exit__(*error)

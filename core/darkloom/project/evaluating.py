@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from darkloom.darknet_files.names import read_names
 from darkloom.datasets.records import Dataset, Picture, Split
 from darkloom.errors import DarkloomError
@@ -18,10 +20,11 @@ from darkloom.project.project import Project
 from darkloom.project.queries import class_names
 from darkloom.runs.folder import Run
 from darkloom.runs.lineage import class_numbers
+from darkloom.runs.loading import load_detector
 from darkloom.runs.threshold import best_threshold, run_threshold
 
 if TYPE_CHECKING:
-    from darkloom.inference.detector import Detector
+    from darkloom.inference.detector import BoxPredictor
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +42,7 @@ class Evaluator:
 
     def __init__(self, project: Project, run: Run) -> None:
         self._project, self._run = project, run
-        self._sightings = Sightings(lambda watch: load_detector(run.folder, watch).detect)
+        self._sightings = Sightings(lambda watch: load_run(project, run, watch))
 
     def evaluate(self, split: Split, on_progress: OnProgress = unwatched) -> Evaluation:
         """Against the labels as they are now."""
@@ -70,13 +73,12 @@ class Evaluator:
         return pictures, notes
 
 
-def load_detector(model: Path | str, on_progress: OnProgress) -> "Detector":
-    on_progress("Loading the detector", 0, 0)
-    from darkloom.inference.detector import Detector  # Slow: it loads the engine.
-    from darkloom.kernels.devices import prepare
-
-    detector = Detector.load(model)
-    prepare("auto", on_progress)
+def load_run(project: Project, run: Run, on_progress: OnProgress = unwatched) -> "BoxPredictor":
+    """Ready for use, with its classes under the names that they have now."""
+    detector = load_detector(run.folder, on_progress=on_progress)
+    names = tuple(present_names(project, run))
+    detector.manifest = msgspec.structs.replace(detector.manifest, names=names)
+    detector.prepare(on_progress)
     return detector
 
 

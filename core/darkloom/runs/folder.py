@@ -125,7 +125,7 @@ class Run:
         return total
 
     def request(self) -> Request:
-        return _decode(self.request_file, model_files.read_run_request(self.folder), Request)
+        return _decode(self.request_file, model_files.read_stamped(self.request_file), Request)
 
     def dataset(self) -> Dataset:
         """Labels and splits as they were at the start, with the pictures where they are now."""

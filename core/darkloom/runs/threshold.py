@@ -1,12 +1,12 @@
-"""The score from which a run's detections count, in Results, in Live and once it is deployed."""
+"""The score from which a run's detections count, wherever it is used."""
 
 from typing import Annotated
 
 import msgspec
 
 from darkloom.errors import FileError
-from darkloom.evaluation.scorer import USUAL_THRESHOLD
 from darkloom.files import read_text, write_bytes
+from darkloom.inference.manifest import DEFAULT_THRESHOLD
 from darkloom.runs.folder import Run
 from darkloom.runs.monitor import RunMonitor
 
@@ -25,7 +25,7 @@ def run_threshold(run: Run) -> float:
         chosen = msgspec.json.decode(text, type=_Choice).threshold
     except msgspec.DecodeError as error:
         raise FileError(path, f"is damaged: {error}. Delete it.") from error
-    return chosen or best_threshold(run) or USUAL_THRESHOLD
+    return chosen or best_threshold(run) or DEFAULT_THRESHOLD
 
 
 def best_threshold(run: Run) -> float | None:

@@ -10,6 +10,7 @@ from darkloom.darknet_files.cfg import format_cfg
 from darkloom.errors import FileError
 from darkloom.graph.values import Parameter
 from darkloom.inference.detector import require_detector
+from darkloom.inference.manifest import OPENCV_FLOOR
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.portable.yolo import FIRST_CLASS, OBJECTNESS
 from darkloom.layers.architecture import Architecture
@@ -40,7 +41,9 @@ def adapt_cfg(architecture: Architecture, classes: int) -> str:
             filters = len(head.own_anchors) * (FIRST_CLASS + classes)
             sections[index - 1] = sections[index - 1].changed(filters=filters)
             dropped = dict.fromkeys(("nms_kind", "beta_nms", "counters_per_class", "map"))
-            sections[index] = layer.section.changed(classes=classes, scale_x_y=SCALE_XY, **dropped)
+            sections[index] = layer.section.changed(
+                classes=classes, scale_x_y=SCALE_XY, thresh=OPENCV_FLOOR, **dropped
+            )
     return format_cfg([architecture.net.section.changed(letter_box=None), *sections])
 
 

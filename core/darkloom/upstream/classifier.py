@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from darkloom.darknet_files.names import read_names
 from darkloom.errors import FileError
 from darkloom.inference.classifier import Classifier, Guess, require_classifier
+from darkloom.inference.manifest import Manifest, Task
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network
+from darkloom.runs.loading import load_model
 from darkloom.upstream.arguments import Count
 from darkloom.upstream.chart import Chart
 from darkloom.upstream.class_batches import ClassBatches
@@ -90,7 +92,8 @@ def predict(
     host: Host, data: Path, cfg: Path, weights: Path, picture: str | None = None, *, t: Count = 0
 ) -> None:
     settings = DataFile(data)
-    classifier = Classifier.load(cfg, weights, settings.names_file(), host.device)
+    classifier = load_model(cfg, weights, settings.names_file(), host.device, task=Task.CLASSIFY)
+    assert isinstance(classifier, Classifier)
     settings.check_classes(len(classifier.names), cfg)
     for name, pixels in asked_pictures(picture):
         start = time.perf_counter()
@@ -140,7 +143,7 @@ def _guess_line(guess: Guess, classifier: Classifier) -> str:
 
 class _Validation:
     def __init__(self, data: DataFile, network: Network, classes: int, faults: Faults) -> None:
-        self._classifier, self._faults = Classifier(network, ()), faults
+        self._classifier, self._faults = Classifier(network, Manifest()), faults
         self._pictures = read_classed(data, "valid", classes, faults)
         self._answers = np.arange(classes)
         if tree := network.architecture.tree:

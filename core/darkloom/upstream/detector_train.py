@@ -6,8 +6,8 @@ from itertools import starmap
 from pathlib import Path
 
 from darkloom.errors import FileError
-from darkloom.inference.classifier import names_for
 from darkloom.inference.detector import require_detector
+from darkloom.inference.predictor import names_for
 from darkloom.layers.architecture import Architecture
 from darkloom.layers.yolo import Yolo
 from darkloom.models.network import Network

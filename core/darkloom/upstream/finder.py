@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from darkloom.inference.classifier import names_for
 from darkloom.inference.decoding import Candidates, Framing, decode, embeddings
 from darkloom.inference.detector import MOST_CANDIDATES, NMS_LIMIT, require_detector
+from darkloom.inference.predictor import names_for
 from darkloom.inference.suppression import Indexes, Suppression
 from darkloom.kernels.devices import open_device
 from darkloom.layers.architecture import Architecture

@@ -2,6 +2,8 @@
 
 pip install onnxruntime opencv-python
 python detect.py photo.jpg [more.jpg ...]
+
+TIFF also needs tifffile and imagecodecs, HEIC needs pillow-heif, and AVIF and TGA need Pillow.
 """
 
 import json
@@ -13,6 +15,8 @@ from typing import Any
 
 import cv2
 import numpy as np
+
+from darkloom.vision.decoding import decode, to_bgr
 
 # Or ONNX Runtime would store an id for this machine, and report its use to Microsoft.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -29,7 +33,11 @@ class Detector:
         self.settings = {key: json.loads(value) for key, value in metadata.items()}
 
     def detect(self, picture: Any, threshold: float | None = None) -> list[dict[str, Any]]:
-        """The objects in a BGR picture, best first. Boxes are left, top, right and bottom."""
+        """The objects in a picture, best first. Boxes are left, top, right and bottom.
+
+        The picture is an array in grey, BGR or BGRA, of 8 bits or more.
+        """
+        picture = to_bgr(picture, self.settings["pixel_ranges"])
         threshold = self.settings["threshold"] if threshold is None else threshold
         boxes, classes, scores = self.propose(picture, threshold)
         size = np.tile(picture.shape[1::-1], 2)
@@ -80,7 +88,9 @@ class Detector:
         if not (tiling := self.settings["tiling"]):
             return []
         across, shared = tiling["across"], tiling["overlap"]
-        tile = np.minimum(math.ceil(max(size) / (across - (across - 1) * shared)), size)
+        side = math.ceil(max(size) / (across - (across - 1) * shared))
+        if ((tile := np.minimum(max(side, tiling["least_px"]), size)) == size).all():
+            return []
         counts = 1 + np.ceil((size - tile) / (tile * (1 - shared)) - 1e-6).astype(int)
         xs, ys = (np.linspace(0, size[i] - tile[i], counts[i]).round().astype(int) for i in (0, 1))
         return [(np.array([x, y]), tile + np.array([x, y])) for y in ys for x in xs]
@@ -113,10 +123,12 @@ def resize(picture: Any, width: int, height: int) -> Any:
 
 
 def read(path: str) -> Any:
-    """Unlike cv2.imread, this opens any file name on Windows."""
-    data = np.fromfile(path, np.uint8) if Path(path).is_file() else np.zeros(0, np.uint8)
-    picture = cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
-    return sys.exit(f"{path} cannot be read as a picture.") if picture is None else picture
+    """Unlike cv2.imread, this keeps depth and transparency, and opens any name on Windows."""
+    try:
+        with Path(path).open("rb") as file:
+            return decode(file)
+    except Exception as error:  # Each decoder has errors of its own.
+        sys.exit(f"{path} cannot be read as a picture: {error}")
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ def use_model(monkeypatch, tmp_path):
     """Chooses a model that loads as the given observer."""
 
     def use(user, observer, name="a.weights"):
-        monkeypatch.setattr(viewer, "load_observer", lambda *_: observer)
+        monkeypatch.setattr(viewer.Viewer, "_load", lambda *_: observer)
         user.workspace.live.models.open_model(Model(tmp_path / "a.cfg", tmp_path / name))
 
     return use
@@ -256,7 +256,7 @@ def test_weights_that_do_not_fit_are_explained(watcher, tmp_path):
 def test_threshold_and_class_filter_set_boxes_and_counts_and_a_video_waits_for_its_model(
     watcher, tmp_path, monkeypatch, use_model
 ):
-    def load(path, weights, names, on_progress):
+    def load(page, chosen, on_progress):
         while not compiled.wait(0.01):
             on_progress("Compiling", 1, 4)
         return model
@@ -264,7 +264,7 @@ def test_threshold_and_class_filter_set_boxes_and_counts_and_a_video_waits_for_i
     compiled = threading.Event()
     model = Scripted(found("cat", 0.9), found("cat", 0.3), found("dog", 0.1))
     use_model(watcher, model)
-    monkeypatch.setattr(viewer, "load_observer", load)
+    monkeypatch.setattr(viewer.Viewer, "_load", load)
     watcher.drop(write_video(tmp_path / "clip.avi", [grey(0)] * 5))
     watcher.read("Compiling")
     compiled.set()

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from darkloom.inference.observers import load_observer
 from darkloom.project.edits import AddClass
+from darkloom.project.evaluating import load_run
 from darkloom.project.training import new_run
 from darkloom.runs.threshold import run_threshold
 from darkloom.vision.boxes import pairwise_iou
@@ -32,16 +32,16 @@ def test_capture_label_train_watch_and_improve(user, monkeypatch, tmp_path):
             for label in draw_blocks(sight.frame.number % 12)[1]
         )
 
-    def load(folder, **options):
-        checkpoints.append((folder / "best.weights").read_bytes())
-        return load_observer(folder, **options)
+    def load(project, run, on_progress):
+        checkpoints.append(run.best_weights.read_bytes())
+        return load_run(project, run, on_progress)
 
     def stop_training():
         user.workspace.runs.current.run.send("stop")
         user.find("Improve", WORKER_PATIENCE_MS)
 
     checkpoints = []
-    monkeypatch.setattr("darkloom_app.pages.live.page.load_observer", load)
+    monkeypatch.setattr("darkloom_app.pages.live.page.load_run", load)
     monkeypatch.setattr(improving, "new_run", tiny_run)
     camera = FakeCamera(monkeypatch)
     camera.picture, camera.interval_s = lambda n: draw_blocks(n % 12)[0], 0.1

@@ -1,7 +1,5 @@
 """The Results page, with a detector that goes by colour and labels with planted errors."""
 
-from types import SimpleNamespace
-
 import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
@@ -17,14 +15,13 @@ from darkloom.vision.boxes import pairwise_iou
 from support.blocks import CLASSES, COLOURS, draw_blocks
 from support.edits import delete_box
 from support.runs import tiny_cfg
-from support.scoring import borrowed_run, detect_by_colour
+from support.scoring import borrowed_run, detect_by_colour, detector_of
 
 
 @pytest.fixture
 def run(user, labelled_folder, tmp_path, monkeypatch):
     """Of twelve blocks, picture 2's green one has no label, and picture 4's is labelled blue."""
-    detector = SimpleNamespace(detect=detect_by_colour)
-    monkeypatch.setattr(evaluating, "load_detector", lambda *_: detector)
+    monkeypatch.setattr(evaluating, "load_run", lambda *_: detector_of(detect_by_colour))
     user.start(labelled_folder)
     project = user.project
     user.wait_until(lambda: user.workspace.document.summary.boxes == 12)

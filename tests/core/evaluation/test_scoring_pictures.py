@@ -5,7 +5,7 @@ import pytest
 from darkloom.errors import DarkloomError
 from darkloom.evaluation.review import Sightings, review_pictures
 from support.blocks import CLASSES, blocks_dataset
-from support.scoring import detect_by_colour, score_pictures
+from support.scoring import detect_by_colour, detector_of, score_pictures
 
 
 @pytest.fixture
@@ -31,7 +31,8 @@ def test_boxes_follow_a_picture_that_was_only_enlarged(pictures):
 
 def test_only_a_file_that_has_changed_is_looked_at_again(pictures):
     looks = []
-    sightings = Sightings(lambda _: lambda *given: looks.append(1) or detect_by_colour(*given))
+    detector = detector_of(lambda *given: looks.append(1) or detect_by_colour(*given))
+    sightings = Sightings(lambda _: detector)
     review_pictures(sightings, CLASSES, pictures, CLASSES)
     cv2.imwrite(pictures[0].file, np.zeros((90, 120, 3), np.uint8))
     scores = review_pictures(sightings, CLASSES, pictures, CLASSES).at(0.5).scores

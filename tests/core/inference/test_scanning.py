@@ -34,7 +34,7 @@ def detectors(cupy, tmp_path):
         (tmp_path / "net.cfg").write_text(cfg_text(layers, net))
         network.save(tmp_path / "net.weights")
         on_card = Detector.load(tmp_path / "net.cfg", device=device)
-        return Detector(network, on_card.names), on_card
+        return Detector(network, on_card.manifest), on_card
 
     return load
 

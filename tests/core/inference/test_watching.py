@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from darkloom.inference.counting import Region
-from darkloom.inference.observers import load_observer
+from darkloom.inference.observers import observer_for
 from darkloom.inference.sights import Viewing
 from darkloom.inference.watching import Watch
+from darkloom.runs.loading import load_model
 from support.videos import write_video
 from support.watching import LAST_FRAME, BlockFinder, block_at, block_detector, block_in_cell
 
@@ -20,7 +21,9 @@ def columns(sight):
 
 def test_a_recurrent_model_keeps_its_state_between_frames_but_not_over_a_seek(tmp_path):
     clip = write_video(tmp_path / "a.avi", [block_in_cell(n) for n in range(6)], fps=500)
-    watch = Watch(clip, load_observer(block_detector(tmp_path / "m", LAST_FRAME)), Viewing())
+    watch = Watch(
+        clip, observer_for(load_model(block_detector(tmp_path / "m", LAST_FRAME))), Viewing()
+    )
     events = iter(watch)
     *sights, _ = islice(events, 7)
     assert [list(columns(sight)) for sight in sights] == [[], [0], [1], [2], [3], [4]]
@@ -41,7 +44,7 @@ def test_ids_go_by_looks_where_the_model_has_embeddings(tmp_path, head, first, s
         np.maximum(block_in_cell(1, left), block_in_cell(6, right))
         for left, right in [(CYAN, YELLOW)] * 3 + [(YELLOW, CYAN)]
     ]
-    observer = load_observer(block_detector(tmp_path / "m", head=head))
+    observer = observer_for(load_model(block_detector(tmp_path / "m", head=head)))
     watch = Watch(write_video(tmp_path / "a.avi", frames, fps=500), observer, Viewing())
     start, _, before, after = map(columns, islice(watch, 4))
     assert start == first and set(before.values()) == {1, 2}

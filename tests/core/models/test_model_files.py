@@ -68,7 +68,7 @@ def test_what_is_missing_or_ambiguous_is_named(tmp_path, files, arguments, messa
 
 def test_a_run_from_a_newer_version_is_refused(tmp_path):
     make(tmp_path / "run", "model.cfg best.weights")
-    (tmp_path / "run/run.json").write_text('{"format": 2}')
+    (tmp_path / "run/run.json").write_text('{"format": 99}')
     with pytest.raises(DarkloomError, match="newer Darkloom"):
         find_model("run")
 

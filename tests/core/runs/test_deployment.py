@@ -25,7 +25,8 @@ from support.labels import lay_out
 from support.networks import cfg_text, network_of
 from support.runs import tiny_run
 
-FILES = {"detect.py", "model.cfg", "model.names", "model.onnx", "model.weights", "report.md"}
+FILES = {"detect.py", "manifest.json", "report.md"}
+FILES |= {"model.cfg", "model.names", "model.onnx", "model.weights"}
 MANUAL = Path(__file__).parents[3] / "docs" / "deployment.md"
 # The example runs in a Python that cannot import Darkloom or the libraries that it adds.
 BARE_PYTHON = (
@@ -131,6 +132,7 @@ def random_model(folder, net="channels=3", head=""):
         ("channels=1", "nms_kind=greedynms", None),
         ("channels=3 letter_box=1", "nms_kind=diounms beta_nms=0.9", None),
         ("channels=3", "", {"across": 3, "overlap": 0.25}),
+        ("channels=3", "", {"across": 12, "least_px": 100}),
     ],
 )
 def test_the_example_frames_tiles_and_suppresses_as_we_do(tmp_path, net, head, tiling):

@@ -68,7 +68,7 @@ def test_a_run_taken_out_of_its_project_still_finds_the_media(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('{"format": 2}', "newer Darkloom"), ('{"format": 1}', "damaged"), ("{", "damaged")],
+    [('{"format": 99}', "newer Darkloom"), ('{"format": 1}', "damaged"), ("{", "damaged")],
 )
 def test_a_run_that_cannot_be_understood_is_listed_but_refused(run, text, message):
     run.request_file.write_text(text)

@@ -10,10 +10,10 @@ import pytest
 import wakepy
 from msgspec.structs import replace
 
+from darkloom import Detector
 from darkloom.datasets.records import Split
 from darkloom.errors import DarkloomError
 from darkloom.evaluation.scores import Scores
-from darkloom.inference.detector import Detector
 from darkloom.kernels.devices import Device
 from darkloom.models.network import Network
 from darkloom.runs import events, folder

@@ -7,12 +7,12 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 
-from darkloom.inference.observers import load_observer
+from darkloom.inference.observers import Observer, observer_for
 from darkloom.progress import OnProgress
 from darkloom.project.captures import Stored, add_frame, add_frame_with_suggestions
 from darkloom.project.edits import Touched
 from darkloom.project.edits.bulk_edits import RemovePictures
-from darkloom.project.evaluating import present_names
+from darkloom.project.evaluating import load_run
 from darkloom.project.library import own_videos
 from darkloom.runs.folder import Run
 from darkloom.runs.threshold import run_threshold
@@ -23,7 +23,7 @@ from darkloom_app.open_project.run_watch import RunView, RunWatch
 from darkloom_app.pages.export_button import ExportButton
 from darkloom_app.pages.live.improving import Improver
 from darkloom_app.pages.live.pickers import Model
-from darkloom_app.pages.live.viewer import Loaded, Viewer
+from darkloom_app.pages.live.viewer import Viewer
 from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.controls import Button
 from darkloom_app.widgets.messages import Offer, Toasts
@@ -95,13 +95,11 @@ class LivePage(Viewer):
     def _exported(self) -> Path | None:
         return run.run.folder if (run := self._chosen_run) else None
 
-    def _load(self, model: Model, on_progress: OnProgress) -> Loaded:
+    def _load(self, model: Model, on_progress: OnProgress) -> Observer:
         if not model.is_run:
             return super()._load(model, on_progress)
-        run = Run(model.path)
-        names = present_names(self._document.project, run)
-        observer = load_observer(run.folder, on_progress=on_progress, renamed=names)
-        return Loaded(observer, run_threshold(run))
+        detector = load_run(self._document.project, Run(model.path), on_progress)
+        return observer_for(detector, on_progress)
 
     def _take_runs(self) -> None:
         self.models.offer_runs([(view.title, _model_of(view.run)) for view in self._runs.usable])

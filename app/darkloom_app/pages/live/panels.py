@@ -40,9 +40,8 @@ class ObjectsPanel(QWidget):
         self._is_users_threshold = False
         self._percent, self._slider = Text(), QSlider(Qt.Orientation.Horizontal)
         self._slider.setAccessibleName("Threshold")
-        self._slider.setRange(round(100 * LOWEST_THRESHOLD), 95)
         self._slider.valueChanged.connect(self._take_threshold)
-        self._slider.actionTriggered.connect(lambda: setattr(self, "_is_users_threshold", True))
+        self._slider.actionTriggered.connect(self.hold_threshold)
         self.propose_threshold(Viewing.threshold)
         self._filter = Choice("Classes", lambda: self._hide(self._filter.value))
         self._counts = Tally("In view")
@@ -61,7 +60,12 @@ class ObjectsPanel(QWidget):
     def propose_threshold(self, threshold: float) -> None:
         """It gives way to the user's own, until `release_threshold`."""
         if not self._is_users_threshold:
-            self._slider.setValue(round(100 * threshold))
+            percent = round(100 * threshold)
+            self._slider.setRange(min(percent, round(100 * LOWEST_THRESHOLD)), max(percent, 95))
+            self._slider.setValue(percent)
+
+    def hold_threshold(self) -> None:
+        self._is_users_threshold = True
 
     def release_threshold(self) -> None:
         self._is_users_threshold = False

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from darkloom.inference.observers import Observer, load_observer
+from darkloom.inference.observers import Observer, observer_for
 from darkloom.inference.sights import Viewing
 from darkloom.inference.watching import Watch
 from darkloom.progress import OnProgress
+from darkloom.runs.loading import load_model
 from darkloom.vision.feeds import Ended, Interrupted
 from darkloom.vision.video import Camera
 from darkloom_app.log import explain
@@ -30,11 +30,6 @@ from darkloom_app.widgets.layout import column, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 
 CAMERA_SEARCH_INTERVAL_MS = 3000
-
-
-class Loaded(NamedTuple):
-    observer: Observer
-    threshold: float | None = None
 
 
 class Viewer(Page):
@@ -93,7 +88,7 @@ class Viewer(Page):
             load = partial(self._load, model)
             self._loading = Task(self, load, self._use, self._refuse_model, self._show_loading)
         else:
-            self._use(Loaded(Observer()))
+            self._use(Observer())
             self._say(self.NO_MODEL)
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -131,8 +126,9 @@ class Viewer(Page):
             case _:
                 event.ignore()
 
-    def _load(self, model: Model, on_progress: OnProgress) -> Loaded:
-        return Loaded(load_observer(model.path, model.weights, model.names, on_progress))
+    def _load(self, model: Model, on_progress: OnProgress) -> Observer:
+        predictor = load_model(model.path, model.weights, model.names, on_progress=on_progress)
+        return observer_for(predictor, on_progress)
 
     def _lay_out(self, extras: tuple[QWidget, ...]) -> None:
         self._message, self._stage = EmptyState(), QStackedWidget()
@@ -189,19 +185,19 @@ class Viewer(Page):
         else:
             self._say(f"{activity}… {done / total:.0%}" if total else f"{activity}…")
 
-    def _use(self, loaded: Loaded) -> None:
-        self.objects.use_classes(loaded.observer.classes)
-        if loaded.threshold is not None:
-            self.objects.propose_threshold(loaded.threshold)
+    def _use(self, observer: Observer) -> None:
+        self.objects.use_classes(observer.classes)
+        if observer.threshold is not None:
+            self.objects.propose_threshold(observer.threshold)
         if self._player.watch:
-            self._player.watch.use(loaded.observer)
+            self._player.watch.use(observer)
         elif source := self.sources.source:
-            self._player.play(Watch(source, loaded.observer, self.viewing))
+            self._player.play(Watch(source, observer, self.viewing))
         self._say("")
 
     def _refuse_model(self, error: Exception) -> None:
         if self._player.watch:
-            self._use(Loaded(Observer()))
+            self._use(Observer())
             self._toasts.warn(error)
         else:
             self._fail(error)

@@ -4,21 +4,19 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from darkloom.errors import DarkloomError, FileError
-from darkloom.evaluation.pictures import Detect, look_at
-from darkloom.models.files import find_model
+from darkloom.evaluation.pictures import Detects, look_at
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.edits import Touched
 from darkloom.project.edits.bulk_edits import NewBox
-from darkloom.project.evaluating import load_detector, present_names
+from darkloom.project.evaluating import load_run
 from darkloom.project.project import Project
 from darkloom.project.records import PictureInfo
 from darkloom.project.suggestions import store_suggestions
 from darkloom.project.unfinished import unfinished_ids
 from darkloom.runs.folder import Run
-from darkloom.runs.threshold import run_threshold
+from darkloom.runs.loading import load_detector
 from darkloom.vision.boxes import Box, pairwise_iou
 
 LOWEST_SCORE = 0.1
@@ -42,7 +40,7 @@ class Model:
     """`source` is what its suggestions are signed with, and `names` are its classes."""
 
     source: str
-    detect: Detect
+    detector: Detects
     names: Sequence[str]
     threshold: float | None = None
 
@@ -51,18 +49,16 @@ class Model:
         cls, project: Project, model: Run | str, on_progress: OnProgress = unwatched
     ) -> "Model":
         """A run, or a model of the zoo, which is downloaded if need be."""
-        where: Path | str = model.folder if isinstance(model, Run) else model
-        find_model(where, on_progress=on_progress)
-        detector = load_detector(where, on_progress)
         if isinstance(model, Run):
-            return cls(
-                model.name, detector.detect, present_names(project, model), run_threshold(model)
-            )
-        return cls(model, detector.detect, detector.names)
+            detector = load_run(project, model, on_progress)
+            return cls(model.name, detector, detector.names, detector.manifest.threshold)
+        detector = load_detector(model, on_progress=on_progress)
+        detector.prepare(on_progress)
+        return cls(model, detector, detector.names)
 
     def suggest(self, picture: PictureInfo, class_ids: Mapping[int, int]) -> list[NewBox]:
         """`class_ids` gives the project's class for each of the model's that is wanted."""
-        found = look_at(picture.with_labels(()), self.detect, LOWEST_SCORE)
+        found = look_at(picture.with_labels(()), self.detector, LOWEST_SCORE)
         rows = [row for row in found.tolist() if row[0] in class_ids]
         rows = sorted(rows, key=lambda row: -row[1])[:MOST_A_PICTURE]
         corners = [Box(*row[2:]) for row in rows]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from darkloom.datasets.records import Split
 from darkloom.evaluation.scores import Scores
-from darkloom.inference.detector import Detector
+from darkloom.inference.detector import BoxPredictor
 from darkloom.inference.export_check import Agreement
 
 _HEADINGS = {
@@ -16,15 +16,15 @@ _HEADINGS = {
 
 def format_report(
     title: str,
-    detector: Detector,
-    threshold: float,
+    detector: BoxPredictor,
     scores: Mapping[Split, Scores],
     agreement: Agreement,
 ) -> str:
     parts = [
         f"# {_plain(title)}",
         "```\npip install onnxruntime opencv-python\npython detect.py photo.jpg\n```",
-        f"Threshold: {threshold:g}. A lower one misses less, and raises more false alarms.",
+        f"Threshold: {detector.manifest.threshold:g}. "
+        "A lower one misses less, and raises more false alarms.",
         *(part for split in _HEADINGS if split in scores for part in _scores(split, scores[split])),
         *(
             []
@@ -53,7 +53,7 @@ def agreement_sentence(agreement: Agreement) -> str:
     return f"{start}, with {agreement.same_boxes} of {agreement.boxes} boxes the same.{ties}"
 
 
-def _interface(detector: Detector) -> Iterator[str]:
+def _interface(detector: BoxPredictor) -> Iterator[str]:
     net = detector.network.architecture.net
     shape = f"1 × {net.channels} × {net.height} × {net.width}"
     colours = "grey" if net.channels == 1 else "RGB"
@@ -62,8 +62,10 @@ def _interface(detector: Detector) -> Iterator[str]:
     yield f"| `image` | {shape} | {colours}, 0 to 1, {fit} |"
     yield "| `boxes` | 1 × N × 4 | left, top, right and bottom, in pixels of `image` |"
     yield f"| `scores` | 1 × N × {len(detector.names)} | for each class in `model.names`, 0 to 1 |"
-    if detector.tiling:
-        tiles = f"tiles, {detector.tiling.across} along its longer side"
+    for sample_type, low, high in detector.manifest.pixel_ranges:
+        yield f"\nIn {sample_type} pictures, {low:g} is black and {high:g} is white."
+    if tiling := detector.manifest.tiling:
+        tiles = f"tiles, {tiling.across} along its longer side"
         yield f"\nRun it on the whole picture and on {tiles}, as `detect.py` does."
 
 

@@ -7,7 +7,8 @@ from statistics import fmean
 from darkloom.datasets.records import Split
 from darkloom.errors import Cancelled, DarkloomError
 from darkloom.evaluation.scores import Scores
-from darkloom.inference.detector import Detector
+from darkloom.inference.detector import BoxPredictor
+from darkloom.inference.manifest import Manifest
 from darkloom.runs import events
 from darkloom.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from darkloom.runs.folder import Run
@@ -208,8 +209,8 @@ class TrainingLoop:
         if not self._validation or self._last_validation[0] == self._step:
             return
         network = self._trainer.averaged()
-        detector = Detector(network, self._classes, self._request.tiling)
-        scores, preview = self._validation.score(detector)
+        manifest = Manifest(names=tuple(self._classes), tiling=self._request.tiling)
+        scores, preview = self._validation.score(BoxPredictor(network, manifest))
         is_best = is_as_good(scores, [it.scores for it in self._channel.history.validations])
         if is_best:
             network.save(self._run.best_weights)

@@ -11,7 +11,7 @@ from darkloom.evaluation.scorer import SCORING_THRESHOLD, Scorer
 from darkloom.evaluation.scores import Scores
 from darkloom.files import write_bytes
 from darkloom.inference.detection import Detection
-from darkloom.inference.detector import Detector
+from darkloom.inference.detector import BoxPredictor
 from darkloom.inference.tiling import Tiling
 from darkloom.runs import events
 from darkloom.runs.folder import Run
@@ -55,7 +55,7 @@ class Validation:
     def blank_preview(self) -> events.Preview:
         return events.Preview(((),) * len(self._shown))
 
-    def score(self, detector: Detector) -> tuple[Scores, events.Preview]:
+    def score(self, detector: BoxPredictor) -> tuple[Scores, events.Preview]:
         """Both are at the threshold that does best."""
         scorer, shown = Scorer(detector.names), []
         for done, (pixels, labels) in enumerate(self._held):

@@ -1,0 +1,63 @@
+"""What the predictors of all tasks share: a network, its manifest, and how they read a picture."""
+
+import os
+from pathlib import Path
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darkloom.darknet_files.names import read_names
+from darkloom.errors import DarkloomError, FileError
+from darkloom.inference.manifest import Manifest
+from darkloom.layers.architecture import Architecture
+from darkloom.models.files import PathLike
+from darkloom.models.network import Network
+from darkloom.progress import OnProgress
+from darkloom.vision.decoding import to_bgr
+from darkloom.vision.pictures import Pixels, read_picture
+from darkloom.wording import counted
+
+PictureLike: TypeAlias = PathLike | NDArray[Any]
+"""A file, or grey, BGR or BGRA samples as `cv2.imread` gives them."""
+
+
+class Predictor:
+    """Several threads may share one."""
+
+    def __init__(self, network: Network, manifest: Manifest) -> None:
+        self.network, self.manifest = network, manifest
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.manifest.names)
+
+    def prepare(self, on_progress: OnProgress) -> None:
+        """Do now, with progress, the compiling that would otherwise hold up the first picture."""
+        self.network.store.device.prepare(on_progress)
+
+    def read(self, picture: PictureLike) -> Pixels:
+        """The pixels as this model saw such pictures in training."""
+        ranges = self.manifest.pixel_ranges
+        if isinstance(picture, str | os.PathLike):
+            return read_picture(Path(picture), ranges)
+        # Floats could be meant on any scale, unless the model was trained on such.
+        types = dict.fromkeys(("uint8", "uint16", *(each.sample_type for each in ranges)))
+        given = type(picture).__name__
+        if isinstance(picture, np.ndarray):
+            has_shape = picture.ndim >= 2 and picture.shape[2:] in ((), (1,), (3,), (4,))
+            if has_shape and picture.size and picture.dtype.name in types:
+                return cast(Pixels, to_bgr(picture, ranges))
+            given = f"{picture.dtype} of shape {picture.shape}"
+        wanted = f"a {' or '.join(types)} array of (height, width, 3)"
+        raise DarkloomError(f"A picture is a path, or {wanted}; not {given}.")
+
+
+def names_for(architecture: Architecture, file: Path | None, classes: int) -> list[str]:
+    """Without a file, the classes are numbered."""
+    names = read_names(file) if file else [str(number) for number in range(classes)]
+    if file and len(names) != classes:
+        has, wanted = counted(len(names), "name"), counted(classes, "class")
+        problem = f"has {has}, but {architecture.cfg.path.name} has {wanted}."
+        raise FileError(file, f"{problem} Give the names that it was trained with.")
+    return names

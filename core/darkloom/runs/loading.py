@@ -1,0 +1,65 @@
+"""The one way from what a user calls a model to its predictions, so that all agree.
+
+Results, Live, suggestions, `detect`, `deploy` and `Detector` load here. Importing this module
+does not load the engine.
+"""
+
+from typing import TYPE_CHECKING, cast
+
+from msgspec.structs import replace
+
+from darkloom.inference.manifest import Task
+from darkloom.models.files import PathLike, find_model
+from darkloom.progress import OnProgress, unwatched
+from darkloom.runs.manifests import stored_manifest
+
+if TYPE_CHECKING:
+    from darkloom.inference.classifier import Classifier
+    from darkloom.inference.detector import BoxPredictor
+
+
+def load_model(
+    source: PathLike,
+    weights: PathLike | None = None,
+    names: PathLike | None = None,
+    device: str = "auto",
+    on_progress: OnProgress = unwatched,
+    task: Task | None = None,
+) -> "BoxPredictor | Classifier":
+    """`source` is the folder of a run or an export, the name of a model in the zoo, or a cfg.
+
+    `weights` and `names` replace the files that it comes with. With a `task`, a model for any
+    other is refused.
+    """
+    files = find_model(source, weights, names, on_progress)
+    on_progress("Loading the model", 0, 0)
+    from darkloom.inference.classifier import Classifier, is_classifier, require_classifier
+    from darkloom.inference.detector import BoxPredictor, require_detector
+    from darkloom.inference.predictor import names_for
+    from darkloom.kernels.devices import open_device
+    from darkloom.layers.architecture import Architecture
+    from darkloom.models.network import Network
+
+    architecture = Architecture.read(files.cfg)
+    task = task or (Task.CLASSIFY if is_classifier(architecture) else Task.DETECT)
+    classes = (require_detector if task == Task.DETECT else require_classifier)(architecture)
+    manifest = stored_manifest(files)
+    network = Network(architecture, open_device(device))
+    network.load_weights(files.weights, whole=True)
+    labels = names_for(architecture, files.names, classes)
+    manifest = replace(manifest, task=task, names=tuple(labels))
+    network.log_notes()
+    return (BoxPredictor if task == Task.DETECT else Classifier)(network, manifest)
+
+
+def load_detector(
+    source: PathLike,
+    weights: PathLike | None = None,
+    names: PathLike | None = None,
+    device: str = "auto",
+    on_progress: OnProgress = unwatched,
+) -> "BoxPredictor":
+    """`load_model`, for a caller that needs boxes."""
+    return cast(
+        "BoxPredictor", load_model(source, weights, names, device, on_progress, Task.DETECT)
+    )

@@ -1,0 +1,73 @@
+"""Where a model's manifest is kept: in a run's own records, or in an export's manifest.json."""
+
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from darkloom.errors import FileError
+from darkloom.files import file_errors, write_bytes
+from darkloom.inference.manifest import DEFAULT_THRESHOLD, Manifest
+from darkloom.models.files import RUN_CFG, RUN_FORMAT, ModelFiles, read_stamped
+from darkloom.runs.folder import Run
+from darkloom.runs.threshold import run_threshold
+
+MANIFEST, ONNX_MODEL = "manifest.json", "model.onnx"
+
+
+def stored_manifest(files: ModelFiles) -> Manifest:
+    """Its task and names are for the caller to take from the cfg and the list of names."""
+    if files.cfg.name != RUN_CFG:
+        return Manifest()
+    manifest = _of_folder(files.cfg.parent)
+    return manifest if has_own_weights(files) else replace(manifest, threshold=DEFAULT_THRESHOLD)
+
+
+def has_own_weights(files: ModelFiles) -> bool:
+    """Weights from elsewhere have scores of another scale, and learnt from other pictures."""
+    return files.weights.parent.resolve() == files.cfg.parent.resolve()
+
+
+def write_manifest(folder: Path, manifest: Manifest, size: tuple[int, int]) -> None:
+    """Without the names, which are in the list beside it. `size` saves others parsing the cfg."""
+    fields = {"format": RUN_FORMAT, **asdict(manifest), "size": size}
+    del fields["names"]
+    write_bytes(folder / MANIFEST, msgspec.json.format(msgspec.json.encode(fields)))
+
+
+def _of_folder(folder: Path) -> Manifest:
+    if (folder / MANIFEST).is_file():
+        return _read(folder / MANIFEST)
+    run = Run(folder)
+    # A request has the manifest's tiling and pixel ranges, under the same names.
+    manifest = _read(run.request_file) if run.request_file.is_file() else Manifest()
+    if run.dataset_file.is_file():
+        return replace(manifest, threshold=run_threshold(run))
+    return replace(manifest, threshold=_threshold_of_first_export(folder / ONNX_MODEL))
+
+
+def _read(path: Path) -> Manifest:
+    try:
+        return msgspec.json.decode(read_stamped(path), type=Manifest)
+    except msgspec.DecodeError as error:
+        raise FileError(path, f"is damaged: {error}.") from error
+
+
+def _threshold_of_first_export(path: Path) -> float:
+    """An export of format 1 has it only in the metadata of its ONNX model."""
+    if not path.is_file():
+        return DEFAULT_THRESHOLD
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        with file_errors(path, "read"):
+            model = onnx.load_model(path, load_external_data=False)
+    except DecodeError as error:
+        raise FileError(
+            path, "is damaged, and held the model's threshold. Export it again."
+        ) from error
+    metadata = {
+        it.key: it.value for it in model.metadata_props if model.producer_name == "Darkloom"
+    }
+    return float(metadata.get("threshold", DEFAULT_THRESHOLD))

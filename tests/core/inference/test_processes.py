@@ -1,0 +1,54 @@
+"""A detector in a process pool, and in a forked child."""
+
+import copy
+import multiprocessing
+import os
+import pickle
+import threading
+from concurrent.futures import ProcessPoolExecutor
+
+import pytest
+
+from darkloom import Detector
+from support.watching import LAST_FRAME, block_detector, block_in_cell
+
+
+def test_a_detector_goes_to_a_process_pool_without_its_files(tmp_path):
+    detector = Detector.load(cfg := block_detector(tmp_path / "m"))
+    cfg.with_suffix(".weights").unlink()
+    pictures = [block_in_cell(column) for column in range(6)]
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        theirs = list(pool.map(detector.detect, pictures))
+    assert theirs == [detector.detect(picture) for picture in pictures]
+    assert [round(found.xyxy[0]) for [found] in theirs] == [0, 20, 40, 60, 80, 100]
+
+
+def test_a_network_is_built_once_for_all_copies_unless_it_has_a_state(tmp_path):
+    sent = pickle.dumps(Detector.load(block_detector(tmp_path / "plain")))
+    assert pickle.loads(sent).network is pickle.loads(sent).network
+    recurrent = Detector.load(block_detector(tmp_path / "recurrent", LAST_FRAME))
+    first, second = copy.deepcopy(recurrent), copy.deepcopy(recurrent)
+    assert first.detect(block_in_cell(0)) == second.detect(block_in_cell(1)) == []
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_child_forked_while_another_thread_detects_can_detect(tmp_path):
+    detector, picture = Detector.load(block_detector(tmp_path / "m")), block_in_cell(2)
+    expected, is_inside = detector.detect(picture), threading.Event()
+
+    def hold():
+        with detector.network.lock:
+            is_inside.set()
+            threading.Event().wait(0.2)
+
+    def detect():
+        os._exit(0 if detector.detect(picture) == expected else 1)
+
+    (thread := threading.Thread(target=hold)).start()
+    is_inside.wait()
+    (child := multiprocessing.get_context("fork").Process(target=detect)).start()
+    child.join(20)
+    child.kill()
+    thread.join()
+    assert child.exitcode == 0 and detector.detect(picture) == expected
