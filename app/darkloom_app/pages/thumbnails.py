@@ -12,7 +12,8 @@ from darkloom.datasets.records import Split, Status
 from darkloom.project.browsing import pictures_with_boxes
 from darkloom.project.records import PictureInfo
 from darkloom.project.rows import IdArray
-from darkloom.vision.pictures import PixelRanges, read_reduced, resize
+from darkloom.vision.pictures import read_reduced, resize
+from darkloom.vision.pixel_range import PixelRanges
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.gallery import Gallery
 from darkloom_app.widgets import theme

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from darkloom.vision.boxes import Box
-from darkloom.vision.pictures import PixelRanges
+from darkloom.vision.pixel_range import PixelRanges
 
 
 class Split(StrEnum):

@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from darkloom.inference.tiling import Tiling
-from darkloom.vision.pictures import PixelRanges
+from darkloom.vision.pixel_range import PixelRanges
 
 DEFAULT_THRESHOLD = 0.25
 OPENCV_FLOOR = 0.001

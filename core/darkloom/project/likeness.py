@@ -22,7 +22,7 @@ from darkloom.project.folders import folder_paths
 from darkloom.project.rows import read_batches
 from darkloom.project.schema import FingerprintRow, PictureRow
 from darkloom.vision.fingerprints import as_fingerprints, read_fingerprint
-from darkloom.vision.pictures import DAMAGED
+from darkloom.vision.headers import DAMAGED
 
 BATCH = 64
 

@@ -13,7 +13,7 @@ from darkloom.progress import OnProgress, unwatched
 from darkloom.project.database import Database
 from darkloom.project.folders import folder_paths
 from darkloom.project.schema import PictureRow, SettingRow
-from darkloom.vision.pictures import PixelRange, PixelRanges
+from darkloom.vision.pixel_range import PixelRange, PixelRanges
 
 _KEY = "pixel_ranges"
 _MEASURES = "sample_type", "darkest", "brightest"

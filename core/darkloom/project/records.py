@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from darkloom.datasets.records import Annotation, Origin, Picture, Split, Status
 from darkloom.vision.boxes import Box
-from darkloom.vision.pictures import PixelRanges
+from darkloom.vision.pixel_range import PixelRanges
 
 
 class PictureInfo(Struct, frozen=True, gc=False):

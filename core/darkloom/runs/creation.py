@@ -37,7 +37,7 @@ from darkloom.runs.lineage import class_numbers, without_leaks
 from darkloom.runs.request import MAX_BATCH, Pretrained, Request, Settings, encode_request
 from darkloom.training.speed import measure_speed
 from darkloom.training.survey import Survey, taught
-from darkloom.vision.pictures import PixelRanges
+from darkloom.vision.pixel_range import PixelRanges
 
 Probe: TypeAlias = Callable[[str, int | None, OnProgress], float]
 """Measures the speed of a device with this many threads."""

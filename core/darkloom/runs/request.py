@@ -10,7 +10,7 @@ from msgspec import Struct
 from darkloom.errors import DarkloomError
 from darkloom.inference.tiling import Tiling
 from darkloom.training.recipe_options import Recipe
-from darkloom.vision.pictures import PixelRanges
+from darkloom.vision.pixel_range import PixelRanges
 
 DEFAULT_MINUTES = 5.0
 MAX_MINUTES = 365 * 24 * 60

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from darkloom.vision.boxes import Box
-from darkloom.vision.pictures import PixelRanges, Pixels, read_reduced, resize
+from darkloom.vision.pictures import Pixels, read_reduced, resize
+from darkloom.vision.pixel_range import PixelRanges
 
 
 class Crop(NamedTuple):

@@ -5,7 +5,7 @@ Editor, thumbnails, training and detection all read here, so all see the same pi
 
 import io
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 import cv2
 import numpy as np
@@ -13,25 +13,13 @@ from numpy.typing import NDArray
 
 from darkloom.files import read_bytes
 from darkloom.vision.decoding import JPEG_REDUCTIONS, decode, to_bgr
-from darkloom.vision.headers import DAMAGED as DAMAGED
-from darkloom.vision.headers import MAX_MEGAPIXELS as MAX_MEGAPIXELS
 from darkloom.vision.headers import Header, decoding_errors, read_header
+from darkloom.vision.pixel_range import PixelRange, PixelRanges
 
 Pixels: TypeAlias = NDArray[np.uint8]
 """An upright picture: (height, width, 3), in the order blue, green, red."""
 
 MAX_PICTURE_MB = 1_000
-
-
-class PixelRange(NamedTuple):
-    """The values of this NumPy type that become 0 and 255."""
-
-    sample_type: str
-    low: float
-    high: float
-
-
-PixelRanges: TypeAlias = tuple[PixelRange, ...]
 
 
 def read_picture(path: Path, ranges: PixelRanges = ()) -> Pixels:

@@ -12,7 +12,7 @@ from darkloom.runs.request import Settings
 from darkloom.runs.worker import work
 from darkloom.runs.worker.channel import Channel
 from darkloom.runs.worker.loop import TrainingLoop
-from darkloom.vision.pictures import PixelRange
+from darkloom.vision.pixel_range import PixelRange
 from support.runs import TINY_CFG, tiny_cfg, tiny_run
 
 X = np.random.default_rng(0).random((1, 3, 48, 64))

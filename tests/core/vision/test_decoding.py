@@ -10,7 +10,8 @@ from PIL import Image, ImageOps
 
 from darkloom.datasets.scanning import scan_picture
 from darkloom.errors import FileError
-from darkloom.vision.pictures import PixelRange, parse_header, read_picture
+from darkloom.vision.pictures import parse_header, read_picture
+from darkloom.vision.pixel_range import PixelRange
 
 RGB = (
     np.uint8([[(250, 0, 0), (0, 250, 0)], [(0, 0, 250), (250, 250, 0)]]).repeat(32, 0).repeat(48, 1)

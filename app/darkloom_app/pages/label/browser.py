@@ -11,7 +11,8 @@ from darkloom.datasets.records import Status
 from darkloom.project.edits import Touched
 from darkloom.project.records import PictureInfo
 from darkloom.project.unfinished import first_unfinished, next_unfinished
-from darkloom.vision.pictures import PixelRanges, read_picture
+from darkloom.vision.pictures import read_picture
+from darkloom.vision.pixel_range import PixelRanges
 from darkloom_app.open_project.document import Document
 from darkloom_app.widgets.picture_cache import PictureCache
 from darkloom_app.widgets.pyramid import Pyramid

@@ -19,7 +19,7 @@ from darkloom.datasets.scanning import Scan, scan_picture
 from darkloom.errors import FileError, UnknownEncoding
 from darkloom.progress import OnProgress
 from darkloom.vision.boxes import Box
-from darkloom.vision.pictures import MAX_MEGAPIXELS
+from darkloom.vision.headers import MAX_MEGAPIXELS
 
 ROUNDING_PX = 0.01
 NAMELESS_CLASS = "object"
