@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import msgspec
 
@@ -17,6 +17,7 @@ from darkloom.datasets.file_names import folded
 from darkloom.datasets.scanning import short_hash
 from darkloom.errors import FileError
 from darkloom.files import file_errors, make_folder, read_bytes
+from darkloom.vision.boxes import Box
 
 RECORD = "darkloom-predictions.jsonl"
 MAX_RECORD_MB = 2_000
@@ -32,6 +33,15 @@ class PredictedBox(NamedTuple):
     width: float
     height: float
     score: float | None
+
+    @classmethod
+    def of(cls, name: str, box: Box, width: int, height: int, score: float | None) -> Self:
+        """From a box in the pixels of a picture of this size."""
+        box = box.scaled(1 / width, 1 / height)
+        return cls(name, *box.centre, box.width, box.height, score)
+
+    def in_pixels(self, width: int, height: int) -> Box:
+        return Box.around(*self[1:5]).scaled(width, height).clipped(width, height)
 
 
 class Prediction(msgspec.Struct, frozen=True, omit_defaults=True):
