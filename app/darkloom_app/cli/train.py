@@ -49,7 +49,8 @@ def command(
         ),
     ] = None,
     tiles: Annotated[
-        bool | None, typer.Option(help="Look at pictures in tiles, for very small objects.")
+        bool | None,
+        typer.Option(help="Look at pictures in tiles?  [default: for very small objects]"),
     ] = None,
     size: Annotated[
         str | None, typer.Option(metavar="WxH", help="The network's input, such as 416x320.")

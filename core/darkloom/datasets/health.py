@@ -1,6 +1,5 @@
 """What can be wrong with boxes and classes. Each check gives a mask over a `BoxTable`, or ids."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable
 
@@ -33,9 +32,9 @@ def out_of_range(boxes: BoxTable) -> NDArray[np.bool_]:
     return np.asarray(is_over.any(axis=1) & ~empty(boxes))
 
 
-def too_small(boxes: BoxTable, input_size: tuple[int, int]) -> NDArray[np.bool_]:
-    is_small = boxes.relative_sizes * math.sqrt(math.prod(input_size)) < SMALLEST_OBJECT_PX
-    return is_small & boxes.must_be_found & ~empty(boxes)
+def too_small(boxes: BoxTable, sizes_px: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Given how large each is at a network's input."""
+    return (sizes_px < SMALLEST_OBJECT_PX) & boxes.must_be_found & ~empty(boxes)
 
 
 def doubled(boxes: BoxTable) -> NDArray[np.bool_]:

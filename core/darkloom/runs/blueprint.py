@@ -1,11 +1,13 @@
 """From the choices to a network: its cfg, and the weights that it starts from."""
 
+import math
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from darkloom.darknet_files.cfg import parse_cfg
 from darkloom.darknet_files.names import read_names
+from darkloom.datasets.health import SMALLEST_OBJECT_PX
 from darkloom.layers.architecture import Architecture
 from darkloom.layers.yolo import Yolo
 from darkloom.models import zoo
@@ -16,6 +18,7 @@ from darkloom.runs.request import Settings
 from darkloom.training import fitting
 from darkloom.training.recipe_heads import adapt_cfg
 from darkloom.training.survey import Survey
+from darkloom.wording import counted
 
 _DARKNETS_TRAINING_KEYS = ("batch", "subdivisions", "learning_rate", "burn_in", "max_batches")
 
@@ -100,9 +103,8 @@ def _warnings(choices: Choices) -> list[str]:
     notes = []
     if choices.recipe.batch == 1:
         notes.append("A batch of 1 makes batch normalisation unsteady. Use 4 or more if you can.")
-    if choices.better_tiling:
-        notes.append(
-            f"The small objects reach the network at {choices.small_px:.0f} pixels or less, "
-            "and may be missed. Training on tiles would enlarge them."
-        )
+    if choices.better_tiling or choices.small_px < SMALLEST_OBJECT_PX:
+        size = counted(math.ceil(choices.small_px), "pixel")
+        note = f"The small objects reach the network at {size} or less, and may be missed."
+        notes.append(note + " Tiles would enlarge them." * bool(choices.better_tiling))
     return notes

@@ -2,20 +2,20 @@
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
-from darkloom.inference.tiling import EDGE_SHARE, MOST_ACROSS, Tiling
+from darkloom.inference.tiling import Tiling
 from darkloom.layers.architecture import Architecture
 from darkloom.models import zoo
 from darkloom.models.files import find_starting_point
 from darkloom.runs.folder import Run
-from darkloom.runs.request import SIZE_STEP, Request, Settings
+from darkloom.runs.request import Request, Settings
+from darkloom.runs.sizing import TOO_SMALL_PX, NetworkInput, Sizing
 from darkloom.training.recipe_options import Recipe, Variety
-from darkloom.training.survey import Survey
+from darkloom.training.survey import Size, Survey
 
-Size: TypeAlias = tuple[int, int]
 T = TypeVar("T")
 
 USUAL_SPEED = 9.0
@@ -26,18 +26,6 @@ TRAINING_SHARE = 0.9
 USUAL_MODEL = "yolo-fastest-1.1-xl"
 LADDER = {"yolov7-tiny": 40_000, USUAL_MODEL: 700, "yolo-fastest-1.1": 0}
 """Best first, each with how many pictures it must have time for to beat the next."""
-
-LARGE_ENOUGH_PX = 28
-"""Small objects are found better up to about this size at the network."""
-TOO_SMALL_PX = 12
-PICTURES_BEFORE_GROWING = 4_000
-"""An input grows past the model's own size only while there is time for this many pictures."""
-PICTURES_BEFORE_SHRINKING = 2_000
-"""With time for fewer, it shrinks as far as the objects allow."""
-SMALLEST_SHARE, LARGEST_SHARE = 0.75, 2.0
-"""Of the side that the model was made for."""
-LONGEST_ASPECT = 3.0
-OVERLAPS, MOST_CUT_SHARE = (0.2, 0.3, 0.4), 0.02
 
 BATCHES = {64_000: 16, 16_000: 8, 0: 4}
 """By the pictures that there is time for. A short run gains more from steps than from calm ones."""
@@ -56,6 +44,7 @@ class Choices:
     pictures: int | None
     """How many there will be time for, which is unknown for a cfg of the user's own."""
     small_px: float
+    """The size at the network that the small objects do not exceed."""
     better_tiling: Tiling | None
     """What to offer, if the small objects are too small and tiles would help."""
 
@@ -82,10 +71,9 @@ def choose(
     design = zoo.design(model)
     fixed = own or _fixed_cfg(settings, model, earlier)
     budget = _Budget(settings, megapixels, design)
-    tiling = _tiling(settings, survey, before, design.side if design else _side_of(fixed))
-    size = _size_of(own) if own else settings.size or _size(survey, tiling, budget, fixed)
-    small_px, pictures = survey.small_px(size, tiling), budget.pictures(size)
-    too_small = small_px < TOO_SMALL_PX
+    sizing = _sizing(survey, budget, _size_of(own) if own else settings.size, fixed)
+    size, tiling = sizing.choose(settings.tiles, before.tiling if before else None)
+    too_small, pictures = survey.small_px(size, tiling) < TOO_SMALL_PX, budget.pictures(size)
     return Choices(
         model,
         size,
@@ -93,9 +81,18 @@ def choose(
         fine_head=bool(too_small and design and design.stride > 8 and not fixed),
         recipe=_recipe(settings, before, design, pictures),
         pictures=pictures,
-        small_px=small_px,
-        better_tiling=_offer(survey, size) if too_small and not tiling else None,
+        small_px=survey.visible_px(size, tiling),
+        better_tiling=None if tiling else sizing.finer_tiling(size, None),
     )
+
+
+def default_input(survey: Survey | None) -> NetworkInput:
+    """What a run with no settings would choose on two cores. More time may choose a larger one."""
+    design = zoo.index().models[USUAL_MODEL]
+    if survey is None:
+        return NetworkInput((design.side, design.side))
+    budget = _Budget(Settings(), Settings().seconds * TRAINING_SHARE * USUAL_SPEED, design)
+    return _sizing(survey, budget, None, None).choose(None, None)
 
 
 @dataclass(frozen=True)
@@ -144,67 +141,16 @@ def _size_of(architecture: Architecture) -> Size:
     return architecture.net.width, architecture.net.height
 
 
-def _side_of(architecture: Architecture | None) -> int:
-    assert architecture
-    return round(math.sqrt(math.prod(_size_of(architecture))))
-
-
-def _size(
-    survey: Survey, tiling: Tiling | None, budget: _Budget, fixed: Architecture | None
-) -> Size:
-    """In the shape of the pictures, and as large as the objects need and the time allows."""
-    if budget.design is None:
-        assert fixed
-        return _size_of(fixed)
-    usual = budget.design.side
-    view = tiling.tile_size(*survey.picture_size) if tiling else survey.picture_size
-    needed = usual * LARGE_ENOUGH_PX / survey.small_px((usual, usual), tiling)
-    if needed > usual:
-        side = min(needed, max(usual, budget.side_for(PICTURES_BEFORE_GROWING, usual)))
-    else:
-        roomy = min(budget.side_for(PICTURES_BEFORE_SHRINKING, usual), math.sqrt(math.prod(view)))
-        side = max(needed, min(roomy, usual))
-    side = min(max(side, SMALLEST_SHARE * usual), LARGEST_SHARE * usual)
-    stretch = math.sqrt(min(max(view[0] / view[1], 1 / LONGEST_ASPECT), LONGEST_ASPECT))
-    size = _rounded(side * stretch), _rounded(side / stretch)
-    # What an earlier run has learnt of small objects would be lost at a smaller size.
-    return max(size, _size_of(fixed), key=math.prod) if fixed else size
-
-
-def _rounded(side: float) -> int:
-    return SIZE_STEP * max(1, round(side / SIZE_STEP))
-
-
-def _tiling(settings: Settings, survey: Survey, before: Request | None, side: int) -> Tiling | None:
-    inherited = before.tiling if before else None
-    if settings.tiles is None:
-        return inherited
-    return (inherited or _fewest_tiles(survey, side)) if settings.tiles else None
-
-
-def _fewest_tiles(survey: Survey, side: int) -> Tiling:
-    """Each tile costs a pass of the network, and one smaller than its input shows nothing new."""
-    tilings = [_overlapping(survey, side, across) for across in range(2, MOST_ACROSS + 1)]
-    for tiling, finer in pairwise(tilings):
-        is_enough = survey.small_px((side, side), tiling) >= 1.5 * TOO_SMALL_PX
-        if is_enough or max(survey.picture_size) / finer.zoom < side:
-            return tiling
-    return tilings[-1]
-
-
-def _overlapping(survey: Survey, side: int, across: int) -> Tiling:
-    """An object too small for the whole picture's view must lie whole in some tile."""
-    is_unseen = survey.sides((side, side), None).prod(axis=1) < TOO_SMALL_PX**2
-    for overlap in OVERLAPS:
-        longest = survey.sides((1, 1), Tiling(across, overlap)).max(axis=1)
-        if (is_unseen & (longest > overlap - 2 * EDGE_SHARE)).mean() <= MOST_CUT_SHARE:
-            break
-    return Tiling(across, overlap)
-
-
-def _offer(survey: Survey, size: Size) -> Tiling | None:
-    has_detail_to_spare = max(survey.picture_size) >= 1.5 * max(size)
-    return _fewest_tiles(survey, round(math.sqrt(math.prod(size)))) if has_detail_to_spare else None
+def _sizing(
+    survey: Survey, budget: _Budget, given: Size | None, fixed: Architecture | None
+) -> Sizing:
+    if budget.design and not given:
+        side, earlier = budget.design.side, _size_of(fixed) if fixed else (0, 0)
+        return Sizing(survey, (side, side), partial(budget.side_for, usual=side), earlier)
+    if given:
+        return Sizing(survey, given)
+    assert fixed
+    return Sizing(survey, _size_of(fixed))
 
 
 def _recipe(
@@ -242,7 +188,7 @@ def sentence(settings: Settings, choices: Choices, survey: Survey) -> str:
         start = f"Trains {'our own network' if name == zoo.SCRATCH else name} from scratch"
     words = f"{start} at {choices.size[0]}×{choices.size[1]}"
     if choices.tiling:
-        words += f" on {len(choices.tiling.views(*survey.picture_size)) - 1} tiles a picture"
+        words += _tiles_in_words(choices.tiling, survey)
     if choices.fine_head:
         words += ", with an extra head for small objects"
     words += f", in batches of {choices.recipe.batch}"
@@ -250,3 +196,10 @@ def sentence(settings: Settings, choices: Choices, survey: Survey) -> str:
         passes = float(f"{choices.pictures / survey.pictures:.2g}")
         words += f": about {passes:,.12g} pass{'' if passes == 1 else 'es'} over the pictures"
     return words + "."
+
+
+def _tiles_in_words(tiling: Tiling, survey: Survey) -> str:
+    usual, most = (
+        len(tiling.views(*it)) - 1 for it in (survey.picture_size, survey.largest_picture)
+    )
+    return f" on {'up to ' * (usual != most)}{most:,} tiles a picture" if most else ""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from darkloom.datasets.health import SMALLEST_OBJECT_PX
 from darkloom.datasets.records import Picture
 from darkloom.models import zoo
 from darkloom.runs.blueprint import read_own_cfg
@@ -28,6 +29,8 @@ class Outlook:
     choices: Choices
     sentence: str
     download_bytes: int
+    lost: int
+    """How many of the survey's objects are too small even so, as Health would count them."""
 
     @classmethod
     def of(cls, settings: Settings, survey: Survey, speed: float | None) -> "Outlook":
@@ -35,7 +38,8 @@ class Outlook:
         choices = choose(settings, survey, speed, own)
         is_fetched = zoo.design(choices.model) and not (settings.improve or settings.weights)
         download_bytes = zoo.download_bytes(choices.model) if is_fetched else 0
-        return cls(choices, sentence(settings, choices, survey), download_bytes)
+        lost = int((survey.object_px(choices.size, choices.tiling) < SMALLEST_OBJECT_PX).sum())
+        return cls(choices, sentence(settings, choices, survey), download_bytes, lost)
 
 
 class CloseUp(NamedTuple):
@@ -63,7 +67,7 @@ def samples(survey: Survey, choices: Choices, seed: int) -> Batch:
 
 
 def smallest_object(survey: Survey, choices: Choices) -> CloseUp:
-    picture, label = survey.objects[survey.smallest(choices.size, choices.tiling)]
+    picture, label = survey.objects[survey.object_px(choices.size, choices.tiling).argmin()]
     whole = picture.width, picture.height
     view = choices.tiling.tile_size(*whole) if choices.tiling else whole
     factors = np.divide(choices.size, view)

@@ -160,7 +160,7 @@ def test_a_finished_run_shows_its_finds_ghosts_the_last_and_can_be_improved(
     assert request.settings.minutes == 2 and request.recipe.variety.turn
 
 
-def test_tiny_objects_are_shown_and_bring_the_offer_of_tiles(user, tmp_path, started):
+def test_tiny_objects_are_shown_and_bring_tiles_unless_those_are_refused(user, tmp_path, started):
     folder = tmp_path / "specks"
     folder.mkdir()
     (folder / "classes.txt").write_text("speck")
@@ -170,6 +170,9 @@ def test_tiny_objects_are_shown_and_bring_the_offer_of_tiles(user, tmp_path, sta
         (folder / f"{seed}.txt").write_text("0 0.5 0.5 0.01 0.01")
     user.start(folder)
     user.click("Train")
+    user.read("tiles a picture")
+    user.read("which is enough")
+    user.click("Look in tiles")
     user.read("Tiles would enlarge them")
     assert user.find("Smallest object").cells and len(user.find("Training pictures").cells) == 6
     user.click("Look in tiles")

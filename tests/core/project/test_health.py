@@ -152,6 +152,16 @@ def test_small_objects_are_judged_at_the_input_that_a_run_would_choose(tmp_path,
         assert f"at {width}×{height}," in finding.sentence
 
 
+def test_objects_that_a_run_would_see_in_tiles_are_not_too_small(tmp_path):
+    (tmp_path / "in").mkdir()
+    cv2.imwrite(str(tmp_path / "in/wide.png"), np.zeros((96, 16000), np.uint8))
+    with project_of(tmp_path / "p", tmp_path / "in") as project:
+        boxes = [*(Box(x, 10, x + 60, 70) for x in range(0, 9000, 200)), Box(9900, 10, 9909, 19)]
+        label(project, *((1, box) for box in boxes))
+        finding = findings(project)[Kind.SMALL_OBJECTS]
+        assert finding.box_ids == [46] and "in tiles," in finding.sentence
+
+
 def test_a_class_that_val_lacks_gets_pictures_only_if_train_can_spare_them(tmp_path):
     with project_of(tmp_path / "p", lay_out(tmp_path / "in", *numbered(24))) as project:
         label(project, *((id, BOX) for id in range(1, 25)))

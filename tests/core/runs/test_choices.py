@@ -6,9 +6,8 @@ from darkloom.datasets.records import Annotation, Picture
 from darkloom.errors import FileError
 from darkloom.layers.architecture import Architecture
 from darkloom.models import zoo
-from darkloom.runs import choices
 from darkloom.runs.blueprint import draw_up, read_own_cfg
-from darkloom.runs.choices import choose, sentence
+from darkloom.runs.choices import choose, default_input, sentence
 from darkloom.runs.request import Settings
 from darkloom.training.fitting import reach
 from darkloom.training.speed import measure_speed
@@ -74,13 +73,48 @@ def test_the_users_own_choices_stand_and_are_said_in_a_sentence():
     )
 
 
-def test_tiles_are_offered_only_for_specks_in_detailed_pictures():
+def mixed(*kinds):
+    """Each kind is a count, the size of its pictures and that of their one object."""
+    pictures = []
+    for count, size, sides in kinds:
+        pictures += [
+            Picture("a.jpg", *size, annotations=(Annotation(Box(0, 0, *sides), 0),))
+        ] * count
+    return Survey.of(pictures)
+
+
+@pytest.mark.parametrize("settings", [Settings(), Settings(steps=5), Settings(size=(320, 320))])
+@pytest.mark.parametrize(
+    "kinds",
+    [
+        [(6, (16000, 96), (60, 60))],
+        [(6, (96, 16000), (60, 60))],
+        [(50, (4000, 3000), (27, 27))],
+        [(50, (20000, 20000), (27, 27))],
+        [(50, (1920, 1080), (20, 20))],
+        [(50, (4000, 3000), (900, 900)), (50, (4000, 3000), (27, 27))],
+        [(95, (640, 480), (80, 80)), (5, (4000, 3000), (27, 27))],
+    ],
+)
+def test_small_objects_reach_the_network_visible_with_no_option(settings, kinds):
+    chosen, (_, picture, sides) = choose(settings, mixed(*kinds), SPEED), kinds[-1]
+    left, top, right, bottom = (
+        chosen.tiling.views(*picture)[1] if chosen.tiling else (0, 0, *picture)
+    )
+    assert sides[0] * chosen.size[0] / (right - left) >= 8
+    assert sides[1] * chosen.size[1] / (bottom - top) >= 8
+
+
+def test_tiles_are_taken_only_for_specks_in_detailed_pictures_and_can_be_refused():
     specks = survey((4000, 3000), (40, 40, 0))
-    plain, tiled = (choose(Settings(tiles=it), specks, SPEED) for it in (None, True))
-    assert plain.tiling is None and plain.better_tiling and plain.small_px < choices.TOO_SMALL_PX
+    tiled, plain = (choose(Settings(tiles=it), specks, SPEED) for it in (None, False))
+    assert plain.tiling is None and plain.better_tiling and plain.small_px < 8
     assert tiled.small_px > 18 and tiled.size[0] == tiled.size[1] and not tiled.fine_head
-    assert choose(Settings(), survey(), SPEED).better_tiling is None
-    assert choose(Settings(), survey((400, 300), (4, 4, 0)), SPEED).better_tiling is None
+    assert default_input(specks).tiling == tiled.tiling
+    stray = mixed((99, (4000, 3000), (900, 900)), (1, (4000, 3000), (3, 3)))
+    for data in (survey(), survey((400, 300), (4, 4, 0)), stray):
+        chosen = choose(Settings(), data, SPEED)
+        assert chosen.tiling is chosen.better_tiling is None
 
 
 def test_tiles_overlap_enough_for_objects_that_the_whole_picture_shows_too_small():

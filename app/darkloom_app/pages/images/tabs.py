@@ -14,7 +14,7 @@ from darkloom.project import browsing
 from darkloom.project.browsing import BoxOrder, Order
 from darkloom.project.health.usual_input import usual_input
 from darkloom.project.rows import IdArray
-from darkloom.runs.choices import Size
+from darkloom.training.survey import Size
 from darkloom.wording import counted
 from darkloom_app.log import explain
 from darkloom_app.open_project.document import Document
@@ -218,7 +218,7 @@ class ChartsTab(Tab):
         project, filter = self._document.project, self._filters.filter
 
         def measure(on_progress: OnProgress) -> tuple[Statistics, Size]:
-            return browsing.statistics(project, filter, on_progress), usual_input(project)
+            return browsing.statistics(project, filter, on_progress), usual_input(project).size
 
         return measure
 

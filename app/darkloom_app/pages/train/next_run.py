@@ -94,7 +94,7 @@ class NextRun(QObject):
         dialog.open()
 
     def _take(self, settings: Settings) -> None:
-        self.setup.tiles.setChecked(bool(settings.tiles))
+        self.setup.tiles = settings.tiles
         answers = dict.fromkeys(("minutes", "mirror", "turn", "colour_matters", "tiles"))
         self._advanced = replace(settings, **answers, device=Settings().device)
         self._answer()

@@ -47,7 +47,7 @@ class SettingsForm(QWidget):
         self._model.setMaxVisibleItems(16)
         self._about = Text(look="note", wrap=True)
         self._mosaic = Tick("Mosaics", self.edited.emit, ticked=settings.mosaic is not False)
-        self._tiles = Tick("Tiles", self.edited.emit, ticked=bool(settings.tiles))
+        self._tiles = Tick("Tiles", self._take_tiles, ticked=bool(settings.tiles))
         self._fields = {name: QLineEdit(placeholderText=hint) for name, hint in _HINTS.items()}
         self._files = [
             Button("Open a cfg…", self._pick_cfg, look="link"),
@@ -92,7 +92,6 @@ class SettingsForm(QWidget):
             threads=self._read("Threads", int),
             seed=self._read("Seed", int) or 0,
             mosaic=None if self._mosaic.isChecked() else False,
-            tiles=self._tiles.isChecked(),
             own_cfg=None,
         )
 
@@ -100,6 +99,7 @@ class SettingsForm(QWidget):
         self._fields["Input size"].setPlaceholderText("{}×{}".format(*choices.size))
         self._fields["Batch"].setPlaceholderText(str(choices.recipe.batch))
         self._fields["Learning rate"].setPlaceholderText(f"{choices.recipe.rate:g}")
+        self._tiles.setChecked(choices.tiling is not None)
         design = zoo.design(choices.model)
         self._about.setText(f"{choices.name}: {design.about}" if design else choices.name)
 
@@ -107,6 +107,10 @@ class SettingsForm(QWidget):
         """An edited cfg has its own size, and belongs with the model that it came from."""
         for widget in (self._model, self._files[0], self._fields["Input size"]):
             widget.setEnabled(not locked)
+
+    def _take_tiles(self) -> None:
+        self._base = replace(self._base, tiles=self._tiles.isChecked())
+        self.edited.emit()
 
     def _read(self, name: str, parse: Callable[[str], T]) -> T | None:
         text = self._fields[name].text().strip()

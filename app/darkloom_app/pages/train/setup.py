@@ -4,9 +4,11 @@ from msgspec.structs import replace
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
+from darkloom.datasets.health import SMALLEST_OBJECT_PX
 from darkloom.files import MEGABYTE
-from darkloom.runs.choices import TOO_SMALL_PX
 from darkloom.runs.request import Request, Settings
+from darkloom.runs.sizing import TOO_SMALL_PX
+from darkloom.wording import counted
 from darkloom_app.log import explain
 from darkloom_app.pages.train.device_choice import DeviceChoice
 from darkloom_app.pages.train.picture_grid import PictureGrid
@@ -29,6 +31,8 @@ class Setup(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
+        self.tiles: bool | None = None
+        """The user's answer, if they have given one."""
         self._sentence = Text("Choosing a model for your pictures…", "note", wrap=True)
         self._download = Text(look="note", wrap=True)
         self._download.hide()
@@ -59,11 +63,16 @@ class Setup(QWidget):
         self._close_up = PictureGrid("Smallest object", sharp=True)
         self._close_up.setFixedHeight(112)
         self._verdict = Text(look="note", wrap=True)
-        self.tiles = self._tick("Look in tiles", "Finds small objects, but detects more slowly.")
+        self._tiles = Tick("Look in tiles", self._take_tiles)
+        self._tiles.setToolTip(plain_tooltip("Finds small objects, but detects more slowly."))
         title = section("Smallest object, at network size")
-        self._smallest = panel(column(title, self._close_up, self._verdict, self.tiles))
+        self._smallest = panel(column(title, self._close_up, self._verdict, self._tiles))
         self._smallest.hide()
         return self._smallest
+
+    def _take_tiles(self) -> None:
+        self.tiles = self._tiles.isChecked()
+        self.answered.emit()
 
     def applied_to(self, settings: Settings) -> Settings:
         return replace(
@@ -71,7 +80,7 @@ class Setup(QWidget):
             mirror=self._mirror.isChecked(),
             turn=self._turn.isChecked(),
             colour_matters=self._colour.isChecked(),
-            tiles=self.tiles.isChecked(),
+            tiles=self.tiles,
             device=self.devices.device,
         )
 
@@ -79,7 +88,7 @@ class Setup(QWidget):
         self._mirror.setChecked(request.recipe.variety.mirror)
         self._turn.setChecked(request.recipe.variety.turn)
         self._colour.setChecked(request.recipe.variety.colour_matters)
-        self.tiles.setChecked(request.tiling is not None)
+        self.tiles = request.settings.tiles or None  # Objects may since have become smaller.
         self.devices.prefer(request.settings.device)
 
     def show_plan(self, plan: Plan, has_own_settings: bool) -> None:
@@ -96,7 +105,8 @@ class Setup(QWidget):
         self._close_up.setVisible(bool(cells))
         self._verdict.setText(_verdict(plan))
         set_look(self._verdict, "warning" if outlook.choices.small_px < TOO_SMALL_PX else "note")
-        self.tiles.setVisible(self.tiles.isChecked() or bool(outlook.choices.better_tiling))
+        self._tiles.setChecked(outlook.choices.tiling is not None)
+        self._tiles.setVisible(self._tiles.isChecked() or bool(outlook.choices.better_tiling))
 
     def show_error(self, error: Exception) -> None:
         set_look(self._sentence, "warning")
@@ -110,7 +120,11 @@ def _verdict(plan: Plan) -> str:
     if plan.smallest:
         box = plan.smallest[0].box
         size = f"It is {box.width:.0f}×{box.height:.0f} pixels. "
-    if choices.small_px >= TOO_SMALL_PX:
-        return f"{size}Nine in ten are over {choices.small_px:.0f}, which is enough."
     remedy = " Tiles would enlarge them." if choices.better_tiling else ""
-    return f"{size}Many are under {TOO_SMALL_PX}, and may be missed.{remedy}"
+    if choices.small_px < TOO_SMALL_PX:
+        return f"{size}Many are under {TOO_SMALL_PX}, and may be missed.{remedy}"
+    most = f"{size}Nine in ten are over {choices.small_px:.0f}"
+    if lost := plan.outlook.lost:
+        few = counted(lost, "is", "are")
+        return f"{most}, but {few} under {SMALLEST_OBJECT_PX} and may be missed.{remedy}"
+    return f"{most}, which is enough."

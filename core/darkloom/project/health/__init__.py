@@ -25,6 +25,7 @@ from darkloom.project.health.usual_input import usual_input
 from darkloom.project.project import Project
 from darkloom.project.records import ClassInfo
 from darkloom.project.schema import BY_NAME, PictureRow
+from darkloom.runs.sizing import NetworkInput
 from darkloom.vision.fingerprints import as_fingerprints
 from darkloom.wording import counted
 
@@ -191,7 +192,7 @@ def _about_groups(
     return Finding(kind, sentence, advice, list(chain.from_iterable(ids)), fix, groups=ids)
 
 
-def _check_boxes(boxes: BoxTable, input_size: tuple[int, int]) -> Iterator[Finding]:
+def _check_boxes(boxes: BoxTable, usual: NetworkInput) -> Iterator[Finding]:
     def about(
         kind: Kind, found: NDArray[np.bool_], verbs: tuple[str, str], rest: str, advice: str
     ) -> Iterator[Finding]:
@@ -223,12 +224,12 @@ def _check_boxes(boxes: BoxTable, input_size: tuple[int, int]) -> Iterator[Findi
     )
     yield from about(
         Kind.SMALL_OBJECTS,
-        health.too_small(boxes, input_size),
+        health.too_small(boxes, usual.object_px(boxes.sides, boxes.picture_sizes)),
         ("is", "are"),
-        f"under {health.SMALLEST_OBJECT_PX} pixels across at {input_size[0]}×{input_size[1]}, the "
+        f"under {health.SMALLEST_OBJECT_PX} pixels across at {usual}, the "
         "input that a default run would choose, which is too small to find reliably",
-        "Move the camera closer, or train with a larger input or in tiles. If they do not matter, "
-        "mark them as difficult, and scores leave them out.",
+        "Move the camera closer, or train with a larger input. If they do not matter, mark them as "
+        "difficult, and scores leave them out.",
     )
 
 

@@ -7,20 +7,18 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.records import Annotation, Picture, Split, Status
-from darkloom.models import zoo
 from darkloom.project import queries
 from darkloom.project.project import Project
 from darkloom.project.schema import BoxRow, PictureRow
-from darkloom.runs.choices import USUAL_MODEL, Size, choose
-from darkloom.runs.request import Settings
+from darkloom.runs.choices import default_input
+from darkloom.runs.sizing import NetworkInput
 from darkloom.training.survey import Survey, taught
 
 MOST_PICTURES = 1_000
 """An even sample, so that the answer is quick in a project of any size."""
 
 
-def usual_input(project: Project) -> Size:
-    """What a run with no settings would choose on two cores. More time may choose a larger one."""
+def usual_input(project: Project) -> NetworkInput:
     done = PictureRow.status == Status.DONE
     # Starting a run moves pictures to train if none of the labelled ones is there.
     for conditions in ((done, PictureRow.split == Split.TRAIN), (done,)):
@@ -29,9 +27,8 @@ def usual_input(project: Project) -> Size:
             ids = session.scalars(query.order_by(PictureRow.id)).all()
             sample = _pictures(session, list(ids[:: math.ceil(len(ids) / MOST_PICTURES) or 1]))
         if any(map(taught, sample)):
-            return choose(Settings(), Survey.of(sample), speed=None).size
-    side = zoo.index().models[USUAL_MODEL].side
-    return side, side
+            return default_input(Survey.of(sample))
+    return default_input(None)
 
 
 def _pictures(session: Session, ids: list[int]) -> list[Picture]:
