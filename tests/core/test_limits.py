@@ -19,12 +19,13 @@ from darkloom.datasets.formats import (
 )
 from darkloom.layers import architecture, base, net
 from darkloom.layers.options import declared_options
-from darkloom.vision import finding, pictures
+from darkloom.vision import finding, headers, pictures
 from support.oversized import LONG, PAST_A_LIMIT
 
 TESTS = Path(__file__).parents[1]
 LIMITS = {
-    "Megapixels": pictures.MAX_MEGAPIXELS,
+    "Megapixels": headers.MAX_MEGAPIXELS,
+    "samples": headers.MAX_SAMPLES // 10**6,
     "a picture's file": pictures.MAX_PICTURE_MB,
     "Levels of folders": finding.MAX_FOLDER_DEPTH,
     "Files in a zip": archives.MAX_ENTRIES,

@@ -54,6 +54,10 @@ def labels_of(project):
     }
 
 
+def origins_of(project):
+    return {it.name: [box.origin for box in project.boxes(it.id)] for it in project.pictures()}
+
+
 def _import_pictures(home):
     dataset = blocks_dataset(home / "drawn", train=30, val=4, test=4)
     for picture in dataset.pictures:
@@ -61,6 +65,8 @@ def _import_pictures(home):
         pixels[pixels < 20] = 10  # Without their noise they are tiny.
         cv2.imwrite(picture.file, pixels)
     export_dataset(dataset, home / "blocks", "coco")
+    deep = max((home / "blocks").rglob("*.png"))
+    cv2.imwrite(deep, cv2.imread(deep).astype("uint16") * 16)
     return project_of(
         home / "project", Path(shutil.make_archive(home / "blocks", "zip", home / "blocks"))
     )
@@ -125,6 +131,7 @@ def make(home, out):
         expected = {"backup": labels_of(project)}
         _edit(project)
         expected |= {"labels": labels_of(project), **_results(project, run)}
+        expected |= {"origins": origins_of(project), "pixel_ranges": run.request().pixel_ranges}
     (project.folder / "expected.json").write_bytes(msgspec.json.encode(expected))
     shutil.make_archive(out.with_suffix(""), "zip", project.folder)
 

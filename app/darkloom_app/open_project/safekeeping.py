@@ -1,11 +1,13 @@
 """Looks after the open project: backs it up, and notices what commands do to it."""
 
 import time
+from functools import partial
 
 from PySide6.QtCore import QObject, QTimer
 
 from darkloom.files import remove_drafts
 from darkloom.project import backups
+from darkloom.project.pixel_ranges import refresh_pixel_ranges
 from darkloom_app.open_project.document import Document
 from darkloom_app.tasks import Task
 from darkloom_app.widgets.messages import Toasts
@@ -25,6 +27,12 @@ class Safekeeper(QObject):
         if not self._project.database.is_read_only:
             QTimer.singleShot(FIRST_BACKUP_MS, self, self._back_up)
             QTimer.singleShot(LOOK_INTERVAL_MS, self, self._look)
+            measure = partial(refresh_pixel_ranges, self._project.database)
+            Task(self, measure, self._take_ranges, self._warn)
+
+    def _take_ranges(self, have_changed: bool) -> None:
+        if have_changed:
+            self._document.reload()
 
     def _back_up(self) -> None:
         project = self._project

@@ -6,6 +6,7 @@ from darkloom.datasets.formats import ExportReport, export_dataset
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.importing.rescans import watched_folders
+from darkloom.project.pixel_ranges import refresh_pixel_ranges
 from darkloom.project.project import Project
 
 
@@ -13,6 +14,7 @@ def export_project(
     project: Project, out: Path, format: str, on_progress: OnProgress = unwatched
 ) -> ExportReport:
     _refuse_watched_folders(project, out)
+    refresh_pixel_ranges(project.database, on_progress)
     report = export_dataset(project.dataset(), out, format, on_progress)
     if unreadable := project.summary().unreadable:
         report.notes.append(f"Unreadable pictures left out: {unreadable:,}.")

@@ -17,6 +17,7 @@ from darkloom.vision.pixel_range import PixelRange, PixelRanges
 
 _KEY = "pixel_ranges"
 _MEASURES = "sample_type", "darkest", "brightest"
+_STORED_AT_ONCE = 1_000
 OUTLIERS = 0.01
 """This share of the pictures may reach past each end, so that one flash does not dim the rest."""
 
@@ -28,17 +29,25 @@ def read_pixel_ranges(session: Session) -> PixelRanges:
 
 def update_pixel_ranges(session: Session) -> None:
     """Call this when pictures have come or changed."""
-    row, ends = PictureRow, defaultdict(list)
-    deep = select(row.sample_type, row.darkest, row.brightest).where(row.darkest.is_not(None))
-    for sample_type, *both in session.execute(deep):
-        ends[str(sample_type)].append(both)
-    ranges = tuple(_covering(kind, np.array(ends[kind])) for kind in sorted(ends))
-    if ranges != read_pixel_ranges(session):
+    if (ranges := _present_ranges(session)) != read_pixel_ranges(session):
         session.merge(SettingRow(key=_KEY, value=msgspec.json.encode(ranges).decode()))
 
 
-def measure_missing(database: Database, on_progress: OnProgress = unwatched) -> bool:
-    """Measure the pictures that a project of format 1 brought along. Returns whether any was."""
+def refresh_pixel_ranges(database: Database, on_progress: OnProgress = unwatched) -> bool:
+    """Catch up with pictures that were removed, or never measured. Returns whether any changed."""
+    if database.is_read_only:
+        return False
+    _measure_missing(database, on_progress)
+    with database.reading() as session:
+        is_stale = _present_ranges(session) != read_pixel_ranges(session)
+    if is_stale:
+        with database.writing() as session:
+            update_pixel_ranges(session)
+    return is_stale
+
+
+def _measure_missing(database: Database, on_progress: OnProgress) -> None:
+    """A migration opens no picture, so it leaves this to be done."""
     row = PictureRow
     with database.reading() as session:
         folders = folder_paths(session)
@@ -46,16 +55,26 @@ def measure_missing(database: Database, on_progress: OnProgress = unwatched) -> 
         missing = session.execute(
             query.where(row.sample_type.is_(None), row.problem.is_(None))
         ).all()
-    changes = []
-    for done, (id, folder_id, name, content) in enumerate(() if database.is_read_only else missing):
-        on_progress("Measuring pictures", done, len(missing))
-        if (scan := scan_picture(folders[folder_id] / name)).content_hash == content:
-            changes.append({"picture": id, **{key: getattr(scan, key) for key in _MEASURES}})
-    if changes:
-        with database.writing() as session:
-            session.connection().execute(update(row).where(row.id == bindparam("picture")), changes)
-            update_pixel_ranges(session)
-    return bool(changes)
+    for start in range(0, len(missing), _STORED_AT_ONCE):
+        changes = []
+        for done, (id, folder, name, content) in enumerate(
+            missing[start : start + _STORED_AT_ONCE], start
+        ):
+            on_progress("Measuring pictures", done, len(missing))
+            if (scan := scan_picture(folders[folder] / name)).content_hash == content:
+                changes.append({"picture": id, **{key: getattr(scan, key) for key in _MEASURES}})
+        if changes:
+            with database.writing() as session:
+                statement = update(row).where(row.id == bindparam("picture"))
+                session.connection().execute(statement, changes)
+
+
+def _present_ranges(session: Session) -> PixelRanges:
+    row, ends = PictureRow, defaultdict(list)
+    deep = select(row.sample_type, row.darkest, row.brightest).where(row.darkest.is_not(None))
+    for sample_type, *both in session.execute(deep):
+        ends[str(sample_type)].append(both)
+    return tuple(_covering(kind, np.array(ends[kind])) for kind in sorted(ends))
 
 
 def _covering(sample_type: str, ends: NDArray[np.float64]) -> PixelRange:

@@ -2,6 +2,7 @@
 
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress, unwatched
+from darkloom.project.pixel_ranges import refresh_pixel_ranges
 from darkloom.project.project import Project
 from darkloom.runs.creation import Probe, create_run
 from darkloom.runs.folder import Run, list_runs
@@ -16,6 +17,7 @@ def new_run(
     probe: Probe = measure_speed,
 ) -> Run:
     """A run on the project's labels as they are now, ready for a worker."""
+    refresh_pixel_ranges(project.database, on_progress)
     dataset = project.training_dataset()
     ids = {info.name: info.id for info in project.classes()}
     class_ids = tuple(ids.get(name, -1) for name in dataset.classes)

@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, select, update
 from darkloom.datasets.scanning import GONE, Scan, scan_picture
 from darkloom.progress import OnProgress
 from darkloom.project.folders import folder_paths
+from darkloom.project.pixel_ranges import update_pixel_ranges
 from darkloom.project.project import Project
 from darkloom.project.schema import BY_NAME, SCAN_COLUMNS, PictureRow
 
@@ -34,6 +35,7 @@ def recheck_files(project: Project, on_progress: OnProgress) -> list[int]:
     if changes:
         with project.database.writing() as session:
             session.connection().execute(update(row).where(row.id == bindparam("picture")), changes)
+            update_pixel_ranges(session)
     return missing
 
 
