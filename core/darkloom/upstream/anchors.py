@@ -13,9 +13,10 @@ from darkloom.upstream.arguments import AtLeastOne
 from darkloom.upstream.box_labels import read_labelled
 from darkloom.upstream.data_file import DataFile
 from darkloom.upstream.faults import Faults
-from darkloom.upstream.host import Host, say
+from darkloom.upstream.host import Host, say, tell
 
 MOST_ANCHORS = 100
+_USUAL_SIDE = 416
 _MOST_CLASSES = 100_000
 _MOST_ROUNDS = 1000
 _MOST_TRIES, _BOXES_IN_RETRIES = 20, 50_000
@@ -30,9 +31,12 @@ def calc_anchors(
     data: Path,
     *,
     num_of_clusters: AtLeastOne = 5,
-    width: AtLeastOne,
-    height: AtLeastOne,
+    width: AtLeastOne | None = None,
+    height: AtLeastOne | None = None,
 ) -> None:
+    if not (width and height):
+        width, height = width or _USUAL_SIDE, height or _USUAL_SIDE
+        tell(f"These anchors are for {width}x{height}. Give the cfg's size as -width and -height.")
     if num_of_clusters > MOST_ANCHORS:
         raise DarkloomError(f"-num_of_clusters must be at most {MOST_ANCHORS}.")
     settings = DataFile(data)

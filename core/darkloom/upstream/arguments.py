@@ -1,4 +1,4 @@
-"""Darknet's command-line grammar: flags have one dash and may stand anywhere.
+"""From the words of a command line to typed values.
 
 A command declares itself by its signature: after the host, its positional parameters are the
 arguments and its keyword-only ones the flags.
@@ -6,7 +6,6 @@ arguments and its keyword-only ones the flags.
 
 import inspect
 import math
-import re
 from collections.abc import Callable, Mapping, Sequence
 from inspect import Parameter
 from pathlib import Path
@@ -22,29 +21,10 @@ Positive: TypeAlias = Annotated[float, "a number above 0", 1e-6, 1e6]
 Count: TypeAlias = Annotated[int, "a whole number from 0 up", 0, 2**62]
 AtLeastOne: TypeAlias = Annotated[int, "a whole number above 0", 1, 10**9]
 
-_FLAG = re.compile(r"--?[A-Za-z]\S*")
-
 
 def flags_of(command: Command) -> dict[str, Parameter]:
     parameters = inspect.signature(command).parameters.values()
     return {f"-{it.name}": it for it in parameters if it.kind == it.KEYWORD_ONLY}
-
-
-def split_flags(
-    words: Sequence[str], takes_value: Callable[[str], bool]
-) -> tuple[list[str], dict[str, str | None]]:
-    """The arguments, and each flag's value. A script with Windows line endings adds a CR."""
-    arguments: list[str] = []
-    flags: dict[str, str | None] = {}
-    remaining = (word.removesuffix("\r") for word in words if word != "\r")
-    for word in remaining:
-        if not _FLAG.fullmatch(word):
-            arguments.append(word)
-            continue
-        value = next(remaining, None) if takes_value(word) else ""
-        if flags.setdefault(word, value) != value:
-            raise DarkloomError(f"{word} is given twice, with different values.")
-    return arguments, flags
 
 
 def bind(

@@ -1,9 +1,9 @@
-"""Choosing the command, and sorting its flags into those used, idle and refused."""
+"""Choosing the command, and sorting its flags into those that it uses and those that are idle."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from importlib import metadata
 
 from darkloom.errors import DarkloomError
-from darkloom.layers.options import suggestion
 from darkloom.training.mpi import together
 from darkloom.training.ranks import Ranks
 from darkloom.upstream import (
@@ -18,8 +18,9 @@ from darkloom.upstream import (
     rnn,
     weights_tools,
 )
-from darkloom.upstream.arguments import Command, bind, flags_of, split_flags, usage
-from darkloom.upstream.host import Host, LiveRequest, say, silent_unless_first, tell
+from darkloom.upstream.arguments import Command, bind, flags_of, usage
+from darkloom.upstream.grammar import in_usual_order, plain, split_flags
+from darkloom.upstream.host import Host, LiveRequest, logged_to, say, silent_unless_first, tell
 
 COMMANDS: dict[str, Command] = {
     "detector train": detector_train.train,
@@ -41,20 +42,32 @@ COMMANDS: dict[str, Command] = {
     "rnn valid": rnn.valid,
 }
 
+_SHARED = ("detector train", "classifier train")
+"""What several ranks can do together."""
+
 _NO_PORTS = "Darkloom opens no network connections for its results"
-REFUSED = {
+IDLE = {
     "-mjpeg_port": f"{_NO_PORTS}. See chart.png, or use -out_filename",
     "-json_port": f"{_NO_PORTS}. Use -json_file_output",
     "-http_post_host": f"{_NO_PORTS}. Use -json_file_output",
-    "-benchmark_layers": "layers are fused, so they cannot be timed one by one",
+    "-avgframes": "each frame is judged alone",
+    "-benchmark_layers": "layers are fused. `darkloom summary CFG` gives each one's cost",
     "-cuda_debug_sync": "it serves Darknet's own CUDA code",
-    "-dontuse_opencv": "pictures are always decoded by OpenCV",
+    "-dontuse_opencv": "there is one way to decode and augment pictures",
+    "-random": "pictures are taken in the order given, and a training draws them at random",
+    "-colour": "the output is plain text",
+    **dict.fromkeys(["-verbose", "-trace"], "there is only one level of detail"),
+    **dict.fromkeys(["-show", "-heatmaps"], "no such picture is drawn"),
+    **dict.fromkeys(
+        ["-fuse", "-dont_fuse", "-boxes", "-no_boxes", "-fp16", "-fp32"],
+        "it is for Darknet's export to ONNX. See `darkloom deploy`",
+    ),
 }
-_SHARED = ("detector train", "classifier train")
-"""What several ranks can do together."""
+"""Flags of some Darknet that no command here uses, and why."""
+_IDLE_WITH_VALUE = "-mjpeg_port", "-json_port", "-http_post_host", "-avgframes"
 # For these, whether a value follows.
-_IDLE_EVERYWHERE = {"-avgframes": True, "-show": False}
-_QUIETLY_IDLE = "-dont_show"
+_GENERAL = cards.TAKES_VALUE | {"-log": True}
+_GENERAL |= dict.fromkeys(["-dont_show", "-nocolour", "-help", "-version"], False)
 
 
 def run(
@@ -73,18 +86,21 @@ def _run(
     show_live: Callable[[LiveRequest], None],
     restart_in_ranks: Callable[[int], None],
 ) -> None:
-    if not words or words[0] in ("-h", "-help", "--help"):
+    arguments, flags = split_flags(words, _takes_value())
+    if "-version" in flags or arguments == ["version"]:
+        return say(f"Darkloom {_version()}")
+    if arguments in ([], ["help"]):
         return say("\n".join(usage(name, command) for name, command in COMMANDS.items()))
-    arguments, flags = split_flags(words, _takes_value)
     name = _command_name(arguments)
     command, asked = COMMANDS[name], cards.devices_asked(flags)
-    if "--help" in flags:
+    if "-help" in flags:
         return say(usage(name, command))
-    for flag in [flag for flag in flags if flag not in flags_of(command)]:
-        if flag not in (*cards.TAKES_VALUE, _QUIETLY_IDLE):
-            tell(f"{flag} has no effect on `{name}`.")
-        del flags[flag]
-    positionals, keywords = bind(name, command, arguments[len(name.split()) :], flags)
+    files = arguments[len(name.split()) :]
+    if name.startswith("detector ") and name != "detector demo":  # hank-ai's has no demo.
+        files = in_usual_order(files)
+    positionals, keywords = bind(name, command, files, _used_flags(name, flags))
+    if "-log" in flags and not flags["-log"]:
+        raise DarkloomError("-log needs a file's name after it.")
     if name not in _SHARED and ranks.count > 1:
         raise DarkloomError(f"Several ranks can run only `{'` or `'.join(_SHARED)}`.")
     if name not in _SHARED and asked[1:]:
@@ -94,24 +110,36 @@ def _run(
     if len(devices) > 1 and ranks.count == 1:
         return restart_in_ranks(len(devices))
     host = Host(cards.device_for(ranks, devices), show_live, ranks)
-    return command(host, *positionals, **keywords)
+    with logged_to(None if ranks.rank else flags.get("-log")):
+        return command(host, *positionals, **keywords)
 
 
-def _takes_value(flag: str) -> bool:
-    known = {**cards.TAKES_VALUE, **_IDLE_EVERYWHERE, "--help": False}
+def _takes_value() -> dict[str, bool]:
+    known = _GENERAL | {flag: flag in _IDLE_WITH_VALUE for flag in IDLE}
     for command in COMMANDS.values():
         known |= {name: it.annotation is not bool for name, it in flags_of(command).items()}
-    if flag in REFUSED:
-        raise DarkloomError(f"{flag} is not supported: {REFUSED[flag]}.")
-    if flag not in known:
-        raise DarkloomError(f"There is no flag {flag}.{suggestion(flag, known)}")
-    return known[flag]
+    return known
+
+
+def _used_flags(name: str, flags: Mapping[str, str | None]) -> dict[str, str | None]:
+    """Those that the command takes. Of the others, says which do nothing."""
+    own = flags_of(COMMANDS[name])
+    for flag in flags:
+        if flag in IDLE:
+            tell(f"{flag} has no effect: {IDLE[flag]}.")
+        elif flag not in own and flag not in _GENERAL:
+            tell(f"{flag} has no effect on `{name}`.")
+    return {flag: value for flag, value in flags.items() if flag in own}
 
 
 def _command_name(arguments: Sequence[str]) -> str:
     for name in COMMANDS:
-        if name.split() == arguments[: len(name.split())]:
+        if plain(name).split() == list(map(plain, arguments[: len(name.split())])):
             return name
     has_group = any(name.split()[:-1] == arguments[:1] for name in COMMANDS)
     asked = " ".join(arguments[: 1 + has_group])
     raise DarkloomError(f"`{asked}` is not supported. The commands are: {', '.join(COMMANDS)}.")
+
+
+def _version() -> str:
+    return next((it.version for it in metadata.distributions(name="darkloom")), "from source")

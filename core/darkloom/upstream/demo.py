@@ -8,7 +8,9 @@ from dataclasses import fields
 from itertools import compress, count, islice
 from pathlib import Path
 
+from darkloom.errors import FileError
 from darkloom.files import write_bytes
+from darkloom.inference.detector import NMS_LIMIT
 from darkloom.inference.drawing import mark_of
 from darkloom.inference.tracking import EmbeddingTracker, TrackOptions
 from darkloom.inference.videos import frames_of
@@ -16,6 +18,7 @@ from darkloom.upstream.arguments import Count, Fraction
 from darkloom.upstream.data_file import DataFile
 from darkloom.upstream.finder import HIERARCHY_THRESHOLD, Finder, Search
 from darkloom.upstream.host import Host, LiveRequest, say, tell
+from darkloom.upstream.replacing import is_same_file
 from darkloom.upstream.reports import (
     Object,
     as_detections,
@@ -41,6 +44,8 @@ def demo(
     thresh: Fraction = 0.25,
     dont_show: bool = False,
     hier: Fraction = HIERARCHY_THRESHOLD,
+    nms: Fraction = NMS_LIMIT,
+    skip_classes: str = "",
     letter_box: bool = False,
     ext_output: bool = False,
     out_filename: Path | None = None,
@@ -53,16 +58,20 @@ def demo(
 ) -> None:
     settings = DataFile(data)
     source = parse_source(video) if video else camera_numbered(c)
+    if out_filename and isinstance(source, Path) and is_same_file(source, out_filename):
+        raise FileError(source, "would be replaced by its own result. Change -out_filename.")
     if not (dont_show or benchmark or out_filename or prefix or json_file_output or time_limit_sec):
         idle = {"-ext_output": ext_output, "-letter_box": letter_box, "-s": s}
         idle |= {"-hier": hier != HIERARCHY_THRESHOLD, "-dontdraw_bbox": dontdraw_bbox}
+        idle |= {"-nms": nms != NMS_LIMIT, "-skip_classes": bool(skip_classes)}
         for flag in compress(idle, idle.values()):
             tell(f"{flag} has no effect on the Live page. Add -dont_show.")
         return host.show_live(LiveRequest(cfg, weights, settings.names_file(), source, thresh))
     if not dont_show:
         tell("With these flags no window opens. Ctrl+C stops, and keeps the files.")
     finder = Finder.load(host, settings.names_file(), cfg, weights)
-    watcher = _Watcher(finder, thresh, Search(letter_box=letter_box, hier=hier), ext_output)
+    search = Search(nms, letter_box, hier, skipped=finder.classes_in(skip_classes))
+    watcher = _Watcher(finder, thresh, search, ext_output)
     films = _Films(out_filename, prefix)
     with json_array(json_file_output) as results, closing(films), suppress(KeyboardInterrupt):
         for number, frame, fps in _timed_frames(source, s, time_limit_sec or math.inf):

@@ -2,19 +2,25 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from darkloom.files import make_folder, write_bytes
+from darkloom.datasets.formats.parsing import MAX_LABEL_FILE_MB
+from darkloom.datasets.predictions import PredictedBox, record_prediction
+from darkloom.errors import FileError
+from darkloom.files import encode_lines, read_bytes, write_bytes
 from darkloom.inference.decoding import Candidates
+from darkloom.inference.detector import NMS_LIMIT
 from darkloom.inference.drawing import draw_detections
 from darkloom.models.files import find_model
 from darkloom.upstream.arguments import Fraction
 from darkloom.upstream.box_labels import label_path
 from darkloom.upstream.data_file import DataFile, as_typed
 from darkloom.upstream.finder import HIERARCHY_THRESHOLD, Finder, Search
-from darkloom.upstream.host import Host, say, tell, write_lines
+from darkloom.upstream.host import Host, say, tell
 from darkloom.upstream.prompt import asked_pictures
+from darkloom.upstream.replacing import is_same_file, keep_old
 from darkloom.upstream.reports import (
     Object,
     as_detections,
@@ -38,6 +44,8 @@ def test(
     *,
     thresh: Fraction = 0.25,
     hier: Fraction = HIERARCHY_THRESHOLD,
+    nms: Fraction = NMS_LIMIT,
+    skip_classes: str = "",
     letter_box: bool = False,
     ext_output: bool = False,
     out: Path | None = None,
@@ -45,8 +53,10 @@ def test(
     dont_show: bool = False,
 ) -> None:
     finder = Finder.load(host, DataFile(data).names_file(), cfg, weights)
-    find = partial(finder.find, threshold=thresh, search=Search(letter_box=letter_box, hier=hier))
-    _test(find, finder.names, picture, ext_output, out, save_labels, dont_show)
+    search = Search(nms, letter_box, hier, skipped=finder.classes_in(skip_classes))
+    find = partial(finder.find, threshold=thresh, search=search)
+    labeller = weights.name if save_labels else None
+    _test(find, finder.names, picture, ext_output, out, labeller, dont_show)
 
 
 def detect(
@@ -56,6 +66,8 @@ def detect(
     picture: str | None = None,
     *,
     thresh: Fraction = 0.24,
+    nms: Fraction = NMS_LIMIT,
+    skip_classes: str = "",
     ext_output: bool = False,
     out: Path | None = None,
     dont_show: bool = False,
@@ -64,8 +76,9 @@ def detect(
     has_coco = COCO_DATA.exists()
     names = DataFile(COCO_DATA).names_file() if has_coco else find_model(cfg, weights).names
     finder = Finder.load(host, names, cfg, weights)
-    find = partial(finder.find, threshold=thresh, search=Search())
-    _test(find, finder.names, picture, ext_output, out, False, dont_show)
+    search = Search(nms, skipped=finder.classes_in(skip_classes))
+    find = partial(finder.find, threshold=thresh, search=search)
+    _test(find, finder.names, picture, ext_output, out, None, dont_show)
 
 
 def _test(
@@ -74,9 +87,10 @@ def _test(
     picture: str | None,
     ext_output: bool,
     out: Path | None,
-    save_labels: bool,
+    labeller: str | None,
     dont_show: bool,
 ) -> None:
+    """`labeller` is the model's name, if labels are to be saved."""
     with json_array(out) as results:
         for number, (name, pixels) in enumerate(asked_pictures(picture), start=1):
             size, start = (pixels.shape[1], pixels.shape[0]), time.perf_counter()
@@ -84,9 +98,11 @@ def _test(
             elapsed_ms, shown = (time.perf_counter() - start) * 1000, objects_in(found, names)
             # The files first: a program that reads our output may open them at once.
             drawn = draw_detections(pixels, as_detections(shown, names, size))
+            if is_same_file(as_typed(name), PREDICTIONS):
+                keep_old(PREDICTIONS)
             write_bytes(PREDICTIONS, encode_picture(drawn, ".jpg"))
-            if save_labels:
-                _save_labels(as_typed(name), objects_in(found))
+            if labeller:
+                _save_labels(label_path(as_typed(name)), objects_in(found), names, labeller)
             results.add(frame_json(number, name, shown, names))
             say(f"{name}: Predicted in {elapsed_ms:f} milli-seconds.")
             for it in shown:
@@ -96,8 +112,17 @@ def _test(
                 tell(f"The boxes are drawn in {PREDICTIONS}.")
 
 
-def _save_labels(picture: Path, objects: Sequence[Object]) -> None:
-    file = label_path(picture)
-    make_folder(file.parent)
-    lines = (f"{next(iter(it.scores))} " + " ".join(f"{n:.4f}" for n in it.box) for it in objects)
-    write_lines(file, lines)
+def _save_labels(file: Path, objects: Sequence[Object], names: Sequence[str], model: str) -> None:
+    lines, boxes = [], []
+    for it in objects:
+        class_id, score = next(iter(it.scores.items()))
+        lines.append(f"{class_id} " + " ".join(f"{n:.4f}" for n in it.box))
+        boxes.append(PredictedBox(names[class_id], *it.box, score))
+    content = encode_lines(lines)
+    with suppress(FileError):
+        # A person may have said the same, as of an empty picture, and that stays their word.
+        if read_bytes(file, MAX_LABEL_FILE_MB).split() == content.split():
+            return
+    keep_old(file)
+    record_prediction(file, content, boxes, model)
+    write_bytes(file, content)

@@ -39,6 +39,7 @@ def train(
     thresh: Fraction = 0.25,
     iou_thresh: Fraction = 0.5,
     clear: bool = False,
+    save_weights: Count = 0,
     chart: Path | None = None,
     show_imgs: bool = False,
 ) -> None:
@@ -48,7 +49,7 @@ def train(
     session = Session(architecture, weights, clear, settings.folder("backup"), host)
     session.require_end()
     graph = Chart(net.max_batches, net.max_chart_loss, chart)
-    checkpoints = _Checkpoints.read(settings, net.max_batches)
+    checkpoints = _Checkpoints.read(settings, net.max_batches, save_weights)
     listed = faults.existing(settings.pictures("train"))
     pictures = read_labelled(listed, len(head.class_map) or classes, faults)
     scoring = None
@@ -93,9 +94,9 @@ class _Checkpoints:
     last_period: int
 
     @classmethod
-    def read(cls, data: DataFile, max_batches: int) -> "_Checkpoints":
+    def read(cls, data: DataFile, max_batches: int, period: int) -> "_Checkpoints":
         usual = 1000 if max_batches < 10_000 else 10_000
-        return cls(data.count("saveweights", usual), data.count("savelast", 100))
+        return cls(period or data.count("saveweights", usual), data.count("savelast", 100))
 
     def __str__(self) -> str:
         last = f"Last weights (*_last.weights) are stored every {self.last_period} iterations."
@@ -106,6 +107,8 @@ class _Checkpoints:
             session.save(f"_{iteration}.weights")
         if session.is_due(self.last_period):
             session.save("_last.weights")
+            if session.net.ema_alpha:
+                session.keep_earlier("_ema.weights")
             if session.trainer.save_average(averaged := session.checkpoint("_ema.weights")):
                 say(f" EMA weights are saved to the file: {averaged} ")
 

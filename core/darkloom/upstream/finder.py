@@ -1,5 +1,6 @@
 """Detection with Darknet's own resizing, and with its unclipped boxes that score every class."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from darkloom.errors import DarkloomError
 from darkloom.inference.decoding import Candidates, Framing, decode, embeddings
 from darkloom.inference.detector import MOST_CANDIDATES, NMS_LIMIT, require_detector
 from darkloom.inference.predictor import names_for
@@ -29,6 +31,8 @@ class Search(NamedTuple):
     """Even if the cfg does not ask for it."""
     hier: float = HIERARCHY_THRESHOLD
     class_map: Sequence[int] = ()
+    skipped: Sequence[int] = ()
+    """Classes that are never reported."""
     nms_in_pixels: bool = False
     """Rather than in fractions of the picture. It changes the distances of a DIoU."""
 
@@ -47,6 +51,18 @@ class Finder:
         names = names_for(architecture, names_file, require_detector(architecture))
         return cls(load_trained(architecture, weights, host.device), names)
 
+    def classes_in(self, listed: str) -> list[int]:
+        """The ids in a text such as `2,5-8`."""
+        ids: list[int] = []
+        for part in filter(None, "".join(listed.split()).split(",")):
+            match = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", part)
+            first, last = (int(match[1]), int(match[2] or match[1])) if match else (0, -1)
+            if not first <= last < len(self.names):
+                expected = f"class ids from 0 to {len(self.names) - 1}, in the form 2,5-8"
+                raise DarkloomError(f"-skip_classes must list {expected}, not {part!r}.")
+            ids += range(first, last + 1)
+        return ids
+
     def find(self, picture: Pixels, threshold: float, search: Search) -> Candidates:
         """Boxes are fractions of the picture, and a class that lost in suppression scores 0."""
         return self.find_with_embeddings(picture, threshold, search)[0]
@@ -62,6 +78,7 @@ class Finder:
         layers = (*architecture.heads, *architecture.embedding_layers)
         outputs = [output[0] for output in self.network.infer(x[None], layers)]
         found = self.decode(outputs[:count], framing, threshold, search.hier, search.class_map)
+        found.scores[:, list(search.skipped)] = 0
         if search.nms:
             units = size if search.nms_in_pixels else (1, 1)
             found = suppress(found, replace(self._suppression, limit=search.nms), units)

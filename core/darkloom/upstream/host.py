@@ -3,12 +3,12 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from darkloom.files import write_text
+from darkloom.files import file_errors, write_text
 from darkloom.training.ranks import ALONE, Ranks
 from darkloom.vision.video import Source
 
@@ -38,17 +38,21 @@ def tell(note: object) -> None:
 
 
 @contextmanager
-def silent_unless_first(ranks: Ranks) -> Iterator[None]:
-    """Every rank would print the same lines."""
-    if not ranks.rank:
+def logged_to(file: str | None) -> Iterator[None]:
+    """What is printed in the block is added to the file, if there is one."""
+    if file is None:
         yield
         return
-    with (
-        Path(os.devnull).open("w", encoding="utf-8", errors="replace") as nowhere,
-        redirect_stdout(nowhere),
-        redirect_stderr(nowhere),
-    ):
+    path = Path(os.devnull if file.upper() in ("NUL", "NUL:") else file)
+    with file_errors(path, "written"):
+        log = path.open("a", encoding="utf-8", errors="backslashreplace")
+    with log, redirect_stdout(log), redirect_stderr(log):
         yield
+
+
+def silent_unless_first(ranks: Ranks) -> AbstractContextManager[None]:
+    """Every rank would print the same lines."""
+    return logged_to(os.devnull if ranks.rank else None)
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:

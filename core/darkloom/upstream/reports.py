@@ -1,8 +1,9 @@
 """One picture's detections in the forms that scripts parse."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -11,9 +12,11 @@ from darkloom.files import atomic_write
 from darkloom.inference.decoding import Candidates
 from darkloom.inference.detection import Detection
 from darkloom.upstream.finder import ranked
+from darkloom.upstream.replacing import keep_old
 from darkloom.vision.boxes import Box
 
 _HIDDEN = "dont_show"
+_RESULTS = re.compile(rb'\[\s*(\]|\{\s*"(frame_id|image_id|name": "[^"]*", "category)")')
 
 
 class Object(NamedTuple):
@@ -92,10 +95,19 @@ def json_array(path: Path | None) -> Iterator[JsonArray]:
         file.write(b"[\n")
         try:
             yield (array := JsonArray(file))
-        except (KeyboardInterrupt, DarkloomError, BrokenPipeError) as error:
+        except (KeyboardInterrupt, SystemExit, DarkloomError, BrokenPipeError) as error:
             if array.is_empty:
                 raise
             interruption = error
         file.write(b"\n]\n")
+        if not _holds_results(path):
+            keep_old(path)
     if interruption:
         raise interruption
+
+
+def _holds_results(path: Path) -> bool:
+    """Of an earlier run, rather than a picture or labels whose name was given by a slip."""
+    with suppress(OSError), path.open("rb") as file:
+        return bool(_RESULTS.match(file.read(200)))
+    return False

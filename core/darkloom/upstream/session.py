@@ -3,12 +3,14 @@
 import time
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from darkloom.darknet_files.weights import open_weights
 from darkloom.errors import DarkloomError, FileError
 from darkloom.files import make_folder, write_bytes
 from darkloom.kernels.devices import open_device
@@ -19,6 +21,7 @@ from darkloom.training.ranks import Departure
 from darkloom.training.tally import is_lack_of_memory
 from darkloom.training.trainer import Trainer
 from darkloom.upstream.host import Host, tell
+from darkloom.upstream.replacing import keep_old
 from darkloom.vision.bilinear import Floats
 
 MOST_ROWS, BATCH_LIMIT_GB = 1_000_000, 8
@@ -66,6 +69,7 @@ class Session:
             tell(self.net.error("batch", problem))
         if self.is_first:
             self._check_backup()
+        self._seen_at_start, self._endings = self.network.seen, set[str]()
         self._last_saved: Path | None = None
         self._last: Step | None = None
         self.restart_clock()
@@ -125,9 +129,21 @@ class Session:
                 f"After iteration {self.trainer.iteration} the weights are not finite numbers."
             )
             raise self._stopped(f"{problem} Lower learning_rate or raise burn_in.")
+        self.keep_earlier(ending)
         tell(f"Saving weights to {self.checkpoint(ending)}")
         self.network.save(self.checkpoint(ending))
         self._last_saved = self.checkpoint(ending)
+
+    def keep_earlier(self, ending: str) -> None:
+        """A checkpoint of another training, unless this one goes on from there or from later."""
+        if ending in self._endings:
+            return
+        self._endings.add(ending)
+        with suppress(FileError):
+            seen = open_weights(self.checkpoint(ending)).seen
+            if self.start and seen <= self._seen_at_start and ending != "_final.weights":
+                return
+        keep_old(self.checkpoint(ending))
 
     def _weights(self) -> Floats:
         with self.network.lock:

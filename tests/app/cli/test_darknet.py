@@ -1,5 +1,6 @@
 """`darkloom darknet`, as far as it differs from calling the commands directly."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -23,8 +24,8 @@ def test_darknets_flags_pass_through_and_a_refusal_is_one_message():
     add_picture("a.png", [(0, 0, RED, 140)])
     result = invoke(f"-i -1 detector test {MODEL} -thresh 0.7 a.png -dont_show -ext_output")
     assert not result.stderr and "\nred: 73%\t(left_x" in result.stdout
-    result = invoke(f"detector train {MODEL} -mjpeg_port 8090", status=2)
-    assert result.stderr.startswith("Error: -mjpeg_port is not supported")
+    result = invoke(f"detector train {MODEL} -mjpeg 8090", status=2)
+    assert result.stderr.startswith("Error: There is no flag -mjpeg.")
     assert "detector train DATA CFG [WEIGHTS]" in invoke("--help").stdout
 
 
@@ -47,3 +48,16 @@ def test_a_program_that_keeps_the_pipe_open_gets_each_answer_in_turn():
             assert process.stdout.readline() == f"{name}: 100%\n"
         process.stdin.close()
         assert process.wait() == 0
+
+
+def test_a_reader_that_leaves_ends_the_command_quietly_and_its_file_is_whole():
+    add_picture("red.png", [(0, 0, RED)])
+    command = [*DARKLOOM, "darknet", "detector", "test", *MODEL.split(), "-dont_show"]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([*command, "-out", "out.json"], **pipes) as process:
+        assert process.stdout.read(18) == b"Enter Image Path: "
+        process.stdout.close()
+        process.stdin.write(b"red.png\n")
+        process.stdin.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+    assert [it["filename"] for it in json.loads(Path("out.json").read_text())] == ["red.png"]
