@@ -102,6 +102,9 @@ class FingerprintRow(Row):
 
     content_hash: Mapped[str] = mapped_column(primary_key=True)
     fingerprint: Mapped[bytes | None] = mapped_column(doc="None if it cannot be decoded.")
+    original: Mapped[str | None] = mapped_column(
+        doc="The content that it is a copy of, or else its own. None until it has been compared."
+    )
 
 
 class SettingRow(Row):

@@ -12,6 +12,7 @@ def upgrade() -> None:
     _add_pixel_ranges()
     op.add_column("folders", sa.Column("encoding", sa.String))
     op.execute("DELETE FROM fingerprints")  # They are taken again, in the present form.
+    op.add_column("fingerprints", sa.Column("original", sa.String))
 
 
 def _add_origins() -> None:
