@@ -11,7 +11,7 @@ from darkloom_app.cli.console import say, showing_progress, tell
 def command(
     project: Annotated[Path, typer.Argument(help="The project's folder.")],
     out: Annotated[Path, typer.Argument(help="A folder that is new or empty.")],
-    format: Annotated[str, typer.Option(help="darknet, yolo, voc, coco, createml or csv.")],
+    format: Annotated[str, typer.Option(help="darknet, yolo, voc, coco, cvat, createml or csv.")],
 ) -> None:
     """Write a project's pictures, labels and splits for another tool."""
     from darkloom.project.exporting import export_project

@@ -44,6 +44,8 @@ class Header(NamedTuple):
     """Whether it may have more than 8 bits a sample."""
     no_data: float = math.nan
     """The value by which a map marks the places that were not measured."""
+    orientation: int = 1
+    """EXIF's number for how it is stored. From 5 on, the sides are swapped."""
 
 
 def read_header(path: Path, data: bytes) -> Header:
@@ -94,7 +96,8 @@ def _pillow_header(data: bytes, formats: tuple[str, ...]) -> Header:
         is_deep |= kind in ("PPM", "JPEG2000")
         is_opaque = image.mode in ("L", "RGB") and not image.has_transparency_data
         width, height = image.size[::-1] if orientation >= 5 else image.size
-    return Header(width, height, kind, orientation == 1 and is_opaque and not is_deep, is_deep)
+    is_plain = orientation == 1 and is_opaque and not is_deep
+    return Header(width, height, kind, is_plain, is_deep, orientation=orientation)
 
 
 def _tiff_header(path: Path, data: bytes) -> Header:
@@ -107,7 +110,9 @@ def _tiff_header(path: Path, data: bytes) -> Header:
         if page.size > MAX_SAMPLES:
             limit = f"{MAX_MEGAPIXELS} megapixels of four bands"
             raise FileError(path, f"holds more than the limit of {limit}. Shrink it or cut it up.")
-        is_turned = page.tags.valueof("Orientation", 1) in (5, 6, 7, 8)
+        orientation = page.tags.valueof("Orientation", 1)
+        is_turned = orientation in (5, 6, 7, 8)
         width, height = (page.imagewidth, page.imagelength)[:: -1 if is_turned else 1]
         no_data = page.nodata if "GDAL_NODATA" in page.tags else math.nan
-        return Header(width, height, "TIFF", is_deep=page.dtype != "uint8", no_data=no_data)
+        is_deep, orientation = page.dtype != "uint8", int(orientation) if is_turned else 1
+        return Header(width, height, "TIFF", False, is_deep, no_data, orientation)

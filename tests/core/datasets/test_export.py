@@ -8,6 +8,7 @@ import pytest
 from faster_coco_eval import COCO
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from PIL import Image
 
 from darkloom.datasets.formats import EXPORT_FORMATS, export_dataset, read_dataset
@@ -43,7 +44,7 @@ boxes = st.builds(lambda x, y, w, h: Box(x, y, x + w, y + h), corners, corners, 
 @given(data=st.data())
 def test_an_export_reads_back_the_same(format, data):
     classes = tuple(data.draw(st.lists(class_names, min_size=1, max_size=4, unique=True)))
-    flags = st.booleans() if format in ("coco", "voc") else st.just(False)
+    flags = st.booleans() if format in ("coco", "cvat", "voc") else st.just(False)
     annotations = st.builds(Annotation, boxes, st.integers(0, len(classes) - 1), flags, flags)
     with tempfile.TemporaryDirectory() as scratch:
         pictures = []
@@ -108,7 +109,8 @@ def test_another_tool_reads_our_coco(tmp_path, dataset):
 
 def test_odd_pictures_look_the_same_to_a_tool_that_knows_no_tricks(tmp_path, real_data):
     source = read_dataset(real_data / "odd-images").dataset
-    export_dataset(source, tmp_path, "coco")
+    done = tuple(replace(picture, status=Status.DONE) for picture in source.pictures)
+    export_dataset(replace(source, pictures=done), tmp_path, "coco")
     images = json.loads((tmp_path / "annotations.json").read_bytes())["images"]
     for picture, image in zip(source.pictures, images, strict=True):
         with Image.open(tmp_path / image["file_name"]) as copy:

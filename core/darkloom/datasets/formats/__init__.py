@@ -24,9 +24,11 @@ from darkloom.datasets.formats import (
 from darkloom.datasets.formats.assembly import assemble
 from darkloom.datasets.formats.class_lists import find_class_lists
 from darkloom.datasets.formats.collector import Collector
+from darkloom.datasets.formats.embedded import EmbeddedPictures
 from darkloom.datasets.formats.next_door import pictures_next_door
 from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, new_folder
+from darkloom.datasets.formats.settling import settle
 from darkloom.datasets.formats.signs import glimpse
 from darkloom.datasets.formats.source import Source
 from darkloom.datasets.formats.unread import find_unread
@@ -46,7 +48,7 @@ class Format:
 # Where a folder holds several equally, the first is read, so those that say more come first.
 IMPORT_FORMATS = {
     "coco": Format("COCO", coco.read, coco.write),
-    "cvat": Format("CVAT XML", cvat.read),
+    "cvat": Format("CVAT XML", cvat.read, cvat.write),
     "voc": Format("Pascal VOC", voc.read, voc.write),
     "labelme": Format("LabelMe", labelme.read),
     "label-studio": Format("Label Studio", label_studio.read),
@@ -85,25 +87,25 @@ def read_dataset(
     on_progress: OnProgress = unwatched,
     known: Mapping[Path, Scan] | None = None,
     encoding: str | None = None,
+    embedded: EmbeddedPictures | None = None,
 ) -> Reading:
     """Read a folder, or one label file and the pictures that it names.
 
     `known` pictures are not read again, and are those meant by labels that come without any.
+    Pictures inside label files are used only if there is an `embedded` to save them.
     """
     format = format and _checked(format, (*IMPORT_FORMATS, PICTURES_ONLY))
     with suppress(MemoryError):  # Left before raising, so that all that was read is let go.
-        return _read(path, format, on_progress, known or {}, encoding)
+        return _read(
+            Source(path, on_progress, encoding, embedded), format, on_progress, known or {}
+        )
     raise FileError(path, "has labels that need more memory than is free. Import it in parts.")
 
 
 def _read(
-    path: Path,
-    format: str | None,
-    on_progress: OnProgress,
-    known: Mapping[Path, Scan],
-    encoding: str | None,
+    source: Source, format: str | None, on_progress: OnProgress, known: Mapping[Path, Scan]
 ) -> Reading:
-    source = Source(path, on_progress, encoding)
+    path = source.path
     if not is_storable(source.folder):
         raise FileError(path, "has a name that is not valid text. Rename it.")
     reader = _Reader(source, known, on_progress)
@@ -142,6 +144,7 @@ class _Reader:
         if strays := set(collector.namesakes.strays()):  # They show only once all names are seen.
             collector = Collector(self._source, self._known, self._on_progress, strays)
             IMPORT_FORMATS[format].read(collector)
+        settle(collector)
         return collector
 
     def read_fullest(self) -> tuple[str, Collector]:
@@ -161,7 +164,10 @@ class _Reader:
                 raise unread or FileError(self._source.path, problem)
             format = "darknet" if find_class_lists(self._source) else PICTURES_ONLY
             readings[format] = self.read(format)
-        best = max(readings, key=lambda format: readings[format].labels.labelled_count)
+        fullness = {
+            f: (it.labels.done_count, it.labels.labelled_count) for f, it in readings.items()
+        }
+        best = max(fullness, key=fullness.__getitem__)
         collector = readings.pop(best)
         collector.notes.listed += [*errors, unread] if unread else errors
         self._add_others(best, collector, readings)
@@ -198,6 +204,7 @@ def export_dataset(
         output = Output(draft, on_progress)
         pictures = tuple(p if p.split else replace(p, split=Split.TRAIN) for p in dataset.pictures)
         write(replace(dataset, pictures=pictures), output)
+        coco.write_unfinished(dataset.classes, output)
         if not output.pictures:
             raise DarkloomError(" ".join(["There are no pictures to export.", *output.notes[:1]]))
     return ExportReport(output.pictures, output.boxes, output.notes)

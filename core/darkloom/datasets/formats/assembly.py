@@ -8,8 +8,7 @@ from darkloom.datasets.records import Dataset, Picture, Status
 
 def assemble(collector: Collector) -> Dataset:
     collector.notes.sum_up()
-    if not collector.source.is_labels_only:
-        _take_splits_from_folders(collector)
+    _take_splits_from_folders(collector)
     pictures = []
     for path, entry in collector.each("Reading pictures", list(collector.labels.entries.items())):
         scan = collector.scan(path)
@@ -19,17 +18,19 @@ def assemble(collector: Collector) -> Dataset:
         if scan.problem:
             kept = " Its boxes are kept." if entry.annotations else ""
             collector.note(Place(path), f"{scan.problem}{kept} It is left out of training.")
-        # Without its boxes, it would teach that there is nothing on it.
-        if not scan.width or (entry.lost_a_box and not entry.annotations):
-            entry.status = Status.UNLABELLED
+        status = entry.final_status if scan.width else Status.UNLABELLED
         size, boxes = (scan.width, scan.height), tuple(entry.annotations)
-        pictures.append(Picture(str(path), *size, entry.split, entry.status, boxes))
+        pictures.append(Picture(str(path), *size, entry.split, status, boxes))
     return Dataset(tuple(collector.labels.class_names), tuple(pictures))
 
 
 def _take_splits_from_folders(collector: Collector) -> None:
     """One folder called `train` among `car` and `bus` is not a split."""
-    waiting = [(path, entry) for path, entry in collector.labels.entries.items() if not entry.split]
+    waiting = [
+        (entry.embedded_in or path, entry)
+        for path, entry in collector.labels.entries.items()
+        if not entry.split and (entry.embedded_in or not collector.source.is_labels_only)
+    ]
     by_folder = {path.parent: path for path, _ in waiting}
     named = {folder: collector.source.split_of(path) for folder, path in by_folder.items()}
     splits = set(named.values())

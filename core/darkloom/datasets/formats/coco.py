@@ -6,7 +6,7 @@ The format has no place for splits or status, so ours are extra keys that other 
 import json
 import re
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import msgspec
@@ -15,30 +15,34 @@ from msgspec import Struct
 from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.layout import split_named
 from darkloom.datasets.formats.notes import Place
-from darkloom.datasets.formats.output import Output
-from darkloom.datasets.formats.parsing import as_text, is_true, parse_number, read_json
+from darkloom.datasets.formats.output import Output, has_labels
+from darkloom.datasets.formats.parsing import as_text, is_true, parse_number, parse_score, read_json
 from darkloom.datasets.formats.shapes import around_points, around_rotated, paired
-from darkloom.datasets.records import Annotation, Dataset, Status, clean_class_name
+from darkloom.datasets.records import Annotation, Dataset, Origin, Picture, Status, clean_class_name
 from darkloom.errors import FileError
 from darkloom.vision.boxes import Box
+from darkloom.wording import counted
 
-Id = int | float | str
+Id = int | float | str | None
+Copies = list[tuple[Picture, PurePosixPath]]
+
+UNFINISHED = "to-review.json"
 
 _OTHER_TASK = re.compile(r"\A(captions|person_keypoints|stuff|panoptic|labels|image_info)_")
 
 
 class _Image(Struct):
     id: Id
-    file_name: str
-    width: Id | None = None
-    height: Id | None = None
+    file_name: Id
+    width: Any = None
+    height: Any = None
     split: Any = None
     status: Any = None
 
 
 class _Category(Struct):
     id: Id
-    name: str | int
+    name: Id
     supercategory: Any = None
 
 
@@ -52,6 +56,8 @@ class _Object(Struct, gc=False):
     iscrowd: Any = None
     difficult: Any = None
     score: Any = None
+    origin: Any = None
+    file_name: Any = None
     attributes: Any = None
     segmentation: msgspec.Raw = msgspec.Raw(b"null")
     """Outlines fill most files, so one is decoded only where there is no box."""
@@ -63,19 +69,62 @@ class _File(Struct):
     annotations: list[_Object] | None = None
 
 
+_CONTENT: Any = _File | list[_Object]
+
+
 def read(collector: Collector) -> None:
+    results, listed = {}, list[tuple[dict[str, Path | None], dict[str, str]]]()
     for file in _files_with_boxes(collector):
-        content = read_json(file, _File, "COCO", collector.source.encoding)
-        if content.images is None or content.categories is None:
+        content = read_json(file, _CONTENT, "COCO", collector.source.encoding)
+        if isinstance(content, list):
+            results[file] = content
+        elif content.images is None or content.categories is None:
             collector.note(Place(file), 'lacks "images" or "categories". Skipped.')
-            continue
-        names = _read_categories(collector, file, content.categories)
-        # A list of pictures with no annotations at all says nothing of what is on them.
-        status = Status.DONE if content.annotations else Status.UNLABELLED
-        pictures = _read_images(collector, file, content.images, status)
-        for index, item in enumerate(collector.each("Reading labels", content.annotations or [])):
-            title = f"number {index + 1}" if item.id is None else item.id
-            _read_object(collector, item, pictures, names, Place(file, item=f"annotation {title}"))
+        else:
+            names = _read_categories(collector, file, content.categories)
+            # A list of pictures with no annotations at all says nothing of what is on them.
+            status = Status.DONE if content.annotations else Status.UNLABELLED
+            pictures = _read_images(collector, file, content.images, status)
+            _read_objects(collector, file, content.annotations or [], pictures, names)
+            listed.append((pictures, names))
+    for file, items in results.items():
+        _read_results(collector, file, items, listed)
+
+
+def _read_results(
+    collector: Collector,
+    file: Path,
+    items: list[_Object],
+    listed: list[tuple[dict[str, Path | None], dict[str, str]]],
+) -> None:
+    """A model's results have the ids of another file, or else the names of pictures for ids."""
+    ids = {_key(item.image_id): item for item in items}
+    fitting = [(pictures, names) for pictures, names in listed if ids.keys() <= pictures.keys()]
+    if len({tuple(map(pictures.get, ids)) for pictures, _ in fitting}) > 1:
+        problem = "has results whose image ids fit several files. Skipped."
+        return collector.note(Place(file), problem, labels=len(items))
+    if fitting:
+        return _read_objects(collector, file, items, *fitting[0])
+    pictures = {}
+    for id, item in ids.items():
+        padded = id.zfill(12)  # As COCO names its own pictures.
+        name = as_text(item.file_name) or (
+            padded if collector.source.pictures_called(padded) else id
+        )
+        pictures[id] = collector.find_picture(name, Place(file, item=f"image {id}"))
+    return _read_objects(collector, file, items, pictures, {})
+
+
+def _read_objects(
+    collector: Collector,
+    file: Path,
+    items: list[_Object],
+    pictures: dict[str, Path | None],
+    names: dict[str, str],
+) -> None:
+    for index, item in enumerate(collector.each("Reading labels", items)):
+        title = f"number {index + 1}" if item.id is None else item.id
+        _read_object(collector, item, pictures, names, Place(file, item=f"annotation {title}"))
 
 
 def _files_with_boxes(collector: Collector) -> Iterator[Path]:
@@ -99,7 +148,10 @@ def _read_categories(collector: Collector, file: Path, items: list[_Category]) -
     ids: dict[int, str] = {}
     headings = _headings(items)
     for item in sorted(items, key=lambda item: _key(item.id).zfill(20)):
-        if not (name := clean_class_name(str(item.name))):
+        if item.id is None:
+            collector.note(Place(file), f'has no id for the category "{item.name}". Skipped.')
+            continue
+        if not (name := clean_class_name(as_text(item.name))):
             name = f"class {item.id}"
             collector.note(Place(file), f'has a category with no name. Kept as "{name}".')
         if names.setdefault(_key(item.id), name) != name:
@@ -124,7 +176,10 @@ def _read_images(
 ) -> dict[str, Path | None]:
     pictures: dict[str, Path | None] = {}
     for item in collector.each("Reading pictures", items):
-        place, name = Place(file, item=f"image {item.id}"), item.file_name.strip()
+        place, name = Place(file, item=f"image {item.id}"), as_text(item.file_name)
+        if item.id is None:
+            collector.note(Place(file), f'has no id for the image "{name}". Skipped.')
+            continue
         size, split = (item.width, item.height), split_named(str(item.split))
         picture = collector.find_picture(name, place, size, split)
         if pictures.setdefault(_key(item.id), picture) != picture:
@@ -143,7 +198,8 @@ def _read_object(
     place: Place,
 ) -> None:
     if _key(item.image_id) not in pictures:
-        return collector.note(place, f"is on image {item.image_id}, which is not listed. Skipped.")
+        problem = f"is on image {item.image_id}, which is not listed. Skipped."
+        return collector.note(place, problem, labels=1)
     if (picture := pictures[_key(item.image_id)]) is None:
         return None
     try:
@@ -154,11 +210,16 @@ def _read_object(
         return collector.skip_box(picture, place, 'has no "category_id".')
     if (name := names.get(_key(item.category_id))) is None:
         name = f"class {item.category_id}"
-        collector.note(place, f'has a category that is not listed. Kept as "{name}".')
-    if item.score is not None:
-        collector.tally(place, "has a score, as a model's prediction does. Kept without it.")
-    flags = {"crowd": is_true(item.iscrowd), "difficult": is_true(item.difficult)}
-    return collector.add_outline(picture, name, shape, box, place, **flags)
+        collector.tally(
+            place, f'has a category that is not listed. Kept as "{name[:60]}".', picture
+        )
+    marks = {
+        "crowd": is_true(item.iscrowd),
+        "difficult": is_true(item.difficult),
+        "score": parse_score(item.score),
+        "origin": Origin.MODEL if item.origin == Origin.MODEL else Origin.FILE,
+    }
+    return collector.add_outline(picture, name, shape, box, place, **marks)
 
 
 def _shape(item: _Object) -> tuple[str | None, Box]:
@@ -175,24 +236,37 @@ def _shape(item: _Object) -> tuple[str | None, Box]:
 
 
 def write(dataset: Dataset, output: Output) -> None:
+    def folder_for(picture: Picture) -> str:
+        return "." if has_labels(picture) else f"unlabelled/{picture.split}"
+
+    copies = [it for it in output.copy_pictures(dataset, folder_for) if has_labels(it[0])]
+    output.write_lines("annotations.json", [_format_file(dataset.classes, copies)])
+
+
+def write_unfinished(classes: tuple[str, ...], output: Output) -> None:
+    """For every format: boxes that await review come back to Darkloom, but train no other tool."""
+    if output.unfinished:
+        output.write_lines(UNFINISHED, [_format_file(classes, output.unfinished)])
+        pictures = counted(
+            len(output.unfinished), "picture has boxes but is", "pictures have boxes but are"
+        )
+        output.note(f"{pictures} not done, and so set aside. The boxes are in {UNFINISHED}.")
+
+
+def _format_file(classes: tuple[str, ...], copies: Copies) -> str:
     images: list[dict[str, object]] = []
     objects: list[dict[str, object]] = []
-    for picture, name in output.copy_pictures(dataset, lambda _: "."):
+    for picture, name in copies:
         image_id = len(images) + 1
         size = {"width": picture.width, "height": picture.height}
         ours = {"split": picture.split, "status": picture.status}
         images.append({"id": image_id, "file_name": str(name), **size, **ours})
         for annotation in picture.annotations:
             objects.append({"id": len(objects) + 1, "image_id": image_id, **_format(annotation)})
-    categories = [{"id": id, "name": name} for id, name in enumerate(dataset.classes, 1)]
+    categories = [{"id": id, "name": name} for id, name in enumerate(classes, 1)]
     content = {"info": {}, "images": images, "annotations": objects, "categories": categories}
     # Escaped to ASCII, because many readers open it in whatever encoding their system uses.
-    output.write_lines("annotations.json", [json.dumps(content)])
-    if unfinished := sum(image["status"] != Status.DONE for image in images):
-        output.note(
-            f'{unfinished:,} pictures are not done. Other tools ignore their "status" key, '
-            "and would learn that they hold nothing more."
-        )
+    return json.dumps(content)
 
 
 def _format(annotation: Annotation) -> dict[str, object]:
@@ -203,4 +277,5 @@ def _format(annotation: Annotation) -> dict[str, object]:
         "area": round(box.area, 4),
         "iscrowd": int(annotation.crowd),
         **({"difficult": 1} if annotation.difficult else {}),
+        **({"origin": annotation.origin} if annotation.origin == Origin.MODEL else {}),
     }

@@ -1,31 +1,46 @@
 """What a format's reader hands its finds to. It applies the rules that all formats share."""
 
 import re
+from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from darkloom.datasets.file_names import portable_name
+from darkloom.datasets.formats.embedded import decode_embedded, shows_the_same
 from darkloom.datasets.formats.labels import Labels
 from darkloom.datasets.formats.layout import split_ending
 from darkloom.datasets.formats.namesakes import Namesakes
 from darkloom.datasets.formats.notes import Notes, Place
-from darkloom.datasets.formats.parsing import parse_number
 from darkloom.datasets.formats.references import path_in_link
 from darkloom.datasets.formats.signs import format_of
 from darkloom.datasets.formats.source import APART, Source
-from darkloom.datasets.records import Annotation, Split, Status, clean_class_name
+from darkloom.datasets.formats.stated_sizes import Size, parse_size
+from darkloom.datasets.records import Annotation, Origin, Split, Status, clean_class_name
 from darkloom.datasets.scanning import Scan, scan_picture
 from darkloom.errors import FileError, UnknownEncoding
 from darkloom.progress import OnProgress
 from darkloom.vision.boxes import Box
-from darkloom.vision.headers import MAX_MEGAPIXELS
 
 ROUNDING_PX = 0.01
 NAMELESS_CLASS = "object"
 ABSENT = "was not found. Put the picture there, or import the folder that holds it."
 
+_SHAPES_WITH_AREA = ("circle", "ellipse", "mask", "brush", "cuboid")
+
 Item = TypeVar("Item")
+
+
+class FoundBox(NamedTuple):
+    class_name: str
+    box: Box
+    place: Place
+    crowd: bool = False
+    difficult: bool = False
+    score: float | None = None
+    origin: Origin = Origin.FILE
+    is_fitted: bool = False
+    """Its file has fractions, so it is in the picture's own pixels whatever size is stated."""
 
 
 class Collector:
@@ -45,6 +60,11 @@ class Collector:
         self.scans: dict[Path, Scan] = {}
         self._known, self.on_progress = known, on_progress
         self._has_near_labels = False
+        # For `settle`. The first two are by picture and label file.
+        self.held: defaultdict[tuple[Path, Path], list[FoundBox]] = defaultdict(list)
+        self.other_sizes: dict[tuple[Path, Path], tuple[Size, Place]] = {}
+        self.unscored_files: set[Path] = set()
+        self.unboxed: dict[tuple[Path, str], Place] = {}
 
     def each(self, activity: str, items: Sequence[Item]) -> Iterator[Item]:
         for done, item in enumerate(items):
@@ -61,11 +81,13 @@ class Collector:
         entry, distance = self.labels.entries[picture], self.source.distance(label)
         if entry.label_distance not in (None, distance):
             self.tally(Place(label), "is for a picture that has a nearer label file. Skipped.")
+            self.held.pop((picture, label), None)
             return False
         self._has_near_labels |= distance < APART
         if self._has_near_labels and distance == APART:
             self.tally(Place(label), "lies apart from the other labels. Matched by name alone.")
         entry.label_distance, entry.status = distance, Status.DONE
+        entry.sources.add(label.parent)
         return True
 
     def scan(self, picture: Path) -> Scan:
@@ -79,6 +101,7 @@ class Collector:
         place: Place,
         size: tuple[object, object] = (None, None),
         split: Split | None = None,
+        embedded: str = "",
     ) -> Path | None:
         """For formats in which one file names many pictures. `size` is as the file states it."""
         source = self.source
@@ -89,7 +112,8 @@ class Collector:
         if not (split or source.pictures_beside(place.file)):  # red_train.json is one picture's.
             split = split_ending(place.file.stem)
         found = source.pictures_like(name, place.file, split or source.split_of(place.file))
-        if picture := self.one_of(found, name, place, size):
+        if picture := self.one_of(found, name, place, size, embedded):
+            self.labels.entries[picture].sources.add(place.file)
             self.namesakes.add(place.file, name, picture)
             self.labels.set_split(picture, split, place)
         return picture
@@ -100,9 +124,12 @@ class Collector:
         name: str,
         place: Place,
         size: tuple[object, object] = (None, None),
+        embedded: str = "",
     ) -> Path | None:
-        """The picture that a label file names, or a note of why there is none."""
-        stated = _stated_size(*size)
+        """The picture that a label file names or has `embedded`, or a note of why there is none."""
+        stated = parse_size(*size)
+        if embedded and (len(pictures) != 1 or self.source.is_labels_only):
+            pictures = self._like_embedded(pictures, embedded, name, place)
         if len(pictures) == 1:
             self._check_size(pictures[0], stated, place)
             return pictures[0]
@@ -112,41 +139,50 @@ class Collector:
         self.note(place, f'names the picture "{name}", which {found}. Skipped.')
         return None
 
-    def _absent_picture(self, name: str, size: tuple[int, int]) -> Path:
+    def _like_embedded(self, namesakes: list[Path], text: str, name: str, at: Place) -> list[Path]:
+        """The namesake that shows the same, or else the embedded picture itself."""
+        source = self.source
+        # With no pictures here, a second reading looks next door and in the project first.
+        if not (source.embedded and (source.pictures or source.is_labels_only)):
+            return namesakes
+        if not (data := decode_embedded(text, at.file)):
+            self.note(at, "has a picture inside it that is damaged.")
+            return namesakes
+        if same := next((it for it in namesakes if shows_the_same(it, data)), None):
+            return [same]
+        picture = source.embedded.save(data, name, at.file)
+        self.labels.entries[picture].embedded_in = at.file
+        return [picture]
+
+    def _absent_picture(self, name: str, size: Size) -> Path:
         """Its last folder is kept, to tell `day/1.jpg` from `night/1.jpg`."""
         parts = [part for part in re.split(r"[\\/]", path_in_link(name)) if part.strip(".")]
         picture = self.source.folder.joinpath(*map(portable_name, parts[-2:] or [name]))
         self.scans.setdefault(picture, Scan(*size, problem=ABSENT))
         return picture
 
-    def _check_size(self, picture: Path, stated: tuple[int, int] | None, place: Place) -> None:
-        if stated is None or (scan := self.scan(picture)).problem:
-            return
-        width, height = stated
-        if (width, height) != (scan.width, scan.height):
-            swapped = (height, width) == (scan.width, scan.height)
-            cause = "Width and height are swapped" if swapped else "It may have been resized"
-            self.note(
-                place,
-                f'gives the size {width}×{height}, but "{picture.name}" is {scan.width}×'
-                f"{scan.height} when upright. {cause}, so check its boxes.",
-            )
+    def _check_size(self, picture: Path, stated: Size | None, place: Place) -> None:
+        if stated and (scan := self.scan(picture)).width and stated != (scan.width, scan.height):
+            self.other_sizes[picture, place.file] = stated, place
+            self.held.setdefault((picture, place.file), [])
 
-    def add_box(
-        self,
-        picture: Path,
-        class_name: str,
-        box: Box,
-        place: Place,
-        crowd: bool = False,
-        difficult: bool = False,
-    ) -> None:
-        scan = self.scan(picture)
-        if not scan.width:
-            return None
-        inside = box.clipped(scan.width, scan.height)
+    def add_box(self, picture: Path, class_name: str, box: Box, place: Place, **more: Any) -> None:
+        """`more` are the other fields of `FoundBox`. A box with a score becomes a suggestion."""
+        found = FoundBox(class_name, box, place, **more)
+        if not self.scan(picture).width:
+            return
         if not clean_class_name(class_name):
-            return self.skip_box(picture, place, "has a box with no class name.")
+            self.skip_box(picture, place, "has a box with no class name.")
+        elif found.score is None and (picture, place.file) not in self.held:
+            self.unscored_files.add(place.file)
+            self.keep_box(picture, found)
+        else:
+            self.labels.add_class(class_name, place)  # In time for the reader to sort them.
+            self.held[picture, place.file].append(found)
+
+    def keep_box(self, picture: Path, found: FoundBox) -> None:
+        scan, box, place = self.scan(picture), found.box, found.place
+        inside = box.clipped(scan.width, scan.height)
         if box.is_empty:
             return self.skip_box(picture, place, "has a box of zero or negative size.")
         if inside.is_empty:
@@ -155,26 +191,24 @@ class Collector:
             return self.skip_box(picture, place, "has a box that seems to be in fractions of 1.")
         overhang = max(-box.left, -box.top, box.right - scan.width, box.bottom - scan.height)
         if overhang > ROUNDING_PX:
-            self.note(place, f"has a box {overhang:.3g} px over the picture's edge. Clipped.")
-        class_index = self.labels.add_class(class_name, place)
-        return self.labels.keep(picture, Annotation(inside, class_index, crowd, difficult), place)
+            problem = f"has a box {overhang:.3g} px over the picture's edge. Clipped."
+            self.note(place, problem, picture, 1)
+        class_index = self.labels.add_class(found.class_name, place)
+        marks = found.crowd, found.difficult, found.origin, found.score
+        return self.labels.keep(picture, Annotation(inside, class_index, *marks), place)
 
     def add_outline(
-        self,
-        picture: Path,
-        class_name: str,
-        shape: str | None,
-        box: Box,
-        place: Place,
-        **flags: bool,
+        self, picture: Path, class_name: str, shape: str | None, box: Box, place: Place, **more: Any
     ) -> None:
         """`box` is the upright box around a `shape`, such as a polygon. None is a plain box."""
         if shape:
-            self.tally(place, f"has a {shape}. Kept as the box around it.")
-        self.add_box(picture, class_name, box, place, **flags)
+            self.tally(place, f"has a {shape}. Kept as the box around it.", picture)
+        self.add_box(picture, class_name, box, place, **more)
 
-    def skip_shape(self, picture: Path, shape: str, place: Place) -> None:
+    def skip_shape(self, picture: Path, class_name: str, shape: str, place: Place) -> None:
         self.skip_box(picture, place, f'has a shape of the kind "{shape[:30]}", not a box.')
+        if shape in _SHAPES_WITH_AREA:
+            self.unboxed.setdefault((picture, clean_class_name(class_name)), place)
 
     def skip_file(self, error: FileError) -> None:
         """For the file of one picture. An unknown encoding is asked about, and so is raised."""
@@ -184,12 +218,4 @@ class Collector:
 
     def skip_box(self, picture: Path, place: Place, problem: str) -> None:
         self.labels.entries[picture].lost_a_box = True
-        self.note(place, f"{problem} Skipped.")
-
-
-def _stated_size(width: object, height: object) -> tuple[int, int] | None:
-    try:
-        size = round(parse_number(width)), round(parse_number(height))
-    except ValueError:  # It is optional in every format.
-        return None
-    return size if min(size) > 0 and size[0] * size[1] <= MAX_MEGAPIXELS * 1e6 else None
+        self.note(place, f"{problem} Skipped.", picture, 1)

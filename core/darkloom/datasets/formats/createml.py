@@ -9,7 +9,13 @@ from darkloom.datasets.formats.class_lists import classes_in_listed_order
 from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, has_labels, labelled_in
-from darkloom.datasets.formats.parsing import as_object, as_text, parse_number, read_json
+from darkloom.datasets.formats.parsing import (
+    as_object,
+    as_text,
+    parse_number,
+    parse_score,
+    read_json,
+)
 from darkloom.datasets.records import Annotation, Dataset, Status
 from darkloom.errors import FileError
 from darkloom.vision.boxes import Box
@@ -54,7 +60,8 @@ def _read_box(collector: Collector, picture: Path, item: dict[str, Any], place: 
     except ValueError:
         problem = 'has "coordinates" that are not the numbers x, y, width and height.'
         return collector.skip_box(picture, place, problem)
-    return collector.add_box(picture, as_text(item.get("label")), box, place)
+    score = parse_score(item.get("confidence", item.get("score")))
+    return collector.add_box(picture, as_text(item.get("label")), box, place, score=score)
 
 
 def write(dataset: Dataset, output: Output) -> None:

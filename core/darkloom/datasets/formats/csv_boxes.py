@@ -1,6 +1,7 @@
 """CSV with a row for each box: TensorFlow in pixels, Open Images in fractions."""
 
 import csv
+from contextlib import suppress
 from pathlib import Path
 
 from darkloom.datasets.formats.class_lists import classes_in_listed_order
@@ -9,7 +10,13 @@ from darkloom.datasets.formats.darknet_lines import LARGEST_FRACTION
 from darkloom.datasets.formats.layout import split_named
 from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, format_number, has_labels, labelled_in
-from darkloom.datasets.formats.parsing import MAX_LIST_MB, is_true, numbered_lines, parse_number
+from darkloom.datasets.formats.parsing import (
+    MAX_LIST_MB,
+    is_true,
+    numbered_lines,
+    parse_number,
+    parse_score,
+)
 from darkloom.datasets.formats.tables import Columns, Table, format_rows, heading, shield, unshield
 from darkloom.datasets.formats.unread import UnreadLabels
 from darkloom.datasets.records import Dataset, Status
@@ -42,6 +49,7 @@ _HEADINGS = {
     "split": ["split", "subset", "set"],
     "crowd": ["isgroupof", "iscrowd"],
     "difficult": ["difficult"],
+    "score": ["score", "confidence", "conf", "probability", "prob", "scores", "confidencescore"],
 }
 """For each thing that a row may say, the headings that say it, the most telling first."""
 
@@ -102,6 +110,8 @@ class _File:
 
     def read(self) -> None:
         boxes = []
+        if self._has_sizes_of_boxes():
+            del self._meanings["width"], self._meanings["height"]
         for place, cells in self._table.rows(self._collector):
             row = {key: cells[column] for key, column in self._meanings.items()}
             if picture := self._picture(row, place):
@@ -111,6 +121,21 @@ class _File:
         are_fractions = self._is_open_images or all(max(box) < 1.5 for _, _, box, _ in boxes)
         for picture, row, box, place in self._collector.each("Reading labels", boxes):
             self._add(picture, row, box, place, are_fractions)
+
+    def _has_sizes_of_boxes(self) -> bool:
+        """Columns called width and height may be the box's, and not the picture's."""
+        keys = (*_CORNERS, "width", "height")
+        if not set(keys) <= self._meanings.keys():
+            return False
+        is_inset = False
+        for cells in self._table.first_rows():
+            with suppress(ValueError):
+                *corners, width, height = (parse_number(cells[self._meanings[k]]) for k in keys)
+                box = Box(*corners)
+                if max(abs(box.width - width), abs(box.height - height)) > 1.01:
+                    return False
+                is_inset |= max(box.left, box.top) > 2
+        return is_inset
 
     def _picture(self, row: Row, place: Place) -> Path | None:
         key = name, split = unshield(row["file"]), row.get("split", "")
@@ -144,12 +169,17 @@ class _File:
             if max(box) > LARGEST_FRACTION:
                 return collector.skip_box(picture, place, "seems to be in pixels, not fractions.")
             if not self._is_open_images:
-                collector.tally(place, "has corners of at most 1. Read as fractions of the size.")
+                collector.tally(
+                    place, "has corners of at most 1. Read as fractions of the size.", picture
+                )
             box = box.scaled(collector.scan(picture).width, collector.scan(picture).height)
         if "class" not in row:
-            collector.tally(place, f'has no column for the class. Kept as "{name}".')
-        flags = is_true(row.get("crowd")), is_true(row.get("difficult"))
-        return collector.add_box(picture, self._names.get(name, name), box, place, *flags)
+            collector.tally(place, f'has no column for the class. Kept as "{name}".', picture)
+        marks = {key: is_true(row.get(key)) for key in ("crowd", "difficult")}
+        name, score = self._names.get(name, name), parse_score(row.get("score") or None)
+        return collector.add_box(
+            picture, name, box, place, score=score, is_fitted=are_fractions, **marks
+        )
 
 
 def write(dataset: Dataset, output: Output) -> None:

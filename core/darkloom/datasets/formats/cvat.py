@@ -1,108 +1,254 @@
 """CVAT XML 1.1: one file, with shapes under each <image> or, for video, under each <track>."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from itertools import pairwise
 from pathlib import Path
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, SubElement
 
 from darkloom.datasets.formats.collector import Collector
+from darkloom.datasets.formats.cvat_frames import Task, read_tasks, whole_number, within
 from darkloom.datasets.formats.layout import split_named
 from darkloom.datasets.formats.notes import Place
-from darkloom.datasets.formats.parsing import MAX_LIST_MB, XmlFile, is_true, parse_number
+from darkloom.datasets.formats.output import (
+    Output,
+    add_children,
+    format_number,
+    format_xml,
+    has_labels,
+    labelled_in,
+)
+from darkloom.datasets.formats.parsing import (
+    MAX_LIST_MB,
+    XmlFile,
+    is_true,
+    parse_number,
+    parse_score,
+)
 from darkloom.datasets.formats.shapes import around_points, around_rotated
-from darkloom.datasets.records import Status
+from darkloom.datasets.records import Annotation, Dataset, Origin, Split, Status
 from darkloom.errors import FileError
 from darkloom.vision.boxes import Box
 
-_FRAME = re.compile(r"frame_\d{6,}")
+_FRAME = re.compile(r"frame_([0-9]{6,12})", re.IGNORECASE)
+_CORNERS = ("xtl", "ytl", "xbr", "ybr")
+
+Shapes = list[tuple[Element, Element]]
+"""Each with its track."""
 
 
 def read(collector: Collector) -> None:
     for file in collector.source.files_of("cvat"):
-        xml = XmlFile(file, MAX_LIST_MB, collector.source.encoding)
-        if xml.root.find("image") is None and xml.root.find("meta") is None:
-            raise FileError(file, "is not laid out as CVAT XML: it has no <meta> and no <image>.")
-        for label in xml.root.iterfind("meta/*/labels/label"):
+        _File(collector, file).read()
+
+
+class _File:
+    def __init__(self, collector: Collector, file: Path) -> None:
+        self._collector, self._file = collector, file
+        self._xml = XmlFile(file, MAX_LIST_MB, collector.source.encoding)
+        self._images: dict[tuple[str, int | None], Path | None] = {}
+
+    def read(self) -> None:
+        root = self._xml.root
+        if root.find("image") is None and root.find("meta") is None:
+            problem = "is not laid out as CVAT XML: it has no <meta> and no <image>."
+            raise FileError(self._file, problem)
+        for label in root.iterfind("meta/*/labels/label"):
             name = label.findtext("name", "").strip()
             if name and label.findtext("type") != "tag" and label.find("parent") is None:
-                collector.labels.add_class(name, Place(file, xml.lines[label]))
-        images = _read_images(collector, file, xml)
-        if tracks := xml.root.findall("track"):
-            _read_tracks(collector, file, xml, tracks, images)
+                self._collector.labels.add_class(name, self._place(label))
+        self._read_images()
+        tasks, by_subset = read_tasks(root), defaultdict(list)
+        for track in root.iterfind("track"):
+            by_subset[track.get("subset", "")].append(track)
+        for subset, tracks in by_subset.items():
+            self._read_tracks(subset, tracks, [t for t in tasks if t.subset in (subset, "")])
 
+    def _place(self, element: Element) -> Place:
+        return Place(self._file, self._xml.lines[element])
 
-def _read_images(collector: Collector, file: Path, xml: XmlFile) -> dict[str, Path | None]:
-    pictures = {}
-    for image in collector.each("Reading labels", xml.root.findall("image")):
-        name, subset = image.get("name", "").strip(), image.get("subset", "")
-        size, place = (image.get("width"), image.get("height")), Place(file, xml.lines[image])
-        picture = pictures[image.get("id", "")] = _picture(collector, subset, name, size, place)
-        for shape in image:
-            if picture:
-                label = shape.get("label", "")
-                _read_shape(collector, picture, label, shape, Place(file, xml.lines[shape]))
-    return pictures
-
-
-def _picture(
-    collector: Collector, subset: str, name: str, size: tuple[object, object], place: Place
-) -> Path | None:
-    """A project keeps the pictures of each subset in a folder of that name."""
-    path = f"{subset}/{name}" if subset else name
-    if picture := collector.find_picture(path, place, size, split_named(subset)):
-        collector.labels.set_status(picture, Status.DONE)
-    return picture
-
-
-def _read_tracks(
-    collector: Collector,
-    file: Path,
-    xml: XmlFile,
-    tracks: list[Element],
-    images: dict[str, Path | None],
-) -> None:
-    """CVAT writes a track's shape on every frame, so nothing is left to interpolate."""
-    frames, has_frames = defaultdict(list), False
-    for track in tracks:
-        for shape in track:
-            if "frame" in shape.attrib and not is_true(shape.get("outside")):
-                key = track.get("subset", ""), shape.attrib["frame"].strip()
-                frames[key].append((track.get("label", ""), shape))
-    width, height = (xml.root.findtext(f"meta//original_size/{s}") for s in ("width", "height"))
-    for (subset, frame), shapes in collector.each("Reading labels", list(frames.items())):
-        name, place = f"frame_{frame.zfill(6)}", Place(file, xml.lines[shapes[0][1]])
-        picture = images.get(frame) or _picture(collector, subset, name, (width, height), place)
-        has_frames |= picture is not None
-        for label, shape in shapes:
-            if picture:
-                _read_shape(collector, picture, label, shape, Place(file, xml.lines[shape]))
-    if has_frames:  # One that no track crosses is a negative.
-        for picture in collector.source.pictures_under(file.parent):
-            if _FRAME.fullmatch(picture.stem):
+    def _read_images(self) -> None:
+        root, collector = self._xml.root, self._collector
+        # CVAT lists every picture, also of a task that nobody has begun, or that only has tags.
+        is_begun = any(shape.tag != "tag" for shape in root.iterfind("image/*"))
+        is_begun |= root.find("track") is not None
+        for image in collector.each("Reading labels", root.findall("image")):
+            subset, place = image.get("subset", ""), self._place(image)
+            size = image.get("width"), image.get("height")
+            picture = self._picture(subset, image.get("name", "").strip(), size, place)
+            self._images[subset, whole_number(image.get("id"))] = picture
+            if not picture:
+                continue
+            if is_begun or image.get("status") == Status.DONE:
                 collector.labels.set_status(picture, Status.DONE)
+            else:
+                collector.tally(place, "is in a file with no shapes. Left unlabelled.", picture, 0)
+            for shape in image:
+                self._read_shape(picture, shape, shape)
 
+    def _picture(
+        self, subset: str, name: str, size: tuple[object, object], place: Place
+    ) -> Path | None:
+        """A project keeps the pictures of each subset in a folder of that name."""
+        path = f"{subset}/{name}" if subset else name
+        return self._collector.find_picture(path, place, size, split_named(subset))
 
-def _read_shape(
-    collector: Collector, picture: Path, label: str, shape: Element, place: Place
-) -> None:
-    if shape.tag == "tag":
-        return collector.tally(place, "has a tag for a whole picture. Skipped.")
-    if shape.tag not in ("box", "polygon"):
-        return collector.skip_shape(picture, shape.tag, place)
-    try:
-        kind, box = _outline(shape)
-    except ValueError:
-        return collector.skip_box(picture, place, f"has a <{shape.tag}> with unreadable corners.")
-    ticked = {a.get("name", "").lower() for a in shape.iterfind("attribute") if is_true(a.text)}
-    flags = {"crowd": bool(ticked & {"iscrowd", "is_crowd"}), "difficult": "difficult" in ticked}
-    return collector.add_outline(picture, label, kind, box, place, **flags)
+    def _read_tracks(self, subset: str, tracks: list[Element], tasks: list[Task]) -> None:
+        frames, spans = self._by_frame(tracks)
+        shift, sizes = self._first_number(tasks), {task.id: task.size for task in tasks}
+        pictures: dict[int, Path] = {}
+        for frame, shapes in self._collector.each("Reading labels", list(frames.items())):
+            track, first = shapes[0]
+            size = sizes.get(track.get("task_id", "")) or next(iter(sizes.values()), (None, None))
+            picture = self._images.get((subset, frame)) or self._picture(
+                subset, f"frame_{frame + shift:06}", size, self._place(first)
+            )
+            if picture:
+                pictures[frame] = picture
+                self._collector.labels.set_status(picture, Status.DONE)
+                for track, shape in shapes:
+                    self._read_shape(picture, track, shape)
+        for frame in within(pictures, spans):
+            self._collector.labels.entries[pictures[frame]].needs_review = True
+            change = "has a track that passes over a frame with other boxes. Sent for review."
+            self._collector.tally(Place(self._file), change, pictures[frame], 0)
+        for folder in {picture.parent for picture in pictures.values()}:
+            others = {n - shift: p for n, p in self._frames_in(folder) if n - shift not in frames}
+            self._mark_negatives(others, set(within(others, spans)), tasks)
+
+    def _by_frame(self, tracks: list[Element]) -> tuple[dict[int, Shapes], list[tuple[int, int]]]:
+        """Also the spans where a track goes on without a shape, as over deleted frames."""
+        frames: dict[int, Shapes] = defaultdict(list)
+        spans = []
+        for track in tracks:
+            is_shown = {}
+            for shape in track:
+                if (frame := whole_number(shape.get("frame"))) is not None:
+                    is_shown[frame] = not is_true(shape.get("outside"))
+                    if is_shown[frame]:
+                        frames[frame].append((track, shape))
+                elif shape.tag != "attribute":
+                    problem = "has a shape with no frame number. Skipped."
+                    self._collector.note(self._place(shape), problem, labels=1)
+            spans += [(a, b) for a, b in pairwise(sorted(is_shown)) if is_shown[a] and b > a + 1]
+        return frames, spans
+
+    def _frames_in(self, folder: Path) -> list[tuple[int, Path]]:
+        pictures = (p for p in self._collector.source.pictures_under(folder) if p.parent == folder)
+        return [(int(match[1]), p) for p in pictures if (match := _FRAME.fullmatch(p.stem))]
+
+    def _first_number(self, tasks: list[Task]) -> int:
+        """CVAT counts frames from 0, and FFmpeg from 1."""
+        if len(tasks) != 1 or (frames := tasks[0].frames).start or frames.step != 1:
+            return 0
+        called = self._collector.source.pictures_called
+        first, second, after = (called(f"frame_{n:06}") for n in (0, 1, frames.stop))
+        if first or not (second and after) or called(f"frame_{frames.stop + 1:06}"):
+            return 0
+        change = "counts frames from 0, and their pictures from 1. Matched in that way."
+        self._collector.note(Place(self._file), change)
+        return 1
+
+    def _mark_negatives(self, empty: dict[int, Path], crossed: set[int], tasks: list[Task]) -> None:
+        labels = self._collector.labels
+        for frame, picture in empty.items():
+            if frame not in crossed and any(frame in task.frames for task in tasks):
+                labels.set_status(picture, Status.DONE)
+            elif labels.entries[picture].status != Status.DONE:
+                change = "does not cover a frame that is here. Left unlabelled."
+                self._collector.tally(Place(self._file), change, picture, 0)
+
+    def _read_shape(self, picture: Path, owner: Element, shape: Element) -> None:
+        """`owner` is the shape's track, or the shape itself."""
+        collector, place, label = self._collector, self._place(shape), owner.get("label", "")
+        if shape.tag == "tag":
+            return collector.tally(place, "has a tag for a whole picture. Skipped.", picture)
+        if shape.tag not in ("box", "polygon"):
+            return collector.skip_shape(picture, label, shape.tag, place)
+        try:
+            kind, box = _outline(shape)
+        except ValueError:
+            problem = f"has a <{shape.tag}> with unreadable corners."
+            return collector.skip_box(picture, place, problem)
+        given = {a.get("name", "").lower(): a.text for a in shape.iterfind("attribute")}
+        is_auto = owner.get("source") == "auto"
+        marks = {
+            "crowd": is_true(given.get("iscrowd")) or is_true(given.get("is_crowd")),
+            "difficult": is_true(given.get("difficult")),
+            "origin": Origin.MODEL if is_auto else Origin.FILE,
+            # On a shape that a person drew, it is an attribute like any other.
+            "score": parse_score(given.get("score", given.get("confidence")))
+            if owner.get("source") not in ("manual", "semi-auto")
+            else None,
+        }
+        return collector.add_outline(picture, label, kind, box, place, **marks)
 
 
 def _outline(shape: Element) -> tuple[str | None, Box]:
     if shape.tag == "polygon":
         points = shape.get("points", "").strip("; ").split(";")
         return "polygon", around_points(point.split(",") for point in points)
-    box = Box(*(parse_number(shape.get(corner)) for corner in ("xtl", "ytl", "xbr", "ybr")))
+    box = Box(*(parse_number(shape.get(corner)) for corner in _CORNERS))
     if degrees := parse_number(shape.get("rotation") or 0):
         return "rotated box", around_rotated(box, degrees, box.centre)
     return None, box
+
+
+def write(dataset: Dataset, output: Output) -> None:
+    """As CVAT exports a project, with a task for each split."""
+    root, counts = Element("annotations"), Counter[Split | None]()
+    add_children(root, version="1.1")
+    project = SubElement(SubElement(root, "meta"), "project")
+    for picture, name in output.copy_pictures(dataset, labelled_in("images")):
+        if has_labels(picture):
+            image = SubElement(root, "image", id=str(counts[picture.split]), name=name.name)
+            image.attrib |= {"subset": str(picture.split), "task_id": _task_id(picture.split)}
+            image.attrib |= {"width": str(picture.width), "height": str(picture.height)}
+            if not picture.annotations:  # Ours. It tells a negative from work not yet begun.
+                image.set("status", Status.DONE)
+            for annotation in picture.annotations:
+                _add_box(image, annotation, dataset.classes)
+            counts[picture.split] += 1
+    _add_tasks(project, {split: counts[split] for split in Split if counts[split]})
+    _add_labels(project, dataset)
+    output.write_lines("annotations.xml", [format_xml(root)])
+
+
+def _task_id(split: Split | None) -> str:
+    return str(list(Split).index(split or Split.TRAIN) + 1)
+
+
+def _flags(annotation: Annotation) -> list[str]:
+    return ["difficult"] * annotation.difficult + ["iscrowd"] * annotation.crowd
+
+
+def _add_box(image: Element, annotation: Annotation, classes: tuple[str, ...]) -> None:
+    source = "auto" if annotation.origin == Origin.MODEL else "manual"
+    box = SubElement(image, "box", label=classes[annotation.class_index], source=source)
+    box.attrib |= {
+        key: format_number(x, 3) for key, x in zip(_CORNERS, annotation.box, strict=True)
+    }
+    box.attrib |= {"occluded": "0", "z_order": "0"}
+    for flag in _flags(annotation):
+        SubElement(box, "attribute", name=flag).text = "true"
+
+
+def _add_tasks(project: Element, counts: dict[Split, int]) -> None:
+    tasks = SubElement(project, "tasks")
+    for split, count in counts.items():
+        task = SubElement(tasks, "task")
+        add_children(task, id=_task_id(split), name=split, size=count, mode="annotation")
+        add_children(task, subset=split, start_frame=0, stop_frame=count - 1, frame_filter="")
+    add_children(project, subsets="\n".join(counts))
+
+
+def _add_labels(project: Element, dataset: Dataset) -> None:
+    flags = sorted({flag for p in dataset.pictures for a in p.annotations for flag in _flags(a)})
+    labels = SubElement(project, "labels")
+    for name in dataset.classes:
+        add_children(label := SubElement(labels, "label"), name=name, type="rectangle")
+        attributes = SubElement(label, "attributes")
+        for flag in flags:
+            attribute = SubElement(attributes, "attribute")
+            add_children(attribute, name=flag, mutable=False, input_type="checkbox")
+            add_children(attribute, default_value="false", values="false")

@@ -14,7 +14,7 @@ from darkloom.darknet_files.names import read_names
 from darkloom.datasets.file_names import folded
 from darkloom.datasets.formats.class_lists import ClassLists, find_class_lists
 from darkloom.datasets.formats.collector import Collector
-from darkloom.datasets.formats.darknet_lines import Extras, format_lines, read_line
+from darkloom.datasets.formats.darknet_lines import LineReader, format_lines
 from darkloom.datasets.formats.layout import split_ending, split_named
 from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, has_labels
@@ -41,7 +41,8 @@ class Declared:
 
     lists: dict[Path, Split | None] = field(default_factory=dict)
     names: dict[Path, list[str]] = field(default_factory=dict)
-    extras: Extras = Extras.UNKNOWN
+    keypoint_numbers: int | None = None
+    """How many numbers follow each box, in a dataset of poses."""
 
 
 def is_in(source: Source) -> bool:
@@ -59,7 +60,7 @@ def read(collector: Collector) -> None:
     for data_file in source.to_read(".data"):
         for key, file in _read_data_file(collector, data_file):
             if key == "names":
-                declared.names[file] = read_names(file)
+                declared.names[file] = read_names(file, source.encoding)
             else:
                 declared.lists.setdefault(file, _DATA_KEYS[key])
     for file in source.with_suffix(".txt"):
@@ -82,17 +83,18 @@ def read_declared(collector: Collector, declared: Declared) -> None:
     folders = dict.fromkeys(file.parent for file in labels or source.pictures[:1])
     for listing in dict.fromkeys(filter(None, map(class_lists.nearest, folders))):
         _add_classes(collector, class_lists.lists[listing], Place(listing))
+    reader = LineReader(collector, declared.keypoint_numbers)
     for file in collector.nearest_first(labels):
         names = class_lists.names_in(file.parent)
         try:
-            lines = numbered_lines(file, MAX_LABEL_FILE_MB)
+            lines = numbered_lines(file, MAX_LABEL_FILE_MB, source.encoding)
         except FileError as error:
             collector.notes.listed.append(error)
             continue
         for picture in labels[file]:
             if collector.takes_file(file, picture):
-                for number, line in lines:
-                    read_line(collector, picture, line, names, declared.extras, Place(file, number))
+                reader.read(picture, file, lines, names)
+    reader.finish()
     if "class 0" in collector.labels.class_names and not class_lists.lists:
         collector.note(Place(source.folder), "has no classes.txt, so its classes are numbered.")
 
@@ -108,7 +110,7 @@ def _read_data_file(collector: Collector, data_file: Path) -> Iterator[tuple[str
     if b"=" not in glimpse(data_file) or not re.search(rb"names|train", glimpse(data_file)):
         return
     unseen = {*_DATA_KEYS, "names"}
-    for number, line in numbered_lines(data_file, MAX_DATA_FILE_MB):
+    for number, line in numbered_lines(data_file, MAX_DATA_FILE_MB, collector.source.encoding):
         key, _, value = (part.strip().strip("\"'") for part in line.partition("="))
         if (key := key.lower()) in unseen:
             unseen.remove(key)  # As in Darknet, the first wins.
@@ -136,7 +138,8 @@ def _is_picture_list(file: Path) -> bool:
 
 
 def _read_picture_list(collector: Collector, file: Path, split: Split | None) -> None:
-    for number, line in collector.each("Reading lists", numbered_lines(file, MAX_LIST_MB)):
+    lines = numbered_lines(file, MAX_LIST_MB, collector.source.encoding)
+    for number, line in collector.each("Reading lists", lines):
         place, name = Place(file, number), line.strip('"')
         found = collector.source.pictures_at(name, file, split)
         if picture := collector.one_of(found, name, place):

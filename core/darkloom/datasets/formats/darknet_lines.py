@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from enum import Enum, auto
 from pathlib import Path
+from typing import NamedTuple
 
 from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.notes import Place
@@ -15,37 +15,101 @@ from darkloom.vision.boxes import Box
 
 MAX_UNNAMED_ID = 999
 LARGEST_FRACTION = 2
+LINES_TO_SHOW_TRACKING = 3
 
+_CHANGES = {
+    "pose": "has a box with keypoints. Kept without them.",
+    "outline": "has a polygon or rotated box. Kept as the box around it.",
+}
 _DOTA = re.compile(r"((?:-?[\d.]+(?:e[-+]?\d+)?\s+){8})(\S.*?)(?:\s+([012]))?")
 
 
-class Extras(Enum):
-    """What the dataset is known to write after a box."""
+class Shape(NamedTuple):
+    """What follows the class: a box, a pose or an outline, then perhaps a score and a track id."""
 
-    UNKNOWN = auto()
-    SCORE = auto()
-    KEYPOINTS = auto()
+    box: Box
+    """In fractions."""
+    kind: str
+    score: float | None = None
+    has_track_id: bool = False
 
 
-def read_line(
-    collector: Collector, picture: Path, line: str, names: list[str], extras: Extras, place: Place
-) -> None:
-    if place.file.parent.name.lower() == "labeltxt":
-        return _read_dota_line(collector, picture, line, place)
-    try:
-        class_id, *numbers = parse_line(line)
-        box, change = line_box(numbers, extras)
-    except ValueError:
-        problem = f'"{line[:60]}" is not five numbers: class, x, y, width and height.'
-        return collector.skip_box(picture, place, problem)
-    if max(*box.centre, box.width, box.height) > LARGEST_FRACTION:
-        return collector.skip_box(picture, place, "seems to be in pixels, not fractions of 1.")
-    if (name := class_name(collector, class_id, names, place)) is None:
-        return collector.skip_box(picture, place, f"{class_id:g} is not a class id.")
-    if change:
-        collector.tally(place, change)
-    scan = collector.scan(picture)
-    return collector.add_box(picture, name, box.scaled(scan.width, scan.height), place)
+class _Line(NamedTuple):
+    picture: Path
+    name: str
+    numbers: list[float]
+    place: Place
+
+
+class LineReader:
+    """A line that ends in 1 may be track 1, or an outline that ends on the picture's lower edge.
+
+    The other lines of its file decide, or else those of the dataset, and so it waits for `finish`.
+    """
+
+    def __init__(self, collector: Collector, keypoint_numbers: int | None) -> None:
+        self._collector, self._keypoint_numbers = collector, keypoint_numbers
+        self._waiting: list[list[_Line]] = []
+        self._signs: set[bool] = set()
+
+    def read(
+        self, picture: Path, file: Path, texts: list[tuple[int, str]], names: list[str]
+    ) -> None:
+        if file.parent.name.lower() == "labeltxt":
+            for number, text in texts:
+                _read_dota_line(self._collector, picture, text, Place(file, number))
+            return
+        parsed = (self._parse(picture, text, names, Place(file, n)) for n, text in texts)
+        lines = [line for line in parsed if line]
+        signs = {self._is_tracked(line.numbers) for line in lines}
+        self._signs |= {sign for sign in signs if sign is not None}
+        if signs == {None}:
+            self._waiting.append(lines)
+        else:
+            self._add(lines, is_tracked=True in signs)
+
+    def finish(self) -> None:
+        lengths = [len(line.numbers) for lines in self._waiting for line in lines]
+        # Triangles are rare, and so are outlines that all end on the edge.
+        is_likely = set(lengths) == {6} or len(lengths) >= LINES_TO_SHOW_TRACKING
+        for lines in self._waiting:
+            self._add(lines, is_tracked=True in self._signs if self._signs else is_likely)
+
+    def _is_tracked(self, numbers: list[float]) -> bool | None:
+        """None for a line that could be read either way."""
+        shape = line_shape(numbers, self._keypoint_numbers)
+        if shape != line_shape(numbers, self._keypoint_numbers, is_tracked=True):
+            return None
+        return shape.has_track_id and shape.score is not None
+
+    def _parse(self, picture: Path, text: str, names: list[str], place: Place) -> _Line | None:
+        collector = self._collector
+        try:
+            class_id, *numbers = parse_line(text)
+            box = line_shape(numbers, self._keypoint_numbers).box
+        except ValueError:
+            problem = f'"{text[:60]}" is not five numbers: class, x, y, width and height.'
+        else:
+            if max(*box.centre, box.width, box.height) > LARGEST_FRACTION:
+                problem = "seems to be in pixels, not fractions of 1."
+            elif name := class_name(collector, class_id, names, place):
+                return _Line(picture, name, numbers, place)
+            else:
+                problem = f"{class_id:g} is not a class id."
+        collector.skip_box(picture, place, problem)
+        return None
+
+    def _add(self, lines: list[_Line], is_tracked: bool) -> None:
+        collector = self._collector
+        for picture, name, numbers, place in lines:
+            shape = line_shape(numbers, self._keypoint_numbers, is_tracked)
+            if change := _CHANGES.get(shape.kind):
+                collector.tally(place, change, picture)
+            if shape.has_track_id and shape.score is None:
+                collector.tally(place, "has a box with a track id. Kept without it.", picture)
+            scan = collector.scan(picture)
+            box = shape.box.scaled(scan.width, scan.height)
+            collector.add_box(picture, name, box, place, score=shape.score)
 
 
 def parse_line(line: str) -> list[float]:
@@ -60,25 +124,52 @@ def parse_line(line: str) -> list[float]:
     return [parse_number(field.replace(",", ".")) for field in fields]
 
 
-def line_box(numbers: list[float], extras: Extras) -> tuple[Box, str | None]:
-    """The box in fractions, and what was changed to get it."""
-    box, rest = Box.around(*numbers[:4]), numbers[4:]
-    if not rest:
-        return box, None
-    if extras == Extras.KEYPOINTS or _are_keypoints(rest):
-        return box, "has a box with keypoints. Kept without them."
-    if extras == Extras.SCORE and len(rest) == 1:
-        return box, "has a box with a score or a track id. Kept without it."
-    if extras == Extras.SCORE and len(numbers) % 2:
-        numbers = numbers[:-1]
-    box = around_points(paired(numbers))
-    return box, "has a polygon or rotated box. Kept as the box around it."
+def line_shape(
+    numbers: list[float], keypoint_numbers: int | None = None, is_tracked: bool = False
+) -> Shape:
+    """Raises ValueError. `is_tracked` says how to take a line that could be read either way."""
+    box = Box.around(*numbers[:4])
+    if len(numbers) == 4:
+        return Shape(box, "box")
+    if (end := _end_of_pose(numbers, keypoint_numbers)) is not None:
+        return Shape(box, "pose", *_score_and_track(numbers[end:]))
+    if len(numbers) == 5:
+        # Some tools put the score first. A model's box lies inside the picture, and theirs may not.
+        if not numbers[4].is_integer() and (min(box) < -0.1 or LARGEST_FRACTION > max(box) > 1.1):
+            raise ValueError(numbers)
+        return Shape(box, "box", *_score_and_track(numbers[4:]))
+    extra = len(numbers) % 2 or 2 * _ends_in_track(numbers, is_tracked)
+    body, tail = numbers[: len(numbers) - extra], numbers[len(numbers) - extra :]
+    if len(body) == 4:
+        return Shape(box, "box", *_score_and_track(tail))
+    return Shape(around_points(paired(body)), "outline", *_score_and_track(tail))
+
+
+def _ends_in_track(numbers: list[float], is_tracked: bool) -> bool:
+    score, id = numbers[-2:]
+    return 0 < score <= 1 and id.is_integer() and (id > 1 or (id >= 0 and is_tracked))
+
+
+def _score_and_track(tail: list[float]) -> tuple[float | None, bool]:
+    """A lone 1 may be either. The collector drops the scores if all of them are 1."""
+    if len(tail) != 1:
+        return (tail[0], True) if tail else (None, False)
+    is_whole = tail[0].is_integer()
+    return (tail[0] if tail[0] == 1 or not is_whole else None), is_whole and tail[0] != 1
+
+
+def _end_of_pose(numbers: list[float], keypoint_numbers: int | None) -> int | None:
+    ends = range(len(numbers), max(len(numbers) - 3, 4), -1)
+    if keypoint_numbers is None:
+        return next((end for end in ends if _are_keypoints(numbers[4:end])), None)
+    return 4 + keypoint_numbers if 4 + keypoint_numbers in ends else len(numbers)
 
 
 def _are_keypoints(numbers: list[float]) -> bool:
     """Each has x, y and a visibility, which is mostly 2 and so no polygon's fraction."""
-    visibilities = set(numbers[2::3])
-    return len(numbers) % 3 == 0 and 2 in visibilities and visibilities <= {0, 1, 2}
+    visibilities = numbers[2::3]
+    is_telling = 2 in visibilities or len(visibilities) > 3
+    return len(numbers) % 3 == 0 and is_telling and set(visibilities) <= {0, 1, 2}
 
 
 def _read_dota_line(collector: Collector, picture: Path, line: str, place: Place) -> None:
@@ -105,7 +196,7 @@ def class_name(collector: Collector, id: float, names: list[str], place: Place) 
             collector.labels.add_class(name_of(lower, names), place)
     elif class_id >= len(names):
         known = f"only 0–{len(names) - 1} have names"
-        collector.note(place, f'uses class {class_id}, but {known}. Kept as "{name}".')
+        collector.note(place, f'uses class {class_id}, but {known}. Kept as "{name}".', labels=1)
     return name
 
 

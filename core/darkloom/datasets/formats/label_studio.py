@@ -24,7 +24,7 @@ from darkloom.datasets.formats.parsing import (
 from darkloom.datasets.formats.references import path_in_link
 from darkloom.datasets.formats.shapes import around_points, around_rotated
 from darkloom.datasets.formats.tables import Table, heading
-from darkloom.datasets.records import Status
+from darkloom.datasets.records import Origin, Status
 from darkloom.errors import FileError
 from darkloom.vision.boxes import Box
 from darkloom.vision.finding import is_picture
@@ -132,14 +132,16 @@ def _read_picture(collector: Collector, name: str, annotations: list[_Annotation
     size = first.get("original_width"), first.get("original_height")
     if not (picture := collector.find_picture(name, place, size)):
         return
+    if not any(_shapes(it.regions) or not it.regions for it in annotations):
+        change = "is labelled only as a whole picture. Left unlabelled."
+        collector.tally(place, change, picture, 0)
+        return
     is_disputed = len(annotations) > 1
     collector.labels.set_status(picture, Status.SUGGESTED if is_disputed else Status.DONE)
     if is_disputed:
         problem = f"has {len(annotations)} annotations. The boxes of all are kept, for review."
-        collector.note(place, problem)
+        collector.note(place, problem, picture)
     for annotation in annotations:
-        if annotation.regions and not _shapes(annotation.regions):
-            collector.tally(place, "is labelled only as a whole picture. Taken as a negative.")
         for region in _shapes(annotation.regions):
             _read_region(collector, picture, region, annotation.place)
 
@@ -166,21 +168,23 @@ def _classes_of(region: Item) -> list[str]:
 
 
 def _read_region(collector: Collector, picture: Path, region: Item, place: Place) -> None:
+    name, *others = _classes_of(region) or [""]
     other = next((shape for key, shape in _OTHER_SHAPES.items() if key in region), None)
     if other or not ("points" in region or "height" in region):
-        return collector.skip_shape(picture, other or "point", place)
+        return collector.skip_shape(picture, name, other or "point", place)
     scan = collector.scan(picture)
     try:
         shape, box = _outline(region, scan.width / 100, scan.height / 100)
     except (TypeError, ValueError):
         return collector.skip_box(picture, place, "has a shape with unreadable corners.")
-    name, *others = _classes_of(region) or [""]
     if others:
-        collector.tally(place, "has a shape with several labels. Kept with the first.")
+        collector.tally(place, "has a shape with several labels. Kept with the first.", picture)
     if not name:
         name = NAMELESS_CLASS
-        collector.tally(place, f'has a shape with no label. Kept as "{name}".')
-    return collector.add_outline(picture, name, shape, box, place)
+        collector.tally(place, f'has a shape with no label. Kept as "{name}".', picture)
+    # A person submitted it, so it is a label even if a model proposed it.
+    origin = Origin.MODEL if region.get("origin") == "prediction" else Origin.FILE
+    return collector.add_outline(picture, name, shape, box, place, origin=origin, is_fitted=True)
 
 
 def _outline(region: Item, x_factor: float, y_factor: float) -> tuple[str | None, Box]:

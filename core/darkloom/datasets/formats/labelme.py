@@ -1,6 +1,6 @@
 """LabelMe, and the editors made from it: a JSON file of shapes for each picture."""
 
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +9,10 @@ from msgspec import Struct
 from darkloom.datasets.formats.class_lists import classes_in_listed_order
 from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.notes import Place
-from darkloom.datasets.formats.parsing import as_object, as_text, is_true, read_json
+from darkloom.datasets.formats.parsing import as_object, as_text, is_true, parse_score, read_json
 from darkloom.datasets.formats.shapes import around_points
 from darkloom.errors import FileError
+from darkloom.vision.boxes import Box
 
 _OUTLINES = {
     "rectangle": None,
@@ -29,6 +30,7 @@ class _Shape(Struct):
     group_id: Any = None
     flags: Any = None
     difficult: Any = None
+    score: Any = None
 
     @property
     def kind(self) -> str:
@@ -40,6 +42,7 @@ class _File(Struct, rename="camel"):
     shapes: list[_Shape]
     flags: Any = None
     image_path: Any = None
+    image_data: Any = None
     image_width: Any = None
     image_height: Any = None
 
@@ -65,27 +68,39 @@ def _read_file(collector: Collector, file: Path, content: _File) -> None:
         return
     stated, size = as_text(content.image_path), (content.image_width, content.image_height)
     found = collector.source.pictures_described_by(file, stated)
-    picture = collector.one_of(found, stated or file.stem, Place(file), size)
+    embedded = as_text(content.image_data)
+    picture = collector.one_of(found, stated or file.stem, Place(file), size, embedded)
     if not (picture and collector.takes_file(file, picture)):
         return
-    parts = Counter[tuple[str, str]]()
+    objects: dict[object, list[tuple[_Shape, Box, Place]]] = defaultdict(list)
     for number, shape in enumerate(content.shapes, 1):
         place = Place(file, item=f"shape {number}")
-        _read_shape(collector, picture, shape, place)
-        if shape.group_id is not None and shape.kind == "polygon":
-            parts[group := (as_text(shape.label), as_text(shape.group_id))] += 1
-            if parts[group] == 2:
-                collector.note(place, "is one of an object's several parts. Each got a box.")
+        if box := _box_of(collector, picture, shape, place):
+            is_part = as_text(shape.group_id) and shape.kind == "polygon"
+            key = (as_text(shape.label), as_text(shape.group_id)) if is_part else number
+            objects[key].append((shape, box, place))
+    for parts in objects.values():
+        _add_object(collector, picture, parts)
 
 
-def _read_shape(collector: Collector, picture: Path, shape: _Shape, place: Place) -> None:
+def _box_of(collector: Collector, picture: Path, shape: _Shape, place: Place) -> Box | None:
     if shape.kind not in _OUTLINES:
-        return collector.skip_shape(picture, shape.kind, place)
+        collector.skip_shape(picture, as_text(shape.label), shape.kind, place)
+        return None
     try:
-        box = around_points(shape.points)
+        return around_points(shape.points)
     except (ValueError, TypeError):
-        return collector.skip_box(picture, place, 'has "points" that are not pairs of numbers.')
-    name, ticked = as_text(shape.label), as_object(shape.flags)
-    difficult = is_true(shape.difficult) or is_true(ticked.get("difficult"))
-    outline = _OUTLINES[shape.kind]
-    return collector.add_outline(picture, name, outline, box, place, difficult=difficult)
+        collector.skip_box(picture, place, 'has "points" that are not pairs of numbers.')
+        return None
+
+
+def _add_object(
+    collector: Collector, picture: Path, parts: list[tuple[_Shape, Box, Place]]
+) -> None:
+    """Polygons of one label and one group are the visible parts of one object."""
+    shape, _, place = parts[0]
+    box = around_points(corner for _, part, _ in parts for corner in (part[:2], part[2:]))
+    outline = _OUTLINES[shape.kind] if len(parts) == 1 else "group of polygons"
+    difficult = is_true(shape.difficult) or is_true(as_object(shape.flags).get("difficult"))
+    marks = {"difficult": difficult, "score": parse_score(shape.score)}
+    collector.add_outline(picture, as_text(shape.label), outline, box, place, **marks)

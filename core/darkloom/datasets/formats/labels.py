@@ -23,9 +23,21 @@ class Entry:
     last_file: Path | None = None
     of_other_files: set[Annotation] | None = None
     """The first `settled` annotations. None while only one file has had a say."""
+    classes_of_other_files: frozenset[int] = frozenset()
     settled: int = 0
     label_distance: int | None = None
     lost_a_box: bool = False
+    needs_review: bool = False
+    sources: set[Path] = field(default_factory=set)
+    """The files that list it, and the folders of the files that are its own."""
+    embedded_in: Path | None = None
+
+    @property
+    def final_status(self) -> Status:
+        if self.lost_a_box and not self.annotations:  # It would teach that nothing is on it.
+            return Status.UNLABELLED
+        is_doubtful = self.needs_review and (self.annotations or self.status == Status.DONE)
+        return Status.SUGGESTED if is_doubtful else self.status
 
 
 class Labels:
@@ -41,6 +53,10 @@ class Labels:
     @property
     def labelled_count(self) -> int:
         return sum(entry.status != Status.UNLABELLED for entry in self.entries.values())
+
+    @property
+    def done_count(self) -> int:
+        return sum(e.status == Status.DONE and not e.needs_review for e in self.entries.values())
 
     def add_class(self, name: str, place: Place) -> int:
         name = clean_class_name(name)
@@ -60,6 +76,8 @@ class Labels:
                 replace(a, class_index=self._classes[names[a.class_index]])
                 for a in entry.annotations
             ]
+            entry.of_other_files, entry.settled = None, 0  # These have the old numbers.
+            entry.classes_of_other_files = frozenset()
 
     def set_status(self, picture: Path, status: Status) -> None:
         entry = self.entries[picture]
@@ -80,14 +98,20 @@ class Labels:
         entry = self.entries[picture]
         if entry.annotations and entry.last_file != place.file:
             entry.of_other_files = entry.of_other_files or set()
-            entry.of_other_files.update(entry.annotations[entry.settled :])
+            entry.of_other_files.update(latest := entry.annotations[entry.settled :])
+            entry.classes_of_other_files |= {a.class_index for a in latest}
             entry.settled = len(entry.annotations)
         entry.last_file = place.file
+        entry.needs_review |= annotation.score is not None
         if not entry.of_other_files:
             entry.annotations.append(annotation)
         elif annotation not in entry.of_other_files:
             entry.annotations.append(annotation)
-            self._notes.tally(place, "has a box for a picture that another file labels too. Added.")
+            # Files that disagree about a class would give an object two boxes.
+            disagrees = annotation.class_index in entry.classes_of_other_files
+            entry.needs_review |= disagrees
+            change = "has a box for a picture that another file labels too. Added"
+            self._notes.tally(place, change + (", for review." if disagrees else "."), picture)
 
     def borrow_splits(self, other: "Labels") -> bool:
         """Take the splits that another format gives to the same pictures, if this gives none."""
@@ -104,7 +128,7 @@ class Labels:
         for path, theirs in other.entries.items():
             ours = self.entries.get(path)
             if ours and ours.status == Status.UNLABELLED and theirs.annotations:
-                ours.status, count = theirs.status, count + 1
+                ours.status, count = theirs.final_status, count + 1
                 ours.annotations = [
                     replace(a, class_index=self.add_class(names[a.class_index], Place(path)))
                     for a in theirs.annotations

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from darkloom.datasets.file_names import folded, portable_name
 from darkloom.datasets.records import Dataset, Picture, Status
@@ -20,6 +21,7 @@ from darkloom.files import (
 )
 from darkloom.progress import OnProgress
 from darkloom.vision.pictures import MAX_PICTURE_MB, encode_picture, parse_header, read_picture
+from darkloom.wording import counted
 
 _SUFFIXES = {"JPEG": (".jpg", ".jpeg"), "PNG": (".png",), "BMP": (".bmp",)}
 # One starts a comment in a list. Older Darknets find no labels for a name with two suffixes.
@@ -30,6 +32,8 @@ class Output:
     def __init__(self, folder: Path, on_progress: OnProgress) -> None:
         self.notes: list[str] = []
         self.pictures = self.boxes = 0
+        self.unfinished: list[tuple[Picture, PurePosixPath]] = []
+        """The pictures that have boxes, but are not done."""
         self._folder, self._on_progress = folder, on_progress
         self._taken: set[str] = set()
         self._repeats = Counter[str]()
@@ -39,7 +43,8 @@ class Output:
 
     def note_lost_flags(self, dataset: Dataset, title: str) -> None:
         if flagged := sum(a.crowd or a.difficult for p in dataset.pictures for a in p.annotations):
-            self.note(f"{title} has no crowd or difficult flag, so {flagged:,} boxes lose theirs.")
+            losers = counted(flagged, "box loses its own", "boxes lose theirs")
+            self.note(f"{title} has no crowd or difficult flag, so {losers}.")
 
     def write_lines(self, name: str | PurePosixPath, lines: Iterable[str]) -> None:
         self._write(name, encode_lines(lines))
@@ -59,9 +64,9 @@ class Output:
             self._write(name, data)
             self.pictures += 1
             self.boxes += len(picture.annotations)
+            if picture.annotations and not has_labels(picture):
+                self.unfinished.append((picture, name))
             yield picture, name
-        if unfinished := sum(p.status != Status.DONE for p in dataset.pictures if p.annotations):
-            self.note(f"Pictures that are not done, but go out with their boxes: {unfinished:,}.")
 
     def _free_stem(self, wanted: str) -> str:
         """Unique in the whole export, since label files and lists go by the stem alone."""
@@ -79,7 +84,8 @@ class Output:
 
 
 def has_labels(picture: Picture) -> bool:
-    return picture.status == Status.DONE or bool(picture.annotations)
+    """Other tools would learn that a picture that is not done holds nothing more."""
+    return picture.status == Status.DONE
 
 
 def labelled_in(folder: str) -> Callable[[Picture], str]:
@@ -89,6 +95,16 @@ def labelled_in(folder: str) -> Callable[[Picture], str]:
 
 def format_number(number: float, decimals: int) -> str:
     return f"{number:.{decimals}f}".rstrip("0").removesuffix(".")
+
+
+def add_children(parent: Element, /, **children: object) -> None:
+    for tag, value in children.items():
+        SubElement(parent, tag).text = str(value)
+
+
+def format_xml(root: Element) -> str:
+    indent(root)
+    return tostring(root, encoding="unicode")
 
 
 def _as_any_tool_reads_it(picture: Picture) -> tuple[bytes, str]:

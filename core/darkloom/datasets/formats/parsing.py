@@ -21,6 +21,8 @@ MAX_LIST_MB = 200
 MAX_JSON_MB = 2_000
 
 _XML_DECLARATION = re.compile(rb"""\s*<\?xml[^>]*\sencoding\s*=\s*["']([\w.-]+)""", re.IGNORECASE)
+_NO_NUMBER = re.compile(rb"(?:NaN|nan|Infinity|inf)\s*[,\]}]")
+_STRING_OR_NO_NUMBER = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|-?(?:NaN|nan|Infinity|inf)')
 _WIDE_XML = {b"<\0": "utf-16-le", b"\0<": "utf-16-be"}
 
 Content = TypeVar("Content")
@@ -45,6 +47,16 @@ def parse_number(value: object) -> float:
     return number
 
 
+def parse_score(value: object) -> float | None:
+    """None for anything but a number or a percentage, as a person's label has no score."""
+    if value is None or isinstance(value, bool):
+        return None
+    text = str(value).strip()
+    with suppress(ValueError):
+        return parse_number(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    return None
+
+
 def is_true(value: object) -> bool:
     return str(value).strip().lower() in ("1", "1.0", "true", "yes")
 
@@ -62,7 +74,7 @@ def read_json(
     file: Path, layout: type[Content], title: str, encoding: str | None = None
 ) -> Content:
     """Decoding skips all that `layout` does not name."""
-    data = read_text(file, MAX_JSON_MB, encoding=encoding).encode()
+    data = _without_nan(read_text(file, MAX_JSON_MB, encoding=encoding).encode())
     if is_too_deep(data):
         raise FileError(file, TOO_DEEP)
     try:
@@ -77,12 +89,19 @@ def read_json(
 
 def parse_json(cell: str, layout: type[Content]) -> Content:
     """For JSON inside a table. Raises ValueError."""
-    if is_too_deep(data := cell.encode()):
+    if is_too_deep(data := _without_nan(cell.encode())):
         raise ValueError(TOO_DEEP)
     try:
         return msgspec.json.decode(data, type=layout)
     except msgspec.DecodeError as error:
         raise ValueError(error) from error
+
+
+def _without_nan(data: bytes) -> bytes:
+    """Python writes NaN and Infinity, which JSON lacks. As null, each spoils only its own item."""
+    if not _NO_NUMBER.search(data):
+        return data
+    return _STRING_OR_NO_NUMBER.sub(lambda match: match[1] or b"null", data)
 
 
 class XmlFile(TreeBuilder):

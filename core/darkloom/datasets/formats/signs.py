@@ -27,6 +27,8 @@ _SIGNS: dict[str, tuple[tuple[str, *tuple[bytes, ...]], ...]] = {
             rb'"(images|annotations|categories)"\s*:\s*\[',
             rb'"(file_name|category_id)"\s*:',
         ),
+        ("coco", *(rb'"%s"\s*:\s*\[' % key for key in (b"images", b"annotations", b"categories"))),
+        ("coco", rb"\A\[", rb'"image_id"\s*:', rb'"category_id"\s*:', rb'"bbox"\s*:'),
         ("via", rb'"(shape_attributes|file_attributes|_via_settings|_via_img_metadata)"\s*:'),
         ("labelme", rb"\A[^\[]", rb'"shapes"\s*:\s*\[', rb'"(imagepath|points)"\s*:'),
         ("label-studio", _LABEL_STUDIO),

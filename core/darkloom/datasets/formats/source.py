@@ -9,6 +9,7 @@ from pathlib import Path
 
 from darkloom.datasets.file_names import folded
 from darkloom.datasets.formats.archives import unpacked_around
+from darkloom.datasets.formats.embedded import EmbeddedPictures
 from darkloom.datasets.formats.layout import (
     LABEL_FOLDERS,
     PICTURE_FOLDERS,
@@ -40,10 +41,16 @@ _MASK_FOLDERS = re.compile(r"Segmentation(Class|Object)\w*|AnnotationsVisualizat
 class Source:
     """A folder, or one `chosen` file that lists some of the pictures around it."""
 
-    def __init__(self, path: Path, on_progress: OnProgress, encoding: str | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        on_progress: OnProgress,
+        encoding: str | None = None,
+        embedded: EmbeddedPictures | None = None,
+    ) -> None:
         if not path.exists():
             raise FileError(path, "does not exist.")
-        self.path = path
+        self.path, self.embedded = path, embedded
         self.encoding = encoding
         """Of label files that do not declare their own, if the user named one."""
         self.chosen = None if path.is_dir() else path.parent.resolve() / path.name
@@ -65,7 +72,7 @@ class Source:
 
     def as_labels_for(self, pictures: list[Path]) -> "Source":
         """The same label files, to be matched with pictures that lie elsewhere."""
-        other = Source(self.path, self._on_progress, self.encoding)
+        other = Source(self.path, self._on_progress, self.encoding, self.embedded)
         other.pictures, other.is_labels_only = pictures, True
         return other
 

@@ -53,6 +53,11 @@ class Table:
             elif any(cells) and list(map(heading, cells)) != self.columns:
                 yield place, defaultdict(str, zip(self.columns, cells, strict=False))
 
+    def first_rows(self) -> Iterator[dict[str, str]]:
+        """Enough to tell what the columns hold."""
+        for _, cells in islice(self._cells(), 1_000):
+            yield defaultdict(str, zip(self.columns, cells, strict=False))
+
     def _cells(self) -> Iterator[tuple[int, list[str]]]:
         lines, line = islice(self._lines(), self._start, None), self._start + 1
         reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True)

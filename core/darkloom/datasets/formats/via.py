@@ -55,7 +55,11 @@ def _json_regions(collector: Collector, file: Path) -> Iterator[_Region]:
     content = as_object(content).get("_via_img_metadata", content)
     for number, item in enumerate(collector.each("Reading pictures", _values(content)), 1):
         name = as_text(as_object(item).get("filename"))
-        if not (picture := collector.find_picture(name, Place(file, item=f"entry {number}"))):
+        place, embedded = (
+            Place(file, item=f"entry {number}"),
+            as_object(item).get("base64_img_data"),
+        )
+        if not (picture := collector.find_picture(name, place, embedded=as_text(embedded))):
             continue
         for count, region in enumerate(map(as_object, _values(item.get("regions"))), 1):
             attributes = _attributes(region.get("region_attributes"), known)
@@ -123,14 +127,14 @@ def _class_attribute(collector: Collector, regions: list[_Region]) -> str | None
 def _read_region(collector: Collector, region: _Region, key: str | None) -> None:
     picture, shape, place = region.picture, region.shape, region.place
     if (kind := as_text(shape.get("name")).lower()) not in ("rect", "polygon"):
-        return collector.skip_shape(picture, kind, place)
+        return collector.skip_shape(picture, region.attributes.get(key or "", ""), kind, place)
     try:
         box = _box(kind, shape)
     except (KeyError, TypeError, ValueError):
         return collector.skip_box(picture, place, f"has a {kind} with unreadable corners.")
     if not (name := region.attributes.get(key or "")):
         name = NAMELESS_CLASS
-        collector.tally(place, f'has no class. Kept as "{name}".')
+        collector.tally(place, f'has no class. Kept as "{name}".', picture)
     return collector.add_outline(picture, name, None if kind == "rect" else kind, box, place)
 
 

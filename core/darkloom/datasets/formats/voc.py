@@ -3,18 +3,25 @@
 Corners are taken as written. Today's tools do not count pixels from 1 as the first VOC sets did.
 """
 
+import json
 import math
 import re
 from collections import defaultdict
 from pathlib import Path
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from xml.etree.ElementTree import Element, SubElement
 
 from darkloom.datasets.file_names import folded
 from darkloom.datasets.formats.class_lists import classes_in_listed_order
 from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.layout import split_named
 from darkloom.datasets.formats.notes import Place
-from darkloom.datasets.formats.output import Output, format_number, has_labels
+from darkloom.datasets.formats.output import (
+    Output,
+    add_children,
+    format_number,
+    format_xml,
+    has_labels,
+)
 from darkloom.datasets.formats.parsing import (
     MAX_LABEL_FILE_MB,
     MAX_LIST_MB,
@@ -22,6 +29,7 @@ from darkloom.datasets.formats.parsing import (
     is_true,
     numbered_lines,
     parse_number,
+    parse_score,
 )
 from darkloom.datasets.formats.shapes import around_points, around_rotated, paired
 from darkloom.datasets.records import Dataset, Picture, Split
@@ -68,10 +76,12 @@ def _read_object(collector: Collector, picture: Path, element: Element, place: P
     except ValueError as error:
         return collector.skip_box(picture, place, f"has a box whose {error}.")
     if len(element.findall("bndbox")) > 1:
-        collector.note(place, "has an object with several boxes. Only the first is kept.")
+        collector.note(place, "has an object with several boxes. Only the first is kept.", picture)
     name = _text(element, "name")
     crowd, difficult = is_true(_text(element, "iscrowd")), is_true(_text(element, "difficult"))
-    return collector.add_outline(picture, name, shape, box, place, crowd=crowd, difficult=difficult)
+    score = parse_score(_text(element, "confidence") or _text(element, "score") or None)
+    marks = {"crowd": crowd, "difficult": difficult, "score": score}
+    return collector.add_outline(picture, name, shape, box, place, **marks)
 
 
 def _shape(element: Element) -> tuple[str | None, Box]:
@@ -141,26 +151,28 @@ def write(dataset: Dataset, output: Output) -> None:
             listed[picture.split].append(name.stem)
     for split, stems in listed.items():
         output.write_lines(f"ImageSets/Main/{split}.txt", stems)
-    output.write_lines("ImageSets/Main/trainval.txt", listed[Split.TRAIN] + listed[Split.VAL])
     output.write_lines("classes.txt", dataset.classes)
+    _write_label_map(dataset.classes, output)
+
+
+def _write_label_map(classes: tuple[str, ...], output: Output) -> None:
+    """Without it, CVAT and Datumaro know only the twenty classes of Pascal VOC."""
+    plain = [name for name in classes if ":" not in name and not name.startswith("#")]
+    output.write_lines("labelmap.txt", [f"{name}:::" for name in plain])
+    if len(plain) < len(classes):  # They prefer this file, which can hold any name.
+        output.write_lines("dataset_meta.json", [json.dumps({"labels": classes})])
 
 
 def _format_file(picture: Picture, name: str, classes: tuple[str, ...]) -> str:
     root = Element("annotation")
-    _add(root, folder="JPEGImages", filename=name)
-    _add(SubElement(root, "size"), width=picture.width, height=picture.height, depth=3)
+    add_children(root, folder="JPEGImages", filename=name)
+    add_children(SubElement(root, "size"), width=picture.width, height=picture.height, depth=3)
     for annotation in picture.annotations:
         element = SubElement(root, "object")
-        _add(element, name=classes[annotation.class_index], pose="Unspecified", truncated=0)
-        _add(element, difficult=int(annotation.difficult))
+        add_children(element, name=classes[annotation.class_index], pose="Unspecified", truncated=0)
+        add_children(element, difficult=int(annotation.difficult))
         if annotation.crowd:
-            _add(element, iscrowd=1)
+            add_children(element, iscrowd=1)
         corners = (format_number(corner, 3) for corner in annotation.box)
-        _add(SubElement(element, "bndbox"), **dict(zip(_CORNERS, corners, strict=True)))
-    indent(root)
-    return tostring(root, encoding="unicode")
-
-
-def _add(parent: Element, /, **children: object) -> None:
-    for tag, value in children.items():
-        SubElement(parent, tag).text = str(value)
+        add_children(SubElement(element, "bndbox"), **dict(zip(_CORNERS, corners, strict=True)))
+    return format_xml(root)

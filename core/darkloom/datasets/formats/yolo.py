@@ -9,7 +9,7 @@ import yaml
 
 from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.darknet import Declared, read_declared
-from darkloom.datasets.formats.darknet_lines import Extras, format_lines, name_of
+from darkloom.datasets.formats.darknet_lines import format_lines, name_of
 from darkloom.datasets.formats.labels import MAX_CLASSES
 from darkloom.datasets.formats.layout import innermost_split, split_named
 from darkloom.datasets.formats.nesting import MAX_NESTING, TOO_DEEP
@@ -27,12 +27,12 @@ MAX_ALIASES = 100
 
 
 def read(collector: Collector) -> None:
-    declared = Declared(extras=Extras.SCORE)
+    declared = Declared()
     for file in collector.source.files_of("yolo"):
-        settings = _load(file)
+        settings = _load(file, collector.source.encoding)
         declared.names[file] = _names(collector, file, settings)
         if "kpt_shape" in settings:
-            declared.extras = Extras.KEYPOINTS
+            declared.keypoint_numbers = _keypoint_numbers(settings["kpt_shape"])
         for target, split in _targets(collector, file, settings).items():
             if target.is_dir() or is_picture(target):
                 for picture in _pictures_in(collector.source, target, file):
@@ -42,9 +42,9 @@ def read(collector: Collector) -> None:
     read_declared(collector, declared)
 
 
-def _load(file: Path) -> dict[str, Any]:
+def _load(file: Path, encoding: str | None) -> dict[str, Any]:
     """Every value stays text, so that a class called `no` or `010` keeps its name."""
-    text = read_text(file, MAX_YAML_MB)
+    text = read_text(file, MAX_YAML_MB, encoding=encoding)
     try:
         _check_shape(file, text)
         settings = yaml.load(text, yaml.BaseLoader)
@@ -54,6 +54,12 @@ def _load(file: Path) -> dict[str, Any]:
     if not isinstance(settings, dict):
         raise FileError(file, "is not a list of settings such as `names: [cat, dog]`.")
     return {key.strip().lower(): value for key, value in settings.items()}
+
+
+def _keypoint_numbers(shape: object) -> int:
+    """0 where the shape is not two numbers, so that whatever follows a box is passed over."""
+    match = re.fullmatch(r"\D*(\d{1,6})\D+([23])\D*", str(shape))
+    return int(match[1]) * int(match[2]) if match else 0
 
 
 def _check_shape(file: Path, text: str) -> None:

@@ -8,6 +8,7 @@ from sqlalchemy import select
 from darkloom.datasets.file_names import require_storable
 from darkloom.datasets.formats import PICTURES_ONLY, Reading, read_dataset
 from darkloom.datasets.formats.archives import unpacked
+from darkloom.datasets.formats.embedded import embedded_pictures
 from darkloom.datasets.formats.unread import UnreadLabels
 from darkloom.datasets.records import Dataset, Picture, Status
 from darkloom.datasets.scanning import Scan, listing_of, scan_picture
@@ -42,8 +43,9 @@ def import_source(
     if is_picture(source) and source.is_file():
         return import_pictures(project, [source], on_progress)
     listing = listing_of(source, on_progress) if source.is_dir() else None
-    with unpacked(source, project.media_folder, on_progress) as path:
-        reading = read_dataset(path, format, on_progress, _earlier_scans(project))
+    media = project.media_folder
+    with unpacked(source, media, on_progress) as path, embedded_pictures(media) as embedded:
+        reading = read_dataset(path, format, on_progress, _earlier_scans(project), None, embedded)
         return store(project, reading, on_progress, Terms(listing, format, is_rescan))
 
 
@@ -53,12 +55,13 @@ def rescan_folder(
     """An import that leaves out removed pictures, and does not insist on reading the labels."""
     terms = Terms(listing_of(folder, on_progress), format, is_rescan=True)
     known, unread = _earlier_scans(project), None
-    try:
-        reading = read_dataset(folder, format, on_progress, known)
-    except UnreadLabels as error:
-        reading, unread = read_dataset(folder, PICTURES_ONLY, on_progress, known), error
-    del known
-    report = store(project, reading, on_progress, terms)
+    with embedded_pictures(project.media_folder) as embedded:
+        try:
+            reading = read_dataset(folder, format, on_progress, known, None, embedded)
+        except UnreadLabels as error:
+            reading, unread = read_dataset(folder, PICTURES_ONLY, on_progress, known), error
+        del known
+        report = store(project, reading, on_progress, terms)
     report.unread = unread
     return report
 

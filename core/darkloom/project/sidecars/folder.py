@@ -11,7 +11,7 @@ import numpy as np
 from darkloom.darknet_files.names import read_names
 from darkloom.datasets.file_names import folded
 from darkloom.datasets.formats.class_lists import class_lists_among, may_list_classes
-from darkloom.datasets.formats.darknet_lines import Extras, format_lines, line_box, parse_line
+from darkloom.datasets.formats.darknet_lines import format_lines, line_shape, parse_line
 from darkloom.datasets.formats.output import has_labels
 from darkloom.datasets.formats.parsing import MAX_LABEL_FILE_MB, numbered_lines
 from darkloom.datasets.formats.signs import has_darknet_lines
@@ -191,7 +191,7 @@ def _hash_of(path: Path) -> str:
 
 
 def _boxes(lines: list[str]) -> list[tuple[float, ...]]:
-    rows = ((id, line_box(rest, Extras.SCORE)[0]) for id, *rest in map(parse_line, lines))
+    rows = ((id, line_shape(rest).box) for id, *rest in map(parse_line, lines))
     return [(id, *box.clipped(1, 1)) for id, box in rows if not box.clipped(1, 1).is_empty]
 
 

@@ -1,0 +1,96 @@
+"""What can be decided only when a reader has been through all of its files."""
+
+from pathlib import Path
+
+from darkloom.datasets.formats.collector import Collector, FoundBox
+from darkloom.datasets.formats.notes import Place
+from darkloom.datasets.formats.stated_sizes import Fit, Size, fit_boxes, have_one_shape
+from darkloom.datasets.records import Origin, Status
+
+_PREDICTED = "has a box with a score, as a model’s prediction does. Kept as a suggestion."
+_OUTRANKED = "has a model’s box for a picture that is labelled in another file. Skipped."
+
+
+def settle(collector: Collector) -> None:
+    _drop_placeholder_scores(collector)
+    predicted = _predicted_sources(collector)
+    for picture, file in collector.each("Reading labels", list(collector.held)):
+        found = collector.held.pop((picture, file))
+        entry = collector.labels.entries[picture]
+        if file in predicted and entry.status == Status.DONE and entry.sources - predicted:
+            for box in found:
+                collector.tally(box.place, _OUTRANKED, picture)
+        else:
+            _place(collector, picture, file, found)
+    for entry in collector.labels.entries.values():
+        if entry.sources and entry.sources <= predicted and not entry.annotations:
+            entry.status = Status.UNLABELLED  # A model that found nothing makes no negative.
+    _review_unboxed_objects(collector)
+
+
+def _drop_placeholder_scores(collector: Collector) -> None:
+    """Converters, and Open Images, give every label that a person drew the score 1."""
+    boxes = (box for found in collector.held.values() for box in found)
+    if all(box.score in (None, 1) for box in boxes):
+        for found in collector.held.values():
+            found[:] = [b if b.origin == Origin.MODEL else b._replace(score=None) for b in found]
+
+
+def _predicted_sources(collector: Collector) -> set[Path]:
+    """The files, and the folders of files, in which every box has a score."""
+    scored, unscored = set(), set(collector.unscored_files)
+    for (_, file), found in collector.held.items():
+        for box in found:
+            (unscored if box.score is None else scored).add(file)
+    folders = {file.parent for file in scored} - {file.parent for file in unscored}
+    return (scored - unscored) | folders
+
+
+def _place(collector: Collector, picture: Path, file: Path, found: list[FoundBox]) -> None:
+    if other := collector.other_sizes.get((picture, file)):
+        boxes = _fitted(collector, picture, found, *other).boxes
+        found = [it._replace(box=box) for it, box in zip(found, boxes, strict=True)]
+    for it in found:
+        if it.score is not None:
+            collector.tally(it.place, _PREDICTED, picture)
+            it = it._replace(score=_probability(it.score), origin=Origin.MODEL)
+        collector.keep_box(picture, it)
+
+
+def _fitted(
+    collector: Collector, picture: Path, found: list[FoundBox], stated: Size, place: Place
+) -> Fit:
+    scan, boxes = collector.scan(picture), [it.box for it in found]
+    size = scan.width, scan.height
+    if not any(it.is_fitted for it in found):
+        fit = fit_boxes(boxes, stated, picture, size)
+    elif have_one_shape(stated, size):
+        return Fit(boxes, "", needs_review=False)
+    else:
+        fit = Fit(boxes, "The shape differs.")
+    if fit.needs_review:
+        sizes = f'{stated[0]}×{stated[1]}, but "{picture.name}" is {size[0]}×{size[1]} when upright'
+        problem = f"gives the size {sizes}. {fit.change} Sent for review."
+        collector.note(place, problem, picture, len(found))
+        collector.labels.entries[picture].needs_review = True
+    elif found:
+        change = f"is for the same picture at another size. {fit.change}"
+        collector.tally(place, change, picture, len(found))
+    return fit
+
+
+def _probability(score: float) -> float:
+    """Some tools write percentages."""
+    return min(max(score / 100 if score > 1 else score, 0), 1)
+
+
+def _review_unboxed_objects(collector: Collector) -> None:
+    """Training would take such an object for background. A class with no box is not learnt."""
+    if not collector.unboxed:
+        return
+    labels, names = collector.labels, list(collector.labels.class_names)
+    boxed = {names[a.class_index] for entry in labels.entries.values() for a in entry.annotations}
+    for (picture, name), place in collector.unboxed.items():
+        if name in boxed and labels.entries[picture].annotations:
+            labels.entries[picture].needs_review = True
+            collector.tally(place, "leaves an object without a box. Sent for review.", picture, 0)
