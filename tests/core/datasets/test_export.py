@@ -1,6 +1,7 @@
 import json
 import tempfile
 from pathlib import Path
+from xml.etree import ElementTree
 
 import cv2
 import numpy as np
@@ -12,7 +13,15 @@ from msgspec.structs import replace
 from PIL import Image
 
 from darkloom.datasets.formats import EXPORT_FORMATS, export_dataset, read_dataset
-from darkloom.datasets.records import Annotation, Dataset, Picture, Split, Status, clean_class_name
+from darkloom.datasets.records import (
+    Annotation,
+    Dataset,
+    Origin,
+    Picture,
+    Split,
+    Status,
+    clean_class_name,
+)
 from darkloom.errors import Cancelled, DarkloomError
 from darkloom.layers.architecture import Architecture
 from darkloom.vision.boxes import Box
@@ -154,3 +163,58 @@ def test_a_missing_picture_is_left_out_and_named(tmp_path, dataset):
     report = export_dataset(dataset, tmp_path / "out", "voc")
     assert (report.pictures, len(find_pictures(tmp_path / "out"))) == (1, 1)
     assert "a.jpg" in report.notes[0]
+
+
+def with_second(dataset, **changes):
+    return replace(dataset, pictures=(dataset.pictures[0], replace(dataset.pictures[1], **changes)))
+
+
+def test_coco_lists_only_done_pictures_and_is_written_even_with_none(tmp_path, dataset):
+    both = with_second(dataset, status=Status.UNLABELLED, annotations=())
+    for count, pictures in enumerate([both.pictures[1:], both.pictures]):
+        export_dataset(replace(both, pictures=pictures), out := tmp_path / str(count), "coco")
+        images = json.loads((out / "annotations.json").read_bytes())["images"]
+        assert [image["file_name"] for image in images] == ["a.jpg"][:count]
+        assert (out / "unlabelled/train/b.jpg").is_file()
+        assert read_dataset(out).dataset.classes == dataset.classes
+
+
+@pytest.mark.parametrize("format", EXPORT_FORMATS)
+def test_boxes_that_await_review_come_back_but_train_no_other_tool(tmp_path, dataset, format):
+    dataset = with_second(dataset, status=Status.SUGGESTED, split=Split.VAL)
+    export_dataset(dataset, out := tmp_path / "out", format)
+
+    def read_back():
+        pictures = sorted(read_dataset(out).dataset.pictures, key=lambda p: p.path.name)
+        return [(p.split, p.status, len(p.annotations)) for p in pictures]
+
+    assert read_back() == [("train", "done", 1), ("val", "suggested", 1)]
+    (out / "to-review.json").unlink()
+    assert read_back() == [("train", "done", 1), ("val", "unlabelled", 0)]
+
+
+@pytest.mark.parametrize("format", ["coco", "cvat"])
+def test_an_accepted_box_is_still_a_models_after_an_export(tmp_path, dataset, format):
+    accepted = (Annotation(Box(5, 5, 50, 50), 0, origin=Origin.MODEL),)
+    export_dataset(with_second(dataset, annotations=accepted), tmp_path / "out", format)
+    second = read_dataset(tmp_path / "out").dataset.pictures[1]
+    assert (second.status, second.annotations) == (Status.DONE, accepted)
+
+
+def test_voc_declares_its_classes_and_lists_each_picture_once(tmp_path, dataset):
+    export_dataset(replace(dataset, classes=("a: b", "dog")), out := tmp_path / "out", "voc")
+    assert (out / "labelmap.txt").read_text() == "dog:::\n"
+    assert json.loads((out / "dataset_meta.json").read_bytes()) == {"labels": ["a: b", "dog"]}
+    lists = sorted((out / "ImageSets/Main").iterdir())
+    assert "".join(file.read_text() for file in lists) == "a\nb\n"
+
+
+def test_cvat_is_laid_out_as_a_project_with_a_subset_for_each_split(tmp_path, dataset):
+    export_dataset(with_second(dataset, split=Split.VAL), out := tmp_path / "out", "cvat")
+    root = ElementTree.parse(out / "annotations.xml").getroot()
+    assert [it.text for it in root.iterfind("meta/project/tasks/task/subset")] == ["train", "val"]
+    assert [it.text for it in root.iterfind("meta/project/labels/label/name")] == ["cat", "dog"]
+    for image in root.iterfind("image"):
+        assert (out / "images" / image.get("subset") / image.get("name")).is_file()
+    corners = [root.find("image/box").get(key) for key in ("label", "xtl", "ytl", "xbr", "ybr")]
+    assert corners == ["dog", "240", "180", "400", "300"]

@@ -243,3 +243,24 @@ def test_a_labelme_file_of_flags_is_no_negative(tmp_path):
     reading = read_dataset(write(tmp_path, files, "a.jpg", "b.jpg"), "labelme")
     assert [picture.status for picture in reading.dataset.pictures] == ["unlabelled", "done"]
     assert [note[:17] for note in notes_of(reading)] == ["a.json: has flags"]
+
+
+def test_labelme_polygons_of_one_group_are_one_object(tmp_path):
+    left, right = [[240, 180], [260, 180], [250, 300]], [[380, 200], [400, 200], [390, 220]]
+    content = labelme("polygon", left)
+    content["shapes"] = [content["shapes"][0] | {"points": p, "group_id": 0} for p in (left, right)]
+    assert boxes_of(read_dataset(write(tmp_path, {"a.json": content})).dataset) == {"a.jpg": [DOG]}
+
+
+def test_a_label_studio_choice_is_no_negative(tmp_path):
+    [picture] = read_dataset(
+        write(tmp_path, {"x.json": [task({"choices": ["dog"]})]})
+    ).dataset.pictures
+    assert picture.status == "unlabelled"
+
+
+@pytest.mark.parametrize(("name", "status"), [("dog", "suggested"), ("cat", "done")])
+def test_files_that_disagree_about_a_class_send_the_picture_for_review(tmp_path, name, status):
+    files = {"x.csv": "a.jpg,10,10,90,90,dog", "y.csv": f"a.jpg,12,10,90,95,{name}"}
+    [picture] = read_dataset(write(tmp_path, files)).dataset.pictures
+    assert (picture.status, len(picture.annotations)) == (status, 2)
