@@ -1,9 +1,10 @@
 """What the window remembers between starts."""
 
 import logging
+import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, get_type_hints
 
 import msgspec
 import platformdirs
@@ -54,10 +55,22 @@ class Preferences(msgspec.Struct):
 
     @classmethod
     def _stored(cls) -> Self | None:
+        """A wrong value costs only itself."""
         try:
-            return msgspec.json.decode(read_text(_file(), limit_mb=1), type=cls)
-        except (FileError, msgspec.DecodeError):
+            fields = msgspec.json.decode(read_text(_file(), limit_mb=1), type=dict[str, object])
+        except (FileError, msgspec.DecodeError, RecursionError) as error:
+            if os.path.exists(_file()):  # noqa: PTH110 (Path.exists raises without permission.)
+                log.warning("The preferences in %s were not read: %s", _file(), error)
             return None
+        stored = cls()
+        for key, kind in get_type_hints(cls).items():
+            value = fields.get(key, getattr(stored, key))
+            try:
+                typed = value.strip().lower() if isinstance(value, str) else value
+                setattr(stored, key, msgspec.convert(typed, kind))
+            except msgspec.ValidationError as error:
+                log.warning("The preference %s in %s was not read: %s", key, _file(), error)
+        return stored
 
     def _change(self, change: Callable[[Self], None]) -> None:
         from filelock import FileLock  # It loads asyncio, which the welcome page can do without.
@@ -66,7 +79,9 @@ class Preferences(msgspec.Struct):
         try:
             _file().parent.mkdir(parents=True, exist_ok=True)
             with FileLock(_file().with_suffix(".lock"), timeout=_PATIENCE_S):
-                change(stored := self._stored() or self)
+                if not (stored := self._stored()) and _file().is_file():
+                    _file().replace(_file().with_suffix(".json.bak"))  # It may be mended by hand.
+                change(stored := stored or self)
                 write_bytes(_file(), msgspec.json.encode(stored))
         except (OSError, FileError, UnicodeError) as error:
             log.warning("The preferences were not saved: %s", error)

@@ -3,6 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
+
 from darkloom_app import preferences
 from darkloom_app.preferences import Preferences
 
@@ -33,3 +35,23 @@ def test_without_a_file_to_write_a_window_still_remembers(home):
     own = Preferences.load()
     own.remember(Path("cats"))
     assert own.recent_projects() == [Path("cats")]
+
+
+def store(text):
+    preferences._file().parent.mkdir(parents=True, exist_ok=True)
+    preferences._file().write_text(text)
+
+
+@pytest.mark.parametrize(
+    ("typed", "theme"), [('" Light"', "light"), ('"pink"', "dark"), (7, "dark")]
+)
+def test_a_theme_typed_by_hand_costs_no_recent_project(home, typed, theme):
+    store(f'{{"theme": {typed}, "recent": ["Cats"]}}')
+    assert Preferences.load() == Preferences(theme, ["Cats"])
+
+
+def test_a_file_that_is_no_json_is_said_and_kept(home, caplog):
+    store(broken := '{"recent": ["cats"],}')
+    Preferences.load().remember(Path("dogs"))
+    assert "were not read" in caplog.text and Preferences.load().recent == ["dogs"]
+    assert preferences._file().with_name("window.json.bak").read_text() == broken
