@@ -7,11 +7,11 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from darkloom.darknet_files.names import read_names
+from darkloom.darknet_files.names import read_names, unwrapped
 from darkloom.errors import DarkloomError, FileError
 from darkloom.inference.manifest import Manifest
 from darkloom.layers.architecture import Architecture
-from darkloom.models.files import PathLike
+from darkloom.models.files import RUN_NAMES, PathLike
 from darkloom.models.network import Network
 from darkloom.progress import OnProgress
 from darkloom.vision.decoding import to_bgr
@@ -56,6 +56,8 @@ class Predictor:
 def names_for(architecture: Architecture, file: Path | None, classes: int) -> list[str]:
     """Without a file, the classes are numbered."""
     names = read_names(file) if file else [str(number) for number in range(classes)]
+    if file and file.name != RUN_NAMES:  # A run's names are its project's, to the letter.
+        names = unwrapped(names)
     if file and len(names) != classes:
         has, wanted = counted(len(names), "name"), counted(classes, "class")
         problem = f"has {has}, but {architecture.cfg.path.name} has {wanted}."

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from darkloom.darknet_files.names import read_names
+from darkloom.darknet_files.names import read_class_list
 from darkloom.errors import DarkloomError
 from darkloom.files import write_text
 from darkloom.upstream.arguments import AtLeastOne
@@ -41,7 +41,7 @@ def calc_anchors(
         raise DarkloomError(f"-num_of_clusters must be at most {MOST_ANCHORS}.")
     settings = DataFile(data)
     say(f"\n num_of_clusters = {num_of_clusters}, width = {width}, height = {height} ")
-    classes = settings.count("classes", 0) or len(read_names(settings.names_file()))
+    classes = settings.count("classes", 0) or len(read_class_list(settings.names_file()))
     if classes > _MOST_CLASSES:
         raise settings.error("classes", f"classes must be at most {_MOST_CLASSES:,}.")
     pictures = read_labelled(settings.pictures("train"), classes, Faults())

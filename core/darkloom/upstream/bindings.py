@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from darkloom.darknet_files.names import read_names
+from darkloom.darknet_files.names import read_class_list
 from darkloom.errors import DarkloomError
 from darkloom.inference.decoding import Candidates, Framing
 from darkloom.inference.detector import require_detector
@@ -100,7 +100,7 @@ def load_net_custom(cfg: AnyPath, weights: AnyPath, clear: int = 0, batch: int =
 
 
 def load_meta(data: AnyPath) -> METADATA:
-    names = [name.encode() for name in read_names(DataFile(as_path(data)).names_file())]
+    names = [name.encode() for name in read_class_list(DataFile(as_path(data)).names_file())]
     return METADATA(len(names), (ct.c_char_p * len(names))(*names))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from darkloom.darknet_files.names import read_names
+from darkloom.darknet_files.names import read_class_list
 from darkloom.errors import FileError
 from darkloom.upstream.data_file import DataFile
 from darkloom.upstream.faults import Faults
@@ -19,7 +19,7 @@ class Classed(NamedTuple):
 def read_classed(data: DataFile, key: str, classes: int, faults: Faults) -> list[Classed]:
     """The pictures of a list whose class is clear."""
     file = data.file("names" if "names" in data and "labels" not in data else "labels")
-    labels = read_names(file)
+    labels = read_class_list(file)
     ids = {label: class_id for class_id, label in enumerate(labels)}
     if len(labels) != classes or len(ids) != classes:
         raise FileError(

@@ -95,7 +95,9 @@ names = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\r\
 
 
 @tries(40)
-@given(st.lists(names.map(str.strip).filter(bool), min_size=1), st.data())
+@given(
+    st.lists(names.map(lambda it: it.replace("\0", "").strip()).filter(bool), min_size=1), st.data()
+)
 def test_names_keep_their_ids_however_they_are_saved(names, data):
     with saved(data.draw(resaved("\n".join(names)))) as path:
         assert read_names(path) == names

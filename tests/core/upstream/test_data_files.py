@@ -66,7 +66,7 @@ def test_what_a_data_file_says_in_vain_is_reported(capsys):
         ("obj.data", "names=obj.names\nvalid=no.txt", 'obj.data:2: valid names "no.txt", which'),
         ("obj.data", "valid=list.txt", "obj.data: has no names="),
         ("obj.data", "names=obj.names\nvalid=li\0st.txt", "obj.data:2: is not UTF-8"),
-        ("obj.names", "red\n", "obj.names: has 1 names, but cells.cfg has 2 classes"),
+        ("obj.names", "red\n", "obj.names: has 1 name, but cells.cfg has 2 classes"),
         ("list.txt", "\n", "list.txt: lists no pictures"),
         ("list.txt", "x" * 999, 'list.txt: lists no picture that exists. The first is "xx'),
         ("list.txt", "a\0.\0p\0n\0g\0", "list.txt:1: is not UTF-8"),
