@@ -59,30 +59,31 @@ def train(
     batches = ClassBatches(pictures, net, partial(_target, architecture, classes), faults)
     jobs = (batches.jobs(own) for _, own in session.batches())
     loaded = prefetched(jobs, session.network.store.device)
-    for iteration, samples in zip(session.iterations(), loaded, strict=True):
-        if show_imgs and session.trainer.iteration == session.start and session.is_first:
-            save_previews(samples, iteration)
-        step = session.step(as_input(samples), np.stack([sample.truth for sample in samples]))
-        if not session.is_first:
-            continue
-        seen = session.network.seen
-        say(
-            f"Loaded: {step.waited:f} seconds\n{iteration}, {seen / len(pictures):.3f}: "
-            f"{step.loss:f}, {step.average:f} avg, {step.rate:f} rate, {step.seconds:f} seconds, "
-            f"{seen} images, {step.hours_left:f} hours left"
-        )
-        graph.add_loss(iteration, step.average)
-        if validation and iteration >= min(due, net.max_batches or due):
-            *_, (_, score) = validation.accuracies(top)
-            due, best = iteration + period, max(best, score)
-            say(f"\n accuracy top{top} = {score:f} ")
-            graph.add_score(iteration, f"top{top}", score, best)
-            session.restart_clock()
-        if session.is_due(_NUMBERED_PERIOD):
-            session.save(f"_{iteration}.weights")
-        if session.is_due(_LAST_PERIOD):
-            session.save("_last.weights")
-            graph.save(session.base)
+    with session.saving_if_interrupted("_last.weights"):
+        for iteration, samples in zip(session.iterations(), loaded, strict=True):
+            if show_imgs and session.trainer.iteration == session.start and session.is_first:
+                save_previews(samples, iteration)
+            step = session.step(as_input(samples), np.stack([sample.truth for sample in samples]))
+            if not session.is_first:
+                continue
+            seen = session.network.seen
+            say(
+                f"Loaded: {step.waited:f} seconds\n{iteration}, {seen / len(pictures):.3f}: "
+                f"{step.loss:f}, {step.average:f} avg, {step.rate:f} rate, "
+                f"{step.seconds:f} seconds, {seen} images, {step.hours_left:f} hours left"
+            )
+            graph.add_loss(iteration, step.average)
+            if validation and iteration >= min(due, net.max_batches or due):
+                *_, (_, score) = validation.accuracies(top)
+                due, best = iteration + period, max(best, score)
+                say(f"\n accuracy top{top} = {score:f} ")
+                graph.add_score(iteration, f"top{top}", score, best)
+                session.restart_clock()
+            if session.is_due(_NUMBERED_PERIOD):
+                session.save(f"_{iteration}.weights")
+            if session.is_due(_LAST_PERIOD):
+                session.save("_last.weights")
+                graph.save(session.base)
     if session.is_first:
         session.save("_final.weights")
         graph.save(session.base)

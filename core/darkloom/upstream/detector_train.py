@@ -66,23 +66,24 @@ def train(
     sizes = Sizes(net, head.random * architecture.resizable, session.start)
     batches = BoxBatches(pictures, head, sizes, faults)
     loaded = prefetched(starmap(batches.jobs, session.batches()), session.network.store.device)
-    for iteration, samples in zip(session.iterations(), loaded, strict=True):
-        done = session.trainer.iteration - session.start
-        if sizes.random and done % RESIZE_PERIOD < host.ranks.count:
-            height, width, *_ = samples[0].pixels.shape
-            say(f"Resizing, random_coef = {sizes.factor:.2f} \n\n {width} x {height} ")
-        if show_imgs and not done and session.is_first:
-            save_previews(samples, iteration)
-        step = session.step(as_input(samples), [sample.truth for sample in samples])
-        if not session.is_first:
-            continue
-        _tell_heads(session, max(len(samples) // session.trainer.subdivisions, 1))
-        _say_step(iteration, step, iteration * net.pictures_an_iteration, scoring)
-        graph.add_loss(iteration, step.average)
-        checkpoints.save_if_due(session, iteration)
-        is_scored = scoring is not None and scoring.score_if_due(iteration, graph)
-        if is_scored or session.is_due(CHART_PERIOD):
-            graph.save(session.base)
+    with session.saving_if_interrupted("_last.weights"):
+        for iteration, samples in zip(session.iterations(), loaded, strict=True):
+            done = session.trainer.iteration - session.start
+            if sizes.random and done % RESIZE_PERIOD < host.ranks.count:
+                height, width, *_ = samples[0].pixels.shape
+                say(f"Resizing, random_coef = {sizes.factor:.2f} \n\n {width} x {height} ")
+            if show_imgs and not done and session.is_first:
+                save_previews(samples, iteration)
+            step = session.step(as_input(samples), [sample.truth for sample in samples])
+            if not session.is_first:
+                continue
+            _tell_heads(session, max(len(samples) // session.trainer.subdivisions, 1))
+            _say_step(iteration, step, iteration * net.pictures_an_iteration, scoring)
+            graph.add_loss(iteration, step.average)
+            checkpoints.save_if_due(session, iteration)
+            is_scored = scoring is not None and scoring.score_if_due(iteration, graph)
+            if is_scored or session.is_due(CHART_PERIOD):
+                graph.save(session.base)
     if session.is_first:
         session.save("_final.weights")
         graph.save(session.base)

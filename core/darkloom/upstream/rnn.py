@@ -56,21 +56,22 @@ def train(
     random, rows = np.random.default_rng(session.start), net.pictures_an_iteration
     length = net.subdivisions * net.time_steps  # Each subdivision goes on with the same streams.
     starts = random.integers(len(text), size=(rows // length,))
-    for iteration in session.iterations():
-        places = starts + np.arange(length + 1)[:, None]
-        vectors = _one_hot(text[places.ravel() % len(text)], alphabet)
-        step = session.step(vectors[:rows], vectors[-rows:])
-        tell(
-            f"{iteration}: {step.loss:f}, {step.average:f} avg, {step.rate:f} rate, "
-            f"{step.seconds:f} seconds, {iteration * rows / len(text):f} epochs"
-        )
-        starts, jumping = places[-1], np.flatnonzero(random.random(len(starts)) < _JUMP_CHANCE)
-        starts[jumping] = random.integers(len(text), size=len(jumping))
-        session.trainer.reset_state(jumping.tolist())
-        if iteration % _NUMBERED_PERIOD == 0:
-            session.save(f"_{iteration}.weights")
-        if iteration % _BACKUP_PERIOD == 0:
-            session.save(".backup")
+    with session.saving_if_interrupted(".backup"):
+        for iteration in session.iterations():
+            places = starts + np.arange(length + 1)[:, None]
+            vectors = _one_hot(text[places.ravel() % len(text)], alphabet)
+            step = session.step(vectors[:rows], vectors[-rows:])
+            tell(
+                f"{iteration}: {step.loss:f}, {step.average:f} avg, {step.rate:f} rate, "
+                f"{step.seconds:f} seconds, {iteration * rows / len(text):f} epochs"
+            )
+            starts, jumping = places[-1], np.flatnonzero(random.random(len(starts)) < _JUMP_CHANCE)
+            starts[jumping] = random.integers(len(text), size=len(jumping))
+            session.trainer.reset_state(jumping.tolist())
+            if iteration % _NUMBERED_PERIOD == 0:
+                session.save(f"_{iteration}.weights")
+            if iteration % _BACKUP_PERIOD == 0:
+                session.save(".backup")
     session.save("_final.weights")
 
 

@@ -1,9 +1,11 @@
 """What all three `train` commands share: starting, stepping, and writing checkpoints."""
 
+import signal
+import threading
 import time
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +22,7 @@ from darkloom.models.network import Network
 from darkloom.training.ranks import Departure
 from darkloom.training.tally import is_lack_of_memory
 from darkloom.training.trainer import Trainer
+from darkloom.upstream.data_file import exists
 from darkloom.upstream.host import Host, tell
 from darkloom.upstream.replacing import keep_old
 from darkloom.vision.bilinear import Floats
@@ -70,6 +73,7 @@ class Session:
         if self.is_first:
             self._check_backup()
         self._seen_at_start, self._endings = self.network.seen, set[str]()
+        self._is_stepping = False
         self._last_saved: Path | None = None
         self._last: Step | None = None
         self.restart_clock()
@@ -104,11 +108,14 @@ class Session:
 
     def step(self, x: Floats, truth: Any) -> Step:
         started = time.perf_counter()
-        waited, loss = started - self._idle_since, self._train(x, truth)
+        with _ctrl_c_waiting():
+            self._is_stepping = True
+            waited, loss = started - self._idle_since, self._train(x, truth)
+            # The iteration is stored as pictures seen, and dynamic_minibatch varies their number.
+            self.network.seen = self.trainer.iteration * self.net.pictures_an_iteration
+            self._is_stepping = False
         self.restart_clock()
         seconds, iteration = self._idle_since - started, self.trainer.iteration
-        # The iteration is stored as pictures seen, and dynamic_minibatch varies their number.
-        self.network.seen = iteration * self.net.pictures_an_iteration
         average, pace = loss, seconds + waited
         if self._last:
             average = 0.9 * self._last.average + 0.1 * loss
@@ -135,15 +142,29 @@ class Session:
         self._last_saved = self.checkpoint(ending)
 
     def keep_earlier(self, ending: str) -> None:
-        """A checkpoint of another training, unless this one goes on from there or from later."""
-        if ending in self._endings:
-            return
+        if self._is_anothers(ending):
+            keep_old(self.checkpoint(ending))
         self._endings.add(ending)
+
+    @contextmanager
+    def saving_if_interrupted(self, ending: str) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            if self.is_first and self.trainer.iteration > self.start and not self._is_stepping:
+                # A start by mistake must not take the place from which another is to go on.
+                is_taken = self._is_anothers(ending)
+                self.save(f"_{self.trainer.iteration}.weights" if is_taken else ending)
+            raise
+
+    def _is_anothers(self, ending: str) -> bool:
+        """Whether an earlier training left this checkpoint, and this one does not succeed it."""
+        if ending in self._endings or not exists(self.checkpoint(ending)):
+            return False
         with suppress(FileError):
-            seen = open_weights(self.checkpoint(ending)).seen
-            if self.start and seen <= self._seen_at_start and ending != "_final.weights":
-                return
-        keep_old(self.checkpoint(ending))
+            is_behind = open_weights(self.checkpoint(ending)).seen <= self._seen_at_start
+            return not (self.start and is_behind) or ending == "_final.weights"
+        return True
 
     def _weights(self) -> Floats:
         with self.network.lock:
@@ -193,6 +214,29 @@ class Session:
         except FileError as error:
             raise FileError(self._backup, error.problem) from error
         trial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _ctrl_c_waiting() -> Iterator[None]:
+    """The first one takes effect after the block, and a second at once."""
+    usual, is_interrupted = signal.getsignal(signal.SIGINT), False
+    is_main = threading.current_thread() is threading.main_thread()
+    if usual is not signal.default_int_handler or not is_main:
+        yield
+        return
+
+    def wait(*_: object) -> None:
+        nonlocal is_interrupted
+        is_interrupted = True
+        signal.signal(signal.SIGINT, usual)
+
+    signal.signal(signal.SIGINT, wait)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if is_interrupted:
+        raise KeyboardInterrupt
 
 
 def _check_batch(net: Net) -> None:

@@ -50,14 +50,16 @@ def test_a_program_that_keeps_the_pipe_open_gets_each_answer_in_turn():
         assert process.wait() == 0
 
 
-def test_a_reader_that_leaves_ends_the_command_quietly_and_its_file_is_whole():
+@pytest.mark.parametrize(("flags", "status"), [([], 141), (["-out", "out.json"], 0)])
+def test_a_reader_that_leaves_ends_the_command_quietly_unless_it_writes_files(flags, status):
     add_picture("red.png", [(0, 0, RED)])
-    command = [*DARKLOOM, "darknet", "detector", "test", *MODEL.split(), "-dont_show"]
+    command = [*DARKLOOM, "darknet", "detector", "test", *MODEL.split(), "-dont_show", *flags]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen([*command, "-out", "out.json"], **pipes) as process:
+    with subprocess.Popen(command, **pipes) as process:
         assert process.stdout.read(18) == b"Enter Image Path: "
         process.stdout.close()
-        process.stdin.write(b"red.png\n")
+        process.stdin.write(b"red.png\nred.png\n")
         process.stdin.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 141)
-    assert [it["filename"] for it in json.loads(Path("out.json").read_text())] == ["red.png"]
+        assert (process.stderr.read(), process.wait()) == (b"", status)
+    if flags:
+        assert [it["frame_id"] for it in json.loads(Path("out.json").read_text())] == [1, 2]

@@ -1,11 +1,13 @@
 """What a command writes over is kept."""
 
+import signal
 from pathlib import Path
 
 import pytest
 
 from darkloom.datasets.predictions import PredictionRecords
 from darkloom.errors import FileError
+from darkloom.training.trainer import Trainer
 from support.darknet import GREEN, MODEL, RED, add_picture, read_weights, write_cfg
 
 LABEL = f"detector test {MODEL} a.png -save_labels -dont_show"
@@ -92,3 +94,29 @@ def test_a_training_keeps_the_checkpoints_of_another_but_not_its_own(darknet):
     assert train(4, "backup/cells_last.weights") == {"cells_final.weights.bak": 2}
     again = {"cells_last.weights.bak": 4, "cells_final.weights.2.bak": 4}
     assert train(3) == {"cells_final.weights.bak": 2} | again
+
+
+def test_ctrl_c_ends_the_step_and_saves_it_but_not_over_another_training(darknet, monkeypatch):
+    def step(trainer, *batch):
+        for _ in range(presses * (trainer.iteration in (2, 6))):
+            signal.raise_signal(signal.SIGINT)
+        return usual(trainer, *batch)
+
+    def train(weights=""):
+        with pytest.raises(KeyboardInterrupt):
+            darknet(f"detector train obj.data cells.cfg {weights}")
+        return {path.name: read_weights(path)[0] // 2 for path in Path("backup").iterdir()}
+
+    add_picture("a.png", [(0, 0, RED)])
+    write_cfg("cells.cfg", net="batch=2 max_batches=50")
+    usual, handler = Trainer.step, signal.signal(signal.SIGINT, signal.default_int_handler)
+    monkeypatch.setattr(Trainer, "step", step)
+    try:
+        presses = 2
+        assert train() == {}
+        presses = 1
+        assert train() == {"cells_last.weights": 3}
+        assert train("backup/cells_last.weights") == {"cells_last.weights": 7}
+        assert train() == {"cells_last.weights": 7, "cells_3.weights": 3}
+    finally:
+        signal.signal(signal.SIGINT, handler)
