@@ -22,13 +22,19 @@ def read_names(path: Path, encoding: str | None = None) -> list[str]:
     return _without_blanks(path, [name.rstrip("\0") for name in names])
 
 
-def read_class_list(path: Path, encoding: str | None = None) -> list[str]:
-    """Names as people type them, or a spreadsheet saves them. `read_names` takes each as it is."""
+def read_class_list(path: Path, encoding: str | None = None, count: int = 0) -> list[str]:
+    """Names as people type them, or a spreadsheet saves them. `read_names` takes each as it is.
+
+    The `count` of classes, if another file states it, may confirm that every line is one.
+    """
     names = read_names(path, encoding)
-    if names and _PREAMBLE.match(names[0]):
-        problem = "looks like a comment, but Darknet would count it as class 0."
-        advice = "Delete the line, or give that class a plain name."
-        raise FileError(path, f"{names[0][:40]!r} {problem} {advice}", 1)
+    if len(names) != count:
+        if names and _PREAMBLE.match(names[0]):
+            problem = "looks like a comment, but Darknet would count it as class 0."
+            advice = "Delete the line, or give that class a plain name."
+            raise FileError(path, f"{names[0][:40]!r} {problem} {advice}", 1)
+        # A spreadsheet writes an empty row as two quotes.
+        _without_blanks(path, ["" if name == '""' else name for name in names])
     return _without_blanks(path, unwrapped(names))
 
 
@@ -38,7 +44,7 @@ def unwrapped(names: list[str]) -> list[str]:
         names = [name.rstrip(",; \t") for name in names]
     if len(names) > 1 and all(_QUOTED.fullmatch(name) for name in names):
         return [name[1:-1].replace(name[0] * 2, name[0]).strip() for name in names]
-    return ["" if name == '""' else name for name in names]  # A spreadsheet's empty row.
+    return names
 
 
 def _without_blanks(path: Path, names: list[str]) -> list[str]:

@@ -100,7 +100,9 @@ def load_net_custom(cfg: AnyPath, weights: AnyPath, clear: int = 0, batch: int =
 
 
 def load_meta(data: AnyPath) -> METADATA:
-    names = [name.encode() for name in read_class_list(DataFile(as_path(data)).names_file())]
+    settings = DataFile(as_path(data))
+    listed = read_class_list(settings.names_file(), count=settings.count("classes", 0))
+    names = [name.encode() for name in listed]
     return METADATA(len(names), (ct.c_char_p * len(names))(*names))
 
 

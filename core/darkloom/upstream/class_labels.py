@@ -19,7 +19,7 @@ class Classed(NamedTuple):
 def read_classed(data: DataFile, key: str, classes: int, faults: Faults) -> list[Classed]:
     """The pictures of a list whose class is clear."""
     file = data.file("names" if "names" in data and "labels" not in data else "labels")
-    labels = read_class_list(file)
+    labels = read_class_list(file, count=classes)
     ids = {label: class_id for class_id, label in enumerate(labels)}
     if len(labels) != classes or len(ids) != classes:
         raise FileError(

@@ -62,6 +62,12 @@ def test_a_line_that_would_shift_the_ids_stops_an_import(tmp_path, start, messag
         read_dataset(lay_out(tmp_path, "a.jpg", files=files))
 
 
+def test_a_data_file_confirms_that_every_line_is_a_class(tmp_path):
+    data = "classes = 2\nnames = obj.names\n"
+    files = {"obj.names": "# of cats\ndog\n", "obj.data": data, "a.txt": "1 .5 .5 .2 .2\n"}
+    assert read_dataset(lay_out(tmp_path, "a.jpg", files=files)).dataset.classes[1] == "dog"
+
+
 def test_utf_16_without_its_mark_is_not_taken_for_names(file):
     with pytest.raises(FileError, match=":1: is not UTF-8"):
         read_names(file("cat\ndog", encoding="utf-16-le"))

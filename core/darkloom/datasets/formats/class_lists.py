@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from darkloom.darknet_files.names import read_class_list
+from darkloom.darknet_files.names import read_class_list, read_names, unwrapped
 from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.signs import glimpse, has_darknet_lines
@@ -40,7 +40,7 @@ def may_list_classes(file_name: str) -> bool:
 def classes_in_listed_order(collector: Collector) -> Iterator[None]:
     """For formats that number no classes: those of a class list come first, the rest by name."""
     for file in find_class_lists(collector.source):
-        for name in read_class_list(file, collector.source.encoding):
+        for name in unwrapped(read_names(file, collector.source.encoding)):
             if name not in _NOT_CLASSES:
                 collector.labels.add_class(name, Place(file))
     listed = len(collector.labels.class_names)
@@ -69,7 +69,8 @@ class ClassLists:
 
     def __init__(self, source: Source, declared: dict[Path, list[str]]) -> None:
         """`declared` are the lists of `.data` and YAML files, which win among equally near ones."""
-        found = {file: read_class_list(file, source.encoding) for file in find_class_lists(source)}
+        others = (file for file in find_class_lists(source) if file not in declared)
+        found = {file: read_class_list(file, source.encoding) for file in others}
         self.lists = {file: names for file, names in (declared | found).items() if names}
         self._declared = declared
         self._by_folder = defaultdict(list)

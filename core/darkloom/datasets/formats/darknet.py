@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from darkloom.darknet_files.names import read_names
+from darkloom.darknet_files.names import read_class_list
 from darkloom.datasets.file_names import folded
 from darkloom.datasets.formats.class_lists import ClassLists, find_class_lists
 from darkloom.datasets.formats.collector import Collector
@@ -60,7 +60,9 @@ def read(collector: Collector) -> None:
     for data_file in source.to_read(".data"):
         for key, file in _read_data_file(collector, data_file):
             if key == "names":
-                declared.names[file] = read_names(file, source.encoding)
+                stated = re.search(rb"(?im)^\s*classes\s*=\s*([0-9]{1,9})", glimpse(data_file))
+                count = int(stated[1]) if stated else 0
+                declared.names[file] = read_class_list(file, source.encoding, count)
             else:
                 declared.lists.setdefault(file, _DATA_KEYS[key])
     for file in source.with_suffix(".txt"):
