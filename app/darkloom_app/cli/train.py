@@ -37,8 +37,15 @@ def command(
         Path | None, typer.Option(metavar="RUN", help="Go on from this run's best weights.")
     ] = None,
     mirror: Annotated[
-        bool | None, typer.Option(help="May pictures be mirrored?  [default: yes]")
+        bool | None,
+        typer.Option(
+            help="May pictures be mirrored? The project keeps your answer.  "
+            "[default: unless that would harm a class]"
+        ),
     ] = None,
+    auto_mirror: Annotated[
+        bool, typer.Option("--auto-mirror", help="Forget that answer, and choose for me.")
+    ] = False,
     turn: Annotated[
         bool | None, typer.Option(help="May they be turned on their side?  [default: no]")
     ] = None,
@@ -70,6 +77,8 @@ def command(
     from darkloom.runs.request import Settings, parse_size
     from darkloom_app.cli.foreground import train_in_foreground
 
+    if auto_mirror and mirror is not None:
+        raise DarkloomError("Give only one of --mirror, --no-mirror and --auto-mirror.")
     if improve and not improve.exists() and (project / "runs" / improve).exists():
         improve = project / "runs" / improve
 
@@ -93,13 +102,14 @@ def command(
             ranks=ranks.count,
             rate=rate,
         )
-        return _new_run(project, settings, ranks)
+        return _new_run(project, settings, ranks, auto_mirror)
 
     train_in_foreground(make_run)
 
 
-def _new_run(project: Path, settings: "Settings", ranks: "Ranks") -> "Run":
+def _new_run(project: Path, settings: "Settings", ranks: "Ranks", auto_mirror: bool) -> "Run":
     from darkloom.models.zoo import SCRATCH, DownloadError
+    from darkloom.project.mirroring import write_mirror
     from darkloom.project.project import Project
     from darkloom.project.training import new_run
     from darkloom.training.placement import require_device
@@ -111,6 +121,8 @@ def _new_run(project: Path, settings: "Settings", ranks: "Ranks") -> "Run":
     require_device(settings.device)
     try:
         with Project.open(project) as opened, showing_progress() as on_progress:
+            if auto_mirror:
+                write_mirror(opened, None)
             run = new_run(opened, settings, on_progress, probe)
     except DownloadError as error:
         offer = f"Or train from scratch, which needs no download, with --model {SCRATCH}"

@@ -1,7 +1,10 @@
 """A project's runs: making one, and finding one. The window and the commands share these."""
 
+from msgspec.structs import replace
+
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress, unwatched
+from darkloom.project.mirroring import read_mirror, write_mirror
 from darkloom.project.pixel_ranges import refresh_pixel_ranges
 from darkloom.project.project import Project
 from darkloom.runs.creation import Probe, create_run
@@ -16,12 +19,26 @@ def new_run(
     on_progress: OnProgress = unwatched,
     probe: Probe = measure_speed,
 ) -> Run:
-    """A run on the project's labels as they are now, ready for a worker."""
+    """A run on the project's labels as they are now, ready for a worker.
+
+    An answer about the mirror is kept for the project's later runs.
+    """
+    settings = with_answer(project, settings)
     refresh_pixel_ranges(project.database, on_progress)
     dataset = project.training_dataset()
     ids = {info.name: info.id for info in project.classes()}
     class_ids = tuple(ids.get(name, -1) for name in dataset.classes)
-    return create_run(project.runs_folder, dataset, settings, on_progress, class_ids, probe)
+    run = create_run(project.runs_folder, dataset, settings, on_progress, class_ids, probe)
+    if settings.mirror is not None:
+        write_mirror(project, settings.mirror)
+    return run
+
+
+def with_answer(project: Project, settings: Settings) -> Settings:
+    """With the project's answer about the mirror, unless the settings have one."""
+    if settings.mirror is not None:
+        return settings
+    return replace(settings, mirror=read_mirror(project, settings.improve))
 
 
 def newest_trained_run(project: Project) -> Run:

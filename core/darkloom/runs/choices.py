@@ -4,19 +4,17 @@ import math
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from darkloom.inference.tiling import Tiling
 from darkloom.layers.architecture import Architecture
 from darkloom.models import zoo
 from darkloom.models.files import find_starting_point
 from darkloom.runs.folder import Run
-from darkloom.runs.request import Request, Settings
+from darkloom.runs.request import Settings
 from darkloom.runs.sizing import TOO_SMALL_PX, NetworkInput, Sizing
+from darkloom.runs.variety import choose_variety
 from darkloom.training.recipe_options import Recipe, Variety
 from darkloom.training.survey import Size, Survey
-
-T = TypeVar("T")
 
 USUAL_SPEED = 9.0
 """The probe's megapixels a second on two cores, for a guess before it has run."""
@@ -41,6 +39,8 @@ class Choices:
     tiling: Tiling | None
     fine_head: bool
     recipe: Recipe
+    reasons: str
+    """Why the recipe varies the pictures as it does."""
     pictures: int | None
     """How many there will be time for, which is unknown for a cfg of the user's own."""
     small_px: float
@@ -74,12 +74,15 @@ def choose(
     sizing = _sizing(survey, budget, _size_of(own) if own else settings.size, fixed)
     size, tiling = sizing.choose(settings.tiles, before.tiling if before else None)
     too_small, pictures = survey.small_px(size, tiling) < TOO_SMALL_PX, budget.pictures(size)
+    usual = before.recipe.variety if before else Variety()
+    variety, reasons = choose_variety(settings, survey, usual)
     return Choices(
         model,
         size,
         tiling,
         fine_head=bool(too_small and design and design.stride > 8 and not fixed),
-        recipe=_recipe(settings, before, design, pictures),
+        recipe=_recipe(settings, variety, design, pictures),
+        reasons=reasons,
         pictures=pictures,
         small_px=survey.visible_px(size, tiling),
         better_tiling=None if tiling else sizing.finer_tiling(size, None),
@@ -154,7 +157,7 @@ def _sizing(
 
 
 def _recipe(
-    settings: Settings, before: Request | None, design: zoo.Design | None, pictures: int | None
+    settings: Settings, variety: Variety, design: zoo.Design | None, pictures: int | None
 ) -> Recipe:
     # A number of steps always means the same number of pictures.
     by_time = next(batch for least, batch in BATCHES.items() if (pictures or 0) >= least)
@@ -162,19 +165,8 @@ def _recipe(
     # Adam's noise grows with a smaller batch, and a longer run can take smaller strides.
     haste = min(max((USUAL_STEPS * batch / pictures) ** 0.25, 0.5), 1.3) if pictures else 1
     rate = (design.rate if design else OWN_CFG_RATE) * math.sqrt(batch / 8) * haste
-    rate *= IMPROVING_RATE_SHARE if before else 1
-    usual = before.recipe.variety if before else Variety()
-    variety = Variety(
-        mirror=_either(settings.mirror, usual.mirror),
-        turn=_either(settings.turn, usual.turn),
-        colour_matters=_either(settings.colour_matters, usual.colour_matters),
-        mosaic=_either(settings.mosaic, usual.mosaic),
-    )
+    rate *= IMPROVING_RATE_SHARE if settings.improve else 1
     return Recipe(batch=batch, rate=settings.rate or float(f"{rate:.2g}"), variety=variety)
-
-
-def _either(given: T | None, usual: T) -> T:
-    return usual if given is None else given
 
 
 def sentence(settings: Settings, choices: Choices, survey: Survey) -> str:

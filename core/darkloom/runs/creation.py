@@ -35,6 +35,7 @@ from darkloom.runs.choices import (
 from darkloom.runs.folder import BACKGROUND, Run
 from darkloom.runs.lineage import class_numbers, without_leaks
 from darkloom.runs.request import MAX_BATCH, Pretrained, Request, Settings, encode_request
+from darkloom.runs.untaught import untaught_classes
 from darkloom.training.speed import measure_speed
 from darkloom.training.survey import Survey, taught
 from darkloom.vision.pixel_range import PixelRanges
@@ -59,6 +60,7 @@ def create_run(
     if settings.background and not settings.threads:
         settings = replace(settings, threads=max(1, usable_cores() // 2))
     speed = probe(settings.device, settings.threads, on_progress) if needs_speed(settings) else None
+    on_progress("Looking at the pictures", 0, 0)
     choices, blueprint = _plan(settings, survey, speed, len(dataset.classes), on_progress)
     on_progress("Preparing the run", 0, 0)
     if settings.improve:
@@ -82,8 +84,8 @@ def create_run(
         recipe=choices.recipe,
         speed=speed,
         expected_pictures=choices.pictures,
-        sentence=sentence(settings, choices, survey),
-        notes=blueprint.notes,
+        sentence=f"{sentence(settings, choices, survey)} {choices.reasons}",
+        notes=(*untaught_classes(dataset), *blueprint.notes),
     )
     try:
         fill_run(run, blueprint.cfg_text, dataset, request)
@@ -97,7 +99,7 @@ def survey_of(dataset: Dataset) -> Survey:
     pictures = dataset.labelled(Split.TRAIN)
     if not any(map(taught, pictures)):
         raise TooFewLabels("No training picture has a box yet. Label some pictures first.")
-    return Survey.of(pictures)
+    return Survey.of(pictures, dataset.classes)
 
 
 def survey_ahead(dataset: Dataset) -> Survey:

@@ -75,6 +75,7 @@ class _Poses(NamedTuple):
     """An axis that is reversed starts at the far edge and has a negative extent."""
     is_swapped: NDArray[np.bool_]
     """The view's rows run down the canvas."""
+    is_mirrored: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,8 @@ class Augmenter:
         dice, variety = tiles.dice, self.variety
         zoom, aspect = factor(dice["zoom"], MAX_ZOOM), factor(dice["aspect"], MAX_ASPECT_CHANGE)
         zoom *= np.where(tiles.in_mosaic, between(dice["mosaic_zoom"], *MOSAIC_ZOOMS), 1)
+        if not variety.zoom:
+            zoom = aspect = np.ones(len(dice))
         turned, inverted = (dice[name] < 0.5 * variety.turn for name in ("turn", "invert"))
         mirrored = dice["mirror"] < 0.5 * variety.mirror
         extents = _swapped(np.column_stack([zoom * aspect, zoom / aspect]) * self.size, turned)
@@ -116,10 +119,13 @@ class Augmenter:
         starts = np.where(tiles.in_mosaic[:, None], anywhere, central)
         # Swapping the axes mirrors a picture, which a quarter turn must not.
         reversed_ = np.column_stack([mirrored ^ inverted ^ turned, inverted])
-        return _Poses(starts + extents * reversed_, np.where(reversed_, -extents, extents), turned)
+        starts, extents = starts + extents * reversed_, np.where(reversed_, -extents, extents)
+        return _Poses(starts, extents, turned, mirrored)
 
     def _colours(self, dice: NDArray[np.void]) -> Floats:
         """Hue turns colours around the grey axis, so that all three changes are one matrix."""
+        if not self.variety.recolour:
+            return np.tile(np.eye(3), (len(dice), 1, 1))
         most_turn = MAX_HUE_TURN if self.variety.colour_matters else 0.5
         angle = math.tau * between(dice["hue"], -most_turn, most_turn)[:, None, None]
         saturation, brightness = (factor(dice[it], MAX_GAIN) for it in ("saturation", "brightness"))
@@ -130,10 +136,12 @@ class Augmenter:
         return brightness[:, None, None] * colours
 
     def _truth(self, placements: Placements, poses: _Poses, objects: Objects) -> list[Truth]:
-        starts, extents, is_swapped, area = (
+        starts, extents, is_swapped, is_mirrored, area = (
             it.take(objects.tiles, axis=0) for it in (*poses, placements.areas)
         )
-        corners = objects.corners
+        corners, classes = objects.corners, objects.classes
+        if opposites := self.variety.mirrored_classes:
+            classes = np.where(is_mirrored, np.take(opposites, classes.astype(np.int64)), classes)
         corners = np.where(is_swapped[:, None], corners[:, (1, 0, 3, 2)], corners)
         starts = starts + area[:, :2]
         ends = corners[:, :2] * extents + starts, corners[:, 2:] * extents + starts
@@ -142,7 +150,7 @@ class Augmenter:
         kept = np.minimum(*(far - near).T) >= MIN_SIDE_PX
         kept &= is_visible(np.hstack([near, far]), np.hstack(whole))
         near, far = near[kept] / self.size, far[kept] / self.size
-        rows = np.column_stack([(near + far) / 2, far - near, objects.classes[kept]])
+        rows = np.column_stack([(near + far) / 2, far - near, classes[kept]])
         truth, canvases = rows.astype(np.float32), placements.canvases
         bounds = canvases[objects.tiles[kept]].searchsorted(np.arange(canvases[-1] + 2))
         return [truth[start:stop] for start, stop in pairwise(bounds.tolist())]

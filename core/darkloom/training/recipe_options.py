@@ -7,10 +7,14 @@ class Variety(Struct, frozen=True, kw_only=True):
     """Which changes to a picture leave its labels true."""
 
     mirror: bool = True
+    mirrored_classes: tuple[int, ...] = ()
+    """For each class, the one that a mirror makes of it. With none, each stays as it is."""
     turn: bool = False
     """By quarter turns, as suits pictures taken from above."""
     colour_matters: bool = True
     mosaic: bool = True
+    zoom: bool = True
+    recolour: bool = True
 
 
 class Recipe(Struct, frozen=True, kw_only=True):

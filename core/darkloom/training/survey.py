@@ -1,7 +1,8 @@
-"""What the training pictures are like, as far as that bears on the choice of a network."""
+"""What the training pictures are like, as far as that bears on the choice of a run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 
 from darkloom.datasets.records import Annotation, Picture
 from darkloom.inference.tiling import Tiling
+from darkloom.training.crop_features import Crops
+from darkloom.training.distinctions import Cue, Pair, fragile_cues
 
 SMALL_SHARE = 0.1
 """The small objects are this share of all, with each class counting the same, as in mAP."""
@@ -28,6 +31,7 @@ Size: TypeAlias = tuple[int, int]
 class Survey:
     """The arrays have a row for each of `objects`, which come from an even sample of pictures."""
 
+    classes: Sequence[str]
     pictures: int
     picture_size: Size
     """The median width and height."""
@@ -38,7 +42,7 @@ class Survey:
     _weights: NDArray[np.float64]
 
     @classmethod
-    def of(cls, pictures: Sequence[Picture]) -> "Survey":
+    def of(cls, pictures: Sequence[Picture], names: Sequence[str] = ()) -> "Survey":
         """At least one of the pictures must have an object to learn."""
         boxed = [picture for picture in pictures if taught(picture)]
         sample = boxed[:: -(-len(boxed) // MOST_PICTURES)]
@@ -46,6 +50,7 @@ class Survey:
         width, height = np.median([(it.width, it.height) for it in sample], axis=0)
         classes = np.array([label.class_index for _, label in objects])
         return cls(
+            names or [f"class {number}" for number in range(classes.max() + 1)],
             len(pictures),
             (round(width), round(height)),
             max(((it.width, it.height) for it in sample), key=max),
@@ -54,6 +59,16 @@ class Survey:
             np.array([(picture.width, picture.height) for picture, _ in objects], float),
             1 / np.bincount(classes).clip(FULL_CLASS)[classes],
         )
+
+    @cached_property
+    def crops(self) -> Crops | None:
+        """This alone reads pictures."""
+        return Crops.of(self.objects)
+
+    @cached_property
+    def fragile_cues(self) -> dict[Cue, Pair]:
+        """What augmentation would blur, each with two classes that need it."""
+        return dict(fragile_cues(self.crops)) if self.crops else {}
 
     def sides(self, size: Size, tiling: Tiling | None) -> NDArray[np.float64]:
         """Each object's width and height, in pixels of a network's input of this size."""

@@ -8,8 +8,9 @@ import pytest
 from darkloom.datasets.formats import export_dataset
 from darkloom.datasets.records import Split
 from darkloom.project.edits import AddClass, RenameClass, SetSplit
+from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.project.project import Project
-from darkloom.vision.boxes import pairwise_iou
+from darkloom.vision.boxes import Box, pairwise_iou
 from support.blocks import blocks_dataset
 from support.commands import answer, darkloom, refusal
 from support.runs import tiny_cfg
@@ -143,8 +144,23 @@ def test_a_run_is_improved_with_the_answers_and_settings_given(project):
     assert "Improves run-001 (tiny) at 96×64, in batches of 3" in result.stderr
     recipe = json.loads((project / "runs/run-002/run.json").read_text())["recipe"]
     variety = {"mirror": False, "turn": True, "colour_matters": False, "mosaic": True}
-    assert recipe == {"batch": 3, "rate": 1e-5, "variety": variety}
+    assert (recipe["batch"], recipe["rate"]) == (3, 1e-5)
+    assert recipe["variety"].items() >= variety.items()
     assert answer("evaluate", project)["map50"] > 0.5
+    again = "train", project, "--improve", "run-002", "--steps", 1
+    assert "Pictures are not mirrored, as you chose" in darkloom(*again).stderr
+    assert "Half the pictures are mirrored." in darkloom(*again, "--auto-mirror").stderr
+
+
+def test_classes_with_no_boxes_in_train_are_named(project, home):
+    with Project.open(project) as opened:
+        for name, split in (("red", Split.TEST), ("pink", Split.VAL), ("plum", Split.VAL)):
+            opened.apply(AddClass(name))
+            picture = next(it for it in opened.pictures() if it.split == split)
+            opened.apply(AddBoxes([NewBox(picture.id, opened.classes()[-1].id, Box(1, 1, 9, 9))]))
+    said = darkloom("train", project, "--steps", 1, "--model", tiny_cfg(home)).stderr
+    assert "“red” has boxes only in test, so training cannot learn it." in said
+    assert "“pink” and “plum” have boxes only in val" in said
 
 
 def test_a_pretrained_model_detects_and_trains(project, real_data, monkeypatch):

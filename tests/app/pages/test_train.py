@@ -5,20 +5,27 @@ import threading
 import cv2
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from PySide6.QtTest import QTest
 
+from darkloom.datasets.formats import export_dataset
+from darkloom.datasets.records import Annotation, Dataset
 from darkloom.errors import DarkloomError
 from darkloom.models import zoo
+from darkloom.project.mirroring import read_mirror
 from darkloom.project.training import new_run
 from darkloom.runs import events
 from darkloom.runs.folder import list_runs
 from darkloom.runs.request import Settings
 from darkloom.runs.worker import work
+from darkloom.vision.boxes import Box
 from darkloom_app.pages.train import page as train_page
 from darkloom_app.pages.train import planner
 from darkloom_app.pages.train.status import TrainingPill
 from darkloom_app.worker_process import probe_in_worker, start_worker
+from support.blocks import blocks_dataset
 from support.runs import tiny_cfg
+from support.shapes import Kind, shapes_dataset
 from support.user import WORKER_PATIENCE_MS
 
 
@@ -183,6 +190,31 @@ def test_tiny_objects_are_shown_and_bring_tiles_unless_those_are_refused(user, t
     user.wait_until(lambda: started)
     request = started[0].request()
     assert request.tiling and not request.recipe.variety.mirror
+
+
+def test_the_mirror_is_explained_and_the_project_keeps_an_answer(user, tmp_path, started):
+    dataset = shapes_dataset(tmp_path / "drawn", {"one way": Kind("left"), "other": Kind("right")})
+    export_dataset(dataset, tmp_path / "labelled", "coco")
+    user.start(tmp_path / "labelled")
+    user.click("Train")
+    user.read("not mirrored, since “one way” looks different in a mirror")
+    assert not user.find("They may be mirrored").isChecked()
+    user.click("They may be mirrored")
+    user.read("mirrored, as you chose for this project, although")
+    assert read_mirror(user.project) is True
+    user.click("Choose for me")
+    user.read("not mirrored, since")
+    assert read_mirror(user.project) is None
+
+
+def test_a_class_with_boxes_only_in_test_is_named_before_a_run(user, tmp_path, started):
+    dataset = blocks_dataset(tmp_path / "drawn", test=1)
+    last = replace(dataset.pictures[-1], annotations=(Annotation(Box(5, 5, 40, 40), 2),))
+    dataset = Dataset((*dataset.classes, "red"), (*dataset.pictures[:-1], last))
+    export_dataset(dataset, tmp_path / "labelled", "coco")
+    user.start(tmp_path / "labelled")
+    user.click("Train")
+    user.read("“red” has boxes only in test")
 
 
 def test_advanced_shows_a_cfgs_fault_on_its_line_and_trains_what_was_edited(

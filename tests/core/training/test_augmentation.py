@@ -59,6 +59,31 @@ def assert_boxes_hug_their_blocks(pixels, truth):
         np.testing.assert_allclose(box, [left, top, left + across, top + down], atol=0.75)
 
 
+@pytest.mark.parametrize("options", [{}, {"turn": True, "mosaic": True}, {"tiling": Tiling(2)}])
+def test_classes_swap_in_just_the_pictures_that_are_mirrored(block, options):
+    examples = Examples([block(0)], SIZE, pytest.fail, options.get("tiling"))
+    variety = Variety(mirrored_classes=(1, 0), turn="turn" in options, mosaic="mosaic" in options)
+    with loader.Loader(Painter(examples, SIZE, 3), Augmenter(SIZE, variety), 0) as made:
+        placements, truths = made.plan(0, 60, variety.mosaic)
+    is_mirrored, seen = np.linalg.det(placements.warps[:, :, :2]) < 0, set()
+    for canvas, (left, top, right, bottom), mirrored in zip(
+        placements.canvases, placements.areas / (SIZE * 2), is_mirrored, strict=True
+    ):
+        seen |= {
+            (mirrored, it)
+            for x, y, _, _, it in truths[canvas]
+            if left < x < right and top < y < bottom
+        }
+    assert seen == {(False, 0), (True, 1)}
+
+
+def test_sizes_and_colours_can_be_left_as_they_are(block):
+    picture = block(0, (0.375, 0.375, 0.625, 0.625))
+    for pixels, truth in zip(*augmented([picture], 10, zoom=False, recolour=False), strict=True):
+        np.testing.assert_allclose(truth[0, 2:4], 0.25, atol=1e-6)
+        assert tuple(pixels[48, 64]) == COLOURS[0]
+
+
 @pytest.mark.parametrize(("mirror", "turn"), POSES)
 def test_a_box_moves_with_its_object(block, mirror, turn):
     for pixels, truth in zip(*augmented([block(1)], 40, mirror=mirror, turn=turn), strict=True):

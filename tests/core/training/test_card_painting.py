@@ -88,8 +88,9 @@ def leave_free(card, cache_bytes):
         {"variety": Variety(turn=True, colour_matters=False)},
         {"variety": Variety(turn=True), "tiling": Tiling(3)},
         {"channels": 1},
+        {"variety": Variety(mirrored_classes=(*range(20)[::-1],), zoom=False, recolour=False)},
     ],
-    ids=["whole", "turned", "tiled", "grey"],
+    ids=["whole", "turned", "tiled", "grey", "swapped"],
 )
 def test_the_card_paints_what_the_host_does(cupy, pictures, options):
     with on_card(pictures, **options) as loader:

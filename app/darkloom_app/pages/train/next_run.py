@@ -5,6 +5,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from darkloom.kernels.devices import card_of
+from darkloom.project.mirroring import write_mirror
 from darkloom.runs.request import Settings
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
@@ -12,6 +13,7 @@ from darkloom_app.pages.train.advanced import AdvancedDialog, Context
 from darkloom_app.pages.train.picture_grid import PictureGrid
 from darkloom_app.pages.train.planner import Plan, Planner
 from darkloom_app.pages.train.setup import Setup
+from darkloom_app.tasks import Task
 from darkloom_app.widgets.controls import Button, Line, Text
 from darkloom_app.widgets.layout import column, panel, row
 from darkloom_app.widgets.messages import EmptyState
@@ -41,6 +43,7 @@ class NextRun(QObject):
         self._planner.planned.connect(self._show)
         self._planner.failed.connect(self._show_error)
         self.setup.answered.connect(self._answer)
+        self.setup.mirror_answered.connect(self._keep_mirror)
         self.setup.devices.found.connect(lambda: self.plan(self.setup.applied_to(self._planned)))
         self.setup.advanced_wanted.connect(self._open_advanced)
 
@@ -83,6 +86,18 @@ class NextRun(QObject):
     def _answer(self) -> None:
         self._is_answered = True
         self.changed.emit()
+
+    def _keep_mirror(self) -> None:
+        """Until the project has the answer, the settings carry it."""
+        project, answer = self._document.project, self.setup.mirror
+
+        def kept(_: object) -> None:
+            if self.setup.mirror == answer:
+                self.setup.mirror = None
+            self._planner.forget()
+            self.changed.emit()
+
+        Task(self, lambda _: write_mirror(project, answer), kept, self._show_error)
 
     def _open_advanced(self) -> None:
         if (plan := self._planner.plan) is None:

@@ -8,9 +8,11 @@ from PySide6.QtGui import QColor
 
 from darkloom.errors import DarkloomError
 from darkloom.progress import OnProgress
+from darkloom.project.training import with_answer
 from darkloom.runs.creation import survey_ahead
 from darkloom.runs.outlook import CLOSE_UP_SIZE, CloseUp, Outlook, samples, smallest_object
 from darkloom.runs.request import Settings
+from darkloom.runs.untaught import untaught_classes
 from darkloom.training.survey import Survey
 from darkloom.vision.boxes import Box
 from darkloom_app.open_project.document import Document
@@ -30,6 +32,8 @@ class Plan:
     outlook: Outlook
     samples: list[Cell]
     smallest: tuple[CloseUp, Cell] | None
+    mirror_is_answered: bool
+    warnings: list[str]
 
 
 class Planner(QObject):
@@ -41,7 +45,7 @@ class Planner(QObject):
         self.plan: Plan | None = None
         self._document = document
         self._asked: tuple[int, Settings, float | None, int] | None = None
-        self._surveyed: tuple[int, Survey] | None = None
+        self._surveyed: tuple[int, Survey, list[str]] | None = None
         self._task = TaskHandle()
 
     def ask(self, settings: Settings, speed: float | None, shuffle: int) -> None:
@@ -53,25 +57,35 @@ class Planner(QObject):
         colours = [colour for colour, _ in self._document.class_styles().values()]
 
         def work(on_progress: OnProgress) -> Plan:
-            survey = self._survey(revision)
+            survey, warnings = self._survey(revision)
             on_progress("Planning", 0, 0)
-            return _plan(survey, Outlook.of(settings, survey, speed), colours, shuffle)
+            answered = with_answer(self._document.project, settings)
+            outlook = Outlook.of(answered, survey, speed)
+            pictures = _pictures(survey, outlook, colours, shuffle)
+            return Plan(survey, outlook, *pictures, answered.mirror is not None, warnings)
 
         self._task.cancel()
         self._task = Task(self, work, self._take, self.failed.emit)
 
-    def _survey(self, revision: int) -> Survey:
+    def forget(self) -> None:
+        """For a change that neither the labels nor the settings show."""
+        self._asked = None
+
+    def _survey(self, revision: int) -> tuple[Survey, list[str]]:
         surveyed = self._surveyed
         if surveyed is None or surveyed[0] != revision:
-            surveyed = self._surveyed = revision, survey_ahead(self._document.project.dataset())
-        return surveyed[1]
+            dataset = self._document.project.dataset()
+            surveyed = self._surveyed = revision, survey_ahead(dataset), untaught_classes(dataset)
+        return surveyed[1:]
 
     def _take(self, plan: Plan) -> None:
         self.plan = plan
         self.planned.emit(plan)
 
 
-def _plan(survey: Survey, outlook: Outlook, colours: list[QColor], shuffle: int) -> Plan:
+def _pictures(
+    survey: Survey, outlook: Outlook, colours: list[QColor], shuffle: int
+) -> tuple[list[Cell], tuple[CloseUp, Cell] | None]:
     def shape(rect: QRectF, class_index: int) -> Shape:
         return Shape(0, rect, colours[class_index % len(colours)], "")
 
@@ -87,4 +101,4 @@ def _plan(survey: Survey, outlook: Outlook, colours: list[QColor], shuffle: int)
         ring = Box.around(*close_up.box.centre, *sides).scaled(*(1 / it for it in CLOSE_UP_SIZE))
         shapes = [shape(rect_of(ring), close_up.class_index)]
         smallest = close_up, Cell(to_qimage(close_up.pixels), shapes)
-    return Plan(survey, outlook, cells, smallest)
+    return cells, smallest

@@ -46,7 +46,7 @@ class SettingsForm(QWidget):
         self._model = Choice("Model", self.edited.emit, self._starts)
         self._model.setMaxVisibleItems(16)
         self._about = Text(look="note", wrap=True)
-        self._mosaic = Tick("Mosaics", self.edited.emit, ticked=settings.mosaic is not False)
+        self._mosaic = Tick("Mosaics", self._take_mosaic, ticked=settings.mosaic is not False)
         self._tiles = Tick("Tiles", self._take_tiles, ticked=bool(settings.tiles))
         self._fields = {name: QLineEdit(placeholderText=hint) for name, hint in _HINTS.items()}
         self._files = [
@@ -91,7 +91,6 @@ class SettingsForm(QWidget):
             rate=self._read("Learning rate", lambda text: float(text.replace(",", "."))),
             threads=self._read("Threads", int),
             seed=self._read("Seed", int) or 0,
-            mosaic=None if self._mosaic.isChecked() else False,
             own_cfg=None,
         )
 
@@ -99,6 +98,7 @@ class SettingsForm(QWidget):
         self._fields["Input size"].setPlaceholderText("{}×{}".format(*choices.size))
         self._fields["Batch"].setPlaceholderText(str(choices.recipe.batch))
         self._fields["Learning rate"].setPlaceholderText(f"{choices.recipe.rate:g}")
+        self._mosaic.setChecked(choices.recipe.variety.mosaic)
         self._tiles.setChecked(choices.tiling is not None)
         design = zoo.design(choices.model)
         self._about.setText(f"{choices.name}: {design.about}" if design else choices.name)
@@ -107,6 +107,10 @@ class SettingsForm(QWidget):
         """An edited cfg has its own size, and belongs with the model that it came from."""
         for widget in (self._model, self._files[0], self._fields["Input size"]):
             widget.setEnabled(not locked)
+
+    def _take_mosaic(self) -> None:
+        self._base = replace(self._base, mosaic=self._mosaic.isChecked())
+        self.edited.emit()
 
     def _take_tiles(self) -> None:
         self._base = replace(self._base, tiles=self._tiles.isChecked())

@@ -1,8 +1,10 @@
 """The next run: what has been chosen for it, and the few things that only the user knows."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QLayout, QWidget
 
 from darkloom.datasets.health import SMALLEST_OBJECT_PX
 from darkloom.files import MEGABYTE
@@ -16,29 +18,25 @@ from darkloom_app.pages.train.planner import Plan
 from darkloom_app.widgets.controls import Button, Text, Tick, plain_tooltip, set_look
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, section
 
-QUESTIONS = {
-    "They may be mirrored": "Not if left and right matter, as with writing or arrows.",
-    "They may be turned": "Yes if they have no top or bottom, as from above or a microscope.",
-    "Colour matters": "If not, it learns to find the objects in any colour.",
-}
-
 
 class Setup(QWidget):
     answered = Signal()
+    mirror_answered = Signal()
     advanced_wanted = Signal()
     elsewhere_wanted = Signal()
     samples_toggled = Signal()
 
     def __init__(self) -> None:
         super().__init__()
+        self.mirror: bool | None = None
+        """An answer that the project has yet to keep."""
         self.tiles: bool | None = None
         """The user's answer, if they have given one."""
         self._sentence = Text("Choosing a model for your pictures…", "note", wrap=True)
         self._download = Text(look="note", wrap=True)
         self._download.hide()
-        self._mirror, self._turn, self._colour = (self._tick(*it) for it in QUESTIONS.items())
-        self._mirror.setChecked(True)
-        self._colour.setChecked(True)
+        self._warnings = Text(look="warning", wrap=True)
+        self._warnings.hide()
         self.samples_button = Button("", self.samples_toggled.emit, look="link")
         self._advanced = Button("Advanced", self.advanced_wanted.emit, icon="sliders-horizontal")
         self._advanced.setEnabled(False)
@@ -46,29 +44,44 @@ class Setup(QWidget):
         self._changed_note = Text(look="note")
         self.devices = DeviceChoice()
         self.devices.chosen.connect(self.answered)
-        ticks = column(self._mirror, self._turn, self._colour, gap=2)
         contents = inspector(
-            *(section("Next run"), self._sentence, self._download, self.devices, 8),
-            *(section("Your pictures"), ticks, row(self.samples_button, STRETCH), 8),
+            *(section("Next run"), self._sentence, self._download, self._warnings, self.devices, 8),
+            *(section("Your pictures"), self._questions(), row(self.samples_button, STRETCH), 8),
             *(self._smallest_section(), STRETCH, self._changed_note, self._advanced, elsewhere),
         )
         self.setLayout(column(contents))
 
-    def _tick(self, text: str, tip: str) -> Tick:
-        tick = Tick(text, self.answered.emit)
-        tick.setToolTip(plain_tooltip(tip))
-        return tick
+    def _questions(self) -> QLayout:
+        tip = "Not if left and right matter, as with writing. The project keeps your answer."
+        self._mirror = _tick(
+            "They may be mirrored", tip, lambda: self._take_mirror(self._mirror.isChecked())
+        )
+        tip = "Yes if they have no top or bottom, as from above or a microscope."
+        self._turn = _tick("They may be turned", tip, self.answered.emit)
+        tip = "If not, it learns to find the objects in any colour."
+        self._colour = _tick("Colour matters", tip, self.answered.emit)
+        self._mirror.setChecked(True)
+        self._colour.setChecked(True)
+        self._reasons = Text(look="note", wrap=True)
+        self._automatic = Button("Choose for me", lambda: self._take_mirror(None), look="link")
+        self._automatic.hide()
+        ticks = self._mirror, self._turn, self._colour
+        return column(*ticks, 4, self._reasons, row(self._automatic, STRETCH), gap=2)
 
     def _smallest_section(self) -> QWidget:
         self._close_up = PictureGrid("Smallest object", sharp=True)
         self._close_up.setFixedHeight(112)
         self._verdict = Text(look="note", wrap=True)
-        self._tiles = Tick("Look in tiles", self._take_tiles)
-        self._tiles.setToolTip(plain_tooltip("Finds small objects, but detects more slowly."))
+        tip = "Finds small objects, but detects more slowly."
+        self._tiles = _tick("Look in tiles", tip, self._take_tiles)
         title = section("Smallest object, at network size")
         self._smallest = panel(column(title, self._close_up, self._verdict, self._tiles))
         self._smallest.hide()
         return self._smallest
+
+    def _take_mirror(self, answer: bool | None) -> None:
+        self.mirror = answer
+        self.mirror_answered.emit()
 
     def _take_tiles(self) -> None:
         self.tiles = self._tiles.isChecked()
@@ -77,7 +90,7 @@ class Setup(QWidget):
     def applied_to(self, settings: Settings) -> Settings:
         return replace(
             settings,
-            mirror=self._mirror.isChecked(),
+            mirror=self.mirror,
             turn=self._turn.isChecked(),
             colour_matters=self._colour.isChecked(),
             tiles=self.tiles,
@@ -85,7 +98,6 @@ class Setup(QWidget):
         )
 
     def answer_as_in(self, request: Request) -> None:
-        self._mirror.setChecked(request.recipe.variety.mirror)
         self._turn.setChecked(request.recipe.variety.turn)
         self._colour.setChecked(request.recipe.variety.colour_matters)
         self.tiles = request.settings.tiles or None  # Objects may since have become smaller.
@@ -97,6 +109,11 @@ class Setup(QWidget):
         self._sentence.setText(outlook.sentence)
         self._download.setText(f"It first downloads {outlook.download_bytes / MEGABYTE:,.1f} MB.")
         self._download.setVisible(outlook.download_bytes > 0)
+        self._warnings.setText(" ".join(plan.warnings))
+        self._warnings.setVisible(bool(plan.warnings))
+        self._mirror.setChecked(outlook.choices.recipe.variety.mirror)
+        self._reasons.setText(outlook.choices.reasons)
+        self._automatic.setVisible(plan.mirror_is_answered)
         self._changed_note.setText("Some settings are your own." * has_own_settings)
         self._advanced.setEnabled(True)
         self._smallest.show()
@@ -113,6 +130,12 @@ class Setup(QWidget):
         self._sentence.setText(explain(error))
         self._download.hide()
         self._smallest.hide()
+
+
+def _tick(text: str, tip: str, on_click: Callable[[], object]) -> Tick:
+    tick = Tick(text, on_click)
+    tick.setToolTip(plain_tooltip(tip))
+    return tick
 
 
 def _verdict(plan: Plan) -> str:
