@@ -20,8 +20,8 @@ def portable_name(text: str) -> str:
 
 
 def folded(name: str) -> str:
-    """Equal for names that Windows or macOS would take for the same file."""
-    return unicodedata.normalize("NFC", name).casefold()
+    """Equal for names that Windows or macOS would take for the same file, or a person would."""
+    return unicodedata.normalize("NFC", name).casefold().replace("\xa0", " ").replace("\u202f", " ")
 
 
 def is_storable(path: Path) -> bool:

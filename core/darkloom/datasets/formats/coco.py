@@ -152,7 +152,7 @@ def _read_categories(collector: Collector, file: Path, items: list[_Category]) -
             collector.note(Place(file), f'has no id for the category "{item.name}". Skipped.')
             continue
         if not (name := clean_class_name(as_text(item.name))):
-            name = f"class {item.id}"
+            name = f"class {_key(item.id)}"
             collector.note(Place(file), f'has a category with no name. Kept as "{name}".')
         if names.setdefault(_key(item.id), name) != name:
             raise FileError(file, f"gives two categories the id {item.id}.")
@@ -209,7 +209,7 @@ def _read_object(
     if item.category_id is None:
         return collector.skip_box(picture, place, 'has no "category_id".')
     if (name := names.get(_key(item.category_id))) is None:
-        name = f"class {item.category_id}"
+        name = f"class {_key(item.category_id)}"
         collector.tally(
             place, f'has a category that is not listed. Kept as "{name[:60]}".', picture
         )

@@ -94,7 +94,7 @@ def _open_images_names(collector: Collector) -> dict[str, str]:
 
 class _File:
     def __init__(self, collector: Collector, file: Path, names: dict[str, str]) -> None:
-        self._collector, self._names = collector, names
+        self._collector, self._file, self._names = collector, file, names
         self._table = Table(file, _columns_of, collector.source.encoding)
         self._pictures: dict[tuple[str, str], Path | None] = {}
         columns = self._table.columns
@@ -118,6 +118,8 @@ class _File:
                 self._collector.labels.set_status(picture, Status.DONE)
                 if box := self._box(picture, row, place):
                     boxes.append((picture, row, box, place))
+        if not self._pictures:
+            self._collector.note(Place(self._file), "has no rows below its header.")
         are_fractions = self._is_open_images or all(max(box) < 1.5 for _, _, box, _ in boxes)
         for picture, row, box, place in self._collector.each("Reading labels", boxes):
             self._add(picture, row, box, place, are_fractions)
@@ -140,6 +142,9 @@ class _File:
     def _picture(self, row: Row, place: Place) -> Path | None:
         key = name, split = unshield(row["file"]), row.get("split", "")
         if key not in self._pictures:
+            if split and not split_named(split):
+                change = f'has the split "{split[:30]}", not train, val or test. Read without it.'
+                self._collector.tally(place, change, labels=0)
             size = row.get("width"), row.get("height")
             self._pictures[key] = self._collector.find_picture(
                 name, place, size, split_named(split)

@@ -34,6 +34,7 @@ _GEOMETRY = ("x", "y", "width", "height", "rotation", "points", "rle", "sequence
 _OTHER_SHAPES = {"radiusX": "ellipse", "rle": "brush", "sequence": "video track"}
 _HOLDS_JSON = re.compile(r'\A\[\s*\{|"(width|points)"\s*:')
 """Also where its start is damaged, or its picture would be taken for a negative."""
+_HOLDS_SHAPES = re.compile(r'"(width|points)"\s*:')
 
 Item = dict[str, Any]
 
@@ -56,9 +57,12 @@ def read(collector: Collector) -> None:
             for annotation in _annotations(collector, item, place):
                 if name := _picture_name(collector, annotation):
                     by_name[name, file].append(annotation)
+    drawn = {file for (_, file), given in by_name.items() if any(_shapes(a.regions) for a in given)}
     with classes_in_listed_order(collector):
-        for (name, _), given in collector.each("Reading labels", list(by_name.items())):
-            _read_picture(collector, name, [a for a in given if a.is_ground_truth] or given)
+        for (name, file), given in collector.each("Reading labels", list(by_name.items())):
+            _read_picture(
+                collector, name, [a for a in given if a.is_ground_truth] or given, file in drawn
+            )
 
 
 def _json_items(collector: Collector, file: Path) -> Iterator[tuple[Place, Item]]:
@@ -75,12 +79,11 @@ def _csv_items(collector: Collector, file: Path) -> Iterator[tuple[Place, Item]]
 
     if not (table := Table(file, columns_of, collector.source.encoding)).columns:
         raise FileError(file, "has no header row with the column annotation_id or image.")
+    shaped = {k for row in table.first_rows() for k, v in row.items() if _HOLDS_SHAPES.search(v)}
     for place, row in table.rows(collector):
+        cells = {k for k, v in row.items() if _HOLDS_JSON.search(v) or (v and k in shaped)}
         try:
-            yield (
-                place,
-                {k: parse_json(v, object) if _HOLDS_JSON.search(v) else v for k, v in row.items()},
-            )
+            yield place, {k: parse_json(v, object) if k in cells else v for k, v in row.items()}
         except ValueError:
             collector.note(place, "has a cell that is not valid JSON. Skipped.")
 
@@ -125,14 +128,17 @@ def _picture_name(collector: Collector, annotation: _Annotation) -> str | None:
     return None
 
 
-def _read_picture(collector: Collector, name: str, annotations: list[_Annotation]) -> None:
+def _read_picture(
+    collector: Collector, name: str, annotations: list[_Annotation], has_shapes: bool
+) -> None:
+    """Unless its file `has_shapes`, nobody may have been asked to draw any."""
     place = annotations[0].place
     sized = (r for annotation in annotations for r in annotation.regions if "original_width" in r)
     first = next(sized, {})
     size = first.get("original_width"), first.get("original_height")
     if not (picture := collector.find_picture(name, place, size)):
         return
-    if not any(_shapes(it.regions) or not it.regions for it in annotations):
+    if not has_shapes and any(annotation.regions for annotation in annotations):
         change = "is labelled only as a whole picture. Left unlabelled."
         collector.tally(place, change, picture, 0)
         return

@@ -9,7 +9,14 @@ from msgspec import Struct
 from darkloom.datasets.formats.class_lists import classes_in_listed_order
 from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.notes import Place
-from darkloom.datasets.formats.parsing import as_object, as_text, is_true, parse_score, read_json
+from darkloom.datasets.formats.parsing import (
+    as_keyword,
+    as_object,
+    as_text,
+    is_true,
+    parse_score,
+    read_json,
+)
 from darkloom.datasets.formats.shapes import around_points
 from darkloom.errors import FileError
 from darkloom.vision.boxes import Box
@@ -35,7 +42,7 @@ class _Shape(Struct):
     @property
     def kind(self) -> str:
         """The first versions had only polygons, and did not say so."""
-        return as_text(self.shape_type).lower() or "polygon"
+        return as_keyword(self.shape_type) or "polygon"
 
 
 class _File(Struct, rename="camel"):

@@ -44,6 +44,8 @@ class Labels:
     def __init__(self, pictures: Iterable[Path], notes: Notes) -> None:
         self.entries = defaultdict(Entry, {picture: Entry() for picture in pictures})
         self._classes: dict[str, int] = {}
+        self.first_places: dict[str, Place] = {}
+        """Where each class was first named."""
         self._notes = notes
 
     @property
@@ -64,6 +66,7 @@ class Labels:
             raise place.note(f"has a class name over the limit of {MAX_CLASS_NAME:,} characters.")
         if name not in self._classes and len(self._classes) == MAX_CLASSES:
             raise place.note(f"takes the dataset past the limit of {MAX_CLASSES:,} classes.")
+        self.first_places.setdefault(name, place)
         return self._classes.setdefault(name, len(self._classes))
 
     def sort_classes(self, start: int) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +24,8 @@ MAX_JSON_MB = 2_000
 _XML_DECLARATION = re.compile(rb"""\s*<\?xml[^>]*\sencoding\s*=\s*["']([\w.-]+)""", re.IGNORECASE)
 _NO_NUMBER = re.compile(rb"(?:NaN|nan|Infinity|inf)\s*[,\]}]")
 _STRING_OR_NO_NUMBER = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|-?(?:NaN|nan|Infinity|inf)')
+_PLAIN_SIGNS = str.maketrans("\u2212\uff0d\uff0b\uff0e\uff0c", "--+.,")
+"""The minus sign, and the full-width signs of East Asian keyboards."""
 _WIDE_XML = {b"<\0": "utf-16-le", b"\0<": "utf-16-be"}
 
 Content = TypeVar("Content")
@@ -39,7 +42,9 @@ def parse_number(value: object) -> float:
     """With a decimal point or comma. Raises ValueError, also for 1,234, which could be either."""
     if type(value) is float and math.isfinite(value):
         return value
-    text = str(value).strip().replace("−", "-")
+    text = str(value).strip()
+    if not text.isascii():
+        text = text.translate(_PLAIN_SIGNS)
     if "_" in text or ("," in text and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text)):
         raise ValueError(text)
     if not math.isfinite(number := float(text.replace(",", "."))):
@@ -66,6 +71,11 @@ def as_text(value: object) -> str:
     return str(value).strip() if isinstance(value, str | int | float) else ""
 
 
+def as_keyword(value: object) -> str:
+    """Equal for `rect`, `Rect.` and the same in full-width letters."""
+    return unicodedata.normalize("NFKC", as_text(value)).casefold().rstrip(".")
+
+
 def as_object(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
@@ -89,7 +99,7 @@ def read_json(
 
 def parse_json(cell: str, layout: type[Content]) -> Content:
     """For JSON inside a table. Raises ValueError."""
-    if is_too_deep(data := _without_nan(cell.encode())):
+    if is_too_deep(data := _without_nan(cell.replace("\xa0", " ").encode())):
         raise ValueError(TOO_DEEP)
     try:
         return msgspec.json.decode(data, type=layout)

@@ -13,6 +13,7 @@ from darkloom.datasets.formats.class_lists import classes_in_listed_order
 from darkloom.datasets.formats.collector import NAMELESS_CLASS, Collector
 from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.parsing import (
+    as_keyword,
     as_object,
     as_text,
     parse_json,
@@ -126,7 +127,7 @@ def _class_attribute(collector: Collector, regions: list[_Region]) -> str | None
 
 def _read_region(collector: Collector, region: _Region, key: str | None) -> None:
     picture, shape, place = region.picture, region.shape, region.place
-    if (kind := as_text(shape.get("name")).lower()) not in ("rect", "polygon"):
+    if (kind := as_keyword(shape.get("name"))) not in ("rect", "polygon"):
         return collector.skip_shape(picture, region.attributes.get(key or "", ""), kind, place)
     try:
         box = _box(kind, shape)
