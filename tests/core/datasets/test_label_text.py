@@ -95,3 +95,40 @@ def test_nan_in_one_coco_item_leaves_the_others(tmp_path, items, key):
     content = label_files("coco", {"gone.jpg": [CAT], "a.jpg": [DOG]})["x.json"]
     content[items][0][key] = math.nan
     assert boxes_of(read(tmp_path, {"x.json": content}).dataset) == {"a.jpg": [DOG]}
+
+
+@pytest.mark.parametrize(
+    ("flavour", "plain", "typed"),
+    [
+        ("coco", "a 1.jpg", "a\xa01.jpg"),
+        ("csv", "a 1.jpg", "a\xa01.jpg"),
+        ("csv", ",10,", ",\uff11\uff10\uff0e\uff10,"),
+        ("label-studio csv", ": ", ":\xa0"),
+        ("labelme", "rectangle", "Rectangle."),
+        ("via", "rect", "\uff52\uff45\uff43\uff54"),
+    ],
+)
+def test_text_as_people_type_it(tmp_path, flavour, plain, typed):
+    files = label_files(flavour, {"a 1.jpg": [CAT]})
+    texts = {name: as_text(content).replace(plain, typed) for name, content in files.items()}
+    reading = read_dataset(lay_out(tmp_path, files=texts | {"a 1.jpg": PICTURE}))
+    assert (boxes_of(reading.dataset), reading.notes) == ({"a 1.jpg": [CAT]}, [])
+
+
+def test_a_label_studio_cell_that_was_typed_over_makes_no_negative(tmp_path):
+    table = label_files("label-studio csv", {"b.jpg": [CAT]})["x.csv"] + "2,a.jpg,see the other\n"
+    reading = read(tmp_path, {"x.csv": table})
+    assert reading.dataset.pictures[0].status == "unlabelled"
+    assert "x.csv:3: has a cell that is not valid JSON. Skipped." in notes_of(reading)
+
+
+@pytest.mark.parametrize(
+    ("rows", "start"),
+    [
+        ("a.jpg,cat,1,1,9,9,holdout", 'x.csv:2: has the split "holdout"'),
+        ("a.jpg,cat,1,1,9,9,\na.jpg,cat.,1,1,9,9,", 'x.csv:3: has both "cat" and "cat."'),
+    ],
+)
+def test_what_a_table_leaves_in_doubt_is_named_by_line(tmp_path, rows, start):
+    [note] = notes_of(read(tmp_path, {"x.csv": f"file,class,xmin,ymin,xmax,ymax,split\n{rows}"}))
+    assert note.startswith(start)

@@ -133,3 +133,35 @@ def test_results_alone_name_their_pictures(tmp_path):
 def test_a_models_box_that_a_person_let_stand_is_done_and_remembered(tmp_path, flavour, old, new):
     files = {n: as_text(it).replace(old, new) for n, it in label_files(flavour, SCENE).items()}
     assert marks_of(read(tmp_path, files).pictures[0]) == ("done", [("model", None)])
+
+
+@pytest.mark.parametrize("other", [BOX, f"{BOX} .6"])
+def test_a_box_without_a_track_does_not_make_track_1_a_triangle(tmp_path, other):
+    dataset = read(tmp_path, {"a.txt": f"{BOX} .9 1\n{other}", "classes.txt": "cat"})
+    assert boxes_of(dataset)["a.jpg"] == [CAT, CAT]
+
+
+def test_a_lone_triangle_that_could_be_no_box_is_a_triangle(tmp_path):
+    dataset = read(tmp_path, {"a.txt": "0 .1 .25 .9 .25 .5 1", "classes.txt": "cat"})
+    assert boxes_of(dataset)["a.jpg"] == [("cat", 20, 25, 180, 100)]
+
+
+def test_labels_with_scores_of_1_outrank_the_predictions_beside_them(tmp_path):
+    def table(score):
+        rows = (f"{name},cat,75,25,125,75,{score}" for name in SCENE)
+        return "\n".join(["filename,class,xmin,ymin,xmax,ymax,score", *rows])
+
+    dataset = read(tmp_path, {"found.csv": table(0.7), "truth.csv": table(1)})
+    assert list(map(marks_of, dataset.pictures)) == [("done", [("file", None)])] * 2
+
+
+def test_one_folder_may_hold_both_a_models_files_and_a_persons(tmp_path):
+    dataset = read(tmp_path, {"a.txt": f"{BOX} .6", "b.txt": BOX, "classes.txt": "cat"})
+    found = list(map(marks_of, dataset.pictures))
+    assert found == [("suggested", [("model", 0.6)]), ("done", [("file", None)])]
+
+
+def test_a_bare_list_of_pictures_does_not_outrank_predictions(tmp_path):
+    listing = json.dumps(label_files("coco", dict.fromkeys(SCENE, ()))["x.json"])
+    dataset = read(tmp_path, scored("coco", 0.8) | {"all.json": listing})
+    assert [picture.status for picture in dataset.pictures] == ["suggested", "unlabelled"]

@@ -61,7 +61,7 @@ def _note_doubtful_names(collector: Collector, listed: int) -> None:
         first = firsts.setdefault(plain.replace("_", " ").replace("-", " "), name)
         if first != name and index >= listed:
             problem = f'has both "{first}" and "{name}". If they are one class, merge them.'
-            collector.note(place, problem)
+            collector.note(collector.labels.first_places[name], problem)
 
 
 class ClassLists:

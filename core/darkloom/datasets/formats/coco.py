@@ -186,7 +186,7 @@ def _read_images(
             raise FileError(file, f"gives two images the id {item.id}.")
         if picture:
             stated = next((s for s in Status if s == item.status), status)
-            collector.labels.set_status(picture, stated)
+            collector.labels.set_status(picture, stated, file)
     return pictures
 
 

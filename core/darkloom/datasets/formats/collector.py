@@ -113,7 +113,6 @@ class Collector:
             split = split_ending(place.file.stem)
         found = source.pictures_like(name, place.file, split or source.split_of(place.file))
         if picture := self.one_of(found, name, place, size, embedded):
-            self.labels.entries[picture].sources.add(place.file)
             self.namesakes.add(place.file, name, picture)
             self.labels.set_split(picture, split, place)
         return picture

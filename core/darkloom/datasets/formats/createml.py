@@ -48,7 +48,7 @@ def _read_item(collector: Collector, item: dict[str, Any], place: Place) -> None
     if not isinstance(objects, list):
         collector.skip_box(picture, place, 'has no list of "annotations".')
         return
-    collector.labels.set_status(picture, Status.DONE)
+    collector.labels.set_status(picture, Status.DONE, place.file)
     for value in objects:
         _read_box(collector, picture, as_object(value), place)
 

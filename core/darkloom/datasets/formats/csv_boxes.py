@@ -94,7 +94,7 @@ def _open_images_names(collector: Collector) -> dict[str, str]:
 
 class _File:
     def __init__(self, collector: Collector, file: Path, names: dict[str, str]) -> None:
-        self._collector, self._file, self._names = collector, file, names
+        self._collector, self._names = collector, names
         self._table = Table(file, _columns_of, collector.source.encoding)
         self._pictures: dict[tuple[str, str], Path | None] = {}
         columns = self._table.columns
@@ -115,11 +115,9 @@ class _File:
         for place, cells in self._table.rows(self._collector):
             row = {key: cells[column] for key, column in self._meanings.items()}
             if picture := self._picture(row, place):
-                self._collector.labels.set_status(picture, Status.DONE)
+                self._collector.labels.set_status(picture, Status.DONE, place.file)
                 if box := self._box(picture, row, place):
                     boxes.append((picture, row, box, place))
-        if not self._pictures:
-            self._collector.note(Place(self._file), "has no rows below its header.")
         are_fractions = self._is_open_images or all(max(box) < 1.5 for _, _, box, _ in boxes)
         for picture, row, box, place in self._collector.each("Reading labels", boxes):
             self._add(picture, row, box, place, are_fractions)

@@ -80,7 +80,7 @@ class _File:
             if not picture:
                 continue
             if is_begun or image.get("status") == Status.DONE:
-                collector.labels.set_status(picture, Status.DONE)
+                collector.labels.set_status(picture, Status.DONE, self._file)
             else:
                 collector.tally(place, "is in a file with no shapes. Left unlabelled.", picture, 0)
             for shape in image:
@@ -105,7 +105,7 @@ class _File:
             )
             if picture:
                 pictures[frame] = picture
-                self._collector.labels.set_status(picture, Status.DONE)
+                self._collector.labels.set_status(picture, Status.DONE, self._file)
                 for track, shape in shapes:
                     self._read_shape(picture, track, shape)
         for frame in within(pictures, spans):
@@ -153,7 +153,7 @@ class _File:
         labels = self._collector.labels
         for frame, picture in empty.items():
             if frame not in crossed and any(frame in task.frames for task in tasks):
-                labels.set_status(picture, Status.DONE)
+                labels.set_status(picture, Status.DONE, self._file)
             elif labels.entries[picture].status != Status.DONE:
                 change = "does not cover a frame that is here. Left unlabelled."
                 self._collector.tally(Place(self._file), change, picture, 0)

@@ -187,6 +187,7 @@ def write(dataset: Dataset, output: Output) -> None:
         output.write_lines(f"{key}.txt", listed[split])
     output.write_lines("obj.names", dataset.classes)
     settings = ["train = train.txt", "valid = valid.txt", "names = obj.names", "backup = ."]
+    settings += ["test = test.txt"] if listed[Split.TEST] else []  # For CVAT. Darknet ignores it.
     output.write_lines("obj.data", [f"classes = {len(dataset.classes)}", *settings])
     if dataset.classes:
         output.write_lines("obj.cfg", _cfg_lines(dataset, len(listed[Split.TRAIN])))

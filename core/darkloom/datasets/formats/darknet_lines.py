@@ -37,8 +37,16 @@ class Shape(NamedTuple):
 class _Line(NamedTuple):
     picture: Path
     name: str
-    numbers: list[float]
     place: Place
+    shape: Shape
+    if_tracked: Shape | None
+    """Its other reading, if it has two."""
+
+    def shows_a_model(self) -> bool | None:
+        """True for a score, False for a person's outline, and None if it says nothing."""
+        if self.shape.score not in (None, 1):
+            return True
+        return False if self.shape.kind == "outline" and not self.if_tracked else None
 
 
 class LineReader:
@@ -61,39 +69,33 @@ class LineReader:
             return
         parsed = (self._parse(picture, text, names, Place(file, n)) for n, text in texts)
         lines = [line for line in parsed if line]
-        signs = {self._is_tracked(line.numbers) for line in lines}
-        self._signs |= {sign for sign in signs if sign is not None}
-        if signs == {None}:
-            self._waiting.append(lines)
-        else:
+        signs = {sign for line in lines if (sign := line.shows_a_model()) is not None}
+        self._signs |= signs
+        if signs or not any(line.if_tracked for line in lines):
             self._add(lines, is_tracked=True in signs)
+        else:
+            self._waiting.append(lines)
 
     def finish(self) -> None:
-        lengths = [len(line.numbers) for lines in self._waiting for line in lines]
+        shapes = [line.if_tracked for lines in self._waiting for line in lines if line.if_tracked]
         # Triangles are rare, and so are outlines that all end on the edge.
-        is_likely = set(lengths) == {6} or len(lengths) >= LINES_TO_SHOW_TRACKING
+        is_likely = {it.kind for it in shapes} == {"box"} or len(shapes) >= LINES_TO_SHOW_TRACKING
         for lines in self._waiting:
             self._add(lines, is_tracked=True in self._signs if self._signs else is_likely)
-
-    def _is_tracked(self, numbers: list[float]) -> bool | None:
-        """None for a line that could be read either way."""
-        shape = line_shape(numbers, self._keypoint_numbers)
-        if shape != line_shape(numbers, self._keypoint_numbers, is_tracked=True):
-            return None
-        return shape.has_track_id and shape.score is not None
 
     def _parse(self, picture: Path, text: str, names: list[str], place: Place) -> _Line | None:
         collector = self._collector
         try:
             class_id, *numbers = parse_line(text)
-            box = line_shape(numbers, self._keypoint_numbers).box
+            shape = line_shape(numbers, self._keypoint_numbers)
         except ValueError:
             problem = f'"{text[:60]}" is not five numbers: class, x, y, width and height.'
         else:
-            if max(*box.centre, box.width, box.height) > LARGEST_FRACTION:
+            if max(*shape.box.centre, shape.box.width, shape.box.height) > LARGEST_FRACTION:
                 problem = "seems to be in pixels, not fractions of 1."
             elif name := class_name(collector, class_id, names, place):
-                return _Line(picture, name, numbers, place)
+                other = line_shape(numbers, None, True) if shape.kind == "outline" else shape
+                return _Line(picture, name, place, shape, None if other == shape else other)
             else:
                 problem = f"{class_id:g} is not a class id."
         collector.skip_box(picture, place, problem)
@@ -101,8 +103,8 @@ class LineReader:
 
     def _add(self, lines: list[_Line], is_tracked: bool) -> None:
         collector = self._collector
-        for picture, name, numbers, place in lines:
-            shape = line_shape(numbers, self._keypoint_numbers, is_tracked)
+        for picture, name, place, plain, if_tracked in lines:
+            shape = if_tracked if if_tracked and is_tracked else plain
             if change := _CHANGES.get(shape.kind):
                 collector.tally(place, change, picture)
             if shape.has_track_id and shape.score is None:
@@ -134,8 +136,8 @@ def line_shape(
     if (end := _end_of_pose(numbers, keypoint_numbers)) is not None:
         return Shape(box, "pose", *_score_and_track(numbers[end:]))
     if len(numbers) == 5:
-        # Some tools put the score first. A model's box lies inside the picture, and theirs may not.
-        if not numbers[4].is_integer() and (min(box) < -0.1 or LARGEST_FRACTION > max(box) > 1.1):
+        # Some tools put the score before the box.
+        if not numbers[4].is_integer() and _overhangs(box) and max(box) < LARGEST_FRACTION:
             raise ValueError(numbers)
         return Shape(box, "box", *_score_and_track(numbers[4:]))
     extra = len(numbers) % 2 or 2 * _ends_in_track(numbers, is_tracked)
@@ -147,7 +149,16 @@ def line_shape(
 
 def _ends_in_track(numbers: list[float], is_tracked: bool) -> bool:
     score, id = numbers[-2:]
-    return 0 < score <= 1 and id.is_integer() and (id > 1 or (id >= 0 and is_tracked))
+    if not (0 < score <= 1 and id.is_integer() and id >= 0):
+        return False
+    return id > 1 or (
+        is_tracked and not (len(numbers) == 6 and _overhangs(Box.around(*numbers[:4])))
+    )
+
+
+def _overhangs(box: Box) -> bool:
+    """A model's boxes lie inside the picture, or nearly."""
+    return min(box) < -0.1 or max(box) > 1.1
 
 
 def _score_and_track(tail: list[float]) -> tuple[float | None, bool]:

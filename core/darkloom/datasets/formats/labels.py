@@ -29,7 +29,7 @@ class Entry:
     lost_a_box: bool = False
     needs_review: bool = False
     sources: set[Path] = field(default_factory=set)
-    """The files that list it, and the folders of the files that are its own."""
+    """The files that call it done, and the folders of the files that are its own."""
     embedded_in: Path | None = None
 
     @property
@@ -82,8 +82,11 @@ class Labels:
             entry.of_other_files, entry.settled = None, 0  # These have the old numbers.
             entry.classes_of_other_files = frozenset()
 
-    def set_status(self, picture: Path, status: Status) -> None:
+    def set_status(self, picture: Path, status: Status, source: Path | None = None) -> None:
+        """Name the `source` in formats that can hold scores, as a model makes no negatives."""
         entry = self.entries[picture]
+        if source and status == Status.DONE:
+            entry.sources.add(source)
         if entry.status != Status.DONE:
             entry.status = status
 

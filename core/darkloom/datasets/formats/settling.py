@@ -1,5 +1,6 @@
 """What can be decided only when a reader has been through all of its files."""
 
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from darkloom.datasets.formats.collector import Collector, FoundBox
@@ -17,7 +18,7 @@ def settle(collector: Collector) -> None:
     for picture, file in collector.each("Reading labels", list(collector.held)):
         found = collector.held.pop((picture, file))
         entry = collector.labels.entries[picture]
-        if file in predicted and entry.status == Status.DONE and entry.sources - predicted:
+        if file in predicted and any(it not in predicted for it in entry.sources - {file.parent}):
             for box in found:
                 collector.tally(box.place, _OUTRANKED, picture)
         else:
@@ -30,15 +31,21 @@ def settle(collector: Collector) -> None:
 
 def _drop_placeholder_scores(collector: Collector) -> None:
     """Converters, and Open Images, give every label that a person drew the score 1."""
-    boxes = (box for found in collector.held.values() for box in found)
-    if all(box.score in (None, 1) for box in boxes):
-        for found in collector.held.values():
-            found[:] = [b if b.origin == Origin.MODEL else b._replace(score=None) for b in found]
+    pictures = Counter(file for _, file in collector.held)
+    groups = defaultdict(list)  # The files that are each one picture's are judged together.
+    for (_, file), found in collector.held.items():
+        groups[file if pictures[file] > 1 else None].append(found)
+    for group in groups.values():
+        if all(box.score in (None, 1) for found in group for box in found):
+            for found in group:
+                found[:] = [
+                    b if b.origin == Origin.MODEL else b._replace(score=None) for b in found
+                ]
 
 
 def _predicted_sources(collector: Collector) -> set[Path]:
     """The files, and the folders of files, in which every box has a score."""
-    scored, unscored = set(), set(collector.unscored_files)
+    scored, unscored = set[Path](), set(collector.unscored_files)
     for (_, file), found in collector.held.items():
         for box in found:
             (unscored if box.score is None else scored).add(file)
