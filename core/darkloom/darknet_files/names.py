@@ -9,6 +9,7 @@ from darkloom.files import read_text
 SIZE_LIMIT_MB = 10
 
 _PREAMBLE = re.compile(r"(#+|//)\s|```|sep=.$")
+_SEPARATOR = re.compile(r"\t|[,;](?=\S)")
 _QUOTED = re.compile(r"""(["']).*\1""")
 
 
@@ -33,6 +34,10 @@ def read_class_list(path: Path, encoding: str | None = None, count: int = 0) -> 
             problem = "looks like a comment, but Darknet would count it as class 0."
             advice = "Delete the line, or give that class a plain name."
             raise FileError(path, f"{names[0][:40]!r} {problem} {advice}", 1)
+        columns = {len(_SEPARATOR.split(name)) for name in unwrapped(names)}
+        if len(names) > 1 and len(columns) == 1 and columns != {1}:
+            advice = "Keep only the names, with a space after any comma that is part of one."
+            raise FileError(path, f"{names[0][:40]!r} has several columns. {advice}", 1)
         # A spreadsheet writes an empty row as two quotes.
         _without_blanks(path, ["" if name == '""' else name for name in names])
     return _without_blanks(path, unwrapped(names))

@@ -62,6 +62,12 @@ def test_a_line_that_would_shift_the_ids_stops_an_import(tmp_path, start, messag
         read_dataset(lay_out(tmp_path, "a.jpg", files=files))
 
 
+def test_a_table_is_not_taken_for_names(file):
+    with pytest.raises(FileError, match=":1: 'cat,seen' has several columns"):
+        read_class_list(file("cat,seen\ndog,new\n"))
+    assert read_class_list(file("cat, tabby\ndog, pug\n")) == ["cat, tabby", "dog, pug"]
+
+
 def test_a_data_file_confirms_that_every_line_is_a_class(tmp_path):
     data = "classes = 2\nnames = obj.names\n"
     files = {"obj.names": "# of cats\ndog\n", "obj.data": data, "a.txt": "1 .5 .5 .2 .2\n"}
