@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from darkloom.wording import counted
 from darkloom_app.cli.console import AsJson, say, say_json, say_table, showing_progress, tell
 
 if TYPE_CHECKING:
@@ -59,7 +60,8 @@ def command(
     if as_json:
         say_json(_as_json(review, standing) | {"run": str(chosen.folder), "split": split})
     else:
-        say(f"{chosen.title()} on the {split} split ({standing.scores.pictures:,} pictures)\n")
+        pictures = counted(standing.scores.pictures, "picture")
+        say(f"{chosen.title()} on the {split} split ({pictures})\n")
         _say_scores(standing.scores)
         _say_mistakes(review, standing)
 

@@ -26,6 +26,7 @@ from darkloom.evaluation.trust import doubt
 from darkloom.files import file_errors
 from darkloom.inference.detection import Detection
 from darkloom.progress import OnProgress, unwatched
+from darkloom.wording import counted
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def review_pictures(
             faults.append(error)
     if faults and not tables:
         raise DarkloomError(f"None of the pictures to score can be read. {faults[0]}")
-    lost = f"{len(faults):,} of {len(pictures):,} pictures could not be used, such as"
+    lost = f"{len(faults):,} of {counted(len(pictures), 'picture')} could not be used, such as"
     notes = tuple(f"{lost} {fault}" for fault in faults[:1])
     ranking = scorer.ranking()
     return Review(classes, pictures, ranking, in_order_of_suspicion(tables, ranking), notes)

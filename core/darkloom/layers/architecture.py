@@ -38,6 +38,7 @@ from darkloom.layers.scale_channels import ScaleChannels
 from darkloom.layers.shortcut import Shortcut
 from darkloom.layers.upsample import Upsample
 from darkloom.layers.yolo import Yolo
+from darkloom.wording import counted
 
 KINDS: tuple[type[Layer], ...] = (
     *(Convolutional, Deconvolutional, Connected, Local, simple.Batchnorm, simple.Implicit),
@@ -169,8 +170,9 @@ class Architecture:
                 raise before.error(
                     "filters",
                     f"filters={before.filters}, but the [{head.names[0]}] on line "
-                    f"{head.section.line} has {len(head.own_anchors)} anchors and {head.classes} "
-                    f"classes, which need ({head.classes} + {head.box_fields}) x "
+                    f"{head.section.line} has {counted(len(head.own_anchors), 'anchor')} and "
+                    f"{counted(head.classes, 'class')}, which need "
+                    f"({head.classes} + {head.box_fields}) x "
                     f"{len(head.own_anchors)}. Set filters={head.channels}.",
                 )
         for first, other in pairwise(self.heads.values()):

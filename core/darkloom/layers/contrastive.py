@@ -10,6 +10,7 @@ from darkloom.kernels.portable.contrastive import ContrastRules, contrastive_los
 from darkloom.layers.base import Layer
 from darkloom.layers.net import Net
 from darkloom.layers.options import because, option
+from darkloom.wording import counted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +33,8 @@ class Contrastive(Layer):
             raise self.error("yolo_layer", f"layer {boxes.origin.layer} is not a [yolo].")
         self.require_same_size("yolo_layer", x, boxes)
         if x.channels % len(yolo.head.mask):
-            problem = f"{x.channels} channels cannot be shared among {len(yolo.head.mask)} anchors."
+            channels = counted(x.channels, "channel")
+            problem = f"{channels} cannot be shared among {len(yolo.head.mask)} anchors."
             raise self.error(None, problem)
         y = graph.add(Relay, (x,), x.shape, delta_scale=net.loss_scale)
         streams = x.shape[0] // net.steps_in(x.shape[0])

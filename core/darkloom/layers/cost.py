@@ -13,6 +13,7 @@ from darkloom.kernels.portable.costs import CostRules
 from darkloom.layers.base import Layer
 from darkloom.layers.net import Net
 from darkloom.layers.options import DEAD, because, option
+from darkloom.wording import counted
 
 _TYPES = ("sse", "masked", "l1", "smooth", "seg", "wgan")
 
@@ -90,12 +91,12 @@ class Softmax(Judge):
     def lower(self, graph: Graph, x: Value, net: Net) -> Value:
         x, tree = x if self.spatial else graph.flatten(x), self.hierarchy
         if tree and len(tree.parents) != x.channels:
-            problem = (
-                f"the tree has {len(tree.parents)} classes, but there are {x.channels} inputs."
-            )
+            has, gets = counted(len(tree.parents), "class"), counted(x.channels, "input")
+            problem = f"the tree has {has}, but the layer gets {gets}."
             raise self.error("tree", problem)
         if x.channels % self.groups:
-            raise self.error("groups", f"groups={self.groups} does not divide {x.channels} inputs.")
+            inputs = counted(x.channels, "input")
+            raise self.error("groups", f"groups={self.groups} does not divide {inputs}.")
         y = graph.apply(x, formulas.Softmax(1 if tree else self.groups, self.temperature, tree))
         self.judge(graph, y, CostRules("softmax"), net.loss_scale)
         return y

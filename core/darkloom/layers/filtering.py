@@ -9,6 +9,7 @@ from darkloom.kernels.portable.formulas import Clamp
 from darkloom.kernels.window import Axis, Window
 from darkloom.layers.base import LARGEST_WINDOW, Layer
 from darkloom.layers.options import Options, option
+from darkloom.wording import counted
 
 _CLAMPS = {(0.0, inf): "relu", (0.0, 6.0): "relu6", (-1.0, 1.0): "hardtan"}
 
@@ -62,7 +63,7 @@ class Filtering(Layer):
         if channels % groups or filters % groups:
             raise self.error(
                 "groups",
-                f"groups={groups} must divide both the input's {channels} channels "
+                f"groups={groups} must divide both the input's {counted(channels, 'channel')} "
                 f"and the output's {filters}.",
             )
         return window.y.size, window.x.size, channels // groups, filters

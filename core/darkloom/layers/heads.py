@@ -62,7 +62,7 @@ class BoxHead(BoxLoading, Layer):
     def anchor_pairs(self, sides: tuple[float, ...]) -> list[tuple[float, float]]:
         if sides and len(sides) < 2 * self.num:
             problem = f"num={self.num} needs {2 * self.num} numbers in anchors"
-            raise self.error("anchors", f"{problem}, but there are {len(sides)}.")
+            raise self.error("anchors", f"{problem}, but it has {len(sides)}.")
         count = max(self.num, max(self.own_anchors) + 1)
         return [(sides[2 * i], sides[2 * i + 1]) if sides else (0.5, 0.5) for i in range(count)]
 

@@ -12,6 +12,7 @@ from darkloom.layers.base import LARGEST_WINDOW, Layer
 from darkloom.layers.blurring import Antialiased, blur
 from darkloom.layers.net import Net
 from darkloom.layers.options import option
+from darkloom.wording import counted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +63,8 @@ class Maxpool(Antialiased, Pooling):
     def _over_channels(self, graph: Graph, x: Value) -> Value:
         count, left_over = divmod(x.channels, self.out_channels)
         if left_over:
-            problem = f"out_channels={self.out_channels} does not divide {x.channels} channels."
+            channels = counted(x.channels, "channel")
+            problem = f"out_channels={self.out_channels} does not divide {channels}."
             raise self.error("out_channels", problem)
         rows = graph.rearrange(x, x.resized(prod(x.shape[1:3]), count, self.out_channels))
         window = Window(Axis(1), Axis(count))

@@ -11,6 +11,7 @@ from darkloom.kernels.portable.region import RegionHead, RegionRules, region_los
 from darkloom.layers.heads import BoxHead
 from darkloom.layers.net import Net
 from darkloom.layers.options import DEAD, because, option
+from darkloom.wording import counted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +49,8 @@ class Region(BoxHead):
     def hierarchy(self) -> Tree | None:
         tree = read_tree(self.file("tree")) if self.tree else None
         if tree and len(tree.parents) != self.classes:
-            problem = f"the tree has {len(tree.parents)} classes, but classes={self.classes}."
+            has = counted(len(tree.parents), "class")
+            problem = f"the tree has {has}, but classes={self.classes}."
             raise self.error("tree", problem)
         return tree
 

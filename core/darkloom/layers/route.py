@@ -5,6 +5,7 @@ from darkloom.graph.values import Value
 from darkloom.layers.base import Layer
 from darkloom.layers.net import Net
 from darkloom.layers.options import option
+from darkloom.wording import counted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +42,7 @@ class Route(Layer):
     def _group(self, graph: Graph, source: Value) -> Value:
         channels, left_over = divmod(source.channels, self.groups)
         if left_over:
-            problem = f"groups={self.groups} does not divide the {source.channels} channels"
+            has = counted(source.channels, "channel")
+            problem = f"groups={self.groups} does not divide the {has}"
             raise self.error("groups", f"{problem} of layer {source.origin.layer}.")
         return graph.slice(source, self.group_id * channels, channels)

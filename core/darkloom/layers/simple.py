@@ -9,6 +9,7 @@ from darkloom.layers.base import LARGEST_WINDOW, Layer, activation_option
 from darkloom.layers.net import Net
 from darkloom.layers.options import option
 from darkloom.layers.projection import declare_norm
+from darkloom.wording import counted
 
 _MOST_LRN_CHANNELS = 8192  # Its kernel holds a weight for each pair of them.
 
@@ -103,6 +104,6 @@ class Sam(Layer):
         source = self.source(graph, "from", self.from_)
         self.require_same_size("from", x, source)
         if source.channels != x.channels:
-            problem = f"layer {source.origin.layer} has {source.channels} channels"
+            problem = f"layer {source.origin.layer} has {counted(source.channels, 'channel')}"
             raise self.error("from", f"{problem}, but the layer before has {x.channels}.")
         return graph.activate(graph.multiply(source, x), self.activation)

@@ -13,6 +13,7 @@ from darkloom.kernels.portable.yolo_loss import YoloRules, yolo_deception, yolo_
 from darkloom.layers.heads import BoxHead
 from darkloom.layers.net import Net
 from darkloom.layers.options import DEAD, because, option
+from darkloom.wording import counted
 
 _OVERLAPS = ("iou", "giou", "diou", "ciou")
 
@@ -44,7 +45,7 @@ class MaskedHead(BoxHead):
             problem = f"mask names anchor {max(self.mask)}, but there are {count}"
             raise self.error("mask", f"{problem} and they are counted from 0.")
         if len(self.counters_per_class) not in (0, self.classes):
-            problem = f"counters_per_class needs a number for each of {self.classes} classes."
+            problem = f"counters_per_class needs {counted(self.classes, 'number')}, one a class."
             raise self.error("counters_per_class", problem)
 
     @property
@@ -110,7 +111,8 @@ class Yolo(MaskedHead):
     def _check_embeddings(self, x: Value, vectors: Value) -> None:
         self.require_same_size("embedding_layer", x, vectors)
         if vectors.channels % len(self.own_anchors):
-            problem = f"the {vectors.channels} channels of layer {vectors.origin.layer} cannot be"
+            channels = counted(vectors.channels, "channel")
+            problem = f"the {channels} of layer {vectors.origin.layer} cannot be"
             raise self.error("embedding_layer", f"{problem} shared among this head's anchors.")
 
     def _filters(self, net: Net) -> DeltaFilters | None:

@@ -18,6 +18,7 @@ from darkloom.layers.convolutional import Convolutional
 from darkloom.layers.lstm import Lstm
 from darkloom.layers.recurrent import Gru
 from darkloom.layers.simple import Batchnorm
+from darkloom.wording import counted
 
 # Filters are (filter, channel, row, column) in a file, and (row, column, channel, filter) here.
 _TO_FILE, _FROM_FILE = (3, 2, 0, 1), (2, 3, 1, 0)
@@ -133,7 +134,8 @@ def _records_in(
 
 
 def _misfit(file: WeightsFile, architecture: Architecture, needed: int, cause: str) -> FileError:
-    sizes = f"has {file.total_bytes:,} bytes, but {architecture.cfg.path.name} needs {needed:,}."
+    has = counted(file.total_bytes, "byte")
+    sizes = f"has {has}, but {architecture.cfg.path.name} needs {needed:,}."
     return FileError(file.path, f"{sizes} {cause}")
 
 
@@ -146,7 +148,8 @@ def _cut(parameter: Parameter, layer: Layer) -> Parameter:
     if not (layer.numload and isinstance(layer, Convolutional)):
         return parameter
     if layer.numload > parameter.shape[-1]:
-        raise layer.error("numload", f"numload is more than the {parameter.shape[-1]} filters.")
+        filters = counted(parameter.shape[-1], "filter")
+        raise layer.error("numload", f"numload is more than the {filters}.")
     return replace(parameter, shape=(*parameter.shape[:-1], layer.numload))
 
 

@@ -14,6 +14,7 @@ from darkloom.kernels.portable.region import NOWHERE
 from darkloom.layers.architecture import Architecture
 from darkloom.layers.cost import Judge
 from darkloom.layers.detection import Detection
+from darkloom.wording import counted
 
 _FEWEST_ROWS = 64
 
@@ -26,7 +27,8 @@ def checked_truth(
     if truth is None and any(layer.truth for layer in architecture.layers):
         return np.zeros((pictures, *_judged_shape(architecture, height, width)), np.float32)
     if (count := 0 if truth is None else len(truth)) != pictures:
-        raise DarkloomError(f"There are {pictures} pictures, but truths for {count}.")
+        has = counted(pictures, "picture")
+        raise DarkloomError(f"The batch has {has}, but truths for {count}.")
     if heads := list(architecture.heads.values()):
         if isinstance(heads[-1], Detection):
             truth = [_from_grid(rows, heads[-1]) for rows in truth]

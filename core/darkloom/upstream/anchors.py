@@ -14,6 +14,7 @@ from darkloom.upstream.box_labels import read_labelled
 from darkloom.upstream.data_file import DataFile
 from darkloom.upstream.faults import Faults
 from darkloom.upstream.host import Host, say, tell
+from darkloom.wording import counted
 
 MOST_ANCHORS = 100
 _USUAL_SIDE = 416
@@ -86,7 +87,9 @@ def _spread_out(sizes: Sizes, count: int, random: np.random.Generator) -> Sizes:
     chosen: list[Sizes] = []
     for _ in range(count):
         if misfit.max() < 1e-9:
-            problem = f"The labels have only {len(chosen)} different sizes of box"
+            problem = (
+                f"The labels have only {counted(len(chosen), 'size', 'different sizes')} of box"
+            )
             raise DarkloomError(f"{problem}, which is too few for -num_of_clusters {count}.")
         chosen.append(random.choice(sizes, p=misfit**2 / np.sum(misfit**2)))
         misfit = np.minimum(misfit, 1 - _fits(sizes, chosen[-1][None])[:, 0])

@@ -34,6 +34,7 @@ from darkloom.upstream.structures import (
 )
 from darkloom.vision.bilinear import Floats, network_colours, stretch
 from darkloom.vision.pictures import read_picture
+from darkloom.wording import counted
 
 AnyPath: TypeAlias = str | bytes | os.PathLike[str]
 
@@ -54,8 +55,8 @@ class Handle:
     def run(self, x: Floats) -> Floats:
         """Takes a batch with its channels last, and gives the last layer's output as Darknet's."""
         if x.shape[3] != self.net.channels:
-            channels = f"{x.shape[3]} channels, but the network takes {self.net.channels}"
-            raise DarkloomError(f"The image has {channels}.")
+            has, takes = counted(x.shape[3], "channel"), self.net.channels
+            raise DarkloomError(f"The image has {has}, but the network takes {takes}.")
         architecture = self.network.architecture
         self._latest.outputs = outputs = self.network.infer(x, architecture.final_layers)
         return np.asarray(

@@ -44,7 +44,7 @@ def read_labelled(pictures: Sequence[Listed], classes: int, faults: Faults) -> l
             faults.bad_file(FileError(error.path, f"{error.problem} Left out.", error.line))
     if not any(len(picture.boxes) for picture in labelled):
         example = f"The labels of {pictures[0].name} belong in {label_path(pictures[0].path)}."
-        raise DarkloomError(f"None of the {len(pictures):,} pictures has a usable box. {example}")
+        raise DarkloomError(f"No listed picture has a usable box. {example}")
     return labelled
 
 

@@ -9,6 +9,7 @@ from darkloom.darknet_files.names import read_class_list
 from darkloom.errors import FileError
 from darkloom.upstream.data_file import DataFile
 from darkloom.upstream.faults import Faults
+from darkloom.wording import counted
 
 
 class Classed(NamedTuple):
@@ -22,9 +23,8 @@ def read_classed(data: DataFile, key: str, classes: int, faults: Faults) -> list
     labels = read_class_list(file, count=classes)
     ids = {label: class_id for class_id, label in enumerate(labels)}
     if len(labels) != classes or len(ids) != classes:
-        raise FileError(
-            file, f"has {len(ids)} different labels, but the cfg has {classes} classes."
-        )
+        has, wanted = counted(len(ids), "label", "different labels"), counted(classes, "class")
+        raise FileError(file, f"has {has}, but the cfg has {wanted}.")
     classed = []
     for name, path in data.pictures(key):
         if len(found := labels_in(name, ids)) == 1:

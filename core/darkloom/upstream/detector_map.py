@@ -21,6 +21,7 @@ from darkloom.upstream.finder import Finder, Search, ranked
 from darkloom.upstream.host import Host, say, tell
 from darkloom.vision.boxes import pairwise_iou
 from darkloom.vision.pictures import read_picture
+from darkloom.wording import counted
 
 _MOST_POINTS = 100_000
 _JUDGED = np.dtype([("class", np.int32), ("score", np.float32), ("iou", np.float32)])
@@ -59,7 +60,9 @@ class Validation:
         if "difficult" in data:
             twins = read_list(data.file("difficult"))
             if len(twins) != len(listed):
-                problem = f"lists {len(twins):,} pictures, but valid lists {len(listed):,}."
+                problem = (
+                    f"lists {counted(len(twins), 'picture')}, but valid lists {len(listed):,}."
+                )
                 raise data.error("difficult", f"difficult {problem} They go line by line.")
             for picture, twin in zip(listed, twins, strict=True):
                 difficult[picture.path] = read_boxes(twin.path, classes, faults)

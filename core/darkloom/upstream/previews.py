@@ -13,6 +13,7 @@ from darkloom.vision.boxes import Box
 from darkloom.vision.drawing import Mark, draw_marks
 from darkloom.vision.palette import class_rgb
 from darkloom.vision.pictures import encode_picture
+from darkloom.wording import counted
 
 
 def save_previews(samples: Sequence[Sample], iteration: int) -> None:
@@ -29,4 +30,5 @@ def save_previews(samples: Sequence[Sample], iteration: int) -> None:
         ]
         draw_marks(picture, marks)
         write_bytes(Path(f"aug_{iteration}_{place}.jpg"), encode_picture(picture, ".jpg"))
-    tell(f"The {len(samples)} pictures of this batch are saved as aug_{iteration}_*.jpg.")
+    pictures = counted(len(samples), "picture of this batch is", "pictures of this batch are")
+    tell(f"The {pictures} saved as aug_{iteration}_*.jpg.")

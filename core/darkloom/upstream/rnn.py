@@ -24,6 +24,7 @@ from darkloom.upstream.finder import load_trained
 from darkloom.upstream.host import Host, say, tell
 from darkloom.upstream.session import Session
 from darkloom.vision.bilinear import Floats
+from darkloom.wording import counted
 
 TEXT_LIMIT_MB, TOKENS_LIMIT_MB = 2_000, 200
 BACKUP = Path("backup")
@@ -171,7 +172,8 @@ def _spellings(tokens: Path | None, alphabet: int) -> list[bytes]:
             raise DarkloomError(f"The cfg has {alphabet} symbols, so name them with -tokens FILE.")
         return [bytes([symbol]) for symbol in range(alphabet)]
     if len(words := read_names(tokens)) < alphabet:
-        raise FileError(tokens, f"has {len(words)} tokens, but the cfg has inputs={alphabet}.")
+        has = counted(len(words), "token")
+        raise FileError(tokens, f"has {has}, but the cfg has inputs={alphabet}.")
     return [f"{word} ".encode() for word in words]
 
 

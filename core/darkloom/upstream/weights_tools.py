@@ -10,18 +10,21 @@ from darkloom.models.weights import read_parameters, write_parameters
 from darkloom.upstream.arguments import AtLeastOne
 from darkloom.upstream.host import Host, tell
 from darkloom.upstream.replacing import keep_old
+from darkloom.wording import counted
 
 
 def partial(host: Host, cfg: Path, weights: Path, out: Path, layers: AtLeastOne) -> None:
     """Keep the first layers, as a starting point for training."""
     architecture = Architecture.read(cfg)
     if layers > len(architecture.layers):
-        raise FileError(cfg, f"has only {len(architecture.layers)} layers, not {layers}.")
+        raise FileError(
+            cfg, f"has only {counted(len(architecture.layers), 'layer')}, not {layers}."
+        )
     arrays, _ = read_parameters(architecture, weights, whole=False)
     kept = [it for it in architecture.graph.parameters if it.layer < layers]
     if missing := [it for it in kept if it not in arrays]:
         raise FileError(
-            weights, f"has nothing for layer {missing[0].layer}, so not {layers} layers."
+            weights, f"has nothing for layer {missing[0].layer}, so not {counted(layers, 'layer')}."
         )
     keep_old(out)
     tell(f"Saving weights to {out}")

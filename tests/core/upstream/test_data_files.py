@@ -70,7 +70,7 @@ def test_what_a_data_file_says_in_vain_is_reported(capsys):
         ("list.txt", "\n", "list.txt: lists no pictures"),
         ("list.txt", "x" * 999, 'list.txt: lists no picture that exists. The first is "xx'),
         ("list.txt", "a\0.\0p\0n\0g\0", "list.txt:1: is not UTF-8"),
-        ("a.txt", "", "None of the 1 pictures has a usable box"),
+        ("a.txt", "", "No listed picture has a usable box"),
     ],
 )
 def test_a_bad_file_is_named(darknet, file, text, message):

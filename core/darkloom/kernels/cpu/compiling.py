@@ -47,7 +47,7 @@ class Native:
         return compiled
 
 
-class _CachedFunction(CFunc):  # type: ignore[misc]
+class _CachedFunction(CFunc):
     def enable_caching(self) -> None:
         self._cache = _Caches(self.__wrapped__)
 

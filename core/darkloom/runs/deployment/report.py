@@ -7,6 +7,7 @@ from darkloom.datasets.records import Split
 from darkloom.evaluation.scores import Scores
 from darkloom.inference.detector import BoxPredictor
 from darkloom.inference.export_check import Agreement
+from darkloom.wording import counted
 
 _HEADINGS = {
     Split.TEST: ("Test scores", "Training never saw these pictures."),
@@ -50,7 +51,8 @@ def agreement_sentence(agreement: Agreement) -> str:
     if not agreement.boxes:
         return f"{start}, though no box was above the threshold."
     ties = "" if agreement.same_boxes == agreement.boxes else " The rest differ after suppression."
-    return f"{start}, with {agreement.same_boxes} of {agreement.boxes} boxes the same.{ties}"
+    boxes = counted(agreement.boxes, "box")
+    return f"{start}, with {agreement.same_boxes:,} of {boxes} the same.{ties}"
 
 
 def _interface(detector: BoxPredictor) -> Iterator[str]:
