@@ -132,3 +132,9 @@ def test_a_label_studio_cell_that_was_typed_over_makes_no_negative(tmp_path):
 def test_what_a_table_leaves_in_doubt_is_named_by_line(tmp_path, rows, start):
     [note] = notes_of(read(tmp_path, {"x.csv": f"file,class,xmin,ymin,xmax,ymax,split\n{rows}"}))
     assert note.startswith(start)
+
+
+@pytest.mark.parametrize("flavour", [it for it in WRITERS if it not in ("darknet", "yolo")])
+def test_the_note_on_a_missing_picture_counts_its_labels(tmp_path, flavour):
+    [note] = read(tmp_path, label_files(flavour, {"a.jpg": [CAT], "gone.jpg": [CAT, DOG]})).notes
+    assert note.labels == 2

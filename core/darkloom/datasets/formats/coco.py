@@ -5,6 +5,7 @@ The format has no place for splits or status, so ours are extra keys that other 
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -84,7 +85,8 @@ def read(collector: Collector) -> None:
             names = _read_categories(collector, file, content.categories)
             # A list of pictures with no annotations at all says nothing of what is on them.
             status = Status.DONE if content.annotations else Status.UNLABELLED
-            pictures = _read_images(collector, file, content.images, status)
+            counts = Counter(_key(item.image_id) for item in content.annotations or [])
+            pictures = _read_images(collector, file, content.images, status, counts)
             _read_objects(collector, file, content.annotations or [], pictures, names)
             listed.append((pictures, names))
     for file, items in results.items():
@@ -172,7 +174,7 @@ def _headings(items: list[_Category]) -> set[str]:
 
 
 def _read_images(
-    collector: Collector, file: Path, items: list[_Image], status: Status
+    collector: Collector, file: Path, items: list[_Image], status: Status, counts: Counter[str]
 ) -> dict[str, Path | None]:
     pictures: dict[str, Path | None] = {}
     for item in collector.each("Reading pictures", items):
@@ -181,7 +183,7 @@ def _read_images(
             collector.note(Place(file), f'has no id for the image "{name}". Skipped.')
             continue
         size, split = (item.width, item.height), split_named(str(item.split))
-        picture = collector.find_picture(name, place, size, split)
+        picture = collector.find_picture(name, place, size, split, labels=counts[_key(item.id)])
         if pictures.setdefault(_key(item.id), picture) != picture:
             raise FileError(file, f"gives two images the id {item.id}.")
         if picture:

@@ -102,17 +102,18 @@ class Collector:
         size: tuple[object, object] = (None, None),
         split: Split | None = None,
         embedded: str = "",
+        labels: int = 0,
     ) -> Path | None:
         """For formats in which one file names many pictures. `size` is as the file states it."""
         source = self.source
         if (place.file, name) in self._strays:
             problem = "as well as a namesake, and only one of them is here. Skipped."
-            self.note(place, f'names the picture "{name}" {problem}')
+            self.note(place, f'names the picture "{name}" {problem}', labels=labels)
             return None
         if not (split or source.pictures_beside(place.file)):  # red_train.json is one picture's.
             split = split_ending(place.file.stem)
         found = source.pictures_like(name, place.file, split or source.split_of(place.file))
-        if picture := self.one_of(found, name, place, size, embedded):
+        if picture := self.one_of(found, name, place, size, embedded, labels):
             self.namesakes.add(place.file, name, picture)
             self.labels.set_split(picture, split, place)
         return picture
@@ -124,8 +125,9 @@ class Collector:
         place: Place,
         size: tuple[object, object] = (None, None),
         embedded: str = "",
+        labels: int = 0,
     ) -> Path | None:
-        """The picture that a label file names or has `embedded`, or a note of why there is none."""
+        """The picture that a label file names or has `embedded`, or a note of the `labels` lost."""
         stated = parse_size(*size)
         if embedded and (len(pictures) != 1 or self.source.is_labels_only):
             pictures = self._like_embedded(pictures, embedded, name, place)
@@ -135,7 +137,7 @@ class Collector:
         if self.source.is_labels_only and stated and name and not pictures:
             return self._absent_picture(name, stated)
         found = f"could be {pictures[0]} or {pictures[1]}" if pictures else "was not found"
-        self.note(place, f'names the picture "{name}", which {found}. Skipped.')
+        self.note(place, f'names the picture "{name}", which {found}. Skipped.', labels=labels)
         return None
 
     def _like_embedded(self, namesakes: list[Path], text: str, name: str, at: Place) -> list[Path]:

@@ -43,7 +43,8 @@ def _read_item(collector: Collector, item: dict[str, Any], place: Place) -> None
     item = {key.lower(): value for key, value in item.items()}
     name = as_text(item.get("image") or item.get("imagefilename"))
     objects = item.get("annotations", item.get("annotation"))
-    if not (picture := collector.find_picture(name, place)):
+    count = len(objects) if isinstance(objects, list) else 0
+    if not (picture := collector.find_picture(name, place, labels=count)):
         return
     if not isinstance(objects, list):
         collector.skip_box(picture, place, 'has no list of "annotations".')

@@ -12,6 +12,7 @@ from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, format_number, has_labels, labelled_in
 from darkloom.datasets.formats.parsing import (
     MAX_LIST_MB,
+    as_keyword,
     is_true,
     numbered_lines,
     parse_number,
@@ -106,6 +107,7 @@ class _File:
             raise FileError(file, f'has two columns called "{twice[0]}". Remove one.')
         if "x3" in columns:
             raise UnreadLabels(file, "CSV", "Its rows have more than two corners.")
+        self._counts = self._table.count(self._meanings["file"])
         self._is_open_images = {"imageid", "labelname"} <= set(columns)
 
     def read(self) -> None:
@@ -138,14 +140,14 @@ class _File:
         return is_inset
 
     def _picture(self, row: Row, place: Place) -> Path | None:
-        key = name, split = unshield(row["file"]), row.get("split", "")
+        key = name, split = unshield(row["file"]), as_keyword(row.get("split"))
         if key not in self._pictures:
             if split and not split_named(split):
                 change = f'has the split "{split[:30]}", not train, val or test. Read without it.'
                 self._collector.tally(place, change, labels=0)
             size = row.get("width"), row.get("height")
             self._pictures[key] = self._collector.find_picture(
-                name, place, size, split_named(split)
+                name, place, size, split_named(split), labels=self._counts[row["file"]]
             )
         return self._pictures[key]
 

@@ -75,7 +75,7 @@ class _File:
         for image in collector.each("Reading labels", root.findall("image")):
             subset, place = image.get("subset", ""), self._place(image)
             size = image.get("width"), image.get("height")
-            picture = self._picture(subset, image.get("name", "").strip(), size, place)
+            picture = self._picture(subset, image.get("name", "").strip(), size, place, len(image))
             self._images[subset, whole_number(image.get("id"))] = picture
             if not picture:
                 continue
@@ -87,11 +87,11 @@ class _File:
                 self._read_shape(picture, shape, shape)
 
     def _picture(
-        self, subset: str, name: str, size: tuple[object, object], place: Place
+        self, subset: str, name: str, size: tuple[object, object], place: Place, labels: int
     ) -> Path | None:
         """A project keeps the pictures of each subset in a folder of that name."""
         path = f"{subset}/{name}" if subset else name
-        return self._collector.find_picture(path, place, size, split_named(subset))
+        return self._collector.find_picture(path, place, size, split_named(subset), labels=labels)
 
     def _read_tracks(self, subset: str, tracks: list[Element], tasks: list[Task]) -> None:
         frames, spans = self._by_frame(tracks)
@@ -101,7 +101,7 @@ class _File:
             track, first = shapes[0]
             size = sizes.get(track.get("task_id", "")) or next(iter(sizes.values()), (None, None))
             picture = self._images.get((subset, frame)) or self._picture(
-                subset, f"frame_{frame + shift:06}", size, self._place(first)
+                subset, f"frame_{frame + shift:06}", size, self._place(first), len(shapes)
             )
             if picture:
                 pictures[frame] = picture

@@ -28,9 +28,10 @@ def read(collector: Collector) -> None:
         lines = numbered_lines(file, MAX_LIST_MB, collector.source.encoding)
         for number, line in collector.each("Reading labels", lines):
             place, match = Place(file, number), _NAME_AND_BOXES.fullmatch(line)
-            if picture := collector.find_picture(match[1] if match else line, place):
+            name, texts = (match[1], (match[2] or "").split()) if match else (line, [])
+            if picture := collector.find_picture(name, place, labels=len(texts)):
                 collector.labels.set_status(picture, Status.DONE)
-                for text in match[2].split() if match and match[2] else []:
+                for text in texts:
                     _read_box(collector, picture, text, names, place)
 
 

@@ -136,7 +136,8 @@ def _read_picture(
     sized = (r for annotation in annotations for r in annotation.regions if "original_width" in r)
     first = next(sized, {})
     size = first.get("original_width"), first.get("original_height")
-    if not (picture := collector.find_picture(name, place, size)):
+    count = sum(len(_shapes(annotation.regions)) for annotation in annotations)
+    if not (picture := collector.find_picture(name, place, size, labels=count)):
         return
     if not has_shapes and any(annotation.regions for annotation in annotations):
         change = "is labelled only as a whole picture. Left unlabelled."

@@ -75,8 +75,8 @@ def _read_file(collector: Collector, file: Path, content: _File) -> None:
         return
     stated, size = as_text(content.image_path), (content.image_width, content.image_height)
     found = collector.source.pictures_described_by(file, stated)
-    embedded = as_text(content.image_data)
-    picture = collector.one_of(found, stated or file.stem, Place(file), size, embedded)
+    embedded, count = as_text(content.image_data), len(content.shapes)
+    picture = collector.one_of(found, stated or file.stem, Place(file), size, embedded, count)
     if not (picture and collector.takes_file(file, picture)):
         return
     objects: dict[object, list[tuple[_Shape, Box, Place]]] = defaultdict(list)

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -57,6 +57,11 @@ class Table:
         """Enough to tell what the columns hold."""
         for _, cells in islice(self._cells(), 1_000):
             yield defaultdict(str, zip(self.columns, cells, strict=False))
+
+    def count(self, column: str) -> Counter[str]:
+        """How many rows have each value."""
+        index = self.columns.index(column)
+        return Counter(cells[index] for _, cells in self._cells() if index < len(cells))
 
     def _cells(self) -> Iterator[tuple[int, list[str]]]:
         lines, line = islice(self._lines(), self._start, None), self._start + 1

@@ -55,14 +55,14 @@ def _json_regions(collector: Collector, file: Path) -> Iterator[_Region]:
     known = as_object(as_object(as_object(content).get("_via_attributes")).get("region"))
     content = as_object(content).get("_via_img_metadata", content)
     for number, item in enumerate(collector.each("Reading pictures", _values(content)), 1):
-        name = as_text(as_object(item).get("filename"))
-        place, embedded = (
-            Place(file, item=f"entry {number}"),
-            as_object(item).get("base64_img_data"),
-        )
-        if not (picture := collector.find_picture(name, place, embedded=as_text(embedded))):
+        item, place = as_object(item), Place(file, item=f"entry {number}")
+        name, embedded = as_text(item.get("filename")), as_text(item.get("base64_img_data"))
+        regions = _values(item.get("regions"))
+        if not (
+            picture := collector.find_picture(name, place, embedded=embedded, labels=len(regions))
+        ):
             continue
-        for count, region in enumerate(map(as_object, _values(item.get("regions"))), 1):
+        for count, region in enumerate(map(as_object, regions), 1):
             attributes = _attributes(region.get("region_attributes"), known)
             place = Place(file, item=f'region {count} of "{name}"')
             yield _Region(picture, as_object(region.get("shape_attributes")), attributes, place)
@@ -80,10 +80,11 @@ def _csv_regions(collector: Collector, file: Path) -> Iterator[_Region]:
         problem = "lacks a column filename, region_shape_attributes or region_attributes."
         raise FileError(file, problem)
     pictures: dict[str, Path | None] = {}
+    counts = table.count("filename")
     for place, row in table.rows(collector):
         name, *cells = (row[column] for column in needed)
         if name not in pictures:
-            pictures[name] = collector.find_picture(name, place)
+            pictures[name] = collector.find_picture(name, place, labels=counts[name])
         if not (picture := pictures[name]):
             continue
         try:

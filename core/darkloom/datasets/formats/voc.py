@@ -61,12 +61,12 @@ def _read_file(collector: Collector, file: Path) -> Path | None:
     stated = _text(xml.root, "filename")
     size = _text(xml.root, "size/width"), _text(xml.root, "size/height")
     found = collector.source.pictures_described_by(file, stated)
-    picture = collector.one_of(found, stated or file.stem, Place(file), size)
+    objects = [it for it in xml.root.iter("object") if not is_true(_text(it, "deleted"))]
+    picture = collector.one_of(found, stated or file.stem, Place(file), size, labels=len(objects))
     if not (picture and collector.takes_file(file, picture)):
         return None
-    for element in xml.root.iter("object"):
-        if not is_true(_text(element, "deleted")):
-            _read_object(collector, picture, element, Place(file, xml.lines[element]))
+    for element in objects:
+        _read_object(collector, picture, element, Place(file, xml.lines[element]))
     return picture
 
 
