@@ -218,3 +218,10 @@ def test_cvat_is_laid_out_as_a_project_with_a_subset_for_each_split(tmp_path, da
         assert (out / "images" / image.get("subset") / image.get("name")).is_file()
     corners = [root.find("image/box").get(key) for key in ("label", "xtl", "ytl", "xbr", "ybr")]
     assert corners == ["dog", "240", "180", "400", "300"]
+
+
+@pytest.mark.parametrize("format", EXPORT_FORMATS)
+def test_a_class_that_looks_like_a_comment_reads_back_without_any_labels(tmp_path, dataset, format):
+    picture = replace(dataset.pictures[0], status=Status.UNLABELLED, annotations=())
+    export_dataset(Dataset(("# x", "dog"), (picture,)), tmp_path / "out", format)
+    assert read_dataset(tmp_path / "out").dataset.classes == ("# x", "dog")
