@@ -13,6 +13,7 @@ from darkloom.runs.folder import Run
 from darkloom.runs.request import Settings
 from darkloom.runs.sizing import TOO_SMALL_PX, NetworkInput, Sizing
 from darkloom.runs.variety import choose_variety
+from darkloom.training.examples import repeats_for
 from darkloom.training.recipe_options import Recipe, Variety
 from darkloom.training.survey import Size, Survey
 
@@ -81,7 +82,7 @@ def choose(
         size,
         tiling,
         fine_head=bool(too_small and design and design.stride > 8 and not fixed),
-        recipe=_recipe(settings, variety, design, pictures),
+        recipe=_recipe(settings, variety, design, pictures, repeats_for(survey, size, tiling)),
         reasons=reasons,
         pictures=pictures,
         small_px=survey.visible_px(size, tiling),
@@ -157,7 +158,11 @@ def _sizing(
 
 
 def _recipe(
-    settings: Settings, variety: Variety, design: zoo.Design | None, pictures: int | None
+    settings: Settings,
+    variety: Variety,
+    design: zoo.Design | None,
+    pictures: int | None,
+    repeats: int,
 ) -> Recipe:
     # A number of steps always means the same number of pictures.
     by_time = next(batch for least, batch in BATCHES.items() if (pictures or 0) >= least)
@@ -166,7 +171,8 @@ def _recipe(
     haste = min(max((USUAL_STEPS * batch / pictures) ** 0.25, 0.5), 1.3) if pictures else 1
     rate = (design.rate if design else OWN_CFG_RATE) * math.sqrt(batch / 8) * haste
     rate *= IMPROVING_RATE_SHARE if settings.improve else 1
-    return Recipe(batch=batch, rate=settings.rate or float(f"{rate:.2g}"), variety=variety)
+    rate = settings.rate or float(f"{rate:.2g}")
+    return Recipe(batch=batch, rate=rate, variety=variety, repeats=repeats)
 
 
 def sentence(settings: Settings, choices: Choices, survey: Survey) -> str:
@@ -185,7 +191,7 @@ def sentence(settings: Settings, choices: Choices, survey: Survey) -> str:
         words += ", with an extra head for small objects"
     words += f", in batches of {choices.recipe.batch}"
     if choices.pictures:
-        passes = float(f"{choices.pictures / survey.pictures:.2g}")
+        passes = float(f"{choices.pictures / survey.pictures / choices.recipe.repeats:.2g}")
         words += f": about {passes:,.12g} pass{'' if passes == 1 else 'es'} over the pictures"
     return words + "."
 

@@ -15,7 +15,7 @@ from darkloom.evaluation.pictures import check_shape
 from darkloom.files import MEGABYTE
 from darkloom.inference.tiling import Tiling
 from darkloom.training.augmentation import MAX_ZOOM, Objects, is_visible
-from darkloom.training.survey import taught
+from darkloom.training.survey import Survey, taught
 from darkloom.training.tiles import Floats, Integers, between, pick
 from darkloom.vision.boxes import as_corners
 from darkloom.vision.pictures import Pixels, read_reduced, resize
@@ -24,6 +24,7 @@ CACHE_MB = 750
 RECENT_SHARE = 0.15
 """Of the cache, for the pictures read last, from which mosaics are made. The rest never changes:
 with shuffled epochs, evicting one picture for another would gain nothing."""
+MOST_REPEATS = 8
 
 WHOLE_SHARE = 0.15
 """With tiling, the detector still sees each picture whole too, and must learn that view."""
@@ -53,13 +54,15 @@ class Examples:
         recent_share: float = RECENT_SHARE,
     ) -> None:
         self._pictures, self._tiling, self._on_unreadable = pictures, tiling, on_unreadable
-        largest = math.ceil(size[0] * MAX_ZOOM), math.ceil(size[1] * MAX_ZOOM)
+        largest = _largest_view(size)
         sizes = [_shrunk_size(picture, largest, tiling) for picture in pictures]
         overviews = [largest] * len(sizes) if tiling else []
         self.sizes: Integers = np.array(sizes + overviews)
         """The width and height of each source, so a batch can be planned before any is decoded."""
         tiles = [tiling.tile_size(*it) for it in sizes] if tiling else sizes
         self.view_sizes: Integers = np.array(tiles + overviews)
+        self.capacity = cache_bytes // (3 * max(map(math.prod, sizes)))
+        """How many of the largest the cache could hold."""
         self._labels: dict[int, Floats] = {}
         self._recent_room = int(cache_bytes * recent_share)
         self._kept_room = cache_bytes - self._recent_room
@@ -144,6 +147,20 @@ class Examples:
         self._recent_room -= pixels.nbytes
         while self._recent_room < 0:
             self._recent_room += self._recent.popitem(last=False)[1].nbytes
+
+
+def repeats_for(survey: Survey, size: tuple[int, int], tiling: Tiling | None) -> int:
+    """To decode a large picture for just one of its tiles takes longer than to learn from that."""
+    if tiling is None:
+        return 1
+    held = tiled_size(survey.picture_size, _largest_view(size), tiling)
+    if 3 * math.prod(held) * survey.pictures <= (1 - RECENT_SHARE) * CACHE_MB * MEGABYTE:
+        return 1
+    return min(max(len(tiling.views(*survey.picture_size)) // 4, 1), MOST_REPEATS)
+
+
+def _largest_view(size: tuple[int, int]) -> tuple[int, int]:
+    return math.ceil(size[0] * MAX_ZOOM), math.ceil(size[1] * MAX_ZOOM)
 
 
 def tiled_size(

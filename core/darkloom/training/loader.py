@@ -23,6 +23,8 @@ MOSAIC_UNTIL = 0.8
 """The end of a run sees only whole pictures, as the detector will."""
 MOSAIC_REACH = 96
 """A mosaic's other pictures are among this many shown before, which need no second decoding."""
+MOST_IN_A_GROUP = 8
+"""Pictures that are repeated take turns in groups, of which two must fit in the cache."""
 
 _ORDER, _AUGMENTATION = range(2)  # Separate streams of random numbers.
 
@@ -40,10 +42,17 @@ class Loader:
     """Goes through the pictures in shuffled epochs, making the next batches on its own threads."""
 
     def __init__(
-        self, painter: Painter, augmenter: Augmenter, seed: int, share: Share = ALONE.share
+        self,
+        painter: Painter,
+        augmenter: Augmenter,
+        seed: int,
+        share: Share = ALONE.share,
+        repeats: int = 1,
     ) -> None:
         """It makes only this `share` of each batch."""
         self._painter, self._augmenter, self._seed, self._share = painter, augmenter, seed, share
+        self._repeats = repeats
+        self._group = min(max(painter.examples.capacity // 2, 1), MOST_IN_A_GROUP)
         self._pool = ThreadPoolExecutor(painter.threads, "loader")
         self._ahead: dict[tuple[int, int, bool], Future[_Prepared]] = {}
 
@@ -66,11 +75,18 @@ class Loader:
         random = np.random.default_rng([_AUGMENTATION, step, self._seed])
         rows, examples = self._share.of(size), self._painter.examples
         tiles = Tiles.roll(random, size, rows, MOSAIC_SHARE * mosaics)
-        own = step * size + rows.start + tiles.canvases
-        others = np.maximum(own - MOSAIC_REACH, 0) + pick(tiles.dice["other"], MOSAIC_REACH)
+        own, others = self._positions(step * size + rows.start + tiles.canvases, tiles)
         positions, count = np.where(tiles.is_own, own, others).tolist(), len(examples)
         indexes = [_order(self._seed, it // count, count).item(it % count) for it in positions]
         return self._augmenter.place(tiles, *examples.views(indexes, tiles.dice))
+
+    def _positions(self, turns: Integers, tiles: Tiles) -> tuple[Integers, Integers]:
+        """Counting along the epochs: the picture whose turn it is, and another for a mosaic."""
+        if self._repeats == 1:
+            first = np.maximum(turns - MOSAIC_REACH, 0)
+            return turns, first + pick(tiles.dice["other"], MOSAIC_REACH)
+        first = turns // (self._group * self._repeats) * self._group
+        return first + turns % self._group, first + pick(tiles.dice["other"], self._group)
 
     def _make(self, step: int, size: int, mosaics: bool) -> _Prepared:
         while True:  # Each failure rules out a picture, and planning fails once none is left.

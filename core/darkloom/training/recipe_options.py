@@ -22,3 +22,5 @@ class Recipe(Struct, frozen=True, kw_only=True):
     rate: float = 0.003
     """The highest learning rate."""
     variety: Variety = Variety()
+    repeats: int = 1
+    """How many tiles a picture gives in each epoch, close together so that it is decoded once."""

@@ -110,6 +110,7 @@ def test_tiles_are_taken_only_for_specks_in_detailed_pictures_and_can_be_refused
     tiled, plain = (choose(Settings(tiles=it), specks, SPEED) for it in (None, False))
     assert plain.tiling is None and plain.better_tiling and plain.small_px < 8
     assert tiled.small_px > 18 and tiled.size[0] == tiled.size[1] and not tiled.fine_head
+    assert (tiled.recipe.repeats, plain.recipe.repeats) == (8, 1)
     assert default_input(specks).tiling == tiled.tiling
     stray = mixed((99, (4000, 3000), (900, 900)), (1, (4000, 3000), (3, 3)))
     for data in (survey(), survey((400, 300), (4, 4, 0)), stray):

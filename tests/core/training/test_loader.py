@@ -7,6 +7,8 @@ from msgspec.structs import replace
 
 from darkloom.datasets.records import Annotation
 from darkloom.errors import DarkloomError
+from darkloom.inference.tiling import Tiling
+from darkloom.training import examples as examples_module
 from darkloom.training.augmentation import Augmenter
 from darkloom.training.examples import Examples, Unreadable
 from darkloom.training.loader import Batch, Loader
@@ -73,6 +75,22 @@ def test_each_epoch_shows_every_picture_once_in_a_new_order(pictures):
     shown = classes_in(batches(pictures, range(3), LATE))
     assert sorted(shown[:6]) == sorted(shown[6:]) == list(range(6))
     assert shown[:6] != shown[6:]
+
+
+def test_a_repeated_picture_is_decoded_once_for_all_its_tiles(pictures, monkeypatch):
+    read, decoded = examples_module.read_reduced, []
+    monkeypatch.setattr(
+        examples_module, "read_reduced", lambda *it: decoded.append(it[0]) or read(*it)
+    )
+    examples = Examples(pictures, SIZE, pytest.fail, Tiling(2), 4 * 3 * 120 * 90, recent_share=1)
+    painter = Painter(examples, SIZE, 3)
+    painter.lead = 0
+    with Loader(painter, AUGMENTER, 0, repeats=8) as loader:
+        for step in range(6 * 8 // 4):
+            loader.batch(step, 4, 0)
+        shown = loader.plan(0, 6 * 8, mosaics=False)[0].views[:, 0] % 6
+    assert sorted(decoded) == sorted(it.path for it in pictures)
+    assert np.bincount(shown).tolist() == [8] * 6
 
 
 def test_about_half_the_early_pictures_are_mosaics(pictures):

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from msgspec.structs import replace
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QLayout, QWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QLayout, QScrollArea, QWidget
 
 from darkloom.datasets.health import SMALLEST_OBJECT_PX
 from darkloom.files import MEGABYTE
@@ -44,11 +44,18 @@ class Setup(QWidget):
         self._changed_note = Text(look="note")
         self.devices = DeviceChoice()
         self.devices.chosen.connect(self.answered)
-        contents = inspector(
+        facts = column(
             *(section("Next run"), self._sentence, self._download, self._warnings, self.devices, 8),
             *(section("Your pictures"), self._questions(), row(self.samples_button, STRETCH), 8),
-            *(self._smallest_section(), STRETCH, self._changed_note, self._advanced, elsewhere),
+            *(self._smallest_section(), STRETCH),
         )
+        scroller = QScrollArea(widgetResizable=True)
+        scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        scroller.setWidget(panel(facts))
+        for words in (self._sentence, self._warnings, self._reasons):
+            words.setMinimumWidth(1)  # A long name must not push the rest out of sight.
+        contents = inspector(scroller, self._changed_note, self._advanced, elsewhere, grow=scroller)
         self.setLayout(column(contents))
 
     def _questions(self) -> QLayout:

@@ -66,9 +66,10 @@ class Learner:
         threads = settings.threads or ranks.cores
         self.trainer = RecipeTrainer(architecture, counts, settings.seed, own, threads, ranks)
         self.trainer.rate, self.trainer.subdivisions = request.recipe.rate, settings.subdivisions
-        painter = self._painter(dataset.labelled(Split.TRAIN), request.tiling)
+        repeats = request.recipe.repeats
+        painter = self._painter(dataset.labelled(Split.TRAIN), request.tiling, repeats)
         augmenter = Augmenter(self.trainer.input_size, request.recipe.variety)
-        self._loader = Loader(painter, augmenter, settings.seed, ranks.share)
+        self._loader = Loader(painter, augmenter, settings.seed, ranks.share, repeats)
 
     def __enter__(self) -> Self:
         return self
@@ -103,11 +104,11 @@ class Learner:
         else:
             self._learn(order.step, order.fraction)
 
-    def _painter(self, pictures: Sequence[Picture], tiling: Tiling | None) -> Painter:
+    def _painter(self, pictures: Sequence[Picture], tiling: Tiling | None, repeats: int) -> Painter:
         size, channels = self.trainer.input_size, self.trainer.channels
         examples = partial(Examples, pictures, size, self._on_unreadable, tiling)
         if (device := self.trainer.network.store.device).is_host:
-            return Painter(examples(), size, channels)
+            return Painter(examples(recent_share=1) if repeats > 1 else examples(), size, channels)
         count, cores = len(self._ranks.share.of(self._batch)), self._ranks.cores
         # What stays for good is on the card, so the host's cache is all for what passes through.
         return CardPainter(examples(recent_share=1), size, channels, device, count, cores)
