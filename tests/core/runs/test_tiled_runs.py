@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from darkloom import Detector
 from darkloom.datasets.records import Annotation, Dataset, Picture, Split
@@ -47,12 +48,12 @@ def specks(folder, seed):
     return Picture(file, 480, 360, split, annotations=tuple(labels))
 
 
-def test_a_tiled_run_trains_validates_and_detects_in_tiles(tmp_path):
+def test_a_default_run_trains_validates_and_detects_specks_in_tiles(tmp_path):
     dataset = Dataset(("speck",), tuple(specks(tmp_path, seed) for seed in range(13)))
-    run = tiny_run(tmp_path, dataset, steps=400, tiles=True, rate=0.01)
+    run = tiny_run(tmp_path, dataset, steps=400, rate=0.01)
     assert work(run).reason == "finished"
     assert RunMonitor(run).history.best.scores.map50 > 0.9
     detector, held_out = Detector.load(run.folder), dataset.labelled(Split.VAL)
     assert score_pictures(detector.detect, held_out, dataset.classes).map50 > 0.9
-    detector.tiling = None
+    detector.manifest = replace(detector.manifest, tiling=None)
     assert score_pictures(detector.detect, held_out, dataset.classes).map50 < 0.6
