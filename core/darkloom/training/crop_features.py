@@ -107,8 +107,9 @@ def _sample(
 def _cut(picture: Picture, labels: list[Annotation]) -> list[tuple[int, Features, Pixels]]:
     whole = np.array([picture.width, picture.height])
     scale = min(1, _SIDE / min(math.sqrt(it.box.width * it.box.height) for it in labels))
+    width, height = np.ceil(whole * scale).astype(int).tolist()
     try:
-        pixels = read_reduced(picture.path, *np.ceil(whole * scale), picture.pixel_ranges)
+        pixels = read_reduced(picture.path, width, height, picture.pixel_ranges)
     except FileError:
         return []
     size, found = np.array(pixels.shape[1::-1]), []
