@@ -14,12 +14,13 @@ from PySide6.QtCore import QMimeData, QSize
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QMainWindow, QWidget
 
-from darkloom.errors import DamagedDatabase, FileError
+from darkloom.errors import DamagedDatabase, FileError, UnknownEncoding
 from darkloom.progress import OnProgress
 from darkloom_app.pages.welcome import Welcome
 from darkloom_app.preferences import Preferences
 from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets import theme
+from darkloom_app.widgets.encoding_dialog import CHOOSE_ENCODING, EncodingDialog
 from darkloom_app.widgets.file_dialogs import ask_for_file, ask_for_folder
 from darkloom_app.widgets.messages import Offer, Toasts
 
@@ -48,7 +49,7 @@ class MainWindow(QMainWindow):
         QShortcut(QKeySequence("Ctrl+Q"), self, self.close)
         self._show_welcome()
 
-    def open(self, path: Path, *others: Path) -> None:
+    def open(self, path: Path, *others: Path, encoding: str | None = None) -> None:
         """The `others` are offered for adding to it."""
 
         def show(opened: Opened) -> None:
@@ -57,7 +58,17 @@ class MainWindow(QMainWindow):
             if rest := [other for other in others if other.resolve().parent not in held]:
                 workspace.take_dropped(rest)
 
-        self._open(f"Opening {path.name}", partial(_open_path, path), show)
+        def retry(error: UnknownEncoding) -> None:
+            if chosen := EncodingDialog(self, error).ask():
+                self.open(path, *others, encoding=chosen)
+
+        def fail(error: Exception) -> None:
+            if isinstance(error, UnknownEncoding):
+                self.toasts.warn(error, Offer(CHOOSE_ENCODING, partial(retry, error)))
+            else:
+                self.toasts.warn(error)
+
+        self._open(f"Opening {path.name}", partial(_open_path, path, encoding), show, fail)
 
     def warm_up(self) -> None:
         """Import what a project needs while the user is still choosing one."""
@@ -88,7 +99,11 @@ class MainWindow(QMainWindow):
             self.open(file)
 
     def _open(
-        self, activity: str, work: Callable[[OnProgress], Opened], show: Callable[[Opened], object]
+        self,
+        activity: str,
+        work: Callable[[OnProgress], Opened],
+        show: Callable[[Opened], object],
+        fail: Callable[[Exception], object] | None = None,
     ) -> None:
         def finish(opened: Opened) -> None:
             if self._hold(opened.contents.project.folder):
@@ -97,7 +112,7 @@ class MainWindow(QMainWindow):
                 opened.contents.project.close()
 
         if not self._opening.running:
-            self._opening = self.toasts.run(activity, work, finish)
+            self._opening = self.toasts.run(activity, work, finish, fail)
 
     def _hold(self, folder: Path | None) -> bool:
         """Keep other windows out of this project, and no other. False if one has it already."""
@@ -190,11 +205,11 @@ def _import_workspace() -> None:
     import darkloom_app.workspace  # noqa: F401
 
 
-def _open_path(path: Path, on_progress: OnProgress) -> Opened:
+def _open_path(path: Path, encoding: str | None, on_progress: OnProgress) -> Opened:
     from darkloom_app.open_project.opening import open_path
 
     _import_workspace()
-    return open_path(path, on_progress)
+    return open_path(path, on_progress, encoding)
 
 
 def _open_sample(on_progress: OnProgress) -> Opened:

@@ -1,5 +1,6 @@
 """Errors that a user can cause, and so can fix."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 
@@ -17,6 +18,27 @@ class FileError(DarkloomError):
     def __str__(self) -> str:
         place = self.path if self.line is None else f"{self.path}:{self.line}"
         return f"{place}: {self.problem}"
+
+
+class Note(FileError):
+    """What an import changed or skipped, with how many labels that affects on which pictures."""
+
+    def __init__(
+        self,
+        path: Path,
+        problem: str,
+        line: int | None = None,
+        pictures: Iterable[Path] = (),
+        labels: int = 0,
+        gist: str = "",
+        files: Iterable[Path] = (),
+    ) -> None:
+        super().__init__(path, problem, line)
+        self.pictures, self.labels = tuple(pictures), labels
+        self.gist = gist or problem
+        """The problem, without the item that has it."""
+        self.files = tuple(files)
+        """All that it is about, if those are not pictures of the dataset."""
 
 
 class UnknownEncoding(FileError):

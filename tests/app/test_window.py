@@ -35,7 +35,9 @@ def test_a_folder_becomes_a_project_with_a_report_and_is_remembered(user, labell
     assert user.project.folder == home / "documents" / "Darkloom" / "blocks"
     assert f"The project is {user.project.folder}" in user.text()
     user.click("Show 1 note")
-    assert "0.txt:2" in user.find("Notes").toPlainText()
+    notes = user.find("Notes")
+    notes.topLevelItem(0).setExpanded(True)
+    assert notes.topLevelItem(0).child(0).text(0) == "0.txt, line 2"
 
     user.quit()
     user.start()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
+from darkloom.datasets.code_pages import checked_encoding
 from darkloom.progress import OnProgress
 
 if TYPE_CHECKING:
@@ -18,6 +19,14 @@ OUR_FAULT, USER_ERROR = 1, 2
 """Exit statuses."""
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON value.")]
+Encoding = Annotated[
+    str | None,
+    typer.Option(
+        metavar="E",
+        help="Of label files, and names in a zip, that are not UTF-8. Such as cp1252 or gbk.",
+        callback=lambda name: name if name is None else checked_encoding(name),
+    ),
+]
 
 
 def say(text: str) -> None:

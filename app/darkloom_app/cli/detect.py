@@ -41,13 +41,17 @@ def command(
     from darkloom.runs.loading import load_detector
     from darkloom.vision.video import parse_source
     from darkloom_app.cli.detecting import Job
+    from darkloom_app.cli.notes import tell_notes
 
     if threshold is not None and not 0 <= threshold <= 1:
         raise DarkloomError(f"The threshold must be from 0 to 1, not {threshold}.")
     with showing_progress() as on_progress:
-        inputs = list_inputs([parse_source(text) for text in sources], on_progress)
+        inputs, passed_over = list_inputs([parse_source(text) for text in sources], on_progress)
         detector = load_detector(model, weights, names, on_progress=on_progress)
-        files = DetectionFiles(inputs, detector.names, labels, draw)
+        files = DetectionFiles(inputs, detector.names, labels, draw, model)
         detector.prepare(on_progress)
     threshold = detector.manifest.threshold if threshold is None else threshold
-    Job(detector, threshold, frames, files, as_json).run(inputs)
+    try:
+        Job(detector, threshold, frames, files, as_json).run(inputs)
+    finally:
+        tell_notes(passed_over)

@@ -1,18 +1,13 @@
 """`darkloom import`."""
 
-import re
-from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from darkloom.errors import FileError
-from darkloom.files import write_text
-from darkloom_app.cli.console import say, showing_progress, tell
-
-NOTES_OF_A_KIND = 10
+from darkloom.datasets.code_pages import EXAMPLES
+from darkloom.errors import FileError, UnknownEncoding
+from darkloom_app.cli.console import Encoding, say, showing_progress
 
 
 def command(
@@ -28,6 +23,7 @@ def command(
             "csv, or folder for pictures only. Default: detected."
         ),
     ] = None,
+    encoding: Encoding = None,
     fps: Annotated[float, typer.Option(help="For a video: frames to take each second.")] = 1.0,
     keep_blurred: Annotated[
         bool, typer.Option("--keep-blurred", help="For a video: take blurred frames too.")
@@ -42,31 +38,21 @@ def command(
     from darkloom.project.library import open_or_create
     from darkloom.project.sidecars import update_sidecars
     from darkloom.vision.frame_picking import Picking
+    from darkloom_app.cli.notes import tell_notes
 
     picking = Picking(fps, not keep_blurred, not keep_similar)
     try:
         with open_or_create(project) as opened, showing_progress() as on_progress:
-            report = import_source(opened, source, format, on_progress, picking)
+            report = import_source(opened, source, format, on_progress, picking, encoding=encoding)
     except UnreadLabels as unread:
         advice = "To import only the pictures, add --format folder."
         raise FileError(unread.path, f"{unread.problem} {advice}") from unread
+    except UnknownEncoding as error:
+        advice = f"To read it as it is, add --encoding and its code page, such as {EXAMPLES}."
+        raise FileError(error.path, f"{error.problem} {advice}", error.line) from error
     with opened:
         beside = update_sidecars(opened)
         notes = [*report.notes, *beside.conflicts, *beside.problems]
-        _tell_notes(notes, opened.folder / "import-notes.txt")
+        tell_notes(notes, opened.folder / "import-notes.txt")
         splits = ", ".join(f"{n:,} {split}" for split, n in opened.summary().splits.items())
     say(f"{report.sentence} The splits are now {splits}.")
-
-
-def _tell_notes(notes: Sequence[FileError], full_report: Path) -> None:
-    """A thousand clipped boxes must not bury the one note that matters."""
-    kinds = Counter[str]()
-    for note in notes:
-        kind = re.sub(r'".*"|[\d.]+', "", note.problem)
-        kinds[kind] += 1
-        if kinds[kind] <= NOTES_OF_A_KIND:
-            tell(str(note))
-    if hidden := sum(max(count - NOTES_OF_A_KIND, 0) for count in kinds.values()):
-        text = "".join(f"{note}\n" for note in notes)
-        write_text(full_report, text.encode(errors="backslashreplace").decode())
-        tell(f"There are {hidden:,} more like these. All are in {full_report}.")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from darkloom_app.cli.console import Encoding
 from darkloom_app.startup.system_libraries import importing_qt
 
 
@@ -16,10 +17,11 @@ def command(
             show_default=False,
         ),
     ] = None,
+    encoding: Encoding = None,
 ) -> None:
     """Open the window, on a project or a folder of pictures."""
     # Here, so that the other commands work where Qt cannot load.
     with importing_qt():
         from darkloom_app.startup.application import run
 
-    run(path)
+    run(path, encoding)

@@ -43,20 +43,23 @@ class Opened:
     news: str = ""
 
 
-def open_path(path: Path, on_progress: OnProgress) -> Opened:
+def open_path(path: Path, on_progress: OnProgress, encoding: str | None = None) -> Opened:
     """A project, a folder of pictures or a picture in one, a zip, a label file or a video."""
     if not path.exists():
         raise FileError(path, "does not exist.")
     if Project.exists(path):
         return Opened(Contents.read(Project.open(path)))
     if path.is_dir() or is_picture(path):
-        project, report = library.open_folder(path if path.is_dir() else path.parent, on_progress)
+        folder = path if path.is_dir() else path.parent
+        project, report = library.open_folder(folder, on_progress, encoding)
     else:
         with library.project_for_file(path) as project:
             if is_video(path):
                 video = None if project.summary().pictures else path
                 return Opened(Contents.read(project), video=video)
-            report = import_source(project, path, None, on_progress, is_rescan=True)
+            report = import_source(
+                project, path, None, on_progress, is_rescan=True, encoding=encoding
+            )
     return Opened(Contents.read(project), report if report and report.is_news else None)
 
 

@@ -35,11 +35,11 @@ class Window(Protocol):
     def show(self) -> None: ...
 
 
-def run(path: Path | None) -> None:
+def run(path: Path | None, encoding: str | None = None) -> None:
     def make() -> MainWindow:
         window = MainWindow()
         if path:
-            QTimer.singleShot(0, window, lambda: window.open(path))
+            QTimer.singleShot(0, window, lambda: window.open(path, encoding=encoding))
         else:
             QTimer.singleShot(WARM_UP_DELAY_MS, window, window.warm_up)
         return window

@@ -7,15 +7,18 @@ from typing import NamedTuple
 
 from darkloom.darknet_files.names import read_names
 from darkloom.datasets.file_names import folded, portable_name
+from darkloom.datasets.passed_over import left_out_notes, nothing_to_use, why_unused
+from darkloom.datasets.predictions import PredictedBox, record_prediction
 from darkloom.datasets.records import Annotation, Picture
-from darkloom.errors import FileError
+from darkloom.errors import FileError, Note
 from darkloom.files import encode_lines, make_folder, write_bytes
 from darkloom.inference.detection import Detection
 from darkloom.inference.drawing import draw_detections
 from darkloom.inference.videos import Detected
 from darkloom.progress import OnProgress
 from darkloom.vision.boxes import Box
-from darkloom.vision.finding import find_files, is_picture
+from darkloom.vision.finding import LABEL_SUFFIXES, LeftOut, find_files, is_picture
+from darkloom.vision.generated import marked_as_drawn
 from darkloom.vision.pictures import Pixels, encode_picture
 from darkloom.vision.recording import VideoWriter
 from darkloom.vision.video import USUAL_FPS, Source, is_video
@@ -42,8 +45,11 @@ class Input(NamedTuple):
         return isinstance(self.source, Path) and not is_video(self.source)
 
 
-def list_inputs(sources: Sequence[Source], on_progress: OnProgress) -> list[Input]:
-    inputs = []
+def list_inputs(
+    sources: Sequence[Source], on_progress: OnProgress
+) -> tuple[list[Input], list[FileError]]:
+    """And a note on whatever in their folders looks like a picture or a video, but is no input."""
+    inputs, notes = [], list[FileError]()
     for source in sources:
         if not isinstance(source, Path):
             inputs.append(Input(source, Path(f"{portable_name(source.name)}.mp4")))
@@ -52,21 +58,50 @@ def list_inputs(sources: Sequence[Source], on_progress: OnProgress) -> list[Inpu
         elif not source.is_dir():
             inputs.append(Input(source, Path(source.name)))
         else:
-            paths = [it for it in find_files(source, on_progress) if is_picture(it) or is_video(it)]
+            paths, passed = _list_folder(source, on_progress)
             if not paths:
-                raise FileError(source, "holds no pictures or videos.")
+                raise nothing_to_use(source, "holds no pictures or videos.", passed)
             top = Path(source.resolve().name if len(sources) > 1 else "")
             inputs += [Input(path, top / path.relative_to(source)) for path in paths]
-    return inputs
+            notes += passed
+    return inputs, notes
+
+
+def _list_folder(folder: Path, on_progress: OnProgress) -> tuple[list[Path], list[FileError]]:
+    paths, notes, labels, left_out = [], list[FileError](), [], LeftOut()
+    for file in find_files(folder, on_progress, left_out):
+        if is_picture(file) or is_video(file):
+            paths.append(file)
+        elif problem := why_unused(file):
+            notes.append(FileError(file, problem))
+        elif _holds_labels(file):
+            labels.append(file)
+    if labels:
+        notes.append(Note(folder, "also holds labels, which detect does not read.", files=labels))
+    return paths, [*notes, *left_out_notes(folder, left_out)]
+
+
+def _holds_labels(file: Path) -> bool:
+    if file.suffix.lower() not in LABEL_SUFFIXES:
+        return False
+    from darkloom.datasets.formats.signs import format_of, has_darknet_lines
+
+    return bool(format_of(file)) or has_darknet_lines(file)
 
 
 class DetectionFiles:
     """Every name is checked at the start, so that a clash costs no work and leaves no files."""
 
     def __init__(
-        self, inputs: Sequence[Input], names: Sequence[str], labels: Path | None, drawn: Path | None
+        self,
+        inputs: Sequence[Input],
+        names: Sequence[str],
+        labels: Path | None,
+        drawn: Path | None,
+        model: str,
     ) -> None:
-        self._labels, self._drawn = labels, drawn
+        self._labels, self._drawn, self._model = labels, drawn, model
+        self.writes_any = bool(labels or drawn)
         self._done: set[Input] = set()
         owners = {folded(str(labels / CLASS_LIST)): "the list of classes"} if labels else {}
         for each in dict.fromkeys(inputs):
@@ -85,10 +120,11 @@ class DetectionFiles:
             return
         self._done.add(source)
         if path := self._label_path(source):
-            _write_labels(path, picture, found)
+            _write_labels(path, picture, found, self._model)
         if path := self._drawn_path(source):
             drawn = draw_detections(picture, found)
-            _write_new(path, encode_picture(drawn, _DRAWN_FORMATS[path.suffix.lower()]))
+            encoded = encode_picture(drawn, _DRAWN_FORMATS[path.suffix.lower()])
+            _write_new(path, marked_as_drawn(encoded))
 
     def passing(self, source: Input, frames: Iterator[Detected]) -> Generator[Detected]:
         """Writes each frame's files on its way through."""
@@ -101,7 +137,8 @@ class DetectionFiles:
             for detected in frames:
                 frame, found, fps = detected
                 if folder:
-                    _write_labels(folder / f"{frame.number:06}.txt", frame.pixels, found)
+                    label = folder / f"{frame.number:06}.txt"
+                    _write_labels(label, frame.pixels, found, self._model)
                 if path := self._drawn_path(source):
                     writer = writer or _new_video(path, USUAL_FPS if source.is_live else fps)
                     if source.is_live:
@@ -136,13 +173,17 @@ def _list_classes(path: Path, names: Sequence[str]) -> None:
         raise FileError(path, "lists other classes than the model’s. Name a new folder.")
 
 
-def _write_labels(path: Path, picture: Pixels, found: Sequence[Detection]) -> None:
+def _write_labels(path: Path, picture: Pixels, found: Sequence[Detection], model: str) -> None:
     # It brings every label format along, which would slow each start of the command.
     from darkloom.datasets.formats.darknet_lines import format_lines
 
+    height, width = picture.shape[:2]
     boxes = tuple(Annotation(Box(*it.xyxy), it.class_id) for it in found)
-    lines = format_lines(Picture("", picture.shape[1], picture.shape[0], annotations=boxes))
-    _write_new(path, encode_lines(lines))
+    content = encode_lines(format_lines(Picture("", width, height, annotations=boxes)))
+    predicted = [PredictedBox.of(it.label, Box(*it.xyxy), width, height, it.score) for it in found]
+    _require_free(path)
+    record_prediction(path, content, predicted, model)
+    _write_new(path, content)
 
 
 def _write_new(path: Path, data: bytes) -> None:

@@ -63,15 +63,22 @@ def record_prediction(
     is_reviewed: bool = False,
 ) -> None:
     """Call it before writing `content` to `label`."""
-    rounded = tuple(map(_rounded, boxes))
-    entry = Prediction(_text(label.name), _hash(content), _text(model), rounded, is_reviewed)
+    line = record_line(label.name, content, boxes, model, is_reviewed)
     path = make_folder(label.parent) / RECORD
     with file_errors(path, "written"), path.open("a+b") as file:
         file.seek(max(file.tell() - 1, 0))
         start = b"" if file.read(1) in (b"", b"\n") else b"\n"  # After a run that was killed.
-        file.write(start + msgspec.json.encode(entry) + b"\n")
+        file.write(start + line + b"\n")
         file.flush()
         os.fsync(file.fileno())
+
+
+def record_line(
+    name: str, content: bytes, boxes: Sequence[PredictedBox], model: str, is_reviewed: bool
+) -> bytes:
+    rounded = tuple(map(_rounded, boxes))
+    entry = Prediction(_text(name), _hash(content), _text(model), rounded, is_reviewed)
+    return msgspec.json.encode(entry)
 
 
 class PredictionRecords:
@@ -94,7 +101,10 @@ class PredictionRecords:
         entries = self._in(label.parent).get(name) or self._moved.get(name, [])
         if not (entries or self._by_content):
             return None
-        content_hash = _hash(read_bytes(label, _MAX_LABEL_FILE_MB))
+        try:
+            content_hash = _hash(read_bytes(label, _MAX_LABEL_FILE_MB))
+        except FileError:  # Whoever reads its labels will say so.
+            return None
         same = (entry for entry in reversed(entries) if entry.content_hash == content_hash)
         if found := next(same, None) or self._by_content.get(content_hash):
             return found, True

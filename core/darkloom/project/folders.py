@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from sqlalchemy import delete, exists, select
+from sqlalchemy import delete, exists, select, tuple_, update
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.scanning import scan_picture
@@ -28,6 +28,28 @@ def remember(row: FolderRow, folder: Path, project: Path) -> None:
     if row.path and row.path != str(folder):
         record_move(project / RUNS, Path(row.path).as_posix(), folder.as_posix())
     row.path, row.path_from_project = str(folder), _way_from(project, folder)
+
+
+def remember_encoding(session: Session, folder: Path, encoding: str) -> None:
+    session.execute(
+        update(FolderRow).where(FolderRow.path == str(folder)).values(encoding=encoding)
+    )
+
+
+def encodings(session: Session) -> dict[Path, str]:
+    """Those that the user has named for the labels in some folders."""
+    rows = session.scalars(select(FolderRow).order_by(FolderRow.id))
+    return {Path(row.path): row.encoding for row in rows if row.encoding}
+
+
+def picture_id_at(session: Session, path: Path) -> int | None:
+    names = [
+        (id, path.relative_to(folder).as_posix())
+        for id, folder in folder_paths(session).items()
+        if path.is_relative_to(folder)
+    ]
+    is_it = tuple_(PictureRow.folder_id, PictureRow.name).in_(names)
+    return session.scalar(select(PictureRow.id).where(is_it))
 
 
 def _way_from(project: Path, folder: Path) -> str | None:

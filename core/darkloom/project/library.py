@@ -32,7 +32,7 @@ def library_folder() -> Path:
 
 
 def open_folder(
-    folder: Path, on_progress: OnProgress = unwatched
+    folder: Path, on_progress: OnProgress = unwatched, encoding: str | None = None
 ) -> tuple[Project, ImportReport | None]:
     """The project for a folder of pictures: made the first time, and rescanned after that.
 
@@ -46,8 +46,11 @@ def open_folder(
         if (home is None or folder in watched) and rescans.is_large(folder):
             if home is None:
                 rescans.stage_first_pictures(project, folder)
+            if encoding:
+                with project.database.writing() as session:
+                    folders.remember_encoding(session, folder, encoding)
             return project, None
-        return project, rescan_folder(project, folder, watched.get(folder), on_progress)
+        return project, rescan_folder(project, folder, watched.get(folder), on_progress, encoding)
 
 
 @contextmanager

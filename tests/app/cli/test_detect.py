@@ -62,7 +62,8 @@ def test_labels_and_drawn_copies_mirror_the_folder(detect, shots, tmp_path):
     detect("shots", "--labels", "labels", "--draw", "drawn")
     labels = files_in(tmp_path / "labels")
     frames = {f"clip/{n:06}.txt" for n in range(6)}
-    assert set(labels) == {"classes.txt", "a.txt", "day 2/사진.v1.txt", *frames}
+    records = [f"{folder}darkloom-predictions.jsonl" for folder in ("", "day 2/", "clip/")]
+    assert set(labels) == {"classes.txt", "a.txt", "day 2/사진.v1.txt", *frames, *records}
     assert (labels["classes.txt"], labels["day 2/사진.v1.txt"]) == (b"green\n", b"")
     expected = [0, 50 / 160, 50 / 120, 20 / 160, 20 / 120]
     assert [*map(float, labels["a.txt"].split())] == pytest.approx(expected, abs=1e-4)

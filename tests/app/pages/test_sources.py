@@ -3,12 +3,14 @@ import threading
 import time
 
 import numpy as np
+import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QComboBox
+from PySide6.QtWidgets import QComboBox, QTreeWidget
 
 from darkloom.project import importing
 from darkloom.project.importing import rescans
+from support.labels import lay_out
 from support.videos import write_video
 
 
@@ -91,7 +93,7 @@ def test_a_huge_folder_can_be_labelled_while_it_is_read_and_the_reading_cancelle
 ):
     cancelled = threading.Event()
 
-    def endless(path, format, on_progress, known):
+    def endless(path, format, on_progress, *_):
         try:
             while not cancelled.wait(0.01):
                 on_progress("Reading labels", 1, 2)
@@ -113,3 +115,35 @@ def test_a_huge_folder_can_be_labelled_while_it_is_read_and_the_reading_cancelle
     user.start(folder)
     user.read("Added 8 pictures")
     assert (user.project.summary().boxes, user.project.summary().splits["val"]) == (1, 1)
+
+
+def test_the_report_leads_with_most_labels_and_a_click_opens_the_picture(user, folder):
+    files = {"3.txt": "0 1 .5 .2 .2\n0 .5 1 .2 .2", "classes.txt": "cat", "raw.nef": "x"}
+    user.start(lay_out(folder, files=files))
+    user.read("2 labels on 1 picture")
+    user.click("Show 2 notes")
+    notes = user.find("Notes")
+    user.click_at(notes.viewport(), notes.visualItemRect(notes.topLevelItem(0)).center())
+    user.click_at(notes.viewport(), notes.visualItemRect(notes.topLevelItem(0).child(0)).center())
+    user.wait_until(user.workspace.label.isVisible)
+    user.read("3.png")
+
+
+@pytest.mark.parametrize("way", ["opened", "added", "large"])
+def test_an_encoding_is_chosen_by_its_preview_and_remembered(user, folder, monkeypatch, way):
+    def choose(dialog):
+        choices = dialog.findChild(QTreeWidget)
+        choices.setCurrentItem(*choices.findItems("安全帽", Qt.MatchFlag.MatchExactly, 1))
+        QTest.keyClick(dialog, Qt.Key.Key_Return)
+
+    monkeypatch.setattr(rescans, "is_large", lambda _: way == "large")
+    user.start(folder if way == "added" else None)
+    lay_out(folder, files={"0.txt": "0 .5 .5 .2 .2", "classes.txt": "安全帽".encode("gbk")})
+    user.press("F5") if way == "added" else user.drop(folder)
+    user.will_answer(choose)
+    user.click("Choose its encoding")
+    user.read("1 box and 1 class")
+    assert [info.name for info in user.project.classes()] == ["安全帽"]
+    lay_out(folder, files={"1.txt": "0 .5 .5 .2 .2", "2.txt": "0 .5 .5 .2 .2"})
+    user.press("F5")
+    user.read("2 boxes")

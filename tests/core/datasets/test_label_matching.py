@@ -50,7 +50,7 @@ def read(folder, pictures, labels):
 @pytest.mark.parametrize("label", [darknet, voc, labelme])
 @pytest.mark.parametrize(
     ("own", "other"),
-    [("labels/a", "backup/a"), ("labels/a", "runs/predict/labels/a"), ("images/a", "ann/a")],
+    [("labels/a", "backup/a"), ("labels/a", "guesses/labels/a"), ("images/a", "ann/a")],
 )
 def test_backups_and_predictions_do_not_join_a_pictures_own_labels(tmp_path, label, own, other):
     lefts, [note] = read(tmp_path, ["images/a.jpg"], {own: label(1), other: label(2)})

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
+from pathlib import Path
 
 from PySide6.QtGui import QAction, QImage, QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QLayout, QStackedWidget, QWidget
 
 from darkloom.datasets.formats import EXPORT_FORMATS
+from darkloom.project.folders import picture_id_at
 from darkloom.project.health.findings import Finding
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.images.actions import apply_and_tell
@@ -20,7 +22,7 @@ from darkloom_app.pages.images.tabs import ChartsTab, ObjectsTab, PicturesTab, T
 from darkloom_app.pages.page import Page
 from darkloom_app.widgets.controls import Button, MenuButton
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row
-from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
+from darkloom_app.widgets.messages import EmptyState, Offer, Toasts, offer_to_show
 from darkloom_app.widgets.picture_cache import PictureCache
 
 NO_PICTURES = "No pictures yet. Drop a folder, a zip or a video here, or capture some on Live."
@@ -138,6 +140,7 @@ class ImagesPage(Page):
         self._document.edited.connect(self._refresh)
         self._document.totals_changed.connect(self._point_onward)
         self.sources.busy_changed.connect(self._explain_emptiness)
+        self.report.notes.picture_wanted.connect(self._open_picture)
         self._filters.changed.connect(self._filter)
         self.checkup.changed.connect(self._take_findings)
         self.sources.added.connect(partial(self.page_wanted.emit, "Images"))
@@ -177,6 +180,14 @@ class ImagesPage(Page):
             self._empty.say(
                 "image", NO_PICTURES, Offer("Add a folder", self.sources.ask_for_folder)
             )
+
+    def _open_picture(self, path: Path) -> None:
+        with self._document.project.database.reading() as session:
+            id = picture_id_at(session, path)
+        if id:
+            self.picture_wanted.emit(id, None)
+        else:
+            self._toasts.tell(f"“{path.name}” is not in the project.", offer_to_show(path.parent))
 
     def _filter(self) -> None:
         if self._tab is None:

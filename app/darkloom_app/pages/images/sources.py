@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
 from darkloom.datasets.formats import PICTURES_ONLY
 from darkloom.datasets.formats.unread import UnreadLabels
+from darkloom.errors import UnknownEncoding
 from darkloom.progress import OnProgress
 from darkloom.project.importing import import_pictures, import_source, rescans
 from darkloom.project.importing.report import ImportReport
@@ -22,6 +22,7 @@ from darkloom_app.open_project.opening import Opened
 from darkloom_app.pages.images.report import Report
 from darkloom_app.pages.images.video_dialog import VideoDialog
 from darkloom_app.tasks import Task, TaskHandle, post
+from darkloom_app.widgets.encoding_dialog import CHOOSE_ENCODING, EncodingDialog
 from darkloom_app.widgets.file_dialogs import ask_for_files, ask_for_folder
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.wording import short_path
@@ -30,8 +31,8 @@ FIRST_PICTURES_MS = 300
 """The first thumbnails get the processor to themselves for this long."""
 
 
-class Job(Protocol):
-    def __call__(self, *, on_progress: OnProgress) -> ImportReport: ...
+Job = Callable[..., ImportReport]
+"""It takes `on_progress` and, if it reads labels, `encoding`."""
 
 
 class Sources(QObject):
@@ -129,9 +130,15 @@ class Sources(QObject):
                 self.added.emit()
             self._next()
 
+        def retry(error: UnknownEncoding) -> None:
+            if encoding := EncodingDialog(self._page, error).ask():
+                self._queue(partial(job, encoding=encoding), source, place)
+
         def fail(error: Exception) -> None:
             offer = None
-            if source and (isinstance(error, UnreadLabels) or place):
+            if isinstance(error, UnknownEncoding):
+                offer = Offer(CHOOSE_ENCODING, partial(retry, error))
+            elif source and (isinstance(error, UnreadLabels) or place):
                 offer = Offer("Add without labels", partial(self.add, [source], PICTURES_ONLY))
             self._toasts.warn(error, offer)
             self._next()
@@ -151,4 +158,4 @@ class Sources(QObject):
         return f"Your files stay as they are. The project is {short_path(self._project.folder)}"
 
     def _tell(self, report: ImportReport, place: str) -> None:
-        self._report.tell(report.sentence, place, report.notes)
+        self._report.tell(report.sentence, place, report.groups)

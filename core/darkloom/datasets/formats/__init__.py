@@ -21,20 +21,21 @@ from darkloom.datasets.formats import (
     voc,
     yolo,
 )
+from darkloom.datasets.formats.accounting import Accounts, note_boxes_not_taken
 from darkloom.datasets.formats.assembly import assemble
+from darkloom.datasets.formats.backgrounds import take_backgrounds
 from darkloom.datasets.formats.class_lists import find_class_lists
 from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.embedded import EmbeddedPictures
 from darkloom.datasets.formats.next_door import pictures_next_door
-from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, new_folder
 from darkloom.datasets.formats.settling import settle
-from darkloom.datasets.formats.signs import glimpse
 from darkloom.datasets.formats.source import Source
 from darkloom.datasets.formats.unread import find_unread
+from darkloom.datasets.passed_over import nothing_to_use
 from darkloom.datasets.records import Dataset, Split
 from darkloom.datasets.scanning import Scan
-from darkloom.errors import DarkloomError, FileError
+from darkloom.errors import DarkloomError, FileError, UnknownEncoding
 from darkloom.progress import OnProgress, unwatched
 
 
@@ -72,6 +73,8 @@ class Reading:
     dataset: Dataset
     scans: dict[Path, Scan]
     notes: list[FileError]
+    backgrounds: frozenset[Path] = frozenset()
+    """The pictures that are negatives for lack of a label file."""
 
 
 @dataclass(frozen=True)
@@ -121,11 +124,14 @@ def _read(
         next_door = [] if source.chosen else pictures_next_door(source.folder, on_progress)
         present += [path for path in next_door if path.name not in names]
         collector = _Reader(source.as_labels_for(present), known, on_progress).read(format)
+        reader.gifts.clear()
+    backgrounds = take_backgrounds(collector)
     dataset, notes = assemble(collector), collector.notes.listed
+    titles = {name: each.title for name, each in IMPORT_FORMATS.items()}
+    notes += list(Accounts(collector, format).notes(titles, reader.gifts))
     if not dataset.pictures:
-        reason = f" {notes[0]}" if notes else ""
-        raise FileError(path, f"has no pictures in or around it.{reason}")
-    return Reading(source.folder, format, dataset, collector.scans, notes)
+        raise nothing_to_use(path, "has no pictures in or around it.", notes)
+    return Reading(source.folder, format, dataset, collector.scans, notes, backgrounds)
 
 
 def _is_in(source: Source, format: str) -> bool:
@@ -135,6 +141,8 @@ def _is_in(source: Source, format: str) -> bool:
 class _Reader:
     def __init__(self, source: Source, known: Mapping[Path, Scan], on_progress: OnProgress) -> None:
         self._source, self._known, self._on_progress = source, dict(known), on_progress
+        self.gifts: dict[str, str] = {}
+        """For each format but the fullest, what was taken from it."""
 
     def read(self, format: str) -> Collector:
         collector = Collector(self._source, self._known, self._on_progress)
@@ -153,6 +161,8 @@ class _Reader:
         for format in self._formats():
             try:
                 readings[format] = self.read(format)
+            except UnknownEncoding:  # It may be the fullest, once the user has answered.
+                raise
             except FileError as error:
                 errors.append(error)
         if errors and not any(reading.labels.labelled_count for reading in readings.values()):
@@ -170,7 +180,7 @@ class _Reader:
         best = max(fullness, key=fullness.__getitem__)
         collector = readings.pop(best)
         collector.notes.listed += [*errors, unread] if unread else errors
-        self._add_others(best, collector, readings)
+        self._add_others(collector, readings)
         return best, collector
 
     def _formats(self) -> list[str]:
@@ -178,20 +188,14 @@ class _Reader:
         claims_text_files = "yolo" in found or "keras" in found
         return [format for format in found if format != "darknet" or not claims_text_files]
 
-    def _add_others(self, best: str, collector: Collector, others: dict[str, Collector]) -> None:
-        source = self._source
+    def _add_others(self, collector: Collector, others: dict[str, Collector]) -> None:
         for format, other in others.items():
             gifts = ["the splits"] * collector.labels.borrow_splits(other.labels)
             if count := collector.labels.borrow_boxes(other.labels):
                 gifts.append(f"the boxes for pictures with no other labels ({count:,})")
-            outcome = f"they gave only {' and '.join(gifts)}" if gifts else "they were not"
-            title, chosen = IMPORT_FORMATS[format].title, IMPORT_FORMATS[best].title
-            problem = f"also holds {title} labels. {chosen} was read, and {outcome}."
-            collector.note(Place(source.folder), problem)
-        told = {note.path for note in collector.notes.listed}
-        for file in source.files_of(None):
-            if file.suffix.lower() != ".txt" and file not in told and not glimpse(file):
-                collector.note(Place(file), "is empty or unreadable, so gave no labels.")
+            self.gifts[format] = " and ".join(gifts)
+            collector.yaml_splits |= other.yaml_splits
+            note_boxes_not_taken(collector, other, IMPORT_FORMATS[format].title)
 
 
 def export_dataset(

@@ -4,6 +4,7 @@ import io
 import re
 import shutil
 import stat
+import struct
 import sys
 import zipfile
 import zlib
@@ -13,8 +14,8 @@ from pathlib import Path
 
 from darkloom.datasets.file_names import portable_name
 from darkloom.datasets.scanning import short_hash
-from darkloom.errors import FileError
-from darkloom.files import MEGABYTE, draft_path, make_folder, replace_patiently
+from darkloom.errors import FileError, UnknownEncoding
+from darkloom.files import MEGABYTE, decode_text, draft_path, make_folder, replace_patiently
 from darkloom.progress import OnProgress, unwatched
 from darkloom.vision.finding import FOLDERS_TOO_DEEP, MAX_FOLDER_DEPTH
 
@@ -27,6 +28,7 @@ SMALL_MB = 200
 """Up to here any growth is allowed, for labels alone and for flat drawings."""
 
 _ENCRYPTED, _NAMED_IN_UTF8 = 0x1, 0x800
+_UNICODE_PATH = 0x7075
 _LISTED = b"PK\x01\x02"
 _UNPACKED = re.compile(r".* zip[0-9a-f]{8}")
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
@@ -39,7 +41,9 @@ def is_zip(path: Path) -> bool:
 
 
 @contextmanager
-def unpacked(source: Path, media: Path, on_progress: OnProgress = unwatched) -> Iterator[Path]:
+def unpacked(
+    source: Path, media: Path, on_progress: OnProgress = unwatched, encoding: str | None = None
+) -> Iterator[Path]:
     """The folder under `media` that holds a zip's files. Any other source is yielded as it is.
 
     The same files always get the same folder. A new one is removed if the block fails.
@@ -50,7 +54,7 @@ def unpacked(source: Path, media: Path, on_progress: OnProgress = unwatched) -> 
     made = None
     try:
         with _opened(source) as archive:
-            entries = _entries(source, archive)
+            entries = _entries(source, archive, encoding)
             folder = media / _folder_name(source, entries)
             if not folder.exists():
                 _check_size(source, entries, make_folder(media))
@@ -63,6 +67,17 @@ def unpacked(source: Path, media: Path, on_progress: OnProgress = unwatched) -> 
         with suppress(OSError):
             media.rmdir()
         raise
+
+
+def is_unpacked_from(folder: Path, source: Path) -> bool:
+    """From a zip of this name, whatever it held."""
+    return is_zip(source) and folder.name[:-8] == _folder_name(source, {})[:-8]
+
+
+def links_in(source: Path, encoding: str | None = None) -> list[str]:
+    """The names of the entries that are not unpacked, since a link could lead anywhere."""
+    with _opened(source) as archive:
+        return [_name(source, entry, encoding) for entry in archive.infolist() if _is_link(entry)]
 
 
 def unpacked_around(folder: Path) -> Path | None:
@@ -96,16 +111,17 @@ def _opened(source: Path) -> Iterator[zipfile.ZipFile]:
         raise FileError(source, f"cannot be unpacked: {error.strerror or error}.") from error
 
 
-def _entries(source: Path, archive: zipfile.ZipFile) -> dict[Path, zipfile.ZipInfo]:
+def _entries(
+    source: Path, archive: zipfile.ZipFile, encoding: str | None
+) -> dict[Path, zipfile.ZipInfo]:
     """The files to write, each under a path that cannot leave the folder."""
     entries: dict[Path, zipfile.ZipInfo] = {}
     for entry in archive.infolist():
-        name = _name(entry).replace("\\", "/")
+        name = _name(source, entry, encoding).partition("\0")[0].replace("\\", "/")
         parts = [part for part in name.split("/") if part not in ("", ".")]
         if ".." in parts or re.match(r"/.|[A-Za-z]:/", name):
             raise FileError(source, f'has the entry "{name}", which leads out of it.')
-        is_link = stat.S_ISLNK(entry.external_attr >> 16)
-        if name.endswith("/") or is_link or not parts or parts[0] == "__MACOSX":
+        if name.endswith("/") or _is_link(entry) or not parts or parts[0] == "__MACOSX":
             continue
         if entry.flag_bits & _ENCRYPTED:
             raise FileError(source, "has a password. Unpack it yourself, and import the folder.")
@@ -119,12 +135,35 @@ def _entries(source: Path, archive: zipfile.ZipFile) -> dict[Path, zipfile.ZipIn
     return entries
 
 
-def _name(entry: zipfile.ZipInfo) -> str:
-    """macOS and Linux write names in UTF-8 without saying so."""
-    if not entry.flag_bits & _NAMED_IN_UTF8:
-        with suppress(UnicodeError):
-            return entry.filename.encode("cp437").decode()
-    return entry.filename
+def _is_link(entry: zipfile.ZipInfo) -> bool:
+    return stat.S_ISLNK(entry.external_attr >> 16)
+
+
+def _name(source: Path, entry: zipfile.ZipInfo, encoding: str | None) -> str:
+    """macOS and Linux write names in UTF-8 without saying so, and Windows in its code page."""
+    if entry.flag_bits & _NAMED_IN_UTF8:
+        return entry.orig_filename
+    written = entry.orig_filename.encode("cp437")
+    if declared := _unicode_path(entry.extra, written):
+        return declared.decode()
+    try:
+        return decode_text(source, written, encoding=encoding)
+    except UnknownEncoding as error:
+        shown = written.decode("ascii", "backslashreplace")[:200]
+        kinds = f"neither UTF-8 nor {encoding}" if encoding else "not UTF-8"
+        problem = f'has the entry "{shown}", whose name is {kinds} text.'
+        raise UnknownEncoding(source, problem, None, written[:300]) from error
+
+
+def _unicode_path(extra: bytes, written: bytes) -> bytes | None:
+    """Info-ZIP's field, which is stale if the entry was renamed by a tool that does not know it."""
+    start = 0
+    while start + 4 <= len(extra):
+        kind, size = struct.unpack_from("<HH", extra, start)
+        field, start = extra[start + 4 : start + 4 + size], start + 4 + size
+        if kind == _UNICODE_PATH and field[:5] == struct.pack("<BI", 1, zlib.crc32(written)):
+            return field[5:]
+    return None
 
 
 def _folder_name(source: Path, entries: dict[Path, zipfile.ZipInfo]) -> str:

@@ -60,6 +60,8 @@ class Collector:
         self.scans: dict[Path, Scan] = {}
         self._known, self.on_progress = known, on_progress
         self._has_near_labels = False
+        self.yaml_splits: defaultdict[tuple[Path, Split], set[Path]] = defaultdict(set)
+        """The pictures that each YAML file lists for each split."""
         # For `settle`. The first two are by picture and label file.
         self.held: defaultdict[tuple[Path, Path], list[FoundBox]] = defaultdict(list)
         self.other_sizes: dict[tuple[Path, Path], tuple[Size, Place]] = {}

@@ -8,13 +8,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from darkloom.darknet_files.names import read_class_list
 from darkloom.datasets.file_names import folded
 from darkloom.datasets.formats.class_lists import ClassLists, find_class_lists
 from darkloom.datasets.formats.collector import Collector
-from darkloom.datasets.formats.darknet_lines import LineReader, format_lines
+from darkloom.datasets.formats.darknet_lines import LineReader
 from darkloom.datasets.formats.layout import split_ending, split_named
 from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, has_labels
@@ -24,15 +25,17 @@ from darkloom.datasets.formats.parsing import (
     MAX_LIST_MB,
     numbered_lines,
 )
+from darkloom.datasets.formats.predicted import PredictedFiles, write_label_files
 from darkloom.datasets.formats.signs import glimpse, has_darknet_lines
 from darkloom.datasets.formats.source import Source
 from darkloom.datasets.records import Dataset, Split
-from darkloom.errors import FileError
+from darkloom.errors import FileError, UnknownEncoding
 from darkloom.models.zoo import SCRATCH_CFG
 from darkloom.vision.finding import is_picture
 
 _DATA_KEYS = {"train": Split.TRAIN, "valid": Split.VAL, "test": Split.TEST}
 _DARKNET_MAX_BOXES = 200
+_OUTRANKED = "holds a model’s output for a picture that another file labels. Skipped."
 
 
 @dataclass
@@ -76,29 +79,46 @@ def read(collector: Collector) -> None:
     read_declared(collector, declared)
 
 
-def read_declared(collector: Collector, declared: Declared) -> None:
+def read_declared(collector: Collector, declared: Declared) -> dict[Path, list[Path]]:
+    """Returns the pictures of each list."""
     source = collector.source
     class_lists = ClassLists(source, declared.names)
-    for file, split in declared.lists.items():
-        _read_picture_list(collector, file, split)
+    listed = {
+        f: list(_read_picture_list(collector, f, split)) for f, split in declared.lists.items()
+    }
     labels = _pair_labels(collector, not_labels={*declared.lists, *find_class_lists(source)})
     folders = dict.fromkeys(file.parent for file in labels or source.pictures[:1])
     for listing in dict.fromkeys(filter(None, map(class_lists.nearest, folders))):
         _add_classes(collector, class_lists.lists[listing], Place(listing))
-    reader = LineReader(collector, declared.keypoint_numbers)
-    for file in collector.nearest_first(labels):
-        names = class_lists.names_in(file.parent)
+    _read_labels(collector, labels, class_lists, LineReader(collector, declared.keypoint_numbers))
+    if "class 0" in collector.labels.class_names and not class_lists.lists:
+        collector.note(Place(source.folder), "has no classes.txt, so its classes are numbered.")
+    return listed
+
+
+def _read_labels(
+    collector: Collector, labels: dict[Path, list[Path]], lists: ClassLists, reader: LineReader
+) -> None:
+    """A model's files come last, since they yield to a person's however near they lie."""
+    predicted, entries = PredictedFiles(collector), collector.labels.entries
+    unreviewed = {file: None for file in labels if predicted.is_unreviewed(file)}
+    others = (file for file in labels if file not in unreviewed)
+    for file in chain(collector.nearest_first(others), collector.nearest_first(unreviewed)):
         try:
-            lines = numbered_lines(file, MAX_LABEL_FILE_MB, source.encoding)
+            lines = numbered_lines(file, MAX_LABEL_FILE_MB, collector.source.encoding)
         except FileError as error:
+            if isinstance(error, UnknownEncoding) and has_darknet_lines(file):
+                raise
             collector.notes.listed.append(error)
             continue
         for picture in labels[file]:
-            if collector.takes_file(file, picture):
-                reader.read(picture, file, lines, names)
+            if file in unreviewed and entries[picture].label_distance is not None:
+                collector.tally(Place(file), _OUTRANKED, labels=0)
+            elif collector.takes_file(file, picture):
+                first = len(entries[picture].annotations)
+                reader.read(picture, file, lines, lists.names_in(file.parent))
+                predicted.mark(file, picture, first)
     reader.finish()
-    if "class 0" in collector.labels.class_names and not class_lists.lists:
-        collector.note(Place(source.folder), "has no classes.txt, so its classes are numbered.")
 
 
 def _add_classes(collector: Collector, names: list[str], place: Place) -> None:
@@ -139,13 +159,14 @@ def _is_picture_list(file: Path) -> bool:
     return any(is_picture(Path(ascii(line.strip(b" \t\"'"))[2:-1])) for line in lines)
 
 
-def _read_picture_list(collector: Collector, file: Path, split: Split | None) -> None:
+def _read_picture_list(collector: Collector, file: Path, split: Split | None) -> Iterator[Path]:
     lines = numbered_lines(file, MAX_LIST_MB, collector.source.encoding)
     for number, line in collector.each("Reading lists", lines):
         place, name = Place(file, number), line.strip('"')
         found = collector.source.pictures_at(name, file, split)
         if picture := collector.one_of(found, name, place):
             collector.labels.set_split(picture, split, place)
+            yield picture
 
 
 def _pair_labels(collector: Collector, not_labels: set[Path]) -> dict[Path, list[Path]]:
@@ -161,8 +182,6 @@ def _pair_labels(collector: Collector, not_labels: set[Path]) -> dict[Path, list
             collector.note(Place(file), f"fits {names}. Each gets its boxes.")
         if wanted.intersection(pictures):
             labels[file] = [picture for picture in pictures if picture in wanted]
-        elif not pictures and not source.chosen and has_darknet_lines(file):
-            collector.note(Place(file), "has no picture, or none that is clearly its own. Skipped.")
     for picture in sorted(wanted.difference(source.pictures)):  # Listed, but lying elsewhere.
         twin = re.sub(r"(.*)/(images|JPEGImages)/", r"\1/labels/", picture.as_posix())
         files = (Path(path).with_suffix(".txt") for path in (picture, twin))
@@ -179,10 +198,12 @@ def _is_text(file: Path) -> bool:
 
 def write(dataset: Dataset, output: Output) -> None:
     listed: dict[Split | None, list[str]] = {split: [] for split in Split}
+    labelled = {}
     for picture, name in output.copy_pictures(dataset, lambda picture: str(picture.split)):
         if has_labels(picture):
-            output.write_lines(name.with_suffix(".txt"), format_lines(picture))
+            labelled[name.with_suffix(".txt")] = picture
             listed[picture.split].append(str(name))
+    write_label_files(labelled, dataset.classes, output)
     for key, split in _DATA_KEYS.items():
         output.write_lines(f"{key}.txt", listed[split])
     output.write_lines("obj.names", dataset.classes)

@@ -5,28 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from darkloom.errors import FileError
+from darkloom.errors import FileError, Note
 
 MAX_NOTES_A_FILE = 100_000
 """A note takes hundreds of times the memory of a short bad line."""
-
-
-class Note(FileError):
-    """It knows how many labels it affects, and on which pictures."""
-
-    def __init__(
-        self,
-        path: Path,
-        problem: str,
-        line: int | None = None,
-        pictures: Iterable[Path] = (),
-        labels: int = 0,
-        gist: str = "",
-    ) -> None:
-        super().__init__(path, problem, line)
-        self.pictures, self.labels = tuple(pictures), labels
-        self.gist = gist or problem
-        """The problem, without the item that has it."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +30,7 @@ class _Tally:
     count: int = 0
     labels: int = 0
     pictures: dict[Path, None] = field(default_factory=dict)
+    files: dict[Path, None] = field(default_factory=dict)
 
 
 class Notes:
@@ -68,6 +51,7 @@ class Notes:
         tally = self._tallies.get(change) or self._tallies.setdefault(change, _Tally(place))
         tally.count += 1
         tally.labels += labels
+        tally.files[place.file] = None
         if picture:
             tally.pictures[picture] = None
 
@@ -79,11 +63,19 @@ class Notes:
             ours.count += theirs.count
             ours.labels += theirs.labels
             ours.pictures |= theirs.pictures
+            ours.files |= theirs.files
+
+    def files(self) -> set[Path]:
+        """Those that a note names."""
+        tallied = (file for tally in self._tallies.values() for file in tally.files)
+        return {*tallied, *(note.path for note in self.listed)}
 
     def sum_up(self) -> None:
         """List what has only been counted so far."""
         for change, tally in self._tallies.items():
             note = tally.first.note(change, tally.pictures, tally.labels)
+            if not tally.pictures and len(tally.files) > 1:
+                note.files = tuple(tally.files)
             if more := tally.count - 1:
                 note.problem += f" So were {more:,} more."
             self.listed.append(note)

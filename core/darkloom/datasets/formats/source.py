@@ -27,10 +27,11 @@ from darkloom.datasets.formats.references import (
     shared_length,
 )
 from darkloom.datasets.formats.signs import SUFFIXES, format_of
+from darkloom.datasets.passed_over import why_unused
 from darkloom.datasets.records import Split
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress
-from darkloom.vision.finding import find_files, is_picture
+from darkloom.vision.finding import LeftOut, find_files, is_picture
 
 APART = 2
 
@@ -50,6 +51,8 @@ class Source:
     ) -> None:
         if not path.exists():
             raise FileError(path, "does not exist.")
+        if path.is_file() and (problem := why_unused(path)):
+            raise FileError(path, problem)
         self.path, self.embedded = path, embedded
         self.encoding = encoding
         """Of label files that do not declare their own, if the user named one."""
@@ -57,7 +60,8 @@ class Source:
         self.folder = self.chosen.parent if self.chosen else path.resolve()
         if self.chosen and folded(self.folder.name) in {*LABEL_FOLDERS, "data", "cfg"}:
             self.folder = self.folder.parent
-        self.files = find_files(self.folder, on_progress)
+        self.left_out = LeftOut()
+        self.files = find_files(self.folder, on_progress, self.left_out)
         self.pictures = [file for file in self.files if is_picture(file) and not _is_mask(file)]
         self.files += files_next_door(self.folder)
         self.is_labels_only = False
@@ -94,7 +98,7 @@ class Source:
     def pictures_beside(self, label: Path) -> list[Path]:
         """Those of the same name, in the label's folder or in its twin under `images`."""
         stem = folded(label.stem)
-        found = self._by_place.get((*self._place(label.parent), stem), [])
+        found = self._by_place.get((*self.place(label.parent), stem), [])
         if len(found) > 1:
             found = [picture for picture in found if folded(picture.stem) == stem] or found
             found = [picture for picture in found if picture.parent == label.parent] or found
@@ -107,10 +111,10 @@ class Source:
             return beside
         if originals := self._uploaded_as(label.stem):
             return originals if len(originals) == 1 else []
-        if self._place(label.parent) in self._picture_places:
+        if self.place(label.parent) in self._picture_places:
             return []
         # As frames/day/1.jpg and yolo/day/1.txt.
-        mirrored = self.pictures_called(f"{self._place(label.parent)[-1]}/{label.stem}")
+        mirrored = self.pictures_called(f"{self.place(label.parent)[-1]}/{label.stem}")
         found = self._not_across_splits(mirrored or self.pictures_called(label.stem), label)
         found = self._narrow(found, self.split_of(label))
         return found if len(found) == 1 else []
@@ -153,18 +157,18 @@ class Source:
 
     def _ending_like(self, reference: str, named_in: Path, split: Split | None) -> list[Path]:
         ending = path_parts(reference)
-        if beside := self._by_place.get((*self._place(named_in.parent), *ending)):
+        if beside := self._by_place.get((*self.place(named_in.parent), *ending)):
             return beside
         endings = (ending[start:] for start in range(max(0, len(ending) - 4), len(ending)))
         longest = next(filter(self._by_ending.__contains__, endings), ())
         if len(found := self._by_ending.get(longest, [])) > 1:
-            found = self._by_home(longest).get(self._place(named_in.parent), found)
+            found = self._by_home(longest).get(self.place(named_in.parent), found)
         if named := innermost_split(ending[-3:-1]):  # val/1.jpg is never train/1.jpg.
             found = [picture for picture in found if self.split_of(picture) in (named, None)]
         elif split == self.split_of(named_in):
             found = self._not_across_splits(found, named_in)
         if len(ending) > 1 and ending[-2] in self._folder_names:  # Nor is day/1.jpg night/1.jpg.
-            found = [p for p in found if ending[-2] in self._place(p.parent)]
+            found = [p for p in found if ending[-2] in self.place(p.parent)]
         return self._narrow(found, split)
 
     def _by_home(self, ending: Parts) -> dict[Parts, list[Path]]:
@@ -172,7 +176,7 @@ class Source:
         if ending not in self._homes:
             index = self._homes[ending] = defaultdict(list)
             for picture in self._by_ending[ending]:
-                place = self._place(picture.parent)
+                place = self.place(picture.parent)
                 for length in range(len(place)):
                     index[place[: length + 1]].append(picture)
         return self._homes[ending]
@@ -220,13 +224,13 @@ class Source:
 
     def _not_across_splits(self, found: list[Path], label: Path) -> list[Path]:
         """A label file in `val` is not about a picture in `train`, unless that lies below it."""
-        home, split = self._place(label.parent), self.split_of(label)
+        home, split = self.place(label.parent), self.split_of(label)
         if self.is_labels_only or not split:  # CVAT calls whatever it exports train.
             return found
         return [
             p
             for p in found
-            if self.split_of(p) in (split, None) or self._place(p.parent)[: len(home)] == home
+            if self.split_of(p) in (split, None) or self.place(p.parent)[: len(home)] == home
         ]
 
     def _narrow(self, found: list[Path], split: Split | None) -> list[Path]:
@@ -234,7 +238,7 @@ class Source:
             return [picture for picture in found if self.split_of(picture) == split] or found
         return found
 
-    def _place(self, folder: Path) -> Parts:
+    def place(self, folder: Path) -> Parts:
         """Equal for `x/images/val`, `x/labels/val` and `x/val`."""
         if folder not in self._places:
             parts = map(folded, folder.parts)
@@ -276,14 +280,14 @@ class Source:
         index = defaultdict(list)
         for picture in self.pictures:
             for name in (picture.stem, picture.name):
-                index[*self._place(picture.parent), folded(name)].append(picture)
+                index[*self.place(picture.parent), folded(name)].append(picture)
         return dict(index)
 
     @cached_property
     def _by_stem(self) -> dict[str, list[Path]]:
         index = defaultdict(list)
         for picture in self.pictures:
-            for stem in (picture.stem, f"{self._place(picture.parent)[-1]}/{picture.stem}"):
+            for stem in (picture.stem, f"{self.place(picture.parent)[-1]}/{picture.stem}"):
                 index[folded(stem)].append(picture)
         return dict(index)
 

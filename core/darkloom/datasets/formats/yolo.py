@@ -2,19 +2,20 @@
 
 import os
 import re
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import yaml
 
 from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.darknet import Declared, read_declared
-from darkloom.datasets.formats.darknet_lines import format_lines, name_of
+from darkloom.datasets.formats.darknet_lines import name_of
 from darkloom.datasets.formats.labels import MAX_CLASSES
 from darkloom.datasets.formats.layout import innermost_split, split_named
 from darkloom.datasets.formats.nesting import MAX_NESTING, TOO_DEEP
 from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, has_labels, labelled_in
+from darkloom.datasets.formats.predicted import write_label_files
 from darkloom.datasets.formats.source import Source
 from darkloom.datasets.records import Dataset, Split, clean_class_name
 from darkloom.errors import FileError
@@ -27,19 +28,24 @@ MAX_ALIASES = 100
 
 
 def read(collector: Collector) -> None:
-    declared = Declared()
+    declared, lists = Declared(), []
     for file in collector.source.files_of("yolo"):
         settings = _load(file, collector.source.encoding)
         declared.names[file] = _names(collector, file, settings)
         if "kpt_shape" in settings:
             declared.keypoint_numbers = _keypoint_numbers(settings["kpt_shape"])
         for target, split in _targets(collector, file, settings).items():
+            listed = collector.yaml_splits[file, split]
             if target.is_dir() or is_picture(target):
                 for picture in _pictures_in(collector.source, target, file):
                     collector.labels.set_split(picture, split, Place(file))
+                    listed.add(picture)
             else:
                 declared.lists.setdefault(target, split)
-    read_declared(collector, declared)
+                lists.append((target, listed))
+    pictures_in = read_declared(collector, declared)
+    for target, listed in lists:
+        listed.update(pictures_in[target])
 
 
 def _load(file: Path, encoding: str | None) -> dict[str, Any]:
@@ -140,11 +146,12 @@ def _pictures_in(source: Source, target: Path, named_in: Path) -> list[Path]:
 
 
 def write(dataset: Dataset, output: Output) -> None:
-    used = set()
+    labelled = {}
     for picture, name in output.copy_pictures(dataset, labelled_in("images")):
         if has_labels(picture):
-            output.write_lines(f"labels/{picture.split}/{name.stem}.txt", format_lines(picture))
-            used.add(picture.split)
+            labelled[PurePosixPath(f"labels/{picture.split}/{name.stem}.txt")] = picture
+    write_label_files(labelled, dataset.classes, output)
+    used = {picture.split for picture in labelled.values()}
     # With no `path`, Ultralytics starts from the YAML's own folder, so the export can be moved.
     settings: dict[str, object] = {str(s): f"images/{s}" for s in Split if s in used}
     settings |= {"nc": len(dataset.classes), "names": dict(enumerate(dataset.classes))}

@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from darkloom.datasets.file_names import require_storable
 from darkloom.datasets.formats import PICTURES_ONLY, Reading, read_dataset
-from darkloom.datasets.formats.archives import unpacked
+from darkloom.datasets.formats.archives import is_unpacked_from, is_zip, links_in, unpacked
 from darkloom.datasets.formats.embedded import embedded_pictures
 from darkloom.datasets.formats.unread import UnreadLabels
 from darkloom.datasets.records import Dataset, Picture, Status
@@ -33,31 +33,45 @@ def import_source(
     picking: Picking = USUAL_PICKING,
     *,
     is_rescan: bool = False,
+    encoding: str | None = None,
 ) -> ImportReport:
     """One transaction, so an import that fails or is cancelled leaves no trace.
 
-    `format` is for labels, and `picking` for a video. A rescan leaves out removed pictures.
+    `picking` is for a video. A rescan leaves out removed pictures.
     """
     if is_video(source) and source.is_file():
         return _import_video(project, source, picking, on_progress)
     if is_picture(source) and source.is_file():
         return import_pictures(project, [source], on_progress)
     listing = listing_of(source, on_progress) if source.is_dir() else None
-    media = project.media_folder
-    with unpacked(source, media, on_progress) as path, embedded_pictures(media) as embedded:
-        reading = read_dataset(path, format, on_progress, _earlier_scans(project), None, embedded)
-        return store(project, reading, on_progress, Terms(listing, format, is_rescan))
+    media, encoding = project.media_folder, encoding or _earlier_encoding(project, source)
+    with (
+        unpacked(source, media, on_progress, encoding) as path,
+        embedded_pictures(media) as embedded,
+    ):
+        reading = read_dataset(
+            path, format, on_progress, _earlier_scans(project), encoding, embedded
+        )
+        for name in links_in(source, encoding) if is_zip(source) else ():
+            reading.notes.append(FileError(source / name, "is a link, which is not unpacked."))
+        terms = Terms(listing, format, is_rescan, encoding=encoding)
+        return store(project, reading, on_progress, terms)
 
 
 def rescan_folder(
-    project: Project, folder: Path, format: str | None = None, on_progress: OnProgress = unwatched
+    project: Project,
+    folder: Path,
+    format: str | None = None,
+    on_progress: OnProgress = unwatched,
+    encoding: str | None = None,
 ) -> ImportReport:
     """An import that leaves out removed pictures, and does not insist on reading the labels."""
-    terms = Terms(listing_of(folder, on_progress), format, is_rescan=True)
+    encoding = encoding or _earlier_encoding(project, folder)
+    terms = Terms(listing_of(folder, on_progress), format, is_rescan=True, encoding=encoding)
     known, unread = _earlier_scans(project), None
     with embedded_pictures(project.media_folder) as embedded:
         try:
-            reading = read_dataset(folder, format, on_progress, known, None, embedded)
+            reading = read_dataset(folder, format, on_progress, known, encoding, embedded)
         except UnreadLabels as error:
             reading, unread = read_dataset(folder, PICTURES_ONLY, on_progress, known), error
         del known
@@ -110,6 +124,15 @@ def _read_pictures(paths: Sequence[Path], on_progress: OnProgress) -> Reading:
     )
     notes = [FileError(path, scan.problem) for path, scan in scans.items() if scan.problem]
     return Reading(paths[0].parent, PICTURES_ONLY, Dataset((), tuple(pictures)), scans, notes)
+
+
+def _earlier_encoding(project: Project, source: Path) -> str | None:
+    """The one that was named for this zip, or for the nearest folder around this source."""
+    with project.database.reading() as session:
+        named = folders.encodings(session)
+    place = source.resolve()
+    unpacked_to = (folder for folder in reversed(named) if is_unpacked_from(folder, source))
+    return next((named[it] for it in (*unpacked_to, place, *place.parents) if it in named), None)
 
 
 def _earlier_scans(project: Project) -> dict[Path, Scan]:

@@ -14,7 +14,7 @@ from darkloom.datasets.formats import Reading
 from darkloom.datasets.records import Picture, Split, Status
 from darkloom.datasets.scanning import GONE, Scan, short_hash
 from darkloom.datasets.splits import fill_splits
-from darkloom.errors import FileError
+from darkloom.errors import FileError, Note
 from darkloom.progress import OnProgress
 from darkloom.project import folders
 from darkloom.project.importing.class_matching import find_or_add_classes
@@ -37,6 +37,8 @@ from darkloom.vision.boxes import Box
 
 BATCH = 500
 SAME_BOX_PX = 0.1
+_NO_LABEL_FILE = "no label file"
+"""Stands for the hash of a background picture's labels."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Terms:
     """A rescan passes over the pictures that were removed. An import brings them back."""
     frames: Mapping[Path, tuple[str, int]] = field(default_factory=dict)
     """For pictures out of a video: its name, and their numbers in it."""
+    encoding: str | None = None
+    """If one was named, for later imports and rescans."""
 
 
 class _Stored(msgspec.Struct, gc=False):
@@ -88,6 +92,7 @@ class Merge:
         self._originals: dict[tuple[str, str], list[_Stored]] = defaultdict(list)
         self._index_other_pictures()
         self._class_ids: list[int] | None = None
+        self._backgrounds: list[Path] = []
         self._newcomers: dict[int, Split | None] = {}
         # Pictures that a split dataset does not list must not dilute its val and test sets.
         has_splits = any(picture.split for picture in reading.dataset.pictures)
@@ -103,6 +108,7 @@ class Merge:
         self._write_changes()
         if self._report.pictures:
             self._match_classes()
+        self._report_backgrounds()
         self._drop_staged_strays()
         mark_undecodable(self._session)
         if self._newcomers or self._report.boxes:
@@ -202,19 +208,42 @@ class Merge:
     def _takes_labels(self, picture: Picture, stored: _Stored) -> bool:
         if picture.status == Status.UNLABELLED and not picture.annotations:
             return False
+        if picture.path in self._reading.backgrounds:
+            return self._takes_as_negative(picture, stored)
         names = self._reading.dataset.classes
         offered = labels_hash((names[a.class_index], a.box) for a in picture.annotations)
+        if picture.annotations and all(a.score is not None for a in picture.annotations):
+            if stored.is_done or stored.has_boxes:
+                return False
+            offered = f"suggested {offered}"  # The same boxes may come again, as labels.
         if offered == stored.labels_hash:
             return False
-        if stored.is_done or stored.has_boxes:
+        if stored.has_boxes or (stored.is_done and stored.labels_hash != _NO_LABEL_FILE):
             if self._has_already(picture, stored):
                 self._changes[stored.id]["imported_labels_hash"] = offered
             else:
                 problem = "is already labelled in the project, which keeps its own boxes."
-                self._report.notes.append(FileError(picture.path, problem))
+                note = Note(picture.path, problem, labels=len(picture.annotations))
+                self._report.notes.append(note)
             return False
         self._changes[stored.id] |= {"imported_labels_hash": offered, "status": picture.status}
         return True
+
+    def _takes_as_negative(self, picture: Picture, stored: _Stored) -> bool:
+        """A rescan leaves known pictures alone, whose split may have just become half labelled."""
+        is_touched = stored.labels_hash or stored.is_done or stored.has_boxes
+        if is_touched or (self._terms.is_rescan and not stored.is_staged):
+            return False
+        self._changes[stored.id] |= {"imported_labels_hash": _NO_LABEL_FILE, "status": Status.DONE}
+        self._backgrounds.append(picture.path)
+        return True
+
+    def _report_backgrounds(self) -> None:
+        self._report.backgrounds = len(self._backgrounds)
+        problem = (
+            "has no label file, in a split that is at least half labelled. Taken as a negative."
+        )
+        self._report.notes += [FileError(path, problem) for path in self._backgrounds]
 
     def _has_already(self, picture: Picture, stored: _Stored) -> bool:
         """As when its label file was written from the project."""
@@ -240,7 +269,9 @@ class Merge:
         ]
         if rows:
             connection.execute(insert(BoxRow), rows)
-        self._report.boxes += len(rows)
+        suggestions = sum(row["score"] is not None for row in rows)
+        self._report.suggestions += suggestions
+        self._report.boxes += len(rows) - suggestions
 
     def _write_changes(self) -> None:
         rows = [{"id": id, **columns} for id, columns in self._changes.items()]
@@ -264,6 +295,8 @@ class Merge:
             self._report.notes += find_leaks(self._session)
 
     def _remember_source(self) -> None:
+        if self._terms.encoding:
+            folders.remember_encoding(self._session, self._reading.folder, self._terms.encoding)
         if self._terms.listing is not None:
             folder = update(FolderRow).where(FolderRow.path == str(self._reading.folder))
             self._session.execute(

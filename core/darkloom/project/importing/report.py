@@ -1,7 +1,9 @@
 """What an import did."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
+from darkloom.datasets.note_groups import NoteGroup, group_notes
 from darkloom.errors import FileError
 from darkloom.wording import counted
 
@@ -18,6 +20,9 @@ class ImportReport:
     unread: FileError | None = None
     """Set if the pictures came without their labels, which are in a format that is not read."""
     remark: str = ""
+    suggestions: int = 0
+    backgrounds: int = 0
+    """Pictures that became negatives for lack of a label file."""
 
     def __add__(self, later: "ImportReport") -> "ImportReport":
         return ImportReport(
@@ -29,20 +34,32 @@ class ImportReport:
             self.classes + later.classes,
             self.unread or later.unread,
             f"{self.remark} {later.remark}".strip(),
+            self.suggestions + later.suggestions,
+            self.backgrounds + later.backgrounds,
         )
+
+    @cached_property
+    def groups(self) -> list[NoteGroup]:
+        return group_notes(self.notes)
 
     @property
     def is_news(self) -> bool:
-        return bool(self.pictures or self.boxes)
+        return bool(self.pictures or self.boxes or self.suggestions)
 
     @property
     def sentence(self) -> str:
         *most, last = (
             counted(self.pictures, "picture"),
             *([counted(self.boxes, "box")] if self.boxes else []),
+            *([counted(self.suggestions, "suggestion")] if self.suggestions else []),
             *([counted(len(self.classes), "class")] if self.classes else []),
         )
         added = f"{', '.join(most)} and {last}" if most else last
         known = f" The project already had {self.known_pictures:,}." if self.known_pictures else ""
-        rest = "".join(f" {more}" for more in (self.unread, self.remark) if more)
+        negatives = self.backgrounds and counted(
+            self.backgrounds,
+            "picture without a label file is a negative.",
+            "pictures without a label file are negatives.",
+        )
+        rest = "".join(f" {more}" for more in (negatives, self.unread, self.remark) if more)
         return f"Added {added}.{known}{rest}"

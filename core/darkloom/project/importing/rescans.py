@@ -71,7 +71,7 @@ def watched_folders(project: Project) -> list[Watched]:
 
 
 def changed_folders(project: Project, on_progress: OnProgress = unwatched) -> list[Watched]:
-    """Those in which pictures have come, gone or been renamed. No file is opened."""
+    """Those in which pictures have come, gone or been renamed. No picture is read."""
     return [
         folder
         for folder in watched_folders(project)
@@ -84,6 +84,7 @@ def rescan(
     folder: Watched,
     on_progress: OnProgress = unwatched,
     on_staged: Callable[[], object] = lambda: None,
+    encoding: str | None = None,
 ) -> ImportReport:
     """`on_staged` is called whenever more pictures can be seen."""
     if folder.listing == UNFINISHED:
@@ -92,7 +93,7 @@ def rescan(
             _stage(project, folder.path, scans)
             on_staged()
         del paths
-    return rescan_folder(project, folder.path, folder.format, on_progress)
+    return rescan_folder(project, folder.path, folder.format, on_progress, encoding)
 
 
 def _pictures_in(folder: Path, *, in_order: bool = True) -> Iterator[Path]:

@@ -1,0 +1,119 @@
+"""After a reading: naming each file that looks like a picture, a video or labels, but is unused."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from darkloom.datasets.formats.collector import Collector
+from darkloom.datasets.formats.layout import split_ending
+from darkloom.datasets.formats.signs import count_labels, format_of, glimpse, has_darknet_lines
+from darkloom.datasets.formats.unread import UnreadLabels, may_hold_labels, unread_kind
+from darkloom.datasets.passed_over import holds_no_data, left_out_notes, why_unused
+from darkloom.errors import FileError, Note
+from darkloom.vision.boxes import Box
+from darkloom.vision.finding import is_picture
+from darkloom.vision.video import is_video
+from darkloom.wording import agreeing, counted
+
+SAME_BOX_PX = 2
+"""Formats round differently, and some count pixels from 1."""
+
+NO_PICTURE = "has no picture, or none that is clearly its own. Skipped."
+_WITH_DARKNET_LINES = ("darknet", "yolo")
+_VIDEO = "is a video. To add its frames, import it by itself."
+_MASK = "is a segmentation mask or its drawing. Skipped."
+
+
+class Accounts:
+    """`format` was read. Files that its reader takes for its own are that reader's to report."""
+
+    def __init__(self, collector: Collector, format: str) -> None:
+        self._collector, self._source, self._format = collector, collector.source, format
+        self._told = collector.notes.files() | set(collector.source.files_of(format))
+        self._other_formats: dict[str, list[Path]] = defaultdict(list)
+
+    def notes(self, titles: Mapping[str, str], gifts: Mapping[str, str]) -> Iterator[FileError]:
+        """`gifts` says what each other format gave to the reading, if anything."""
+        source = self._source
+        for file in self._collector.each("Looking for unused files", self._unused()):
+            if note := self._note_on(file):
+                yield note
+        for format, files in self._other_formats.items():
+            gift = gifts.get(format) or (format == "darknet" and gifts.get("yolo"))
+            outcome = f"they gave only {gift}" if gift else "they were not"
+            read = f"{titles[self._format]} was" if self._format in titles else "The pictures were"
+            problem = f"also holds {titles[format]} labels. {read} read, and {outcome}."
+            yield Note(source.folder, problem, files=files)
+        if source.chosen:
+            yield from self._unnamed_pictures(source.chosen)
+        else:
+            yield from left_out_notes(source.folder, source.left_out)
+
+    def _unused(self) -> list[Path]:
+        source, taken = self._source, self._collector.labels.entries
+        pictures = set(source.pictures)
+        files = [file for file in source.files if file not in pictures and file not in taken]
+        if source.chosen:  # It may lie among anything, as in Downloads.
+            places = set(map(source.place, {picture.parent for picture in taken}))
+            files = [file for file in files if source.place(file.parent) in places]
+        return [file for file in files if file not in self._told and not holds_no_data(file)]
+
+    def _note_on(self, file: Path) -> FileError | None:
+        source, is_text = self._source, file.suffix.lower() == ".txt"
+        if is_text and self._format in _WITH_DARKNET_LINES:
+            if source.pictures_for(file):
+                return None
+            if has_darknet_lines(file) or not (glimpse(file) or split_ending(file.stem)):
+                return Note(file, NO_PICTURE, labels=count_labels(file))
+        if format := self._format_of(file):
+            if format != self._format and not source.chosen:
+                self._other_formats[format].append(file)
+            return None
+        if not file.is_relative_to(source.folder) and not source.pictures_for(file):
+            return None
+        if kind := unread_kind(file):
+            return Note(file, UnreadLabels(file, kind).problem, labels=count_labels(file))
+        if problem := _MASK if is_picture(file) else _VIDEO if is_video(file) else why_unused(file):
+            return FileError(file, problem)
+        if may_hold_labels(source, file):
+            return FileError(file, "may hold labels, but in no format that is read. Skipped.")
+        if file.suffix.lower() in (".json", ".xml", ".csv", ".yaml") and not glimpse(file):
+            return FileError(file, "is empty or unreadable, so gave no labels.")
+        return None
+
+    def _format_of(self, file: Path) -> str | None:
+        if (format := format_of(file)) or file.suffix.lower() != ".txt" or unread_kind(file):
+            return format
+        is_negative = not glimpse(file) and self._source.pictures_beside(file)
+        return "darknet" if is_negative or has_darknet_lines(file) else None
+
+    def _unnamed_pictures(self, chosen: Path) -> Iterator[Note]:
+        source, taken = self._source, self._collector.labels.entries
+        rest = [picture for picture in source.pictures if picture not in taken]
+        if rest and not source.is_labels_only:
+            them = agreeing(len(rest), "it", "them")
+            problem = f"does not name {counted(len(rest), 'picture')} around it."
+            yield Note(chosen, f"{problem} To add {them}, import the folder.", files=rest)
+
+
+def note_boxes_not_taken(collector: Collector, other: Collector, title: str) -> None:
+    """A second format mostly repeats the first, and then nothing is lost with it."""
+    lost: dict[Path, int] = {}
+    for picture, theirs in other.labels.entries.items():
+        ours = collector.labels.entries.get(picture)
+        boxes = [it.box for it in theirs.annotations if it.score is None]
+        if ours and (count := _count_unmatched(boxes, [it.box for it in ours.annotations])):
+            lost[picture] = count
+    if lost:
+        problem = f"has {title} boxes that the labels which were read lack. Skipped."
+        note = Note(collector.source.folder, problem, pictures=lost, labels=sum(lost.values()))
+        collector.notes.listed.append(note)
+
+
+def _count_unmatched(boxes: list[Box], others: list[Box]) -> int:
+    if not (boxes and others):
+        return len(boxes)
+    corners = np.array(others)
+    return sum(bool(np.abs(corners - box).max(axis=1).min() > SAME_BOX_PX) for box in boxes)

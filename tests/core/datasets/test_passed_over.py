@@ -1,0 +1,154 @@
+"""Whatever looks like a picture, a video or labels is used or named. Tools' output is left out."""
+
+import json
+import os
+import stat
+import zipfile
+
+import pytest
+
+from darkloom.datasets.formats import read_dataset
+from darkloom.datasets.note_groups import files_of, group_notes
+from darkloom.errors import FileError
+from darkloom.project.importing import import_source
+from darkloom.project.project import Project
+from support.labels import boxes_of, lay_out, picture_bytes, voc_xml
+
+BOX = "0 .5 .5 .25 .25\n"
+DARKNET = {"a.txt": BOX, "classes.txt": "cat"}
+VOC = voc_xml(("cat", 240, 180, 400, 300))
+COCO = {
+    "images": [{"id": 1, "file_name": "a.jpg"}],
+    "annotations": [{"image_id": 1, "category_id": 1, "bbox": [240, 180, 160, 120]}],
+    "categories": [{"id": 1, "name": "cat"}],
+}
+YOLO = {"data.yaml": "names: [cat]\ntrain: images", "labels/a.txt": BOX}
+
+
+def reasons(result):
+    """For each file that a note names, what it says."""
+    return {
+        file.name: note.problem for note in result.notes for file in files_of(note) or [note.path]
+    }
+
+
+@pytest.mark.parametrize("labels", [{}, DARKNET, {"a.xml": VOC}, {"c.json": json.dumps(COCO)}])
+def test_each_file_that_is_not_used_is_named_with_the_reason(tmp_path, labels):
+    unused = {
+        "x.CR2": (b"II*\0", "camera RAW"),
+        "x.jxl": (b"\xff\x0a", "not read"),
+        "x.psd": (b"8BPS", "image editor"),
+        "IM0001": (bytes(128) + b"DICM", "medical"),
+        "download": (picture_bytes("x"), 'Add ".jpg"'),
+        ".b.jpg": (picture_bytes("b"), "hidden"),
+        "clip.MOV": (b"x", "video"),
+        "more.zip": (b"PK", "archive"),
+        "more.tar.gz": (b"x", "archive"),
+        "roofs.geojson": (b"{}", "labels"),
+        "marks.json": (b'[{"file": "a.jpg", "at": [1, 2, 3, 4]}]', "labels"),
+    }
+    harmless = {"README.txt": "1 2 3 4 5", "LICENSE": "x", "run.py": "x", ".DS_Store": "x"}
+    files = {name: content for name, (content, _) in unused.items()}
+    found = reasons(read_dataset(lay_out(tmp_path, "a.jpg", files=files | harmless | labels)))
+    assert found.keys() == unused.keys()
+    assert [name for name, (_, words) in unused.items() if words not in found[name]] == []
+
+
+@pytest.mark.parametrize("format", [None, "coco"])
+def test_label_files_of_other_formats_are_all_named(tmp_path, format):
+    others = {"a.xml": VOC, "lost.xml": VOC, "a.txt": BOX, "lost.txt": BOX}
+    others |= {f"kitti/{n}.txt": "Car" + " 1" * 14 for n in range(2)}
+    lay_out(tmp_path, "a.jpg", files=others | {"all.json": json.dumps(COCO)})
+    found = reasons(read_dataset(tmp_path, format))
+    assert "Pascal VOC" in found["a.xml"] and "Darknet" in found["a.txt"]
+    assert "KITTI" in found["0.txt"] and {"lost.xml", "lost.txt", "1.txt"} <= found.keys()
+
+
+def test_a_second_format_counts_only_for_the_labels_that_the_first_lacks(tmp_path):
+    more = voc_xml(("cat", 240, 180, 400, 300), ("cat", 1, 1, 50, 50), filename="b.jpg")
+    files = {"a.xml": VOC, "b.xml": more, "b.txt": BOX, "c.txt": BOX}
+    reading = read_dataset(lay_out(tmp_path, "a.jpg", "b.jpg", "c.jpg", files=files | DARKNET))
+    first = group_notes(reading.notes)[0]
+    assert (first.labels, first.notes[0].pictures) == (1, (tmp_path / "b.jpg",))
+
+
+@pytest.mark.parametrize("opened", ["", "data.yaml", "images"])
+def test_label_files_without_a_picture_are_named_however_the_dataset_is_opened(tmp_path, opened):
+    files = {"labels/lost.txt": BOX, "labels/blank.txt": "", "images/b.nef": "x"}
+    reading = read_dataset(lay_out(tmp_path, "images/a.jpg", files=YOLO | files) / opened)
+    assert reasons(reading).keys() == {"lost.txt", "blank.txt", "b.nef"}
+
+
+def test_a_label_file_opened_alone_names_the_pictures_that_it_does_not_bring(tmp_path):
+    lay_out(tmp_path, "a.jpg", "b.jpg", files={"all.json": json.dumps(COCO)})
+    assert reasons(read_dataset(tmp_path / "all.json")).keys() == {"b.jpg"}
+
+
+@pytest.mark.parametrize("opened", ["", "x.dng"])
+def test_with_nothing_to_import_the_error_says_why(tmp_path, opened):
+    with pytest.raises(FileError, match=r"x\.dng.*camera RAW"):
+        read_dataset(lay_out(tmp_path, files={"x.dng": "x"}) / opened)
+
+
+def test_a_zips_links_and_inner_archives_are_named(tmp_path):
+    link = zipfile.ZipInfo("b.jpg")
+    link.external_attr = (stat.S_IFLNK | 0o777) << 16
+    with zipfile.ZipFile(tmp_path / "set.zip", "w") as archive:
+        for entry, content in (("a.jpg", picture_bytes("a")), (link, "a.jpg"), ("val.zip", "PK")):
+            archive.writestr(entry, content)
+    with Project.create(tmp_path / "p") as project:
+        assert reasons(import_source(project, tmp_path / "set.zip")).keys() == {"b.jpg", "val.zip"}
+
+
+def test_the_report_leads_with_what_affects_most_labels(tmp_path):
+    files = {f"{n}.nef": "x" for n in range(30)} | {"a.txt": "0 1 .5 .2 .2", "lost.txt": BOX * 5}
+    groups = group_notes(read_dataset(lay_out(tmp_path, "a.jpg", files=files)).notes)
+    assert [group.extent for group in groups[:3]] == [
+        "5 labels",
+        "1 label on 1 picture",
+        "30 files",
+    ]
+
+
+GENERATED = [
+    (["runs/detect/predict/a.jpg"], {"runs/detect/predict/labels/a.txt": BOX}, "predict"),
+    (["runs/detect/exp2/a.jpg"], {}, "exp2"),
+    (["out/v1/results.png"], {"out/v1/args.yaml": "task: detect\nmode: train"}, "v1"),
+    (
+        ["runs/train/exp/labels.jpg"],
+        {f"runs/train/exp/{n}.yaml": "" for n in ("opt", "hyp")},
+        "exp",
+    ),
+    (["darkmark_image_cache/resize/1.jpg"], {}, "darkmark_image_cache"),
+    (["env/lib/logo.png"], {"env/pyvenv.cfg": ""}, "env"),
+    (["predictions.jpg"], {"tiny.cfg": "[net]"}, "predictions.jpg"),
+    ([], {"thumbs/a.jpg": picture_bytes("a", size=(32, 24))}, "thumbs"),
+]
+
+
+@pytest.mark.parametrize(("pictures", "files", "name"), GENERATED)
+def test_what_tools_generated_is_left_out_and_named(tmp_path, pictures, files, name):
+    reading = read_dataset(lay_out(tmp_path, "images/a.jpg", *pictures, files=YOLO | files))
+    assert [p.path for p in reading.dataset.pictures] == [tmp_path / "images/a.jpg"]
+    assert boxes_of(reading.dataset) == {"a.jpg": [("cat", 240, 180, 400, 300)]}
+    assert list(reasons(reading)) == [name]
+
+
+def test_a_folder_that_only_has_such_a_name_is_imported(tmp_path):
+    names = "runs", "runs/train", "cache", "predict", "predictions", "thumbs", "previews", "wandb"
+    pictures = ["a.jpg", "predictions.jpg", *(f"{name}/a.jpg" for name in names)]
+    reading = read_dataset(lay_out(tmp_path, *pictures))
+    assert (len(reading.dataset.pictures), reading.notes) == (len(pictures), [])
+
+
+@pytest.mark.parametrize("opened", ["runs", "runs/detect/predict"])
+def test_a_run_that_is_opened_itself_gives_its_pictures_and_suggestions(tmp_path, opened):
+    lay_out(tmp_path, *GENERATED[0][0], files=GENERATED[0][1])
+    (picture,) = read_dataset(tmp_path / opened).dataset.pictures
+    assert (picture.status, picture.annotations[0].origin) == ("suggested", "model")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Links need a privilege there.")
+def test_a_link_to_nothing_is_named(tmp_path):
+    (lay_out(tmp_path, "a.jpg") / "day 2").symlink_to(tmp_path / "unplugged")
+    assert "not there" in reasons(read_dataset(tmp_path))["day 2"]
