@@ -41,7 +41,7 @@ class PlainProject:
 
     def add_boxes(self, boxes, new_ids):
         self._need(*(box.kind for box in boxes))
-        gainers = set()
+        gainers, labels = set(), []
         for box in boxes:
             corners = tuple(
                 min(max(x, 0), side) for x, side in zip(box.corners, self.size * 2, strict=True)
@@ -49,15 +49,26 @@ class PlainProject:
             if box.picture in self.statuses and corners[0] < corners[2] and corners[1] < corners[3]:
                 self.boxes[next(new_ids)] = replace(box, corners=corners)
                 gainers.add(box.picture)
+                labels += [(box.picture, corners)] * (box.score is None)
+        for picture, corners in labels:
+            for id, guess in self.guesses_on(picture).items():
+                if guess.corners == corners:
+                    del self.boxes[id]
         for picture in gainers:
             if self.statuses[picture] != "done":
-                self.statuses[picture] = "suggested" if self.guesses_on(picture) else "done"
+                guesses = self.guesses_on(picture)
+                waits = guesses and (self.splits[picture] == "train" or guesses == self.on(picture))
+                self.statuses[picture] = "suggested" if waits else "done"
 
     def delete_boxes(self, ids):
         for box in [self.boxes.pop(id) for id in set(ids) & set(self.boxes)]:
-            is_negative = box.score is not None and self.statuses[box.picture] == "done"
-            if not self.on(box.picture) and not is_negative:
+            is_done, left = self.statuses[box.picture] == "done", self.on(box.picture)
+            if box.score is not None and is_done:
+                continue
+            if not left:
                 self.statuses[box.picture] = "unlabelled"
+            elif is_done and left == self.guesses_on(box.picture):
+                self.statuses[box.picture] = "suggested"
 
     def change_boxes(self, ids, **changes):
         if "kind" in changes:
@@ -72,15 +83,25 @@ class PlainProject:
     def accept(self, pictures, threshold):
         for picture in pictures:
             guesses = self.guesses_on(picture)
-            self.delete_boxes([id for id, box in guesses.items() if box.score < threshold])
-            self.change_boxes(guesses, score=None)
+            least = threshold if self.splits.get(picture) == "train" else 2
+            self.delete_boxes([id for id, box in guesses.items() if box.score < least])
+            self.accept_boxes(guesses)
             if self.on(picture):
                 self.statuses[picture] = "done"
 
-    def finish(self, picture, accepted, is_empty):
-        for id in set(self.on(picture) if is_empty else self.guesses_on(picture)) - set(accepted):
+    def accept_boxes(self, ids):
+        """The likeliest first. Boxes in these tests either coincide or hardly overlap."""
+        guesses = [id for id in sorted(self.boxes) if id in ids and self.boxes[id].score]
+        for id in sorted(guesses, key=lambda id: -self.boxes[id].score):
+            guess = self.boxes.pop(id)
+            there = self.on(guess.picture).values()
+            if guess.corners not in [box.corners for box in there if box.score is None]:
+                self.boxes[id] = replace(guess, score=None)
+
+    def finish(self, picture, accepted):
+        for id in set(self.guesses_on(picture)) - set(accepted):
             del self.boxes[id]
-        self.change_boxes(accepted, score=None)
+        self.accept_boxes(accepted)
         self.mark([picture], "done")
 
     def mark(self, pictures, status):

@@ -16,6 +16,7 @@ from darkloom.datasets.records import Split, Status
 from darkloom.datasets.statistics import Statistics, measure
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import queries
+from darkloom.project.held_out import IS_WITHHELD
 from darkloom.project.project import Project
 from darkloom.project.records import BoxInfo, PictureInfo
 from darkloom.project.rows import IdArray, Ids, among, has_box, read_batches, read_ids
@@ -60,7 +61,7 @@ class BoxOrder(StrEnum):
     """From tall to wide."""
 
 
-_IS_SHOWN = BoxRow.score.is_(None) | (BoxRow.score >= LEAST_SCORE)
+_IS_SHOWN = BoxRow.score.is_(None) | ((BoxRow.score >= LEAST_SCORE) & ~IS_WITHHELD)
 _WIDTH, _HEIGHT = BoxRow.right - BoxRow.left, BoxRow.bottom - BoxRow.top
 
 

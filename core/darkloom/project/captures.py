@@ -11,9 +11,11 @@ from darkloom.datasets.records import Status, clean_class_name
 from darkloom.datasets.scanning import scan_picture
 from darkloom.files import make_folder, write_bytes
 from darkloom.inference.detection import Detection
+from darkloom.project.doubles import distinct
 from darkloom.project.edits import AddClass, Touched
 from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.project.folders import folder_id
+from darkloom.project.held_out import takes_suggestions
 from darkloom.project.project import Project
 from darkloom.project.schema import ClassRow, PictureRow, file_columns
 from darkloom.project.splitting import split_for_frame
@@ -50,7 +52,7 @@ def add_frame_with_suggestions(
     detections: Sequence[Detection],
     model_name: str,
 ) -> Stored:
-    """Classes are matched by name.
+    """A frame that falls to val or test gets none. Classes are matched by name.
 
     New ones are added only while no picture is done, since those would teach that they are absent.
     """
@@ -67,7 +69,8 @@ def add_frame_with_suggestions(
             for name, found in zip(names, detections, strict=True)
             if name in class_ids
         ]
-        AddBoxes(boxes).apply(session, touched)
+        if takes_suggestions(session, id):
+            AddBoxes(distinct(boxes)).apply(session, touched)
         return Stored(id, touched, _unknown(session, names))
 
 

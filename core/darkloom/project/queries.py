@@ -41,6 +41,14 @@ def boxes(session: Session, condition: ColumnElement[bool]) -> list[BoxInfo]:
     ]
 
 
+def boxes_by_picture(session: Session, condition: ColumnElement[bool]) -> dict[int, list[BoxInfo]]:
+    """Any other id gives an empty list."""
+    found = defaultdict(list)
+    for box in boxes(session, condition):
+        found[box.picture_id].append(box)
+    return found
+
+
 def classes(session: Session) -> list[ClassInfo]:
     box_count = _BOX_COUNT.where(BoxRow.class_id == ClassRow.id).scalar_subquery()
     query = select(ClassRow.id, ClassRow.name, box_count, ClassRow.colour)

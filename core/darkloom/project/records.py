@@ -9,6 +9,9 @@ from darkloom.datasets.records import Annotation, Origin, Picture, Split, Status
 from darkloom.vision.boxes import Box
 from darkloom.vision.pixel_range import PixelRanges
 
+FROM_A_VIDEO = "video:"
+"""Stands for the run in a suggestion that was interpolated or tracked."""
+
 
 class PictureInfo(Struct, frozen=True, gc=False):
     id: int
@@ -48,6 +51,12 @@ class BoxInfo(Struct, frozen=True, gc=False):
     """Set, with `run`, while the box is only a suggestion."""
     run: str | None = None
     origin: Origin = Origin.PERSON
+    """No edit changes it, so a model's box is still the model's once accepted or corrected."""
+
+
+def origin_of_copy(*originals: BoxInfo) -> Origin:
+    """What a person makes from other boxes is theirs, unless a model proposed one of those."""
+    return Origin.MODEL if any(box.origin == Origin.MODEL for box in originals) else Origin.PERSON
 
 
 class ClassInfo(Struct, frozen=True):

@@ -4,6 +4,7 @@ import numpy as np
 from sqlalchemy import select, tuple_
 
 from darkloom.datasets.records import Status
+from darkloom.project.held_out import TAKES_SUGGESTIONS
 from darkloom.project.project import Project
 from darkloom.project.rows import IdArray, among, read_ids
 from darkloom.project.schema import BY_NAME, PictureRow
@@ -11,12 +12,15 @@ from darkloom.project.schema import BY_NAME, PictureRow
 NEEDS_WORK = select(PictureRow.id).where(
     PictureRow.status != Status.DONE, PictureRow.problem.is_(None)
 )
+NEEDS_SUGGESTIONS = NEEDS_WORK.where(TAKES_SUGGESTIONS)
 _IDS_AT_ONCE = 200
 
 
-def unfinished_ids(project: Project, start: int | None = None, most: int | None = None) -> IdArray:
+def ids_to_suggest_on(
+    project: Project, start: int | None = None, most: int | None = None
+) -> IdArray:
     """In order of name, from one picture on and then round from the first."""
-    query = NEEDS_WORK.order_by(*BY_NAME).limit(most)
+    query = NEEDS_SUGGESTIONS.order_by(*BY_NAME).limit(most)
     with project.database.reading() as session:
         here = session.execute(select(*BY_NAME).where(PictureRow.id == start)).first()
         if here is None:
@@ -26,6 +30,12 @@ def unfinished_ids(project: Project, start: int | None = None, most: int | None 
         if len(onward) == most:
             return onward
         return np.concatenate([onward, read_ids(session, query.where(keys < tuple(here)))])[:most]
+
+
+def count_held_out(project: Project) -> int:
+    """The unfinished pictures that are to be labelled without suggestions."""
+    with project.database.reading() as session:
+        return len(read_ids(session, NEEDS_WORK.where(~TAKES_SUGGESTIONS)))
 
 
 def next_unfinished(project: Project, picture_id: int, *, backwards: bool = False) -> int | None:

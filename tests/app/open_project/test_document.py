@@ -116,7 +116,7 @@ class Editing(RuleBasedStateMachine):
         [id] = self.box_ids([place])
         [info] = [b for b in self.project.boxes(self.model.boxes[id].picture) if b.id == id]
         for box in (Box(left, 5, 50, 60) for left in lefts):
-            edit = label_edits.KeepBoxes([replace(info, box=box)])
+            edit = label_edits.KeepBoxes([replace(info, box=box)], in_passing=True)
             self.make(edit, lambda m, box=box: m.change_boxes([id], corners=box, score=None), id)
 
     @rule(places=places, to=a_place, how=st.sampled_from(["delete", "reclass", "flag", "accept"]))
@@ -129,15 +129,15 @@ class Editing(RuleBasedStateMachine):
                 lambda m: m.change_boxes(ids, kind=kind),
             ),
             "flag": (bulk_edits.MarkDifficult(ids), lambda m: m.change_boxes(ids, difficult=True)),
-            "accept": (bulk_edits.AcceptBoxes(ids), lambda m: m.change_boxes(ids, score=None)),
+            "accept": (bulk_edits.AcceptBoxes(ids), lambda m: m.accept_boxes(ids)),
         }
         self.make(*choices[how])
 
     @rule(picture=a_picture, is_empty=st.booleans())
     def finish(self, picture, is_empty):
         shown = [b for b in self.project.boxes(picture) if not is_empty and (b.score or 0) >= 0.5]
-        edit = label_edits.FinishPicture(picture, shown, is_empty)
-        self.make(edit, lambda m: m.finish(picture, [box.id for box in shown], is_empty))
+        edit = label_edits.FinishPicture(picture, shown)
+        self.make(edit, lambda m: m.finish(picture, [box.id for box in shown]))
 
     @rule(ids=pictures)
     def accept_suggestions(self, ids):

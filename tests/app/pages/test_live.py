@@ -9,8 +9,9 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLineEdit
 
-from darkloom.datasets.records import Status
+from darkloom.datasets.records import Split, Status
 from darkloom.inference.observers import Findings, Observer
+from darkloom.project.edits import SetSplit
 from darkloom.vision import feeds
 from darkloom.vision.pictures import read_picture
 from darkloom_app.log import log_file
@@ -381,6 +382,7 @@ def test_a_recording_is_whole_after_quitting_in_the_middle_of_it(user, monkeypat
 
 def test_one_key_stores_suggestions_and_another_a_negative(user, labelled_folder, walk, use_model):
     user.start(labelled_folder)
+    user.workspace.document.apply(SetSplit(range(1, 9), Split.VAL))  # The next falls to train.
     user.click("Live")
     use_model(user, Scripted(found("blue", 0.8), found("cat", 0.7), found("green", 0.1)))
     user.drop(walk)

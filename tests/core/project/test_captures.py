@@ -13,7 +13,7 @@ def test_a_models_classes_join_a_project_only_while_no_picture_is_done(tmp_path)
         later = add_frame_with_suggestions(project, grey(4), "cam", 4, [found("cat")], "m")
         assert [info.name for info in project.classes()] == ["dog"]
         assert [(it.status, len(project.boxes(it.id))) for it in project.pictures()] == [
-            (Status.SUGGESTED, 2),
+            (Status.SUGGESTED, 1),
             (Status.UNLABELLED, 0),
             (Status.DONE, 0),
             (Status.UNLABELLED, 0),

@@ -55,7 +55,7 @@ kept_boxes = st.lists(
 single_edits = st.one_of(
     st.builds(add_box, ids, ids, boxes),
     st.builds(label_edits.KeepBoxes, kept_boxes),
-    st.builds(label_edits.FinishPicture, ids, kept_boxes, st.booleans()),
+    st.builds(label_edits.FinishPicture, ids, kept_boxes),
     st.builds(frames.SuggestOnFrames, st.lists(new_boxes, max_size=4)),
     st.builds(frames.AcceptOnFrames, st.lists(ids)),
     st.builds(edits.SetStatus, st.lists(ids), st.sampled_from(Status)),

@@ -67,6 +67,17 @@ def test_it_follows_the_labels_and_keeps_one_run(project, choices):
     assert again.tend(choices, 1, may_work=True) == Phase.FRESH and again.model == learner.model
 
 
+def test_it_starts_afresh_once_a_picture_that_it_learnt_from_is_held_out(project, choices):
+    learner = Learner(project, claim)
+    learner.tend(choices, 1, may_work=True)
+    work(rounds(project)[0])
+    project.apply(SetSplit([3], Split.VAL))
+    assert learner.tend(choices, 2, may_work=True) == Phase.LEARNING
+    heir = rounds(project)[0]
+    assert heir != learner.model and not heir.request().settings.improve
+    assert heir.learnt_from() == {p.path for p in project.pictures(range(4, 11))}
+
+
 def test_it_needs_ten_pictures_and_some_work_left(project, choices):
     learner = Learner(project, claim)
     project.apply(SetStatus([10], Status.SUGGESTED))

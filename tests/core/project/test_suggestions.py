@@ -3,10 +3,10 @@ import itertools
 import pytest
 
 from darkloom.datasets.formats import export_dataset
-from darkloom.datasets.records import Status
+from darkloom.datasets.records import Split, Status
 from darkloom.errors import Cancelled
 from darkloom.inference.detection import Detection
-from darkloom.project.edits import AddClass, Compound, SetStatus
+from darkloom.project.edits import AddClass, Compound, SetSplit, SetStatus
 from darkloom.project.edits.bulk_edits import AcceptSuggestions, AddBoxes, ClearPictures, NewBox
 from darkloom.project.suggestions import (
     DiscardSuggestions,
@@ -35,6 +35,8 @@ def project(tmp_path):
     blocks_dataset(tmp_path / "in", train=12, val=0)
     with project_of(tmp_path / "project", tmp_path / "in") as project:
         project.apply(Compound([AddClass(name) for name in CLASSES]))
+        project.apply(SetSplit(range(1, 13), Split.TRAIN))
+        project.edited_pictures.clear()
         assert [p.name for p in project.pictures([2, 11])] == ["train-1.png", "train-10.png"]
         yield project
 

@@ -69,7 +69,7 @@ class Labeller:
             self.edit("delete", UNLABELLED, lambda: self.user.press("Del"))
 
     def empty(self):
-        if self.labels[self.name] != ["done", []]:
+        if self.labels[self.name] != ["done", []] and not self.boxes:
             self.edit("empty", ["done", []], lambda: self.user.press("N"))
 
     def undo(self):

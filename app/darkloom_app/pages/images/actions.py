@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from darkloom.datasets.records import Split, Status
 from darkloom.project.browsing import LEAST_SCORE
-from darkloom.project.edits import Edit, SetSplit, SetStatus
+from darkloom.project.edits import Compound, Edit, SetSplit, SetStatus
 from darkloom.project.edits.bulk_edits import (
     AcceptSuggestions,
     ClearPictures,
@@ -81,7 +81,10 @@ class PictureActions(_Actions):
     def _mark(self, status: Status) -> None:
         warning = " Any without boxes will teach that nothing is in them."
         news = "Changed {}." + warning * (status == Status.DONE)
-        self._apply(SetStatus(self._gallery.selected_ids(), status), news)
+        ids = self._gallery.selected_ids()
+        # As with Enter in the editor. Or a picture that shows dashed boxes would be a negative.
+        accept: list[Edit] = [AcceptSuggestions(ids, LEAST_SCORE)] if status == Status.DONE else []
+        self._apply(Compound([*accept, SetStatus(ids, status)]), news)
 
     def _move(self, split: Split) -> None:
         news = f"Moved {{}} to the {SPLIT_WORDS[split].lower()}."

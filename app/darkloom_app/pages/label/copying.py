@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF
 
 from darkloom.project.doubles import SAME_OBJECT_IOU, doubles
 from darkloom.project.edits.bulk_edits import NewBox
-from darkloom.project.records import BoxInfo, PictureInfo
+from darkloom.project.records import BoxInfo, PictureInfo, origin_of_copy
 from darkloom.vision.boxes import Box, pairwise_iou
 from darkloom_app.pages.label.editor import BoxEditor
 from darkloom_app.widgets.messages import Toasts
@@ -70,7 +70,14 @@ class Copier:
         scales = picture.width / copied.picture.width, picture.height / copied.picture.height
         known = self._editor.document.class_styles()
         return [
-            NewBox(picture.id, box.class_id, box.box.scaled(*scales), box.crowd, box.difficult)
+            NewBox(
+                picture.id,
+                box.class_id,
+                box.box.scaled(*scales),
+                box.crowd,
+                box.difficult,
+                origin=origin_of_copy(box),
+            )
             for box in copied.boxes
             if box.class_id in known
         ]
@@ -81,7 +88,8 @@ class Copier:
             return
         step, (x, y) = OFFSET / self._editor.canvas.zoom, boxes[0].box.centre
         by = step if x < picture.width / 2 else -step, step if y < picture.height / 2 else -step
-        while all(doubles(boxes, self._editor.own, COPY_IOU)):
+        own = [box.box for box in self._editor.own]
+        while (pairwise_iou([new.box for new in boxes], own) >= COPY_IOU).any(axis=1).all():
             boxes = [new._replace(box=new.box.moved(*by)) for new in boxes]
         self._editor.add(boxes)
 

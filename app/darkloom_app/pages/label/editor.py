@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject, QPointF, QRectF, Signal
 
 from darkloom.errors import FileError
-from darkloom.project.doubles import doubles
+from darkloom.project.doubles import distinct
 from darkloom.project.edits import Edit, Touched
 from darkloom.project.edits.bulk_edits import AddBoxes, DeleteBoxes, NewBox
-from darkloom.project.edits.label_edits import FinishPicture, KeepBoxes
-from darkloom.project.records import BoxInfo, PictureInfo
-from darkloom.project.suggestions import frames
+from darkloom.project.edits.label_edits import FinishPicture, KeepBoxes, as_label
+from darkloom.project.records import FROM_A_VIDEO, BoxInfo, PictureInfo
+from darkloom.project.suggestions import boxes_to_edit
 from darkloom.vision.boxes import Box
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.label.classes import ClassPanel
@@ -39,6 +39,8 @@ class BoxEditor(QObject):
         self.picture: PictureInfo | None = None
         self.stored: list[BoxInfo] = []
         self.shown: list[BoxInfo] = []
+        self.is_held_out = False
+        """Whether the picture is one of val or test, and so gets no suggestions from a model."""
         self._threshold = 0.0
         # Also those that are gone: a suggestion may be withdrawn while it is being dragged.
         self._seen: dict[int, BoxInfo] = {}
@@ -86,7 +88,7 @@ class BoxEditor(QObject):
 
     def add(self, boxes: Sequence[NewBox]) -> None:
         """They become the selection."""
-        unstored = [BoxInfo(UNSTORED - n, *new) for n, new in enumerate(boxes)]
+        unstored = [new.with_id(UNSTORED - n) for n, new in enumerate(boxes)]
         if boxes and (touched := self._store(AddBoxes(boxes), [*self.stored, *unstored])):
             self.canvas.select(touched.created)
             self.handled.emit(touched.created)
@@ -94,8 +96,9 @@ class BoxEditor(QObject):
     def keep(self, boxes: Sequence[BoxInfo], gesture: Hashable = None) -> None:
         """Store changed boxes. Suggestions among them are accepted."""
         after = {box.id: box for box in self.stored}
-        after |= {box.id: replace(box, score=None, run=None) for box in boxes}
-        if boxes and self._store(KeepBoxes(boxes), list(after.values()), gesture):
+        after |= {box.id: as_label(box) for box in boxes}
+        edit = KeepBoxes(boxes, in_passing=gesture is not None)
+        if boxes and self._store(edit, list(after.values()), gesture):
             self.handled.emit([box.id for box in boxes])
 
     def delete(self) -> None:
@@ -114,10 +117,10 @@ class BoxEditor(QObject):
         self.keep([replace(box, **change) for box in self.selection])
 
     def finish(self, *, empty: bool) -> bool:
-        """Mark the picture done, with the boxes on show or, if it is `empty`, with none."""
+        """Mark the picture done, with the suggestions on show or, if it is `empty`, without."""
         if self.picture is None:
             return False
-        edit = FinishPicture(self.picture.id, [] if empty else self.suggested, empty)
+        edit = FinishPicture(self.picture.id, [] if empty else self.suggested)
         return self._store(edit, self.stored) is not None
 
     def _store(self, edit: Edit, after: list[BoxInfo], gesture: Hashable = None) -> Touched | None:
@@ -159,7 +162,12 @@ class BoxEditor(QObject):
 
     def _read(self) -> None:
         try:
-            boxes = self.document.project.boxes(self.picture.id) if self.picture else []
+            boxes, takes_suggestions = (
+                boxes_to_edit(self.document.project, self.picture.id)
+                if self.picture
+                else ([], True)
+            )
+            self.is_held_out = not takes_suggestions
         except FileError as error:  # A box that was not stored must still leave the screen.
             self.document.failed.emit(error)
             boxes = [it for it in self.stored if self.picture and it.picture_id == self.picture.id]
@@ -172,8 +180,7 @@ class BoxEditor(QObject):
     def _show(self, boxes: list[BoxInfo]) -> None:
         own = [box for box in boxes if box.score is None]
         likely = [box for box in boxes if box.score is not None and box.score >= self._threshold]
-        hidden = {box.id for box, twin in zip(likely, doubles(likely, own), strict=True) if twin}
-        wanted = {box.id for box in (*own, *likely)} - hidden
+        wanted = {box.id for box in (*own, *distinct(likely, own))}
         self.shown = [box for box in boxes if box.id in wanted]
         self._seen |= {box.id: box for box in self.shown}
         if (styles := self.document.class_styles()) != self._styles:
@@ -187,6 +194,6 @@ class BoxEditor(QObject):
 
 
 def _caption(box: BoxInfo, name: str) -> str:
-    if box.score is not None and box.run != frames.FROM_A_VIDEO:
+    if box.score is not None and box.run != FROM_A_VIDEO:
         name = f"{name} {box.score:.0%}"
     return name + " · crowd" * box.crowd + " · difficult" * box.difficult

@@ -7,10 +7,12 @@ from PySide6.QtCore import QModelIndex, QPoint, QPointF, Qt, Signal
 from PySide6.QtGui import QImage, QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QStackedLayout, QWidget
 
+from darkloom.datasets.records import Status
 from darkloom.project.edits import Touched
 from darkloom.project.records import PictureInfo
+from darkloom.project.suggestions import has_boxes_by_a_model
 from darkloom.vision.boxes import Box
-from darkloom.wording import counted
+from darkloom.wording import agreeing, counted
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.label.assists import FrameFiller, Snapper
 from darkloom_app.pages.label.browser import Browser
@@ -25,7 +27,7 @@ from darkloom_app.pages.page import Page
 from darkloom_app.pages.thumbnails import PictureFile, ThumbnailStrip
 from darkloom_app.widgets.canvas import Canvas
 from darkloom_app.widgets.controls import Text
-from darkloom_app.widgets.key_names import CLASS_KEYS, UNDO_HINT
+from darkloom_app.widgets.key_names import CLASS_KEYS, native_keys
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 from darkloom_app.widgets.picture_cache import PictureCache
@@ -277,16 +279,34 @@ class LabelPage(Page):
         self._toasts.tell("Every picture is done.", self.link("Go to Train", "Train"))
 
     def _finish(self, *, empty: bool) -> None:
-        own, shown = len(self._editor.own), len(self._editor.shown)
+        if objection := self._objection(empty=empty):
+            self._toasts.tell(objection)
+            return
+        is_bare = not self._editor.shown
         if self._editor.finish(empty=empty):
-            if empty and own:
-                self._toasts.tell(f"Deleted {counted(own, 'box')}. {UNDO_HINT}")
-            elif not empty and not shown:
+            if is_bare and not empty:
                 self._toasts.tell("Marked as having no objects. To skip a picture, press D.")
         elif self._message.isHidden() or self.picture is None:
             return  # Not stored, or not seen yet. An unreadable picture is simply passed.
         if not self._browser.go_on():
             self._tell_all_done()
+
+    def _objection(self, *, empty: bool) -> str | None:
+        """Why one key should not make this picture a negative."""
+        editor = self._editor
+        if empty and (own := len(editor.own)):
+            return (
+                f"This picture has {counted(own, 'box')}. If it has no objects, first delete "
+                f"{agreeing(own, 'it', 'them')} with {native_keys('Ctrl+A')} and Del."
+            )
+        # To someone who is accepting one picture after another, this one only looks empty.
+        is_open = self.picture and self.picture.status != Status.DONE
+        is_unseen = is_open and editor.is_held_out and not (empty or editor.shown)
+        if is_unseen and has_boxes_by_a_model(self._document.project):
+            return (
+                "This picture gets no suggestions. Draw its boxes, or press N if it has no objects."
+            )
+        return None
 
     def _describe(self) -> None:
         self._commands.refresh_buttons()

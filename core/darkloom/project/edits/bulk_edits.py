@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
+from msgspec.structs import asdict
 from sqlalchemy import delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
-from darkloom.datasets.records import Status
+from darkloom.datasets.records import Origin, Status
 from darkloom.errors import DarkloomError
+from darkloom.project.doubles import distinct, doubles
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched, existing
-from darkloom.project.queries import CORNERS
+from darkloom.project.held_out import IS_WITHHELD
+from darkloom.project.queries import CORNERS, boxes_by_picture
+from darkloom.project.records import BoxInfo
 from darkloom.project.rows import (
     IdArray,
     Ids,
@@ -26,6 +31,8 @@ from darkloom.project.schema import BoxRow, ClassRow, PictureRow, RemovedRow
 from darkloom.vision.boxes import Box
 
 _IS_SUGGESTED = BoxRow.score.is_not(None)
+_IS_WAITING = _IS_SUGGESTED & ~IS_WITHHELD
+_PICTURES_AT_ONCE = 1_000
 
 
 class NewBox(NamedTuple):
@@ -37,13 +44,26 @@ class NewBox(NamedTuple):
     score: float | None = None
     """Set, with `run`, to make it only a suggestion."""
     run: str | None = None
+    origin: Origin | None = None
+    """By default a suggestion is a model's, and any other box a person's."""
+
+    def with_id(self, id: int) -> BoxInfo:
+        origin = self.origin or (Origin.PERSON if self.score is None else Origin.MODEL)
+        return BoxInfo(id, **self._asdict() | {"origin": origin})
+
+
+def box_columns(info: BoxInfo) -> dict[str, object]:
+    columns = asdict(info)
+    columns |= columns.pop("box")._asdict()
+    return columns
 
 
 @dataclass(frozen=True)
 class AddBoxes:
     """Each is clipped to its picture, and left out if nothing remains of it.
 
-    A picture becomes done or, if it has suggestions and was not done, suggested.
+    A label replaces the suggestions of its object. A picture becomes done or, if suggestions
+    are waiting on it and it was not done, suggested.
     """
 
     boxes: Sequence[NewBox]
@@ -57,12 +77,15 @@ class AddBoxes:
         added = read_ids(session, select(BoxRow.id).where(BoxRow.id > last_id).order_by(BoxRow.id))
         touched.created += added.tolist()
         pictures = among(PictureRow.id, _touch_pictures_of(session, touched, added))
+        has_labels = any(new.score is None for new in self.boxes)
+        replaced = [ReplaceSuggestions(added).apply(session, touched)] if has_labels else []
         waiting = select(PictureRow.id).where(pictures, PictureRow.status != Status.DONE)
+        to_review = has_box(_IS_WAITING) | ~has_box(~_IS_SUGGESTED)
         statuses = [
-            SetStatus(read_ids(session, waiting.where(has_box(_IS_SUGGESTED))), Status.SUGGESTED),
-            SetStatus(read_ids(session, waiting.where(~has_box(_IS_SUGGESTED))), Status.DONE),
+            SetStatus(read_ids(session, waiting.where(to_review)), Status.SUGGESTED),
+            SetStatus(read_ids(session, waiting.where(~to_review)), Status.DONE),
         ]
-        return Compound([Compound(statuses).apply(session, touched), _TakeBoxes(added)])
+        return Compound([Compound(statuses).apply(session, touched), *replaced, _TakeBoxes(added)])
 
     def _rows(self, session: Session) -> list[dict[str, object]]:
         wanted = among(PictureRow.id, {new.picture_id for new in self.boxes})
@@ -72,17 +95,35 @@ class AddBoxes:
         sizes = {id: (width, height) for id, width, height in found}
         rows = []
         for new in self.boxes:
-            columns = new._asdict()
-            box = columns.pop("box").clipped(*sizes.get(new.picture_id, (0, 0)))
+            box = new.box.clipped(*sizes.get(new.picture_id, (0, 0)))
             if not box.is_empty:
-                rows.append(columns | box._asdict())
+                rows.append(box_columns(new.with_id(0)) | box._asdict() | {"id": None})
         return rows
 
 
 @dataclass(frozen=True)
+class ReplaceSuggestions:
+    """Deletes those, of any class, that are on the objects of these labels."""
+
+    box_ids: Ids
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        chosen = among(BoxRow.id, self.box_ids) & ~_IS_SUGGESTED
+        theirs = BoxRow.picture_id.in_(select(BoxRow.picture_id).where(chosen).correlate(None))
+        if not (suggested := boxes_by_picture(session, theirs & _IS_SUGGESTED)):
+            return Compound([])
+        labels, replaced = boxes_by_picture(session, chosen), list[int]()
+        for picture_id, boxes in suggested.items():
+            replaced += (box.id for box in compress(boxes, doubles(boxes, labels[picture_id])))
+        return _take_if_any(replaced).apply(session, touched)
+
+
+@dataclass(frozen=True)
 class DeleteBoxes:
-    """A picture that loses its last box becomes unlabelled, unless that was only a suggestion
-    on a picture that is done."""
+    """A picture that loses its last label is no longer done, so this never makes a negative.
+
+    One that is left without any box is unlabelled, unless it was a negative already.
+    """
 
     box_ids: Ids
 
@@ -93,9 +134,13 @@ class DeleteBoxes:
             session, select(PictureRow.id).join(BoxRow).where(chosen, matters).distinct()
         )
         put_back = _TakeBoxes(self.box_ids).apply(session, touched)
-        bare = select(PictureRow.id).where(among(PictureRow.id, losers), ~has_box())
-        statuses = SetStatus(read_ids(session, bare), Status.UNLABELLED).apply(session, touched)
-        return Compound([statuses, put_back])
+        bare = select(PictureRow.id).where(among(PictureRow.id, losers), ~has_box(~_IS_SUGGESTED))
+        was_done = PictureRow.status == Status.DONE
+        statuses = [
+            SetStatus(read_ids(session, bare.where(has_box(), was_done)), Status.SUGGESTED),
+            SetStatus(read_ids(session, bare.where(~has_box())), Status.UNLABELLED),
+        ]
+        return Compound([Compound(statuses).apply(session, touched), put_back])
 
 
 @dataclass(frozen=True)
@@ -167,7 +212,7 @@ class _PlaceBoxes:
 
 @dataclass(frozen=True)
 class AcceptSuggestions:
-    """Suggestions that reach the threshold become boxes, and the rest are deleted.
+    """Suggestions that reach the threshold become boxes. The rest, and withheld ones, are deleted.
 
     The pictures that then have boxes become done. None becomes a negative.
     """
@@ -177,8 +222,8 @@ class AcceptSuggestions:
 
     def apply(self, session: Session, touched: Touched) -> Edit:
         boxes = select(BoxRow.id).where(among(BoxRow.picture_id, self.picture_ids))
-        weak = read_ids(session, boxes.where(BoxRow.score < self.threshold))
-        strong = read_ids(session, boxes.where(BoxRow.score >= self.threshold))
+        weak = read_ids(session, boxes.where((BoxRow.score < self.threshold) | IS_WITHHELD))
+        strong = read_ids(session, boxes.where(BoxRow.score >= self.threshold, ~IS_WITHHELD))
         undo = Compound([DeleteBoxes(weak), AcceptBoxes(strong)]).apply(session, touched)
         boxed = select(PictureRow.id).where(among(PictureRow.id, self.picture_ids), has_box())
         return Compound(
@@ -188,8 +233,28 @@ class AcceptSuggestions:
 
 @dataclass(frozen=True)
 class AcceptBoxes:
-    """Makes boxes of these suggestions, and leaves their pictures' statuses alone."""
+    """Makes boxes of these suggestions, and leaves their pictures' statuses alone.
 
+    One is deleted instead if its object has a label, or a likelier suggestion among these.
+    """
+
+    box_ids: Ids
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        chosen = among(BoxRow.id, self.box_ids) & _IS_SUGGESTED
+        pictures = read_ids(session, select(BoxRow.picture_id).where(chosen).distinct())
+        wanted, surplus = set(map(int, self.box_ids)), set[int]()
+        for first in range(0, len(pictures), _PICTURES_AT_ONCE):
+            some = among(BoxRow.picture_id, pictures[first : first + _PICTURES_AT_ONCE])
+            for boxes in boxes_by_picture(session, some).values():
+                offered = [box for box in boxes if box.score is not None and box.id in wanted]
+                kept = distinct(offered, [box for box in boxes if box.score is None])
+                surplus |= {box.id for box in offered} - {box.id for box in kept}
+        return Compound([_take_if_any(surplus), _Accept(self.box_ids)]).apply(session, touched)
+
+
+@dataclass(frozen=True)
+class _Accept:
     box_ids: Ids
 
     def apply(self, session: Session, touched: Touched) -> Edit:
@@ -213,7 +278,7 @@ class _SuggestAgain:
         rows = [{"id": i, "score": s, "run": r} for i, s, r in self.id_score_and_run if i in there]
         session.execute(update(BoxRow), rows)
         _touch_pictures_of(session, touched, ids)
-        return AcceptBoxes(ids)
+        return _Accept(ids)
 
 
 @dataclass(frozen=True)
@@ -275,6 +340,10 @@ class _PutBoxesBack:
         if len(newer := read_ids(session, since)):
             return Compound([_TakeBoxes(self.ids), _TakeBoxes(newer).apply(session, touched)])
         return _TakeBoxes(self.ids)
+
+
+def _take_if_any(box_ids: Ids) -> Edit:
+    return _TakeBoxes(box_ids) if len(box_ids) else Compound([])
 
 
 def _last_box_id(session: Session) -> int:

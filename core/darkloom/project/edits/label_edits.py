@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 from sqlalchemy import delete, insert
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.records import Status
 from darkloom.project import queries
+from darkloom.project.doubles import distinct
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched, existing
+from darkloom.project.edits.bulk_edits import ReplaceSuggestions, box_columns
 from darkloom.project.records import BoxInfo
 from darkloom.project.rows import among
 from darkloom.project.schema import BoxRow, ClassRow, PictureRow
@@ -23,28 +25,29 @@ class KeepBoxes:
     """
 
     boxes: Sequence[BoxInfo]
+    in_passing: bool = False
+    """Set for a step of a longer move, which must not replace the suggestions on its way."""
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        kept = [replace(box, score=None, run=None) for box in self.boxes]
-        return _SwapBoxes([box.id for box in kept], kept).apply(session, touched)
+        ids = [box.id for box in self.boxes]
+        steps: list[Edit] = [_SwapBoxes(ids, list(map(as_label, self.boxes)))]
+        steps += [] if self.in_passing else [ReplaceSuggestions(ids)]
+        return Compound(steps).apply(session, touched)
 
 
 @dataclass(frozen=True)
 class FinishPicture:
-    """Accepts some suggestions, drops all others, and marks the picture done."""
+    """Accepts some suggestions, one for an object, drops all others, and marks the picture done."""
 
     picture_id: int
     accepted: Sequence[BoxInfo] = ()
-    is_empty: bool = False
-    """Whether the person's own boxes go too."""
 
     def apply(self, session: Session, touched: Touched) -> Edit:
         there = queries.boxes(session, BoxRow.picture_id == self.picture_id)
-        dropped = {box.id for box in there if self.is_empty or box.score is not None}
-        dropped -= {box.id for box in self.accepted}
-        # This is between the user and their next picture, so steps without work are left out.
-        steps: list[Edit] = [KeepBoxes(self.accepted)] if self.accepted else []
-        steps += [_SwapBoxes(list(dropped), [])] if dropped else []
+        kept = distinct(self.accepted, [box for box in there if box.score is None])
+        ids = {box.id for box in there if box.score is not None} | {box.id for box in kept}
+        # This is between the user and their next picture, so a step without work is left out.
+        steps: list[Edit] = [_SwapBoxes(list(ids), list(map(as_label, kept)))] if ids else []
         return Compound([*steps, SetStatus([self.picture_id], Status.DONE)]).apply(session, touched)
 
 
@@ -65,12 +68,10 @@ class _SwapBoxes:
                 touched.pictures.add(existing(session, PictureRow, picture_id).id)
             session.connection().execute(delete(BoxRow).where(chosen))
             if self.boxes:
-                session.connection().execute(insert(BoxRow), list(map(_columns, self.boxes)))
+                session.connection().execute(insert(BoxRow), list(map(box_columns, self.boxes)))
             session.expire_all()
         return _SwapBoxes(self.ids, before)
 
 
-def _columns(info: BoxInfo) -> dict[str, object]:
-    columns = asdict(info)
-    columns |= columns.pop("box")._asdict()
-    return columns
+def as_label(box: BoxInfo) -> BoxInfo:
+    return replace(box, score=None, run=None)

@@ -4,25 +4,26 @@ Suggestions are not edits, and arrive while a person works. So each rule about w
 change is checked inside the transaction that stores them.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
-from darkloom.project import queries
-from darkloom.project.doubles import SAME_OBJECT_IOU
+from darkloom.datasets.records import Origin, Split
+from darkloom.project import held_out, queries
+from darkloom.project.doubles import distinct
 from darkloom.project.edits import Edit, Touched
 from darkloom.project.edits.bulk_edits import AddBoxes, DeleteBoxes, NewBox
 from darkloom.project.project import Project
 from darkloom.project.queries import class_names
-from darkloom.project.records import BoxInfo
+from darkloom.project.records import FROM_A_VIDEO, BoxInfo
 from darkloom.project.rows import among, read_ids
 from darkloom.project.schema import BoxRow, PictureRow
-from darkloom.project.suggestions.frames import FROM_A_VIDEO
-from darkloom.project.unfinished import NEEDS_WORK
-from darkloom.vision.boxes import pairwise_iou
+from darkloom.project.unfinished import NEEDS_SUGGESTIONS, NEEDS_WORK
+
+TRAIN_FOR_EACH_HELD_OUT = 4
+"""As in the shares of the splits."""
 
 _BY_A_MODEL = BoxRow.score.is_not(None) & BoxRow.run.is_distinct_from(FROM_A_VIDEO)
 
@@ -38,17 +39,16 @@ def store_suggestions(
     """
     touched, changed, old_ids, new_boxes = Touched(), [], [], []
     with project.database.writing() as session:
-        classes, boxes = class_names(session), defaultdict(list)
-        for box in queries.boxes(session, among(BoxRow.picture_id, suggested)):
-            boxes[box.picture_id].append(box)
-        for id in session.scalars(NEEDS_WORK.where(among(PictureRow.id, suggested))).all():
+        classes = class_names(session)
+        boxes = queries.boxes_by_picture(session, among(BoxRow.picture_id, suggested))
+        for id in session.scalars(NEEDS_SUGGESTIONS.where(among(PictureRow.id, suggested))).all():
             old = [box for box in boxes[id] if box.score is not None]
             sources = {box.run or "" for box in old}
             if _is_replaceable(project, id, sources) and may_change(id, sources):
                 changed.append(id)
                 old_ids += [box.id for box in old]
                 new = [box for box in suggested[id] if box.class_id in classes]
-                new_boxes += _not_yet_labelled(new, boxes[id])
+                new_boxes += distinct(new, [box for box in boxes[id] if box.score is None])
         DeleteBoxes(old_ids).apply(session, touched)
         AddBoxes(new_boxes).apply(session, touched)
     return Touched(touched.pictures), changed
@@ -61,10 +61,16 @@ def _is_replaceable(project: Project, picture_id: int, sources: set[str]) -> boo
     return FROM_A_VIDEO not in sources  # Those follow the person's own boxes.
 
 
-def _not_yet_labelled(new: list[NewBox], present: list[BoxInfo]) -> list[NewBox]:
-    own = [box.box for box in present if box.score is None]
-    overlaps = pairwise_iou([box.box for box in new], own).max(axis=1, initial=0)
-    return [box for box, overlap in zip(new, overlaps, strict=True) if overlap < SAME_OBJECT_IOU]
+def boxes_to_edit(project: Project, picture_id: int) -> tuple[list[BoxInfo], bool]:
+    """A picture's boxes but for withheld suggestions, and whether a model may suggest on it."""
+    with project.database.reading() as session:
+        boxes = queries.boxes(session, (BoxRow.picture_id == picture_id) & ~held_out.IS_WITHHELD)
+        return boxes, held_out.takes_suggestions(session, picture_id)
+
+
+def has_boxes_by_a_model(project: Project) -> bool:
+    with project.database.reading() as session:
+        return bool(session.scalar(select(exists().where(BoxRow.origin == Origin.MODEL))))
 
 
 @dataclass(frozen=True)
@@ -77,8 +83,17 @@ class DiscardSuggestions:
 
 
 def most_informative(project: Project, most: int) -> list[int]:
-    """The unfinished pictures with the most doubt: the sum of score × (1 − score) over boxes."""
-    doubt = func.sum(BoxRow.score * (1 - BoxRow.score))
-    query = NEEDS_WORK.join(BoxRow).where(_BY_A_MODEL).group_by(PictureRow.id)
+    """The unfinished train pictures with the most doubt: the sum of score × (1 − score) over boxes.
+
+    Val and test pictures come in between, in their share and shuffled by their hashes. Ranked, they
+    would be no fair sample, and left to the end they might never be labelled.
+    """
+    doubt, is_train = func.sum(BoxRow.score * (1 - BoxRow.score)), PictureRow.split == Split.TRAIN
+    ranked = NEEDS_WORK.join(BoxRow).where(_BY_A_MODEL, is_train).group_by(PictureRow.id)
+    others = NEEDS_WORK.where(~is_train).order_by(PictureRow.content_hash)
     with project.database.reading() as session:
-        return list(session.scalars(query.order_by(doubt.desc(), PictureRow.id).limit(most)))
+        order = list(session.scalars(ranked.order_by(doubt.desc(), PictureRow.id).limit(most)))
+        between = session.scalars(others.limit(len(order) // TRAIN_FOR_EACH_HELD_OUT))
+        for count, id in enumerate(between, 1):
+            order.insert(count * (TRAIN_FOR_EACH_HELD_OUT + 1) - 1, id)
+    return order

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -12,16 +13,15 @@ from darkloom.project import queries
 from darkloom.project.doubles import doubles
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched
 from darkloom.project.edits.bulk_edits import AcceptBoxes, AddBoxes, DeleteBoxes, NewBox
+from darkloom.project.held_out import IS_WITHHELD
 from darkloom.project.project import Project
-from darkloom.project.records import BoxInfo, PictureInfo
+from darkloom.project.records import FROM_A_VIDEO, BoxInfo, PictureInfo, origin_of_copy
 from darkloom.project.rows import among, has_box, read_ids
 from darkloom.project.schema import BoxRow, PictureRow
-from darkloom.vision.boxes import pairwise_iou
+from darkloom.vision.boxes import Box, pairwise_iou
 from darkloom.vision.following import Follower, between, nearest_pairs
 from darkloom.vision.pictures import read_picture
 
-FROM_A_VIDEO = "video:"
-"""Stands in a suggestion for the run that made it."""
 MOST_TRACKED = 100
 """A tracker drifts, so it is looked at before it goes further."""
 REPLACES_IOU = 0.2
@@ -54,7 +54,7 @@ def interpolate(
             for frame in frames:
                 share = (_number(frame) - _number(first)) / (_number(last) - _number(first))
                 place = between(ours[start].box, theirs[end].box, share)
-                made.append(_suggestion(frame, theirs[end])._replace(box=place))
+                made.append(_suggestion(frame, place, theirs[end], ours[start]))
     return made
 
 
@@ -71,7 +71,7 @@ def track(
         pixels, there = read_picture(frame.path, frame.pixel_ranges), project.boxes(frame.id)
         for box, follower in list(followers.items()):
             place = follower.follow(pixels)
-            new = _suggestion(frame, box)._replace(box=place) if place else None
+            new = _suggestion(frame, place, box) if place else None
             if new and not _is_drawn(new, there):
                 made.append(new)
             else:
@@ -83,7 +83,7 @@ def track(
 
 @dataclass(frozen=True)
 class SuggestOnFrames:
-    """Each box takes the place of suggestions there, and yields to a person's box.
+    """Each box replaces the suggestions of its object, and yields to a label of it.
 
     Frames that gain one need review, even if they were done: they lacked this object.
     """
@@ -91,13 +91,13 @@ class SuggestOnFrames:
     boxes: Sequence[NewBox]
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        there: dict[int, list[BoxInfo]] = {new.picture_id: [] for new in self.boxes}
-        for box in queries.boxes(session, among(BoxRow.picture_id, there)):
-            there[box.picture_id].append(box)
+        wanted = among(BoxRow.picture_id, {new.picture_id for new in self.boxes})
+        there = queries.boxes_by_picture(session, wanted)
         fresh = [new for new in self.boxes if not _is_drawn(new, there[new.picture_id])]
-        stale = set()
+        stale = set[int]()
         for new in fresh:
             guesses = [box for box in there[new.picture_id] if box.score is not None]
+            stale |= {box.id for box in compress(guesses, doubles(guesses, [new]))}
             overlap, box_id = _closest(new, guesses)
             if overlap >= REPLACES_IOU:
                 stale.add(box_id)
@@ -117,10 +117,10 @@ class AcceptOnFrames:
     box_ids: Sequence[int]
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        undo = AcceptBoxes(self.box_ids).apply(session, touched)
         ids = read_ids(session, select(BoxRow.picture_id).where(among(BoxRow.id, self.box_ids)))
+        undo = AcceptBoxes(self.box_ids).apply(session, touched)
         theirs = select(PictureRow.id).where(among(PictureRow.id, ids))
-        settled = read_ids(session, theirs.where(~has_box(BoxRow.score.is_not(None))))
+        settled = read_ids(session, theirs.where(~has_box(BoxRow.score.is_not(None), ~IS_WITHHELD)))
         return Compound([SetStatus(settled, Status.DONE).apply(session, touched), undo])
 
 
@@ -142,8 +142,9 @@ def _number(frame: PictureInfo) -> int:
     return frame.frame_number or 0
 
 
-def _suggestion(frame: PictureInfo, like: BoxInfo) -> NewBox:
-    return NewBox(frame.id, like.class_id, like.box, like.crowd, like.difficult, 1.0, FROM_A_VIDEO)
+def _suggestion(frame: PictureInfo, place: Box, like: BoxInfo, *others: BoxInfo) -> NewBox:
+    flags, origin = (like.crowd, like.difficult), origin_of_copy(like, *others)
+    return NewBox(frame.id, like.class_id, place, *flags, 1.0, FROM_A_VIDEO, origin)
 
 
 def _is_drawn(new: NewBox, there: Sequence[BoxInfo]) -> bool:

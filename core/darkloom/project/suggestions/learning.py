@@ -13,9 +13,9 @@ from darkloom.errors import DarkloomError
 from darkloom.models import zoo
 from darkloom.project.excerpts import excerpt, finished_ids
 from darkloom.project.project import Project
-from darkloom.project.queries import class_names
-from darkloom.project.schema import SettingRow
-from darkloom.project.unfinished import unfinished_ids
+from darkloom.project.queries import class_names, pictures
+from darkloom.project.schema import PictureRow, SettingRow
+from darkloom.project.unfinished import ids_to_suggest_on
 from darkloom.runs.folder import Run, list_runs
 from darkloom.runs.launch import delete_run
 from darkloom.runs.monitor import RunMonitor, RunState
@@ -126,12 +126,12 @@ class Learner:
     def _begin_round(self, model: str) -> Phase:
         if self._project.summary().statuses[Status.DONE] < FIRST_PICTURES:
             return Phase.TOO_FEW
-        if not len(unfinished_ids(self._project, most=1)):
+        if not len(ids_to_suggest_on(self._project, most=1)):
             return Phase.NOTHING_LEFT
         dataset, class_ids = self._lessons()
         if not any(not label.crowd for one in dataset.pictures for label in one.annotations):
             return Phase.TOO_FEW
-        if self.model:
+        if self.model and not self._has_learnt_held_out(self.model):
             if _has_learnt(self.model, dataset):
                 return Phase.FRESH
             settings = Settings(background=True, steps=ROUND_STEPS, improve=str(self.model.folder))
@@ -139,10 +139,19 @@ class Learner:
             return Phase.NEEDS_MODEL
         else:
             settings = Settings(background=True, steps=FIRST_ROUND_STEPS, model=model)
-        from darkloom.runs.creation import create_run  # Slow, and the window imports this file.
+        # These are slow to import, and the window imports this file.
+        from darkloom.project.training import with_answer
+        from darkloom.runs.creation import create_run
 
+        settings = with_answer(self._project, settings)
         self._launch(create_run(self._project.runs_folder, dataset, settings, class_ids=class_ids))
         return Phase.LEARNING
+
+    def _has_learnt_held_out(self, run: Run) -> bool:
+        """Pictures may have moved to val or test since. Such a model is not built upon."""
+        with self._project.database.reading() as session:
+            held_out = pictures(session, PictureRow.split != Split.TRAIN)
+        return not run.learnt_from().isdisjoint(picture.path for picture in held_out)
 
     def _lessons(self) -> tuple[Dataset, tuple[int, ...]]:
         """Train pictures only. Of very many, those just edited and an even sample of the rest."""

@@ -14,7 +14,7 @@ from darkloom.project.project import Project
 from darkloom.project.queries import class_names
 from darkloom.project.suggestions import most_informative, store_suggestions
 from darkloom.project.suggestions.prelabelling import Model, match_classes
-from darkloom.project.unfinished import unfinished_ids
+from darkloom.project.unfinished import ids_to_suggest_on
 from darkloom.runs.folder import Run
 
 LEARNER = "learner"
@@ -73,11 +73,11 @@ class Lookahead:
         return touched
 
     def _line(self, explore: bool) -> list[int]:
-        line = unfinished_ids(self._project, self.in_view, AHEAD).tolist()
+        line = ids_to_suggest_on(self._project, self.in_view, AHEAD).tolist()
         if not explore:
             return list(line)
         if self._pool is None:
-            every = unfinished_ids(self._project)
+            every = ids_to_suggest_on(self._project)
             self._pool = self._random.permutation(every)[:POOL].tolist()
         return list(dict.fromkeys([*line[:1], *self.order[:AHEAD], *line, *self._pool]))
 

@@ -8,21 +8,21 @@ from dataclasses import dataclass
 from darkloom.errors import DarkloomError, FileError
 from darkloom.evaluation.pictures import Detects, look_at
 from darkloom.progress import OnProgress, unwatched
+from darkloom.project.doubles import distinct
 from darkloom.project.edits import Touched
 from darkloom.project.edits.bulk_edits import NewBox
 from darkloom.project.evaluating import load_run
 from darkloom.project.project import Project
 from darkloom.project.records import PictureInfo
 from darkloom.project.suggestions import store_suggestions
-from darkloom.project.unfinished import unfinished_ids
+from darkloom.project.unfinished import count_held_out, ids_to_suggest_on
 from darkloom.runs.folder import Run
 from darkloom.runs.loading import load_detector
-from darkloom.vision.boxes import Box, pairwise_iou
+from darkloom.vision.boxes import Box
+from darkloom.wording import counted
 
 LOWEST_SCORE = 0.1
 MOST_A_PICTURE = 300
-TWIN_IOU = 0.7
-"""Of two classes for what is plainly one object, only the likelier is suggested."""
 
 _STORE_INTERVAL_S = 1.0
 _READ_AT_ONCE = 200
@@ -61,15 +61,12 @@ class Model:
         found = look_at(picture.with_labels(()), self.detector, LOWEST_SCORE)
         rows = [row for row in found.tolist() if row[0] in class_ids]
         rows = sorted(rows, key=lambda row: -row[1])[:MOST_A_PICTURE]
-        corners = [Box(*row[2:]) for row in rows]
-        overlaps, kept = pairwise_iou(corners, corners), list[int]()
-        for n in range(len(rows)):
-            if overlaps[n, kept].max(initial=0) < TWIN_IOU:
-                kept.append(n)
-        return [
-            NewBox(picture.id, class_ids[rows[n][0]], corners[n], score=rows[n][1], run=self.source)
-            for n in kept
-        ]
+        return distinct(
+            [
+                NewBox(picture.id, class_ids[number], Box(*corners), score=score, run=self.source)
+                for number, score, *corners in rows
+            ]
+        )
 
 
 def match_classes(names: Sequence[str], classes: Mapping[int, str]) -> dict[int, int]:
@@ -95,13 +92,18 @@ class Prelabelled:
     empty: int = 0
     spared: int = 0
     unreadable: int = 0
+    held_out: int = 0
 
     @property
     def sentence(self) -> str:
-        total = self.pictures + self.empty + self.spared + self.unreadable
+        total = self.pictures + self.empty + self.spared + self.unreadable + self.held_out
+        spared = counted(self.spared, "that you have worked on was", "that you have worked on were")
+        held_out = counted(self.held_out, "val or test picture gets", "val and test pictures get")
+        unfinished = counted(total, "unfinished picture")
         parts = (
-            (True, f"Suggested boxes on {self.pictures:,} of {total:,} unfinished pictures."),
-            (self.spared, f"{self.spared:,} that you have worked on were left as they were."),
+            (True, f"Suggested boxes on {self.pictures:,} of {unfinished}."),
+            (self.held_out, f"{held_out} none, so that scores stay fair."),
+            (self.spared, f"{spared} left alone."),
             (self.unreadable, f"{self.unreadable:,} could not be read."),
         )
         return " ".join(words for applies, words in parts if applies)
@@ -115,10 +117,11 @@ def prelabel(
     on_stored: Callable[[Touched], object] = lambda touched: None,
     on_progress: OnProgress = unwatched,
 ) -> Prelabelled:
-    """Every unfinished picture, from `start` on. What is stored before a cancel stays."""
+    """Every picture that may have them, from `start` on. What is stored before a cancel stays."""
     if not class_ids:
         raise DarkloomError("None of the model's classes is a class of this project.")
-    ids, tally = unfinished_ids(project, start).tolist(), Prelabelled()
+    ids = ids_to_suggest_on(project, start).tolist()
+    tally = Prelabelled(held_out=count_held_out(project))
     waiting: dict[int, list[NewBox]] = {}
     stored_at = time.monotonic()
     for done, picture in enumerate(_in_order(project, ids)):

@@ -117,13 +117,13 @@ def test_keys_finish_pictures_and_find_the_unfinished(labeller):
     labeller.drag(10, 20, 50, 60)
     labeller.press("Return")
     labeller.drag(10, 20, 50, 60)
-    labeller.press("N")
+    labeller.press("Del", "N")
     assert statuses(labeller)[:3] == [Status.DONE, Status.DONE, Status.UNLABELLED]
     assert stored(labeller, 1) == []
     for key, place in [("A", 2), ("Left", 1), ("A", 1), ("PgDown", 3), ("PgUp", 8), ("D", 8)]:
         labeller.press(key)
         assert f"{place} of 8\n" in labeller.text()
-    labeller.press("Ctrl+Z")
+    labeller.press("Ctrl+Z", "Ctrl+Z")
     assert stored(labeller, 1) == [("cat", 10, 20, 50, 60)]
     labeller.click_row("Thumbnail strip", 4)
     assert "5 of 8\n" in labeller.text()

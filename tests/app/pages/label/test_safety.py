@@ -64,7 +64,7 @@ def test_ids_follow_the_users_list_and_change_only_with_it(user, folder):
 def test_a_large_picture_is_decoded_once_and_labelled_at_full_resolution(user, folder, monkeypatch):
     cv2.imwrite(str(folder / "0.bmp"), np.zeros((3000, 4000, 3), np.uint8))
     read = []
-    monkeypatch.setattr(browser, "read_picture", lambda at: read.append(at) or read_picture(at))
+    monkeypatch.setattr(browser, "read_picture", lambda at, _: read.append(at) or read_picture(at))
     start_labelling(user, folder)
     user.find("Done, next")
     user.press("Ctrl+0")
@@ -81,7 +81,7 @@ def test_a_change_of_any_kind_that_is_given_up_leaves_the_screen_as_the_disk(lab
     labeller.drag(10, 20, 50, 60)
     before = list(labeller.canvas.shapes)
     monkeypatch.setitem(vars(labeller.project), "apply", full_disk)
-    for key in ["Ctrl+D", "Right", "2", "G", "N", "Del"]:
+    for key in ["Ctrl+D", "Right", "2", "G", "Return", "Del"]:
         labeller.will_answer(lambda dialog: labeller.click("Discard this change"))
         labeller.press(key)
         assert labeller.canvas.shapes == before
@@ -139,7 +139,7 @@ def test_unreadable_pictures_are_explained_and_passed(user, folder):
 def test_neighbours_are_decoded_ahead_and_never_on_the_windows_thread(user, folder, monkeypatch):
     threads = {}
 
-    def spy(path):
+    def spy(path, pixel_ranges):
         threads[path.name] = threading.current_thread()
         return read_picture(path)
 

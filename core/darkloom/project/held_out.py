@@ -1,0 +1,44 @@
+"""Keeping a model's suggestions off the val and test pictures, whose labels are to score it.
+
+Those that such a picture has, as when it was moved there, are withheld: they are neither shown nor
+accepted, but are there again if it moves to train or the user allows them.
+"""
+
+from sqlalchemy import delete, exists, select
+from sqlalchemy.orm import Session, aliased
+
+from darkloom.datasets.records import Origin, Split
+from darkloom.project.records import FROM_A_VIDEO
+from darkloom.project.schema import BoxRow, PictureRow, SettingRow
+
+_SETTING = "suggest_on_val_and_test"
+_IS_ALLOWED = exists().where(SettingRow.key == _SETTING)
+_picture = aliased(PictureRow)
+
+TAKES_SUGGESTIONS = (PictureRow.split == Split.TRAIN) | _IS_ALLOWED
+"""A condition on pictures."""
+
+IS_WITHHELD = (
+    BoxRow.score.is_not(None)
+    & (BoxRow.origin == Origin.MODEL)
+    & BoxRow.run.is_distinct_from(FROM_A_VIDEO)
+    & ~_IS_ALLOWED
+    & exists()
+    .where(_picture.id == BoxRow.picture_id, _picture.split != Split.TRAIN)
+    .correlate_except(_picture)
+)
+"""A condition on boxes."""
+
+
+def is_allowed(session: Session) -> bool:
+    return bool(session.scalar(select(_IS_ALLOWED)))
+
+
+def allow(session: Session, allowed: bool) -> None:
+    session.execute(delete(SettingRow).where(SettingRow.key == _SETTING))
+    if allowed:
+        session.add(SettingRow(key=_SETTING, value="true"))
+
+
+def takes_suggestions(session: Session, picture_id: int) -> bool:
+    return bool(session.scalar(select(TAKES_SUGGESTIONS).where(PictureRow.id == picture_id)))
