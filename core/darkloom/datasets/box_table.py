@@ -32,9 +32,3 @@ class BoxTable:
     @property
     def sides(self) -> NDArray[np.float32]:
         return self.corners[:, 2:] - self.corners[:, :2]
-
-    @property
-    def relative_sizes(self) -> NDArray[np.float32]:
-        """The side of a square of the same area, once the picture is stretched to 1×1."""
-        shares = np.maximum(self.sides, 0) / self.picture_sizes
-        return np.sqrt(shares[:, 0] * shares[:, 1])

@@ -10,7 +10,7 @@ from darkloom.datasets.records import Split
 
 GRID = 32
 SIZE_EDGES = 2 ** np.linspace(-8, 0, 25)
-"""The edges of `Statistics.sizes`, as shares of a picture's side: three bins for each doubling."""
+"""The edges of `Statistics.sizes`, as shares of an input's side: three bins for each doubling."""
 
 
 @dataclass(frozen=True)
@@ -18,18 +18,19 @@ class Statistics:
     balance: dict[int, dict[Split, int]]
     """Boxes by class id and split. A class that has none is absent."""
     sizes: NDArray[np.int64]
-    """Boxes by `BoxTable.relative_sizes`. The first bin also holds all that are smaller."""
+    """Boxes by their size at a network's input. The first bin also holds all that are smaller."""
     positions: NDArray[np.int64]
     """Boxes by where their centres lie, on a square grid: [row from the top, column]."""
 
 
-def measure(boxes: BoxTable) -> Statistics:
+def measure(boxes: BoxTable, sizes: NDArray[np.float64]) -> Statistics:
+    """`sizes` are shares of the input's side."""
     cells = boxes.class_ids.astype(np.int64) * len(Split) + boxes.splits
     balance: dict[int, dict[Split, int]] = {}
     for cell, count in zip(*np.unique(cells, return_counts=True), strict=True):
         class_id, split = divmod(int(cell), len(Split))
         balance.setdefault(class_id, dict.fromkeys(Split, 0))[list(Split)[split]] = int(count)
-    bins = np.searchsorted(SIZE_EDGES[1:-1], boxes.relative_sizes, side="right")
+    bins = np.searchsorted(SIZE_EDGES[1:-1], sizes, side="right")
     centres = (boxes.corners[:, :2] + boxes.corners[:, 2:]) / (2 * boxes.picture_sizes)
     column, row = (centres * GRID).astype(np.int32).clip(0, GRID - 1).T
     return Statistics(

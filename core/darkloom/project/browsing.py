@@ -21,6 +21,7 @@ from darkloom.project.project import Project
 from darkloom.project.records import BoxInfo, PictureInfo
 from darkloom.project.rows import IdArray, Ids, among, has_box, read_batches, read_ids
 from darkloom.project.schema import BY_NAME, BoxRow, ClassRow, PictureRow
+from darkloom.runs.sizing import NetworkInput
 
 
 @dataclass(frozen=True)
@@ -116,10 +117,14 @@ def boxes_with_pictures(project: Project, ids: Ids) -> dict[int, tuple[BoxInfo, 
 
 
 def statistics(
-    project: Project, filter: Filter = EVERYTHING, on_progress: OnProgress = unwatched
+    project: Project,
+    at: NetworkInput,
+    filter: Filter = EVERYTHING,
+    on_progress: OnProgress = unwatched,
 ) -> Statistics:
     with project.database.reading() as session:
-        return measure(box_table(session, filter, on_progress))
+        boxes = box_table(session, filter, on_progress)
+    return measure(boxes, at.object_px(boxes.sides, boxes.picture_sizes) / at.side_px)
 
 
 def box_table(session: Session, filter: Filter, on_progress: OnProgress) -> BoxTable:

@@ -39,6 +39,11 @@ class NetworkInput(NamedTuple):
     def __str__(self) -> str:
         return "{}×{}".format(*self.size) + " in tiles" * bool(self.tiling)
 
+    @property
+    def side_px(self) -> float:
+        """Of a square as large."""
+        return _side(self.size)
+
     def object_px(self, sides: NDArray[Any], picture_sizes: NDArray[Any]) -> NDArray[np.float64]:
         """How large objects are there. Both arrays have a width and a height for each."""
         return object_px(sides, picture_sizes, self.size, self.tiling)

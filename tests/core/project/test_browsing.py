@@ -7,6 +7,7 @@ from darkloom.project import browsing, rows
 from darkloom.project.browsing import BoxOrder, Filter, Order
 from darkloom.project.edits import AddClass, Compound, SetSplit
 from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
+from darkloom.runs.sizing import NetworkInput
 from darkloom.vision.boxes import Box
 from support.labels import lay_out, project_of
 
@@ -77,7 +78,7 @@ def test_a_wall_has_the_boxes_of_one_class(project):
 
 
 def test_statistics_count_boxes_but_not_suggestions(project):
-    found = browsing.statistics(project)
+    found = browsing.statistics(project, at := NetworkInput((320, 240)))
     assert found.balance == {
         1: {"train": 2, "val": 0, "test": 0},
         2: {"train": 1, "val": 0, "test": 1},
@@ -85,4 +86,4 @@ def test_statistics_count_boxes_but_not_suggestions(project):
     assert np.argwhere(found.positions).tolist() == [[0, 31], [2, 2], [16, 16], [29, 0]]
     sizes = np.sqrt(np.array([80 * 60, 400, 640 * 480, 800]) / (640 * 480))
     assert found.sizes.tolist() == np.histogram(sizes, SIZE_EDGES)[0].tolist()
-    assert browsing.statistics(project, Filter(among=[3])).sizes.sum() == 0
+    assert browsing.statistics(project, at, Filter(among=[3])).sizes.sum() == 0

@@ -8,6 +8,7 @@ from darkloom.errors import DarkloomError
 from darkloom.models import zoo
 from darkloom.project.edits import AddClass, Compound, SetSplit, SetStatus
 from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
+from darkloom.project.mirroring import write_mirror
 from darkloom.project.suggestions import learning
 from darkloom.project.suggestions.learning import Choices, Learner, Phase
 from darkloom.runs.folder import list_runs
@@ -76,6 +77,17 @@ def test_it_starts_afresh_once_a_picture_that_it_learnt_from_is_held_out(project
     heir = rounds(project)[0]
     assert heir != learner.model and not heir.request().settings.improve
     assert heir.learnt_from() == {p.path for p in project.pictures(range(4, 11))}
+
+
+def test_it_mirrors_as_any_run_would(project, choices):
+    project.apply(Compound([AddClass("left"), AddClass("right")]))
+    learner = Learner(project, claim)
+    settle(learner, project, choices, 1)
+    assert learner.model.request().recipe.variety.mirrored_classes == (0, 1, 3, 2)
+    write_mirror(project, False)
+    label(project, 11)
+    settle(learner, project, choices, 2)
+    assert not learner.model.request().recipe.variety.mirror
 
 
 def test_it_needs_ten_pictures_and_some_work_left(project, choices):

@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 
-from darkloom.datasets.records import Split
+from darkloom.datasets.records import Dataset, Split
 from darkloom.errors import Cancelled, DarkloomError
 from darkloom.models.network import Network
 from darkloom.runs import events
@@ -173,3 +173,11 @@ def test_the_wrong_zip_is_explained(tmp_path, run):
     bring_back(tmp_path / whole, runs)
     with pytest.raises(DarkloomError, match="brought back already, as run-001, brought back"):
         bring_back(away.folder, runs)
+
+
+def test_a_pack_varies_its_pictures_as_was_chosen_at_home(tmp_path):
+    dataset = blocks_dataset(tmp_path / "drawn")
+    dataset = Dataset((*dataset.classes, "left", "right"), dataset.pictures)
+    pack(tiny_run(tmp_path, dataset, steps=1), tmp_path / "pack.zip")
+    there = unzip(tmp_path / "pack.zip", tmp_path / "server")
+    assert there.request().recipe.variety.mirrored_classes == (0, 1, 3, 2)

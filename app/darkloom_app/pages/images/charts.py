@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QLayout, QScrollArea, QWidget
 from darkloom.datasets.health import SMALLEST_OBJECT_PX
 from darkloom.datasets.records import Split
 from darkloom.datasets.statistics import GRID, SIZE_EDGES, Statistics
-from darkloom.training.survey import Size
+from darkloom.runs.sizing import NetworkInput
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Text
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
@@ -146,13 +146,10 @@ class Charts(QScrollArea):
         self._plots[2].setFixedHeight(200)
         self.setWidget(panel(column(top, balance, STRETCH, gap=12, margin=(8, 0))))
 
-    def show_statistics(self, statistics: Statistics, styles: Styles, input_size: Size) -> None:
+    def show_statistics(self, statistics: Statistics, styles: Styles, usual: NetworkInput) -> None:
         self._balance.take(statistics, styles)
-        width, height = input_size
-        self._sizes.side_px = math.sqrt(width * height)
-        self._sizes_note.setText(
-            f"Their sides in pixels at {width}×{height}, a default run’s input."
-        )
+        self._sizes.side_px = usual.side_px
+        self._sizes_note.setText(f"Their sides in pixels at {usual}, a default run’s input.")
         for plot in self._plots:
             plot.statistics = statistics
             plot.update()

@@ -14,7 +14,7 @@ from darkloom.project import browsing
 from darkloom.project.browsing import BoxOrder, Order
 from darkloom.project.health.usual_input import usual_input
 from darkloom.project.rows import IdArray
-from darkloom.training.survey import Size
+from darkloom.runs.sizing import NetworkInput
 from darkloom.wording import counted
 from darkloom_app.log import explain
 from darkloom_app.open_project.document import Document
@@ -214,18 +214,19 @@ class ChartsTab(Tab):
         self._message.show_progress("Measuring boxes", 0, 0)
         self._stage.setCurrentWidget(self._message)
 
-    def _question(self) -> Callable[[OnProgress], tuple[Statistics, Size]]:
+    def _question(self) -> Callable[[OnProgress], tuple[Statistics, NetworkInput]]:
         project, filter = self._document.project, self._filters.filter
 
-        def measure(on_progress: OnProgress) -> tuple[Statistics, Size]:
-            return browsing.statistics(project, filter, on_progress), usual_input(project).size
+        def measure(on_progress: OnProgress) -> tuple[Statistics, NetworkInput]:
+            usual = usual_input(project)
+            return browsing.statistics(project, usual, filter, on_progress), usual
 
         return measure
 
-    def _show(self, answer: tuple[Statistics, Size]) -> bool:
-        statistics, input_size = answer
+    def _show(self, answer: tuple[Statistics, NetworkInput]) -> bool:
+        statistics, usual = answer
         styles, chosen = self._document.class_styles(), self._filters.filter.class_id
         shown = {c: styles[c] for c in styles if chosen in (None, c)}
-        self.charts.show_statistics(statistics, shown, input_size)
+        self.charts.show_statistics(statistics, shown, usual)
         self._count.setText(counted(int(statistics.sizes.sum()), "box"))
         return bool(statistics.balance)
