@@ -6,8 +6,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from darkloom.datasets.records import Origin
 from darkloom.project.importing import import_source
 from darkloom.project.project import Project
+from darkloom.project.rows import assign
+from darkloom.project.schema import BoxRow
 
 
 def picture_bytes(seed, suffix=".jpg", size=(640, 480)):
@@ -29,6 +32,13 @@ def project_of(folder, source):
     project = Project.create(folder)
     import_source(project, source)
     return project
+
+
+def mark_proposed(project, picture_ids):
+    """As if their labels had been accepted from a model."""
+    ids = [box.id for picture_id in picture_ids for box in project.boxes(picture_id)]
+    with project.database.writing() as session:
+        assign(session, BoxRow, ids, origin=Origin.MODEL)
 
 
 def numbered(count, start=0):

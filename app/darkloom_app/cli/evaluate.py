@@ -83,6 +83,7 @@ def _as_json(review: "Review", standing: "Standing") -> dict[str, object]:
     ]
     return overall | {
         "images": scores.pictures,
+        "proposed_labels": scores.proposed_labels,
         "warnings": standing.warnings,
         "classes": classes,
         "confusion": confusion,
@@ -108,7 +109,9 @@ def _say_scores(scores: "Scores") -> None:
         for one in scores.classes
     ]
     say_table(("Class", "AP@0.5", "AP@0.5:0.95", "Found", "Missed", "False alarms"), rows)
-    say(f"\nmAP@0.5 {scores.map50:.3f}, mAP@0.5:0.95 {scores.map50_95:.3f}")
+    proposed = f"{scores.proposed_labels:,} of {scores.found + scores.missed:,}"
+    caveat = f" (labels proposed by a model: {proposed})" if scores.proposed_labels else ""
+    say(f"\nmAP@0.5 {scores.map50:.3f}, mAP@0.5:0.95 {scores.map50_95:.3f}{caveat}")
     say(f"At a threshold of {scores.threshold}: {scores.sentence}")
 
 

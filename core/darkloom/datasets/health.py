@@ -1,7 +1,7 @@
 """What can be wrong with boxes and classes. Each check gives a mask over a `BoxTable`, or ids."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ SMALLEST_OBJECT_PX = 8
 SMALLEST_SIDE_PX = 1
 ROUNDING_PX = 0.01
 DOUBLED_IOU = 0.9
+CONFLICTING_IOU = 0.6
 FEWEST_TO_SCORE = 5
 MOST_SPARED = 0.25
 """The share of train, and of a class in it, that a fix may move to val."""
@@ -39,23 +40,53 @@ def too_small(boxes: BoxTable, sizes_px: NDArray[np.float64]) -> NDArray[np.bool
 
 def doubled(boxes: BoxTable) -> NDArray[np.bool_]:
     """Those that repeat an older box of their class on their picture."""
-    order = np.lexsort((boxes.corners[:, 0], boxes.class_ids, boxes.picture_ids))
-    found = np.zeros(len(order), np.bool_)
+    found = np.zeros(len(boxes.ids), np.bool_)
+    for a, b in _overlapping(boxes, ~empty(boxes), DOUBLED_IOU, found, within_classes=True):
+        found[np.where(boxes.ids[a] > boxes.ids[b], a, b)] = True
+    return found
+
+
+def conflicting(boxes: BoxTable, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """Rows with two of the `chosen` boxes, which give one object different classes."""
+    found, pairs = np.zeros(len(boxes.ids), np.bool_), [np.empty((0, 2), np.intp)]
+    for a, b in _overlapping(boxes, chosen, CONFLICTING_IOU, found, within_classes=False):
+        pairs.append(np.column_stack([a, b])[boxes.class_ids[a] != boxes.class_ids[b]])
+        found[pairs[-1][:, 0]] = True
+    return np.concatenate(pairs)
+
+
+def _overlapping(
+    boxes: BoxTable,
+    chosen: NDArray[np.bool_],
+    iou: float,
+    settled: NDArray[np.bool_],
+    within_classes: bool,
+) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
+    """Pairs on one picture, in rounds. A box that the caller has `settled` seeks no more."""
+    groups = boxes.class_ids if within_classes else np.zeros_like(boxes.class_ids)
+    order = np.lexsort((boxes.corners[:, 0], groups, boxes.picture_ids))
+    order = order[chosen[order]]
     # In that order, a box need only be compared with those that start at about the same place.
-    open_ended, gap = np.flatnonzero(~empty(boxes)[order]), 1
+    open_ended, gap = np.arange(len(order)), 1
     while len(open_ended := open_ended[open_ended + gap < len(order)]):
         a, b = order[open_ended], order[open_ended + gap]
         left, right = boxes.corners[a, 0], boxes.corners[a, 2]
         is_near = (
             (boxes.picture_ids[a] == boxes.picture_ids[b])
-            & (boxes.class_ids[a] == boxes.class_ids[b])
-            & (boxes.corners[b, 0] - left <= (1 - DOUBLED_IOU) * (right - left))
+            & (groups[a] == groups[b])
+            & (boxes.corners[b, 0] - left <= (1 - iou) * (right - left))
         )
         a, b = a[is_near], b[is_near]
-        is_same = _iou(boxes.corners[a], boxes.corners[b]) >= DOUBLED_IOU
-        found[np.where(boxes.ids[a] > boxes.ids[b], a, b)[is_same]] = True
-        open_ended, gap = open_ended[is_near][~found[a]], gap + 1
-    return found
+        is_same = _iou(boxes.corners[a], boxes.corners[b]) >= iou
+        yield a[is_same], b[is_same]
+        open_ended, gap = open_ended[is_near][~settled[a]], gap + 1
+
+
+def untrained_classes(boxes: BoxTable, fixed: Collection[int]) -> list[int]:
+    """Those whose boxes are all on the `fixed` pictures, which training never moves to train."""
+    labelled = boxes.is_done & boxes.must_be_found
+    teachable = labelled & ~np.isin(boxes.picture_ids, list(fixed))
+    return list(np.setdiff1d(boxes.class_ids[labelled], boxes.class_ids[teachable]).tolist())
 
 
 def rare_classes(boxes: BoxTable, class_ids: Iterable[int]) -> dict[int, int]:

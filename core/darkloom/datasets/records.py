@@ -65,6 +65,17 @@ class Picture(Struct, frozen=True, gc=False):
         return Path(self.file)
 
 
+class Photo(Struct, frozen=True, gc=False, array_like=True):
+    """Enough to know a picture's copies by, even once it is gone. New fields go at the end."""
+
+    content_hash: str
+    file: str
+    fingerprint: bytes
+    """Empty if the picture cannot be decoded."""
+    video: str | None = None
+    """The video or camera session that it is a frame of."""
+
+
 class Dataset(Struct, frozen=True):
     classes: tuple[str, ...]
     pictures: tuple[Picture, ...]

@@ -33,6 +33,7 @@ class Seat:
     """A picture's place. `given` is the split that its dataset or its user asked for."""
 
     content_hash: str
+    """Copies that were saved again, resized, flipped or turned all give that of one of them."""
     split: Split | None = None
     given: Split | None = None
     classes: frozenset[int] = frozenset()
@@ -41,6 +42,8 @@ class Seat:
     """Shared with its near duplicates."""
     frame: tuple[str, int] | None = None
     """The video or camera session that it is from, and its number there."""
+    has_proposed_labels: bool = False
+    """By a model, whose heirs they would flatter."""
 
 
 Block: TypeAlias = list[Seat]
@@ -80,6 +83,12 @@ def make_trainable(seats: list[Seat]) -> None:
     _strengthen_train(blocks)
     if not _within(blocks, Split.VAL):
         _cut_val(blocks)
+    is_leak = (seat.split == Split.TRAIN and seat.classes for seat in seats)
+    if not _within(blocks, Split.TRAIN) and any(is_leak):
+        raise TooFewLabels(
+            "Every labelled train picture has a copy in val or test, so none can be trained on. "
+            "Move some of those to train, or label more."
+        )
     for split in (Split.TRAIN, Split.VAL):
         if not _within(blocks, split):
             raise TooFewLabels(
@@ -118,11 +127,12 @@ def _blocks(seats: list[Seat]) -> list[Block]:
 def _families(groups: list[Block]) -> list[list[Block]]:
     firsts: dict[Hashable, int] = {}
     links = []
-    for index, (seat, *_) in enumerate(groups):
-        if seat.family is not None:
-            links.append((index, firsts.setdefault(("look", seat.family), index)))
-        if seat.frame:
-            links.append((index, firsts.setdefault(("film", seat.frame[0]), index)))
+    for index, copies in enumerate(groups):
+        for seat in copies:
+            if seat.family is not None:
+                links.append((index, firsts.setdefault(("look", seat.family), index)))
+            if seat.frame:
+                links.append((index, firsts.setdefault(("film", seat.frame[0]), index)))
     roots = join(np.arange(len(groups)), *np.array(links, np.intp).reshape(-1, 2).T)
     families = defaultdict(list)
     for root, copies in zip(roots.tolist(), groups, strict=True):
@@ -226,8 +236,9 @@ def _cut_val(blocks: list[Block]) -> None:
     train = _within(blocks, Split.TRAIN)
     examples = Counter(index for block in train for index in _classes(block))
 
-    def reluctance(block: Block) -> tuple[bool, bool]:
-        return any(examples[index] == 1 for index in _classes(block)), not _is_free(block)
+    def reluctance(block: Block) -> tuple[bool, bool, bool]:
+        is_last = any(examples[index] == 1 for index in _classes(block))
+        return is_last, any(seat.has_proposed_labels for seat in block), not _is_free(block)
 
     donors = sorted(train, key=reluctance)[:-1]
     if len(train) < FEWEST_FOR_A_TEST:

@@ -1,7 +1,7 @@
 """All that there is to say about a detector on some labelled pictures, at any threshold."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
@@ -22,7 +22,7 @@ from darkloom.evaluation.mistakes import (
 from darkloom.evaluation.pictures import Detects, look_at
 from darkloom.evaluation.scorer import SCORING_THRESHOLD, Ranking, Scorer
 from darkloom.evaluation.scores import Scores
-from darkloom.evaluation.trust import doubt
+from darkloom.evaluation.trust import warnings_about
 from darkloom.files import file_errors
 from darkloom.inference.detection import Detection
 from darkloom.progress import OnProgress, unwatched
@@ -38,7 +38,7 @@ class Standing:
 
     @property
     def warnings(self) -> list[str]:
-        return [warning for warning in (doubt(self.scores), *self.scores.notes) if warning]
+        return warnings_about(self.scores)
 
     @property
     def confusion(self) -> Confusion:
@@ -57,6 +57,9 @@ class Review:
     def at(self, threshold: float) -> Standing:
         scores = msgspec.structs.replace(self.ranking.scores(threshold), notes=self.notes)
         return Standing(scores, at_threshold(self.mistakes, threshold))
+
+    def noting(self, notes: Sequence[str]) -> "Review":
+        return replace(self, notes=(*notes, *self.notes))
 
     def name_of(self, class_index: int) -> str | None:
         return None if class_index == NOTHING else self.classes[class_index]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from darkloom.datasets.records import Annotation
+from darkloom.datasets.records import Annotation, Origin
 from darkloom.evaluation.matching import IOU_THRESHOLDS, Outcome, match, must_be_found
 from darkloom.evaluation.scores import ClassScores, Scores
 from darkloom.inference.detection import Detection
@@ -41,7 +41,7 @@ class Scorer:
     def __init__(self, classes: Sequence[str]) -> None:
         self._classes = list(classes)
         self._tallies = {name: _Tally() for name in classes}
-        self._pictures = 0
+        self._pictures = self._proposed = 0
 
     def add(self, labels: Sequence[Annotation], detections: Iterable[Detection]) -> Verdicts:
         """Take in one picture."""
@@ -60,10 +60,12 @@ class Scorer:
                 elif outcome == Outcome.FALSE_ALARM:
                     verdicts.false_alarms.append(detection)
         self._pictures += 1
+        self._proposed += sum(it.origin == Origin.MODEL and must_be_found(it) for it in labels)
         return verdicts
 
     def ranking(self) -> "Ranking":
-        return Ranking([tally.rank(name) for name, tally in self._tallies.items()], self._pictures)
+        classes = [tally.rank(name) for name, tally in self._tallies.items()]
+        return Ranking(classes, self._pictures, self._proposed)
 
     def scores(self, threshold: float = DEFAULT_THRESHOLD) -> Scores:
         return self.ranking().scores(threshold)
@@ -94,6 +96,7 @@ class ClassRanking:
 class Ranking:
     classes: Sequence[ClassRanking]
     pictures: int
+    proposed_labels: int
 
     def best_threshold(self) -> float:
         """Where F1 peaks. A few pictures give a wide peak, whose middle is the safest guess."""
@@ -121,6 +124,7 @@ class Ranking:
             missed=sum(scores.missed for scores in classes),
             false_alarms=sum(scores.false_alarms for scores in classes),
             classes=tuple(classes),
+            proposed_labels=self.proposed_labels,
         )
 
 

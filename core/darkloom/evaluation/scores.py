@@ -31,6 +31,8 @@ class Scores(Struct, frozen=True):
     classes: tuple[ClassScores, ...]
     notes: tuple[str, ...] = ()
     """What the reader should know, such as pictures that were left out."""
+    proposed_labels: int = 0
+    """How many of the objects to find were labelled by a model, even if a person then agreed."""
 
     @property
     def sentence(self) -> str:

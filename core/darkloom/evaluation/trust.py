@@ -1,4 +1,4 @@
-"""Saying when there are too few pictures for the scores to mean much."""
+"""Saying why scores may mean less than they seem to."""
 
 from math import sqrt
 
@@ -12,14 +12,32 @@ _Z_95 = 1.96
 _NAMED = 3
 
 
+def warnings_about(scores: Scores) -> list[str]:
+    return [it for it in (proposed_warning(scores), doubt(scores), *scores.notes) if it]
+
+
+def proposed_warning(scores: Scores) -> str | None:
+    if not scores.proposed_labels:
+        return None
+    labels = counted(scores.found + scores.missed, "label")
+    return (
+        f"A model proposed {scores.proposed_labels:,} of the {labels} scored. Models agree with "
+        "their own guesses, so the true score may be lower."
+    )
+
+
 def doubt(scores: Scores) -> str | None:
     objects = scores.found + scores.missed
     if objects and (scores.pictures < ENOUGH_PICTURES or objects < ENOUGH_OBJECTS):
-        low, high = wilson_interval(scores.found, objects)
-        amount = f"{counted(objects, 'object')} on {counted(scores.pictures, 'picture')}"
+        # The objects on one picture tend to be found or missed together, so they count as one.
+        trials = min(objects, scores.pictures)
+        low, high = wilson_interval(scores.found / objects * trials, trials)
+        amount = counted(scores.pictures, "picture")
+        if objects < ENOUGH_OBJECTS:
+            amount = f"{counted(objects, 'object')} on {amount}"
         return (
-            f"Too few to trust: with only {amount}, the share found could as well be "
-            f"{low:.0%} or {high:.0%}. Label more."
+            f"Too few to trust: with only {amount}, the share found could be anywhere from "
+            f"{low:.0%} to {high:.0%}. Label more."
         )
     rare = [one.name for one in scores.classes if 0 < one.objects < ENOUGH_OF_A_CLASS]
     if not rare:
@@ -32,8 +50,8 @@ def some_of(names: list[str]) -> str:
     return ", ".join(names[:_NAMED]) + more
 
 
-def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
-    """At 95%. Objects on one picture are not independent, so the truth is wider still."""
+def wilson_interval(successes: float, trials: int) -> tuple[float, float]:
+    """At 95%."""
     centre = successes + _Z_95**2 / 2
     spread = _Z_95 * sqrt(successes * (trials - successes) / trials + _Z_95**2 / 4)
     return max(centre - spread, 0) / (trials + _Z_95**2), (centre + spread) / (trials + _Z_95**2)

@@ -1,9 +1,8 @@
 """Scoring a run against a project's labels. The window and the command share this."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
-from pathlib import Path
+from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -16,10 +15,11 @@ from darkloom.evaluation.review import Review, Sightings, review_pictures
 from darkloom.evaluation.trust import some_of
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.excerpts import excerpt, finished_ids
+from darkloom.project.likeness import photos_of
 from darkloom.project.project import Project
 from darkloom.project.queries import class_names
 from darkloom.runs.folder import Run
-from darkloom.runs.lineage import class_numbers
+from darkloom.runs.lineage import TrainedOn, class_numbers
 from darkloom.runs.loading import load_detector
 from darkloom.runs.threshold import best_threshold, run_threshold
 
@@ -43,30 +43,27 @@ class Evaluator:
     def __init__(self, project: Project, run: Run) -> None:
         self._project, self._run = project, run
         self._sightings = Sightings(lambda watch: load_run(project, run, watch))
+        self._trained_on = TrainedOn(run, partial(photos_of, project.database))
 
     def evaluate(self, split: Split, on_progress: OnProgress = unwatched) -> Evaluation:
         """Against the labels as they are now."""
         with self._project.database.reading() as session:
             dataset, ids = excerpt(session, finished_ids(session, split))
-        pictures, notes = self._pictures_to_score(dataset, split)
+        pictures, notes = self._pictures_to_score(dataset, split, on_progress)
         names = present_names(self._project, self._run)
         if unknown := [name for name in dataset.classes if name not in names]:
             notes.append(f"The run was not trained to find: {some_of(unknown)}.")
         review = review_pictures(self._sightings, names, pictures, dataset.classes, on_progress)
-        review = replace(review, notes=(*notes, *review.notes))
-        return Evaluation(review, ids, run_threshold(self._run), best_threshold(self._run))
+        thresholds = run_threshold(self._run), best_threshold(self._run)
+        return Evaluation(review.noting(notes), ids, *thresholds)
 
-    @cached_property
-    def _learnt_from(self) -> set[Path]:
-        return self._run.learnt_from()
-
-    def _pictures_to_score(self, dataset: Dataset, split: Split) -> tuple[list[Picture], list[str]]:
+    def _pictures_to_score(
+        self, dataset: Dataset, split: Split, on_progress: OnProgress
+    ) -> tuple[list[Picture], list[str]]:
         """Splits can change after a run, and a picture that it learnt from would flatter it."""
-        seen = set() if split == Split.TRAIN else self._learnt_from
-        pictures = [picture for picture in dataset.pictures if picture.path not in seen]
-        notes = []
-        if count := len(dataset.pictures) - len(pictures):
-            notes.append(f"Left out {count:,} of the pictures, since the run was trained on them.")
+        pictures, notes = list(dataset.pictures), list[str]()
+        if split != Split.TRAIN:
+            pictures, notes = self._trained_on.leave_out(pictures, on_progress)
         if not any(must_be_found(label) for picture in pictures for label in picture.annotations):
             problem = f"The {split} split has no boxes to score against."
             raise DarkloomError(" ".join([problem, *notes]))

@@ -5,13 +5,14 @@ from sqlalchemy.orm import Session
 
 from darkloom.datasets.records import Dataset, Split, Status
 from darkloom.project import queries
+from darkloom.project.copies import is_not_a_leak
 from darkloom.project.rows import IdArray, Ids, among, read_ids
 from darkloom.project.schema import BoxRow, PictureRow
-from darkloom.project.splitting import is_not_a_leak
 
 
 def finished_ids(session: Session, split: Split) -> IdArray:
-    usable = PictureRow.status == Status.DONE, PictureRow.problem.is_(None), is_not_a_leak()
+    usable = [PictureRow.status == Status.DONE, PictureRow.problem.is_(None)]
+    usable += [is_not_a_leak(session)] if split == Split.TRAIN else []
     return read_ids(session, select(PictureRow.id).where(PictureRow.split == split, *usable))
 
 

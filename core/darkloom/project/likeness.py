@@ -1,57 +1,93 @@
-"""The stored fingerprints of a project's pictures.
+"""The stored fingerprints of a project's pictures, and the copies that were found with them.
 
 They are kept by content, so those taken by work that was then cancelled are not wasted.
 """
 
-from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from sqlalchemy import select, update
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.orm import Session
 
+from darkloom.datasets.copies import find_originals
 from darkloom.datasets.duplicates import find_families
 from darkloom.datasets.formats import Reading
-from darkloom.datasets.scanning import scan_picture
-from darkloom.errors import FileError
-from darkloom.kernels.cores import usable_cores
+from darkloom.datasets.photos import in_batches, take_photo
+from darkloom.datasets.records import Photo, Split
+from darkloom.datasets.scanning import Scan, scan_picture
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.database import Database
 from darkloom.project.folders import folder_paths
-from darkloom.project.rows import read_batches
-from darkloom.project.schema import FingerprintRow, PictureRow
-from darkloom.vision.fingerprints import as_fingerprints, read_fingerprint
+from darkloom.project.rows import among_texts, read_batches
+from darkloom.project.schema import BY_NAME, SCAN_COLUMNS, FingerprintRow, PictureRow
+from darkloom.vision.fingerprints import as_fingerprints
 from darkloom.vision.headers import DAMAGED
 
-BATCH = 64
+_IS_COMPARED = FingerprintRow.original.is_not(None) | FingerprintRow.fingerprint.is_(None)
 
 
-def take_fingerprints(
+def compare_pictures(
     database: Database, on_progress: OnProgress, coming: Mapping[str, Path] | None = None
 ) -> None:
-    """Of the pictures that have none yet, and of those `coming`, by their content hashes."""
+    """Look for the originals of the pictures that are new, and of those `coming`, by content."""
     with database.reading() as session:
-        wanted = list(_without_fingerprints(session, coming or {}).items())
-    with ThreadPoolExecutor(min(usable_cores(), 4), "fingerprints") as pool:
-        for start in range(0, len(wanted), BATCH):
-            on_progress("Comparing pictures", start, len(wanted))
-            if rows := list(filter(None, pool.map(_take, wanted[start : start + BATCH]))):
-                with database.writing() as session:
-                    session.connection().execute(
-                        insert(FingerprintRow).on_conflict_do_nothing(), rows
-                    )
+        files = _files(session, coming or {})
+        taken = dict(session.execute(select(FingerprintRow.content_hash, _IS_COMPARED)).all())
+    if all(map(taken.get, files)):
+        return
+    wanted = [(content, path) for content, (path, _) in files.items() if content not in taken]
+    for batch in in_batches(_take, wanted, on_progress):
+        if rows := list(filter(None, batch)):
+            with database.writing() as session:
+                session.connection().execute(insert(FingerprintRow).on_conflict_do_nothing(), rows)
+    with database.reading() as session:
+        fingerprints = read_fingerprints(session, files)
+    known: list[Photo] = []
+    new: list[Photo] = []
+    for content, (path, video) in files.items():
+        if content in fingerprints:
+            photo = Photo(content, path.as_posix(), fingerprints[content], video)
+            (known if taken.get(content) else new).append(photo)
+    if new:
+        originals = find_originals(known, new, on_progress, among_new=True)
+        with database.writing() as session:
+            _store_originals(
+                session, {it: originals.get(it, it) for it in new}, taken.keys() - files
+            )
 
 
 def families_with(database: Database, reading: Reading, on_progress: OnProgress) -> dict[str, int]:
-    """They matter only to splits that we make, so a dataset that has its own is not decoded."""
-    if any(picture.split for picture in reading.dataset.pictures):
+    """They matter only to splits that we make, so a dataset with its own val is not decoded yet."""
+    if any(picture.split == Split.VAL for picture in reading.dataset.pictures):
         return {}
     coming = {scan.content_hash: path for path, scan in reading.scans.items() if not scan.problem}
-    take_fingerprints(database, on_progress, coming)
+    compare_pictures(database, on_progress, coming)
     with database.reading() as session:
         fingerprints = read_fingerprints(session, coming)
     return look_alikes(fingerprints, on_progress)
+
+
+def photos_of(database: Database, paths: Sequence[Path], on_progress: OnProgress) -> list[Photo]:
+    """Only the files that have no fingerprint yet, or have changed, are decoded."""
+    row, wanted = PictureRow, set(paths)
+    query = select(row.folder_id, row.name, row.source_group, FingerprintRow.fingerprint)
+    query = query.add_columns(*SCAN_COLUMNS).select_from(row)
+    query = query.outerjoin(FingerprintRow, FingerprintRow.content_hash == row.content_hash)
+    with database.reading() as session:
+        folders = folder_paths(session)
+        rows = (it for batch in read_batches(session, query) for it in batch)
+        stored = {path: it[2:] for it in rows if (path := folders[it[0]] / it[1]) in wanted}
+
+    def photo(path: Path) -> Photo:
+        video, fingerprint, *columns = stored.get(path, (None, None))
+        content = Scan(*columns).content_hash
+        if not fingerprint or scan_picture(path, Scan(*columns)).content_hash not in ("", content):
+            taken = take_photo(path)
+            content, fingerprint = taken.content_hash or content, taken.fingerprint
+        return Photo(content, path.as_posix(), fingerprint, video)
+
+    return [it for batch in in_batches(photo, paths, on_progress) for it in batch]
 
 
 def mark_undecodable(session: Session) -> None:
@@ -77,33 +113,36 @@ def look_alikes(
     fingerprints: Mapping[str, bytes], on_progress: OnProgress = unwatched
 ) -> dict[str, int]:
     """For each content that has near duplicates, a number that it shares with them."""
-    families = find_families(as_fingerprints(list(fingerprints.values())), on_progress).tolist()
+    families = find_families(as_fingerprints(fingerprints.values()), on_progress).tolist()
     shared = {family for index, family in enumerate(families) if family != index}
     return {c: family for c, family in zip(fingerprints, families, strict=True) if family in shared}
 
 
-def _without_fingerprints(session: Session, coming: Mapping[str, Path]) -> dict[str, Path]:
+def _files(session: Session, coming: Mapping[str, Path]) -> dict[str, tuple[Path, str | None]]:
+    """For each content, a file that holds it, and the video that it is a frame of."""
     row, folders = PictureRow, folder_paths(session)
-    taken = select(FingerprintRow.content_hash)
-    query = select(row.content_hash, row.folder_id, row.name)
-    query = query.where(row.problem.is_(None), row.content_hash.not_in(taken))
-    known = set(session.scalars(taken)) if coming else set()
-    return {
-        **{
-            content: folders[id] / name
-            for content, id, name in session.execute(query.group_by(row.content_hash))
-        },
-        **{content: path for content, path in coming.items() if content not in known},
-    }
+    query = select(row.content_hash, row.folder_id, row.name, row.source_group)
+    batches = read_batches(session, query.where(row.problem.is_(None)).order_by(*BY_NAME))
+    files = {it[0]: (folders[it[1]] / it[2], it[3]) for batch in batches for it in batch}
+    return files | {it: (path, files.get(it, (path, None))[1]) for it, path in coming.items()}
 
 
 def _take(content_and_path: tuple[str, Path]) -> dict[str, object] | None:
     content, path = content_and_path
-    try:
-        taken = read_fingerprint(path)
-    except FileError:
-        taken = None
+    photo = take_photo(path)
     # A file that has been changed or lost since says nothing about the content that it had.
-    if scan_picture(path).content_hash != content:
+    if not photo.content_hash == content == scan_picture(path).content_hash:
         return None
-    return {"content_hash": content, "fingerprint": taken}
+    return {"content_hash": content, "fingerprint": photo.fingerprint or None}
+
+
+def _store_originals(session: Session, originals: Mapping[Photo, Photo], absent: set[str]) -> None:
+    """The `absent` contents have missed this comparison, so they are new if they come back."""
+    rows = [
+        {"content_hash": copy.content_hash, "original": original.content_hash}
+        for copy, original in originals.items()
+    ]
+    session.execute(update(FingerprintRow), rows)
+    alone = FingerprintRow.original == FingerprintRow.content_hash
+    is_absent = among_texts(FingerprintRow.content_hash, absent)
+    session.execute(update(FingerprintRow).where(is_absent, alone).values(original=None))

@@ -9,15 +9,17 @@ from darkloom.datasets.records import Dataset, Status
 from darkloom.datasets.splits import make_trainable
 from darkloom.errors import DarkloomError, FileError
 from darkloom.files import make_folder
+from darkloom.progress import OnProgress, unwatched
 from darkloom.project import folders, queries
 from darkloom.project.backups import list_backups
+from darkloom.project.copies import is_not_a_leak
 from darkloom.project.database import DATABASE_NAME, Database
 from darkloom.project.edits import Change, Edit, Touched
-from darkloom.project.likeness import look_alikes, read_fingerprints
+from darkloom.project.likeness import compare_pictures, look_alikes, read_fingerprints
 from darkloom.project.records import BoxInfo, ClassInfo, PictureInfo, Summary
 from darkloom.project.rows import Ids, among
 from darkloom.project.schema import BoxRow, FolderRow, PictureRow
-from darkloom.project.splitting import is_not_a_leak, resplit
+from darkloom.project.splitting import resplit
 
 
 class Project:
@@ -101,22 +103,25 @@ class Project:
         with self.database.reading() as session:
             return queries.dataset(session)
 
-    def training_dataset(self) -> Dataset:
-        """The done pictures, with boxes in both train and val, and no picture in both.
+    def training_dataset(self, on_progress: OnProgress = unwatched) -> Dataset:
+        """The done pictures, with boxes in both train and val, and no photograph in both.
 
         This may move pictures between splits, for good. If it cannot, the error says why.
         """
         if missing := self.missing_folders():
             raise FileError(missing[0], "is gone. Import the folder from where it is now.")
+        compare_pictures(self.database, on_progress)
         with self.database.reading() as session:
-            families = look_alikes(read_fingerprints(session))
+            families = look_alikes(read_fingerprints(session), on_progress)
         with self.database.writing() as session:
             resplit(session, make_trainable, families)
             # What is trained on must not be dealt to test by an import that is still going on.
             done = update(PictureRow).where(PictureRow.is_staged, PictureRow.status == Status.DONE)
             session.execute(done.values(is_staged=False))
         with self.database.reading() as session:
-            return queries.dataset(session, PictureRow.status == Status.DONE, is_not_a_leak())
+            return queries.dataset(
+                session, PictureRow.status == Status.DONE, is_not_a_leak(session)
+            )
 
     def apply(self, edit: Edit) -> Change:
         """Store an edit whole, or raise `DarkloomError` and change nothing."""

@@ -4,17 +4,20 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 
-from sqlalchemy import ColumnElement, func, or_, select
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
 
-from darkloom.datasets.records import Split, Status
+from darkloom.datasets.records import Origin, Split, Status
 from darkloom.datasets.splits import Seat, next_split
 from darkloom.errors import FileError
 from darkloom.project import queries
-from darkloom.project.rows import assign
+from darkloom.project.copies import is_not_a_leak, photographs
+from darkloom.project.rows import assign, has_box
 from darkloom.project.schema import BY_NAME, BoxRow, PictureRow
 
 CAPTURE_BLOCK_FRAMES = 90
+IS_PROPOSED = BoxRow.origin == Origin.MODEL, BoxRow.score.is_(None)
+"""For a label that was accepted from a model."""
 
 
 def resplit(
@@ -51,15 +54,8 @@ def split_for_frame(session: Session, content_hash: str, group: str, number: int
     return next_split(Counter(dict(session.execute(made).all())))
 
 
-def is_not_a_leak() -> ColumnElement[bool]:
-    """False for a train picture that has a copy in val or test, as given splits may."""
-    copy = aliased(PictureRow)
-    held_out = select(copy.content_hash).where(copy.split != Split.TRAIN)
-    return or_(PictureRow.split != Split.TRAIN, PictureRow.content_hash.not_in(held_out))
-
-
 def find_leaks(session: Session) -> list[FileError]:
-    leaks = queries.pictures(session, ~is_not_a_leak(), PictureRow.problem.is_(None))
+    leaks = queries.pictures(session, ~is_not_a_leak(session), PictureRow.problem.is_(None))
     return [FileError(p.path, "has a copy in val or test, so it is not trained on.") for p in leaks]
 
 
@@ -70,16 +66,15 @@ def _seats(session: Session, families: Mapping[str, int]) -> dict[int, Seat]:
     taught = taught.where(BoxRow.picture_id == row.id, *teaches)
     query = select(
         *(row.id, row.content_hash, row.split, row.given_split, taught.scalar_subquery()),
-        *(row.source_group, row.frame_number),
+        *(row.source_group, row.frame_number, has_box(*IS_PROPOSED)),
     )
     session.flush()
+    photos, seats = photographs(session), {}
     rows = session.connection().execute(query.order_by(*BY_NAME))
-    seats = {}
-    for id, content, split, given, classes, group, number in rows:
-        frame = None if group is None else (group, number or 0)
-        seats[id] = Seat(
-            content or str(id), split, given, _class_set(classes), families.get(content), frame
-        )
+    for id, content, split, given, classes, group, number, is_proposed in rows:
+        photo, frame = photos.get(content, content), None if group is None else (group, number or 0)
+        place = split, given, _class_set(classes), families.get(content), frame
+        seats[id] = Seat(photo or str(id), *place, has_proposed_labels=is_proposed)
     return seats
 
 

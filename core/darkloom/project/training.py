@@ -1,16 +1,21 @@
 """A project's runs: making one, and finding one. The window and the commands share these."""
 
+from functools import partial
+
 from msgspec.structs import replace
 
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress, unwatched
+from darkloom.project.likeness import photos_of
 from darkloom.project.mirroring import read_mirror, write_mirror
 from darkloom.project.pixel_ranges import refresh_pixel_ranges
 from darkloom.project.project import Project
+from darkloom.project.splitting import find_leaks
 from darkloom.runs.creation import Probe, create_run
 from darkloom.runs.folder import Run, list_runs
 from darkloom.runs.request import Settings
 from darkloom.training.speed import measure_speed
+from darkloom.wording import agreeing, counted
 
 
 def new_run(
@@ -25,10 +30,13 @@ def new_run(
     """
     settings = with_answer(project, settings)
     refresh_pixel_ranges(project.database, on_progress)
-    dataset = project.training_dataset()
+    dataset = project.training_dataset(on_progress)
     ids = {info.name: info.id for info in project.classes()}
     class_ids = tuple(ids.get(name, -1) for name in dataset.classes)
-    run = create_run(project.runs_folder, dataset, settings, on_progress, class_ids, probe)
+    photos, notes = partial(photos_of, project.database), _about_leaks(project)
+    run = create_run(
+        project.runs_folder, dataset, settings, on_progress, class_ids, probe, photos, notes
+    )
     if settings.mirror is not None:
         write_mirror(project, settings.mirror)
     return run
@@ -39,6 +47,14 @@ def with_answer(project: Project, settings: Settings) -> Settings:
     if settings.mirror is not None:
         return settings
     return replace(settings, mirror=read_mirror(project, settings.improve))
+
+
+def _about_leaks(project: Project) -> tuple[str, ...]:
+    with project.database.reading() as session:
+        count = len(find_leaks(session))
+    leaks = counted(count, "train picture has a copy", "train pictures have copies")
+    note = f"{leaks} in val or test, and {agreeing(count, 'is', 'are')} not trained on."
+    return (note,) if count else ()
 
 
 def newest_trained_run(project: Project) -> Run:

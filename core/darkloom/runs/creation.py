@@ -3,7 +3,7 @@
 import itertools
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -12,7 +12,8 @@ from typing import TypeAlias
 import msgspec
 from msgspec.structs import replace
 
-from darkloom.datasets.records import Dataset, Split
+from darkloom.datasets.photos import PhotoSource, take_photos
+from darkloom.datasets.records import Dataset, Photo, Split
 from darkloom.datasets.splits import TooFewLabels
 from darkloom.errors import FileError
 from darkloom.files import encode_lines, file_errors, write_bytes, write_text
@@ -33,7 +34,7 @@ from darkloom.runs.choices import (
     sentence,
 )
 from darkloom.runs.folder import BACKGROUND, Run
-from darkloom.runs.lineage import class_numbers, without_leaks
+from darkloom.runs.lineage import TrainedOn, class_numbers, run_of, without_leaks
 from darkloom.runs.request import MAX_BATCH, Pretrained, Request, Settings, encode_request
 from darkloom.runs.untaught import untaught_classes
 from darkloom.training.speed import measure_speed
@@ -51,6 +52,8 @@ def create_run(
     on_progress: OnProgress = unwatched,
     class_ids: tuple[int, ...] = (),
     probe: Probe = measure_speed,
+    photo_source: PhotoSource = take_photos,
+    notes: tuple[str, ...] = (),
 ) -> Run:
     """A run that is ready for a worker. After an error, such as `DownloadError`, there is none."""
     pixel_ranges = _pixel_ranges(dataset, settings)
@@ -66,10 +69,12 @@ def create_run(
     if settings.improve:
         earlier = Run(Path(settings.improve))
         known = class_numbers(earlier, runs_folder, dataset.classes, class_ids)
-        dataset = without_leaks(dataset, earlier)
     else:
         known = () if settings.weights else known_classes(choices.model, dataset.classes)
     cfg, weights = blueprint.original.resolve(), blueprint.weights
+    photos = None
+    if not settings.background:  # It is never scored.
+        dataset, photos = _with_lineage(dataset, run_of(weights), photo_source, on_progress)
     run = Run(new_run_folder(runs_folder, BACKGROUND if settings.background else "run"))
     request = Request(
         format=RUN_FORMAT,
@@ -85,14 +90,26 @@ def create_run(
         speed=speed,
         expected_pictures=choices.pictures,
         sentence=f"{sentence(settings, choices, survey)} {choices.reasons}",
-        notes=(*untaught_classes(dataset), *blueprint.notes),
+        notes=(*notes, *untaught_classes(dataset), *blueprint.notes),
     )
     try:
-        fill_run(run, blueprint.cfg_text, dataset, request)
+        fill_run(run, blueprint.cfg_text, dataset, request, photos)
     except BaseException:
         shutil.rmtree(run.folder, ignore_errors=True)
         raise
     return run
+
+
+def _with_lineage(
+    dataset: Dataset, parent: Run | None, photo_source: PhotoSource, on_progress: OnProgress
+) -> tuple[Dataset, list[Photo]]:
+    """Without what `parent` learnt from in val and test, and with all that the run will know."""
+    photos = photo_source([it.path for it in dataset.labelled(Split.TRAIN)], on_progress)
+    if parent is None:
+        return dataset, photos
+    earlier = TrainedOn(parent, photo_source)
+    photos = list(dict.fromkeys([*earlier.photos(on_progress), *photos]))
+    return without_leaks(dataset, earlier, on_progress), photos
 
 
 def survey_of(dataset: Dataset) -> Survey:
@@ -140,7 +157,9 @@ def _choose_for_ranks(
     return choose(replace(settings, batch=least), survey, speed, own)
 
 
-def fill_run(run: Run, cfg_text: str, dataset: Dataset, request: Request) -> None:
+def fill_run(
+    run: Run, cfg_text: str, dataset: Dataset, request: Request, photos: Sequence[Photo] | None
+) -> None:
     try:
         request_json = encode_request(request)
         dataset_json = msgspec.json.encode(dataset)
@@ -149,6 +168,8 @@ def fill_run(run: Run, cfg_text: str, dataset: Dataset, request: Request) -> Non
     write_text(run.cfg, cfg_text)
     write_bytes(run.names, encode_lines(dataset.classes))
     write_bytes(run.dataset_file, dataset_json)
+    if photos is not None:
+        write_bytes(run.photos_file, msgspec.msgpack.encode(photos))
     write_bytes(run.request_file, request_json)  # Last, since this file makes the folder a run.
 
 

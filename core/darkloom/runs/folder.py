@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias, TypeVar
 import msgspec
 from filelock import BaseFileLock, FileLock, Timeout
 
-from darkloom.datasets.records import Dataset, Split
+from darkloom.datasets.records import Dataset, Photo, Picture, Split
 from darkloom.errors import DarkloomError, FileError
 from darkloom.files import read_bytes, read_text, write_bytes, write_text
 from darkloom.models import files as model_files
@@ -20,6 +20,7 @@ from darkloom.runs.whereabouts import places_of, read_moves
 
 Command: TypeAlias = Literal["go", "pause", "stop"]
 T = TypeVar("T")
+Filed = TypeVar("Filed", Picture, Photo)
 
 BACKGROUND = "background"
 """How the folders of background runs are named, before their number."""
@@ -81,6 +82,10 @@ class Run:
         return self.folder / "dataset.json"
 
     @property
+    def photos_file(self) -> Path:
+        return self.folder / "trained-on.msgpack"
+
+    @property
     def events_file(self) -> Path:
         return self.folder / "events.jsonl"
 
@@ -130,15 +135,27 @@ class Run:
     def dataset(self) -> Dataset:
         """Labels and splits as they were at the start, with the pictures where they are now."""
         dataset = _decode(self.dataset_file, read_text(self.dataset_file, MAX_DATASET_MB), Dataset)
+        return Dataset(dataset.classes, self._followed(dataset.pictures))
+
+    def photos(self) -> tuple[Photo, ...] | None:
+        """All that it and the runs before it learnt from, unless it has no record of them."""
+        if not self.photos_file.exists():
+            return None
+        data = read_bytes(self.photos_file, MAX_DATASET_MB)
+        try:
+            return self._followed(msgspec.msgpack.decode(data, type=tuple[Photo, ...]))
+        except msgspec.DecodeError as error:
+            raise FileError(self.photos_file, f"is damaged: {error}. Delete it.") from error
+
+    def _followed(self, records: tuple[Filed, ...]) -> tuple[Filed, ...]:
         origin, here = self.request().folder, self.folder.resolve().as_posix()
         moves = read_moves(self.folder.resolve().parent)
         if origin == here and not moves:
-            return dataset
-        pictures = (
-            msgspec.structs.replace(picture, file=_follow(picture.file, origin, here, moves))
-            for picture in dataset.pictures
+            return records
+        return tuple(
+            msgspec.structs.replace(it, file=_follow(it.file, origin, here, moves))
+            for it in records
         )
-        return Dataset(dataset.classes, tuple(pictures))
 
     def learnt_from(self) -> set[Path]:
         """The pictures that this run, or one that it improves, was trained on."""

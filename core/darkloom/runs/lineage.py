@@ -1,14 +1,20 @@
 """What a run's classes and pictures have become since it was made."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from pathlib import Path, PureWindowsPath
 
 from msgspec.structs import replace
 
 from darkloom.darknet_files.names import read_names
-from darkloom.datasets.records import Dataset, Picture, Split
+from darkloom.datasets import roboflow_names
+from darkloom.datasets.copies import find_originals
+from darkloom.datasets.photos import PhotoSource, take_photos
+from darkloom.datasets.records import Dataset, Photo, Picture, Split
+from darkloom.evaluation.trust import some_of
 from darkloom.progress import OnProgress, unwatched
 from darkloom.runs.folder import Run
+from darkloom.wording import agreeing, counted
 
 
 def class_numbers(
@@ -29,26 +35,89 @@ def class_numbers(
 
 
 class TrainedOn:
-    """The pictures that a run, or one that it improves, learnt from. They would flatter it."""
+    """The pictures that a run, or one that it goes on from, learnt from. They would flatter it.
 
-    def __init__(self, run: Run) -> None:
-        self._paths = run.learnt_from()
+    Nothing is read until it is asked for, and a file is compared only once.
+    """
+
+    def __init__(self, run: Run, photo_source: PhotoSource = take_photos) -> None:
+        self._run, self._photo_source = run, photo_source
+        self._photos: Sequence[Photo] | None = None
+        self._verdicts: dict[Hashable, bool] = {}
+
+    def photos(self, on_progress: OnProgress = unwatched) -> Sequence[Photo]:
+        """A run of version 1 kept no record, so its files tell, as far as they are still there."""
+        if self._photos is None:
+            self._photos = self._run.photos()
+        if self._photos is None:
+            own = self._photo_source(sorted(self._run.learnt_from()), on_progress)
+            parent = _parent_of(self._run)
+            inherited = TrainedOn(parent, self._photo_source).photos(on_progress) if parent else ()
+            self._photos = list(dict.fromkeys([*inherited, *own]))
+        return self._photos
 
     def leave_out(
         self, pictures: Sequence[Picture], on_progress: OnProgress = unwatched
     ) -> tuple[list[Picture], list[str]]:
         """The pictures that can score the run, and sentences about the rest."""
-        kept = [picture for picture in pictures if picture.path not in self._paths]
-        count = len(pictures) - len(kept)
-        note = f"Left out {count:,} of the pictures, since the run was trained on them."
-        return kept, [note] if count else []
+        files = {photo.file for photo in self.photos(on_progress)}
+        others = [picture for picture in pictures if picture.path.as_posix() not in files]
+        copies = self._copies([picture.path for picture in others], on_progress)
+        kept, notes = [picture for picture in others if picture.path not in copies], []
+        if count := len(pictures) - len(others):
+            notes.append(f"Left out {count:,} of the pictures, since the run was trained on them.")
+        if count := len(others) - len(kept):
+            notes.append(
+                f"Left out {counted(count, 'copy')} of {agreeing(count, 'a picture', 'pictures')} "
+                f"that the run was trained on: {some_of(sorted(path.name for path in copies))}."
+            )
+        return kept, notes
+
+    def _copies(self, paths: list[Path], on_progress: OnProgress) -> set[Path]:
+        known, keys = self.photos(), {path: _state_of(path) for path in paths}
+        if wanted := [path for path, key in keys.items() if key not in self._verdicts]:
+            photos = self._photo_source(wanted, on_progress)
+            found = find_originals(known, photos, on_progress)
+            self._verdicts |= {keys[p]: it in found for p, it in zip(wanted, photos, strict=True)}
+        copies = {path for path, key in keys.items() if self._verdicts[key]}
+        files = [*(path.name for path in paths), *(photo.file for photo in known)]
+        for group in roboflow_names.variants(files):
+            if group[-1] >= len(paths):
+                copies.update(paths[index] for index in group if index < len(paths))
+        return copies
 
 
-def without_leaks(dataset: Dataset, earlier: Run) -> Dataset:
-    """Pictures that `earlier` learnt from cannot score its heirs, so they lose their split."""
-    learnt = earlier.learnt_from()
+def run_of(weights: Path | None) -> Run | None:
+    """The run that trained them, if they still lie in its folder."""
+    run = Run(weights.parent) if weights else None
+    return run if run and run.request_file.is_file() and run.dataset_file.is_file() else None
+
+
+def without_leaks(dataset: Dataset, earlier: TrainedOn, on_progress: OnProgress) -> Dataset:
+    """Pictures that a run learnt from cannot score its heirs, so they lose their split."""
+    held_out = [picture for picture in dataset.pictures if picture.split != Split.TRAIN]
+    kept = {picture.file for picture in earlier.leave_out(held_out, on_progress)[0]}
     pictures = (
-        replace(it, split=None) if it.split != Split.TRAIN and it.path in learnt else it
+        it if it.split == Split.TRAIN or it.file in kept else replace(it, split=None)
         for it in dataset.pictures
     )
     return Dataset(dataset.classes, tuple(pictures))
+
+
+def _parent_of(run: Run) -> Run | None:
+    """If it is still there: beside the run, since a project can move, or where it was."""
+    request = run.request()
+    if request.pretrained is None:
+        return None
+    weights = PureWindowsPath(request.pretrained.weights)  # It takes either kind of slash.
+    was_beside = weights.parent.parent == PureWindowsPath(request.folder).parent
+    beside = run.folder.parent / weights.parent.name / weights.name
+    parent = run_of(beside if was_beside else Path(request.pretrained.weights))
+    return parent if parent and parent.request().created < request.created else None
+
+
+def _state_of(path: Path) -> Hashable:
+    with suppress(OSError):
+        status = path.stat()
+        return path, status.st_mtime_ns, status.st_size
+    return path

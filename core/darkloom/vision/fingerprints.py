@@ -1,60 +1,120 @@
-"""Recognising a picture after it has been resized, saved again or brightened.
+"""A picture's fingerprint: a small grey sketch, with its size and the way that it was saved.
 
-A fingerprint is a small grey sketch. Its 256-bit perceptual hash finds candidates quickly, and
-the sketches themselves then tell a copy from a fixed camera's view of a different object.
+Fingerprints find the pictures that may be copies or near duplicates. Only the pixels can then
+tell a copy from a fixed camera's view of another part, which `vision/copies.py` does.
 """
 
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
-from darkloom.vision.pictures import Pixels, read_reduced
+from darkloom.files import file_errors
+from darkloom.vision.headers import Header
+from darkloom.vision.pictures import parse_header, read_reduced
+from darkloom.vision.pixel_range import PixelRanges
 
-Fingerprints: TypeAlias = NDArray[np.uint8]
-"""(n, FINGERPRINT_BYTES)."""
+SKETCH_SIDE = 32
+FINGERPRINT = np.dtype(
+    [
+        ("size", "<u4", 2),
+        ("encoding", "<u4"),
+        ("is_deep", "?"),
+        ("sketch", "u1", (SKETCH_SIDE, SKETCH_SIDE)),
+    ]
+)
+"""Projects and runs store these bytes, so a change needs a migration."""
+Fingerprints: TypeAlias = NDArray[Any]
+"""Of the type `FINGERPRINT`."""
 
-HASH_SIDE = 16
-SKETCH_SIDE = 16
-HASH_BYTES = HASH_SIDE**2 // 8
-FINGERPRINT_BYTES = HASH_BYTES + SKETCH_SIDE**2
-MOST_DIFFERENT_BITS = 36
-"""Unrelated pictures differ in about 128, and different views of one subject in 80 or more."""
-MOST_DIFFERENT_GREY = 16
-"""In any one cell of the sketches, once their brightness and contrast are matched."""
+UNKNOWN_ENCODING, LOSSLESS = 0, 1
+"""Any other encoding is a checksum of a JPEG file's quantisation tables."""
+SYMMETRIES = range(8)
+"""The ways to flip and turn a picture. 0 leaves it as it is."""
 
-_WORKING_SIDE = 64
-_MOST_DIFFERENT_BRIGHTNESS = 64
+_LOSSLESS_FORMATS = ("PNG", "BMP", "PPM", "TIFF")
+_LEAST_DECODED_SIDE, _UNPADDED_SIDE = 128, 1024
 
 
-def fingerprint(picture: Pixels) -> bytes:
+def read_fingerprint(path: Path, own_range: PixelRanges = ()) -> bytes:
+    """`own_range` is that of the picture itself, if it is deep."""
+    header = parse_header(path)
+    reduction = _exact_reduction(header.width, header.height)
+    picture = read_reduced(path, header.width // reduction, header.height // reduction, own_range)
     grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
-    size = _WORKING_SIDE, _WORKING_SIDE
-    small = cv2.resize(grey, size, interpolation=cv2.INTER_AREA).astype(np.float32)
-    waves = cv2.dct(small)[:HASH_SIDE, :HASH_SIDE]
-    sketch = cv2.resize(small, (SKETCH_SIDE, SKETCH_SIDE), interpolation=cv2.INTER_AREA)
-    return (
-        np.packbits(waves > np.median(waves)).tobytes() + np.rint(sketch).astype(np.uint8).tobytes()
-    )
+    sketch = cv2.resize(grey, (SKETCH_SIDE, SKETCH_SIDE), interpolation=cv2.INTER_AREA)
+    fields = (header.width, header.height), _encoding(path, header), bool(own_range), sketch
+    return np.array(fields, FINGERPRINT).tobytes()
 
 
-def read_fingerprint(path: Path) -> bytes:
-    return fingerprint(read_reduced(path, 3 * _WORKING_SIDE, 3 * _WORKING_SIDE))
+def as_fingerprints(listed: Iterable[bytes]) -> Fingerprints:
+    return np.frombuffer(b"".join(listed), FINGERPRINT)
 
 
-def as_fingerprints(listed: Sequence[bytes]) -> Fingerprints:
-    return np.frombuffer(b"".join(listed), np.uint8).reshape(-1, FINGERPRINT_BYTES)
+def turned(maps: NDArray[Any], symmetry: int) -> NDArray[Any]:
+    """A view, flipped and turned in the last two axes."""
+    if symmetry & 4:
+        maps = maps.swapaxes(-1, -2)
+    return maps[..., :: -1 if symmetry & 2 else 1, :: -1 if symmetry & 1 else 1]
 
 
-def sketches_match(first: Fingerprints, second: Fingerprints) -> NDArray[np.bool_]:
-    """For each pair of rows."""
-    sketches = np.stack([first[:, HASH_BYTES:], second[:, HASH_BYTES:]]).astype(np.float32)
-    brightness = sketches.mean(axis=2, keepdims=True)
-    contrast = sketches.std(axis=2, keepdims=True) + 1
-    a, b = (sketches - brightness) * (contrast.mean(axis=0) / contrast)
-    is_as_bright = np.abs(brightness[0] - brightness[1])[:, 0] <= _MOST_DIFFERENT_BRIGHTNESS
-    matches: NDArray[np.bool_] = is_as_bright & (np.abs(a - b).max(axis=1) <= MOST_DIFFERENT_GREY)
-    return matches
+def each_turned(
+    sketches: NDArray[np.uint8], indices: NDArray[np.intp], symmetries: NDArray[np.intp]
+) -> NDArray[np.uint8]:
+    result = np.empty((len(indices), SKETCH_SIDE, SKETCH_SIDE), np.uint8)
+    for symmetry in SYMMETRIES:
+        chosen = symmetries == symmetry
+        result[chosen] = turned(sketches[indices[chosen]], symmetry)
+    return result
+
+
+def standardised(sketches: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """A row for each, without its brightness and contrast."""
+    rows = sketches.reshape(-1, SKETCH_SIDE**2).astype(np.float32)
+    rows -= rows.mean(axis=1, keepdims=True)
+    rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows) / rows.shape[1])[:, None] + 1
+    return rows
+
+
+def canonical_symmetries(
+    sketches: NDArray[np.uint8], margin: float
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Pairs of a sketch's index and a symmetry, such that a picture and its turned copies meet.
+
+    The first pairs, one for each sketch, turn it to agree best with a fixed pattern. The rest have
+    the symmetries within `margin` of the best, where a slightly different copy may have ended up.
+    """
+    waves = np.zeros((SKETCH_SIDE, SKETCH_SIDE), np.float32)
+    waves[:4, :4] = np.random.RandomState(0).standard_normal((4, 4))
+    pattern = cv2.idct(waves / np.linalg.norm(waves) / SKETCH_SIDE).ravel()
+    cells = np.arange(pattern.size).reshape(waves.shape)
+    patterns = np.stack([pattern[turned(cells, it).ravel().argsort()] for it in SYMMETRIES], 1)
+    parts = np.array_split(sketches, len(sketches) // 4096 + 1)
+    agreement = np.concatenate([standardised(part) @ patterns for part in parts])
+    indices, best = np.arange(len(sketches)), agreement.argmax(axis=1)
+    is_close = agreement >= agreement[indices, best, None] - margin
+    is_close[indices, best] = False
+    more_indices, more = np.nonzero(is_close)
+    return np.concatenate([indices, more_indices]), np.concatenate([best, more])
+
+
+def _exact_reduction(width: int, height: int) -> int:
+    """A reduced JPEG is padded to whole pixels, which would shift a sketch of a small picture."""
+    for reduction in (8, 4, 2):
+        is_whole = width % reduction == height % reduction == 0
+        if min(width, height) // reduction >= (_LEAST_DECODED_SIDE if is_whole else _UNPADDED_SIDE):
+            return reduction
+    return 1
+
+
+def _encoding(path: Path, header: Header) -> int:
+    if header.format != "JPEG":
+        return LOSSLESS if header.format in _LOSSLESS_FORMATS else UNKNOWN_ENCODING
+    with file_errors(path, "read"), Image.open(path) as image:
+        tables = [getattr(image, name) for name in ("quantization", "layer")]
+    return zlib.crc32(repr(tables).encode()) | 2

@@ -1,16 +1,23 @@
 import cv2
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from darkloom.datasets.duplicates import are_near_duplicates, find_families
 from darkloom.datasets.families import join
-from darkloom.vision.fingerprints import HASH_BYTES, as_fingerprints, fingerprint
+from darkloom.vision.fingerprints import as_fingerprints, read_fingerprint, turned
 from darkloom.vision.pictures import read_picture
+from support.photos import encoded, sketched
 
 
-def families_of(pictures):
-    return find_families(as_fingerprints([fingerprint(picture) for picture in pictures])).tolist()
+@pytest.fixture
+def families_of(tmp_path):
+    def fingerprint(picture):
+        (tmp_path / "a.bmp").write_bytes(encoded(picture, ".bmp"))
+        return read_fingerprint(tmp_path / "a.bmp")
+
+    return lambda pictures: find_families(as_fingerprints(map(fingerprint, pictures))).tolist()
 
 
 def resaved(picture, quality=50):
@@ -18,7 +25,7 @@ def resaved(picture, quality=50):
     return cv2.imdecode(data, cv2.IMREAD_COLOR)
 
 
-def test_altered_copies_of_real_photos_are_found_and_no_others(real_data):
+def test_altered_copies_of_real_photos_are_found_and_no_others(real_data, families_of):
     paths = sorted((real_data / "datasets/coco-val50").rglob("*.jpg"))[:20]
     photos = [read_picture(path) for path in paths]
     copies = [
@@ -27,13 +34,14 @@ def test_altered_copies_of_real_photos_are_found_and_no_others(real_data):
             resaved,
             lambda p: cv2.resize(p, None, fx=0.4, fy=0.4, interpolation=cv2.INTER_AREA),
             lambda p: cv2.convertScaleAbs(p, alpha=0.8, beta=30),
+            lambda p: resaved(np.rot90(p[::-1])),
         )
         for photo in photos
     ]
-    assert families_of(photos + copies) == [*range(20)] * 4
+    assert families_of(photos + copies) == [*range(20)] * 5
 
 
-def test_a_fixed_cameras_views_of_different_objects_are_not_duplicates():
+def test_a_fixed_cameras_views_of_different_objects_are_not_duplicates(families_of):
     bench = cv2.resize(np.random.default_rng(0).integers(90, 160, (6, 8, 3), np.uint8), (640, 480))
     views = [cv2.circle(bench.copy(), (x, 240), 25, (250,) * 3, -1) for x in (100, 300, 500)]
     assert families_of([*views, resaved(views[1])]) == [0, 1, 2, 1]
@@ -41,13 +49,11 @@ def test_a_fixed_cameras_views_of_different_objects_are_not_duplicates():
 
 def test_the_fast_search_finds_the_pairs_that_comparing_all_would():
     random = np.random.default_rng(1)
-    originals = random.integers(0, 256, (3000, len(fingerprint(np.zeros((8, 8, 3), np.uint8)))))
-    originals = originals.astype(np.uint8)
-    twins = originals[:300].copy()
-    flips = random.permuted(np.tile(np.arange(8 * HASH_BYTES) < 24, (300, 1)), axis=1)
-    twins[:, :HASH_BYTES] ^= np.packbits(flips, axis=1)
-    assert are_near_duplicates(originals[:300], twins).all()
-    assert find_families(np.vstack([originals, twins])).tolist() == [*range(3000), *range(300)]
+    originals = random.integers(20, 236, (3000, 32, 32))
+    noisy = originals[:300] + random.integers(-12, 13, (300, 32, 32))
+    every = sketched([*originals, *(turned(it, n % 8) for n, it in enumerate(noisy))])
+    assert all(are_near_duplicates(every[[n, 3000 + n]]) for n in range(300))
+    assert find_families(every).tolist() == [*range(3000), *range(300)]
 
 
 @given(st.lists(st.tuples(st.integers(0, 11), st.integers(0, 11)), max_size=14))

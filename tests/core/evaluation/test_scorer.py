@@ -4,7 +4,7 @@ from faster_coco_eval import COCO, COCOeval_faster
 from hypothesis import given
 from hypothesis import strategies as st
 
-from darkloom.datasets.records import Annotation
+from darkloom.datasets.records import Annotation, Origin
 from darkloom.evaluation.confusion import Confusion, in_cell
 from darkloom.evaluation.mistakes import (
     Mistake,
@@ -13,7 +13,7 @@ from darkloom.evaluation.mistakes import (
     picture_mistakes,
 )
 from darkloom.evaluation.scorer import THRESHOLDS, Scorer
-from darkloom.evaluation.trust import doubt, wilson_interval
+from darkloom.evaluation.trust import doubt, warnings_about, wilson_interval
 from darkloom.inference.detection import Detection
 from darkloom.vision.boxes import Box
 
@@ -206,3 +206,24 @@ def test_few_pictures_or_few_of_a_class_are_warned_of():
     assert doubt(score(*[picture] * 30, ([Annotation(HERE, 2)], []))).endswith(": bird.")
     for end in wilson_interval(6, 8):  # Each is 1.96 of its own standard errors from 6 in 8.
         assert abs(end - 0.75) == pytest.approx(1.96 * (end * (1 - end) / 8) ** 0.5)
+
+
+@pytest.mark.parametrize(
+    ("pictures", "objects", "found", "words"),
+    [
+        (4, 1024, 0, "only 4 pictures, the share found could be anywhere from 0% to 49%."),
+        (4, 100, 100, "only 4 pictures, the share found could be anywhere from 51% to 100%."),
+        (1, 1, 1, "only 1 object on 1 picture, the share found could be anywhere from 21% to"),
+    ],
+)
+def test_the_doubt_names_what_is_few_and_counts_a_picture_once(pictures, objects, found, words):
+    boxes = [HERE.moved(20 * n, 0) for n in range(objects)]
+    picture = [Annotation(box, 0) for box in boxes], [seen(box, 0.9) for box in boxes[:found]]
+    assert words in doubt(score(*[picture] * pictures))
+
+
+def test_a_score_counts_the_labels_to_be_found_that_a_model_proposed():
+    labels = [Annotation(HERE.moved(20 * n, 0), 0, origin=it) for n, it in enumerate(Origin)]
+    scores = score(([*labels, Annotation(THERE, 0, difficult=True, origin=Origin.MODEL)], []))
+    assert warnings_about(scores)[0].startswith("A model proposed 1 of the 3 labels scored.")
+    assert not any("model" in it for it in warnings_about(score((labels[:2], []))))

@@ -11,11 +11,14 @@ from darkloom.project.edits import AddClass, Compound, SetSplit
 from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.project.health import check
 from darkloom.project.health.findings import Kind
+from darkloom.project.rows import assign
+from darkloom.project.schema import PictureRow
 from darkloom.runs.choices import choose
 from darkloom.runs.creation import survey_of
 from darkloom.runs.request import Settings
 from darkloom.vision.boxes import Box, pairwise_iou
-from support.labels import lay_out, numbered, picture_bytes, project_of
+from support.labels import lay_out, mark_proposed, numbered, picture_bytes, project_of
+from support.photos import CHANGES, encoded, part, photo
 
 BOX = Box(100, 100, 300, 300)
 
@@ -91,20 +94,25 @@ def test_of_copies_the_labelled_one_is_kept(tmp_path, source):
 
 
 @pytest.fixture
-def with_a_twin(tmp_path, real_data):
-    """Picture 2 is a smaller copy of picture 1."""
-    photo = cv2.imread(str(real_data / "images/dog.jpg"))
-    sizes = {"0.jpg": (768, 576), "0 small.jpg": (384, 288)}
-    files = {n: cv2.imencode(".jpg", cv2.resize(photo, s))[1].tobytes() for n, s in sizes.items()}
+def with_a_twin(tmp_path):
+    """Picture 1 is a smaller copy of picture 2."""
+    files = {"0.jpg": encoded(photo(0)), "0 small.jpg": encoded(CHANGES["shrunk"](photo(0)))}
     source = lay_out(tmp_path / "in", *numbered(4, 1), files=files)
     with project_of(tmp_path / "p", source) as project:
         yield project
 
 
+def deal(project, given=False, **splits):
+    """Past the rules that keep copies together, as an older version or a dataset may have."""
+    with project.database.writing() as session:
+        for split, ids in splits.items():
+            assign(session, PictureRow, ids, split=split, given_split=split if given else None)
+
+
 def test_a_near_duplicate_in_val_goes_to_train_and_the_smaller_is_the_repeat(with_a_twin):
     project = with_a_twin
     assert set(findings(project)) == {Kind.NEAR_DUPLICATES}
-    project.apply(Compound([SetSplit([1], Split.TRAIN), SetSplit([2, 3], Split.VAL)]))
+    deal(project, train=[1], val=[2, 3])
     assert names(project, findings(project)[Kind.LEAKS]) == ["0.jpg", "0 small.jpg"]
     fix(project, Kind.LEAKS)
     assert [p.split for p in project.pictures([1, 2, 3])] == ["train", "train", "val"]
@@ -114,10 +122,61 @@ def test_a_near_duplicate_in_val_goes_to_train_and_the_smaller_is_the_repeat(wit
 
 def test_no_fix_empties_val_or_removes_a_look_alike_with_other_objects(with_a_twin):
     project = with_a_twin
-    label(project, (1, BOX), (2, BOX), (2, Box(0, 0, 20, 20)))
-    project.apply(Compound([SetSplit([1, 3, 4, 5, 6], Split.TRAIN), SetSplit([2], Split.VAL)]))
+    label(project, (1, Box(0, 0, 10, 10)), (2, Box(40, 40, 70, 70)), (2, Box(0, 0, 20, 20)))
+    deal(project, train=[1, 3, 4, 5, 6], val=[2])
     found = findings(project)
     assert (found[Kind.LEAKS].fix, found[Kind.NEAR_DUPLICATES].fix) == (None, None)
+
+
+def test_no_fix_moves_or_removes_a_datasets_own_test_picture(with_a_twin):
+    project = with_a_twin
+    deal(project, given=True, train=[2, 4, 5, 6], val=[3], test=[1])
+    leaks = findings(project)[Kind.LEAKS]
+    assert leaks.fix is None and "stay there" in leaks.advice
+    fix(project, Kind.NEAR_DUPLICATES)
+    assert [(p.name, p.split) for p in project.pictures([1, 2])] == [("0 small.jpg", "test")]
+
+
+def test_a_fixed_cameras_parts_are_reported_but_only_unlabelled_ones_are_repeats(tmp_path):
+    parts = [part(n, side=3) for n in range(4)]
+    files = {f"{n}.jpg": encoded(pixels) for n, (pixels, _) in enumerate(parts)}
+    with project_of(tmp_path / "p", lay_out(tmp_path / "in", files=files)) as project:
+        label(project, *((n + 1, box) for n, (_, box) in enumerate(parts[:3])))
+        alike = findings(project)[Kind.NEAR_DUPLICATES]
+        assert len(alike.picture_ids) == 4
+        project.apply(alike.fix.edit)
+        assert [picture.name for picture in project.pictures()] == numbered(3)
+
+
+def test_two_classes_on_one_object_are_found_and_a_person_overrules_a_model(tmp_path, source):
+    over, beside = Box(110, 95, 310, 290), Box(190, 100, 390, 300)
+    aces = [NewBox(1, 1, BOX), NewBox(2, 1, BOX), NewBox(3, 1, BOX)]
+    kings = [NewBox(1, 2, over), NewBox(2, 2, over), NewBox(3, 2, beside), NewBox(4, 2, BOX)]
+    with project_of(tmp_path / "p", source) as project:
+        project.apply(Compound([AddClass("ace"), AddClass("king"), AddBoxes(aces)]))
+        mark_proposed(project, [1])
+        project.apply(AddBoxes(kings))
+        found = findings(project)[Kind.CONFLICTING_LABELS]
+        assert found.sentence == "2 objects have labels of two classes: ace and king."
+        assert found.picture_ids == [1, 2]
+        project.apply(found.fix.edit)
+        assert [box.class_id for box in project.boxes(1)] == [2]
+        found = findings(project)[Kind.CONFLICTING_LABELS]
+        assert (found.picture_ids, found.fix) == ([2], None)
+
+
+def test_a_class_with_boxes_only_in_test_gets_advice_that_can_be_followed(tmp_path, source):
+    with project_of(tmp_path / "p", source) as project:
+        label(project, *((id, BOX) for id in range(1, 6)))
+        project.apply(Compound([AddClass("dog"), AddBoxes([NewBox(6, 2, BOX)])]))
+        deal(project, train=[1, 2, 3, 4], val=[5], test=[6])
+        assert Kind.UNTRAINED_CLASSES not in findings(project)  # Starting a run would move it.
+        deal(project, given=True, test=[6])
+        found = findings(project)
+        untrained = found[Kind.UNTRAINED_CLASSES]
+        assert (untrained.class_ids, untrained.picture_ids) == ([2], [6])
+        assert untrained.sentence.endswith("so no run can learn it: dog.")
+        assert not any("from train" in finding.advice for finding in found.values())
 
 
 def test_bad_boxes_are_found_and_mended(tmp_path, source):

@@ -24,7 +24,7 @@ def test_a_run_freezes_its_request_and_the_labelled_pictures(tmp_path, dataset):
     unlabelled = replace(dataset.pictures[0], status=Status.UNLABELLED)
     run = tiny_run(tmp_path, replace(dataset, pictures=(*dataset.pictures, unlabelled)), steps=7)
     files = sorted(path.name for path in run.folder.iterdir())
-    assert files == ["dataset.json", "model.cfg", "model.names", "run.json"]
+    assert files == ["dataset.json", "model.cfg", "model.names", "run.json", "trained-on.msgpack"]
     assert Run.open(run.folder).request().settings.steps == 7
     assert [(p.path, p.split, p.annotations) for p in run.dataset().pictures] == [
         (p.path, p.split, p.annotations) for p in dataset.pictures

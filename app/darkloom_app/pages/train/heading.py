@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QFrame
 
-from darkloom.evaluation.trust import doubt
+from darkloom.evaluation.trust import doubt, proposed_warning
 from darkloom.runs.monitor import RunState
 from darkloom.runs.request import DEFAULT_MINUTES
 from darkloom_app.open_project.run_watch import RunView
@@ -82,4 +82,5 @@ class Heading(QFrame):
 def _notes(view: RunView) -> list[str]:
     best = view.history.best
     few = doubt(best.scores) if best and best.scores.pictures < FEW_PICTURES else None
-    return [*view.history.notes, *([few] if few else [])]
+    proposed = proposed_warning(best.scores) if best else None
+    return [*view.history.notes, *filter(None, (proposed, few))]

@@ -17,6 +17,7 @@ from sqlalchemy.orm import Session
 
 from darkloom.datasets.records import Split, Status, clean_class_name
 from darkloom.errors import DarkloomError
+from darkloom.project.copies import moves_with
 from darkloom.project.rows import (
     IdArray,
     Ids,
@@ -102,16 +103,13 @@ class ReviewDonePictures:
 
 @dataclass(frozen=True)
 class SetSplit:
-    """Exact copies of the pictures go with them."""
+    """Copies of the pictures go with them."""
 
     picture_ids: Ids
     split: Split
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        chosen = among(PictureRow.id, self.picture_ids)
-        contents = select(PictureRow.content_hash).where(chosen, PictureRow.content_hash != "")
-        with_copies = chosen | PictureRow.content_hash.in_(contents.correlate(None))
-        ids = read_ids(session, select(PictureRow.id).where(with_copies))
+        ids = read_ids(session, select(PictureRow.id).where(moves_with(session, self.picture_ids)))
         return _Reseat(ids, self.split, self.split).apply(session, touched)
 
 

@@ -18,6 +18,8 @@ class Kind(StrEnum):
     EMPTY_BOXES = "empty_boxes"
     OUT_OF_RANGE_BOXES = "out_of_range_boxes"
     DOUBLED_BOXES = "doubled_boxes"
+    CONFLICTING_LABELS = "conflicting_labels"
+    UNTRAINED_CLASSES = "untrained_classes"
     SMALL_OBJECTS = "small_objects"
     RARE_CLASSES = "rare_classes"
 

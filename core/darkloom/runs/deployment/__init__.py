@@ -30,6 +30,7 @@ from darkloom.progress import OnProgress, unwatched
 from darkloom.runs.deployment.report import agreement_sentence, format_report
 from darkloom.runs.deployment.script import SCRIPT, script_text
 from darkloom.runs.folder import Run
+from darkloom.runs.lineage import TrainedOn
 from darkloom.runs.loading import load_detector
 from darkloom.runs.manifests import ONNX_MODEL, has_own_weights, write_manifest
 from darkloom.vision.pictures import Pixels
@@ -121,13 +122,13 @@ def _scores(
     detector: BoxPredictor, run: Run, dataset: Dataset, on_progress: OnProgress
 ) -> dict[Split, Scores]:
     """As Results gives them. A split whose pictures are gone, or have no boxes, has none."""
-    sightings, trained_on, scores = Sightings(lambda _: detector), run.learnt_from(), {}
+    sightings, trained_on, scores = Sightings(lambda _: detector), TrainedOn(run), {}
     for split in (Split.TEST, Split.VAL):
-        pictures = [it for it in dataset.labelled(split) if it.path not in trained_on]
+        pictures, notes = trained_on.leave_out(dataset.labelled(split), on_progress)
         if any(must_be_found(label) for picture in pictures for label in picture.annotations):
             with suppress(DarkloomError):
                 review = review_pictures(
                     sightings, detector.names, pictures, dataset.classes, on_progress
                 )
-                scores[split] = review.at(detector.manifest.threshold).scores
+                scores[split] = review.noting(notes).at(detector.manifest.threshold).scores
     return scores

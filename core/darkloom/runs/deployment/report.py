@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from darkloom.datasets.records import Split
 from darkloom.evaluation.scores import Scores
+from darkloom.evaluation.trust import warnings_about
 from darkloom.inference.detector import BoxPredictor
 from darkloom.inference.export_check import Agreement
 from darkloom.wording import counted
@@ -85,7 +86,7 @@ def _scores(split: Split, scores: Scores) -> Iterator[str]:
         cells = _plain(one.name), *precisions, one.found, one.missed, one.false_alarms
         rows.append("".join(f"| {cell} " for cell in cells) + "|")
     yield "\n".join(rows)
-    yield from map(_plain, scores.notes)
+    yield from map(_plain, warnings_about(scores))
 
 
 def _plain(text: str) -> str:

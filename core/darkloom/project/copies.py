@@ -1,0 +1,54 @@
+"""Which of a project's pictures are one photograph, by their pixels or by Roboflow's names."""
+
+import numpy as np
+from sqlalchemy import ColumnElement, Select, or_, select
+from sqlalchemy.orm import Session, aliased
+
+from darkloom.datasets import roboflow_names
+from darkloom.datasets.families import join
+from darkloom.datasets.records import Split
+from darkloom.project.rows import Ids, among, among_texts
+from darkloom.project.schema import FingerprintRow, PictureRow
+
+
+def photographs(session: Session) -> dict[str, str]:
+    """For each content that has copies with other bytes, a content that stands for them all.
+
+    It knows the pixels as far as `likeness.compare_pictures` has looked.
+    """
+    content, original = FingerprintRow.content_hash, FingerprintRow.original
+    links = [
+        (a, b) for a, b in session.execute(select(content, original).where(original != content))
+    ]
+    is_marked = PictureRow.name.contains(roboflow_names.MARK), PictureRow.content_hash != ""
+    named = session.execute(
+        select(PictureRow.name, PictureRow.content_hash).where(*is_marked)
+    ).all()
+    for first, *others in roboflow_names.variants(name for name, _ in named):
+        links += [(named[first][1], named[other][1]) for other in others]
+    contents, pairs = np.unique(np.array(links, np.str_).ravel(), return_inverse=True)
+    firsts = join(np.arange(len(contents)), pairs[::2], pairs[1::2])
+    return dict(zip(contents.tolist(), contents[firsts].tolist(), strict=True))
+
+
+def is_not_a_leak(session: Session) -> ColumnElement[bool]:
+    """False for a train picture that has a copy in val or test, as given splits may."""
+    copy = aliased(PictureRow)
+    held_out = select(copy.content_hash).where(copy.split != Split.TRAIN)
+    is_leak = or_(PictureRow.content_hash.in_(held_out), _is_copy_of(session, held_out))
+    return or_(PictureRow.split != Split.TRAIN, ~is_leak)
+
+
+def moves_with(session: Session, ids: Ids) -> ColumnElement[bool]:
+    """These pictures and their copies, but no altered copy that was given as val or test."""
+    row, chosen = PictureRow, among(PictureRow.id, ids)
+    contents = select(row.content_hash).where(chosen, row.content_hash != "").correlate(None)
+    may_move = or_(row.given_split.is_(None), row.given_split == Split.TRAIN)
+    return chosen | row.content_hash.in_(contents) | (may_move & _is_copy_of(session, contents))
+
+
+def _is_copy_of(session: Session, contents: Select[str]) -> ColumnElement[bool]:
+    """Whether a picture is the same photograph as one of these, with other bytes."""
+    photos = photographs(session)
+    wanted = {photos[it] for it in session.scalars(contents) if it in photos} if photos else set()
+    return among_texts(PictureRow.content_hash, [it for it in photos if photos[it] in wanted])

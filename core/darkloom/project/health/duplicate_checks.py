@@ -1,0 +1,181 @@
+"""Finding copies and near duplicates, within a split and across splits."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import partial
+from itertools import chain
+
+import numpy as np
+from msgspec import Struct
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from darkloom.datasets.duplicates import are_near_duplicates
+from darkloom.datasets.families import join
+from darkloom.datasets.records import Split
+from darkloom.progress import OnProgress
+from darkloom.project import likeness, queries
+from darkloom.project.copies import photographs
+from darkloom.project.edits import Compound, SetSplit
+from darkloom.project.edits.bulk_edits import RemovePictures
+from darkloom.project.health.findings import Finding, Fix, Kind
+from darkloom.project.schema import BoxRow
+from darkloom.vision.boxes import Box, pairwise_iou
+from darkloom.vision.fingerprints import as_fingerprints
+from darkloom.wording import counted
+
+SAME_PLACE_IOU = 0.5
+
+
+class CheckedPicture(Struct, frozen=True, gc=False):
+    id: int
+    content: str
+    split: Split
+    is_fixed: bool
+    """Its dataset or its user put it in val or test."""
+    is_done: bool
+    box_count: int
+    width: int
+    height: int
+    problem: str | None
+
+
+def check_duplicates(
+    session: Session, pictures: list[CheckedPicture], on_progress: OnProgress
+) -> Iterator[Finding]:
+    # The best labelled, and then the largest, is the one to keep, unless a dataset's val has it.
+    pictures = sorted(
+        pictures, key=lambda p: (not p.is_done, not p.is_fixed, -p.box_count, -p.width * p.height)
+    )
+    fingerprints, photos = likeness.read_fingerprints(session), photographs(session)
+    families = likeness.look_alikes(fingerprints, on_progress)
+    relatives = _relatives(pictures, families, photos)
+    leaks = [group for group in relatives if len({p.split for p in group}) > 1]
+    yield from _check_splits(leaks, Counter(p.split for p in pictures))
+    yield from _check_copies(_groups((p.content, p) for p in pictures))
+    yield from _check_look_alikes(
+        [group for group in relatives if len({p.content for p in group}) > 1],
+        partial(_is_repeat, session, fingerprints, photos),
+    )
+
+
+def _relatives(
+    pictures: list[CheckedPicture], families: dict[str, int], photos: dict[str, str]
+) -> list[list[CheckedPicture]]:
+    firsts: dict[Hashable, int] = {}
+    links = [
+        (index, firsts.setdefault(key, index))
+        for index, it in enumerate(pictures)
+        for key in (families.get(it.content, it.content), photos.get(it.content, it.content))
+    ]
+    roots = join(np.arange(len(pictures)), *np.array(links, np.intp).reshape(-1, 2).T)
+    return _groups(zip(roots.tolist(), pictures, strict=True))
+
+
+def _check_splits(leaks: list[list[CheckedPicture]], sizes: Counter[Split]) -> Iterator[Finding]:
+    """What may have been trained on can never be scored fairly, so it is the others that move."""
+    if not leaks:
+        return
+    moves: defaultdict[Split, list[int]] = defaultdict(list)
+    losses, stuck = Counter[Split](), 0
+    for group in leaks:
+        home = min((p.split for p in group), key=list(Split).index)
+        strays = [p for p in group if p.split != home]
+        if any(p.is_fixed for p in strays):
+            stuck += 1
+        else:
+            moves[home] += [p.id for p in strays]
+            losses.update(p.split for p in strays)
+    advice = ["Move each group to one split: to train, if any of it is there."] if moves else []
+    edit = Compound([SetSplit(ids, to) for to, ids in moves.items()])
+    fix = Fix("Move them together", edit) if moves else None
+    if losses[Split.VAL] == sizes[Split.VAL] > 0:
+        advice = ["Every val picture is among them. Add some from another day, place or angle."]
+        fix = None
+    if stuck:
+        advice.append(
+            "Pictures that you or a dataset put in val or test stay there, and their copies are "
+            "not trained on. Remove any near duplicates of them from train."
+        )
+    yield _about_groups(
+        Kind.LEAKS,
+        f"{sum(map(len, leaks)):,} pictures have a copy or near duplicate in another split, "
+        "which can make scores look better than they are.",
+        " ".join(advice),
+        leaks,
+        fix,
+    )
+
+
+def _check_copies(groups: list[list[CheckedPicture]]) -> Iterator[Finding]:
+    if spare := [picture.id for group in groups for picture in group[1:]]:
+        copies = counted(len(spare), "picture is an exact copy", "pictures are exact copies")
+        yield _about_groups(
+            Kind.EXACT_DUPLICATES,
+            f"{copies} of another.",
+            "Keep the best labelled of each, and remove the others from the project.",
+            groups,
+            Fix("Remove the copies", RemovePictures(spare)),
+        )
+
+
+def _check_look_alikes(
+    groups: list[list[CheckedPicture]], is_repeat: Callable[[CheckedPicture, CheckedPicture], bool]
+) -> Iterator[Finding]:
+    """A group can drift from end to end, so a picture is spare only if it is like one kept."""
+    spare = []
+    for kept, *others in groups:
+        for picture in others:
+            is_needed = picture.is_fixed and picture.split != kept.split
+            if not is_needed and is_repeat(picture, kept):
+                spare.append(picture.id)
+            else:
+                kept = picture
+    if groups:
+        pictures, families = sum(map(len, groups)), counted(len(groups), "group")
+        yield _about_groups(
+            Kind.NEAR_DUPLICATES,
+            f"{pictures:,} pictures look almost the same as another, in {families}.",
+            "Look for small differences that matter. If there are none, keep the best labelled.",
+            groups,
+            Fix("Remove the repeats", RemovePictures(spare)) if spare else None,
+        )
+
+
+def _is_repeat(
+    session: Session,
+    fingerprints: dict[str, bytes],
+    photos: dict[str, str],
+    picture: CheckedPicture,
+    kept: CheckedPicture,
+) -> bool:
+    """Small objects do not show in a fingerprint, but their boxes give them away."""
+    if picture.is_done and picture.box_count != kept.box_count:
+        return False
+    pair = as_fingerprints(fingerprints.get(it.content, b"") for it in (kept, picture))
+    if len(pair) < 2 or not are_near_duplicates(pair):
+        return False
+    is_copy = photos.get(picture.content, picture.content) == photos.get(kept.content, kept.content)
+    if is_copy or not (picture.is_done and picture.box_count):
+        return True
+    ours, theirs = (_relative_boxes(session, it) for it in (picture, kept))
+    return bool((pairwise_iou(ours, theirs).max(axis=1, initial=0) >= SAME_PLACE_IOU).all())
+
+
+def _relative_boxes(session: Session, picture: CheckedPicture) -> list[Box]:
+    query = select(*queries.CORNERS).where(BoxRow.picture_id == picture.id, BoxRow.score.is_(None))
+    return [Box(*it).scaled(1 / picture.width, 1 / picture.height) for it in session.execute(query)]
+
+
+def _groups(keyed: Iterable[tuple[Hashable, CheckedPicture]]) -> list[list[CheckedPicture]]:
+    groups = defaultdict(list)
+    for key, picture in keyed:
+        groups[key].append(picture)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _about_groups(
+    kind: Kind, sentence: str, advice: str, groups: list[list[CheckedPicture]], fix: Fix | None
+) -> Finding:
+    ids = [[picture.id for picture in group] for group in groups]
+    return Finding(kind, sentence, advice, list(chain.from_iterable(ids)), fix, groups=ids)
