@@ -44,9 +44,6 @@ class Preferences(msgspec.Struct):
     def choose_theme(self, theme: Theme) -> None:
         self._change(lambda it: setattr(it, "theme", theme))
 
-    def save(self) -> None:
-        self.choose_theme(self.theme)
-
     def remember(self, project: Path) -> None:
         def put_first(it: Self) -> None:
             it.recent = list(dict.fromkeys([str(project), *it.recent]))[:RECENT_LIMIT]

@@ -149,7 +149,7 @@ class MainWindow(QMainWindow):
             self._open("Restoring the backup", partial(open_backup, folder, backup), show)
 
     def _show_welcome(self) -> None:
-        welcome = Welcome([Path(folder) for folder in self._preferences.recent])
+        welcome = Welcome(self._preferences.recent_projects())
         welcome.folder_wanted.connect(self._ask_for_folder)
         welcome.file_wanted.connect(self._ask_for_file)
         welcome.project_chosen.connect(self.open)
@@ -196,8 +196,7 @@ class MainWindow(QMainWindow):
             workspace.leave()
 
     def _switch_theme(self) -> None:
-        self._preferences.theme = "light" if self._preferences.theme == "dark" else "dark"
-        self._preferences.save()
+        self._preferences.choose_theme("light" if self._preferences.theme == "dark" else "dark")
         theme.apply(theme.THEMES[self._preferences.theme])
 
 

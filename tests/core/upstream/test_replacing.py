@@ -6,9 +6,11 @@ from pathlib import Path
 import pytest
 
 from darkloom.datasets.predictions import PredictionRecords
+from darkloom.datasets.records import Status
 from darkloom.errors import FileError
 from darkloom.training.trainer import Trainer
 from support.darknet import GREEN, MODEL, RED, add_picture, read_weights, write_cfg
+from support.labels import project_of
 
 LABEL = f"detector test {MODEL} a.png -save_labels -dont_show"
 
@@ -38,6 +40,14 @@ def test_saved_labels_are_recorded_as_a_models(darknet):
     assert is_unchanged and (entry.model, name) == ("cells.weights", "green")
     assert numbers == pytest.approx([0.375, 0.375, 0.25, 0.25, 0.727], abs=1e-3)
     assert kept() == {"a.txt.bak": b""}
+
+
+def test_an_import_takes_saved_labels_as_suggestions(darknet):
+    add_picture("set/a.png", [(1, 1, GREEN, 140)], labelled=[(0, 0, RED)])
+    darknet(LABEL.replace("a.png", "set/a.png"))
+    with project_of(Path("project"), Path("set")) as project:
+        summary = project.summary()
+    assert (summary.boxes, summary.statuses[Status.DONE]) == (0, 0)
 
 
 def test_a_persons_empty_file_stays_theirs_if_the_model_agrees(darknet):
