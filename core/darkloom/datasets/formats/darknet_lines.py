@@ -206,7 +206,7 @@ def class_name(collector: Collector, id: float, names: list[str], place: Place) 
         for lower in range(len(collector.labels.class_names), class_id):
             collector.labels.add_class(name_of(lower, names), place)
     elif class_id >= len(names):
-        known = f"only 0–{len(names) - 1} have names"
+        known = f"only 0–{len(names) - 1} have names" if names[1:] else "only 0 has a name"
         collector.note(place, f'uses class {class_id}, but {known}. Kept as "{name}".', labels=1)
     return name
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from darkloom.errors import FileError, Note
+from darkloom.wording import counted
 
 MAX_NOTES_A_FILE = 100_000
 """A note takes hundreds of times the memory of a short bad line."""
@@ -81,4 +82,5 @@ class Notes:
             self.listed.append(note)
         for file, count in self._counts.items():
             if (unlisted := count - MAX_NOTES_A_FILE) > 0:
-                self.listed.append(FileError(file, f"has {unlisted:,} more faults, not listed."))
+                faults = counted(unlisted, "more fault")
+                self.listed.append(FileError(file, f"has {faults}, not listed."))

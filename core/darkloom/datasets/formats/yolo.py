@@ -21,6 +21,7 @@ from darkloom.datasets.records import Dataset, Split, clean_class_name
 from darkloom.errors import FileError
 from darkloom.files import read_text
 from darkloom.vision.finding import find_pictures, is_picture, natural_key
+from darkloom.wording import counted
 
 MAX_YAML_MB = 1
 MAX_ALIASES = 100
@@ -96,7 +97,8 @@ def _names(collector: Collector, file: Path, settings: dict[str, Any]) -> list[s
         problem = f'has no name for class {nameless[0]}. Kept as "{names[nameless[0]]}".'
         collector.note(Place(file), problem)
     if (count := settings.get("nc")) and isinstance(count, str) and count != str(len(names)):
-        collector.note(Place(file), f"says nc: {count[:30]}, but has {len(names)} names.")
+        has = counted(len(names), "name")
+        collector.note(Place(file), f"says nc: {count[:30]}, but has {has}.")
     return names
 
 
