@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from darkloom.errors import FileError, Note
-from darkloom.wording import counted
+from darkloom.wording import agreeing, counted
 
 MAX_NOTES_A_FILE = 100_000
 """A note takes hundreds of times the memory of a short bad line."""
@@ -78,7 +78,7 @@ class Notes:
             if not tally.pictures and len(tally.files) > 1:
                 note.files = tuple(tally.files)
             if more := tally.count - 1:
-                note.problem += f" So were {more:,} more."
+                note.problem += f" So {agreeing(more, 'was', 'were')} {more:,} more."
             self.listed.append(note)
         for file, count in self._counts.items():
             if (unlisted := count - MAX_NOTES_A_FILE) > 0:
