@@ -17,6 +17,7 @@ PROJECT = "a Darkloom project"
 PROJECT_FILE = "darkloom.db"
 
 _TASKS = ("detect", "segment", "pose", "obb", "classify", "predict-seg", "predict-cls")
+_MODES = ("train", "val", "predict", "train-seg", "val-seg")
 _RUN_NAME = re.compile(r"(predict|track|val|train|exp)-?\d*")
 _THUMBNAILS = re.compile(r"_?(thumb(nail)?s?|previews?)", re.IGNORECASE)
 _DARKNET_OUTPUT = re.compile(r"chart(_.+)?\.png|predictions\.(jpg|png)|aug_\d+_\d+_.+\.jpg")
@@ -42,6 +43,10 @@ def generated_folder(folder: Path, folders: Collection[str], files: Collection[s
         return "Weights & Biases’ logs"
     if "meta.yaml" in files and "artifacts" in folders:
         return "MLflow’s logs"
+    if name == "vis_data" and "scalars.json" in files:
+        return "MMDetection’s logs"
+    if "label_viz.png" in files and "label.png" in files:
+        return "LabelMe’s previews"
     if _THUMBNAILS.fullmatch(name) and not folders and _are_thumbnails(folder, files):
         return "thumbnails"
     return YOLO_RUN if is_yolo_run(folder, {*folders, *files}) else None
@@ -68,6 +73,8 @@ def is_yolo_run(folder: Path, names: Collection[str]) -> bool:
     task, is_in_runs = folder.parent.name, folder.parent.parent.name == "runs"
     if is_in_runs and (task == "detect" or (task in _TASKS and _RUN_NAME.fullmatch(folder.name))):
         return True
+    if is_in_runs and task in _MODES and re.fullmatch(r"exp\d*", folder.name):
+        return True
     if not re.fullmatch(r"predict-?\d*", folder.name):
         return False
     others = (folder.parent / name for name in names_in(folder.parent) if _RUN_NAME.fullmatch(name))
@@ -81,7 +88,7 @@ def _is_training_run(folder: Path, names: Collection[str]) -> bool:
         ("opt.yaml", "hyp.yaml"),
         ("val_batch0_labels.jpg", "val_batch0_pred.jpg"),
         ("test_batch0_labels.jpg", "test_batch0_pred.jpg"),
-        ("train_batch0.jpg", "results.csv"),
+        *(("train_batch0.jpg", other) for other in ("args.yaml", "results.csv", "results.png")),
     )
     is_tidy = not any(name in names for name in ("train", "val", "valid"))
     return is_tidy and any(first in names and second in names for first, second in pairs)

@@ -147,3 +147,11 @@ def test_an_encoding_is_chosen_by_its_preview_and_remembered(user, folder, monke
     lay_out(folder, files={"1.txt": "0 .5 .5 .2 .2", "2.txt": "0 .5 .5 .2 .2"})
     user.press("F5")
     user.read("2 boxes")
+
+
+def test_dropped_files_that_cannot_be_added_are_all_in_the_report(user, folder, tmp_path):
+    card = lay_out(tmp_path / "card", "a.jpg", files={f"{n}.nef": "x" for n in range(4)})
+    user.start(folder)
+    user.drop(*card.iterdir())
+    user.click("Add them")
+    user.read("Save it as JPEG, PNG or TIFF. (4 files)")

@@ -119,6 +119,8 @@ GENERATED = [
         {f"runs/train/exp/{n}.yaml": "" for n in ("opt", "hyp")},
         "exp",
     ),
+    (["runs/val/exp/PR_curve.png"], {}, "exp"),
+    (["a_json/img.png", "a_json/label.png", "a_json/label_viz.png"], {}, "a_json"),
     (["darkmark_image_cache/resize/1.jpg"], {}, "darkmark_image_cache"),
     (["env/lib/logo.png"], {"env/pyvenv.cfg": ""}, "env"),
     (["predictions.jpg"], {"tiny.cfg": "[net]"}, "predictions.jpg"),

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from darkloom.datasets.formats import PICTURES_ONLY
 from darkloom.datasets.formats.unread import UnreadLabels
-from darkloom.errors import UnknownEncoding
+from darkloom.errors import FileError, UnknownEncoding
 from darkloom.progress import OnProgress
 from darkloom.project.importing import import_pictures, import_source, rescans
 from darkloom.project.importing.report import ImportReport
@@ -121,11 +121,14 @@ class Sources(QObject):
             finally:
                 post(self, self.busy_changed.emit)  # Nothing else is heard of a cancelled job.
 
-        def finish(report: ImportReport) -> None:
+        def tell(report: ImportReport) -> None:
             self._total = self._total + report if self._total else report
-            self._document.reload()
             if is_asked_for or report.is_news:
                 self._tell(self._total, place)
+
+        def finish(report: ImportReport) -> None:
+            self._document.reload()
+            tell(report)
             if is_asked_for:
                 self.added.emit()
             self._next()
@@ -141,6 +144,8 @@ class Sources(QObject):
             elif source and (isinstance(error, UnreadLabels) or place):
                 offer = Offer("Add without labels", partial(self.add, [source], PICTURES_ONLY))
             self._toasts.warn(error, offer)
+            if isinstance(error, FileError) and is_asked_for and (self._total or self._waiting):
+                tell(ImportReport(PICTURES_ONLY, [error]))  # Only the last few toasts stay.
             self._next()
 
         if not self._job.running:
