@@ -92,7 +92,8 @@ class Accounts:
     def _unnamed_pictures(self, chosen: Path) -> Iterator[Note]:
         source, taken = self._source, self._collector.labels.entries
         rest = [picture for picture in source.pictures if picture not in taken]
-        if rest and not source.is_labels_only:
+        # Whoever opens the label file of one picture wants no other.
+        if rest and not (source.is_labels_only or source.pictures_beside(chosen)):
             them = agreeing(len(rest), "it", "them")
             problem = f"does not name {counted(len(rest), 'picture')} around it."
             yield Note(chosen, f"{problem} To add {them}, import the folder.", files=rest)
