@@ -50,6 +50,7 @@ from darkloom.upstream.structures import (
     as_candidates,
 )
 from darkloom.vision.boxes import Box, areas, as_corners, pairwise_intersection
+from darkloom.vision.drawing import draw_caption
 from darkloom.vision.palette import class_rgb
 from darkloom.vision.pictures import Pixels
 
@@ -184,11 +185,12 @@ def class_colors(names: Iterable[str]) -> _Colours:
 
 def draw_boxes(detections: Iterable[_Found], image: Pixels, colors: _Colours) -> Pixels:
     """Draws on `image` itself, and returns it."""
+    ids = {name: class_id for class_id, name in enumerate(colors)}
     for label, confidence, bbox in detections:
         corners, colour = np.clip(bbox2points(bbox), -(2**20), 2**20).tolist(), colors[label]
         cv2.rectangle(image, corners[:2], corners[2:], colour)
-        caption, above = f"{label} [{float(confidence):.2f}]", (corners[0], corners[1] - 5)
-        cv2.putText(image, caption, above, cv2.FONT_HERSHEY_SIMPLEX, 0.5, colour, 2)
+        caption, (blue, green, red) = f"{label} [{float(confidence):.2f}]", map(int, colour[:3])
+        draw_caption(image, caption, corners[:2], (red, green, blue), ids[label], above=True)
     return image
 
 

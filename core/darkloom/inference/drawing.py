@@ -18,6 +18,5 @@ def draw_detections(picture: Pixels, detections: Sequence[Detection]) -> Pixels:
 
 def mark_of(detection: Detection, track_id: int | None = None) -> Mark:
     name = detection.label if track_id is None else f"{detection.label} #{track_id}"
-    return Mark(
-        Box(*detection.xyxy), class_rgb(detection.class_id), f"{name} {detection.score:.0%}"
-    )
+    caption, class_id = f"{name} {detection.score:.0%}", detection.class_id
+    return Mark(Box(*detection.xyxy), class_rgb(class_id), caption, class_id)

@@ -93,8 +93,8 @@ class Sight:
                 draw_outline(picture, shape, WHITE)
             draw_caption(picture, caption, min(corners, key=sum))
         for guess in self.guesses:
-            caption = f"{guess.label} {guess.score:.0%}"
-            top += draw_caption(picture, caption, (0, top), class_rgb(guess.class_id))
+            caption, colour = f"{guess.label} {guess.score:.0%}", class_rgb(guess.class_id)
+            top += draw_caption(picture, caption, (0, top), colour, guess.class_id)
         return picture
 
     def _placed(self, points: list[Point], viewing: Viewing) -> list[Point]:

@@ -1,15 +1,18 @@
 """Drawing boxes, outlines and words into a picture's pixels, for files that leave the window."""
 
+import math
+import unicodedata
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from darkloom.vision.boxes import Box
+from darkloom.vision.fonts import legible, runs, tidied
 from darkloom.vision.pictures import Pixels
 
 Rgb: TypeAlias = tuple[int, int, int]
@@ -17,24 +20,26 @@ Point: TypeAlias = tuple[float, float]
 
 WHITE, BLACK = (255, 255, 255), (0, 0, 0)
 LONGEST_CAPTION = 48
-# OpenCV's fonts have only ASCII, and Pillow's own has little more.
-_SYSTEM_FONTS = ("DejaVuSans.ttf", "Arial Unicode.ttf", "segoeui.ttf", "NotoSans-Regular.ttf")
+LEAST_IDEOGRAPH_PX = 15
+"""Any smaller, and its strokes run together."""
 
 
 class Mark(NamedTuple):
     box: Box
     colour: Rgb
     caption: str
+    class_id: int | None = None
+    """It is drawn in place of a name for which the system has no font."""
 
 
 def draw_marks(picture: Pixels, marks: Sequence[Mark]) -> None:
     """Outlines, then as many captions as fit without covering each other, in the order given."""
-    for (left, top, right, bottom), colour, _ in reversed(marks):
+    for (left, top, right, bottom), colour, *_ in reversed(marks):
         corners = (left, top), (right, top), (right, bottom), (left, bottom)
         draw_outline(picture, corners, colour)
     taken: list[Box] = []
-    for box, colour, caption in marks:
-        chip = _chip(caption, colour, _text_height(picture))
+    for box, colour, caption, class_id in marks:
+        chip = _chip(caption, class_id, colour, _text_height(picture))
         place = _place(picture, chip, box.left - _line_width(picture) // 2, box.top - len(chip))
         if caption and not any(_overlap(place, other) for other in taken):
             taken.append(place)
@@ -48,10 +53,17 @@ def draw_outline(picture: Pixels, corners: Sequence[Point], colour: Rgb) -> None
     cv2.polylines(picture, points, True, colour[::-1], width, cv2.LINE_AA)
 
 
-def draw_caption(picture: Pixels, caption: str, at: Point, colour: Rgb = WHITE) -> int:
-    """Below and to the right of a point, as far as the picture allows. Returns its height."""
-    chip = _chip(caption, colour, _text_height(picture))
-    _paste(picture, chip, _place(picture, chip, *at))
+def draw_caption(
+    picture: Pixels,
+    caption: str,
+    at: Point,
+    colour: Rgb = WHITE,
+    class_id: int | None = None,
+    above: bool = False,
+) -> int:
+    """To the right of a point, as far as the picture allows. Returns its height."""
+    chip = _chip(caption, class_id, colour, _text_height(picture))
+    _paste(picture, chip, _place(picture, chip, at[0], at[1] - above * len(chip)))
     return len(chip)
 
 
@@ -78,26 +90,28 @@ def _overlap(a: Box, b: Box) -> bool:
 
 def _paste(picture: Pixels, chip: Pixels, place: Box) -> None:
     left, top, right, bottom = map(int, place)
-    picture[top:bottom, left:right] = chip[: bottom - top, : right - left]
+    area = np.atleast_3d(picture)[top:bottom, left:right, :3]
+    area[:] = chip[: bottom - top, : right - left, : area.shape[2]]
 
 
 @lru_cache(maxsize=256)
-def _chip(caption: str, colour: Rgb, height: int) -> Pixels:
-    caption = " ".join(caption.split())
+def _chip(caption: str, class_id: int | None, colour: Rgb, height: int) -> Pixels:
+    is_whole, caption = legible(caption) == tidied(caption), legible(caption)
+    if not is_whole and class_id is not None:
+        caption = f"class {class_id}: {caption}"
     if len(caption) > LONGEST_CAPTION:
         caption = f"{caption[: LONGEST_CAPTION // 2]}…{caption[-LONGEST_CAPTION // 2 :]}"
-    font, margin = _font(height), height // 3
-    size = round(font.getlength(caption)) + 2 * margin, height + margin
+    if any(unicodedata.east_asian_width(character) == "W" for character in caption):
+        height = max(height, LEAST_IDEOGRAPH_PX)
+    parts, margin = runs(caption, height), height // 3
+    widths = [font.getlength(text) for text, font in parts]
+    # Latin letters fit the usual height. Marks above and below other scripts may need more.
+    inks = [font.getbbox(text, anchor="ls") for text, font in parts]
+    ascent = math.ceil(max([height, *(1 - ink[1] for ink in inks)]))
+    descent = math.ceil(max([margin, *(ink[3] for ink in inks)]))
     is_light = 0.299 * colour[0] + 0.587 * colour[1] + 0.114 * colour[2] > 0.4 * 255
-    chip = Image.new("RGB", size, colour)
-    ink = BLACK if is_light else WHITE
-    ImageDraw.Draw(chip).text((margin, size[1] / 2), caption, ink, font, anchor="lm")
+    chip = Image.new("RGB", (round(sum(widths)) + 2 * margin, ascent + descent), colour)
+    pen = ImageDraw.Draw(chip)
+    for (text, font), left in zip(parts, accumulate(widths, initial=margin), strict=False):
+        pen.text((left, ascent), text, BLACK if is_light else WHITE, font, anchor="ls")
     return np.asarray(chip)[..., ::-1]
-
-
-@lru_cache(maxsize=8)
-def _font(height: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    for name in _SYSTEM_FONTS:
-        with suppress(OSError):
-            return ImageFont.truetype(name, height)
-    return ImageFont.load_default(height)

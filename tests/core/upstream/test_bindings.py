@@ -37,7 +37,7 @@ def test_a_script_that_detects_prints_and_draws(capsys):
     canvas = np.zeros((32, 32, 3), np.uint8)
     assert darknet.draw_boxes(found[1:], canvas, colours) is canvas
     assert darknet.bbox2points(found[1][2]) == (16, 8, 24, 16)
-    assert tuple(canvas[16, 20]) == colours["red"] and not canvas[12, 20].any()
+    assert tuple(canvas[16, 20]) == colours["red"] and not canvas[15, 20].any()
 
 
 def test_a_script_that_works_through_a_video_on_threads():
