@@ -144,7 +144,7 @@ class DetectionFiles:
                     if source.is_live:
                         writer.write_at(draw_detections(frame.pixels, found), frame.seconds)
                     else:
-                        writer.write(draw_detections(frame.pixels, found))
+                        writer.write(draw_detections(frame.pixels, found), frame.seconds)
                 yield detected
         finally:
             if writer:

@@ -5,13 +5,20 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import cv2
+import numpy as np
+
 from darkloom.datasets.file_names import portable_name
 from darkloom.datasets.scanning import short_hash
 from darkloom.errors import FileError
 from darkloom.files import MEGABYTE, file_errors, make_folder, write_bytes
 from darkloom.progress import OnProgress
 from darkloom.vision.frame_picking import Pick, Picking, pick_frames
-from darkloom.vision.pictures import encode_picture
+from darkloom.vision.pictures import Pixels, encode_picture, read_picture, resize
+
+_SKETCH_SIDE = 32
+_SAME_LEVELS = 8
+_SAME_CORRELATION = 0.8
 
 
 @dataclass
@@ -51,11 +58,25 @@ def _write(picks: Iterator[Pick], stem: Path, written: list[Path]) -> Frames:
         frames.repeated += pick.fault == "repeated"
         if not pick.fault:
             path = make_folder(stem.parent) / f"{stem.name} {pick.number:06}.jpg"
+            if _shows_something_else(path, pick.pixels):
+                path = path.with_stem(f"{path.stem} new")  # The old one may have labels.
             frames.numbers[path] = pick.number
             if not path.exists():
                 write_bytes(path, encode_picture(pick.pixels, ".jpg"))
                 written.append(path)
     return frames
+
+
+def _shows_something_else(path: Path, frame: Pixels) -> bool:
+    """The first release stored interlaced frames as black or as noise, and ignored flips."""
+    try:
+        pictures = read_picture(path), frame
+    except FileError:
+        return False
+    old, new = (resize(it, _SKETCH_SIDE, _SKETCH_SIDE).mean(2, dtype=np.float32) for it in pictures)
+    # Other colours or contrast, as with HDR, leave the two correlated.
+    likeness = cv2.matchTemplate(old, new, cv2.TM_CCOEFF_NORMED).item()
+    return cv2.absdiff(old, new).mean() > _SAME_LEVELS and not likeness > _SAME_CORRELATION
 
 
 def _next(picks: Iterator[Pick], frames: Frames) -> Pick | None:

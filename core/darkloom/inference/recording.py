@@ -20,6 +20,7 @@ class Recording:
         self._lock = threading.Lock()
         self._pending: Future[None] | None = None
         self._last: Frame | None = None
+        self._take = 0
         self._closed = False
 
     def take(self, sight: Sight, viewing: Viewing) -> None:
@@ -44,4 +45,5 @@ class Recording:
         if self._is_live:
             self._writer.write_at(sight.drawn(viewing), sight.frame.seconds)
         else:
-            self._writer.write(sight.drawn(viewing))
+            take, self._take = self._take, sight.frame.take
+            self._writer.write(sight.drawn(viewing), sight.frame.seconds, take != self._take)

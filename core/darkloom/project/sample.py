@@ -1,23 +1,20 @@
 """The sample project, on which a machine with no pictures, network or camera can try it all."""
 
-import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
-
-import cv2
 
 from darkloom.datasets.formats import PICTURES_ONLY, Reading
 from darkloom.datasets.records import Dataset, Picture
 from darkloom.datasets.sample.scenes import CLASSES, HEIGHT, WIDTH, draw_scene, draw_video
 from darkloom.datasets.scanning import scan_picture
-from darkloom.errors import FileError
 from darkloom.files import make_folder, write_bytes
 from darkloom.kernels.cores import usable_cores
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.importing import store
 from darkloom.project.project import Project
 from darkloom.vision.pictures import encode_picture
+from darkloom.vision.recording import VideoWriter
 
 PICTURES = 120
 VIDEO_FRAMES = 250
@@ -60,18 +57,7 @@ def _write_picture(folder: Path, seed: int) -> Picture:
 
 
 def _write_video(path: Path, seed: int, on_frame: Callable[[int], None]) -> None:
-    # OpenCV reports no write errors, so it drafts the file, and we put it in place whole.
-    with tempfile.TemporaryDirectory() as scratch:
-        draft = Path(scratch, VIDEO_NAME)
-        writer = cv2.VideoWriter(
-            str(draft), cv2.VideoWriter.fourcc(*"MJPG"), VIDEO_FPS, (WIDTH, HEIGHT)
-        )
-        try:
-            if not writer.isOpened():
-                raise FileError(path, "cannot be written: OpenCV has no Motion JPEG writer.")
-            for done, frame in enumerate(draw_video(seed, VIDEO_FRAMES)):
-                on_frame(done)
-                writer.write(frame)
-        finally:
-            writer.release()
-        write_bytes(path, draft.read_bytes())
+    with VideoWriter(path, VIDEO_FPS) as writer:
+        for done, frame in enumerate(draw_video(seed, VIDEO_FRAMES)):
+            on_frame(done)
+            writer.write(frame)

@@ -1,34 +1,38 @@
 """Writing video files."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Self
-
-import cv2
+from typing import TYPE_CHECKING, Self
 
 from darkloom.errors import FileError
-from darkloom.files import draft_path, file_errors, replace_patiently
+from darkloom.files import draft_path, file_errors, flush_to_disk, replace_patiently
 from darkloom.vision.pictures import Pixels, resize
-from darkloom.vision.video import Size, ffmpeg_name
+from darkloom.vision.video import Size, needing_pyav
+
+if TYPE_CHECKING:
+    from darkloom.vision.ffmpeg.encoding import Encoder
 
 LONGEST_HOLD_S = 2.0
-_CODECS = {".avi": "DIVX", ".mkv": "mp4v", ".mov": "mp4v", ".mp4": "mp4v"}
+_MUXERS = {".avi": "avi", ".mkv": "matroska", ".mov": "mov", ".mp4": "mp4"}
 
 
 class VideoWriter:
-    """MPEG-4, since OpenCV's wheels cannot write H.264. The file gets its name when it is closed.
+    """H.264, which a browser plays from an `.mp4`. The file gets its name when it is closed.
 
     Every frame is stretched to the size of the first. Closing keeps what has been written, also
-    after an error, and leaves no file if there was no frame.
+    after an error elsewhere, and leaves no file if there was no frame or one could not be written.
     """
 
     def __init__(self, path: Path, fps: float) -> None:
-        if path.suffix.lower() not in _CODECS:
-            raise FileError(path, f"must end in one of {', '.join(_CODECS)}.")
-        # MPEG-4 counts time in 16 bits, which rules out a rate such as 29.97003.
-        self.path, self._fps, self.frames = path, round(fps, 2 if fps < 600 else 0) or 1.0, 0
-        self._draft = Path(f"{draft_path(path)}{path.suffix.lower()}")  # It picks the container.
-        self._file: cv2.VideoWriter | None = None
+        if path.suffix.lower() not in _MUXERS:
+            raise FileError(path, f"must end in one of {', '.join(_MUXERS)}.")
+        self.path, self._fps, self.frames = path, fps, 0
+        self._draft = draft_path(path)
+        self._encoder: Encoder | None = None
         self._size: Size = (0, 0)
+        self._seconds = 0.0
+        self._source_s: float | None = None
         self._last: tuple[Pixels, float] | None = None
 
     def __enter__(self) -> Self:
@@ -37,12 +41,18 @@ class VideoWriter:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def write(self, picture: Pixels) -> None:
-        if self._file is None:
-            self._file = self._open(picture)
+    def write(self, picture: Pixels, seconds: float | None = None, is_jump: bool = False) -> None:
+        """With its time in the source, a varying rate is kept. Else it follows at the usual one."""
+        if self.frames:
+            before_s = None if is_jump else self._source_s
+            step_s = 0 if seconds is None or before_s is None else seconds - before_s
+            self._seconds += step_s if step_s > 0 else 1 / self._fps
+        self._source_s = seconds
+        encoder = self._encoder = self._encoder or self._open(picture)
         if picture.shape[1::-1] != self._size:
             picture = resize(picture, *self._size)
-        self._file.write(picture)
+        with self._discarding_on_failure():
+            encoder.write(picture, self._seconds)
         self.frames += 1
 
     def write_at(self, picture: Pixels, seconds: float) -> None:
@@ -60,27 +70,29 @@ class VideoWriter:
             self.write(picture)
 
     def close(self) -> None:
-        file, self._file = self._file, None
-        if file is None:
-            return
-        file.release()
-        # OpenCV tells of no error in writing, so look at what it left.
-        written = cv2.VideoCapture(ffmpeg_name(self._draft), cv2.CAP_FFMPEG)
-        is_whole = written.get(cv2.CAP_PROP_FRAME_COUNT) >= self.frames - 1 and written.isOpened()
-        written.release()
-        with file_errors(self.path, "written"):
-            if not is_whole:
-                self._draft.unlink(missing_ok=True)
-                raise FileError(self.path, "could not be written. The disk may be full.")
-            replace_patiently(self._draft, self.path)
+        encoder, self._encoder = self._encoder, None
+        if encoder:
+            with self._discarding_on_failure():
+                encoder.close()
+                flush_to_disk(self._draft)
+                replace_patiently(self._draft, self.path)
 
-    def _open(self, picture: Pixels) -> cv2.VideoWriter:
-        height, width = picture.shape[:2]
-        self._size = width + width % 2, height + height % 2  # Colour is stored for pairs of pixels.
-        codec = cv2.VideoWriter.fourcc(*_CODECS[self.path.suffix.lower()])
-        file = cv2.VideoWriter(
-            ffmpeg_name(self._draft), cv2.CAP_FFMPEG, codec, self._fps, self._size
-        )
-        if not file.isOpened():
-            raise FileError(self.path, "cannot be written. Check its folder and the free space.")
-        return file
+    def _open(self, picture: Pixels) -> "Encoder":
+        with needing_pyav(self.path):
+            from darkloom.vision.ffmpeg.encoding import Encoder
+        self._size = picture.shape[1], picture.shape[0]
+        with self._discarding_on_failure():
+            return Encoder(self._draft, _MUXERS[self.path.suffix.lower()], self._size, self._fps)
+
+    @contextmanager
+    def _discarding_on_failure(self) -> Iterator[None]:
+        with file_errors(self.path, "written"):
+            try:
+                yield
+            except OSError:
+                encoder, self._encoder = self._encoder, None
+                with suppress(OSError):
+                    if encoder:
+                        encoder.close()
+                self._draft.unlink(missing_ok=True)
+                raise

@@ -1,13 +1,14 @@
 """Cameras, network streams and video files: naming them, opening them and reading their frames."""
 
-import math
 import os
 import re
+import stat
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple, Self, TypeAlias
 
@@ -18,15 +19,15 @@ from numpy.typing import NDArray
 
 from darkloom.errors import DarkloomError, FileError
 from darkloom.files import file_errors
-from darkloom.vision.containers import Inspection, inspect_container
 
 VIDEO_SUFFIXES = (
-    *(".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov"),
-    *(".mp4", ".mpeg", ".mpg", ".mts", ".webm", ".wmv"),
+    *(".264", ".265", ".3g2", ".3gp", ".asf", ".avi", ".dav", ".divx", ".dv", ".f4v", ".flv"),
+    *(".h264", ".h265", ".hevc", ".ivf", ".m1v", ".m2t", ".m2ts", ".m2v", ".m4v", ".mjpeg"),
+    *(".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".qt", ".rm"),
+    *(".rmvb", ".tod", ".ts", ".vob", ".webm", ".wmv", ".wtv", ".y4m"),
 )
 STREAM_SCHEMES = ("rtsp", "rtsps", "rtmp", "http", "https")
 USUAL_FPS = 30.0
-STREAM_TIMEOUT_MS = 10_000
 
 Size: TypeAlias = tuple[int, int]
 USUAL_CAMERA_SIZE = (1280, 720)
@@ -38,10 +39,6 @@ _sizes_by_camera: dict[str, set[Size]] = {}
 _BACKEND = {"win32": cv2.CAP_DSHOW, "darwin": cv2.CAP_AVFOUNDATION, "linux": cv2.CAP_V4L2}.get(
     sys.platform, cv2.CAP_ANY
 )
-# OpenCV reads these when it opens a video. FFmpeg's own messages quote whole addresses, with
-# their passwords; and without the second, a stream that hangs keeps any other from opening.
-os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-os.environ.setdefault("OPENCV_FFMPEG_IS_THREAD_SAFE", "1")
 # OpenCV would tell of each failure on stderr, in words that mean nothing to our users.
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
@@ -125,95 +122,114 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
+@contextmanager
+def needing_pyav(place: Path | str) -> Iterator[None]:
+    """Around an import from `vision.ffmpeg`."""
+    try:
+        yield
+    except ImportError as error:
+        advice = "Install it with: pip install av"
+        raise FileError(place, f"needs PyAV, which cannot be loaded ({error}). {advice}") from error
+
+
 class Capture:
     """An open source, for one thread. Opening and reading may block for seconds."""
 
     def __init__(self, source: Source) -> None:
-        self.source = source
-        sizes: tuple[Size, ...] = ()
-        if isinstance(source, Camera):
-            self._device, sizes = _open_camera(source)
-        else:
-            self._device = open_video(source) if isinstance(source, Path) else _open_stream(source)
-        fps, length = map(self._device.get, (cv2.CAP_PROP_FPS, cv2.CAP_PROP_FRAME_COUNT))
-        has_length = 0 < length < 2**31 and not isinstance(source, Camera)
-        if has_length and isinstance(source, Path):
-            length = min(length, _longest_playing_s(source, self._device) * fps + 1)
-        self.details = Details(
-            fps if 0 < fps <= 1000 else USUAL_FPS, int(length) if has_length else 0, sizes
-        )
-        self.is_live = not (has_length or isinstance(source, Path))
-        self._opened_at = time.monotonic()
-        self._number, self._take, self._seconds = 0, 0, 0.0
+        self._input = _CameraInput(source) if isinstance(source, Camera) else _VideoInput(source)
+        self.source, self.details = source, self._input.details
+        self.is_live = not (self.details.length or isinstance(source, Path))
+        self._opened_at, self._take = time.monotonic(), 0
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._device.release()
+        self._input.close()
 
     def __iter__(self) -> Iterator[Frame]:
         return iter(self.read, None)
 
     def read(self) -> Frame | None:
-        """The next frame, or None at the end of a file. Any other end is an error."""
-        succeeded, pixels = self._device.read()
-        if not succeeded:
-            if fault := self._fault_at_end():
-                raise fault
+        """The next frame, or None at the end of a sound file. Any other end is an error."""
+        if not (found := self._input.read()):
+            if self.is_live:
+                raise DarkloomError(f"{self.source.name} is disconnected.")
             return None
-        now, number = time.monotonic(), self._number
-        self._number += 1
-        if self.is_live:
-            self._seconds = now - self._opened_at
-        else:
-            stamp = self._device.get(cv2.CAP_PROP_POS_MSEC) / 1000
-            self._seconds = stamp if stamp > 0 else number / self.details.fps
-        return Frame(np.asarray(pixels, np.uint8), number, self._seconds, now, self._take)
+        (pixels, number, seconds), now = found, time.monotonic()
+        seconds = now - self._opened_at if self.is_live else seconds
+        return Frame(pixels, number, seconds, now, self._take)
 
     def seek(self, number: int) -> None:
-        self._device.set(cv2.CAP_PROP_POS_FRAMES, number)
-        self._number, self._seconds = number, number / self.details.fps
+        """In a file. The next frame is the very one that playing gives under that number."""
+        assert isinstance(self._input, _VideoInput)
+        self._input.seek(number)
         self._take += 1
 
-    def _fault_at_end(self) -> DarkloomError | None:
-        source, (fps, length, _) = self.source, self.details
-        if self.is_live:
-            return DarkloomError(f"{source.name} is disconnected.")
-        place = source if isinstance(source, Path) else source.name
-        if self._number == 0:
-            return _not_a_video(place)
-        if self._number == length:
-            return None
-        # Frames may be fewer than claimed for good reasons, as when the camera dropped some.
-        is_matroska, damaged_at = self._inspection
-        # The length is often worked out from the duration, which may include some more sound.
-        reached_s, claimed_s = max(self._number / fps, self._seconds), length / fps
-        if claimed_s - reached_s > max(0.5, 0.02 * claimed_s):
-            # MKV and WebM state only the duration of their longest track.
-            only_sound_is_left = is_matroska and damaged_at is None and not self._device.grab()
-            if not only_sound_is_left:
-                problem = f"it has no frame at {reached_s:.1f} of {claimed_s:.1f} s."
-                return FileError(place, f"is cut short or damaged: {problem}")
-        if damaged_at is not None:
-            problem = f"is damaged about {damaged_at:.0%} of the way in, so frames are missing."
-            return FileError(place, problem)
-        return None
 
-    @cached_property
-    def _inspection(self) -> Inspection:
-        return inspect_container(self.source) if isinstance(self.source, Path) else Inspection()
+class _VideoInput:
+    def __init__(self, source: Stream | Path) -> None:
+        self._source = source
+        self._place = source if isinstance(source, Path) else source.name
+        if isinstance(source, Path):
+            _require_readable(source)
+        with needing_pyav(self._place):
+            from darkloom.vision.ffmpeg.reading import Reader
+        with self._explained():
+            self._reader = Reader(source if isinstance(source, Path) else source.address, USUAL_FPS)
+        length = self._reader.length
+        self.details = Details(self._reader.fps, length if length < 2**31 else 0)
+
+    def read(self) -> tuple[NDArray[np.uint8], int, float] | None:
+        with self._explained():
+            found = self._reader.read()
+        has_end = isinstance(self._source, Path) or self.details.length
+        if not found and has_end and self._reader.problem:
+            raise FileError(self._place, self._reader.problem)
+        return found
+
+    def seek(self, number: int) -> None:
+        with self._explained():
+            self._reader.seek(number)
+
+    def close(self) -> None:
+        self._reader.close()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        from darkloom.vision.ffmpeg.reading import NoVideo
+
+        try:
+            yield
+        except NoVideo:
+            if isinstance(self._source, Path):
+                raise FileError(self._source, "is not a video, or is damaged.") from None
+            raise DarkloomError(
+                f"{self._source.name} does not answer with a video. "
+                "Check the address, the password and the network."
+            ) from None
 
 
-def _longest_playing_s(path: Path, device: cv2.VideoCapture) -> float:
-    """An MP4 that was trimmed without re-encoding still counts the frames that it hides.
+def _require_readable(path: Path) -> None:
+    with file_errors(path, "read"):
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise FileError(path, "is not a file.")
+        path.open("rb").close()
 
-    OpenCV does not tell the true duration, but FFmpeg works out the bit rate from it.
-    """
-    kilobits_a_second = device.get(cv2.CAP_PROP_BITRATE)
-    if path.suffix.lower() not in (".m4v", ".mov", ".mp4") or kilobits_a_second <= 0:
-        return math.inf
-    return path.stat().st_size * 8 / 1000 / kilobits_a_second
+
+class _CameraInput:
+    def __init__(self, camera: Camera) -> None:
+        self._device, sizes = _open_camera(camera)
+        fps = self._device.get(cv2.CAP_PROP_FPS)
+        self.details = Details(fps if 0 < fps <= 1000 else USUAL_FPS, 0, sizes)
+        self._numbers = count()
+
+    def read(self) -> tuple[NDArray[np.uint8], int, float] | None:
+        succeeded, pixels = self._device.read()
+        return (np.asarray(pixels, np.uint8), next(self._numbers), 0.0) if succeeded else None
+
+    def close(self) -> None:
+        self._device.release()
 
 
 def _open_camera(wanted: Camera) -> tuple[cv2.VideoCapture, tuple[Size, ...]]:
@@ -248,39 +264,3 @@ def _ask_for_size(device: cv2.VideoCapture, size: Size) -> Size:
     device.set(cv2.CAP_PROP_FRAME_WIDTH, size[0])
     device.set(cv2.CAP_PROP_FRAME_HEIGHT, size[1])
     return int(device.get(cv2.CAP_PROP_FRAME_WIDTH)), int(device.get(cv2.CAP_PROP_FRAME_HEIGHT))
-
-
-def _open_stream(stream: Stream) -> cv2.VideoCapture:
-    settings = [
-        *(cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, STREAM_TIMEOUT_MS),
-        *(cv2.CAP_PROP_READ_TIMEOUT_MSEC, STREAM_TIMEOUT_MS),
-        *(cv2.CAP_PROP_N_THREADS, 2),  # Each further thread of the decoder holds back a frame.
-    ]
-    device = cv2.VideoCapture(stream.address, cv2.CAP_FFMPEG, settings)
-    if not device.isOpened():
-        raise DarkloomError(
-            f"{stream.name} does not answer with a video. "
-            "Check the address, the password and the network."
-        )
-    return device
-
-
-def open_video(path: Path) -> cv2.VideoCapture:
-    with file_errors(path, "read"):
-        path.open("rb").close()
-    device = cv2.VideoCapture(ffmpeg_name(path), cv2.CAP_FFMPEG)
-    if not device.isOpened():
-        raise _not_a_video(path)
-    return device
-
-
-def ffmpeg_name(path: Path) -> str:
-    """Absolute, so that FFmpeg cannot take the start of a name for a protocol."""
-    name = str(path.absolute())
-    if re.search("[\ud800-\udfff]", name):  # OpenCV would crash.
-        raise FileError(path, "has a name that is not valid Unicode. Rename it.")
-    return name
-
-
-def _not_a_video(place: Path | str) -> FileError:
-    return FileError(place, "is not a video, or is damaged. MP4, AVI, MKV, MOV and WebM work.")

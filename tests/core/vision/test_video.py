@@ -93,7 +93,7 @@ def test_damage_in_the_middle_is_told_after_the_frames_on_both_sides(tmp_path, n
     middle, lost = len(data) // 2, len(data) // 80
     path.write_bytes(data[:middle] + fill * lost + data[middle + lost :])
     frames = []
-    with pytest.raises(FileError, match=r"about [45]\d% of the way in"), Capture(path) as capture:
+    with pytest.raises(FileError, match=r"damaged at about 9\.\d s"), Capture(path) as capture:
         frames.extend(capture)
     assert 170 < len(frames) < 200
 
