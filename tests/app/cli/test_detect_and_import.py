@@ -7,7 +7,9 @@ import pillow_heif
 import pytest
 from PIL import Image
 
+from darkloom.project.edits.label_edits import FinishPicture
 from darkloom.project.project import Project
+from darkloom.project.sidecars import set_kept, update_sidecars
 from darkloom.vision.pictures import encode_picture
 from support.commands import answer, darkloom
 from support.labels import lay_out
@@ -101,3 +103,18 @@ def test_drawn_copies_are_left_out_unless_they_are_asked_for(detect, photos):
     assert "drawn by" in darkloom("import", "p", "photos").stderr
     darkloom("import", "q", "photos/seen")
     assert (answer("info", "p")["images"], answer("info", "q")["images"]) == (3, 3)
+
+
+def test_files_kept_beside_the_pictures_follow_the_review(detect, photos, tmp_path):
+    detect("photos", "--labels", "photos")
+    darkloom("import", "p", "photos")
+    with Project.open(tmp_path / "p") as project:
+        set_kept(project, True)
+        a, _, none = project.pictures()
+        project.apply(FinishPicture(a.id, project.boxes(a.id)))
+        project.apply(FinishPicture(none.id))
+        assert update_sidecars(project).conflicts == []
+        assert update_sidecars(project).changed == 0
+    darkloom("import", "again", "photos")
+    expected = {"a": (True, [("model", False)]), "b": SUGGESTED, "none": (True, [])}
+    assert labels_in(tmp_path / "again") == expected

@@ -8,6 +8,7 @@ import pytest
 
 from darkloom.project.importing import rescan_folder
 from darkloom.project.project import Project
+from darkloom.project.sidecars import set_kept, update_sidecars
 from support.commands import darkloom, refusal
 from support.labels import boxes_of, lay_out, picture_bytes
 
@@ -55,6 +56,8 @@ def test_the_encoding_is_remembered_for_the_folder(tmp_path):
     darkloom("import", tmp_path / "p", lay_out(source, "b.jpg", files={"b.txt": BOX}))
     with Project.open(tmp_path / "p") as project:
         rescan_folder(project, lay_out(source, "c.jpg", files={"c.txt": BOX}))
+        set_kept(project, True)
+        assert update_sidecars(project).problems == []
     assert list(boxes_in(tmp_path / "p").values()) == [[("安全帽", *CORNERS)]] * 3
 
 

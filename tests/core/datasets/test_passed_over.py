@@ -44,6 +44,7 @@ def test_each_file_that_is_not_used_is_named_with_the_reason(tmp_path, labels):
         "clip.MOV": (b"x", "video"),
         "more.zip": (b"PK", "archive"),
         "more.tar.gz": (b"x", "archive"),
+        "a.txt.2.bak": (BOX, "backup"),
         "roofs.geojson": (b"{}", "labels"),
         "marks.json": (b'[{"file": "a.jpg", "at": [1, 2, 3, 4]}]', "labels"),
     }

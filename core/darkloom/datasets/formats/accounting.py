@@ -1,5 +1,6 @@
 """After a reading: naming each file that looks like a picture, a video or labels, but is unused."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -23,6 +24,7 @@ SAME_BOX_PX = 2
 NO_PICTURE = "has no picture, or none that is clearly its own. Skipped."
 _WITH_DARKNET_LINES = ("darknet", "yolo")
 _VIDEO = "is a video. To add its frames, import it by itself."
+_BACKUP = re.compile(r"\.(txt|xml|json|csv)((\.\d+)?\.(bak|old|orig)|~)$", re.IGNORECASE)
 _MASK = "is a segmentation mask or its drawing. Skipped."
 
 
@@ -76,6 +78,9 @@ class Accounts:
         if kind := unread_kind(file):
             return Note(file, UnreadLabels(file, kind).problem, labels=count_labels(file))
         if problem := _MASK if is_picture(file) else _VIDEO if is_video(file) else why_unused(file):
+            return FileError(file, problem)
+        if _BACKUP.search(file.name):
+            problem = "is a backup of a label file. To use it, give it that file’s name again."
             return FileError(file, problem)
         if may_hold_labels(source, file):
             return FileError(file, "may hold labels, but in no format that is read. Skipped.")

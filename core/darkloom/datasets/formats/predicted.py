@@ -72,6 +72,14 @@ def _is_in_run(folder: Path) -> bool:
     return folder.name == "labels" and is_yolo_run(folder.parent, names_in(folder.parent))
 
 
+def proposed_labels(picture: Picture, classes: Sequence[str]) -> list[PredictedBox]:
+    return [
+        PredictedBox.of(classes[it.class_index], it.box, picture.width, picture.height, None)
+        for it in picture.annotations
+        if it.origin == Origin.MODEL
+    ]
+
+
 def write_label_files(
     pictures: dict[PurePosixPath, Picture], classes: Sequence[str], output: Output
 ) -> None:
@@ -79,11 +87,7 @@ def write_label_files(
     records: dict[PurePosixPath, list[str]] = {}
     for name, picture in pictures.items():
         output.write_lines(name, lines := format_lines(picture))
-        if proposed := [
-            PredictedBox.of(classes[it.class_index], it.box, picture.width, picture.height, None)
-            for it in picture.annotations
-            if it.origin == Origin.MODEL
-        ]:
+        if proposed := proposed_labels(picture, classes):
             line = record_line(name.name, encode_lines(lines), proposed, "", is_reviewed=True)
             records.setdefault(name.with_name(RECORD), []).append(line.decode())
     for name, lines in records.items():

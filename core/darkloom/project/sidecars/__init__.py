@@ -86,10 +86,12 @@ def _open_folders(
     with project.database.reading() as session:
         roots = {path: _Root(id, path) for id, path in folders.folder_paths(session).items()}
         classes, by_folder = _read_labels(session, picture_ids)
+        encodings = folders.encodings(session)
     found = []
     for (root, folder), pictures in by_folder.items():
         try:
-            found.append((roots[root], SidecarFolder(folder, root, classes, pictures)))
+            opened = SidecarFolder(folder, root, classes, pictures, encodings.get(root))
+            found.append((roots[root], opened))
         except FileError as error:
             report.problems.append(error)
     return found

@@ -14,7 +14,9 @@ from darkloom.datasets.formats.class_lists import class_lists_among, may_list_cl
 from darkloom.datasets.formats.darknet_lines import format_lines, line_shape, parse_line
 from darkloom.datasets.formats.output import has_labels
 from darkloom.datasets.formats.parsing import MAX_LABEL_FILE_MB, numbered_lines
+from darkloom.datasets.formats.predicted import proposed_labels
 from darkloom.datasets.formats.signs import has_darknet_lines
+from darkloom.datasets.predictions import PredictedBox, PredictionRecords, record_prediction
 from darkloom.datasets.records import Picture
 from darkloom.datasets.scanning import short_hash
 from darkloom.errors import FileError
@@ -47,17 +49,25 @@ class _Rewrite:
     content: bytes | None
     """None removes the file."""
     is_foreign: bool
+    proposed: Sequence[PredictedBox] | None = None
+    """The labels that a model proposed, if an import needs to be told that they were reviewed."""
 
 
 class SidecarFolder:
     def __init__(
-        self, folder: Path, root: Path, classes: Sequence[str], pictures: Sequence[Picture]
+        self,
+        folder: Path,
+        root: Path,
+        classes: Sequence[str],
+        pictures: Sequence[Picture],
+        encoding: str | None,
     ) -> None:
         self._folder, self._classes, self._pictures = folder, list(classes), pictures
         self.hashes: dict[Path, str] = {}
         """Of each file as we last left it. The caller fills it in, and `update` keeps it true."""
-        self._lists = _class_lists_in(folder)
-        above = (_class_lists_in(f) for f in folder.parents if f.is_relative_to(root))
+        self._predictions = PredictionRecords()
+        self._lists = _class_lists_in(folder, encoding)
+        above = (_class_lists_in(f, encoding) for f in folder.parents if f.is_relative_to(root))
         self._governing = self._lists or next(filter(None, above), {})
 
     @property
@@ -127,14 +137,20 @@ class SidecarFolder:
     def _label_rewrite(self, picture: Picture) -> _Rewrite | None:
         path, lines = picture.path.with_suffix(".txt"), format_lines(picture)
         content = encode_lines(lines) if has_labels(picture) else None
+        proposed = proposed_labels(picture, self._classes)
         if not path.exists():
-            return None if content is None else _Rewrite(path, content, is_foreign=False)
+            return None if content is None else _Rewrite(path, content, False, proposed or None)
+        if self._predictions.is_unchanged(path):  # It holds nobody's work.
+            if content is not None:
+                return _Rewrite(path, content, False, proposed)
+            if not self.is_renumbered:
+                return None
         found = _hash_of(path)
         if content is not None and (found == short_hash(content) or self._says(path, lines)):
             if found == short_hash(content) or _is_plain(path, len(lines)):
                 self.hashes[path] = found
             return None
-        return _Rewrite(path, content, is_foreign=self.hashes.get(path) != found)
+        return _Rewrite(path, content, self.hashes.get(path) != found, proposed or None)
 
     def _says(self, path: Path, lines: list[str]) -> bool:
         """Whether importing the file would give these boxes."""
@@ -156,6 +172,8 @@ class SidecarFolder:
                 path.unlink(missing_ok=True)
                 self.hashes.pop(path, None)
             else:
+                if rewrite.proposed is not None:
+                    record_prediction(path, rewrite.content, rewrite.proposed, "", is_reviewed=True)
                 write_bytes(path, rewrite.content)
                 self.hashes[path] = short_hash(rewrite.content)
         except OSError as error:
@@ -180,10 +198,11 @@ class SidecarFolder:
         return notes + [FileError(p, problem) for p in self._governing if p not in self._lists]
 
 
-def _class_lists_in(folder: Path) -> dict[Path, list[str]]:
+def _class_lists_in(folder: Path, encoding: str | None) -> dict[Path, list[str]]:
     with file_errors(folder, "read"):
         names = sorted(filter(may_list_classes, os.listdir(folder)))  # noqa: PTH208 - far faster
-    return {path: read_names(path) for path in class_lists_among(folder / name for name in names)}
+    lists = class_lists_among(folder / name for name in names)
+    return {path: read_names(path, encoding) for path in lists}
 
 
 def _hash_of(path: Path) -> str:
