@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from darkloom.evaluation.scores import Scores
 
 LISTED = 10
+VAL_FLATTERS = (
+    "No test picture is labelled, so this is val, which chose the weights and the threshold. "
+    "It flatters a little."
+)
 
 
 def command(
@@ -51,9 +55,10 @@ def command(
             chosen = newest_trained_run(opened)
         else:
             chosen = Run.open(run if run.exists() or run.parent.parts else opened.runs_folder / run)
-        split = split or ("test" if opened.summary().labelled.get(Split.TEST) else "val")
+        has_no_test = split is None and not opened.summary().labelled.get(Split.TEST)
+        split = split or ("val" if has_no_test else "test")
         evaluation = Evaluator(opened, chosen).evaluate(Split(split), on_progress)
-    review = evaluation.review
+    review = evaluation.review.noting([VAL_FLATTERS] if has_no_test else [])
     standing = review.at(threshold or evaluation.threshold)
     for warning in standing.warnings:
         tell(warning)

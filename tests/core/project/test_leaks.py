@@ -130,6 +130,7 @@ def scored(project, run):
 
 def test_evaluate_leaves_out_copies_of_trained_on_pictures_and_says_so(project):
     run = run_on(project)
+    assert "this is val, which chose the weights" in darkloom("evaluate", project.folder).stderr
     import_test(project)
     mark_proposed(project, [project.pictures()[-1].id])
     result = darkloom("evaluate", project.folder, "--json")
