@@ -102,3 +102,14 @@ def test_a_failed_or_cancelled_video_leaves_nothing(tmp_path, project):
 def test_a_senseless_rate_is_refused(rate):
     with pytest.raises(DarkloomError, match="more than 0"):
         Picking(rate)
+
+
+def test_a_frame_that_was_stored_as_black_is_kept_and_the_true_one_joins_it(project):
+    add(project, frames := [scene(n) for n in range(11)], **ALL)
+    black, paler = (picture.path for picture in project.pictures())
+    cv2.imwrite(str(black), np.zeros_like(frames[0]))
+    cv2.imwrite(str(paler), cv2.resize(frames[10] // 2 + 90, (120, 120)))
+    assert sorted(add(project, frames, **ALL)[1]) == [0, 0, 10]
+    (new,) = {picture.path for picture in project.pictures()} - {black, paler}
+    assert cv2.absdiff(read_picture(new), frames[0]).mean() < 12
+    assert not read_picture(black).any()

@@ -1,3 +1,5 @@
+import av
+import numpy as np
 import pytest
 
 from darkloom.errors import FileError
@@ -41,3 +43,25 @@ def test_a_place_that_cannot_be_written_is_named(tmp_path):
         VideoWriter(tmp_path / "gone" / "a.mp4", 30).write(grey(0))
     with pytest.raises(FileError, match=r"must end in one of \.avi"):
         VideoWriter(tmp_path / "a.gif", 30)
+
+
+def test_a_recording_is_what_every_browser_plays(tmp_path):
+    with VideoWriter(tmp_path / "a.mp4", 25) as writer:
+        for _ in range(5):
+            writer.write(np.full((99, 101, 3), (30, 200, 60), np.uint8))
+    data = writer.path.read_bytes()
+    assert data.index(b"moov") < data.index(b"mdat")  # So it plays before all has arrived.
+    with av.open(writer.path) as container:
+        (stream,) = container.streams
+        assert (stream.codec_tag, stream.profile, stream.pix_fmt) == ("avc1", "High", "yuv420p")
+        assert (stream.width, stream.height, container.duration) == (102, 100, 200_000)
+    assert read_video(writer.path)[0][50, 50].tolist() == pytest.approx([30, 200, 60], abs=3)
+
+
+def test_a_varying_rate_is_kept_but_not_the_gap_of_a_seek(tmp_path):
+    with VideoWriter(tmp_path / "a.mp4", 10) as writer:
+        for seconds, is_jump in [(5, False), (5.04, False), (6, False), (90, True), (90.5, False)]:
+            writer.write(grey(0), seconds, is_jump)
+    with av.open(writer.path) as container:
+        times = [frame.time for frame in container.decode()]
+    assert times == pytest.approx([0, 0.04, 1, 1.1, 1.6])
