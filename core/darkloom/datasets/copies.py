@@ -167,6 +167,8 @@ class _Pair:
         copy = copies.turned_to_fit(copy, original, self._symmetries)
         if pair["is_deep"].any():  # Each is read with its own range.
             return copies.shows_the_same(original, copy, match_levels=True)
+        if (pair["encoding"] == LOSSLESS).all() and copy.shape == original.shape:
+            return np.array_equal(original, copy)
         views = (it._copy.pixels for it in rivals)
         return copies.shows_the_same(original, copy) and not any(
             view is not None and copies.takes_after(copy, view, original) for view in views

@@ -74,6 +74,14 @@ def test_the_next_frame_is_no_copy_even_if_nothing_moves(save, suffix):
     assert find_originals([], frames, among_new=True) == {}
 
 
+def test_a_defect_in_the_mirrored_place_of_a_plain_part_makes_no_copy(save):
+    plain = np.full((152, 200, 3), 120, np.uint8)
+    plain[30:40, 20:30] = 40
+    first, second = (plain + noise for noise in grain(2))
+    known, other, copy = (save(it, ".png") for it in (first, second[:, ::-1], first[:, ::-1]))
+    assert find_originals([known], [other, copy]) == {copy: known}
+
+
 def grain(count):
     return np.random.default_rng(0).integers(0, 4, (count, 152, 200, 1), np.uint8)
 
