@@ -82,11 +82,10 @@ class PlainProject:
 
     def accept(self, pictures, threshold):
         for picture in pictures:
-            guesses = self.guesses_on(picture)
-            least = threshold if self.splits.get(picture) == "train" else 2
-            self.delete_boxes([id for id, box in guesses.items() if box.score < least])
+            guesses = self.guesses_on(picture) if self.splits.get(picture) == "train" else {}
+            self.delete_boxes([id for id, box in guesses.items() if box.score < threshold])
             self.accept_boxes(guesses)
-            if self.on(picture):
+            if self.on(picture) != self.guesses_on(picture):
                 self.statuses[picture] = "done"
 
     def accept_boxes(self, ids):

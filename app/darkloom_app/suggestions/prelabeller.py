@@ -9,8 +9,12 @@ from PySide6.QtWidgets import QMenu, QScrollArea, QWidget
 from darkloom.files import MEGABYTE
 from darkloom.models import zoo
 from darkloom.progress import OnProgress
-from darkloom.project.edits import AddClass, Compound
-from darkloom.project.suggestions import DiscardSuggestions
+from darkloom.project.edits import AddClass, Compound, Touched
+from darkloom.project.suggestions import (
+    DiscardSuggestions,
+    allow_on_held_out,
+    are_allowed_on_held_out,
+)
 from darkloom.project.suggestions.prelabelling import Model, Prelabelled, match_classes, prelabel
 from darkloom.runs.folder import Run
 from darkloom.wording import counted
@@ -18,7 +22,7 @@ from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
 from darkloom_app.pages.label.page import LabelPage
 from darkloom_app.suggestions.suggester import Suggester
-from darkloom_app.tasks import post
+from darkloom_app.tasks import Task, post
 from darkloom_app.widgets.controls import Button, Text, Tick, plain_label
 from darkloom_app.widgets.dialog import Dialog
 from darkloom_app.widgets.key_names import UNDO_HINT
@@ -57,9 +61,21 @@ class Prelabeller(QObject):
             words = f"With {name} ({download_size(name)}, downloaded if need be)"
             menu.addAction(words, partial(self._load, name))
         menu.addSeparator()
+        allow = menu.addAction("Suggest on val and test too, which flatters scores")
+        allow.setCheckable(True)
+        allow.setChecked(are_allowed_on_held_out(self._document.project))
+        allow.triggered.connect(self._allow_on_held_out)
         menu.addAction("Discard all suggestions", self._discard)
         for action in menu.actions():
             action.setEnabled(not self._suggester.is_held)
+
+    def _allow_on_held_out(self, allowed: bool) -> None:
+        def show(touched: Touched) -> None:
+            self._document.take_in(touched)
+            self._suggester.look_again()
+
+        project = self._document.project
+        Task(self, lambda _: allow_on_held_out(project, allowed), show, self._toasts.warn)
 
     def _discard(self) -> None:
         if touched := self._document.apply(DiscardSuggestions()):

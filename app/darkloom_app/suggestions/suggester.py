@@ -93,7 +93,12 @@ class Suggester(QObject):
 
     def release(self) -> None:
         self.is_held = False
+        self.look_again()
+
+    def look_again(self) -> None:
+        """After a change in which pictures are due for suggestions."""
         self._outside_changes += 1
+        self._choices_made += 1
 
     def close(self) -> None:
         self._timer.stop()

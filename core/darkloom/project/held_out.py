@@ -4,15 +4,15 @@ Those that such a picture has, as when it was moved there, are withheld: they ar
 accepted, but are there again if it moves to train or the user allows them.
 """
 
-from sqlalchemy import delete, exists, select
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session, aliased
 
 from darkloom.datasets.records import Origin, Split
 from darkloom.project.records import FROM_A_VIDEO
 from darkloom.project.schema import BoxRow, PictureRow, SettingRow
 
-_SETTING = "suggest_on_val_and_test"
-_IS_ALLOWED = exists().where(SettingRow.key == _SETTING)
+SETTING = "suggest_on_val_and_test"
+_IS_ALLOWED = exists().where(SettingRow.key == SETTING)
 _picture = aliased(PictureRow)
 
 TAKES_SUGGESTIONS = (PictureRow.split == Split.TRAIN) | _IS_ALLOWED
@@ -28,16 +28,6 @@ IS_WITHHELD = (
     .correlate_except(_picture)
 )
 """A condition on boxes."""
-
-
-def is_allowed(session: Session) -> bool:
-    return bool(session.scalar(select(_IS_ALLOWED)))
-
-
-def allow(session: Session, allowed: bool) -> None:
-    session.execute(delete(SettingRow).where(SettingRow.key == _SETTING))
-    if allowed:
-        session.add(SettingRow(key=_SETTING, value="true"))
 
 
 def takes_suggestions(session: Session, picture_id: int) -> bool:

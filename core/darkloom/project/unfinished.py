@@ -6,7 +6,7 @@ from sqlalchemy import select, tuple_
 from darkloom.datasets.records import Status
 from darkloom.project.held_out import TAKES_SUGGESTIONS
 from darkloom.project.project import Project
-from darkloom.project.rows import IdArray, among, read_ids
+from darkloom.project.rows import IdArray, Ids, among, read_ids
 from darkloom.project.schema import BY_NAME, PictureRow
 
 NEEDS_WORK = select(PictureRow.id).where(
@@ -32,10 +32,13 @@ def ids_to_suggest_on(
         return np.concatenate([onward, read_ids(session, query.where(keys < tuple(here)))])[:most]
 
 
-def count_held_out(project: Project) -> int:
-    """The unfinished pictures that are to be labelled without suggestions."""
+def count_held_out(project: Project, ids: Ids | None = None) -> int:
+    """The unfinished pictures, of all or of these, that are to be labelled without suggestions."""
+    query = NEEDS_WORK.where(~TAKES_SUGGESTIONS)
+    if ids is not None:
+        query = query.where(among(PictureRow.id, ids))
     with project.database.reading() as session:
-        return len(read_ids(session, NEEDS_WORK.where(~TAKES_SUGGESTIONS)))
+        return len(read_ids(session, query))
 
 
 def next_unfinished(project: Project, picture_id: int, *, backwards: bool = False) -> int | None:

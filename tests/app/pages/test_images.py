@@ -2,9 +2,11 @@ from PySide6.QtCore import Qt
 
 from darkloom.datasets.formats import EXPORT_FORMATS, read_dataset
 from darkloom.datasets.records import Split, Status
+from darkloom.project.edits import Compound, SetSplit
 from darkloom.project.edits.bulk_edits import RemovePictures
 from darkloom_app.pages import thumbnails
 from darkloom_app.widgets.theme import class_colour
+from support.labelling import start_labelling, statuses, stored, suggest
 
 
 def shown(user):
@@ -45,6 +47,22 @@ def test_a_selection_changes_status_and_split_and_that_can_be_undone(user, folde
     user.wait_until(lambda: entries(user, "Status")["Done"] == 3)
     user.press("Ctrl+Z", "Ctrl+Z")
     assert user.project.pictures() == before
+
+
+def test_marking_all_done_makes_no_negative_of_what_a_model_has_not_seen(user, folder):
+    start_labelling(user, folder)
+    document = user.workspace.document
+    document.apply(Compound([SetSplit(range(1, 8), Split.TRAIN), SetSplit([8], Split.VAL)]))
+    suggest(user, (10, 10, 30, 30, 0.9))
+    user.click("Images")
+    user.click_row("Pictures", 0)
+    user.press("Ctrl+A")
+    user.choose("Mark as", "Done")
+    user.read("1 val or test picture is left to be labelled by hand")
+    assert stored(user) == [("cat", 10, 10, 30, 30)]
+    assert statuses(user) == [Status.DONE] * 7 + [Status.UNLABELLED]
+    user.choose("Move to", "Test set")
+    user.read("1 has labels that a model proposed")
 
 
 def test_a_selection_follows_its_pictures_when_others_leave(user, folder):

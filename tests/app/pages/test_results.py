@@ -61,6 +61,7 @@ def test_a_false_alarm_that_is_right_becomes_a_label(user, run):
     user.read("sure of “green” here")
     user.click("Add its box")
     user.wait_until(lambda: len(user.canvas.shapes) == 2)
+    assert user.project.boxes(user.workspace.label.picture.id)[-1].origin == "model"
     user.click("Results")
     user.read("Found 11 of 12, with 1 false alarm.")
 

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from darkloom.datasets.records import Split, Status
 from darkloom.project.browsing import LEAST_SCORE
-from darkloom.project.edits import Compound, Edit, SetSplit, SetStatus
+from darkloom.project.edits import Edit, SetSplit, SetStatus
 from darkloom.project.edits.bulk_edits import (
     AcceptSuggestions,
     ClearPictures,
@@ -17,6 +17,9 @@ from darkloom.project.edits.bulk_edits import (
     ReclassBoxes,
     RemovePictures,
 )
+from darkloom.project.rows import Ids
+from darkloom.project.suggestions import MarkDone, count_labelled_by_a_model
+from darkloom.project.unfinished import count_held_out
 from darkloom.wording import counted
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.gallery import Gallery
@@ -27,21 +30,22 @@ from darkloom_app.widgets.layout import row
 from darkloom_app.widgets.messages import Offer, Toasts
 
 
-def apply_and_tell(document: Document, toasts: Toasts, edit: Edit, news: str) -> None:
-    """`news` may hold `{}`, for the pictures that the edit changed."""
+def apply_and_tell(
+    document: Document, toasts: Toasts, edit: Edit, news: str, more: Callable[[], str] = str
+) -> None:
+    """`news` may hold `{}`, for the pictures that the edit changed. `more` is asked afterwards."""
     if (touched := document.apply(edit)) is None:
         return None
     if not touched.pictures:
-        return toasts.tell("That changed nothing.")
+        return toasts.tell("That changed nothing." + more())
     last = document.last_undo
 
     def undo() -> None:
         if document.last_undo is last:  # Or it would undo something else.
             document.undo()
 
-    return toasts.tell(
-        news.replace("{}", counted(len(touched.pictures), "picture"), 1), Offer("Undo", undo)
-    )
+    news = news.replace("{}", counted(len(touched.pictures), "picture"), 1)
+    return toasts.tell(news + more(), Offer("Undo", undo))
 
 
 _DELETE_KEYS = ("Del", "Backspace")  # Mac keyboards have only the second.
@@ -79,20 +83,30 @@ class PictureActions(_Actions):
             self._bind(key, self._remove)
 
     def _mark(self, status: Status) -> None:
-        warning = " Any without boxes will teach that nothing is in them."
-        news = "Changed {}." + warning * (status == Status.DONE)
         ids = self._gallery.selected_ids()
-        # As with Enter in the editor. Or a picture that shows dashed boxes would be a negative.
-        accept: list[Edit] = [AcceptSuggestions(ids, LEAST_SCORE)] if status == Status.DONE else []
-        self._apply(Compound([*accept, SetStatus(ids, status)]), news)
+        if status == Status.DONE:
+            news = "Changed {}. A picture that is done without boxes teaches that nothing is in it."
+            self._apply(MarkDone(ids, LEAST_SCORE), news, partial(self._held_out_left, ids))
+        else:
+            self._apply(SetStatus(ids, status), "Changed {}.")
 
     def _move(self, split: Split) -> None:
-        news = f"Moved {{}} to the {SPLIT_WORDS[split].lower()}."
-        self._apply(SetSplit(self._gallery.selected_ids(), split), news)
+        ids, news = self._gallery.selected_ids(), f"Moved {{}} to the {SPLIT_WORDS[split].lower()}."
+        proposed = split != Split.TRAIN and count_labelled_by_a_model(self._document.project, ids)
+        if proposed:
+            have = counted(proposed, "has", "have")
+            news += f" {have} labels that a model proposed, and these flatter its scores."
+        self._apply(SetSplit(ids, split), news)
 
     def _accept(self) -> None:
-        edit = AcceptSuggestions(self._gallery.selected_ids(), LEAST_SCORE)
-        self._apply(edit, "Accepted the boxes shown on {}.")
+        ids, news = self._gallery.selected_ids(), "Accepted the boxes shown on {}."
+        self._apply(AcceptSuggestions(ids, LEAST_SCORE), news, partial(self._held_out_left, ids))
+
+    def _held_out_left(self, ids: Ids) -> str:
+        if not (left := count_held_out(self._document.project, ids)):
+            return ""
+        pictures = counted(left, "val or test picture is", "val and test pictures are")
+        return f" {pictures} left to be labelled by hand, so that scores stay fair."
 
     def _clear(self) -> None:
         self._apply(ClearPictures(self._gallery.selected_ids()), "Deleted the boxes of {}.")

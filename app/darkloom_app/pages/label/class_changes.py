@@ -5,7 +5,7 @@ from itertools import count
 
 from PySide6.QtGui import QColor
 
-from darkloom.datasets.records import Status
+from darkloom.datasets.records import Status, clean_class_name
 from darkloom.project.edits import AddClass, Compound, Edit, ReviewDonePictures
 from darkloom.project.edits.class_edits import (
     DeleteClass,
@@ -15,11 +15,13 @@ from darkloom.project.edits.class_edits import (
 )
 from darkloom.project.records import ClassInfo
 from darkloom.vision.finding import natural_key
-from darkloom.wording import counted
+from darkloom.wording import agreeing, counted
 from darkloom_app.open_project.document import Document
 from darkloom_app.widgets.key_names import UNDO_HINT
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.widgets.theme import class_colour
+
+MOST_NAMED = 4
 
 
 class ClassChanges:
@@ -30,17 +32,18 @@ class ClassChanges:
     def ids(self) -> list[int]:
         return [info.id for info in self._document.classes]
 
-    def add(self, name: str) -> int | None:
+    def add(self, *typed: str) -> int | None:
+        """Adds those that are new, with one undo. Returns the id of the first of them."""
+        names = list(dict.fromkeys(map(clean_class_name, typed)))
+        known = {info.name for info in self._document.classes}
+        new = [name for name in names if name not in known] or names  # Which is then refused.
         taken = {colour.name() for colour, _ in self._document.class_styles().values()}
         gesture = object()
-        if not (touched := self._document.apply(AddClass(name), gesture)):
+        if not (touched := self._document.apply(Compound([*map(AddClass, new)]), gesture)):
             return None
-        class_id = touched.created[0]
-        if self._document.class_styles()[class_id][0].name() in taken:
-            free = next(c for c in (class_colour(n).name() for n in count()) if c not in taken)
-            self._document.apply(RecolourClass(class_id, free), gesture)
-        self._offer_review(self._info(class_id).name)
-        return class_id
+        self._document.apply(self._free_colours(touched.created, taken), gesture)
+        self._offer_review(new)
+        return touched.created[0]
 
     def recolour(self, class_id: int, colour: QColor) -> None:
         self._document.apply(RecolourClass(class_id, colour.name()))
@@ -81,11 +84,25 @@ class ClassChanges:
         ]
         return self._document.apply(Compound([*pins, edit])) is not None
 
-    def _offer_review(self, name: str) -> None:
+    def _free_colours(self, new_ids: Sequence[int], taken: set[str]) -> Edit:
+        styles = self._document.class_styles()
+        clashing = [id for id in new_ids if styles[id][0].name() in taken]
+        in_use = {colour.name() for colour, _ in styles.values()}
+        free = (c for c in (class_colour(n).name() for n in count()) if c not in in_use)
+        return Compound([RecolourClass(*pair) for pair in zip(clashing, free, strict=False)])
+
+    def _offer_review(self, names: Sequence[str]) -> None:
         # Counted afresh, since the totals on show may not have caught up with the last box.
         if done := self._document.project.summary().statuses[Status.DONE]:
             self._toasts.tell(
                 f"The {counted(done, 'picture')} already done will teach that there is no "
-                f"“{name}” in {'it' if done == 1 else 'them'}.",
+                f"{_quoted(names, 'or')} in {agreeing(done, 'it', 'them')}.",
                 Offer("Review them", lambda: self._document.apply(ReviewDonePictures())),
             )
+
+
+def _quoted(names: Sequence[str], conjunction: str) -> str:
+    words = [f"“{name}”" for name in names[:MOST_NAMED]]
+    if len(names) > MOST_NAMED:
+        words[-1] = counted(len(names) - MOST_NAMED + 1, "other")
+    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

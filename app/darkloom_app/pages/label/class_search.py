@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from PySide6.QtCore import QPoint, Qt, Signal
-from PySide6.QtGui import QFocusEvent, QKeyEvent
+from PySide6.QtCore import QEvent, QPoint, Qt, Signal
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
 
 from darkloom_app.widgets.controls import Line
@@ -25,6 +25,15 @@ class NameField(QLineEdit):
         super().__init__()
         self.setAccessibleName(name)
         self.setPlaceholderText(name)
+
+    def event(self, event: QEvent) -> bool:
+        """With no typing to undo, Undo and Redo are the project's."""
+        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
+            is_fresh = not (self.text() or self.isUndoAvailable() or self.isRedoAvailable())
+            keys = QKeySequence.StandardKey.Undo, QKeySequence.StandardKey.Redo
+            if is_fresh and any(map(event.matches, keys)):
+                return False
+        return super().event(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):

@@ -1,11 +1,13 @@
 """The list of classes beside the canvas, and the menu that edits it."""
 
+import re
 from functools import partial
 
 from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QContextMenuEvent, QMouseEvent
 from PySide6.QtWidgets import QColorDialog, QMenu, QWidget
 
+from darkloom.datasets.records import clean_class_name
 from darkloom.project.edits import RenameClass
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.label.class_changes import ClassChanges
@@ -17,6 +19,9 @@ from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.widgets.tally import Entry, Tally
 
 FIRST_CLASS = "object"
+
+_BETWEEN_NAMES = re.compile(r"[,\uff0c\u3001\u060c\r\n]")
+"""The commas of Latin, Chinese, Japanese and Arabic keyboards, and the lines of a pasted list."""
 
 
 class ClassList(Tally):
@@ -70,6 +75,7 @@ class ClassPanel(QWidget):
         self._list.dragged.connect(self._changes.move)
         self._list.menu_wanted.connect(self._show_menu)
         self._new, self._name = NameField("New class"), NameField("Class name")
+        self._new.setPlaceholderText("New class, or a, b, c")
         self._new.entered.connect(self._add_typed)
         self._name.setParent(self._list.viewport())
         self._name.entered.connect(self._rename)
@@ -112,8 +118,8 @@ class ClassPanel(QWidget):
     def current_or_first(self) -> int | None:
         """Nobody should have to set up classes before their first box, so this makes one."""
         if self.current is None:
-            typed = self._new.text().strip()
-            if self._changes.add(typed or FIRST_CLASS) and not typed:
+            typed = self._typed_names()
+            if self._changes.add(*typed or [FIRST_CLASS]) and not typed:
                 news = f"Your first class is called “{FIRST_CLASS}” for now."
                 self._toasts.tell(news, Offer("Name it", self.start_renaming))
             self._new.clear()
@@ -173,11 +179,15 @@ class ClassPanel(QWidget):
                 self._document.apply(RenameClass(class_id, name))
 
     def _add_typed(self) -> None:
-        if not self._new.text().strip():
-            self._new.setFocus()
-        elif class_id := self._changes.add(self._new.text()):
+        """The field keeps the keyboard, or the letters of the next name would be commands."""
+        if (names := self._typed_names()) and (class_id := self._changes.add(*names)):
             self._mark(class_id)
-            self._stop_typing()
+            self._new.setText("")
+        self._new.selectAll()
+        self._new.setFocus()
+
+    def _typed_names(self) -> list[str]:
+        return list(filter(None, map(clean_class_name, _BETWEEN_NAMES.split(self._new.text()))))
 
     def _stop_typing(self) -> None:
         self._renaming = None

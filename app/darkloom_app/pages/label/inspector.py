@@ -1,9 +1,12 @@
 """The panel to the right of the canvas."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 from PySide6.QtWidgets import QFrame, QWidget
 
-from darkloom.datasets.records import Status
-from darkloom.project.records import PictureInfo
+from darkloom.datasets.records import Origin, Status
+from darkloom.project.records import BoxInfo, PictureInfo
 from darkloom.project.suggestions import frames
 from darkloom.wording import counted
 from darkloom_app.pages.label.commands import Commands
@@ -13,6 +16,12 @@ from darkloom_app.pages.thumbnails import SPLIT_WORDS, status_of
 from darkloom_app.widgets.controls import Line, ProgressBar, Text, plain_tooltip, set_look
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, section
 
+ORIGIN_WORDS = {
+    Origin.PERSON: "drawn by hand",
+    Origin.FILE: "from a label file",
+    Origin.MODEL: "proposed by a model",
+}
+
 
 class Inspector:
     def __init__(
@@ -21,6 +30,7 @@ class Inspector:
         self._editor, self._threshold = editor, threshold
         self._name, self._details, self._status = Line(look="strong"), Line(look="note"), Text()
         self._hint, self._done_count = Text(look="note", wrap=True), Text(look="note")
+        self._origins, self._held_out = Text(look="note", wrap=True), Text(look="note", wrap=True)
         self._progress = ProgressBar()
         self._selected = section("")
         self._selection_tools = self._tools_for_selection(commands)
@@ -29,7 +39,7 @@ class Inspector:
         self.extras = column()
         done = commands.button("Enter", "check", "primary")
         self.frame: QFrame = inspector(
-            column(self._name, self._details, self._status, gap=2),
+            column(self._name, self._details, self._status, self._held_out, gap=2),
             classes,
             self._hint,
             self._selection_tools,
@@ -59,6 +69,9 @@ class Inspector:
             self._selected.setText(f"Box of {box.width:.0f} × {box.height:.0f}")
         elif selection:
             self._selected.setText(counted(len(selection), "box"))
+        self._origins.setText(_origins(selection))
+        self._held_out.setVisible(editor.is_held_out)
+        self._held_out.setText(_held_out(editor.own))
         for label in (self._name, self._details, self._status):
             label.setVisible(picture is not None)
         if picture:
@@ -68,7 +81,8 @@ class Inspector:
         delete = commands.button("Del", look="link")
         tools = [commands.button("S", look="", words="Snap")]
         tools += (commands.button(key, look="") for key in "GX")
-        return panel(column(row(self._selected, STRETCH, delete), row(*tools), gap=2))
+        heading = row(self._selected, STRETCH, delete)
+        return panel(column(heading, self._origins, row(*tools), gap=2))
 
     def _describe_picture(self, picture: PictureInfo) -> None:
         word, tone = status_of(picture)
@@ -89,3 +103,16 @@ def _hint(editor: BoxEditor) -> str:
     if editor.shown:
         return "Press Enter when every object has a box. Press W to draw over another box."
     return "Drag a tight box around each object that the detector should find."
+
+
+def _origins(boxes: Sequence[BoxInfo]) -> str:
+    counts = Counter(box.origin for box in boxes)
+    if len(counts) == 1:
+        return ORIGIN_WORDS[boxes[0].origin].capitalize()
+    return ", ".join(f"{counts[it]:,} {ORIGIN_WORDS[it]}" for it in Origin if counts[it])
+
+
+def _held_out(labels: Sequence[BoxInfo]) -> str:
+    if proposed := sum(box.origin == Origin.MODEL for box in labels):
+        return f"A model proposed {counted(proposed, 'box')} here, which flatters its scores."
+    return "No suggestions here: models are scored against these labels."

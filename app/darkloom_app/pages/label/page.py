@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QModelIndex, QPoint, QPointF, Qt, Signal
 from PySide6.QtGui import QImage, QKeyEvent, QShowEvent
-from PySide6.QtWidgets import QStackedLayout, QWidget
+from PySide6.QtWidgets import QAbstractButton, QStackedLayout, QWidget
 
 from darkloom.datasets.records import Status
 from darkloom.project.edits import Touched
@@ -34,6 +34,7 @@ from darkloom_app.widgets.picture_cache import PictureCache
 from darkloom_app.widgets.pyramid import Pyramid
 
 ARROWS = {"Left": (-1, 0), "Right": (1, 0), "Up": (0, -1), "Down": (0, 1)}
+FINISHING_KEYS = ("Enter", "N")
 MENU = (
     ("C", "S", "G", "X", "Z", "Del"),
     ("Ctrl+X", "Ctrl+C", "Ctrl+V", "Ctrl+D", "Ctrl+A"),
@@ -94,6 +95,10 @@ class LabelPage(Page):
         shifted = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
         if name in ARROWS and not dragging:
             self._arrow(*ARROWS[name], pixels=10 if shifted else 1)
+        elif name in FINISHING_KEYS and (focus := self.focusWidget()) not in (self.canvas, None):
+            # They were meant for the control that Tab has led to, and must not make a negative.
+            if name == "Enter" and isinstance(focus, QAbstractButton) and not event.isAutoRepeat():
+                focus.click()
         elif not (command := self._commands.by_key.get(name)):
             event.ignore()
         elif (command.repeats or not event.isAutoRepeat()) and (command.in_a_drag or not dragging):

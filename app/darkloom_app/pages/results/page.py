@@ -8,7 +8,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QColor, QShowEvent
 from PySide6.QtWidgets import QStackedLayout, QWidget
 
-from darkloom.datasets.records import Split
+from darkloom.datasets.records import Origin, Split
 from darkloom.evaluation.mistakes import Kind, Mistake
 from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.project.evaluating import Evaluation, Evaluator
@@ -194,7 +194,7 @@ class ResultsPage(Page):
         """The editor shows only labels, so a false alarm would leave no trace there."""
         for known in self._document.classes:
             if known.name == name:
-                edit = AddBoxes([NewBox(picture_id, known.id, mistake.place)])
+                edit = AddBoxes([NewBox(picture_id, known.id, mistake.place, origin=Origin.MODEL)])
                 offer = Offer("Add its box", partial(self._document.apply, edit))
                 self._toasts.tell(
                     f"The detector is {mistake.score:.0%} sure of “{name}” here.", offer

@@ -49,7 +49,7 @@ class NewBox(NamedTuple):
 
     def with_id(self, id: int) -> BoxInfo:
         origin = self.origin or (Origin.PERSON if self.score is None else Origin.MODEL)
-        return BoxInfo(id, **self._asdict() | {"origin": origin})
+        return BoxInfo(id, *self[:-1], origin)
 
 
 def box_columns(info: BoxInfo) -> dict[str, object]:
@@ -212,20 +212,22 @@ class _PlaceBoxes:
 
 @dataclass(frozen=True)
 class AcceptSuggestions:
-    """Suggestions that reach the threshold become boxes. The rest, and withheld ones, are deleted.
+    """Suggestions that reach the threshold become boxes, and the rest are deleted.
 
-    The pictures that then have boxes become done. None becomes a negative.
+    The pictures that then have labels become done. None becomes a negative. Withheld
+    suggestions stay as they are.
     """
 
     picture_ids: Ids
     threshold: float = 0.0
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        boxes = select(BoxRow.id).where(among(BoxRow.picture_id, self.picture_ids))
-        weak = read_ids(session, boxes.where((BoxRow.score < self.threshold) | IS_WITHHELD))
-        strong = read_ids(session, boxes.where(BoxRow.score >= self.threshold, ~IS_WITHHELD))
+        boxes = select(BoxRow.id).where(among(BoxRow.picture_id, self.picture_ids), ~IS_WITHHELD)
+        weak = read_ids(session, boxes.where(BoxRow.score < self.threshold))
+        strong = read_ids(session, boxes.where(BoxRow.score >= self.threshold))
         undo = Compound([DeleteBoxes(weak), AcceptBoxes(strong)]).apply(session, touched)
-        boxed = select(PictureRow.id).where(among(PictureRow.id, self.picture_ids), has_box())
+        chosen = among(PictureRow.id, self.picture_ids)
+        boxed = select(PictureRow.id).where(chosen, has_box(~_IS_SUGGESTED))
         return Compound(
             [SetStatus(read_ids(session, boxed), Status.DONE).apply(session, touched), undo]
         )

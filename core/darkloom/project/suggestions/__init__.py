@@ -7,19 +7,19 @@ change is checked inside the transaction that stores them.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import delete, exists, func, select
 from sqlalchemy.orm import Session
 
-from darkloom.datasets.records import Origin, Split
+from darkloom.datasets.records import Origin, Split, Status
 from darkloom.project import held_out, queries
 from darkloom.project.doubles import distinct
-from darkloom.project.edits import Edit, Touched
-from darkloom.project.edits.bulk_edits import AddBoxes, DeleteBoxes, NewBox
+from darkloom.project.edits import Compound, Edit, SetStatus, Touched
+from darkloom.project.edits.bulk_edits import AcceptSuggestions, AddBoxes, DeleteBoxes, NewBox
 from darkloom.project.project import Project
 from darkloom.project.queries import class_names
 from darkloom.project.records import FROM_A_VIDEO, BoxInfo
-from darkloom.project.rows import among, read_ids
-from darkloom.project.schema import BoxRow, PictureRow
+from darkloom.project.rows import Ids, among, has_box, read_ids
+from darkloom.project.schema import BoxRow, PictureRow, SettingRow
 from darkloom.project.unfinished import NEEDS_SUGGESTIONS, NEEDS_WORK
 
 TRAIN_FOR_EACH_HELD_OUT = 4
@@ -68,9 +68,52 @@ def boxes_to_edit(project: Project, picture_id: int) -> tuple[list[BoxInfo], boo
         return boxes, held_out.takes_suggestions(session, picture_id)
 
 
+def are_allowed_on_held_out(project: Project) -> bool:
+    with project.database.reading() as session:
+        return session.get(SettingRow, held_out.SETTING) is not None
+
+
+def allow_on_held_out(project: Project, allowed: bool) -> Touched:
+    """Returns the pictures on which that shows."""
+    with project.database.writing() as session:
+        session.execute(delete(SettingRow).where(SettingRow.key == held_out.SETTING))
+        if allowed:
+            session.add(SettingRow(key=held_out.SETTING, value="yes"))
+        ids = read_ids(session, select(PictureRow.id).where(PictureRow.split != Split.TRAIN))
+    return Touched(set(ids.tolist()))
+
+
+def count_labelled_by_a_model(project: Project, picture_ids: Ids) -> int:
+    """Those of the pictures that have a label which a model proposed."""
+    proposed = has_box(BoxRow.origin == Origin.MODEL, BoxRow.score.is_(None))
+    query = select(PictureRow.id).where(among(PictureRow.id, picture_ids), proposed)
+    with project.database.reading() as session:
+        return len(read_ids(session, query))
+
+
 def has_boxes_by_a_model(project: Project) -> bool:
     with project.database.reading() as session:
         return bool(session.scalar(select(exists().where(BoxRow.origin == Origin.MODEL))))
+
+
+@dataclass(frozen=True)
+class MarkDone:
+    """Accepts the suggestions on show first, as Enter does in the editor.
+
+    If there are any, val and test pictures without labels stay unfinished: they only look empty
+    beside the others.
+    """
+
+    picture_ids: Ids
+    threshold: float
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        chosen = select(PictureRow.id).where(among(PictureRow.id, self.picture_ids))
+        if session.scalar(chosen.where(has_box(_BY_A_MODEL)).limit(1)):
+            chosen = chosen.where(held_out.TAKES_SUGGESTIONS | has_box(~held_out.IS_WITHHELD))
+        ids = read_ids(session, chosen)
+        steps: list[Edit] = [AcceptSuggestions(ids, self.threshold), SetStatus(ids, Status.DONE)]
+        return Compound(steps).apply(session, touched)
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,26 @@ def test_a_new_class_is_the_current_one_and_offers_a_review(labeller):
     assert stored(labeller) == [("cat", 10, 20, 50, 60), ("bird", 70, 20, 90, 60)]
 
 
+def test_new_class_keeps_the_keyboard_and_takes_a_list(labeller):
+    labeller.drag(10, 20, 50, 60)
+    before = stored(labeller), statuses(labeller)
+    labeller.click("New class")
+    for typed in ["nine", "ten", "", "nine", "jack, queen,, dog ,jack, king"]:
+        labeller.type(typed)
+        labeller.press("Return")
+    assert names(labeller) == ["cat", "dog", "nine", "ten", "jack", "queen", "king"]
+    assert len(set(colours(labeller).values())) == 7
+    labeller.read("there is no “jack”, “queen” or “king” in it.")
+    labeller.press("Ctrl+Z")
+    labeller.type("ace")
+    labeller.press("Tab", "N", "Return")  # On the Add button.
+    labeller.type("one")
+    labeller.click("Add")
+    labeller.type("none")
+    assert names(labeller) == ["cat", "dog", "nine", "ten", "ace", "one"]
+    assert (stored(labeller), statuses(labeller)) == before and "1 of 8\n" in labeller.text()
+
+
 def test_a_name_that_is_taken_is_refused(labeller):
     labeller.choose("Edit", "Rename")
     labeller.type("dog")

@@ -136,3 +136,15 @@ def test_the_sheet_and_the_manual_list_every_key(labeller):
     assert bound <= set(labeller.text().splitlines())
     manual = (Path(__file__).parents[4] / "docs" / "labelling.md").read_text(encoding="utf-8")
     assert bound <= set(re.findall("`(.+?)`", manual))
+
+
+def test_n_deletes_no_label(user, labelled_folder):
+    user.start(labelled_folder)
+    user.click("Label")
+    user.click_row("Thumbnail strip", 0)
+    user.read("1 of 8\n")
+    user.drag(2, 2, 12, 12)
+    before = stored(user)
+    user.press("N")
+    user.read("This picture has 3 boxes. If it has no objects, first delete them")
+    assert stored(user) == before and "1 of 8\n" in user.text()

@@ -1,6 +1,14 @@
-from darkloom.datasets.records import Status
+from darkloom.datasets.records import Origin, Split, Status
+from darkloom.project.edits import SetSplit
 from darkloom.project.edits.bulk_edits import ClearPictures
-from support.labelling import colour_at, in_background, let_go, statuses, stored, suggest
+from support.labelling import (
+    colour_at,
+    in_background,
+    let_go,
+    statuses,
+    stored,
+    suggest,
+)
 
 LIKELY, DOUBTFUL, UNLIKELY = (10, 10, 30, 30, 0.9), (50, 10, 70, 30, 0.45), (10, 50, 30, 70, 0.1)
 
@@ -47,6 +55,58 @@ def test_a_box_drawn_over_a_suggestion_replaces_it(labeller):
     labeller.drag(8, 8, 31, 31)
     labeller.press("Return")
     assert stored(labeller) == [("cat", 8, 8, 31, 31)]
+
+
+def test_a_box_of_another_class_replaces_it_too_however_it_gets_there(labeller):
+    suggest(labeller, LIKELY, (50, 10, 70, 30, 0.8), (90, 10, 110, 30, 0.7))
+    labeller.press("2")
+    labeller.drag(8, 8, 31, 31)
+    assert captions(labeller) == ["cat 80%", "cat 70%", "dog"]
+    labeller.drag(20, 20, 60, 20)
+    assert captions(labeller) == ["cat 70%", "dog"]
+    labeller.press("Ctrl+Z")
+    assert captions(labeller) == ["cat 80%", "cat 70%", "dog"]
+    labeller.press("Ctrl+X")
+    suggest(labeller, LIKELY)
+    labeller.press("Ctrl+V", "Return")
+    assert stored(labeller) == [
+        ("cat", 50, 10, 70, 30),
+        ("cat", 90, 10, 110, 30),
+        ("dog", 8, 8, 31, 31),
+    ]
+
+
+def test_a_models_box_stays_its_own_when_corrected_or_copied(labeller):
+    suggest(labeller, LIKELY)
+    labeller.drag(20, 20, 20, 24)
+    labeller.press("2", "Ctrl+D")
+    labeller.read("Proposed by a model")
+    labeller.drag(70, 50, 100, 80)
+    labeller.read("Drawn by hand")
+    labeller.press("Ctrl+A")
+    labeller.read("1 drawn by hand, 2 proposed by a model")
+    labeller.press("Return")
+    labeller.find("Repeat")
+    labeller.press("R")
+    for picture in labeller.project.pictures()[:2]:
+        origins = [box.origin for box in labeller.project.boxes(picture.id)]
+        assert origins == [Origin.MODEL, Origin.MODEL, Origin.PERSON]
+
+
+def test_a_val_picture_is_labelled_without_suggestions_and_says_why(labeller):
+    first = labeller.project.pictures()[0].id
+    suggest(labeller, LIKELY)
+    labeller.workspace.document.apply(SetSplit([first], Split.VAL))
+    labeller.read("No suggestions here: models are scored against these labels.")
+    labeller.press("Return")
+    labeller.read("Draw its boxes, or press N")
+    assert (captions(labeller), statuses(labeller)[0]) == ([], Status.SUGGESTED)
+    for shown in (["cat 90%"], []):
+        labeller.choose("Pre-label", "Suggest on val and test too, which flatters scores")
+        labeller.wait_until(lambda shown=shown: captions(labeller) == shown)
+    labeller.drag(70, 50, 100, 80)
+    labeller.press("Return")
+    assert (stored(labeller), statuses(labeller)[0]) == ([("cat", 70, 50, 100, 80)], Status.DONE)
 
 
 def test_suggestions_come_and_go_without_disturbing_a_drag(labeller):

@@ -2,11 +2,11 @@ import cv2
 import numpy as np
 import pytest
 
-from darkloom.datasets.records import Status
+from darkloom.datasets.records import Origin, Status
 from darkloom.project.captures import add_frame
 from darkloom.project.edits import AddClass
 from darkloom.project.project import Project
-from support.labelling import statuses, stored
+from support.labelling import statuses, stored, suggest
 
 NUMBERS = [0, 1, 2, 4, 5, 6]
 
@@ -66,6 +66,21 @@ def test_a_tracker_carries_a_box_forward_until_the_object_is_gone(film):
         [(_, *corners, _)] = stored(film, place)
         assert corners == pytest.approx([10 + 8 * number, 30, 30 + 8 * number, 50], abs=1)
     assert stored(film, 5) == stored(film, 6) == []
+
+
+def test_carried_boxes_are_a_models_if_one_that_they_come_from_is(film):
+    suggest(film, (10, 30, 30, 50, 0.9))
+    film.find("Track")
+    film.press("T")
+    film.click("Accept all")
+    film.drag(100, 60, 110, 80)
+    film.click_row("Thumbnail strip", 2)
+    film.read("3 of 7\n")
+    film.drag(100, 10, 110, 30)
+    film.press("I")
+    film.click("Accept all")
+    boxes = film.project.boxes(film.project.pictures()[1].id)
+    assert [(it.origin, it.score) for it in boxes] == [(Origin.MODEL, None), (Origin.PERSON, None)]
 
 
 def test_photos_are_not_tracked(labeller):
