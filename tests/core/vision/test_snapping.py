@@ -7,6 +7,8 @@ from darkloom.vision.boxes import Box, pairwise_iou
 from darkloom.vision.pictures import read_picture
 from darkloom.vision.snapping import snap
 
+REAL_SETS = ["bccd", "raccoon", "coco-val50"]
+
 
 def noise(width, height):
     return np.random.default_rng(0).integers(100, 112, (height, width, 3), np.uint8)
@@ -32,15 +34,35 @@ def test_where_there_is_nothing_a_box_is_left_alone(box):
     assert snap(np.zeros((120, 160, 3), np.uint8), box) is None
 
 
-@pytest.mark.parametrize("name", ["bccd", "raccoon", "coco-val50"])
-def test_loosened_real_boxes_come_closer_to_peoples(real_data, name):
-    random, gains = np.random.default_rng(1), []
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tight_box_keeps_a_rim_that_looks_like_the_background(seed):
+    clutter = np.random.default_rng(seed).integers(60, 200, (12, 16, 3), np.uint8)
+    picture, tight = cv2.resize(clutter, (160, 120)), Box(44, 24, 117, 97)
+    cv2.circle(picture, (80, 60), 36, (130, 130, 130), -1)
+    cv2.circle(picture, (80, 60), 32, (40, 60, 200), -1)
+    assert snap(picture, tight) is None
+    assert snap(picture, tight, insist=True).area < 0.9 * tight.area
+
+
+def real_boxes(real_data, name):
     pictures = read_dataset(real_data / "datasets" / name).dataset.pictures
-    for picture in [p for p in pictures if p.annotations][1::2][:8]:
-        true = max((a.box for a in picture.annotations), key=lambda box: box.area)
+    for picture in [p for p in pictures if p.annotations and p.split != "test"][1::2][:8]:
+        yield picture, max((a.box for a in picture.annotations), key=lambda box: box.area)
+
+
+def test_most_of_peoples_real_boxes_stay_where_they_are(real_data):
+    boxes = [it for name in REAL_SETS for it in real_boxes(real_data, name)]
+    assert sum(snap(read_picture(p.path), true) is None for p, true in boxes) >= 0.75 * len(boxes)
+
+
+@pytest.mark.parametrize("name", REAL_SETS)
+def test_loosened_real_boxes_come_closer_to_peoples_in_two_tries(real_data, name):
+    random, gains = np.random.default_rng(1), []
+    for picture, true in real_boxes(real_data, name):
         slack = random.uniform(0.03, 0.25, 4) * [-true.width, -true.height, true.width, true.height]
         loose = Box(*true + slack).clipped(picture.width, picture.height)
-        tight = snap(read_picture(picture.path), loose) or loose
+        pixels = read_picture(picture.path)
+        tight = snap(pixels, loose) or snap(pixels, loose, insist=True) or loose
         before, after = pairwise_iou(true, [loose, tight])[0]
         gains.append(after - before)
     assert np.mean(gains) > 0.03

@@ -11,7 +11,7 @@ from darkloom.project.records import BoxInfo
 from darkloom.project.suggestions import frames
 from darkloom.vision.boxes import Box
 from darkloom.vision.snapping import snap
-from darkloom.wording import counted
+from darkloom.wording import agreeing, counted
 from darkloom_app.pages.label.editor import BoxEditor
 from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.messages import Offer, Toasts
@@ -23,9 +23,13 @@ QUICK_SNAPS = 5
 class Snapper:
     def __init__(self, editor: BoxEditor, toasts: Toasts) -> None:
         self._editor, self._toasts = editor, toasts
+        self._spared: set[BoxInfo] = set()
 
     def snap(self) -> None:
-        """The selection, or else the box under the pointer."""
+        """The selection, or else the box under the pointer.
+
+        Those that look tight are spared, unless they are asked for again at once.
+        """
         canvas = self._editor.canvas
         if not canvas.selection and canvas.hovered:
             canvas.select([canvas.hovered.key])
@@ -33,25 +37,39 @@ class Snapper:
         if not (boxes and picture):
             self._toasts.tell("Draw a loose box first. S then tightens it around the object.")
             return
+        again, self._spared = [box for box in boxes if box in self._spared], set()
+        boxes, insist = again or boxes, bool(again)
 
         def work(on_progress: OnProgress) -> dict[BoxInfo, Box]:
             found = {}
             for done, box in enumerate(boxes):
                 on_progress("Snapping", done, len(boxes))
-                if tight := snap(picture.pixels, box.box):
+                if tight := snap(picture.pixels, box.box, insist=insist):
                     found[box] = tight
             return found
 
-        if len(boxes) > QUICK_SNAPS:
-            self._toasts.run("Snapping", work, self._take)
-        else:
-            Task(self._editor, work, self._take, self._toasts.warn)
+        def take(found: dict[BoxInfo, Box]) -> None:
+            if found:
+                self._move(found)
+            if not insist:
+                self._spare(set(boxes) - set(found))
+            elif not found:
+                self._toasts.tell("There is no clear edge to snap to.")
 
-    def _take(self, found: dict[BoxInfo, Box]) -> None:
+        if len(boxes) > QUICK_SNAPS:
+            self._toasts.run("Snapping", work, take)
+        else:
+            Task(self._editor, work, take, self._toasts.warn)
+
+    def _spare(self, boxes: set[BoxInfo]) -> None:
+        self._spared = boxes
+        if boxes:
+            left = counted(len(boxes), "box may be", "boxes may be")
+            them = agreeing(len(boxes), "it", "them")
+            self._toasts.tell(f"{left} tight already. Press S again to snap {them} anyway.")
+
+    def _move(self, found: dict[BoxInfo, Box]) -> None:
         """The user may have gone on meanwhile. Boxes that they have moved since are left alone."""
-        if not found:
-            self._toasts.tell("There is no clear edge to snap to.")
-            return
         document, tight = self._editor.document, {(b.id, b.box): to for b, to in found.items()}
         picture_id = next(iter(found)).picture_id
         now = document.project.boxes(picture_id)
