@@ -95,7 +95,7 @@ class PictureActions(_Actions):
         proposed = split != Split.TRAIN and count_labelled_by_a_model(self._document.project, ids)
         if proposed:
             have = counted(proposed, "has", "have")
-            news += f" {have} labels that a model proposed, and these flatter its scores."
+            news += f" {have} labels that a model proposed, which flatters scores."
         self._apply(SetSplit(ids, split), news)
 
     def _accept(self) -> None:

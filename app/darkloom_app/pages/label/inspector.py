@@ -114,5 +114,5 @@ def _origins(boxes: Sequence[BoxInfo]) -> str:
 
 def _held_out(labels: Sequence[BoxInfo]) -> str:
     if proposed := sum(box.origin == Origin.MODEL for box in labels):
-        return f"A model proposed {counted(proposed, 'box')} here, which flatters its scores."
+        return f"A model proposed {counted(proposed, 'box')} here, which flatters scores."
     return "No suggestions here: models are scored against these labels."
