@@ -12,7 +12,7 @@ from PyInstaller.building.api import COLLECT, EXE, PYZ
 from PyInstaller.building.build_main import Analysis
 from PyInstaller.building.osx import BUNDLE
 from PyInstaller.config import CONF
-from PyInstaller.utils.hooks import copy_metadata
+from PyInstaller.utils.hooks import collect_submodules, copy_metadata
 
 PACKAGING, WORK = Path(CONF["specpath"]), Path(CONF["workpath"])
 sys.path.insert(0, str(PACKAGING))
@@ -27,7 +27,7 @@ AS_SOURCE = ("darkloom.kernels.cpu", "darkloom.project.migrations")
 LEFT_OUT = [
     *("cupy", "cupyx", "cupy_backends", "cuda", "nvidia", "mpi4py"),  # It is CPU-only.
     *("hypothesis", "mypy", "pytest", "setuptools", "tkinter", "torch"),
-    "readline",  # It is under the GPL.
+    "readline",  # There is no prompt to edit.
 ]
 UNUSED_PLUGINS = ("libqgtk3", "libqpdf", "libqtvirtualkeyboard", "libqvnc", "libqeglfs")
 SYSTEM_LIBRARIES = [
@@ -42,6 +42,8 @@ def data_files():
     files = [it for it in RESOURCES.rglob("*") if it.is_file() and "__pycache__" not in it.parts]
     data = [(it, it.parent.relative_to(RESOURCES.parent)) for it in files]
     data += [(it, "darkloom_resources/models/pretrained") for it in contents.pretrained_files()]
+    # An export's detect.py is made of its text.
+    data.append((ROOT / "core/darkloom/vision/decoding.py", "darkloom/vision"))
     # For the version. The other files there would give away the builder's folders.
     data += [(Path(folder, "METADATA"), place) for folder, place in copy_metadata("darkloom")]
     return [(str(file), str(place)) for file, place in data]
@@ -52,7 +54,12 @@ def modules_found_by_name():
     files = (ROOT / "core/darkloom/project/migrations").rglob("*.py")
     names = (it.relative_to(ROOT / "core").with_suffix("").parts for it in files)
     migrations = [".".join(parts).removesuffix(".__init__") for parts in names]
-    return [*migrations, "darkloom_resources.deploy.detect"]  # It runs in the check of an export.
+    # imagecodecs loads each codec when it is first used, and PyAV's modules are compiled.
+    codecs = collect_submodules(
+        "imagecodecs", lambda name: not name.endswith(("__main__", "numcodecs"))
+    )
+    exported = "darkloom_resources.deploy.detect"  # It runs in the check of an export.
+    return [*migrations, *codecs, *collect_submodules("av"), exported]
 
 
 def program(name, console):

@@ -19,6 +19,8 @@ from typing import Any
 
 PATIENCE_S = 900
 SAMPLE_PICTURES = 120
+RARER_PICTURES = Path(__file__).absolute().with_name("pictures")
+"""Each needs a decoder that is loaded only then, and so is easily left out of a bundle."""
 _NOT_INHERITED = ("PYTHON", "VIRTUAL_ENV", "DARKLOOM_", "NUMBA_", "XDG_")
 
 
@@ -65,6 +67,18 @@ def smoke(darkloom: Installed, screenshots: Path | None) -> None:
     share = _share_found(darkloom)
     print(f"The best box is right on {share:.0%} of the test pictures.")
     expect(share >= 0.5, "the detector has learnt too little")
+    _decode_and_encode(darkloom, Path(made["project"], "media", "conveyor.avi"))
+
+
+def _decode_and_encode(darkloom: Installed, video: Path) -> None:
+    script = (darkloom.home / "deployed" / "detect.py").read_text("utf-8")
+    expect("def decode(" in script, "the exported script cannot decode pictures")
+    results = darkloom.ask("detect", "deployed", RARER_PICTURES)
+    expect(len(results) == len(list(RARER_PICTURES.iterdir())), "detect passed over a picture")
+    darkloom.run("detect", "deployed", video, "--frames", 5, "--draw", "drawn")
+    drawn = darkloom.home / "drawn" / f"{video.name}.mp4"
+    expect(b"avc1" in drawn.read_bytes(), "the drawn video is not H.264")
+    expect(len(darkloom.ask("detect", "deployed", drawn)) == 5, "the drawn video lacks frames")
 
 
 def _share_found(darkloom: Installed) -> float:

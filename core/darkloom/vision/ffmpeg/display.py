@@ -111,7 +111,7 @@ class Display:
 def _upright(pixels: Pixels, frame: av.VideoFrame) -> Pixels:
     """The display matrix takes (x, y) to (ax + cy, bx + dy). We obey quarter turns and flips."""
     # `frame.side_data` would tie the frame into a cycle, and so keep it until the next collection.
-    if matrix := SideDataContainer(frame).get("DISPLAYMATRIX"):
+    if matrix := SideDataContainer(frame).get("DISPLAYMATRIX"):  # type: ignore[call-arg]
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
         if abs(b) > abs(a):
             pixels, a, d = cast(Pixels, cv2.transpose(pixels)), c, b
