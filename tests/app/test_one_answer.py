@@ -4,6 +4,8 @@ import json
 import re
 import runpy
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import cv2
@@ -156,3 +158,20 @@ def test_the_manuals_opencv_program_finds_our_boxes(trained, tmp_path, monkeypat
         exec(program, names := {})
         theirs = [(names["classes"][n], 100 * names["scores"][n]) for n in names["kept"]]
         np.testing.assert_allclose(theirs, rows(ours)[:, :2], atol=0.2)
+
+
+def test_detecting_and_exporting_need_neither_package_with_gpl_encoders(trained, tmp_path):
+    home, run = trained
+    script = """if True:
+        import pathlib, runpy, sys
+        sys.modules |= dict.fromkeys(["av", "pillow_heif"])
+        import darkloom, darkloom_app.cli.detecting, darkloom.runs.deployment as deployment
+        run, picture, out = map(pathlib.Path, sys.argv[1:])
+        deployment.deploy(run, out)
+        script = runpy.run_path(str(out / "detect.py"))
+        print(len(darkloom.Detector.load(run).detect(picture)))
+        print(len(script["Detector"]().detect(script["read"](picture))))"""
+    picture = home / "in/val/12.png"
+    command = [sys.executable, "-c", script, run.folder, picture, tmp_path / "out"]
+    found = len(Detector.load(run.folder).detect(picture))
+    assert found and subprocess.check_output(command, text=True).split() == [str(found)] * 2
