@@ -13,9 +13,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from darkloom.datasets.neighbours import Search
-from darkloom.datasets.photos import in_batches, read_photo
-from darkloom.datasets.records import Photo
+from darkloom.datasets.neighbours import ProjectionForest
+from darkloom.datasets.records import Signature
+from darkloom.datasets.signatures import in_batches, read_pixels
 from darkloom.progress import OnProgress, unwatched
 from darkloom.vision import copies
 from darkloom.vision.fingerprints import (
@@ -39,30 +39,30 @@ _PAIRS_AT_ONCE = 2048
 
 
 def find_originals(
-    known: Sequence[Photo],
-    new: Sequence[Photo],
+    known: Sequence[Signature],
+    new: Sequence[Signature],
     on_progress: OnProgress = unwatched,
     *,
     among_new: bool = False,
-) -> dict[Photo, Photo]:
+) -> dict[Signature, Signature]:
     """For each of `new` that is a copy, its original: one of `known`, or an earlier of `new`."""
-    by_content = {photo.content_hash: photo for photo in known if photo.content_hash}
+    by_content = {it.content_hash: it for it in known if it.content_hash}
     found = {it: by_content[it.content_hash] for it in new if it.content_hash in by_content}
-    photos = [photo for photo in by_content.values() if photo.fingerprint]
-    first_new = len(photos)
-    photos += [photo for photo in new if photo.fingerprint and photo not in found]
-    if first_new == len(photos) or not (first_new or among_new):
+    pictures = [it for it in by_content.values() if it.fingerprint]
+    first_new = len(pictures)
+    pictures += [it for it in new if it.fingerprint and it not in found]
+    if first_new == len(pictures) or not (first_new or among_new):
         return found
-    fingerprints = as_fingerprints(photo.fingerprint for photo in photos)
+    fingerprints = as_fingerprints(it.fingerprint for it in pictures)
     proposed: dict[int, list[int]] = defaultdict(list)
     for copy, original in _proposals(fingerprints, first_new, among_new, on_progress):
-        is_next_frame = photos[copy].video and photos[copy].video == photos[original].video
+        is_next_frame = pictures[copy].video and pictures[copy].video == pictures[original].video
         if not is_next_frame and original not in proposed[copy]:
             proposed[copy].append(original)
 
-    def verify(copy: int) -> tuple[Photo, Photo | None]:
-        candidates = [_Candidate(photos[index]) for index in proposed[copy][:MOST_TRIED]]
-        return photos[copy], _original_of(_Candidate(photos[copy]), candidates)
+    def verify(copy: int) -> tuple[Signature, Signature | None]:
+        candidates = [_Candidate(pictures[index]) for index in proposed[copy][:MOST_TRIED]]
+        return pictures[copy], _original_of(_Candidate(pictures[copy]), candidates)
 
     for batch in in_batches(verify, sorted(proposed), on_progress):
         found |= {copy: original for copy, original in batch if original}
@@ -80,8 +80,8 @@ def _proposals(
     saving = fingerprints["size"][owners], fingerprints["encoding"][owners], symmetries
     kinds = np.unique(np.column_stack(saving), axis=0, return_inverse=True)[1]
     reach = np.where(owners < first_new, 0, owners if among_new else first_new)
-    search = Search(sketches, reach, kinds)
-    rows, neighbours = search.pairs(len(fingerprints) if among_new else first_new, on_progress)
+    forest = ProjectionForest(sketches, reach, kinds)
+    rows, neighbours = forest.pairs(len(fingerprints) if among_new else first_new, on_progress)
     for start in range(0, len(rows), _PAIRS_AT_ONCE):
         on_progress("Looking for copies", start, len(rows))
         a, b = rows[start : start + _PAIRS_AT_ONCE], neighbours[start : start + _PAIRS_AT_ONCE]
@@ -133,20 +133,21 @@ def _are_unchanged(first: Fingerprints, second: Fingerprints) -> NDArray[np.bool
 
 
 class _Candidate:
-    """A photo that is decoded at most once."""
+    """A picture that is decoded at most once."""
 
-    def __init__(self, photo: Photo) -> None:
-        self.photo = photo
+    def __init__(self, signature: Signature) -> None:
+        self.signature = signature
 
     @cached_property
     def pixels(self) -> Pixels | None:
-        return read_photo(self.photo)
+        return read_pixels(self.signature)
 
 
 class _Pair:
     def __init__(self, original: _Candidate, copy: _Candidate) -> None:
         self._original, self._copy = original, copy
-        self._fingerprints = pair = as_fingerprints(it.photo.fingerprint for it in (original, copy))
+        pair = as_fingerprints(it.signature.fingerprint for it in (original, copy))
+        self._fingerprints = pair
         a, b = standardised(pair["sketch"]).reshape(pair["sketch"].shape)
         distances = np.array([np.square(a - turned(b, it)).mean() for it in SYMMETRIES])
         self.distance, self._best_symmetry = float(distances.min()), int(distances.argmin())
@@ -171,12 +172,12 @@ class _Pair:
             return np.array_equal(original, copy)
         views = (it._copy.pixels for it in rivals)
         return copies.shows_the_same(original, copy) and not any(
-            view is not None and copies.takes_after(copy, view, original) for view in views
+            view is not None and copies.is_closer_to_rival(copy, view, original) for view in views
         )
 
 
-def _original_of(copy: _Candidate, candidates: list[_Candidate]) -> Photo | None:
-    return next((it.photo for it in candidates if _Pair(it, copy).is_copy(candidates)), None)
+def _original_of(copy: _Candidate, candidates: list[_Candidate]) -> Signature | None:
+    return next((it.signature for it in candidates if _Pair(it, copy).is_copy(candidates)), None)
 
 
 def _sketches_agree(pair: Fingerprints, symmetry: int) -> bool:

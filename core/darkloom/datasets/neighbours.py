@@ -26,7 +26,7 @@ _ROWS_FOR_A_MEDIAN = 63
 
 
 @dataclass(frozen=True)
-class Search:
+class ProjectionForest:
     """Each array has a row for each sketch."""
 
     sketches: NDArray[np.uint8]
@@ -38,12 +38,12 @@ class Search:
 
     def pairs(self, among: int, on_progress: OnProgress) -> tuple[Indices, Indices]:
         """Rows and their neighbours among the first `among` rows, the closest pairs first."""
-        asking, offered = np.flatnonzero(self.reach), np.arange(among)
+        queries, candidates = np.flatnonzero(self.reach), np.arange(among)
         trees, random = 1 if among <= LEAF else TREES, np.random.default_rng(0)
         found, done = [np.empty((3, 0))], 0
         for _ in range(trees):
-            for some, others in self._leaves(asking, offered, random):
-                on_progress("Looking for copies", done := done + len(some), trees * len(asking))
+            for some, others in self._leaves(queries, candidates, random):
+                on_progress("Looking for copies", done := done + len(some), trees * len(queries))
                 found.append(self._nearest(some, others))
         rows, neighbours, distances = np.concatenate(found, axis=1)
         _, unique = np.unique(rows * among + neighbours, return_index=True)
@@ -51,24 +51,25 @@ class Search:
         return rows[order].astype(np.intp), neighbours[order].astype(np.intp)
 
     def _leaves(
-        self, asking: Indices, offered: Indices, random: np.random.Generator
+        self, queries: Indices, candidates: Indices, random: np.random.Generator
     ) -> Iterator[tuple[Indices, Indices]]:
-        if not (len(asking) and len(offered)):
+        if not (len(queries) and len(candidates)):
             return
-        if len(offered) <= LEAF:
-            yield from ((part, offered) for part in _parts(asking))
+        if len(candidates) <= LEAF:
+            yield from ((part, candidates) for part in _parts(queries))
             return
-        sample = random.choice(offered, _ROWS_FOR_A_MEDIAN, replace=False)
+        sample = random.choice(candidates, _ROWS_FOR_A_MEDIAN, replace=False)
         common = np.median(standardised(self.sketches[sample]), axis=0)
         planes = random.standard_normal((SKETCH_SIDE**2, _PLANES), np.float32)
-        rows = np.union1d(asking, offered)
+        rows = np.union1d(queries, candidates)
         sides = np.concatenate([self._sides(part, common, planes) for part in _parts(rows)])
-        asks, offers = (sides[np.searchsorted(rows, it)] for it in (asking, offered))
-        for side in np.unique(asks):
-            there = offered[offers == side]
+        query_sides = sides[np.searchsorted(rows, queries)]
+        candidate_sides = sides[np.searchsorted(rows, candidates)]
+        for side in np.unique(query_sides):
+            there = candidates[candidate_sides == side]
             # Sketches that no plane parts are the same, so any of them will do.
-            there = there[:LEAF] if len(there) == len(offered) else there
-            yield from self._leaves(asking[asks == side], there, random)
+            there = there[:LEAF] if len(there) == len(candidates) else there
+            yield from self._leaves(queries[query_sides == side], there, random)
 
     def _sides(
         self, rows: Indices, common: NDArray[np.float32], planes: NDArray[np.float32]
@@ -77,18 +78,18 @@ class Search:
         own *= np.abs(own)  # A defect in one cell must outweigh the noise in all the others.
         return np.packbits(own @ planes > 0, axis=1)[:, 0]
 
-    def _nearest(self, asking: Indices, offered: Indices) -> NDArray[np.float64]:
-        a, b = (standardised(self.sketches[rows]) for rows in (asking, offered))
+    def _nearest(self, queries: Indices, candidates: Indices) -> NDArray[np.float64]:
+        a, b = (standardised(self.sketches[rows]) for rows in (queries, candidates))
         centre = b.mean(axis=0)  # Or rounding would swamp the small differences in a crowd.
         a, b = a - centre, b - centre
         squared = np.square(a).sum(axis=1)[:, None] + np.square(b).sum(axis=1) - 2 * a @ b.T
-        squared[offered >= self.reach[asking, None]] = np.inf
-        is_alike, found = self.kinds[asking, None] == self.kinds[offered], []
+        squared[candidates >= self.reach[queries, None]] = np.inf
+        is_alike, found = self.kinds[queries, None] == self.kinds[candidates], []
         for is_wanted in filter(np.any, (is_alike, ~is_alike)):
-            left, every = np.where(is_wanted, squared, np.inf), np.arange(len(asking))
+            left, every = np.where(is_wanted, squared, np.inf), np.arange(len(queries))
             for _ in range(NEIGHBOURS):
                 nearest = left.argmin(axis=1)
-                found.append(np.stack([asking, offered[nearest], left[every, nearest]]))
+                found.append(np.stack([queries, candidates[nearest], left[every, nearest]]))
                 left[every, nearest] = np.inf
         pairs = np.concatenate(found, axis=1)
         return np.asarray(pairs[:, np.isfinite(pairs[2])])

@@ -29,7 +29,7 @@ _UNREAD_PICTURES = {
 _PICTURE_KINDS = {s: kind for kind, suffixes in _UNREAD_PICTURES.items() for s in suffixes.split()}
 _OTHER_VIDEOS = re.compile(r"\.(h?26[45]|asf|dav|hevc|mjpe?g|mxf|ogv|vob|y4m)")
 _ARCHIVES = (".7z", ".rar", ".tar", ".tar.bz2", ".tar.gz", ".tar.xz", ".tar.zst", ".tgz")
-_SIGNATURES = (
+_MAGIC_BYTES = (
     (rb"\xff\xd8\xff", "picture", ".jpg"),
     (rb"\x89PNG\r\n", "picture", ".png"),
     (rb"GIF8[79]a", "picture", ".gif"),
@@ -79,8 +79,8 @@ def why_unused(file: Path) -> str | None:
         return f"is in {kind} format that is not read. Save it as JPEG, PNG or TIFF."
     if _OTHER_VIDEOS.fullmatch(suffix):
         return "is a video in a format that is not read. Save it as MP4."
-    for signature, what, usual in _SIGNATURES:
-        if re.match(signature, start, re.DOTALL):
+    for magic, what, usual in _MAGIC_BYTES:
+        if re.match(magic, start, re.DOTALL):
             return f'is a {what}, but its name does not say so. Add "{usual}" to the name.'
     return None
 

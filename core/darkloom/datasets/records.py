@@ -65,8 +65,8 @@ class Picture(Struct, frozen=True, gc=False):
         return Path(self.file)
 
 
-class Photo(Struct, frozen=True, gc=False, array_like=True):
-    """Enough to know a picture's copies by, even once it is gone. New fields go at the end."""
+class Signature(Struct, frozen=True, gc=False, array_like=True):
+    """Identifies a picture and its copies, even once it is gone. New fields go at the end."""
 
     content_hash: str
     file: str

@@ -33,7 +33,7 @@ class Seat:
     """A picture's place. `given` is the split that its dataset or its user asked for."""
 
     content_hash: str
-    """Copies that were saved again, resized, flipped or turned all give that of one of them."""
+    """Shared by its copies, even those that were saved again, resized, flipped or turned."""
     split: Split | None = None
     given: Split | None = None
     classes: frozenset[int] = frozenset()
@@ -43,7 +43,7 @@ class Seat:
     frame: tuple[str, int] | None = None
     """The video or camera session that it is from, and its number there."""
     has_proposed_labels: bool = False
-    """By a model, whose heirs they would flatter."""
+    """A model proposed some of its labels, so as val it would flatter that model."""
 
 
 Block: TypeAlias = list[Seat]
@@ -83,8 +83,8 @@ def make_trainable(seats: list[Seat]) -> None:
     _strengthen_train(blocks)
     if not _within(blocks, Split.VAL):
         _cut_val(blocks)
-    is_leak = (seat.split == Split.TRAIN and seat.classes for seat in seats)
-    if not _within(blocks, Split.TRAIN) and any(is_leak):
+    is_labelled_train = (seat.split == Split.TRAIN and seat.classes for seat in seats)
+    if not _within(blocks, Split.TRAIN) and any(is_labelled_train):
         raise TooFewLabels(
             "Every labelled train picture has a copy in val or test, so none can be trained on. "
             "Move some of those to train, or label more."

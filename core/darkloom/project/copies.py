@@ -11,7 +11,7 @@ from darkloom.project.rows import Ids, among, among_texts
 from darkloom.project.schema import FingerprintRow, PictureRow
 
 
-def photographs(session: Session) -> dict[str, str]:
+def copy_groups(session: Session) -> dict[str, str]:
     """For each content that has copies with other bytes, a content that stands for them all.
 
     It knows the pixels as far as `likeness.compare_pictures` has looked.
@@ -49,6 +49,6 @@ def moves_with(session: Session, ids: Ids) -> ColumnElement[bool]:
 
 def _is_copy_of(session: Session, contents: Select[str]) -> ColumnElement[bool]:
     """Whether a picture is the same photograph as one of these, with other bytes."""
-    photos = photographs(session)
-    wanted = {photos[it] for it in session.scalars(contents) if it in photos} if photos else set()
-    return among_texts(PictureRow.content_hash, [it for it in photos if photos[it] in wanted])
+    groups = copy_groups(session)
+    wanted = {groups[it] for it in session.scalars(contents) if it in groups} if groups else set()
+    return among_texts(PictureRow.content_hash, [it for it in groups if groups[it] in wanted])

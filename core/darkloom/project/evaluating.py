@@ -15,7 +15,7 @@ from darkloom.evaluation.review import Review, Sightings, review_pictures
 from darkloom.evaluation.trust import some_of
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.excerpts import excerpt, finished_ids
-from darkloom.project.likeness import photos_of
+from darkloom.project.likeness import signatures_of
 from darkloom.project.project import Project
 from darkloom.project.queries import class_names
 from darkloom.runs.folder import Run
@@ -43,7 +43,7 @@ class Evaluator:
     def __init__(self, project: Project, run: Run) -> None:
         self._project, self._run = project, run
         self._sightings = Sightings(lambda watch: load_run(project, run, watch))
-        self._trained_on = TrainedOn(run, partial(photos_of, project.database))
+        self._trained_on = TrainedOn(run, partial(signatures_of, project.database))
 
     def evaluate(self, split: Split, on_progress: OnProgress = unwatched) -> Evaluation:
         """Against the labels as they are now."""

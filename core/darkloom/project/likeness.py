@@ -13,9 +13,9 @@ from sqlalchemy.orm import Session
 from darkloom.datasets.copies import find_originals
 from darkloom.datasets.duplicates import find_families
 from darkloom.datasets.formats import Reading
-from darkloom.datasets.photos import in_batches, take_photo
-from darkloom.datasets.records import Photo, Split
+from darkloom.datasets.records import Signature, Split
 from darkloom.datasets.scanning import Scan, scan_picture
+from darkloom.datasets.signatures import in_batches, read_signature
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.database import Database
 from darkloom.project.folders import folder_paths
@@ -43,12 +43,12 @@ def compare_pictures(
                 session.connection().execute(insert(FingerprintRow).on_conflict_do_nothing(), rows)
     with database.reading() as session:
         fingerprints = read_fingerprints(session, files)
-    known: list[Photo] = []
-    new: list[Photo] = []
+    known: list[Signature] = []
+    new: list[Signature] = []
     for content, (path, video) in files.items():
         if content in fingerprints:
-            photo = Photo(content, path.as_posix(), fingerprints[content], video)
-            (known if taken.get(content) else new).append(photo)
+            signature = Signature(content, path.as_posix(), fingerprints[content], video)
+            (known if taken.get(content) else new).append(signature)
     if new:
         originals = find_originals(known, new, on_progress, among_new=True)
         with database.writing() as session:
@@ -68,7 +68,9 @@ def families_with(database: Database, reading: Reading, on_progress: OnProgress)
     return look_alikes(fingerprints, on_progress)
 
 
-def photos_of(database: Database, paths: Sequence[Path], on_progress: OnProgress) -> list[Photo]:
+def signatures_of(
+    database: Database, paths: Sequence[Path], on_progress: OnProgress
+) -> list[Signature]:
     """Only the files that have no fingerprint yet, or have changed, are decoded."""
     row, wanted = PictureRow, set(paths)
     query = select(row.folder_id, row.name, row.source_group, FingerprintRow.fingerprint)
@@ -79,15 +81,15 @@ def photos_of(database: Database, paths: Sequence[Path], on_progress: OnProgress
         rows = (it for batch in read_batches(session, query) for it in batch)
         stored = {path: it[2:] for it in rows if (path := folders[it[0]] / it[1]) in wanted}
 
-    def photo(path: Path) -> Photo:
+    def signature(path: Path) -> Signature:
         video, fingerprint, *columns = stored.get(path, (None, None))
         content = Scan(*columns).content_hash
         if not fingerprint or scan_picture(path, Scan(*columns)).content_hash not in ("", content):
-            taken = take_photo(path)
+            taken = read_signature(path)
             content, fingerprint = taken.content_hash or content, taken.fingerprint
-        return Photo(content, path.as_posix(), fingerprint, video)
+        return Signature(content, path.as_posix(), fingerprint, video)
 
-    return [it for batch in in_batches(photo, paths, on_progress) for it in batch]
+    return [it for batch in in_batches(signature, paths, on_progress) for it in batch]
 
 
 def mark_undecodable(session: Session) -> None:
@@ -129,14 +131,16 @@ def _files(session: Session, coming: Mapping[str, Path]) -> dict[str, tuple[Path
 
 def _take(content_and_path: tuple[str, Path]) -> dict[str, object] | None:
     content, path = content_and_path
-    photo = take_photo(path)
+    signature = read_signature(path)
     # A file that has been changed or lost since says nothing about the content that it had.
-    if not photo.content_hash == content == scan_picture(path).content_hash:
+    if not signature.content_hash == content == scan_picture(path).content_hash:
         return None
-    return {"content_hash": content, "fingerprint": photo.fingerprint or None}
+    return {"content_hash": content, "fingerprint": signature.fingerprint or None}
 
 
-def _store_originals(session: Session, originals: Mapping[Photo, Photo], absent: set[str]) -> None:
+def _store_originals(
+    session: Session, originals: Mapping[Signature, Signature], absent: set[str]
+) -> None:
     """The `absent` contents have missed this comparison, so they are new if they come back."""
     rows = [
         {"content_hash": copy.content_hash, "original": original.content_hash}

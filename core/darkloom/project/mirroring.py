@@ -14,7 +14,7 @@ from darkloom.runs.folder import Run, list_runs
 _SETTING = "mirror"
 
 
-class _Answer(msgspec.Struct):
+class _MirrorChoice(msgspec.Struct):
     mirror: bool | None
     classes: set[str]
 
@@ -26,7 +26,7 @@ def read_mirror(project: Project, improve: str | None = None) -> bool | None:
     """
     with project.database.reading() as session, suppress(msgspec.DecodeError):
         if row := session.get(SettingRow, _SETTING):
-            answer = msgspec.json.decode(row.value, type=_Answer)
+            answer = msgspec.json.decode(row.value, type=_MirrorChoice)
             is_stale = answer.mirror and not answer.classes >= set(class_names(session).values())
             return None if is_stale else answer.mirror
     with suppress(DarkloomError):
@@ -41,5 +41,5 @@ def read_mirror(project: Project, improve: str | None = None) -> bool | None:
 
 def write_mirror(project: Project, mirror: bool | None) -> None:
     with project.database.writing() as session:
-        answer = _Answer(mirror, set(class_names(session).values()))
+        answer = _MirrorChoice(mirror, set(class_names(session).values()))
         session.merge(SettingRow(key=_SETTING, value=msgspec.json.encode(answer).decode()))

@@ -11,7 +11,7 @@ from darkloom.datasets.records import Origin, Split, Status
 from darkloom.datasets.splits import Seat, next_split
 from darkloom.errors import FileError
 from darkloom.project import queries
-from darkloom.project.copies import is_not_a_leak, photographs
+from darkloom.project.copies import copy_groups, is_not_a_leak
 from darkloom.project.rows import assign, has_box
 from darkloom.project.schema import BY_NAME, BoxRow, PictureRow
 
@@ -69,12 +69,13 @@ def _seats(session: Session, families: Mapping[str, int]) -> dict[int, Seat]:
         *(row.source_group, row.frame_number, has_box(*IS_PROPOSED)),
     )
     session.flush()
-    photos, seats = photographs(session), {}
+    copies, seats = copy_groups(session), {}
     rows = session.connection().execute(query.order_by(*BY_NAME))
     for id, content, split, given, classes, group, number, is_proposed in rows:
-        photo, frame = photos.get(content, content), None if group is None else (group, number or 0)
+        content = copies.get(content, content)
+        frame = None if group is None else (group, number or 0)
         place = split, given, _class_set(classes), families.get(content), frame
-        seats[id] = Seat(photo or str(id), *place, has_proposed_labels=is_proposed)
+        seats[id] = Seat(content or str(id), *place, has_proposed_labels=is_proposed)
     return seats
 
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress, unwatched
-from darkloom.project.likeness import photos_of
+from darkloom.project.likeness import signatures_of
 from darkloom.project.mirroring import read_mirror, write_mirror
 from darkloom.project.pixel_ranges import refresh_pixel_ranges
 from darkloom.project.project import Project
@@ -28,21 +28,21 @@ def new_run(
 
     An answer about the mirror is kept for the project's later runs.
     """
-    settings = with_answer(project, settings)
+    settings = with_project_mirror(project, settings)
     refresh_pixel_ranges(project.database, on_progress)
     dataset = project.training_dataset(on_progress)
     ids = {info.name: info.id for info in project.classes()}
     class_ids = tuple(ids.get(name, -1) for name in dataset.classes)
-    photos, notes = partial(photos_of, project.database), _about_leaks(project)
+    signatures, notes = partial(signatures_of, project.database), _about_leaks(project)
     run = create_run(
-        project.runs_folder, dataset, settings, on_progress, class_ids, probe, photos, notes
+        project.runs_folder, dataset, settings, on_progress, class_ids, probe, signatures, notes
     )
     if settings.mirror is not None:
         write_mirror(project, settings.mirror)
     return run
 
 
-def with_answer(project: Project, settings: Settings) -> Settings:
+def with_project_mirror(project: Project, settings: Settings) -> Settings:
     """With the project's answer about the mirror, unless the settings have one."""
     if settings.mirror is not None:
         return settings

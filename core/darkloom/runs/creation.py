@@ -12,8 +12,8 @@ from typing import TypeAlias
 import msgspec
 from msgspec.structs import replace
 
-from darkloom.datasets.photos import PhotoSource, take_photos
-from darkloom.datasets.records import Dataset, Photo, Split
+from darkloom.datasets.records import Dataset, Signature, Split
+from darkloom.datasets.signatures import SignatureSource, read_signatures
 from darkloom.datasets.splits import TooFewLabels
 from darkloom.errors import FileError
 from darkloom.files import encode_lines, file_errors, write_bytes, write_text
@@ -52,7 +52,7 @@ def create_run(
     on_progress: OnProgress = unwatched,
     class_ids: tuple[int, ...] = (),
     probe: Probe = measure_speed,
-    photo_source: PhotoSource = take_photos,
+    signature_source: SignatureSource = read_signatures,
     notes: tuple[str, ...] = (),
 ) -> Run:
     """A run that is ready for a worker. After an error, such as `DownloadError`, there is none."""
@@ -72,9 +72,9 @@ def create_run(
     else:
         known = () if settings.weights else known_classes(choices.model, dataset.classes)
     cfg, weights = blueprint.original.resolve(), blueprint.weights
-    photos = None
+    signatures = None
     if not settings.background:  # It is never scored.
-        dataset, photos = _with_lineage(dataset, run_of(weights), photo_source, on_progress)
+        dataset, signatures = _with_lineage(dataset, run_of(weights), signature_source, on_progress)
     run = Run(new_run_folder(runs_folder, BACKGROUND if settings.background else "run"))
     request = Request(
         format=RUN_FORMAT,
@@ -93,7 +93,7 @@ def create_run(
         notes=(*notes, *untaught_classes(dataset), *blueprint.notes),
     )
     try:
-        fill_run(run, blueprint.cfg_text, dataset, request, photos)
+        fill_run(run, blueprint.cfg_text, dataset, request, signatures)
     except BaseException:
         shutil.rmtree(run.folder, ignore_errors=True)
         raise
@@ -101,15 +101,15 @@ def create_run(
 
 
 def _with_lineage(
-    dataset: Dataset, parent: Run | None, photo_source: PhotoSource, on_progress: OnProgress
-) -> tuple[Dataset, list[Photo]]:
+    dataset: Dataset, parent: Run | None, signature_source: SignatureSource, on_progress: OnProgress
+) -> tuple[Dataset, list[Signature]]:
     """Without what `parent` learnt from in val and test, and with all that the run will know."""
-    photos = photo_source([it.path for it in dataset.labelled(Split.TRAIN)], on_progress)
+    signatures = signature_source([it.path for it in dataset.labelled(Split.TRAIN)], on_progress)
     if parent is None:
-        return dataset, photos
-    earlier = TrainedOn(parent, photo_source)
-    photos = list(dict.fromkeys([*earlier.photos(on_progress), *photos]))
-    return without_leaks(dataset, earlier, on_progress), photos
+        return dataset, signatures
+    earlier = TrainedOn(parent, signature_source)
+    signatures = list(dict.fromkeys([*earlier.signatures(on_progress), *signatures]))
+    return without_leaks(dataset, earlier, on_progress), signatures
 
 
 def survey_of(dataset: Dataset) -> Survey:
@@ -158,7 +158,11 @@ def _choose_for_ranks(
 
 
 def fill_run(
-    run: Run, cfg_text: str, dataset: Dataset, request: Request, photos: Sequence[Photo] | None
+    run: Run,
+    cfg_text: str,
+    dataset: Dataset,
+    request: Request,
+    signatures: Sequence[Signature] | None,
 ) -> None:
     try:
         request_json = encode_request(request)
@@ -168,8 +172,8 @@ def fill_run(
     write_text(run.cfg, cfg_text)
     write_bytes(run.names, encode_lines(dataset.classes))
     write_bytes(run.dataset_file, dataset_json)
-    if photos is not None:
-        write_bytes(run.photos_file, msgspec.msgpack.encode(photos))
+    if signatures is not None:
+        write_bytes(run.signatures_file, msgspec.msgpack.encode(signatures))
     write_bytes(run.request_file, request_json)  # Last, since this file makes the folder a run.
 
 

@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias, TypeVar
 import msgspec
 from filelock import BaseFileLock, FileLock, Timeout
 
-from darkloom.datasets.records import Dataset, Photo, Picture, Split
+from darkloom.datasets.records import Dataset, Picture, Signature, Split
 from darkloom.errors import DarkloomError, FileError
 from darkloom.files import read_bytes, read_text, write_bytes, write_text
 from darkloom.models import files as model_files
@@ -20,7 +20,7 @@ from darkloom.runs.whereabouts import places_of, read_moves
 
 Command: TypeAlias = Literal["go", "pause", "stop"]
 T = TypeVar("T")
-Filed = TypeVar("Filed", Picture, Photo)
+Filed = TypeVar("Filed", Picture, Signature)
 
 BACKGROUND = "background"
 """How the folders of background runs are named, before their number."""
@@ -82,7 +82,7 @@ class Run:
         return self.folder / "dataset.json"
 
     @property
-    def photos_file(self) -> Path:
+    def signatures_file(self) -> Path:
         return self.folder / "trained-on.msgpack"
 
     @property
@@ -137,15 +137,15 @@ class Run:
         dataset = _decode(self.dataset_file, read_text(self.dataset_file, MAX_DATASET_MB), Dataset)
         return Dataset(dataset.classes, self._followed(dataset.pictures))
 
-    def photos(self) -> tuple[Photo, ...] | None:
+    def signatures(self) -> tuple[Signature, ...] | None:
         """All that it and the runs before it learnt from, unless it has no record of them."""
-        if not self.photos_file.exists():
+        if not self.signatures_file.exists():
             return None
-        data = read_bytes(self.photos_file, MAX_DATASET_MB)
+        data = read_bytes(self.signatures_file, MAX_DATASET_MB)
         try:
-            return self._followed(msgspec.msgpack.decode(data, type=tuple[Photo, ...]))
+            return self._followed(msgspec.msgpack.decode(data, type=tuple[Signature, ...]))
         except msgspec.DecodeError as error:
-            raise FileError(self.photos_file, f"is damaged: {error}. Delete it.") from error
+            raise FileError(self.signatures_file, f"is damaged: {error}. Delete it.") from error
 
     def _followed(self, records: tuple[Filed, ...]) -> tuple[Filed, ...]:
         origin, here = self.request().folder, self.folder.resolve().as_posix()

@@ -80,7 +80,7 @@ def _adopt(away: Run, runs_folder: Path, on_progress: OnProgress) -> Run:
         run.rename(_free_title(home, runs_folder))
         now, folder = datetime.now().astimezone(), run.folder.as_posix()
         request = replace(home.request(), created=now, folder=folder)
-        fill_run(run, read_text(home.cfg, _TEXT_MB), home.dataset(), request, home.photos())
+        fill_run(run, read_text(home.cfg, _TEXT_MB), home.dataset(), request, home.signatures())
     except BaseException:
         shutil.rmtree(run.folder, ignore_errors=True)
         raise

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from darkloom.darknet_files.names import read_names
 from darkloom.datasets import roboflow_names
 from darkloom.datasets.copies import find_originals
-from darkloom.datasets.photos import PhotoSource, take_photos
-from darkloom.datasets.records import Dataset, Photo, Picture, Split
+from darkloom.datasets.records import Dataset, Picture, Signature, Split
+from darkloom.datasets.signatures import SignatureSource, read_signatures
 from darkloom.evaluation.trust import some_of
 from darkloom.progress import OnProgress, unwatched
 from darkloom.runs.folder import Run
@@ -40,27 +40,27 @@ class TrainedOn:
     Nothing is read until it is asked for, and a file is compared only once.
     """
 
-    def __init__(self, run: Run, photo_source: PhotoSource = take_photos) -> None:
-        self._run, self._photo_source = run, photo_source
-        self._photos: Sequence[Photo] | None = None
+    def __init__(self, run: Run, signature_source: SignatureSource = read_signatures) -> None:
+        self._run, self._source = run, signature_source
+        self._signatures: Sequence[Signature] | None = None
         self._verdicts: dict[Hashable, bool] = {}
 
-    def photos(self, on_progress: OnProgress = unwatched) -> Sequence[Photo]:
+    def signatures(self, on_progress: OnProgress = unwatched) -> Sequence[Signature]:
         """A run of version 1 kept no record, so its files tell, as far as they are still there."""
-        if self._photos is None:
-            self._photos = self._run.photos()
-        if self._photos is None:
-            own = self._photo_source(sorted(self._run.learnt_from()), on_progress)
+        if self._signatures is None:
+            self._signatures = self._run.signatures()
+        if self._signatures is None:
+            own = self._source(sorted(self._run.learnt_from()), on_progress)
             parent = _parent_of(self._run)
-            inherited = TrainedOn(parent, self._photo_source).photos(on_progress) if parent else ()
-            self._photos = list(dict.fromkeys([*inherited, *own]))
-        return self._photos
+            inherited = TrainedOn(parent, self._source).signatures(on_progress) if parent else ()
+            self._signatures = list(dict.fromkeys([*inherited, *own]))
+        return self._signatures
 
     def leave_out(
         self, pictures: Sequence[Picture], on_progress: OnProgress = unwatched
     ) -> tuple[list[Picture], list[str]]:
         """The pictures that can score the run, and sentences about the rest."""
-        files = {photo.file for photo in self.photos(on_progress)}
+        files = {signature.file for signature in self.signatures(on_progress)}
         others = [picture for picture in pictures if picture.path.as_posix() not in files]
         copies = self._copies([picture.path for picture in others], on_progress)
         kept, notes = [picture for picture in others if picture.path not in copies], []
@@ -74,13 +74,13 @@ class TrainedOn:
         return kept, notes
 
     def _copies(self, paths: list[Path], on_progress: OnProgress) -> set[Path]:
-        known, keys = self.photos(), {path: _state_of(path) for path in paths}
+        known, keys = self.signatures(), {path: _state_of(path) for path in paths}
         if wanted := [path for path, key in keys.items() if key not in self._verdicts]:
-            photos = self._photo_source(wanted, on_progress)
-            found = find_originals(known, photos, on_progress)
-            self._verdicts |= {keys[p]: it in found for p, it in zip(wanted, photos, strict=True)}
+            new = self._source(wanted, on_progress)
+            found = find_originals(known, new, on_progress)
+            self._verdicts |= {keys[p]: it in found for p, it in zip(wanted, new, strict=True)}
         copies = {path for path, key in keys.items() if self._verdicts[key]}
-        files = [*(path.name for path in paths), *(photo.file for photo in known)]
+        files = [*(path.name for path in paths), *(signature.file for signature in known)]
         for group in roboflow_names.variants(files):
             if group[-1] >= len(paths):
                 copies.update(paths[index] for index in group if index < len(paths))

@@ -25,11 +25,11 @@ _JPEG_BLOCK_PX = 16
 _RIVAL_SPREAD = 3
 _PEAK_PX = 9
 _EDGE_THAT_DOUBLES_ERROR = 40
-_VISIBLE_GRAIN, _LEAST_SHARED_GRAIN = 1.5, 0.3
+_VISIBLE_NOISE, _LEAST_NOISE_CORRELATION = 1.5, 0.3
 _FINE_PX = 1.5
 
 
-class _Test(NamedTuple):
+class _Tolerance(NamedTuple):
     """No blurred difference may pass `floor` plus `spread` times their RMS, nor pass `ceiling`."""
 
     channels: slice
@@ -40,7 +40,11 @@ class _Test(NamedTuple):
 
 
 _LUMA, _CHROMA = slice(0, 1), slice(1, 3)
-_TESTS = _Test(_LUMA, _FINE_PX, 3.5, 6, 11), _Test(_LUMA, 4, 2, 4, 4), _Test(_CHROMA, 4, 3, 5, 9)
+_TOLERANCES = (
+    _Tolerance(_LUMA, blur_px=_FINE_PX, floor=3.5, spread=6, ceiling=11),
+    _Tolerance(_LUMA, blur_px=4, floor=2, spread=4, ceiling=4),
+    _Tolerance(_CHROMA, blur_px=4, floor=3, spread=5, ceiling=9),
+)
 
 
 def is_resaved(first: Pixels, second: Pixels) -> bool:
@@ -78,20 +82,19 @@ def shows_the_same(first: Pixels, second: Pixels, match_levels: bool = False) ->
     if match_levels:
         b = np.rint((b - b.mean()) * a.std() / max(b.std(), 1e-3) + a.mean()).clip(0, 255)
     a, b = (cast(Pixels, cv2.cvtColor(it.astype(np.uint8), cv2.COLOR_BGR2YCrCb)) for it in (a, b))
-    # Only edges that both have count, or a defect would excuse itself.
+    # Only edges that both have count, or a defect would widen its own tolerance.
     window = np.ones((5, 5), np.uint8)
     edges = np.minimum(*(cv2.morphologyEx(it, cv2.MORPH_GRADIENT, window) for it in (a, b)))
     difference = a.astype(np.float32) - b
-    for test in _TESTS:
-        excuse = 1 + _blurred(edges[..., test.channels], test.blur_px) / _EDGE_THAT_DOUBLES_ERROR
-        errors = np.abs(_blurred(difference[..., test.channels], test.blur_px)) / excuse
-        usual = math.sqrt(np.square(errors).mean())
-        if errors.max() > min(test.floor + test.spread * usual, test.ceiling):
+    for channels, blur_px, floor, spread, ceiling in _TOLERANCES:
+        slack = 1 + _blurred(edges[..., channels], blur_px) / _EDGE_THAT_DOUBLES_ERROR
+        errors = np.abs(_blurred(difference[..., channels], blur_px)) / slack
+        if errors.max() > min(floor + spread * math.sqrt(np.square(errors).mean()), ceiling):
             return False
-    return not _have_their_own_grain(a[..., 0], b[..., 0])
+    return not _differ_in_noise(a[..., 0], b[..., 0])
 
 
-def takes_after(picture: Pixels, rival: Pixels, original: Pixels) -> bool:
+def is_closer_to_rival(picture: Pixels, rival: Pixels, original: Pixels) -> bool:
     """Whether it is clearly more like `rival` somewhere, which a copy of `original` cannot be.
 
     The two are one camera's views of different parts, so this sees fainter defects than can be
@@ -131,11 +134,11 @@ def _at_one_size(first: Pixels, second: Pixels) -> tuple[Pixels, Pixels]:
     return min(cast(list[Pixels], ways), key=lambda way: _distance(way, small)), small
 
 
-def _have_their_own_grain(first: Pixels, second: Pixels) -> bool:
+def _differ_in_noise(first: Pixels, second: Pixels) -> bool:
     """Two plain surfaces look alike once blurred, but do not share their finest detail."""
     a, b = (it - _blurred(it, _FINE_PX) for it in (first, second))
-    is_grainy = min(a.std(), b.std()) > _VISIBLE_GRAIN
-    return bool(is_grainy and (a * b).mean() < _LEAST_SHARED_GRAIN * a.std() * b.std())
+    is_noisy = min(a.std(), b.std()) > _VISIBLE_NOISE
+    return bool(is_noisy and (a * b).mean() < _LEAST_NOISE_CORRELATION * a.std() * b.std())
 
 
 def _distance(first: Pixels, second: Pixels) -> float:

@@ -9,8 +9,8 @@ import pytest
 
 from darkloom.datasets import neighbours, roboflow_names
 from darkloom.datasets.copies import find_originals
-from darkloom.datasets.photos import take_photo
-from darkloom.datasets.records import Photo
+from darkloom.datasets.records import Signature
+from darkloom.datasets.signatures import read_signature
 from darkloom.vision.fingerprints import turned
 from darkloom.vision.pictures import read_picture
 from support.photos import CHANGES, encoded, part, photo, sketched
@@ -23,7 +23,7 @@ def save(tmp_path):
     def save(pixels, suffix=".jpg", quality=90):
         path = tmp_path / f"{next(numbers)}{suffix}"
         path.write_bytes(encoded(pixels, suffix, quality))
-        return take_photo(path)
+        return read_signature(path)
 
     return save
 
@@ -96,24 +96,24 @@ def test_a_deep_picture_is_known_when_turned_and_when_made_8_bit(save):
 
 def test_files_that_cannot_be_read_are_no_copies_of_each_other(tmp_path):
     (tmp_path / "empty.jpg").touch()
-    lost, empty = take_photo(tmp_path / "lost.jpg"), take_photo(tmp_path / "empty.jpg")
+    lost, empty = read_signature(tmp_path / "lost.jpg"), read_signature(tmp_path / "empty.jpg")
     assert find_originals([lost], [empty], among_new=True) == {}
 
 
 def test_the_search_finds_copies_in_a_crowd_without_comparing_all(monkeypatch):
     monkeypatch.setattr(neighbours, "LEAF", 64)
-    compared, nearest = [], neighbours.Search._nearest
+    compared, nearest = [], neighbours.ProjectionForest._nearest
 
-    def counting(search, asking, offered):
-        compared.append(len(asking) * len(offered))
-        return nearest(search, asking, offered)
+    def counting(search, queries, candidates):
+        compared.append(len(queries) * len(candidates))
+        return nearest(search, queries, candidates)
 
-    monkeypatch.setattr(neighbours.Search, "_nearest", counting)
+    monkeypatch.setattr(neighbours.ProjectionForest, "_nearest", counting)
     random = np.random.default_rng(0)
     originals = random.integers(20, 236, (2000, 32, 32))
     noisy = originals[:200] + random.integers(-1, 2, (200, 32, 32))
     sketches = [*originals, *(turned(it, n % 8) for n, it in enumerate(noisy))]
-    photos = [Photo(str(n), "gone", it.tobytes()) for n, it in enumerate(sketched(sketches))]
+    photos = [Signature(str(n), "gone", it.tobytes()) for n, it in enumerate(sketched(sketches))]
     found = find_originals([], photos, among_new=True)
     assert found == dict(zip(photos[2000:], photos, strict=False))
     assert sum(compared) < len(photos) ** 2 / 4
@@ -121,7 +121,7 @@ def test_the_search_finds_copies_in_a_crowd_without_comparing_all(monkeypatch):
 
 def test_real_photos_are_told_from_their_neighbours(real_data, save):
     paths = [sorted((real_data / "suite" / it).rglob("*.jpg"))[:30] for it in ("deeppcb", "cards")]
-    known = [take_photo(path) for path in itertools.chain(*paths)]
+    known = [read_signature(path) for path in itertools.chain(*paths)]
     pairs = zip(known[::6], CHANGES.values(), strict=True)
     copies = {save(change(read_picture(Path(it.file))), ".jpg", 75): it for it, change in pairs}
     assert find_originals([], [*known, *copies], among_new=True) == copies

@@ -155,7 +155,7 @@ def test_what_an_ancestor_learnt_from_is_left_out_too(project, start, has_record
     for run in runs[:2] * has_record:
         shutil.rmtree(run.folder)
     for run in runs * (not has_record):
-        run.photos_file.unlink()
+        run.signatures_file.unlink()
     import_test(project)
     assert scored(project, runs[-1]) == ["new", "part5", "part6"]
 

@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor
 
 from darkloom.errors import DarkloomError
 from darkloom.progress import OnProgress
-from darkloom.project.training import with_answer
+from darkloom.project.training import with_project_mirror
 from darkloom.runs.creation import survey_ahead
 from darkloom.runs.outlook import CLOSE_UP_SIZE, CloseUp, Outlook, samples, smallest_object
 from darkloom.runs.request import Settings
@@ -59,7 +59,7 @@ class Planner(QObject):
         def work(on_progress: OnProgress) -> Plan:
             survey, warnings = self._survey(revision)
             on_progress("Planning", 0, 0)
-            answered = with_answer(self._document.project, settings)
+            answered = with_project_mirror(self._document.project, settings)
             outlook = Outlook.of(answered, survey, speed)
             pictures = _pictures(survey, outlook, colours, shuffle)
             return Plan(survey, outlook, *pictures, answered.mirror is not None, warnings)

@@ -124,11 +124,11 @@ def _read(
         next_door = [] if source.chosen else pictures_next_door(source.folder, on_progress)
         present += [path for path in next_door if path.name not in names]
         collector = _Reader(source.as_labels_for(present), known, on_progress).read(format)
-        reader.gifts.clear()
+        reader.borrowed.clear()
     backgrounds = take_backgrounds(collector)
     dataset, notes = assemble(collector), collector.notes.listed
     titles = {name: each.title for name, each in IMPORT_FORMATS.items()}
-    notes += list(Accounts(collector, format).notes(titles, reader.gifts))
+    notes += list(Accounts(collector, format).notes(titles, reader.borrowed))
     if not dataset.pictures:
         raise nothing_to_use(path, "has no pictures in or around it.", notes)
     return Reading(source.folder, format, dataset, collector.scans, notes, backgrounds)
@@ -141,7 +141,7 @@ def _is_in(source: Source, format: str) -> bool:
 class _Reader:
     def __init__(self, source: Source, known: Mapping[Path, Scan], on_progress: OnProgress) -> None:
         self._source, self._known, self._on_progress = source, dict(known), on_progress
-        self.gifts: dict[str, str] = {}
+        self.borrowed: dict[str, str] = {}
         """For each format but the fullest, what was taken from it."""
 
     def read(self, format: str) -> Collector:
@@ -190,10 +190,10 @@ class _Reader:
 
     def _add_others(self, collector: Collector, others: dict[str, Collector]) -> None:
         for format, other in others.items():
-            gifts = ["the splits"] * collector.labels.borrow_splits(other.labels)
+            borrowed = ["the splits"] * collector.labels.borrow_splits(other.labels)
             if count := collector.labels.borrow_boxes(other.labels):
-                gifts.append(f"the boxes for pictures with no other labels ({count:,})")
-            self.gifts[format] = " and ".join(gifts)
+                borrowed.append(f"the boxes for pictures with no other labels ({count:,})")
+            self.borrowed[format] = " and ".join(borrowed)
             collector.yaml_splits |= other.yaml_splits
             note_boxes_not_taken(collector, other, IMPORT_FORMATS[format].title)
 

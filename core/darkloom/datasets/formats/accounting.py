@@ -36,15 +36,15 @@ class Accounts:
         self._told = collector.notes.files() | set(collector.source.files_of(format))
         self._other_formats: dict[str, list[Path]] = defaultdict(list)
 
-    def notes(self, titles: Mapping[str, str], gifts: Mapping[str, str]) -> Iterator[FileError]:
-        """`gifts` says what each other format gave to the reading, if anything."""
+    def notes(self, titles: Mapping[str, str], borrowed: Mapping[str, str]) -> Iterator[FileError]:
+        """`borrowed` says what each other format gave to the reading, if anything."""
         source = self._source
         for file in self._collector.each("Looking for unused files", self._unused()):
             if note := self._note_on(file):
                 yield note
         for format, files in self._other_formats.items():
-            gift = gifts.get(format) or (format == "darknet" and gifts.get("yolo"))
-            outcome = f"they gave only {gift}" if gift else "they were not"
+            taken = borrowed.get(format) or (format == "darknet" and borrowed.get("yolo"))
+            outcome = f"they gave only {taken}" if taken else "they were not"
             read = f"{titles[self._format]} was" if self._format in titles else "The pictures were"
             problem = f"also holds {titles[format]} labels. {read} read, and {outcome}."
             yield Note(source.folder, problem, files=files)

@@ -62,11 +62,13 @@ class Collector:
         self._has_near_labels = False
         self.yaml_splits: defaultdict[tuple[Path, Split], set[Path]] = defaultdict(set)
         """The pictures that each YAML file lists for each split."""
-        # For `settle`. The first two are by picture and label file.
-        self.held: defaultdict[tuple[Path, Path], list[FoundBox]] = defaultdict(list)
+        self.deferred: defaultdict[tuple[Path, Path], list[FoundBox]] = defaultdict(list)
+        """By picture and label file: the boxes that wait for `settle`, for a score or a size."""
         self.other_sizes: dict[tuple[Path, Path], tuple[Size, Place]] = {}
+        """By picture and label file: a stated size that is not the picture's."""
         self.unscored_files: set[Path] = set()
         self.unboxed: dict[tuple[Path, str], Place] = {}
+        """By picture and class: where an object has a shape, such as a mask, but no box."""
 
     def each(self, activity: str, items: Sequence[Item]) -> Iterator[Item]:
         for done, item in enumerate(items):
@@ -83,7 +85,7 @@ class Collector:
         entry, distance = self.labels.entries[picture], self.source.distance(label)
         if entry.label_distance not in (None, distance):
             self.tally(Place(label), "is for a picture that has a nearer label file. Skipped.")
-            self.held.pop((picture, label), None)
+            self.deferred.pop((picture, label), None)
             return False
         self._has_near_labels |= distance < APART
         if self._has_near_labels and distance == APART:
@@ -167,7 +169,7 @@ class Collector:
     def _check_size(self, picture: Path, stated: Size | None, place: Place) -> None:
         if stated and (scan := self.scan(picture)).width and stated != (scan.width, scan.height):
             self.other_sizes[picture, place.file] = stated, place
-            self.held.setdefault((picture, place.file), [])
+            self.deferred.setdefault((picture, place.file), [])
 
     def add_box(self, picture: Path, class_name: str, box: Box, place: Place, **more: Any) -> None:
         """`more` are the other fields of `FoundBox`. A box with a score becomes a suggestion."""
@@ -176,12 +178,12 @@ class Collector:
             return
         if not clean_class_name(class_name):
             self.skip_box(picture, place, "has a box with no class name.")
-        elif found.score is None and (picture, place.file) not in self.held:
+        elif found.score is None and (picture, place.file) not in self.deferred:
             self.unscored_files.add(place.file)
             self.keep_box(picture, found)
         else:
             self.labels.add_class(class_name, place)  # In time for the reader to sort them.
-            self.held[picture, place.file].append(found)
+            self.deferred[picture, place.file].append(found)
 
     def keep_box(self, picture: Path, found: FoundBox) -> None:
         scan, box, place = self.scan(picture), found.box, found.place

@@ -39,7 +39,7 @@ class PredictedFiles:
     def mark(self, file: Path, picture: Path, first: int) -> None:
         """Say which of a picture's boxes, from the `first` that `file` gave it, are a model's."""
         found, is_unreviewed = self._find(file), self.is_unreviewed(file)
-        if not (found or is_unreviewed) or (picture, file) in self._collector.held:
+        if not (found or is_unreviewed) or (picture, file) in self._collector.deferred:
             return
         entry = self._collector.labels.entries[picture]
         labels = entry.annotations[first:]

@@ -15,8 +15,8 @@ _OUTRANKED = "has a model’s box for a picture that is labelled in another file
 def settle(collector: Collector) -> None:
     _drop_placeholder_scores(collector)
     predicted = _predicted_sources(collector)
-    for picture, file in collector.each("Reading labels", list(collector.held)):
-        found = collector.held.pop((picture, file))
+    for picture, file in collector.each("Reading labels", list(collector.deferred)):
+        found = collector.deferred.pop((picture, file))
         entry = collector.labels.entries[picture]
         if file in predicted and any(it not in predicted for it in entry.sources - {file.parent}):
             for box in found:
@@ -31,9 +31,9 @@ def settle(collector: Collector) -> None:
 
 def _drop_placeholder_scores(collector: Collector) -> None:
     """Converters, and Open Images, give every label that a person drew the score 1."""
-    pictures = Counter(file for _, file in collector.held)
+    pictures = Counter(file for _, file in collector.deferred)
     groups = defaultdict(list)  # The files that are each one picture's are judged together.
-    for (_, file), found in collector.held.items():
+    for (_, file), found in collector.deferred.items():
         groups[file if pictures[file] > 1 else None].append(found)
     for group in groups.values():
         if all(box.score in (None, 1) for found in group for box in found):
@@ -46,7 +46,7 @@ def _drop_placeholder_scores(collector: Collector) -> None:
 def _predicted_sources(collector: Collector) -> set[Path]:
     """The files, and the folders of files, in which every box has a score."""
     scored, unscored = set[Path](), set(collector.unscored_files)
-    for (_, file), found in collector.held.items():
+    for (_, file), found in collector.deferred.items():
         for box in found:
             (unscored if box.score is None else scored).add(file)
     folders = {file.parent for file in scored} - {file.parent for file in unscored}

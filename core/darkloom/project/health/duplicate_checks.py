@@ -15,7 +15,7 @@ from darkloom.datasets.families import join
 from darkloom.datasets.records import Split
 from darkloom.progress import OnProgress
 from darkloom.project import likeness, queries
-from darkloom.project.copies import photographs
+from darkloom.project.copies import copy_groups
 from darkloom.project.edits import Compound, SetSplit
 from darkloom.project.edits.bulk_edits import RemovePictures
 from darkloom.project.health.findings import Finding, Fix, Kind
@@ -47,26 +47,26 @@ def check_duplicates(
     pictures = sorted(
         pictures, key=lambda p: (not p.is_done, not p.is_fixed, -p.box_count, -p.width * p.height)
     )
-    fingerprints, photos = likeness.read_fingerprints(session), photographs(session)
+    fingerprints, originals = likeness.read_fingerprints(session), copy_groups(session)
     families = likeness.look_alikes(fingerprints, on_progress)
-    relatives = _relatives(pictures, families, photos)
+    relatives = _relatives(pictures, families, originals)
     leaks = [group for group in relatives if len({p.split for p in group}) > 1]
     yield from _check_splits(leaks, Counter(p.split for p in pictures))
     yield from _check_copies(_groups((p.content, p) for p in pictures))
     yield from _check_look_alikes(
         [group for group in relatives if len({p.content for p in group}) > 1],
-        partial(_is_repeat, session, fingerprints, photos),
+        partial(_is_repeat, session, fingerprints, originals),
     )
 
 
 def _relatives(
-    pictures: list[CheckedPicture], families: dict[str, int], photos: dict[str, str]
+    pictures: list[CheckedPicture], families: dict[str, int], originals: dict[str, str]
 ) -> list[list[CheckedPicture]]:
     firsts: dict[Hashable, int] = {}
     links = [
         (index, firsts.setdefault(key, index))
         for index, it in enumerate(pictures)
-        for key in (families.get(it.content, it.content), photos.get(it.content, it.content))
+        for key in (families.get(it.content, it.content), originals.get(it.content, it.content))
     ]
     roots = join(np.arange(len(pictures)), *np.array(links, np.intp).reshape(-1, 2).T)
     return _groups(zip(roots.tolist(), pictures, strict=True))
@@ -145,7 +145,7 @@ def _check_look_alikes(
 def _is_repeat(
     session: Session,
     fingerprints: dict[str, bytes],
-    photos: dict[str, str],
+    originals: dict[str, str],
     picture: CheckedPicture,
     kept: CheckedPicture,
 ) -> bool:
@@ -155,7 +155,7 @@ def _is_repeat(
     pair = as_fingerprints(fingerprints.get(it.content, b"") for it in (kept, picture))
     if len(pair) < 2 or not are_near_duplicates(pair):
         return False
-    is_copy = photos.get(picture.content, picture.content) == photos.get(kept.content, kept.content)
+    is_copy = len({originals.get(it.content, it.content) for it in (picture, kept)}) == 1
     if is_copy or not (picture.is_done and picture.box_count):
         return True
     ours, theirs = (_relative_boxes(session, it) for it in (picture, kept))

@@ -140,10 +140,10 @@ class Learner:
         else:
             settings = Settings(background=True, steps=FIRST_ROUND_STEPS, model=model)
         # These are slow to import, and the window imports this file.
-        from darkloom.project.training import with_answer
+        from darkloom.project.training import with_project_mirror
         from darkloom.runs.creation import create_run
 
-        settings = with_answer(self._project, settings)
+        settings = with_project_mirror(self._project, settings)
         self._launch(create_run(self._project.runs_folder, dataset, settings, class_ids=class_ids))
         return Phase.LEARNING
 

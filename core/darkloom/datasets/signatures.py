@@ -1,4 +1,4 @@
-"""Taking the `Photo` of a picture file, and getting its pixels back."""
+"""Reading the `Signature` of a picture file, and getting its pixels back."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
-from darkloom.datasets.records import Photo
+from darkloom.datasets.records import Signature
 from darkloom.datasets.scanning import Scan, scan_picture
 from darkloom.errors import FileError
 from darkloom.kernels.cores import usable_cores
@@ -22,27 +22,27 @@ BATCH = 64
 _COMPARED_SIDE = 4096
 
 
-PhotoSource: TypeAlias = Callable[[Sequence[Path], OnProgress], list[Photo]]
-"""Gives a photo for each file."""
+SignatureSource: TypeAlias = Callable[[Sequence[Path], OnProgress], list[Signature]]
+"""Gives a signature for each file."""
 
 
-def take_photo(path: Path) -> Photo:
+def read_signature(path: Path) -> Signature:
     scan, fingerprint = scan_picture(path), b""
     if not scan.problem:
         with suppress(FileError):
             fingerprint = read_fingerprint(path, _own_range(scan))
-    return Photo(scan.content_hash, path.as_posix(), fingerprint)
+    return Signature(scan.content_hash, path.as_posix(), fingerprint)
 
 
-def take_photos(paths: Sequence[Path], on_progress: OnProgress = unwatched) -> list[Photo]:
-    return [photo for batch in in_batches(take_photo, paths, on_progress) for photo in batch]
+def read_signatures(paths: Sequence[Path], on_progress: OnProgress = unwatched) -> list[Signature]:
+    return [it for batch in in_batches(read_signature, paths, on_progress) for it in batch]
 
 
-def read_photo(photo: Photo) -> Pixels | None:
+def read_pixels(signature: Signature) -> Pixels | None:
     """None if the file is gone, or holds something else by now."""
-    path = Path(photo.file)
+    path = Path(signature.file)
     scan = scan_picture(path)
-    if scan.content_hash == photo.content_hash:
+    if scan.content_hash == signature.content_hash:
         with suppress(FileError):
             return read_reduced(path, _COMPARED_SIDE, _COMPARED_SIDE, _own_range(scan))
     return None
@@ -52,7 +52,7 @@ def in_batches(
     work: Callable[[Item], Result], items: Sequence[Item], on_progress: OnProgress
 ) -> Iterator[list[Result]]:
     """For work that decodes pictures, on a few threads."""
-    with ThreadPoolExecutor(min(usable_cores(), 4), "photos") as pool:
+    with ThreadPoolExecutor(min(usable_cores(), 4), "signatures") as pool:
         for start in range(0, len(items), BATCH):
             on_progress("Comparing pictures", start, len(items))
             yield list(pool.map(work, items[start : start + BATCH]))
