@@ -28,7 +28,9 @@ _BYTE_ORDER_MARKS = {
 }
 # Windows writes the second under the name of the first, which lacks some of its characters.
 _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
-_SUPERSETS |= {"big5": "cp950", "iso8859-1": "cp1252"}
+_SUPERSETS |= {"big5": "cp950", "iso8859-1": "cp1252", "iso8859-9": "cp1254", "tis-620": "cp874"}
+_WIDE_LETTERS = re.compile(rb"\0*(?:[^\0]\0{1,3}){3}")
+"""How UTF-16 and UTF-32 begin without their mark. It is valid UTF-8, but no text."""
 _DRAFT_NAME = re.compile(r"\.[0-9a-f]+\.part(-journal)?")
 
 
@@ -77,16 +79,23 @@ def decode_text(
                 line = error.object[: error.start].decode(name).count("\n") + 1
                 raise FileError(path, f"is marked as {name}, but is damaged.", line) from error
     readings = []
-    if encoding:
+    if encoding and (b"\0" in data or not is_wide(encoding)):
         with suppress(UnicodeError):
             readings.append(data.decode(_SUPERSETS.get(codecs.lookup(encoding).name, encoding)))
     try:
+        if errors == "strict" and _WIDE_LETTERS.match(data):
+            raise UnicodeDecodeError("utf-8", data, 0, 1, "too many zeros")
         readings.append(data.decode("utf-8", "strict" if readings else errors))
     except UnicodeDecodeError as error:
         if not readings:
             raise _unknown_encoding(path, error, encoding) from error
     # One folder may hold both kinds. UTF-8 read in a code page falls apart into more characters.
     return min(readings, key=len)
+
+
+def is_wide(encoding: str) -> bool:
+    """Whether even English takes several bytes a letter, as in UTF-16."""
+    return b"\0" in "a".encode(encoding)
 
 
 def _unknown_encoding(path: Path, error: UnicodeDecodeError, tried: str | None) -> UnknownEncoding:

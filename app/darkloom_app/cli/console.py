@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
-from darkloom.datasets.code_pages import checked_encoding
+from darkloom.datasets.code_pages import EXAMPLES, checked_encoding
+from darkloom.errors import FileError, UnknownEncoding
 from darkloom.progress import OnProgress
 
 if TYPE_CHECKING:
@@ -23,10 +24,20 @@ Encoding = Annotated[
     str | None,
     typer.Option(
         metavar="E",
-        help="Of label files, and names in a zip, that are not UTF-8. Such as cp1252 or gbk.",
+        help="Of labels, class names and names in a zip that are not UTF-8. Such as gbk.",
         callback=lambda name: name if name is None else checked_encoding(name),
     ),
 ]
+
+
+@contextmanager
+def offering_encoding() -> Iterator[None]:
+    """For a command that takes `Encoding`."""
+    try:
+        yield
+    except UnknownEncoding as error:
+        advice = f"To read it as it is, add --encoding and its code page, such as {EXAMPLES}."
+        raise FileError(error.path, f"{error.problem} {advice}", error.line) from error
 
 
 def say(text: str) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from darkloom_app.cli.console import say, showing_progress
+from darkloom_app.cli.console import Encoding, offering_encoding, say, showing_progress
 
 
 def command(
@@ -13,10 +13,11 @@ def command(
     out: Annotated[Path, typer.Argument(help="A folder that is new or empty.")],
     weights: Annotated[Path | None, typer.Option(help="Export these weights instead.")] = None,
     names: Annotated[Path | None, typer.Option(help="Class names, one on each line.")] = None,
+    encoding: Encoding = None,
 ) -> None:
     """Write a folder that runs a detector elsewhere: ONNX, Darknet's files and an example."""
     from darkloom.runs.deployment import deploy
 
-    with showing_progress() as on_progress:
-        deployment = deploy(run, out, weights, names, on_progress)
+    with offering_encoding(), showing_progress() as on_progress:
+        deployment = deploy(run, out, weights, names, on_progress, encoding)
     say(f"Exported to {out}, with a threshold of {deployment.threshold:g}. {deployment.sentence}")

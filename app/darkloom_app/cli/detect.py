@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from darkloom.errors import DarkloomError
-from darkloom_app.cli.console import AsJson, showing_progress
+from darkloom_app.cli.console import AsJson, Encoding, offering_encoding, showing_progress
 
 SOURCES_HELP = "Pictures, videos, folders of them, camera:N, or the address of a stream."
 
@@ -20,6 +20,7 @@ def command(
     names: Annotated[
         Path | None, typer.Option(metavar="F", help="A file of class names, one a line.")
     ] = None,
+    encoding: Encoding = None,
     threshold: Annotated[
         float | None,
         typer.Option(metavar="T", help="The lowest score to report. By default, the run's own."),
@@ -45,9 +46,9 @@ def command(
 
     if threshold is not None and not 0 <= threshold <= 1:
         raise DarkloomError(f"The threshold must be from 0 to 1, not {threshold}.")
-    with showing_progress() as on_progress:
+    with offering_encoding(), showing_progress() as on_progress:
         inputs, passed_over = list_inputs([parse_source(text) for text in sources], on_progress)
-        detector = load_detector(model, weights, names, on_progress=on_progress)
+        detector = load_detector(model, weights, names, on_progress=on_progress, encoding=encoding)
         files = DetectionFiles(inputs, detector.names, labels, draw, model)
         detector.prepare(on_progress)
     threshold = detector.manifest.threshold if threshold is None else threshold

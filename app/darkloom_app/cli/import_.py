@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from darkloom.datasets.code_pages import EXAMPLES
-from darkloom.errors import FileError, UnknownEncoding
-from darkloom_app.cli.console import Encoding, say, showing_progress
+from darkloom.errors import FileError
+from darkloom_app.cli.console import Encoding, offering_encoding, say, showing_progress
 
 
 def command(
@@ -42,14 +41,15 @@ def command(
 
     picking = Picking(fps, not keep_blurred, not keep_similar)
     try:
-        with open_or_create(project) as opened, showing_progress() as on_progress:
+        with (
+            offering_encoding(),
+            open_or_create(project) as opened,
+            showing_progress() as on_progress,
+        ):
             report = import_source(opened, source, format, on_progress, picking, encoding=encoding)
     except UnreadLabels as unread:
         advice = "To import only the pictures, add --format folder."
         raise FileError(unread.path, f"{unread.problem} {advice}") from unread
-    except UnknownEncoding as error:
-        advice = f"To read it as it is, add --encoding and its code page, such as {EXAMPLES}."
-        raise FileError(error.path, f"{error.problem} {advice}", error.line) from error
     with opened:
         beside = update_sidecars(opened)
         notes = [*report.notes, *beside.conflicts, *beside.problems]

@@ -4,6 +4,7 @@ import codecs
 import re
 
 from darkloom.errors import DarkloomError
+from darkloom.files import is_wide
 
 COMMON_ENCODINGS = {
     "cp1252": "Western European",
@@ -28,6 +29,8 @@ COMMON_ENCODINGS = {
     "mac_roman": "Western European, Mac",
     "euc_jp": "Japanese, Unix",
     "koi8_r": "Cyrillic, Unix",
+    "utf-16-le": "Unicode",
+    "utf-16-be": "Unicode, big-endian",
 }
 EXAMPLES = "cp1252, gbk, big5, shift_jis, cp949 or cp1251"
 _BEFORE, _AFTER = 20, 40
@@ -43,7 +46,9 @@ def checked_encoding(name: str) -> str:
 
 def preview(sample: bytes, encoding: str) -> str | None:
     """The text around the first character that is not ASCII. None if it is not in `encoding`."""
-    start = next((index for index, byte in enumerate(sample) if byte > 127), 0)
+    if is_wide(encoding) != (b"\0" in sample):
+        return None
+    start = 0 if is_wide(encoding) else next((i for i, byte in enumerate(sample) if byte > 127), 0)
     start = max(start - _BEFORE, sample.rfind(b"\n", 0, start) + 1)
     try:  # The sample may end in the middle of a character.
         text = codecs.getincrementaldecoder(encoding)().decode(sample[start:])

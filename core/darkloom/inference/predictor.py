@@ -53,9 +53,11 @@ class Predictor:
         raise DarkloomError(f"A picture is a path, or {wanted}; not {given}.")
 
 
-def names_for(architecture: Architecture, file: Path | None, classes: int) -> list[str]:
+def names_for(
+    architecture: Architecture, file: Path | None, classes: int, encoding: str | None = None
+) -> list[str]:
     """Without a file, the classes are numbered."""
-    names = read_names(file) if file else [str(number) for number in range(classes)]
+    names = read_names(file, encoding) if file else [str(number) for number in range(classes)]
     if file and file.name != RUN_NAMES:  # A run's names are its project's, to the letter.
         names = unwrapped(names)
     if file and len(names) != classes:

@@ -25,11 +25,12 @@ def load_model(
     device: str = "auto",
     on_progress: OnProgress = unwatched,
     task: Task | None = None,
+    encoding: str | None = None,
 ) -> "BoxPredictor | Classifier":
     """`source` is the folder of a run or an export, the name of a model in the zoo, or a cfg.
 
     `weights` and `names` replace the files that it comes with. With a `task`, a model for any
-    other is refused.
+    other is refused. `encoding` is that of the names, if they are not UTF-8.
     """
     files = find_model(source, weights, names, on_progress)
     on_progress("Loading the model", 0, 0)
@@ -46,7 +47,7 @@ def load_model(
     manifest = stored_manifest(files)
     network = Network(architecture, open_device(device))
     network.load_weights(files.weights, whole=True)
-    labels = names_for(architecture, files.names, classes)
+    labels = names_for(architecture, files.names, classes, encoding)
     manifest = replace(manifest, task=task, names=tuple(labels))
     network.log_notes()
     return (BoxPredictor if task == Task.DETECT else Classifier)(network, manifest)
@@ -58,8 +59,8 @@ def load_detector(
     names: PathLike | None = None,
     device: str = "auto",
     on_progress: OnProgress = unwatched,
+    encoding: str | None = None,
 ) -> "BoxPredictor":
     """`load_model`, for a caller that needs boxes."""
-    return cast(
-        "BoxPredictor", load_model(source, weights, names, device, on_progress, Task.DETECT)
-    )
+    model = load_model(source, weights, names, device, on_progress, Task.DETECT, encoding)
+    return cast("BoxPredictor", model)

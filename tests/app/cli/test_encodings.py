@@ -36,12 +36,21 @@ def saved(layout, name, encoding):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize(("name", "encoding"), [("安全帽", "gbk"), ("Käfer", "cp1252")])
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("安全帽", "gbk"), ("Käfer", "cp1252"), ("hard hat", "utf-16-le")]
+)
 def test_labels_in_a_code_page_are_asked_about_and_then_read(tmp_path, layout, name, encoding):
     source = lay_out(tmp_path / "in", "a.jpg", files=saved(layout, name, encoding))
     assert "--encoding" in refusal("import", tmp_path / "p", source)
     darkloom("import", tmp_path / "p", source, "--encoding", encoding)
     assert boxes_in(tmp_path / "p") == {"a.jpg": [(name, *CORNERS)]}
+
+
+def test_plain_files_are_still_read_beside_utf_16(tmp_path):
+    files = {"a.txt": f"{BOX} ", "classes.txt": "hard hat".encode("utf-16-be")}
+    source = lay_out(tmp_path / "in", "a.jpg", files=files)
+    darkloom("import", tmp_path / "p", source, "--encoding", "utf-16-be")
+    assert boxes_in(tmp_path / "p") == {"a.jpg": [("hard hat", *CORNERS)]}
 
 
 def test_it_is_asked_about_though_another_format_could_be_read(tmp_path):

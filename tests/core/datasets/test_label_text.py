@@ -46,6 +46,8 @@ def test_a_code_page_is_asked_for_and_then_read(tmp_path, flavour, name, encodin
         ("安全帽", "GB2312", "gbk"),
         ("Käfer", "ISO-8859-1", "latin-1"),
         ("каска", "windows-1251", "cp1251"),
+        ("犬", "x-gbk", "gbk"),
+        ("หมา", "windows-874", "cp874"),
         ("安全帽", "UTF-16", "utf-16-le"),
         ("安全帽", "utf-16", "utf-8"),
     ],

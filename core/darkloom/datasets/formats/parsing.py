@@ -166,7 +166,8 @@ def _declared_encoding(data: bytes) -> str | None:
     name = match[1].decode().lower() if (match := _XML_DECLARATION.match(data)) else ""
     if name.startswith(("utf", "ucs")):
         return None
-    return {"windows-31j": "cp932", "windows-874": "cp874"}.get(name, name)
+    name = name.removeprefix("x-").removesuffix("-i")  # As Java and browsers spell some.
+    return {"windows-31j": "cp932"}.get(name, name.replace("windows-", "cp"))
 
 
 def _plain(name: str) -> str:

@@ -54,11 +54,12 @@ def deploy(
     weights: PathLike | None = None,
     names: PathLike | None = None,
     on_progress: OnProgress = unwatched,
+    encoding: str | None = None,
 ) -> Deployment:
     """`model` is as for `load_model`. Files appear in `out` only once they have been checked."""
     with new_folder(out) as draft:
         files = find_model(model, weights, names, on_progress)
-        detector = load_detector(*files, device="cpu", on_progress=on_progress)
+        detector = load_detector(*files, device="cpu", on_progress=on_progress, encoding=encoding)
         run = Run(files.cfg.parent)
         is_run = files.cfg == run.cfg and run.dataset_file.is_file() and run.request_file.is_file()
         dataset = run.dataset() if is_run else Dataset((), ())
