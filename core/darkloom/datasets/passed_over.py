@@ -46,8 +46,8 @@ _MAGIC_BYTES = (
     (rb"(G.{187}){3}", "video", ".mts"),
 )
 _NO_DATA = re.compile(
-    r"(read_?me|licen[cs]e|copying|copyright|notice|changelog|citation|contributing|authors"
-    r"|requirements|favicon)([-_. ].*)?|thumbs\.db|desktop\.ini",
+    r"(read_?me.*|requirements.*|licen[cs]e|copying|copyright|notice|changelog|citation|authors)"
+    r"\.(txt|pdf)|favicon\.(ico|svg)",
     re.IGNORECASE,
 )
 _TOOLS_OWN = re.compile(

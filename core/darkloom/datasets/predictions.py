@@ -14,6 +14,7 @@ from typing import NamedTuple, Self
 import msgspec
 
 from darkloom.datasets.file_names import folded
+from darkloom.datasets.records import Origin, Picture
 from darkloom.datasets.scanning import short_hash
 from darkloom.errors import FileError
 from darkloom.files import file_errors, make_folder, read_bytes
@@ -42,6 +43,14 @@ class PredictedBox(NamedTuple):
 
     def in_pixels(self, width: int, height: int) -> Box:
         return Box.around(*self[1:5]).scaled(width, height).clipped(width, height)
+
+
+def proposed_labels(picture: Picture, classes: Sequence[str]) -> list[PredictedBox]:
+    return [
+        PredictedBox.of(classes[it.class_index], it.box, picture.width, picture.height, None)
+        for it in picture.annotations
+        if it.origin == Origin.MODEL
+    ]
 
 
 class Prediction(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -42,6 +42,8 @@ def test_each_file_that_is_not_used_is_named_with_the_reason(tmp_path, labels):
         "download": (picture_bytes("x"), 'Add ".jpg"'),
         ".b.jpg": (picture_bytes("b"), "hidden"),
         "clip.MOV": (b"x", "video"),
+        "license_plates.mp4": (b"x", "video"),
+        "notice board.nef": (b"x", "camera RAW"),
         "more.zip": (b"PK", "archive"),
         "more.tar.gz": (b"x", "archive"),
         "a.txt.2.bak": (BOX, "backup"),
@@ -75,14 +77,20 @@ def test_a_second_format_counts_only_for_the_labels_that_the_first_lacks(tmp_pat
 
 @pytest.mark.parametrize("opened", ["", "data.yaml", "images"])
 def test_label_files_without_a_picture_are_named_however_the_dataset_is_opened(tmp_path, opened):
-    files = {"labels/lost.txt": BOX, "labels/blank.txt": "", "images/b.nef": "x"}
+    files = {"labels/license_1.txt": BOX, "labels/blank.txt": "", "images/b.nef": "x"}
     reading = read_dataset(lay_out(tmp_path, "images/a.jpg", files=YOLO | files) / opened)
-    assert reasons(reading).keys() == {"lost.txt", "blank.txt", "b.nef"}
+    assert reasons(reading).keys() == {"license_1.txt", "blank.txt", "b.nef"}
 
 
 def test_a_label_file_opened_alone_names_the_pictures_that_it_does_not_bring(tmp_path):
     lay_out(tmp_path, "a.jpg", "b.jpg", files={"all.json": json.dumps(COCO)})
     assert reasons(read_dataset(tmp_path / "all.json")).keys() == {"b.jpg"}
+
+
+def test_a_label_file_without_its_pictures_says_nothing_of_strangers_beside_it(tmp_path):
+    listed = [COCO["images"][0] | {"width": 640, "height": 480}]
+    lay_out(tmp_path, "holiday.jpg", files={"all.json": json.dumps(COCO | {"images": listed})})
+    assert reasons(read_dataset(tmp_path / "all.json")).keys() == {"a.jpg"}
 
 
 @pytest.mark.parametrize("opened", ["", "x.dng"])
@@ -149,6 +157,14 @@ def test_a_run_that_is_opened_itself_gives_its_pictures_and_suggestions(tmp_path
     lay_out(tmp_path, *GENERATED[0][0], files=GENERATED[0][1])
     (picture,) = read_dataset(tmp_path / opened).dataset.pictures
     assert (picture.status, picture.annotations[0].origin) == ("suggested", "model")
+
+
+@pytest.mark.parametrize("ids", [[1], [1, 2], [2, 1]], ids=str)
+def test_a_trackers_run_without_scores_gives_suggestions(tmp_path, ids):
+    lines = "".join(f"0 .{id} .5 .1 .1 {id}\n" for id in ids)
+    run = lay_out(tmp_path / "runs/detect/track", "a.jpg", files={"labels/a.txt": lines})
+    (picture,) = read_dataset(run).dataset.pictures
+    assert [(it.origin, it.score) for it in picture.annotations] == [("model", 1)] * len(ids)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Links need a privilege there.")

@@ -53,6 +53,11 @@ def test_a_score_that_is_always_1_is_a_converters(tmp_path, flavour):
     assert marks_of(read(tmp_path, scored(flavour, 1)).pictures[0]) == ("done", [("file", None)])
 
 
+@pytest.mark.parametrize("score", [0, -1])
+def test_so_is_one_that_no_model_would_give(tmp_path, score):
+    assert marks_of(read(tmp_path, scored("coco", score)).pictures[0]) == ("done", [("file", None)])
+
+
 def test_a_score_of_1_among_others_is_a_models(tmp_path):
     dataset = read(tmp_path, {"a.txt": f"{BOX} 1", "b.txt": f"{BOX} .6", "classes.txt": "cat"})
     assert marks_of(dataset.pictures[0]) == ("suggested", [("model", 1)])

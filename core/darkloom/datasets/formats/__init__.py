@@ -21,7 +21,7 @@ from darkloom.datasets.formats import (
     voc,
     yolo,
 )
-from darkloom.datasets.formats.accounting import Accounts, note_boxes_not_taken
+from darkloom.datasets.formats.accounting import UnusedFiles, note_boxes_not_taken
 from darkloom.datasets.formats.assembly import assemble
 from darkloom.datasets.formats.backgrounds import take_backgrounds
 from darkloom.datasets.formats.class_lists import find_class_lists
@@ -128,7 +128,7 @@ def _read(
     backgrounds = take_backgrounds(collector)
     dataset, notes = assemble(collector), collector.notes.listed
     titles = {name: each.title for name, each in IMPORT_FORMATS.items()}
-    notes += list(Accounts(collector, format).notes(titles, reader.borrowed))
+    notes += list(UnusedFiles(collector, format).notes(titles, reader.borrowed))
     if not dataset.pictures:
         raise nothing_to_use(path, "has no pictures in or around it.", notes)
     return Reading(source.folder, format, dataset, collector.scans, notes, backgrounds)

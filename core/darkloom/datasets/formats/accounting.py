@@ -10,6 +10,7 @@ import numpy as np
 from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.layout import split_ending
 from darkloom.datasets.formats.signs import count_labels, format_of, glimpse, has_darknet_lines
+from darkloom.datasets.formats.source import is_mask
 from darkloom.datasets.formats.unread import UnreadLabels, may_hold_labels, unread_kind
 from darkloom.datasets.passed_over import holds_no_data, left_out_notes, why_unused
 from darkloom.errors import FileError, Note
@@ -28,7 +29,7 @@ _BACKUP = re.compile(r"\.(txt|xml|json|csv)((\.\d+)?\.(bak|old|orig)|~)$", re.IG
 _MASK = "is a segmentation mask or its drawing. Skipped."
 
 
-class Accounts:
+class UnusedFiles:
     """`format` was read. Files that its reader takes for its own are that reader's to report."""
 
     def __init__(self, collector: Collector, format: str) -> None:
@@ -55,8 +56,8 @@ class Accounts:
 
     def _unused(self) -> list[Path]:
         source, taken = self._source, self._collector.labels.entries
-        pictures = set(source.pictures)
-        files = [file for file in source.files if file not in pictures and file not in taken]
+        files = [it for it in source.files if not is_picture(it) or is_mask(it)]
+        files = [file for file in files if file not in taken]
         if source.chosen:  # It may lie among anything, as in Downloads.
             places = set(map(source.place, {picture.parent for picture in taken}))
             files = [file for file in files if source.place(file.parent) in places]

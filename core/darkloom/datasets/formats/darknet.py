@@ -1,21 +1,21 @@
 """Darknet: a text file for each picture, with a line `class x y width height` for each box.
 
 x and y are the box's centre, and all four are fractions of the picture's size.
-Ultralytics YOLO shares these files, and so `Declared` and `read_declared`.
+Ultralytics YOLO shares these files, and so `read_declared` and `write_label_files`.
 """
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from darkloom.darknet_files.names import read_class_list
 from darkloom.datasets.file_names import folded
 from darkloom.datasets.formats.class_lists import ClassLists, find_class_lists
 from darkloom.datasets.formats.collector import Collector
-from darkloom.datasets.formats.darknet_lines import LineReader
+from darkloom.datasets.formats.darknet_lines import LineReader, format_lines
 from darkloom.datasets.formats.layout import split_ending, split_named
 from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, has_labels
@@ -25,11 +25,13 @@ from darkloom.datasets.formats.parsing import (
     MAX_LIST_MB,
     numbered_lines,
 )
-from darkloom.datasets.formats.predicted import PredictedFiles, write_label_files
+from darkloom.datasets.formats.predicted import PredictedFiles
 from darkloom.datasets.formats.signs import glimpse, has_darknet_lines
 from darkloom.datasets.formats.source import Source
-from darkloom.datasets.records import Dataset, Split
+from darkloom.datasets.predictions import RECORD, proposed_labels, record_line
+from darkloom.datasets.records import Dataset, Picture, Split
 from darkloom.errors import FileError, UnknownEncoding
+from darkloom.files import encode_lines
 from darkloom.models.zoo import SCRATCH_CFG
 from darkloom.vision.finding import is_picture
 
@@ -90,17 +92,21 @@ def read_declared(collector: Collector, declared: Declared) -> dict[Path, list[P
     folders = dict.fromkeys(file.parent for file in labels or source.pictures[:1])
     for listing in dict.fromkeys(filter(None, map(class_lists.nearest, folders))):
         _add_classes(collector, class_lists.lists[listing], Place(listing))
-    _read_labels(collector, labels, class_lists, LineReader(collector, declared.keypoint_numbers))
+    _read_labels(collector, labels, class_lists, declared.keypoint_numbers)
     if "class 0" in collector.labels.class_names and not class_lists.lists:
         collector.note(Place(source.folder), "has no classes.txt, so its classes are numbered.")
     return listed
 
 
 def _read_labels(
-    collector: Collector, labels: dict[Path, list[Path]], lists: ClassLists, reader: LineReader
+    collector: Collector,
+    labels: dict[Path, list[Path]],
+    lists: ClassLists,
+    keypoint_numbers: int | None,
 ) -> None:
     """A model's files come last, since they yield to a person's however near they lie."""
-    predicted, entries = PredictedFiles(collector), collector.labels.entries
+    predicted, entries = PredictedFiles(collector.source), collector.labels.entries
+    reader = LineReader(collector, predicted, keypoint_numbers)
     unreviewed = {file: None for file in labels if predicted.is_unreviewed(file)}
     others = (file for file in labels if file not in unreviewed)
     for file in chain(collector.nearest_first(others), collector.nearest_first(unreviewed)):
@@ -111,13 +117,15 @@ def _read_labels(
                 raise
             collector.notes.listed.append(error)
             continue
+        if file in unreviewed and not lines:  # A model that found nothing makes no negative.
+            continue
+        if unreviewed and not lines:  # A person who found nothing does, even among its files.
+            collector.unscored_files.add(file)
         for picture in labels[file]:
             if file in unreviewed and entries[picture].label_distance is not None:
                 collector.tally(Place(file), _OUTRANKED, labels=0)
             elif collector.takes_file(file, picture):
-                first = len(entries[picture].annotations)
                 reader.read(picture, file, lines, lists.names_in(file.parent))
-                predicted.mark(file, picture, first)
     reader.finish()
 
 
@@ -215,6 +223,20 @@ def write(dataset: Dataset, output: Output) -> None:
     if not listed[Split.TRAIN]:
         output.note("Darknet needs labelled pictures in train, and there are none.")
     output.note_lost_flags(dataset, "Darknet")
+
+
+def write_label_files(
+    pictures: dict[PurePosixPath, Picture], classes: Sequence[str], output: Output
+) -> None:
+    """With a record of the labels that a model proposed, which the files have no column for."""
+    records: dict[PurePosixPath, list[str]] = {}
+    for name, picture in pictures.items():
+        output.write_lines(name, lines := format_lines(picture))
+        if proposed := proposed_labels(picture, classes):
+            line = record_line(name.name, encode_lines(lines), proposed, "", is_reviewed=True)
+            records.setdefault(name.with_name(RECORD), []).append(line.decode())
+    for name, lines in records.items():
+        output.write_lines(name, lines)
 
 
 def _cfg_lines(dataset: Dataset, pictures: int) -> list[str]:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from darkloom.datasets.formats.collector import Collector
+from darkloom.datasets.formats.collector import Collector, FoundBox
 from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import format_number
 from darkloom.datasets.formats.parsing import parse_number
+from darkloom.datasets.formats.predicted import PredictedFiles
 from darkloom.datasets.formats.shapes import around_points, paired
 from darkloom.datasets.records import Picture
 from darkloom.vision.boxes import Box
@@ -55,8 +56,11 @@ class LineReader:
     The other lines of its file decide, or else those of the dataset, and so it waits for `finish`.
     """
 
-    def __init__(self, collector: Collector, keypoint_numbers: int | None) -> None:
-        self._collector, self._keypoint_numbers = collector, keypoint_numbers
+    def __init__(
+        self, collector: Collector, predicted: PredictedFiles, keypoint_numbers: int | None
+    ) -> None:
+        self._collector, self._predicted = collector, predicted
+        self._keypoint_numbers = keypoint_numbers
         self._waiting: list[list[_Line]] = []
         self._signs: set[bool] = set()
 
@@ -72,7 +76,7 @@ class LineReader:
         signs = {sign for line in lines if (sign := line.shows_a_model()) is not None}
         self._signs |= signs
         if signs or not any(line.if_tracked for line in lines):
-            self._add(lines, is_tracked=True in signs)
+            self._add(lines, is_tracked=any(signs))
         else:
             self._waiting.append(lines)
 
@@ -81,7 +85,7 @@ class LineReader:
         # Triangles are rare, and so are outlines that all end on the edge.
         is_likely = {it.kind for it in shapes} == {"box"} or len(shapes) >= LINES_TO_SHOW_TRACKING
         for lines in self._waiting:
-            self._add(lines, is_tracked=True in self._signs if self._signs else is_likely)
+            self._add(lines, is_tracked=any(self._signs) if self._signs else is_likely)
 
     def _parse(self, picture: Path, text: str, names: list[str], place: Place) -> _Line | None:
         collector = self._collector
@@ -102,16 +106,21 @@ class LineReader:
         return None
 
     def _add(self, lines: list[_Line], is_tracked: bool) -> None:
-        collector = self._collector
-        for picture, name, place, plain, if_tracked in lines:
+        """The lines of one file, for one picture."""
+        if not lines:
+            return
+        collector, picture, file = self._collector, lines[0].picture, lines[0].place.file
+        scan, boxes = collector.scan(picture), []
+        size = scan.width, scan.height
+        for _, name, place, plain, if_tracked in lines:
             shape = if_tracked if if_tracked and is_tracked else plain
             if change := _CHANGES.get(shape.kind):
                 collector.tally(place, change, picture)
             if shape.has_track_id and shape.score is None:
                 collector.tally(place, "has a box with a track id. Kept without it.", picture)
-            scan = collector.scan(picture)
-            box = shape.box.scaled(scan.width, scan.height)
-            collector.add_box(picture, name, box, place, score=shape.score)
+            boxes.append(FoundBox(name, shape.box.scaled(*size), place, score=shape.score))
+        for found in self._predicted.marked(file, boxes, size):
+            collector.add_box(picture, **found._asdict())
 
 
 def parse_line(line: str) -> list[float]:

@@ -2,18 +2,15 @@
 
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
-from msgspec.structs import replace
 
-from darkloom.datasets.formats.collector import Collector
-from darkloom.datasets.formats.darknet_lines import format_lines
-from darkloom.datasets.formats.notes import Place
-from darkloom.datasets.formats.output import Output
-from darkloom.datasets.predictions import RECORD, PredictedBox, PredictionRecords, record_line
-from darkloom.datasets.records import Annotation, Origin, Picture, Status
-from darkloom.files import encode_lines
+from darkloom.datasets.formats.collector import FoundBox
+from darkloom.datasets.formats.source import Source
+from darkloom.datasets.formats.stated_sizes import Size
+from darkloom.datasets.predictions import RECORD, PredictedBox, PredictionRecords
+from darkloom.datasets.records import Origin
 from darkloom.vision.generated import is_yolo_run, names_in
 
 UNKNOWN_SCORE = 1.0
@@ -21,13 +18,10 @@ UNKNOWN_SCORE = 1.0
 RESAVED_PX = 1.5
 """Editors round the boxes that they load to whole pixels."""
 
-_SUGGESTED = "holds a model’s output, so its boxes are only suggestions."
-
 
 class PredictedFiles:
-    def __init__(self, collector: Collector) -> None:
-        self._collector = collector
-        records = (file for file in collector.source.with_suffix(".jsonl") if file.name == RECORD)
+    def __init__(self, source: Source) -> None:
+        records = (file for file in source.with_suffix(".jsonl") if file.name == RECORD)
         self._find, self._is_in_run = cache(PredictionRecords(records).find), cache(_is_in_run)
 
     def is_unreviewed(self, file: Path) -> bool:
@@ -36,59 +30,33 @@ class PredictedFiles:
         prediction, is_unchanged = found
         return is_unchanged and not prediction.is_reviewed
 
-    def mark(self, file: Path, picture: Path, first: int) -> None:
-        """Say which of a picture's boxes, from the `first` that `file` gave it, are a model's."""
-        found, is_unreviewed = self._find(file), self.is_unreviewed(file)
-        if not (found or is_unreviewed) or (picture, file) in self._collector.deferred:
-            return
-        entry = self._collector.labels.entries[picture]
-        labels = entry.annotations[first:]
-        scores = self._scores(found[0].boxes if found else (), picture, labels)
-        for index, label in enumerate(labels):
-            if is_unreviewed or index in scores:
-                score = (scores.get(index) or UNKNOWN_SCORE) if is_unreviewed else None
-                entry.annotations[first + index] = replace(label, origin=Origin.MODEL, score=score)
-        if is_unreviewed and labels:
-            entry.needs_review = True
-            self._collector.tally(Place(file), _SUGGESTED, picture, len(labels))
-        elif is_unreviewed and not first:
-            entry.status = Status.UNLABELLED  # A model that found nothing makes no negative.
+    def marked(self, file: Path, boxes: list[FoundBox], size: Size) -> list[FoundBox]:
+        """The boxes of one file, with the origin and the score that its lines have no place for."""
+        found = self._find(file)
+        scores = _recorded_scores(found[0].boxes, boxes, size) if found else {}
+        if not self.is_unreviewed(file):
+            return [
+                it._replace(origin=Origin.MODEL) if index in scores else it
+                for index, it in enumerate(boxes)
+            ]
+        return [
+            it._replace(origin=Origin.MODEL, score=it.score or scores.get(index) or UNKNOWN_SCORE)
+            for index, it in enumerate(boxes)
+        ]
 
-    def _scores(
-        self, boxes: Sequence[PredictedBox], picture: Path, labels: list[Annotation]
-    ) -> dict[int, float | None]:
-        """For each label that is still where the model put it."""
-        scan, scores = self._collector.scan(picture), {}
-        proposed = np.array([box.in_pixels(scan.width, scan.height) for box in boxes], float)
-        for index, label in enumerate(labels if boxes else ()):
-            distances = np.abs(proposed - label.box).max(axis=1)
-            if distances[nearest := distances.argmin()] <= RESAVED_PX:
-                scores[index] = boxes[nearest].score
-                proposed[nearest] = np.inf  # Two classes may share a box, each with its score.
-        return scores
+
+def _recorded_scores(
+    recorded: Sequence[PredictedBox], boxes: list[FoundBox], size: Size
+) -> dict[int, float | None]:
+    """By index, for each box that is still where the model put it."""
+    proposed, scores = np.array([it.in_pixels(*size) for it in recorded], float), {}
+    for index, it in enumerate(boxes if recorded else ()):
+        distances = np.abs(proposed - it.box.clipped(*size)).max(axis=1)
+        if distances[nearest := distances.argmin()] <= RESAVED_PX:
+            scores[index] = recorded[nearest].score
+            proposed[nearest] = np.inf  # Two classes may share a box, each with its score.
+    return scores
 
 
 def _is_in_run(folder: Path) -> bool:
     return folder.name == "labels" and is_yolo_run(folder.parent, names_in(folder.parent))
-
-
-def proposed_labels(picture: Picture, classes: Sequence[str]) -> list[PredictedBox]:
-    return [
-        PredictedBox.of(classes[it.class_index], it.box, picture.width, picture.height, None)
-        for it in picture.annotations
-        if it.origin == Origin.MODEL
-    ]
-
-
-def write_label_files(
-    pictures: dict[PurePosixPath, Picture], classes: Sequence[str], output: Output
-) -> None:
-    """With a record of the labels that a model proposed, which the files have no column for."""
-    records: dict[PurePosixPath, list[str]] = {}
-    for name, picture in pictures.items():
-        output.write_lines(name, lines := format_lines(picture))
-        if proposed := proposed_labels(picture, classes):
-            line = record_line(name.name, encode_lines(lines), proposed, "", is_reviewed=True)
-            records.setdefault(name.with_name(RECORD), []).append(line.decode())
-    for name, lines in records.items():
-        output.write_lines(name, lines)

@@ -8,8 +8,10 @@ from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.stated_sizes import Fit, Size, fit_boxes, have_one_shape
 from darkloom.datasets.records import Origin, Status
 
-_PREDICTED = "has a box with a score, as a model’s prediction does. Kept as a suggestion."
+_PREDICTED = "has a model’s box, known by its score or its file. Kept as a suggestion."
 _OUTRANKED = "has a model’s box for a picture that is labelled in another file. Skipped."
+_PLACEHOLDER_SCORES = (None, 1, 0, -1)
+"""Converters, and Open Images, give one of these to every label that a person drew."""
 
 
 def settle(collector: Collector) -> None:
@@ -30,13 +32,12 @@ def settle(collector: Collector) -> None:
 
 
 def _drop_placeholder_scores(collector: Collector) -> None:
-    """Converters, and Open Images, give every label that a person drew the score 1."""
     pictures = Counter(file for _, file in collector.deferred)
     groups = defaultdict(list)  # The files that are each one picture's are judged together.
     for (_, file), found in collector.deferred.items():
         groups[file if pictures[file] > 1 else None].append(found)
     for group in groups.values():
-        if all(box.score in (None, 1) for found in group for box in found):
+        if all(box.score in _PLACEHOLDER_SCORES for found in group for box in found):
             for found in group:
                 found[:] = [
                     b if b.origin == Origin.MODEL else b._replace(score=None) for b in found

@@ -62,7 +62,7 @@ class Source:
             self.folder = self.folder.parent
         self.left_out = LeftOut()
         self.files = find_files(self.folder, on_progress, self.left_out)
-        self.pictures = [file for file in self.files if is_picture(file) and not _is_mask(file)]
+        self.pictures = [file for file in self.files if is_picture(file) and not is_mask(file)]
         self.files += files_next_door(self.folder)
         self.is_labels_only = False
         self._unpacked = unpacked_around(self.folder)
@@ -301,7 +301,7 @@ class Source:
         return dict(index)
 
 
-def _is_mask(picture: Path) -> bool:
+def is_mask(picture: Path) -> bool:
     return bool(_MASK_FOLDERS.fullmatch(picture.parent.name))
 
 

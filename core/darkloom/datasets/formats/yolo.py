@@ -8,14 +8,13 @@ from typing import Any
 import yaml
 
 from darkloom.datasets.formats.collector import Collector
-from darkloom.datasets.formats.darknet import Declared, read_declared
+from darkloom.datasets.formats.darknet import Declared, read_declared, write_label_files
 from darkloom.datasets.formats.darknet_lines import name_of
 from darkloom.datasets.formats.labels import MAX_CLASSES
 from darkloom.datasets.formats.layout import innermost_split, split_named
 from darkloom.datasets.formats.nesting import MAX_NESTING, TOO_DEEP
 from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, has_labels, labelled_in
-from darkloom.datasets.formats.predicted import write_label_files
 from darkloom.datasets.formats.source import Source
 from darkloom.datasets.records import Dataset, Split, clean_class_name
 from darkloom.errors import FileError

@@ -14,9 +14,13 @@ from darkloom.datasets.formats.class_lists import class_lists_among, may_list_cl
 from darkloom.datasets.formats.darknet_lines import format_lines, line_shape, parse_line
 from darkloom.datasets.formats.output import has_labels
 from darkloom.datasets.formats.parsing import MAX_LABEL_FILE_MB, numbered_lines
-from darkloom.datasets.formats.predicted import proposed_labels
 from darkloom.datasets.formats.signs import has_darknet_lines
-from darkloom.datasets.predictions import PredictedBox, PredictionRecords, record_prediction
+from darkloom.datasets.predictions import (
+    PredictedBox,
+    PredictionRecords,
+    proposed_labels,
+    record_prediction,
+)
 from darkloom.datasets.records import Picture
 from darkloom.datasets.scanning import short_hash
 from darkloom.errors import FileError
