@@ -8,6 +8,12 @@ def counted(number: int, one: str, many: str | None = None) -> str:
     return f"{number:,} {agreeing(number, one, many)}"
 
 
+def some_of(names: list[str], most: int = 3) -> str:
+    """The first few, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
 def agreeing(number: int, one: str, many: str | None = None) -> str:
     """The words that go with a number said elsewhere: `agreeing(2, "it is", "they are")`.
 

@@ -13,7 +13,8 @@ SMALLEST_OBJECT_PX = 8
 SMALLEST_SIDE_PX = 1
 ROUNDING_PX = 0.01
 DOUBLED_IOU = 0.9
-CONFLICTING_IOU = 0.6
+ANY_CLASS_IOU = 0.6
+"""Two objects, such as a rider and a horse, hardly ever overlap this much."""
 FEWEST_TO_SCORE = 5
 MOST_SPARED = 0.25
 """The share of train, and of a class in it, that a fix may move to val."""
@@ -49,7 +50,7 @@ def doubled(boxes: BoxTable) -> NDArray[np.bool_]:
 def conflicting(boxes: BoxTable, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
     """Rows with two of the `chosen` boxes, which give one object different classes."""
     found, pairs = np.zeros(len(boxes.ids), np.bool_), [np.empty((0, 2), np.intp)]
-    for a, b in _overlapping(boxes, chosen, CONFLICTING_IOU, found, within_classes=False):
+    for a, b in _overlapping(boxes, chosen, ANY_CLASS_IOU, found, within_classes=False):
         pairs.append(np.column_stack([a, b])[boxes.class_ids[a] != boxes.class_ids[b]])
         found[pairs[-1][:, 0]] = True
     return np.concatenate(pairs)

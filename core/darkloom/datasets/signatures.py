@@ -26,8 +26,8 @@ SignatureSource: TypeAlias = Callable[[Sequence[Path], OnProgress], list[Signatu
 """Gives a signature for each file."""
 
 
-def read_signature(path: Path) -> Signature:
-    scan, fingerprint = scan_picture(path), b""
+def read_signature(path: Path, earlier: Scan | None = None) -> Signature:
+    scan, fingerprint = scan_picture(path, earlier), b""
     if not scan.problem:
         with suppress(FileError):
             fingerprint = read_fingerprint(path, _own_range(scan))
@@ -59,7 +59,7 @@ def in_batches(
 
 
 def _own_range(scan: Scan) -> PixelRanges:
-    """That of its project can change, and is another in the next project."""
+    """A fingerprint must not depend on its project's range, which can change."""
     if scan.sample_type is None or scan.darkest is None or scan.brightest is None:
         return ()
     return (PixelRange(scan.sample_type, scan.darkest, scan.brightest),)

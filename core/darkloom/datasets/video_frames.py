@@ -5,20 +5,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import cv2
-import numpy as np
-
 from darkloom.datasets.file_names import portable_name
 from darkloom.datasets.scanning import short_hash
 from darkloom.errors import FileError
 from darkloom.files import MEGABYTE, file_errors, make_folder, write_bytes
 from darkloom.progress import OnProgress
+from darkloom.vision.fingerprints import look_alike
 from darkloom.vision.frame_picking import Pick, Picking, pick_frames
-from darkloom.vision.pictures import Pixels, encode_picture, read_picture, resize
-
-_SKETCH_SIDE = 32
-_SAME_LEVELS = 8
-_SAME_CORRELATION = 0.8
+from darkloom.vision.pictures import Pixels, encode_picture, read_picture
 
 
 @dataclass
@@ -69,14 +63,9 @@ def _write(picks: Iterator[Pick], stem: Path, written: list[Path]) -> Frames:
 
 def _shows_something_else(path: Path, frame: Pixels) -> bool:
     """The first release stored interlaced frames as black or as noise, and ignored flips."""
-    try:
-        pictures = read_picture(path), frame
-    except FileError:
-        return False
-    old, new = (resize(it, _SKETCH_SIDE, _SKETCH_SIDE).mean(2, dtype=np.float32) for it in pictures)
-    # Other colours or contrast, as with HDR, leave the two correlated.
-    likeness = cv2.matchTemplate(old, new, cv2.TM_CCOEFF_NORMED).item()
-    return cv2.absdiff(old, new).mean() > _SAME_LEVELS and not likeness > _SAME_CORRELATION
+    with suppress(FileError):
+        return not look_alike(read_picture(path), frame)
+    return False
 
 
 def _next(picks: Iterator[Pick], frames: Frames) -> Pick | None:

@@ -3,13 +3,12 @@
 from math import sqrt
 
 from darkloom.evaluation.scores import Scores
-from darkloom.wording import counted
+from darkloom.wording import counted, some_of
 
 ENOUGH_PICTURES = 30
 ENOUGH_OBJECTS = 100
 ENOUGH_OF_A_CLASS = 10
 _Z_95 = 1.96
-_NAMED = 3
 
 
 def warnings_about(scores: Scores) -> list[str]:
@@ -43,11 +42,6 @@ def doubt(scores: Scores) -> str | None:
     if not rare:
         return None
     return f"Too few to trust, with under {ENOUGH_OF_A_CLASS} objects: {some_of(rare)}."
-
-
-def some_of(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more
 
 
 def wilson_interval(successes: float, trials: int) -> tuple[float, float]:

@@ -5,13 +5,12 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
+from darkloom.datasets.health import ANY_CLASS_IOU
 from darkloom.project.records import FROM_A_VIDEO
 from darkloom.vision.boxes import Box, as_corners, pairwise_iou
 
 SAME_OBJECT_IOU = 0.5
 """For two boxes of one class."""
-ANY_CLASS_IOU = 0.6
-"""Two objects, such as a rider and a horse, hardly ever overlap this much."""
 
 _ROWS_AT_ONCE = 256
 

@@ -12,7 +12,6 @@ from darkloom.datasets.records import Dataset, Picture, Split
 from darkloom.errors import DarkloomError
 from darkloom.evaluation.matching import must_be_found
 from darkloom.evaluation.review import Review, Sightings, review_pictures
-from darkloom.evaluation.trust import some_of
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.excerpts import excerpt, finished_ids
 from darkloom.project.likeness import signatures_of
@@ -22,6 +21,7 @@ from darkloom.runs.folder import Run
 from darkloom.runs.lineage import TrainedOn, class_numbers
 from darkloom.runs.loading import load_detector
 from darkloom.runs.threshold import best_threshold, run_threshold
+from darkloom.wording import some_of
 
 if TYPE_CHECKING:
     from darkloom.inference.detector import BoxPredictor

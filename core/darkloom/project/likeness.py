@@ -5,6 +5,7 @@ They are kept by content, so those taken by work that was then cancelled are not
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from sqlalchemy import select, update
 from sqlalchemy.dialects.sqlite import insert
@@ -27,44 +28,48 @@ from darkloom.vision.headers import DAMAGED
 _IS_COMPARED = FingerprintRow.original.is_not(None) | FingerprintRow.fingerprint.is_(None)
 
 
+class _File(NamedTuple):
+    path: Path
+    scan: Scan
+    video: str | None
+
+
 def compare_pictures(
-    database: Database, on_progress: OnProgress, coming: Mapping[str, Path] | None = None
+    database: Database, on_progress: OnProgress, coming: Mapping[Path, Scan] | None = None
 ) -> None:
-    """Look for the originals of the pictures that are new, and of those `coming`, by content."""
+    """Look for the originals of the pictures that are new, and of those `coming` in an import."""
     with database.reading() as session:
         files = _files(session, coming or {})
-        taken = dict(session.execute(select(FingerprintRow.content_hash, _IS_COMPARED)).all())
-    if all(map(taken.get, files)):
+        is_compared = dict(session.execute(select(FingerprintRow.content_hash, _IS_COMPARED)).all())
+    if all(map(is_compared.get, files)):
         return
-    wanted = [(content, path) for content, (path, _) in files.items() if content not in taken]
-    for batch in in_batches(_take, wanted, on_progress):
+    unseen = [file for content, file in files.items() if content not in is_compared]
+    for batch in in_batches(_fingerprint_row, unseen, on_progress):
         if rows := list(filter(None, batch)):
             with database.writing() as session:
                 session.connection().execute(insert(FingerprintRow).on_conflict_do_nothing(), rows)
     with database.reading() as session:
         fingerprints = read_fingerprints(session, files)
-    known: list[Signature] = []
-    new: list[Signature] = []
-    for content, (path, video) in files.items():
+    known, new = list[Signature](), list[Signature]()
+    for content, file in files.items():
         if content in fingerprints:
-            signature = Signature(content, path.as_posix(), fingerprints[content], video)
-            (known if taken.get(content) else new).append(signature)
+            signature = Signature(content, file.path.as_posix(), fingerprints[content], file.video)
+            (known if is_compared.get(content) else new).append(signature)
     if new:
-        originals = find_originals(known, new, on_progress, among_new=True)
+        found = find_originals(known, new, on_progress, among_new=True)
+        originals = {it.content_hash: found.get(it, it).content_hash for it in new}
         with database.writing() as session:
-            _store_originals(
-                session, {it: originals.get(it, it) for it in new}, taken.keys() - files
-            )
+            _store_originals(session, originals, absent=is_compared.keys() - files)
 
 
 def families_with(database: Database, reading: Reading, on_progress: OnProgress) -> dict[str, int]:
     """They matter only to splits that we make, so a dataset with its own val is not decoded yet."""
     if any(picture.split == Split.VAL for picture in reading.dataset.pictures):
         return {}
-    coming = {scan.content_hash: path for path, scan in reading.scans.items() if not scan.problem}
+    coming = {path: scan for path, scan in reading.scans.items() if not scan.problem}
     compare_pictures(database, on_progress, coming)
     with database.reading() as session:
-        fingerprints = read_fingerprints(session, coming)
+        fingerprints = read_fingerprints(session, (scan.content_hash for scan in coming.values()))
     return look_alikes(fingerprints, on_progress)
 
 
@@ -120,32 +125,31 @@ def look_alikes(
     return {c: family for c, family in zip(fingerprints, families, strict=True) if family in shared}
 
 
-def _files(session: Session, coming: Mapping[str, Path]) -> dict[str, tuple[Path, str | None]]:
-    """For each content, a file that holds it, and the video that it is a frame of."""
-    row, folders = PictureRow, folder_paths(session)
-    query = select(row.content_hash, row.folder_id, row.name, row.source_group)
-    batches = read_batches(session, query.where(row.problem.is_(None)).order_by(*BY_NAME))
-    files = {it[0]: (folders[it[1]] / it[2], it[3]) for batch in batches for it in batch}
-    return files | {it: (path, files.get(it, (path, None))[1]) for it, path in coming.items()}
+def _files(session: Session, coming: Mapping[Path, Scan]) -> dict[str, _File]:
+    """For each content, a file that holds it."""
+    row, folders, files = PictureRow, folder_paths(session), {}
+    query = select(row.folder_id, row.name, row.source_group, *SCAN_COLUMNS)
+    for batch in read_batches(session, query.where(row.problem.is_(None)).order_by(*BY_NAME)):
+        for folder, name, video, *columns in batch:
+            scan = Scan(*columns)
+            files[scan.content_hash] = _File(folders[folder] / name, scan, video)
+    for path, scan in coming.items():
+        stored = files.get(scan.content_hash)
+        files[scan.content_hash] = _File(path, scan, stored.video if stored else None)
+    return files
 
 
-def _take(content_and_path: tuple[str, Path]) -> dict[str, object] | None:
-    content, path = content_and_path
-    signature = read_signature(path)
-    # A file that has been changed or lost since says nothing about the content that it had.
-    if not signature.content_hash == content == scan_picture(path).content_hash:
+def _fingerprint_row(file: _File) -> dict[str, object] | None:
+    """None if the file has been changed or lost, since it then says nothing of what it held."""
+    content, signature = file.scan.content_hash, read_signature(file.path, file.scan)
+    if not signature.content_hash == content == scan_picture(file.path, file.scan).content_hash:
         return None
     return {"content_hash": content, "fingerprint": signature.fingerprint or None}
 
 
-def _store_originals(
-    session: Session, originals: Mapping[Signature, Signature], absent: set[str]
-) -> None:
+def _store_originals(session: Session, originals: Mapping[str, str], absent: set[str]) -> None:
     """The `absent` contents have missed this comparison, so they are new if they come back."""
-    rows = [
-        {"content_hash": copy.content_hash, "original": original.content_hash}
-        for copy, original in originals.items()
-    ]
+    rows = [{"content_hash": copy, "original": original} for copy, original in originals.items()]
     session.execute(update(FingerprintRow), rows)
     alone = FingerprintRow.original == FingerprintRow.content_hash
     is_absent = among_texts(FingerprintRow.content_hash, absent)

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
-from darkloom.datasets.records import Annotation, Dataset, Split, Status
+from darkloom.datasets.records import Annotation, Dataset, Origin, Split, Status
 from darkloom.project.folders import folder_paths
 from darkloom.project.pixel_ranges import read_pixel_ranges
 from darkloom.project.records import BoxInfo, ClassInfo, PictureInfo, Summary
@@ -20,6 +20,8 @@ from darkloom.vision.boxes import Box
 CORNERS = BoxRow.left, BoxRow.top, BoxRow.right, BoxRow.bottom
 _BOX_COUNT = select(func.count()).where(BoxRow.score.is_(None))
 PICTURE_BOX_COUNT = _BOX_COUNT.where(BoxRow.picture_id == PictureRow.id).scalar_subquery()
+IS_PROPOSED = (BoxRow.origin == Origin.MODEL) & BoxRow.score.is_(None)
+"""A condition on boxes: a label that was accepted from a model."""
 
 
 def pictures(session: Session, *conditions: ColumnElement[bool]) -> list[PictureInfo]:

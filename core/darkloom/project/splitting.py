@@ -7,7 +7,7 @@ from functools import lru_cache
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from darkloom.datasets.records import Origin, Split, Status
+from darkloom.datasets.records import Split, Status
 from darkloom.datasets.splits import Seat, next_split
 from darkloom.errors import FileError
 from darkloom.project import queries
@@ -16,8 +16,6 @@ from darkloom.project.rows import assign, has_box
 from darkloom.project.schema import BY_NAME, BoxRow, PictureRow
 
 CAPTURE_BLOCK_FRAMES = 90
-IS_PROPOSED = BoxRow.origin == Origin.MODEL, BoxRow.score.is_(None)
-"""For a label that was accepted from a model."""
 
 
 def resplit(
@@ -66,7 +64,7 @@ def _seats(session: Session, families: Mapping[str, int]) -> dict[int, Seat]:
     taught = taught.where(BoxRow.picture_id == row.id, *teaches)
     query = select(
         *(row.id, row.content_hash, row.split, row.given_split, taught.scalar_subquery()),
-        *(row.source_group, row.frame_number, has_box(*IS_PROPOSED)),
+        *(row.source_group, row.frame_number, has_box(queries.IS_PROPOSED)),
     )
     session.flush()
     copies, seats = copy_groups(session), {}

@@ -11,10 +11,9 @@ from darkloom.datasets import roboflow_names
 from darkloom.datasets.copies import find_originals
 from darkloom.datasets.records import Dataset, Picture, Signature, Split
 from darkloom.datasets.signatures import SignatureSource, read_signatures
-from darkloom.evaluation.trust import some_of
 from darkloom.progress import OnProgress, unwatched
 from darkloom.runs.folder import Run
-from darkloom.wording import agreeing, counted
+from darkloom.wording import agreeing, counted, some_of
 
 
 def class_numbers(

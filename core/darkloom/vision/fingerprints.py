@@ -4,6 +4,7 @@ Fingerprints find the pictures that may be copies or near duplicates. Only the p
 tell a copy from a fixed camera's view of another part, which `vision/copies.py` does.
 """
 
+import io
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,9 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from darkloom.files import file_errors
-from darkloom.vision.headers import Header
-from darkloom.vision.pictures import parse_header, read_reduced
+from darkloom.files import read_bytes
+from darkloom.vision.decoding import decode, to_bgr
+from darkloom.vision.headers import Header, decoding_errors
+from darkloom.vision.pictures import MAX_PICTURE_MB, Pixels, parse_header
 from darkloom.vision.pixel_range import PixelRanges
 
 SKETCH_SIDE = 32
@@ -39,17 +41,26 @@ SYMMETRIES = range(8)
 
 _LOSSLESS_FORMATS = ("PNG", "BMP", "PPM", "TIFF")
 _LEAST_DECODED_SIDE, _UNPADDED_SIDE = 128, 1024
+_UNCHANGED_GREY, _ALIKE_CORRELATION = 8, 0.85
 
 
 def read_fingerprint(path: Path, own_range: PixelRanges = ()) -> bytes:
     """`own_range` is that of the picture itself, if it is deep."""
-    header = parse_header(path)
-    reduction = _exact_reduction(header.width, header.height)
-    picture = read_reduced(path, header.width // reduction, header.height // reduction, own_range)
-    grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
-    sketch = cv2.resize(grey, (SKETCH_SIDE, SKETCH_SIDE), interpolation=cv2.INTER_AREA)
-    fields = (header.width, header.height), _encoding(path, header), bool(own_range), sketch
+    data = read_bytes(path, MAX_PICTURE_MB)
+    header = parse_header(path, data)
+    with decoding_errors(path):
+        samples = decode(io.BytesIO(data), _exact_reduction(header.width, header.height))
+        picture, encoding = to_bgr(samples, own_range), _encoding(data, header)
+    fields = (header.width, header.height), encoding, bool(own_range), _sketch(picture)
     return np.array(fields, FINGERPRINT).tobytes()
+
+
+def look_alike(first: Pixels, second: Pixels) -> bool:
+    """A rough test that they show one scene, whatever their sizes, brightness and contrast."""
+    pair = np.stack([_sketch(first), _sketch(second)])
+    a, b = standardised(pair)
+    is_unchanged = cv2.absdiff(*pair).max() <= _UNCHANGED_GREY  # Flat ones have no correlation.
+    return bool(is_unchanged or (a * b).mean() > _ALIKE_CORRELATION)
 
 
 def as_fingerprints(listed: Iterable[bytes]) -> Fingerprints:
@@ -103,6 +114,11 @@ def canonical_symmetries(
     return np.concatenate([indices, more_indices]), np.concatenate([best, more])
 
 
+def _sketch(picture: Pixels) -> NDArray[Any]:
+    grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
+    return cv2.resize(grey, (SKETCH_SIDE, SKETCH_SIDE), interpolation=cv2.INTER_AREA)
+
+
 def _exact_reduction(width: int, height: int) -> int:
     """A reduced JPEG is padded to whole pixels, which would shift a sketch of a small picture."""
     for reduction in (8, 4, 2):
@@ -112,9 +128,9 @@ def _exact_reduction(width: int, height: int) -> int:
     return 1
 
 
-def _encoding(path: Path, header: Header) -> int:
+def _encoding(data: bytes, header: Header) -> int:
     if header.format != "JPEG":
         return LOSSLESS if header.format in _LOSSLESS_FORMATS else UNKNOWN_ENCODING
-    with file_errors(path, "read"), Image.open(path) as image:
+    with Image.open(io.BytesIO(data)) as image:
         tables = [getattr(image, name) for name in ("quantization", "layer")]
-    return zlib.crc32(repr(tables).encode()) | 2
+    return zlib.crc32(repr(tables).encode()) | 2  # Never one of the two special values.

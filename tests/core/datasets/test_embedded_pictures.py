@@ -9,6 +9,7 @@ from darkloom.errors import Cancelled
 from darkloom.project.importing import import_source, rescan_folder
 from darkloom.project.project import Project
 from support.labels import boxes_of, lay_out, notes_of, picture_bytes, project_of, splits_of
+from support.photos import encoded, part
 
 DOG = ("dog", 20, 30, 80, 90)
 
@@ -52,6 +53,16 @@ def test_a_namesake_in_the_project_is_labelled_only_if_it_is_the_same(tmp_path, 
     files = {"a.json": labelme("a.jpg", embedded(seed, ".png"))}
     with project_of(tmp_path / "project", lay_out(tmp_path / "x/photos", "a.jpg")) as project:
         import_source(project, lay_out(tmp_path / "y/work", files=files))
+        assert [len(picture.annotations) for picture in project.dataset().pictures] == boxes
+
+
+@pytest.mark.parametrize(("seed", "boxes"), [(1, [1]), (2, [0, 1])])
+def test_a_fixed_cameras_view_of_another_part_is_not_the_same(tmp_path, seed, boxes):
+    photos = lay_out(tmp_path / "x/photos", files={"a.jpg": encoded(part(1)[0])})
+    data = base64.b64encode(encoded(part(seed)[0], quality=75)).decode()
+    work = lay_out(tmp_path / "y/work", files={"a.json": labelme("a.jpg", data)})
+    with project_of(tmp_path / "project", photos) as project:
+        import_source(project, work)
         assert [len(picture.annotations) for picture in project.dataset().pictures] == boxes
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from darkloom.datasets.file_names import portable_name
-from darkloom.datasets.formats.embedded import decode_embedded, shows_the_same
+from darkloom.datasets.formats.embedded import decode_embedded, is_copy_of
 from darkloom.datasets.formats.labels import Labels
 from darkloom.datasets.formats.layout import split_ending
 from darkloom.datasets.formats.namesakes import Namesakes
@@ -153,7 +153,7 @@ class Collector:
         if not (data := decode_embedded(text, at.file)):
             self.note(at, "has a picture inside it that is damaged.")
             return namesakes
-        if same := next((it for it in namesakes if shows_the_same(it, data)), None):
+        if same := next((it for it in namesakes if is_copy_of(it, data)), None):
             return [same]
         picture = source.embedded.save(data, name, at.file)
         self.labels.entries[picture].embedded_in = at.file

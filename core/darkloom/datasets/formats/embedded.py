@@ -7,19 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import cv2
-
 from darkloom.datasets.file_names import portable_name
 from darkloom.datasets.scanning import short_hash
 from darkloom.errors import FileError
 from darkloom.files import make_folder, write_bytes
+from darkloom.vision.copies import shows_the_same
 from darkloom.vision.decoding import decode, to_bgr
 from darkloom.vision.finding import is_picture
 from darkloom.vision.headers import decoding_errors
 from darkloom.vision.pictures import parse_header, read_picture
-
-THUMBNAIL = (16, 16)
-SAME_PICTURE_CORRELATION = 0.9
 
 
 class EmbeddedPictures:
@@ -66,18 +62,11 @@ def decode_embedded(text: str, label: Path) -> bytes | None:
     return None
 
 
-def shows_the_same(picture: Path, data: bytes) -> bool:
-    """By their looks, since editors encode a picture anew to embed it."""
-    try:
-        with decoding_errors(picture):
-            both = read_picture(picture), to_bgr(decode(io.BytesIO(data)))
-    except FileError:
-        return False
-    first, second = (cv2.resize(it, THUMBNAIL, interpolation=cv2.INTER_AREA) for it in both)
-    if cv2.absdiff(first, second).max() <= 4:  # Flat pictures have no correlation.
-        return True
-    likeness = cv2.matchTemplate(first, second, cv2.TM_CCOEFF_NORMED)[0, 0]
-    return bool(min(first.std(), second.std()) > 4 and likeness > SAME_PICTURE_CORRELATION)
+def is_copy_of(picture: Path, data: bytes) -> bool:
+    """By its pixels, since editors encode a picture anew to embed it."""
+    with suppress(FileError), decoding_errors(picture):
+        return shows_the_same(read_picture(picture), to_bgr(decode(io.BytesIO(data))))
+    return False
 
 
 def _file_name(data: bytes, name: str, label: Path) -> str:

@@ -22,7 +22,6 @@ from darkloom.project.health.usual_input import usual_input
 from darkloom.project.project import Project
 from darkloom.project.rows import read_ids
 from darkloom.project.schema import BY_NAME, BoxRow, PictureRow
-from darkloom.project.splitting import IS_PROPOSED
 from darkloom.runs.sizing import NetworkInput
 from darkloom.wording import counted
 
@@ -42,7 +41,7 @@ def check(project: Project, on_progress: OnProgress = unwatched) -> list[Finding
         findings += check_duplicates(session, [p for p in pictures if not p.problem], on_progress)
         boxes = box_table(session, EVERYTHING, on_progress)
         names = queries.class_names(session)
-        proposed = read_ids(session, select(BoxRow.id).where(*IS_PROPOSED))
+        proposed = read_ids(session, select(BoxRow.id).where(queries.IS_PROPOSED))
         tied = set(session.scalars(select(PictureRow.id).where(PictureRow.source_group != "")))
     on_progress("Checking boxes", 0, 0)
     tied.update(id for finding in findings for group in finding.groups for id in group)

@@ -11,7 +11,7 @@ from darkloom.project.edits import SetSplit
 from darkloom.project.edits.bulk_edits import DeleteBoxes
 from darkloom.project.health.findings import Finding, Fix, Kind
 from darkloom.project.rows import IdArray
-from darkloom.wording import agreeing, counted
+from darkloom.wording import agreeing, counted, some_of
 
 NAMES_IN_A_SENTENCE = 5
 
@@ -46,10 +46,11 @@ def check_untrained(
 ) -> Iterator[Finding]:
     if ids := health.untrained_classes(boxes, fixed):
         them = agreeing(len(ids), "it", "them")
+        named = some_of([names[id] for id in ids], NAMES_IN_A_SENTENCE)
         yield Finding(
             Kind.UNTRAINED_CLASSES,
             f"{counted(len(ids), 'class has', 'classes have')} boxes only in val or test, so no "
-            f"run can learn {them}: {_listed([names[id] for id in ids])}.",
+            f"run can learn {them}: {named}.",
             f"Add and label some train pictures that show {them}, or merge or delete {them}.",
             _pictures_with(boxes, ids),
             class_ids=ids,
@@ -60,7 +61,7 @@ def check_rare(boxes: BoxTable, names: Mapping[int, str], tied: set[int]) -> Ite
     """The `tied` pictures would flatter a run in val, as they have relatives or proposed labels."""
     rare = health.rare_classes(boxes, names)
     if rare and boxes.is_done.any():
-        listed = _listed([f"{names[id]} ({count})" for id, count in rare.items()])
+        listed = some_of([f"{names[id]} ({n})" for id, n in rare.items()], NAMES_IN_A_SENTENCE)
         spare = health.spare_for_val(boxes, rare, tied)
         moving = " Or move some from train to val, and train again." if spare else ""
         title = f"Move {counted(len(spare), 'picture')} to val"
@@ -77,8 +78,3 @@ def check_rare(boxes: BoxTable, names: Mapping[int, str], tied: set[int]) -> Ite
 
 def _pictures_with(boxes: BoxTable, class_ids: list[int]) -> list[int]:
     return list(np.unique(boxes.picture_ids[np.isin(boxes.class_ids, class_ids)]).tolist())
-
-
-def _listed(names: list[str]) -> str:
-    more = len(names) - NAMES_IN_A_SENTENCE
-    return ", ".join([*names[:NAMES_IN_A_SENTENCE], *[f"and {more:,} more"] * (more > 0)])

@@ -85,8 +85,9 @@ def allow_on_held_out(project: Project, allowed: bool) -> Touched:
 
 def count_labelled_by_a_model(project: Project, picture_ids: Ids) -> int:
     """Those of the pictures that have a label which a model proposed."""
-    proposed = has_box(BoxRow.origin == Origin.MODEL, BoxRow.score.is_(None))
-    query = select(PictureRow.id).where(among(PictureRow.id, picture_ids), proposed)
+    query = select(PictureRow.id).where(
+        among(PictureRow.id, picture_ids), has_box(queries.IS_PROPOSED)
+    )
     with project.database.reading() as session:
         return len(read_ids(session, query))
 
