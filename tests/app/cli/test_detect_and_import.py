@@ -121,7 +121,6 @@ def test_files_kept_beside_the_pictures_follow_the_review(detect, photos, tmp_pa
 
 
 def test_class_names_in_a_code_page_are_asked_about_and_then_read(detect, photos, tmp_path):
-    count = len((next((tmp_path / "model").parent.rglob("*.names"))).read_text().splitlines())
-    (tmp_path / "zh.txt").write_bytes("安全帽\n".encode("gbk") * count)
+    (tmp_path / "zh.txt").write_bytes("安全帽\n".encode("gbk"))
     assert "--encoding" in detect(photos, "--names", "zh.txt", status=2).stderr
     assert "安全帽" in detect(photos, "--names", "zh.txt", "--encoding", "gbk").stdout
