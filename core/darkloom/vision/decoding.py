@@ -97,8 +97,6 @@ def decode_tiff(file: Any) -> Any:
             return decode_with_opencv(file.read(), cv2.IMREAD_UNCHANGED)
         planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
         colour = tiff_colours(page, model, np.dstack(list(planes)))
-        if colour.dtype.name not in ("uint8", "uint16", "int16", "float32", "float64"):
-            colour = colour.astype(np.float32)  # OpenCV has no use for the other types.
         return turn_upright(opencv_order(colour), page.tags.valueof("Orientation", 1))
 
 
@@ -118,8 +116,15 @@ def tiff_colours(page: Any, model: str, bands: Any) -> Any:
         colour = ((top - colour) * (1 - bands[..., 3:4] / np.float32(top))).astype(bands.dtype)
     elif model == "MINISWHITE":
         colour = top - colour
+    if colour.dtype.name not in ("uint8", "uint16", "int16", "float32", "float64"):
+        colour = colour.astype(np.float32)  # OpenCV has no use for the other types.
     for band, kind in alphas[:1]:
-        alpha = bands[..., band, None].astype(colour.dtype)
+        alpha = bands[..., band, None]
+        # GDAL and others write 255 for opaque, whatever the depth.
+        full = (
+            255 if alpha.max() == 255 else top if alpha.dtype.kind == "u" else opaque(alpha.dtype)
+        )
+        alpha = (alpha * np.float32(opaque(colour.dtype) / full)).astype(colour.dtype)
         if kind == 1:
             plain = colour / np.maximum(opacity_of(alpha), 1e-6)
             colour = np.minimum(plain, opaque(alpha.dtype)).astype(colour.dtype)

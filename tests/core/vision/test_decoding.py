@@ -103,6 +103,20 @@ def test_a_tiff_shows_its_colours_and_no_other_band(tmp_path, kind):
     assert_shows(tmp_path / "a.tif", expected, FULL)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "bits", "opaque"),
+    [("float32", 32, 255), ("uint16", 16, 255), ("uint16", 12, 4095), ("uint32", 32, 2**32 - 1)],
+)
+def test_a_deep_map_is_opaque_where_its_alpha_is_full(tmp_path, dtype, bits, opaque):
+    alpha = np.full(GREY.shape, opaque)
+    alpha[:8] = 0
+    bands = np.dstack([RGB, alpha]).astype(dtype)
+    options = {"photometric": "rgb", "extrasamples": [2], "bitspersample": bits}
+    tifffile.imwrite(tmp_path / "a.tif", bands, **options)
+    ranges = tuple(PixelRange(name, 0, 255) for name in ("uint16", "float32"))
+    assert_shows(tmp_path / "a.tif", np.where(alpha[..., None], RGB, 255), ranges)
+
+
 def test_a_tiff_shows_its_picture_and_not_its_thumbnail(tmp_path):
     with tifffile.TiffWriter(tmp_path / "a.tif") as tiff:
         tiff.write(RGB[::8, ::8], subfiletype=1)
