@@ -72,6 +72,14 @@ def test_a_lost_sector_within_one_frame_of_an_mp4_is_reported_with_its_time(tmp_
     assert count == FRAMES and problem.startswith("is damaged at about 1.")
 
 
+def test_a_frame_that_a_wmv_has_lost_is_reported(tmp_path):
+    path = encode(tmp_path / "a.wmv", moving(9, 480, 320), "wmv2", bit_rate=10**7, gop_size=1)
+    data, middle = path.read_bytes(), path.stat().st_size // 2
+    assert outcome(path) == (9, "")
+    count, problem = outcome(path, data[:middle] + bytes(4096) + data[middle + 4096 :])
+    assert count < 9 and "damaged" in problem
+
+
 def test_a_capture_that_begins_between_keyframes_is_healthy(tmp_path):
     data = encode(path := tmp_path / "a.ts", moving(FRAMES)).read_bytes()
     with av.open(path) as container:

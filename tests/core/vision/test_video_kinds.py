@@ -9,6 +9,7 @@ import av
 import cv2
 import numpy as np
 import pytest
+from PIL import Image, ImageCms
 
 from darkloom.errors import FileError
 from darkloom.vision.video import Capture
@@ -52,9 +53,19 @@ def test_a_phones_turn_and_flip_are_obeyed(tmp_path, turns, mirrored):
         stream.set_display_rotation(90 * turns, hflip=mirrored)
 
     (picture,) = moving(1)
-    (frame,) = played(encode(tmp_path / "a.mov", [picture], "png", prepare=tag, pix_fmt="rgb24"))
+    (frame,) = played(encode(tmp_path / "a.mov", [picture], "qtrle", prepare=tag, pix_fmt="rgb24"))
     expected = np.rot90(picture, turns)[:, :: -1 if mirrored else 1]
     assert np.array_equal(frame.pixels, expected)
+
+
+def test_frames_with_a_colour_profile_are_read(tmp_path):
+    (picture,), profile = moving(1), ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB"))
+    Image.fromarray(picture[..., ::-1]).save(tmp_path / "a.png", icc_profile=profile.tobytes())
+    with av.open(tmp_path / "a.png") as still:
+        frames = list(still.decode())
+    video = encode(tmp_path / "a.mov", frames * 3, "png", pix_fmt="rgb24")
+    assert b"iCCP" in video.read_bytes()
+    assert [difference(frame.pixels, picture) for frame in played(video)] == [0, 0, 0]
 
 
 @pytest.mark.parametrize(("turns", "shape"), [(0, (64, 128)), (1, (128, 64))])

@@ -9,7 +9,7 @@ import av.logging
 
 # Some damage shows only in FFmpeg's log, which `damage.py` reads. It must get no further, as it
 # quotes whole addresses with their passwords.
-av.logging.set_level(av.logging.WARNING)
+av.logging.set_level(av.logging.INFO)
 av.logging.set_skip_repeated(False)
 logging.getLogger("libav").addHandler(logging.NullHandler())
 logging.getLogger("libav").propagate = False

@@ -24,6 +24,8 @@ STREAM_TIMEOUT_S = 10.0
 MOST_FAILURES_IN_A_ROW = 1000
 """Each takes a demuxer a little further through a damaged stretch."""
 
+_LOST_IN_ASF = "freeing incomplete packet"
+"""All that is said of a frame that a WMV file has lost, and not as an error."""
 _RAW_FORMATS = ("h264", "hevc", "jpeg_pipe", "m4v", "mjpeg", "mpegvideo", "obu", "vc1")
 _BROADCAST_FORMATS = ("mpeg", "mpegts")
 _FILE_FORMATS = (
@@ -160,7 +162,8 @@ class Demuxer:
     def _own_errors(self, log: list[LogEntry]) -> int:
         """Parsers log too, and complain of much that is harmless."""
         name = self.container.format.name
-        return sum(level <= av.logging.ERROR and who == name for level, who, _ in log)
+        own = ((level, message) for level, who, message in log if who == name)
+        return sum(level <= av.logging.ERROR or _LOST_IN_ASF in message for level, message in own)
 
 
 def _prominence(stream: VideoStream) -> tuple[bool, bool, int]:

@@ -77,6 +77,8 @@ class Display:
         self._reformatter = VideoReformatter()
         # OpenCV writes MPEG-4 Part 2 with the matrix of SD at any size, and does not say so.
         self._may_be_hd = stream.codec_context.name != "mpeg4"
+        # PyAV frees the name of a PNG's colour profile twice, if it is asked for any side data.
+        self._may_ask_side_data = stream.codec_context.name not in ("png", "apng")
         stated = stream.sample_aspect_ratio
         overrules = stated != stream.codec_context.sample_aspect_ratio
         self._containers_aspect = stated if overrules else None
@@ -96,6 +98,10 @@ class Display:
         ).to_ndarray()
         if is_hdr:
             converted = tone_mapped(converted, is_hlg=frame.color_trc == ColorTrc.ARIB_STD_B67)
+        if not self._may_ask_side_data:
+            return cast(
+                Pixels, np.ascontiguousarray(np.rot90(converted, round(frame.rotation / 90)))
+            )
         return _upright(cast(Pixels, converted), frame)
 
     def _guessed_matrix(self, frame: av.VideoFrame, is_hdr: bool) -> Colorspace | None:
