@@ -4,7 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Self, TypeAlias
 
 import cv2
@@ -42,12 +43,7 @@ class Crops:
     """Objects of one picture have the same number."""
     boxes: Features
     """Centre x, centre y, width and height, as fractions of the picture."""
-    edges: Features
-    """A histogram of oriented gradients (HOG), by row, column and unsigned direction."""
-    pattern: Features
-    """Colours by row, column and channel, less the crop's mean, at one contrast."""
-    colours: Features
-    """The mean BGR of the middle of the box."""
+    pixels: Features
 
     @classmethod
     def of(cls, objects: Sequence[tuple[Picture, Annotation]]) -> Self | None:
@@ -58,20 +54,29 @@ class Crops:
         if not rows:
             return None
         pictures, classes, boxes, pixels = map(np.array, zip(*rows, strict=True))
-        pixels = pixels.astype(np.float32)
-        colours = pixels[:, _MIDDLE, _MIDDLE].mean(axis=(1, 2))
-        return cls(classes, pictures, boxes, _edges(pixels), _pattern(pixels), colours)
+        return cls(classes, pictures, boxes, pixels.astype(np.float32))
 
-    def flipped(self) -> Self:
-        """From left to right."""
-        boxes = np.column_stack([1 - self.boxes[:, 0], self.boxes[:, 1:]])
-        edges, pattern = self.edges[:, :, ::-1, ::-1], self.pattern[:, :, ::-1]
-        return replace(self, boxes=boxes, edges=edges, pattern=pattern)
+    def flipped(self, rows: NDArray[np.int64], shift_px: int = 0) -> "Crops":
+        """These objects, from left to right, and then moved sideways in their crops."""
+        boxes = np.column_stack([1 - self.boxes[rows, 0], self.boxes[rows, 1:]])
+        columns = (np.arange(_SIDE)[::-1] + shift_px).clip(0, _SIDE - 1)
+        pixels = self.pixels[rows].take(columns, axis=2)
+        return Crops(self.classes[rows], self.pictures[rows], boxes, pixels)
 
-    @property
+    @cached_property
+    def edges(self) -> Features:
+        """A histogram of oriented gradients (HOG), by row, column and unsigned direction."""
+        return _edges(self.pixels)
+
+    @cached_property
+    def colours(self) -> Features:
+        """The mean BGR of the middle of the box."""
+        return np.asarray(self.pixels[:, _MIDDLE, _MIDDLE].mean(axis=(1, 2)))
+
+    @cached_property
     def looks(self) -> Features:
         """A vector for each, whatever its place, size and brightness."""
-        return np.hstack([it.reshape(len(it), -1) for it in (self.edges, self.pattern)])
+        return np.hstack([it.reshape(len(it), -1) for it in (self.edges, _pattern(self.pixels))])
 
 
 def _sample(
@@ -139,6 +144,7 @@ def _edges(pixels: Features) -> Features:
 
 
 def _pattern(pixels: Features) -> Features:
+    """Colours by row, column and channel, less the crop's mean, at one contrast."""
     cells = _pooled(pixels, _COLOUR_CELLS)
     return _normalised(cells - cells.mean(axis=(1, 2), keepdims=True), _FAINT * _COLOUR_CELLS)
 

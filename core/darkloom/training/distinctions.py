@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
+from itertools import chain
 from typing import TypeAlias
 
 import cv2
@@ -17,6 +18,10 @@ Rows: TypeAlias = NDArray[np.int64]
 
 FEWEST_FOR_MIRROR, FEWEST_FOR_CUES = 5, 10
 """The pictures that a class must be on, for anything to be concluded about it."""
+FEWEST_IN_A_SMALL_SET = 2
+"""A stray class must not decide for a large set, but a small one has nothing else to go by."""
+SHIFTS_PX = -3, -2, -1, 1, 2, 3
+"""Boxes that all lie a pixel to one side would make any shape seem to face the other."""
 NEIGHBOURS = 3
 SIDED_SHARE, SIDED_RATIO = 0.85, 1.5
 """A class faces one way if this share of it is nearer to the rest than to their mirror images,
@@ -41,13 +46,15 @@ class Cue(Enum):
 
 def changed_by_mirror(crops: Crops, partners: Sequence[int]) -> list[int]:
     """The classes whose mirror images are not like their partners, which may be themselves."""
-    looks, flipped = crops.looks, crops.flipped().looks
-    plain, mirrored = _distances(crops, looks, looks), _distances(crops, flipped, looks)
-    members, found = _members(crops, FEWEST_FOR_MIRROR), set()
+    plain = _distances(crops, crops)
+    mirrored = _distances(crops.flipped(np.arange(len(plain))), crops)
+    members, found = _judged_for_mirror(crops), set()
     for number, rows in members.items():
         if (partner := partners[number]) in members:
             theirs = members[partner]
-            if _faces_one_way(plain[np.ix_(theirs, theirs)], mirrored[np.ix_(theirs, rows)]):
+            shifted = (_distances(crops.flipped(theirs, it), crops) for it in SHIFTS_PX)
+            views = chain([mirrored[theirs]], shifted)
+            if all(_faces_one_way(plain[np.ix_(theirs, theirs)], it[:, rows]) for it in views):
                 found.add(number)
         before, after = (_votes(crops, it[rows], len(partners)) for it in (plain, mirrored))
         gains = after[list(partners)] - before
@@ -59,6 +66,11 @@ def changed_by_mirror(crops: Crops, partners: Sequence[int]) -> list[int]:
             if _nearest(other) <= TWIN_RATIO * _nearest(own):
                 found |= {number, twin}
     return sorted(found)
+
+
+def can_tell_of_mirror(crops: Crops, classes: int) -> bool:
+    """Whether most of so many classes are on enough pictures for a harm to show."""
+    return 2 * len(_members(crops, FEWEST_FOR_MIRROR)) > classes
 
 
 def fragile_cues(crops: Crops) -> Iterator[tuple[Cue, Pair]]:
@@ -111,19 +123,26 @@ def _faces_one_way(own: Features, mirrored: Features) -> bool:
     return bool((far > near).mean() >= SIDED_SHARE and np.median(far / near) >= SIDED_RATIO)
 
 
+def _judged_for_mirror(crops: Crops) -> dict[int, Rows]:
+    is_small = not _members(crops, 2 * FEWEST_FOR_MIRROR)
+    return _members(crops, FEWEST_IN_A_SMALL_SET if is_small else FEWEST_FOR_MIRROR)
+
+
 def _members(crops: Crops, fewest: int) -> dict[int, Rows]:
     rows = {int(it): np.flatnonzero(crops.classes == it) for it in np.unique(crops.classes)}
     return {n: it for n, it in rows.items() if len(set(crops.pictures[it])) >= fewest}
 
 
-def _distances(crops: Crops, rows: Features, columns: Features) -> Features:
+def _distances(first: Crops, second: Crops) -> Features:
     """Squared, and never so small that rounding could decide. Infinite within a picture."""
+    rows, columns = first.looks, second.looks
     squares = (rows**2).sum(axis=1)[:, None] + (columns**2).sum(axis=1) - 2 * rows @ columns.T
-    return np.where(crops.pictures[:, None] == crops.pictures, np.inf, squares + 0.02)
+    return np.where(first.pictures[:, None] == second.pictures, np.inf, squares + 0.02)
 
 
 def _nearest(distances: Features) -> float:
-    return float(np.median(np.sort(distances, axis=1)[:, :NEIGHBOURS]))
+    nearest = np.sort(distances, axis=1)[:, :NEIGHBOURS]
+    return float(np.median(nearest[np.isfinite(nearest)]))
 
 
 def _votes(crops: Crops, distances: Features, classes: int) -> NDArray[np.float64]:

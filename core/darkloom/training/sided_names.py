@@ -43,6 +43,7 @@ _WRITING = re.compile(
     rf"\d+( \d+)*( km ?h| mph| kph)?|({_KINDS}) (\w|\d+|{_NUMBERS})|\w ({_KINDS})|{_NUMBERS}"
     r"|.*\b(speed|limit)\b.* \d+.*|\w+ of (clubs|diamonds|hearts|spades)|(10|[2-9]) [cdhs]"
 )
+_ABOUT_TEN = range(9, 14)
 
 
 def partners(names: Sequence[str]) -> list[int | None]:
@@ -66,14 +67,18 @@ def partners(names: Sequence[str]) -> list[int | None]:
 
 
 def writing(names: Sequence[str]) -> list[int]:
-    """The classes that are letters, digits or the like. A lone "0" only stands in for a name."""
-    if list(names) == ["0"]:
-        return []
+    """The classes that are letters, digits or the like."""
     return [
         number
         for number, name in enumerate(names)
         if _is_glyph(name) or _WRITING.fullmatch(" ".join(_words(name)))
     ]
+
+
+def are_placeholders(names: Sequence[str]) -> bool:
+    """Whether they only count the classes, from 0 or 1. About ten may well be the digits."""
+    counts = ({str(start + it) for it in range(len(names))} for start in (0, 1))
+    return set(names) in counts and len(names) not in _ABOUT_TEN
 
 
 def _is_glyph(name: str) -> bool:

@@ -4,6 +4,7 @@ import cv2
 import msgspec
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from darkloom.datasets.formats import read_dataset
 from darkloom.datasets.records import Split
@@ -15,6 +16,7 @@ from darkloom.training.ranks import ALONE
 from darkloom.training.recipe import RecipeTrainer
 from darkloom.training.recipe_options import Variety
 from darkloom.training.survey import Survey
+from darkloom.vision.boxes import Box
 from support.runs import tiny_run
 from support.shapes import Kind, shapes_dataset
 
@@ -43,19 +45,39 @@ def test_sided_names_swap_and_that_is_said(tmp_path, mirror):
     [
         ({"8": SQUARE, "0": UP}, 1, "“8” is named like a letter or a number"),
         ({"left_door": SQUARE, "roof": UP}, 1, "“left_door” has a side"),
-        (anonymous(LEFT, RIGHT), 5, "“type A” looks different"),
+        ({"0": SQUARE, "1": UP}, 2, "“0” is named like a letter or a number"),
+        ({"0": LEFT, "1": RIGHT}, 10, "“0” looks different"),
+        (anonymous(LEFT, RIGHT), 2, "“type A” looks different"),
         (anonymous(SQUARE, Kind("b"), Kind("d")), 10, "“type B” looks different"),
         (anonymous(Kind("R")), 10, "“type A” looks different"),
         (anonymous(Kind("ell", degrees=180), Kind("jay", degrees=180)), 48, "looks different"),
         ({"left": Kind("L"), "right": Kind("R")}, 10, "“left” looks different"),
         (anonymous(Kind("up", across=(0, 0.3)), Kind("up", across=(0.7, 1))), 15, "own side"),
     ],
-    ids=["digits", "no opposite", "arrows", "letters", "alone", "spun", "not opposites", "place"],
+    ids=lambda it: str(list(it)) if isinstance(it, dict) else None,
 )
 def test_classes_that_a_mirror_changes_are_not_mirrored(tmp_path, kinds, each, reason):
     variety, reasons = chosen(tmp_path, kinds, each)
     assert not variety.mirror and reasons.startswith("Pictures are not mirrored, since")
     assert reason in reasons
+
+
+@pytest.mark.parametrize("names", [("0", "1"), ("class 0", "type 1"), ("M6 bolt", "M8 bolt")])
+def test_placeholder_names_leave_it_to_the_pictures(tmp_path, names):
+    assert chosen(tmp_path, dict(zip(names, (SQUARE, UP), strict=True)), 10)[0].mirror
+
+
+def test_boxes_that_all_lie_a_pixel_to_one_side_give_no_class_a_side(tmp_path):
+    def moved(picture):
+        labels = (
+            replace(it, box=Box(it.box.left - 1, it.box.top, it.box.right - 1, it.box.bottom))
+            for it in picture.annotations
+        )
+        return replace(picture, annotations=tuple(labels))
+
+    dataset = shapes_dataset(tmp_path, anonymous(SQUARE, UP), 15)
+    survey = Survey.of([*map(moved, dataset.pictures)], dataset.classes)
+    assert choose_variety(Settings(), survey, Variety())[0].mirror
 
 
 def test_the_users_answer_stands(tmp_path):
@@ -87,7 +109,7 @@ def test_only_a_change_that_would_blur_two_classes_is_left_out(tmp_path, first, 
 def test_a_run_is_fed_arrows_that_point_as_their_labels_say(tmp_path, monkeypatch):
     """Only left arrows are drawn, so each right arrow is a mirror image."""
     dataset = shapes_dataset(tmp_path, {"left_arrow": Kind("left", (36, 40), across=(0.4, 0.6))})
-    dataset = msgspec.structs.replace(dataset, classes=("left_arrow", "right_arrow"))
+    dataset = replace(dataset, classes=("left_arrow", "right_arrow"))
     run, seen = tiny_run(tmp_path, dataset, steps=1, batch=24, mosaic=False), set()
 
     def look(_, pictures, truths, progress):
