@@ -26,6 +26,9 @@ USUAL_MODEL = "yolo-fastest-1.1-xl"
 LADDER = {"yolov7-tiny": 40_000, USUAL_MODEL: 700, "yolo-fastest-1.1": 0}
 """Best first, each with how many pictures it must have time for to beat the next."""
 
+MOST_SIZED_OBJECTS = 10_000
+"""Choosing an input measures each of them some hundreds of times."""
+
 BATCHES = {64_000: 16, 16_000: 8, 0: 4}
 """By the pictures that there is time for. A short run gains more from steps than from calm ones."""
 USUAL_STEPS = 750
@@ -148,6 +151,7 @@ def _size_of(architecture: Architecture) -> Size:
 def _sizing(
     survey: Survey, budget: _Budget, given: Size | None, fixed: Architecture | None
 ) -> Sizing:
+    survey = survey.resampled(MOST_SIZED_OBJECTS)
     if budget.design and not given:
         side, earlier = budget.design.side, _size_of(fixed) if fixed else (0, 0)
         return Sizing(survey, (side, side), partial(budget.side_for, usual=side), earlier)

@@ -1,7 +1,7 @@
 """What the training pictures are like, as far as that bears on the choice of a run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -58,6 +58,20 @@ class Survey:
             np.array([(label.box.width, label.box.height) for _, label in objects]),
             np.array([(picture.width, picture.height) for picture, _ in objects], float),
             1 / np.bincount(classes).clip(FULL_CLASS)[classes],
+        )
+
+    def resampled(self, most: int) -> "Survey":
+        """With no more objects, drawn by their weights so that a rare class keeps its say."""
+        if len(self.objects) <= most:
+            return self
+        ends = np.cumsum(self._weights)
+        rows = ends.searchsorted((np.arange(most) + 0.5) * ends[-1] / most)
+        return replace(
+            self,
+            objects=[self.objects[row] for row in rows],
+            _sides=self._sides[rows],
+            _picture_sizes=self._picture_sizes[rows],
+            _weights=np.ones(most),
         )
 
     @cached_property

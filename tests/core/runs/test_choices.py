@@ -174,3 +174,14 @@ def test_the_probe_reports_progress_and_a_speed(monkeypatch):
     activities = []
     speed = measure_speed("cpu", 1, lambda activity, *_: activities.append(activity))
     assert 0 < speed < math.inf and "Measuring this computer's speed" in activities
+
+
+def test_a_sample_of_very_many_objects_keeps_a_rare_class_of_small_ones():
+    def picture(side, class_index, count):
+        labels = (Annotation(Box(0, 0, side, side), class_index),) * count
+        return Picture("a.jpg", 4000, 3000, annotations=labels)
+
+    whole = Survey.of([picture(900, 0, 500), picture(27, 1, 10), picture(900, 0, 500)])
+    sample = whole.resampled(20)
+    assert [label.class_index for _, label in sample.objects].count(1) == 10
+    assert sample.visible_px((400, 300), None) == pytest.approx(2.7)
