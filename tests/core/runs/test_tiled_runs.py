@@ -8,7 +8,7 @@ from darkloom import Detector
 from darkloom.datasets.records import Annotation, Dataset, Picture, Split
 from darkloom.inference.tiling import Tiling, is_cut_off
 from darkloom.runs.monitor import RunMonitor
-from darkloom.runs.worker import work
+from darkloom.runs.worker import validation, work
 from darkloom.vision.boxes import Box
 from support.runs import tiny_run
 from support.scoring import score_pictures
@@ -57,3 +57,11 @@ def test_a_default_run_trains_validates_and_detects_specks_in_tiles(tmp_path):
     assert score_pictures(detector.detect, held_out, dataset.classes).map50 > 0.9
     detector.manifest = replace(detector.manifest, tiling=None)
     assert score_pictures(detector.detect, held_out, dataset.classes).map50 < 0.6
+
+
+def test_one_large_picture_does_not_decide_how_many_are_validated():
+    large, small = Picture("large.jpg", 4000, 4000), Picture("small.jpg", 300, 300)
+    tiling = Tiling(9, least_px=320)
+    assert len(tiling.views(4000, 4000)) == 82
+    assert len(validation._sample([large, *[small] * 99], None, tiling)) == 100
+    assert len(validation._sample([small, *[large] * 99], None, tiling)) == validation.PREVIEWS

@@ -1,6 +1,7 @@
 """The pictures that a run is scored on as it trains, and the few that show how it is doing."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 from msgspec.structs import replace
 
@@ -93,7 +94,9 @@ def _sample(
     views = expected // TRAINED_PER_VIEW if expected else MOST_VIEWS
     count = min(max(views, FEWEST_VIEWS), MOST_VIEWS)
     if tiling and pictures:
-        count = max(count // len(tiling.views(pictures[0].width, pictures[0].height)), PREVIEWS)
+        sample = (pictures[index] for index in _evenly(len(pictures), count))
+        views_each = fmean(len(tiling.views(it.width, it.height)) for it in sample)
+        count = max(int(count / views_each), PREVIEWS)
     return [pictures[index] for index in _evenly(len(pictures), count)]
 
 
