@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from darkloom.files import draft_path
+
 
 def writable_cache(usual: Path, name: str) -> Path | None:
     """`usual` or, as with a read-only home or a full disk, `name` in a private temporary folder.
@@ -33,11 +35,15 @@ def redirect_cache(variable: str, default: Path, name: str) -> None:
 
 def can_write(folder: Path) -> bool:
     """By trying, since permissions tell nothing of a full disk. A missing folder is not made."""
+    # On Windows, `tempfile` would try two billion names in a folder that it may not write to.
+    trial = draft_path(nearest_existing(folder) / "trial")
     try:
-        with tempfile.TemporaryFile(dir=nearest_existing(folder), buffering=0) as trial:
-            trial.write(b"\0")
+        trial.write_bytes(b"\0")
     except OSError:
         return False
+    finally:
+        with suppress(OSError):
+            trial.unlink()
     return True
 
 
