@@ -16,7 +16,8 @@ from darkloom.errors import FileError
 from darkloom.vision.decoding import exif_orientation, family_of, main_page
 
 MAX_MEGAPIXELS = 250
-MAX_SAMPLES = 4 * MAX_MEGAPIXELS * 1_000_000
+MAX_PIXELS = MAX_MEGAPIXELS * 1_000_000
+MAX_SAMPLES = 4 * MAX_PIXELS
 DAMAGED = "is damaged or cut short, and cannot be shown."
 
 _PILLOWS_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000")
@@ -26,7 +27,7 @@ _DNG_VERSION = 50706
 
 # Pillow's own limit is below ours, and below what some phones take.
 if Image.MAX_IMAGE_PIXELS:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_MEGAPIXELS * 1_000_000)
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 # Up to twice its limit it only warns, of pictures that we refuse with words of our own.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # It tells of every odd tag.
@@ -60,7 +61,7 @@ def read_header(path: Path, data: bytes) -> Header:
             header = Header(width, height, family)
         else:
             header = _pillow_header(data, (family,) if family else _PILLOWS_FORMATS)
-    if header.width * header.height > MAX_MEGAPIXELS * 1_000_000:
+    if header.width * header.height > MAX_PIXELS:
         raise FileError(path, _TOO_LARGE)
     if not header.width or not header.height:
         raise FileError(path, DAMAGED)

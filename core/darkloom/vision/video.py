@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from darkloom.errors import DarkloomError, FileError
 from darkloom.files import file_errors
+from darkloom.vision.headers import MAX_MEGAPIXELS
 
 VIDEO_SUFFIXES = (
     *(".264", ".265", ".3g2", ".3gp", ".asf", ".avi", ".dav", ".divx", ".dv", ".f4v", ".flv"),
@@ -197,10 +198,14 @@ class _VideoInput:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        from darkloom.vision.ffmpeg.display import TooLarge
         from darkloom.vision.ffmpeg.reading import NoVideo
 
         try:
             yield
+        except TooLarge:
+            problem = f"has frames of more than the limit of {MAX_MEGAPIXELS} megapixels."
+            raise FileError(self._place, problem) from None
         except NoVideo:
             if isinstance(self._source, Path):
                 raise FileError(self._source, "is not a video, or is damaged.") from None

@@ -222,3 +222,11 @@ def test_without_pyav_the_video_is_named_with_the_remedy(tmp_path):
     path = encode(tmp_path / "a.mp4", moving(1))
     done = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
     assert "a.mp4: needs PyAV" in done.stderr and "pip install av" in done.stderr
+
+
+@pytest.mark.parametrize(("limit", "stretch"), [(96 * 64 - 1, 1), (96 * 64, 2)])
+def test_a_frame_past_the_limit_for_pictures_is_refused(tmp_path, monkeypatch, limit, stretch):
+    path = encode(tmp_path / "a.mp4", moving(2), sample_aspect_ratio=Fraction(stretch))
+    monkeypatch.setattr("darkloom.vision.ffmpeg.display.MAX_PIXELS", limit)
+    with pytest.raises(FileError, match="frames of more than the limit of 250 megapixels"):
+        played(path)

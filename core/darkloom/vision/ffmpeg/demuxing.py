@@ -11,7 +11,7 @@ import av.logging
 from av.stream import Disposition
 from av.video.stream import VideoStream
 
-from darkloom.vision.headers import MAX_MEGAPIXELS
+from darkloom.vision.headers import MAX_PIXELS
 
 if TYPE_CHECKING:
     Packet: TypeAlias = av.Packet[VideoStream]
@@ -62,7 +62,7 @@ class Demuxer:
         """The end of the latest packet of any track."""
         self.stream = self._main_video()
         decoder = self.stream.codec_context
-        decoder.options = {"max_pixels": str(MAX_MEGAPIXELS * 1_000_000)}
+        decoder.options = {"max_pixels": str(MAX_PIXELS)}
         if decoder.name == "h264":  # With a thread for each slice, it would not flag damage.
             decoder.thread_count = 1
         self.tick_s = float(self.stream.time_base or 1)

@@ -15,6 +15,7 @@ from av.video.reformatter import Colorspace, ColorTrc, VideoReformatter
 from av.video.stream import VideoStream
 
 from darkloom.vision.ffmpeg.hdr import tone_mapped
+from darkloom.vision.headers import MAX_PIXELS
 from darkloom.vision.pictures import Pixels
 
 MOST_STRETCH = 4
@@ -22,6 +23,15 @@ MOST_STRETCH = 4
 _UNSPECIFIED = 2
 _KNOWN_MATRICES = (1, 4, 5, 6, 7, 9)
 """By their numbers in H.273. FFmpeg refuses to convert the others, which viewers guess at."""
+
+
+class TooLarge(Exception):
+    """A frame is past the limit for pictures."""
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise TooLarge
 
 
 class Decoded(NamedTuple):
@@ -86,12 +96,14 @@ class Display:
     def pixels(self, decoded: Decoded) -> Pixels:
         frame, aspect = decoded.frame, self._containers_aspect or decoded.pixel_aspect or 1
         is_sane = 1 / MOST_STRETCH <= aspect <= MOST_STRETCH
+        width = max(round(frame.width * aspect), 1) if is_sane else frame.width
+        check_size(width, frame.height)
         is_hdr = frame.color_trc in (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
         if frame.colorspace not in _KNOWN_MATRICES and not frame.format.is_rgb:
             frame.colorspace = _UNSPECIFIED
         converted = self._reformatter.reformat(
             frame,
-            width=max(round(frame.width * aspect), 1) if is_sane else frame.width,
+            width=width,
             format="bgr48le" if is_hdr else "bgr24",
             src_colorspace=self._guessed_matrix(frame, is_hdr),
             interpolation="BICUBIC",

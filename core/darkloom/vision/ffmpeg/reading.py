@@ -11,7 +11,7 @@ import av.logging
 
 from darkloom.vision.ffmpeg.damage import Damage, tells_of_damage
 from darkloom.vision.ffmpeg.demuxing import Demuxer, Packet
-from darkloom.vision.ffmpeg.display import Decoded, Display, deinterlaced
+from darkloom.vision.ffmpeg.display import Decoded, Display, check_size, deinterlaced
 from darkloom.vision.ffmpeg.keyframes import Address, Clock, Keyframe, scan_keyframes
 from darkloom.vision.pictures import Pixels
 
@@ -41,7 +41,8 @@ class Reader:
         self.length = round(self._demuxer.playing_s * self.fps)
         self.problem: str | None = None
         """What is wrong with the video, once its end has been reached."""
-        self._display = Display(self._demuxer.stream)
+        self._display = Display(stream := self._demuxer.stream)
+        self._stated_size = stream.width, stream.height
         self._keyframes: dict[int, Keyframe] = {}
         self._scan: Generator[Keyframe] | None = None
         self._scanned_to = -1
@@ -50,6 +51,7 @@ class Reader:
         self._frames = deinterlaced(self._decoded(self._demuxer.numbered_packets(), None))
 
     def read(self) -> Shown | None:
+        check_size(*self._stated_size)
         try:
             if decoded := next(self._frames, None):
                 return Shown(self._display.pixels(decoded), decoded.number, decoded.seconds)
