@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from darkloom.datasets.formats.parsing import MAX_LABEL_FILE_MB
-from darkloom.datasets.predictions import PredictedBox, record_prediction
+from darkloom.datasets.predictions import PredictedBox, PredictionRecords, record_prediction
 from darkloom.errors import FileError
 from darkloom.files import encode_lines, read_bytes, write_bytes
 from darkloom.inference.decoding import Candidates
@@ -91,6 +91,7 @@ def _test(
     dont_show: bool,
 ) -> None:
     """`labeller` is the model's name, if labels are to be saved."""
+    records = PredictionRecords()
     with json_array(out) as results:
         for number, (name, pixels) in enumerate(asked_pictures(picture), start=1):
             size, start = (pixels.shape[1], pixels.shape[0]), time.perf_counter()
@@ -102,7 +103,8 @@ def _test(
                 keep_old(PREDICTIONS)
             write_bytes(PREDICTIONS, encode_picture(drawn, ".jpg"))
             if labeller:
-                _save_labels(label_path(as_typed(name)), objects_in(found), names, labeller)
+                file = label_path(as_typed(name))
+                _save_labels(file, objects_in(found), names, labeller, records)
             results.add(frame_json(number, name, shown, names))
             say(f"{name}: Predicted in {elapsed_ms:f} milli-seconds.")
             for it in shown:
@@ -112,7 +114,13 @@ def _test(
                 tell(f"The boxes are drawn in {PREDICTIONS}.")
 
 
-def _save_labels(file: Path, objects: Sequence[Object], names: Sequence[str], model: str) -> None:
+def _save_labels(
+    file: Path,
+    objects: Sequence[Object],
+    names: Sequence[str],
+    model: str,
+    records: PredictionRecords,
+) -> None:
     lines, boxes = [], []
     for it in objects:
         class_id, score = next(iter(it.scores.items()))
@@ -123,6 +131,7 @@ def _save_labels(file: Path, objects: Sequence[Object], names: Sequence[str], mo
         # A person may have said the same, as of an empty picture, and that stays their word.
         if read_bytes(file, MAX_LABEL_FILE_MB).split() == content.split():
             return
-    keep_old(file)
+    if not records.is_unchanged(file):
+        keep_old(file)
     record_prediction(file, content, boxes, model)
     write_bytes(file, content)

@@ -1,6 +1,6 @@
 """Darknet's commands write over files. What may hold somebody's work is kept first."""
 
-import hashlib
+import filecmp
 import os
 import shutil
 from itertools import count
@@ -22,15 +22,10 @@ def keep_old(path: Path) -> None:
                 with drafting(kept) as draft:
                     shutil.copyfile(path, draft)
                 break
-            if kept.is_file() and _digest(kept) == _digest(path):
+            if kept.is_file() and filecmp.cmp(kept, path, shallow=False):
                 break
     tell(f"The earlier {path} is kept as {kept}.")
 
 
 def is_same_file(one: Path, other: Path) -> bool:
     return exists(one) and exists(other) and one.samefile(other)
-
-
-def _digest(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()

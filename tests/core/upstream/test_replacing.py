@@ -23,13 +23,14 @@ def test_saved_labels_keep_a_persons_file_through_any_number_of_runs(darknet):
     add_picture("a.png", [(0, 0, RED), (1, 1, GREEN, 140)], labelled=[(3, 3, GREEN)])
     own = Path("a.txt").read_bytes()
     assert darknet(LABEL).err == "The earlier a.txt is kept as a.txt.bak.\n"
-    first = Path("a.txt").read_bytes()
-    assert darknet(LABEL).err == "" and kept() == {"a.txt.bak": own}
-    assert "as a.txt.2.bak" in darknet(f"{LABEL} -thresh .9").err
+    assert darknet(LABEL).err == darknet(f"{LABEL} -thresh .9").err == ""
+    assert kept() == {"a.txt.bak": own}
     assert Path("a.txt").read_text() == "0 0.1250 0.1250 0.2500 0.2500\n"
     Path("a.txt").write_bytes(own)
     assert "as a.txt.bak" in darknet(LABEL).err
-    assert kept() == {"a.txt.bak": own, "a.txt.2.bak": first}
+    Path("a.txt").write_bytes(corrected := Path("a.txt").read_bytes() + own)
+    assert "as a.txt.2.bak" in darknet(LABEL).err
+    assert kept() == {"a.txt.bak": own, "a.txt.2.bak": corrected}
 
 
 def test_saved_labels_are_recorded_as_a_models(darknet):
