@@ -1,6 +1,6 @@
 """Find objects with the model.onnx beside this file. Copy it into your program, or import it.
 
-pip install onnxruntime opencv-python
+pip install onnxruntime "opencv-python>=4.12"
 python detect.py photo.jpg [more.jpg ...]
 
 TIFF also needs tifffile and imagecodecs, HEIC needs pillow-heif, and AVIF and TGA need Pillow.

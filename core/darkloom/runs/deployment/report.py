@@ -24,7 +24,7 @@ def format_report(
 ) -> str:
     parts = [
         f"# {_plain(title)}",
-        "```\npip install onnxruntime opencv-python\npython detect.py photo.jpg\n```",
+        '```\npip install onnxruntime "opencv-python>=4.12"\npython detect.py photo.jpg\n```',
         f"Threshold: {detector.manifest.threshold:g}. "
         "A lower one misses less, and raises more false alarms.",
         *(part for split in _HEADINGS if split in scores for part in _scores(split, scores[split])),
