@@ -6,6 +6,7 @@ import platformdirs
 from PySide6.QtGui import QCloseEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QMainWindow
 
+from darkloom.inference.observers import LOWEST_THRESHOLD
 from darkloom.vision.video import Source
 from darkloom_app.pages.live.pickers import Model
 from darkloom_app.pages.live.viewer import Viewer
@@ -28,7 +29,7 @@ class LiveWindow(QMainWindow):
         QShortcut(QKeySequence("Ctrl+Q"), self, self.close)
         self.viewer.escaped.connect(self.close)
         self.viewer.models.open_model(model)
-        self.viewer.objects.propose_threshold(threshold)
+        self.viewer.objects.propose_threshold(max(threshold, LOWEST_THRESHOLD))
         self.viewer.objects.hold_threshold()
         self.viewer.sources.open_video(source)
 
