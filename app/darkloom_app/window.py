@@ -20,7 +20,7 @@ from darkloom_app.pages.welcome import Welcome
 from darkloom_app.preferences import Preferences
 from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets import theme
-from darkloom_app.widgets.encoding_dialog import CHOOSE_ENCODING, EncodingDialog
+from darkloom_app.widgets.encoding_dialog import offer_encodings
 from darkloom_app.widgets.file_dialogs import ask_for_file, ask_for_folder
 from darkloom_app.widgets.messages import Offer, Toasts
 
@@ -58,13 +58,11 @@ class MainWindow(QMainWindow):
             if rest := [other for other in others if other.resolve().parent not in held]:
                 workspace.take_dropped(rest)
 
-        def retry(error: UnknownEncoding) -> None:
-            if chosen := EncodingDialog(self, error).ask():
-                self.open(path, *others, encoding=chosen)
-
         def fail(error: Exception) -> None:
             if isinstance(error, UnknownEncoding):
-                self.toasts.warn(error, Offer(CHOOSE_ENCODING, partial(retry, error)))
+                offer_encodings(
+                    self.toasts, error, lambda it: self.open(path, *others, encoding=it)
+                )
             else:
                 self.toasts.warn(error)
 

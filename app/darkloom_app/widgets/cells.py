@@ -109,7 +109,7 @@ def paint_fitted(painter: QPainter, frame: QRect, image: QImage | str | None) ->
     painter.fillRect(frame, QColor(colours.hover))
     if isinstance(image, QImage):
         size = image.size().scaled(frame.size(), Qt.AspectRatioMode.KeepAspectRatio)
-        target = QRect(frame.topLeft(), size)
+        target = QRect(frame.topLeft(), size.expandedTo(QSize(2, 2)))  # A strip must not vanish.
         target.moveCenter(frame.center())
         painter.drawImage(target, image)
         return target

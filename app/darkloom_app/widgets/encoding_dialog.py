@@ -1,15 +1,25 @@
 """Asks which encoding a label file, or the names in a zip, are in."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
 
 from darkloom.datasets.code_pages import COMMON_ENCODINGS, preview
-from darkloom.errors import UnknownEncoding
+from darkloom.errors import FileError, UnknownEncoding
 from darkloom_app.widgets.controls import Button, Line, Text
 from darkloom_app.widgets.dialog import Dialog
 from darkloom_app.widgets.layout import column
+from darkloom_app.widgets.messages import Offer, Toasts
 
-CHOOSE_ENCODING = "Choose its encoding"
+
+def offer_encodings(toasts: Toasts, error: UnknownEncoding, retry: Callable[[str], object]) -> None:
+    def ask() -> None:
+        if encoding := EncodingDialog(toasts.window(), error).ask():
+            retry(encoding)
+
+    plain = FileError(error.path, "does not say how its text is encoded.", error.line)
+    toasts.warn(plain, Offer("Choose its encoding", ask))
 
 
 class EncodingDialog(Dialog):
@@ -31,7 +41,7 @@ class EncodingDialog(Dialog):
         use.setEnabled(False)  # Whichever were chosen beforehand would be taken unread.
         self._list.itemSelectionChanged.connect(lambda: use.setEnabled(True))
         self._list.itemDoubleClicked.connect(self.accept)
-        advice = "This file does not say how its text is encoded. Choose the line that looks right."
+        advice = "Each line shows the same text, read in another way. Choose the one that is right."
         self.setLayout(
             column(
                 Text("Which of these can you read?", "large"),

@@ -8,19 +8,16 @@ MOST_NAMES = 10
 
 
 def untaught_classes(dataset: Dataset) -> list[str]:
-    """A sentence for each place where such classes do have boxes."""
+    """A warning that names them, if there are any."""
     learnt, val, test = (
         {label.class_index for picture in dataset.labelled(split) for label in taught(picture)}
         for split in (Split.TRAIN, Split.VAL, Split.TEST)
     )
-    if not learnt:  # Starting a run will deal the pictures out afresh.
+    untaught = sorted((val | test) - learnt)
+    if not (learnt and untaught):  # With none learnt, starting deals the pictures out afresh.
         return []
-    places = {"val": val - test, "test": test - val, "val and test": val & test}
-    return [
-        _sentence([dataset.classes[number] for number in sorted(numbers - learnt)], place)
-        for place, numbers in places.items()
-        if numbers - learnt
-    ]
+    places = (place for place, held in (("val", val), ("test", test)) if held - learnt)
+    return [_sentence([dataset.classes[number] for number in untaught], " or ".join(places))]
 
 
 def _sentence(names: list[str], place: str) -> str:

@@ -141,6 +141,7 @@ def test_an_encoding_is_chosen_by_its_preview_and_remembered(user, folder, monke
     lay_out(folder, files={"0.txt": "0 .5 .5 .2 .2", "classes.txt": "安全帽".encode("gbk")})
     user.press("F5") if way == "added" else user.drop(folder)
     user.will_answer(choose)
+    user.read("classes.txt:1: does not say how its text is encoded.")
     user.click("Choose its encoding")
     user.read("1 box and 1 class")
     assert [info.name for info in user.project.classes()] == ["安全帽"]

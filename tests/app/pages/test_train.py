@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from PySide6.QtTest import QTest
 
 from darkloom.datasets.formats import export_dataset
-from darkloom.datasets.records import Annotation, Dataset
+from darkloom.datasets.records import Annotation, Dataset, Origin, Picture, Split, Status
 from darkloom.errors import DarkloomError
 from darkloom.models import zoo
 from darkloom.project.mirroring import read_mirror
@@ -215,6 +215,15 @@ def test_a_class_with_boxes_only_in_test_is_named_before_a_run(user, tmp_path, s
     user.start(tmp_path / "labelled")
     user.click("Train")
     user.read("“red” has boxes only in test")
+
+
+@pytest.mark.parametrize(("origin", "is_said"), [(Origin.MODEL, True), (Origin.PERSON, False)])
+def test_val_that_would_be_cut_from_proposed_labels_is_said_before_a_run(origin, is_said):
+    label = Annotation(Box(5, 5, 40, 40), 0, origin=origin)
+    train = Picture("a.jpg", 64, 64, Split.TRAIN, annotations=(label,))
+    waiting = Picture("b.jpg", 64, 64, Split.VAL, Status.UNLABELLED)
+    assert bool(planner._flattering_val(Dataset(("cat",), (train, waiting)))) == is_said
+    assert not planner._flattering_val(Dataset(("cat",), (train, replace(train, split=Split.VAL))))
 
 
 def test_advanced_shows_a_cfgs_fault_on_its_line_and_trains_what_was_edited(

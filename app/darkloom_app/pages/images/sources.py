@@ -22,7 +22,7 @@ from darkloom_app.open_project.opening import Opened
 from darkloom_app.pages.images.report import Report
 from darkloom_app.pages.images.video_dialog import VideoDialog
 from darkloom_app.tasks import Task, TaskHandle, post
-from darkloom_app.widgets.encoding_dialog import CHOOSE_ENCODING, EncodingDialog
+from darkloom_app.widgets.encoding_dialog import offer_encodings
 from darkloom_app.widgets.file_dialogs import ask_for_files, ask_for_folder
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.wording import short_path
@@ -133,17 +133,17 @@ class Sources(QObject):
                 self.added.emit()
             self._next()
 
-        def retry(error: UnknownEncoding) -> None:
-            if encoding := EncodingDialog(self._page, error).ask():
-                self._queue(partial(job, encoding=encoding), source, place)
+        def retry(encoding: str) -> None:
+            self._queue(partial(job, encoding=encoding), source, place)
 
         def fail(error: Exception) -> None:
-            offer = None
             if isinstance(error, UnknownEncoding):
-                offer = Offer(CHOOSE_ENCODING, partial(retry, error))
+                offer_encodings(self._toasts, error, retry)
             elif source and (isinstance(error, UnreadLabels) or place):
                 offer = Offer("Add without labels", partial(self.add, [source], PICTURES_ONLY))
-            self._toasts.warn(error, offer)
+                self._toasts.warn(error, offer)
+            else:
+                self._toasts.warn(error)
             if isinstance(error, FileError) and is_asked_for and (self._total or self._waiting):
                 tell(ImportReport(PICTURES_ONLY, [error]))  # Only the last few toasts stay.
             self._next()

@@ -64,9 +64,8 @@ class Snapper:
     def _spare(self, boxes: set[BoxInfo]) -> None:
         self._spared = boxes
         if boxes:
-            left = counted(len(boxes), "box may be", "boxes may be")
-            them = agreeing(len(boxes), "it", "them")
-            self._toasts.tell(f"{left} tight already. Press S again to snap {them} anyway.")
+            left, them = counted(len(boxes), "box"), agreeing(len(boxes), "it", "them")
+            self._toasts.tell(f"Snap is unsure of {left}. Press S again to snap {them} anyway.")
 
     def _move(self, found: dict[BoxInfo, Box]) -> None:
         """The user may have gone on meanwhile. Boxes that they have moved since are left alone."""

@@ -75,7 +75,7 @@ class ClassPanel(QWidget):
         self._list.dragged.connect(self._changes.move)
         self._list.menu_wanted.connect(self._show_menu)
         self._new, self._name = NameField("New class"), NameField("Class name")
-        self._new.setPlaceholderText("New class, or a, b, c")
+        self._new.setPlaceholderText("New classes: cat, dog")
         self._new.entered.connect(self._add_typed)
         self._name.setParent(self._list.viewport())
         self._name.entered.connect(self._rename)

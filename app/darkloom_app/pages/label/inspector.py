@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from PySide6.QtWidgets import QFrame, QWidget
 
-from darkloom.datasets.records import Origin, Status
+from darkloom.datasets.records import Origin, Split, Status
 from darkloom.project.records import BoxInfo, PictureInfo
 from darkloom.project.suggestions import frames
+from darkloom.project.suggestions.learning import FIRST_PICTURES
 from darkloom.wording import counted
 from darkloom_app.pages.label.commands import Commands
 from darkloom_app.pages.label.editor import BoxEditor
@@ -30,7 +31,7 @@ class Inspector:
         self._editor, self._threshold = editor, threshold
         self._name, self._details, self._status = Line(look="strong"), Line(look="note"), Text()
         self._hint, self._done_count = Text(look="note", wrap=True), Text(look="note")
-        self._origins, self._held_out = Text(look="note", wrap=True), Text(look="note", wrap=True)
+        self._origins, self._proposed = Text(look="note", wrap=True), Text(look="note", wrap=True)
         self._progress = ProgressBar()
         self._selected = section("")
         self._selection_tools = self._tools_for_selection(commands)
@@ -39,7 +40,7 @@ class Inspector:
         self.extras = column()
         done = commands.button("Enter", "check", "primary")
         self.frame: QFrame = inspector(
-            column(self._name, self._details, self._status, self._held_out, gap=2),
+            column(self._name, self._details, self._status, self._proposed, gap=2),
             classes,
             self._hint,
             self._selection_tools,
@@ -70,8 +71,11 @@ class Inspector:
         elif selection:
             self._selected.setText(counted(len(selection), "box"))
         self._origins.setText(_origins(selection))
-        self._held_out.setVisible(editor.is_held_out)
-        self._held_out.setText(_held_out(editor.own))
+        proposed = sum(box.origin == Origin.MODEL for box in editor.own)
+        self._proposed.setVisible(bool(proposed and picture and picture.split != Split.TRAIN))
+        self._proposed.setText(
+            f"A model proposed {counted(proposed, 'box')} here, which flatters scores."
+        )
         for label in (self._name, self._details, self._status):
             label.setVisible(picture is not None)
         if picture:
@@ -102,6 +106,12 @@ def _hint(editor: BoxEditor) -> str:
         return "Correct or delete the dashed boxes. Enter accepts those on show."
     if editor.shown:
         return "Press Enter when every object has a box. Press W to draw over another box."
+    statuses = editor.document.summary.statuses
+    # Nobody misses suggestions before they could have seen one.
+    if editor.is_held_out and (
+        statuses[Status.SUGGESTED] or statuses[Status.DONE] >= FIRST_PICTURES
+    ):
+        return "This picture is kept to score the model, so it gets no suggestions. Draw its boxes."
     return "Drag a tight box around each object that the detector should find."
 
 
@@ -110,9 +120,3 @@ def _origins(boxes: Sequence[BoxInfo]) -> str:
     if len(counts) == 1:
         return ORIGIN_WORDS[boxes[0].origin].capitalize()
     return ", ".join(f"{counts[it]:,} {ORIGIN_WORDS[it]}" for it in Origin if counts[it])
-
-
-def _held_out(labels: Sequence[BoxInfo]) -> str:
-    if proposed := sum(box.origin == Origin.MODEL for box in labels):
-        return f"A model proposed {counted(proposed, 'box')} here, which flatters scores."
-    return "No suggestions here: models are scored against these labels."

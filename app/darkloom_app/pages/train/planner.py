@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from PySide6.QtCore import QObject, QRectF, Signal
 from PySide6.QtGui import QColor
 
+from darkloom.datasets.records import Dataset, Origin, Split
+from darkloom.datasets.splits import SHARES
 from darkloom.errors import DarkloomError
 from darkloom.progress import OnProgress
 from darkloom.project.training import with_project_mirror
@@ -75,12 +77,27 @@ class Planner(QObject):
         surveyed = self._surveyed
         if surveyed is None or surveyed[0] != revision:
             dataset = self._document.project.dataset()
-            surveyed = self._surveyed = revision, survey_ahead(dataset), untaught_classes(dataset)
+            warnings = [*untaught_classes(dataset), *_flattering_val(dataset)]
+            surveyed = self._surveyed = revision, survey_ahead(dataset), warnings
         return surveyed[1:]
 
     def _take(self, plan: Plan) -> None:
         self.plan = plan
         self.planned.emit(plan)
+
+
+def _flattering_val(dataset: Dataset) -> list[str]:
+    """Said beforehand, since the pictures that starting moves to val stay there."""
+    train = [
+        picture.annotations for picture in dataset.labelled(Split.TRAIN) if picture.annotations
+    ]
+    fair = sum(all(label.origin != Origin.MODEL for label in labels) for labels in train)
+    if any(dataset.class_counts(Split.VAL)) or fair >= SHARES[Split.VAL] * len(train):
+        return []
+    return [
+        "Label some of the validation set first. Otherwise the run is scored against labels that a "
+        "model proposed, which flatters it."
+    ]
 
 
 def _pictures(

@@ -72,7 +72,7 @@ def test_s_snaps_a_loose_box_and_says_when_it_cannot(labeller):
     labeller.press("S")
     labeller.wait_until(lambda: stored(labeller) == [("cat", *block)])
     labeller.press("S")
-    labeller.read("1 box may be tight already. Press S again to snap it anyway.")
+    labeller.read("Snap is unsure of 1 box. Press S again to snap it anyway.")
     labeller.press("S")
     labeller.read("no clear edge")
     labeller.press("Ctrl+Z")

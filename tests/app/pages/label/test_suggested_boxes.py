@@ -95,9 +95,12 @@ def test_a_models_box_stays_its_own_when_corrected_or_copied(labeller):
 
 def test_a_val_picture_is_labelled_without_suggestions_and_says_why(labeller):
     first = labeller.project.pictures()[0].id
+    labeller.workspace.document.apply(SetSplit([first], Split.VAL))
+    labeller.read("Drag a tight box around each object")
+    labeller.workspace.document.apply(SetSplit([first], Split.TRAIN))
     suggest(labeller, LIKELY)
     labeller.workspace.document.apply(SetSplit([first], Split.VAL))
-    labeller.read("No suggestions here: models are scored against these labels.")
+    labeller.read("This picture is kept to score the model, so it gets no suggestions.")
     labeller.press("Return")
     labeller.read("Draw its boxes, or press N")
     assert (captions(labeller), statuses(labeller)[0]) == ([], Status.SUGGESTED)
