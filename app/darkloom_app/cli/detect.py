@@ -54,5 +54,7 @@ def command(
     threshold = detector.manifest.threshold if threshold is None else threshold
     try:
         Job(detector, threshold, frames, files, as_json).run(inputs)
-    finally:
+    except DarkloomError:  # Not after Ctrl+C or a closed pipe, which ask for silence.
         tell_notes(passed_over)
+        raise
+    tell_notes(passed_over)
