@@ -19,7 +19,7 @@ class Task(StrEnum):
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
-    """An export stores it as JSON, so a field may be added, with a default, but never renamed."""
+    """An export stores it as JSON, so a new field needs a default and a new format number."""
 
     task: Task = Task.DETECT
     names: tuple[str, ...] = ()

@@ -15,6 +15,13 @@ from darkloom.runs.threshold import run_threshold
 MANIFEST, ONNX_MODEL = "manifest.json", "model.onnx"
 
 
+class _ManifestFile(Manifest, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """People edit it, and a key that they misspell must not leave the default in its place."""
+
+    format: int
+    size: tuple[int, int] | None = None
+
+
 def stored_manifest(files: ModelFiles) -> Manifest:
     """Its task and names are for the caller to take from the cfg and the list of names."""
     if files.cfg.name != RUN_CFG:
@@ -37,18 +44,20 @@ def write_manifest(folder: Path, manifest: Manifest, size: tuple[int, int]) -> N
 
 def _of_folder(folder: Path) -> Manifest:
     if (folder / MANIFEST).is_file():
-        return _read(folder / MANIFEST)
+        return msgspec.convert(
+            _read(folder / MANIFEST, _ManifestFile), Manifest, from_attributes=True
+        )
     run = Run(folder)
     # A request has the manifest's tiling and pixel ranges, under the same names.
-    manifest = _read(run.request_file) if run.request_file.is_file() else Manifest()
-    if run.dataset_file.is_file():
+    manifest = _read(run.request_file, Manifest) if run.request_file.is_file() else Manifest()
+    if run.events_file.is_file() or run.dataset_file.is_file():
         return replace(manifest, threshold=run_threshold(run))
     return replace(manifest, threshold=_threshold_of_first_export(folder / ONNX_MODEL))
 
 
-def _read(path: Path) -> Manifest:
+def _read(path: Path, kind: type[Manifest]) -> Manifest:
     try:
-        return msgspec.json.decode(read_stamped(path), type=Manifest)
+        return msgspec.json.decode(read_stamped(path), type=kind)
     except msgspec.DecodeError as error:
         raise FileError(path, f"is damaged: {error}.") from error
 

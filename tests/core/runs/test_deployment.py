@@ -56,6 +56,18 @@ def assert_same(theirs, ours):
         assert a["xyxy"] == pytest.approx(b.xyxy, abs=0.05)
 
 
+def test_a_run_that_is_copied_without_its_labels_keeps_its_threshold(tmp_path, trained):
+    shutil.copytree(trained.folder, tmp_path / "a", ignore=shutil.ignore_patterns("dataset.json"))
+    assert Detector.load(tmp_path / "a").manifest.threshold == 0.2
+
+
+def test_a_misspelt_key_in_an_exports_manifest_is_named(tmp_path, trained):
+    shutil.copytree(trained.folder, folder := tmp_path / "a")
+    (folder / "manifest.json").write_text('{"format": 2, "treshold": 0.6}')
+    with pytest.raises(DarkloomError, match=r"manifest\.json: .*`treshold`"):
+        Detector.load(folder)
+
+
 def test_a_trained_run_finds_its_objects_without_darkloom(tmp_path, trained):
     deploy(trained.folder, out := tmp_path / "données")
     assert {path.name for path in out.iterdir()} == FILES
