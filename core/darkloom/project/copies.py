@@ -1,5 +1,7 @@
 """Which of a project's pictures are one photograph, by their pixels or by Roboflow's names."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from sqlalchemy import ColumnElement, Select, or_, select
 from sqlalchemy.orm import Session, aliased
@@ -7,6 +9,7 @@ from sqlalchemy.orm import Session, aliased
 from darkloom.datasets import roboflow_names
 from darkloom.datasets.families import join
 from darkloom.datasets.records import Split
+from darkloom.project.folders import folder_paths
 from darkloom.project.rows import Ids, among, among_texts
 from darkloom.project.schema import FingerprintRow, PictureRow
 
@@ -20,15 +23,25 @@ def copy_groups(session: Session) -> dict[str, str]:
     links = [
         (a, b) for a, b in session.execute(select(content, original).where(original != content))
     ]
-    is_marked = PictureRow.name.contains(roboflow_names.MARK), PictureRow.content_hash != ""
-    named = session.execute(
-        select(PictureRow.name, PictureRow.content_hash).where(*is_marked)
-    ).all()
-    for first, *others in roboflow_names.variants(name for name, _ in named):
-        links += [(named[first][1], named[other][1]) for other in others]
+    links += _named_alike(session)
     contents, pairs = np.unique(np.array(links, np.str_).ravel(), return_inverse=True)
     firsts = join(np.arange(len(contents)), pairs[::2], pairs[1::2])
     return dict(zip(contents.tolist(), contents[firsts].tolist(), strict=True))
+
+
+def _named_alike(session: Session) -> Iterator[tuple[str, str]]:
+    row, folders = PictureRow, folder_paths(session)
+    is_marked = row.name.contains(roboflow_names.MARK), row.content_hash != ""
+    query = select(row.content_hash, row.folder_id, row.name).where(*is_marked).order_by(row.id)
+    named = session.execute(query).all()
+
+    def fingerprint_of(index: int) -> bytes:
+        is_its = FingerprintRow.content_hash == named[index][0]
+        return session.scalar(select(FingerprintRow.fingerprint).where(is_its)) or b""
+
+    files = [f"{folders[folder]}/{name}" for _, folder, name in named]
+    for first, *others in roboflow_names.variants(files, fingerprint_of):
+        yield from ((named[first][0], named[other][0]) for other in others)
 
 
 def is_not_a_leak(session: Session) -> ColumnElement[bool]:

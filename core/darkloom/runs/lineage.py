@@ -42,7 +42,7 @@ class TrainedOn:
     def __init__(self, run: Run, signature_source: SignatureSource = read_signatures) -> None:
         self._run, self._source = run, signature_source
         self._signatures: Sequence[Signature] | None = None
-        self._verdicts: dict[Hashable, bool] = {}
+        self._verdicts: dict[Hashable, tuple[Signature, bool]] = {}
 
     def signatures(self, on_progress: OnProgress = unwatched) -> Sequence[Signature]:
         """A run of version 1 kept no record, so its files tell, as far as they are still there."""
@@ -77,10 +77,13 @@ class TrainedOn:
         if wanted := [path for path, key in keys.items() if key not in self._verdicts]:
             new = self._source(wanted, on_progress)
             found = find_originals(known, new, on_progress)
-            self._verdicts |= {keys[p]: it in found for p, it in zip(wanted, new, strict=True)}
-        copies = {path for path, key in keys.items() if self._verdicts[key]}
-        files = [*(path.name for path in paths), *(signature.file for signature in known)]
-        for group in roboflow_names.variants(files):
+            self._verdicts |= {
+                keys[p]: (it, it in found) for p, it in zip(wanted, new, strict=True)
+            }
+        copies = {path for path, key in keys.items() if self._verdicts[key][1]}
+        both = [*(self._verdicts[keys[path]][0] for path in paths), *known]
+        files = [signature.file for signature in both]
+        for group in roboflow_names.variants(files, lambda index: both[index].fingerprint):
             if group[-1] >= len(paths):
                 copies.update(paths[index] for index in group if index < len(paths))
         return copies

@@ -7,6 +7,7 @@ tell a copy from a fixed camera's view of another part, which `vision/copies.py`
 import io
 import zlib
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -39,6 +40,7 @@ UNKNOWN_ENCODING, LOSSLESS = 0, 1
 SYMMETRIES = range(8)
 """The ways to flip and turn a picture. 0 leaves it as it is."""
 
+_CROPPED_SIDES, _RIM, _COARSE_CELLS = (32, 28, 25, 22), 3, 1.5
 _LOSSLESS_FORMATS = ("PNG", "BMP", "PPM", "TIFF")
 _LEAST_DECODED_SIDE, _UNPADDED_SIDE = 128, 1024
 _UNCHANGED_GREY, _ALIKE_CORRELATION = 8, 0.85
@@ -117,6 +119,30 @@ def canonical_symmetries(
 def _sketch(picture: Pixels) -> NDArray[Any]:
     grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
     return cv2.resize(grey, (SKETCH_SIDE, SKETCH_SIDE), interpolation=cv2.INTER_AREA)
+
+
+@lru_cache(maxsize=1024)
+def resemblance(first: bytes, second: bytes) -> float:
+    """The best correlation, up to 1, between the detail of one sketch and a part of the other's.
+
+    It outlasts a crop, a tilt and other light, and so cannot tell one camera's pictures apart.
+    """
+    sketches, best = as_fingerprints((first, second))["sketch"], 0.0
+    for whole, other in (sketches, sketches[::-1]):
+        detail = _detail(whole)
+        for side in _CROPPED_SIDES:
+            part = _detail(cv2.resize(other, (side, side), interpolation=cv2.INTER_AREA))
+            for symmetry in SYMMETRIES:
+                view = turned(part[_RIM:-_RIM, _RIM:-_RIM], symmetry).copy()
+                best = max(best, cv2.matchTemplate(detail, view, cv2.TM_CCOEFF_NORMED).max())
+    return float(best)
+
+
+def _detail(sketch: NDArray[Any]) -> NDArray[np.float32]:
+    """Flattened, so that a few strong edges do not decide."""
+    values = sketch.astype(np.float32)
+    detail = values - cv2.GaussianBlur(values, (0, 0), _COARSE_CELLS)
+    return np.asarray(np.tanh(detail / (2 * np.median(np.abs(detail)) + 1)), np.float32)
 
 
 def _exact_reduction(width: int, height: int) -> int:

@@ -130,4 +130,4 @@ def test_real_photos_are_told_from_their_neighbours(real_data, save):
 def test_roboflows_names_tell_variants_unless_too_many_share_one():
     files = ["train/a_jpg.rf.1.jpg", "b_jpg.rf.2.jpg", "val\\a_jpg.rf.3.jpg", "a_jpg.jpg"]
     files += ["x.rf.y/1.jpg", "x.rf.y/2.jpg", *(f"image_jpg.rf.{n}.jpg" for n in range(51))]
-    assert roboflow_names.variants(files) == [[0, 2]]
+    assert roboflow_names.variants(files, pytest.fail) == [[0, 2]]

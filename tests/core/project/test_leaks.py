@@ -85,6 +85,19 @@ def test_a_datasets_own_val_and_test_stay_and_their_copies_are_not_trained_on(tm
             project.training_dataset()
 
 
+@pytest.mark.parametrize("is_related", [False, True])
+def test_the_names_of_two_datasets_count_only_if_their_pictures_agree(tmp_path, is_related):
+    first = {f"train/{n}_jpg.rf.a": photo(n) for n in range(4)} | {"val/v": photo(4)}
+    crops = [MIRRORED(photo(n if is_related else n + 10)[20:, 30:]) for n in range(3)]
+    second = {f"test/{n}_jpg.rf.b": crop for n, crop in enumerate(crops)}
+    with project_of(tmp_path / "p", dataset_in(tmp_path / "first", first)) as project:
+        earlier = TrainedOn(run_on(project))
+        import_source(project, dataset_in(tmp_path / "second", second))
+        dataset = project.training_dataset()
+        kept, _ = earlier.leave_out(dataset.labelled(Split.TEST))
+    assert (len(dataset.labelled(Split.TRAIN)), len(kept)) == ((1, 0) if is_related else (4, 3))
+
+
 def test_val_is_cut_from_the_pictures_whose_labels_no_model_proposed(tmp_path):
     source = lay_out(tmp_path / "in", files={f"{n}.jpg": encoded(photo(n)) for n in range(6)})
     for own in (2, 5):
