@@ -7,8 +7,8 @@ import cv2
 import pytest
 from PySide6.QtWidgets import QCheckBox
 
-from darkloom.datasets.records import Status
-from darkloom.project.edits import AddClass, Compound
+from darkloom.datasets.records import Split, Status
+from darkloom.project.edits import AddClass, Compound, SetSplit
 from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.project.project import Project
 from darkloom.project.suggestions import learning
@@ -34,7 +34,9 @@ def learner(user, folder, monkeypatch):
         cv2.imwrite(str(folder / f"{seed}.png"), draw_blocks(seed)[0])
     user.start(folder)
     user.wait_until(lambda: user.workspace.document.summary.pictures == 14)
-    user.workspace.document.apply(Compound([AddClass(name) for name in CLASSES]))
+    rest = SetSplit([picture.id for picture in user.project.pictures()[10:]], Split.TRAIN)
+    user.workspace.document.apply(Compound([*map(AddClass, CLASSES), rest]))
+    user.project.edited_pictures.clear()
 
 
 def rounds(project):
@@ -128,7 +130,7 @@ def test_a_zoo_model_prelabels_the_classes_chosen(user, real_data, tmp_path, mon
     monkeypatch.setenv("DARKLOOM_MODELS", str(real_data / "models"))
     user.start(shutil.copytree(real_data / "images", tmp_path / "photos"))
     user.wait_until(lambda: user.workspace.document.summary.pictures == 5)
-    user.workspace.document.apply(AddClass("Dog"))
+    user.workspace.document.apply(Compound([AddClass("Dog"), SetSplit(range(1, 6), Split.TRAIN)]))
     user.click("Label")
     user.will_answer(also_want_horses)
     user.choose("Pre-label", "With yolo-fastest-1.1 (1.4 MB, downloaded if need be)")

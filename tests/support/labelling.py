@@ -4,6 +4,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from darkloom.datasets.records import Split
+from darkloom.project.edits import Compound, SetSplit
 from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.project.project import Project
 from darkloom.vision.boxes import Box
@@ -59,7 +61,7 @@ def suggest(user, *corners_and_score, place=0):
         NewBox(picture.id, first_class.id, Box(*corners), score=score, run="run")
         for *corners, score in corners_and_score
     ]
-    in_background(user, AddBoxes(boxes))
+    in_background(user, Compound([SetSplit([picture.id], Split.TRAIN), AddBoxes(boxes)]))
 
 
 def colour_at(user, x, y):

@@ -100,17 +100,15 @@ def _is_plainly_loose(view: _View, found: Box, cut: NDArray[np.bool_]) -> bool:
     """Whether the strip that each side passes over has the colours of the rim beyond that side."""
     if _margins(view.box, found).mean() < PLAIN_SLACK:
         return False
-    smooth = cv2.GaussianBlur(view.patch.astype(np.float32), (0, 0), 1)
+    smooth = np.asarray(cv2.GaussianBlur(view.patch.astype(np.float32), (0, 0), 1), np.float32)
     rows, columns = np.indices(cut.shape) + 0.5
     verdicts = []
     for side, (old, new) in enumerate(zip(view.box, found, strict=True)):
         across, along = (rows, columns) if side % 2 else (columns, rows)
         depth, first, last = (across - old) * _INWARD[side], *view.box[1 - side % 2 :: 2]
         # A pixel is left out at each edge, which blurs into it.
-        strip = smooth[
-            (depth > 0) & (depth < abs(new - old) - 1) & (first < along) & (along < last)
-        ]
-        rim = smooth[depth < -1]
+        is_passed = (depth > 0) & (depth < abs(new - old) - 1)
+        strip, rim = smooth[is_passed & (first < along) & (along < last)], smooth[depth < -1]
         if len(strip) and len(rim):
             contrast = _distances(_sample(smooth[cut]), rim).mean()
             verdicts.append(np.percentile(_distances(strip, rim), 99) < PLAIN_SHARE * contrast)

@@ -131,7 +131,7 @@ def test_a_thumbnail_stands_in_while_a_picture_is_decoded(user, folder, monkeypa
     cv2.imwrite(str(folder / "0.png"), np.full((90, 120, 3), 77, np.uint8))
     may_decode = threading.Event()
     monkeypatch.setattr(
-        browser, "read_picture", lambda at: may_decode.wait(60) and read_picture(at)
+        browser, "read_picture", lambda at, _: may_decode.wait(60) and read_picture(at)
     )
     canvas = start_labelling(user, folder).find("Canvas")
 
