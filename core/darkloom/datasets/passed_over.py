@@ -27,7 +27,7 @@ _UNREAD_PICTURES = {
     ".jxr .pam .pcx .pict .qoi .ras .rgb .sgi .wbmp .wdp .xbm .xpm",
 }
 _PICTURE_KINDS = {s: kind for kind, suffixes in _UNREAD_PICTURES.items() for s in suffixes.split()}
-_OTHER_VIDEOS = re.compile(r"\.(h?26[45]|asf|dav|hevc|mjpe?g|mxf|ogv|vob|y4m)")
+_OTHER_VIDEOS = re.compile(r"\.(braw|cine|crm|csq|r3d|seq|ser)")
 _ARCHIVES = (".7z", ".rar", ".tar", ".tar.bz2", ".tar.gz", ".tar.xz", ".tar.zst", ".tgz")
 _MAGIC_BYTES = (
     (rb"\xff\xd8\xff", "picture", ".jpg"),
@@ -43,6 +43,7 @@ _MAGIC_BYTES = (
     (rb".{4}ftyp(?!M4[ABP])", "video", ".mp4"),
     (rb"RIFF.{4}AVI ", "video", ".avi"),
     (rb"\x1a\x45\xdf\xa3", "video", ".mkv"),
+    (rb"\0\0\x01\xba", "video", ".mpg"),
     (rb"(G.{187}){3}", "video", ".mts"),
 )
 _NO_DATA = re.compile(
@@ -93,6 +94,8 @@ def left_out_notes(folder: Path, left_out: LeftOut) -> Iterator[FileError]:
             continue
         if os.path.isdir(path) and _holds_data(path):  # noqa: PTH112 - never raises
             yield FileError(path, "is a hidden folder, so its files were skipped. Rename it.")
+        elif path.suffix == ".icloud":
+            yield FileError(path, "stands for a file that is only in iCloud. Download it first.")
         elif is_picture(path) or is_video(path):
             yield FileError(path, "is hidden, so it was skipped. Take the dot off its name.")
     by_kind = defaultdict(list)

@@ -16,11 +16,13 @@ DRAWN = "pictures drawn by darkloom detect"
 PROJECT = "a Darkloom project"
 PROJECT_FILE = "darkloom.db"
 
-_TASKS = ("detect", "segment", "pose", "obb", "classify", "predict-seg", "predict-cls")
+_TASKS = ("detect", "segment", "pose", "obb", "track", "classify", "predict-seg", "predict-cls")
 _MODES = ("train", "val", "predict", "train-seg", "val-seg")
 _RUN_NAME = re.compile(r"(predict|track|val|train|exp)-?\d*")
 _THUMBNAILS = re.compile(r"_?(thumb(nail)?s?|previews?)", re.IGNORECASE)
 _DARKNET_OUTPUT = re.compile(r"chart(_.+)?\.png|predictions\.(jpg|png)|aug_\d+_\d+_.+\.jpg")
+_LABEL_CACHE = re.compile(r"(.+)\.cache(3|\.npy)?")
+_COLOUR_ARRAY = re.compile(rb"'\|u1'.*\(\d+, \d+, 3\)")
 _DARKNET_INPUTS = (".cfg", ".data", ".weights")
 _DRAWN_MARK = b"Software\0Darkloom detect --draw"
 _FILES_TO_PROBE = 20
@@ -54,8 +56,7 @@ def generated_folder(folder: Path, folders: Collection[str], files: Collection[s
 
 def generated_files(folder: Path, folders: Collection[str], files: list[str]) -> dict[str, str]:
     """Those that a tool put among other files, each with what it is."""
-    found = {name: "YOLO’s cache" for name in files if name.endswith(".cache")}
-    found = {name: what for name, what in found.items() if _has_namesake(name, folders, files)}
+    found = dict.fromkeys(_yolo_caches(folder, folders, files), "YOLO’s cache")
     if suspects := list(filter(_DARKNET_OUTPUT.fullmatch, files)):
         around = [*files, *(it for name in ("cfg", "backup") for it in names_in(folder / name))]
         if any(name.endswith(_DARKNET_INPUTS) for name in around):
@@ -71,8 +72,11 @@ def is_yolo_run(folder: Path, names: Collection[str]) -> bool:
     if _is_training_run(folder, names):
         return True
     task, is_in_runs = folder.parent.name, folder.parent.parent.name == "runs"
-    if is_in_runs and (task == "detect" or (task in _TASKS and _RUN_NAME.fullmatch(folder.name))):
+    is_run_like = "labels" in names or _RUN_NAME.fullmatch(folder.name)
+    if is_in_runs and (task == "detect" or (task in _TASKS and is_run_like)):
         return True
+    if (task, folder.name) == ("inference", "output"):  # Of YOLOv5's first versions, and its forks.
+        return "images" in names_in(folder.parent)
     if is_in_runs and task in _MODES and re.fullmatch(r"exp\d*", folder.name):
         return True
     if not re.fullmatch(r"predict-?\d*", folder.name):
@@ -94,9 +98,15 @@ def _is_training_run(folder: Path, names: Collection[str]) -> bool:
     return is_tidy and any(first in names and second in names for first, second in pairs)
 
 
-def _has_namesake(cache: str, folders: Collection[str], files: Collection[str]) -> bool:
-    stem = cache.removesuffix(".cache")
-    return stem in folders or f"{stem}.txt" in files
+def _yolo_caches(folder: Path, folders: Collection[str], files: list[str]) -> list[str]:
+    """That of a split's labels, and with `cache=disk` an array beside each picture."""
+    lists = (match for name in files if (match := _LABEL_CACHE.fullmatch(name)))
+    found = [it[0] for it in lists if it[1] in folders or f"{it[1]}.txt" in files]
+    if arrays := [name for name in files if name.endswith(".npy")]:
+        stems = {name.rpartition(".")[0] for name in files if not name.endswith(".npy")}
+        arrays = [name for name in arrays if name.removesuffix(".npy") in stems]
+    is_cache = arrays and _COLOUR_ARRAY.search(start_of(folder / min(arrays), 128))
+    return found + arrays if is_cache else found
 
 
 def _has_label_file(picture: Path) -> bool:

@@ -5,6 +5,7 @@ import os
 import stat
 import zipfile
 
+import cv2
 import pytest
 
 from darkloom.datasets.formats import read_dataset
@@ -47,6 +48,12 @@ def test_each_file_that_is_not_used_is_named_with_the_reason(tmp_path, labels):
         "more.zip": (b"PK", "archive"),
         "more.tar.gz": (b"x", "archive"),
         "a.txt.2.bak": (BOX, "backup"),
+        "daten.csv": (b"Bild;links;oben;rechts;unten\na;20;30;80;90", "labels"),
+        "sheet.xlsx": (b"PK", "labels"),
+        "day.yaml": (b"- {image: a.jpg, box: [1, 2, 3, 4]}", "labels"),
+        "labels.json.gz": (b"\x1f\x8b", "labels"),
+        "flight.seq": (b"FFF", "video"),
+        ".c.jpg.icloud": (b"bplist", "iCloud"),
         "roofs.geojson": (b"{}", "labels"),
         "marks.json": (b'[{"file": "a.jpg", "at": [1, 2, 3, 4]}]', "labels"),
     }
@@ -128,6 +135,9 @@ GENERATED = [
         {f"runs/train/exp/{n}.yaml": "" for n in ("opt", "hyp")},
         "exp",
     ),
+    (["runs/segment/mine/a.jpg"], {"runs/segment/mine/labels/a.txt": BOX}, "mine"),
+    (["runs/track/exp/a.jpg"], {}, "exp"),
+    ([], {"images/a.npy": b"\x93NUMPY{'descr': '|u1', 'shape': (480, 640, 3), }"}, "a.npy"),
     (["runs/val/exp/PR_curve.png"], {}, "exp"),
     (["a_json/img.png", "a_json/label.png", "a_json/label_viz.png"], {}, "a_json"),
     (["darkmark_image_cache/resize/1.jpg"], {}, "darkmark_image_cache"),
@@ -143,6 +153,31 @@ def test_what_tools_generated_is_left_out_and_named(tmp_path, pictures, files, n
     assert [p.path for p in reading.dataset.pictures] == [tmp_path / "images/a.jpg"]
     assert boxes_of(reading.dataset) == {"a.jpg": [("cat", 240, 180, 400, 300)]}
     assert list(reasons(reading)) == [name]
+
+
+@pytest.mark.parametrize(
+    ("change", "is_left_out"),
+    [
+        (lambda it: cv2.rectangle(it, (240, 180), (400, 300), (255, 0, 255), 3), True),
+        (lambda it: it, False),
+        (lambda it: it // 2, False),
+    ],
+    ids=["drawn on", "the same", "darker"],
+)
+def test_predictions_under_any_name_are_known_by_their_pictures(tmp_path, change, is_left_out):
+    lay_out(tmp_path, "images/a.jpg", files=YOLO | {"results/monday/labels/a.txt": BOX})
+    copy = change(cv2.imread(str(tmp_path / "images/a.jpg")))
+    cv2.imwrite(str(tmp_path / "results/monday/a.jpg"), copy)
+    reading = read_dataset(tmp_path)
+    assert len(reading.dataset.pictures) == 2 - is_left_out
+    assert ("monday" in reasons(reading)) == is_left_out
+
+
+@pytest.mark.parametrize(
+    "text", ["filename,class,xmin,ymin,xmax,ymax", ",240,180,400,300,cat", "240,180,400,300,cat"]
+)
+def test_a_table_that_gives_nothing_is_named(tmp_path, text):
+    assert "t.csv" in reasons(read_dataset(lay_out(tmp_path, "a.jpg", files={"t.csv": text})))
 
 
 def test_a_folder_that_only_has_such_a_name_is_imported(tmp_path):
@@ -171,3 +206,18 @@ def test_a_trackers_run_without_scores_gives_suggestions(tmp_path, ids):
 def test_a_link_to_nothing_is_named(tmp_path):
     (lay_out(tmp_path, "a.jpg") / "day 2").symlink_to(tmp_path / "unplugged")
     assert "not there" in reasons(read_dataset(tmp_path))["day 2"]
+
+
+def test_a_phones_original_does_not_cost_its_converted_copy_the_labels(tmp_path):
+    files = {"phone/a.HEIC": picture_bytes("b"), "yolo/a.txt": BOX, "classes.txt": "cat"}
+    dataset = read_dataset(lay_out(tmp_path, "converted/a.jpg", files=files)).dataset
+    assert boxes_of(dataset) == {"a.jpg": [("cat", 240, 180, 400, 300)], "a.HEIC": []}
+
+
+@pytest.mark.parametrize(
+    "labels", [{"t.csv": "a.tif,240,180,400,300,cat"}, {"t.txt": "a.tif 240,180,400,300,0"}]
+)
+def test_rows_without_a_header_may_name_any_kind_of_picture(tmp_path, labels):
+    files = labels | {"a.tif": picture_bytes("a"), "classes.txt": "cat"}
+    dataset = read_dataset(lay_out(tmp_path, files=files)).dataset
+    assert boxes_of(dataset) == {"a.tif": [("cat", 240, 180, 400, 300)]}

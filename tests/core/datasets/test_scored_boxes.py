@@ -146,6 +146,16 @@ def test_a_box_without_a_track_does_not_make_track_1_a_triangle(tmp_path, other)
     assert boxes_of(dataset)["a.jpg"] == [CAT, CAT]
 
 
+def test_a_box_in_no_track_is_no_triangle(tmp_path):
+    dataset = read(tmp_path, {"a.txt": f"{BOX} .9 -1", "classes.txt": "cat"})
+    assert boxes_of(dataset)["a.jpg"] == [CAT]
+
+
+def test_a_triangle_that_could_be_a_tracked_box_is_named_by_its_line(tmp_path):
+    lay_out(tmp_path, "a.jpg", files={"a.txt": f"0 .1 .1 .3 .1 .2 .4\n{BOX} .9 1"})
+    assert [it.line for it in read_dataset(tmp_path).notes if "track id" in it.problem] == [2]
+
+
 def test_a_lone_triangle_that_could_be_no_box_is_a_triangle(tmp_path):
     dataset = read(tmp_path, {"a.txt": "0 .1 .25 .9 .25 .5 1", "classes.txt": "cat"})
     assert boxes_of(dataset)["a.jpg"] == [("cat", 20, 25, 180, 100)]

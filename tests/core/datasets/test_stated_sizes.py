@@ -89,3 +89,11 @@ def test_each_file_is_scaled_by_its_own_size(tmp_path):
     half["images"][0] |= {"width": 100, "height": 50}
     status, boxes, _ = read(tmp_path, files | {"y.json": json.dumps(half)}, (200, 100))
     assert (status, boxes) == ("done", [(20, 10, 180, 90), (10, 10, 40, 40)])
+
+
+def test_a_table_may_state_the_size_as_img_width(tmp_path):
+    table = (
+        "filename,img_width,img_height,class,xmin,ymin,xmax,ymax\na.jpg,1280,960,cat,80,60,160,120"
+    )
+    dataset = read_dataset(lay_out(tmp_path, "a.jpg", files={"t.csv": table})).dataset
+    assert boxes_of(dataset) == {"a.jpg": [("cat", 40, 30, 80, 60)]}

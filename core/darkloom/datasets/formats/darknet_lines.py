@@ -22,6 +22,7 @@ _CHANGES = {
     "pose": "has a box with keypoints. Kept without them.",
     "outline": "has a polygon or rotated box. Kept as the box around it.",
 }
+_TRIANGLE = "could be a box with a score and track id 1. Read as a triangle, among outlines."
 _DOTA = re.compile(r"((?:-?[\d.]+(?:e[-+]?\d+)?\s+){8})(\S.*?)(?:\s+([012]))?")
 
 
@@ -114,7 +115,9 @@ class LineReader:
         size = scan.width, scan.height
         for _, name, place, plain, if_tracked in lines:
             shape = if_tracked if if_tracked and is_tracked else plain
-            if change := _CHANGES.get(shape.kind):
+            if if_tracked and if_tracked.kind == "box" and not is_tracked:
+                collector.note(place, _TRIANGLE, picture, 1)
+            elif change := _CHANGES.get(shape.kind):
                 collector.tally(place, change, picture)
             if shape.has_track_id and shape.score is None:
                 collector.tally(place, "has a box with a track id. Kept without it.", picture)
@@ -158,9 +161,10 @@ def line_shape(
 
 def _ends_in_track(numbers: list[float], is_tracked: bool) -> bool:
     score, id = numbers[-2:]
-    if not (0 < score <= 1 and id.is_integer() and id >= 0):
+    if not (0 < score <= 1 and id.is_integer() and id >= -1):
         return False
-    return id > 1 or (
+    # Trackers write -1 for a box that is in no track.
+    return id not in (0, 1) or (
         is_tracked and not (len(numbers) == 6 and _overhangs(Box.around(*numbers[:4])))
     )
 

@@ -99,6 +99,8 @@ def _annotations(collector: Collector, item: Item, place: Place) -> Iterator[_An
         regions = [region for value in item.values() for region in _objects(value)]
         if regions or item.get("annotation_id") or item.get("annotationid"):
             yield _Annotation(item, regions, False, place)
+        else:
+            collector.tally(place, "has no annotation. Left unlabelled.", labels=0)
         return
     given = _objects(item.get("annotations") or item.get("completions"))
     finished = [annotation for annotation in given if not is_true(annotation.get("was_cancelled"))]

@@ -8,9 +8,8 @@ GLIMPSE_BYTES = 32_768
 
 _FIVE_NUMBERS = re.compile(rb"(?m)^[ \t]*\d[\d.e+]*(?:[ \t,;\xc2\xa0]+[-+.\d][-+.\de]*){4}")
 _CELL = rb'(?<![^\s,;"|])(%s)(?![^\s,;"|])'
-_RETINANET_ROW = (
-    rb'(?m)\.(jpe?g|png|bmp)"?([,;\t][ "]*-?\d[-+.\de]*"?){4}[,;\t]("[^"]*"|[^,;\t\n]+)[,;\t]*$'
-)
+_PICTURE = rb"(?m)\.(jpe?g|png|bmp|tiff?|webp|avif|hei[cf])"
+_RETINANET_ROW = _PICTURE + rb'"?([,;\t][ "]*-?\d[-+.\de]*"?){4}[,;\t]("[^"]*"|[^,;\t\n]+)[,;\t]*$'
 _LABEL_STUDIO = rb'"(rectanglelabels|polygonlabels|original_width|from_name)"+\s*:'
 _ONE_LABEL = {
     ".json": rb'"(bbox|points|coordinates|shape_attributes|box2d|from_name|exterior)"\s*:',
@@ -44,7 +43,7 @@ _SIGNS: dict[str, tuple[tuple[str, *tuple[bytes, ...]], ...]] = {
         ("csv", rb"\A(?!filename)", _RETINANET_ROW),
     ),
     ".yaml": (("yolo", rb"""(?m)^[ \t]*["']?names["']?\s*:"""),),
-    ".txt": (("keras", rb"(?m)\.(jpe?g|png|bmp)[ \t]+(-?[\d.][-+.\de]*,){4}\d+(\s|$)"),),
+    ".txt": (("keras", _PICTURE + rb"[ \t]+(-?[\d.][-+.\de]*,){4}\d+(\s|$)"),),
 }
 _SIGNS |= {".yml": _SIGNS[".yaml"], ".tsv": _SIGNS[".csv"]}
 SUFFIXES = tuple(_SIGNS)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from darkloom.datasets.file_names import folded
 from darkloom.datasets.formats.archives import unpacked_around
+from darkloom.datasets.formats.drawn_copies import find_drawn_copies
 from darkloom.datasets.formats.embedded import EmbeddedPictures
 from darkloom.datasets.formats.layout import (
     LABEL_FOLDERS,
@@ -32,8 +33,10 @@ from darkloom.datasets.records import Split
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress
 from darkloom.vision.finding import LeftOut, find_files, is_picture
+from darkloom.vision.generated import YOLO_RUN
 
 APART = 2
+_PHONE_SUFFIXES = (".avif", ".heic", ".heif", ".hif")
 
 # Pascal VOC's masks, and the drawings that LabelMe adds to such a dataset.
 _MASK_FOLDERS = re.compile(r"Segmentation(Class|Object)\w*|AnnotationsVisualization")
@@ -62,6 +65,9 @@ class Source:
             self.folder = self.folder.parent
         self.left_out = LeftOut()
         self.files = find_files(self.folder, on_progress, self.left_out)
+        if runs := find_drawn_copies(self.folder, self.files):
+            self.left_out.generated |= dict.fromkeys(runs, YOLO_RUN)
+            self.files = [file for file in self.files if runs.isdisjoint(file.parents)]
         self.pictures = [file for file in self.files if is_picture(file) and not is_mask(file)]
         self.files += files_next_door(self.folder)
         self.is_labels_only = False
@@ -235,8 +241,9 @@ class Source:
 
     def _narrow(self, found: list[Path], split: Split | None) -> list[Path]:
         if len(found) > 1 and split:
-            return [picture for picture in found if self.split_of(picture) == split] or found
-        return found
+            found = [picture for picture in found if self.split_of(picture) == split] or found
+        # Few editors open a phone's own format, so its converted copy is the one that was labelled.
+        return [it for it in found if it.suffix.lower() not in _PHONE_SUFFIXES] or found
 
     def place(self, folder: Path) -> Parts:
         """Equal for `x/images/val`, `x/labels/val` and `x/val`."""

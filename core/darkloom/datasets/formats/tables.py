@@ -42,7 +42,7 @@ class Table:
 
     def rows(self, collector: Collector) -> Iterator[tuple[Place, dict[str, str]]]:
         """Without blank rows, and without the header, which joined files repeat."""
-        total = self._text.count("\n")
+        total, is_empty = self._text.count("\n"), True
         for count, (line, cells) in enumerate(self._cells()):
             if count % 256 == 0:
                 collector.on_progress("Reading labels", min(line, total), total)
@@ -51,7 +51,10 @@ class Table:
                 problem = "has more cells than there are columns. Quote any that hold"
                 collector.note(place, f'{problem} "{self._separator}". Skipped.')
             elif any(cells) and list(map(heading, cells)) != self.columns:
+                is_empty = False
                 yield place, defaultdict(str, zip(self.columns, cells, strict=False))
+        if is_empty:
+            collector.note(Place(self._file), "has no rows that can be read, so gave no labels.")
 
     def first_rows(self) -> Iterator[dict[str, str]]:
         """Enough to tell what the columns hold."""

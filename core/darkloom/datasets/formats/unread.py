@@ -22,12 +22,14 @@ _SIGNS = (
     ("TFRecord", ".tfrecord", rb""),
 )
 _FILES_TO_TRY = 50
-_MADE_FOR_LABELS = re.compile(r"\.(geojson|gpkg|ndjson|odgt|record|roi|shp|tfrecords|vbb|xgtf)")
-_FOR_ANY_DATA = re.compile(
-    r"\.(arrow|csv|h5|jsonl?|mat|np[yz]|ods|parquet|pickle|pkl|tsv|txt|xlsx?|xml)"
+_MADE_FOR_LABELS = re.compile(
+    r"\.(geojson|gpkg|ndjson|odgt|ods|record|roi|shp|tfrecords|vbb|xgtf|xlsx?)"
 )
+"""And spreadsheets, which cannot be glimpsed."""
+_FOR_ANY_DATA = re.compile(r"\.(arrow|csv|gz|h5|jsonl?|mat|np[yz]|parquet|pickle|pkl|tsv|txt|xml)")
 _NAMED_FOR_LABELS = re.compile(r"label(?!_?map)|annot|box|ground.?truth|(?<![a-z])gt(?![a-z])")
 _NAMES_A_PICTURE = re.compile(rb"\w\.(jpe?g|png|bmp|tiff?|webp)\b")
+_NAMES_A_BOX = re.compile(rb"box|x_?min")
 _FOUR_NUMBERS = re.compile(rb"(?:\d[\s,;]{1,3}-?[\d.]{0,20}){3}\d")
 
 
@@ -47,9 +49,13 @@ def unread_kind(file: Path) -> str | None:
 def may_hold_labels(source: Source, file: Path) -> bool:
     """By its name, its place or its mention of pictures, for a file of no known format."""
     suffix, name = file.suffix.lower(), file.name.lower()
+    if suffix in (".yaml", ".yml"):
+        return bool(_NAMES_A_PICTURE.search(glimpse(file)) and _NAMES_A_BOX.search(glimpse(file)))
     if not _FOR_ANY_DATA.fullmatch(suffix) or name == RECORD:
         return bool(_MADE_FOR_LABELS.fullmatch(suffix))
     if source.pictures_beside(file):
+        return True
+    if suffix in (".csv", ".tsv") and "class" not in name and _FOUR_NUMBERS.search(glimpse(file)):
         return True
     if suffix == ".txt":  # Lists of classes and of pictures have no boxes.
         is_list = may_list_classes(name) or split_ending(file.stem)
