@@ -14,7 +14,9 @@ from darkloom.datasets.formats.parsing import MAX_LIST_MB, numbered_lines, parse
 from darkloom.datasets.records import Status
 from darkloom.vision.boxes import Box
 
-_NAME_AND_BOXES = re.compile(r"(.*?\.(?:jpe?g|png|bmp))(?:\s(.*))?", re.IGNORECASE)
+_NAME_AND_BOXES = re.compile(
+    r"(.*?\.(?:jpe?g|png|bmp|tiff?|webp|avif|hei[cf]))(?:\s(.*))?", re.IGNORECASE
+)
 
 
 def read(collector: Collector) -> None:

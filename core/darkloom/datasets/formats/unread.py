@@ -28,7 +28,7 @@ _MADE_FOR_LABELS = re.compile(
 """And spreadsheets, which cannot be glimpsed."""
 _FOR_ANY_DATA = re.compile(r"\.(arrow|csv|gz|h5|jsonl?|mat|np[yz]|parquet|pickle|pkl|tsv|txt|xml)")
 _NAMED_FOR_LABELS = re.compile(r"label(?!_?map)|annot|box|ground.?truth|(?<![a-z])gt(?![a-z])")
-_NAMES_A_PICTURE = re.compile(rb"\w\.(jpe?g|png|bmp|tiff?|webp)\b")
+_NAMES_A_PICTURE = re.compile(rb"\w\.(jpe?g|png|bmp|tiff?|webp|avif|hei[cf])\b")
 _NAMES_A_BOX = re.compile(rb"box|x_?min")
 _FOUR_NUMBERS = re.compile(rb"(?:\d[\s,;]{1,3}-?[\d.]{0,20}){3}\d")
 
