@@ -1,5 +1,6 @@
 """Whatever a viewer shows of a video, we read the same."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -44,6 +45,19 @@ def test_interlaced_video_has_its_picture_and_no_combs(tmp_path, name, codec):
     for frame, both in zip(frames[1:-1], fields.reshape(6, 2, 64, 96, 3)[1:-1], strict=True):
         assert min(difference(frame.pixels, field) for field in both) < 3
     assert min(difference(woven[1], field) for field in fields) > 8
+
+
+def test_seeks_in_interlaced_video_do_not_pile_up_filters(tmp_path):
+    gc.collect()
+    gc.disable()
+    try:
+        with Capture(encode(tmp_path / "a.ts", moving(12), prepare=interlace)) as capture:
+            for number in range(10):
+                capture.seek(number)
+                capture.read()
+            assert sum(type(it) is av.filter.Graph for it in gc.get_objects()) == 1
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("mirrored", [False, True])

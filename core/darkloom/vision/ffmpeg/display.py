@@ -1,5 +1,6 @@
 """Turning decoded frames into the pixels that a viewer shows."""
 
+import gc
 from collections import deque
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
@@ -57,7 +58,11 @@ def _layout(frame: av.VideoFrame) -> tuple[int, int, str]:
 
 
 def _through_bwdif(first: av.VideoFrame, frames: Iterable[Decoded]) -> Iterator[Decoded]:
+    # PyAV's graph is a cycle, so the one before a seek keeps its frames and threads until it is
+    # collected. Collecting only the young objects is quick.
+    gc.collect(1)
     graph, waiting = av.filter.Graph(), deque[Decoded]()
+    graph.threads = 1
     source = graph.add(
         "buffer",
         video_size=f"{first.width}x{first.height}",
