@@ -53,16 +53,18 @@ def test_a_batch_depends_only_on_the_seed_and_the_step(pictures):
     assert not same(unbroken[5], batches(pictures, [5], seed=1)[0])
 
 
-def test_the_shares_of_a_batch_make_up_the_whole(pictures):
-    shares = []
-    for part in range(3):
-        examples = Examples(pictures, SIZE, pytest.fail)
-        with Loader(Painter(examples, SIZE, 3), AUGMENTER, 0, Share(part, 3)) as loader:
-            shares.append(loader.batch(5, 4, 0.0))
+@pytest.mark.parametrize(("tiling", "repeats"), [(None, 1), (Tiling(2), 4)])
+def test_the_shares_of_a_batch_make_up_the_whole(pictures, tiling, repeats):
+    def batch(share):
+        painter = Painter(Examples(pictures, SIZE, pytest.fail, tiling), SIZE, 3)
+        with Loader(painter, AUGMENTER, 0, share, repeats) as loader:
+            return loader.batch(5, 4, 0.0)
+
+    shares = [batch(Share(part, 3)) for part in range(3)]
     assert [len(share.pictures) for share in shares] == [1, 1, 2]
     pixels, truths = zip(*shares, strict=True)
     joined = Batch(np.concatenate(pixels), [it for truth in truths for it in truth])
-    assert same(joined, batches(pictures, [5])[0])
+    assert same(joined, batch(Share()))
 
 
 def test_the_batch_made_ahead_is_dropped_when_mosaics_end(pictures):
