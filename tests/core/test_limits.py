@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from darkloom.darknet_files import cfg, names, trees
+from darkloom.datasets import predictions
 from darkloom.datasets.formats import (
     archives,
     darknet_lines,
@@ -38,6 +39,7 @@ LIMITS = {
     "CSV": tables.MAX_CSV_MB,
     "cells": tables.MAX_CELL_MB,
     "JSON file": parsing.MAX_JSON_MB,
+    "predictions": predictions.MAX_RECORD_MB,
     "Megabytes in a YAML": yolo.MAX_YAML_MB,
     ".data": parsing.MAX_DATA_FILE_MB,
     "class names": names.SIZE_LIMIT_MB,

@@ -142,7 +142,7 @@ def _read(record: Path) -> dict[str, list[Prediction]]:
             entry = decoder.decode(line)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             # A line that was cut short belongs to a file that was never written.
-            if not line.strip() or "truncated" in str(error):
+            if not line.rstrip().endswith(b"}"):
                 continue
             problem = "is damaged, so a model’s boxes cannot be told from checked ones. "
             advice = "Delete the line to take its file as checked."

@@ -1,5 +1,8 @@
 """Boxes: one as a value, many as an (n, 4) array of left, top, right, bottom."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -76,6 +79,25 @@ def areas(boxes: ArrayLike) -> NDArray[np.float64]:
     corners = as_corners(boxes)
     sides = np.maximum(corners[:, 2:] - corners[:, :2], 0)
     return sides[:, 0] * sides[:, 1]
+
+
+def pair_equal(boxes: Iterable[Box], others: Sequence[Box], tolerance_px: float) -> dict[int, int]:
+    """By index, each box that has one of `others` to itself, with every side within the tolerance.
+
+    A grid of their first corners keeps the time linear.
+    """
+    grid, pairs = defaultdict(list), {}
+    for index, other in enumerate(others):
+        grid[other.left // tolerance_px, other.top // tolerance_px].append(index)
+    for index, box in enumerate(boxes):
+        x, y = box.left // tolerance_px, box.top // tolerance_px
+        cells = product((x, x - 1, x + 1), (y, y - 1, y + 1))
+        for cell, near in ((key, it) for key in cells for it in grid.get(key, ())):
+            if all(abs(a - b) <= tolerance_px for a, b in zip(box, others[near], strict=True)):
+                pairs[index] = near
+                grid[cell].remove(near)
+                break
+    return pairs
 
 
 def pairwise_intersection(first: ArrayLike, second: ArrayLike) -> NDArray[np.float64]:

@@ -57,6 +57,13 @@ def test_a_picture_with_labels_of_any_kind_is_no_negative(project, source, files
     assert negatives(project) == ["d"]
 
 
+def test_nor_with_a_yaml_file_beside_labels_of_another_format(project, tmp_path):
+    files = {"data.yaml": YAML, "images/train/a.xml": voc_xml(("cat", 1, 1, 9, 9))}
+    pictures = "images/train/a.jpg", "images/train/b.jpg"
+    import_source(project, lay_out(tmp_path / "in", *pictures, files=files))
+    assert negatives(project) == []
+
+
 def test_a_models_files_make_no_negatives(project, source):
     import_source(project, lay_out(source, files={"labels/train/a.txt": "0 .5 .5 .2 .2 0.87"}))
     assert negatives(project) == ["d"]

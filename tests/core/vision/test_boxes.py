@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from darkloom.vision.boxes import Box, pairwise_iou
+from darkloom.vision.boxes import Box, pair_equal, pairwise_iou
 
 boxes = st.builds(Box.between, *[st.integers(0, 12)] * 4)
 
@@ -36,3 +36,9 @@ def test_clipping_keeps_the_part_inside():
 def test_reversed_and_undefined_boxes_are_empty():
     assert Box(5, 5, 1, 1).area == 0
     assert Box(0, 0, float("nan"), 1).is_empty
+
+
+def test_equal_boxes_are_paired_once_each_also_across_the_cells_of_the_grid():
+    others = [Box(3.9, 3.9, 20, 20), Box(3.9, 3.9, 20, 20), Box(3.9, 3.9, 30, 30)]
+    boxes = [Box(4.1, 2, 30, 31), Box(4, 4, 20, 22.1), *[Box(5.8, 4.1, 20, 20)] * 3]
+    assert pair_equal(boxes, others, 2) == {0: 2, 2: 0, 3: 1}

@@ -194,7 +194,8 @@ class _Reader:
             if count := collector.labels.borrow_boxes(other.labels):
                 borrowed.append(f"the boxes for pictures with no other labels ({count:,})")
             self.borrowed[format] = " and ".join(borrowed)
-            collector.yaml_splits |= other.yaml_splits
+            if other.labels.done_count:  # A YAML file without label files has no backgrounds.
+                collector.yaml_splits |= other.yaml_splits
             note_boxes_not_taken(collector, other, IMPORT_FORMATS[format].title)
 
 

@@ -5,8 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import numpy as np
-
 from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.layout import split_ending
 from darkloom.datasets.formats.signs import count_labels, format_of, glimpse, has_darknet_lines
@@ -14,7 +12,7 @@ from darkloom.datasets.formats.source import is_mask
 from darkloom.datasets.formats.unread import UnreadLabels, may_hold_labels, unread_kind
 from darkloom.datasets.passed_over import holds_no_data, left_out_notes, why_unused
 from darkloom.errors import FileError, Note
-from darkloom.vision.boxes import Box
+from darkloom.vision.boxes import pair_equal
 from darkloom.vision.finding import is_picture
 from darkloom.vision.video import is_video
 from darkloom.wording import agreeing, counted
@@ -111,16 +109,11 @@ def note_boxes_not_taken(collector: Collector, other: Collector, title: str) -> 
     for picture, theirs in other.labels.entries.items():
         ours = collector.labels.entries.get(picture)
         boxes = [it.box for it in theirs.annotations if it.score is None]
-        if ours and (count := _count_unmatched(boxes, [it.box for it in ours.annotations])):
-            lost[picture] = count
+        if ours and boxes:
+            kept = pair_equal(boxes, [it.box for it in ours.annotations], SAME_BOX_PX)
+            if len(kept) < len(boxes):
+                lost[picture] = len(boxes) - len(kept)
     if lost:
         problem = f"has {title} boxes that the labels which were read lack. Skipped."
         note = Note(collector.source.folder, problem, pictures=lost, labels=sum(lost.values()))
         collector.notes.listed.append(note)
-
-
-def _count_unmatched(boxes: list[Box], others: list[Box]) -> int:
-    if not (boxes and others):
-        return len(boxes)
-    corners = np.array(others)
-    return sum(bool(np.abs(corners - box).max(axis=1).min() > SAME_BOX_PX) for box in boxes)

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-
 from darkloom.datasets.formats.collector import FoundBox
 from darkloom.datasets.formats.source import Source
 from darkloom.datasets.formats.stated_sizes import Size
 from darkloom.datasets.predictions import RECORD, PredictedBox, PredictionRecords
 from darkloom.datasets.records import Origin
+from darkloom.vision.boxes import pair_equal
 from darkloom.vision.generated import is_yolo_run, names_in
 
 UNKNOWN_SCORE = 1.0
@@ -49,13 +48,9 @@ def _recorded_scores(
     recorded: Sequence[PredictedBox], boxes: list[FoundBox], size: Size
 ) -> dict[int, float | None]:
     """By index, for each box that is still where the model put it."""
-    proposed, scores = np.array([it.in_pixels(*size) for it in recorded], float), {}
-    for index, it in enumerate(boxes if recorded else ()):
-        distances = np.abs(proposed - it.box.clipped(*size)).max(axis=1)
-        if distances[nearest := distances.argmin()] <= RESAVED_PX:
-            scores[index] = recorded[nearest].score
-            proposed[nearest] = np.inf  # Two classes may share a box, each with its score.
-    return scores
+    proposed = [it.in_pixels(*size) for it in recorded]
+    pairs = pair_equal((it.box.clipped(*size) for it in boxes), proposed, RESAVED_PX)
+    return {index: recorded[other].score for index, other in pairs.items()}
 
 
 def _is_in_run(folder: Path) -> bool:
