@@ -1,6 +1,7 @@
 """Counts in sentences."""
 
 import re
+from collections.abc import Sequence
 
 
 def counted(number: int, one: str, many: str | None = None) -> str:
@@ -12,6 +13,13 @@ def some_of(names: list[str], most: int = 3) -> str:
     """The first few, and how many more there are."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def quoted(names: Sequence[str], most: int, conjunction: str = "and") -> str:
+    """As in: “jack”, “queen” or 3 more."""
+    words = [f"“{name}”" for name in names[:most]]
+    *first, last = [*words, f"{len(names) - most:,} more"] if len(names) > most else words
+    return f"{', '.join(first)} {conjunction} {last}" if first else last
 
 
 def agreeing(number: int, one: str, many: str | None = None) -> str:

@@ -1,6 +1,6 @@
 import pytest
 
-from darkloom.wording import agreeing, counted
+from darkloom.wording import agreeing, counted, quoted
 
 
 @pytest.mark.parametrize(
@@ -25,3 +25,8 @@ def test_verbs_and_pronouns_agree():
 
     assert sentence(1) == "1 box is empty. Delete it."
     assert sentence(2) == "2 boxes are empty. Delete them."
+
+
+def test_names_are_quoted_up_to_a_limit():
+    said = [quoted("abcd"[:count], 2, "or") for count in (1, 2, 4)]
+    assert said == ["“a”", "“a” or “b”", "“a”, “b” or 2 more"]

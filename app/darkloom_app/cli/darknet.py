@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from darkloom_app.cli.streams import outlive_the_reader
+from darkloom_app.cli.streams import ignore_closed_stdout
 from darkloom_app.startup.system_libraries import importing_qt
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def command(context: typer.Context) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal cannot show must not end the command.
         sys.stdout.reconfigure(errors="backslashreplace")
-    run(context.args, _show_live, partial(_restart_in_ranks, context.args), outlive_the_reader)
+    run(context.args, _show_live, partial(_restart_in_ranks, context.args), ignore_closed_stdout)
 
 
 def _restart_in_ranks(words: list[str], count: int) -> None:

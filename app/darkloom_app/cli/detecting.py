@@ -19,7 +19,7 @@ from darkloom.inference.videos import detect_frames
 from darkloom.progress import OnProgress
 from darkloom.vision.video import Frame
 from darkloom_app.cli.console import say, showing_progress, tell
-from darkloom_app.cli.streams import outlive_the_reader
+from darkloom_app.cli.streams import ignore_closed_stdout
 
 
 class _Lines:
@@ -79,7 +79,7 @@ class Job:
     def run(self, inputs: Sequence[Input]) -> None:
         """A bad file costs nobody the results for the rest, but the exit status tells of it."""
         if self.files.writes_any:
-            outlive_the_reader()
+            ignore_closed_stdout()
         with _channels(any(each.is_live for each in inputs)) as (write, on_progress):
             report, went_well = _JsonLines(write) if self.as_json else _Lines(write), False
             try:

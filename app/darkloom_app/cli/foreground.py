@@ -18,14 +18,14 @@ from darkloom.runs.worker import assist, work
 from darkloom.training.mpi import together
 from darkloom.training.ranks import Ranks
 from darkloom_app.cli.console import progress_bar, say, tell
-from darkloom_app.cli.streams import outlive_the_reader
+from darkloom_app.cli.streams import ignore_closed_stdout
 
 INTERRUPTED = 130
 
 
 def train_in_foreground(find_run: Callable[[Ranks], Run | None]) -> None:
     """Under mpirun, only rank 0 calls `find_run`, prints, and reports how it all ended."""
-    outlive_the_reader()
+    ignore_closed_stdout()
     with together() as ranks:
         if ranks.rank:
             assist(ranks)

@@ -16,7 +16,7 @@ _CLOSED = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPI
 class _Output(io.FileIO):
     """Discards all that follows a failure, or Python would report it again as it exits."""
 
-    is_the_result = False
+    exits_if_closed = False
     _has_failed = False
 
     def write(self, data: Any) -> int:
@@ -27,7 +27,7 @@ class _Output(io.FileIO):
             self._has_failed = True
             if error.errno not in _CLOSED:
                 raise
-            if self.is_the_result:
+            if self.exits_if_closed:
                 sys.exit(READER_LEFT)
         return len(data)
 
@@ -38,21 +38,21 @@ def prepare_streams() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, Path(os.devnull).open(mode, encoding="utf-8"))  # noqa: SIM115
-    sys.stdout = _guarded(sys.stdout, sys.__stdout__, is_the_result=True)
-    sys.stderr = _guarded(sys.stderr, sys.__stderr__, is_the_result=False)
+    sys.stdout = _guarded(sys.stdout, sys.__stdout__, exits_if_closed=True)
+    sys.stderr = _guarded(sys.stderr, sys.__stderr__, exits_if_closed=False)
 
 
-def outlive_the_reader() -> None:
+def ignore_closed_stdout() -> None:
     """For a command that writes files as it prints: it is to finish them though nobody reads."""
     raw = getattr(getattr(sys.stdout, "buffer", None), "raw", None)
     if isinstance(raw, _Output):
-        raw.is_the_result = False
+        raw.exits_if_closed = False
 
 
-def _guarded(stream: TextIO, original: TextIO | None, is_the_result: bool) -> TextIO:
+def _guarded(stream: TextIO, original: TextIO | None, exits_if_closed: bool) -> TextIO:
     if stream is not original or stream.isatty():
         return stream
     raw = _Output(stream.fileno(), "w", closefd=False)
-    raw.is_the_result = is_the_result
+    raw.exits_if_closed = exits_if_closed
     buffer = io.BufferedWriter(raw)
     return io.TextIOWrapper(buffer, stream.encoding, stream.errors, line_buffering=True)

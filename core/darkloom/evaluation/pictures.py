@@ -12,7 +12,7 @@ from darkloom.inference.detection import Detection
 from darkloom.vision.pictures import Pixels
 
 
-class Detects(Protocol):
+class SupportsDetect(Protocol):
     """What is needed of a `BoxPredictor`, whose module loads the engine."""
 
     def read(self, picture: Path, /) -> Pixels: ...
@@ -20,7 +20,7 @@ class Detects(Protocol):
     def detect(self, picture: Pixels, threshold: float, /) -> list[Detection]: ...
 
 
-def look_at(picture: Picture, detector: Detects, threshold: float) -> NDArray[np.float64]:
+def look_at(picture: Picture, detector: SupportsDetect, threshold: float) -> NDArray[np.float64]:
     """Rows of class, score and corners, at the size that the picture has in its dataset."""
     pixels = detector.read(picture.path)  # By the run's pixel range, since the project's moves.
     check_shape(picture, pixels)

@@ -19,7 +19,7 @@ from darkloom.evaluation.mistakes import (
     in_order_of_suspicion,
     picture_mistakes,
 )
-from darkloom.evaluation.pictures import Detects, look_at
+from darkloom.evaluation.pictures import SupportsDetect, look_at
 from darkloom.evaluation.scorer import SCORING_THRESHOLD, Ranking, Scorer
 from darkloom.evaluation.scores import Scores
 from darkloom.evaluation.trust import warnings_about
@@ -75,9 +75,9 @@ class Review:
 class Sightings:
     """What a detector sees in each file. It is kept, so a corrected label is scored at once."""
 
-    def __init__(self, load: Callable[[OnProgress], Detects]) -> None:
+    def __init__(self, load: Callable[[OnProgress], SupportsDetect]) -> None:
         self._load = load
-        self._detector: Detects | None = None
+        self._detector: SupportsDetect | None = None
         self._kept: dict[tuple[object, ...], NDArray[np.float64]] = {}
 
     def get_ready(self, on_progress: OnProgress) -> None:

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from darkloom.wording import counted
+
 
 class ClassScores(Struct, frozen=True):
     """AP runs from 0 to 1, and is None for a class with nothing to find."""
@@ -36,7 +38,5 @@ class Scores(Struct, frozen=True):
 
     @property
     def sentence(self) -> str:
-        alarms = (
-            "1 false alarm" if self.false_alarms == 1 else f"{self.false_alarms:,} false alarms"
-        )
+        alarms = counted(self.false_alarms, "false alarm")
         return f"Found {self.found:,} of {self.found + self.missed:,}, with {alarms}."

@@ -36,7 +36,7 @@ from darkloom.runs.choices import (
 from darkloom.runs.folder import BACKGROUND, Run
 from darkloom.runs.lineage import TrainedOn, class_numbers, run_of, without_leaks
 from darkloom.runs.request import MAX_BATCH, Pretrained, Request, Settings, encode_request
-from darkloom.runs.untaught import untaught_classes
+from darkloom.runs.untrained import untrained_class_warnings
 from darkloom.training.speed import measure_speed
 from darkloom.training.survey import Survey, taught
 from darkloom.vision.pixel_range import PixelRanges
@@ -90,7 +90,7 @@ def create_run(
         speed=speed,
         expected_pictures=choices.pictures,
         sentence=f"{sentence(settings, choices, survey)} {choices.reasons}",
-        notes=(*notes, *untaught_classes(dataset), *blueprint.notes),
+        notes=(*notes, *untrained_class_warnings(dataset), *blueprint.notes),
     )
     try:
         fill_run(run, blueprint.cfg_text, dataset, request, signatures)

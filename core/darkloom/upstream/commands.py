@@ -74,14 +74,14 @@ def run(
     words: Sequence[str],
     show_live: Callable[[LiveRequest], None],
     restart_in_ranks: Callable[[int], None],
-    outlive_the_reader: Callable[[], None] = lambda: None,
+    ignore_closed_stdout: Callable[[], None] = lambda: None,
 ) -> None:
     """`words` are what follows `darknet` on its command line.
 
     The last is called if the command's real result is its files, not what it prints.
     """
     with together() as ranks, silent_unless_first(ranks):
-        _run(words, ranks, show_live, restart_in_ranks, outlive_the_reader)
+        _run(words, ranks, show_live, restart_in_ranks, ignore_closed_stdout)
 
 
 def _run(
@@ -89,7 +89,7 @@ def _run(
     ranks: Ranks,
     show_live: Callable[[LiveRequest], None],
     restart_in_ranks: Callable[[int], None],
-    outlive_the_reader: Callable[[], None],
+    ignore_closed_stdout: Callable[[], None],
 ) -> None:
     arguments, flags = split_flags(words, _takes_value())
     if "-version" in flags or arguments == ["version"]:
@@ -116,7 +116,7 @@ def _run(
         return restart_in_ranks(len(devices))
     host = Host(cards.device_for(ranks, devices), show_live, ranks)
     if name.endswith(" train") or keywords.keys() & {"save_labels", "out"}:
-        outlive_the_reader()
+        ignore_closed_stdout()
     with logged_to(None if ranks.rank else flags.get("-log")):
         return command(host, *positionals, **keywords)
 

@@ -20,7 +20,7 @@ from darkloom.upstream.data_file import DataFile, as_typed
 from darkloom.upstream.finder import HIERARCHY_THRESHOLD, Finder, Search
 from darkloom.upstream.host import Host, say, tell
 from darkloom.upstream.prompt import asked_pictures
-from darkloom.upstream.replacing import is_same_file, keep_old
+from darkloom.upstream.replacing import back_up_file, is_same_file
 from darkloom.upstream.reports import (
     Object,
     as_detections,
@@ -100,7 +100,7 @@ def _test(
             # The files first: a program that reads our output may open them at once.
             drawn = draw_detections(pixels, as_detections(shown, names, size))
             if is_same_file(as_typed(name), PREDICTIONS):
-                keep_old(PREDICTIONS)
+                back_up_file(PREDICTIONS)
             write_bytes(PREDICTIONS, encode_picture(drawn, ".jpg"))
             if labeller:
                 file = label_path(as_typed(name))
@@ -132,6 +132,6 @@ def _save_labels(
         if read_bytes(file, MAX_LABEL_FILE_MB).split() == content.split():
             return
     if not records.is_unchanged(file):
-        keep_old(file)
+        back_up_file(file)
     record_prediction(file, content, boxes, model)
     write_bytes(file, content)

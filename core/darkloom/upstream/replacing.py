@@ -11,7 +11,7 @@ from darkloom.upstream.data_file import exists
 from darkloom.upstream.host import tell
 
 
-def keep_old(path: Path) -> None:
+def back_up_file(path: Path) -> None:
     """As NAME.bak, NAME.2.bak and so on, which no program takes for labels or a picture."""
     with file_errors(path, "kept before it is replaced"):
         if not path.is_file():

@@ -12,7 +12,7 @@ from darkloom.files import atomic_write
 from darkloom.inference.decoding import Candidates
 from darkloom.inference.detection import Detection
 from darkloom.upstream.finder import ranked
-from darkloom.upstream.replacing import keep_old
+from darkloom.upstream.replacing import back_up_file
 from darkloom.vision.boxes import Box
 
 _HIDDEN = "dont_show"
@@ -101,7 +101,7 @@ def json_array(path: Path | None) -> Iterator[JsonArray]:
             interruption = error
         file.write(b"\n]\n")
         if not _holds_results(path):
-            keep_old(path)
+            back_up_file(path)
     if interruption:
         raise interruption
 

@@ -24,7 +24,7 @@ from darkloom.training.tally import is_lack_of_memory
 from darkloom.training.trainer import Trainer
 from darkloom.upstream.data_file import exists
 from darkloom.upstream.host import Host, tell
-from darkloom.upstream.replacing import keep_old
+from darkloom.upstream.replacing import back_up_file
 from darkloom.vision.bilinear import Floats
 
 MOST_ROWS, BATCH_LIMIT_GB = 1_000_000, 8
@@ -108,7 +108,7 @@ class Session:
 
     def step(self, x: Floats, truth: Any) -> Step:
         started = time.perf_counter()
-        with _ctrl_c_waiting():
+        with _deferring_ctrl_c():
             self._is_stepping = True
             waited, loss = started - self._idle_since, self._train(x, truth)
             # The iteration is stored as pictures seen, and dynamic_minibatch varies their number.
@@ -142,8 +142,8 @@ class Session:
         self._last_saved = self.checkpoint(ending)
 
     def keep_earlier(self, ending: str) -> None:
-        if self._is_anothers(ending):
-            keep_old(self.checkpoint(ending))
+        if self._is_from_another_training(ending):
+            back_up_file(self.checkpoint(ending))
         self._endings.add(ending)
 
     @contextmanager
@@ -153,11 +153,11 @@ class Session:
         except KeyboardInterrupt:
             if self.is_first and self.trainer.iteration > self.start and not self._is_stepping:
                 # A start by mistake must not take the place from which another is to go on.
-                is_taken = self._is_anothers(ending)
+                is_taken = self._is_from_another_training(ending)
                 self.save(f"_{self.trainer.iteration}.weights" if is_taken else ending)
             raise
 
-    def _is_anothers(self, ending: str) -> bool:
+    def _is_from_another_training(self, ending: str) -> bool:
         """Whether an earlier training left this checkpoint, and this one does not succeed it."""
         if ending in self._endings or not exists(self.checkpoint(ending)):
             return False
@@ -217,7 +217,7 @@ class Session:
 
 
 @contextmanager
-def _ctrl_c_waiting() -> Iterator[None]:
+def _deferring_ctrl_c() -> Iterator[None]:
     """The first one takes effect after the block, and a second at once."""
     usual, is_interrupted = signal.getsignal(signal.SIGINT), False
     is_main = threading.current_thread() is threading.main_thread()

@@ -9,7 +9,7 @@ from darkloom.layers.architecture import Architecture
 from darkloom.models.weights import read_parameters, write_parameters
 from darkloom.upstream.arguments import AtLeastOne
 from darkloom.upstream.host import Host, tell
-from darkloom.upstream.replacing import keep_old
+from darkloom.upstream.replacing import back_up_file
 from darkloom.wording import counted
 
 
@@ -26,7 +26,7 @@ def partial(host: Host, cfg: Path, weights: Path, out: Path, layers: AtLeastOne)
         raise FileError(
             weights, f"has nothing for layer {missing[0].layer}, so not {counted(layers, 'layer')}."
         )
-    keep_old(out)
+    back_up_file(out)
     tell(f"Saving weights to {out}")
     write_parameters(architecture, out, {it: arrays[it] for it in kept}, seen=0)
 
@@ -38,6 +38,6 @@ def average(host: Host, cfg: Path, out: Path, *weights: Path) -> None:
     for file in weights[1:]:
         for it, array in read_parameters(architecture, file, whole=True)[0].items():
             sums[it] += array
-    keep_old(out)
+    back_up_file(out)
     tell(f"Saving weights to {out}")
     write_parameters(architecture, out, {it: sums[it] / len(weights) for it in sums}, seen)

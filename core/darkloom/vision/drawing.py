@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from darkloom.vision.boxes import Box
-from darkloom.vision.fonts import legible, runs, tidied
+from darkloom.vision.fonts import legible, text_runs, tidied
 from darkloom.vision.pictures import Pixels
 
 Rgb: TypeAlias = tuple[int, int, int]
@@ -103,7 +103,7 @@ def _chip(caption: str, class_id: int | None, colour: Rgb, height: int) -> Pixel
         caption = f"{caption[: LONGEST_CAPTION // 2]}…{caption[-LONGEST_CAPTION // 2 :]}"
     if any(unicodedata.east_asian_width(character) == "W" for character in caption):
         height = max(height, LEAST_IDEOGRAPH_PX)
-    parts, margin = runs(caption, height), height // 3
+    parts, margin = text_runs(caption, height), height // 3
     widths = [font.getlength(text) for text, font in parts]
     # Latin letters fit the usual height. Marks above and below other scripts may need more.
     inks = [font.getbbox(text, anchor="ls") for text, font in parts]

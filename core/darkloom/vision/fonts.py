@@ -26,7 +26,7 @@ _VIRAMA = 9
 """The combining class of the sign that fuses two consonants in the scripts of India."""
 
 
-class Run(NamedTuple):
+class TextRun(NamedTuple):
     """Text of one font and one direction."""
 
     text: str
@@ -44,13 +44,13 @@ def tidied(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(visible.split()))
 
 
-def runs(text: str, height: int) -> list[Run]:
+def text_runs(text: str, height: int) -> list[TextRun]:
     """From left to right."""
     found = []
     for (file, _), pieces in groupby(_pieces(legible(text)), lambda piece: piece[1]):
         joined, font = "".join(piece for piece, _ in pieces), _font(file, height)
         # The last space is a run of its own, or text from the right would have it on its left.
-        found += [Run(joined.rstrip(), font), *[Run(" ", font)] * joined.endswith(" ")]
+        found += [TextRun(joined.rstrip(), font), *[TextRun(" ", font)] * joined.endswith(" ")]
     return found
 
 

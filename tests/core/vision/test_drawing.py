@@ -31,7 +31,7 @@ def test_chinese_names_are_drawn_with_their_own_glyphs():
     need_font("cjk")
     pictures = [drawn(f"{name} 67%") for name in ("狗", "猫", "汽车", "火车", "class 16:")]
     assert len(set(pictures)) == len(pictures)  # Empty boxes would be alike.
-    assert [run.text for run in fonts.runs("狗 67%", 15)] == ["狗", " ", "67%"]
+    assert [run.text for run in fonts.text_runs("狗 67%", 15)] == ["狗", " ", "67%"]
 
 
 def test_a_name_that_no_font_has_gives_way_to_the_class_number(monkeypatch, tmp_path):
@@ -47,7 +47,7 @@ def test_words_from_the_right_stay_together_and_the_score_follows_them():
     need_font("arabic")
     if not fonts._can_shape():
         pytest.skip("needs FriBiDi")
-    assert [run.text for run in fonts.runs("كلب صغير 67%", 15)] == ["كلب صغير", " ", "67%"]
+    assert [run.text for run in fonts.text_runs("كلب صغير 67%", 15)] == ["كلب صغير", " ", "67%"]
 
 
 def test_a_name_is_never_drawn_backwards(monkeypatch):

@@ -15,7 +15,7 @@ from darkloom.project.edits.class_edits import (
 )
 from darkloom.project.records import ClassInfo
 from darkloom.vision.finding import natural_key
-from darkloom.wording import agreeing, counted
+from darkloom.wording import agreeing, counted, quoted
 from darkloom_app.open_project.document import Document
 from darkloom_app.widgets.key_names import UNDO_HINT
 from darkloom_app.widgets.messages import Offer, Toasts
@@ -96,13 +96,6 @@ class ClassChanges:
         if done := self._document.project.summary().statuses[Status.DONE]:
             self._toasts.tell(
                 f"The {counted(done, 'picture')} already done will teach that there is no "
-                f"{_quoted(names, 'or')} in {agreeing(done, 'it', 'them')}.",
+                f"{quoted(names, MOST_NAMED, 'or')} in {agreeing(done, 'it', 'them')}.",
                 Offer("Review them", lambda: self._document.apply(ReviewDonePictures())),
             )
-
-
-def _quoted(names: Sequence[str], conjunction: str) -> str:
-    words = [f"“{name}”" for name in names[:MOST_NAMED]]
-    if len(names) > MOST_NAMED:
-        words[-1] = counted(len(names) - MOST_NAMED + 1, "other")
-    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

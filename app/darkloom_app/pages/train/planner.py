@@ -14,7 +14,7 @@ from darkloom.project.training import with_project_mirror
 from darkloom.runs.creation import survey_ahead
 from darkloom.runs.outlook import CLOSE_UP_SIZE, CloseUp, Outlook, samples, smallest_object
 from darkloom.runs.request import Settings
-from darkloom.runs.untaught import untaught_classes
+from darkloom.runs.untrained import untrained_class_warnings
 from darkloom.training.survey import Survey
 from darkloom.vision.boxes import Box
 from darkloom_app.open_project.document import Document
@@ -77,7 +77,7 @@ class Planner(QObject):
         surveyed = self._surveyed
         if surveyed is None or surveyed[0] != revision:
             dataset = self._document.project.dataset()
-            warnings = [*untaught_classes(dataset), *_flattering_val(dataset)]
+            warnings = [*untrained_class_warnings(dataset), *_flattering_val(dataset)]
             surveyed = self._surveyed = revision, survey_ahead(dataset), warnings
         return surveyed[1:]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from darkloom.errors import DarkloomError, FileError
-from darkloom.evaluation.pictures import Detects, look_at
+from darkloom.evaluation.pictures import SupportsDetect, look_at
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.doubles import distinct
 from darkloom.project.edits import Touched
@@ -40,7 +40,7 @@ class Model:
     """`source` is what its suggestions are signed with, and `names` are its classes."""
 
     source: str
-    detector: Detects
+    detector: SupportsDetect
     names: Sequence[str]
     threshold: float | None = None
 
