@@ -71,12 +71,17 @@ def test_live_shows_the_kept_threshold_before_it_starts(user, run):
     user.click("Watch it live")
     user.read("No camera was found")
     user.wait_until(lambda: user.find("Threshold").value() == 70)
+    user.click("Results")
+    choose_threshold(run, 0.4)
+    user.click("Live")
+    user.wait_until(lambda: user.find("Threshold").value() == 40)
 
 
 def test_a_threshold_is_tried_and_then_kept(user, run):
     QTest.keyClick(user.find("Threshold"), Qt.Key.Key_End)
     assert "Found 0 of 11, with 0 false alarms." in user.text()
     assert user.find("Crops of mistakes").model().rowCount() == 11 and run_threshold(run) == 0.25
+    user.read("choosing here flatters the test")
     user.click("Keep this threshold")
     user.read("Live and Export use 99%.")
     assert run_threshold(run) == 0.99

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtGui import QKeyEvent, QShowEvent
 
 from darkloom.inference.observers import Observer, observer_for
 from darkloom.progress import OnProgress
@@ -69,6 +69,13 @@ class LivePage(Viewer):
     def load_model(self) -> None:
         self._weights_stamp = _stamp(self._chosen_run)
         super().load_model()
+        self._read_threshold()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._read_threshold()  # Another may have been kept on Results.
+
+    def _read_threshold(self) -> None:
         self._reading_threshold.cancel()
         if (view := self._chosen_run) and not self._is_on:
             # Nothing is loaded until Start, but the slider can be set before that.

@@ -147,6 +147,7 @@ class ResultsPage(Page):
 
     def _take_evaluation(self, evaluation: Evaluation) -> None:
         thresholds = evaluation.threshold, evaluation.best_threshold
+        self._threshold.is_on_test = self._scored_split == Split.TEST
         self._threshold.start_from(*thresholds, keep_place=self._evaluation is not None)
         self._evaluation = evaluation
         self._show_standing()

@@ -21,6 +21,7 @@ class ThresholdPanel(QWidget):
         super().__init__()
         self._own = self._best = 0
         """In percent. The best is 0 for a run that was never validated."""
+        self.is_on_test = False
         self._slider = QSlider(Qt.Orientation.Horizontal)
         self._slider.setRange(1, 99)
         self._slider.setPageStep(5)
@@ -69,4 +70,6 @@ class ThresholdPanel(QWidget):
         self._keep.setEnabled(self._slider.value() != self._own)
         self._reset.setEnabled(self._best not in (0, self._slider.value()))
         why = ", the best F1 on the validation set" if self._own == self._best else ""
-        self._note.setText(f"Live and Export use {self._own}%{why}.")
+        is_tuning = self.is_on_test and self._slider.value() not in (self._own, self._best)
+        advice = " Choose on the validation set: choosing here flatters the test." * is_tuning
+        self._note.setText(f"Live and Export use {self._own}%{why}.{advice}")
