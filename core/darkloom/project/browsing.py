@@ -21,6 +21,7 @@ from darkloom.project.project import Project
 from darkloom.project.records import BoxInfo, PictureInfo
 from darkloom.project.rows import IdArray, Ids, among, has_box, read_batches, read_ids
 from darkloom.project.schema import BY_NAME, BoxRow, ClassRow, PictureRow
+from darkloom.project.suggestion_threshold import THRESHOLD
 from darkloom.runs.sizing import NetworkInput
 
 
@@ -41,8 +42,6 @@ class Filter:
 
 
 EVERYTHING = Filter()
-LEAST_SCORE = 0.5
-"""Weaker suggestions are kept for the editor's slider, and passed over here."""
 
 
 class Order(StrEnum):
@@ -62,7 +61,7 @@ class BoxOrder(StrEnum):
     """From tall to wide."""
 
 
-_IS_SHOWN = BoxRow.score.is_(None) | ((BoxRow.score >= LEAST_SCORE) & ~IS_WITHHELD)
+_IS_SHOWN = BoxRow.score.is_(None) | ((BoxRow.score >= THRESHOLD) & ~IS_WITHHELD)
 _WIDTH, _HEIGHT = BoxRow.right - BoxRow.left, BoxRow.bottom - BoxRow.top
 
 

@@ -19,6 +19,7 @@ from darkloom.project.held_out import takes_suggestions
 from darkloom.project.project import Project
 from darkloom.project.schema import ClassRow, PictureRow, file_columns
 from darkloom.project.splitting import split_for_frame
+from darkloom.project.suggestion_threshold import lower_threshold
 from darkloom.vision.boxes import Box
 from darkloom.vision.pictures import Pixels, encode_picture
 
@@ -71,6 +72,7 @@ def add_frame_with_suggestions(
         ]
         if takes_suggestions(session, id):
             AddBoxes(distinct(boxes)).apply(session, touched)
+            lower_threshold(session, (box.score for box in boxes if box.score is not None))
         return Stored(id, touched, _unknown(session, names))
 
 

@@ -8,7 +8,6 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QWidget
 
 from darkloom.datasets.records import Split, Status
-from darkloom.project.browsing import LEAST_SCORE
 from darkloom.project.edits import Edit, SetSplit, SetStatus
 from darkloom.project.edits.bulk_edits import (
     AcceptSuggestions,
@@ -18,6 +17,7 @@ from darkloom.project.edits.bulk_edits import (
     RemovePictures,
 )
 from darkloom.project.rows import Ids
+from darkloom.project.suggestion_threshold import read_threshold
 from darkloom.project.suggestions import MarkDone, count_labelled_by_a_model
 from darkloom.project.unfinished import count_held_out
 from darkloom.wording import counted
@@ -82,11 +82,15 @@ class PictureActions(_Actions):
         for key in _DELETE_KEYS:
             self._bind(key, self._remove)
 
+    @property
+    def _threshold(self) -> float:
+        return read_threshold(self._document.project.database)
+
     def _mark(self, status: Status) -> None:
         ids = self._gallery.selected_ids()
         if status == Status.DONE:
             news = "Changed {}. A picture that is done without boxes teaches that nothing is in it."
-            self._apply(MarkDone(ids, LEAST_SCORE), news, partial(self._held_out_left, ids))
+            self._apply(MarkDone(ids, self._threshold), news, partial(self._held_out_left, ids))
         else:
             self._apply(SetStatus(ids, status), "Changed {}.")
 
@@ -100,7 +104,9 @@ class PictureActions(_Actions):
 
     def _accept(self) -> None:
         ids, news = self._gallery.selected_ids(), "Accepted the boxes shown on {}."
-        self._apply(AcceptSuggestions(ids, LEAST_SCORE), news, partial(self._held_out_left, ids))
+        self._apply(
+            AcceptSuggestions(ids, self._threshold), news, partial(self._held_out_left, ids)
+        )
 
     def _held_out_left(self, ids: Ids) -> str:
         if not (left := count_held_out(self._document.project, ids)):

@@ -61,7 +61,7 @@ class LabelPage(Page):
         self._strip = ThumbnailStrip(document, thumbnails)
         self._classes = ClassPanel(document, toasts, self.canvas)
         self._editor = BoxEditor(document, self.canvas, self._classes)
-        self._threshold, self._tone = ThresholdSlider(), TonePanel(self.canvas)
+        self._threshold, self._tone = ThresholdSlider(document), TonePanel(self.canvas)
         self._commands = Commands([*self._moving(), *self._viewing(), *self._editing()])
         self._inspector = Inspector(self._editor, self._commands, self._classes, self._threshold)
         self._lay_out()

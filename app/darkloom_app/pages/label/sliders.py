@@ -1,8 +1,12 @@
 """The Label page's sliders: the suggestion threshold, and brightness and contrast."""
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QFrame, QSlider, QWidget
 
+from darkloom.project.edits import Touched
+from darkloom.project.suggestion_threshold import read_threshold, write_threshold
+from darkloom_app.open_project.document import Document
+from darkloom_app.tasks import Task
 from darkloom_app.widgets.controls import Button, Text
 from darkloom_app.widgets.layout import STRETCH, column, row, section
 from darkloom_app.widgets.pyramid import Tone
@@ -20,13 +24,18 @@ def _slider(name: str, low: int, high: int, step: int) -> QSlider:
 
 
 class ThresholdSlider(QWidget):
+    """It sets the project's threshold, which the Images page follows too."""
+
     changed = Signal(float)
 
-    def __init__(self) -> None:
+    def __init__(self, document: Document) -> None:
         super().__init__()
+        self._document, self._is_storing = document, False
         self._slider = _slider("Suggestion threshold", THRESHOLD_STEP, 95, THRESHOLD_STEP)
-        self._slider.setValue(50)
+        self._read()
+        document.reloaded.connect(self._read)
         self._slider.valueChanged.connect(lambda: self.changed.emit(self.value))
+        self._slider.valueChanged.connect(self._store)
         self._slider.actionTriggered.connect(self._take_as_chosen)
         self._is_chosen = False
         self._count = Text(look="note")
@@ -51,6 +60,29 @@ class ThresholdSlider(QWidget):
 
     def _take_as_chosen(self) -> None:
         self._is_chosen = True
+
+    def _read(self) -> None:
+        if not self._is_storing:
+            with QSignalBlocker(self._slider):
+                self._slider.setValue(round(100 * read_threshold(self._document.project.database)))
+            self.changed.emit(self.value)
+
+    def _store(self) -> None:
+        """One write at a time, so that the last position is the one that stays."""
+        document, value = self._document, self.value
+
+        def finish(error: Exception | None) -> None:
+            self._is_storing = False
+            if error:
+                document.failed.emit(error)
+            elif self.value != value:
+                self._store()
+            else:
+                document.take_in(Touched())
+
+        if not self._is_storing:
+            self._is_storing = True
+            Task(self, lambda _: write_threshold(document.project.database, value), finish, finish)
 
 
 class TonePanel(QFrame):

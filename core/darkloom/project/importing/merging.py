@@ -33,6 +33,7 @@ from darkloom.project.schema import (
     file_columns,
 )
 from darkloom.project.splitting import find_leaks, resplit
+from darkloom.project.suggestion_threshold import lower_threshold
 from darkloom.vision.boxes import Box
 
 BATCH = 500
@@ -269,9 +270,12 @@ class Merge:
         ]
         if rows:
             connection.execute(insert(BoxRow), rows)
-        suggestions = sum(row["score"] is not None for row in rows)
-        self._report.suggestions += suggestions
-        self._report.boxes += len(rows) - suggestions
+        scores = [
+            a.score for it in labelled.values() for a in it.annotations if a.score is not None
+        ]
+        lower_threshold(self._session, scores)
+        self._report.suggestions += len(scores)
+        self._report.boxes += len(rows) - len(scores)
 
     def _write_changes(self) -> None:
         rows = [{"id": id, **columns} for id, columns in self._changes.items()]

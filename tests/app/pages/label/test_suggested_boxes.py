@@ -1,6 +1,8 @@
 from darkloom.datasets.records import Origin, Split, Status
 from darkloom.project.edits import SetSplit
 from darkloom.project.edits.bulk_edits import ClearPictures
+from darkloom.project.suggestion_threshold import read_threshold, write_threshold
+from darkloom_app.pages.label.sliders import ThresholdSlider
 from support.labelling import (
     colour_at,
     in_background,
@@ -33,6 +35,20 @@ def test_enter_accepts_those_on_show_and_drops_the_rest(labeller):
     labeller.find("Done, next")
     labeller.press("N")
     assert (stored(labeller), statuses(labeller)[0]) == ([], Status.DONE)
+
+
+def test_images_accepts_what_the_slider_shows(labeller):
+    suggest(labeller, LIKELY, DOUBTFUL, UNLIKELY)
+    labeller.press("[", "[")
+    labeller.wait_until(lambda: read_threshold(labeller.project.database) == 0.4)
+    labeller.click("Images")
+    labeller.find("Pictures").selectAll()
+    labeller.choose("More", "Accept suggestions")
+    assert stored(labeller) == [("cat", *LIKELY[:4]), ("cat", *DOUBTFUL[:4])]
+
+    write_threshold(labeller.project.database, 0.31)
+    labeller.workspace.document.reload()
+    labeller.wait_until(lambda: labeller.workspace.label.findChild(ThresholdSlider).value == 0.31)
 
 
 def test_a_suggestion_is_dashed_until_it_is_edited(labeller):
