@@ -65,7 +65,7 @@ def test_capture_label_train_watch_and_improve(user, monkeypatch, tmp_path):
     first = user.workspace.runs.current.run
     user.wait_until(lambda: checkpoints[-1] == first.best_weights.read_bytes())
     assert len(set(checkpoints)) > 1
-    user.wait_until(lambda: abs(page.viewing.threshold - max(run_threshold(first), 0.05)) < 0.006)
+    user.wait_until(lambda: page.viewing.threshold == run_threshold(first))
 
     user.click("Improve")
     user.wait_until(lambda: page.models.model.path != first.folder, WORKER_PATIENCE_MS)

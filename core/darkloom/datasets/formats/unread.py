@@ -53,8 +53,8 @@ def may_hold_labels(source: Source, file: Path) -> bool:
         return bool(_NAMES_A_PICTURE.search(glimpse(file)) and _NAMES_A_BOX.search(glimpse(file)))
     if not _FOR_ANY_DATA.fullmatch(suffix) or name == RECORD:
         return bool(_MADE_FOR_LABELS.fullmatch(suffix))
-    if source.pictures_beside(file):
-        return True
+    if source.pictures_beside(file):  # A picture, too, may be called "classes".
+        return not may_list_classes(name) or bool(_FOUR_NUMBERS.search(glimpse(file)))
     if suffix in (".csv", ".tsv") and "class" not in name and _FOUR_NUMBERS.search(glimpse(file)):
         return True
     if suffix == ".txt":  # Lists of classes and of pictures have no boxes.
