@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from darkloom.darknet_files.names import read_names
 from darkloom.datasets.file_names import folded, portable_name
-from darkloom.datasets.passed_over import left_out_notes, nothing_to_use, why_unused
+from darkloom.datasets.passed_over import is_camera_raw, left_out_notes, nothing_to_use, why_unused
 from darkloom.datasets.predictions import PredictedBox, record_prediction
 from darkloom.datasets.records import Annotation, Picture
 from darkloom.errors import FileError, Note
@@ -56,6 +56,8 @@ def list_inputs(
         elif not source.exists():
             raise FileError(source, "does not exist.")
         elif not source.is_dir():
+            if is_camera_raw(source) and (problem := why_unused(source)):
+                raise FileError(source, problem)
             inputs.append(Input(source, Path(source.name)))
         else:
             paths, passed = _list_folder(source, on_progress)

@@ -64,6 +64,11 @@ def holds_no_data(file: Path) -> bool:
     return bool(_NO_DATA.fullmatch(file.name))
 
 
+def is_camera_raw(file: Path) -> bool:
+    """Most are TIFF files that begin with a thumbnail, which must not pass for the picture."""
+    return file.suffix.lower() in _UNREAD_PICTURES["a camera RAW"].split()
+
+
 def why_unused(file: Path) -> str | None:
     """None for a picture or video that we read, and for what looks like nothing of use."""
     name, suffix = file.name.lower(), file.suffix.lower()

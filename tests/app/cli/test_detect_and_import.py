@@ -124,3 +124,15 @@ def test_class_names_in_a_code_page_are_asked_about_and_then_read(detect, photos
     (tmp_path / "zh.txt").write_bytes("安全帽\n".encode("gbk"))
     assert "--encoding" in detect(photos, "--names", "zh.txt", status=2).stderr
     assert "安全帽" in detect(photos, "--names", "zh.txt", "--encoding", "gbk").stdout
+
+
+def test_a_raw_files_thumbnail_does_not_pass_for_its_picture(detect, tmp_path):
+    Image.fromarray(block_in_cell(2)).save(tmp_path / "a.NEF", "TIFF")
+    assert "camera RAW" in detect("a.NEF", status=2).stderr
+
+
+def test_an_export_says_that_unlabelled_pictures_are_set_aside(photos, tmp_path):
+    darkloom("import", tmp_path / "p", photos)
+    result = darkloom("export", tmp_path / "p", tmp_path / "out", "--format", "coco")
+    assert "3 pictures are not labelled" in result.stderr
+    assert json.loads((tmp_path / "out/annotations.json").read_text())["images"] == []

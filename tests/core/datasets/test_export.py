@@ -70,7 +70,8 @@ def test_an_export_reads_back_the_same(format, data):
         export_dataset(Dataset(classes, tuple(pictures)), Path(scratch, "out"), format)
         reading = read_dataset(Path(scratch, "out"))
 
-    assert (reading.dataset.classes, reading.notes) == (classes, [])
+    is_empty_table = format == "csv" and all(it.status != Status.DONE for it in pictures)
+    assert (reading.dataset.classes, len(reading.notes)) == (classes, is_empty_table)
     found = sorted(reading.dataset.pictures, key=lambda picture: picture.width)
     for before, after in zip(pictures, found, strict=True):
         assert (after.split, after.status) == (before.split, before.status)

@@ -22,7 +22,10 @@ def test_an_export_cannot_come_back_with_the_next_rescan(tmp_path, project):
         export_project(project, tmp_path / "photos/new/out", "voc")
     report = export_project(project, project.folder / "out", "voc")
     assert changed_folders(project) == []
-    assert report.notes == ["Unreadable pictures left out: 1."]
+    assert report.notes == [
+        "1 picture is not labelled, and so set aside.",
+        "Unreadable pictures left out: 1.",
+    ]
 
 
 @pytest.mark.parametrize("format", EXPORT_FORMATS)

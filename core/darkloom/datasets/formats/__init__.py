@@ -37,6 +37,7 @@ from darkloom.datasets.records import Dataset, Split
 from darkloom.datasets.scanning import Scan
 from darkloom.errors import DarkloomError, FileError, UnknownEncoding
 from darkloom.progress import OnProgress, unwatched
+from darkloom.wording import counted
 
 
 @dataclass(frozen=True)
@@ -210,6 +211,9 @@ def export_dataset(
         pictures = tuple(p if p.split else replace(p, split=Split.TRAIN) for p in dataset.pictures)
         write(replace(dataset, pictures=pictures), output)
         coco.write_unfinished(dataset.classes, output)
+        if output.unlabelled:
+            pictures = counted(output.unlabelled, "picture is", "pictures are")
+            output.note(f"{pictures} not labelled, and so set aside.")
         if not output.pictures:
             raise DarkloomError(" ".join(["There are no pictures to export.", *output.notes[:1]]))
     return ExportReport(output.pictures, output.boxes, output.notes)

@@ -31,6 +31,7 @@ _ENCRYPTED, _NAMED_IN_UTF8 = 0x1, 0x800
 _UNICODE_PATH = 0x7075
 _LISTED = b"PK\x01\x02"
 _UNPACKED = re.compile(r".* zip[0-9a-f]{8}")
+_DOS_PAGES = "For the names in a zip, Windows uses cp850 in place of cp1252, and cp866 for cp1251."
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 """With bzip2 and LZMA, `zipfile` holds all that a block expands to in memory."""
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, UnicodeDecodeError)
@@ -151,7 +152,7 @@ def _name(source: Path, entry: zipfile.ZipInfo, encoding: str | None) -> str:
     except UnknownEncoding as error:
         shown = written.decode("ascii", "backslashreplace")[:200]
         kinds = f"neither UTF-8 nor {encoding}" if encoding else "not UTF-8"
-        problem = f'has the entry "{shown}", whose name is {kinds} text.'
+        problem = f'has the entry "{shown}", whose name is {kinds} text. {_DOS_PAGES}'
         raise UnknownEncoding(source, problem, None, written[:300]) from error
 
 
