@@ -152,7 +152,8 @@ class _Pair:
         distances = np.array([np.square(a - turned(b, it)).mean() for it in SYMMETRIES])
         self.distance, self._best_symmetry = float(distances.min()), int(distances.argmin())
         self._symmetries: list[int] = np.flatnonzero(distances <= 1.25 * self.distance).tolist()
-        self.is_of_one_camera = self._symmetries[0] == 0 and _are_saved_alike(pair[:1], pair[1:])[0]
+        self._is_saved_alike = _are_saved_alike(pair[:1], pair[1:])[0]
+        self.is_of_one_camera = self._symmetries[0] == 0 and self._is_saved_alike
 
     def is_copy(self, others: Sequence[_Candidate] = ()) -> bool:
         """`others` look like them too. Without one of the files, the sketches must decide."""
@@ -170,6 +171,9 @@ class _Pair:
             return copies.shows_the_same(original, copy, match_levels=True)
         if (pair["encoding"] == LOSSLESS).all() and copy.shape == original.shape:
             return np.array_equal(original, copy)
+        may_be_plain = self._is_saved_alike and copy.shape == original.shape
+        if may_be_plain and not copies.share_their_noise(original, copy):
+            return False
         views = (it._copy.pixels for it in rivals)
         return copies.shows_the_same(original, copy) and not any(
             view is not None and copies.is_closer_to_rival(copy, view, original) for view in views

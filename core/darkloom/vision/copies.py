@@ -5,7 +5,7 @@ under the same camera, or the next frame, differs by more than that in some smal
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
 
 import cv2
@@ -26,7 +26,10 @@ _RIVAL_SPREAD = 3
 _PEAK_PX = 9
 _EDGE_THAT_DOUBLES_ERROR = 40
 _VISIBLE_NOISE, _LEAST_NOISE_CORRELATION = 1.5, 0.3
+_FAINT_NOISE = 0.5
 _FINE_PX = 1.5
+_GREY_WEIGHTS = (0.114, 0.587, 0.299), (0.0722, 0.7152, 0.2126)
+"""Of blue, green and red: BT.601 and BT.709."""
 
 
 class _Tolerance(NamedTuple):
@@ -67,6 +70,16 @@ def is_resaved(first: Pixels, second: Pixels) -> bool:
     )
 
 
+def share_their_noise(first: Pixels, second: Pixels) -> bool:
+    """For pictures of one size and JPEG tables, which keep even faint noise through a turn.
+
+    Every pixel weighs about the same, or one defect in the mirrored place would be enough.
+    """
+    greys = (cv2.cvtColor(it, cv2.COLOR_BGR2GRAY) for it in (first, second))
+    a, b = ((it - _blurred(it, _FINE_PX)).clip(-_FAINT_NOISE, _FAINT_NOISE) for it in greys)
+    return bool((a * b).mean() >= _LEAST_NOISE_CORRELATION * a.std() * b.std())
+
+
 def turned_to_fit(picture: Pixels, other: Pixels, symmetries: Sequence[int]) -> Pixels:
     """The picture, in whichever of these symmetries is the most like `other`."""
     planes = np.moveaxis(picture, 2, 0)
@@ -79,6 +92,8 @@ def turned_to_fit(picture: Pixels, other: Pixels, symmetries: Sequence[int]) -> 
 def shows_the_same(first: Pixels, second: Pixels, match_levels: bool = False) -> bool:
     """Whether they differ only as resizing and saving explain."""
     a, b = _at_one_size(first, second)
+    if _is_grey(a) != _is_grey(b):
+        a, b = (a, _as_grey(b, a)) if _is_grey(a) else (_as_grey(a, b), b)
     if match_levels:
         b = np.rint((b - b.mean()) * a.std() / max(b.std(), 1e-3) + a.mean()).clip(0, 255)
     a, b = (cast(Pixels, cv2.cvtColor(it.astype(np.uint8), cv2.COLOR_BGR2YCrCb)) for it in (a, b))
@@ -111,6 +126,16 @@ def is_closer_to_rival(picture: Pixels, rival: Pixels, original: Pixels) -> bool
     is_peak = gap == cv2.dilate(gap, np.ones((_PEAK_PX, _PEAK_PX), np.uint8))
     lead = (np.abs(own - b) - np.abs(own - a))[is_peak]
     return bool((lead > np.maximum(_ROUNDING + _RIVAL_SPREAD * noise, gap[is_peak] / 3)).any())
+
+
+def _is_grey(picture: Pixels) -> bool:
+    return bool((picture == picture[..., :1]).all())
+
+
+def _as_grey(picture: Pixels, grey: Pixels) -> Pixels:
+    """By whichever of the usual weights brings it closest to `grey`."""
+    ways = (cv2.transform(picture, np.array([weights] * 3)) for weights in _GREY_WEIGHTS)
+    return min(cast(Iterator[Pixels], ways), key=lambda way: _distance(way, grey))
 
 
 def _common_size(first: Pixels, second: Pixels) -> tuple[int, int]:

@@ -74,16 +74,24 @@ def test_the_next_frame_is_no_copy_even_if_nothing_moves(save, suffix):
     assert find_originals([], frames, among_new=True) == {}
 
 
-def test_a_defect_in_the_mirrored_place_of_a_plain_part_makes_no_copy(save):
+@pytest.mark.parametrize("suffix", [".jpg", ".png"])
+def test_a_defect_in_the_mirrored_place_of_a_plain_part_makes_no_copy(save, suffix):
     plain = np.full((152, 200, 3), 120, np.uint8)
     plain[30:40, 20:30] = 40
     first, second = (plain + noise for noise in grain(2))
-    known, other, copy = (save(it, ".png") for it in (first, second[:, ::-1], first[:, ::-1]))
+    known, other, copy = (save(it, suffix) for it in (first, second[:, ::-1], first[:, ::-1]))
     assert find_originals([known], [other, copy]) == {copy: known}
 
 
 def grain(count):
     return np.random.default_rng(0).integers(0, 4, (count, 152, 200, 1), np.uint8)
+
+
+@pytest.mark.parametrize("weights", [(0.114, 0.587, 0.299), (0.07, 0.72, 0.21)], ids=str)
+def test_a_grey_copy_finds_its_original(save, weights):
+    known = [save(photo(seed)) for seed in range(2)]
+    grey, stranger = (save((photo(seed) @ weights).round().astype(np.uint8)) for seed in (1, 2))
+    assert find_originals(known, [grey, stranger]) == {grey: known[1]}
 
 
 def test_a_deep_picture_is_known_when_turned_and_when_made_8_bit(save):
