@@ -1,5 +1,6 @@
 """The lock by which threads take turns in a network, and which outlasts a fork."""
 
+import importlib
 import os
 import sys
 import threading
@@ -49,6 +50,10 @@ def _release_networks() -> None:
 
 
 if sys.platform != "win32":
+    # These take a lock of their own before a fork, which a thread in a network may yet need.
+    # The hook that is registered last runs first, so theirs must be there already.
+    importlib.import_module("concurrent.futures.thread")
+    importlib.import_module("logging")
     os.register_at_fork(
         before=_wait_for_networks,
         after_in_parent=_release_networks,
