@@ -50,7 +50,10 @@ def open_folder(
                 with project.database.writing() as session:
                     folders.remember_encoding(session, folder, encoding)
             return project, None
-        return project, rescan_folder(project, folder, watched.get(folder), on_progress, encoding)
+        report = rescan_folder(project, folder, watched.get(folder), on_progress, encoding)
+        if home is None and not rescans.watched_folders(project):
+            _remember_origin(project, folder)  # Its pictures are all inside its label files.
+        return project, report
 
 
 @contextmanager
@@ -61,8 +64,7 @@ def project_for_file(file: Path) -> Iterator[Project]:
     homes = _homes(portable_name(name))
     home = next(home for home in homes if _is_free(home) or _origin_of(home) == origin)
     with open_or_create(home) as project:
-        with project.database.writing() as session:
-            session.merge(SettingRow(key=_ORIGIN, value=origin))
+        _remember_origin(project, file.resolve())
         yield project
 
 
@@ -111,6 +113,11 @@ def open_or_create(folder: Path) -> Iterator[Project]:
         raise
 
 
+def _remember_origin(project: Project, source: Path) -> None:
+    with project.database.writing() as session:
+        session.merge(SettingRow(key=_ORIGIN, value=ascii(str(source))))
+
+
 def _origin_of(home: Path) -> str | None:
     if not Project.exists(home):
         return None
@@ -150,7 +157,8 @@ def _home_of(folder: Path) -> Path | None:
         try:
             with Project.open(home) as project, project.database.reading() as session:
                 first = session.scalar(select(FolderRow).order_by(FolderRow.id))
-                if first and Path(first.path) == folder:
+                origin = session.scalar(select(SettingRow.value).where(SettingRow.key == _ORIGIN))
+                if (first and Path(first.path) == folder) or origin == ascii(str(folder)):
                     return project.folder
                 if first and folders.has_moved_to(session, first, folder):
                     moved = project.folder

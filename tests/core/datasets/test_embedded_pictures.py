@@ -6,6 +6,7 @@ import json
 import pytest
 
 from darkloom.errors import Cancelled
+from darkloom.project import library
 from darkloom.project.importing import import_source, rescan_folder
 from darkloom.project.project import Project
 from support.labels import boxes_of, lay_out, notes_of, picture_bytes, project_of, splits_of
@@ -37,6 +38,15 @@ def test_they_are_saved_in_the_project_and_only_once(tmp_path):
     assert all(p.path.is_relative_to(project.media_folder) for p in dataset.pictures)
     assert dataset.pictures[0].path.read_bytes() == picture_bytes("a")
     assert sorted(source.rglob("*")) == before
+
+
+def test_a_folder_that_has_no_other_pictures_opens_the_same_project_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(library, "library_folder", lambda: tmp_path / "library")
+    source = lay_out(tmp_path / "in", files={"a.json": labelme("a.jpg", embedded("a"))})
+    for added in (1, 0):
+        project, report = library.open_folder(source)
+        with project:
+            assert (project.folder.name, report.pictures) == ("in", added)
 
 
 def test_a_picture_beside_its_file_is_preferred_also_in_a_rescan(tmp_path):
