@@ -29,12 +29,13 @@ _BT2020_TO_BT709 = np.array(
 
 def tone_mapped(signal: NDArray[Any], is_hlg: bool) -> Pixels:
     """From 16-bit BGR with the primaries of BT.2020."""
-    light = _light_table(is_hlg)[signal]
+    light: NDArray[Any] = cv2.LUT(signal, _light_table(is_hlg))
     if is_hlg:  # It holds the light of the scene, to which a screen adds contrast.
         gain = cv2.pow(cv2.transform(light, _BT2020_LUMA), 0.2) * (HLG_PEAK_NITS / WHITE_NITS)
         light *= gain.reshape(*light.shape[:2], 1)
     steps = cv2.transform(light, _BT2020_TO_BT709 * (_STEPS / _BRIGHTEST))
-    return cast(Pixels, _level_table()[steps.clip(0, _STEPS - 1, out=steps).astype(np.uint16)])
+    indexes = steps.clip(0, _STEPS - 1, out=steps).astype(np.uint16)
+    return cast(Pixels, cv2.LUT(indexes, _level_table()))
 
 
 @cache
