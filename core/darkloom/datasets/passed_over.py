@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
+from darkloom.datasets.note_groups import group_notes
 from darkloom.errors import FileError, Note
 from darkloom.vision.finding import LABEL_SUFFIXES, LeftOut, is_picture
 from darkloom.vision.generated import start_of
 from darkloom.vision.video import is_video
-from darkloom.wording import agreeing, counted
+from darkloom.wording import agreeing, counted, some_of
 
 _UNREAD_PICTURES = {
     "a camera RAW": ".3fr .arw .cr2 .cr3 .crw .dng .erf .gpr .iiq .k25 .kdc .mef .mos .mrw .nef "
@@ -112,10 +113,17 @@ def left_out_notes(folder: Path, left_out: LeftOut) -> Iterator[FileError]:
 
 def nothing_to_use(source: Path, problem: str, notes: Sequence[FileError]) -> FileError:
     """With the first few reasons, since there will be no report to give them."""
-    reasons = [str(note) for note in notes[:_REASONS_IN_AN_ERROR]]
-    if rest := len(notes) - len(reasons):
+    groups = group_notes(notes)
+    reasons = [_once_for_all(group.notes) for group in groups[:_REASONS_IN_AN_ERROR]]
+    if rest := len(groups) - len(reasons):
         reasons.append(f"There {agreeing(rest, 'is', 'are')} {counted(rest, 'more note')}.")
     return FileError(source, " ".join([problem, *reasons]))
+
+
+def _once_for_all(alike: Sequence[FileError]) -> str:
+    first = alike[0]
+    others = list(dict.fromkeys(note.path.name for note in alike if note.path != first.path))
+    return f"{first} The same goes for {some_of(others)}." if others else str(first)
 
 
 def _holds_data(folder: Path) -> bool:

@@ -221,3 +221,10 @@ def test_rows_without_a_header_may_name_any_kind_of_picture(tmp_path, labels):
     files = labels | {"a.tif": picture_bytes("a"), "classes.txt": "cat"}
     dataset = read_dataset(lay_out(tmp_path, files=files)).dataset
     assert boxes_of(dataset) == {"a.tif": [("cat", 240, 180, 400, 300)]}
+
+
+def test_a_folder_with_nothing_to_use_gives_each_reason_once(tmp_path):
+    lay_out(tmp_path, files={f"{name}.mp4": "x" for name in "abc"})
+    with pytest.raises(FileError, match=r"a\.mp4: is a video.* for b\.mp4, c\.mp4\.$") as caught:
+        read_dataset(tmp_path)
+    assert str(caught.value).count("is a video") == 1
