@@ -22,7 +22,7 @@ from darkloom.vision.fingerprints import (
     LOSSLESS,
     SKETCH_SIDE,
     SYMMETRIES,
-    UNKNOWN_ENCODING,
+    UNKNOWN_COMPRESSION,
     Fingerprints,
     as_fingerprints,
     canonical_symmetries,
@@ -36,6 +36,14 @@ MOST_TRIED = 4
 """Originals for one picture, which bounds the decoding however many look like it."""
 _SYMMETRY_MARGIN = 0.02
 _PAIRS_AT_ONCE = 2048
+
+# The tolerances were found by trial. Distances are mean squared differences between sketches.
+_MOST_STANDARDISED_DISTANCE = 0.1
+_CLEARLY_TURNED = 0.6
+"""Turning must bring the distance below this share of what it was."""
+_TIED_SYMMETRIES = 1.25
+"""The pixels choose among the symmetries whose distance is within this factor of the least."""
+_LEAD_OVER_RIVALS = 4
 
 
 def find_originals(
@@ -74,10 +82,11 @@ def _proposals(
 ) -> Iterator[list[int]]:
     """Pairs of a new picture and what it may be a copy of, the likeliest first."""
     owners, symmetries = canonical_symmetries(fingerprints["sketch"], _SYMMETRY_MARGIN)
+    # A row for each picture, and then more rows for the other symmetries that a new one may have.
     is_wanted = (owners >= first_new) | (np.arange(len(owners)) < first_new)
     owners, symmetries = owners[is_wanted], symmetries[is_wanted]
     sketches = each_turned(fingerprints["sketch"], owners, symmetries)
-    saving = fingerprints["size"][owners], fingerprints["encoding"][owners], symmetries
+    saving = fingerprints["size"][owners], fingerprints["compression"][owners], symmetries
     kinds = np.unique(np.column_stack(saving), axis=0, return_inverse=True)[1]
     reach = np.where(owners < first_new, 0, owners if among_new else first_new)
     forest = ProjectionForest(sketches, reach, kinds)
@@ -98,15 +107,16 @@ def _may_be_copies(
     squared = _squared_distances(a, b)
     cell_px = np.minimum(first["size"], second["size"]).min(axis=1) / SKETCH_SIDE
     contrast = np.sqrt(_squared_distances(a, a[:, ::-1, ::-1]) / 2)
+    # In grey levels. A cell of more pixels averages away more of what resizing and saving do.
     is_likely = np.sqrt(squared) <= 2 + (8 + contrast / 2) / cell_px
     deep = np.flatnonzero(first["is_deep"] | second["is_deep"])  # Each has its own range.
-    is_likely[deep] = np.square(standardised(a[deep]) - standardised(b[deep])).mean(axis=1) < 0.1
+    distances = np.square(standardised(a[deep]) - standardised(b[deep])).mean(axis=1)
+    is_likely[deep] = distances < _MOST_STANDARDISED_DISTANCE
     # What one camera saved is a copy only if it is all but unchanged, or clearly turned.
     alike = np.flatnonzero(is_likely & _are_saved_alike(first, second))
     upright = _squared_distances(first["sketch"][alike], second["sketch"][alike])
-    is_likely[alike] = (squared[alike] < 0.6 * upright) | _are_unchanged(
-        first[alike], second[alike]
-    )
+    is_turned = squared[alike] < _CLEARLY_TURNED * upright
+    is_likely[alike] = is_turned | _are_unchanged(first[alike], second[alike])
     return np.asarray(is_likely)
 
 
@@ -119,15 +129,15 @@ def _are_saved_alike(first: Fingerprints, second: Fingerprints) -> NDArray[np.bo
     is_alike = (first["size"] == second["size"]).all(axis=1) & (
         first["is_deep"] == second["is_deep"]
     )
-    is_known = first["encoding"] != UNKNOWN_ENCODING
-    return np.asarray(is_alike & is_known & (first["encoding"] == second["encoding"]))
+    is_known = first["compression"] != UNKNOWN_COMPRESSION
+    return np.asarray(is_alike & is_known & (first["compression"] == second["compression"]))
 
 
 def _are_unchanged(first: Fingerprints, second: Fingerprints) -> NDArray[np.bool_]:
     a, b = first["sketch"], second["sketch"]
     difference = (np.maximum(a, b) - np.minimum(a, b)).reshape(-1, SKETCH_SIDE**2)
     cell_px = first["size"].min(axis=1) / SKETCH_SIDE
-    most = np.where(first["encoding"] == LOSSLESS, 0, 1 + 2 * copies.RESAVED_MOST / cell_px)
+    most = np.where(first["compression"] == LOSSLESS, 0, 1 + 2 * copies.RESAVED_MOST / cell_px)
     is_close = difference.mean(axis=1) <= copies.RESAVED_MEAN
     return np.asarray(is_close & (difference.max(axis=1) <= most))
 
@@ -151,7 +161,8 @@ class _Pair:
         a, b = standardised(pair["sketch"]).reshape(pair["sketch"].shape)
         distances = np.array([np.square(a - turned(b, it)).mean() for it in SYMMETRIES])
         self.distance, self._best_symmetry = float(distances.min()), int(distances.argmin())
-        self._symmetries: list[int] = np.flatnonzero(distances <= 1.25 * self.distance).tolist()
+        is_tied = distances <= _TIED_SYMMETRIES * self.distance
+        self._symmetries: list[int] = np.flatnonzero(is_tied).tolist()
         self._is_saved_alike = _are_saved_alike(pair[:1], pair[1:])[0]
         self.is_of_one_camera = self._symmetries[0] == 0 and self._is_saved_alike
 
@@ -162,14 +173,14 @@ class _Pair:
         rivals = (it for it in rivals if it.is_of_one_camera)
         if original is None or copy is None:
             agree = _sketches_agree(pair, self._best_symmetry)
-            return agree and all(self.distance < it.distance / 4 for it in rivals)
+            return agree and all(_LEAD_OVER_RIVALS * self.distance < it.distance for it in rivals)
         if self.is_of_one_camera:
-            is_same = np.array_equal if pair["encoding"][0] == LOSSLESS else copies.is_resaved
+            is_same = np.array_equal if pair["compression"][0] == LOSSLESS else copies.is_resaved
             return is_same(original, copy)
         copy = copies.turned_to_fit(copy, original, self._symmetries)
         if pair["is_deep"].any():  # Each is read with its own range.
             return copies.shows_the_same(original, copy, match_levels=True)
-        if (pair["encoding"] == LOSSLESS).all() and copy.shape == original.shape:
+        if (pair["compression"] == LOSSLESS).all() and copy.shape == original.shape:
             return np.array_equal(original, copy)
         may_be_plain = self._is_saved_alike and copy.shape == original.shape
         if may_be_plain and not copies.share_their_noise(original, copy):

@@ -26,7 +26,7 @@ SKETCH_SIDE = 32
 FINGERPRINT = np.dtype(
     [
         ("size", "<u4", 2),
-        ("encoding", "<u4"),
+        ("compression", "<u4"),
         ("is_deep", "?"),
         ("sketch", "u1", (SKETCH_SIDE, SKETCH_SIDE)),
     ]
@@ -35,8 +35,8 @@ FINGERPRINT = np.dtype(
 Fingerprints: TypeAlias = NDArray[Any]
 """Of the type `FINGERPRINT`."""
 
-UNKNOWN_ENCODING, LOSSLESS = 0, 1
-"""Any other encoding is a checksum of a JPEG file's quantisation tables."""
+UNKNOWN_COMPRESSION, LOSSLESS = 0, 1
+"""Any other compression is a checksum of a JPEG file's quantisation tables."""
 SYMMETRIES = range(8)
 """The ways to flip and turn a picture. 0 leaves it as it is."""
 
@@ -52,8 +52,8 @@ def read_fingerprint(path: Path, own_range: PixelRanges = ()) -> bytes:
     header = parse_header(path, data)
     with decoding_errors(path):
         samples = decode(io.BytesIO(data), _exact_reduction(header.width, header.height))
-        picture, encoding = to_bgr(samples, own_range), _encoding(data, header)
-    fields = (header.width, header.height), encoding, bool(own_range), _sketch(picture)
+        picture, compression = to_bgr(samples, own_range), _compression(data, header)
+    fields = (header.width, header.height), compression, bool(own_range), _sketch(picture)
     return np.array(fields, FINGERPRINT).tobytes()
 
 
@@ -154,9 +154,9 @@ def _exact_reduction(width: int, height: int) -> int:
     return 1
 
 
-def _encoding(data: bytes, header: Header) -> int:
+def _compression(data: bytes, header: Header) -> int:
     if header.format != "JPEG":
-        return LOSSLESS if header.format in _LOSSLESS_FORMATS else UNKNOWN_ENCODING
+        return LOSSLESS if header.format in _LOSSLESS_FORMATS else UNKNOWN_COMPRESSION
     with Image.open(io.BytesIO(data)) as image:
         tables = [getattr(image, name) for name in ("quantization", "layer")]
     return zlib.crc32(repr(tables).encode()) | 2  # Never one of the two special values.
