@@ -17,7 +17,7 @@ PROJECT = "a Darkloom project"
 PROJECT_FILE = "darkloom.db"
 
 _TASKS = ("detect", "segment", "pose", "obb", "track", "classify", "predict-seg", "predict-cls")
-_MODES = ("train", "val", "predict", "train-seg", "val-seg")
+_MODES = ("train", "val", "test", "predict", "train-seg", "val-seg")
 _RUN_NAME = re.compile(r"(predict|track|val|train|exp)-?\d*")
 _THUMBNAILS = re.compile(r"_?(thumb(nail)?s?|previews?)", re.IGNORECASE)
 _DARKNET_OUTPUT = re.compile(r"chart(_.+)?\.png|predictions\.(jpg|png)|aug_\d+_\d+_.+\.jpg")
@@ -39,6 +39,8 @@ def generated_folder(folder: Path, folders: Collection[str], files: Collection[s
         return "npm’s packages"
     if name == "darkmark_image_cache":
         return "DarkMark’s cache"
+    if name == "labels" and "32_0.png" in files and "126_7.png" in files:
+        return "Darknet’s letters"
     if "CACHEDIR.TAG" in files:
         return "a cache"
     if name == "wandb" and any(re.match(r"(offline-|dry)?run-\d{8}_", it) for it in folders):
@@ -73,7 +75,7 @@ def is_yolo_run(folder: Path, names: Collection[str]) -> bool:
         return True
     task, is_in_runs = folder.parent.name, folder.parent.parent.name == "runs"
     is_run_like = "labels" in names or _RUN_NAME.fullmatch(folder.name)
-    if is_in_runs and (task == "detect" or (task in _TASKS and is_run_like)):
+    if is_in_runs and (task in ("detect", "segment", "obb") or (task in _TASKS and is_run_like)):
         return True
     if (task, folder.name) == ("inference", "output"):  # Of YOLOv5's first versions, and its forks.
         return "images" in names_in(folder.parent)
@@ -92,6 +94,7 @@ def _is_training_run(folder: Path, names: Collection[str]) -> bool:
         ("opt.yaml", "hyp.yaml"),
         ("val_batch0_labels.jpg", "val_batch0_pred.jpg"),
         ("test_batch0_labels.jpg", "test_batch0_pred.jpg"),
+        *(("confusion_matrix.png", f"{kind}PR_curve.png") for kind in ("", "Box")),
         *(("train_batch0.jpg", other) for other in ("args.yaml", "results.csv", "results.png")),
     )
     is_tidy = not any(name in names for name in ("train", "val", "valid"))

@@ -136,6 +136,9 @@ GENERATED = [
         "exp",
     ),
     (["runs/segment/mine/a.jpg"], {"runs/segment/mine/labels/a.txt": BOX}, "mine"),
+    (["runs/test/exp/test_batch0_pred.jpg"], {}, "exp"),
+    (["checks/v2/confusion_matrix.png", "checks/v2/BoxPR_curve.png"], {}, "v2"),
+    (["data/labels/32_0.png", "data/labels/126_7.png"], {}, "labels"),
     (["runs/track/exp/a.jpg"], {}, "exp"),
     ([], {"images/a.npy": b"\x93NUMPY{'descr': '|u1', 'shape': (480, 640, 3), }"}, "a.npy"),
     (["runs/val/exp/PR_curve.png"], {}, "exp"),
@@ -178,6 +181,20 @@ def test_predictions_under_any_name_are_known_by_their_pictures(tmp_path, change
 )
 def test_a_table_that_gives_nothing_is_named(tmp_path, text):
     assert "t.csv" in reasons(read_dataset(lay_out(tmp_path, "a.jpg", files={"t.csv": text})))
+
+
+def test_predictions_saved_without_pictures_do_not_label_a_background(tmp_path):
+    files = YOLO | {f"out/monday/labels/{name}.txt": BOX for name in ("a", "empty")}
+    dataset = read_dataset(
+        lay_out(tmp_path, "images/a.jpg", "images/empty.jpg", files=files)
+    ).dataset
+    assert [it.status for it in dataset.pictures] == ["done", "suggested"]
+
+
+def test_a_yaml_file_that_only_counts_its_classes_gives_splits_and_backgrounds(tmp_path):
+    files = YOLO | {"data.yaml": "nc: 1\ntrain: images"}
+    dataset = read_dataset(lay_out(tmp_path, "images/a.jpg", "images/b.jpg", files=files)).dataset
+    assert [(it.split, it.status) for it in dataset.pictures] == [("train", "done")] * 2
 
 
 def test_a_folder_that_only_has_such_a_name_is_imported(tmp_path):

@@ -66,6 +66,8 @@ class Collector:
         """By picture and label file: the boxes that wait for `settle`, for a score or a size."""
         self.other_sizes: dict[tuple[Path, Path], tuple[Size, Place]] = {}
         """By picture and label file: a stated size that is not the picture's."""
+        self.outranked_folders: set[Path] = set()
+        self.matched_by_name: dict[Path, Path] = {}
         self.unscored_files: set[Path] = set()
         self.unboxed: dict[tuple[Path, str], Place] = {}
         """By picture and class: where an object has a shape, such as a mask, but no box."""
@@ -86,10 +88,12 @@ class Collector:
         if entry.label_distance not in (None, distance):
             self.tally(Place(label), "is for a picture that has a nearer label file. Skipped.")
             self.deferred.pop((picture, label), None)
+            self.outranked_folders.add(label.parent)
             return False
         self._has_near_labels |= distance < APART
         if self._has_near_labels and distance == APART:
             self.tally(Place(label), "lies apart from the other labels. Matched by name alone.")
+            self.matched_by_name[picture] = label
         entry.label_distance, entry.status = distance, Status.DONE
         entry.sources.add(label.parent)
         return True

@@ -29,6 +29,7 @@ def settle(collector: Collector) -> None:
         if entry.sources and entry.sources <= predicted and not entry.annotations:
             entry.status = Status.UNLABELLED  # A model that found nothing makes no negative.
     _review_unboxed_objects(collector)
+    _review_stray_files(collector)
 
 
 def _drop_placeholder_scores(collector: Collector) -> None:
@@ -90,6 +91,15 @@ def _fitted(
 def _probability(score: float) -> float:
     """Some tools write percentages."""
     return min(max(score / 100 if score > 1 else score, 0), 1)
+
+
+def _review_stray_files(collector: Collector) -> None:
+    """A folder that repeats other label files is a backup or a model's output, and all of it is."""
+    for picture, file in collector.matched_by_name.items():
+        if file.parent in collector.outranked_folders:
+            collector.labels.entries[picture].needs_review = True
+            change = "lies among backups or predictions. Sent for review."
+            collector.tally(Place(file), change, picture, 0)
 
 
 def _review_unboxed_objects(collector: Collector) -> None:

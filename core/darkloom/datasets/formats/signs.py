@@ -42,7 +42,10 @@ _SIGNS: dict[str, tuple[tuple[str, *tuple[bytes, ...]], ...]] = {
         # Roboflow's tags have such rows, and a header.
         ("csv", rb"\A(?!filename)", _RETINANET_ROW),
     ),
-    ".yaml": (("yolo", rb"""(?m)^[ \t]*["']?names["']?\s*:"""),),
+    ".yaml": (
+        ("yolo", rb"""(?m)^[ \t]*["']?names["']?\s*:"""),
+        ("yolo", rb"(?m)^nc\s*:", rb"(?m)^train\s*:"),
+    ),
     ".txt": (("keras", _PICTURE + rb"[ \t]+(-?[\d.][-+.\de]*,){4}\d+(\s|$)"),),
 }
 _SIGNS |= {".yml": _SIGNS[".yaml"], ".tsv": _SIGNS[".csv"]}

@@ -82,7 +82,7 @@ def _check_shape(file: Path, text: str) -> None:
 
 def _names(collector: Collector, file: Path, settings: dict[str, Any]) -> list[str]:
     given = settings.get("names")
-    if isinstance(given, str) and given.endswith((".names", ".txt")):
+    if given is None or (isinstance(given, str) and given.endswith((".names", ".txt"))):
         return []  # The first versions named a class list, which is found like any other.
     if isinstance(given, list):
         given = {str(id): name for id, name in enumerate(given)}
