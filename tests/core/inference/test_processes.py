@@ -4,6 +4,8 @@ import copy
 import multiprocessing
 import os
 import pickle
+import subprocess
+import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor
 
@@ -52,3 +54,25 @@ def test_a_child_forked_while_another_thread_detects_can_detect(tmp_path):
     child.kill()
     thread.join()
     assert child.exitcode == 0 and detector.detect(picture) == expected
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+def test_a_fork_lets_the_thread_that_it_waits_for_use_a_pool():
+    """In a process of its own, since it matters which module is imported first."""
+    script = """if True:
+        import contextlib, os, threading, time, types
+        from darkloom.models.locking import NetworkLock
+        from concurrent.futures import ThreadPoolExecutor
+
+        lock = NetworkLock(types.SimpleNamespace(active=contextlib.nullcontext))
+        def detect():
+            with lock:
+                is_inside.set()
+                time.sleep(0.2)
+                ThreadPoolExecutor().submit(int).result()
+        is_inside = threading.Event()
+        threading.Thread(target=detect).start()
+        is_inside.wait()
+        os.fork()
+        os._exit(0)"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=20)
