@@ -212,8 +212,8 @@ def export_dataset(
         write(replace(dataset, pictures=pictures), output)
         coco.write_unfinished(dataset.classes, output)
         if output.unlabelled:
-            pictures = counted(output.unlabelled, "picture is", "pictures are")
-            output.note(f"{pictures} not labelled, and so set aside.")
+            some = counted(output.unlabelled, "picture is", "pictures are")
+            output.note(f"{some} not labelled, and so set aside.")
         if not output.pictures:
             raise DarkloomError(" ".join(["There are no pictures to export.", *output.notes[:1]]))
     return ExportReport(output.pictures, output.boxes, output.notes)
