@@ -60,7 +60,9 @@ def open_path(path: Path, on_progress: OnProgress, encoding: str | None = None) 
             report = import_source(
                 project, path, None, on_progress, is_rescan=True, encoding=encoding
             )
-    return Opened(Contents.read(project), report if report and report.is_news else None)
+    return Opened(
+        Contents.read(project), report.with_groups() if report and report.is_news else None
+    )
 
 
 def open_backup(folder: Path, backup: Backup, on_progress: OnProgress) -> Opened:

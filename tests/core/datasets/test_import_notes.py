@@ -32,7 +32,7 @@ def voc(*names):
     [
         (coco(bbox=(0.1, 0.2, 0.5, 0.8)), "fractions", 0),
         ({"a.xml": voc_xml(("cat", 0.1, 0.2, 0.5, 1))}, "fractions", 0),
-        (coco(score=0.02), "prediction", 1),
+        (coco(score=0.02), "Kept as a suggestion", 1),
         (coco([CAT, {"id": 2, "name": "cat "}]), "category 1 and 2", 1),
         ({"a.xml": voc("cat").replace("</object>", "<bndbox/></object>")}, "several boxes", 1),
         ({"a.xml": voc("1"), "classes.txt": "cat\ndog"}, "numbers for names", 1),

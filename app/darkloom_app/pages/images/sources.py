@@ -117,7 +117,7 @@ class Sources(QObject):
     ) -> None:
         def work(on_progress: OnProgress) -> ImportReport:
             try:
-                return job(on_progress=on_progress)
+                return job(on_progress=on_progress).with_groups()
             finally:
                 post(self, self.busy_changed.emit)  # Nothing else is heard of a cancelled job.
 

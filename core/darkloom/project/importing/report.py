@@ -42,6 +42,11 @@ class ImportReport:
     def groups(self) -> list[NoteGroup]:
         return group_notes(self.notes)
 
+    def with_groups(self) -> "ImportReport":
+        """A hundred thousand notes take long to group, so a window has that done beforehand."""
+        _ = self.groups
+        return self
+
     @property
     def is_news(self) -> bool:
         return bool(self.pictures or self.boxes or self.suggestions)
