@@ -162,10 +162,11 @@ def test_what_tools_generated_is_left_out_and_named(tmp_path, pictures, files, n
     ("change", "is_left_out"),
     [
         (lambda it: cv2.rectangle(it, (240, 180), (400, 300), (255, 0, 255), 3), True),
+        (lambda it: cv2.circle(it, (320, 240), 60, (255, 0, 255), -1), False),
         (lambda it: it, False),
         (lambda it: it // 2, False),
     ],
-    ids=["drawn on", "the same", "darker"],
+    ids=["drawn on", "another object", "the same", "darker"],
 )
 def test_predictions_under_any_name_are_known_by_their_pictures(tmp_path, change, is_left_out):
     lay_out(tmp_path, "images/a.jpg", files=YOLO | {"results/monday/labels/a.txt": BOX})

@@ -3,6 +3,7 @@
 They are known by their pictures: copies of the dataset's own, with boxes drawn on them.
 """
 
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -13,12 +14,14 @@ from darkloom.datasets.file_names import folded
 from darkloom.datasets.formats.layout import PICTURE_FOLDERS
 from darkloom.errors import FileError
 from darkloom.vision.finding import is_picture
+from darkloom.vision.generated import start_of
 from darkloom.vision.pictures import read_picture
 
 PICTURES_TO_PROBE = 5
 RESAVED_LEVELS = 6
 """Saving as JPEG again moves most pixels by less."""
 DRAWN_LEVELS = 64
+_BOX_LINE = re.compile(r"(?m)^\d+" + r" ([01]?\.\d+|1)" * 4)
 
 
 def find_drawn_copies(top: Path, files: list[Path]) -> set[Path]:
@@ -51,7 +54,7 @@ def _are_drawn_on(pairs: list[tuple[Path, list[Path]]]) -> bool:
 
 
 def _greatest_change(original: Path, copy: Path) -> int | None:
-    """None unless most of the picture is as it was."""
+    """None unless the picture is mostly as it was. A fixed camera's next view differs in a box."""
     try:
         first, second = read_picture(original), read_picture(copy)
     except FileError:
@@ -59,4 +62,15 @@ def _greatest_change(original: Path, copy: Path) -> int | None:
     if first.shape != second.shape:
         return None
     change = cv2.absdiff(first, second)
-    return int(change.max()) if np.median(change) <= RESAVED_LEVELS else None
+    parts = change, change[_largest_box(copy, *change.shape[:2])]
+    is_same = all(np.median(part) <= RESAVED_LEVELS for part in parts if part.size)
+    return int(change.max()) if is_same else None
+
+
+def _largest_box(copy: Path, height: int, width: int) -> tuple[slice, slice]:
+    """The rows and columns of its middle half, clear of what is drawn along its edges."""
+    text = start_of(copy.parent / "labels" / f"{copy.stem}.txt").decode("ascii", "replace")
+    boxes = [tuple(map(float, numbers)) for numbers in _BOX_LINE.findall(text)]
+    x, y, across, down = max(boxes, key=lambda box: box[2] * box[3], default=(0, 0, 0, 0))
+    rows = slice(round((y - down / 4) * height), round((y + down / 4) * height))
+    return rows, slice(round((x - across / 4) * width), round((x + across / 4) * width))
