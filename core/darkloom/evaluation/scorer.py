@@ -25,6 +25,7 @@ THRESHOLDS = np.arange(1, 100) / 100
 RECALLS = np.linspace(0, 1, 101)
 
 _MAX_DETECTIONS = 100
+_SAME_PX = 0.02
 
 
 class Verdicts(NamedTuple):
@@ -33,6 +34,15 @@ class Verdicts(NamedTuple):
     found_at: list[float]
     """For each label, the score of the detection that hits it, or 0."""
     false_alarms: list[Detection]
+
+
+def _is_saved_from(label: Annotation, detection: Detection) -> bool:
+    """A label file can lose its record, but no person matches a model to a fiftieth of a pixel.
+
+    Whole pixels prove nothing: both may have been clipped to the picture.
+    """
+    is_same = all(abs(a - b) <= _SAME_PX for a, b in zip(label.box, detection.xyxy, strict=True))
+    return is_same and any(abs(it - round(it)) > _SAME_PX for it in label.box)
 
 
 class Scorer:
@@ -52,15 +62,18 @@ class Scorer:
             if detection.label in self._tallies:
                 by_class[detection.label][1].append(detection)
         verdicts = Verdicts([0.0] * len(labels), [])
+        proposed = {place for place, it in enumerate(labels) if it.origin == Origin.MODEL}
         for name, (places, found) in by_class.items():
             judged = self._tallies[name].add([labels[place] for place in places], found)
             for detection, outcome, partner in judged:
                 if outcome == Outcome.HIT:
                     verdicts.found_at[places[partner]] = detection.score
+                    if _is_saved_from(labels[places[partner]], detection):
+                        proposed.add(places[partner])
                 elif outcome == Outcome.FALSE_ALARM:
                     verdicts.false_alarms.append(detection)
         self._pictures += 1
-        self._proposed += sum(it.origin == Origin.MODEL and must_be_found(it) for it in labels)
+        self._proposed += sum(must_be_found(labels[place]) for place in proposed)
         return verdicts
 
     def ranking(self) -> "Ranking":

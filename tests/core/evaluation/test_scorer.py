@@ -222,6 +222,12 @@ def test_the_doubt_names_what_is_few_and_counts_a_picture_once(pictures, objects
     assert words in doubt(score(*[picture] * pictures))
 
 
+def test_a_label_that_is_the_models_own_box_counts_as_proposed_whatever_its_origin():
+    own, close, whole = HERE.moved(0.37, 0), HERE.moved(20.37, 0), HERE.moved(40, 0)
+    found = [seen(box, 0.9) for box in (own.moved(0.001, 0), close.moved(0.2, 0), whole)]
+    assert score(([Annotation(it, 0) for it in (own, close, whole)], found)).proposed_labels == 1
+
+
 def test_a_score_counts_the_labels_to_be_found_that_a_model_proposed():
     labels = [Annotation(HERE.moved(20 * n, 0), 0, origin=it) for n, it in enumerate(Origin)]
     scores = score(([*labels, Annotation(THERE, 0, difficult=True, origin=Origin.MODEL)], []))
