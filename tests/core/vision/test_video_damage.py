@@ -80,6 +80,14 @@ def test_a_frame_that_a_wmv_has_lost_is_reported(tmp_path):
     assert count < 9 and "damaged" in problem
 
 
+@pytest.mark.parametrize("codec", ["libx264", "mpeg2video"])
+def test_damage_in_the_first_keyframe_of_a_camcorders_file_is_reported(tmp_path, codec):
+    path = encode(tmp_path / "a.ts", moving(FRAMES, 320, 192), codec)
+    data = bytearray(path.read_bytes())
+    del data[188 * 12 : 188 * 18]
+    assert "damaged" in outcome(path, data)[1]
+
+
 def test_a_capture_that_begins_between_keyframes_is_healthy(tmp_path):
     data = encode(path := tmp_path / "a.ts", moving(FRAMES)).read_bytes()
     with av.open(path) as container:

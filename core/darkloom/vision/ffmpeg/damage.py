@@ -3,6 +3,9 @@
 import math
 import re
 
+import av
+from av.video.frame import PictureType
+
 from darkloom.vision.ffmpeg.demuxing import Demuxer, LogEntry, Packet
 
 _SPOILT_FRAME = re.compile(
@@ -59,6 +62,12 @@ class Damage:
 
     def see_frame(self, seconds: float) -> None:
         self._seconds = seconds
+
+    def see_spoilt_frame(self, frame: av.VideoFrame) -> None:
+        """An I frame refers to no other, so it does not matter where the recording began."""
+        if frame.pict_type == PictureType.I:
+            self._first = self._first or (self._ordinal, self._seconds)
+        self.note(frame.pts)
 
     def note(self, pts: int | None) -> None:
         """What comes before the first keyframe refers to frames that were never in the file."""

@@ -158,5 +158,5 @@ class Reader:
             damage.note(packet.pts if packet else None)
         for frame in frames:
             if frame.is_corrupt:
-                damage.note(frame.pts)
+                damage.see_spoilt_frame(frame)
             yield frame
