@@ -43,6 +43,8 @@ from darkloom.vision.pixel_range import PixelRanges
 
 Probe: TypeAlias = Callable[[str, int | None, OnProgress], float]
 """Measures the speed of a device with this many threads."""
+MOST_CLIPPED = 0.1
+"""How far pictures may reach past an end of a learnt pixel range, as a share of it."""
 
 
 def create_run(
@@ -178,10 +180,15 @@ def fill_run(
 
 
 def _pixel_ranges(dataset: Dataset, settings: Settings) -> PixelRanges:
-    """The project's, except where the weights to improve have learnt from other ranges."""
+    """The project's, or those of the weights to improve while they still hold its pictures."""
     ours = dataset.pictures[0].pixel_ranges if dataset.pictures else ()
     learnt = Run.open(Path(settings.improve)).request().pixel_ranges if settings.improve else ()
-    return tuple({it.sample_type: it for it in (*ours, *learnt)}.values())
+    ranges = {it.sample_type: it for it in learnt}
+    for present in ours:
+        _, low, high = ranges.setdefault(present.sample_type, present)
+        if max(low - present.low, present.high - high) > MOST_CLIPPED * (high - low):
+            ranges[present.sample_type] = present
+    return tuple(ranges.values())
 
 
 def _frozen(dataset: Dataset, pixel_ranges: PixelRanges) -> Dataset:

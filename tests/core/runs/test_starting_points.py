@@ -46,18 +46,21 @@ def test_improving_keeps_each_class_through_renaming_reordering_and_additions(tm
     assert request.sentence.startswith("Improves run-001 (tiny)")
 
 
-def test_improving_keeps_the_pixel_ranges_that_the_weights_learnt_from(tmp_path, dataset):
+def test_improving_keeps_the_learnt_pixel_ranges_unless_they_would_clip(tmp_path, dataset):
     def having(*ranges):
         pictures = tuple(replace(it, pixel_ranges=ranges) for it in dataset.pictures)
         return replace(dataset, pictures=pictures)
 
-    learnt, wider = PixelRange("uint16", 0, 4000), PixelRange("uint16", 0, 9000)
+    learnt, wider = PixelRange("uint16", 0, 4000), PixelRange("uint16", 0, 4200)
     floats = PixelRange("float32", 0, 1)
     work(earlier := tiny_run(tmp_path, having(learnt), steps=1))
     settings = Settings(improve=str(earlier.folder), steps=1)
     later = create_run(earlier.folder.parent, having(wider, floats), settings)
     assert later.request().pixel_ranges == (learnt, floats)
     assert {it.pixel_ranges for it in later.dataset().pictures} == {(learnt, floats)}
+    for far in (PixelRange("uint16", 0, 9000), PixelRange("uint16", -1000, 3000)):
+        later = create_run(earlier.folder.parent, having(far), settings)
+        assert later.request().pixel_ranges == (far,)
 
 
 def test_a_picture_that_an_ancestor_learnt_from_never_scores_a_run(tmp_path, dataset):
