@@ -137,7 +137,7 @@ def _are_unchanged(first: Fingerprints, second: Fingerprints) -> NDArray[np.bool
     a, b = first["sketch"], second["sketch"]
     difference = (np.maximum(a, b) - np.minimum(a, b)).reshape(-1, SKETCH_SIDE**2)
     cell_px = first["size"].min(axis=1) / SKETCH_SIDE
-    most = np.where(first["compression"] == LOSSLESS, 0, 1 + 2 * copies.RESAVED_MOST / cell_px)
+    most = np.where(first["compression"] == LOSSLESS, 0, 1 + 2.5 * copies.RESAVED_MOST / cell_px)
     is_close = difference.mean(axis=1) <= copies.RESAVED_MEAN
     return np.asarray(is_close & (difference.max(axis=1) <= most))
 

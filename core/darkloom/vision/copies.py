@@ -18,8 +18,9 @@ from darkloom.vision.pictures import Pixels
 MOST_PIXELS = 4_000_000
 """Larger pictures are compared at this size."""
 
-# In grey levels. JPEG with the same tables changes next to nothing, far less than a sensor's noise.
-RESAVED_MEAN, RESAVED_MOST = 0.5, 6
+# In grey levels, after a few saves with the same JPEG tables. The most vivid colours drift so far,
+# and grey half as far.
+RESAVED_MEAN, RESAVED_MOST = 1, 12
 _ROUNDING = 2
 _JPEG_BLOCK_PX = 16
 _RIVAL_SPREAD = 3
@@ -63,11 +64,13 @@ def is_resaved(first: Pixels, second: Pixels) -> bool:
     unclipped = np.minimum(*(cv2.inRange(it, (1,) * 3, (254,) * 3) for it in (first, second)))
     unclipped[-1] = unclipped[:, -1] = 0
     is_stable = cv2.erode(unclipped, np.ones((2 * _JPEG_BLOCK_PX + 1,) * 2, np.uint8)) > 0
-    return bool(
-        difference.max(where=is_stable, initial=0) <= _ROUNDING
-        and np.abs(_blurred(a.astype(np.float32) - b, _FINE_PX)).max() <= RESAVED_MOST
-        and shows_the_same(first, second)
-    )
+    if difference.max(where=is_stable, initial=0) > _ROUNDING:
+        return False
+    chroma = np.minimum(*(np.ptp(it, axis=2) for it in (first, second)))
+    vividness = cv2.dilate(chroma, np.ones((_PEAK_PX, _PEAK_PX), np.uint8)) / 255
+    drift = np.abs(_blurred(a.astype(np.float32) - b, _FINE_PX))
+    is_slight = (drift <= RESAVED_MOST * (1 + vividness) / 2).all()
+    return bool(is_slight and shows_the_same(first, second))
 
 
 def share_their_noise(first: Pixels, second: Pixels) -> bool:

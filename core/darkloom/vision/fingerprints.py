@@ -155,8 +155,10 @@ def _exact_reduction(width: int, height: int) -> int:
 
 
 def _compression(data: bytes, header: Header) -> int:
+    if header.format in _LOSSLESS_FORMATS or data[8:16] == b"WEBPVP8L":
+        return LOSSLESS
     if header.format != "JPEG":
-        return LOSSLESS if header.format in _LOSSLESS_FORMATS else UNKNOWN_COMPRESSION
+        return UNKNOWN_COMPRESSION
     with Image.open(io.BytesIO(data)) as image:
         tables = [getattr(image, name) for name in ("quantization", "layer")]
     return zlib.crc32(repr(tables).encode()) | 2  # Never one of the two special values.

@@ -65,7 +65,7 @@ def test_small_defects_on_one_background_tell_parts_from_copies(save, noise, our
     assert find_originals([], known, among_new=True) == {}
 
 
-@pytest.mark.parametrize("suffix", [".jpg", ".png"])
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp"])
 def test_the_next_frame_is_no_copy_even_if_nothing_moves(save, suffix):
     noisy = [save(part(0, noise=0)[0] + noise, suffix) for noise in grain(4)]
     compressed = part(0)[0]
@@ -92,6 +92,14 @@ def test_a_grey_copy_finds_its_original(save, weights):
     known = [save(photo(seed)) for seed in range(2)]
     grey, stranger = (save((photo(seed) @ weights).round().astype(np.uint8)) for seed in (1, 2))
     assert find_originals(known, [grey, stranger]) == {grey: known[1]}
+
+
+def test_vivid_colours_drift_when_saved_again_and_again_but_stay_a_copy(save):
+    pixels = cv2.circle(np.full((96, 96, 3), 235, np.uint8), (40, 50), 14, (0, 0, 255), -1)
+    copy = original = save(cv2.rectangle(pixels, (61, 11), (84, 34), (255, 60, 0), -1), quality=75)
+    for _ in range(3):
+        copy = save(pixels_of(copy), quality=75)
+    assert find_originals([original], [copy]) == {copy: original}
 
 
 def test_a_deep_picture_is_known_when_turned_and_when_made_8_bit(save):
