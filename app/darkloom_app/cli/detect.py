@@ -50,6 +50,7 @@ def command(
         inputs, passed_over = list_inputs([parse_source(text) for text in sources], on_progress)
         detector = load_detector(model, weights, names, on_progress=on_progress, encoding=encoding)
         files = DetectionFiles(inputs, detector.names, labels, draw, model)
+        passed_over += files.notes
         detector.prepare(on_progress)
     threshold = detector.manifest.threshold if threshold is None else threshold
     try:

@@ -17,7 +17,7 @@ from darkloom.inference.drawing import draw_detections
 from darkloom.inference.videos import Detected
 from darkloom.progress import OnProgress
 from darkloom.vision.boxes import Box
-from darkloom.vision.finding import LABEL_SUFFIXES, LeftOut, find_files, is_picture
+from darkloom.vision.finding import LABEL_SUFFIXES, PHONE_SUFFIXES, LeftOut, find_files, is_picture
 from darkloom.vision.generated import marked_as_drawn
 from darkloom.vision.pictures import Pixels, encode_picture
 from darkloom.vision.recording import VideoWriter
@@ -105,6 +105,11 @@ class DetectionFiles:
         self._labels, self._drawn, self._model = labels, drawn, model
         self.writes_any = bool(labels or drawn)
         self._done: set[Input] = set()
+        self._originals = _originals(inputs) if labels else {}
+        self.notes = [
+            FileError(Path(each.title), f"gets no label file, since {name} takes that name.")
+            for each, name in self._originals.items()
+        ]
         owners = {folded(str(labels / CLASS_LIST)): "the list of classes"} if labels else {}
         for each in dict.fromkeys(inputs):
             for path in filter(None, (self._label_path(each), self._drawn_path(each))):
@@ -154,6 +159,8 @@ class DetectionFiles:
 
     def _label_path(self, source: Input) -> Path | None:
         """For a video, a folder with a file for each frame."""
+        if source in self._originals:
+            return None
         suffix = ".txt" if source.is_still else ""
         return self._labels and self._labels / source.place.with_suffix(suffix)
 
@@ -161,6 +168,18 @@ class DetectionFiles:
         suffixes = (*_DRAWN_FORMATS,) if source.is_still else (".mp4",)
         added = "" if source.place.suffix.lower() in suffixes else suffixes[0]
         return self._drawn and self._drawn / f"{source.place}{added}"
+
+
+def _originals(inputs: Sequence[Input]) -> dict[Input, str]:
+    """A phone's pictures that lie beside a converted copy, and the name of that."""
+
+    def stem(each: Input) -> str:
+        return folded(each.title.removesuffix(each.place.suffix))
+
+    stills = [each for each in inputs if each.is_still]
+    phones = dict.fromkeys(it for it in stills if it.place.suffix.lower() in PHONE_SUFFIXES)
+    converted = {stem(it): it.place.name for it in stills if it not in phones}
+    return {it: converted[stem(it)] for it in phones if stem(it) in converted}
 
 
 def _require_free(path: Path) -> None:

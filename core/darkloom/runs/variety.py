@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from darkloom.runs.request import Settings
 from darkloom.training import sided_names
-from darkloom.training.distinctions import Cue, can_tell_of_mirror, changed_by_mirror
+from darkloom.training.distinctions import Cue, changed_by_mirror
 from darkloom.training.recipe_options import Variety
 from darkloom.training.survey import Survey
 from darkloom.wording import counted
@@ -46,7 +46,7 @@ def _harm_of_mirror(
     survey: Survey, names: Sequence[str], partners: Sequence[int | None], swaps: Sequence[int]
 ) -> str:
     """A clause, or nothing. One class is enough: others like it may be too rare to be noticed."""
-    if (writing := sided_names.writing(survey.classes)) and not _is_left_to_pictures(survey):
+    if writing := sided_names.writing(survey.classes):
         return f"{names[writing[0]]} is named like a letter or a number"
     if None in partners:
         return f"{names[partners.index(None)]} has a side, and no class is clearly its opposite"
@@ -55,12 +55,6 @@ def _harm_of_mirror(
     if (pair := survey.fragile_cues.get(Cue.SIDE)) and swaps[pair[0]] == pair[0]:
         return f"{names[pair[0]]} and {names[pair[1]]} each keep to their own side"
     return ""
-
-
-def _is_left_to_pictures(survey: Survey) -> bool:
-    if not sided_names.are_placeholders(survey.classes):
-        return False
-    return survey.crops is not None and can_tell_of_mirror(survey.crops, len(survey.classes))
 
 
 def _mirror_in_words(answer: bool | None, harm: str, pairs: Sequence[tuple[str, str]]) -> str:

@@ -68,11 +68,6 @@ def changed_by_mirror(crops: Crops, partners: Sequence[int]) -> list[int]:
     return sorted(found)
 
 
-def can_tell_of_mirror(crops: Crops, classes: int) -> bool:
-    """Whether most of so many classes are on enough pictures for a harm to show."""
-    return 2 * len(_members(crops, FEWEST_FOR_MIRROR)) > classes
-
-
 def fragile_cues(crops: Crops) -> Iterator[tuple[Cue, Pair]]:
     """Each cue that tells two classes of one shape apart, if no cue would once augmented."""
     members = _members(crops, FEWEST_FOR_CUES)

@@ -43,7 +43,6 @@ _WRITING = re.compile(
     rf"\d+( \d+)*( km ?h| mph| kph)?|({_KINDS}) (\w|\d+|{_NUMBERS})|\w ({_KINDS})|{_NUMBERS}"
     r"|.*\b(speed|limit)\b.* \d+.*|\w+ of (clubs|diamonds|hearts|spades)|(10|[2-9]) [cdhs]"
 )
-_ABOUT_TEN = range(9, 14)
 
 
 def partners(names: Sequence[str]) -> list[int | None]:
@@ -73,12 +72,6 @@ def writing(names: Sequence[str]) -> list[int]:
         for number, name in enumerate(names)
         if _is_glyph(name) or _WRITING.fullmatch(" ".join(_words(name)))
     ]
-
-
-def are_placeholders(names: Sequence[str]) -> bool:
-    """Whether they only count the classes, from 0 or 1. About ten may well be the digits."""
-    counts = ({str(start + it) for it in range(len(names))} for start in (0, 1))
-    return set(names) in counts and len(names) not in _ABOUT_TEN
 
 
 def _is_glyph(name: str) -> bool:

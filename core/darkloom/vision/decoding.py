@@ -49,8 +49,11 @@ def decode(file: Any, reduction: int = 1) -> Any:
         image = ImageOps.exif_transpose(Image.open(file, formats=[family]))
         mode = "RGBA" if image.has_transparency_data else "RGB"
         return opencv_order(np.asarray(image.convert(mode)))
-    flags = JPEG_REDUCTIONS.get(reduction, cv2.IMREAD_COLOR) | cv2.IMREAD_IGNORE_ORIENTATION
-    return decode_with_opencv(file.read(), flags if family == "JPEG" else cv2.IMREAD_UNCHANGED)
+    if family == "JPEG":
+        flags = JPEG_REDUCTIONS.get(reduction, cv2.IMREAD_COLOR) | cv2.IMREAD_IGNORE_ORIENTATION
+        # Some cameras leave out the end marker, and the decoder reads a few bytes ahead.
+        return decode_with_opencv(file.read() + bytes(8), flags)
+    return decode_with_opencv(file.read(), cv2.IMREAD_UNCHANGED)
 
 
 def decode_with_opencv(data: bytes, flags: int) -> Any:

@@ -17,9 +17,11 @@ from darkloom.vision.generated import (
 )
 from darkloom.vision.video import is_video
 
+PHONE_SUFFIXES = (".avif", ".heic", ".heif", ".hif")
+"""People convert these for other programs, and keep the original beside its JPEG."""
 PICTURE_SUFFIXES = frozenset(
     {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-    | {".avif", ".heic", ".heif", ".hif", ".jp2", ".jpe", ".mpo", ".pbm", ".pnm", ".tga"}
+    | {*PHONE_SUFFIXES, ".jp2", ".jpe", ".mpo", ".pbm", ".pnm", ".tga"}
 )
 LABEL_SUFFIXES = (".txt", ".json", ".xml", ".csv")
 MAX_FOLDER_DEPTH = 100

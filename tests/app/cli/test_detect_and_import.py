@@ -57,6 +57,16 @@ def test_phone_pictures_are_used_and_the_rest_is_named(detect, tmp_path):
     assert (answer("info", "p")["images"], "c.DNG" in notes, "d.jxl" in notes) == (2, True, True)
 
 
+def test_a_converted_copy_gets_the_label_file_that_its_original_would_share(detect, tmp_path):
+    picture = Image.fromarray(block_in_cell(2))
+    (folder := tmp_path / "phone").mkdir()
+    pillow_heif.from_pillow(picture).save(folder / "a.HEIC")
+    picture.save(folder / "a.png")
+    result = detect("phone", "--labels", "out", "--json")
+    assert len(json.loads(result.stdout)) == 2 and "a.HEIC: gets no label file" in result.stderr
+    assert len((tmp_path / "out/a.txt").read_text("utf-8").split()) == 5
+
+
 @pytest.mark.parametrize("out", ["photos", "photos/labels", "elsewhere"])
 def test_a_models_output_comes_in_as_suggestions(detect, photos, tmp_path, out):
     detect("photos", "--labels", out)

@@ -183,13 +183,14 @@ def test_tiny_objects_are_shown_and_bring_tiles_unless_those_are_refused(user, t
     user.read("Tiles would enlarge them")
     assert user.find("Smallest object").cells and len(user.find("Training pictures").cells) == 6
     user.click("Look in tiles")
+    answer = not user.find("They may be mirrored").isChecked()
     user.click("They may be mirrored")
     user.read("tiles a picture")
     user.click("Start training")
     user.click("Train from scratch")
     user.wait_until(lambda: started)
     request = started[0].request()
-    assert request.tiling and not request.recipe.variety.mirror
+    assert request.tiling and request.settings.mirror is request.recipe.variety.mirror is answer
 
 
 def test_the_mirror_is_explained_and_the_project_keeps_an_answer(user, tmp_path, started):

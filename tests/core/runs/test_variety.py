@@ -45,8 +45,7 @@ def test_sided_names_swap_and_that_is_said(tmp_path, mirror):
     [
         ({"8": SQUARE, "0": UP}, 1, "“8” is named like a letter or a number"),
         ({"left_door": SQUARE, "roof": UP}, 1, "“left_door” has a side"),
-        ({"0": SQUARE, "1": UP}, 2, "“0” is named like a letter or a number"),
-        ({"0": LEFT, "1": RIGHT}, 10, "“0” looks different"),
+        ({"0": SQUARE, "1": UP}, 10, "“0” is named like a letter or a number"),
         (anonymous(LEFT, RIGHT), 2, "“type A” looks different"),
         (anonymous(SQUARE, Kind("b"), Kind("d")), 10, "“type B” looks different"),
         (anonymous(Kind("R")), 10, "“type A” looks different"),
@@ -62,7 +61,7 @@ def test_classes_that_a_mirror_changes_are_not_mirrored(tmp_path, kinds, each, r
     assert reason in reasons
 
 
-@pytest.mark.parametrize("names", [("0", "1"), ("class 0", "type 1"), ("M6 bolt", "M8 bolt")])
+@pytest.mark.parametrize("names", [("class 0", "type 1"), ("M6 bolt", "M8 bolt")])
 def test_placeholder_names_leave_it_to_the_pictures(tmp_path, names):
     assert chosen(tmp_path, dict(zip(names, (SQUARE, UP), strict=True)), 10)[0].mirror
 

@@ -1,6 +1,6 @@
 import pytest
 
-from darkloom.training.sided_names import are_placeholders, partners, writing
+from darkloom.training.sided_names import partners, writing
 
 
 @pytest.mark.parametrize(
@@ -43,8 +43,3 @@ def test_letters_and_digits_are_known_by_name():
     written = ["b", "7", "Ж", "42", "digit_3", "letter-Q", "nine", "speed limit 60", "(", "10H"]
     assert writing(written) == list(range(len(written)))
     assert writing(["RBC", "class 3", "猫", "pin-hole", "stop sign"]) == []
-
-
-def test_numbers_that_count_the_classes_are_placeholders_unless_they_may_be_the_digits():
-    assert all(map(are_placeholders, (["0"], ["2", "1"], [*map(str, range(80))])))
-    assert not any(map(are_placeholders, (["6", "9"], ["0", "cat"], [*"0123456789"])))

@@ -158,3 +158,12 @@ def test_pictures_are_found_in_natural_order(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "day 2/loop").symlink_to(tmp_path)
     assert find_pictures(tmp_path) == [tmp_path / name for name in wanted]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_jpeg_that_lacks_only_its_end_marker_is_read_whole(tmp_path, seed):
+    pixels = np.random.default_rng(seed).integers(0, 256, (40 + seed, 50, 3), np.uint8)
+    cv2.imwrite(path := tmp_path / "a.jpg", pixels)
+    whole = read_picture(path)
+    path.write_bytes(path.read_bytes().removesuffix(b"\xff\xd9"))
+    np.testing.assert_array_equal(read_picture(path), whole)

@@ -32,11 +32,10 @@ from darkloom.datasets.passed_over import why_unused
 from darkloom.datasets.records import Split
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress
-from darkloom.vision.finding import LeftOut, find_files, is_picture
+from darkloom.vision.finding import PHONE_SUFFIXES, LeftOut, find_files, is_picture
 from darkloom.vision.generated import YOLO_RUN
 
 APART = 2
-_PHONE_SUFFIXES = (".avif", ".heic", ".heif", ".hif")
 
 # Pascal VOC's masks, and the drawings that LabelMe adds to such a dataset.
 _MASK_FOLDERS = re.compile(r"Segmentation(Class|Object)\w*|AnnotationsVisualization")
@@ -243,7 +242,7 @@ class Source:
         if len(found) > 1 and split:
             found = [picture for picture in found if self.split_of(picture) == split] or found
         # Few editors open a phone's own format, so its converted copy is the one that was labelled.
-        return [it for it in found if it.suffix.lower() not in _PHONE_SUFFIXES] or found
+        return [it for it in found if it.suffix.lower() not in PHONE_SUFFIXES] or found
 
     def place(self, folder: Path) -> Parts:
         """Equal for `x/images/val`, `x/labels/val` and `x/val`."""
