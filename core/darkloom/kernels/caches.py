@@ -63,7 +63,7 @@ def _private_folder(temporary: Path) -> Path | None:
     if sys.platform == "win32":  # There each user has a temporary folder.
         return temporary / "darkloom-cache"
     folder = temporary / f"darkloom-cache-{os.geteuid()}"
-    if any(_others_can_rename_in(it) for it in folder.parents):
+    if any(_others_can_rename_in(it, os.geteuid()) for it in folder.parents):
         return None
     with suppress(FileExistsError):
         folder.mkdir(mode=0o700)
@@ -72,7 +72,7 @@ def _private_folder(temporary: Path) -> Path | None:
     return folder if is_own and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH) else None
 
 
-def _others_can_rename_in(folder: Path) -> bool:
+def _others_can_rename_in(folder: Path, user: int) -> bool:
     status = folder.stat()
     is_open = status.st_mode & stat.S_IWOTH and not status.st_mode & stat.S_ISVTX
-    return bool(is_open) or status.st_uid not in (0, os.geteuid(), Path("/").stat().st_uid)
+    return bool(is_open) or status.st_uid not in (0, user, Path("/").stat().st_uid)
