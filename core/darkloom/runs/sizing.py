@@ -46,7 +46,9 @@ class NetworkInput(NamedTuple):
 
     def object_px(self, sides: NDArray[Any], picture_sizes: NDArray[Any]) -> NDArray[np.float64]:
         """How large objects are there. Both arrays have a width and a height for each."""
-        return object_px(sides, picture_sizes, self.size, self.tiling)
+        parts = 1 + len(sides) // 50_000  # A million at once would take 100 MB on the way.
+        pairs = zip(np.array_split(sides, parts), np.array_split(picture_sizes, parts), strict=True)
+        return np.concatenate([object_px(*pair, self.size, self.tiling) for pair in pairs])
 
 
 @dataclass(frozen=True)

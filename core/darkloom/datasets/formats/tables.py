@@ -46,15 +46,16 @@ class Table:
         for count, (line, cells) in enumerate(self._cells()):
             if count % 256 == 0:
                 collector.on_progress("Reading labels", min(line, total), total)
-            place = Place(self._file, line)
+            if not any(cells) or list(map(heading, cells)) == self.columns:
+                continue
+            place, is_empty = Place(self._file, line), False
             if any(cells[len(self.columns) :]):
                 problem = "has more cells than there are columns. Quote any that hold"
                 collector.note(place, f'{problem} "{self._separator}". Skipped.')
-            elif any(cells) and list(map(heading, cells)) != self.columns:
-                is_empty = False
+            else:
                 yield place, defaultdict(str, zip(self.columns, cells, strict=False))
         if is_empty:
-            collector.note(Place(self._file), "has no rows that can be read, so gave no labels.")
+            collector.note(Place(self._file), "has no rows, so gave no labels.")
 
     def first_rows(self) -> Iterator[dict[str, str]]:
         """Enough to tell what the columns hold."""

@@ -39,6 +39,8 @@ def check(project: Project, on_progress: OnProgress = unwatched) -> list[Finding
         pictures = _pictures(session, set(missing))
         findings = list(_check_files(missing, [p.id for p in pictures if p.problem]))
         findings += check_duplicates(session, [p for p in pictures if not p.problem], on_progress)
+        fixed = {p.id for p in pictures if p.is_fixed}
+        del pictures  # In a large project, they and the boxes each take tens of megabytes.
         boxes = box_table(session, EVERYTHING, on_progress)
         names = queries.class_names(session)
         proposed = read_ids(session, select(BoxRow.id).where(queries.IS_PROPOSED))
@@ -48,7 +50,7 @@ def check(project: Project, on_progress: OnProgress = unwatched) -> list[Finding
     tied.update(boxes.picture_ids[np.isin(boxes.ids, proposed)].tolist())
     findings += _check_boxes(boxes, usual_input(project))
     findings += class_checks.check_conflicts(boxes, names, proposed)
-    findings += class_checks.check_untrained(boxes, names, {p.id for p in pictures if p.is_fixed})
+    findings += class_checks.check_untrained(boxes, names, fixed)
     findings += class_checks.check_rare(boxes, names, tied)
     return sorted(findings, key=lambda finding: list(Kind).index(finding.kind))
 
