@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support.cards import card_or_skip, simulator_or_skip
+from support.gpus import gpu_or_skip, simulator_or_skip
 from support.shared import SHARED
 from support.zoo import offline_zoo
 
@@ -37,7 +37,7 @@ def pytest_itemcollected(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     named = {it for it in parameters.values() if isinstance(it, str)}
     named |= set(item.fixturenames) - parameters.keys()
-    for name in named & {"card", "simulator"}:
+    for name in named & {"gpu", "simulator"}:
         item.add_marker(name)
 
 
@@ -59,19 +59,19 @@ def real_data():
     return SHARED / "data"
 
 
-@pytest.fixture(params=["simulator", "card"])
+@pytest.fixture(params=["simulator", "gpu"])
 def cupy(request):
-    """CuPy as the product will import it: once simulated on the CPU, and once on a real card."""
+    """CuPy as the product will import it: once simulated on the CPU, and once on a real GPU."""
     return request.getfixturevalue(request.param)
 
 
 @pytest.fixture
-def card():
-    return card_or_skip()
+def gpu():
+    return gpu_or_skip()
 
 
 @pytest.fixture
 def simulator(monkeypatch):
     module = simulator_or_skip(monkeypatch)
     yield module
-    module.card.drain()  # A fault in work that nobody waited for still counts.
+    module.gpu.drain()  # A fault in work that nobody waited for still counts.

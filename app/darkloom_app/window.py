@@ -16,9 +16,9 @@ from PySide6.QtWidgets import QMainWindow, QWidget
 
 from darkloom.errors import DamagedDatabase, FileError, UnknownEncoding
 from darkloom.progress import OnProgress
+from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.pages.welcome import Welcome
 from darkloom_app.preferences import Preferences
-from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.encoding_dialog import offer_encodings
 from darkloom_app.widgets.file_dialogs import ask_for_file, ask_for_folder
@@ -70,7 +70,7 @@ class MainWindow(QMainWindow):
 
     def warm_up(self) -> None:
         """Import what a project needs while the user is still choosing one."""
-        Task(self, lambda _: _import_workspace(), lambda _: None, self.toasts.warn)
+        BackgroundTask(self, lambda _: _import_workspace(), lambda _: None, self.toasts.warn)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(bool(_dropped(event.mimeData())))

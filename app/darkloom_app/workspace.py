@@ -13,6 +13,7 @@ from darkloom.project.project import Project
 from darkloom.runs.folder import Run
 from darkloom.vision.boxes import Box
 from darkloom.vision.video import is_video
+from darkloom_app.background import BackgroundTask
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.opening import Contents
 from darkloom_app.open_project.run_watch import RunWatch
@@ -24,7 +25,6 @@ from darkloom_app.pages.live.page import LivePage
 from darkloom_app.pages.page import Page
 from darkloom_app.pages.thumbnails import thumbnail_cache
 from darkloom_app.pages.train.status import TrainingPill
-from darkloom_app.tasks import Task
 from darkloom_app.widgets.controls import Line
 from darkloom_app.widgets.file_dialogs import ask_for_folder
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
@@ -170,7 +170,9 @@ class Workspace(QWidget):
                 error = FileError(folder, "is gone, and pictures of this project were in it.")
                 self._toasts.warn(error, Offer("Find it", partial(self._relocate, folder)))
 
-        Task(self, lambda _: self.document.project.missing_folders(), report, self._toasts.warn)
+        BackgroundTask(
+            self, lambda _: self.document.project.missing_folders(), report, self._toasts.warn
+        )
 
     def _relocate(self, old: Path) -> None:
         def finish(_: None) -> None:
@@ -181,4 +183,4 @@ class Workspace(QWidget):
             self._toasts.warn(error, Offer("Find it", partial(self._relocate, old)))
 
         if new := ask_for_folder(self, "Where are the pictures now?"):
-            Task(self, lambda _: self.document.project.relocate(old, new), finish, fail)
+            BackgroundTask(self, lambda _: self.document.project.relocate(old, new), finish, fail)

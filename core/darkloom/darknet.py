@@ -7,12 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 import cv2
 import numpy as np
 
-from darkloom.inference.classifier import require_classifier
-from darkloom.inference.decoding import Candidates
-from darkloom.inference.detector import require_detector
-from darkloom.inference.predictor import names_for
-from darkloom.inference.suppression import Suppression
-from darkloom.upstream.bindings import (
+from darkloom.darknet_commands.bindings import (
     AnyPath,
     Handle,
     as_path,
@@ -36,9 +31,9 @@ from darkloom.upstream.bindings import (
     rgbgr_image,
     set_gpu,
 )
-from darkloom.upstream.data_file import DataFile
-from darkloom.upstream.finder import suppress
-from darkloom.upstream.structures import (
+from darkloom.darknet_commands.data_file import DataFile
+from darkloom.darknet_commands.finder import suppress
+from darkloom.darknet_commands.structures import (
     BOX,
     DETECTION,
     DETNUMPAIR,
@@ -49,6 +44,11 @@ from darkloom.upstream.structures import (
     Pointer,
     as_candidates,
 )
+from darkloom.inference.classifier import require_classifier
+from darkloom.inference.decoding import Candidates
+from darkloom.inference.detector import require_detector
+from darkloom.inference.predictor import names_for
+from darkloom.inference.suppression import Suppression
 from darkloom.vision.boxes import Box, areas, as_corners, pairwise_intersection
 from darkloom.vision.drawing import draw_caption
 from darkloom.vision.palette import class_rgb

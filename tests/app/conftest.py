@@ -9,9 +9,9 @@ from darkloom.runs.folder import list_runs
 from darkloom.runs.monitor import RunMonitor
 from darkloom.vision import video
 from darkloom.vision.pictures import encode_picture
+from darkloom_app.background import wait_for_threads
 from darkloom_app.open_project import storing
 from darkloom_app.suggestions import suggester
-from darkloom_app.tasks import wait_for_threads
 from support.blocks import draw_blocks
 from support.user import WORKER_PATIENCE_MS, User
 

@@ -46,7 +46,7 @@ def rounds(project):
 def test_label_ten_pictures_then_accept_a_suggestion(user, learner, tmp_path, monkeypatch):
     monkeypatch.setattr(learning, "FIRST_ROUND_STEPS", 400)
     project = user.project
-    learning.write_choices(project, learning.Choices(model=str(tiny_cfg(tmp_path))))
+    learning.write_choices(project, learning.SuggestionSettings(model=str(tiny_cfg(tmp_path))))
     user.click("Label")
     for seed in range(10):
         user.read(f"Learning starts in {10 - seed} picture")

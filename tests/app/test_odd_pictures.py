@@ -11,12 +11,12 @@ from PySide6.QtGui import QImage
 
 from darkloom import Detector
 from darkloom.datasets.formats import export_dataset, read_dataset
-from darkloom.inference.decoding import Framing
+from darkloom.inference.decoding import Letterbox
 from darkloom.inference.manifest import Manifest
 from darkloom.project.edits import AddClass, Compound
 from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
-from darkloom.training.examples import Examples
-from darkloom.training.tiles import Tiles
+from darkloom.training.image_cache import ImageCache
+from darkloom.training.mosaic import MosaicTiles
 from darkloom.vision.boxes import Box
 from darkloom.vision.pictures import read_picture
 from darkloom_app.pages.images.wall import crop_around
@@ -62,8 +62,8 @@ def decoded(user, cache, key):
 
 
 def test_every_odd_picture_is_the_same_everywhere(user, real_data, tmp_path, monkeypatch):
-    seen, to_input = [], Framing.to_input
-    monkeypatch.setattr(Framing, "to_input", lambda f, p, c: seen.append(p) or to_input(f, p, c))
+    seen, to_input = [], Letterbox.to_input
+    monkeypatch.setattr(Letterbox, "to_input", lambda f, p, c: seen.append(p) or to_input(f, p, c))
     detector = Detector(network_of(HEAD), Manifest(names=("thing",)))
     user.start(shutil.copytree(real_data / "odd-images", tmp_path / "données"))
     project, images = user.project, user.workspace.images
@@ -74,7 +74,7 @@ def test_every_odd_picture_is_the_same_everywhere(user, real_data, tmp_path, mon
     dataset = project.dataset()
     export_dataset(dataset, tmp_path / "out", "darknet")
     exported = {p.path.stem: p for p in read_dataset(tmp_path / "out").dataset.pictures}
-    examples = Examples(dataset.pictures, (4000, 4000), pytest.fail)
+    images = ImageCache(dataset.pictures, (4000, 4000), pytest.fail)
     user.click("Label")
 
     for n, (picture, corner) in enumerate(zip(pictures, corners, strict=True)):
@@ -87,9 +87,11 @@ def test_every_odd_picture_is_the_same_everywhere(user, real_data, tmp_path, mon
         assert np.ptp(edited) > 128 or "grey16" in picture.name  # Those use little of the range.
 
         detector.detect(read_picture(picture.path, picture.pixel_ranges))
-        np.testing.assert_array_equal(examples.pixels(n), edited)
+        np.testing.assert_array_equal(images.pixels(n), edited)
         np.testing.assert_array_equal(seen.pop(), edited)
-        _, objects = examples.views([n], Tiles.roll(np.random.default_rng(0), 1, range(1), 0).dice)
+        _, objects = images.views(
+            [n], MosaicTiles.roll(np.random.default_rng(0), 1, range(1), 0).dice
+        )
         assert objects.corners.tolist() == [[0, 0, 0.5, 0.5]]
         file = PictureFile.of(picture)
         assert difference(decoded(user, images.grid.gallery.cache, file), edited) < 2

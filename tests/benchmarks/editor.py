@@ -27,8 +27,8 @@ from darkloom.project.importing import import_source
 from darkloom.project.project import Project
 from darkloom.project.schema import PictureRow
 from darkloom.vision.boxes import Box
+from darkloom_app.background import wait_for_threads
 from darkloom_app.startup.application import TURN_S
-from darkloom_app.tasks import wait_for_threads
 from darkloom_app.window import MainWindow
 
 WIDTH, HEIGHT = 4000, 3000

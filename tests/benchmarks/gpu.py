@@ -1,4 +1,4 @@
-"""The GPU path's speed beside PyTorch on the same card, and its accuracy. See docs/gpu.md."""
+"""The GPU path's speed beside PyTorch on the same GPU, and its accuracy. See docs/gpu.md."""
 
 import argparse
 import sys
@@ -18,7 +18,7 @@ from verdicts import judge
 
 from darkloom import Network
 from darkloom.errors import DarkloomError
-from darkloom.kernels.devices import card_of, prepare
+from darkloom.kernels.devices import gpu_index, prepare
 from darkloom.runs.folder import list_runs
 from darkloom.runs.monitor import RunMonitor
 from darkloom.training.recipe_heads import adapt_cfg
@@ -54,7 +54,7 @@ def main():
             for hold in races:
                 try:
                     hold(model, options)
-                except EOFError:  # Time on a card is scarce, so the other races still run.
+                except EOFError:  # Time on a GPU is scarce, so the other races still run.
                     print("  NOT MEASURED: a contestant crashed, with the error above.", flush=True)
                     crashes += 1
         if "run" in options.work:
@@ -72,7 +72,7 @@ def require_ready(device, needs_pytorch):
         sys.exit(f"This benchmark needs an NVIDIA card. {error}")
     if not DATA.is_dir():
         sys.exit("The benchmark needs the real models in ../shared/data.")
-    if card_of(device) is None:
+    if gpu_index(device) is None:
         print("This is not a GPU, so the targets below do not apply.")
     elif needs_pytorch:
         try:
@@ -81,7 +81,7 @@ def require_ready(device, needs_pytorch):
             sys.exit("PyTorch is not installed. Install it, or use --work run accuracy.")
         if not torch.cuda.is_available():
             sys.exit("This PyTorch cannot use the GPU. Install one that is built for CUDA.")
-        print(f"{torch.cuda.get_device_name(card_of(device))}, PyTorch {torch.__version__}")
+        print(f"{torch.cuda.get_device_name(gpu_index(device))}, PyTorch {torch.__version__}")
 
 
 def write_model(name, folder):
@@ -139,8 +139,8 @@ RACES = {"train": time_training, "detect": time_detection}
 
 def hold_race(ours, theirs, options):
     """Milliseconds by contestant, with PyTorch's best under its plain name."""
-    card = card_of(options.device)
-    device = "cpu" if card is None else f"cuda:{card}"
+    gpu = gpu_index(options.device)
+    device = "cpu" if gpu is None else f"cuda:{gpu}"
     peers = {f"PyTorch {how}": partial(theirs, device, how) for how in options.pytorch}
     times_ms = milliseconds(ours | peers, options.rounds)
     print(f"  {', '.join(f'{name} {time_ms:.2f}' for name, time_ms in times_ms.items())}")
@@ -166,7 +166,7 @@ def time_whole_run(folder, options):
 
 def compare_precisions(options):
     row, scores = accuracy.ROWS["bccd-1"]._replace(minutes=options.minutes), []
-    is_gpu = card_of(options.device) is not None
+    is_gpu = gpu_index(options.device) is not None
     for device in (options.device, f"{options.device}:float32" if is_gpu else options.device):
         print(f"\nBCCD, --device {device}, mAP@0.5 / mAP@0.5:0.95 on test", flush=True)
         runs = (accuracy.measure(row, seed, "test", ["--device", device]) for seed in options.seeds)

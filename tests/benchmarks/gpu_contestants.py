@@ -25,11 +25,13 @@ def train_by_recipe(cfg, batch, device):
 def infer_in_darkloom(model, device):
     """The network alone: nothing is fed or read."""
     from darkloom import Network
-    from darkloom.graph.request import Request
+    from darkloom.graph.request import PlanRequest
 
     network = Network.load(model.cfg, model.weights, device)
     with network.lock:
-        plan = network.plan(Request(1, model.size, model.size, network.architecture.final_layers))
+        plan = network.plan(
+            PlanRequest(1, model.size, model.size, network.architecture.final_layers)
+        )
         plan.feed("input", model.picture().transpose(0, 2, 3, 1))
     queue = _repeated(plan.run, _waiter(network))
 

@@ -140,9 +140,9 @@ class Scene:
         yield self.pause(0.5)
 
     def click_row(self, name, row):
-        from darkloom_app.widgets.tally import Tally
+        from darkloom_app.widgets.tally import CountList
 
-        tally = next(t for t in self.images.findChildren(Tally) if t.accessibleName() == name)
+        tally = next(t for t in self.images.findChildren(CountList) if t.accessibleName() == name)
         tally.picked.emit(tally.entries[row])
 
     def settle(self, tab):

@@ -25,11 +25,11 @@ from verdicts import judge
 
 from darkloom.inference.observers import Observer
 from darkloom.vision.video import Capture, Stream
+from darkloom_app.background import wait_for_threads
 from darkloom_app.pages.live import viewer
-from darkloom_app.pages.live.pickers import Model
+from darkloom_app.pages.live.pickers import ModelChoice
 from darkloom_app.startup.application import TURN_S
 from darkloom_app.startup.live_window import LiveWindow
-from darkloom_app.tasks import wait_for_threads
 
 sys.path.append(str(Path(__file__).parents[1]))
 from support.shared import SHARED
@@ -85,12 +85,12 @@ class Session:
         viewer.observer_for = lambda *given: Repeating(load(*given), slowdown, self._note_wait)
         self.delays_ms, self.waits_ms = array("f"), array("f")
         self._server, self._camera = MjpegServer(camera.send), camera
-        model = Model(CFG, CFG.with_suffix(".weights"))
+        model = ModelChoice(CFG, CFG.with_suffix(".weights"))
         self._window = LiveWindow(model, Stream.at(self._server.address), 0.25)
         self._window.resize(1366, 736)
         self._window.show()
         page, deadline = self._window.viewer, time.monotonic() + 600
-        while not (page.scene and page.scene.sight.objects):
+        while not (page.scene and page.scene.result.objects):
             if time.monotonic() > deadline:
                 sys.exit("The window never showed a box.")
             run_for(0.2)

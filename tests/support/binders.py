@@ -7,7 +7,7 @@ import numpy as np
 
 from darkloom.kernels.cuda.device import BINDERS
 from darkloom.kernels.cuda.graphs import Replay
-from darkloom.kernels.cuda.launch import Workspace
+from darkloom.kernels.cuda.launch import GpuWorkspace
 
 
 @dataclass(eq=False)
@@ -50,7 +50,7 @@ LAYOUTS = {
 
 
 def replay_of(cupy, kernel, **arguments):
-    launches = BINDERS[kernel.__name__](Workspace(), **arguments)
+    launches = BINDERS[kernel.__name__](GpuWorkspace(), **arguments)
     assert launches is not None, "the portable kernel would be compared with itself"
     return Replay(cupy, launches)
 

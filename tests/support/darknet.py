@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from darkloom.upstream.commands import run
+from darkloom.darknet_commands.commands import run
 from support.networks import cfg_text
 
 LAYERS = (

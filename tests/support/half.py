@@ -1,4 +1,4 @@
-"""Mixed precision on the host, which is much quicker to test than on the simulated card."""
+"""Mixed precision on the host, which is much quicker to test than on the simulated GPU."""
 
 from functools import partial
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from darkloom.darknet_files.cfg import parse_cfg
-from darkloom.graph.request import INPUT, Passes, Request, Training
+from darkloom.graph.request import INPUT, Passes, PlanRequest, Training
 from darkloom.graph.steps import CLOCK
 from darkloom.kernels.devices import Device, open_device
-from darkloom.kernels.portable.clock import Clock
+from darkloom.kernels.portable.clock import TrainingProgress
 from darkloom.layers.architecture import Architecture
 from darkloom.layers.timeline import TRAINING_STATE
 from darkloom.models.network import Network
@@ -56,7 +56,7 @@ def random_batch(network, seed=2, pictures=2):
 def train_once(network, x, truth, passes=None, deltas=(INPUT,), **training):
     """The cost, the deltas asked for, and the flat gradient."""
     wanted = Training(truth.shape, deltas=deltas, **training)
-    plan = network.plan(Request(*x.shape[:3], (), wanted, passes or Passes()))
+    plan = network.plan(PlanRequest(*x.shape[:3], (), wanted, passes or Passes()))
     network.store.flat("gradient")[...] = 0
     network.store.clear(TRAINING_STATE)
     plan.feed("input", x)
@@ -112,8 +112,8 @@ def lesson(network, x, truth, iteration=0, seen=10**6, layer=-1, **training):
     layer %= len(network.architecture.layers)
     packed = checked_truth(network.architecture, truth, x.shape)
     wanted = Training(packed.shape, deltas=(layer,), **training)
-    plan = network.plan(Request(*x.shape[:3], (layer,), wanted))
-    network.store.carried(CLOCK)[...] = Clock(iteration, seen, 0)
+    plan = network.plan(PlanRequest(*x.shape[:3], (layer,), wanted))
+    network.store.carried(CLOCK)[...] = TrainingProgress(iteration, seen, 0)
     plan.feed("input", x)
     plan.feed("truth", packed)
     plan.run()

@@ -14,7 +14,7 @@ from darkloom.darknet_files.names import read_names
 from darkloom.datasets.formats import read_dataset
 from darkloom.datasets.formats.archives import unpacked
 from darkloom.errors import DarkloomError
-from darkloom.graph.request import Request
+from darkloom.graph.request import PlanRequest
 from darkloom.kernels.devices import Device
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network
@@ -79,7 +79,7 @@ def weights(folder, layers):
 
 def unrolled(folder):
     architecture = cfg(folder, "[gru] output=1 " * 99, net="inputs=1 time_steps=4096")
-    architecture.trace(Request(4096, 1, 1))
+    architecture.trace(PlanRequest(4096, 1, 1))
 
 
 def yaml_bomb(levels):
@@ -150,7 +150,9 @@ PAST_A_LIMIT = {
         "more memory than is free",
     ),
     "maps and memory": (
-        lambda f: Network(cfg(f, "[upsample] stride=1000"), Device()).plan(Request(1, 6, 8, (0,))),
+        lambda f: Network(cfg(f, "[upsample] stride=1000"), Device()).plan(
+            PlanRequest(1, 6, 8, (0,))
+        ),
         "more memory than is free",
     ),
     "weights file": (lambda f: weights(f, "[conv]"), "has 5,000,000,001 bytes"),

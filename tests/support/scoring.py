@@ -15,7 +15,7 @@ from darkloom.inference.manifest import DEFAULT_THRESHOLD
 from darkloom.models.files import RUN_FORMAT
 from darkloom.runs.events import Ended, EventWriter
 from darkloom.runs.folder import Run
-from darkloom.runs.request import Request, Settings
+from darkloom.runs.request import RunRequest, Settings
 from darkloom.vision.pictures import read_picture
 from support.blocks import CLASSES
 
@@ -50,7 +50,7 @@ def borrowed_run(project, cfg, names, name="run-001"):
     run.names.write_text("\n".join(names))
     run.dataset_file.write_bytes(msgspec.json.encode(Dataset(tuple(names), ())))
     EventWriter(run.events_file).write(Ended("finished", "Finished."))
-    request = Request(
+    request = RunRequest(
         format=RUN_FORMAT,
         created=datetime.now().astimezone(),
         folder=run.folder.as_posix(),

@@ -37,7 +37,7 @@ _LEAST_FREE_BYTES = 10**9
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     topic: str
     status: Literal["ok", "note", "problem"]
     """A note is about something that Darkloom can do without."""
@@ -45,8 +45,8 @@ class Finding:
     fix: str = ""
 
 
-def examine(on_progress: OnProgress) -> Iterator[Finding]:
-    checks: dict[str, Callable[[], Iterator[Finding]]] = {
+def examine(on_progress: OnProgress) -> Iterator[CheckResult]:
+    checks: dict[str, Callable[[], Iterator[CheckResult]]] = {
         "System": _system,
         "Libraries": _libraries,
         "Window": _window,
@@ -59,17 +59,17 @@ def examine(on_progress: OnProgress) -> Iterator[Finding]:
         try:
             yield from check()
         except Exception as error:
-            yield Finding(topic, "problem", f"It cannot be checked: {_gist(error)}")
+            yield CheckResult(topic, "problem", f"It cannot be checked: {_gist(error)}")
 
 
-def _system() -> Iterator[Finding]:
+def _system() -> Iterator[CheckResult]:
     kind = "the standalone app" if standalone.IS_STANDALONE else sys.executable
     python = f"Python {platform.python_version()} ({kind})"
-    yield Finding("System", "ok", f"{own_version()} on {python}")
-    yield Finding("CPU", "ok", f"{counted(usable_cores(), 'core')}, {platform.platform()}")
+    yield CheckResult("System", "ok", f"{own_version()} on {python}")
+    yield CheckResult("CPU", "ok", f"{counted(usable_cores(), 'core')}, {platform.platform()}")
 
 
-def _libraries() -> Iterator[Finding]:
+def _libraries() -> Iterator[CheckResult]:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Or loading it would report to its maker.
     loaded, broken = [], []
     for name, module in _LIBRARIES.items():
@@ -77,49 +77,55 @@ def _libraries() -> Iterator[Finding]:
             loaded.append(f"{name} {import_module(module).__version__}")
         except Exception as error:
             broken.append(f"{name} cannot be loaded: {_gist(error)}")
-    yield Finding("Libraries", "ok", ", ".join(loaded))
-    yield from (Finding("Libraries", "problem", text, _REINSTALL) for text in broken)
+    yield CheckResult("Libraries", "ok", ", ".join(loaded))
+    yield from (CheckResult("Libraries", "problem", text, _REINSTALL) for text in broken)
     if len(opencvs := [name for name in _OPENCVS if _version(name)]) > 1:
         fix = f"Run:\n  pip uninstall {' '.join(opencvs)}\n  pip install opencv-python-headless"
-        yield Finding("Libraries", "problem", f"{' and '.join(opencvs)} overwrite each other.", fix)
+        yield CheckResult(
+            "Libraries", "problem", f"{' and '.join(opencvs)} overwrite each other.", fix
+        )
 
 
-def _window() -> Iterator[Finding]:
+def _window() -> Iterator[CheckResult]:
     has_screen = system_libraries.has_screen()
     # A server needs no window.
     status: Literal["note", "problem"] = "problem" if has_screen else "note"
     if advice := system_libraries.advice():
         problem, _, fix = advice.partition(". ")
-        yield Finding("Window", status, f"{problem}.", fix)
+        yield CheckResult("Window", status, f"{problem}.", fix)
         return
     try:
         import_module("PySide6.QtWidgets")
     except ImportError as error:
-        yield Finding("Window", status, f"Qt cannot be loaded: {_gist(error)}", _REINSTALL)
+        yield CheckResult("Window", status, f"Qt cannot be loaded: {_gist(error)}", _REINSTALL)
         return
     qt = f"Qt {import_module('PySide6').__version__}"
     if has_screen:
-        yield Finding("Window", "ok", qt)
+        yield CheckResult("Window", "ok", qt)
     else:
-        yield Finding("Window", "note", f"{qt}, but there is no screen. The other commands work.")
+        yield CheckResult(
+            "Window", "note", f"{qt}, but there is no screen. The other commands work."
+        )
 
 
-def _cameras() -> Iterator[Finding]:
+def _cameras() -> Iterator[CheckResult]:
     """They are only listed, so no camera's light comes on."""
     from darkloom.vision.video import list_cameras
 
     if not (cameras := list_cameras()):
-        yield Finding("Cameras", "note", "No camera was found. Videos and streams still work.")
+        yield CheckResult("Cameras", "note", "No camera was found. Videos and streams still work.")
     for camera in cameras:
         text = f"camera:{camera.index} is {camera.name}"
         if sys.platform == "linux" and not os.access(camera.path, os.R_OK | os.W_OK):
             fix = "Run this, and log in again:\n  sudo usermod -aG video $USER"
-            yield Finding("Cameras", "problem", f"{text}, but you may not use {camera.path}.", fix)
+            yield CheckResult(
+                "Cameras", "problem", f"{text}, but you may not use {camera.path}.", fix
+            )
         else:
-            yield Finding("Cameras", "ok", text)
+            yield CheckResult("Cameras", "ok", text)
 
 
-def _folders() -> Iterator[Finding]:
+def _folders() -> Iterator[CheckResult]:
     from darkloom.kernels.cpu import compiling
     from darkloom.models import zoo
     from darkloom.project.library import library_folder
@@ -128,36 +134,36 @@ def _folders() -> Iterator[Finding]:
     yield _cache("Models", zoo.cache_folder(), zoo.download_folder())
     if own := os.environ.get(zoo.FOLDER_VARIABLE):
         if Path(own).expanduser().is_dir():
-            yield Finding("Models", "ok", f"{own} is searched first")
+            yield CheckResult("Models", "ok", f"{own} is searched first")
         else:
             text = f"{zoo.FOLDER_VARIABLE} names {own}, which is not a folder."
-            yield Finding("Models", "problem", text, "Correct that variable, or unset it.")
+            yield CheckResult("Models", "problem", text, "Correct that variable, or unset it.")
     yield _cache("Kernels", compiling.cache_folder(), compiling.writable_folder())
     yield _place("Log", log_file())
 
 
-def _cache(topic: str, usual: Path, used: Path | None) -> Finding:
+def _cache(topic: str, usual: Path, used: Path | None) -> CheckResult:
     found = _place(topic, used or usual)
     if used in (None, usual) or found.status != "ok":
         return found
     text = f"{usual} cannot be written, so {used} is used until the system clears it."
-    return Finding(topic, "note", text, _place(topic, usual).fix)
+    return CheckResult(topic, "note", text, _place(topic, usual).fix)
 
 
-def _place(topic: str, path: Path) -> Finding:
+def _place(topic: str, path: Path) -> CheckResult:
     """It need not exist yet, and is not made."""
     nearest = nearest_existing(path)
     is_blocked = nearest != path and not nearest.is_dir()
     if is_blocked or not os.access(nearest, os.W_OK):
         fix = f"Make {nearest} a folder that you may write to."
-        return Finding(topic, "problem", f"{path} cannot be written.", fix)
+        return CheckResult(topic, "problem", f"{path} cannot be written.", fix)
     if (free := shutil.disk_usage(nearest).free) < _LEAST_FREE_BYTES:
         text = f"{path} has only {free / 1e6:.0f} MB free."
-        return Finding(topic, "problem", text, "Make room on that disk.")
-    return Finding(topic, "ok", f"{path} ({free / 1e9:,.0f} GB free)")
+        return CheckResult(topic, "problem", text, "Make room on that disk.")
+    return CheckResult(topic, "ok", f"{path} ({free / 1e9:,.0f} GB free)")
 
 
-def _mpi() -> Iterator[Finding]:
+def _mpi() -> Iterator[CheckResult]:
     purpose = "It is needed only to train on several GPUs or machines."
     if standalone.IS_STANDALONE or not (version := _version("mpi4py")):
         fix = (
@@ -165,50 +171,52 @@ def _mpi() -> Iterator[Finding]:
             if standalone.IS_STANDALONE
             else 'In Darkloom\'s folder, run:\n  pip install ".[mpi]"'
         )
-        yield Finding("MPI", "note", f"Not installed. {purpose}", fix)
+        yield CheckResult("MPI", "note", f"Not installed. {purpose}", fix)
         return
     fix = "Install Open MPI or MPICH, or on Windows, Microsoft MPI."
     try:
         import_module("mpi4py").rc.initialize = False  # Starting it would open sockets.
         name, numbers = import_module("mpi4py.MPI").get_vendor()
     except (ImportError, RuntimeError):
-        yield Finding("MPI", "note", f"mpi4py finds no MPI library. {purpose}", fix)
+        yield CheckResult("MPI", "note", f"mpi4py finds no MPI library. {purpose}", fix)
         return
     text = f"mpi4py {version} with {name} {'.'.join(map(str, numbers))}"
     folders = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
     if launcher := shutil.which("mpirun", path=folders) or shutil.which("mpiexec", path=folders):
-        yield Finding("MPI", "ok", f"{text}, started by {launcher}")
+        yield CheckResult("MPI", "ok", f"{text}, started by {launcher}")
     else:
-        yield Finding("MPI", "note", f"{text}, but there is no mpirun or mpiexec.", fix)
+        yield CheckResult("MPI", "note", f"{text}, but there is no mpirun or mpiexec.", fix)
 
 
-def _gpu(found: Diagnosis, on_progress: OnProgress) -> Iterator[Finding]:
+def _gpu(found: Diagnosis, on_progress: OnProgress) -> Iterator[CheckResult]:
     if found.versions:
-        yield Finding("GPU", "ok", ", ".join(" ".join(it) for it in found.versions))
-    for index, card in enumerate(found.cards):
-        text = f"cuda:{index} is {card.name}, with {card.memory_bytes / 2**30:.0f} GiB"
+        yield CheckResult("GPU", "ok", ", ".join(" ".join(it) for it in found.versions))
+    for index, gpu in enumerate(found.gpus):
+        text = f"cuda:{index} is {gpu.name}, with {gpu.memory_bytes / 2**30:.0f} GiB"
         if index in found.usable:
-            on_progress(f"Testing {card.name} against the CPU", 0, 0)
+            on_progress(f"Testing {gpu.name} against the CPU", 0, 0)
             yield _tested(index, text)
         else:
-            yield Finding("GPU", "note", f"{text}, but cannot be used.")
+            yield CheckResult("GPU", "note", f"{text}, but cannot be used.")
     if found.problem:
         status: Literal["note", "problem"] = "problem" if found.remedy else "note"
-        yield Finding("GPU", status, found.problem, found.remedy)
+        yield CheckResult("GPU", status, found.problem, found.remedy)
     else:
         fix = f"To try it, choose it on the Train page, or add --device cuda:{found.usable[0]}."
-        yield Finding("GPU", "note", f"The CPU is used unless you ask for a card. {UNTRIED}", fix)
+        yield CheckResult(
+            "GPU", "note", f"The CPU is used unless you ask for a card. {UNTRIED}", fix
+        )
 
 
-def _tested(card: int, text: str) -> Finding:
+def _tested(gpu: int, text: str) -> CheckResult:
     from darkloom.training.self_test import check_apart
 
     try:
-        check_apart(card)
+        check_apart(gpu)
     except DarkloomError as error:
         fix = "Use the CPU, and send this report to Darkloom's developers."
-        return Finding("GPU", "problem", f"{text}, and failed its self-test. {error}", fix)
-    return Finding("GPU", "ok", f"{text}, and agrees with the CPU in a short training.")
+        return CheckResult("GPU", "problem", f"{text}, and failed its self-test. {error}", fix)
+    return CheckResult("GPU", "ok", f"{text}, and agrees with the CPU in a short training.")
 
 
 def own_version() -> str:

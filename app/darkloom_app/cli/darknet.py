@@ -11,7 +11,7 @@ from darkloom_app.cli.streams import ignore_closed_stdout
 from darkloom_app.startup.system_libraries import importing_qt
 
 if TYPE_CHECKING:
-    from darkloom.upstream.host import LiveRequest
+    from darkloom.darknet_commands.host import LiveRequest
 
 PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
 """The context settings under which Typer leaves Darknet's grammar alone."""
@@ -19,7 +19,7 @@ PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True, "help_
 
 def command(context: typer.Context) -> None:
     """Run one of Darknet's own commands, with Darknet's arguments."""
-    from darkloom.upstream.commands import run
+    from darkloom.darknet_commands.commands import run
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal cannot show must not end the command.

@@ -41,7 +41,7 @@ def command(
     from darkloom.datasets.detection_files import DetectionFiles, list_inputs
     from darkloom.runs.loading import load_detector
     from darkloom.vision.video import parse_source
-    from darkloom_app.cli.detecting import Job
+    from darkloom_app.cli.detecting import DetectCommand
     from darkloom_app.cli.notes import tell_notes
 
     if threshold is not None and not 0 <= threshold <= 1:
@@ -54,7 +54,7 @@ def command(
         detector.prepare(on_progress)
     threshold = detector.manifest.threshold if threshold is None else threshold
     try:
-        Job(detector, threshold, frames, files, as_json).run(inputs)
+        DetectCommand(detector, threshold, frames, files, as_json).run(inputs)
     except DarkloomError:  # Not after Ctrl+C or a closed pipe, which ask for silence.
         tell_notes(passed_over)
         raise

@@ -69,7 +69,7 @@ _Report = _Lines | _JsonLines
 
 
 @dataclass(frozen=True)
-class Job:
+class DetectCommand:
     detector: BoxPredictor
     threshold: float
     most_frames: int | None

@@ -11,9 +11,9 @@ from rich.progress import Progress
 
 from darkloom.errors import DarkloomError
 from darkloom.runs import events
+from darkloom.runs.bundle import RESULTS, is_pack, pack_results
 from darkloom.runs.folder import Run
 from darkloom.runs.launch import claim
-from darkloom.runs.packing import RESULTS, is_pack, pack_results
 from darkloom.runs.worker import assist, work
 from darkloom.training.mpi import together
 from darkloom.training.ranks import Ranks

@@ -17,7 +17,7 @@ def command(
     """Show a network's layers, shapes, cost and receptive field."""
     from darkloom.graph.compiler import compile_graph
     from darkloom.graph.listing import describe
-    from darkloom.graph.request import Request
+    from darkloom.graph.request import PlanRequest
     from darkloom.layers.architecture import Architecture
     from darkloom.models.summary import summarise
 
@@ -43,7 +43,7 @@ def command(
         f"{sum(it.flops for it in layers) / 1e9:.3f} BFLOPs."
     )
     if plan:
-        request = Request(1, net.height, net.width, architecture.final_layers)
+        request = PlanRequest(1, net.height, net.width, architecture.final_layers)
         say("\n".join(["", *describe(compile_graph(architecture.trace(request)))]))
     for note in (*architecture.warnings(), *architecture.without_effect()):
         tell(note)

@@ -7,13 +7,13 @@ from PySide6.QtWidgets import QWidget
 
 from darkloom.errors import FileError
 from darkloom.project.backups import Backup, Occasion, list_backups
+from darkloom_app.background import BackgroundTask
 from darkloom_app.log import explain
-from darkloom_app.tasks import Task
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Button, Line, Text
 from darkloom_app.widgets.dialog import Dialog
 from darkloom_app.widgets.layout import column
-from darkloom_app.widgets.table import Cell, Row, Table
+from darkloom_app.widgets.table import Cell, Table, TableRow
 from darkloom_app.wording import moment
 
 EXPLANATION = (
@@ -37,7 +37,7 @@ class BackupDialog(Dialog):
         title = Line(f"Backups of {project_folder.name}", "large")
         buttons = self.cancel_or(self._restore)
         self.setLayout(column(title, self._words, self._table, buttons, gap=12, margin=24))
-        Task(self, lambda _: _read(project_folder), self._show, self._fail)
+        BackgroundTask(self, lambda _: _read(project_folder), self._show, self._fail)
 
     def ask(self) -> Backup | None:
         return self._table.key if self.is_accepted() else None
@@ -65,10 +65,10 @@ def _counts(backup: Backup) -> tuple[int, int] | None:
         return None
 
 
-def _row(backup: Backup, counts: tuple[int, int] | None) -> Row:
+def _row(backup: Backup, counts: tuple[int, int] | None) -> TableRow:
     colours = theme.colours()
     colour = colours.faint if backup.occasion == Occasion.AUTOMATIC else colours.accent
     kind = backup.occasion.capitalize() if counts else "Damaged"
     figures = [Cell(f"{count:,}", count) for count in counts] if counts else [Cell("–", -1)] * 2
     cells = [Cell(moment(backup.time), backup.number), Cell(kind, kind), *figures]
-    return Row(backup, QColor(colour if counts else colours.bad), cells)
+    return TableRow(backup, QColor(colour if counts else colours.bad), cells)

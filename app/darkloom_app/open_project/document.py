@@ -10,9 +10,9 @@ from darkloom.errors import DarkloomError
 from darkloom.project import browsing
 from darkloom.project.edits import Change, Edit, Touched
 from darkloom.project.records import ClassInfo, PictureInfo, Summary
+from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.open_project.opening import Contents
 from darkloom_app.open_project.storing import store
-from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.theme import class_colour
 
 PICTURES_KEPT = 1_000
@@ -101,7 +101,7 @@ class Document(QObject):
     def reload(self) -> None:
         """Catch up with changes that were not edits, such as an import."""
         self._reloading.cancel()
-        self._reloading = Task(
+        self._reloading = BackgroundTask(
             self, lambda _: Contents.read(self.project), self._take, self.failed.emit
         )
 
@@ -138,7 +138,7 @@ class Document(QObject):
         if self._reloading.running:
             self.reload()
         self._counting.cancel()
-        self._counting = Task(
+        self._counting = BackgroundTask(
             self,
             lambda _: (self.project.classes(), self.project.summary()),
             lambda totals: self._take_totals(*totals),

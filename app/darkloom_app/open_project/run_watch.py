@@ -7,9 +7,9 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from darkloom.errors import DarkloomError
 from darkloom.runs.folder import Run, list_runs
-from darkloom.runs.monitor import History, RunMonitor, RunState
-from darkloom.runs.request import Request
-from darkloom_app.tasks import Task
+from darkloom.runs.monitor import RunHistory, RunMonitor, RunState
+from darkloom.runs.request import RunRequest
+from darkloom_app.background import BackgroundTask
 from darkloom_app.wording import clock, moment
 
 BUSY_INTERVAL_MS = 300
@@ -21,11 +21,11 @@ class RunView:
     """A run at one moment, which no other thread changes."""
 
     run: Run
-    request: Request | None
+    request: RunRequest | None
     """None for a damaged run, whose `message` says what is wrong."""
     state: RunState
     message: str
-    history: History
+    history: RunHistory
     has_weights: bool
     name: str
     """What the user has called it, or else its folder's name."""
@@ -74,7 +74,7 @@ class RunWatch(QObject):
             self._timer.start(0)
 
     def _look(self) -> None:
-        Task(self, lambda _: self._read(), self._take, self._fail)
+        BackgroundTask(self, lambda _: self._read(), self._take, self._fail)
 
     def _read(self) -> list[RunView]:
         self._views = {run: self._view(run) for run in list_runs(self._folder)}
@@ -115,7 +115,7 @@ class RunWatch(QObject):
             self.changed.emit()
 
 
-def _request(run: Run) -> Request | None:
+def _request(run: Run) -> RunRequest | None:
     try:
         return run.request()
     except DarkloomError:

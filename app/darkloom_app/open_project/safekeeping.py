@@ -8,8 +8,8 @@ from PySide6.QtCore import QObject, QTimer
 from darkloom.files import remove_drafts
 from darkloom.project import backups
 from darkloom.project.pixel_ranges import refresh_pixel_ranges
+from darkloom_app.background import BackgroundTask
 from darkloom_app.open_project.document import Document
-from darkloom_app.tasks import Task
 from darkloom_app.widgets.messages import Toasts
 
 FIRST_BACKUP_MS = 5_000
@@ -28,7 +28,7 @@ class Safekeeper(QObject):
             QTimer.singleShot(FIRST_BACKUP_MS, self, self._back_up)
             QTimer.singleShot(LOOK_INTERVAL_MS, self, self._look)
             measure = partial(refresh_pixel_ranges, self._project.database)
-            Task(self, measure, self._take_ranges, self._warn)
+            BackgroundTask(self, measure, self._take_ranges, self._warn)
 
     def _take_ranges(self, have_changed: bool) -> None:
         if have_changed:
@@ -45,7 +45,7 @@ class Safekeeper(QObject):
             backups.back_up(project.database.path)
 
         QTimer.singleShot(BACKUP_INTERVAL_MS, self, self._back_up)
-        Task(self, lambda _: work(), lambda _: self._told.clear(), self._warn)
+        BackgroundTask(self, lambda _: work(), lambda _: self._told.clear(), self._warn)
 
     def _look(self) -> None:
         def work() -> bool:
@@ -64,7 +64,7 @@ class Safekeeper(QObject):
             self._warn(error)
             finish(False)
 
-        Task(self, lambda _: work(), finish, fail)
+        BackgroundTask(self, lambda _: work(), finish, fail)
 
     def _warn(self, error: Exception) -> None:
         """Once, although it is tried again and again."""

@@ -10,8 +10,8 @@ from darkloom.progress import OnProgress
 from darkloom.project.edits import Touched
 from darkloom.project.sidecars import are_kept, set_kept, update_sidecars
 from darkloom.project.sidecars.folder import SidecarReport
+from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.open_project.document import Document
-from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.wording import short_path
 
@@ -30,7 +30,7 @@ class SidecarKeeper(QObject):
         self.action.triggered.connect(self._switch)
         document.edited.connect(self._follow)
         document.reloaded.connect(self._catch_up)
-        Task(self, lambda _: are_kept(self._project), self._begin, toasts.warn)
+        BackgroundTask(self, lambda _: are_kept(self._project), self._begin, toasts.warn)
 
     def _begin(self, is_kept: bool) -> None:
         self.action.setChecked(is_kept)
@@ -46,7 +46,7 @@ class SidecarKeeper(QObject):
             self.action.setChecked(not is_kept)
             self._toasts.warn(error)
 
-        Task(self, lambda _: set_kept(self._project, is_kept), finish, fail)
+        BackgroundTask(self, lambda _: set_kept(self._project, is_kept), finish, fail)
 
     def _update_all(self, replace: bool) -> None:
         """The user asked for it, so its progress and its outcome are shown."""
@@ -82,7 +82,7 @@ class SidecarKeeper(QObject):
         if self.action.isChecked() and ids != set():
             # It reports no progress, so closing the project does not stop it halfway.
             work = partial(update_sidecars, self._project, ids)
-            self._updating = Task(self, lambda _: work(), self._finish, self._fail)
+            self._updating = BackgroundTask(self, lambda _: work(), self._finish, self._fail)
 
     def _finish(self, report: SidecarReport) -> None:
         self._warn(report)

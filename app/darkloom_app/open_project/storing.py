@@ -7,7 +7,7 @@ from typing import TypeVar
 from PySide6.QtWidgets import QWidget
 
 from darkloom.errors import DamagedDatabase, FileError
-from darkloom_app.tasks import post
+from darkloom_app.background import post
 from darkloom_app.widgets.controls import Button, ProgressBar, Text
 from darkloom_app.widgets.dialog import Dialog
 from darkloom_app.widgets.layout import STRETCH, column, row

@@ -21,8 +21,8 @@ from PySide6.QtWidgets import (
 )
 
 from darkloom.project.rows import IdArray, Ids
+from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.open_project.document import Document
-from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.cells import Cells
 
 READ_AHEAD = 20
@@ -125,7 +125,9 @@ class Gallery(Cells):
                 self._records_revision = revision
                 self.refresh()
 
-            self._reading = Task(self, lambda _: self._read(ids), take, self.document.failed.emit)
+            self._reading = BackgroundTask(
+                self, lambda _: self._read(ids), take, self.document.failed.emit
+            )
 
     def _rows_in_sight(self) -> range:
         cell, room = self.gridSize(), self.viewport().size()

@@ -14,9 +14,9 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication, QMessageBox
 
 from darkloom.standalone import IS_STANDALONE
+from darkloom_app.background import post, wait_for_threads
 from darkloom_app.log import explain, log_crashes, on_uncaught, start_log
 from darkloom_app.startup.screen import start_qt
-from darkloom_app.tasks import post, wait_for_threads
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.fault_dialog import FaultDialog
 from darkloom_app.widgets.messages import Toasts
@@ -28,7 +28,7 @@ TURN_S = 0.0005
 to get it back from background work."""
 
 
-class Window(Protocol):
+class TopLevelWindow(Protocol):
     @property
     def toasts(self) -> Toasts: ...
 
@@ -47,7 +47,7 @@ def run(path: Path | None, encoding: str | None = None) -> None:
     run_window(make)
 
 
-def run_window(make: Callable[[], Window]) -> None:
+def run_window(make: Callable[[], TopLevelWindow]) -> None:
     """`make` is called once Qt is ready."""
     start_log()
     log_crashes()
@@ -68,7 +68,7 @@ def run_window(make: Callable[[], Window]) -> None:
         sys.exit(status)
 
 
-def report_errors_in(window: Window) -> None:
+def report_errors_in(window: TopLevelWindow) -> None:
     """Show and log every exception that nothing caught, from any thread."""
     dialog = FaultDialog(window.toasts)
     on_uncaught(lambda error: post(dialog, lambda: dialog.report(error)))
@@ -81,7 +81,7 @@ def _introduce(app: QApplication) -> None:
         ctypes.windll.shell32.SetCurrentProcessExplicitAppUserModelID("Darkloom.Darkloom")
 
 
-def _make_or_apologise(make: Callable[[], Window]) -> Window:
+def _make_or_apologise(make: Callable[[], TopLevelWindow]) -> TopLevelWindow:
     """Whoever started from an icon has no terminal to read the reason in."""
     try:
         return make()

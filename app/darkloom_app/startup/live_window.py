@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QMainWindow
 
 from darkloom.inference.observers import LOWEST_THRESHOLD
 from darkloom.vision.video import Source
-from darkloom_app.pages.live.pickers import Model
+from darkloom_app.pages.live.pickers import ModelChoice
 from darkloom_app.pages.live.viewer import Viewer
 from darkloom_app.preferences import Preferences
 from darkloom_app.startup.application import run_window
@@ -18,7 +18,7 @@ from darkloom_app.window import FRAME_ALLOWANCE, USUAL_SIZE
 
 
 class LiveWindow(QMainWindow):
-    def __init__(self, model: Model, source: Source, threshold: float) -> None:
+    def __init__(self, model: ModelChoice, source: Source, threshold: float) -> None:
         theme.apply(theme.THEMES[Preferences.load().theme])
         super().__init__()
         self.toasts = Toasts(self)
@@ -41,4 +41,4 @@ def run_live(
     cfg: Path, weights: Path, names: Path | None, source: Source, threshold: float = 0.25
 ) -> None:
     """Returns, or ends the process, when the user closes the window."""
-    run_window(lambda: LiveWindow(Model(cfg, weights, names), source, threshold))
+    run_window(lambda: LiveWindow(ModelChoice(cfg, weights, names), source, threshold))

@@ -13,12 +13,12 @@ from darkloom.progress import OnProgress
 from darkloom.project.project import Project
 from darkloom.project.training import new_run
 from darkloom.project.upgrading import upgrade
-from darkloom.runs.choices import USUAL_MODEL
+from darkloom.runs.auto_config import USUAL_MODEL
 from darkloom.runs.request import Settings
+from darkloom_app.background import BackgroundTask
 from darkloom_app.cli.console import say_json, tell
 from darkloom_app.log import log_file
 from darkloom_app.startup.application import run_window
-from darkloom_app.tasks import Task
 from darkloom_app.window import MainWindow
 from darkloom_app.worker_process import probe_in_worker, start_worker
 from darkloom_app.workspace import Workspace
@@ -82,10 +82,12 @@ class _Tour(QTimer):
         yield lambda: "of the test set" in self._text()
         self._photograph("Results")
         yield from self._click("Watch it live")
-        yield lambda: (scene := workspace.live.scene) and scene.sight.shown(workspace.live.viewing)
+        yield (
+            lambda: (scene := workspace.live.scene) and scene.result.shown(workspace.live.settings)
+        )
         assert workspace.live.scene
-        later = workspace.live.scene.sight.frame.number + FRAMES_TO_WATCH
-        yield lambda: (scene := workspace.live.scene) and scene.sight.frame.number >= later
+        later = workspace.live.scene.result.frame.number + FRAMES_TO_WATCH
+        yield lambda: (scene := workspace.live.scene) and scene.result.frame.number >= later
         self._photograph("Live")
         project, trained = workspace.document.project, workspace.runs.usable[0].run
         say_json({"project": str(project.folder), "run": str(trained.folder)})
@@ -101,7 +103,7 @@ class _Tour(QTimer):
 
         project = workspace.document.project
         yield from self._click("Train")
-        Task(self, lambda report: _start_run(project, report), lambda _: None, self._fail)
+        BackgroundTask(self, lambda report: _start_run(project, report), lambda _: None, self._fail)
         yield has_learnt
         self._photograph("Train")
         yield from self._click("Stop")

@@ -15,14 +15,19 @@ from darkloom.project.suggestions import (
     allow_on_held_out,
     are_allowed_on_held_out,
 )
-from darkloom.project.suggestions.prelabelling import Model, Prelabelled, match_classes, prelabel
+from darkloom.project.suggestions.prelabelling import (
+    Prelabelled,
+    SuggestingModel,
+    match_classes,
+    prelabel,
+)
 from darkloom.runs.folder import Run
 from darkloom.wording import counted
+from darkloom_app.background import BackgroundTask, post
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
 from darkloom_app.pages.label.page import LabelPage
 from darkloom_app.suggestions.suggester import Suggester
-from darkloom_app.tasks import Task, post
 from darkloom_app.widgets.controls import Button, Text, Tick, plain_label
 from darkloom_app.widgets.dialog import Dialog
 from darkloom_app.widgets.key_names import UNDO_HINT
@@ -75,7 +80,7 @@ class Prelabeller(QObject):
             self._suggester.look_again()
 
         project = self._document.project
-        Task(self, lambda _: allow_on_held_out(project, allowed), show, self._toasts.warn)
+        BackgroundTask(self, lambda _: allow_on_held_out(project, allowed), show, self._toasts.warn)
 
     def _discard(self) -> None:
         if touched := self._document.apply(DiscardSuggestions()):
@@ -83,10 +88,10 @@ class Prelabeller(QObject):
             self._toasts.tell(f"Discarded the suggestions on {pictures}. {UNDO_HINT}")
 
     def _load(self, model: Run | str) -> None:
-        load = partial(Model.load, self._document.project, model)
+        load = partial(SuggestingModel.load, self._document.project, model)
         self._toasts.run("Loading the detector", load, self._ask_for_classes)
 
-    def _ask_for_classes(self, model: Model) -> None:
+    def _ask_for_classes(self, model: SuggestingModel) -> None:
         names = self._names
         matched = {number: names[id] for number, id in self._matches(model).items()}
         dialog = _ClassChooser(self._page, model, matched)
@@ -102,10 +107,10 @@ class Prelabeller(QObject):
     def _names(self) -> dict[int, str]:
         return {info.id: info.name for info in self._document.classes}
 
-    def _matches(self, model: Model) -> dict[int, int]:
+    def _matches(self, model: SuggestingModel) -> dict[int, int]:
         return match_classes(model.names, self._names)
 
-    def _start(self, model: Model, class_ids: Mapping[int, int]) -> None:
+    def _start(self, model: SuggestingModel, class_ids: Mapping[int, int]) -> None:
         suggester, project = self._suggester, self._document.project
 
         def work(on_progress: OnProgress) -> Prelabelled:
@@ -124,7 +129,7 @@ class Prelabeller(QObject):
 class _ClassChooser(Dialog):
     """Classes that match the project's come first, ticked. Ticking another one adds it."""
 
-    def __init__(self, parent: QWidget, model: Model, matched: Mapping[int, str]) -> None:
+    def __init__(self, parent: QWidget, model: SuggestingModel, matched: Mapping[int, str]) -> None:
         super().__init__(parent, title="Pre-label")
         self._go = Button("Suggest boxes", self.accept, look="primary")
         self._go.setDefault(True)

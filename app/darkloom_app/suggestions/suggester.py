@@ -10,7 +10,7 @@ from darkloom.datasets.records import Status
 from darkloom.progress import OnProgress
 from darkloom.project.edits import Touched
 from darkloom.project.suggestions.learning import (
-    Learner,
+    BackgroundTraining,
     Phase,
     forget_model,
     read_choices,
@@ -18,9 +18,9 @@ from darkloom.project.suggestions.learning import (
 )
 from darkloom.project.suggestions.lookahead import Lookahead
 from darkloom.runs.folder import Run
+from darkloom_app.background import BackgroundTask, TaskHandle, post
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
-from darkloom_app.tasks import Task, TaskHandle, post
 from darkloom_app.worker_process import start_worker
 
 INTERVAL_MS = 500
@@ -47,7 +47,7 @@ class Suggester(QObject):
         """Set while the user pre-labels the project, which the learner gives way to."""
         self._document, self._runs = document, runs
         self._is_labelling, self._is_machine_busy = is_labelling, is_machine_busy
-        self._learner = Learner(document.project, start_worker)
+        self._learner = BackgroundTraining(document.project, start_worker)
         self._lookahead = Lookahead(document.project)
         self._tending = TaskHandle()
         self._suggesting = TaskHandle()
@@ -78,13 +78,15 @@ class Suggester(QObject):
         self.choices, self.failure = replace(self.choices, **changes), None
         self._choices_made += 1
         project = self._document.project
-        Task(self, lambda _: write_choices(project, self.choices), lambda _: None, self._fail)
+        BackgroundTask(
+            self, lambda _: write_choices(project, self.choices), lambda _: None, self._fail
+        )
         self._suggest()
         self.changed.emit()
 
     def start_again(self) -> None:
         project = self._document.project
-        Task(self, lambda _: forget_model(project), lambda _: self.choose(), self._fail)
+        BackgroundTask(self, lambda _: forget_model(project), lambda _: self.choose(), self._fail)
 
     def take_in(self, touched: Touched) -> None:
         """From any thread: show suggestions that have been stored."""
@@ -112,7 +114,7 @@ class Suggester(QObject):
             must_rest = user_trains or self._is_machine_busy() or self.is_held or self.failure
             revision = self._document.own_revision, self._choices_made
             tend = partial(self._learner.tend, self.choices, revision)
-            self._tending = Task(
+            self._tending = BackgroundTask(
                 self, lambda _: tend(may_work=not must_rest), self._take_phase, self._fail
             )
         self._suggest()
@@ -139,7 +141,7 @@ class Suggester(QObject):
         self._suggested_for = question
         work = partial(self._advance, run, explore)
         fail = partial(self._fail_to_suggest, run)
-        self._suggesting = Task(self, work, lambda _: self._suggest(), fail)
+        self._suggesting = BackgroundTask(self, work, lambda _: self._suggest(), fail)
 
     def _fail_to_suggest(self, run: Run | None, error: Exception) -> None:
         self._suggested_for = None

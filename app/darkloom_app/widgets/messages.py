@@ -11,8 +11,8 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QAbstractButton, QComboBox, QFrame, QLineEdit, QSlider, QWidget
 
 from darkloom.progress import OnProgress
+from darkloom_app.background import BackgroundTask
 from darkloom_app.log import explain
-from darkloom_app.tasks import Task
 from darkloom_app.widgets.controls import Button, ProgressBar, Symbol, Text
 from darkloom_app.widgets.layout import STRETCH, column, row
 
@@ -31,7 +31,7 @@ def offer_to_show(folder: Path, text: str = "Show") -> Offer:
     return Offer(text, partial(QDesktopServices.openUrl, QUrl.fromLocalFile(folder)))
 
 
-class Notes(Text):
+class WarningList(Text):
     """The first few of some warnings."""
 
     SHOWN = 3
@@ -134,7 +134,7 @@ class Toasts(QWidget):
         self.hide()
 
     def tell(self, text: str, offer: Offer | None = None) -> None:
-        """News, which goes away by itself or when there is newer."""
+        """LiveEvent, which goes away by itself or when there is newer."""
         self.drop_news()
         toast = self._news = Toast(text, "info", "accent", offer, "Close")
         self._show(toast)
@@ -168,7 +168,7 @@ class Toasts(QWidget):
         work: Callable[[OnProgress], Result],
         on_done: Callable[[Result], object],
         on_error: Callable[[Exception], object] | None = None,
-    ) -> Task:
+    ) -> BackgroundTask:
         """Do slow work in the background, with its progress and a Cancel button."""
         toast = Toast(f"{activity}…", "hourglass", "accent", None, "Cancel")
         toast.body.addWidget(bar := ProgressBar())
@@ -186,7 +186,7 @@ class Toasts(QWidget):
             toast.dismiss()
             (on_error or self.warn)(error)
 
-        task = Task(toast, work, finish, fail, show_progress)
+        task = BackgroundTask(toast, work, finish, fail, show_progress)
         toast.dismissed.connect(lambda: task.cancel())
         return task
 

@@ -7,8 +7,8 @@ from typing import Any, Generic, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from darkloom_app.background import BackgroundTask
 from darkloom_app.log import explain
-from darkloom_app.tasks import Task
 
 Decoded = TypeVar("Decoded")
 THREADS = 2
@@ -65,7 +65,7 @@ class PictureCache(QObject, Generic[Decoded]):
     def _start(self, key: Hashable) -> None:
         self._decoding.add(key)
         keep = partial(self._keep, key)
-        Task(self, lambda _: self._decode(key), keep, lambda error: keep(explain(error)))
+        BackgroundTask(self, lambda _: self._decode(key), keep, lambda error: keep(explain(error)))
 
     def _keep(self, key: Hashable, outcome: Decoded | str) -> None:
         self._decoding.discard(key)

@@ -20,14 +20,14 @@ class Cell(NamedTuple):
     """What it is sorted by."""
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     key: Hashable
     colour: QColor
     cells: Sequence[Cell]
 
 
 class _Item(QTreeWidgetItem):
-    row: Row
+    row: TableRow
 
     def __lt__(self, other: QTreeWidgetItem) -> bool:
         assert isinstance(other, _Item)
@@ -65,7 +65,7 @@ class Table(QTreeWidget):
         if key in self._items:
             self.setCurrentItem(self._items[key])
 
-    def show_rows(self, rows: Sequence[Row]) -> None:
+    def show_rows(self, rows: Sequence[TableRow]) -> None:
         """The choice and the order stay, and nothing is signalled."""
         with QSignalBlocker(self):
             if [row.key for row in rows] != list(self._items):
@@ -91,7 +91,7 @@ class Table(QTreeWidget):
             }}""")
 
 
-def _fill(item: _Item, row: Row) -> None:
+def _fill(item: _Item, row: TableRow) -> None:
     before, item.row = getattr(item, "row", None), row
     if before is None or (before.colour, before.cells[0]) != (row.colour, row.cells[0]):
         item.setIcon(0, theme.icon("circle-fill", row.colour.name()))

@@ -39,7 +39,7 @@ class Entry(NamedTuple):
     key: str = ""
 
 
-class Tally(QListView):
+class CountList(QListView):
     """It is as tall as its entries if there is room. Its owner decides which is `marked`."""
 
     picked = Signal(object)
@@ -97,7 +97,7 @@ class Tally(QListView):
 
 
 class _Row(QStyledItemDelegate):
-    def __init__(self, tally: Tally) -> None:
+    def __init__(self, tally: CountList) -> None:
         super().__init__(tally)
         self._tally = tally
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from darkloom.datasets.families import join
+from darkloom.datasets.union_find import join
 from darkloom.progress import OnProgress, unwatched
 from darkloom.vision.fingerprints import (
     SKETCH_SIDE,
@@ -33,7 +33,7 @@ _AT_ONCE = 4_096
 _SYMMETRY_MARGIN = 0.04
 
 
-def find_families(
+def find_clusters(
     fingerprints: Fingerprints, on_progress: OnProgress = unwatched
 ) -> NDArray[np.intp]:
     """For each picture, the index of the first that a chain of near duplicates joins it to."""
@@ -42,7 +42,7 @@ def find_families(
     views = (each_turned(fingerprints["sketch"], owners[it], symmetries[it]) for it in parts)
     hashes, coarse = map(np.concatenate, zip(*map(_summaries, views), strict=True))
     bits = np.ascontiguousarray(np.unpackbits(hashes, axis=1).T)
-    families, random = np.arange(len(fingerprints)), np.random.default_rng(0)
+    clusters, random = np.arange(len(fingerprints)), np.random.default_rng(0)
     for done in range(ROUNDS):
         on_progress("Looking for duplicates", done, ROUNDS)
         keys = np.zeros(len(hashes), np.uint32)
@@ -51,11 +51,11 @@ def find_families(
         first, second = _close_neighbours(hashes.view(np.uint64), np.argsort(keys, kind="stable"))
         for start in range(0, len(first), _AT_ONCE):
             a, b = first[start : start + _AT_ONCE], second[start : start + _AT_ONCE]
-            is_new = families[owners[a]] != families[owners[b]]
+            is_new = clusters[owners[a]] != clusters[owners[b]]
             a, b = a[is_new], b[is_new]
             match = _match(coarse[a], coarse[b])
-            families = join(families, owners[a[match]], owners[b[match]])
-    return families
+            clusters = join(clusters, owners[a[match]], owners[b[match]])
+    return clusters
 
 
 def are_near_duplicates(pair: Fingerprints) -> bool:

@@ -11,8 +11,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from darkloom.datasets.families import join
 from darkloom.datasets.formats.layout import PICTURE_FOLDERS, split_named
+from darkloom.datasets.union_find import join
 from darkloom.vision.fingerprints import resemblance
 
 MARK = ".rf."

@@ -14,7 +14,7 @@ from darkloom.vision.pictures import MAX_PICTURE_MB, measure_range, parse_header
 GONE = "is no longer there."
 
 
-class Scan(Struct, frozen=True, gc=False):
+class FileScan(Struct, frozen=True, gc=False):
     """An unreadable file has a `problem`, and no size in pixels."""
 
     width: int = 0
@@ -33,7 +33,7 @@ class Scan(Struct, frozen=True, gc=False):
         return not self.problem and self.sample_type is not None
 
 
-def scan_picture(path: Path, earlier: Scan | None = None) -> Scan:
+def scan_picture(path: Path, earlier: FileScan | None = None) -> FileScan:
     """A file that has not changed since an `earlier` scan is not read again."""
     try:
         status = path.stat()
@@ -44,10 +44,10 @@ def scan_picture(path: Path, earlier: Scan | None = None) -> Scan:
         header = parse_header(path, data)
         used = measure_range(path, data, header) or ("uint8", None, None)
     except OSError as error:
-        return Scan(problem=f"cannot be read: {error.strerror}.")
+        return FileScan(problem=f"cannot be read: {error.strerror}.")
     except FileError as error:
-        return Scan(problem=error.problem)
-    return Scan(header.width, header.height, short_hash(data), *stamp, None, *used)
+        return FileScan(problem=error.problem)
+    return FileScan(header.width, header.height, short_hash(data), *stamp, None, *used)
 
 
 def listing_of(folder: Path, on_progress: OnProgress) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeAlias, TypeVar
 
 from darkloom.datasets.records import Signature
-from darkloom.datasets.scanning import Scan, scan_picture
+from darkloom.datasets.scanning import FileScan, scan_picture
 from darkloom.errors import FileError
 from darkloom.kernels.cores import usable_cores
 from darkloom.progress import OnProgress, unwatched
@@ -26,7 +26,7 @@ SignatureSource: TypeAlias = Callable[[Sequence[Path], OnProgress], list[Signatu
 """Gives a signature for each file."""
 
 
-def read_signature(path: Path, earlier: Scan | None = None) -> Signature:
+def read_signature(path: Path, earlier: FileScan | None = None) -> Signature:
     scan, fingerprint = scan_picture(path, earlier), b""
     if not scan.problem:
         with suppress(FileError):
@@ -58,7 +58,7 @@ def in_batches(
             yield list(pool.map(work, items[start : start + BATCH]))
 
 
-def _own_range(scan: Scan) -> PixelRanges:
+def _own_range(scan: FileScan) -> PixelRanges:
     """A fingerprint must not depend on its project's range, which can change."""
     if scan.sample_type is None or scan.darkest is None or scan.brightest is None:
         return ()

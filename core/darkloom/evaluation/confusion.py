@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from darkloom.evaluation.mistakes import NOTHING, Kind, Table
+from darkloom.evaluation.mistakes import NOTHING, MistakeKind, Table
 from darkloom.evaluation.scores import Scores
 
 
@@ -23,7 +23,7 @@ class Confusion:
     @classmethod
     def of(cls, scores: Scores, mistakes: Table) -> "Confusion":
         cells = Counter({(n, n): one.found for n, one in enumerate(scores.classes) if one.found})
-        is_loose = mistakes["kind"] == Kind.LOOSE_BOX
+        is_loose = mistakes["kind"] == MistakeKind.LOOSE_BOX
         cells.update(mistakes[~is_loose][["label_class", "found_class"]].tolist())
         for index in mistakes["label_class"][is_loose].tolist():
             cells.update([(index, NOTHING), (NOTHING, index)])
@@ -55,7 +55,7 @@ class Confusion:
 
 def in_cell(mistakes: Table, labelled: int, detected: int) -> Table:
     """The mistakes that one cell counts."""
-    is_loose = mistakes["kind"] == Kind.LOOSE_BOX
+    is_loose = mistakes["kind"] == MistakeKind.LOOSE_BOX
     exact = (mistakes["label_class"] == labelled) & (mistakes["found_class"] == detected)
     loose = (mistakes["label_class"] == max(labelled, detected)) & (NOTHING in (labelled, detected))
     return mistakes.compress(np.where(is_loose, loose, exact))

@@ -27,7 +27,7 @@ _CREDIBLE_AP = 0.5
 _NOWHERE = (0.0, 0.0, 0.0, 0.0)
 
 
-class Kind(IntEnum):
+class MistakeKind(IntEnum):
     MISSED = 0
     FALSE_ALARM = 1
     WRONG_CLASS = 2
@@ -59,7 +59,7 @@ ROW = np.dtype(
 class Mistake(NamedTuple):
     """A miss has no `found_box`, and its score is the best that the detector gave the object."""
 
-    kind: Kind
+    kind: MistakeKind
     picture: int
     label_class: int
     label_box: Box | None
@@ -73,7 +73,7 @@ class Mistake(NamedTuple):
     def of(cls, row: Any) -> "Mistake":
         labelled, found = int(row["label_class"]), int(row["found_class"])
         return cls(
-            Kind(row["kind"]),
+            MistakeKind(row["kind"]),
             int(row["picture"]),
             labelled,
             None if labelled == NOTHING else Box(*row["label_box"].tolist()),
@@ -116,17 +116,17 @@ def _rows(
         if (on_offer := overlap * (near & free & (found_at < score))).any():
             n = int(on_offer.argmax())
             free[n], seen_at[n], alone_up_to = False, score, found_at[n]
-            kind = Kind.LOOSE_BOX if classes[n] == index else Kind.WRONG_CLASS
+            kind = MistakeKind.LOOSE_BOX if classes[n] == index else MistakeKind.WRONG_CLASS
             suspicion = score - found_at[n]
             yield kind, picture, classes[n], labels[n].box, *found, found_at[n], score, suspicion
         # A second box on a labelled object does not suggest that a label is lacking.
         suspicion = score / 2 if near.any() else score
-        yield Kind.FALSE_ALARM, picture, NOTHING, _NOWHERE, *found, 0, alone_up_to, suspicion
+        yield MistakeKind.FALSE_ALARM, picture, NOTHING, _NOWHERE, *found, 0, alone_up_to, suspicion
     for label, score in zip(labels, seen_at, strict=True):
         if must_be_found(label):
             # Hard objects are missed too, so a miss says less against its label.
             unseen = (NOTHING, _NOWHERE, score, score, 1, (1 - score) * _SURE_SCORE * 0.99)
-            yield Kind.MISSED, picture, label.class_index, label.box, *unseen
+            yield MistakeKind.MISSED, picture, label.class_index, label.box, *unseen
 
 
 def in_order_of_suspicion(tables: Sequence[Table], ranking: Ranking) -> Table:
@@ -147,6 +147,6 @@ def at_threshold(table: Table, threshold: float) -> Table:
     return table[(table["above"] < threshold) & (threshold <= table["up_to"])]
 
 
-def count_kinds(table: Table) -> dict[Kind, int]:
-    counts = np.bincount(table["kind"], minlength=len(Kind))
-    return {kind: int(counts[kind]) for kind in Kind}
+def count_kinds(table: Table) -> dict[MistakeKind, int]:
+    counts = np.bincount(table["kind"], minlength=len(MistakeKind))
+    return {kind: int(counts[kind]) for kind in MistakeKind}

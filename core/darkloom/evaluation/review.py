@@ -12,17 +12,17 @@ from darkloom.errors import DarkloomError, FileError
 from darkloom.evaluation.confusion import Confusion
 from darkloom.evaluation.mistakes import (
     NOTHING,
-    Kind,
     Mistake,
+    MistakeKind,
     Table,
     at_threshold,
     in_order_of_suspicion,
     picture_mistakes,
 )
 from darkloom.evaluation.pictures import SupportsDetect, look_at
+from darkloom.evaluation.sample_size import warnings_about
 from darkloom.evaluation.scorer import SCORING_THRESHOLD, Ranking, Scorer
 from darkloom.evaluation.scores import Scores
-from darkloom.evaluation.trust import warnings_about
 from darkloom.files import file_errors
 from darkloom.inference.detection import Detection
 from darkloom.progress import OnProgress, unwatched
@@ -68,7 +68,7 @@ class Review:
         labelled, found = self.name_of(mistake.label_class), self.name_of(mistake.found_class)
         if found is None:
             return f"{labelled}"
-        taken = f"{labelled} as " if mistake.kind == Kind.WRONG_CLASS else ""
+        taken = f"{labelled} as " if mistake.kind == MistakeKind.WRONG_CLASS else ""
         return f"{taken}{found} {mistake.score:.0%}"
 
 

@@ -50,7 +50,7 @@ class Scorer:
 
     def __init__(self, classes: Sequence[str]) -> None:
         self._classes = list(classes)
-        self._tallies = {name: _Tally() for name in classes}
+        self._tallies = {name: _ClassOutcomes() for name in classes}
         self._pictures = self._proposed = 0
 
     def add(self, labels: Sequence[Annotation], detections: Iterable[Detection]) -> Verdicts:
@@ -142,7 +142,7 @@ class Ranking:
 
 
 @dataclass
-class _Tally:
+class _ClassOutcomes:
     """One class: how many objects there are, and each detection's score and outcomes."""
 
     objects: int = 0

@@ -13,9 +13,9 @@ from darkloom.graph.ops.learning import Norm, Normalize
 from darkloom.graph.ops.pointwise import Activate, Add, Apply, Multiply
 from darkloom.graph.ops.shaping import Concatenate, Rearrange, Resample, Slice
 from darkloom.graph.ops.sources import Generate, Learnt
-from darkloom.graph.request import INPUT, Request
+from darkloom.graph.request import INPUT, PlanRequest
 from darkloom.graph.steps import Constant
-from darkloom.graph.values import Origin, Parameter, Value
+from darkloom.graph.values import LayerOrigin, Parameter, Value
 from darkloom.kernels.portable.elementwise import Move, fill
 from darkloom.kernels.portable.formulas import Formula
 
@@ -23,7 +23,7 @@ from darkloom.kernels.portable.formulas import Formula
 class Graph:
     """Ops in the order in which they run. New ones belong to the layer that `origin` names."""
 
-    def __init__(self, request: Request, channels: int, origin: Origin) -> None:
+    def __init__(self, request: PlanRequest, channels: int, origin: LayerOrigin) -> None:
         self.request, self.origin = request, origin
         self.ops: list[Op] = []
         self.parameters: list[Parameter] = []

@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Set
 
 from darkloom.graph import memory, passes
+from darkloom.graph.activation_checkpointing import recompute
+from darkloom.graph.buffer_reuse import recycle
 from darkloom.graph.builder import Graph
 from darkloom.graph.emitter import Emitter
-from darkloom.graph.halving import halve
+from darkloom.graph.mixed_precision import halve
 from darkloom.graph.ops.base import Op
-from darkloom.graph.ops.pointwise import Restrain
-from darkloom.graph.ops.updates import emit_guard
-from darkloom.graph.recomputing import recompute
-from darkloom.graph.recycling import recycle
+from darkloom.graph.ops.pointwise import ClipGradient
+from darkloom.graph.ops.updates import emit_loss_scaler
 from darkloom.graph.request import Training
 from darkloom.graph.steps import Schedule, Stored
-from darkloom.kernels.portable.guard import spoil_gradient
+from darkloom.kernels.portable.loss_scaler import spoil_gradient
 from darkloom.kernels.portable.pictures import unpack_pictures
 
 _MOST_STEPS_TO_PACK = 6000  # The time that tight packing takes grows with the square of this.
@@ -62,9 +62,13 @@ def compile_graph(graph: Graph, half_maps: Mapping[str, Set[str]] | None = None)
 
 def _first_scale(ops: list[Op], training: Training) -> float:
     """0 if derivatives cannot be scaled, because somebody reads them or cuts them to a limit."""
-    if training.deltas or not training.guard or any(isinstance(op, Restrain) for op in ops):
+    if (
+        training.deltas
+        or not training.loss_scaler
+        or any(isinstance(op, ClipGradient) for op in ops)
+    ):
         return 0.0
-    return training.guard.first_scale or 0.0
+    return training.loss_scaler.first_scale or 0.0
 
 
 def _emit_feeds(emit: Emitter, graph: Graph) -> None:
@@ -81,11 +85,11 @@ def _emit_feeds(emit: Emitter, graph: Graph) -> None:
 def _emit_update(emit: Emitter, graph: Graph, training: Training) -> None:
     if not training.update:
         return
-    for cost in graph.costs if training.guard else ():
+    for cost in graph.costs if training.loss_scaler else ():
         emit.step(spoil_gradient, cost=emit.value(cost), gradient=Stored("gradient"))
     emit.phase = "update"
-    if training.guard:
-        emit_guard(emit)
+    if training.loss_scaler:
+        emit_loss_scaler(emit)
     training.update.emit(emit)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.graph.steps import Buffer, Phase, Step, View
-from darkloom.graph.values import Origin, Value
+from darkloom.graph.values import LayerOrigin, Value
 from darkloom.kernels.portable import elementwise
 
 
@@ -22,7 +22,7 @@ class Emitter:
         self.steps: list[Step] = []
         self.feeds: dict[str, View] = {}
         self.phase: Phase = "forward"
-        self.origin = Origin(0, "net", 1)
+        self.origin = LayerOrigin(0, "net", 1)
         self.first_scale = 0.0
         """Of the loss, if that is scaled."""
         self._homes, self._learning = homes, learning

@@ -43,7 +43,7 @@ class Update(Protocol):
 
 
 @dataclass(frozen=True)
-class Guard:
+class LossScaler:
     """Has the device itself drop an update whose cost or gradient is not finite."""
 
     first_scale: float | None
@@ -65,11 +65,11 @@ class Training:
     """Layers whose output's derivative is wanted as a result."""
     adversarial: bool = False
     """The pass looks for a change to the input that hides its objects."""
-    guard: Guard | None = None
+    loss_scaler: LossScaler | None = None
 
 
 @dataclass(frozen=True)
-class Request:
+class PlanRequest:
     batch: int
     height: int
     width: int

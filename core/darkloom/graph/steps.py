@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any, Literal, TypeAlias
 
-from darkloom.graph.values import Origin, Parameter
+from darkloom.graph.values import LayerOrigin, Parameter
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.portable.clock import Clock
-from darkloom.kernels.portable.guard import SCALER_SIZE
+from darkloom.kernels.portable.clock import TrainingProgress
+from darkloom.kernels.portable.loss_scaler import SCALER_SIZE
 
 Phase: TypeAlias = Literal["prepare", "forward", "backward", "update"]
 """`prepare` derives arrays from the weights, and runs only after those have changed."""
@@ -78,7 +78,7 @@ class Carried:
     """By default, that of the device's maps."""
 
 
-CLOCK = Carried("clock", None, (len(Clock._fields),))
+CLOCK = Carried("clock", None, (len(TrainingProgress._fields),))
 SCALER = Carried("loss scale", None, (SCALER_SIZE,))
 
 
@@ -103,7 +103,7 @@ class Randomness:
 @dataclass(frozen=True)
 class Step:
     phase: Phase
-    origin: Origin
+    origin: LayerOrigin
     kernel: Callable[..., None]
     arguments: Mapping[str, Any]
     """Views, stored arrays and plain options, by the kernel's parameter names."""

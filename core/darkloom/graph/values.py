@@ -6,7 +6,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class Origin:
+class LayerOrigin:
     """The layer that something belongs to."""
 
     layer: int
@@ -22,7 +22,7 @@ class Value:
     """An array that one op computes, or that the caller feeds in. Maps are NHWC."""
 
     shape: tuple[int, ...]
-    origin: Origin
+    origin: LayerOrigin
 
     @property
     def channels(self) -> int:

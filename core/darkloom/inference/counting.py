@@ -20,7 +20,7 @@ JITTER = 0.1
 
 
 @dataclass(frozen=True)
-class Region:
+class CountingRegion:
     """Two corners make a line, and more a zone. They are fractions of the frame's size.
 
     Across a line, "in" is to the right of someone who walks from its first corner to its second.
@@ -48,14 +48,14 @@ class Totals(NamedTuple):
     entered: int = 0
     left: int = 0
 
-    def describe(self, region: Region) -> str:
+    def describe(self, region: CountingRegion) -> str:
         if region.is_line:
             return f"{self.entered:,} in, {self.left:,} out"
         return f"{self.entered - self.left:,} inside, {self.entered:,} so far"
 
 
 class Crossing(NamedTuple):
-    region: Region
+    region: CountingRegion
     way: Way
     label: str
     track_id: int
@@ -80,15 +80,15 @@ class Counter:
     """Goes by the centres of boxes. What is lost from sight inside a zone has left it."""
 
     def __init__(self) -> None:
-        self._ledgers: dict[Region, _Ledger] = {}
+        self._ledgers: dict[CountingRegion, _Ledger] = {}
 
     @property
-    def totals(self) -> dict[Region, Totals]:
+    def totals(self) -> dict[CountingRegion, Totals]:
         return {region: ledger.totals for region, ledger in self._ledgers.items()}
 
     def update(
         self,
-        regions: Sequence[Region],
+        regions: Sequence[CountingRegion],
         size: Size,
         in_view: Mapping[int, Detection],
         remembered: Collection[int],
@@ -110,7 +110,7 @@ class Counter:
         return crossings
 
 
-def _enter(ledger: _Ledger, region: Region, way: Way, label: str, id: int) -> Crossing:
+def _enter(ledger: _Ledger, region: CountingRegion, way: Way, label: str, id: int) -> Crossing:
     entered, left = ledger.totals
     ledger.totals = Totals(entered + (way == "in"), left + (way == "out"))
     return Crossing(region, way, label, id, ledger.totals)

@@ -94,7 +94,7 @@ def _most_specific(absolute: NDArray[np.float32], least: float) -> NDArray[np.fl
 
 
 @dataclass(frozen=True)
-class Framing:
+class Letterbox:
     """How a picture is put into the network's input: stretched, or fitted between grey bars."""
 
     picture: tuple[int, int]

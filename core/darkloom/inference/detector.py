@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.errors import DarkloomError, FileError
+from darkloom.inference.candidates import ViewCandidates, candidate_finder
 from darkloom.inference.detection import Detection
 from darkloom.inference.manifest import Manifest
 from darkloom.inference.predictor import PictureLike, Predictor
-from darkloom.inference.scanning import Scan, scanner_for
 from darkloom.inference.suppression import Suppression
 from darkloom.inference.tiling import is_cut_off
 from darkloom.layers.architecture import Architecture
@@ -45,7 +45,7 @@ class BoxPredictor(Predictor):
     def __init__(self, network: Network, manifest: Manifest) -> None:
         super().__init__(network, manifest)
         *_, last = network.architecture.heads.values()
-        self._scanner = scanner_for(network)
+        self._finder = candidate_finder(network)
         self.suppression = Suppression.of_kind(last.nms_kind, last.beta_nms, NMS_LIMIT)
 
     def detect(
@@ -64,14 +64,19 @@ class BoxPredictor(Predictor):
         picture, tiling = self.read(source), self.manifest.tiling
         size = width, height = picture.shape[1], picture.shape[0]
         views = tiling.views(*size) if tiling else [(0, 0, width, height)]
-        scans = self._scanner.scan(picture, views, threshold)
-        seen = [self._propose(scan, view, size) for scan, view in zip(scans, views, strict=True)]
+        by_view = self._finder.find(picture, views, threshold)
+        seen = [
+            self._propose(found_in_view, view, size)
+            for found_in_view, view in zip(by_view, views, strict=True)
+        ]
         return self._select(_Proposals(*map(np.concatenate, zip(*seen, strict=True))).best(), size)
 
-    def _propose(self, scan: Scan, view: View, size: tuple[int, int]) -> _Proposals:
-        framing, candidates, vectors = scan
+    def _propose(
+        self, found_in_view: ViewCandidates, view: View, size: tuple[int, int]
+    ) -> _Proposals:
+        letterbox, candidates, vectors = found_in_view
         rows, classes = np.nonzero(candidates.scores)
-        boxes = framing.to_pixels(candidates.boxes) + np.array([*view[:2], 0, 0])
+        boxes = letterbox.to_pixels(candidates.boxes) + np.array([*view[:2], 0, 0])
         found = _Proposals(boxes[rows], classes, candidates.scores[rows, classes], vectors[rows])
         if self.manifest.tiling:
             return found.only(~is_cut_off(found.corners, view, size)).best()
@@ -82,9 +87,7 @@ class BoxPredictor(Predictor):
     ) -> tuple[list[Detection], NDArray[np.float32]]:
         # As fractions of the picture, in which Darknet measures the distance between boxes.
         boxes = (proposals.boxes / (size * 2)).astype(np.float32)
-        kept = proposals.only(
-            self.suppression.survivors(boxes, proposals.classes, proposals.scores)
-        )
+        kept = proposals.only(self.suppression.nms(boxes, proposals.classes, proposals.scores))
         corners = kept.corners.clip(0, size * 2)
         is_inside = (corners[:, 0] < corners[:, 2]) & (corners[:, 1] < corners[:, 3])
         kept, corners = kept.only(is_inside), corners[is_inside]

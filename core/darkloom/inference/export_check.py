@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.errors import DarkloomError
-from darkloom.inference.decoding import Framing, decode
+from darkloom.inference.decoding import Letterbox, decode
 from darkloom.inference.detection import Detection
 from darkloom.inference.detector import BoxPredictor
 from darkloom.progress import OnProgress
@@ -60,13 +60,13 @@ def _predictions(detector: BoxPredictor, picture: Pixels) -> tuple[NDArray[Any],
     """The corners and scores of every box that our own engine predicts."""
     architecture = detector.network.architecture
     net, size = architecture.net, (picture.shape[1], picture.shape[0])
-    framing = Framing(size, (net.width, net.height), net.letter_box)
+    letterbox = Letterbox(size, (net.width, net.height), net.letter_box)
     heads = [head.head(net.width, net.height) for head in architecture.heads.values()]
-    maps = detector.network.infer(framing.to_input(picture, net.channels), (*architecture.heads,))
+    maps = detector.network.infer(letterbox.to_input(picture, net.channels), (*architecture.heads,))
     if not all(np.isfinite(output).all() for output in maps):
         raise DarkloomError("The model's outputs are not numbers, so its weights are damaged.")
     candidates = decode(heads, [output[0] for output in maps], threshold=-np.inf)
-    centres, sizes = np.hsplit(framing.to_pixels(candidates.boxes), 2)
+    centres, sizes = np.hsplit(letterbox.to_pixels(candidates.boxes), 2)
     return np.hstack([centres - sizes / 2, centres + sizes / 2]), candidates.scores
 
 

@@ -4,7 +4,7 @@ import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from darkloom.inference.sights import Sight, Viewing
+from darkloom.inference.frame_results import FrameResult, LiveSettings
 from darkloom.vision.recording import VideoWriter
 from darkloom.vision.video import USUAL_FPS, Frame
 
@@ -23,16 +23,16 @@ class Recording:
         self._take = 0
         self._closed = False
 
-    def take(self, sight: Sight, viewing: Viewing) -> None:
+    def take(self, result: FrameResult, settings: LiveSettings) -> None:
         """Waits for the frame before, and raises if that could not be written."""
         with self._lock:
-            if self._closed or sight.frame is self._last:
+            if self._closed or result.frame is self._last:
                 return
             pending, self._pending = self._pending, None
             if pending:
                 pending.result()
-            self._pending = self._encoder.submit(self._write, sight, viewing)
-            self._last = sight.frame
+            self._pending = self._encoder.submit(self._write, result, settings)
+            self._last = result.frame
 
     def close(self) -> None:
         with self._lock, self._writer:
@@ -41,9 +41,9 @@ class Recording:
             if self._pending:
                 self._pending.result()
 
-    def _write(self, sight: Sight, viewing: Viewing) -> None:
+    def _write(self, result: FrameResult, settings: LiveSettings) -> None:
         if self._is_live:
-            self._writer.write_at(sight.drawn(viewing), sight.frame.seconds)
+            self._writer.write_at(result.drawn(settings), result.frame.seconds)
         else:
-            take, self._take = self._take, sight.frame.take
-            self._writer.write(sight.drawn(viewing), sight.frame.seconds, take != self._take)
+            take, self._take = self._take, result.frame.take
+            self._writer.write(result.drawn(settings), result.frame.seconds, take != self._take)

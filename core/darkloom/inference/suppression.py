@@ -24,7 +24,7 @@ class Suppression:
         """From a head's `nms_kind` and `beta_nms`. Despite its name, greedynms is not plain IoU."""
         return cls(limit, {"greedynms": 0.6, "diounms": beta}.get(kind))
 
-    def survivors(
+    def nms(
         self, boxes: NDArray[np.float32], classes: Indexes, scores: NDArray[np.float32]
     ) -> Indexes:
         """Their positions, best first. Boxes are centre and size."""

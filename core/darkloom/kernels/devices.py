@@ -15,9 +15,9 @@ from darkloom.kernels.arrays import Array, aligned_empty
 from darkloom.progress import OnProgress, unwatched
 
 AUTO_USES_GPU = False
-"""Stays False until the tests have passed on a real card. So far they have met only a simulator."""
+"""Stays False until the tests have passed on a real GPU. So far they have met only a simulator."""
 
-_GPU_NAME = re.compile(r"(?:cuda|gpu)(?::(?P<card>[0-9]{1,4}))?(?::float32)?")
+_GPU_NAME = re.compile(r"(?:cuda|gpu)(?::(?P<gpu>[0-9]{1,4}))?(?::float32)?")
 _log = logging.getLogger("darkloom")
 
 
@@ -88,37 +88,39 @@ class Device:
         return lambda: copy
 
 
-class Choice(NamedTuple):
+class DeviceVerdict(NamedTuple):
     name: str
     """Never "auto"."""
     reason: str = ""
     """Why "auto" did not become a GPU."""
 
 
-def card_of(name: str) -> int | None:
+def gpu_index(name: str) -> int | None:
     """The GPU that a device's name asks for, if any. Checks the name, and opens nothing."""
     if name.lower() in ("auto", "cpu"):
         return None
     if not (match := _GPU_NAME.fullmatch(name.lower())):
         raise DarkloomError(f"There is no device {name!r}. Use 'auto', 'cpu', 'cuda' or 'cuda:N'.")
-    return int(match["card"] or 0)
+    return int(match["gpu"] or 0)
 
 
-def resolve(name: str) -> Choice:
+def resolve(name: str) -> DeviceVerdict:
     if name.lower() != "auto":
-        return Choice(name.lower())
+        return DeviceVerdict(name.lower())
     if not AUTO_USES_GPU:
-        return Choice("cpu", "A GPU is used only if asked for: that code is untried on real cards.")
+        return DeviceVerdict(
+            "cpu", "A GPU is used only if asked for: that code is untried on real cards."
+        )
     return _first_working_gpu()
 
 
 def open_device(name: str, threads: int | None = None) -> Device:
     if threads is not None and threads < 1:
         raise DarkloomError(f"The number of threads must be at least 1, not {threads}.")
-    card_of(name)
+    gpu_index(name)
     name = resolve(name).name
-    if (card := card_of(name)) is not None:
-        return _open_gpu(card, mixed=not name.endswith(":float32"))
+    if (gpu := gpu_index(name)) is not None:
+        return _open_gpu(gpu, mixed=not name.endswith(":float32"))
     from darkloom.kernels.cpu.device import Cpu  # Importing Numba takes a moment.
 
     return Cpu(threads)
@@ -128,28 +130,28 @@ def prepare(device: str = "auto", on_progress: OnProgress = unwatched) -> None:
     open_device(device).prepare(on_progress)
 
 
-def _open_gpu(card: int, mixed: bool) -> Device:
+def _open_gpu(gpu: int, mixed: bool) -> Device:
     from darkloom.kernels.cuda import diagnosis
 
-    diagnosis.require_gpu(card)
+    diagnosis.require_gpu(gpu)
     from darkloom.kernels.cuda.device import Cuda
 
-    return Cuda(card, mixed)
+    return Cuda(gpu, mixed)
 
 
 @cache
-def _first_working_gpu() -> Choice:
+def _first_working_gpu() -> DeviceVerdict:
     from darkloom.kernels.cuda import diagnosis
 
     found = diagnosis.diagnose()
     reason = found.advice
-    for card in found.usable:
+    for gpu in found.usable:
         try:
-            _open_gpu(card, mixed=True).prepare(unwatched)
+            _open_gpu(gpu, mixed=True).prepare(unwatched)
         except Exception as error:  # Drivers and CuPy have no common class of errors.
-            reason = f"GPU {card} does not work: {error}"
+            reason = f"GPU {gpu} does not work: {error}"
         else:
-            return Choice(f"cuda:{card}")
-    if found.cards:
+            return DeviceVerdict(f"cuda:{gpu}")
+    if found.gpus:
         _log.warning("The CPU is used. %s", reason)
-    return Choice("cpu", reason)
+    return DeviceVerdict("cpu", reason)

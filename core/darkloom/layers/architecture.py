@@ -10,8 +10,8 @@ from pathlib import Path
 from darkloom.darknet_files.cfg import Cfg, Section, read_cfg
 from darkloom.darknet_files.trees import Tree
 from darkloom.graph.builder import Graph
-from darkloom.graph.request import INPUT, Request
-from darkloom.graph.values import Origin
+from darkloom.graph.request import INPUT, PlanRequest
+from darkloom.graph.values import LayerOrigin
 from darkloom.layers import simple
 from darkloom.layers.avgpool import Avgpool
 from darkloom.layers.base import LARGEST_ARRAY, Layer
@@ -66,14 +66,14 @@ class Architecture:
         self.layers = _read_layers(rest)
         self.heads = {n: it for n, it in enumerate(self.layers) if isinstance(it, BoxHead)}
         self._check_heads()
-        self.graph = self._lower(Request(1, self.net.height, self.net.width))
+        self.graph = self._lower(PlanRequest(1, self.net.height, self.net.width))
         """For one picture of the cfg's own size."""
 
     @classmethod
     def read(cls, path: Path) -> "Architecture":
         return cls(read_cfg(path))
 
-    def trace(self, request: Request) -> Graph:
+    def trace(self, request: PlanRequest) -> Graph:
         graph = self._lower(request)
         for needed, owned in zip(graph.parameters, self.graph.parameters, strict=True):
             if needed != owned:
@@ -86,13 +86,13 @@ class Architecture:
             graph.costs = request.training.objective.add_losses(graph)
         return graph
 
-    def _lower(self, request: Request) -> Graph:
-        graph = Graph(request, self.net.channels, Origin(INPUT, "net", self.net.section.line))
+    def _lower(self, request: PlanRequest) -> Graph:
+        graph = Graph(request, self.net.channels, LayerOrigin(INPUT, "net", self.net.section.line))
         if prod(graph.input.shape) > LARGEST_ARRAY:
             raise self.net.error("width", "the input would take over the limit of 4 GB.")
         floats = 0
         for index, layer in enumerate(self.layers):
-            graph.origin = Origin(index, layer.names[0], layer.section.line)
+            graph.origin = LayerOrigin(index, layer.names[0], layer.section.line)
             ops, parameters = len(graph.ops), len(graph.parameters)
             try:
                 graph.outputs[index] = layer.lower(graph, graph.outputs[index - 1], self.net)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from darkloom.graph.builder import Graph
-from darkloom.graph.ops.filters import Filter
+from darkloom.graph.ops.filters import FixedFilter
 from darkloom.graph.steps import Constant
 from darkloom.graph.values import Value
 from darkloom.kernels.window import Axis, Window
@@ -20,7 +20,7 @@ def blur(graph: Graph, x: Value, window: Window, taps: ArrayLike) -> Value:
     shape = (window.y.size, window.x.size, 1, channels)
     weights = Constant(np.broadcast_to(np.asarray(taps)[..., None, None], shape))
     output = x.resized(window.y.outputs(height), window.x.outputs(width))
-    return graph.add(Filter, (x,), output, window=window, groups=channels, weights=weights)
+    return graph.add(FixedFilter, (x,), output, window=window, groups=channels, weights=weights)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from darkloom.graph.builder import Graph
 from darkloom.graph.steps import CLOCK
 from darkloom.graph.values import Parameter, Value
 from darkloom.kernels.portable.constraints import Pose, poses_of
-from darkloom.kernels.portable.disturbances import draw_excitation
+from darkloom.kernels.portable.crop_and_dropblock import draw_excitation
 from darkloom.kernels.portable.formulas import ChannelMean
 from darkloom.kernels.window import Window
 from darkloom.layers.base import activation_option

@@ -19,12 +19,12 @@ _TYPES = ("sse", "masked", "l1", "smooth", "seg", "wgan")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Judge(Layer):
+class LossLayer(Layer):
     @property
     def has_loss(self) -> bool:
         return True
 
-    def judge(self, graph: Graph, x: Value, rules: CostRules, weight: float) -> Value:
+    def add_loss(self, graph: Graph, x: Value, rules: CostRules, weight: float) -> Value:
         """In training, adds the loss and returns each value's error."""
         truth = graph.target or graph.truth
         if not truth or not self.has_loss:
@@ -38,7 +38,7 @@ class Judge(Layer):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cost(Judge):
+class Cost(LossLayer):
     """The error between the layer before and the truth. At inference it does nothing."""
 
     type: str = option("sse", "The kind of error; masked skips truths of -1234.", choices=_TYPES)
@@ -53,23 +53,23 @@ class Cost(Judge):
     def lower(self, graph: Graph, x: Value, net: Net) -> Value:
         background = self.noobj if self.type == "seg" else 1
         rules = CostRules(self.type, background, self.smooth, self.thresh)
-        return self.judge(graph, x, rules, self.scale * net.loss_scale)
+        return self.add_loss(graph, x, rules, self.scale * net.loss_scale)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Logistic(Judge):
+class Logistic(LossLayer):
     """A probability for each value by itself, trained by cross-entropy."""
 
     names = ("logistic",)
 
     def lower(self, graph: Graph, x: Value, net: Net) -> Value:
         y = graph.apply(x, formulas.Probability())
-        self.judge(graph, y, CostRules("logistic"), net.loss_scale)
+        self.add_loss(graph, y, CostRules("logistic"), net.loss_scale)
         return y
 
 
 @dataclass(frozen=True, kw_only=True)
-class Softmax(Judge):
+class Softmax(LossLayer):
     """Probabilities that add up to 1, trained by cross-entropy."""
 
     groups: int = option(1, "Cut the input into this many parts, each with a sum of 1.", 1)
@@ -97,6 +97,8 @@ class Softmax(Judge):
         if x.channels % self.groups:
             inputs = counted(x.channels, "input")
             raise self.error("groups", f"groups={self.groups} does not divide {inputs}.")
-        y = graph.apply(x, formulas.Softmax(1 if tree else self.groups, self.temperature, tree))
-        self.judge(graph, y, CostRules("softmax"), net.loss_scale)
+        y = graph.apply(
+            x, formulas.SoftmaxFormula(1 if tree else self.groups, self.temperature, tree)
+        )
+        self.add_loss(graph, y, CostRules("softmax"), net.loss_scale)
         return y

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from darkloom.graph.builder import Graph
 from darkloom.graph.steps import Randomness
 from darkloom.graph.values import Value
-from darkloom.kernels.portable.disturbances import Jitter, crop_at_random, crop_centre
+from darkloom.kernels.portable.crop_and_dropblock import Jitter, crop_at_random, crop_centre
 from darkloom.layers.base import Layer, size_of
 from darkloom.layers.net import Net
 from darkloom.layers.options import option

@@ -45,4 +45,4 @@ class Detection(BoxHead):
             raise self.error("forced", "forced=1 needs num=2 or more.")
         head = self.head(graph.request.width, graph.request.height)
         how = {"head": head, "rules": self.rules(GridRules), "clock": CLOCK, "random": Randomness()}
-        return self.judged(graph, graph.apply(x, head), net.loss_scale, detection_loss, **how)
+        return self.with_loss(graph, graph.apply(x, head), net.loss_scale, detection_loss, **how)

@@ -4,7 +4,7 @@ from darkloom.graph.builder import Graph
 from darkloom.graph.ops.pointwise import Drop
 from darkloom.graph.steps import CLOCK, Randomness
 from darkloom.graph.values import Value
-from darkloom.kernels.portable.disturbances import draw_block_mask
+from darkloom.kernels.portable.crop_and_dropblock import draw_block_mask
 from darkloom.layers.base import Layer
 from darkloom.layers.net import Net
 from darkloom.layers.options import option

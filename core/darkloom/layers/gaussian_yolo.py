@@ -36,6 +36,6 @@ class GaussianYolo(MaskedHead):
         head = self.head(graph.request.width, graph.request.height)
         y, weight = graph.apply(x, head), self.delta_normalizer * net.loss_scale
         if graph.request.training and graph.request.training.adversarial:
-            return self.judged(graph, y, weight, gaussian_deception, head=head)
+            return self.with_loss(graph, y, weight, gaussian_deception, head=head)
         how = {"head": head, "rules": self.rules(YoloRules), "doubt_weight": self.uc_normalizer}
-        return self.judged(graph, y, weight, gaussian_loss, **how)
+        return self.with_loss(graph, y, weight, gaussian_loss, **how)

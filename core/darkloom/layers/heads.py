@@ -70,7 +70,7 @@ class BoxHead(BoxLoading, Layer):
         """A loss's settings, which are named as the options are."""
         return kind(**{field.name: getattr(self, field.name) for field in fields(kind)})
 
-    def judged(
+    def with_loss(
         self, graph: Graph, y: Value, weight: float, loss: Callable[..., None], **arguments: Any
     ) -> Value:
         if graph.truth:

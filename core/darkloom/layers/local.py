@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from darkloom.graph.builder import Graph
-from darkloom.graph.ops.filters import Filter
+from darkloom.graph.ops.filters import FixedFilter
 from darkloom.graph.ops.learning import Convolve
 from darkloom.graph.steps import Constant
 from darkloom.graph.values import Value
@@ -44,7 +44,7 @@ class Local(Layer):
             "groups": x.channels,
             "weights": Constant(np.tile(taps, x.channels)),
         }
-        windows = graph.add(Filter, (x,), (*shape[:3], depth), **how)
+        windows = graph.add(FixedFilter, (x,), (*shape[:3], depth), **how)
         row = graph.rearrange(windows, x.resized(1, 1, positions * depth))
         how = {"window": POINT, "groups": positions, "weights": weights, "biases": None}
         y = graph.rearrange(graph.add(Convolve, (row,), x.resized(1, 1, biases.size), **how), shape)

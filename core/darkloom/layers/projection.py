@@ -7,7 +7,7 @@ from typing import Literal
 from darkloom.graph.builder import Graph
 from darkloom.graph.ops.filters import LearningFilter, PackedFilter
 from darkloom.graph.ops.learning import Convolve, Norm
-from darkloom.graph.ops.pointwise import Restrain
+from darkloom.graph.ops.pointwise import ClipGradient
 from darkloom.graph.values import Parameter, Value
 from darkloom.kernels.portable.formulas import Sign
 from darkloom.kernels.window import Axis, Window
@@ -51,7 +51,7 @@ class Projection:
             y = graph.normalize(y, self.offsets, self.across_batches)
         y = graph.activate(y, self.activation)
         if graph.request.training and self.delta_limit < inf:
-            return graph.add(Restrain, (y,), y.shape, most=self.delta_limit)
+            return graph.add(ClipGradient, (y,), y.shape, most=self.delta_limit)
         return y
 
 

@@ -72,7 +72,7 @@ class Region(BoxHead):
         self.require_channels(x)
         head = self.head(graph.request.width, graph.request.height)
         how = {"head": head, "rules": self.rules(RegionRules), "clock": CLOCK}
-        return self.judged(graph, graph.apply(x, head), net.loss_scale, region_loss, **how)
+        return self.with_loss(graph, graph.apply(x, head), net.loss_scale, region_loss, **how)
 
     def as_in_darknet(self, output: Array) -> Array:
         return output.reshape(*output.shape[:3], self.num, -1)

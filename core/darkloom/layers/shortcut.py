@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from darkloom.graph.builder import Graph
-from darkloom.graph.ops.filters import Filter
+from darkloom.graph.ops.filters import FixedFilter
 from darkloom.graph.steps import Constant
 from darkloom.graph.values import Value
 from darkloom.kernels.portable.formulas import Shares
@@ -60,7 +60,7 @@ class Shortcut(Layer):
         spreads = source.shape[1:3] < x.shape[1:3]
         axis = Axis(1, self._step(x, source) if spreads else self._step(source, x))
         return graph.add(
-            Filter,
+            FixedFilter,
             (source,),
             source.resized(*x.shape[1:3]),
             window=Window(axis, axis),

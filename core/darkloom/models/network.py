@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from darkloom.errors import DarkloomError
 from darkloom.graph.compiler import compile_graph
 from darkloom.graph.plan import Plan
-from darkloom.graph.request import Passes, Request
+from darkloom.graph.request import Passes, PlanRequest
 from darkloom.graph.steps import Schedule
 from darkloom.graph.store import ParameterStore
 from darkloom.kernels.devices import Device, open_device
@@ -43,7 +43,7 @@ class Network:
         with device.active():
             self._random = device.xp.random.default_rng(seed)
         self._arena = device.empty(0)
-        self._plans: dict[Request, Plan] = {}
+        self._plans: dict[PlanRequest, Plan] = {}
 
     @classmethod
     def load(
@@ -130,16 +130,16 @@ class Network:
         packed: bool = True,
         half: bool = True,
     ) -> list[NDArray[np.float32]]:
-        """As `forward`, but with channels last. See `Request` and `Passes` for the options."""
+        """As `forward`, but with channels last. See `PlanRequest` and `Passes` for the options."""
         batch, height, width, _ = x.shape
-        request = Request(batch, height, width, layers, None, Passes(half=half), steps, packed)
+        request = PlanRequest(batch, height, width, layers, None, Passes(half=half), steps, packed)
         with self.lock:
             plan = self.plan(request)
             plan.feed("input", x)
             plan.run()
             return [plan.output(layer) for layer in layers]
 
-    def plan(self, request: Request) -> Plan:
+    def plan(self, request: PlanRequest) -> Plan:
         """Call it, and use the plan, with the lock held."""
         plan = self._plans.pop(request, None) or self._compile(request)
         self._plans[request] = plan  # The most recently used comes last.
@@ -156,7 +156,7 @@ class Network:
             problem = f"{name} has {size_gb:.1f} GB of weights, which is more memory than is free."
             raise DarkloomError(problem) from error
 
-    def _compile(self, request: Request) -> Plan:
+    def _compile(self, request: PlanRequest) -> Plan:
         device, schedule = self.store.device, self._schedule(request)
         try:
             with device.active():
@@ -172,7 +172,7 @@ class Network:
                 "Use a smaller batch, more subdivisions or a smaller input."
             ) from error
 
-    def _schedule(self, request: Request) -> Schedule:
+    def _schedule(self, request: PlanRequest) -> Schedule:
         """Recomputing costs time, so it is left out where memory is plentiful."""
         device = self.store.device
         if request.training and device.spare_floats:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from darkloom.graph.ops.base import Op
-from darkloom.graph.ops.filters import Filter, LearningFilter
+from darkloom.graph.ops.filters import FixedFilter, LearningFilter
 from darkloom.graph.ops.learning import Convolve
 from darkloom.graph.ops.pointwise import Activate
 from darkloom.graph.ops.shaping import MaxPool, Rearrange, Resample
@@ -62,9 +62,9 @@ def _field(op: Op, fields: dict[Value, Field]) -> Field:
     if not (inputs := [x for x in op.inputs if fields[x].width]):
         return Field(width=0)  # It does not depend on the picture.
     width, step = (max(getattr(fields[x], name) for x in inputs) for name in ("width", "step"))
-    if isinstance(op, Convolve | MaxPool | Filter) and not getattr(op, "transposed", False):
+    if isinstance(op, Convolve | MaxPool | FixedFilter) and not getattr(op, "transposed", False):
         return Field(width + (op.window.x.span - 1) * step, step * op.window.x.stride)
-    if isinstance(op, Resample | Rearrange | Filter):
+    if isinstance(op, Resample | Rearrange | FixedFilter):
         shrink = op.inputs[0].shape[2] / op.output.shape[2]
         return Field(width + max(shrink - 1, 0) * step, step * shrink)
     return Field(width, min(fields[x].step for x in inputs))
@@ -75,7 +75,7 @@ def _details(op: Op, architecture: Architecture) -> list[str]:
     layer = architecture.layers[here]
     if isinstance(op, Convolve | LearningFilter) and isinstance(layer, Filtering):
         return [str(op.window), *([f"groups {op.groups}"] if op.groups > 1 else [])]
-    if isinstance(op, MaxPool | Filter) and isinstance(layer, Pooling):
+    if isinstance(op, MaxPool | FixedFilter) and isinstance(layer, Pooling):
         return [str(op.window)]
     if isinstance(op, Activate):
         return [op.activation]

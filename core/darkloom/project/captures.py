@@ -11,7 +11,7 @@ from darkloom.datasets.records import Status, clean_class_name
 from darkloom.datasets.scanning import scan_picture
 from darkloom.files import make_folder, write_bytes
 from darkloom.inference.detection import Detection
-from darkloom.project.doubles import distinct
+from darkloom.project.duplicate_boxes import distinct
 from darkloom.project.edits import AddClass, Touched
 from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.project.folders import folder_id
@@ -24,7 +24,7 @@ from darkloom.vision.boxes import Box
 from darkloom.vision.pictures import Pixels, encode_picture
 
 
-class Stored(NamedTuple):
+class StoredCapture(NamedTuple):
     picture_id: int
     touched: Touched
     unknown_classes: list[str]
@@ -52,7 +52,7 @@ def add_frame_with_suggestions(
     frame_number: int,
     detections: Sequence[Detection],
     model_name: str,
-) -> Stored:
+) -> StoredCapture:
     """A frame that falls to val or test gets none. Classes are matched by name.
 
     New ones are added only while no picture is done, since those would teach that they are absent.
@@ -73,7 +73,7 @@ def add_frame_with_suggestions(
         if takes_suggestions(session, id):
             AddBoxes(distinct(boxes)).apply(session, touched)
             lower_threshold(session, (box.score for box in boxes if box.score is not None))
-        return Stored(id, touched, _unknown(session, names))
+        return StoredCapture(id, touched, _unknown(session, names))
 
 
 def _unknown(session: Session, names: list[str]) -> list[str]:

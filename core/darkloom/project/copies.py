@@ -7,8 +7,8 @@ from sqlalchemy import ColumnElement, Select, or_, select
 from sqlalchemy.orm import Session, aliased
 
 from darkloom.datasets import roboflow_names
-from darkloom.datasets.families import join
 from darkloom.datasets.records import Split
+from darkloom.datasets.union_find import join
 from darkloom.project.folders import folder_paths
 from darkloom.project.rows import Ids, among, among_texts
 from darkloom.project.schema import FingerprintRow, PictureRow
@@ -17,7 +17,7 @@ from darkloom.project.schema import FingerprintRow, PictureRow
 def copy_groups(session: Session) -> dict[str, str]:
     """For each content that has copies with other bytes, a content that stands for them all.
 
-    It knows the pixels as far as `likeness.compare_pictures` has looked.
+    It knows the pixels as far as `near_duplicates.compare_pictures` has looked.
     """
     content, original = FingerprintRow.content_hash, FingerprintRow.original
     links = [

@@ -14,7 +14,7 @@ from darkloom.evaluation.matching import must_be_found
 from darkloom.evaluation.review import Review, Sightings, review_pictures
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.excerpts import excerpt, finished_ids
-from darkloom.project.likeness import signatures_of
+from darkloom.project.near_duplicates import signatures_of
 from darkloom.project.project import Project
 from darkloom.project.queries import class_names
 from darkloom.runs.folder import Run

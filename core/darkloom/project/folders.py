@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from darkloom.datasets.scanning import scan_picture
 from darkloom.project.schema import FolderRow, PictureRow, RemovedRow
-from darkloom.runs.whereabouts import record_move
+from darkloom.runs.path_remapping import record_move
 
 RUNS = "runs"
 PICTURES_TO_PROBE = 5

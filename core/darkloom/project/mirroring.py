@@ -34,7 +34,7 @@ def read_mirror(project: Project, improve: str | None = None) -> bool | None:
             request = run.request()
             # In the first format, only a user could turn the mirror off.
             is_users = request.format == 1 or request.settings.mirror is False
-            if is_users and not request.recipe.variety.mirror:
+            if is_users and not request.recipe.augmentation.flip:
                 return False
     return None
 

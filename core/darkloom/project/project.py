@@ -15,7 +15,11 @@ from darkloom.project.backups import list_backups
 from darkloom.project.copies import is_not_a_leak
 from darkloom.project.database import DATABASE_NAME, Database
 from darkloom.project.edits import Change, Edit, Touched
-from darkloom.project.likeness import compare_pictures, look_alikes, read_fingerprints
+from darkloom.project.near_duplicates import (
+    compare_pictures,
+    near_duplicate_clusters,
+    read_fingerprints,
+)
 from darkloom.project.records import BoxInfo, ClassInfo, PictureInfo, Summary
 from darkloom.project.rows import Ids, among
 from darkloom.project.schema import BoxRow, FolderRow, PictureRow
@@ -112,9 +116,9 @@ class Project:
             raise FileError(missing[0], "is gone. Import the folder from where it is now.")
         compare_pictures(self.database, on_progress)
         with self.database.reading() as session:
-            families = look_alikes(read_fingerprints(session), on_progress)
+            clusters = near_duplicate_clusters(read_fingerprints(session), on_progress)
         with self.database.writing() as session:
-            resplit(session, make_trainable, families)
+            resplit(session, make_trainable, clusters)
             # What is trained on must not be dealt to test by an import that is still going on.
             done = update(PictureRow).where(PictureRow.is_staged, PictureRow.status == Status.DONE)
             session.execute(done.values(is_staged=False))

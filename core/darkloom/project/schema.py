@@ -10,7 +10,7 @@ from sqlalchemy import JSON, Enum, ForeignKey, Index, MetaData, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from darkloom.datasets.records import Origin, Split, Status
-from darkloom.datasets.scanning import Scan
+from darkloom.datasets.scanning import FileScan
 from darkloom.vision.finding import natural_key
 
 _IDS_ARE_NOT_REUSED = {"sqlite_autoincrement": True}
@@ -165,11 +165,11 @@ class BoxRow(Row):
     )
 
 
-SCAN_COLUMNS = tuple(getattr(PictureRow, name) for name in Scan.__struct_fields__)
+SCAN_COLUMNS = tuple(getattr(PictureRow, name) for name in FileScan.__struct_fields__)
 BY_NAME = PictureRow.folder_id, PictureRow.sort_key, PictureRow.id
 """The natural order of pictures."""
 
 
-def file_columns(folder_id: int, name: str, scan: Scan) -> dict[str, object]:
+def file_columns(folder_id: int, name: str, scan: FileScan) -> dict[str, object]:
     """The columns of a picture that describe its file."""
     return {"folder_id": folder_id, "name": name, "sort_key": natural_key(name), **asdict(scan)}

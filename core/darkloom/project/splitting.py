@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.records import Split, Status
-from darkloom.datasets.splits import Seat, next_split
+from darkloom.datasets.splits import SplitSample, next_split
 from darkloom.errors import FileError
 from darkloom.project import queries
 from darkloom.project.copies import copy_groups, is_not_a_leak
@@ -20,21 +20,21 @@ CAPTURE_BLOCK_FRAMES = 90
 
 def resplit(
     session: Session,
-    rule: Callable[[list[Seat]], None],
-    families: Mapping[str, int],
+    rule: Callable[[list[SplitSample]], None],
+    clusters: Mapping[str, int],
     newcomers: Mapping[int, Split | None] | None = None,
 ) -> None:
-    """Store what `rule` decides. `families` comes from `likeness.look_alikes`.
+    """Store what `rule` decides. `clusters` comes from `near_duplicates.near_duplicate_clusters`.
 
     `newcomers` overrides the stored split of some pictures, with None for "not decided yet".
     """
-    seats = _seats(session, families)
-    stored = {id: seat.split for id, seat in seats.items()}
+    samples = _samples(session, clusters)
+    stored = {id: sample.split for id, sample in samples.items()}
     for id, split in (newcomers or {}).items():
-        seats[id].split = split
-    rule(list(seats.values()))
+        samples[id].split = split
+    rule(list(samples.values()))
     for split in Split:
-        moved = [id for id, seat in seats.items() if seat.split == split != stored[id]]
+        moved = [id for id, sample in samples.items() if sample.split == split != stored[id]]
         assign(session, PictureRow, moved, split=split)
 
 
@@ -57,7 +57,7 @@ def find_leaks(session: Session) -> list[FileError]:
     return [FileError(p.path, "has a copy in val or test, so it is not trained on.") for p in leaks]
 
 
-def _seats(session: Session, families: Mapping[str, int]) -> dict[int, Seat]:
+def _samples(session: Session, clusters: Mapping[str, int]) -> dict[int, SplitSample]:
     row = PictureRow
     teaches = row.status == Status.DONE, row.problem.is_(None), BoxRow.score.is_(None)
     taught = select(func.group_concat(BoxRow.class_id.distinct()))
@@ -67,14 +67,14 @@ def _seats(session: Session, families: Mapping[str, int]) -> dict[int, Seat]:
         *(row.source_group, row.frame_number, has_box(queries.IS_PROPOSED)),
     )
     session.flush()
-    copies, seats = copy_groups(session), {}
+    copies, samples = copy_groups(session), {}
     rows = session.connection().execute(query.order_by(*BY_NAME))
     for id, content, split, given, classes, group, number, is_proposed in rows:
         content = copies.get(content, content)
         frame = None if group is None else (group, number or 0)
-        place = split, given, _class_set(classes), families.get(content), frame
-        seats[id] = Seat(content or str(id), *place, has_proposed_labels=is_proposed)
-    return seats
+        place = split, given, _class_set(classes), clusters.get(content), frame
+        samples[id] = SplitSample(content or str(id), *place, has_proposed_labels=is_proposed)
+    return samples
 
 
 @lru_cache(maxsize=4096)

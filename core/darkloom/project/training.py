@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress, unwatched
-from darkloom.project.likeness import signatures_of
 from darkloom.project.mirroring import read_mirror, write_mirror
+from darkloom.project.near_duplicates import signatures_of
 from darkloom.project.pixel_ranges import refresh_pixel_ranges
 from darkloom.project.project import Project
 from darkloom.project.splitting import find_leaks

@@ -18,27 +18,27 @@ from darkloom.datasets.splits import TooFewLabels
 from darkloom.errors import FileError
 from darkloom.files import encode_lines, file_errors, write_bytes, write_text
 from darkloom.kernels.cores import usable_cores
-from darkloom.kernels.devices import card_of
+from darkloom.kernels.devices import gpu_index
 from darkloom.layers.architecture import Architecture
 from darkloom.models import zoo
 from darkloom.models.files import RUN_FORMAT
 from darkloom.progress import OnProgress, unwatched
-from darkloom.runs.blueprint import Blueprint, draw_up, known_classes, read_own_cfg
-from darkloom.runs.choices import (
+from darkloom.runs.auto_config import (
     BATCHES,
     LADDER,
     USUAL_MODEL,
-    Choices,
+    AutoConfig,
     choose,
     needs_speed,
     sentence,
 )
 from darkloom.runs.folder import BACKGROUND, Run
 from darkloom.runs.lineage import TrainedOn, class_numbers, run_of, without_leaks
-from darkloom.runs.request import MAX_BATCH, Pretrained, Request, Settings, encode_request
+from darkloom.runs.model_spec import ModelSpec, known_classes, model_spec, read_own_cfg
+from darkloom.runs.request import MAX_BATCH, Pretrained, RunRequest, Settings, encode_request
 from darkloom.runs.untrained import untrained_class_warnings
+from darkloom.training.dataset_statistics import DatasetStatistics, taught
 from darkloom.training.speed import measure_speed
-from darkloom.training.survey import Survey, taught
 from darkloom.vision.pixel_range import PixelRanges
 
 Probe: TypeAlias = Callable[[str, int | None, OnProgress], float]
@@ -60,42 +60,42 @@ def create_run(
     """A run that is ready for a worker. After an error, such as `DownloadError`, there is none."""
     pixel_ranges = _pixel_ranges(dataset, settings)
     dataset = _frozen(dataset, pixel_ranges)
-    survey = survey_of(dataset)
-    card_of(settings.device)  # A wrong name should not leave a failed run.
+    stats = statistics_of(dataset)
+    gpu_index(settings.device)  # A wrong name should not leave a failed run.
     if settings.background and not settings.threads:
         settings = replace(settings, threads=max(1, usable_cores() // 2))
     speed = probe(settings.device, settings.threads, on_progress) if needs_speed(settings) else None
     on_progress("Looking at the pictures", 0, 0)
-    choices, blueprint = _plan(settings, survey, speed, len(dataset.classes), on_progress)
+    config, spec = _plan(settings, stats, speed, len(dataset.classes), on_progress)
     on_progress("Preparing the run", 0, 0)
     if settings.improve:
         earlier = Run(Path(settings.improve))
         known = class_numbers(earlier, runs_folder, dataset.classes, class_ids)
     else:
-        known = () if settings.weights else known_classes(choices.model, dataset.classes)
-    cfg, weights = blueprint.original.resolve(), blueprint.weights
+        known = () if settings.weights else known_classes(config.model, dataset.classes)
+    cfg, weights = spec.original.resolve(), spec.weights
     signatures = None
     if not settings.background:  # It is never scored.
         dataset, signatures = _with_lineage(dataset, run_of(weights), signature_source, on_progress)
     run = Run(new_run_folder(runs_folder, BACKGROUND if settings.background else "run"))
-    request = Request(
+    request = RunRequest(
         format=RUN_FORMAT,
         created=datetime.now().astimezone(),
         folder=run.folder.as_posix(),
-        model_name=choices.name,
+        model_name=config.name,
         pretrained=Pretrained(str(cfg), str(weights.resolve()), known) if weights else None,
         settings=replace(settings, own_cfg=None),  # It is in model.cfg.
         class_ids=class_ids,
-        tiling=choices.tiling,
+        tiling=config.tiling,
         pixel_ranges=pixel_ranges,
-        recipe=choices.recipe,
+        recipe=config.recipe,
         speed=speed,
-        expected_pictures=choices.pictures,
-        sentence=f"{sentence(settings, choices, survey)} {choices.reasons}",
-        notes=(*notes, *untrained_class_warnings(dataset), *blueprint.notes),
+        expected_pictures=config.pictures,
+        sentence=f"{sentence(settings, config, stats)} {config.reasons}",
+        notes=(*notes, *untrained_class_warnings(dataset), *spec.notes),
     )
     try:
-        fill_run(run, blueprint.cfg_text, dataset, request, signatures)
+        fill_run(run, spec.cfg_text, dataset, request, signatures)
     except BaseException:
         shutil.rmtree(run.folder, ignore_errors=True)
         raise
@@ -114,56 +114,60 @@ def _with_lineage(
     return without_leaks(dataset, earlier, on_progress), signatures
 
 
-def survey_of(dataset: Dataset) -> Survey:
+def statistics_of(dataset: Dataset) -> DatasetStatistics:
     pictures = dataset.labelled(Split.TRAIN)
     if not any(map(taught, pictures)):
         raise TooFewLabels("No training picture has a box yet. Label some pictures first.")
-    return Survey.of(pictures, dataset.classes)
+    return DatasetStatistics.of(pictures, dataset.classes)
 
 
-def survey_ahead(dataset: Dataset) -> Survey:
+def statistics_ahead(dataset: Dataset) -> DatasetStatistics:
     """If no labels are in the train split yet, starting a run will move some there."""
     with suppress(TooFewLabels):
-        return survey_of(dataset)
+        return statistics_of(dataset)
     pictures = tuple(replace(picture, split=Split.TRAIN) for picture in dataset.pictures)
-    return survey_of(replace(dataset, pictures=pictures))
+    return statistics_of(replace(dataset, pictures=pictures))
 
 
 def _plan(
-    settings: Settings, survey: Survey, speed: float | None, classes: int, on_progress: OnProgress
-) -> tuple[Choices, Blueprint]:
+    settings: Settings,
+    stats: DatasetStatistics,
+    speed: float | None,
+    classes: int,
+    on_progress: OnProgress,
+) -> tuple[AutoConfig, ModelSpec]:
     """If the model of our choice cannot be downloaded, one that is on this machine will do."""
     own = read_own_cfg(settings.own_cfg) if settings.own_cfg else None
-    choices = _choose_for_ranks(settings, survey, speed, own)
+    config = _choose_for_ranks(settings, stats, speed, own)
     try:
-        return choices, draw_up(settings, choices, survey, classes, on_progress)
+        return config, model_spec(settings, config, stats, classes, on_progress)
     except zoo.DownloadError as error:
         at_hand = [name for name in reversed(LADDER) if zoo.is_at_hand(name)]
         if settings.model or settings.weights or own or not at_hand:
             raise
         model = USUAL_MODEL if USUAL_MODEL in at_hand else at_hand[0]
         note = f"{error} {model} takes its place."
-    choices, blueprint = _plan(replace(settings, model=model), survey, speed, classes, on_progress)
-    return choices, blueprint._replace(notes=(note, *blueprint.notes))
+    config, spec = _plan(replace(settings, model=model), stats, speed, classes, on_progress)
+    return config, spec._replace(notes=(note, *spec.notes))
 
 
 def _choose_for_ranks(
-    settings: Settings, survey: Survey, speed: float | None, own: Architecture | None
-) -> Choices:
+    settings: Settings, stats: DatasetStatistics, speed: float | None, own: Architecture | None
+) -> AutoConfig:
     """`speed` is that of one rank. Each normalises its own pictures, so it needs a few."""
     speed = speed and speed * settings.ranks
-    choices = choose(settings, survey, speed, own)
+    config = choose(settings, stats, speed, own)
     least = min(min(BATCHES.values()) * settings.ranks, MAX_BATCH)
-    if settings.batch or choices.recipe.batch >= least:
-        return choices
-    return choose(replace(settings, batch=least), survey, speed, own)
+    if settings.batch or config.recipe.batch >= least:
+        return config
+    return choose(replace(settings, batch=least), stats, speed, own)
 
 
 def fill_run(
     run: Run,
     cfg_text: str,
     dataset: Dataset,
-    request: Request,
+    request: RunRequest,
     signatures: Sequence[Signature] | None,
 ) -> None:
     try:

@@ -62,7 +62,7 @@ class Scored(_Event, frozen=True):
     best: bool
 
 
-class Seen(NamedTuple):
+class PreviewBox(NamedTuple):
     """A detection, with its edges as fractions of the picture."""
 
     class_id: int
@@ -76,7 +76,7 @@ class Seen(NamedTuple):
 class Preview(_Event, frozen=True):
     """What the latest weights find on each of the run's preview pictures."""
 
-    pictures: tuple[tuple[Seen, ...], ...]
+    pictures: tuple[tuple[PreviewBox, ...], ...]
 
 
 class Paused(_Event, frozen=True):

@@ -15,8 +15,8 @@ from darkloom.datasets.records import Dataset, Picture, Signature, Split
 from darkloom.errors import DarkloomError, FileError
 from darkloom.files import read_bytes, read_text, write_bytes, write_text
 from darkloom.models import files as model_files
-from darkloom.runs.request import Request
-from darkloom.runs.whereabouts import places_of, read_moves
+from darkloom.runs.path_remapping import places_of, read_moves
+from darkloom.runs.request import RunRequest
 
 Command: TypeAlias = Literal["go", "pause", "stop"]
 T = TypeVar("T")
@@ -129,8 +129,8 @@ class Run:
                 total += path.stat().st_size if path.is_file() else 0
         return total
 
-    def request(self) -> Request:
-        return _decode(self.request_file, model_files.read_stamped(self.request_file), Request)
+    def request(self) -> RunRequest:
+        return _decode(self.request_file, model_files.read_stamped(self.request_file), RunRequest)
 
     def dataset(self) -> Dataset:
         """Labels and splits as they were at the start, with the pictures where they are now."""

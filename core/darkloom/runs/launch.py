@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from darkloom.errors import DarkloomError, FileError
 from darkloom.files import draft_path, file_errors, replace_patiently, write_bytes
-from darkloom.kernels.devices import card_of
+from darkloom.kernels.devices import gpu_index
 from darkloom.runs.folder import Run
 from darkloom.runs.monitor import RunMonitor, RunState
 from darkloom.runs.request import encode_request
@@ -35,7 +35,7 @@ def claim(run: Run) -> None:
 
 def change_device(run: Run, device: str) -> None:
     """For this resume and later ones. A checkpoint is the same on every device."""
-    card_of(device)
+    gpu_index(device)
     if RunMonitor(run).state.is_active:
         raise FileError(run.folder, "is being trained already.")
     request = run.request()

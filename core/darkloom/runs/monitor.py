@@ -34,7 +34,7 @@ class RunState(StrEnum):
 
 
 @dataclass
-class History:
+class RunHistory:
     """All of a run's events, folded into what a chart and a status line need."""
 
     progress: list[events.Progress] = field(default_factory=list)
@@ -87,7 +87,7 @@ class RunMonitor:
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.history = History()
+        self.history = RunHistory()
         self.state = RunState.FAILED
         self._reader = events.EventReader(run.events_file)
         self._fault = ""

@@ -100,7 +100,7 @@ class Pretrained(Struct, frozen=True):
     """For each of the run's classes, its number in these files, or None if it is new."""
 
 
-class Request(Struct, frozen=True, kw_only=True):
+class RunRequest(Struct, frozen=True, kw_only=True):
     """The content of run.json. A field may be added, with a default, but never renamed.
 
     `folder` is where the run was made, from which it can tell that it has been moved.
@@ -126,5 +126,5 @@ class Request(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
 
 
-def encode_request(request: Request) -> bytes:
+def encode_request(request: RunRequest) -> bytes:
     return msgspec.json.format(msgspec.json.encode(request))

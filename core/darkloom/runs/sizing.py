@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from darkloom.datasets.health import SMALLEST_OBJECT_PX
 from darkloom.inference.tiling import EDGE_SHARE, MOST_ACROSS, Tiling
 from darkloom.runs.request import SIZE_STEP
-from darkloom.training.survey import Size, Survey, object_px
+from darkloom.training.dataset_statistics import DatasetStatistics, Size, object_px
 
 LARGE_ENOUGH_PX = 28
 """Small objects are found better up to about this size at the network."""
@@ -53,7 +53,7 @@ class NetworkInput(NamedTuple):
 
 @dataclass(frozen=True)
 class Sizing:
-    survey: Survey
+    stats: DatasetStatistics
     usual: Size
     """The input that the model was made for or, without `side_for`, the one that it must have."""
     side_for: Callable[[int], float] | None = None
@@ -76,7 +76,7 @@ class Sizing:
 
     def finer_tiling(self, size: Size, tiling: Tiling | None) -> Tiling | None:
         """If the small objects are too small as it is, and the pictures have detail to spare."""
-        if self._are_visible(size, tiling) or max(self.survey.largest_picture) < 1.5 * max(size):
+        if self._are_visible(size, tiling) or max(self.stats.largest_picture) < 1.5 * max(size):
             return None
         finer = self._fewest_tiles()
         tiled = self._enlarged(self._affordable(finer), finer, UNTILED_SHARE)
@@ -88,13 +88,13 @@ class Sizing:
         tilings = []
         for across in range(2, MOST_ACROSS + 1):
             tilings.append(tiling := self._overlapping(across))
-            is_finest = max(self.survey.largest_picture) / tiling.zoom <= tiling.least_px
+            is_finest = max(self.stats.largest_picture) / tiling.zoom <= tiling.least_px
             if is_finest or self._least_px(self.usual, tiling) >= TILED_PX:
                 break
         return max(tilings, key=lambda it: self._least_px(self.usual, it))
 
     def _are_lost(self, size: Size, tiling: Tiling | None) -> bool:
-        sizes_px = self.survey.visible_px(size, tiling), self.survey.plain_px(size, tiling)
+        sizes_px = self.stats.visible_px(size, tiling), self.stats.plain_px(size, tiling)
         return min(sizes_px) < SMALLEST_OBJECT_PX
 
     def _are_visible(self, size: Size, tiling: Tiling | None) -> bool:
@@ -102,15 +102,15 @@ class Sizing:
 
     def _least_px(self, size: Size, tiling: Tiling | None) -> float:
         """A few objects may be smaller than the rest, as long as they do not vanish."""
-        few_px = self.survey.plain_px(size, tiling) * TOO_SMALL_PX / SMALLEST_OBJECT_PX
-        return min(self.survey.visible_px(size, tiling), few_px)
+        few_px = self.stats.plain_px(size, tiling) * TOO_SMALL_PX / SMALLEST_OBJECT_PX
+        return min(self.stats.visible_px(size, tiling), few_px)
 
     def _overlapping(self, across: int) -> Tiling:
         """An object too small for the whole picture's view must lie whole in some tile."""
-        is_unseen = self.survey.object_px(self.usual, None) < TOO_SMALL_PX
+        is_unseen = self.stats.object_px(self.usual, None) < TOO_SMALL_PX
         for overlap in OVERLAPS:
             tiling = Tiling(across, overlap, min(self.usual))
-            is_cut = self.survey.tile_shares(tiling) > overlap - 2 * EDGE_SHARE
+            is_cut = self.stats.tile_shares(tiling) > overlap - 2 * EDGE_SHARE
             if (is_unseen & is_cut).mean() <= MOST_CUT_SHARE:
                 break
         return tiling
@@ -120,7 +120,7 @@ class Sizing:
         if self.side_for is None:
             return self.usual
         usual = _side(self.usual)
-        needed = usual * LARGE_ENOUGH_PX / self.survey.small_px(self.usual, tiling)
+        needed = usual * LARGE_ENOUGH_PX / self.stats.small_px(self.usual, tiling)
         if needed > usual:
             side = min(needed, max(usual, self.side_for(PICTURES_BEFORE_GROWING)))
         else:
@@ -144,7 +144,7 @@ class Sizing:
         return _rounded(side * stretch), _rounded(side / stretch)
 
     def _view(self, tiling: Tiling | None) -> Size:
-        return tiling.tile_size(*self.survey.picture_size) if tiling else self.survey.picture_size
+        return tiling.tile_size(*self.stats.picture_size) if tiling else self.stats.picture_size
 
 
 def _side(size: Size) -> float:

@@ -1,7 +1,7 @@
 """Classes that a run is scored on, and has no boxes to learn from."""
 
 from darkloom.datasets.records import Dataset, Split
-from darkloom.training.survey import taught
+from darkloom.training.dataset_statistics import taught
 from darkloom.wording import agreeing, quoted
 
 MOST_NAMES = 10

@@ -1,6 +1,6 @@
 """Our recipe's random changes to pictures and their boxes: mirror, turn, zoom, colour and mosaic.
 
-They are worked out for a whole batch at once, with no pixel touched. A painter carries them out.
+They are worked out for a whole batch at once, with no pixel touched. A renderer carries them out.
 Like detection, it first stretches a picture to the network's size, so a zoom of 1 fills the canvas.
 """
 
@@ -12,8 +12,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from darkloom.training.recipe_options import Variety
-from darkloom.training.tiles import Floats, Integers, Tiles, between, factor
+from darkloom.training.mosaic import Floats, Integers, MosaicTiles, between, factor
+from darkloom.training.recipe_options import Augmentation
 from darkloom.vision.boxes import areas
 
 Truth: TypeAlias = NDArray[np.float32]
@@ -47,15 +47,15 @@ class Objects(NamedTuple):
     classes: Floats
 
 
-class Placements(NamedTuple):
-    """All that a painter needs, in arrays with a row for each tile."""
+class Transforms(NamedTuple):
+    """All that a renderer needs, in arrays with a row for each tile."""
 
     canvases: Integers
     corners: Integers
     areas: Integers
     """Left, top, right and bottom on the canvas."""
     views: Integers
-    """What to show: a source of `Examples`, and the left, top, width and height of a part of it."""
+    """What to show: a source of `ImageCache`, and the left, top, width and height of a part."""
     blocks: Integers
     """The view is first averaged in blocks this wide and high, so that no pixel is skipped.
 
@@ -83,64 +83,66 @@ class Augmenter:
     """Plans canvases of this width and height."""
 
     size: tuple[int, int]
-    variety: Variety
+    augmentation: Augmentation
 
     def place(
-        self, tiles: Tiles, views: Integers, objects: Objects
-    ) -> tuple[Placements, list[Truth]]:
+        self, tiles: MosaicTiles, views: Integers, objects: Objects
+    ) -> tuple[Transforms, list[Truth]]:
         """Returns the truth of each canvas too."""
         near, far = self._areas(tiles)
         poses = self._poses(tiles, far - near)
         blocks, warps = _sampling(poses, views[:, 3:])
-        places, colours = np.hstack([near, far]), self._colours(tiles.dice)
-        placements = Placements(
+        places, colours = np.hstack([near, far]), self._colours(tiles.draws)
+        transforms = Transforms(
             tiles.canvases, tiles.corners, places, views, blocks, warps, colours
         )
-        return placements, self._truth(placements, poses, objects)
+        return transforms, self._truth(transforms, poses, objects)
 
-    def _areas(self, tiles: Tiles) -> tuple[Integers, Integers]:
+    def _areas(self, tiles: MosaicTiles) -> tuple[Integers, Integers]:
         cuts = np.rint(between(tiles.cuts, *MOSAIC_CUTS) * self.size).astype(np.int64)
         cuts = np.where(tiles.in_mosaic[:, None], cuts, self.size)
         is_far = _IS_FAR_CORNER[tiles.corners]
         return cuts * is_far, np.where(is_far, self.size, cuts)
 
-    def _poses(self, tiles: Tiles, sides: Integers) -> _Poses:
-        dice, variety = tiles.dice, self.variety
-        zoom, aspect = factor(dice["zoom"], MAX_ZOOM), factor(dice["aspect"], MAX_ASPECT_CHANGE)
-        zoom *= np.where(tiles.in_mosaic, between(dice["mosaic_zoom"], *MOSAIC_ZOOMS), 1)
-        if not variety.zoom:
-            zoom = aspect = np.ones(len(dice))
-        turned, inverted = (dice[name] < 0.5 * variety.turn for name in ("turn", "invert"))
-        mirrored = dice["mirror"] < 0.5 * variety.mirror
+    def _poses(self, tiles: MosaicTiles, sides: Integers) -> _Poses:
+        draws, augmentation = tiles.draws, self.augmentation
+        zoom, aspect = factor(draws["zoom"], MAX_ZOOM), factor(draws["aspect"], MAX_ASPECT_CHANGE)
+        zoom *= np.where(tiles.in_mosaic, between(draws["mosaic_zoom"], *MOSAIC_ZOOMS), 1)
+        if not augmentation.zoom:
+            zoom = aspect = np.ones(len(draws))
+        turned, inverted = (draws[name] < 0.5 * augmentation.rot90 for name in ("turn", "invert"))
+        mirrored = draws["mirror"] < 0.5 * augmentation.flip
         extents = _swapped(np.column_stack([zoom * aspect, zoom / aspect]) * self.size, turned)
         # In a mosaic, any position that shows as much of the picture as the tile has room for.
-        anywhere = (sides - extents) * dice["position"]
-        central = (sides - extents) / 2 + between(dice["position"], -MAX_SHIFT, MAX_SHIFT) * sides
+        anywhere = (sides - extents) * draws["position"]
+        central = (sides - extents) / 2 + between(draws["position"], -MAX_SHIFT, MAX_SHIFT) * sides
         starts = np.where(tiles.in_mosaic[:, None], anywhere, central)
         # Swapping the axes mirrors a picture, which a quarter turn must not.
         reversed_ = np.column_stack([mirrored ^ inverted ^ turned, inverted])
         starts, extents = starts + extents * reversed_, np.where(reversed_, -extents, extents)
         return _Poses(starts, extents, turned, mirrored)
 
-    def _colours(self, dice: NDArray[np.void]) -> Floats:
+    def _colours(self, draws: NDArray[np.void]) -> Floats:
         """Hue turns colours around the grey axis, so that all three changes are one matrix."""
-        if not self.variety.recolour:
-            return np.tile(np.eye(3), (len(dice), 1, 1))
-        most_turn = MAX_HUE_TURN if self.variety.colour_matters else 0.5
-        angle = math.tau * between(dice["hue"], -most_turn, most_turn)[:, None, None]
-        saturation, brightness = (factor(dice[it], MAX_GAIN) for it in ("saturation", "brightness"))
-        if not self.variety.colour_matters:
-            saturation *= dice["grey"] >= GREY_SHARE
+        if not self.augmentation.recolour:
+            return np.tile(np.eye(3), (len(draws), 1, 1))
+        most_turn = MAX_HUE_TURN if self.augmentation.colour_matters else 0.5
+        angle = math.tau * between(draws["hue"], -most_turn, most_turn)[:, None, None]
+        saturation, brightness = (
+            factor(draws[it], MAX_GAIN) for it in ("saturation", "brightness")
+        )
+        if not self.augmentation.colour_matters:
+            saturation *= draws["grey"] >= GREY_SHARE
         turned = np.cos(angle) * _AROUND_GREY + np.sin(angle) * _QUARTER_TURN
         colours: Floats = _TO_GREY + saturation[:, None, None] * turned
         return brightness[:, None, None] * colours
 
-    def _truth(self, placements: Placements, poses: _Poses, objects: Objects) -> list[Truth]:
+    def _truth(self, transforms: Transforms, poses: _Poses, objects: Objects) -> list[Truth]:
         starts, extents, is_swapped, is_mirrored, area = (
-            it.take(objects.tiles, axis=0) for it in (*poses, placements.areas)
+            it.take(objects.tiles, axis=0) for it in (*poses, transforms.areas)
         )
         corners, classes = objects.corners, objects.classes
-        if opposites := self.variety.mirrored_classes:
+        if opposites := self.augmentation.flipped_classes:
             classes = np.where(is_mirrored, np.take(opposites, classes.astype(np.int64)), classes)
         corners = np.where(is_swapped[:, None], corners[:, (1, 0, 3, 2)], corners)
         starts = starts + area[:, :2]
@@ -151,7 +153,7 @@ class Augmenter:
         kept &= is_visible(np.hstack([near, far]), np.hstack(whole))
         near, far = near[kept] / self.size, far[kept] / self.size
         rows = np.column_stack([(near + far) / 2, far - near, classes[kept]])
-        truth, canvases = rows.astype(np.float32), placements.canvases
+        truth, canvases = rows.astype(np.float32), transforms.canvases
         bounds = canvases[objects.tiles[kept]].searchsorted(np.arange(canvases[-1] + 2))
         return [truth[start:stop] for start, stop in pairwise(bounds.tolist())]
 

@@ -12,11 +12,11 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 
 from darkloom.kernels.arrays import Array
-from darkloom.training.augmentation import Augmenter, Placements, Truth
-from darkloom.training.examples import Unreadable
-from darkloom.training.painting import Painter
+from darkloom.training.augmentation import Augmenter, Transforms, Truth
+from darkloom.training.image_cache import Unreadable
+from darkloom.training.mosaic import Integers, MosaicTiles, pick
 from darkloom.training.ranks import ALONE, Share
-from darkloom.training.tiles import Integers, Tiles, pick
+from darkloom.training.renderer import BatchRenderer
 
 MOSAIC_SHARE = 0.5
 MOSAIC_UNTIL = 0.8
@@ -43,17 +43,17 @@ class Loader:
 
     def __init__(
         self,
-        painter: Painter,
+        renderer: BatchRenderer,
         augmenter: Augmenter,
         seed: int,
         share: Share = ALONE.share,
         repeats: int = 1,
     ) -> None:
         """It makes only this `share` of each batch."""
-        self._painter, self._augmenter, self._seed, self._share = painter, augmenter, seed, share
+        self._renderer, self._augmenter, self._seed, self._share = renderer, augmenter, seed, share
         self._repeats = repeats
-        self._group = min(max(painter.examples.capacity // 2, 1), MOST_IN_A_GROUP)
-        self._pool = ThreadPoolExecutor(painter.threads, "loader")
+        self._group = min(max(renderer.images.capacity // 2, 1), MOST_IN_A_GROUP)
+        self._pool = ThreadPoolExecutor(renderer.threads, "loader")
         self._ahead: dict[tuple[int, int, bool], Future[_Prepared]] = {}
 
     def __enter__(self) -> Self:
@@ -61,38 +61,38 @@ class Loader:
 
     def __exit__(self, *_: object) -> None:
         self._pool.shutdown(cancel_futures=True)
-        self._painter.close()
+        self._renderer.close()
 
     def batch(self, step: int, size: int, progress: float) -> Batch:
         """The batch for a step, counted from 0. `progress` through the run is from 0 to 1."""
-        mosaics = self._augmenter.variety.mosaic and progress < MOSAIC_UNTIL
-        keys = [(step + lead, size, mosaics) for lead in range(1 + self._painter.lead)]
+        mosaics = self._augmenter.augmentation.mosaic and progress < MOSAIC_UNTIL
+        keys = [(step + lead, size, mosaics) for lead in range(1 + self._renderer.lead)]
         self._ahead = {it: self._ahead.get(it) or self._pool.submit(self._make, *it) for it in keys}
-        paint, truth = self._ahead.pop(keys[0]).result()
-        return Batch(paint(), truth)
+        render, truth = self._ahead.pop(keys[0]).result()
+        return Batch(render(), truth)
 
-    def plan(self, step: int, size: int, mosaics: bool) -> tuple[Placements, list[Truth]]:
+    def plan(self, step: int, size: int, mosaics: bool) -> tuple[Transforms, list[Truth]]:
         random = np.random.default_rng([_AUGMENTATION, step, self._seed])
-        rows, examples = self._share.of(size), self._painter.examples
-        tiles = Tiles.roll(random, size, rows, MOSAIC_SHARE * mosaics)
+        rows, images = self._share.of(size), self._renderer.images
+        tiles = MosaicTiles.roll(random, size, rows, MOSAIC_SHARE * mosaics)
         own, others = self._positions(step * size + rows.start + tiles.canvases, tiles)
-        positions, count = np.where(tiles.is_own, own, others).tolist(), len(examples)
+        positions, count = np.where(tiles.is_own, own, others).tolist(), len(images)
         indexes = [_order(self._seed, it // count, count).item(it % count) for it in positions]
-        return self._augmenter.place(tiles, *examples.views(indexes, tiles.dice))
+        return self._augmenter.place(tiles, *images.views(indexes, tiles.draws))
 
-    def _positions(self, turns: Integers, tiles: Tiles) -> tuple[Integers, Integers]:
+    def _positions(self, turns: Integers, tiles: MosaicTiles) -> tuple[Integers, Integers]:
         """Counting along the epochs: the picture whose turn it is, and another for a mosaic."""
         if self._repeats == 1:
             first = np.maximum(turns - MOSAIC_REACH, 0)
-            return turns, first + pick(tiles.dice["other"], MOSAIC_REACH)
+            return turns, first + pick(tiles.draws["other"], MOSAIC_REACH)
         first = turns // (self._group * self._repeats) * self._group
-        return first + turns % self._group, first + pick(tiles.dice["other"], self._group)
+        return first + turns % self._group, first + pick(tiles.draws["other"], self._group)
 
     def _make(self, step: int, size: int, mosaics: bool) -> _Prepared:
         while True:  # Each failure rules out a picture, and planning fails once none is left.
-            placements, truth = self.plan(step, size, mosaics)
+            transforms, truth = self.plan(step, size, mosaics)
             with suppress(Unreadable):
-                return self._painter.prepare(placements), truth
+                return self._renderer.prepare(transforms), truth
 
 
 @lru_cache(maxsize=16)

@@ -25,7 +25,7 @@ from darkloom.errors import Cancelled, DarkloomError
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.cores import usable_cores
 from darkloom.standalone import IS_STANDALONE
-from darkloom.training.nccl import CardSums
+from darkloom.training.nccl import GpuAllReduce
 from darkloom.training.ranks import ALONE, Departure, Ranks
 
 T = TypeVar("T")
@@ -126,7 +126,7 @@ class MpiRanks(Ranks):
         if isinstance(array, np.ndarray):
             self._add_up_on_host(array)
         else:
-            self._card_sums.add_up(array)
+            self._gpu_sums.add_up(array)
 
     def broadcast(self, array: Array) -> None:
         self._meet()
@@ -145,8 +145,8 @@ class MpiRanks(Ranks):
         return _Farewell(f"Rank {self.rank}, on {self._machine}, failed: {problem}")
 
     @cached_property
-    def _card_sums(self) -> CardSums:
-        return CardSums(self, self._add_up_on_host)
+    def _gpu_sums(self) -> GpuAllReduce:
+        return GpuAllReduce(self, self._add_up_on_host)
 
     def _add_up_on_host(self, array: Array) -> None:
         self._world.Allreduce(self._mpi.IN_PLACE, array)

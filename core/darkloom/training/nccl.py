@@ -12,10 +12,10 @@ from darkloom.training.ranks import Ranks
 _log = logging.getLogger("darkloom")
 
 
-class CardSums:
-    """From card to card by NCCL or, unless every rank can use that, by way of the hosts.
+class GpuAllReduce:
+    """From GPU to GPU by NCCL or, unless every rank can use that, by way of the hosts.
 
-    All ranks make theirs at once, each with its own card current.
+    All ranks make theirs at once, each with its own GPU current.
     """
 
     def __init__(self, ranks: Ranks, add_up_on_host: Callable[[Array], None]) -> None:
@@ -52,7 +52,7 @@ class CardSums:
         name, problem = ranks.gather((name, problem), tuple[bytes | None, str])[0]
         if problem:  # As when it finds no network interface.
             return problem
-        # This fails when two ranks have one card.
+        # This fails when two ranks have one GPU.
         joining = partial(nccl.NcclCommunicator, ranks.count, name, ranks.rank)
         self._communicator, problem = self._attempt(joining)
         return next(filter(None, ranks.gather(problem, str)), "")

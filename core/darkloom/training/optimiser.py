@@ -69,17 +69,17 @@ class Optimiser:
         """Darknet keeps gradient and momentum as one sum, so what it does to that we do to both."""
         net = self.network.architecture.net
         layer = self.network.architecture.layers[parameter.layer]
-        gradient, velocity = Stored("gradient", parameter), Stored("velocity", parameter)
+        gradient, first_moment = Stored("gradient", parameter), Stored("first_moment", parameter)
         if isinstance(layer, Shortcut) and not net.adam:
             yield _constrain(
                 constraints.cap_momentum,
                 gradient=gradient,
-                velocity=velocity,
+                first_moment=first_moment,
                 carry=net.momentum * self.pictures * net.loss_scale,
                 most=net.loss_scale,
             )
         if isinstance(layer, Convolutional) and parameter.role == "weight":
-            for array in [gradient] if net.adam else [gradient, velocity]:
+            for array in [gradient] if net.adam else [gradient, first_moment]:
                 if poses := self._poses(parameter):
                     yield _constrain(constraints.merge_poses, array=array, poses=poses)
                 if layer.grad_centr:

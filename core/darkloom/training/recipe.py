@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from darkloom.errors import DarkloomError, FileError
 from darkloom.graph.builder import Graph
 from darkloom.graph.ops.losses import RecipeLoss
-from darkloom.graph.ops.updates import AveragedAdamW
+from darkloom.graph.ops.updates import AdamWWithEma
 from darkloom.graph.plan import Plan
-from darkloom.graph.request import Guard, Request, Training
+from darkloom.graph.request import LossScaler, PlanRequest, Training
 from darkloom.graph.steps import SCALER
 from darkloom.graph.values import Value
 from darkloom.kernels.arrays import Array
@@ -25,12 +25,12 @@ from darkloom.kernels.portable.updates import AdamSettings, Controls, Segment
 from darkloom.kernels.portable.yolo import Head
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network
+from darkloom.training.accumulation import GradientAccumulator, MicroBatches, is_lack_of_memory
 from darkloom.training.fitting import ANCHOR_RATIO
 from darkloom.training.ranks import ALONE, Ranks, Share
 from darkloom.training.recipe_heads import inherit_weights, start_heads
 from darkloom.training.recipe_options import Recipe
 from darkloom.training.schedules import cosine
-from darkloom.training.tally import Effort, Tally, is_lack_of_memory
 from darkloom.training.truth import pack_boxes
 
 LOWEST_RATE_SHARE = 0.02
@@ -40,12 +40,18 @@ ADAM = AdamSettings(beta1=0.9, beta2=0.99, epsilon=1e-8)
 GRADIENT_NORM_LIMIT = 10.0
 STATISTICS_RATE = 0.1
 FIRST_LOSS_SCALE = 1024.0
-AVERAGED_SHARE = 0.1
+EMA_SHARE = 0.1
 """The moving average remembers about this share of the whole run."""
 LOSS = RecipeRules(box_weight=4.0, anchor_ratio=ANCHOR_RATIO)
 
 _FEWEST_TRUTH_ROWS = 256
-_STATE_ARRAYS = ("values", "average", "velocity", "energy")
+_STATE_ARRAYS = {
+    "values": "values",
+    "average": "ema",
+    "velocity": "first_moment",
+    "energy": "second_moment",
+}
+"""The store's arrays, by the names that checkpoints have for them."""
 
 
 @dataclass(frozen=True)
@@ -78,12 +84,12 @@ class RecipeTrainer:
         net = architecture.net
         self.input_size, self.channels = (net.width, net.height), net.channels
         self.network = Network(architecture, open_device(device, threads), seed)
-        self._averaged = Network(architecture, open_device(device, threads), seed)
+        self._ema = Network(architecture, open_device(device, threads), seed)
         start_heads(self.network, class_counts, seed)
         self.rate = Recipe().rate
         self.subdivisions = 1
         """The passes that a batch is cut into, by all ranks together. Lack of memory raises it."""
-        self._ranks, self._tally = ranks, Tally(self.network.store, ranks)
+        self._ranks, self._accumulator = ranks, GradientAccumulator(self.network.store, ranks)
         self._steps, self._truth_rows = 0, _FEWEST_TRUTH_ROWS
         heads = (
             (index, it.head(*self.input_size)) for index, it in architecture.yolo_heads().items()
@@ -94,7 +100,7 @@ class RecipeTrainer:
             for parameter, span in self.network.store.spans.items()
             if parameter.role != "statistic"
         )
-        self._update = AveragedAdamW(tuple(segments), ADAM, GRADIENT_NORM_LIMIT)
+        self._update = AdamWWithEma(tuple(segments), ADAM, GRADIENT_NORM_LIMIT)
         self._device = self.network.store.device
         self._unread_loss: Callable[[], float] | None = None
 
@@ -115,12 +121,12 @@ class RecipeTrainer:
         """Have a GPU compile now what steps of this many pictures, and scoring, will need."""
         if self._device.is_host:
             return
-        (width, height), count = self.input_size, min(self._usual_passes, batch)
-        shape, heads = (batch // count, height, width), self._averaged.architecture.final_layers
+        (width, height), count = self.input_size, min(self._usual_micro_batches, batch)
+        shape, heads = (batch // count, height, width), self._ema.architecture.final_layers
         try:
-            with self.network.lock, self._averaged.lock:
+            with self.network.lock, self._ema.lock:
                 self.network.plan(self._request(shape, (shape[0], self._truth_rows, 5), count))
-                self._averaged.plan(Request(1, height, width, heads))
+                self._ema.plan(PlanRequest(1, height, width, heads))
         except DarkloomError as error:
             if not is_lack_of_memory(error):  # The first step will find how much fits.
                 raise
@@ -133,48 +139,56 @@ class RecipeTrainer:
         `progress` runs from 0 to 1 over the training. Returns the loss; if that is not finite,
         there is no update. With several ranks, each gives its own share of the batch.
 
-        On a GPU, `pictures` may be on the card. The step is only queued, and the loss is that of
-        the step before, so that the card has work while the host prepares the next.
+        On a GPU, `pictures` may be on the GPU. The step is only queued, and the loss is that of
+        the step before, so that the GPU has work while the host prepares the next.
         """
         boxes = pack_boxes(truth)
         # Each shape of truth needs a plan of its own, which costs more than any number of rows.
         self._truth_rows = max(self._truth_rows, boxes.shape[1])
         boxes = np.pad(boxes, [(0, 0), (0, self._truth_rows - boxes.shape[1]), (0, 0)])
-        usual = self._usual_passes
+        usual = self._usual_micro_batches
         with self.network.lock:
-            passes = partial(self._passes, pictures, boxes)
-            (plan, losses), count = self._tally.run(passes, usual, len(pictures))
-            efforts = self._tally.pool(plan.schedule, Effort(count, len(pictures)), losses)
-            if (most := max(it.passes for it in efforts)) > usual:
-                self.subdivisions = most * len(efforts)
-            if (total := sum(it.passes for it in efforts)) > 1:
+            passes = partial(self._accumulate, pictures, boxes)
+            (plan, losses), count = self._accumulator.run(passes, usual, len(pictures))
+            shares = self._accumulator.pool(
+                plan.schedule, MicroBatches(count, len(pictures)), losses
+            )
+            if (most := max(it.micro_batches for it in shares)) > usual:
+                self.subdivisions = most * len(shares)
+            if (total := sum(it.micro_batches for it in shares)) > 1:
                 self.network.store.flat("gradient")[...] *= 1 / total
             if not self._device.is_host or isfinite(losses[0]):
                 self._steps += 1
-                self.network.seen += sum(it.pictures for it in efforts)
+                self.network.seen += sum(it.pictures for it in shares)
                 plan.feed("controls", np.array(self._controls(progress)))
                 plan.update()
             return float(losses[0]) / total if self._device.is_host else self._late(losses / total)
 
     @property
-    def _usual_passes(self) -> int:
+    def _usual_micro_batches(self) -> int:
         return -(-self.subdivisions // self._ranks.count)
 
     def _late(self, loss: Array) -> float:
         """The loss of the step before. A first step has none, and waits for its own."""
-        earlier, self._unread_loss = self._unread_loss, self._tally.read_later(loss)
+        earlier, self._unread_loss = self._unread_loss, self._accumulator.read_later(loss)
         return (earlier or self._unread_loss)()
 
-    def _request(self, shape: tuple[int, ...], truth_shape: tuple[int, ...], count: int) -> Request:
+    def _request(
+        self, shape: tuple[int, ...], truth_shape: tuple[int, ...], count: int
+    ) -> PlanRequest:
         """For one of `count` passes."""
         # However many passes a step has, the rolling statistics remember as many steps.
         rate = 1 - (1 - STATISTICS_RATE) ** (1 / (count * self._ranks.count))
-        guard = None if self._device.is_host else Guard(FIRST_LOSS_SCALE)
-        training = Training(truth_shape, self._update, self._objective, rate, guard=guard)
+        loss_scaler = None if self._device.is_host else LossScaler(FIRST_LOSS_SCALE)
+        training = Training(
+            truth_shape, self._update, self._objective, rate, loss_scaler=loss_scaler
+        )
         batch, height, width = shape[:3]
-        return Request(batch, height, width, training=training, pictures=not self._device.is_host)
+        return PlanRequest(
+            batch, height, width, training=training, pictures=not self._device.is_host
+        )
 
-    def _passes(self, pictures: Array, boxes: Array, count: int) -> tuple[Plan, Array]:
+    def _accumulate(self, pictures: Array, boxes: Array, count: int) -> tuple[Plan, Array]:
         """Forward and backward, in `count` pieces. Returns a plan that can update, and the loss."""
         losses = self._device.xp.zeros(1, np.float32)
         for part in range(count):
@@ -191,24 +205,24 @@ class RecipeTrainer:
             losses += cost
         return plan, losses
 
-    def averaged(self) -> Network:
+    def ema(self) -> Network:
         """The moving average of the weights as it is now, which is what to score and save."""
-        with self.network.lock, self._averaged.lock:
-            source = self.network.store.flat("average" if self._steps else "values")
-            self._averaged.store.write_flat("values", source)
-            self._averaged.seen = self.network.seen
-        return self._averaged
+        with self.network.lock, self._ema.lock:
+            source = self.network.store.flat("ema" if self._steps else "values")
+            self._ema.store.write_flat("values", source)
+            self._ema.seen = self.network.seen
+        return self._ema
 
     def state(self) -> dict[str, Array]:
         store = self.network.store
-        arrays = {name: store.device.to_host(store.flat(name)) for name in _STATE_ARRAYS}
+        arrays = {key: store.device.to_host(store.flat(it)) for key, it in _STATE_ARRAYS.items()}
         numbers = {"steps": self._steps, "seen": self.network.seen, "rate": self.rate}
         numbers["subdivisions"] = self.subdivisions
         return arrays | {name: np.array(number) for name, number in numbers.items()}
 
     def restore(self, state: Mapping[str, Array]) -> None:
-        for name in _STATE_ARRAYS:
-            self.network.store.write_flat(name, state[name])
+        for key, name in _STATE_ARRAYS.items():
+            self.network.store.write_flat(name, state[key])
         self._steps, self.network.seen = int(state["steps"]), int(state["seen"])
         self.rate, self.subdivisions = float(state["rate"]), int(state["subdivisions"])
         self._unread_loss = None
@@ -219,10 +233,10 @@ class RecipeTrainer:
     def _controls(self, progress: float) -> Controls:
         # A run that goes by the clock does not know its number of steps, but can estimate it.
         step_share = max(progress, 1e-9) / max(self._steps - 1, 1)
-        warmth = min((progress + step_share) / WARM_UP_SHARE, self._steps / WARM_UP_STEPS, 1)
-        rate = self.rate * warmth * cosine(min(progress, 1), LOWEST_RATE_SHARE)
-        average_weight = min(max(1 / self._steps, step_share / AVERAGED_SHARE), 1)
-        return Controls(rate, self._steps, average_weight)
+        warm_up = min((progress + step_share) / WARM_UP_SHARE, self._steps / WARM_UP_STEPS, 1)
+        rate = self.rate * warm_up * cosine(min(progress, 1), LOWEST_RATE_SHARE)
+        ema_weight = min(max(1 / self._steps, step_share / EMA_SHARE), 1)
+        return Controls(rate, self._steps, ema_weight)
 
 
 def _as_input(pictures: NDArray[np.uint8]) -> NDArray[np.float32]:

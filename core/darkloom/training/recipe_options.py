@@ -1,15 +1,15 @@
 """What may differ between two uses of our recipe. Runs store these, so never rename a field."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 
-class Variety(Struct, frozen=True, kw_only=True):
+class Augmentation(Struct, frozen=True, kw_only=True):
     """Which changes to a picture leave its labels true."""
 
-    mirror: bool = True
-    mirrored_classes: tuple[int, ...] = ()
+    flip: bool = field(default=True, name="mirror")
+    flipped_classes: tuple[int, ...] = field(default=(), name="mirrored_classes")
     """For each class, the one that a mirror makes of it. With none, each stays as it is."""
-    turn: bool = False
+    rot90: bool = field(default=False, name="turn")
     """By quarter turns, as suits pictures taken from above."""
     colour_matters: bool = True
     mosaic: bool = True
@@ -21,6 +21,6 @@ class Recipe(Struct, frozen=True, kw_only=True):
     batch: int = 8
     rate: float = 0.003
     """The highest learning rate."""
-    variety: Variety = Variety()
+    augmentation: Augmentation = field(default=Augmentation(), name="variety")
     repeats: int = 1
     """How many tiles a picture gives in each epoch, close together so that it is decoded once."""

@@ -1,4 +1,4 @@
-"""A few steps of training on a card, held against the same steps on the CPU."""
+"""A few steps of training on a GPU, held against the same steps on the CPU."""
 
 import subprocess
 import sys
@@ -20,9 +20,9 @@ _TOLERANCES = {"float32": (":float32", 0.01), "mixed precision": ("", 0.1)}
 """With the suffix of the device's name. A wrong kernel gives errors of about 1."""
 
 
-def check_apart(card: int) -> None:
-    """As `check`, in a child process, since a fault on a card leaves its process unusable."""
-    command = [sys.executable, "-P", "-m", __name__, str(card)]
+def check_apart(gpu: int) -> None:
+    """As `check`, in a child process, since a fault on a GPU leaves its process unusable."""
+    command = [sys.executable, "-P", "-m", __name__, str(gpu)]
     try:
         child = subprocess.run(command, capture_output=True, timeout=_PATIENCE_S)
     except subprocess.TimeoutExpired as error:
@@ -32,9 +32,9 @@ def check_apart(card: int) -> None:
         raise DarkloomError("".join(last_words) or f"It crashed with status {child.returncode}.")
 
 
-def check(card: int) -> None:
-    """Raises `DarkloomError` if the card's results are not the CPU's."""
-    found = {name: _train(f"cuda:{card}{suffix}") for name, (suffix, _) in _TOLERANCES.items()}
+def check(gpu: int) -> None:
+    """Raises `DarkloomError` if the GPU's results are not the CPU's."""
+    found = {name: _train(f"cuda:{gpu}{suffix}") for name, (suffix, _) in _TOLERANCES.items()}
     expected = _train("cpu")
     for name, (_, tolerance) in _TOLERANCES.items():
         for field, ours in expected.items():
@@ -49,12 +49,12 @@ def _train(device: str) -> dict[str, Array]:
     pictures = np.random.default_rng(0).integers(0, 256, (_BATCH, _SIDE, _SIDE, 3), np.uint8)
     truth = [np.array([[0.3, 0.4, 0.3, 0.4, 0], [0.7, 0.6, 0.4, 0.3, 1]], np.float32)] * _BATCH
     losses = [float(trainer.step(pictures, truth, 0)) for _ in range(_STEPS)]
-    velocity, network = trainer.state()["velocity"], trainer.network
+    first_moment, network = trainer.state()["velocity"], trainer.network
     # The head's own output would show little: its biases outweigh all else at first.
     before_head = (len(network.architecture.layers) - 3,)
     (output,) = network.infer(np.divide(pictures, 255, dtype=np.float32), before_head)
     gradients = {
-        f"gradient of layer {parameter.layer}": velocity[span] / np.linalg.norm(velocity)
+        f"gradient of layer {parameter.layer}": first_moment[span] / np.linalg.norm(first_moment)
         for parameter, span in network.store.spans.items()
         if parameter.role == "weight"
     }

@@ -29,7 +29,7 @@ def measure_speed(
     opened = trainer.network.store.device
     batch = _BATCH if opened.is_host else _GPU_BATCH
     pictures = np.random.default_rng(0).integers(0, 256, (batch, _SIDE, _SIDE, 3), np.uint8)
-    with opened.active():  # A run on a GPU has its pictures on the card too.
+    with opened.active():  # A run on a GPU has its pictures on the GPU too.
         pictures = opened.xp.asarray(pictures)
     truth = [np.array([[0.5, 0.5, 0.2, 0.2, 0]], np.float32)] * batch
     trainer.step(pictures, truth, 0)  # The first step also builds the plan.

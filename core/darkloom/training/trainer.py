@@ -13,20 +13,20 @@ from numpy.typing import ArrayLike, NDArray
 
 from darkloom.errors import DarkloomError, FileError
 from darkloom.graph.plan import Plan
-from darkloom.graph.request import INPUT, Guard, Request, Training
+from darkloom.graph.request import INPUT, LossScaler, PlanRequest, Training
 from darkloom.graph.steps import CLOCK, SCALER
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.portable.clock import Clock
+from darkloom.kernels.portable.clock import TrainingProgress
 from darkloom.kernels.portable.updates import Controls
 from darkloom.layers.timeline import ADVERSARIAL_STATE, TRAINING_STATE
 from darkloom.layers.yolo import Yolo, report_of
 from darkloom.models.network import Network
 from darkloom.models.weights import write_parameters
+from darkloom.training.accumulation import GradientAccumulator, MicroBatches
 from darkloom.training.optimiser import Optimiser, restart_lookalikes
 from darkloom.training.ranks import ALONE, Ranks
 from darkloom.training.schedules import darknet_rate, sequences_at
-from darkloom.training.tally import Effort, Tally
-from darkloom.training.truth import checked_truth, judged_layer
+from darkloom.training.truth import checked_truth, loss_layer
 
 _AVERAGE_ENDS_BEFORE = 1000
 _FIRST_LOSS_SCALE = 1.0  # Darknet sums its loss over the batch, so derivatives are large already.
@@ -55,7 +55,7 @@ class Trainer:
     def __init__(self, net: Network, ranks: Ranks = ALONE) -> None:
         self.network, self._options = net, net.architecture.net
         self._layers = net.architecture.layers
-        if not net.architecture.heads and judged_layer(net.architecture) is None:
+        if not net.architecture.heads and loss_layer(net.architecture) is None:
             problem = "cannot be trained: it has no loss, such as [yolo], [softmax] or [cost]."
             raise FileError(net.architecture.cfg.path, problem)
         self.iteration = net.seen // self._options.pictures_an_iteration
@@ -63,12 +63,14 @@ class Trainer:
         """That of the last update."""
         self.subdivisions = self._options.subdivisions
         """The cfg's, until a lack of memory raises it."""
-        self._ranks, self._tally = ranks, Tally(net.store, ranks)
+        self._ranks, self._accumulator = ranks, GradientAccumulator(net.store, ranks)
         self._is_averaging = False
         self._random = np.random.default_rng(net.seen)
         self._device = net.store.device
         with net.lock:
-            for name in ("gradient", "velocity", "energy")[: 3 if self._options.adam else 2]:
+            for name in ("gradient", "first_moment", "second_moment")[
+                : 3 if self._options.adam else 2
+            ]:
                 net.store.flat(name)[...] = 0
             net.store.clear(SCALER.purpose)
         self.reset_state()
@@ -112,7 +114,7 @@ class Trainer:
             Optimiser(self.network, self.iteration + 1, pictures).update(max(frozen, fixed)),
             frozen=frozenset(range(frozen)),
             forward_only=frozenset([*range(max(max(stops, default=-1) + 1, fixed)), *silent]),
-            guard=None if self._device.is_host else self._guard(),
+            loss_scaler=None if self._device.is_host else self._guard(),
         )
 
     @property
@@ -138,23 +140,23 @@ class Trainer:
         if self._is_averaging:
             with self.network.lock:
                 arrays = {
-                    it: store.read(it, "values" if it.role == "statistic" else "average")
+                    it: store.read(it, "values" if it.role == "statistic" else "ema")
                     for it in store.spans
                 }
             write_parameters(self.network.architecture, path, arrays, self.network.seen)
         return self._is_averaging
 
-    def _guard(self) -> Guard:
+    def _guard(self) -> LossScaler:
         """A layer that waits saves up its gradients, which a changing loss scale would falsify."""
         burn_in = self._options.burn_in
         wait = max(max(it.dont_update, it.burnin_update * burn_in) for it in self._layers)
-        return Guard(None if wait and self.iteration <= wait else _FIRST_LOSS_SCALE)
+        return LossScaler(None if wait and self.iteration <= wait else _FIRST_LOSS_SCALE)
 
     def _awaited(self, losses: Array) -> float:
-        """A GPU's one wait in a step. If the loss is not finite, its guard dropped the update."""
-        loss = self._tally.read_later(losses)()
+        """A GPU's one wait in a step. If the loss is not finite, the update was dropped."""
+        loss = self._accumulator.read_later(losses)()
         if not isfinite(loss):
-            self._tally.undo()
+            self._accumulator.undo()
             self.network.store.clear(SCALER.purpose)
             self.reset_state()
             raise self._breakdown()
@@ -171,13 +173,13 @@ class Trainer:
         most = self.most_subdivisions(len(inputs))
         try:
             passes = partial(self._run, inputs, truths)
-            (loss, plan), count = self._tally.run(passes, self.subdivisions, most)
+            (loss, plan), count = self._accumulator.run(passes, self.subdivisions, most)
         except BaseException:
             self.reset_state()
             raise
         losses = loss.astype(np.float32)
-        efforts = self._tally.pool(plan.schedule, Effort(count, len(inputs)), losses)
-        if (needed := max(it.passes for it in efforts)) > self.subdivisions:
+        shares = self._accumulator.pool(plan.schedule, MicroBatches(count, len(inputs)), losses)
+        if (needed := max(it.micro_batches for it in shares)) > self.subdivisions:
             self.subdivisions = needed
             note = f"memory ran short, so training goes on with subdivisions={needed}."
             _log.warning(self._options.error("subdivisions", note))
@@ -208,7 +210,7 @@ class Trainer:
             start += rows.size
             if net.track and any(index == stretch[0] for stretch in stretches):
                 self.reset_state()
-            clock = Clock(self.iteration, seen + start, index)
+            clock = TrainingProgress(self.iteration, seen + start, index)
             self._device.upload(store.carried(CLOCK), np.array(clock))
             training = self.training(truth.shape, len(inputs) * self._ranks.count)
             if net.adversarial_lr and self.iteration > net.burn_in and self._random.random() < 0.5:
@@ -222,7 +224,7 @@ class Trainer:
 
     def _pass(self, x: Batch, truth: Batch, training: Training) -> Plan:
         batch, height, width, _ = x.shape
-        plan = self.network.plan(Request(batch, height, width, training=training))
+        plan = self.network.plan(PlanRequest(batch, height, width, training=training))
         plan.feed("input", x)
         plan.feed("truth", truth)
         plan.run()
@@ -256,12 +258,12 @@ class Trainer:
             or self.iteration - self._ranks.count >= end
         ):
             return
-        values, average = store.flat("values"), store.flat("average")
+        values, ema = store.flat("values"), store.flat("ema")
         if not self._is_averaging:
-            average[...], self._is_averaging = values, True
+            ema[...], self._is_averaging = values, True
         if self.iteration < end:
-            average += (1 - net.ema_alpha) * (values - average)
+            ema += (1 - net.ema_alpha) * (values - ema)
             return
         for parameter in store.spans:
             if parameter.role != "statistic":
-                store.write(parameter, store.view(parameter, "average"))
+                store.write(parameter, store.view(parameter, "ema"))

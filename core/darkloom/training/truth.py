@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.errors import DarkloomError
-from darkloom.graph.request import Request
+from darkloom.graph.request import PlanRequest
 from darkloom.kernels.portable.region import NOWHERE
 from darkloom.layers.architecture import Architecture
-from darkloom.layers.cost import Judge
+from darkloom.layers.cost import LossLayer
 from darkloom.layers.detection import Detection
 from darkloom.wording import counted
 
@@ -25,7 +25,7 @@ def checked_truth(
     """A caller's truth for a batch of this shape, channels last."""
     pictures, height, width, _ = shape
     if truth is None and any(layer.truth for layer in architecture.layers):
-        return np.zeros((pictures, *_judged_shape(architecture, height, width)), np.float32)
+        return np.zeros((pictures, *_truth_shape(architecture, height, width)), np.float32)
     if (count := 0 if truth is None else len(truth)) != pictures:
         has = counted(pictures, "picture")
         raise DarkloomError(f"The batch has {has}, but truths for {count}.")
@@ -35,7 +35,7 @@ def checked_truth(
         classes = min(len(it.class_map) or it.classes for it in heads)
         tree = len(architecture.tree.parents) if architecture.tree else 0
         return pack_boxes([check_boxes(rows, n, classes, tree) for n, rows in enumerate(truth)])
-    rows, columns, channels = _judged_shape(architecture, height, width)
+    rows, columns, channels = _truth_shape(architecture, height, width)
     expected, array = (pictures, channels, rows, columns), np.asarray(truth, np.float32)
     is_flat = array.ndim == 2 or rows == columns == 1
     if array.shape != expected and not (is_flat and array.size == prod(expected)):
@@ -43,17 +43,17 @@ def checked_truth(
     return array.reshape(expected).transpose(0, 2, 3, 1)
 
 
-def judged_layer(architecture: Architecture) -> int | None:
+def loss_layer(architecture: Architecture) -> int | None:
     """The first layer that compares its input with the truth, value by value."""
     layers = enumerate(architecture.layers)
-    return next((n for n, it in layers if isinstance(it, Judge) and it.has_loss), None)
+    return next((n for n, it in layers if isinstance(it, LossLayer) and it.has_loss), None)
 
 
 @lru_cache(maxsize=32)
-def _judged_shape(architecture: Architecture, height: int, width: int) -> tuple[int, ...]:
-    layer = judged_layer(architecture)
+def _truth_shape(architecture: Architecture, height: int, width: int) -> tuple[int, ...]:
+    layer = loss_layer(architecture)
     assert layer is not None
-    return architecture.trace(Request(1, height, width)).outputs[layer].shape[1:]
+    return architecture.trace(PlanRequest(1, height, width)).outputs[layer].shape[1:]
 
 
 def _from_grid(rows: Any, head: Detection) -> Any:

@@ -9,7 +9,7 @@ from darkloom.vision.pictures import Pixels, read_reduced, resize
 from darkloom.vision.pixel_range import PixelRanges
 
 
-class Crop(NamedTuple):
+class ObjectCrop(NamedTuple):
     path: Path
     picture_size: tuple[int, int]
     area: Box

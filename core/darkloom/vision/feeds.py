@@ -31,13 +31,13 @@ class Interrupted:
 
 
 @dataclass(frozen=True)
-class Ended:
+class FeedEnded:
     """A file is over, early if there is a `fault`. Frames follow only after a seek."""
 
     fault: DarkloomError | None = None
 
 
-Event: TypeAlias = Frame | Interrupted | Ended
+Event: TypeAlias = Frame | Interrupted | FeedEnded
 
 
 class Feed:
@@ -130,12 +130,12 @@ class FileFeed(Feed):
     def _play(self) -> None:
         with Capture(self._path) as capture:
             self.details, pace = capture.details, _Pace()
-            event: Frame | Ended = next(iter(capture))
+            event: Frame | FeedEnded = next(iter(capture))
             was_sought = True
             while True:
                 self._offer(event, pace, was_sought)
                 with self._changed:
-                    if isinstance(event, Ended):
+                    if isinstance(event, FeedEnded):
                         self._changed.wait_for(self._is_redirected)
                     if self._closed:
                         return
@@ -144,11 +144,11 @@ class FileFeed(Feed):
                 if wanted is not None:
                     capture.seek(wanted)
                 try:
-                    event = capture.read() or Ended()
+                    event = capture.read() or FeedEnded()
                 except DarkloomError as fault:
-                    event = Ended(fault)
+                    event = FeedEnded(fault)
 
-    def _offer(self, event: Frame | Ended, pace: "_Pace", at_once: bool) -> None:
+    def _offer(self, event: Frame | FeedEnded, pace: "_Pace", at_once: bool) -> None:
         """Once the one before has been taken and this one is due; never, after a seek."""
 
         def may_go() -> bool:
@@ -240,7 +240,7 @@ class LiveFeed(Feed):
                 if not self._post(numbered, STALL_PATIENCE_S):
                     return
                 self._number += 1
-        self._post(Ended(), math.inf)
+        self._post(FeedEnded(), math.inf)
         with self._changed:
             self._changed.wait_for(lambda: self._closed)
 
@@ -249,7 +249,7 @@ class LiveFeed(Feed):
             if not self._is_wanted():
                 return False
             self._deadline = time.monotonic() + patience_s
-            if isinstance(event, Ended) or not self._paused:
+            if isinstance(event, FeedEnded) or not self._paused:
                 self._waiting = event
                 self._changed.notify_all()
             return True

@@ -50,7 +50,7 @@ class Follower:
         self._template = _square(frame, self._box, INNER, TEMPLATE_SIDE)
 
     def _search(self, frame: Pixels, scale: float) -> tuple[float, float, Box]:
-        """The best place at this scale: its merit, its likeness and its box."""
+        """The best place at this scale: its fitness, its likeness and its box."""
         width, height = self._box.width * scale, self._box.height * scale
         margin = round(REACH * TEMPLATE_SIDE / INNER)
         side = TEMPLATE_SIDE + 2 * margin
@@ -58,10 +58,10 @@ class Follower:
         region = _square(frame, around, INNER * side / TEMPLATE_SIDE, side)
         likeness = cv2.matchTemplate(region, self._template, cv2.TM_CCOEFF_NORMED)
         down, across = (np.indices(likeness.shape) - margin) * INNER / TEMPLATE_SIDE
-        merit = likeness - DISTANCE_COST * np.hypot(across, down) - SCALE_COST * (scale != 1)
-        best = np.unravel_index(merit.argmax(), merit.shape)
+        fitness = likeness - DISTANCE_COST * np.hypot(across, down) - SCALE_COST * (scale != 1)
+        best = np.unravel_index(fitness.argmax(), fitness.shape)
         found = around.moved(float(across[best]) * width, float(down[best]) * height)
-        return float(merit[best]), float(likeness[best]), found
+        return float(fitness[best]), float(likeness[best]), found
 
 
 def _square(frame: Pixels, box: Box, times: float, side: int) -> Pixels:

@@ -8,7 +8,7 @@ import pytest
 from darkloom.errors import DarkloomError
 from darkloom.kernels import caches
 from darkloom.kernels.cuda.diagnosis import Diagnosis
-from darkloom.kernels.cuda.driver import Card
+from darkloom.kernels.cuda.driver import Gpu
 from darkloom.models import zoo
 from darkloom.training import self_test
 from darkloom.vision import video
@@ -16,7 +16,7 @@ from darkloom_app.cli import checkup
 from darkloom_app.startup import system_libraries
 from support.commands import answer
 
-OLD, NEW = Card("GTX 1080", (6, 1), 8 << 30), Card("RTX 4070", (8, 9), 12 << 30)
+OLD, NEW = Gpu("GTX 1080", (6, 1), 8 << 30), Gpu("RTX 4070", (8, 9), 12 << 30)
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +38,7 @@ import sys
 sys.modules.update(PySide6=None, onnxruntime=None)
 from darkloom_app import cli
 from darkloom_app.cli import checkup
-checkup.diagnose_apart = lambda: checkup.Diagnosis(problem="No card.")
+checkup.diagnose_apart = lambda: checkup.Diagnosis(problem="No GPU.")
 cli.app(["doctor"])
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
@@ -81,11 +81,11 @@ def test_a_check_that_fails_does_not_stop_the_others(monkeypatch):
 
 
 @pytest.mark.parametrize("fault", ["", "The loss is wrong."])
-def test_each_usable_card_is_tested(monkeypatch, fault):
+def test_each_usable_gpu_is_tested(monkeypatch, fault):
     tested = []
 
-    def check(card):
-        tested.append(card)
+    def check(gpu):
+        tested.append(gpu)
         if fault:
             raise DarkloomError(fault)
 

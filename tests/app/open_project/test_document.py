@@ -21,9 +21,9 @@ from darkloom.project import edits, suggestions
 from darkloom.project.edits import bulk_edits, class_edits, label_edits
 from darkloom.project.project import Project
 from darkloom.vision.boxes import Box
+from darkloom_app.background import wait_for_threads
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.opening import Contents
-from darkloom_app.tasks import wait_for_threads
 from support.labels import lay_out, picture_bytes, project_of
 from support.plain_project import PlainBox, PlainProject, Refused
 

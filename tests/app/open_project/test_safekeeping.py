@@ -11,8 +11,8 @@ import pytest
 
 from darkloom.files import draft_path
 from darkloom.project import backups, library
+from darkloom_app.background import wait_for_threads
 from darkloom_app.open_project import safekeeping
-from darkloom_app.tasks import wait_for_threads
 from support.commands import DARKLOOM
 from support.disks import all_bytes, filled, read_only, run_sql, small_disk, spoil_table
 from support.labelling import start_labelling, stored

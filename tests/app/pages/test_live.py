@@ -16,7 +16,7 @@ from darkloom.vision import feeds
 from darkloom.vision.pictures import read_picture
 from darkloom_app.log import log_file
 from darkloom_app.pages.live import viewer
-from darkloom_app.pages.live.pickers import Model
+from darkloom_app.pages.live.pickers import ModelChoice
 from darkloom_app.startup.live_window import LiveWindow
 from support.networks import cfg_text
 from support.runs import tiny_cfg
@@ -46,7 +46,7 @@ def use_model(monkeypatch, tmp_path):
 
     def use(user, observer, name="a.weights"):
         monkeypatch.setattr(viewer.Viewer, "_load", lambda *_: observer)
-        user.workspace.live.models.open_model(Model(tmp_path / "a.cfg", tmp_path / name))
+        user.workspace.live.models.open_model(ModelChoice(tmp_path / "a.cfg", tmp_path / name))
 
     return use
 
@@ -59,7 +59,7 @@ def walk(tmp_path):
 
 def shown_frame(user):
     scene = user.workspace.live.scene
-    return scene and scene.sight.frame
+    return scene and scene.result.frame
 
 
 def captions(user):
@@ -301,7 +301,7 @@ def test_the_window_without_a_project_shows_a_classifiers_top_classes(user, tmp_
     weights = np.int32([0, 2, 0, 0, 0]).tobytes() + np.float32([[0] * 3, *np.eye(3)]).tobytes()
     cfg.with_suffix(".weights").write_bytes(weights)
     clip = write_video(tmp_path / "a.avi", [np.full((48, 64, 3), (128, 255, 0), np.uint8)])
-    user.window = LiveWindow(Model(cfg, cfg.with_suffix(".weights")), clip, 0.25)
+    user.window = LiveWindow(ModelChoice(cfg, cfg.with_suffix(".weights")), clip, 0.25)
     user.window.show()
     user.read("Top classes", WORKER_PATIENCE_MS)
     assert re.search(r"green\n(99|100)%\nblue\n(49|50|51)%\nred\n[01]%", user.text())
@@ -417,7 +417,7 @@ def test_one_key_stores_suggestions_and_another_a_negative(user, labelled_folder
 
 def test_a_real_model_follows_a_person_through_a_real_video(watcher, real_data, monkeypatch):
     monkeypatch.setenv("DARKLOOM_MODELS", str(real_data / "models"))
-    watcher.choose("Model", "Pretrained: yolo-fastest-1.1")
+    watcher.choose("ModelChoice", "Pretrained: yolo-fastest-1.1")
     watcher.drop(real_data / "video" / "one-by-one-person-detection.mp4")
     watcher.find("Video", WORKER_PATIENCE_MS)
     watcher.read("/ 2:19")

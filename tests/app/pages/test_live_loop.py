@@ -22,14 +22,14 @@ def test_capture_label_train_watch_and_improve(user, monkeypatch, tmp_path):
 
     def sees_the_blocks():
         assert user.workspace.runs.current.state.is_active, user.workspace.runs.current.message
-        sight = page.scene.sight
-        found = [it.detection for it in sight.shown(page.viewing)]
+        result = page.scene.result
+        found = [it.detection for it in result.shown(page.settings)]
         return all(
             any(
                 it.label == CLASSES[label.class_index] and pairwise_iou(it.xyxy, label.box) > 0.4
                 for it in found
             )
-            for label in draw_blocks(sight.frame.number % 12)[1]
+            for label in draw_blocks(result.frame.number % 12)[1]
         )
 
     def load(project, run, on_progress):
@@ -50,7 +50,7 @@ def test_capture_label_train_watch_and_improve(user, monkeypatch, tmp_path):
     user.find("Video")
     page, document = user.workspace.live, user.workspace.document
     while len(seeds := {it.frame_number % 12 for it in user.project.pictures()}) < 12:
-        user.wait_until(lambda seeds=seeds: page.scene.sight.frame.number % 12 not in seeds)
+        user.wait_until(lambda seeds=seeds: page.scene.result.frame.number % 12 not in seeds)
         user.press("S")
         user.qtbot.wait(30)
     ids = [document.apply(AddClass(name)).created[0] for name in CLASSES]
@@ -65,7 +65,7 @@ def test_capture_label_train_watch_and_improve(user, monkeypatch, tmp_path):
     first = user.workspace.runs.current.run
     user.wait_until(lambda: checkpoints[-1] == first.best_weights.read_bytes())
     assert len(set(checkpoints)) > 1
-    user.wait_until(lambda: page.viewing.threshold == run_threshold(first))
+    user.wait_until(lambda: page.settings.threshold == run_threshold(first))
 
     user.click("Improve")
     user.wait_until(lambda: page.models.model.path != first.folder, WORKER_PATIENCE_MS)

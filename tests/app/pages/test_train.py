@@ -164,7 +164,7 @@ def test_a_finished_run_shows_its_finds_ghosts_the_last_and_can_be_improved(
     user.wait_until(lambda: started)
     request = started[0].request()
     assert request.pretrained.weights == str(second.best_weights)
-    assert request.settings.minutes == 2 and request.recipe.variety.turn
+    assert request.settings.minutes == 2 and request.recipe.augmentation.rot90
 
 
 def test_tiny_objects_are_shown_and_bring_tiles_unless_those_are_refused(user, tmp_path, started):
@@ -190,7 +190,7 @@ def test_tiny_objects_are_shown_and_bring_tiles_unless_those_are_refused(user, t
     user.click("Train from scratch")
     user.wait_until(lambda: started)
     request = started[0].request()
-    assert request.tiling and request.settings.mirror is request.recipe.variety.mirror is answer
+    assert request.tiling and request.settings.mirror is request.recipe.augmentation.flip is answer
 
 
 def test_the_mirror_is_explained_and_the_project_keeps_an_answer(user, tmp_path, started):
@@ -260,8 +260,10 @@ def test_a_probe_that_cannot_run_says_why():
 
 
 def test_the_next_run_says_that_it_is_being_planned(user, labelled_folder, monkeypatch):
-    may_plan, survey_ahead = threading.Event(), planner.survey_ahead
-    monkeypatch.setattr(planner, "survey_ahead", lambda it: may_plan.wait() and survey_ahead(it))
+    may_plan, statistics_ahead = threading.Event(), planner.statistics_ahead
+    monkeypatch.setattr(
+        planner, "statistics_ahead", lambda it: may_plan.wait() and statistics_ahead(it)
+    )
     user.start(labelled_folder)
     user.click("Train")
     try:

@@ -1,4 +1,4 @@
-"""The Train page's choice between the CPU and a card."""
+"""The Train page's choice between the CPU and a GPU."""
 
 import threading
 
@@ -6,11 +6,11 @@ import pytest
 
 from darkloom.errors import DarkloomError
 from darkloom.kernels.cuda.diagnosis import Diagnosis
-from darkloom.kernels.cuda.driver import Card
+from darkloom.kernels.cuda.driver import Gpu
 from darkloom_app.pages.train import device_choice
 from darkloom_app.pages.train import page as train_page
 
-OLD, NEW = Card("NVIDIA GeForce GTX 1080", (6, 1), 1), Card("NVIDIA GeForce RTX 4070", (8, 9), 1)
+OLD, NEW = Gpu("NVIDIA GeForce GTX 1080", (6, 1), 1), Gpu("NVIDIA GeForce RTX 4070", (8, 9), 1)
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def test_the_page_says_why_the_gpu_is_not_used_without_waiting_for_it(
     assert user.find("Train on").count() == 1
 
 
-def test_a_card_is_used_only_when_chosen_and_with_a_warning(
+def test_a_gpu_is_used_only_when_chosen_and_with_a_warning(
     user, labelled_folder, monkeypatch, asked
 ):
     monkeypatch.setattr(device_choice, "diagnose_apart", lambda: Diagnosis((OLD, NEW)))

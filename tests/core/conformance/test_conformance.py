@@ -13,12 +13,12 @@ import pytest
 
 from darkloom import Network, Trainer
 from darkloom.darknet_files.cfg import parse_cfg
-from darkloom.graph.request import INPUT, Request
+from darkloom.graph.request import INPUT, PlanRequest
 from darkloom.graph.steps import CLOCK
-from darkloom.inference.decoding import Framing, decode
+from darkloom.inference.decoding import Letterbox, decode
 from darkloom.inference.suppression import Suppression
 from darkloom.kernels.devices import Device, open_device
-from darkloom.kernels.portable.clock import Clock
+from darkloom.kernels.portable.clock import TrainingProgress
 from darkloom.layers.architecture import Architecture
 from darkloom.layers.net import Net
 from darkloom.layers.yolo import MaskedHead
@@ -82,9 +82,9 @@ def case(request, name, device, tmp_path):
 
 
 def each(names):
-    """Every case on every device. The simulated card is slow, so it gets only some by default."""
+    """Every case on every device. The simulated GPU is slow, so it gets only some by default."""
     stride = 1 if os.environ.get("DARKLOOM_TEST_ALL_SIMULATED") else SIMULATED_STRIDE
-    pairs = [*product(names, ["portable", "tuned", "card"])]
+    pairs = [*product(names, ["portable", "tuned", "gpu"])]
     pairs += product([*names][::stride], ["simulator"])
     return pytest.mark.parametrize(("name", "device"), pairs)
 
@@ -137,7 +137,9 @@ def test_boxes_and_suppression(case):
     for picture in range(len(case.arrays["input"])):
         found = candidates(case, heads, [it[picture] for it in outputs])
         case.check(f"boxes_{picture}", np.column_stack(found), "detections")
-        pixels = Framing((200, 90), (net.width, net.height), letterbox=True).to_pixels(found.boxes)
+        pixels = Letterbox((200, 90), (net.width, net.height), letterbox=True).to_pixels(
+            found.boxes
+        )
         if (key := f"boxes_letterbox_{picture}") in case.arrays:
             case.check(key, np.column_stack([pixels, *found[1:]]), "detections")
         rows, classes = np.nonzero(found.scores)
@@ -145,7 +147,7 @@ def test_boxes_and_suppression(case):
             if f"nms_{kind}_{picture}" not in case.arrays:
                 continue
             suppression = Suppression.of_kind(kind, beta=0.9, limit=0.3)
-            kept = suppression.survivors(found.boxes[rows], classes, found.scores[rows, classes])
+            kept = suppression.nms(found.boxes[rows], classes, found.scores[rows, classes])
             scores = np.zeros_like(found.scores)
             scores[rows[kept], classes[kept]] = found.scores[rows[kept], classes[kept]]
             case.check(f"nms_{kind}_{picture}", scores, "detections")
@@ -161,13 +163,13 @@ def run_one_batch(case):
     pairs = zip(np.split(x, pieces), np.split(truth, pieces), strict=True)
     for index, (piece, piece_truth) in enumerate(pairs):
         seen = case.network.seen + (index + 1) * len(piece)
-        clock = np.array(Clock(trainer.iteration, seen, index))
+        clock = np.array(TrainingProgress(trainer.iteration, seen, index))
         case.network.store.device.upload(case.network.store.carried(CLOCK), clock)
         training = replace(trainer.training(piece_truth.shape, len(x)), deltas=tuple(deltas))
         if any(layer.train_only_bn for layer in case.architecture.layers):
             # Darknet computes gradients for these layers and drops them. We must be asked to.
             training = replace(training, forward_only=frozenset())
-        plan = case.network.plan(Request(*piece.shape[:3], tuple(outputs), training))
+        plan = case.network.plan(PlanRequest(*piece.shape[:3], tuple(outputs), training))
         plan.feed("input", piece)
         plan.feed("truth", piece_truth)
         plan.run()

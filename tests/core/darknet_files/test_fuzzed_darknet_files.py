@@ -10,6 +10,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from darkloom.darknet_commands.data_file import DataFile
 from darkloom.darknet_files.cfg import format_cfg, parse_cfg
 from darkloom.darknet_files.names import read_names
 from darkloom.darknet_files.trees import read_tree
@@ -18,7 +19,6 @@ from darkloom.layers.architecture import KINDS, Architecture
 from darkloom.layers.options import declared_options
 from darkloom.models.summary import summarise
 from darkloom.models.weights import read_parameters, write_parameters
-from darkloom.upstream.data_file import DataFile
 from support.fuzzing import damaged, odd_words, resaved, tries, with_other_bytes
 from support.networks import architecture_of, cfg_text
 

@@ -4,20 +4,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from darkloom.datasets.duplicates import are_near_duplicates, find_families
-from darkloom.datasets.families import join
+from darkloom.datasets.duplicates import are_near_duplicates, find_clusters
+from darkloom.datasets.union_find import join
 from darkloom.vision.fingerprints import as_fingerprints, read_fingerprint, turned
 from darkloom.vision.pictures import read_picture
 from support.photos import encoded, sketched
 
 
 @pytest.fixture
-def families_of(tmp_path):
+def clusters_of(tmp_path):
     def fingerprint(picture):
         (tmp_path / "a.bmp").write_bytes(encoded(picture, ".bmp"))
         return read_fingerprint(tmp_path / "a.bmp")
 
-    return lambda pictures: find_families(as_fingerprints(map(fingerprint, pictures))).tolist()
+    return lambda pictures: find_clusters(as_fingerprints(map(fingerprint, pictures))).tolist()
 
 
 def resaved(picture, quality=50):
@@ -25,7 +25,7 @@ def resaved(picture, quality=50):
     return cv2.imdecode(data, cv2.IMREAD_COLOR)
 
 
-def test_altered_copies_of_real_photos_are_found_and_no_others(real_data, families_of):
+def test_altered_copies_of_real_photos_are_found_and_no_others(real_data, clusters_of):
     paths = sorted((real_data / "datasets/coco-val50").rglob("*.jpg"))[:20]
     photos = [read_picture(path) for path in paths]
     copies = [
@@ -38,13 +38,13 @@ def test_altered_copies_of_real_photos_are_found_and_no_others(real_data, famili
         )
         for photo in photos
     ]
-    assert families_of(photos + copies) == [*range(20)] * 5
+    assert clusters_of(photos + copies) == [*range(20)] * 5
 
 
-def test_a_fixed_cameras_views_of_different_objects_are_not_duplicates(families_of):
+def test_a_fixed_cameras_views_of_different_objects_are_not_duplicates(clusters_of):
     bench = cv2.resize(np.random.default_rng(0).integers(90, 160, (6, 8, 3), np.uint8), (640, 480))
     views = [cv2.circle(bench.copy(), (x, 240), 25, (250,) * 3, -1) for x in (100, 300, 500)]
-    assert families_of([*views, resaved(views[1])]) == [0, 1, 2, 1]
+    assert clusters_of([*views, resaved(views[1])]) == [0, 1, 2, 1]
 
 
 def test_the_fast_search_finds_the_pairs_that_comparing_all_would():
@@ -53,7 +53,7 @@ def test_the_fast_search_finds_the_pairs_that_comparing_all_would():
     noisy = originals[:300] + random.integers(-12, 13, (300, 32, 32))
     every = sketched([*originals, *(turned(it, n % 8) for n, it in enumerate(noisy))])
     assert all(are_near_duplicates(every[[n, 3000 + n]]) for n in range(300))
-    assert find_families(every).tolist() == [*range(3000), *range(300)]
+    assert find_clusters(every).tolist() == [*range(3000), *range(300)]
 
 
 @given(st.lists(st.tuples(st.integers(0, 11), st.integers(0, 11)), max_size=14))

@@ -6,69 +6,71 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from darkloom.datasets.records import Split
-from darkloom.datasets.splits import Seat, TooFewLabels, fill_splits, make_trainable
+from darkloom.datasets.splits import SplitSample, TooFewLabels, fill_splits, make_trainable
 
 TRAIN, VAL, TEST = Split
 CAT = frozenset({0})
 
 
-def seats(count, start=0, split=None, given=None):
-    return [Seat(str(n), split or given, given, CAT) for n in range(start, start + count)]
+def samples(count, start=0, split=None, given=None):
+    return [SplitSample(str(n), split or given, given, CAT) for n in range(start, start + count)]
 
 
-def counts(seats):
-    found = Counter(seat.split for seat in seats)
+def counts(samples):
+    found = Counter(sample.split for sample in samples)
     return [found[split] for split in Split]
 
 
 def test_splits_are_80_10_10_and_hold_still_as_pictures_are_added():
-    first = seats(50)
+    first = samples(50)
     fill_splits(first)
-    before = [seat.split for seat in first]
-    fill_splits(more := first + seats(150, start=50))
-    assert [seat.split for seat in first] == before
+    before = [sample.split for sample in first]
+    fill_splits(more := first + samples(150, start=50))
+    assert [sample.split for sample in first] == before
     assert (counts(first), counts(more)) == ([40, 5, 5], [160, 20, 20])
 
 
 def test_the_order_of_files_does_not_matter():
-    fill_splits(forward := seats(30))
-    fill_splits(backward := seats(30)[::-1])
+    fill_splits(forward := samples(30))
+    fill_splits(backward := samples(30)[::-1])
     assert forward == backward[::-1]
 
 
 def test_copies_share_a_split():
-    fill_splits(both := seats(20) + seats(20) + (late := seats(5, given=TEST)))
+    fill_splits(both := samples(20) + samples(20) + (late := samples(5, given=TEST)))
     assert both[:20] == both[20:40]
-    assert [seat.split for seat in both[:5]] == [seat.split for seat in late]
+    assert [sample.split for sample in both[:5]] == [sample.split for sample in late]
 
 
 def test_a_missing_val_is_cut_from_train():
-    fill_splits(given := seats(100, given=TRAIN) + seats(20, 100, given=TEST))
+    fill_splits(given := samples(100, given=TRAIN) + samples(20, 100, given=TEST))
     assert counts(given) == [90, 10, 20]
 
 
 @settings(max_examples=300)
 @given(st.lists(st.tuples(st.sampled_from(Split), st.integers(0, 2)), min_size=2, max_size=12))
 def test_a_few_labelled_pictures_can_always_be_trained_on(falls):
-    labelled = [Seat(str(n), split, None, frozenset({c})) for n, (split, c) in enumerate(falls)]
+    labelled = [
+        SplitSample(str(n), split, None, frozenset({c})) for n, (split, c) in enumerate(falls)
+    ]
     make_trainable(labelled)
     train, val, _ = counts(labelled)
     assert val >= 1
     assert train >= len(labelled) // 2
-    settled = [seat.split for seat in labelled]
+    settled = [sample.split for sample in labelled]
     make_trainable(labelled)
-    assert [seat.split for seat in labelled] == settled
+    assert [sample.split for sample in labelled] == settled
 
 
 def test_the_only_example_of_a_class_is_trained_on():
-    rare = Seat("rare", TEST, None, frozenset({1}))
-    make_trainable([*seats(8, split=TRAIN), *seats(1, 8, split=VAL), rare])
+    rare = SplitSample("rare", TEST, None, frozenset({1}))
+    make_trainable([*samples(8, split=TRAIN), *samples(1, 8, split=VAL), rare])
     assert rare.split == TRAIN
 
 
 def test_sound_splits_are_left_alone():
     make_trainable(
-        given := seats(5, given=TRAIN) + seats(9, 5, given=VAL) + seats(9, 14, given=TEST)
+        given := samples(5, given=TRAIN) + samples(9, 5, given=VAL) + samples(9, 14, given=TEST)
     )
     assert counts(given) == [5, 9, 9]
 
@@ -76,9 +78,9 @@ def test_sound_splits_are_left_alone():
 @pytest.mark.parametrize(
     ("labelled", "problem"),
     [
-        (seats(1, split=TRAIN) + seats(1, split=TRAIN), "at least two different"),
-        (seats(9, given=VAL), "train split"),
-        (seats(1, given=TRAIN) + seats(9, 1, given=TEST), "val split"),
+        (samples(1, split=TRAIN) + samples(1, split=TRAIN), "at least two different"),
+        (samples(9, given=VAL), "train split"),
+        (samples(1, given=TRAIN) + samples(9, 1, given=TEST), "val split"),
     ],
 )
 def test_given_val_and_test_are_never_taken(labelled, problem):
@@ -87,25 +89,27 @@ def test_given_val_and_test_are_never_taken(labelled, problem):
 
 
 def test_a_rare_class_reaches_every_split():
-    rare = [Seat(f"rare {n}", classes=frozenset({0, 1})) for n in range(10)]
-    fill_splits(everything := seats(190) + rare)
+    rare = [SplitSample(f"rare {n}", classes=frozenset({0, 1})) for n in range(10)]
+    fill_splits(everything := samples(190) + rare)
     assert (counts(rare), counts(everything)) == ([8, 1, 1], [160, 20, 20])
 
 
 def test_near_duplicates_share_a_split_also_when_one_comes_later():
-    first = [Seat(str(n), classes=CAT, family=n // 2) for n in range(60)]
+    first = [SplitSample(str(n), classes=CAT, cluster=n // 2) for n in range(60)]
     fill_splits(first)
-    fill_splits(first + (late := [Seat(f"late {n}", classes=CAT, family=n) for n in range(30)]))
+    fill_splits(
+        first + (late := [SplitSample(f"late {n}", classes=CAT, cluster=n) for n in range(30)])
+    )
     assert counts(first) == [48, 6, 6]
     assert (
         [s.split for s in first[::2]] == [s.split for s in first[1::2]] == [s.split for s in late]
     )
 
 
-@pytest.mark.parametrize("kinship", ["frame", "family"])
+@pytest.mark.parametrize("kinship", ["frame", "cluster"])
 def test_a_film_is_split_in_runs_of_neighbours(kinship):
     film = [
-        Seat(str(n * 37 % 200), **{kinship: ("clip", n) if kinship == "frame" else 1})
+        SplitSample(str(n * 37 % 200), **{kinship: ("clip", n) if kinship == "frame" else 1})
         for n in range(200)
     ]
     fill_splits(film)
@@ -117,10 +121,12 @@ def test_a_film_is_split_in_runs_of_neighbours(kinship):
 def test_whatever_is_added_nothing_moves_and_copies_stay_together(batches):
     everything = []
     for batch in batches:
-        before = [seat.split for seat in everything]
-        everything += [Seat(str(h), None, None, frozenset({c}), h % (f + 1)) for h, c, f in batch]
+        before = [sample.split for sample in everything]
+        everything += [
+            SplitSample(str(h), None, None, frozenset({c}), h % (f + 1)) for h, c, f in batch
+        ]
         fill_splits(everything)
-        assert [seat.split for seat in everything[: len(before)]] == before
+        assert [sample.split for sample in everything[: len(before)]] == before
         assert len({(s.content_hash, s.split) for s in everything if s.split}) == len(
-            {seat.content_hash for seat in everything}
+            {sample.content_hash for sample in everything}
         )

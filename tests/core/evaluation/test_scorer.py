@@ -12,8 +12,8 @@ from darkloom.evaluation.mistakes import (
     in_order_of_suspicion,
     picture_mistakes,
 )
+from darkloom.evaluation.sample_size import doubt, warnings_about, wilson_interval
 from darkloom.evaluation.scorer import THRESHOLDS, Scorer
-from darkloom.evaluation.trust import doubt, warnings_about, wilson_interval
 from darkloom.inference.detection import Detection
 from darkloom.vision.boxes import Box
 

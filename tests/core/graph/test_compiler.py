@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from darkloom.graph import compiler
 from darkloom.graph.compiler import compile_graph
-from darkloom.graph.request import INPUT, Passes, Request, Training
+from darkloom.graph.request import INPUT, Passes, PlanRequest, Training
 from darkloom.kernels.devices import open_device
 from support.networks import PLAIN, architecture_of, network_of, random_batch, train_once
 
@@ -74,8 +74,8 @@ def test_an_optimised_plan_equals_a_plain_one(drawn, switches, tuned, data):
 
     outputs = (*data.draw(some_layers), len(plain.architecture.layers) - 1)
     plans = (
-        plain.plan(Request(2, 6, 8, outputs, None, PLAIN)),
-        optimised.plan(Request(2, 6, 8, outputs, None, switches)),
+        plain.plan(PlanRequest(2, 6, 8, outputs, None, PLAIN)),
+        optimised.plan(PlanRequest(2, 6, 8, outputs, None, switches)),
     )
     for plan in plans:
         plan.feed("input", x)
@@ -89,7 +89,7 @@ SPLIT = f"{BLOCK} [route] layers=-1 groups=2 group_id=1 {BLOCK * 2} [route] laye
 
 
 def schedule(layers, outputs=(), **request):
-    return compile_graph(architecture_of(layers).trace(Request(1, 6, 8, outputs, **request)))
+    return compile_graph(architecture_of(layers).trace(PlanRequest(1, 6, 8, outputs, **request)))
 
 
 def kernels(compiled, phase):

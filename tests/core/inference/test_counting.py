@@ -4,13 +4,13 @@ import pytest
 
 from darkloom.datasets.count_log import CountLog
 from darkloom.errors import FileError
-from darkloom.inference.counting import Counter, Crossing, Region, Totals
+from darkloom.inference.counting import Counter, CountingRegion, Crossing, Totals
 from darkloom.vision.video import Frame
 from support.watching import found
 
 SIZE = (400, 200)
-LINE = Region("Line", ((0.5, 0.75), (0.5, 0.25)))  # Upwards, so "in" is to the right.
-CORNER = Region("Zone", ((0, 0), (0.5, 0), (0.5, 0.25), (0.125, 0.25), (0.125, 1), (0, 1)))
+LINE = CountingRegion("Line", ((0.5, 0.75), (0.5, 0.25)))  # Upwards, so "in" is to the right.
+CORNER = CountingRegion("Zone", ((0, 0), (0.5, 0), (0.5, 0.25), (0.125, 0.25), (0.125, 1), (0, 1)))
 
 
 def walk(region, centres):

@@ -132,4 +132,4 @@ def test_suppression_equals_the_plain_greedy_rule(seed, count, limit):
     for index in np.argsort(-scores):
         if not clashes[index, kept].any():
             kept.append(index)
-    assert Suppression(limit).survivors(boxes, classes, scores).tolist() == kept
+    assert Suppression(limit).nms(boxes, classes, scores).tolist() == kept

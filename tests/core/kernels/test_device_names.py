@@ -5,8 +5,8 @@ import pytest
 from darkloom import DarkloomError
 from darkloom.kernels import devices
 from darkloom.kernels.cuda import diagnosis
-from darkloom.kernels.cuda.driver import Card
-from darkloom.kernels.devices import Device, card_of, open_device, resolve
+from darkloom.kernels.cuda.driver import Gpu
+from darkloom.kernels.devices import Device, gpu_index, open_device, resolve
 
 
 class Working(Device):
@@ -20,24 +20,24 @@ class Broken(Working):
 
 @pytest.fixture
 def machine(monkeypatch):
-    """Pretend to have these cards, each given as its capability and its device."""
+    """Pretend to have these GPUs, each given as its capability and its device."""
 
-    def install(*cards, problem=""):
-        listed = tuple(Card("RTX", capability, 1 << 33) for capability, _ in cards)
+    def install(*gpus, problem=""):
+        listed = tuple(Gpu("RTX", capability, 1 << 33) for capability, _ in gpus)
         found = diagnosis.Diagnosis(listed, problem, "Install it." * bool(problem))
         monkeypatch.setattr(diagnosis, "diagnose", lambda: found)
-        monkeypatch.setattr(devices, "_open_gpu", lambda card, mixed: cards[card][1])
+        monkeypatch.setattr(devices, "_open_gpu", lambda gpu, mixed: gpus[gpu][1])
 
     monkeypatch.setattr(devices, "_first_working_gpu", devices._first_working_gpu.__wrapped__)
     return install
 
 
 @pytest.mark.parametrize(
-    ("name", "card"),
+    ("name", "gpu"),
     [("CPU", None), ("auto", None), ("gpu", 0), ("CUDA:3", 3), ("cuda:1:float32", 1)],
 )
-def test_names(name, card):
-    assert card_of(name) == card
+def test_names(name, gpu):
+    assert gpu_index(name) == gpu
 
 
 @pytest.mark.parametrize("name", ["", "cuda:", "cuda:-1", "cuda:0,1", "cpu:0", "cuda:float16"])
@@ -53,7 +53,7 @@ def test_auto_stays_off_a_gpu_while_that_path_is_untried(machine):
     assert not open_device("cuda").is_host
 
 
-def test_auto_would_take_the_first_card_that_works(machine, monkeypatch):
+def test_auto_would_take_the_first_gpu_that_works(machine, monkeypatch):
     monkeypatch.setattr(devices, "AUTO_USES_GPU", True)
     machine(((6, 1), Working()), ((8, 6), Broken()), ((7, 5), last := Working()))
     assert resolve("auto") == ("cuda:2", "")

@@ -41,7 +41,7 @@ def test_compiled_kernels_are_kept_outside_the_install_if_there_is_room(tmp_path
     before = set(install.rglob("*"))
     environment = {**os.environ, "PYTHONPATH": str(install), "XDG_CACHE_HOME": str(cache)}
     del environment["NUMBA_CACHE_DIR"]
-    code = "from darkloom.kernels.cpu.team import WORK; print(WORK.compiled.cache_hits)"
+    code = "from darkloom.kernels.cpu.thread_pool import WORK; print(WORK.compiled.cache_hits)"
     command = [sys.executable, "-B", "-c", code]
 
     def hits(**changes):

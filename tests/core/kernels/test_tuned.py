@@ -9,9 +9,9 @@ from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from darkloom.kernels.cpu import winograd
-from darkloom.kernels.cpu.curves import CURVES
+from darkloom.kernels.cpu.activations import FUSED_ACTIVATIONS
 from darkloom.kernels.cpu.device import Cpu
-from darkloom.kernels.cpu.team import Program
+from darkloom.kernels.cpu.thread_pool import Program
 from darkloom.kernels.devices import Call
 from darkloom.kernels.portable import (
     activations,
@@ -67,7 +67,7 @@ def check(kernel, **arguments):
 
 
 margins = st.sampled_from([0, 0, 3, 8])
-curves = st.sampled_from(sorted(CURVES))
+activation_names = st.sampled_from(sorted(FUSED_ACTIVATIONS))
 shapes = st.tuples(st.integers(1, 3), st.integers(1, 17), st.integers(1, 17), st.integers(1, 70))
 
 
@@ -93,7 +93,7 @@ def convolutions(draw):
 SAME, HALVING, POINT = Axis(3, 1, 1, 1, 1), Axis(3, 2, 1, 1, 1), Axis(1)
 
 
-@given(convolutions(), margins, margins, curves, st.booleans())
+@given(convolutions(), margins, margins, activation_names, st.booleans())
 @example(((2, 40, 37, 3), 8, 1, Window(HALVING, HALVING)), 0, 0, "leaky", True)
 @example(((2, 48, 45, 8), 4, 1, Window(POINT, POINT)), 0, 8, "linear", False)
 @example(((2, 13, 13, 96), 200, 1, Window(SAME, SAME)), 8, 0, "mish", True)
@@ -113,7 +113,7 @@ def three_by_three(draw, depthwise):
     return (n, height, width, channels), filters, groups, Window(down, across)
 
 
-@given(three_by_three(depthwise=False), margins, margins, curves, st.booleans())
+@given(three_by_three(depthwise=False), margins, margins, activation_names, st.booleans())
 @example(((3, 61, 58, 17), 33, 1, Window(SAME, SAME)), 3, 8, "leaky", True)
 @example(((1, 13, 13, 300), 270, 1, Window(SAME, SAME)), 0, 0, "linear", False)
 def test_winograd_convolution(case, x_margin, y_margin, activation, flag):
@@ -121,7 +121,7 @@ def test_winograd_convolution(case, x_margin, y_margin, activation, flag):
         check_convolution(case, x_margin, y_margin, activation, flag)
 
 
-@given(three_by_three(depthwise=True), margins, margins, curves, st.booleans())
+@given(three_by_three(depthwise=True), margins, margins, activation_names, st.booleans())
 def test_sliding_depthwise_convolution(case, x_margin, y_margin, activation, flag):
     check_convolution(case, x_margin, y_margin, activation, flag)
 
@@ -146,7 +146,7 @@ def check_convolution(case, x_margin, y_margin, activation, flag):
     check(convolution.convolve_gradient, x=x, dy=y, gradient=weights, **shape)
 
 
-@given(shapes, margins, curves, st.booleans(), st.booleans())
+@given(shapes, margins, activation_names, st.booleans(), st.booleans())
 @example((2, 80, 80, 4), 0, "leaky", True, False)
 @example((3, 33, 31, 24), 8, "mish", True, True)
 def test_normalization(shape, margin, activation, measured, add):
@@ -170,7 +170,7 @@ def test_a_small_variance_survives_a_large_mean():
     np.testing.assert_allclose(result["variance"], expected, rtol=1e-4)
 
 
-@given(shapes, margins, curves, st.booleans(), st.sampled_from([2, 100]))
+@given(shapes, margins, activation_names, st.booleans(), st.sampled_from([2, 100]))
 def test_elementwise(shape, margin, activation, add, reach):
     x, y = Noise(shape, margin, -reach, reach), Noise(shape)
     check(elementwise.copy, x=y, y=x, factor=0.7, add=add)
@@ -200,8 +200,8 @@ def test_adamw(norm_limit, step):
         updates.adamw,
         values=flat,
         gradient=flat,
-        velocity=flat,
-        energy=Noise(flat.shape, low=0.01),
+        first_moment=flat,
+        second_moment=Noise(flat.shape, low=0.01),
         controls=np.array([0.1, step, 0], np.float32),
         segments=(updates.Segment(0, 13, 2.0), updates.Segment(24, 150_001, decay=0.3)),
         settings=updates.AdamSettings(0.9, 0.99, 1e-8),
@@ -227,4 +227,4 @@ def test_upsampling(shape, down, across, margin, add):
 @pytest.mark.parametrize("size", [5, 150_001])
 def test_moving_average(size):
     flat, controls = Noise((size,)), np.array([0.1, 7, 0.25], np.float32)
-    check(updates.move_average, values=flat, average=flat, controls=controls)
+    check(updates.update_ema, values=flat, average=flat, controls=controls)

@@ -10,7 +10,7 @@ from darkloom.project.edits import AddClass, Compound, SetSplit, SetStatus
 from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.project.mirroring import write_mirror
 from darkloom.project.suggestions import learning
-from darkloom.project.suggestions.learning import Choices, Learner, Phase
+from darkloom.project.suggestions.learning import BackgroundTraining, Phase, SuggestionSettings
 from darkloom.runs.folder import list_runs
 from darkloom.runs.launch import claim
 from darkloom.runs.worker import work
@@ -33,7 +33,7 @@ def project(tmp_path, monkeypatch):
 
 @pytest.fixture
 def choices(tmp_path):
-    return Choices(model=str(tiny_cfg(tmp_path)))
+    return SuggestionSettings(model=str(tiny_cfg(tmp_path)))
 
 
 def label(project, *ids):
@@ -53,7 +53,7 @@ def settle(learner, project, choices, revision):
 
 
 def test_it_follows_the_labels_and_keeps_one_run(project, choices):
-    learner = Learner(project, claim)
+    learner = BackgroundTraining(project, claim)
     project.apply(AddBoxes([NewBox(12, 1, draw_blocks(0)[1][0].box, score=0.9)]))
     assert settle(learner, project, choices, 1) == Phase.FRESH
     earlier = learner.model
@@ -64,12 +64,12 @@ def test_it_follows_the_labels_and_keeps_one_run(project, choices):
     assert rounds(project) == [learner.model] and not list_runs(project.runs_folder)
     assert learner.model.request().settings.improve == str(earlier.folder)
     assert learner.model.learnt_from() == {p.path for p in project.pictures(range(3, 12))}
-    again = Learner(project, claim)
+    again = BackgroundTraining(project, claim)
     assert again.tend(choices, 1, may_work=True) == Phase.FRESH and again.model == learner.model
 
 
 def test_it_starts_afresh_once_a_picture_that_it_learnt_from_is_held_out(project, choices):
-    learner = Learner(project, claim)
+    learner = BackgroundTraining(project, claim)
     learner.tend(choices, 1, may_work=True)
     work(rounds(project)[0])
     project.apply(SetSplit([3], Split.VAL))
@@ -81,17 +81,17 @@ def test_it_starts_afresh_once_a_picture_that_it_learnt_from_is_held_out(project
 
 def test_it_mirrors_as_any_run_would(project, choices):
     project.apply(Compound([AddClass("left"), AddClass("right")]))
-    learner = Learner(project, claim)
+    learner = BackgroundTraining(project, claim)
     settle(learner, project, choices, 1)
-    assert learner.model.request().recipe.variety.mirrored_classes == (0, 1, 3, 2)
+    assert learner.model.request().recipe.augmentation.flipped_classes == (0, 1, 3, 2)
     write_mirror(project, False)
     label(project, 11)
     settle(learner, project, choices, 2)
-    assert not learner.model.request().recipe.variety.mirror
+    assert not learner.model.request().recipe.augmentation.flip
 
 
 def test_it_needs_ten_pictures_and_some_work_left(project, choices):
-    learner = Learner(project, claim)
+    learner = BackgroundTraining(project, claim)
     project.apply(SetStatus([10], Status.SUGGESTED))
     assert learner.tend(choices, 1, may_work=True) == Phase.TOO_FEW
     project.apply(SetStatus(range(1, 15), Status.DONE))
@@ -101,17 +101,20 @@ def test_it_needs_ten_pictures_and_some_work_left(project, choices):
 
 def test_it_starts_no_download(project, monkeypatch):
     monkeypatch.setattr(zoo, "_download", lambda *_: pytest.fail("It downloaded."))
-    assert Learner(project, claim).tend(Choices(), 1, may_work=True) == Phase.NEEDS_MODEL
+    assert (
+        BackgroundTraining(project, claim).tend(SuggestionSettings(), 1, may_work=True)
+        == Phase.NEEDS_MODEL
+    )
 
 
 @pytest.mark.parametrize("reason", ["busy", "off", "closed"])
 def test_it_gives_way_and_later_goes_on_with_the_same_run(project, choices, reason):
-    learner = Learner(project, claim)
+    learner = BackgroundTraining(project, claim)
     learner.tend(choices, 1, may_work=True)
     (run,) = rounds(project)
     if reason == "closed":
         learner.close()
-        learner = Learner(project, claim)
+        learner = BackgroundTraining(project, claim)
     else:
         learner.tend(replace(choices, is_on=reason != "off"), 1, may_work=reason != "busy")
     assert work(run).reason == "stopped"
@@ -120,7 +123,7 @@ def test_it_gives_way_and_later_goes_on_with_the_same_run(project, choices, reas
 
 
 def test_a_failed_round_is_told_of_and_deleted(project, choices):
-    learner = Learner(project, claim)
+    learner = BackgroundTraining(project, claim)
     learner.tend(choices, 1, may_work=True)
     rounds(project)[0].dataset_file.write_text("{")
     work(rounds(project)[0])
@@ -133,6 +136,6 @@ def test_a_round_takes_a_bounded_sample_with_the_latest_edits(project, choices, 
     monkeypatch.setattr(learning, "MOST_PICTURES", 4)
     project.edited_pictures.clear()
     label(project, 13)
-    Learner(project, claim).tend(choices, 1, may_work=True)
+    BackgroundTraining(project, claim).tend(choices, 1, may_work=True)
     learnt = rounds(project)[0].learnt_from()
     assert len(learnt) <= 4 and project.pictures([13])[0].path in learnt

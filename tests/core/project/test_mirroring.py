@@ -31,14 +31,14 @@ def test_a_no_outlasts_its_run_and_new_classes(project):
     shutil.rmtree(start(project, mirror=False).folder)
     project.apply(AddClass("red"))
     request = start(project).request()
-    assert not request.recipe.variety.mirror and "as you chose" in request.sentence
+    assert not request.recipe.augmentation.flip and "as you chose" in request.sentence
 
 
 def test_a_yes_says_nothing_of_later_classes(project):
     start(project, mirror=True)
     assert read_mirror(project) is True
     project.apply(AddClass("7"))
-    assert not start(project).request().recipe.variety.mirror
+    assert not start(project).request().recipe.augmentation.flip
     assert read_mirror(project) is None
 
 
@@ -47,6 +47,6 @@ def test_only_a_no_is_taken_from_a_run_of_the_first_format(project, mirror, answ
     """Its window sent a yes without being asked."""
     file = start(project).request_file
     stored = json.loads(file.read_text()) | {"format": 1}
-    stored["settings"]["mirror"] = stored["recipe"]["variety"]["mirror"] = mirror
+    stored["settings"]["mirror"] = stored["recipe"]["augmentation"]["mirror"] = mirror
     file.write_text(json.dumps(stored))
     assert read_mirror(project) is answer

@@ -1,7 +1,7 @@
 from darkloom.evaluation.scores import ClassScores, Scores
 from darkloom.runs import events
 from darkloom.runs.events import EventReader, EventWriter
-from darkloom.runs.monitor import History
+from darkloom.runs.monitor import RunHistory
 
 SCORES = Scores(0.5, 0.25, 3, 0.25, 1, 1, 0, (ClassScores("a\nb", 0.5, 0.25, 1, 1, 0),))
 EVERY_KIND = [
@@ -39,7 +39,7 @@ def test_debris_and_unknown_kinds_do_not_hide_later_events(tmp_path):
 
 
 def test_a_resume_voids_the_points_after_its_checkpoint():
-    history = History()
+    history = RunHistory()
     for step in (10, 20, 30):
         history.add(events.Progress(step, 1.0, step, 0, 0))
     history.add(events.Scored(10, 10, SCORES, True))

@@ -20,7 +20,7 @@ X = np.random.default_rng(0).random((1, 3, 48, 64))
 
 def first_weights(run):
     """A network with the weights that the run begins from."""
-    return TrainingLoop(run, Channel(run, lambda _: None))._trainer.averaged()
+    return TrainingLoop(run, Channel(run, lambda _: None))._trainer.ema()
 
 
 def head(network):
@@ -42,7 +42,9 @@ def test_improving_keeps_each_class_through_renaming_reordering_and_additions(tm
     )
     np.testing.assert_allclose(after[:, [0, 1, 2, 3, 4, 7, 6]], before, atol=1e-6)
     request = later.request()
-    assert request.tiling == earlier.request().tiling is not None and request.recipe.variety.turn
+    assert (
+        request.tiling == earlier.request().tiling is not None and request.recipe.augmentation.rot90
+    )
     assert request.sentence.startswith("Improves run-001 (tiny)")
 
 

@@ -129,7 +129,7 @@ def test_the_time_asked_for_spans_resumes_and_leaves_out_pauses(
 
     monkeypatch.setattr(time, "monotonic", lambda: now[0])
     monkeypatch.setattr(RecipeTrainer, "step", timed_step)
-    monkeypatch.setattr(loop.Timetable, "validation_is_due", lambda *_: False)
+    monkeypatch.setattr(loop.Budget, "validation_is_due", lambda *_: False)
     assert train(run, on_event=sit_out_pause).reason == "stopped"
     assert RunMonitor(run).history.progress[-1].remaining_s == 60
     now[0] += 1000

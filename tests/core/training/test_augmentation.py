@@ -8,9 +8,9 @@ from darkloom.datasets.records import Annotation, Picture, Split
 from darkloom.inference.tiling import Tiling
 from darkloom.training import loader
 from darkloom.training.augmentation import Augmenter
-from darkloom.training.examples import Examples
-from darkloom.training.painting import Painter
-from darkloom.training.recipe_options import Variety
+from darkloom.training.image_cache import ImageCache
+from darkloom.training.recipe_options import Augmentation
+from darkloom.training.renderer import BatchRenderer
 from darkloom.vision.boxes import Box
 
 SIZE = (128, 96)
@@ -37,10 +37,12 @@ def block(tmp_path):
     return draw
 
 
-def loader_of(pictures, tiling=None, size=SIZE, **variety):
-    painter = Painter(Examples(pictures, size, pytest.fail, tiling), size, 3)
-    painter.lead = 0
-    return loader.Loader(painter, Augmenter(size, Variety(**{"mosaic": False} | variety)), 0)
+def loader_of(pictures, tiling=None, size=SIZE, **augmentation):
+    renderer = BatchRenderer(ImageCache(pictures, size, pytest.fail, tiling), size, 3)
+    renderer.lead = 0
+    return loader.Loader(
+        renderer, Augmenter(size, Augmentation(**{"mosaic": False} | augmentation)), 0
+    )
 
 
 def augmented(pictures, count, **options):
@@ -61,13 +63,15 @@ def assert_boxes_hug_their_blocks(pixels, truth):
 
 @pytest.mark.parametrize("options", [{}, {"turn": True, "mosaic": True}, {"tiling": Tiling(2)}])
 def test_classes_swap_in_just_the_pictures_that_are_mirrored(block, options):
-    examples = Examples([block(0)], SIZE, pytest.fail, options.get("tiling"))
-    variety = Variety(mirrored_classes=(1, 0), turn="turn" in options, mosaic="mosaic" in options)
-    with loader.Loader(Painter(examples, SIZE, 3), Augmenter(SIZE, variety), 0) as made:
-        placements, truths = made.plan(0, 60, variety.mosaic)
-    is_mirrored, seen = np.linalg.det(placements.warps[:, :, :2]) < 0, set()
+    images = ImageCache([block(0)], SIZE, pytest.fail, options.get("tiling"))
+    augmentation = Augmentation(
+        flipped_classes=(1, 0), rot90="turn" in options, mosaic="mosaic" in options
+    )
+    with loader.Loader(BatchRenderer(images, SIZE, 3), Augmenter(SIZE, augmentation), 0) as made:
+        transforms, truths = made.plan(0, 60, augmentation.mosaic)
+    is_mirrored, seen = np.linalg.det(transforms.warps[:, :, :2]) < 0, set()
     for canvas, (left, top, right, bottom), mirrored in zip(
-        placements.canvases, placements.areas / (SIZE * 2), is_mirrored, strict=True
+        transforms.canvases, transforms.areas / (SIZE * 2), is_mirrored, strict=True
     ):
         seen |= {
             (mirrored, it)
@@ -122,13 +126,13 @@ def test_shrinking_skips_no_pixels(tmp_path, monkeypatch):
     cv2.imwrite(file := str(tmp_path / "stripes.png"), stripes)
     picture = Picture(file, 224, 224, Split.TRAIN)
     with loader_of([picture], Tiling(2), (128, 32), mosaic=True) as made:
-        placements, _ = made.plan(0, 20, mosaics=True)
+        transforms, _ = made.plan(0, 20, mosaics=True)
         pixels = made.batch(0, 20, 0).pictures
-    assert np.abs(placements.warps[:, :, :2]).max() <= 2 < placements.blocks.max()
-    for tile in np.flatnonzero(placements.views[:, 0] == 0):
-        left, top, right, bottom = placements.areas[tile]
-        middle = pixels[placements.canvases[tile], (top + bottom) // 2, (left + right) // 2]
-        np.testing.assert_allclose(middle, placements.colours[tile] @ [80, 80, 80], atol=1)
+    assert np.abs(transforms.warps[:, :, :2]).max() <= 2 < transforms.blocks.max()
+    for tile in np.flatnonzero(transforms.views[:, 0] == 0):
+        left, top, right, bottom = transforms.areas[tile]
+        middle = pixels[transforms.canvases[tile], (top + bottom) // 2, (left + right) // 2]
+        np.testing.assert_allclose(middle, transforms.colours[tile] @ [80, 80, 80], atol=1)
 
 
 def test_flips_zooms_and_brightness_cover_the_recipes_ranges(block):

@@ -8,18 +8,18 @@ from msgspec.structs import replace
 from darkloom.datasets.records import Annotation
 from darkloom.errors import DarkloomError
 from darkloom.inference.tiling import Tiling
-from darkloom.training import examples as examples_module
+from darkloom.training import image_cache
 from darkloom.training.augmentation import Augmenter
-from darkloom.training.examples import Examples, Unreadable
+from darkloom.training.image_cache import ImageCache, Unreadable
 from darkloom.training.loader import Batch, Loader
-from darkloom.training.painting import Painter
 from darkloom.training.ranks import Share
-from darkloom.training.recipe_options import Variety
+from darkloom.training.recipe_options import Augmentation
+from darkloom.training.renderer import BatchRenderer
 from darkloom.vision.boxes import Box
 from support.blocks import blocks_dataset
 
 SIZE = (64, 32)
-AUGMENTER = Augmenter(SIZE, Variety())
+AUGMENTER = Augmenter(SIZE, Augmentation())
 LATE = 0.9
 
 
@@ -32,8 +32,8 @@ def pictures(tmp_path):
 
 
 def batches(pictures, steps, progress=0.0, seed=0, channels=3, on_unreadable=pytest.fail, **cache):
-    examples = Examples(pictures, SIZE, on_unreadable, **cache)
-    with Loader(Painter(examples, SIZE, channels), AUGMENTER, seed) as loader:
+    images = ImageCache(pictures, SIZE, on_unreadable, **cache)
+    with Loader(BatchRenderer(images, SIZE, channels), AUGMENTER, seed) as loader:
         return [loader.batch(step, 4, progress) for step in steps]
 
 
@@ -56,8 +56,8 @@ def test_a_batch_depends_only_on_the_seed_and_the_step(pictures):
 @pytest.mark.parametrize(("tiling", "repeats"), [(None, 1), (Tiling(2), 4)])
 def test_the_shares_of_a_batch_make_up_the_whole(pictures, tiling, repeats):
     def batch(share):
-        painter = Painter(Examples(pictures, SIZE, pytest.fail, tiling), SIZE, 3)
-        with Loader(painter, AUGMENTER, 0, share, repeats) as loader:
+        renderer = BatchRenderer(ImageCache(pictures, SIZE, pytest.fail, tiling), SIZE, 3)
+        with Loader(renderer, AUGMENTER, 0, share, repeats) as loader:
             return loader.batch(5, 4, 0.0)
 
     shares = [batch(Share(part, 3)) for part in range(3)]
@@ -68,7 +68,9 @@ def test_the_shares_of_a_batch_make_up_the_whole(pictures, tiling, repeats):
 
 
 def test_the_batch_made_ahead_is_dropped_when_mosaics_end(pictures):
-    with Loader(Painter(Examples(pictures, SIZE, pytest.fail), SIZE, 3), AUGMENTER, 0) as loader:
+    with Loader(
+        BatchRenderer(ImageCache(pictures, SIZE, pytest.fail), SIZE, 3), AUGMENTER, 0
+    ) as loader:
         loader.batch(0, 4, 0.79)
         assert same(loader.batch(1, 4, 0.8), batches(pictures, [1], LATE)[0])
 
@@ -80,14 +82,12 @@ def test_each_epoch_shows_every_picture_once_in_a_new_order(pictures):
 
 
 def test_a_repeated_picture_is_decoded_once_for_all_its_tiles(pictures, monkeypatch):
-    read, decoded = examples_module.read_reduced, []
-    monkeypatch.setattr(
-        examples_module, "read_reduced", lambda *it: decoded.append(it[0]) or read(*it)
-    )
-    examples = Examples(pictures, SIZE, pytest.fail, Tiling(2), 4 * 3 * 120 * 90, recent_share=1)
-    painter = Painter(examples, SIZE, 3)
-    painter.lead = 0
-    with Loader(painter, AUGMENTER, 0, repeats=8) as loader:
+    read, decoded = image_cache.read_reduced, []
+    monkeypatch.setattr(image_cache, "read_reduced", lambda *it: decoded.append(it[0]) or read(*it))
+    images = ImageCache(pictures, SIZE, pytest.fail, Tiling(2), 4 * 3 * 120 * 90, recent_share=1)
+    renderer = BatchRenderer(images, SIZE, 3)
+    renderer.lead = 0
+    with Loader(renderer, AUGMENTER, 0, repeats=8) as loader:
         for step in range(6 * 8 // 4):
             loader.batch(step, 4, 0)
         shown = loader.plan(0, 6 * 8, mosaics=False)[0].views[:, 0] % 6
@@ -127,11 +127,11 @@ def test_unusable_pictures_are_left_out_and_reported_once(pictures):
 
 def test_the_cache_keeps_to_its_size(pictures):
     faults, shrunk_bytes = [], 90 * 45 * 3
-    examples = Examples(pictures, SIZE, faults.append, cache_bytes=int(2.9 * shrunk_bytes))
+    images = ImageCache(pictures, SIZE, faults.append, cache_bytes=int(2.9 * shrunk_bytes))
     for index, picture in enumerate(pictures):
-        examples.pixels(index)
+        images.pixels(index)
         picture.path.unlink()
-    assert examples.pixels(0).nbytes == examples.pixels(1).nbytes == shrunk_bytes
+    assert images.pixels(0).nbytes == images.pixels(1).nbytes == shrunk_bytes
     for index in range(2, 6):
         with pytest.raises(Unreadable):
-            examples.pixels(index)
+            images.pixels(index)

@@ -64,7 +64,7 @@ def test_training_tracks_the_cpu(cupy, device, drift):
     assert np.mean(want[-5:]) < 0.75 * np.mean(want[:5])
     assert got[:8] == pytest.approx(want[:8], rel=drift / 25)
     assert got == pytest.approx(want, rel=drift)
-    assert_same_way(start, values_of(gpu.averaged()), values_of(cpu.averaged()), 2 * drift)
+    assert_same_way(start, values_of(gpu.ema()), values_of(cpu.ema()), 2 * drift)
     (plan,) = gpu.network._plans.values()
     assert any(it.dtype == "float16" for it in plan.schedule.offsets) == (device == "cuda")
 
@@ -81,19 +81,19 @@ def test_a_checkpoint_resumes_on_the_other_kind_of_device(cupy, devices, tmp_pat
     assert_same_way(start, values_of(second.network), values_of(first.network), 0.05)
 
 
-def test_a_step_is_three_graphs_and_never_waits_for_the_card_to_finish(simulator):
-    trainer, card = trainer_on("cuda"), simulator.card
+def test_a_step_is_three_graphs_and_never_waits_for_the_gpu_to_finish(simulator):
+    trainer, gpu = trainer_on("cuda"), simulator.gpu
     trainer.prepare(4)
     (prepared,) = trainer.network._plans.values()
     train(trainer, range(2))
     pictures, truth = squares(2)
-    pictures, launches, waits = simulator.asarray(pictures), card.graph_launches, card.waits
+    pictures, launches, waits = simulator.asarray(pictures), gpu.graph_launches, gpu.waits
     assert math.isfinite(trainer.step(pictures, truth, 0.1))
-    assert (card.graph_launches - launches, card.waits - waits) == (3, 0)
+    assert (gpu.graph_launches - launches, gpu.waits - waits) == (3, 0)
     assert [*trainer.network._plans.values()] == [prepared]
 
 
-def test_a_full_card_trains_as_more_subdivisions_would(simulator):
+def test_a_full_gpu_trains_as_more_subdivisions_would(simulator):
     def trained(subdivisions):
         trainer = trainer_on("cuda")
         trainer.subdivisions = subdivisions
@@ -104,7 +104,7 @@ def test_a_full_card_trains_as_more_subdivisions_would(simulator):
     gc.collect()
     _, want = trained(2)
     gc.collect()
-    simulator.card.memory_bytes = simulator.card.peak_bytes + 2000
+    simulator.gpu.memory_bytes = simulator.gpu.peak_bytes + 2000
     subdivisions, got = trained(1)
     assert subdivisions == 2
     np.testing.assert_array_equal(got, want)

@@ -49,7 +49,7 @@ def test_our_recipe_learns_the_same_in_two_ranks(tmp_path, subdivisions):
     check_recipe(tmp_path, "cpu", subdivisions)
 
 
-def test_and_in_two_ranks_on_a_card(cupy, tmp_path):
+def test_and_in_two_ranks_on_a_gpu(cupy, tmp_path):
     check_recipe(tmp_path, "cuda", 2)
 
 

@@ -40,7 +40,7 @@ def test_it_learns_a_detector_that_loads_from_plain_files(tmp_path, layers):
     trainer = trainer_for(tmp_path, layers)
     for step in range(600):
         trainer.step(*squares(step), progress=step / 600)
-    trainer.averaged().save(tmp_path / "model.weights")
+    trainer.ema().save(tmp_path / "model.weights")
     detector = Detector.load(tmp_path / "model.cfg")
     for picture, (box,) in zip(*squares(seed=1000), strict=True):
         best = detector.detect(picture)[0]
@@ -55,7 +55,7 @@ def test_pretrained_heads_keep_their_boxes_and_objectness(tmp_path):
     trainer = trainer_for(tmp_path)
     trainer.load_pretrained(tmp_path / "original.cfg", tmp_path / "original.weights")
     x = np.random.default_rng(0).random((1, 3, 32, 32))
-    (before,), (after,) = original.forward(x, [3]), trainer.averaged().forward(x, [3])
+    (before,), (after,) = original.forward(x, [3]), trainer.ema().forward(x, [3])
     before, after = before.reshape(2, 10, -1), after.reshape(2, 7, -1)
     np.testing.assert_allclose(after[:, 2:5], before[:, 2:5], atol=1e-5)
     np.testing.assert_allclose(after[:, :2], before[:, :2] / 2, atol=1e-5)
@@ -65,7 +65,7 @@ def test_weights_that_already_fit_are_taken_whole(tmp_path):
     trainer = trainer_for(tmp_path)
     Network.load(tmp_path / "model.cfg").save(tmp_path / "earlier.weights")
     trainer.load_pretrained(tmp_path / "original.cfg", tmp_path / "earlier.weights")
-    trainer.averaged().save(tmp_path / "now.weights")
+    trainer.ema().save(tmp_path / "now.weights")
     assert (tmp_path / "now.weights").read_bytes() == (tmp_path / "earlier.weights").read_bytes()
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from darkloom.errors import FileError
 from darkloom.vision import feeds
-from darkloom.vision.feeds import Ended, FileFeed, Interrupted, LiveFeed
+from darkloom.vision.feeds import FeedEnded, FileFeed, Interrupted, LiveFeed
 from darkloom.vision.video import Frame
 from support.videos import FakeCamera, be_impatient, grey, write_video
 
@@ -24,7 +24,7 @@ def clip(tmp_path):
 
 def test_a_file_gives_every_frame_in_order_even_to_a_slow_reader(clip):
     events = [(event, time.sleep(0.01))[0] for event in islice(FileFeed(clip), 13)]
-    assert events.pop() == Ended()
+    assert events.pop() == FeedEnded()
     assert [frame.number for frame in events] == list(range(12))
     assert [frame.pixels.mean() for frame in events] == pytest.approx(range(0, 240, 20), abs=3)
 
@@ -37,7 +37,7 @@ def test_a_file_is_played_no_faster_than_it_was_filmed(tmp_path):
 def test_a_paused_or_ended_file_can_be_scrubbed_and_goes_on_from_there(clip):
     feed = FileFeed(clip)
     events = iter(feed)
-    next_of(Ended, events)
+    next_of(FeedEnded, events)
     feed.pause(True)
     feed.seek(4)
     frame = next(events)

@@ -15,9 +15,9 @@ from PySide6.QtWidgets import QApplication
 
 from darkloom.project import backups, library
 from darkloom.project.project import Project
+from darkloom_app.background import wait_for_threads
 from darkloom_app.open_project import storing
 from darkloom_app.suggestions import suggester
-from darkloom_app.tasks import wait_for_threads
 from support.crashes import Waiter, be_trial
 from support.crashes.labeller import WEIGHTS, Labeller, make_source
 from support.disks import run_sql, sound_copy

@@ -1,4 +1,4 @@
-"""Arrays on the simulated card. NumPy does the arithmetic; these hold CuPy's stricter rules."""
+"""Arrays on the simulated GPU. NumPy does the arithmetic; these hold CuPy's stricter rules."""
 
 import inspect
 import operator
@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from support.simulator.card import CARD, CardError, refuse_in_capture
+from support.simulator.gpu import GPU, GpuError, refuse_in_capture
 
-# The size of these results depends on the data, so CuPy waits for the card.
+# The size of these results depends on the data, so CuPy waits for the GPU.
 _WAITING = {"argwhere", "bincount", "extract", "flatnonzero", "nonzero", "unique"}
 _VIEWS = {"broadcast_to", "ravel", "reshape", "squeeze", "swapaxes", "transpose", "view"}
 _AT_TYPES = {"int32", "uint32", "uint64", "int64", "float32", "float64"}
@@ -62,9 +62,9 @@ class DeviceArray:
         index, is_plain = _index(index)
         value = _unwrapped(value)
         if is_plain:
-            return CARD.enqueue(partial(operator.setitem, self.memory, index, value))
-        # Of several writes to one place, any may win on a card. Here it is the first.
-        CARD.drain()
+            return GPU.enqueue(partial(operator.setitem, self.memory, index, value))
+        # Of several writes to one place, any may win on a GPU. Here it is the first.
+        GPU.drain()
         places = np.arange(self.size).reshape(self.shape)[index]
         self.memory.flat[places.ravel()[::-1]] = np.broadcast_to(value, places.shape).ravel()[::-1]
         return None
@@ -81,10 +81,10 @@ class DeviceArray:
     def get(self, stream=None, order="C", out=None, blocking=True):
         if out is not None:
             _check_copy(self, out)
-            if not blocking and CARD.is_pinned(out):
-                CARD.enqueue(partial(np.copyto, out, self.memory), stream)
+            if not blocking and GPU.is_pinned(out):
+                GPU.enqueue(partial(np.copyto, out, self.memory), stream)
                 return out
-        CARD.wait()
+        GPU.wait()
         out = np.empty(self.shape, self.dtype) if out is None else out
         out[...] = self.memory
         return out
@@ -93,10 +93,10 @@ class DeviceArray:
         _check_copy(self, arr)
         if not self.memory.flags.c_contiguous:
             raise RuntimeError("Cannot set to non-contiguous array")
-        if not CARD.is_pinned(arr):
+        if not GPU.is_pinned(arr):
             refuse_in_capture("Copying from memory that is not pinned")
             arr = arr.copy()
-        CARD.enqueue(partial(np.copyto, self.memory, arr), stream)
+        GPU.enqueue(partial(np.copyto, self.memory, arr), stream)
 
     def __repr__(self):
         return f"<{self.dtype}{list(self.shape)} on the simulated card>"
@@ -124,7 +124,7 @@ def asarray(a, dtype=None, order=None):
 
 
 def array(obj, dtype=None, copy=True, order="K"):
-    CARD.drain()
+    GPU.drain()
     return _stored(np.asarray(_unwrapped(obj, host=True), dtype))
 
 
@@ -149,7 +149,7 @@ def counterpart(real, name):
 
 
 def _empty(shape, dtype=float):
-    return DeviceArray(CARD.allocate(tuple(shape) if np.iterable(shape) else (shape,), dtype))
+    return DeviceArray(GPU.allocate(tuple(shape) if np.iterable(shape) else (shape,), dtype))
 
 
 def _checked(own, theirs):
@@ -164,7 +164,7 @@ def _checked(own, theirs):
         if isinstance(own, np.ufunc) and not set(options) <= {"out", "dtype", "casting"}:
             raise TypeError(f"Wrong arguments {options}")
         if own.__name__ in _WAITING:
-            CARD.wait()
+            GPU.wait()
         return _compute(own, arguments, options)
 
     return function
@@ -173,7 +173,7 @@ def _checked(own, theirs):
 def _at(ufunc, target, index, values):
     if ufunc not in (np.add, np.maximum, np.minimum) or target.dtype.name not in _AT_TYPES:
         raise NotImplementedError(f"{ufunc.__name__}.at for {target.dtype}")
-    CARD.drain()
+    GPU.drain()
     ufunc.at(target.memory, _index(index)[0], _unwrapped(values))
 
 
@@ -186,7 +186,7 @@ def _compute(function, arguments, options):
         if not view.size or np.may_share_memory(view, inputs[0]):  # Reshaping may have to copy.
             return DeviceArray(view)
     refuse_in_capture("Arithmetic on whole arrays")
-    CARD.drain()
+    GPU.drain()
     with np.errstate(all="ignore"):
         return _wrapped(function(*arguments, **options), inputs)
 
@@ -216,7 +216,7 @@ def _wrapped(result, inputs):
 def _stored(values):
     if values.dtype.kind not in "biuf":
         raise ValueError(f"Unsupported dtype {values.dtype}")
-    memory = CARD.allocate(values.shape, values.dtype)
+    memory = GPU.allocate(values.shape, values.dtype)
     memory[...] = values
     return DeviceArray(memory)
 
@@ -227,14 +227,14 @@ def _index(index):
     if all(isinstance(it, int | np.integer | slice | None) or it is ... for it in parts):
         return (parts if ... in parts else (*parts, ...)), True
     if any(isinstance(it, DeviceArray) and it.dtype == bool for it in parts):
-        CARD.wait()
-    CARD.drain()
+        GPU.wait()
+    GPU.drain()
     return _unwrapped(parts, host=True), False
 
 
 def _check_copy(device, host):
     if not isinstance(host, np.ndarray) or (host.shape, host.dtype) != (device.shape, device.dtype):
-        raise CardError(f"Cannot copy between {device} and a {host.dtype}{list(host.shape)}.")
+        raise GpuError(f"Cannot copy between {device} and a {host.dtype}{list(host.shape)}.")
 
 
 def _operator(function, reflected=False):

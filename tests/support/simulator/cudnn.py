@@ -1,6 +1,6 @@
 """A stand-in for cuDNN's convolutions, called through C function pointers as the real one is.
 
-It works from descriptors and addresses alone, and shares no code with our kernels. Where a card
+It works from descriptors and addresses alone, and shares no code with our kernels. Where a GPU
 would be lenient only at times, as with alignment, it is always strict.
 """
 
@@ -16,7 +16,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from darkloom.kernels.cuda import cudnn, cudnn_api
-from support.simulator.card import CARD, STREAM_AT, current_stream
+from support.simulator.gpu import GPU, STREAM_AT, current_stream
 
 BAD_PARAM, NOT_SUPPORTED, INTERNAL_ERROR, NO_MEMORY = 2000, 3000, 4000, 4004
 DTYPES = {0: np.dtype("float32"), 2: np.dtype("float16")}
@@ -30,7 +30,7 @@ DIRECTIONS = {
     "BackwardFilter": ("xy", "w", (0, 1, 3), 5),
 }
 _BLOCKS = weakref.WeakValueDictionary()
-"""What holds each allocation on the card, by the allocation's address and size."""
+"""What holds each allocation on the GPU, by the allocation's address and size."""
 _C_TYPES = {"p": ctypes.c_void_p, "i": ctypes.c_int, "z": ctypes.c_size_t}
 
 
@@ -45,12 +45,12 @@ def install(monkeypatch):
     monkeypatch.setattr(library, "failures", {})
     # Handles remember what failed, which must not pass from one test to the next.
     monkeypatch.setattr(cudnn, "_idle_handles", defaultdict(list))
-    monkeypatch.setattr(CARD, "allocate", _allocate_and_note)
+    monkeypatch.setattr(GPU, "allocate", _allocate_and_note)
     return library
 
 
 def _allocate_and_note(shape, dtype):
-    array = type(CARD).allocate(CARD, shape, dtype)
+    array = type(GPU).allocate(GPU, shape, dtype)
     _BLOCKS[array.ctypes.data, array.nbytes] = array.base
     return array
 
@@ -200,7 +200,7 @@ class Library:
         _require(is_warm or not stream.is_capturing(), "A kernel was first loaded in a capture.")
         session.warm.add(kernel)
         factors = [ctypes.c_float.from_address(it).value for it in (alpha, beta)]
-        CARD.enqueue(partial(_run, direction, problem, *factors, *arrays), stream)
+        GPU.enqueue(partial(_run, direction, problem, *factors, *arrays), stream)
 
 
 def output_size(size, taps, padding, stride, dilation):

@@ -15,7 +15,7 @@ from filelock import FileLock
 from numpy.lib.array_utils import byte_bounds
 
 from support.simulator.arrays import DeviceArray
-from support.simulator.card import CARD, CardError
+from support.simulator.gpu import GPU, GpuError
 
 OLDEST_ARCHITECTURE = "75"
 
@@ -32,7 +32,7 @@ _WATCHED = [
 
 
 def compile_with_nvrtc(real, code, options, functions, target=f"compute_{OLDEST_ARCHITECTURE}"):
-    """Returns the compiler's log. CuPy's public function for this asks the driver for a card.
+    """Returns the compiler's log. CuPy's public function for this asks the driver for a GPU.
 
     A target of "sm_N" goes on to machine code, which takes as long again.
     """
@@ -68,13 +68,13 @@ class Kernel:
     def __call__(self, grid, block, args, stream=None):
         grid, block = ((*it, 1, 1)[:3] for it in (grid, block))
         if min(grid + block) < 1 or prod(block) > 1024 or max(grid[1:]) > 65535 or block[2] > 64:
-            raise CardError(f"{self._name} cannot have a grid of {grid} and blocks of {block}.")
+            raise GpuError(f"{self._name} cannot have a grid of {grid} and blocks of {block}.")
         given = [_kind(it) for it in args]
         if given != self._parameters:
-            raise CardError(f"{self._name} takes {self._parameters}, but was given {given}.")
+            raise GpuError(f"{self._name} takes {self._parameters}, but was given {given}.")
         values = [_as_bytes(it) for it in args]
         arrays = [it.memory for it in args if isinstance(it, DeviceArray)]
-        CARD.enqueue(partial(self._run, grid + block, values, arrays), stream)
+        GPU.enqueue(partial(self._run, grid + block, values, arrays), stream)
 
     def _run(self, dimensions, values, arrays):
         spans = np.array([byte_bounds(it) for it in arrays], np.uint64)
@@ -86,7 +86,7 @@ class Kernel:
             len(spans),
         )
         if fault:
-            raise CardError(f"{self._name}: {fault.decode()}")
+            raise GpuError(f"{self._name}: {fault.decode()}")
 
 
 def _kind(argument):
@@ -131,5 +131,5 @@ def _build(source, flags, path):
         for command in (compile_, ["g++", "-shared", "-o", "code.so", "code.o"]):
             done = subprocess.run(command, input=source, capture_output=True, text=True, cwd=folder)
             if done.returncode:
-                raise CardError(done.stderr)
+                raise GpuError(done.stderr)
         Path(folder, "code.so").replace(path)

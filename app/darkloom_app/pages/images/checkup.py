@@ -4,8 +4,8 @@ from PySide6.QtCore import QObject, Signal
 
 from darkloom.project.health import check
 from darkloom.project.health.findings import Finding, Kind
+from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.open_project.document import Document
-from darkloom_app.tasks import Task, TaskHandle
 
 _GRAVE = (Kind.MISSING, Kind.UNREADABLE, Kind.LEAKS)
 
@@ -40,7 +40,7 @@ class Checkup(QObject):
         project, unreadable = self._document.project, self._document.summary.unreadable
         self._task.cancel()
         self._revision, self.error = self._document.own_revision, None
-        self._task = Task(
+        self._task = BackgroundTask(
             self,
             lambda progress: (check(project, progress), project.summary().unreadable != unreadable),
             lambda outcome: self._take(*outcome),

@@ -6,13 +6,13 @@ from darkloom.progress import OnProgress
 from darkloom.project.exporting import export_project
 from darkloom.project.project import Project
 from darkloom.wording import counted
-from darkloom_app.pages.images.report import Report
+from darkloom_app.pages.images.report import ImportReportCard
 from darkloom_app.widgets.file_dialogs import ask_for_folder
 from darkloom_app.widgets.messages import Toasts
 from darkloom_app.wording import short_path
 
 
-def ask_and_export(project: Project, format: str, toasts: Toasts, report: Report) -> None:
+def ask_and_export(project: Project, format: str, toasts: Toasts, report: ImportReportCard) -> None:
     """Into a new folder, inside the one that the user picks."""
     if not (parent := ask_for_folder(report.window(), "Export into a folder")):
         return

@@ -13,12 +13,12 @@ from darkloom_app.pages.images.checkup import Checkup, tone_of
 from darkloom_app.pages.thumbnails import SPLIT_WORDS, STATUS_TONES, STATUS_WORDS
 from darkloom_app.widgets.controls import Text
 from darkloom_app.widgets.layout import STRETCH, column, panel, row, section
-from darkloom_app.widgets.tally import Entry, Tally
+from darkloom_app.widgets.tally import CountList, Entry
 
 UNREADABLE = "unreadable"
 
 
-class Filters(QWidget):
+class FilterPanel(QWidget):
     changed = Signal()
 
     def __init__(self, document: Document, checkup: Checkup) -> None:
@@ -27,9 +27,9 @@ class Filters(QWidget):
         self._search = QLineEdit(placeholderText="Search by file name")
         self._search.setAccessibleName("Search by file name")
         self._search.textEdited.connect(self.changed)
-        self._tallies = [Tally(name) for name in ("Status", "Split", "Classes", "Findings")]
+        self._tallies = [CountList(name) for name in ("Status", "Split", "Classes", "Findings")]
         self._status, self._split, self._class, self._finding = self._tallies
-        self._groups: dict[Tally, QWidget] = {}
+        self._groups: dict[CountList, QWidget] = {}
         for tally in self._tallies:
             unit = Text("Boxes" if tally is self._class else "Pictures", "note")
             heading = row(section(tally.accessibleName()), STRETCH, unit, margin=(8, 0))
@@ -73,7 +73,7 @@ class Filters(QWidget):
             tally.mark(finding.kind if finding and tally is self._finding else None)
         self.changed.emit()
 
-    def _toggle(self, tally: Tally, entry: Entry) -> None:
+    def _toggle(self, tally: CountList, entry: Entry) -> None:
         tally.mark(None if tally.marked == entry.value else entry.value)
         self.changed.emit()
 
@@ -99,7 +99,7 @@ class Filters(QWidget):
         self._show(self._finding, entries)
         self._hint.setVisible(not findings)
 
-    def _show(self, tally: Tally, entries: list[Entry]) -> None:
+    def _show(self, tally: CountList, entries: list[Entry]) -> None:
         """A filter whose row has gone could not be switched off."""
         tally.show_entries(entries)
         self._groups[tally].setVisible(bool(entries))

@@ -14,9 +14,9 @@ from darkloom_app.open_project.document import Document
 from darkloom_app.pages.images.actions import apply_and_tell
 from darkloom_app.pages.images.checkup import Checkup
 from darkloom_app.pages.images.exporting import ask_and_export
-from darkloom_app.pages.images.filters import Filters
+from darkloom_app.pages.images.filters import FilterPanel
 from darkloom_app.pages.images.health import FindingCard, HealthView
-from darkloom_app.pages.images.report import Report
+from darkloom_app.pages.images.report import ImportReportCard
 from darkloom_app.pages.images.sources import Sources
 from darkloom_app.pages.images.tabs import ChartsTab, ObjectsTab, PicturesTab, Tab
 from darkloom_app.pages.page import Page
@@ -46,10 +46,10 @@ class ImagesPage(Page):
     ) -> None:
         super().__init__()
         self._document, self._thumbnails, self._toasts = document, thumbnails, toasts
-        self.report = Report()
+        self.report = ImportReportCard()
         self.sources = Sources(self, document, toasts, self.report)
         self.checkup = Checkup(document)
-        self._filters = Filters(document, self.checkup)
+        self._filters = FilterPanel(document, self.checkup)
         self._tabs, self._stage, self._empty = QStackedWidget(), QStackedWidget(), EmptyState()
         self._card: FindingCard | None = None
         self._onward = Button("", lambda: self.page_wanted.emit(self._next_page), look="primary")

@@ -11,7 +11,7 @@ from darkloom_app.widgets.controls import Button, Line, Symbol, Text
 from darkloom_app.widgets.layout import column, row
 
 
-class Report(QFrame):
+class ImportReportCard(QFrame):
     def __init__(self) -> None:
         super().__init__()
         self.setProperty("look", "card")

@@ -17,11 +17,11 @@ from darkloom.vision.finding import is_picture
 from darkloom.vision.frame_picking import USUAL_PICKING
 from darkloom.vision.video import is_video
 from darkloom.wording import counted
+from darkloom_app.background import BackgroundTask, TaskHandle, post
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.opening import Opened
-from darkloom_app.pages.images.report import Report
+from darkloom_app.pages.images.report import ImportReportCard
 from darkloom_app.pages.images.video_dialog import VideoDialog
-from darkloom_app.tasks import Task, TaskHandle, post
 from darkloom_app.widgets.encoding_dialog import offer_encodings
 from darkloom_app.widgets.file_dialogs import ask_for_files, ask_for_folder
 from darkloom_app.widgets.messages import Offer, Toasts
@@ -42,11 +42,13 @@ class Sources(QObject):
     """After an import that the user asked for."""
     busy_changed = Signal()
 
-    def __init__(self, page: QWidget, document: Document, toasts: Toasts, report: Report) -> None:
+    def __init__(
+        self, page: QWidget, document: Document, toasts: Toasts, report: ImportReportCard
+    ) -> None:
         super().__init__(page)
         self._page, self._document, self._toasts, self._report = page, document, toasts, report
         self._project = document.project
-        self._waiting: list[Callable[[], Task]] = []
+        self._waiting: list[Callable[[], BackgroundTask]] = []
         self._job = TaskHandle()
         self._total: ImportReport | None = None
 
@@ -99,11 +101,15 @@ class Sources(QObject):
             if not folders:
                 self._toasts.tell("No folder of this project is there to look in.")
 
-        Task(self, lambda _: rescans.watched_folders(self._project), start, self._toasts.warn)
+        BackgroundTask(
+            self, lambda _: rescans.watched_folders(self._project), start, self._toasts.warn
+        )
 
     def _catch_up(self) -> None:
         start = partial(self._rescan, is_asked_for=False)
-        Task(self, partial(rescans.changed_folders, self._project), start, self._toasts.warn)
+        BackgroundTask(
+            self, partial(rescans.changed_folders, self._project), start, self._toasts.warn
+        )
 
     def _rescan(self, folders: list[rescans.Watched], *, is_asked_for: bool) -> None:
         show_more = partial(post, self, self._document.reload)

@@ -16,16 +16,16 @@ from darkloom.project.health.usual_input import usual_input
 from darkloom.project.rows import IdArray
 from darkloom.runs.sizing import NetworkInput
 from darkloom.wording import counted
+from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.log import explain
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.gallery import Gallery
 from darkloom_app.pages.images.actions import BoxActions, PictureActions
 from darkloom_app.pages.images.charts import Charts
 from darkloom_app.pages.images.checkup import Checkup
-from darkloom_app.pages.images.filters import Filters
+from darkloom_app.pages.images.filters import FilterPanel
 from darkloom_app.pages.images.wall import Wall
 from darkloom_app.pages.thumbnails import ThumbnailGrid
-from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.controls import Button, Choice, Text
 from darkloom_app.widgets.layout import STRETCH, column, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
@@ -58,7 +58,9 @@ class Tab(QWidget):
 
     picture_wanted = Signal(int, object)
 
-    def __init__(self, document: Document, filters: Filters, view: QWidget, nothing: str) -> None:
+    def __init__(
+        self, document: Document, filters: FilterPanel, view: QWidget, nothing: str
+    ) -> None:
         super().__init__()
         self._document, self._filters, self._view, self._nothing = document, filters, view, nothing
         self._asking = TaskHandle()
@@ -84,7 +86,7 @@ class Tab(QWidget):
         self._show_all.setVisible(self._filters.active)
         self._is_outdated = not self.is_settled
         if self.is_settled:
-            self._asking = Task(self, self._question(), self._take, self._fail)
+            self._asking = BackgroundTask(self, self._question(), self._take, self._fail)
 
     def start_again(self) -> None:
         """After a change of filter or order, when the answer on its way is of no use."""
@@ -117,7 +119,7 @@ class Tab(QWidget):
 
 class _GalleryTab(Tab):
     def __init__(
-        self, filters: Filters, gallery: Gallery, actions: QWidget, orders: tuple[Any, ...]
+        self, filters: FilterPanel, gallery: Gallery, actions: QWidget, orders: tuple[Any, ...]
     ) -> None:
         super().__init__(gallery.document, filters, gallery, "There are no boxes yet.")
         self.gallery, self._actions = gallery, actions
@@ -153,7 +155,7 @@ class PicturesTab(_GalleryTab):
     def __init__(
         self,
         document: Document,
-        filters: Filters,
+        filters: FilterPanel,
         checkup: Checkup,
         thumbnails: PictureCache[QImage],
         toasts: Toasts,
@@ -188,7 +190,7 @@ class PicturesTab(_GalleryTab):
 
 
 class ObjectsTab(_GalleryTab):
-    def __init__(self, document: Document, filters: Filters, toasts: Toasts) -> None:
+    def __init__(self, document: Document, filters: FilterPanel, toasts: Toasts) -> None:
         wall = Wall(document)
         super().__init__(filters, wall, BoxActions(wall, toasts), BOX_ORDERS)
         wall.opened.connect(self._open)
@@ -208,7 +210,7 @@ class ObjectsTab(_GalleryTab):
 
 
 class ChartsTab(Tab):
-    def __init__(self, document: Document, filters: Filters) -> None:
+    def __init__(self, document: Document, filters: FilterPanel) -> None:
         self.charts = Charts()
         super().__init__(document, filters, self.charts, "There are no boxes to chart yet.")
         self._message.show_progress("Measuring boxes", 0, 0)

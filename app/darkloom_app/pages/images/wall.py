@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen
 from darkloom.project.browsing import boxes_with_pictures
 from darkloom.project.records import BoxInfo, PictureInfo
 from darkloom.vision.boxes import Box
-from darkloom.vision.crops import Crop, square_around
+from darkloom.vision.crops import ObjectCrop, square_around
 from darkloom.vision.pictures import read_reduced
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.gallery import Gallery
@@ -70,11 +70,11 @@ class Wall(Gallery):
         self.cache.forget_failures()
         self._read_picture.cache_clear()
 
-    def _cut(self, crop: Crop) -> QImage:
+    def _cut(self, crop: ObjectCrop) -> QImage:
         return to_qimage(crop.read(CROP_SIDE, self._read_picture))
 
 
-def crop_around(box: Box, picture: PictureInfo) -> Crop:
+def crop_around(box: Box, picture: PictureInfo) -> ObjectCrop:
     size = picture.width, picture.height
     area = square_around(box, size, CONTEXT, LEAST_SIDE_PX)
-    return Crop(picture.path, size, area, picture.pixel_ranges, picture.modified_ns)
+    return ObjectCrop(picture.path, size, area, picture.pixel_ranges, picture.modified_ns)

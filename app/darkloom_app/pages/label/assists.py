@@ -12,8 +12,8 @@ from darkloom.project.suggestions import frames
 from darkloom.vision.boxes import Box
 from darkloom.vision.snapping import snap
 from darkloom.wording import agreeing, counted
+from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.pages.label.editor import BoxEditor
-from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.messages import Offer, Toasts
 
 QUICK_SNAPS = 5
@@ -59,7 +59,7 @@ class Snapper:
         if len(boxes) > QUICK_SNAPS:
             self._toasts.run("Snapping", work, take)
         else:
-            Task(self._editor, work, take, self._toasts.warn)
+            BackgroundTask(self._editor, work, take, self._toasts.warn)
 
     def _spare(self, boxes: set[BoxInfo]) -> None:
         self._spared = boxes

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
 
 from darkloom_app.widgets.controls import Line
 from darkloom_app.widgets.layout import column
-from darkloom_app.widgets.tally import Entry, Tally
+from darkloom_app.widgets.tally import CountList, Entry
 
 MOST_SHOWN = 8
 
@@ -62,7 +62,11 @@ class ClassSearch(QFrame):
         self._on_pick: Callable[[int], object] = id
         self._on_new: Callable[[str], object] | None = None
         self.setProperty("look", "card")
-        self._field, self._list, self._note = NameField("Find a class"), Tally("Matches"), Line()
+        self._field, self._list, self._note = (
+            NameField("Find a class"),
+            CountList("Matches"),
+            Line(),
+        )
         self._note.setProperty("look", "note")
         self._field.textChanged.connect(self._filter)
         self._field.stepped.connect(self._step)

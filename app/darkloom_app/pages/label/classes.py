@@ -16,7 +16,7 @@ from darkloom_app.widgets.controls import Button
 from darkloom_app.widgets.key_names import CLASS_KEYS
 from darkloom_app.widgets.layout import STRETCH, column, row, section
 from darkloom_app.widgets.messages import Offer, Toasts
-from darkloom_app.widgets.tally import Entry, Tally
+from darkloom_app.widgets.tally import CountList, Entry
 
 FIRST_CLASS = "object"
 
@@ -24,7 +24,7 @@ _BETWEEN_NAMES = re.compile(r"[,\uff0c\u3001\u060c\r\n]")
 """The commas of Latin, Chinese, Japanese and Arabic keyboards, and the lines of a pasted list."""
 
 
-class ClassList(Tally):
+class ClassList(CountList):
     dragged = Signal(int, int)
     """A class, by its id, has been dragged to this place in the list."""
     menu_wanted = Signal(int, QPoint)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QPointF
 
-from darkloom.project.doubles import SAME_OBJECT_IOU, doubles
+from darkloom.project.duplicate_boxes import SAME_OBJECT_IOU, are_duplicates
 from darkloom.project.edits.bulk_edits import NewBox
 from darkloom.project.records import BoxInfo, PictureInfo, origin_of_copy
 from darkloom.vision.boxes import Box, pairwise_iou
@@ -52,7 +52,7 @@ class Copier:
         project = self._editor.document.project
         owns = (Copied(p, [b for b in project.boxes(p.id) if b.score is None]) for p in sources)
         boxes = self._fitted(next((copied for copied in owns if copied.boxes), None))
-        taken = doubles(boxes, self._editor.own)
+        taken = are_duplicates(boxes, self._editor.own)
         if not boxes:
             self._toasts.tell("The last picture has no boxes to repeat.")
         elif all(taken):

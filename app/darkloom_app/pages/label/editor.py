@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject, QPointF, QRectF, Signal
 
 from darkloom.errors import FileError
-from darkloom.project.doubles import distinct
+from darkloom.project.duplicate_boxes import distinct
 from darkloom.project.edits import Edit, Touched
 from darkloom.project.edits.bulk_edits import AddBoxes, DeleteBoxes, NewBox
 from darkloom.project.edits.label_edits import FinishPicture, KeepBoxes, as_label

@@ -5,8 +5,8 @@ from PySide6.QtWidgets import QFrame, QSlider, QWidget
 
 from darkloom.project.edits import Touched
 from darkloom.project.suggestion_threshold import read_threshold, write_threshold
+from darkloom_app.background import BackgroundTask
 from darkloom_app.open_project.document import Document
-from darkloom_app.tasks import Task
 from darkloom_app.widgets.controls import Button, Text
 from darkloom_app.widgets.layout import STRETCH, column, row, section
 from darkloom_app.widgets.pyramid import Tone
@@ -82,7 +82,9 @@ class ThresholdSlider(QWidget):
 
         if not self._is_storing:
             self._is_storing = True
-            Task(self, lambda _: write_threshold(document.project.database, value), finish, finish)
+            BackgroundTask(
+                self, lambda _: write_threshold(document.project.database, value), finish, finish
+            )
 
 
 class TonePanel(QFrame):

@@ -15,9 +15,9 @@ from darkloom.runs.folder import Run
 from darkloom.runs.monitor import RunState
 from darkloom.runs.request import Settings
 from darkloom.wording import counted
+from darkloom_app.background import TaskHandle
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunView, RunWatch
-from darkloom_app.tasks import TaskHandle
 from darkloom_app.widgets.controls import Button
 from darkloom_app.widgets.layout import STRETCH, column, row, section
 from darkloom_app.widgets.messages import Offer, Toasts

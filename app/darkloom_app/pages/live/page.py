@@ -9,7 +9,7 @@ from PySide6.QtGui import QKeyEvent, QShowEvent
 
 from darkloom.inference.observers import Observer, observer_for
 from darkloom.progress import OnProgress
-from darkloom.project.captures import Stored, add_frame, add_frame_with_suggestions
+from darkloom.project.captures import StoredCapture, add_frame, add_frame_with_suggestions
 from darkloom.project.edits import Touched
 from darkloom.project.edits.bulk_edits import RemovePictures
 from darkloom.project.evaluating import load_run
@@ -18,13 +18,13 @@ from darkloom.runs.folder import Run
 from darkloom.runs.threshold import run_threshold
 from darkloom.vision.video import Frame
 from darkloom.wording import counted
+from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunView, RunWatch
 from darkloom_app.pages.export_button import ExportButton
 from darkloom_app.pages.live.improving import Improver
-from darkloom_app.pages.live.pickers import Model
+from darkloom_app.pages.live.pickers import ModelChoice
 from darkloom_app.pages.live.viewer import Viewer
-from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.controls import Button
 from darkloom_app.widgets.messages import Offer, Toasts
 
@@ -79,7 +79,7 @@ class LivePage(Viewer):
         self._reading_threshold.cancel()
         if (view := self._chosen_run) and not self._is_on:
             # Nothing is loaded until Start, but the slider can be set before that.
-            self._reading_threshold = Task(
+            self._reading_threshold = BackgroundTask(
                 self,
                 lambda _: run_threshold(view.run),
                 self.objects.propose_threshold,
@@ -102,7 +102,7 @@ class LivePage(Viewer):
     def _exported(self) -> Path | None:
         return run.run.folder if (run := self._chosen_run) else None
 
-    def _load(self, model: Model, on_progress: OnProgress) -> Observer:
+    def _load(self, model: ModelChoice, on_progress: OnProgress) -> Observer:
         if not model.is_run:
             return super()._load(model, on_progress)
         detector = load_run(self._document.project, Run(model.path), on_progress)
@@ -131,19 +131,21 @@ class LivePage(Viewer):
     def _store(self, is_empty: bool) -> None:
         if self.scene is None:
             return
-        sight, project, model = self.scene.sight, self._document.project, self.models.model
-        if sight.frame is self._last_saved:
+        result, project, model = self.scene.result, self._document.project, self.models.model
+        if result.frame is self._last_saved:
             self._toasts.tell("This frame is in the project already.", self.link("Label", "Label"))
             return
-        self._last_saved, found = sight.frame, [it.detection for it in sight.shown(self.viewing)]
-        place = project, sight.frame.pixels, self._group, sight.frame.number
+        self._last_saved, found = result.frame, [it.detection for it in result.shown(self.settings)]
+        place = project, result.frame.pixels, self._group, result.frame.number
         if is_empty:
-            Task(self, lambda _: add_frame(*place, is_negative=True), self._note_empty, self._lose)
+            BackgroundTask(
+                self, lambda _: add_frame(*place, is_negative=True), self._note_empty, self._lose
+            )
         else:
             add = partial(add_frame_with_suggestions, *place, found, model.name if model else "")
-            Task(self, lambda _: add(), self._note_saved, self._lose)
+            BackgroundTask(self, lambda _: add(), self._note_saved, self._lose)
 
-    def _note_saved(self, stored: Stored) -> None:
+    def _note_saved(self, stored: StoredCapture) -> None:
         self._saved += 1
         self._document.take_in(stored.touched)
         news = f"Saved {counted(self._saved, 'frame')} in the project."
@@ -165,8 +167,8 @@ class LivePage(Viewer):
         self._toasts.warn(error)
 
 
-def _model_of(run: Run) -> Model:
-    return Model(run.folder, is_run=True)
+def _model_of(run: Run) -> ModelChoice:
+    return ModelChoice(run.folder, is_run=True)
 
 
 def _stamp(view: RunView | None) -> int:

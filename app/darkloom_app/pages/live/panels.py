@@ -8,14 +8,14 @@ from itertools import count
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSlider, QWidget
 
-from darkloom.inference.counting import Region
+from darkloom.inference.counting import CountingRegion
+from darkloom.inference.frame_results import FrameResult, LiveSettings
 from darkloom.inference.observers import LOWEST_THRESHOLD
-from darkloom.inference.sights import Sight, Viewing
 from darkloom.vision.drawing import Point
 from darkloom_app.pages.live.view import Tool, VideoView
 from darkloom_app.widgets.controls import Button, Choice, Line, ProgressBar, Text, Tick
 from darkloom_app.widgets.layout import STRETCH, column, panel, row, section
-from darkloom_app.widgets.tally import Entry, Tally
+from darkloom_app.widgets.tally import CountList, Entry
 from darkloom_app.widgets.theme import class_colour
 
 ROW_LINGERS_S = 10
@@ -42,9 +42,9 @@ class ObjectsPanel(QWidget):
         self._slider.setAccessibleName("Threshold")
         self._slider.valueChanged.connect(self._take_threshold)
         self._slider.actionTriggered.connect(self.hold_threshold)
-        self.propose_threshold(Viewing.threshold)
+        self.propose_threshold(LiveSettings.threshold)
         self._filter = Choice("Classes", lambda: self._hide(self._filter.value))
-        self._counts = Tally("In view")
+        self._counts = CountList("In view")
         self._counts.setToolTip("Click a class to hide or show it.")
         self._counts.picked.connect(self._toggle)
         title = row(section("In view"), STRETCH, self._filter)
@@ -77,8 +77,8 @@ class ObjectsPanel(QWidget):
             self._counts.show_entries([])
             self._hide(frozenset())
 
-    def show_sight(self, sight: Sight | None) -> None:
-        found = (seen.detection for seen in (sight.objects if sight else ()))
+    def show_result(self, result: FrameResult | None) -> None:
+        found = (seen.detection for seen in (result.objects if result else ()))
         # Just after a change of model, the frame on show is still the last model's.
         sure = (it for it in found if it.score >= self.threshold and it.label in self._classes)
         counts = Counter((it.class_id, it.label) for it in sure)
@@ -129,8 +129,8 @@ class GuessesPanel(QWidget):
         self.setLayout(column(section("Top classes"), *self._frames))
         self.hide()
 
-    def show_sight(self, sight: Sight | None) -> None:
-        guesses = sight.guesses if sight else ()
+    def show_result(self, result: FrameResult | None) -> None:
+        guesses = result.guesses if result else ()
         self.setVisible(bool(guesses))
         for place, frame in enumerate(self._frames if guesses else ()):
             frame.setVisible(place < len(guesses))
@@ -148,7 +148,7 @@ class CountPanel(QWidget):
 
     def __init__(self, view: VideoView, log: Tick) -> None:
         super().__init__()
-        self.regions: tuple[Region, ...] = ()
+        self.regions: tuple[CountingRegion, ...] = ()
         self._view = view
         self.ids = Tick("Show ids", self.changed.emit)
         self._tools: dict[Tool, Button] = {
@@ -168,7 +168,7 @@ class CountPanel(QWidget):
         view.sketched.connect(self._add)
         self.use(())
 
-    def use(self, regions: tuple[Region, ...]) -> None:
+    def use(self, regions: tuple[CountingRegion, ...]) -> None:
         self.regions = regions
         self._links.setVisible(bool(regions))
         self.disarm()
@@ -192,4 +192,4 @@ class CountPanel(QWidget):
         kind, taken = "Line" if len(corners) == 2 else "Zone", {it.name for it in self.regions}
         name = next(name for n in count(1) if (name := f"{kind} {n}") not in taken)
         self.ids.setChecked(True)
-        self.use((*self.regions, Region(name, tuple((x, y) for x, y in corners))))
+        self.use((*self.regions, CountingRegion(name, tuple((x, y) for x, y in corners))))

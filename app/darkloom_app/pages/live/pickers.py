@@ -18,8 +18,8 @@ from darkloom.vision.video import (
     Stream,
     list_cameras,
 )
+from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.log import log
-from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.controls import Button, Choice, Tick
 from darkloom_app.widgets.file_dialogs import ask_for_file
 from darkloom_app.widgets.layout import STRETCH, column, row, section
@@ -31,7 +31,7 @@ ADDRESS_REQUEST = (
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelChoice:
     """A run's folder, a pretrained model's name, or a cfg with its other files."""
 
     path: Path
@@ -87,7 +87,9 @@ class SourcePicker(_Picker):
 
     def look_for_cameras(self) -> None:
         if not self._looking.running:
-            self._looking = Task(self, lambda _: list_cameras(), self._take_cameras, self._fail)
+            self._looking = BackgroundTask(
+                self, lambda _: list_cameras(), self._take_cameras, self._fail
+            )
 
     def ask_for_video(self) -> None:
         patterns = " ".join(f"*{suffix}" for suffix in VIDEO_SUFFIXES)
@@ -136,30 +138,30 @@ class SourcePicker(_Picker):
 class ModelPicker(_Picker):
     def __init__(self) -> None:
         super().__init__()
-        self._runs: list[tuple[str, Model]] = []
-        self._opened: list[Model] = []
+        self._runs: list[tuple[str, ModelChoice]] = []
+        self._opened: list[ModelChoice] = []
         self.follow = Tick("Follow its training", ticked=True)
         self.follow.setToolTip("Swap in the run’s best weights each time that they get better.")
         opener = Button("Open model…", self._ask_for_model, look="link")
-        self._lay_out("Model", [opener], self.follow)
+        self._lay_out("ModelChoice", [opener], self.follow)
         self.follow.hide()
         self._offer()
 
     @property
-    def model(self) -> Model | None:
-        model: Model | None = self._choice.value
+    def model(self) -> ModelChoice | None:
+        model: ModelChoice | None = self._choice.value
         return model
 
-    def choose(self, model: Model) -> None:
+    def choose(self, model: ModelChoice) -> None:
         self._choice.choose(model)
         self.chosen.emit()
 
-    def open_model(self, model: Model) -> None:
+    def open_model(self, model: ModelChoice) -> None:
         self._opened = list(dict.fromkeys([*self._opened, model]))
         self._offer()
         self.choose(model)
 
-    def offer_runs(self, runs: list[tuple[str, Model]]) -> None:
+    def offer_runs(self, runs: list[tuple[str, ModelChoice]]) -> None:
         """Newest first. One that is new becomes the choice."""
         before, known, self._runs = self.model, [model for _, model in self._runs], runs
         self._offer()
@@ -178,11 +180,11 @@ class ModelPicker(_Picker):
         names = None
         if _has_several_lists_of_names(cfg, weights):
             names = self._ask_for_file("Choose its class names", "Names (*.names)", cfg.parent)
-        self.open_model(Model(cfg, weights, names))
+        self.open_model(ModelChoice(cfg, weights, names))
 
     def _offer(self) -> None:
         opened = [(model.name, model) for model in self._opened]
-        ready = [(f"Pretrained: {name}", Model(Path(name))) for name in zoo.index().models]
+        ready = [(f"Pretrained: {name}", ModelChoice(Path(name))) for name in zoo.index().models]
         self._choice.offer([*self._runs, *opened, ("No model", None), *ready])
 
 

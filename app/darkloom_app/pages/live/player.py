@@ -4,10 +4,10 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from darkloom.inference.watching import Watch
-from darkloom.vision.feeds import Ended, FileFeed, Interrupted
-from darkloom_app.pages.live.keeping import Keeper
-from darkloom_app.pages.live.pipeline import Meter, News, Pipeline, Scene
+from darkloom.inference.pipeline import Pipeline
+from darkloom.vision.feeds import FeedEnded, FileFeed, Interrupted
+from darkloom_app.pages.live.frame_thread import FrameThread, LiveEvent, Meter, PaintableFrame
+from darkloom_app.pages.live.sinks import Sinks
 from darkloom_app.pages.live.transport import Transport
 
 RATE_INTERVAL_MS = 500
@@ -15,26 +15,26 @@ RATE_INTERVAL_MS = 500
 
 class Player(QObject):
     arrived = Signal(object)
-    """With the `News`, once the player has taken it into account."""
+    """With the `LiveEvent`, once the player has taken it into account."""
     failed = Signal(Exception)
     changed = Signal()
     """It has paused, gone on or stopped."""
     restart_wanted = Signal()
     """Play was pressed on a stream that has ended, which has to be opened again."""
 
-    def __init__(self, owner: QObject, keeper: Keeper) -> None:
+    def __init__(self, owner: QObject, sinks: Sinks) -> None:
         super().__init__(owner)
-        self.transport, self.meter = Transport(keeper.snapshot, keeper.record), Meter()
+        self.transport, self.meter = Transport(sinks.snapshot, sinks.record), Meter()
         self.is_paused = self.has_ended = False
-        self._keeper = keeper
-        self._pipeline: Pipeline | None = None
+        self._sinks = sinks
+        self._pipeline: FrameThread | None = None
         self._clock = QTimer(self, interval=RATE_INTERVAL_MS)
         self._clock.timeout.connect(self._show_rate)
         self.transport.pause.clicked.connect(self._toggle_pause)
         self.transport.sought.connect(self.seek)
 
     @property
-    def watch(self) -> Watch | None:
+    def watch(self) -> Pipeline | None:
         return self._pipeline.watch if self._pipeline else None
 
     @property
@@ -43,15 +43,15 @@ class Player(QObject):
         feed = self.watch.feed if self.watch else None
         return feed if isinstance(feed, FileFeed) else None
 
-    def play(self, watch: Watch) -> None:
-        self._keeper.follow(watch.source.name, None)
-        self._pipeline = Pipeline(self, watch, self._keeper.keep, self._take, self.failed.emit)
+    def play(self, watch: Pipeline) -> None:
+        self._sinks.follow(watch.source.name, None)
+        self._pipeline = FrameThread(self, watch, self._sinks.keep, self._take, self.failed.emit)
         self._clock.start()
 
     def stop(self) -> None:
         if self._pipeline:
             self._pipeline.cancel()
-        self._keeper.end_recording()
+        self._sinks.end_recording()
         self._pipeline, self.has_ended = None, False
         self._clock.stop()
         self.pause(False)
@@ -82,16 +82,16 @@ class Player(QObject):
             self.seek(0)
         self.pause(not self.is_paused)
 
-    def _take(self, news: News) -> None:
+    def _take(self, news: LiveEvent) -> None:
         match news:
-            case Scene(sight) if self.file:
-                self.transport.show_position(sight.frame, self.file.details)
+            case PaintableFrame(result) if self.file:
+                self.transport.show_position(result.frame, self.file.details)
             case Interrupted():
                 self.meter.clear()
-            case Ended():
+            case FeedEnded():
                 self.has_ended = True
                 self.pause(True)
-                self._keeper.end_recording()
+                self._sinks.end_recording()
         self.arrived.emit(news)
 
     def _show_rate(self) -> None:

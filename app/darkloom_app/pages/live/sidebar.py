@@ -3,7 +3,7 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from darkloom.inference.sights import Sight, Viewing
+from darkloom.inference.frame_results import FrameResult, LiveSettings
 from darkloom_app.pages.live.panels import CountPanel, GuessesPanel, ObjectsPanel
 from darkloom_app.pages.live.pickers import ModelPicker, SourcePicker
 from darkloom_app.widgets.controls import Text
@@ -11,7 +11,7 @@ from darkloom_app.widgets.layout import STRETCH, column, inspector
 
 
 class Sidebar(QWidget):
-    viewing_changed = Signal()
+    settings_changed = Signal()
 
     def __init__(
         self, sources: SourcePicker, models: ModelPicker, counts: CountPanel, *extras: QWidget
@@ -24,23 +24,23 @@ class Sidebar(QWidget):
         self.setLayout(column(inspector(sources, models, 4, *found, STRETCH, counts, 4, *extras)))
         models.chosen.connect(self.objects.release_threshold)
         for changed in (self._mirror.toggled, self.objects.changed, counts.changed):
-            changed.connect(self.viewing_changed)
+            changed.connect(self.settings_changed)
 
     @property
-    def viewing(self) -> Viewing:
+    def settings(self) -> LiveSettings:
         objects, counts, mirror = self.objects, self._counts, self._mirror.isChecked()
-        return Viewing(
+        return LiveSettings(
             objects.threshold, objects.hidden, mirror, counts.ids.isChecked(), counts.regions
         )
 
-    def show_sight(self, sight: Sight | None) -> None:
-        self.objects.show_sight(sight)
-        self._guesses.show_sight(sight)
+    def show_result(self, result: FrameResult | None) -> None:
+        self.objects.show_result(result)
+        self._guesses.show_result(result)
 
-    def show_state(self, sight: Sight | None, status: str) -> None:
-        has_boxes = self._models.model is not None and not (sight and sight.guesses)
+    def show_state(self, result: FrameResult | None, status: str) -> None:
+        has_boxes = self._models.model is not None and not (result and result.guesses)
         self.objects.setVisible(has_boxes)
         self._counts.setVisible(has_boxes)
-        self._counts.setEnabled(sight is not None)
+        self._counts.setEnabled(result is not None)
         self._status.setText(status)
         self._status.setVisible(bool(status))

@@ -5,10 +5,10 @@ from typing import Literal, TypeAlias
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF
 
-from darkloom.inference.sights import Outline, Viewing
+from darkloom.inference.frame_results import LiveSettings, Outline
 from darkloom.vision.drawing import Point
 from darkloom.vision.video import Frame
-from darkloom_app.pages.live.pipeline import Scene
+from darkloom_app.pages.live.frame_thread import PaintableFrame
 from darkloom_app.widgets.boxes import HALO, Shape, rect_of
 from darkloom_app.widgets.picture_view import PictureView
 
@@ -35,13 +35,13 @@ class VideoView(PictureView):
         self._pointer = QPointF()
         self.setMouseTracking(True)
 
-    def show_scene(self, scene: Scene, viewing: Viewing) -> None:
-        sight = scene.sight
-        if sight.frame is not self._frame:
-            self._frame, self._is_painted = sight.frame, False
-        self._is_mirrored, self.outlines = viewing.mirror, sight.outlines(viewing)
+    def show_scene(self, scene: PaintableFrame, settings: LiveSettings) -> None:
+        result = scene.result
+        if result.frame is not self._frame:
+            self._frame, self._is_painted = result.frame, False
+        self._is_mirrored, self.outlines = settings.mirror, result.outlines(settings)
         self.show_picture(scene.picture)
-        marks = enumerate(sight.marks(viewing))
+        marks = enumerate(result.marks(settings))
         self.show_shapes([Shape(n, rect_of(m.box), QColor(*m.colour), m.caption) for n, m in marks])
 
     def sketch(self, tool: Tool | None) -> None:

@@ -9,23 +9,23 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
+from darkloom.inference.frame_results import LiveSettings
 from darkloom.inference.observers import Observer, observer_for
-from darkloom.inference.sights import Viewing
-from darkloom.inference.watching import Watch
+from darkloom.inference.pipeline import Pipeline
 from darkloom.progress import OnProgress
 from darkloom.runs.loading import load_model
-from darkloom.vision.feeds import Ended, Interrupted
+from darkloom.vision.feeds import FeedEnded, Interrupted
 from darkloom.vision.video import Camera
+from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.log import explain
-from darkloom_app.pages.live.keeping import Keeper
+from darkloom_app.pages.live.frame_thread import LiveEvent, PaintableFrame
 from darkloom_app.pages.live.panels import CountPanel
-from darkloom_app.pages.live.pickers import Model, ModelPicker, SourcePicker
-from darkloom_app.pages.live.pipeline import News, Scene
+from darkloom_app.pages.live.pickers import ModelChoice, ModelPicker, SourcePicker
 from darkloom_app.pages.live.player import Player
 from darkloom_app.pages.live.sidebar import Sidebar
+from darkloom_app.pages.live.sinks import Sinks
 from darkloom_app.pages.live.view import VideoView
 from darkloom_app.pages.page import Page
-from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.layout import column, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 
@@ -41,9 +41,9 @@ class Viewer(Page):
         """`folder` takes snapshots and recordings, and `extras` the foot of the inspector."""
         super().__init__()
         self.sources, self.models, self.view = SourcePicker(videos), ModelPicker(), VideoView()
-        self.scene: Scene | None = None
-        self._toasts, self._keeper = toasts, Keeper(self, folder, toasts)
-        self._player = Player(self, self._keeper)
+        self.scene: PaintableFrame | None = None
+        self._toasts, self._sinks = toasts, Sinks(self, folder, toasts)
+        self._player = Player(self, self._sinks)
         self._loading = TaskHandle()
         self._resume: Callable[[], None] | None = None
         self._is_on = self._wants_camera = False
@@ -53,8 +53,8 @@ class Viewer(Page):
         self._invite()
 
     @property
-    def viewing(self) -> Viewing:
-        return self._sidebar.viewing
+    def settings(self) -> LiveSettings:
+        return self._sidebar.settings
 
     def start_camera(self) -> None:
         """As soon as one is found."""
@@ -70,7 +70,7 @@ class Viewer(Page):
         self._show_message()
         # A camera shows itself while the model loads. A video waits, so that none of it is missed.
         if not isinstance(source, Path):
-            self._player.play(Watch(source, Observer(), self.viewing))
+            self._player.play(Pipeline(source, Observer(), self.settings))
         self.load_model()
 
     def stop(self) -> None:
@@ -86,7 +86,9 @@ class Viewer(Page):
             return
         if model := self.models.model:
             load = partial(self._load, model)
-            self._loading = Task(self, load, self._use, self._refuse_model, self._show_loading)
+            self._loading = BackgroundTask(
+                self, load, self._use, self._refuse_model, self._show_loading
+            )
         else:
             self._use(Observer())
             self._say(self.NO_MODEL)
@@ -108,7 +110,7 @@ class Viewer(Page):
         if self.scene and self._player.file:
             self._resume = self.load_model  # Its classes may be renamed meanwhile.
             self._player.pause(True)
-            self._keeper.end_recording()
+            self._sinks.end_recording()
         else:
             self._resume = self.start if self._is_on else None
             self.stop()
@@ -126,7 +128,7 @@ class Viewer(Page):
             case _:
                 event.ignore()
 
-    def _load(self, model: Model, on_progress: OnProgress) -> Observer:
+    def _load(self, model: ModelChoice, on_progress: OnProgress) -> Observer:
         predictor = load_model(model.path, model.weights, model.names, on_progress=on_progress)
         return observer_for(predictor, on_progress)
 
@@ -134,7 +136,7 @@ class Viewer(Page):
         self._message, self._stage = EmptyState(), QStackedWidget()
         self._stage.addWidget(self._message)
         self._stage.addWidget(self.view)
-        self._counts = CountPanel(self.view, self._keeper.log)
+        self._counts = CountPanel(self.view, self._sinks.log)
         self._sidebar = Sidebar(self.sources, self.models, self._counts, *extras)
         self.objects = self._sidebar.objects
         main = column(self._stage, self._player.transport, gap=0, grow=self._stage)
@@ -146,7 +148,7 @@ class Viewer(Page):
         self.sources.listed.connect(self._take_cameras)
         self.models.chosen.connect(self.load_model)
         self.models.chosen.connect(self._show_controls)
-        self._sidebar.viewing_changed.connect(self._show_scene)
+        self._sidebar.settings_changed.connect(self._show_scene)
         self._counts.restart_wanted.connect(self._restart_counts)
         self._player.transport.switch.clicked.connect(self._switch)
         self._player.arrived.connect(self._take_news)
@@ -192,7 +194,7 @@ class Viewer(Page):
         if self._player.watch:
             self._player.watch.use(observer)
         elif source := self.sources.source:
-            self._player.play(Watch(source, observer, self.viewing))
+            self._player.play(Pipeline(source, observer, self.settings))
         self._say("")
 
     def _refuse_model(self, error: Exception) -> None:
@@ -218,34 +220,34 @@ class Viewer(Page):
     def _step(self, frames: int) -> None:
         if self.scene and self._player.file:
             self._player.pause(True)
-            self._player.seek(self.scene.sight.frame.number + frames)
+            self._player.seek(self.scene.result.frame.number + frames)
 
     def _restart_counts(self) -> None:
         if self._player.watch:
             self._player.watch.restart_counts()
         if self.scene:
-            self.scene = self.scene._replace(sight=replace(self.scene.sight, totals={}))
+            self.scene = self.scene._replace(result=replace(self.scene.result, totals={}))
             self._show_scene()
 
-    def _take_news(self, news: News) -> None:
+    def _take_news(self, news: LiveEvent) -> None:
         match news:
-            case Scene():
+            case PaintableFrame():
                 self._take_scene(news)
             case Interrupted(reason):
                 self._message.say("warning", reason, detail="Trying again until you press Stop.")
                 self._show_message()
-            case Ended(fault) if fault:
+            case FeedEnded(fault) if fault:
                 self._toasts.warn(fault)
 
-    def _take_scene(self, scene: Scene) -> None:
+    def _take_scene(self, scene: PaintableFrame) -> None:
         watch, file = self._player.watch, self._player.file
         assert watch
         before, self.scene = self.scene, scene
         self._show_scene()
-        if before is None or bool(before.sight.guesses) != bool(scene.sight.guesses):
+        if before is None or bool(before.result.guesses) != bool(scene.result.guesses):
             self._stage.setCurrentWidget(self.view)
-            self.sources.show_sizes(watch.feed.details.sizes, scene.sight.size)
-            self._keeper.follow(watch.source.name, file.details.fps if file else None)
+            self.sources.show_sizes(watch.feed.details.sizes, scene.result.size)
+            self._sinks.follow(watch.source.name, file.details.fps if file else None)
             self._show_controls()
 
     def _show_message(self) -> None:
@@ -256,15 +258,15 @@ class Viewer(Page):
         self._show_controls()
 
     def _show_scene(self) -> None:
-        viewing, sight = self.viewing, self.scene.sight if self.scene else None
+        settings, result = self.settings, self.scene.result if self.scene else None
         if self._player.watch:
-            self._player.watch.viewing = viewing
+            self._player.watch.settings = settings
         if self.scene:
-            if self.scene.is_mirrored != viewing.mirror:
-                self.scene = Scene.of(self.scene.sight, viewing)
-            self.view.show_scene(self.scene, viewing)
-        self._sidebar.show_sight(sight)
-        self._keeper.note_shown(sight, viewing)
+            if self.scene.is_mirrored != settings.mirror:
+                self.scene = PaintableFrame.of(self.scene.result, settings)
+            self.view.show_scene(self.scene, settings)
+        self._sidebar.show_result(result)
+        self._sinks.note_shown(result, settings)
 
     def _say(self, status: str) -> None:
         self._status = status
@@ -275,6 +277,6 @@ class Viewer(Page):
         is_flowing = bool(player.watch and self.scene)
         transport.show_state(is_on=self._is_on, is_paused=player.is_paused, can_pause=is_flowing)
         transport.switch.setEnabled(self._is_on or self.sources.source is not None)
-        self._keeper.allow(is_flowing)
+        self._sinks.allow(is_flowing)
         status = "The video has ended." if player.has_ended else self._status
-        self._sidebar.show_state(self.scene.sight if self.scene else None, status)
+        self._sidebar.show_state(self.scene.result if self.scene else None, status)

@@ -11,7 +11,7 @@ from darkloom.evaluation.scores import ClassScores, Scores
 from darkloom_app.pages.results.curves import PERCENTS, Curve, Curves
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.layout import column, panel, row
-from darkloom_app.widgets.table import Cell, Row, Table
+from darkloom_app.widgets.table import Cell, Table, TableRow
 
 HEADINGS = ("Class", "AP@0.5", "0.5:0.95", "Found", "Missed", "False alarms")
 ALL = -1
@@ -38,10 +38,10 @@ class ClassesView(QWidget):
     def show_scores(self, review: Review, scores: Scores, colours: Sequence[QColor]) -> None:
         is_new = review is not self._review
         self._review, self._scores, self._colours = review, scores, colours
-        rows = [Row(ALL, QColor(theme.colours().muted), _cells(_overall(scores)))]
+        rows = [TableRow(ALL, QColor(theme.colours().muted), _cells(_overall(scores)))]
         for index, one in enumerate(scores.classes):
             if one.objects or len(review.ranking.classes[index].false_alarms):
-                rows.append(Row(index, colours[index], _cells(one)))
+                rows.append(TableRow(index, colours[index], _cells(one)))
         self._table.show_rows(rows)
         if is_new:
             self._plot()

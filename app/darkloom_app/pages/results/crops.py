@@ -7,10 +7,10 @@ from PySide6.QtCore import QModelIndex, QRect, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QPainter, QTransform
 
 from darkloom.datasets.records import Picture
-from darkloom.evaluation.mistakes import ROW, Kind, Mistake, Table
+from darkloom.evaluation.mistakes import ROW, Mistake, MistakeKind, Table
 from darkloom.evaluation.review import Review
 from darkloom.vision.boxes import Box
-from darkloom.vision.crops import Crop, square_around
+from darkloom.vision.crops import ObjectCrop, square_around
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.boxes import Shape, paint_shapes, rect_of
 from darkloom_app.widgets.cells import PAD, Cells, paint_fitted
@@ -24,22 +24,22 @@ CROP_SIDE, CROPS_KEPT = 256, 300
 CONTEXT = 1.6
 LEAST_SIDE = 48
 DOUBTS = {
-    Kind.FALSE_ALARM: "Label missing?",
-    Kind.WRONG_CLASS: "Label’s class wrong?",
-    Kind.LOOSE_BOX: "Label misplaced?",
+    MistakeKind.FALSE_ALARM: "Label missing?",
+    MistakeKind.WRONG_CLASS: "Label’s class wrong?",
+    MistakeKind.LOOSE_BOX: "Label misplaced?",
 }
 
 
-def _crop_of(mistake: Mistake, picture: Picture) -> Crop:
+def _crop_of(mistake: Mistake, picture: Picture) -> ObjectCrop:
     corners = np.array([box for box in (mistake.label_box, mistake.found_box) if box])
     both = Box(*corners[:, :2].min(axis=0).tolist(), *corners[:, 2:].max(axis=0).tolist())
     size = picture.width, picture.height
-    return Crop(
+    return ObjectCrop(
         picture.path, size, square_around(both, size, CONTEXT, LEAST_SIDE), picture.pixel_ranges
     )
 
 
-def _decode(crop: Crop) -> QImage:
+def _decode(crop: ObjectCrop) -> QImage:
     return to_qimage(crop.read(CROP_SIDE))
 
 

@@ -9,21 +9,21 @@ from PySide6.QtGui import QColor, QShowEvent
 from PySide6.QtWidgets import QStackedLayout, QWidget
 
 from darkloom.datasets.records import Origin, Split
-from darkloom.evaluation.mistakes import Kind, Mistake
+from darkloom.evaluation.mistakes import Mistake, MistakeKind
 from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
 from darkloom.project.evaluating import Evaluation, Evaluator
 from darkloom.runs.folder import Run
 from darkloom.runs.threshold import choose_threshold, run_threshold
+from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.log import explain
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunView, RunWatch
 from darkloom_app.pages.export_button import ExportButton
 from darkloom_app.pages.page import Page
-from darkloom_app.pages.results.report import SPLIT_MEANINGS, Report
+from darkloom_app.pages.results.report import SPLIT_MEANINGS, ResultsReport
 from darkloom_app.pages.results.runs import RunsView
 from darkloom_app.pages.results.threshold import ThresholdPanel
 from darkloom_app.pages.thumbnails import SPLIT_WORDS
-from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Button, Choice, Text
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, section
@@ -62,7 +62,7 @@ class ResultsPage(Page):
         runs = RunsView(self._runs)
         runs.scoring_wanted.connect(self._choose_run)
         runs.failed.connect(self._toasts.warn)
-        self._report, self._nothing = Report(runs), EmptyState()
+        self._report, self._nothing = ResultsReport(runs), EmptyState()
         self._nothing.say("chart-bar", NO_RESULTS, self.link("Go to Train", "Train"))
         self._stage = QStackedLayout(self)
         self._stage.addWidget(self._nothing)
@@ -132,7 +132,7 @@ class ResultsPage(Page):
             message.say("chart-bar", NO_RESULTS, self.link("Go to Train", "Train"))
             return
         message.show_progress("Scoring", 0, 0)
-        self._scoring = Task(
+        self._scoring = BackgroundTask(
             self,
             lambda on_progress: evaluator.evaluate(split, on_progress),
             self._take_evaluation,
@@ -181,14 +181,14 @@ class ResultsPage(Page):
             if asked and asked is self._evaluation:
                 self._take_evaluation(replace(asked, threshold=kept))
 
-        Task(self, keep, show, self._toasts.warn)
+        BackgroundTask(self, keep, show, self._toasts.warn)
 
     def _open_mistake(self, mistake: Mistake) -> None:
         assert self._evaluation
         file = self._evaluation.review.pictures[mistake.picture].file
         if self._document.picture(id := self._evaluation.picture_ids[file]):
             self.picture_wanted.emit(id, mistake.place)
-            if mistake.kind == Kind.FALSE_ALARM:
+            if mistake.kind == MistakeKind.FALSE_ALARM:
                 self._offer_box(id, self._evaluation.review.classes[mistake.found_class], mistake)
 
     def _offer_box(self, picture_id: int, name: str, mistake: Mistake) -> None:

@@ -16,7 +16,7 @@ from darkloom_app.pages.results.runs import RunsView
 from darkloom_app.pages.thumbnails import SPLIT_WORDS
 from darkloom_app.widgets.controls import Button, Text
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
-from darkloom_app.widgets.messages import EmptyState, Notes
+from darkloom_app.widgets.messages import EmptyState, WarningList
 
 SPLIT_MEANINGS = {
     Split.TEST: "which played no part in training",
@@ -25,7 +25,7 @@ SPLIT_MEANINGS = {
 }
 
 
-class Report(QWidget):
+class ResultsReport(QWidget):
     """While there are no scores, `message` stands in for every tab but that of the runs."""
 
     def __init__(self, runs: RunsView) -> None:
@@ -46,7 +46,7 @@ class Report(QWidget):
 
     def _lay_out(self) -> None:
         self._sentence, self._basis = Text(look="title", wrap=True), Text(look="muted", wrap=True)
-        self._notes, self._stage = Notes(), QStackedWidget()
+        self._notes, self._stage = WarningList(), QStackedWidget()
         self._heading = panel(column(self._sentence, self._basis, self._notes, gap=2))
         for view in (self.message, *self._views.values()):
             self._stage.addWidget(view)

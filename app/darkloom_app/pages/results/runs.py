@@ -10,15 +10,15 @@ from PySide6.QtWidgets import QLineEdit, QScrollArea, QWidget
 from darkloom.runs.folder import MAX_TITLE_LENGTH, Run
 from darkloom.runs.launch import delete_run
 from darkloom.wording import counted
+from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.open_project.run_watch import RunView, RunWatch
 from darkloom_app.pages.results.curves import Curve, Curves, Ticks
 from darkloom_app.pages.results.run_facts import facts, trained_s
-from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.chart import ROUND_SECONDS
 from darkloom_app.widgets.controls import Button, Text
 from darkloom_app.widgets.dialog import Dialog
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
-from darkloom_app.widgets.table import Cell, Row, Table
+from darkloom_app.widgets.table import Cell, Table, TableRow
 from darkloom_app.widgets.theme import class_colour
 from darkloom_app.wording import clock, moment
 
@@ -76,7 +76,7 @@ class RunsView(QWidget):
             self._list()
             self._measuring.cancel()
             runs = [view.run for view in self._views]
-            self._measuring = Task(
+            self._measuring = BackgroundTask(
                 self,
                 lambda _: {run: run.disk_bytes() for run in runs},
                 self._take,
@@ -90,7 +90,7 @@ class RunsView(QWidget):
 
     def _list(self) -> None:
         rows = [
-            Row(view.run, class_colour(number), _cells(view, self._bytes.get(view.run)))
+            TableRow(view.run, class_colour(number), _cells(view, self._bytes.get(view.run)))
             for number, view in enumerate(reversed(self._views))
         ]
         self._table.show_rows(rows[::-1])
@@ -131,7 +131,7 @@ class RunsView(QWidget):
                 self._do(partial(delete_run, view.run))
 
     def _do(self, work: Callable[[], object]) -> None:
-        Task(self, lambda _: work(), lambda _: self._runs.look_now(), self.failed.emit)
+        BackgroundTask(self, lambda _: work(), lambda _: self._runs.look_now(), self.failed.emit)
 
 
 def _confirm(parent: QWidget, title: str, body: QWidget, action: str) -> bool:

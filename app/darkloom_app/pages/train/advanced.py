@@ -11,16 +11,16 @@ from darkloom.errors import DarkloomError, FileError
 from darkloom.models import zoo
 from darkloom.models.files import RUN_CFG
 from darkloom.models.summary import LayerSummary, summarise
-from darkloom.runs.blueprint import fitted_cfg, original_cfg, read_own_cfg
-from darkloom.runs.outlook import Outlook
+from darkloom.runs.model_spec import fitted_cfg, original_cfg, read_own_cfg
+from darkloom.runs.preview import RunPreview
 from darkloom.runs.request import Settings
+from darkloom.training.dataset_statistics import DatasetStatistics
 from darkloom.training.recipe_heads import adapt_cfg
-from darkloom.training.survey import Survey
+from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.log import explain
 from darkloom_app.open_project.run_watch import RunView
 from darkloom_app.pages.train.cfg_editor import CfgEditor
 from darkloom_app.pages.train.settings_form import SettingsForm
-from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.controls import Button, Line, Text, set_look
 from darkloom_app.widgets.layout import STRETCH, column, row, section
 
@@ -32,7 +32,7 @@ UNUSED_KEYS = "Batch, rate and augmentation come from the settings, not from [ne
 class Context:
     """What the dialog needs to know of the project and the machine."""
 
-    survey: Survey
+    stats: DatasetStatistics
     classes: int
     speed: float | None
     runs: Sequence[RunView]
@@ -43,7 +43,7 @@ class _Checked:
     """`cfg_text` is empty while the model's cfg has not been downloaded."""
 
     settings: Settings
-    outlook: Outlook
+    preview: RunPreview
     cfg_text: str = ""
     layers: list[LayerSummary] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -149,13 +149,13 @@ class AdvancedDialog(QDialog):
             self._show_fault(error)
             return
         context, may_download, self._may_download = self._context, self._may_download, False
-        self._checking = Task(
+        self._checking = BackgroundTask(
             self, lambda _: _checked(settings, context, may_download), self._show, self._show_fault
         )
 
     def _show(self, checked: _Checked) -> None:
-        self.settings, self._model = checked.settings, checked.outlook.choices.model
-        self._form.show_choices(checked.outlook.choices)
+        self.settings, self._model = checked.settings, checked.preview.config.model
+        self._form.show_config(checked.preview.config)
         if not self._is_edited and checked.cfg_text != self._editor.toPlainText():
             with QSignalBlocker(self._editor):
                 self._editor.setPlainText(checked.cfg_text)
@@ -165,7 +165,7 @@ class AdvancedDialog(QDialog):
         self._show_layers(checked.layers)
         self._say(next(iter(checked.warnings), ""), "warning", None)
         if not checked.warnings:
-            self._say(checked.outlook.sentence, "muted", None)
+            self._say(checked.preview.sentence, "muted", None)
         self._apply.setEnabled(True)
 
     def _show_layers(self, layers: list[LayerSummary]) -> None:
@@ -193,14 +193,14 @@ class AdvancedDialog(QDialog):
 
 
 def _checked(settings: Settings, context: Context, may_download: bool) -> _Checked:
-    outlook = Outlook.of(settings, context.survey, context.speed)
-    text, choices = settings.own_cfg, outlook.choices
+    preview = RunPreview.of(settings, context.stats, context.speed)
+    text, config = settings.own_cfg, preview.config
     if text is None:
-        entry = None if settings.improve else zoo.index().models.get(choices.model)
+        entry = None if settings.improve else zoo.index().models.get(config.model)
         if entry and not (may_download or zoo.is_at_hand(entry.cfg)):
-            return _Checked(settings, outlook)
-        text = fitted_cfg(original_cfg(settings, choices), choices, context.survey, context.classes)
+            return _Checked(settings, preview)
+        text = fitted_cfg(original_cfg(settings, config), config, context.stats, context.classes)
     architecture = read_own_cfg(text)
     adapt_cfg(architecture, context.classes)  # It refuses what the recipe cannot train.
     warnings = [it.replace(f"{RUN_CFG}:", "Line ", 1) for it in architecture.warnings()]
-    return _Checked(settings, outlook, text, summarise(architecture), warnings)
+    return _Checked(settings, preview, text, summarise(architecture), warnings)

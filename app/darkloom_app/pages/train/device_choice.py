@@ -5,9 +5,9 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from darkloom.kernels.cuda.diagnosis import UNTRIED, Diagnosis, diagnose_apart
-from darkloom.kernels.devices import card_of
+from darkloom.kernels.devices import gpu_index
+from darkloom_app.background import BackgroundTask
 from darkloom_app.log import explain
-from darkloom_app.tasks import Task
 from darkloom_app.widgets.controls import Choice, Text, set_look
 from darkloom_app.widgets.layout import column, row
 
@@ -18,13 +18,13 @@ class DeviceChoice(QWidget):
     chosen = Signal()
     """By the user."""
     found = Signal()
-    """The cards are now known, which may have changed `device`."""
+    """The GPUs are now known, which may have changed `device`."""
 
     def __init__(self) -> None:
         super().__init__()
         self._diagnosis: Diagnosis | None = None
-        self._task: Task | None = None
-        self._wanted_card: int | None = None
+        self._task: BackgroundTask | None = None
+        self._wanted_gpu: int | None = None
         self._choice = Choice("Train on", self._take_choice, [_CPU])
         self._note = Text(look="note", wrap=True)
         self._note.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -37,18 +37,20 @@ class DeviceChoice(QWidget):
         return str(self._choice.value)
 
     def prefer(self, device: str) -> None:
-        """A card is chosen only once it is known to be usable."""
-        self._wanted_card = card_of(device)
+        """A GPU is chosen only once it is known to be usable."""
+        self._wanted_gpu = gpu_index(device)
         self._refresh()
 
     def showEvent(self, event: QShowEvent) -> None:
         if self._task is None:
-            self._task = Task(self, lambda _: diagnose_apart(), self._offer, self._give_up)
+            self._task = BackgroundTask(
+                self, lambda _: diagnose_apart(), self._offer, self._give_up
+            )
 
     def _offer(self, diagnosis: Diagnosis) -> None:
         self._diagnosis = diagnosis
-        cards = [(_name(diagnosis, index), f"cuda:{index}") for index in diagnosis.usable]
-        self._choice.offer([_CPU, *cards])
+        gpus = [(_name(diagnosis, index), f"cuda:{index}") for index in diagnosis.usable]
+        self._choice.offer([_CPU, *gpus])
         self._refresh()
         self.found.emit()
 
@@ -61,8 +63,8 @@ class DeviceChoice(QWidget):
 
     def _refresh(self) -> None:
         usable = self._diagnosis.usable if self._diagnosis else []
-        is_gpu = self._wanted_card in usable
-        self._choice.choose(f"cuda:{self._wanted_card}" if is_gpu else _CPU[1])
+        is_gpu = self._wanted_gpu in usable
+        self._choice.choose(f"cuda:{self._wanted_gpu}" if is_gpu else _CPU[1])
         set_look(self._note, "warning" if is_gpu else "note")
         if self._diagnosis is None:
             self._note.setText("Looking for a GPU…")
@@ -75,5 +77,5 @@ class DeviceChoice(QWidget):
 
 
 def _name(diagnosis: Diagnosis, index: int) -> str:
-    name = diagnosis.cards[index].name.removeprefix("NVIDIA ").removeprefix("GeForce ")
-    return f"GPU {index}: {name}" if len(diagnosis.cards) > 1 else name
+    name = diagnosis.gpus[index].name.removeprefix("NVIDIA ").removeprefix("GeForce ")
+    return f"GPU {index}: {name}" if len(diagnosis.gpus) > 1 else name

@@ -13,10 +13,10 @@ from PySide6.QtWidgets import QWidget
 from darkloom.datasets.file_names import portable_name
 from darkloom.errors import DarkloomError
 from darkloom.progress import OnProgress
+from darkloom.runs.bundle import RESULTS, Packed, pack
+from darkloom.runs.bundle_import import bring_back
 from darkloom.runs.folder import Run
-from darkloom.runs.homecoming import bring_back
 from darkloom.runs.launch import delete_run
-from darkloom.runs.packing import RESULTS, Packed, pack
 from darkloom.wording import counted
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch

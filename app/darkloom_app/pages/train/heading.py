@@ -2,13 +2,13 @@
 
 from PySide6.QtWidgets import QFrame
 
-from darkloom.evaluation.trust import doubt, proposed_warning
+from darkloom.evaluation.sample_size import doubt, proposed_warning
 from darkloom.runs.monitor import RunState
 from darkloom.runs.request import DEFAULT_MINUTES
 from darkloom_app.open_project.run_watch import RunView
 from darkloom_app.widgets.controls import Button, Choice, ProgressBar, Symbol, Text
 from darkloom_app.widgets.layout import column, row
-from darkloom_app.widgets.messages import Notes
+from darkloom_app.widgets.messages import WarningList
 
 TIMES = {
     "1 minute": 1,
@@ -27,7 +27,7 @@ class Heading(QFrame):
     def __init__(self) -> None:
         super().__init__()
         self._symbol, self._title = Symbol("lightning", 28), Text(look="title", wrap=True)
-        self._detail, self._notes = Text(look="muted", wrap=True), Notes()
+        self._detail, self._notes = Text(look="muted", wrap=True), WarningList()
         self._progress, self._sentence = ProgressBar(), Text(look="note", wrap=True)
         self.time = Choice("Time", lambda: None, TIMES.items())
         self.time.choose(DEFAULT_MINUTES)

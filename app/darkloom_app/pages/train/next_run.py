@@ -4,16 +4,16 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from darkloom.kernels.devices import card_of
+from darkloom.kernels.devices import gpu_index
 from darkloom.project.mirroring import write_mirror
 from darkloom.runs.request import Settings
+from darkloom_app.background import BackgroundTask
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
 from darkloom_app.pages.train.advanced import AdvancedDialog, Context
 from darkloom_app.pages.train.picture_grid import PictureGrid
-from darkloom_app.pages.train.planner import Plan, Planner
+from darkloom_app.pages.train.planner import NextRunPlan, Planner
 from darkloom_app.pages.train.setup import Setup
-from darkloom_app.tasks import Task
 from darkloom_app.widgets.controls import Button, Line, Text
 from darkloom_app.widgets.layout import column, panel, row
 from darkloom_app.widgets.messages import EmptyState
@@ -61,12 +61,12 @@ class NextRun(QObject):
     @property
     def _speed(self) -> float | None:
         """As it was last measured on this device. A start measures it afresh."""
-        card = card_of(self._planned.device)
+        gpu = gpu_index(self._planned.device)
         requests = (view.request for view in self._runs.runs or () if view.request)
-        alike = (it for it in requests if card_of(it.settings.device) == card)
+        alike = (it for it in requests if gpu_index(it.settings.device) == gpu)
         return next((it.speed for it in alike if it.speed), None)
 
-    def _show(self, plan: Plan) -> None:
+    def _show(self, plan: NextRunPlan) -> None:
         self.setup.show_plan(plan, has_own_settings=self._advanced != Settings())
         self._grid.show_cells(plan.samples)
         self._message.say(
@@ -97,12 +97,12 @@ class NextRun(QObject):
             self._planner.forget()
             self.changed.emit()
 
-        Task(self, lambda _: write_mirror(project, answer), kept, self._show_error)
+        BackgroundTask(self, lambda _: write_mirror(project, answer), kept, self._show_error)
 
     def _open_advanced(self) -> None:
         if (plan := self._planner.plan) is None:
             return
-        context = Context(plan.survey, len(self._document.classes), self._speed, self._runs.usable)
+        context = Context(plan.stats, len(self._document.classes), self._speed, self._runs.usable)
         dialog = AdvancedDialog(self._page, self._planned, context)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.accepted.connect(lambda: self._take(dialog.settings))

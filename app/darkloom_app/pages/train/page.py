@@ -13,12 +13,13 @@ from darkloom.datasets.splits import TooFewLabels
 from darkloom.models.zoo import SCRATCH, DownloadError
 from darkloom.progress import OnProgress
 from darkloom.project.training import new_run
+from darkloom.runs.bundle import PACKED, UNSEEN_GPU_SPEED
 from darkloom.runs.folder import Command, Run
 from darkloom.runs.launch import change_device
 from darkloom.runs.monitor import RunState
-from darkloom.runs.packing import PACKED, UNSEEN_GPU_SPEED
 from darkloom.runs.request import Settings
 from darkloom.wording import counted
+from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.log import explain
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunView, RunWatch
@@ -28,7 +29,6 @@ from darkloom_app.pages.train.heading import Heading
 from darkloom_app.pages.train.next_run import NextRun
 from darkloom_app.pages.train.progress import ProgressView
 from darkloom_app.pages.train.status import PHASES, phase_of
-from darkloom_app.tasks import Task, TaskHandle
 from darkloom_app.widgets.layout import column, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 from darkloom_app.worker_process import probe_in_worker, start_worker
@@ -134,7 +134,9 @@ class TrainPage(Page):
             return run
 
         self._obstacle = self._wants_samples = False
-        self._preparing = Task(self, start, self._await, self._blocked, self._message.show_progress)
+        self._preparing = BackgroundTask(
+            self, start, self._await, self._blocked, self._message.show_progress
+        )
         self._message.show_progress("Preparing the run", 0, 0)
         self._refresh()
 
@@ -189,7 +191,7 @@ class TrainPage(Page):
 
         self._asked = doing, view.state
         self._patience.start()
-        Task(self, lambda _: request(), lambda _: self._runs.look_now(), refused)
+        BackgroundTask(self, lambda _: request(), lambda _: self._runs.look_now(), refused)
         self._refresh()
 
     def _stop_waiting(self) -> None:

@@ -13,7 +13,7 @@ GAP = 8
 
 
 @dataclass(frozen=True)
-class Cell:
+class GridPicture:
     """The shapes are in fractions of the image."""
 
     image: QImage
@@ -27,10 +27,10 @@ class PictureGrid(QWidget):
         super().__init__()
         self.setAccessibleName(name)
         self.setMinimumSize(120, 80)
-        self.cells: Sequence[Cell] = ()
+        self.cells: Sequence[GridPicture] = ()
         self._sharp = sharp
 
-    def show_cells(self, cells: Sequence[Cell]) -> None:
+    def show_cells(self, cells: Sequence[GridPicture]) -> None:
         self.cells = cells
         self.update()
 

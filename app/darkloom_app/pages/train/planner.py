@@ -1,4 +1,4 @@
-"""Keeps the outlook of the next run up to date with the labels and the settings."""
+"""Keeps the preview of the next run up to date with the labels and the settings."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,15 +11,15 @@ from darkloom.datasets.splits import SHARES
 from darkloom.errors import DarkloomError
 from darkloom.progress import OnProgress
 from darkloom.project.training import with_project_mirror
-from darkloom.runs.creation import survey_ahead
-from darkloom.runs.outlook import CLOSE_UP_SIZE, CloseUp, Outlook, samples, smallest_object
+from darkloom.runs.creation import statistics_ahead
+from darkloom.runs.preview import CLOSE_UP_SIZE, CloseUp, RunPreview, samples, smallest_object
 from darkloom.runs.request import Settings
 from darkloom.runs.untrained import untrained_class_warnings
-from darkloom.training.survey import Survey
+from darkloom.training.dataset_statistics import DatasetStatistics
 from darkloom.vision.boxes import Box
+from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.open_project.document import Document
-from darkloom_app.pages.train.picture_grid import Cell
-from darkloom_app.tasks import Task, TaskHandle
+from darkloom_app.pages.train.picture_grid import GridPicture
 from darkloom_app.widgets.boxes import Shape, rect_of
 from darkloom_app.widgets.picture_view import to_qimage
 
@@ -27,27 +27,27 @@ _RING_GAP_PX = 3
 
 
 @dataclass(frozen=True)
-class Plan:
+class NextRunPlan:
     """The pictures are left out if they cannot be read."""
 
-    survey: Survey
-    outlook: Outlook
-    samples: list[Cell]
-    smallest: tuple[CloseUp, Cell] | None
+    stats: DatasetStatistics
+    preview: RunPreview
+    samples: list[GridPicture]
+    smallest: tuple[CloseUp, GridPicture] | None
     mirror_is_answered: bool
     warnings: list[str]
 
 
 class Planner(QObject):
-    planned = Signal(Plan)
+    planned = Signal(NextRunPlan)
     failed = Signal(Exception)
 
     def __init__(self, owner: QObject, document: Document) -> None:
         super().__init__(owner)
-        self.plan: Plan | None = None
+        self.plan: NextRunPlan | None = None
         self._document = document
         self._asked: tuple[int, Settings, float | None, int] | None = None
-        self._surveyed: tuple[int, Survey, list[str]] | None = None
+        self._measured: tuple[int, DatasetStatistics, list[str]] | None = None
         self._task = TaskHandle()
 
     def ask(self, settings: Settings, speed: float | None, shuffle: int) -> None:
@@ -58,30 +58,30 @@ class Planner(QObject):
         self._asked = asked
         colours = [colour for colour, _ in self._document.class_styles().values()]
 
-        def work(on_progress: OnProgress) -> Plan:
-            survey, warnings = self._survey(revision)
+        def work(on_progress: OnProgress) -> NextRunPlan:
+            stats, warnings = self._stats(revision)
             on_progress("Planning", 0, 0)
             answered = with_project_mirror(self._document.project, settings)
-            outlook = Outlook.of(answered, survey, speed)
-            pictures = _pictures(survey, outlook, colours, shuffle)
-            return Plan(survey, outlook, *pictures, answered.mirror is not None, warnings)
+            preview = RunPreview.of(answered, stats, speed)
+            pictures = _pictures(stats, preview, colours, shuffle)
+            return NextRunPlan(stats, preview, *pictures, answered.mirror is not None, warnings)
 
         self._task.cancel()
-        self._task = Task(self, work, self._take, self.failed.emit)
+        self._task = BackgroundTask(self, work, self._take, self.failed.emit)
 
     def forget(self) -> None:
         """For a change that neither the labels nor the settings show."""
         self._asked = None
 
-    def _survey(self, revision: int) -> tuple[Survey, list[str]]:
-        surveyed = self._surveyed
-        if surveyed is None or surveyed[0] != revision:
+    def _stats(self, revision: int) -> tuple[DatasetStatistics, list[str]]:
+        measured = self._measured
+        if measured is None or measured[0] != revision:
             dataset = self._document.project.dataset()
             warnings = [*untrained_class_warnings(dataset), *_flattering_val(dataset)]
-            surveyed = self._surveyed = revision, survey_ahead(dataset), warnings
-        return surveyed[1:]
+            measured = self._measured = revision, statistics_ahead(dataset), warnings
+        return measured[1:]
 
-    def _take(self, plan: Plan) -> None:
+    def _take(self, plan: NextRunPlan) -> None:
         self.plan = plan
         self.planned.emit(plan)
 
@@ -101,21 +101,21 @@ def _flattering_val(dataset: Dataset) -> list[str]:
 
 
 def _pictures(
-    survey: Survey, outlook: Outlook, colours: list[QColor], shuffle: int
-) -> tuple[list[Cell], tuple[CloseUp, Cell] | None]:
+    stats: DatasetStatistics, preview: RunPreview, colours: list[QColor], shuffle: int
+) -> tuple[list[GridPicture], tuple[CloseUp, GridPicture] | None]:
     def shape(rect: QRectF, class_index: int) -> Shape:
         return Shape(0, rect, colours[class_index % len(colours)], "")
 
     cells, smallest = [], None
     with suppress(DarkloomError):
-        for pixels, truth in zip(*samples(survey, outlook.choices, shuffle), strict=True):
+        for pixels, truth in zip(*samples(stats, preview.config, shuffle), strict=True):
             shapes = [shape(rect_of(Box.around(*row[:4])), int(row[4])) for row in truth.tolist()]
-            cells.append(Cell(to_qimage(pixels), shapes))
+            cells.append(GridPicture(to_qimage(pixels), shapes))
     with suppress(DarkloomError):
-        close_up = smallest_object(survey, outlook.choices)
+        close_up = smallest_object(stats, preview.config)
         # Wide of the object, which an outline would otherwise cover.
         sides = (side + 2 * _RING_GAP_PX for side in (close_up.box.width, close_up.box.height))
         ring = Box.around(*close_up.box.centre, *sides).scaled(*(1 / it for it in CLOSE_UP_SIZE))
         shapes = [shape(rect_of(ring), close_up.class_index)]
-        smallest = close_up, Cell(to_qimage(close_up.pixels), shapes)
+        smallest = close_up, GridPicture(to_qimage(close_up.pixels), shapes)
     return cells, smallest

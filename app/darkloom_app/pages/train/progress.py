@@ -6,14 +6,14 @@ from PySide6.QtGui import QColor, QImage
 from PySide6.QtWidgets import QWidget
 
 from darkloom.darknet_files.names import read_names
-from darkloom.runs.events import Preview, Seen
+from darkloom.runs.events import Preview, PreviewBox
 from darkloom.runs.folder import Run
-from darkloom.runs.monitor import History
+from darkloom.runs.monitor import RunHistory
 from darkloom.vision.pictures import read_picture
+from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunView
-from darkloom_app.pages.train.picture_grid import Cell, PictureGrid
-from darkloom_app.tasks import Task, TaskHandle
+from darkloom_app.pages.train.picture_grid import GridPicture, PictureGrid
 from darkloom_app.widgets.boxes import Shape, rect_of
 from darkloom_app.widgets.chart import Chart, Point
 from darkloom_app.widgets.controls import Line, Text
@@ -65,7 +65,7 @@ class ProgressView(QWidget):
     def _load(self, run: Run, preview: Preview) -> None:
         colours = self._document.colours_by_name()
         self._loading.cancel()
-        self._loading = Task(
+        self._loading = BackgroundTask(
             self,
             lambda _: _cells(run, preview, colours),
             self._pictures.show_cells,
@@ -73,17 +73,17 @@ class ProgressView(QWidget):
         )
 
 
-def _cells(run: Run, preview: Preview, colours: dict[str, QColor]) -> list[Cell]:
+def _cells(run: Run, preview: Preview, colours: dict[str, QColor]) -> list[GridPicture]:
     names = read_names(run.names)
 
-    def cell(image: QImage, found: tuple[Seen, ...]) -> Cell:
+    def cell(image: QImage, found: tuple[PreviewBox, ...]) -> GridPicture:
         shapes = []
         for key, seen in enumerate(found):
             name = names[seen.class_id]
             colour = colours.get(name) or class_colour(seen.class_id)
             caption = f"{name} {seen.score:.0%}" if len(found) <= MOST_CAPTIONS else ""
             shapes.append(Shape(key, rect_of(seen[2:]), colour, caption))
-        return Cell(image, shapes)
+        return GridPicture(image, shapes)
 
     return [
         cell(to_qimage(read_picture(run.preview_file(number))), found)
@@ -91,11 +91,11 @@ def _cells(run: Run, preview: Preview, colours: dict[str, QColor]) -> list[Cell]
     ]
 
 
-def _scores(history: History) -> list[Point]:
+def _scores(history: RunHistory) -> list[Point]:
     return [(point.elapsed_s, point.scores.map50) for point in history.validations]
 
 
-def _losses(history: History) -> list[Point]:
+def _losses(history: RunHistory) -> list[Point]:
     return [(point.elapsed_s, point.loss) for point in history.progress]
 
 

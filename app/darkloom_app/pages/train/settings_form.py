@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFormLayout, QLineEdit, QWidget
 
 from darkloom.errors import DarkloomError
 from darkloom.models import zoo
-from darkloom.runs.choices import Choices
+from darkloom.runs.auto_config import AutoConfig
 from darkloom.runs.request import Settings, parse_size
 from darkloom_app.open_project.run_watch import RunView
 from darkloom_app.widgets.controls import Button, Choice, Text, Tick
@@ -94,14 +94,14 @@ class SettingsForm(QWidget):
             own_cfg=None,
         )
 
-    def show_choices(self, choices: Choices) -> None:
-        self._fields["Input size"].setPlaceholderText("{}×{}".format(*choices.size))
-        self._fields["Batch"].setPlaceholderText(str(choices.recipe.batch))
-        self._fields["Learning rate"].setPlaceholderText(f"{choices.recipe.rate:g}")
-        self._mosaic.setChecked(choices.recipe.variety.mosaic)
-        self._tiles.setChecked(choices.tiling is not None)
-        design = zoo.design(choices.model)
-        self._about.setText(f"{choices.name}: {design.about}" if design else choices.name)
+    def show_config(self, config: AutoConfig) -> None:
+        self._fields["Input size"].setPlaceholderText("{}×{}".format(*config.size))
+        self._fields["Batch"].setPlaceholderText(str(config.recipe.batch))
+        self._fields["Learning rate"].setPlaceholderText(f"{config.recipe.rate:g}")
+        self._mosaic.setChecked(config.recipe.augmentation.mosaic)
+        self._tiles.setChecked(config.tiling is not None)
+        design = zoo.design(config.model)
+        self._about.setText(f"{config.name}: {design.about}" if design else config.name)
 
     def lock_network(self, locked: bool) -> None:
         """An edited cfg has its own size, and belongs with the model that it came from."""

@@ -8,13 +8,13 @@ from PySide6.QtWidgets import QLayout, QScrollArea, QWidget
 
 from darkloom.datasets.health import SMALLEST_OBJECT_PX
 from darkloom.files import MEGABYTE
-from darkloom.runs.request import Request, Settings
+from darkloom.runs.request import RunRequest, Settings
 from darkloom.runs.sizing import TOO_SMALL_PX
 from darkloom.wording import counted
 from darkloom_app.log import explain
 from darkloom_app.pages.train.device_choice import DeviceChoice
 from darkloom_app.pages.train.picture_grid import PictureGrid
-from darkloom_app.pages.train.planner import Plan
+from darkloom_app.pages.train.planner import NextRunPlan
 from darkloom_app.widgets.controls import Button, Text, Tick, plain_tooltip, set_look
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, section
 
@@ -104,22 +104,22 @@ class Setup(QWidget):
             device=self.devices.device,
         )
 
-    def answer_as_in(self, request: Request) -> None:
-        self._turn.setChecked(request.recipe.variety.turn)
-        self._colour.setChecked(request.recipe.variety.colour_matters)
+    def answer_as_in(self, request: RunRequest) -> None:
+        self._turn.setChecked(request.recipe.augmentation.rot90)
+        self._colour.setChecked(request.recipe.augmentation.colour_matters)
         self.tiles = request.settings.tiles or None  # Objects may since have become smaller.
         self.devices.prefer(request.settings.device)
 
-    def show_plan(self, plan: Plan, has_own_settings: bool) -> None:
-        outlook = plan.outlook
+    def show_plan(self, plan: NextRunPlan, has_own_settings: bool) -> None:
+        preview = plan.preview
         set_look(self._sentence, "")
-        self._sentence.setText(outlook.sentence)
-        self._download.setText(f"It first downloads {outlook.download_bytes / MEGABYTE:,.1f} MB.")
-        self._download.setVisible(outlook.download_bytes > 0)
+        self._sentence.setText(preview.sentence)
+        self._download.setText(f"It first downloads {preview.download_bytes / MEGABYTE:,.1f} MB.")
+        self._download.setVisible(preview.download_bytes > 0)
         self._warnings.setText(" ".join(plan.warnings))
         self._warnings.setVisible(bool(plan.warnings))
-        self._mirror.setChecked(outlook.choices.recipe.variety.mirror)
-        self._reasons.setText(outlook.choices.reasons)
+        self._mirror.setChecked(preview.config.recipe.augmentation.flip)
+        self._reasons.setText(preview.config.reasons)
         self._automatic.setVisible(plan.mirror_is_answered)
         self._changed_note.setText("Some settings are your own." * has_own_settings)
         self._advanced.setEnabled(True)
@@ -128,9 +128,9 @@ class Setup(QWidget):
         self._close_up.show_cells(cells)
         self._close_up.setVisible(bool(cells))
         self._verdict.setText(_verdict(plan))
-        set_look(self._verdict, "warning" if outlook.choices.small_px < TOO_SMALL_PX else "note")
-        self._tiles.setChecked(outlook.choices.tiling is not None)
-        self._tiles.setVisible(self._tiles.isChecked() or bool(outlook.choices.better_tiling))
+        set_look(self._verdict, "warning" if preview.config.small_px < TOO_SMALL_PX else "note")
+        self._tiles.setChecked(preview.config.tiling is not None)
+        self._tiles.setVisible(self._tiles.isChecked() or bool(preview.config.better_tiling))
 
     def show_error(self, error: Exception) -> None:
         set_look(self._sentence, "warning")
@@ -145,16 +145,16 @@ def _tick(text: str, tip: str, on_click: Callable[[], object]) -> Tick:
     return tick
 
 
-def _verdict(plan: Plan) -> str:
-    choices, size = plan.outlook.choices, ""
+def _verdict(plan: NextRunPlan) -> str:
+    config, size = plan.preview.config, ""
     if plan.smallest:
         box = plan.smallest[0].box
         size = f"It is {box.width:.0f}×{box.height:.0f} pixels. "
-    remedy = " Tiles would enlarge them." if choices.better_tiling else ""
-    if choices.small_px < TOO_SMALL_PX:
+    remedy = " Tiles would enlarge them." if config.better_tiling else ""
+    if config.small_px < TOO_SMALL_PX:
         return f"{size}Many are under {TOO_SMALL_PX}, and may be missed.{remedy}"
-    most = f"{size}Nine in ten are over {choices.small_px:.0f}"
-    if lost := plan.outlook.lost:
+    most = f"{size}Nine in ten are over {config.small_px:.0f}"
+    if lost := plan.preview.lost:
         few = counted(lost, "is", "are")
         return f"{most}, but {few} under {SMALLEST_OBJECT_PX} and may be missed.{remedy}"
     return f"{most}, which is enough."

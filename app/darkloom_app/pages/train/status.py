@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from darkloom.runs.bundle import PACKED
 from darkloom.runs.monitor import RunState
-from darkloom.runs.packing import PACKED
 from darkloom_app.open_project.run_watch import RunView, RunWatch
 from darkloom_app.widgets.controls import Button
 

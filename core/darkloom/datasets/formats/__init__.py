@@ -34,7 +34,7 @@ from darkloom.datasets.formats.source import Source
 from darkloom.datasets.formats.unread import find_unread
 from darkloom.datasets.passed_over import nothing_to_use
 from darkloom.datasets.records import Dataset, Split
-from darkloom.datasets.scanning import Scan
+from darkloom.datasets.scanning import FileScan
 from darkloom.errors import DarkloomError, FileError, UnknownEncoding
 from darkloom.progress import OnProgress, unwatched
 from darkloom.wording import counted
@@ -72,7 +72,7 @@ class Reading:
     folder: Path
     format: str
     dataset: Dataset
-    scans: dict[Path, Scan]
+    scans: dict[Path, FileScan]
     notes: list[FileError]
     backgrounds: frozenset[Path] = frozenset()
     """The pictures that are negatives for lack of a label file."""
@@ -89,7 +89,7 @@ def read_dataset(
     path: Path,
     format: str | None = None,
     on_progress: OnProgress = unwatched,
-    known: Mapping[Path, Scan] | None = None,
+    known: Mapping[Path, FileScan] | None = None,
     encoding: str | None = None,
     embedded: EmbeddedPictures | None = None,
 ) -> Reading:
@@ -107,7 +107,7 @@ def read_dataset(
 
 
 def _read(
-    source: Source, format: str | None, on_progress: OnProgress, known: Mapping[Path, Scan]
+    source: Source, format: str | None, on_progress: OnProgress, known: Mapping[Path, FileScan]
 ) -> Reading:
     path = source.path
     if not is_storable(source.folder):
@@ -140,7 +140,9 @@ def _is_in(source: Source, format: str) -> bool:
 
 
 class _Reader:
-    def __init__(self, source: Source, known: Mapping[Path, Scan], on_progress: OnProgress) -> None:
+    def __init__(
+        self, source: Source, known: Mapping[Path, FileScan], on_progress: OnProgress
+    ) -> None:
         self._source, self._known, self._on_progress = source, dict(known), on_progress
         self.borrowed: dict[str, str] = {}
         """For each format but the fullest, what was taken from it."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from darkloom.datasets.file_names import folded
 from darkloom.datasets.formats.collector import Collector
-from darkloom.datasets.formats.labels import Entry
+from darkloom.datasets.formats.labels import PictureLabels
 from darkloom.datasets.records import Status
 from darkloom.vision.finding import LABEL_SUFFIXES
 
@@ -26,9 +26,9 @@ def take_backgrounds(collector: Collector) -> frozenset[Path]:
     return frozenset(found)
 
 
-def _is_labelled(entry: Entry) -> bool:
+def _is_labelled(entry: PictureLabels) -> bool:
     return entry.status == Status.DONE and all(it.score is None for it in entry.annotations)
 
 
-def _is_untouched(entry: Entry) -> bool:
+def _is_untouched(entry: PictureLabels) -> bool:
     return entry.status == Status.UNLABELLED and not (entry.sources or entry.annotations)

@@ -17,7 +17,7 @@ from darkloom.datasets.formats.signs import format_of
 from darkloom.datasets.formats.source import APART, Source
 from darkloom.datasets.formats.stated_sizes import Size, parse_size
 from darkloom.datasets.records import Annotation, Origin, Split, Status, clean_class_name
-from darkloom.datasets.scanning import Scan, scan_picture
+from darkloom.datasets.scanning import FileScan, scan_picture
 from darkloom.errors import FileError, UnknownEncoding
 from darkloom.progress import OnProgress
 from darkloom.vision.boxes import Box
@@ -47,7 +47,7 @@ class Collector:
     def __init__(
         self,
         source: Source,
-        known: Mapping[Path, Scan],
+        known: Mapping[Path, FileScan],
         on_progress: OnProgress,
         strays: Container[tuple[Path, str]] = (),
     ) -> None:
@@ -57,7 +57,7 @@ class Collector:
         self.note, self.tally = self.notes.add, self.notes.tally
         takes_all = source.chosen is None and not source.is_labels_only
         self.labels = Labels(source.pictures if takes_all else (), self.notes)
-        self.scans: dict[Path, Scan] = {}
+        self.scans: dict[Path, FileScan] = {}
         self._known, self.on_progress = known, on_progress
         self._has_near_labels = False
         self.yaml_splits: defaultdict[tuple[Path, Split], set[Path]] = defaultdict(set)
@@ -98,7 +98,7 @@ class Collector:
         entry.sources.add(label.parent)
         return True
 
-    def scan(self, picture: Path) -> Scan:
+    def scan(self, picture: Path) -> FileScan:
         if picture not in self.scans:
             self.scans[picture] = scan_picture(picture, self._known.get(picture))
         return self.scans[picture]
@@ -167,7 +167,7 @@ class Collector:
         """Its last folder is kept, to tell `day/1.jpg` from `night/1.jpg`."""
         parts = [part for part in re.split(r"[\\/]", path_in_link(name)) if part.strip(".")]
         picture = self.source.folder.joinpath(*map(portable_name, parts[-2:] or [name]))
-        self.scans.setdefault(picture, Scan(*size, problem=ABSENT))
+        self.scans.setdefault(picture, FileScan(*size, problem=ABSENT))
         return picture
 
     def _check_size(self, picture: Path, stated: Size | None, place: Place) -> None:

@@ -18,7 +18,14 @@ from darkloom.datasets.formats.parsing import (
     parse_number,
     parse_score,
 )
-from darkloom.datasets.formats.tables import Columns, Table, format_rows, heading, shield, unshield
+from darkloom.datasets.formats.tables import (
+    Columns,
+    TableFile,
+    format_rows,
+    heading,
+    shield,
+    unshield,
+)
 from darkloom.datasets.formats.unread import UnreadLabels
 from darkloom.datasets.records import Dataset, Status
 from darkloom.errors import FileError
@@ -96,7 +103,7 @@ def _open_images_names(collector: Collector) -> dict[str, str]:
 class _File:
     def __init__(self, collector: Collector, file: Path, names: dict[str, str]) -> None:
         self._collector, self._names = collector, names
-        self._table = Table(file, _columns_of, collector.source.encoding)
+        self._table = TableFile(file, _columns_of, collector.source.encoding)
         self._pictures: dict[tuple[str, str], Path | None] = {}
         columns = self._table.columns
         if not columns:

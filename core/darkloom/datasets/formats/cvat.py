@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement
 
 from darkloom.datasets.formats.collector import Collector
-from darkloom.datasets.formats.cvat_frames import Task, read_tasks, whole_number, within
+from darkloom.datasets.formats.cvat_frames import CvatTask, read_tasks, whole_number, within
 from darkloom.datasets.formats.layout import split_named
 from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import (
@@ -93,7 +93,7 @@ class _File:
         path = f"{subset}/{name}" if subset else name
         return self._collector.find_picture(path, place, size, split_named(subset), labels=labels)
 
-    def _read_tracks(self, subset: str, tracks: list[Element], tasks: list[Task]) -> None:
+    def _read_tracks(self, subset: str, tracks: list[Element], tasks: list[CvatTask]) -> None:
         frames, spans = self._by_frame(tracks)
         shift, sizes = self._first_number(tasks), {task.id: task.size for task in tasks}
         pictures: dict[int, Path] = {}
@@ -137,7 +137,7 @@ class _File:
         pictures = (p for p in self._collector.source.pictures_under(folder) if p.parent == folder)
         return [(int(match[1]), p) for p in pictures if (match := _FRAME.fullmatch(p.stem))]
 
-    def _first_number(self, tasks: list[Task]) -> int:
+    def _first_number(self, tasks: list[CvatTask]) -> int:
         """CVAT counts frames from 0, and FFmpeg from 1."""
         if len(tasks) != 1 or (frames := tasks[0].frames).start or frames.step != 1:
             return 0
@@ -149,7 +149,9 @@ class _File:
         self._collector.note(Place(self._file), change)
         return 1
 
-    def _mark_negatives(self, empty: dict[int, Path], crossed: set[int], tasks: list[Task]) -> None:
+    def _mark_negatives(
+        self, empty: dict[int, Path], crossed: set[int], tasks: list[CvatTask]
+    ) -> None:
         labels = self._collector.labels
         for frame, picture in empty.items():
             if frame not in crossed and any(frame in task.frames for task in tasks):

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 _NO_END = 10**12
 
 
-class Task(NamedTuple):
+class CvatTask(NamedTuple):
     """A task, or one job of it."""
 
     id: str
@@ -18,21 +18,21 @@ class Task(NamedTuple):
     size: tuple[str | None, str | None]
 
 
-def read_tasks(root: Element) -> list[Task]:
+def read_tasks(root: Element) -> list[CvatTask]:
     """A project numbers the frames of each subset on from one task to the next."""
     size = _size(root.find("meta//original_size"))
     in_project = root.findall("meta/project/tasks/task")
     if not in_project:
         alone = root.find("meta/job")
         alone = root.find("meta/task") if alone is None else alone
-        return [Task("", "", _frames(Element("task") if alone is None else alone, 0), size)]
+        return [CvatTask("", "", _frames(Element("task") if alone is None else alone, 0), size)]
     tasks, offsets = [], defaultdict[str, int](int)
     for element in in_project:
         subset = element.findtext("subset", "").strip()
         frames, own_size = _frames(element, offsets[subset]), element.find("original_size")
         offsets[subset] = frames.start + frames.step * len(frames)
         id = element.findtext("id", "").strip()
-        tasks.append(Task(id, subset, frames, size if own_size is None else _size(own_size)))
+        tasks.append(CvatTask(id, subset, frames, size if own_size is None else _size(own_size)))
     return tasks
 
 

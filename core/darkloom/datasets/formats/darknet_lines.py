@@ -26,7 +26,7 @@ _TRIANGLE = "could be a box with a score and track id 1. Read as a triangle, amo
 _DOTA = re.compile(r"((?:-?[\d.]+(?:e[-+]?\d+)?\s+){8})(\S.*?)(?:\s+([012]))?")
 
 
-class Shape(NamedTuple):
+class LineFormat(NamedTuple):
     """What follows the class: a box, a pose or an outline, then perhaps a score and a track id."""
 
     box: Box
@@ -40,8 +40,8 @@ class _Line(NamedTuple):
     picture: Path
     name: str
     place: Place
-    shape: Shape
-    if_tracked: Shape | None
+    shape: LineFormat
+    if_tracked: LineFormat | None
     """Its other reading, if it has two."""
 
     def shows_a_model(self) -> bool | None:
@@ -140,23 +140,23 @@ def parse_line(line: str) -> list[float]:
 
 def line_shape(
     numbers: list[float], keypoint_numbers: int | None = None, is_tracked: bool = False
-) -> Shape:
+) -> LineFormat:
     """Raises ValueError. `is_tracked` says how to take a line that could be read either way."""
     box = Box.around(*numbers[:4])
     if len(numbers) == 4:
-        return Shape(box, "box")
+        return LineFormat(box, "box")
     if (end := _end_of_pose(numbers, keypoint_numbers)) is not None:
-        return Shape(box, "pose", *_score_and_track(numbers[end:]))
+        return LineFormat(box, "pose", *_score_and_track(numbers[end:]))
     if len(numbers) == 5:
         # Some tools put the score before the box.
         if not numbers[4].is_integer() and _overhangs(box) and max(box) < LARGEST_FRACTION:
             raise ValueError(numbers)
-        return Shape(box, "box", *_score_and_track(numbers[4:]))
+        return LineFormat(box, "box", *_score_and_track(numbers[4:]))
     extra = len(numbers) % 2 or 2 * _ends_in_track(numbers, is_tracked)
     body, tail = numbers[: len(numbers) - extra], numbers[len(numbers) - extra :]
     if len(body) == 4:
-        return Shape(box, "box", *_score_and_track(tail))
-    return Shape(around_points(paired(body)), "outline", *_score_and_track(tail))
+        return LineFormat(box, "box", *_score_and_track(tail))
+    return LineFormat(around_points(paired(body)), "outline", *_score_and_track(tail))
 
 
 def _ends_in_track(numbers: list[float], is_tracked: bool) -> bool:

@@ -23,7 +23,7 @@ from darkloom.datasets.formats.parsing import (
 )
 from darkloom.datasets.formats.references import path_in_link
 from darkloom.datasets.formats.shapes import around_points, around_rotated
-from darkloom.datasets.formats.tables import Table, heading
+from darkloom.datasets.formats.tables import TableFile, heading
 from darkloom.datasets.records import Origin, Status
 from darkloom.errors import FileError
 from darkloom.vision.boxes import Box
@@ -77,7 +77,7 @@ def _csv_items(collector: Collector, file: Path) -> Iterator[tuple[Place, Item]]
         columns = list(map(heading, cells))
         return columns if len(cells) > 1 and {"annotationid", *_PICTURE_KEYS} & {*columns} else None
 
-    if not (table := Table(file, columns_of, collector.source.encoding)).columns:
+    if not (table := TableFile(file, columns_of, collector.source.encoding)).columns:
         raise FileError(file, "has no header row with the column annotation_id or image.")
     shaped = {k for row in table.first_rows() for k, v in row.items() if _HOLDS_SHAPES.search(v)}
     for place, row in table.rows(collector):

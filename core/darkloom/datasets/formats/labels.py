@@ -16,7 +16,7 @@ MAX_CLASS_NAME = 1_000
 
 
 @dataclass
-class Entry:
+class PictureLabels:
     status: Status = Status.UNLABELLED
     split: Split | None = None
     annotations: list[Annotation] = field(default_factory=list)
@@ -42,7 +42,9 @@ class Entry:
 
 class Labels:
     def __init__(self, pictures: Iterable[Path], notes: Notes) -> None:
-        self.entries = defaultdict(Entry, {picture: Entry() for picture in pictures})
+        self.entries = defaultdict(
+            PictureLabels, {picture: PictureLabels() for picture in pictures}
+        )
         self._classes: dict[str, int] = {}
         self.first_places: dict[str, Place] = {}
         """Where each class was first named."""

@@ -23,7 +23,7 @@ _FORMULA = re.compile(r"'*[=+\-@]")
 Columns = Sequence[str]
 
 
-class Table:
+class TableFile:
     """`columns_of` names the columns of the row that starts the table, and rejects other rows."""
 
     def __init__(

@@ -21,7 +21,7 @@ from darkloom.datasets.formats.parsing import (
     read_json,
 )
 from darkloom.datasets.formats.shapes import around_points
-from darkloom.datasets.formats.tables import Table, heading, headings_with
+from darkloom.datasets.formats.tables import TableFile, heading, headings_with
 from darkloom.datasets.records import Status
 from darkloom.errors import FileError
 from darkloom.vision.boxes import Box
@@ -75,7 +75,7 @@ def _values(content: object) -> list[Any]:
 
 def _csv_regions(collector: Collector, file: Path) -> Iterator[_Region]:
     needed = "filename", "regionshapeattributes", "regionattributes"
-    table = Table(file, headings_with(*needed), collector.source.encoding)
+    table = TableFile(file, headings_with(*needed), collector.source.encoding)
     if not table.columns:
         problem = "lacks a column filename, region_shape_attributes or region_attributes."
         raise FileError(file, problem)

@@ -58,7 +58,7 @@ def _rounded(inside: Map, width: float) -> Map:
 
 
 @dataclass(frozen=True)
-class Kind:
+class PartKind:
     name: str
     shape: Shape
     radii_px: tuple[int, int]
@@ -67,9 +67,9 @@ class Kind:
 
 
 KINDS = (
-    Kind("nut", _nut, (22, 44), 0.2),
-    Kind("bolt", _bolt, (48, 92), 0.09),
-    Kind("washer", _washer, (22, 48), 0.07),
+    PartKind("nut", _nut, (22, 44), 0.2),
+    PartKind("bolt", _bolt, (48, 92), 0.09),
+    PartKind("washer", _washer, (22, 48), 0.07),
 )
 
 

@@ -13,7 +13,7 @@ from darkloom.kernels.window import Window
 
 
 @dataclass(frozen=True, eq=False)
-class Filter(Op):
+class FixedFilter(Op):
     """A convolution without biases, by weights that do not learn."""
 
     window: Window
@@ -36,9 +36,9 @@ class Filter(Op):
         if not emit.wants_delta(x):
             return
         if self.transposed:  # The kernel for this direction cannot add to what is there.
-            pull = emit.note(self.output, "pull", x.shape)
-            self._run(emit, dy, pull, adjoint=False, add=False)
-            emit.pass_back(pull, x)
+            neg_grad = emit.note(self.output, "neg_grad", x.shape)
+            self._run(emit, dy, neg_grad, adjoint=False, add=False)
+            emit.pass_back(neg_grad, x)
         else:
             dx, add = emit.delta_target(x)
             self._run(emit, dy, dx, adjoint=True, add=add)
@@ -55,7 +55,7 @@ class Filter(Op):
 
 
 @dataclass(frozen=True, eq=False)
-class LearningFilter(Filter):
+class LearningFilter(FixedFilter):
     weights: Parameter
     binary: bool = False
     """Only the signs of the weights count. The gradient passes straight through to them."""

@@ -10,7 +10,7 @@ from darkloom.graph.ops.pointwise import Relay
 from darkloom.graph.steps import CLOCK, SCALER, Carried, View
 from darkloom.kernels.portable import costs
 from darkloom.kernels.portable.delta_filters import DeltaFilters, filter_deltas
-from darkloom.kernels.portable.guard import scale_delta
+from darkloom.kernels.portable.loss_scaler import scale_delta
 from darkloom.kernels.portable.recipe_loss import RecipeRules, recipe_loss
 from darkloom.kernels.portable.yolo import Head
 
@@ -26,8 +26,8 @@ class Loss(Op):
             emit.pass_back(delta, x)
 
     def _deltas(self, emit: Emitter) -> tuple[View, ...]:
-        judged = enumerate(self.inputs[:-1])
-        return tuple(emit.note(self.output, f"pull{index}_", x.shape) for index, x in judged)
+        scored = enumerate(self.inputs[:-1])
+        return tuple(emit.note(self.output, f"neg_grad{index}_", x.shape) for index, x in scored)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Compare(Relay):
 
     def forward(self, emit: Emitter) -> None:
         (x, truth), errors = map(emit.value, self.inputs), emit.value(self.output)
-        delta = emit.note(self.output, "pull")
+        delta = emit.note(self.output, "neg_grad")
         emit.step(costs.compare, x=x, truth=truth, errors=errors, delta=delta, rules=self.rules)
 
 
@@ -50,7 +50,7 @@ class Total(Loss):
         emit.step(costs.total, errors=emit.value(self.inputs[0]), cost=emit.value(self.output))
 
     def _deltas(self, emit: Emitter) -> tuple[View, ...]:
-        return (emit.note(self.inputs[0], "pull"),)
+        return (emit.note(self.inputs[0], "neg_grad"),)
 
 
 @dataclass(frozen=True, eq=False)

@@ -120,7 +120,7 @@ class Relay(Op):
 
 
 @dataclass(frozen=True, eq=False)
-class Restrain(Op):
+class ClipGradient(Op):
     """Hands a value on, and its delta back cut to within `most` of zero."""
 
     most: float

@@ -7,7 +7,7 @@ from typing import Any
 from darkloom.graph.emitter import Emitter
 from darkloom.graph.request import Update
 from darkloom.graph.steps import SCALER, Stored, View
-from darkloom.kernels.portable import guard, updates
+from darkloom.kernels.portable import loss_scaler, updates
 from darkloom.kernels.portable.updates import AdamSettings, Controls, Segment
 
 
@@ -18,7 +18,7 @@ class Sgd:
     gradient_scale: float
 
     def emit(self, emit: Emitter) -> None:
-        emit.step(updates.sgd, **_operands(emit, "gradient", "velocity"), **vars(self))
+        emit.step(updates.sgd, **_operands(emit, "gradient", "first_moment"), **vars(self))
 
 
 @dataclass(frozen=True)
@@ -28,20 +28,28 @@ class Adam:
     gradient_scale: float
 
     def emit(self, emit: Emitter) -> None:
-        emit.step(updates.adam, **_operands(emit, "gradient", "velocity", "energy"), **vars(self))
+        emit.step(
+            updates.adam,
+            **_operands(emit, "gradient", "first_moment", "second_moment"),
+            **vars(self),
+        )
 
 
 @dataclass(frozen=True)
-class AveragedAdamW:
-    """AdamW, after which the stored array "average" follows the new values."""
+class AdamWWithEma:
+    """AdamW, after which the stored array "ema" follows the new values."""
 
     segments: tuple[Segment, ...]
     settings: AdamSettings
     norm_limit: float
 
     def emit(self, emit: Emitter) -> None:
-        emit.step(updates.adamw, **_operands(emit, "gradient", "velocity", "energy"), **vars(self))
-        emit.step(updates.move_average, **_operands(emit, "average"))
+        emit.step(
+            updates.adamw,
+            **_operands(emit, "gradient", "first_moment", "second_moment"),
+            **vars(self),
+        )
+        emit.step(updates.update_ema, **_operands(emit, "ema"))
 
 
 @dataclass(frozen=True)
@@ -64,10 +72,10 @@ class InTurn:
             update.emit(emit)
 
 
-def emit_guard(emit: Emitter) -> None:
+def emit_loss_scaler(emit: Emitter) -> None:
     """Comes before any update."""
     operands = {"gradient": Stored("gradient"), "controls": _controls(emit), "scaler": SCALER}
-    emit.step(guard.guard_update, None, **operands, first=emit.first_scale)
+    emit.step(loss_scaler.unscale_and_check, None, **operands, first=emit.first_scale)
 
 
 def _operands(emit: Emitter, *arrays: str) -> dict[str, Any]:

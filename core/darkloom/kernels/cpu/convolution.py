@@ -9,9 +9,9 @@ import numpy as np
 
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.cpu import copies, depthwise, depthwise_3x3, elementwise, winograd
-from darkloom.kernels.cpu.curves import CURVES
+from darkloom.kernels.cpu.activations import FUSED_ACTIVATIONS
 from darkloom.kernels.cpu.finishing import Finish
-from darkloom.kernels.cpu.jobs import Floats, Job, Map, Offsets, Workspace
+from darkloom.kernels.cpu.jobs import Floats, KernelJob, Map, Offsets, Workspace
 from darkloom.kernels.cpu.product import Product, Rows, Windows, multiply
 from darkloom.kernels.portable.activations import RECTIFIERS
 from darkloom.kernels.window import Axis, Window
@@ -29,15 +29,15 @@ class _Specialist(Protocol):
 
     def convolve(
         self, x: Map, weights: Array, y: Map, window: Window, finish: Finish
-    ) -> list[Job]: ...
+    ) -> list[KernelJob]: ...
 
     def convolve_backward(
         self, workspace: Workspace, dy: Map, weights: Array, dx: Map, window: Window, add: bool
-    ) -> list[Job]: ...
+    ) -> list[KernelJob]: ...
 
     def convolve_gradient(
         self, workspace: Workspace, x: Map, dy: Map, gradient: Array, window: Window
-    ) -> list[Job]: ...
+    ) -> list[KernelJob]: ...
 
 
 def convolve(
@@ -49,13 +49,13 @@ def convolve(
     window: Window,
     groups: int,
     activation: str,
-) -> list[Job] | None:
+) -> list[KernelJob] | None:
     if activation not in RECTIFIERS:
         bend = elementwise.activate(workspace, y, y, activation)
         plain = convolve(workspace, x, weights, biases, y, window, groups, "linear")
         return None if bend is None or plain is None else plain + bend
-    source, out, curve = Map.of(x), Map.of(y), CURVES[activation]
-    finish = Finish(biases is not None, Floats(biases), curve)
+    source, out, act = Map.of(x), Map.of(y), FUSED_ACTIVATIONS[activation]
+    finish = Finish(biases is not None, Floats(biases), act)
     if specialist := _specialist(source, out, window, groups):
         return specialist.convolve(source, weights, out, window, finish)
     windows, jobs = _windows(source, out, window, groups, workspace)
@@ -69,7 +69,7 @@ def convolve(
             out.pixels,
             depth,
             filters,
-            curve=curve,
+            act=act,
         )
         if biases is not None:
             product = product._replace(has_biases=True, biases=Floats(biases, group * filters))
@@ -79,7 +79,7 @@ def convolve(
 
 def convolve_gradient(
     workspace: Workspace, x: Array, dy: Array, gradient: Array, window: Window, groups: int
-) -> list[Job]:
+) -> list[KernelJob]:
     source, deltas = Map.of(x), Map.of(dy)
     if specialist := _specialist(source, deltas, window, groups):
         return specialist.convolve_gradient(workspace, source, deltas, gradient, window)
@@ -115,7 +115,7 @@ def convolve_backward(
     window: Window,
     groups: int,
     add: bool,
-) -> list[Job]:
+) -> list[KernelJob]:
     deltas, out = Map.of(dy), Map.of(dx)
     if specialist := _specialist(deltas, out, window, groups):
         return specialist.convolve_backward(workspace, deltas, weights, out, window, add)
@@ -187,7 +187,7 @@ def _specialist(x: Map, y: Map, window: Window, groups: int) -> _Specialist | No
 
 def _windows(
     x: Map, y: Map, window: Window, groups: int, workspace: Workspace
-) -> tuple[Windows, list[Job]]:
+) -> tuple[Windows, list[KernelJob]]:
     """A row for each pixel of `y`, holding what the first group's filters read there."""
     size = window.y.padded(x.height), window.x.padded(x.width)
     padded, jobs = copies.pad(x, window.y.before, window.x.before, *size, workspace)

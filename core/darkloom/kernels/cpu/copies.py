@@ -4,7 +4,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from darkloom.kernels.cpu.compiling import inlined
-from darkloom.kernels.cpu.jobs import Floats, Job, Map, Workspace, ceil_div, even_block, pixel, task
+from darkloom.kernels.cpu.jobs import (
+    Floats,
+    KernelJob,
+    Map,
+    Workspace,
+    ceil_div,
+    even_block,
+    pixel,
+    task,
+)
 from darkloom.kernels.cpu.simd import LANES, load, splat, store
 
 PART_FLOATS = 16_384
@@ -22,7 +31,7 @@ class _Padding(NamedTuple):
 
 def pad(
     x: Map, top: int, left: int, height: int, width: int, workspace: Workspace
-) -> tuple[Map, list[Job]]:
+) -> tuple[Map, list[KernelJob]]:
     """`x` inside a map of zeros of at least this size; `x` itself if that adds nothing."""
     height, width = max(height, top + x.height), max(width, left + x.width)
     if (height, width) == (x.height, x.width):
@@ -31,7 +40,7 @@ def pad(
     padded = Map(data, x.images, height, width, x.channels, x.channels)
     block = even_block(x.images * height, PART_FLOATS // (width * x.channels))
     parts = ceil_div(x.images * height, block)
-    return padded, [Job(_pad_part, _Padding(x, padded, top, left, block), parts)]
+    return padded, [KernelJob(_pad_part, _Padding(x, padded, top, left, block), parts)]
 
 
 @task
@@ -70,9 +79,9 @@ class _Transposition(NamedTuple):
     columns: int
 
 
-def transpose(source: Floats, target: Floats, matrices: int, rows: int, columns: int) -> Job:
+def transpose(source: Floats, target: Floats, matrices: int, rows: int, columns: int) -> KernelJob:
     parts = matrices * ceil_div(rows, _TRANSPOSED_ROWS)
-    return Job(_transpose_part, _Transposition(source, target, rows, columns), parts)
+    return KernelJob(_transpose_part, _Transposition(source, target, rows, columns), parts)
 
 
 @task
@@ -93,11 +102,11 @@ class _Gathering(NamedTuple):
     block: int
 
 
-def add_partials(partials: Floats, total: Floats, count: int, size: int) -> Job:
+def add_partials(partials: Floats, total: Floats, count: int, size: int) -> KernelJob:
     """Add `count` consecutive arrays to `total`, always in the same order."""
     block = even_block(size, PART_FLOATS // count, LANES)
     record = _Gathering(partials, total, count, size, block)
-    return Job(_add_partials_part, record, ceil_div(size, block))
+    return KernelJob(_add_partials_part, record, ceil_div(size, block))
 
 
 @task

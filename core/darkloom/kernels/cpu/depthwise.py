@@ -15,7 +15,7 @@ from darkloom.kernels.cpu.compiling import inlined
 from darkloom.kernels.cpu.finishing import Finish, biases_at, write_five
 from darkloom.kernels.cpu.jobs import (
     Floats,
-    Job,
+    KernelJob,
     Map,
     Offsets,
     Workspace,
@@ -67,31 +67,33 @@ class _Correlation(NamedTuple):
     partials: Floats
 
 
-def convolve(x: Map, weights: Array, y: Map, window: Window, finish: Finish) -> list[Job]:
+def convolve(x: Map, weights: Array, y: Map, window: Window, finish: Finish) -> list[KernelJob]:
     bands = _cut(x, y, window)
     record = _Filtering(bands, Floats(weights), finish)
-    return [Job(_filter_part, record, _parts(bands), _band_floats(bands))]
+    return [KernelJob(_filter_part, record, _parts(bands), _band_floats(bands))]
 
 
 def convolve_backward(
     workspace: Workspace, dy: Map, weights: Array, dx: Map, window: Window, add: bool
-) -> list[Job]:
+) -> list[KernelJob]:
     """The same filtering, with the taps reversed, over derivatives spread out by the stride."""
     axes = (Axis(it.size, 1, it.dilation, it.span - 1 - it.before) for it in (window.y, window.x))
     bands = _cut(dy, dx, Window(*axes), reverse=True)
     bands = bands._replace(spread_y=window.y.stride, spread_x=window.x.stride)
     record = _Filtering(bands, Floats(weights), Finish(add=add))
-    return [Job(_filter_part, record, _parts(bands), _band_floats(bands))]
+    return [KernelJob(_filter_part, record, _parts(bands), _band_floats(bands))]
 
 
 def convolve_gradient(
     workspace: Workspace, x: Map, dy: Map, gradient: Array, window: Window
-) -> list[Job]:
+) -> list[KernelJob]:
     bands = _cut(x, dy, window)
     count = dy.images * ceil_div(dy.height, bands.rows)
     partials = workspace.take(count * gradient.size)
     return [
-        Job(_correlate_part, _Correlation(bands, partials), _parts(bands), _band_floats(bands)),
+        KernelJob(
+            _correlate_part, _Correlation(bands, partials), _parts(bands), _band_floats(bands)
+        ),
         copies.add_partials(partials, Floats(gradient), count, gradient.size),
     ]
 

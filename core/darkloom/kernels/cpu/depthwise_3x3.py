@@ -15,7 +15,7 @@ from darkloom.kernels.cpu.instructions import onward
 from darkloom.kernels.cpu.jobs import (
     ALIGNMENT,
     Floats,
-    Job,
+    KernelJob,
     Map,
     Workspace,
     ceil_div,
@@ -63,28 +63,30 @@ class _Correlation(NamedTuple):
     partials: Floats
 
 
-def convolve(x: Map, weights: Array, y: Map, window: Window, finish: Finish) -> list[Job]:
+def convolve(x: Map, weights: Array, y: Map, window: Window, finish: Finish) -> list[KernelJob]:
     sweep = _Sweep.of(x, y, window.y.before, window.x.before)
-    return [Job(_filter_part, _Filtering(sweep, Floats(weights), x.channels, finish), sweep.parts)]
+    return [
+        KernelJob(_filter_part, _Filtering(sweep, Floats(weights), x.channels, finish), sweep.parts)
+    ]
 
 
 def convolve_backward(
     workspace: Workspace, dy: Map, weights: Array, dx: Map, window: Window, add: bool
-) -> list[Job]:
+) -> list[KernelJob]:
     """The same filtering, with the taps reversed."""
     sweep = _Sweep.of(dy, dx, _SIDE - 1 - window.y.before, _SIDE - 1 - window.x.before)
     last_tap = Floats(weights, (_TAPS - 1) * dx.channels)
     record = _Filtering(sweep, last_tap, -dx.channels, Finish(add=add))
-    return [Job(_filter_part, record, sweep.parts)]
+    return [KernelJob(_filter_part, record, sweep.parts)]
 
 
 def convolve_gradient(
     workspace: Workspace, x: Map, dy: Map, gradient: Array, window: Window
-) -> list[Job]:
+) -> list[KernelJob]:
     sweep = _Sweep.of(x, dy, window.y.before, window.x.before)
     partials = workspace.take(sweep.parts * gradient.size)
     return [
-        Job(_correlate_part, _Correlation(sweep, partials), sweep.parts),
+        KernelJob(_correlate_part, _Correlation(sweep, partials), sweep.parts),
         copies.add_partials(partials, Floats(gradient), sweep.parts, gradient.size),
     ]
 

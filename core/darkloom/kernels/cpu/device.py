@@ -6,12 +6,12 @@ from itertools import groupby
 from darkloom.kernels.arrays import Array, aligned_empty
 from darkloom.kernels.cores import usable_cores
 from darkloom.kernels.cpu import convolution, elementwise, heads, normalization, pooling, updates
-from darkloom.kernels.cpu.jobs import TASKS, Job, Workspace
-from darkloom.kernels.cpu.team import WORK, Program
+from darkloom.kernels.cpu.jobs import TASKS, KernelJob, Workspace
+from darkloom.kernels.cpu.thread_pool import WORK, Program
 from darkloom.kernels.devices import Call, Device
 from darkloom.progress import OnProgress
 
-BINDERS: dict[str, Callable[..., list[Job] | None]] = {
+BINDERS: dict[str, Callable[..., list[KernelJob] | None]] = {
     binder.__name__: binder
     for binder in (
         convolution.convolve,
@@ -29,7 +29,7 @@ BINDERS: dict[str, Callable[..., list[Job] | None]] = {
         pooling.max_pool_backward,
         pooling.repeat_pixels,
         updates.adamw,
-        updates.move_average,
+        updates.update_ema,
     )
 }
 """By the name of the portable kernel that each replaces."""
@@ -69,7 +69,7 @@ class Cpu(Device):
             on_progress("Preparing the engine for this processor", done, len(natives))
             _ = native.compiled
 
-    def _scratch_for(self, jobs: Sequence[Job]) -> list[Array]:
+    def _scratch_for(self, jobs: Sequence[KernelJob]) -> list[Array]:
         """A late helper thread of one program holds no part, so the next may reuse its memory."""
         needed = max((job.scratch for job in jobs), default=0)
         if len(self._scratch) != self.threads or needed > self._scratch[0].size:
@@ -77,6 +77,6 @@ class Cpu(Device):
         return self._scratch
 
 
-def _jobs_for(call: Call, workspace: Workspace) -> list[Job]:
+def _jobs_for(call: Call, workspace: Workspace) -> list[KernelJob]:
     binder = BINDERS.get(call.kernel.__name__)
     return (binder(workspace, **call.arguments) if binder else None) or []

@@ -4,14 +4,20 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.cpu.curves import CURVES, LINEAR, Curve, slope_at, value_at
-from darkloom.kernels.cpu.jobs import Floats, Job, Workspace, task
+from darkloom.kernels.cpu.activations import (
+    FUSED_ACTIVATIONS,
+    LINEAR,
+    FusedActivation,
+    slope_at,
+    value_at,
+)
+from darkloom.kernels.cpu.jobs import Floats, KernelJob, Workspace, task
 from darkloom.kernels.cpu.lines import Layout, Lines, as_lines, lines_of, place
 from darkloom.kernels.cpu.simd import WIDE_LANES, store, wide_load
 
 
 class _Sum(NamedTuple):
-    """`y = curve(factor * a)`, plus `b` if `adds`."""
+    """`y = act(factor * a)`, plus `b` if `adds`."""
 
     layout: Layout
     a: Lines
@@ -19,7 +25,7 @@ class _Sum(NamedTuple):
     y: Lines
     factor: float
     adds: bool
-    curve: Curve
+    act: FusedActivation
 
 
 class _Chain(NamedTuple):
@@ -27,44 +33,50 @@ class _Chain(NamedTuple):
     x: Lines
     dy: Lines
     dx: Lines
-    curve: Curve
+    act: FusedActivation
     add: bool
 
 
-def copy(workspace: Workspace, x: Array, y: Array, factor: float, add: bool) -> list[Job]:
+def copy(workspace: Workspace, x: Array, y: Array, factor: float, add: bool) -> list[KernelJob]:
     return _sum(x, y, y, factor, add, LINEAR)
 
 
-def add_maps(workspace: Workspace, a: Array, b: Array, y: Array) -> list[Job]:
+def add_maps(workspace: Workspace, a: Array, b: Array, y: Array) -> list[KernelJob]:
     return _sum(a, b, y, 1.0, True, LINEAR)
 
 
-def activate(workspace: Workspace, x: Array, y: Array, activation: str) -> list[Job] | None:
-    return _sum(x, y, y, 1.0, False, CURVES[activation]) if activation in CURVES else None
+def activate(workspace: Workspace, x: Array, y: Array, activation: str) -> list[KernelJob] | None:
+    return (
+        _sum(x, y, y, 1.0, False, FUSED_ACTIVATIONS[activation])
+        if activation in FUSED_ACTIVATIONS
+        else None
+    )
 
 
 def activate_backward(
     workspace: Workspace, x: Array, dy: Array, dx: Array, activation: str, add: bool
-) -> list[Job] | None:
-    if activation not in CURVES:
+) -> list[KernelJob] | None:
+    if activation not in FUSED_ACTIVATIONS:
         return None
     layout, (inputs, deltas, out) = as_lines(x, dy, dx)
-    record = _Chain(layout, inputs, deltas, out, CURVES[activation], add)
-    return [Job(_chain_part, record, layout.parts)]
+    record = _Chain(layout, inputs, deltas, out, FUSED_ACTIVATIONS[activation], add)
+    return [KernelJob(_chain_part, record, layout.parts)]
 
 
-def _sum(a: Array, b: Array, y: Array, factor: float, adds: bool, curve: Curve) -> list[Job]:
+def _sum(
+    a: Array, b: Array, y: Array, factor: float, adds: bool, act: FusedActivation
+) -> list[KernelJob]:
     layout, (first, second, out) = as_lines(a, b, y)
-    return [Job(_sum_part, _Sum(layout, first, second, out, factor, adds, curve), layout.parts)]
+    return [KernelJob(_sum_part, _Sum(layout, first, second, out, factor, adds, act), layout.parts)]
 
 
 @task
 def _sum_part(jobs: Sequence[_Sum], part: int, scratch: Floats) -> None:
-    layout, a, b, y, factor, adds, curve = jobs[0]
+    layout, a, b, y, factor, adds, act = jobs[0]
     for line in lines_of(layout, part):
         for at in range(0, layout.length, WIDE_LANES):
             count = layout.length - at
-            values = value_at(wide_load(place(a, line, at), count) * factor, curve)
+            values = value_at(wide_load(place(a, line, at), count) * factor, act)
             if adds:
                 values += wide_load(place(b, line, at), count)
             store(place(y, line, at), count, values)
@@ -72,11 +84,11 @@ def _sum_part(jobs: Sequence[_Sum], part: int, scratch: Floats) -> None:
 
 @task
 def _chain_part(jobs: Sequence[_Chain], part: int, scratch: Floats) -> None:
-    layout, x, dy, dx, curve, add = jobs[0]
+    layout, x, dy, dx, act, add = jobs[0]
     for line in lines_of(layout, part):
         for at in range(0, layout.length, WIDE_LANES):
             count = layout.length - at
-            slopes = slope_at(wide_load(place(x, line, at), count), curve)
+            slopes = slope_at(wide_load(place(x, line, at), count), act)
             deltas = slopes * wide_load(place(dy, line, at), count)
             if add:
                 deltas += wide_load(place(dx, line, at), count)

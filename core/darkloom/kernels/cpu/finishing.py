@@ -2,8 +2,8 @@
 
 from typing import NamedTuple, TypeAlias
 
+from darkloom.kernels.cpu.activations import LINEAR, FusedActivation, rectify
 from darkloom.kernels.cpu.compiling import inlined
-from darkloom.kernels.cpu.curves import LINEAR, Curve, rectify
 from darkloom.kernels.cpu.jobs import Floats
 from darkloom.kernels.cpu.simd import Vector, load, splat, store
 
@@ -11,11 +11,11 @@ Five: TypeAlias = tuple[Vector, Vector, Vector, Vector, Vector]
 
 
 class Finish(NamedTuple):
-    """`y = curve(sums + biases)`, or with `add`, `y += sums`. The curve is a rectifier."""
+    """`y = act(sums + biases)`, or with `add`, `y += sums`. The activation is a rectifier."""
 
     has_biases: bool = False
     biases: Floats = Floats(None)
-    curve: Curve = LINEAR
+    act: FusedActivation = LINEAR
     add: bool = False
 
 
@@ -29,8 +29,8 @@ def write(target: Floats, count: int, sums: Vector, finish: Finish) -> None:
     """`sums` includes the biases."""
     if finish.add:
         sums += load(target, count)
-    if finish.curve.slope != 1:
-        sums = rectify(sums, splat(0.0), finish.curve)
+    if finish.act.slope != 1:
+        sums = rectify(sums, splat(0.0), finish.act)
     store(target, count, sums)
 
 
@@ -46,10 +46,10 @@ def write_five(
         s2 += load(target + 2 * pitch, count if pixels > 2 else 0)
         s3 += load(target + 3 * pitch, count if pixels > 3 else 0)
         s4 += load(target + 4 * pitch, count if pixels > 4 else 0)
-    if finish.curve.slope != 1:
-        zero, curve = splat(0.0), finish.curve
-        s0, s1, s2 = rectify(s0, zero, curve), rectify(s1, zero, curve), rectify(s2, zero, curve)
-        s3, s4 = rectify(s3, zero, curve), rectify(s4, zero, curve)
+    if finish.act.slope != 1:
+        zero, act = splat(0.0), finish.act
+        s0, s1, s2 = rectify(s0, zero, act), rectify(s1, zero, act), rectify(s2, zero, act)
+        s3, s4 = rectify(s3, zero, act), rectify(s4, zero, act)
     store(target, count, s0)
     if pixels > 1:
         store(target + pitch, count, s1)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.cpu.curves import CURVES, Curve, value_at
-from darkloom.kernels.cpu.jobs import Floats, Job, Workspace, task
+from darkloom.kernels.cpu.activations import FUSED_ACTIVATIONS, FusedActivation, value_at
+from darkloom.kernels.cpu.jobs import Floats, KernelJob, Workspace, task
 from darkloom.kernels.cpu.lines import Layout, Lines, as_lines, lines_of, place
 from darkloom.kernels.cpu.simd import WIDE_LANES, if_above, store, wide_load, wide_splat
 from darkloom.kernels.portable.yolo import Head
@@ -19,21 +19,21 @@ class _Squashing(NamedTuple):
     layout: Layout
     x: Lines
     y: Lines
-    logistic: Curve
+    logistic: FusedActivation
     squashed: Floats
     gain: Floats
     shift: Floats
 
 
-def yolo_output(workspace: Workspace, x: Array, y: Array, head: Head) -> list[Job]:
+def yolo_output(workspace: Workspace, x: Array, y: Array, head: Head) -> list[KernelJob]:
     layout, (source, out) = as_lines(x, y)
     tables = np.zeros((3, layout.length // layout.channels, layout.channels), np.float32)
     squashed, gain, shift = head.slots(tables)
     squashed[...], gain[...] = not head.new_coords, 1
     squashed[..., 2:4] = 0
     gain[..., :2], shift[..., :2] = head.scale_xy, (1 - head.scale_xy) / 2
-    record = _Squashing(layout, source, out, CURVES["logistic"], *map(Floats, tables))
-    return [Job(_squash_part, record, layout.parts)]
+    record = _Squashing(layout, source, out, FUSED_ACTIVATIONS["logistic"], *map(Floats, tables))
+    return [KernelJob(_squash_part, record, layout.parts)]
 
 
 @task

@@ -75,7 +75,7 @@ def pixel(image: Map, n: int, row: int, column: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class Job:
+class KernelJob:
     task: Native
     record: tuple[Any, ...]
     parts: int = 1

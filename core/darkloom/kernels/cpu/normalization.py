@@ -8,10 +8,10 @@ from math import sqrt
 from typing import NamedTuple
 
 from darkloom.kernels.arrays import Array
+from darkloom.kernels.cpu.activations import FUSED_ACTIVATIONS, FusedActivation, slope_at, value_at
 from darkloom.kernels.cpu.compiling import inlined
 from darkloom.kernels.cpu.copies import fill_zeros
-from darkloom.kernels.cpu.curves import CURVES, Curve, slope_at, value_at
-from darkloom.kernels.cpu.jobs import Floats, Job, Workspace, round_up, task
+from darkloom.kernels.cpu.jobs import Floats, KernelJob, Workspace, round_up, task
 from darkloom.kernels.cpu.lines import Layout, Lines, as_lines, lines_of, place
 from darkloom.kernels.cpu.simd import WIDE_LANES, Vector, store, wide_load
 from darkloom.kernels.portable.normalization import EPSILON
@@ -53,17 +53,17 @@ class _Forward(NamedTuple):
     affine: _Affine
     x: Lines
     y: Lines
-    curve: Curve
+    act: FusedActivation
 
 
 class _Backward(NamedTuple):
-    """`dx = delta * factor - (x - centre) * tilt - lift`, where `delta` is past the curve."""
+    """`dx = delta * factor - (x - centre) * tilt - lift`, where `delta` is past the activation."""
 
     affine: _Affine
     x: Lines
     dy: Lines
     dx: Lines
-    curve: Curve
+    act: FusedActivation
     sums: _Sums
     scale_gradient: Floats
     bias_gradient: Floats
@@ -81,7 +81,7 @@ def measure_batch(
     rolling_mean: Array,
     rolling_variance: Array,
     rate: float,
-) -> list[Job]:
+) -> list[KernelJob]:
     layout, (source,) = as_lines(x)
     now, rolling = (
         (Floats(mean), Floats(variance)),
@@ -89,8 +89,8 @@ def measure_batch(
     )
     record = _Measuring(layout, source, _take_sums(workspace, layout), *now, *rolling, rate)
     return [
-        Job(_measure_part, record, layout.parts, _pitch(layout), backwards=True),
-        Job(_settle_statistics, record),
+        KernelJob(_measure_part, record, layout.parts, _pitch(layout), backwards=True),
+        KernelJob(_settle_statistics, record),
     ]
 
 
@@ -103,13 +103,13 @@ def normalize(
     biases: Array,
     y: Array,
     activation: str,
-) -> list[Job] | None:
-    if activation not in CURVES:
+) -> list[KernelJob] | None:
+    if activation not in FUSED_ACTIVATIONS:
         return None
     layout, (source, out) = as_lines(x, y)
     affine = _affine(workspace, layout, mean, variance, scales, biases)
-    record = _Forward(affine, source, out, CURVES[activation])
-    return [Job(_spread_affine, affine), Job(_forward_part, record, layout.parts)]
+    record = _Forward(affine, source, out, FUSED_ACTIVATIONS[activation])
+    return [KernelJob(_spread_affine, affine), KernelJob(_forward_part, record, layout.parts)]
 
 
 def normalize_backward(
@@ -126,20 +126,27 @@ def normalize_backward(
     activation: str,
     measured: bool,
     add: bool,
-) -> list[Job] | None:
-    if activation not in CURVES:
+) -> list[KernelJob] | None:
+    if activation not in FUSED_ACTIVATIONS:
         return None
     layout, (source, deltas, out) = as_lines(x, dy, dx)
     affine = _affine(workspace, layout, mean, variance, scales, biases)
-    operands = affine, source, deltas, out, CURVES[activation], _take_sums(workspace, layout)
+    operands = (
+        affine,
+        source,
+        deltas,
+        out,
+        FUSED_ACTIVATIONS[activation],
+        _take_sums(workspace, layout),
+    )
     gradients = Floats(scale_gradient), Floats(bias_gradient)
     corrections = workspace.take(_pitch(layout)), workspace.take(_pitch(layout))
     record = _Backward(*operands, *gradients, *corrections, measured, add)
     return [
-        Job(_spread_affine, affine),
-        Job(_sum_deltas_part, record, layout.parts, backwards=True),
-        Job(_settle_gradients, record),
-        Job(_backward_part, record, layout.parts),
+        KernelJob(_spread_affine, affine),
+        KernelJob(_sum_deltas_part, record, layout.parts, backwards=True),
+        KernelJob(_settle_gradients, record),
+        KernelJob(_backward_part, record, layout.parts),
     ]
 
 
@@ -251,11 +258,11 @@ def _read(affine: _Affine, x: Lines, line: int, at: int) -> tuple[Vector, Vector
 
 @task
 def _forward_part(jobs: Sequence[_Forward], part: int, scratch: Floats) -> None:
-    affine, x, y, curve = jobs[0]
+    affine, x, y, act = jobs[0]
     for line in lines_of(affine.layout, part):
         for at in range(0, affine.layout.length, WIDE_LANES):
             _, normal = _read(affine, x, line, at)
-            store(place(y, line, at), affine.layout.length - at, value_at(normal, curve))
+            store(place(y, line, at), affine.layout.length - at, value_at(normal, act))
 
 
 @task
@@ -267,7 +274,7 @@ def _sum_deltas_part(jobs: Sequence[_Backward], part: int, scratch: Floats) -> N
         for at in range(0, layout.length, WIDE_LANES):
             centred, normal = _read(job.affine, job.x, line, at)
             deltas = wide_load(place(job.dy, line, at), layout.length - at) * slope_at(
-                normal, job.curve
+                normal, job.act
             )
             _grow(totals + at, deltas)
             _grow(moments + at, deltas * centred)
@@ -296,7 +303,7 @@ def _backward_part(jobs: Sequence[_Backward], part: int, scratch: Floats) -> Non
         for at in range(0, layout.length, WIDE_LANES):
             count = layout.length - at
             centred, normal = _read(affine, job.x, line, at)
-            deltas = wide_load(place(job.dy, line, at), count) * slope_at(normal, job.curve)
+            deltas = wide_load(place(job.dy, line, at), count) * slope_at(normal, job.act)
             common = centred * wide_load(job.tilt + at, WIDE_LANES) + wide_load(
                 job.lift + at, WIDE_LANES
             )

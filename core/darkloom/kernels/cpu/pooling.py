@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.cpu.compiling import inlined
-from darkloom.kernels.cpu.jobs import Floats, Job, Map, Workspace, pixel, task
+from darkloom.kernels.cpu.jobs import Floats, KernelJob, Map, Workspace, pixel, task
 from darkloom.kernels.cpu.simd import LANES, if_above, if_equal, load, splat, store
 from darkloom.kernels.window import Window
 
@@ -36,24 +36,28 @@ class _Repeating(NamedTuple):
 
 def max_pool(
     workspace: Workspace, x: Array, y: Array, winners: Array | None, window: Window
-) -> list[Job]:
+) -> list[KernelJob]:
     out = Map.of(y)
     kept = out if winners is None else Map.of(winners)
     record = _Pooling(Map.of(x), out, kept, *_axes(window), keeps_winners=winners is not None)
-    return [Job(_pool_row, record, out.images * out.height)]
+    return [KernelJob(_pool_row, record, out.images * out.height)]
 
 
 def max_pool_backward(
     workspace: Workspace, dy: Array, winners: Array, dx: Array, window: Window, add: bool
-) -> list[Job]:
+) -> list[KernelJob]:
     out = Map.of(dx)
     record = _Pooling(out, Map.of(dy), Map.of(winners), *_axes(window), add=add)
-    return [Job(_unpool_row, record, out.images * out.height)]
+    return [KernelJob(_unpool_row, record, out.images * out.height)]
 
 
-def repeat_pixels(workspace: Workspace, x: Array, y: Array, factor: float, add: bool) -> list[Job]:
+def repeat_pixels(
+    workspace: Workspace, x: Array, y: Array, factor: float, add: bool
+) -> list[KernelJob]:
     out = Map.of(y)
-    return [Job(_repeat_row, _Repeating(Map.of(x), out, factor, add), out.images * out.height)]
+    return [
+        KernelJob(_repeat_row, _Repeating(Map.of(x), out, factor, add), out.images * out.height)
+    ]
 
 
 def _axes(window: Window) -> tuple[_Axis, _Axis]:

@@ -9,9 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from darkloom.kernels.cpu.activations import LINEAR, FusedActivation, rectify
 from darkloom.kernels.cpu.compiling import inlined
-from darkloom.kernels.cpu.curves import LINEAR, Curve, rectify
-from darkloom.kernels.cpu.jobs import Floats, Job, Offsets, ceil_div, even_block, paired_block, task
+from darkloom.kernels.cpu.jobs import (
+    Floats,
+    KernelJob,
+    Offsets,
+    ceil_div,
+    even_block,
+    paired_block,
+    task,
+)
 from darkloom.kernels.cpu.simd import LANES, WIDE_LANES, Vector, load, splat, store, wide_splat
 
 TILE_ROWS = 6
@@ -40,7 +48,7 @@ class Rows(NamedTuple):
 
 
 class Product(NamedTuple):
-    """`out = curve(left @ right + biases)`, or `out += left @ right` with `add`."""
+    """`out = act(left @ right + biases)`, or `out += left @ right` with `add`."""
 
     left: Windows
     right: Rows
@@ -51,7 +59,7 @@ class Product(NamedTuple):
     add: bool = False
     has_biases: bool = False
     biases: Floats = _NO_BIASES
-    curve: Curve = LINEAR
+    act: FusedActivation = LINEAR
 
 
 class _Cut(NamedTuple):
@@ -64,13 +72,13 @@ class _Cut(NamedTuple):
     slab_pitch: int
 
 
-def multiply(product: Product, slabs: int = 1, slab_pitch: int = 0) -> Job:
+def multiply(product: Product, slabs: int = 1, slab_pitch: int = 0) -> KernelJob:
     """With `slabs`, the depth is cut up and each slab's sum goes `slab_pitch` floats further."""
     slab_depth = max(ceil_div(product.depth, slabs), 1)
     row_block, column_block = _blocks(product.rows, slab_depth, product.columns, slabs)
     parts = slabs * ceil_div(product.rows, row_block) * ceil_div(product.columns, column_block)
     cut = _Cut(product, row_block, column_block, slab_depth, slab_pitch)
-    return Job(_multiply_part, cut, parts, _PANEL_FLOATS)
+    return KernelJob(_multiply_part, cut, parts, _PANEL_FLOATS)
 
 
 def _blocks(rows: int, depth: int, columns: int, slabs: int) -> tuple[int, int]:
@@ -120,7 +128,7 @@ def _multiply_panel(
         row = job.right.data + (job.right.rows[start + k] + column)
         store(panel + k * lanes, lanes, load(row, count, zero))
     biases = load(job.biases + column, count, zero) if begins and job.has_biases else zero
-    adds, bends = job.add or not begins, ends and job.curve.slope != 1
+    adds, bends = job.add or not begins, ends and job.act.slope != 1
     steps, last = job.left.columns + start, bottom - 1
     for i in range(top, bottom, TILE_ROWS):
         # A tile that overhangs the block works on the last row again, and drops the repeats.
@@ -139,7 +147,7 @@ def _multiply_panel(
             c3 += a3[at] * b
             c4 += a4[at] * b
             c5 += a5[at] * b
-        finish = (count, adds, bends, zero, job.curve)
+        finish = (count, adds, bends, zero, job.act)
         _write(out + job.out.rows[i], c0, finish)
         if i + 1 <= last:
             _write(out + job.out.rows[i + 1], c1, finish)
@@ -154,8 +162,10 @@ def _multiply_panel(
 
 
 @inlined
-def _write(target: Floats, sums: Vector, finish: tuple[int, bool, bool, Vector, Curve]) -> None:
-    count, adds, bends, zero, curve = finish
+def _write(
+    target: Floats, sums: Vector, finish: tuple[int, bool, bool, Vector, FusedActivation]
+) -> None:
+    count, adds, bends, zero, act = finish
     if adds:
         sums += load(target, count, zero)
-    store(target, count, rectify(sums, zero, curve) if bends else sums)
+    store(target, count, rectify(sums, zero, act) if bends else sums)

@@ -8,7 +8,7 @@ import numpy as np
 
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.cpu.copies import PART_FLOATS
-from darkloom.kernels.cpu.jobs import Floats, Job, Offsets, Workspace, ceil_div, task
+from darkloom.kernels.cpu.jobs import Floats, KernelJob, Offsets, Workspace, ceil_div, task
 from darkloom.kernels.cpu.simd import LANES, load, splat, square_root, store
 from darkloom.kernels.portable.updates import AdamSettings, Segment
 
@@ -24,8 +24,8 @@ class _Measuring(NamedTuple):
 class _Stepping(NamedTuple):
     measured: _Measuring
     values: Floats
-    velocity: Floats
-    energy: Floats
+    first_moment: Floats
+    second_moment: Floats
     controls: Floats
     bounds: Offsets
     """The start and stop of each part."""
@@ -39,7 +39,7 @@ class _Stepping(NamedTuple):
 
 class _Averaging(NamedTuple):
     values: Floats
-    average: Floats
+    ema: Floats
     controls: Floats
     size: int
 
@@ -48,13 +48,13 @@ def adamw(
     workspace: Workspace,
     values: Array,
     gradient: Array,
-    velocity: Array,
-    energy: Array,
+    first_moment: Array,
+    second_moment: Array,
     controls: Array,
     segments: tuple[Segment, ...],
     settings: AdamSettings,
     norm_limit: float,
-) -> list[Job] | None:
+) -> list[KernelJob] | None:
     if not segments or any(segment.clip for segment in segments):
         return None
     parts = ceil_div(gradient.size, 4 * PART_FLOATS)
@@ -63,25 +63,28 @@ def adamw(
     bounds = np.array([(start, min(start + PART_FLOATS, it.stop)) for it, start in pieces], "int32")
     factors = np.array([(it.rate, it.decay) for it, _ in pieces], "float32")
     stepping = _Stepping(
-        *(measuring, Floats(values), Floats(velocity), Floats(energy), Floats(controls)),
+        *(measuring, Floats(values), Floats(first_moment), Floats(second_moment), Floats(controls)),
         *(Offsets(bounds), Floats(factors)),
         *(settings.beta1, settings.beta2, settings.epsilon, norm_limit),
     )
-    return [Job(_measure_part, measuring, parts, LANES), Job(_step_part, stepping, len(pieces))]
+    return [
+        KernelJob(_measure_part, measuring, parts, LANES),
+        KernelJob(_step_part, stepping, len(pieces)),
+    ]
 
 
-def move_average(workspace: Workspace, values: Array, average: Array, controls: Array) -> list[Job]:
-    record = _Averaging(Floats(values), Floats(average), Floats(controls), values.size)
-    return [Job(_average_part, record, ceil_div(values.size, PART_FLOATS))]
+def update_ema(workspace: Workspace, values: Array, ema: Array, controls: Array) -> list[KernelJob]:
+    record = _Averaging(Floats(values), Floats(ema), Floats(controls), values.size)
+    return [KernelJob(_average_part, record, ceil_div(values.size, PART_FLOATS))]
 
 
 @task
 def _average_part(jobs: Sequence[_Averaging], part: int, scratch: Floats) -> None:
-    values, average, controls, size = jobs[0]
+    values, ema, controls, size = jobs[0]
     for at in range(part * PART_FLOATS, min((part + 1) * PART_FLOATS, size), LANES):
-        before = load(average + at, size - at)
+        before = load(ema + at, size - at)
         change = (load(values + at, size - at) - before) * controls[2]
-        store(average + at, size - at, before + change)
+        store(ema + at, size - at, before + change)
 
 
 @task
@@ -105,19 +108,25 @@ def _step_part(jobs: Sequence[_Stepping], part: int, scratch: Floats) -> None:
         squares += job.measured.squares[index]
     shrink = job.norm_limit / max(sqrt(squares), job.norm_limit)
     rate, decay = job.controls[0] * job.factors[2 * part], job.factors[2 * part + 1]
-    velocity_gain = 1 / (1 - job.beta1 ** job.controls[1])
-    energy_gain = 1 / (1 - job.beta2 ** job.controls[1])
+    first_moment_gain = 1 / (1 - job.beta1 ** job.controls[1])
+    second_moment_gain = 1 / (1 - job.beta2 ** job.controls[1])
     stop = job.bounds[2 * part + 1]
     for at in range(job.bounds[2 * part], stop, LANES):
         count = stop - at
-        pull, values = (
+        neg_grad, values = (
             load(job.measured.gradient + at, count) * shrink,
             load(job.values + at, count),
         )
-        velocity = load(job.velocity + at, count) * job.beta1 + pull * (1 - job.beta1)
-        energy = load(job.energy + at, count) * job.beta2 + pull * pull * (1 - job.beta2)
-        direction = velocity * velocity_gain / (square_root(energy * energy_gain) + job.epsilon)
+        first_moment = load(job.first_moment + at, count) * job.beta1 + neg_grad * (1 - job.beta1)
+        second_moment = load(job.second_moment + at, count) * job.beta2 + neg_grad * neg_grad * (
+            1 - job.beta2
+        )
+        direction = (
+            first_moment
+            * first_moment_gain
+            / (square_root(second_moment * second_moment_gain) + job.epsilon)
+        )
         store(job.values + at, count, values + (direction - values * decay) * rate)
-        store(job.velocity + at, count, velocity)
-        store(job.energy + at, count, energy)
+        store(job.first_moment + at, count, first_moment)
+        store(job.second_moment + at, count, second_moment)
         store(job.measured.gradient + at, count, splat(0.0))

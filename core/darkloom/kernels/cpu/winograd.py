@@ -14,7 +14,7 @@ from darkloom.kernels.cpu.finishing import Finish
 from darkloom.kernels.cpu.jobs import (
     ALIGNMENT,
     Floats,
-    Job,
+    KernelJob,
     Map,
     Workspace,
     ceil_div,
@@ -83,14 +83,14 @@ def pays(x: Map, y: Map) -> bool:
     return is_deep and products < 0.6 * TAPS**2 * y.pixels
 
 
-def convolve(x: Map, weights: Array, y: Map, window: Window, finish: Finish) -> list[Job]:
+def convolve(x: Map, weights: Array, y: Map, window: Window, finish: Finish) -> list[KernelJob]:
     filters = Filters(Floats(weights), x.channels * y.channels, y.channels)
     return [_filter(x, y, window.y.before, window.x.before, filters, finish)]
 
 
 def convolve_backward(
     workspace: Workspace, dy: Map, weights: Array, dx: Map, window: Window, add: bool
-) -> list[Job]:
+) -> list[KernelJob]:
     """The same filtering, with channels and filters swapped and the taps reversed."""
     turned, size = workspace.take(weights.size), dx.channels * dy.channels
     filters = Filters(turned + (window.taps - 1) * size, -size, dx.channels)
@@ -103,7 +103,7 @@ def convolve_backward(
 
 def convolve_gradient(
     workspace: Workspace, x: Map, dy: Map, gradient: Array, window: Window
-) -> list[Job]:
+) -> list[KernelJob]:
     channel_block = even_block(x.channels, _GRADIENT_SIDE, WIDE_LANES)
     filter_block = even_block(dy.channels, _GRADIENT_SIDE, WIDE_LANES)
     blocks = ceil_div(x.channels, channel_block) * ceil_div(dy.channels, filter_block)
@@ -118,13 +118,13 @@ def convolve_gradient(
     operands = _planes(_DEPTH * (channel_block + ALIGNMENT)) + _planes(_DEPTH * WIDE_LANES)
     panel = _planes((channel_block + TILE_ROWS) * WIDE_LANES)
     scratch = operands + panel * filter_block // WIDE_LANES
-    jobs = [Job(_correlate_part, record, slabs * blocks, SPARE_FLOATS + scratch)]
+    jobs = [KernelJob(_correlate_part, record, slabs * blocks, SPARE_FLOATS + scratch)]
     if slabs > 1:
         jobs.append(copies.add_partials(sums, Floats(gradient), slabs, gradient.size))
     return jobs
 
 
-def _filter(x: Map, y: Map, top: int, left: int, filters: Filters, finish: Finish) -> Job:
+def _filter(x: Map, y: Map, top: int, left: int, filters: Filters, finish: Finish) -> KernelJob:
     tiles = _tiles(y)
     tile_block = even_block(tiles, _MOST_TILES, TILE_ROWS)
     tile_parts = ceil_div(tiles, tile_block)
@@ -135,7 +135,7 @@ def _filter(x: Map, y: Map, top: int, left: int, filters: Filters, finish: Finis
     inputs = ceil_div(x.channels, _DEPTH) * _planes(tile_block * _DEPTH)
     scratch = inputs + _planes(_DEPTH * WIDE_LANES) + _planes(tile_block * WIDE_LANES)
     parts = tile_parts * ceil_div(y.channels, filter_block)
-    return Job(_filter_part, record, parts, SPARE_FLOATS + scratch)
+    return KernelJob(_filter_part, record, parts, SPARE_FLOATS + scratch)
 
 
 def _tiles(y: Map) -> int:

@@ -13,9 +13,9 @@ import numpy as np
 
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.cuda import depthwise, filters
-from darkloom.kernels.cuda.cudnn import Direction, Method, Problem, Session
-from darkloom.kernels.cuda.curves import CURVES
-from darkloom.kernels.cuda.launch import Runnable, Workspace, address, pitch
+from darkloom.kernels.cuda.activations import FUSED_ACTIVATIONS
+from darkloom.kernels.cuda.cudnn import CudnnHandle, Direction, Method, Problem
+from darkloom.kernels.cuda.launch import GpuWorkspace, Runnable, address, pitch
 from darkloom.kernels.cuda.staging import carry
 from darkloom.kernels.window import Axis, Window
 
@@ -25,7 +25,7 @@ _MAP_ALIGNMENT, _SCRATCH_ALIGNMENT = 16, 256
 
 
 def convolve(
-    workspace: Workspace,
+    workspace: GpuWorkspace,
     x: Array,
     weights: Array,
     biases: Array | None,
@@ -34,7 +34,7 @@ def convolve(
     groups: int,
     activation: str,
 ) -> list[Runnable] | None:
-    if activation not in CURVES:
+    if activation not in FUSED_ACTIVATIONS:
         return None
     if depthwise.applies(x, y, groups):
         return [depthwise.forward(x, weights, biases, y, window, activation)]
@@ -49,7 +49,7 @@ def convolve(
 
 
 def convolve_backward(
-    workspace: Workspace,
+    workspace: GpuWorkspace,
     dy: Array,
     weights: Array,
     dx: Array,
@@ -72,7 +72,7 @@ def convolve_backward(
 
 
 def convolve_gradient(
-    workspace: Workspace, x: Array, dy: Array, gradient: Array, window: Window, groups: int
+    workspace: GpuWorkspace, x: Array, dy: Array, gradient: Array, window: Window, groups: int
 ) -> list[Runnable] | None:
     """In half precision, cuDNN rounds this pass's share to a half before it is added."""
     if depthwise.applies(x, dy, groups):
@@ -94,7 +94,7 @@ BINDERS = (convolve, convolve_backward, convolve_gradient)
 class _Stage:
     """The arrays that cuDNN works on: the maps themselves, or scratch memory in their place."""
 
-    session: Session
+    session: CudnnHandle
     method: Method
     border: tuple[int, int]
     """How many rows and columns of zeros lie before the input, within `x`."""
@@ -112,7 +112,7 @@ class _Stage:
 
 
 def _stage(
-    workspace: Workspace,
+    workspace: GpuWorkspace,
     direction: Direction,
     x: Array,
     y: Array,
@@ -120,7 +120,7 @@ def _stage(
     groups: int,
     add: bool = False,
 ) -> _Stage | None:
-    problem, session = problem_of(direction, x, y, window, groups), Session.of(workspace)
+    problem, session = problem_of(direction, x, y, window, groups), CudnnHandle.of(workspace)
     x_fits, y_fits = _fits(x, problem.x, problem.dtype), _fits(y, problem.y, problem.dtype)
     if (method := session.method_for(replace(problem, add=add and x_fits))) is None:
         return None
@@ -169,7 +169,7 @@ def _fits(array: Array, shape: tuple[int, ...], dtype: str) -> bool:
     return is_packed and array.shape == shape and array.dtype == dtype
 
 
-def _carve(workspace: Workspace, *wanted: tuple[tuple[int, ...], str]) -> list[Array]:
+def _carve(workspace: GpuWorkspace, *wanted: tuple[tuple[int, ...], str]) -> list[Array]:
     sizes = [prod(shape) * np.dtype(dtype).itemsize for shape, dtype in wanted]
     *starts, total = accumulate((_rounded_up(it, _SCRATCH_ALIGNMENT) for it in sizes), initial=0)
     block = workspace.scratch((total,), np.uint8)

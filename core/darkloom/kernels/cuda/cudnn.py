@@ -17,7 +17,7 @@ import numpy as np
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.cuda import cudnn_api
 from darkloom.kernels.cuda.cudnn_api import Api, CudnnError, Performance
-from darkloom.kernels.cuda.launch import Runnable, Workspace, address
+from darkloom.kernels.cuda.launch import GpuWorkspace, Runnable, address
 
 Direction: TypeAlias = Literal["Forward", "BackwardData", "BackwardFilter"]
 
@@ -55,7 +55,7 @@ class Problem:
 
 
 class Description:
-    """A problem's descriptors. They are small, hold nothing on the card, and are never freed."""
+    """A problem's descriptors. They are small, hold nothing on the GPU, and are never freed."""
 
     def __init__(self, api: Api, problem: Problem) -> None:
         self._api, self._data_type = api, cudnn_api.DATA_TYPES[problem.dtype]
@@ -93,7 +93,7 @@ class Method:
     memory_bytes: int
 
 
-class Session:
+class CudnnHandle:
     """A cuDNN handle, which serves one thread at a time, as a workspace does."""
 
     def __init__(self, xp: Any) -> None:
@@ -103,13 +103,13 @@ class Session:
             self._handle, self._methods = idle.pop()
         except IndexError:
             self._handle, self._methods = self._api.create(), {}
-        # Destroying it would wait for the card, and so spoil a capture that is under way.
+        # Destroying it would wait for the GPU, and so spoil a capture that is under way.
         finalize(self, idle.append, (self._handle, self._methods))
 
     @staticmethod
-    def of(workspace: Workspace) -> "Session":
+    def of(workspace: GpuWorkspace) -> "CudnnHandle":
         if workspace not in _sessions:
-            _sessions[workspace] = Session(workspace.xp)
+            _sessions[workspace] = CudnnHandle(workspace.xp)
         return _sessions[workspace]
 
     def method_for(self, problem: Problem) -> Method | None:
@@ -188,7 +188,7 @@ class Session:
         return size.value
 
 
-_sessions: WeakKeyDictionary[Workspace, Session] = WeakKeyDictionary()
+_sessions: WeakKeyDictionary[GpuWorkspace, CudnnHandle] = WeakKeyDictionary()
 _Tried: TypeAlias = dict[Problem, Method | None]
 _idle_handles: defaultdict[tuple[Api, int], list[tuple[c_void_p, _Tried]]] = defaultdict(list)
-"""By library and card, each with the problems that it has already run."""
+"""By library and GPU, each with the problems that it has already run."""

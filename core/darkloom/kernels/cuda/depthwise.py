@@ -5,7 +5,7 @@ spare the copies that cuDNN would need.
 """
 
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.cuda.curves import CURVES
+from darkloom.kernels.cuda.activations import FUSED_ACTIVATIONS
 from darkloom.kernels.cuda.launch import THREADS, Launch, blocks_for, c_type, lanes, pitch, record
 from darkloom.kernels.window import Window
 
@@ -66,7 +66,7 @@ def _filter(
         "depthwise",
         f"filter_channels<{c_type(source)}, {c_type(target)}, {width}, {int(is_backward)}>",
         blocks_for(count),
-        (*maps, weights, *_axes(window), biases, CURVES[activation], add),
+        (*maps, weights, *_axes(window), biases, FUSED_ACTIVATIONS[activation], add),
     )
 
 

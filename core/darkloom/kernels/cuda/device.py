@@ -1,4 +1,4 @@
-"""An NVIDIA card as a device: CUDA graphs of tuned kernels, and portable ones between them."""
+"""An NVIDIA GPU as a device: CUDA graphs of tuned kernels, and portable ones between them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,8 +15,8 @@ from darkloom.kernels.caches import redirect_cache
 from darkloom.kernels.cuda import (
     convolution,
     elementwise,
-    guard,
     heads,
+    loss_scaler,
     normalization,
     pictures,
     pooling,
@@ -24,21 +24,21 @@ from darkloom.kernels.cuda import (
     updates,
     yolo_loss,
 )
-from darkloom.kernels.cuda.curves import CURVES
+from darkloom.kernels.cuda.activations import FUSED_ACTIVATIONS
 from darkloom.kernels.cuda.filters import FromWeights
 from darkloom.kernels.cuda.graphs import Replay, naming_memory_errors
-from darkloom.kernels.cuda.launch import Runnable, Workspace
+from darkloom.kernels.cuda.launch import GpuWorkspace, Runnable
 from darkloom.kernels.cuda.transfers import Transfers
 from darkloom.kernels.devices import Call, Derivation, Device
 from darkloom.kernels.portable.activations import activate
 from darkloom.kernels.portable.convolution import convolve
-from darkloom.kernels.portable.guard import SCALER_SIZE, scale_delta
+from darkloom.kernels.portable.loss_scaler import SCALER_SIZE, scale_delta
 from darkloom.progress import OnProgress
 
 _MODULES = (
     convolution,
     elementwise,
-    guard,
+    loss_scaler,
     heads,
     normalization,
     pictures,
@@ -87,25 +87,25 @@ class Cuda(Device):
 
     is_host = False
 
-    def __init__(self, card: int = 0, mixed: bool = True) -> None:
+    def __init__(self, gpu: int = 0, mixed: bool = True) -> None:
         redirect_cache("CUPY_CACHE_DIR", Path("~/.cupy/kernel_cache"), "cupy")
         import cupy
 
-        self.xp, self.card = cupy, card
+        self.xp, self.gpu = cupy, gpu
         self.half_maps = HALF_MAPS if mixed else {}
         try:
-            self._stream, self._transfers = _queue_of(cupy, card)
+            self._stream, self._transfers = _queue_of(cupy, gpu)
             with self.active():
-                self._workspace = Workspace()
-                _, total_bytes = cupy.cuda.Device(card).mem_info
+                self._workspace = GpuWorkspace()
+                _, total_bytes = cupy.cuda.Device(gpu).mem_info
         except (MemoryError, RuntimeError) as error:
-            problem = f"GPU {card} does not start ({error}). Another program may be filling it."
+            problem = f"GPU {gpu} does not start ({error}). Another program may be filling it."
             raise DarkloomError(problem) from error
         self.spare_floats = int(_SPARE_SHARE * total_bytes / 4)
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        with naming_memory_errors(), _visit(self.xp, self.card), self._stream:
+        with naming_memory_errors(), _visit(self.xp, self.gpu), self._stream:
             yield
 
     def bind(self, calls: Sequence[Call]) -> list[Runnable]:
@@ -138,7 +138,7 @@ class Cuda(Device):
             (replay,) = self.bind([doubling])
             replay()
             if self.to_host(delta).tolist() != [6]:
-                raise DarkloomError(f"GPU {self.card} computes wrong results.")
+                raise DarkloomError(f"GPU {self.gpu} computes wrong results.")
 
     def empty(self, floats: int) -> Array:
         with self.active():
@@ -174,23 +174,23 @@ class Cuda(Device):
 
 
 @cache
-def _queue_of(cupy: Any, card: int) -> tuple[Any, Transfers]:
-    """All networks on a card share a stream, so arrays pass between them in order.
+def _queue_of(cupy: Any, gpu: int) -> tuple[Any, Transfers]:
+    """All networks on a GPU share a stream, so arrays pass between them in order.
 
     It is a blocking one, which also keeps it in order with a caller's work on the default stream.
     """
-    with _visit(cupy, card):
+    with _visit(cupy, gpu):
         return cupy.cuda.Stream(), Transfers(cupy)
 
 
-def _visit(cupy: Any, card: int) -> Any:
-    """A context in which this thread uses the card, and then the one that it used before.
+def _visit(cupy: Any, gpu: int) -> Any:
+    """A context in which this thread uses the GPU, and then the one that it used before.
 
-    A thread that has used none stays. Going back would start card 0, and take memory there.
+    A thread that has used none stays. Going back would start GPU 0, and take memory there.
     """
-    if cupy.cuda.runtime.getDevice() != card and not cupy.cuda.driver.ctxGetCurrent():
-        cupy.cuda.Device(card).use()
-    return cupy.cuda.Device(card)
+    if cupy.cuda.runtime.getDevice() != gpu and not cupy.cuda.driver.ctxGetCurrent():
+        cupy.cuda.Device(gpu).use()
+    return cupy.cuda.Device(gpu)
 
 
 def _is_derived(launch: Runnable) -> bool:
@@ -199,7 +199,10 @@ def _is_derived(launch: Runnable) -> bool:
 
 def _unfused(call: Call) -> list[Call]:
     """An activation that has no tuned kernel should not keep its convolution from cuDNN."""
-    if call.kernel is not convolve or (activation := call.arguments["activation"]) in CURVES:
+    if (
+        call.kernel is not convolve
+        or (activation := call.arguments["activation"]) in FUSED_ACTIVATIONS
+    ):
         return [call]
     y = call.arguments["y"]
     linear = Call(convolve, {**call.arguments, "activation": "linear"})

@@ -1,4 +1,4 @@
-"""Whether an NVIDIA card can be used, and if not, why and what to install. CuPy is not imported."""
+"""Whether an NVIDIA GPU can be used, and if not, why and what to install. CuPy is not imported."""
 
 import ctypes
 import subprocess
@@ -13,7 +13,7 @@ import msgspec
 from darkloom import standalone
 from darkloom.errors import DarkloomError
 from darkloom.kernels.cuda import driver, libraries
-from darkloom.kernels.cuda.driver import Card
+from darkloom.kernels.cuda.driver import Gpu
 
 UNTRIED = "Darkloom's GPU code has never been run on a real card."
 
@@ -29,18 +29,18 @@ _PATIENCE_S = 60
 
 @dataclass(frozen=True)
 class Diagnosis:
-    cards: tuple[Card, ...] = ()
+    gpus: tuple[Gpu, ...] = ()
     problem: str = ""
-    """Why no card can be used. Empty if one can."""
+    """Why no GPU can be used. Empty if one can."""
     remedy: str = ""
     versions: tuple[tuple[str, str], ...] = ()
     """Of the driver and the libraries, as far as they were found."""
 
     @property
     def usable(self) -> list[int]:
-        """The numbers of the cards that can be used."""
-        cards = () if self.problem else self.cards
-        return [index for index, card in enumerate(cards) if card.capability >= _TURING]
+        """The numbers of the GPUs that can be used."""
+        gpus = () if self.problem else self.gpus
+        return [index for index, gpu in enumerate(gpus) if gpu.capability >= _TURING]
 
     @property
     def advice(self) -> str:
@@ -56,27 +56,27 @@ def require_gpu(index: int = 0) -> None:
     found = diagnose()
     if found.problem:
         raise DarkloomError(f"The GPU cannot be used. {found.advice}")
-    if index not in range(len(found.cards)):
-        cards = ", ".join(f"{number} ({it.name})" for number, it in enumerate(found.cards))
-        raise DarkloomError(f"There is no GPU {index}. This computer has {cards}.")
+    if index not in range(len(found.gpus)):
+        gpus = ", ".join(f"{number} ({it.name})" for number, it in enumerate(found.gpus))
+        raise DarkloomError(f"There is no GPU {index}. This computer has {gpus}.")
     if index not in found.usable:
-        raise DarkloomError(_too_old(found.cards[index]))
+        raise DarkloomError(_too_old(found.gpus[index]))
 
 
 @cache
 def diagnose() -> Diagnosis:
-    """Where there is a card, this loads NVIDIA's libraries into the process."""
-    cards: tuple[Card, ...] = ()
+    """Where there is a GPU, this loads NVIDIA's libraries into the process."""
+    gpus: tuple[Gpu, ...] = ()
     versions: dict[str, str] = {}
     try:
         found = _working_driver()
-        cards, versions["driver"] = found.cards, "CUDA {}.{}".format(*found.cuda)
+        gpus, versions["driver"] = found.gpus, "CUDA {}.{}".format(*found.cuda)
         _check_driver(found)
         cuda = _check_cupy(min(found.cuda[0], max(_OLDEST_DRIVERS)), versions)
         _check_libraries(cuda, versions)
     except _Unusable as fault:
-        return Diagnosis(cards, fault.problem, fault.remedy, tuple(versions.items()))
-    return Diagnosis(cards, versions=tuple(versions.items()))
+        return Diagnosis(gpus, fault.problem, fault.remedy, tuple(versions.items()))
+    return Diagnosis(gpus, versions=tuple(versions.items()))
 
 
 def diagnose_apart() -> Diagnosis:
@@ -118,7 +118,7 @@ def _working_driver() -> driver.Driver:
             f"NVIDIA's driver does not start ({error}).",
             "Restart the computer, and if that does not help, install the driver again.",
         ) from error
-    if found is None and driver.is_card_plugged_in():
+    if found is None and driver.is_gpu_plugged_in():
         raise _Unusable(
             "There is an NVIDIA card, but no driver for it.",
             f"Install NVIDIA's driver, version {_OLDEST_DRIVERS[13]} or later. "
@@ -130,12 +130,12 @@ def _working_driver() -> driver.Driver:
 
 
 def _check_driver(found: driver.Driver) -> None:
-    if not found.cards:
+    if not found.gpus:
         raise _Unusable(
             "NVIDIA's driver sees no card.",
             "If there is one, check that CUDA_VISIBLE_DEVICES does not hide it.",
         )
-    if (newest := max(found.cards, key=lambda card: card.capability)).capability < _TURING:
+    if (newest := max(found.gpus, key=lambda gpu: gpu.capability)).capability < _TURING:
         raise _Unusable(_too_old(newest))
     if found.cuda[0] < min(_OLDEST_DRIVERS):
         raise _Unusable(
@@ -144,8 +144,8 @@ def _check_driver(found: driver.Driver) -> None:
         )
 
 
-def _too_old(card: Card) -> str:
-    return f"The {card.name} is too old. Darkloom needs a GTX 16 or RTX 20 (Turing), or later."
+def _too_old(gpu: Gpu) -> str:
+    return f"The {gpu.name} is too old. Darkloom needs a GTX 16 or RTX 20 (Turing), or later."
 
 
 def _check_cupy(newest_cuda: int, versions: dict[str, str]) -> int | None:

@@ -1,4 +1,4 @@
-"""What NVIDIA's driver says of itself and of its cards. It needs no CuPy."""
+"""What NVIDIA's driver says of itself and of its GPUs. It needs no CuPy."""
 
 import ctypes
 import sys
@@ -13,7 +13,7 @@ _NO_DEVICE = 100
 
 
 @dataclass(frozen=True)
-class Card:
+class Gpu:
     name: str
     capability: tuple[int, int]
     memory_bytes: int
@@ -23,7 +23,7 @@ class Card:
 class Driver:
     cuda: tuple[int, int]
     """The newest version that it can run."""
-    cards: tuple[Card, ...]
+    gpus: tuple[Gpu, ...]
 
 
 class DriverError(Exception):
@@ -40,15 +40,15 @@ def find_driver() -> Driver | None:
     if (status := library.cuInit(0)) != _NO_DEVICE:
         _check(library, status)
         _check(library, library.cuDeviceGetCount(ctypes.byref(count)))
-    cards = tuple(_card(library, index) for index in range(count.value))
-    return Driver((version.value // 1000, version.value % 1000 // 10), cards)
+    gpus = tuple(_gpu(library, index) for index in range(count.value))
+    return Driver((version.value // 1000, version.value % 1000 // 10), gpus)
 
 
 def load() -> Any:
     return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
 
 
-def is_card_plugged_in() -> bool:
+def is_gpu_plugged_in() -> bool:
     """Only Linux can tell this without the driver."""
     return any(
         vendor.read_text().strip() == _NVIDIA
@@ -57,7 +57,7 @@ def is_card_plugged_in() -> bool:
     )
 
 
-def _card(library: Any, index: int) -> Card:
+def _gpu(library: Any, index: int) -> Gpu:
     device, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
     name, memory = ctypes.create_string_buffer(256), ctypes.c_size_t()
     _check(library, library.cuDeviceGet(ctypes.byref(device), index))
@@ -65,7 +65,7 @@ def _card(library: Any, index: int) -> Card:
     _check(library, library.cuDeviceTotalMem_v2(ctypes.byref(memory), device))
     for value, attribute in zip((major, minor), _CAPABILITY_ATTRIBUTES, strict=True):
         _check(library, library.cuDeviceGetAttribute(ctypes.byref(value), attribute, device))
-    return Card(name.value.decode(errors="replace"), (major.value, minor.value), memory.value)
+    return Gpu(name.value.decode(errors="replace"), (major.value, minor.value), memory.value)
 
 
 def _check(library: Any, status: int) -> None:

@@ -5,30 +5,34 @@ from typing import Any
 import numpy as np
 
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.cuda.curves import CURVES
-from darkloom.kernels.cuda.launch import Launch, Workspace, blocks_for, lanes
+from darkloom.kernels.cuda.activations import FUSED_ACTIVATIONS
+from darkloom.kernels.cuda.launch import GpuWorkspace, Launch, blocks_for, lanes
 from darkloom.kernels.cuda.maps import MOST_PARTS, Columns, flattened, pack_by_pack
 
 _SOURCE = "elementwise"
 
 
-def clear(workspace: Workspace, y: Array) -> list[Launch]:
+def clear(workspace: GpuWorkspace, y: Array) -> list[Launch]:
     return [pack_by_pack(_SOURCE, "clear", flattened(y))]
 
 
-def copy(workspace: Workspace, x: Array, y: Array, factor: float, add: bool) -> list[Launch] | None:
+def copy(
+    workspace: GpuWorkspace, x: Array, y: Array, factor: float, add: bool
+) -> list[Launch] | None:
     if x.shape != y.shape:
         return None
     return [pack_by_pack(_SOURCE, "copy", flattened(x, y), float(factor), add)]
 
 
-def add_maps(workspace: Workspace, a: Array, b: Array, y: Array) -> list[Launch] | None:
+def add_maps(workspace: GpuWorkspace, a: Array, b: Array, y: Array) -> list[Launch] | None:
     if not a.shape == b.shape == y.shape:
         return None
     return [pack_by_pack(_SOURCE, "add_maps", flattened(a, b, y))]
 
 
-def multiply(workspace: Workspace, a: Array, b: Array, y: Array, add: bool) -> list[Launch] | None:
+def multiply(
+    workspace: GpuWorkspace, a: Array, b: Array, y: Array, add: bool
+) -> list[Launch] | None:
     """Maps of one shape, or a factor for each picture and channel, or that factor's derivative."""
     if a.shape == b.shape == y.shape:
         return [pack_by_pack(_SOURCE, "multiply", flattened(a, b, y), 1, add)]
@@ -41,23 +45,23 @@ def multiply(workspace: Workspace, a: Array, b: Array, y: Array, add: bool) -> l
     return None
 
 
-def activate(workspace: Workspace, x: Array, y: Array, activation: str) -> list[Launch] | None:
-    if activation not in CURVES:
+def activate(workspace: GpuWorkspace, x: Array, y: Array, activation: str) -> list[Launch] | None:
+    if activation not in FUSED_ACTIVATIONS:
         return None
-    return [pack_by_pack(_SOURCE, "activate", flattened(x, y), CURVES[activation])]
+    return [pack_by_pack(_SOURCE, "activate", flattened(x, y), FUSED_ACTIVATIONS[activation])]
 
 
 def activate_backward(
-    workspace: Workspace, x: Array, dy: Array, dx: Array, activation: str, add: bool
+    workspace: GpuWorkspace, x: Array, dy: Array, dx: Array, activation: str, add: bool
 ) -> list[Launch] | None:
-    if activation not in CURVES:
+    if activation not in FUSED_ACTIVATIONS:
         return None
     maps = flattened(x, dy, dx)
-    return [pack_by_pack(_SOURCE, "activate_backward", maps, CURVES[activation], add)]
+    return [pack_by_pack(_SOURCE, "activate_backward", maps, FUSED_ACTIVATIONS[activation], add)]
 
 
 def draw_dropout_mask(
-    workspace: Workspace, mask: Array, random: Any, probability: float
+    workspace: GpuWorkspace, mask: Array, random: Any, probability: float
 ) -> list[Launch]:
     """`random` only seeds the streams, so the masks are not those of the portable kernel."""
     maps = flattened(mask)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.cuda.launch import Launch, Workspace, address, blocks_for, c_type
+from darkloom.kernels.cuda.launch import GpuWorkspace, Launch, address, blocks_for, c_type
 
 _TILE = 32
 
@@ -26,7 +26,7 @@ class FromWeights:
 
 
 def laid_out(
-    workspace: Workspace, weights: Array, shape: tuple[int, ...], dtype: str
+    workspace: GpuWorkspace, weights: Array, shape: tuple[int, ...], dtype: str
 ) -> FromWeights:
     """`shape` may have more filters and channels than `weights`. They are zero."""
     source = address(weights), weights.shape
@@ -52,6 +52,6 @@ def _transposition(function: str, ours: Array, theirs: Array) -> Launch:
     return Launch("filters", f"{function}<{c_type(theirs)}>", grid, arguments)
 
 
-_copies: WeakKeyDictionary[Workspace, WeakValueDictionary[object, FromWeights]] = (
+_copies: WeakKeyDictionary[GpuWorkspace, WeakValueDictionary[object, FromWeights]] = (
     WeakKeyDictionary()
 )

@@ -51,7 +51,7 @@ def naming_memory_errors() -> Iterator[None]:
 
 
 @cache
-def _capture_stream(cupy: Any, card: int) -> Any:
+def _capture_stream(cupy: Any, gpu: int) -> Any:
     """For captures alone, so that no other thread's work ends up in a graph.
 
     It is never destroyed, because cuDNN's handles go on pointing to the stream they last used.

@@ -7,9 +7,9 @@ import numpy as np
 
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.cuda.launch import (
+    GpuWorkspace,
     Launch,
     Runnable,
-    Workspace,
     blocks_for,
     c_type,
     pitch,
@@ -20,14 +20,14 @@ from darkloom.kernels.portable.yolo import Head
 _WARP = 32
 
 
-def yolo_output(workspace: Workspace, x: Array, y: Array, head: Head) -> list[Runnable]:
+def yolo_output(workspace: GpuWorkspace, x: Array, y: Array, head: Head) -> list[Runnable]:
     function = f"yolo_output<{c_type(x)}, {c_type(y)}>"
     grid = blocks_for(prod(x.shape[1:])), len(x)
     return [Launch("heads", function, grid, (x, y, pitch(y), head_record(head, x)))]
 
 
 def shortlist(
-    workspace: Workspace,
+    workspace: GpuWorkspace,
     outputs: tuple[Array, ...],
     table: Array,
     heads: tuple[Head, ...],

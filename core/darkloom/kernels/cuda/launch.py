@@ -49,8 +49,8 @@ class Launch:
         self._kernel(self._grid, self._block, self._arguments)
 
 
-class Workspace:
-    """Memory on the card for binders. It is all taken when they bind, and none when they run."""
+class GpuWorkspace:
+    """Memory on the GPU for binders. It is all taken when they bind, and none when they run."""
 
     def __init__(self) -> None:
         import cupy
@@ -126,8 +126,8 @@ def blocks_for(threads: int, block: int = THREADS) -> int:
 
 
 @cache
-def _compiled(cupy: Any, card: int, source: str, function: str) -> Any:
-    """CuPy keeps what it compiles on disk. A loaded kernel belongs to one card."""
+def _compiled(cupy: Any, gpu: int, source: str, function: str) -> Any:
+    """CuPy keeps what it compiles on disk. A loaded kernel belongs to one GPU."""
     module = cupy.RawModule(code=source_of(source), options=OPTIONS, name_expressions=[function])
     return module.get_function(function)
 

@@ -36,7 +36,7 @@ def flattened(*maps: Array) -> Sequence[Array]:
 class Columns:
     """Each thread keeps to one pack of channels, and each block to one part of the pixels.
 
-    The parts depend on the shape alone, so sums come out the same on every run and every card.
+    The parts depend on the shape alone, so sums come out the same on every run and every GPU.
     """
 
     def __init__(self, *arrays: Array, parts: int | None = None) -> None:

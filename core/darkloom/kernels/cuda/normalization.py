@@ -3,8 +3,8 @@
 from typing import Any
 
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.cuda.curves import CURVES
-from darkloom.kernels.cuda.launch import THREADS, Launch, Workspace, blocks_for
+from darkloom.kernels.cuda.activations import FUSED_ACTIVATIONS
+from darkloom.kernels.cuda.launch import THREADS, GpuWorkspace, Launch, blocks_for
 from darkloom.kernels.cuda.maps import Columns, pack_by_pack
 
 _SOURCE = "normalization"
@@ -12,7 +12,7 @@ _JOINED_CHANNELS = 4  # Few to a block, so that each has many threads to read it
 
 
 def measure_batch(
-    workspace: Workspace,
+    workspace: GpuWorkspace,
     x: Array,
     mean: Array,
     variance: Array,
@@ -30,7 +30,7 @@ def measure_batch(
 
 
 def normalize(
-    workspace: Workspace,
+    workspace: GpuWorkspace,
     x: Array,
     mean: Array,
     variance: Array,
@@ -39,14 +39,18 @@ def normalize(
     y: Array,
     activation: str,
 ) -> list[Launch] | None:
-    if activation not in CURVES:
+    if activation not in FUSED_ACTIVATIONS:
         return None
     norm = mean, variance, scales, biases
-    return [Columns(x, y, *norm).launch(_SOURCE, "normalize", [x, y], *norm, CURVES[activation])]
+    return [
+        Columns(x, y, *norm).launch(
+            _SOURCE, "normalize", [x, y], *norm, FUSED_ACTIVATIONS[activation]
+        )
+    ]
 
 
 def normalize_backward(
-    workspace: Workspace,
+    workspace: GpuWorkspace,
     x: Array,
     mean: Array,
     variance: Array,
@@ -60,21 +64,23 @@ def normalize_backward(
     measured: bool,
     add: bool,
 ) -> list[Launch] | None:
-    if activation not in CURVES:
+    if activation not in FUSED_ACTIVATIONS:
         return None
-    norm, curve = (mean, variance, scales, biases), CURVES[activation]
+    norm, act = (mean, variance, scales, biases), FUSED_ACTIVATIONS[activation]
     columns = Columns(x, dy, dx, *norm)
     scratch = workspace.scratch((1 + columns.parts, 2, columns.channels), "float32")
-    pulls, parts, share = scratch[0], scratch[1:], measured / columns.pixels
+    neg_grads, parts, share = scratch[0], scratch[1:], measured / columns.pixels
     return [
-        columns.launch(_SOURCE, "sum_deltas", [x, dy], *norm, curve, parts),
-        _join("join_deltas", parts, columns, variance, scale_gradient, bias_gradient, pulls, share),
-        columns.launch(_SOURCE, "pass_back", [x, dy, dx], *norm, curve, pulls, add),
+        columns.launch(_SOURCE, "sum_deltas", [x, dy], *norm, act, parts),
+        _join(
+            "join_deltas", parts, columns, variance, scale_gradient, bias_gradient, neg_grads, share
+        ),
+        columns.launch(_SOURCE, "pass_back", [x, dy, dx], *norm, act, neg_grads, add),
     ]
 
 
 def fold_normalization(
-    workspace: Workspace,
+    workspace: GpuWorkspace,
     weights: Array,
     mean: Array,
     variance: Array,
@@ -88,7 +94,7 @@ def fold_normalization(
     return [pack_by_pack(_SOURCE, "fold", [weights, folded_weights], *others)]
 
 
-def bias_gradient(workspace: Workspace, dy: Array, gradient: Array) -> list[Launch]:
+def bias_gradient(workspace: GpuWorkspace, dy: Array, gradient: Array) -> list[Launch]:
     columns = Columns(dy)
     parts = workspace.scratch((columns.parts, columns.channels), "float32")
     joining = Columns(parts, gradient, parts=1)

@@ -4,9 +4,9 @@ from math import prod
 
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.cuda.launch import (
+    GpuWorkspace,
     Launch,
     Runnable,
-    Workspace,
     blocks_for,
     c_type,
     pitch,
@@ -16,7 +16,7 @@ from darkloom.kernels.portable.resizing import resamplings
 from darkloom.vision.boxes import View
 
 
-def unpack_pictures(workspace: Workspace, pictures: Array, y: Array) -> list[Runnable] | None:
+def unpack_pictures(workspace: GpuWorkspace, pictures: Array, y: Array) -> list[Runnable] | None:
     if not pictures.flags.c_contiguous:
         return None
     count, height, width, colours = pictures.shape
@@ -26,7 +26,7 @@ def unpack_pictures(workspace: Workspace, pictures: Array, y: Array) -> list[Run
 
 
 def fit_picture(
-    workspace: Workspace, picture: Array, view: View, fitted: tuple[int, int], y: Array
+    workspace: GpuWorkspace, picture: Array, view: View, fitted: tuple[int, int], y: Array
 ) -> list[Runnable]:
     (left, top, _, _), (_, height, width, channels) = view, y.shape
     axes = (record(*it) for it in resamplings(view, fitted, (width, height)))

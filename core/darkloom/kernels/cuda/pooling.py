@@ -2,7 +2,7 @@
 
 from darkloom.errors import DarkloomError
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.cuda.launch import Launch, Workspace, record
+from darkloom.kernels.cuda.launch import GpuWorkspace, Launch, record
 from darkloom.kernels.cuda.maps import MOST_PARTS, Columns, pack_by_pack
 from darkloom.kernels.window import Axis, Window
 
@@ -11,7 +11,7 @@ _MOST_TAPS_IN_HALF = 1 << 16
 
 
 def max_pool(
-    workspace: Workspace, x: Array, y: Array, winners: Array | None, window: Window
+    workspace: GpuWorkspace, x: Array, y: Array, winners: Array | None, window: Window
 ) -> list[Launch] | None:
     """Winners of float16 hold each tap's number as their bits, for `max_pool_backward` alone."""
     if _is_dilated(window):
@@ -24,7 +24,7 @@ def max_pool(
 
 
 def max_pool_backward(
-    workspace: Workspace, dy: Array, winners: Array, dx: Array, window: Window, add: bool
+    workspace: GpuWorkspace, dy: Array, winners: Array, dx: Array, window: Window, add: bool
 ) -> list[Launch] | None:
     if _is_dilated(window):
         return None
@@ -33,12 +33,14 @@ def max_pool_backward(
 
 
 def repeat_pixels(
-    workspace: Workspace, x: Array, y: Array, factor: float, add: bool
+    workspace: GpuWorkspace, x: Array, y: Array, factor: float, add: bool
 ) -> list[Launch]:
     return [pack_by_pack(_SOURCE, "repeat_pixels", [x, y], *_block_axes(y, x), float(factor), add)]
 
 
-def sum_blocks(workspace: Workspace, x: Array, y: Array, factor: float, add: bool) -> list[Launch]:
+def sum_blocks(
+    workspace: GpuWorkspace, x: Array, y: Array, factor: float, add: bool
+) -> list[Launch]:
     if y.shape[1:3] == (1, 1) and len(y) <= MOST_PARTS:  # Too much for a single thread to add up.
         columns = Columns(x, y, parts=len(y))
         return [columns.launch("sums", "sum_parts", [x, y], float(factor), add)]

@@ -6,13 +6,13 @@ import numpy as np
 
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.cuda.heads import head_record, slot_grid, suits_losses
-from darkloom.kernels.cuda.launch import Launch, Runnable, Workspace, record
+from darkloom.kernels.cuda.launch import GpuWorkspace, Launch, Runnable, record
 from darkloom.kernels.portable.recipe_loss import RecipeRules
 from darkloom.kernels.portable.yolo import Head
 
 
 def recipe_loss(
-    workspace: Workspace,
+    workspace: GpuWorkspace,
     logits: tuple[Array, ...],
     truth: Array,
     deltas: tuple[Array, ...],
@@ -36,7 +36,7 @@ def recipe_loss(
         given = (truth, *truth.shape[1:], anchors, head_record(head, x), own_rules)
         counting.append(Launch("recipe_loss", "count_positives", (1, pictures), (*given, count)))
         arguments = (x, *given, counts, len(heads), delta, costs[first_block:])
-        teaching.append(Launch("recipe_loss", "teach_recipe", grid, arguments))
+        teaching.append(Launch("recipe_loss", "assign_recipe", grid, arguments))
         first_anchor, first_block = first_anchor + len(head.mask), first_block + prod(grid)
     return [*counting, *teaching, Launch("recipe_loss", "add_costs", 1, (costs, blocks, cost))]
 

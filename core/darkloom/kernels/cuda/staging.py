@@ -1,7 +1,7 @@
 """One pass that takes a map to or from the form that cuDNN wants."""
 
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.cuda.curves import CURVES
+from darkloom.kernels.cuda.activations import FUSED_ACTIVATIONS
 from darkloom.kernels.cuda.launch import Launch, blocks_for, c_type, lanes, pitch, record
 
 
@@ -24,7 +24,7 @@ def carry(
         "staging",
         f"carry<{c_type(source)}, {c_type(target)}, {width}>",
         blocks_for(count),
-        (*arguments, *shift, biases, CURVES[activation], add),
+        (*arguments, *shift, biases, FUSED_ACTIVATIONS[activation], add),
     )
 
 

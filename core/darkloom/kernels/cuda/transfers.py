@@ -1,7 +1,7 @@
-"""Copies between the host and the card that make neither wait.
+"""Copies between the host and the GPU that make neither wait.
 
 They go through pinned memory, from CuPy's pool. A block must not return to that pool until the
-card has finished with it, so each is held here together with an event that says when.
+GPU has finished with it, so each is held here together with an event that says when.
 """
 
 import threading
@@ -32,7 +32,7 @@ class Transfers:
     def upload(self, target: Any, values: Array) -> None:
         if not values.size:
             return
-        # As it lies in memory: the card changes the order of axes far faster than the host.
+        # As it lies in memory: the GPU changes the order of axes far faster than the host.
         axes = sorted(range(values.ndim), key=lambda axis: -abs(values.strides[axis]))
         staged = self._pinned(values.transpose(axes).shape, target.dtype)
         staged[...] = values.transpose(axes)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.cuda.launch import Launch, Workspace, blocks_for, lanes, record
+from darkloom.kernels.cuda.launch import GpuWorkspace, Launch, blocks_for, lanes, record
 from darkloom.kernels.portable.updates import AdamSettings, Segment
 
 _SOURCE = "updates"
@@ -17,62 +17,62 @@ _MOST_NORM_PARTS = 512
 
 
 def sgd(
-    workspace: Workspace,
+    workspace: GpuWorkspace,
     values: Array,
     gradient: Array,
-    velocity: Array,
+    first_moment: Array,
     controls: Array,
     segments: tuple[Segment, ...],
     momentum: float,
     gradient_scale: float,
 ) -> list[Launch] | None:
-    arrays, others = (values, gradient, velocity), (float(momentum), float(gradient_scale))
+    arrays, others = (values, gradient, first_moment), (float(momentum), float(gradient_scale))
     return _step(workspace, "sgd", segments, arrays, controls, *others)
 
 
 def adam(
-    workspace: Workspace,
+    workspace: GpuWorkspace,
     values: Array,
     gradient: Array,
-    velocity: Array,
-    energy: Array,
+    first_moment: Array,
+    second_moment: Array,
     controls: Array,
     segments: tuple[Segment, ...],
     settings: AdamSettings,
     gradient_scale: float,
 ) -> list[Launch] | None:
-    arrays, scale = (values, gradient, velocity, energy), float(gradient_scale)
+    arrays, scale = (values, gradient, first_moment, second_moment), float(gradient_scale)
     return _step(workspace, "adam", segments, arrays, controls, _adam_record(settings), scale)
 
 
 def adamw(
-    workspace: Workspace,
+    workspace: GpuWorkspace,
     values: Array,
     gradient: Array,
-    velocity: Array,
-    energy: Array,
+    first_moment: Array,
+    second_moment: Array,
     controls: Array,
     segments: tuple[Segment, ...],
     settings: AdamSettings,
     norm_limit: float,
 ) -> list[Launch] | None:
-    arrays, packs = (values, gradient, velocity, energy), gradient.size // _LANES
+    arrays, packs = (values, gradient, first_moment, second_moment), gradient.size // _LANES
     parts = workspace.scratch((min(blocks_for(packs), _MOST_NORM_PARTS),), "float32")
     others = _adam_record(settings), float(norm_limit), parts, parts.size
     step = _step(workspace, "adamw", segments, arrays, controls, *others)
     return step and [Launch(_SOURCE, "sum_squares", parts.size, (gradient, packs, parts)), *step]
 
 
-def move_average(
-    workspace: Workspace, values: Array, average: Array, controls: Array
+def update_ema(
+    workspace: GpuWorkspace, values: Array, ema: Array, controls: Array
 ) -> list[Launch] | None:
-    if not (packs := values.size // _LANES) or not _in_packs(values, average):
+    if not (packs := values.size // _LANES) or not _in_packs(values, ema):
         return None
-    return [Launch(_SOURCE, "move_average", blocks_for(packs), (values, average, packs, controls))]
+    return [Launch(_SOURCE, "update_ema", blocks_for(packs), (values, ema, packs, controls))]
 
 
 def _step(
-    workspace: Workspace,
+    workspace: GpuWorkspace,
     kernel: str,
     segments: Sequence[Segment],
     arrays: Sequence[Array],
@@ -101,4 +101,4 @@ def _adam_record(settings: AdamSettings) -> Array:
     return record(*map(float, (beta1, beta2, 1 - beta1, 1 - beta2, settings.epsilon)))
 
 
-BINDERS = (sgd, adam, adamw, move_average)
+BINDERS = (sgd, adam, adamw, update_ema)

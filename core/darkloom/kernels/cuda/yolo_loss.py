@@ -6,7 +6,7 @@ import numpy as np
 
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.cuda.heads import head_record, slot_grid, suits_losses
-from darkloom.kernels.cuda.launch import Launch, Runnable, Workspace, record
+from darkloom.kernels.cuda.launch import GpuWorkspace, Launch, Runnable, record
 from darkloom.kernels.portable.yolo import Head
 from darkloom.kernels.portable.yolo_loss import YoloRules
 
@@ -15,7 +15,7 @@ _SUMS = 5
 
 
 def yolo_loss(
-    workspace: Workspace,
+    workspace: GpuWorkspace,
     x: Array,
     truth: Array,
     delta: Array,
@@ -34,10 +34,10 @@ def yolo_loss(
     )
     grid, packed = slot_grid(head, x), _rules_record(rules, len(head.anchors))
     sums = workspace.scratch((_SUMS, prod(grid)), np.float32)
-    lesson = (x, truth, *truth.shape[1:], *tables, head_record(head, x), packed, delta, sums)
+    assignment = (x, truth, *truth.shape[1:], *tables, head_record(head, x), packed, delta, sums)
     by_overlap = bool(rules.iou_loss != "mse" and rules.show_details)
     return [
-        Launch("yolo_loss", "teach_yolo", grid, lesson),
+        Launch("yolo_loss", "assign_yolo", grid, assignment),
         Launch("yolo_loss", "report_yolo", 1, (sums, prod(grid), packed, by_overlap, cost, report)),
     ]
 

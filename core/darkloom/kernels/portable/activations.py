@@ -11,7 +11,7 @@ _CHANNEL_EPSILON = 1e-4
 
 
 @dataclass(frozen=True)
-class Activation:
+class ActivationFunction:
     forward: Callable[[Array], Array]
     backward: Callable[[Array, Array], Array]
     """From the input and the derivative at the output, the derivative at the input."""
@@ -49,22 +49,26 @@ def logistic(x: Array) -> Array:
     return y
 
 
-def _pointwise(value: Callable[[Any, Any], Any], slope: Callable[[Any, Any], Any]) -> Activation:
+def _pointwise(
+    value: Callable[[Any, Any], Any], slope: Callable[[Any, Any], Any]
+) -> ActivationFunction:
     """Both formulas take `xp` and the input."""
-    return Activation(
+    return ActivationFunction(
         lambda x: value(namespace(x), x),
         lambda x, dy: (dy * slope(namespace(x), x)).astype(dy.dtype, copy=False),
     )
 
 
-def _rectifier(shape: Rectifier) -> Activation:
+def _rectifier(shape: Rectifier) -> ActivationFunction:
     return _pointwise(
         lambda xp, x: xp.minimum(xp.maximum(x, shape.slope * x), shape.ceiling),
         lambda xp, x: xp.where(x > 0, x < shape.ceiling, shape.slope),
     )
 
 
-def _three_lines(low: float, high: float, inner: float, offset: float, outer: float) -> Activation:
+def _three_lines(
+    low: float, high: float, inner: float, offset: float, outer: float
+) -> ActivationFunction:
     """`inner * x + offset` between `low` and `high`, going on with the slope `outer` beyond."""
     return _pointwise(
         lambda xp, x: (inner - outer) * xp.clip(x, low, high) + outer * x + offset,
@@ -72,7 +76,7 @@ def _three_lines(low: float, high: float, inner: float, offset: float, outer: fl
     )
 
 
-def _exponential(scale: float, depth: float) -> Activation:
+def _exponential(scale: float, depth: float) -> ActivationFunction:
     return _pointwise(
         lambda xp, x: scale * xp.where(x >= 0, x, depth * xp.expm1(xp.minimum(x, 0))),
         lambda xp, x: scale * xp.where(x >= 0, 1, depth * xp.exp(xp.minimum(x, 0))),
@@ -112,7 +116,7 @@ def _shares_backward(parts: Array, dy: Array) -> Any:
     return (dy - (dy * shares).sum(axis=-1, keepdims=True)) / total
 
 
-def _channel_softmax(subtract_peak: bool) -> Activation:
+def _channel_softmax(subtract_peak: bool) -> ActivationFunction:
     def powers(x: Array) -> Any:
         return namespace(x).exp(x - x.max(axis=-1, keepdims=True) if subtract_peak else x)
 
@@ -124,10 +128,10 @@ def _channel_softmax(subtract_peak: bool) -> Activation:
             dx -= is_peak * dx.sum(axis=-1, keepdims=True)
         return dx
 
-    return Activation(lambda x: _shares(powers(x))[0], backward)
+    return ActivationFunction(lambda x: _shares(powers(x))[0], backward)
 
 
-ACTIVATIONS: dict[str, Activation] = {
+ACTIVATIONS: dict[str, ActivationFunction] = {
     **{name: _rectifier(shape) for name, shape in RECTIFIERS.items()},
     "elu": _exponential(1.0, 1.0),
     "gelu": _pointwise(lambda xp, x: 0.5 * x * (1 + _gelu_gate(xp, x)), _gelu_slope),
@@ -140,7 +144,7 @@ ACTIVATIONS: dict[str, Activation] = {
     "loggy": _pointwise(lambda xp, x: 2 * logistic(x) - 1, lambda xp, x: 2 * _logistic_slope(x)),
     "logistic": _pointwise(lambda xp, x: logistic(x), lambda xp, x: _logistic_slope(x)),
     "mish": _pointwise(lambda xp, x: x * _mish_gate(xp, x), _mish_slope),
-    "normalize_channels": Activation(
+    "normalize_channels": ActivationFunction(
         lambda x: _shares(x * (x > 0))[0],
         lambda x, dy: (x > 0) * _shares_backward(x * (x > 0), dy),
     ),

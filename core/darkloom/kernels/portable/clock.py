@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Clock(NamedTuple):
+class TrainingProgress(NamedTuple):
     iteration: int
     """How many are finished."""
     seen: int

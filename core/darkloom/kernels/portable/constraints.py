@@ -55,9 +55,9 @@ def copy_poses(array: Array, poses: tuple[Pose, ...], clip: float) -> None:
     array[...] = posed.clip(-clip, clip) if clip else posed
 
 
-def cap_momentum(gradient: Array, velocity: Array, carry: float, most: float) -> None:
+def cap_momentum(gradient: Array, first_moment: Array, carry: float, most: float) -> None:
     """Change the gradient so that, with what momentum carries on, it is within `most` of zero."""
-    gradient[...] = (gradient + carry * velocity).clip(-most, most) - carry * velocity
+    gradient[...] = (gradient + carry * first_moment).clip(-most, most) - carry * first_moment
 
 
 def _quarters(array: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import Any
 
 from darkloom.kernels.arrays import Array, namespace
 from darkloom.kernels.portable.boxes import TINY, BoxPairs, centred
-from darkloom.kernels.portable.lesson import Slot, cells_of, pick
+from darkloom.kernels.portable.target_assignment import Slot, cells_of, pick
 from darkloom.kernels.portable.yolo import Head
 
 
@@ -30,8 +30,8 @@ def contrastive_loss(
     for family in xp.unique(families).tolist():
         slot = pick(slots, families == family)
         vectors = head.slots(x)[slot].astype("float64")
-        pull = rules.weight * _pull(vectors, identities[families == family], rules)
-        head.slots(delta)[slot] = pull.clip(-rules.max_delta, rules.max_delta)
+        neg_grad = rules.weight * _neg_grad(vectors, identities[families == family], rules)
+        head.slots(delta)[slot] = neg_grad.clip(-rules.max_delta, rules.max_delta)
     cost[...] = (delta**2).sum()
 
 
@@ -49,7 +49,7 @@ def _samples(truth: Array, head: Head, grid: tuple[int, ...]) -> tuple[Slot, Any
     return pick((picture, row, column, anchor), last), rows[last, 4], rows[last, 5]
 
 
-def _pull(vectors: Array, identities: Array, rules: ContrastRules) -> Any:
+def _neg_grad(vectors: Array, identities: Array, rules: ContrastRules) -> Any:
     xp = namespace(vectors)
     lengths = xp.sqrt((vectors**2).sum(axis=1, keepdims=True)) + TINY
     cosines = (vectors / lengths) @ (vectors / lengths).T
@@ -62,5 +62,5 @@ def _pull(vectors: Array, identities: Array, rules: ContrastRules) -> Any:
     left = rules.most_negatives - (xp.cumsum(~same, axis=1) - 1)
     rounds = xp.ceil(left / xp.maximum((~same).sum(axis=1, keepdims=True), 1))
     weights = xp.where(same, others * (1 - shares), -shares * xp.clip(rounds, 0, positives))
-    pull = weights @ vectors - (weights * cosines).sum(axis=1, keepdims=True) * vectors
-    return pull / (xp.maximum(positives, 1) * rules.temperature * lengths)
+    neg_grad = weights @ vectors - (weights * cosines).sum(axis=1, keepdims=True) * vectors
+    return neg_grad / (xp.maximum(positives, 1) * rules.temperature * lengths)

@@ -65,8 +65,8 @@ def compare(x: Array, truth: Array, errors: Array, delta: Array, rules: CostRule
     if rules.kind in ("masked", "softmax"):
         weight = weight * (truth != UNKNOWN)
     target = truth * (1 - rules.smoothing) + rules.smoothing / outputs
-    error, pull = _ERRORS[rules.kind](xp, x, target)
-    errors[...], delta[...] = weight * error, weight * pull
+    error, neg_grad = _ERRORS[rules.kind](xp, x, target)
+    errors[...], delta[...] = weight * error, weight * neg_grad
     if rules.least_delta:
         delta *= abs(delta) >= rules.least_delta / outputs
 

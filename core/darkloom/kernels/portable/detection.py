@@ -7,7 +7,7 @@ from darkloom.kernels.arrays import Array, namespace
 from darkloom.kernels.portable.boxes import BoxPairs, area
 from darkloom.kernels.portable.clock import SEEN
 from darkloom.kernels.portable.formulas import Formula, softmax
-from darkloom.kernels.portable.lesson import cells_of
+from darkloom.kernels.portable.target_assignment import cells_of
 from darkloom.kernels.portable.yolo import Head, listed_truth
 
 _RANDOM_PICTURES = 64_000

@@ -44,7 +44,7 @@ def softmax(x: Array, tree: Tree | None = None) -> Any:
 
 
 @dataclass(frozen=True)
-class Softmax(Formula):
+class SoftmaxFormula(Formula):
     groups: int
     temperature: float
     tree: Tree | None
@@ -153,12 +153,12 @@ class Shares(Formula):
         return self._parts(x) / self._total(x)
 
     def backward(self, x: Array, dy: Array) -> Any:
-        pull = (dy - (dy * self.forward(x)).sum(axis=1, keepdims=True)) / self._total(x)
+        neg_grad = (dy - (dy * self.forward(x)).sum(axis=1, keepdims=True)) / self._total(x)
         if not self.exponential:
-            return pull * (x > 0.001)
-        pull *= self._parts(x)
+            return neg_grad * (x > 0.001)
+        neg_grad *= self._parts(x)
         is_peak = namespace(x).arange(x.shape[1])[:, None, None] == x.argmax(axis=1)[:, None]
-        return pull - is_peak * pull.sum(axis=1, keepdims=True)
+        return neg_grad - is_peak * neg_grad.sum(axis=1, keepdims=True)
 
     def _parts(self, x: Array) -> Any:
         xp = namespace(x)

@@ -8,10 +8,10 @@ from darkloom.kernels.arrays import Array
 from darkloom.kernels.portable.activations import logistic
 from darkloom.kernels.portable.boxes import BoxPairs, area
 from darkloom.kernels.portable.formulas import Formula
-from darkloom.kernels.portable.lesson import Slot
+from darkloom.kernels.portable.target_assignment import Slot
 from darkloom.kernels.portable.yolo import FIRST_CLASS, OBJECTNESS, Head
 from darkloom.kernels.portable.yolo_box_delta import overlap_delta
-from darkloom.kernels.portable.yolo_loss import YoloLesson, YoloRules, deceive
+from darkloom.kernels.portable.yolo_loss import YoloAssignment, YoloRules, deceive
 
 DOUBTS = slice(1, 8, 2)
 """Each of x, y, width and height is followed by its standard deviation."""
@@ -60,12 +60,12 @@ def gaussian_loss(
     doubt_weight: float,
 ) -> None:
     delta[...] = 0
-    lesson = _GaussianLesson(x, truth, delta, head, rules, doubt_weight)
-    lesson.teach_background()
-    lesson.teach_truths()
-    slot, labels = lesson.share_box_deltas()
-    lesson.doubt_delta[slot] /= labels
-    head.slots(delta)[..., head.usual_fields] = lesson.delta
+    assignment = _GaussianAssignment(x, truth, delta, head, rules, doubt_weight)
+    assignment.assign_background()
+    assignment.assign_truths()
+    slot, labels = assignment.share_box_deltas()
+    assignment.doubt_delta[slot] /= labels
+    head.slots(delta)[..., head.usual_fields] = assignment.delta
     cost[...] = (delta**2).sum()
 
 
@@ -77,7 +77,7 @@ def gaussian_deception(
     cost[...] = (delta**2).sum()
 
 
-class _GaussianLesson(YoloLesson):
+class _GaussianAssignment(YoloAssignment):
     def __init__(
         self,
         x: Array,
@@ -96,7 +96,7 @@ class _GaussianLesson(YoloLesson):
     def _spare(self, slot: Slot, truth: Array, iou: Array) -> None:
         super()._spare(slot, truth, iou**2)
         if self.rules.objectness_smooth:
-            self._teach_classes(slot, truth)
+            self._assign_classes(slot, truth)
 
     def _keeps_objectness(self, slot: Slot) -> Any:
         return self.xp.zeros(len(slot[0]), bool)
@@ -104,18 +104,18 @@ class _GaussianLesson(YoloLesson):
     def _is_taught(self, earlier: Array, is_true: Array) -> Any:
         return earlier[:, 0] != 0
 
-    def _teach_boxes(self, slot: Slot, truth: Array) -> BoxPairs:
+    def _assign_boxes(self, slot: Slot, truth: Array) -> BoxPairs:
         xp, rules, pairs = self.xp, self.rules, self._pairs(slot, truth)
         doubt = xp.maximum(self.doubts[slot].astype("float64"), 1e-30)
         surprise = self._box_error(slot, truth) / doubt
         density = xp.exp(-(surprise**2) / 2) / (sqrt(2 * pi) * (doubt + _LEAST_DOUBT))
         strength = (2 - area(pairs.b[:, 2:]))[:, None] / 2 * density / (density + 1e-9)
-        pull = strength * surprise / doubt
+        neg_grad = strength * surprise / doubt
         if rules.iou_loss != "mse":
             fields = self.fields[*slot, :OBJECTNESS]
-            pull = overlap_delta(fields, pairs, rules.iou_loss, self.head, self._corner)
+            neg_grad = overlap_delta(fields, pairs, rules.iou_loss, self.head, self._corner)
         weight = rules.iou_normalizer * self.weights[truth, None]
-        self.delta[*slot, :OBJECTNESS] += self._capped(weight * pull)
+        self.delta[*slot, :OBJECTNESS] += self._capped(weight * neg_grad)
         widening = strength * (surprise**2 / doubt - 1 / (doubt + _LEAST_DOUBT))
         self.doubt_delta[slot] += self._capped(self._doubt_weight * widening)
         return pairs

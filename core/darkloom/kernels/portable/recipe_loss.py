@@ -32,7 +32,7 @@ def recipe_loss(
     for x, delta, head, chosen in zip(logits, deltas, heads, suited, strict=True):
         which, row, column, anchor = positive_slots(boxes, chosen, x.shape[1:3])
         slot = (pictures[which], row, column, anchor)
-        total += _teach(x, delta, head, slot, boxes[which], classes[which], rules.box_weight)
+        total += _assign(x, delta, head, slot, boxes[which], classes[which], rules.box_weight)
         positives += len(which)
     share = 1 / max(positives, len(truth))
     for delta in deltas:
@@ -68,7 +68,7 @@ def positive_slots(boxes: Array, chosen: Array, grid: tuple[int, ...]) -> tuple[
     return truth[pair], cell[option, pair, 1], cell[option, pair, 0], anchor[pair]
 
 
-def _teach(
+def _assign(
     x: Array,
     delta: Array,
     head: Head,
@@ -78,20 +78,20 @@ def _teach(
     box_weight: float,
 ) -> Any:
     xp = namespace(x)
-    fields, pulls = head.slots(x), head.slots(delta)
+    fields, neg_grads = head.slots(x), head.slots(delta)
     own = fields[slot]
     predicted, slopes = _predict(own[:, :OBJECTNESS], head, slot, x.shape[1:3])
     pairs = BoxPairs(predicted, boxes)
     is_true = xp.arange(head.classes) == classes[:, None]
-    pull = xp.zeros_like(own)
-    pull[:, :OBJECTNESS] = box_weight * _ciou_gradient(pairs) * slopes
-    pull[:, FIRST_CLASS:] = is_true - logistic(own[:, FIRST_CLASS:])
+    neg_grad = xp.zeros_like(own)
+    neg_grad[:, :OBJECTNESS] = box_weight * _ciou_gradient(pairs) * slopes
+    neg_grad[:, FIRST_CLASS:] = is_true - logistic(own[:, FIRST_CLASS:])
     delta[...] = 0
-    xp.add.at(pulls, slot, pull)
+    xp.add.at(neg_grads, slot, neg_grad)
     # Objectness learns how well the box fits, so that scores rank tight boxes first.
     fit = xp.zeros(fields.shape[:4], x.dtype)
     xp.maximum.at(fit, slot, pairs.iou)
-    pulls[..., OBJECTNESS] = fit - logistic(fields[..., OBJECTNESS])
+    neg_grads[..., OBJECTNESS] = fit - logistic(fields[..., OBJECTNESS])
     return (
         box_weight * (1 - pairs.overlap("ciou")).sum()
         + _cross_entropy(own[:, FIRST_CLASS:], is_true)

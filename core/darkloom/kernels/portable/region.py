@@ -8,7 +8,7 @@ from darkloom.kernels.portable.activations import logistic
 from darkloom.kernels.portable.boxes import BoxPairs, centred
 from darkloom.kernels.portable.clock import SEEN
 from darkloom.kernels.portable.formulas import Formula, softmax
-from darkloom.kernels.portable.lesson import Lesson, Slot, cells_of, focus, pick
+from darkloom.kernels.portable.target_assignment import Assignment, Slot, cells_of, focus, pick
 from darkloom.kernels.portable.yolo import FIRST_CLASS, OBJECTNESS, Head
 from darkloom.kernels.portable.yolo_box_delta import box_error
 
@@ -87,19 +87,19 @@ def region_loss(
     rules: RegionRules,
 ) -> None:
     unplaced: Any = (truth[..., :2] > NOWHERE).all(axis=-1)
-    lesson = _RegionLesson(x, truth * ~unplaced.any(axis=1)[:, None, None], head, rules)
-    lesson.teach_background()
-    lesson.teach_anchors(_WARM_UP_WEIGHT * (clock[SEEN] < _WARM_UP_PICTURES))
-    lesson.teach_truths()
+    assignment = _RegionAssignment(x, truth * ~unplaced.any(axis=1)[:, None, None], head, rules)
+    assignment.assign_background()
+    assignment.assign_anchors(_WARM_UP_WEIGHT * (clock[SEEN] < _WARM_UP_PICTURES))
+    assignment.assign_truths()
     if head.tree:
         for picture, row in namespace(x).argwhere(unplaced).tolist()[::-1]:
-            lesson.teach_class_alone(picture, int(truth[picture, row, 4]))
+            assignment.assign_class_alone(picture, int(truth[picture, row, 4]))
     delta[...] = 0
-    head.slots(delta)[..., head.usual_fields] = lesson.delta
+    head.slots(delta)[..., head.usual_fields] = assignment.delta
     cost[...] = (delta**2).sum()
 
 
-class _RegionLesson(Lesson):
+class _RegionAssignment(Assignment):
     """Unlike YOLO's, these deltas include the slope of the logistic, and replace one another."""
 
     def __init__(self, x: Array, truth: Array, head: RegionHead, rules: RegionRules) -> None:
@@ -108,27 +108,27 @@ class _RegionLesson(Lesson):
         self.rules, self._background = rules, head.background
         self._anchors = head.own_anchors(fields) / self.xp.asarray(self.grid[::-1])
 
-    def teach_background(self) -> None:
+    def assign_background(self) -> None:
         rules, objectness = self.rules, self.fields[..., OBJECTNESS]
-        self.delta[..., OBJECTNESS] = rules.noobject_scale * self._pull(objectness, 0)
+        self.delta[..., OBJECTNESS] = rules.noobject_scale * self._neg_grad(objectness, 0)
         for slot, truth, iou in self.best_fits(self.xp.ones(objectness.shape, bool)):
             if rules.classfix == -1:
-                pull = rules.noobject_scale * self._pull(objectness[slot], iou)
-                self.delta[*slot, OBJECTNESS] = pull
+                neg_grad = rules.noobject_scale * self._neg_grad(objectness[slot], iou)
+                self.delta[*slot, OBJECTNESS] = neg_grad
                 continue
             slot, truth = pick(slot, iou > rules.thresh), truth[iou > rules.thresh]
             self.delta[*slot, OBJECTNESS] = 0
             if rules.classfix:
                 weight = objectness[slot][:, None] if rules.classfix == 2 else 1
-                self._teach_classes(slot, self.classes[truth], weight)
+                self._assign_classes(slot, self.classes[truth], weight)
 
-    def teach_anchors(self, weight: Any) -> None:
+    def assign_anchors(self, weight: Any) -> None:
         """Pull every box to the middle of its cell and the size of its anchor."""
         centre = self.fields[..., :2]
         self.delta[..., :2] = weight * (0.5 - centre) * centre * (1 - centre)
         self.delta[..., 2:4] = -weight * self.fields[..., 2:4]
 
-    def teach_truths(self) -> None:
+    def assign_truths(self) -> None:
         xp, rules, slots = self.xp, self.rules, self._responsible_slots()
         for turn in self.turns(slots):
             slot, boxes = pick(slots, turn), self.boxes[turn]
@@ -137,20 +137,20 @@ class _RegionLesson(Lesson):
             error[:, :2] *= fields[:, :2] * (1 - fields[:, :2])
             self.delta[*slot, :OBJECTNESS] = rules.coord_scale * error
             target = BoxPairs(self.predicted(slot), boxes).iou if rules.rescore else 1
-            pull = self._pull(fields[:, OBJECTNESS], target)
-            self.delta[*slot, OBJECTNESS] = rules.object_scale * pull
-            self._teach_classes(slot, self.classes[turn], 1)
+            neg_grad = self._neg_grad(fields[:, OBJECTNESS], target)
+            self.delta[*slot, OBJECTNESS] = rules.object_scale * neg_grad
+            self._assign_classes(slot, self.classes[turn], 1)
 
-    def teach_class_alone(self, picture: int, label: int) -> None:
+    def assign_class_alone(self, picture: int, label: int) -> None:
         """Train only the classes of the slot that most believes in this one."""
         xp, fields = self.xp, self.fields[picture]
         lineage = self._targets(xp.asarray([label]))[0] == 1
         belief = fields[..., OBJECTNESS] * fields[..., FIRST_CLASS:][..., lineage].prod(axis=-1)
         place = xp.unravel_index(belief.argmax().reshape(1), belief.shape)
         self.delta[picture] = 0
-        self._teach_classes((xp.asarray([picture]), *place), xp.asarray([label]), 1)
+        self._assign_classes((xp.asarray([picture]), *place), xp.asarray([label]), 1)
 
-    def _pull(self, objectness: Array, target: Any) -> Any:
+    def _neg_grad(self, objectness: Array, target: Any) -> Any:
         if self._background:
             return 1 - target - objectness
         return (target - objectness) * objectness * (1 - objectness)
@@ -171,9 +171,9 @@ class _RegionLesson(Lesson):
             return xp.stack([xp.asarray(tree.target(label)) for label in labels.tolist()])
         return 1.0 * (xp.arange(self.head.classes) == labels[:, None])
 
-    def _teach_classes(self, slot: Slot, labels: Array, weight: Any) -> None:
+    def _assign_classes(self, slot: Slot, labels: Array, weight: Any) -> None:
         at, target = (*slot, slice(FIRST_CLASS, None)), self._targets(labels)
-        pull = self.rules.class_scale * weight * (target - self.fields[at])
+        neg_grad = self.rules.class_scale * weight * (target - self.fields[at])
         if self.rules.focal_loss and not self.head.tree:
-            pull *= focus(self.fields[*slot, FIRST_CLASS + labels])[:, None]
-        self.delta[at] = self.xp.where(target < 0, self.delta[at], pull)
+            neg_grad *= focus(self.fields[*slot, FIRST_CLASS + labels])[:, None]
+        self.delta[at] = self.xp.where(target < 0, self.delta[at], neg_grad)

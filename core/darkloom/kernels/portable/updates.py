@@ -13,7 +13,7 @@ class Controls(NamedTuple):
     rate: float
     step: int
     """Counted from 1."""
-    average_weight: float = 0.0
+    ema_weight: float = 0.0
     """How far the moving average goes towards the new values."""
 
 
@@ -38,7 +38,7 @@ class AdamSettings:
 def sgd(
     values: Array,
     gradient: Array,
-    velocity: Array,
+    first_moment: Array,
     controls: Array,
     segments: tuple[Segment, ...],
     momentum: float,
@@ -46,17 +46,17 @@ def sgd(
 ) -> None:
     for segment in segments:
         part = slice(segment.start, segment.stop)
-        velocity[part] *= momentum
-        velocity[part] += gradient_scale * gradient[part] - segment.decay * values[part]
-        _move(values[part], controls[0] * velocity[part], segment)
+        first_moment[part] *= momentum
+        first_moment[part] += gradient_scale * gradient[part] - segment.decay * values[part]
+        _move(values[part], controls[0] * first_moment[part], segment)
         gradient[part] = 0
 
 
 def adam(
     values: Array,
     gradient: Array,
-    velocity: Array,
-    energy: Array,
+    first_moment: Array,
+    second_moment: Array,
     controls: Array,
     segments: tuple[Segment, ...],
     settings: AdamSettings,
@@ -65,8 +65,10 @@ def adam(
     """Darknet's Adam, in which decay is part of the gradient."""
     for segment in segments:
         part = slice(segment.start, segment.stop)
-        pull = gradient_scale * gradient[part] - segment.decay * values[part]
-        direction = _adam_direction(pull, velocity[part], energy[part], controls[1], settings)
+        neg_grad = gradient_scale * gradient[part] - segment.decay * values[part]
+        direction = _adam_direction(
+            neg_grad, first_moment[part], second_moment[part], controls[1], settings
+        )
         _move(values[part], controls[0] * direction, segment)
         gradient[part] = 0
 
@@ -74,8 +76,8 @@ def adam(
 def adamw(
     values: Array,
     gradient: Array,
-    velocity: Array,
-    energy: Array,
+    first_moment: Array,
+    second_moment: Array,
     controls: Array,
     segments: tuple[Segment, ...],
     settings: AdamSettings,
@@ -86,23 +88,25 @@ def adamw(
     shrink = norm_limit / xp.maximum(xp.sqrt((gradient**2).sum()), norm_limit)
     for segment in segments:
         part = slice(segment.start, segment.stop)
-        pull = shrink * gradient[part]
-        direction = _adam_direction(pull, velocity[part], energy[part], controls[1], settings)
+        neg_grad = shrink * gradient[part]
+        direction = _adam_direction(
+            neg_grad, first_moment[part], second_moment[part], controls[1], settings
+        )
         _move(values[part], controls[0] * (direction - segment.decay * values[part]), segment)
         gradient[part] = 0
 
 
-def move_average(values: Array, average: Array, controls: Array) -> None:
-    average += controls[2] * (values - average)
+def update_ema(values: Array, ema: Array, controls: Array) -> None:
+    ema += controls[2] * (values - ema)
 
 
 def _adam_direction(
-    pull: Array, velocity: Array, energy: Array, step: Array, settings: AdamSettings
+    neg_grad: Array, first_moment: Array, second_moment: Array, step: Array, settings: AdamSettings
 ) -> Array:
-    velocity += (1 - settings.beta1) * (pull - velocity)
-    energy += (1 - settings.beta2) * (pull**2 - energy)
-    size = (energy / (1 - settings.beta2**step)) ** 0.5 + settings.epsilon
-    direction: Array = velocity / (1 - settings.beta1**step) / size
+    first_moment += (1 - settings.beta1) * (neg_grad - first_moment)
+    second_moment += (1 - settings.beta2) * (neg_grad**2 - second_moment)
+    size = (second_moment / (1 - settings.beta2**step)) ** 0.5 + settings.epsilon
+    direction: Array = first_moment / (1 - settings.beta1**step) / size
     return direction
 
 

@@ -30,10 +30,10 @@ def overlap_delta(fields: Array, pairs: BoxPairs, kind: str, head: Head, corner:
     intersection = area(pairs.shared)[:, None]
     union = pairs.areas[:, None] - intersection
     apart = (pairs.shared <= 0).any(axis=1)[:, None]
-    pulls = [_edges_pull(pairs, intersection, union, apart, kind, low) for low in (1, -1)]
-    delta = xp.concatenate(pulls, axis=1)
+    neg_grads = [_edges_neg_grad(pairs, intersection, union, apart, kind, low) for low in (1, -1)]
+    delta = xp.concatenate(neg_grads, axis=1)
     if kind in ("diou", "ciou"):
-        delta = xp.where(apart, 0, delta) + _distance_pull(pairs)
+        delta = xp.where(apart, 0, delta) + _distance_neg_grad(pairs)
     if kind == "ciou":
         weight = pairs.aspect_weight((intersection / (union + TINY))[:, 0])
         turn = (8 / pi**2 * weight * pairs.angle)[:, None]
@@ -44,7 +44,7 @@ def overlap_delta(fields: Array, pairs: BoxPairs, kind: str, head: Head, corner:
     return delta
 
 
-def _edges_pull(
+def _edges_neg_grad(
     pairs: BoxPairs, intersection: Array, union: Array, apart: Array, kind: str, low: int
 ) -> Any:
     """The derivative as an axis's high edge moves up, and its low edge up (`low` 1) or down (-1).
@@ -55,15 +55,15 @@ def _edges_pull(
     above, below = pairs.high - pairs.b_high, pairs.b_low - pairs.low
     d_intersection = ((above < 0) - low * (below < 0)) * pairs.shared[:, ::-1]
     d_union = (1 - low) * pairs.a[:, :1:-1] - d_intersection
-    pull = (union * d_intersection - intersection * d_union) / (union**2 + TINY) * (union > 0)
+    neg_grad = (union * d_intersection - intersection * d_union) / (union**2 + TINY) * (union > 0)
     if kind != "giou":
-        return pull
+        return neg_grad
     hull = area(pairs.hull)[:, None]
     d_hull = ((above > 0) - low * (below > 0)) * pairs.hull[:, ::-1]
-    return xp.where(apart, 0, pull) + (hull * d_union - union * d_hull) / (hull**2 + TINY)
+    return xp.where(apart, 0, neg_grad) + (hull * d_union - union * d_hull) / (hull**2 + TINY)
 
 
-def _distance_pull(pairs: BoxPairs) -> Any:
+def _distance_neg_grad(pairs: BoxPairs) -> Any:
     past_high, past_low = 1 * (pairs.high > pairs.b_high), 1 * (pairs.low < pairs.b_low)
     diagonal = pairs.diagonal[:, None]
     stretch = pairs.hull * pairs.distance[:, None] / diagonal

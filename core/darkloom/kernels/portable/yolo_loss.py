@@ -5,7 +5,7 @@ from typing import Any
 
 from darkloom.kernels.arrays import Array, namespace
 from darkloom.kernels.portable.boxes import BoxPairs, area, centred
-from darkloom.kernels.portable.lesson import Lesson, Slot, cells_of, focus, pick
+from darkloom.kernels.portable.target_assignment import Assignment, Slot, cells_of, focus, pick
 from darkloom.kernels.portable.yolo import FIRST_CLASS, OBJECTNESS, Head
 from darkloom.kernels.portable.yolo_box_delta import box_error, overlap_delta
 
@@ -38,12 +38,12 @@ def yolo_loss(
     x: Array, truth: Array, delta: Array, cost: Array, report: Array, head: Head, rules: YoloRules
 ) -> None:
     """`report` receives the mean IoU and number of responsible slots, and two shares of cost."""
-    lesson = YoloLesson(head.slots(x), head.slots(delta), truth, head, rules)
-    lesson.teach_background()
-    misfit, report[0], report[1] = lesson.teach_truths()
+    assignment = YoloAssignment(head.slots(x), head.slots(delta), truth, head, rules)
+    assignment.assign_background()
+    misfit, report[0], report[1] = assignment.assign_truths()
     if rules.iou_thresh < 1:
-        lesson.share_box_deltas()
-    scores = rules.obj_normalizer * (lesson.delta[..., OBJECTNESS:] ** 2).sum()
+        assignment.share_box_deltas()
+    scores = rules.obj_normalizer * (assignment.delta[..., OBJECTNESS:] ** 2).sum()
     everything = (delta**2).sum()
     report[2], report[3] = scores, everything - scores
     by_overlap = rules.iou_loss != "mse" and rules.show_details
@@ -58,18 +58,18 @@ def yolo_deception(x: Array, truth: Array, delta: Array, cost: Array, head: Head
 def deceive(fields: Array, head: Head) -> Any:
     """The delta of self-adversarial training: away from every object that the head sees."""
     xp = namespace(fields)
-    pull = xp.empty_like(fields)
+    neg_grad = xp.empty_like(fields)
     row, column, anchor = xp.indices(fields.shape[1:4])
     size = xp.sqrt(area(head.boxes(fields, row, column, anchor, fields.shape[1:3])[..., 2:]))
     sure = fields[..., FIRST_CLASS:] * fields[..., OBJECTNESS, None] > _CONFIDENT_CLASS
     found = sure.any(axis=-1, keepdims=True)
-    pull[..., :OBJECTNESS] = found * -fields[..., :OBJECTNESS]
-    pull[..., OBJECTNESS] = -fields[..., OBJECTNESS]
-    pull[..., FIRST_CLASS:] = found * (~sure - fields[..., FIRST_CLASS:])
-    return pull * size[..., None]
+    neg_grad[..., :OBJECTNESS] = found * -fields[..., :OBJECTNESS]
+    neg_grad[..., OBJECTNESS] = -fields[..., OBJECTNESS]
+    neg_grad[..., FIRST_CLASS:] = found * (~sure - fields[..., FIRST_CLASS:])
+    return neg_grad * size[..., None]
 
 
-class YoloLesson(Lesson):
+class YoloAssignment(Assignment):
     def __init__(
         self, fields: Array, delta: Array, truth: Array, head: Head, rules: YoloRules
     ) -> None:
@@ -77,7 +77,7 @@ class YoloLesson(Lesson):
         self.rules = rules
         self.weights = self.xp.asarray(rules.class_weights or (1.0,) * head.classes)[self.classes]
 
-    def teach_background(self) -> None:
+    def assign_background(self) -> None:
         """Push all objectness down, except where a prediction already fits some truth."""
         xp, rules = self.xp, self.rules
         self.delta[...] = 0
@@ -91,17 +91,17 @@ class YoloLesson(Lesson):
                 good = iou > rules.truth_thresh
                 self._promote(pick(slot, good), truth[good], iou[good])
 
-    def teach_truths(self) -> tuple[Any, Any, int]:
+    def assign_truths(self) -> tuple[Any, Any, int]:
         """Train the responsible slots. Returns their mean lack of overlap, mean IoU and number."""
         slots, truths = self._responsible_slots()
         misfit = iou = 0
         for turn in self.turns(slots):
             slot, truth = pick(slots, turn), truths[turn]
-            pairs = self._teach_boxes(slot, truth)
+            pairs = self._assign_boxes(slot, truth)
             misfit += (1 - pairs.overlap("giou" if self.rules.iou_loss == "giou" else "iou")).sum()
             iou += pairs.iou.sum()
-            self._teach_objectness(slot, truth)
-            self._teach_classes(slot, truth)
+            self._assign_objectness(slot, truth)
+            self._assign_classes(slot, truth)
         return misfit / max(len(truths), 1), iou / max(len(truths), 1), len(truths)
 
     def share_box_deltas(self) -> tuple[Slot, Array]:
@@ -118,10 +118,10 @@ class YoloLesson(Lesson):
         shortfall = (iou - self.fields[*slot, OBJECTNESS]) * self.rules.objectness_smooth
         self.delta[*slot, OBJECTNESS] = self.rules.obj_normalizer * shortfall
 
-    def _teach_objectness(self, slot: Slot, truth: Array) -> None:
+    def _assign_objectness(self, slot: Slot, truth: Array) -> None:
         at = (*slot, OBJECTNESS)
-        pull = self.weights[truth] * self.rules.obj_normalizer * (1 - self.fields[at])
-        self.delta[at] = self.xp.where(self._keeps_objectness(slot), self.delta[at], pull)
+        neg_grad = self.weights[truth] * self.rules.obj_normalizer * (1 - self.fields[at])
+        self.delta[at] = self.xp.where(self._keeps_objectness(slot), self.delta[at], neg_grad)
 
     def _keeps_objectness(self, slot: Slot) -> Any:
         return (self.delta[*slot, OBJECTNESS] != 0) & self.rules.objectness_smooth
@@ -131,11 +131,11 @@ class YoloLesson(Lesson):
         smooth = self.rules.objectness_smooth
         shortfall = (iou**2 if smooth else 1) - self.fields[*slot, OBJECTNESS]
         self.delta[*slot, OBJECTNESS] = self.rules.obj_normalizer * shortfall
-        self._teach_classes(slot, truth)
+        self._assign_classes(slot, truth)
         if smooth:
             at = (*slot, FIRST_CLASS + self.classes[truth])
             self.delta[at] = self.weights[truth] * (iou**2 - self.fields[at])
-        self._teach_boxes(slot, truth)
+        self._assign_boxes(slot, truth)
 
     def _responsible_slots(self) -> tuple[Slot, Array]:
         """In the order of the truths, with the truth that each answers for."""
@@ -149,15 +149,17 @@ class YoloLesson(Lesson):
         row, column = cells_of(self.head.anchor_points(self.boxes[truth]), self.grid)
         return (self.pictures[truth], row, column, anchor), truth
 
-    def _teach_boxes(self, slot: Slot, truth: Array) -> BoxPairs:
+    def _assign_boxes(self, slot: Slot, truth: Array) -> BoxPairs:
         rules, pairs = self.rules, self._pairs(slot, truth)
         weight = rules.iou_normalizer * self.weights[truth, None]
         if rules.iou_loss == "mse":
-            pull = weight * (2 - area(pairs.b[:, 2:]))[:, None] * self._box_error(slot, truth)
+            neg_grad = weight * (2 - area(pairs.b[:, 2:]))[:, None] * self._box_error(slot, truth)
         else:
             fields = self.fields[*slot, :OBJECTNESS]
-            pull = self._capped(weight * overlap_delta(fields, pairs, rules.iou_loss, self.head))
-        self.delta[*slot, :OBJECTNESS] += pull
+            neg_grad = self._capped(
+                weight * overlap_delta(fields, pairs, rules.iou_loss, self.head)
+            )
+        self.delta[*slot, :OBJECTNESS] += neg_grad
         return pairs
 
     def _pairs(self, slot: Slot, truth: Array) -> BoxPairs:
@@ -168,11 +170,11 @@ class YoloLesson(Lesson):
         anchors = self.head.own_anchors(fields)[slot[3]]
         return box_error(fields, self.boxes[truth], cell, anchors, self.grid, self.head)
 
-    def _capped(self, pull: Array) -> Any:
+    def _capped(self, neg_grad: Array) -> Any:
         most = self.rules.max_delta
-        return self.xp.where(self.xp.isfinite(pull), pull, 0).clip(-most, most)
+        return self.xp.where(self.xp.isfinite(neg_grad), neg_grad, 0).clip(-most, most)
 
-    def _teach_classes(self, slot: Slot, truth: Array) -> None:
+    def _assign_classes(self, slot: Slot, truth: Array) -> None:
         xp, rules = self.xp, self.rules
         scores, earlier = self.fields[*slot, FIRST_CLASS:], self.delta[*slot, FIRST_CLASS:]
         is_true = xp.arange(self.head.classes) == self.classes[truth, None]

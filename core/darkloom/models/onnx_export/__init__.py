@@ -8,10 +8,10 @@ from onnx import ModelProto, TensorProto, ValueInfoProto, helper
 from darkloom.errors import FileError
 from darkloom.graph import passes
 from darkloom.graph.request import Passes
-from darkloom.graph.values import Origin, Value
+from darkloom.graph.values import LayerOrigin, Value
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network
-from darkloom.models.onnx_export.heads import FIELDS, ROWS, Decoded, Slots, decode_head
+from darkloom.models.onnx_export.heads import FIELDS, ROWS, DecodedBoxes, Slots, decode_head
 from darkloom.models.onnx_export.ops import Translator
 from darkloom.models.onnx_export.tensors import OPSET, Nodes, Tensor, Unexportable, join
 
@@ -66,7 +66,7 @@ def assemble(
     return helper.make_model_gen_version(graph, opset_imports=opsets, producer_name="Darkloom")
 
 
-def _add_outputs(nodes: Nodes, heads: list[Decoded], size: tuple[int, int]) -> None:
+def _add_outputs(nodes: Nodes, heads: list[DecodedBoxes], size: tuple[int, int]) -> None:
     nodes.scope = "output"
     centres = join([head.centres for head in heads], ROWS) * size
     halves = join([head.sizes for head in heads], ROWS) * [side / 2 for side in size]
@@ -75,7 +75,7 @@ def _add_outputs(nodes: Nodes, heads: list[Decoded], size: tuple[int, int]) -> N
 
 
 @contextmanager
-def _layer(architecture: Architecture, origin: Origin, nodes: Nodes) -> Iterator[None]:
+def _layer(architecture: Architecture, origin: LayerOrigin, nodes: Nodes) -> Iterator[None]:
     nodes.scope = f"{origin.layer}_{origin.section}"
     try:
         yield

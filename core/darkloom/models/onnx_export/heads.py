@@ -17,7 +17,7 @@ ROWS, FIELDS = 1, 2
 LARGEST_EXPONENT = 30
 
 
-class Decoded(NamedTuple):
+class DecodedBoxes(NamedTuple):
     """Centres and sizes are fractions of the network's input."""
 
     centres: Tensor
@@ -47,7 +47,7 @@ class Slots:
         return growth * np.array(head.anchors)[list(head.mask)][self._anchor]
 
 
-def decode_head(head: Head, x: Tensor, slots: Slots) -> Decoded:
+def decode_head(head: Head, x: Tensor, slots: Slots) -> DecodedBoxes:
     if head.tree:
         raise Unexportable("its tree of classes")
     if type(head) not in _DECODERS:
@@ -59,39 +59,41 @@ def _field(fields: Tensor, first: int, count: int = 1, step: int = 1) -> Tensor:
     return fields.part(first, first + (count - 1) * step + 1, FIELDS, step)
 
 
-def _yolo(head: Head, x: Tensor, slots: Slots) -> Decoded:
+def _yolo(head: Head, x: Tensor, slots: Slots) -> DecodedBoxes:
     raw = slots.fields(x)
     bounded = raw if head.new_coords else raw.sigmoid()
     scores = _field(bounded, FIRST_CLASS, head.classes) * _field(bounded, OBJECTNESS)
-    return Decoded(slots.centres(_field(bounded, 0, 2)), slots.sizes(_field(raw, 2, 2)), scores)
+    return DecodedBoxes(
+        slots.centres(_field(bounded, 0, 2)), slots.sizes(_field(raw, 2, 2)), scores
+    )
 
 
-def _gaussian(head: GaussianHead, x: Tensor, slots: Slots) -> Decoded:
+def _gaussian(head: GaussianHead, x: Tensor, slots: Slots) -> DecodedBoxes:
     raw, objectness = slots.fields(x), head.usual_fields[OBJECTNESS]
     bounded, sizes = raw.sigmoid(), slots.sizes(_field(raw, 4, 2, step=2))
     centres = slots.centres(_field(bounded, 0, 2, step=2)) - sizes * (head.corner / 2)
     sureness = _field(bounded, DOUBTS.start, 4, step=2).sum(FIELDS) * -0.25 + 1
     scores = _field(bounded, objectness + 1, head.classes) * _field(bounded, objectness)
-    return Decoded(centres, sizes, scores * sureness)
+    return DecodedBoxes(centres, sizes, scores * sureness)
 
 
-def _region(head: RegionHead, x: Tensor, slots: Slots) -> Decoded:
+def _region(head: RegionHead, x: Tensor, slots: Slots) -> DecodedBoxes:
     raw = slots.fields(x)
     centres = slots.centres(_field(raw, 0, 2).sigmoid())
     sizes = slots.sizes(_field(raw, 2, 2)) / slots.grid
     if head.background:
         shares = _field(raw, head.coords, head.classes + 1).op("Softmax", axis=FIELDS)
-        return Decoded(centres, sizes, _field(shares, 1, head.classes))
+        return DecodedBoxes(centres, sizes, _field(shares, 1, head.classes))
     objectness = _field(raw, head.coords).sigmoid()
     if head.least_objectness:
         counts = objectness.op("GreaterOrEqual", head.least_objectness)
         objectness *= counts.op("Cast", to=TensorProto.FLOAT)
     classes = _field(raw, head.coords + 1, head.classes)
     classes = classes.op("Softmax", axis=FIELDS) if head.softmax else classes
-    return Decoded(centres, sizes, classes * objectness)
+    return DecodedBoxes(centres, sizes, classes * objectness)
 
 
-def _grid(head: GridHead, x: Tensor, slots: Slots) -> Decoded:
+def _grid(head: GridHead, x: Tensor, slots: Slots) -> DecodedBoxes:
     cells, vector = head.side**2, x.reshape(1, -1)
     first, second = cells * head.classes, cells * head.classes + slots.count
     classes = vector.part(0, first, axis=1).reshape(1, cells, 1, head.classes)
@@ -99,12 +101,12 @@ def _grid(head: GridHead, x: Tensor, slots: Slots) -> Decoded:
     confidence = vector.part(first, second, axis=1).reshape(1, cells, -1, 1)
     places = vector.part(second, second + 4 * slots.count, axis=1).reshape(1, slots.count, 4)
     sizes, scores = _field(places, 2, 2), (classes * confidence).reshape(1, slots.count, -1)
-    return Decoded(
+    return DecodedBoxes(
         slots.centres(_field(places, 0, 2)), sizes * sizes if head.sqrt else sizes, scores
     )
 
 
-_DECODERS: dict[type[Head], Callable[..., Decoded]] = {
+_DECODERS: dict[type[Head], Callable[..., DecodedBoxes]] = {
     Head: _yolo,
     GaussianHead: _gaussian,
     GridHead: _grid,

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.graph.ops.base import Op
-from darkloom.graph.ops.filters import Filter, LearningFilter
+from darkloom.graph.ops.filters import FixedFilter, LearningFilter
 from darkloom.graph.ops.learning import Convolve, Norm, Normalize
-from darkloom.graph.ops.pointwise import Activate, Add, Apply, Multiply, Relay, Restrain
+from darkloom.graph.ops.pointwise import Activate, Add, Apply, ClipGradient, Multiply, Relay
 from darkloom.graph.ops.shaping import Concatenate, MaxPool, Rearrange, Resample, Slice
 from darkloom.graph.ops.sources import Generate, Learnt
 from darkloom.graph.steps import Carried, Constant
@@ -62,7 +62,7 @@ def _convolve(op: Convolve, source: Translator, x: Tensor) -> Tensor:
     return activate(y, op.activation)
 
 
-def _filter(op: Filter, source: Translator, x: Tensor) -> Tensor:
+def _filter(op: FixedFilter, source: Translator, x: Tensor) -> Tensor:
     weights, how = source.read(op.weights), _sliding(op.window) | {"group": op.groups}
     if isinstance(op, LearningFilter) and op.binary:
         binarize(weights, signs := np.empty_like(weights))
@@ -159,7 +159,7 @@ _TRANSLATIONS: dict[type[Op], Callable[..., Tensor]] = {
     Apply: _apply,
     Concatenate: lambda op, _, *parts: join(parts, CHANNELS),
     Convolve: _convolve,
-    Filter: _filter,
+    FixedFilter: _filter,
     Generate: _generate,
     LearningFilter: _filter,
     Learnt: _learnt,
@@ -169,6 +169,6 @@ _TRANSLATIONS: dict[type[Op], Callable[..., Tensor]] = {
     Rearrange: _rearrange,
     Relay: lambda op, _, x: x,
     Resample: _resample,
-    Restrain: lambda op, _, x: x,
+    ClipGradient: lambda op, _, x: x,
     Slice: _slice,
 }

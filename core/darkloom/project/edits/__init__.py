@@ -110,11 +110,11 @@ class SetSplit:
 
     def apply(self, session: Session, touched: Touched) -> Edit:
         ids = read_ids(session, select(PictureRow.id).where(moves_with(session, self.picture_ids)))
-        return _Reseat(ids, self.split, self.split).apply(session, touched)
+        return _RestoreSplits(ids, self.split, self.split).apply(session, touched)
 
 
 @dataclass(frozen=True)
-class _Reseat:
+class _RestoreSplits:
     picture_ids: Ids
     split: Split
     given: Split | None
@@ -125,7 +125,7 @@ class _Reseat:
         assign(session, PictureRow, self.picture_ids, split=self.split, given_split=self.given)
         for ids in before.values():
             touched.pictures.update(ids.tolist())
-        return Compound([_Reseat(ids, *seat) for seat, ids in before.items()])
+        return Compound([_RestoreSplits(ids, *seat) for seat, ids in before.items()])
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from darkloom.datasets.records import Origin, Status
 from darkloom.errors import DarkloomError
-from darkloom.project.doubles import distinct, doubles
+from darkloom.project.duplicate_boxes import are_duplicates, distinct
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched, existing
 from darkloom.project.held_out import IS_WITHHELD
 from darkloom.project.queries import CORNERS, boxes_by_picture
@@ -114,7 +114,9 @@ class ReplaceSuggestions:
             return Compound([])
         labels, replaced = boxes_by_picture(session, chosen), list[int]()
         for picture_id, boxes in suggested.items():
-            replaced += (box.id for box in compress(boxes, doubles(boxes, labels[picture_id])))
+            replaced += (
+                box.id for box in compress(boxes, are_duplicates(boxes, labels[picture_id]))
+            )
         return _take_if_any(replaced).apply(session, touched)
 
 

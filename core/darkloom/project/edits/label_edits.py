@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from darkloom.datasets.records import Status
 from darkloom.project import queries
-from darkloom.project.doubles import distinct
+from darkloom.project.duplicate_boxes import distinct
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched, existing
 from darkloom.project.edits.bulk_edits import ReplaceSuggestions, box_columns
 from darkloom.project.records import BoxInfo

@@ -11,7 +11,7 @@ from darkloom.datasets import health
 from darkloom.datasets.box_table import BoxTable
 from darkloom.datasets.records import Split, Status
 from darkloom.progress import OnProgress, unwatched
-from darkloom.project import likeness, queries
+from darkloom.project import near_duplicates, queries
 from darkloom.project.browsing import EVERYTHING, box_table
 from darkloom.project.edits.bulk_edits import ClipBoxes, DeleteBoxes, MarkDifficult, RemovePictures
 from darkloom.project.health import class_checks
@@ -32,9 +32,9 @@ def check(project: Project, on_progress: OnProgress = unwatched) -> list[Finding
     What it learns of files is stored, so that training leaves out those that cannot be read.
     """
     missing = recheck_files(project, on_progress)
-    likeness.compare_pictures(project.database, on_progress)
+    near_duplicates.compare_pictures(project.database, on_progress)
     with project.database.writing() as session:
-        likeness.mark_undecodable(session)
+        near_duplicates.mark_undecodable(session)
     with project.database.reading() as session:
         pictures = _pictures(session, set(missing))
         findings = list(_check_files(missing, [p.id for p in pictures if p.problem]))

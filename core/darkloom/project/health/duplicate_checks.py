@@ -11,10 +11,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.duplicates import are_near_duplicates
-from darkloom.datasets.families import join
 from darkloom.datasets.records import Split
+from darkloom.datasets.union_find import join
 from darkloom.progress import OnProgress
-from darkloom.project import likeness, queries
+from darkloom.project import near_duplicates, queries
 from darkloom.project.copies import copy_groups
 from darkloom.project.edits import Compound, SetSplit
 from darkloom.project.edits.bulk_edits import RemovePictures
@@ -47,9 +47,9 @@ def check_duplicates(
     pictures = sorted(
         pictures, key=lambda p: (not p.is_done, not p.is_fixed, -p.box_count, -p.width * p.height)
     )
-    fingerprints, originals = likeness.read_fingerprints(session), copy_groups(session)
-    families = likeness.look_alikes(fingerprints, on_progress)
-    relatives = _relatives(pictures, families, originals)
+    fingerprints, originals = near_duplicates.read_fingerprints(session), copy_groups(session)
+    clusters = near_duplicates.near_duplicate_clusters(fingerprints, on_progress)
+    relatives = _relatives(pictures, clusters, originals)
     leaks = [group for group in relatives if len({p.split for p in group}) > 1]
     yield from _check_splits(leaks, Counter(p.split for p in pictures))
     yield from _check_copies(_groups((p.content, p) for p in pictures))
@@ -60,13 +60,13 @@ def check_duplicates(
 
 
 def _relatives(
-    pictures: list[CheckedPicture], families: dict[str, int], originals: dict[str, str]
+    pictures: list[CheckedPicture], clusters: dict[str, int], originals: dict[str, str]
 ) -> list[list[CheckedPicture]]:
     firsts: dict[Hashable, int] = {}
     links = [
         (index, firsts.setdefault(key, index))
         for index, it in enumerate(pictures)
-        for key in (families.get(it.content, it.content), originals.get(it.content, it.content))
+        for key in (clusters.get(it.content, it.content), originals.get(it.content, it.content))
     ]
     roots = join(np.arange(len(pictures)), *np.array(links, np.intp).reshape(-1, 2).T)
     return _groups(zip(roots.tolist(), pictures, strict=True))
@@ -132,10 +132,10 @@ def _check_look_alikes(
             else:
                 kept = picture
     if groups:
-        pictures, families = sum(map(len, groups)), counted(len(groups), "group")
+        pictures, clusters = sum(map(len, groups)), counted(len(groups), "group")
         yield _about_groups(
             Kind.NEAR_DUPLICATES,
-            f"{pictures:,} pictures look almost the same as another, in {families}.",
+            f"{pictures:,} pictures look almost the same as another, in {clusters}.",
             "Look for small differences that matter. If there are none, keep the best labelled.",
             groups,
             Fix("Remove the repeats", RemovePictures(spare)) if spare else None,

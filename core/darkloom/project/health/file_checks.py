@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec.structs import asdict, replace
 from sqlalchemy import bindparam, select, update
 
-from darkloom.datasets.scanning import GONE, Scan, scan_picture
+from darkloom.datasets.scanning import GONE, FileScan, scan_picture
 from darkloom.progress import OnProgress
 from darkloom.project.folders import folder_paths
 from darkloom.project.pixel_ranges import update_pixel_ranges
@@ -20,7 +20,7 @@ def recheck_files(project: Project, on_progress: OnProgress) -> list[int]:
         folders = folder_paths(session)
         query = select(row.id, row.folder_id, row.name, *SCAN_COLUMNS)
         rows = session.connection().execute(query.order_by(*BY_NAME))
-        known = [(id, folder_id, name, Scan(*scan)) for id, folder_id, name, *scan in rows]
+        known = [(id, folder_id, name, FileScan(*scan)) for id, folder_id, name, *scan in rows]
     # A drive that is only unplugged must not leave its pictures marked once it is back.
     away = {id for id, folder in folders.items() if not folder.is_dir()}
     missing, changes = [], []
@@ -39,7 +39,7 @@ def recheck_files(project: Project, on_progress: OnProgress) -> list[int]:
     return missing
 
 
-def _rescan(path: Path, earlier: Scan) -> Scan:
+def _rescan(path: Path, earlier: FileScan) -> FileScan:
     """A file that cannot be read keeps its size and hash, by which it may be found again."""
     scan = scan_picture(path, earlier)
     if scan.problem:

@@ -10,9 +10,9 @@ from darkloom.datasets.records import Annotation, Picture, Split, Status
 from darkloom.project import queries
 from darkloom.project.project import Project
 from darkloom.project.schema import BoxRow, PictureRow
-from darkloom.runs.choices import default_input
+from darkloom.runs.auto_config import default_input
 from darkloom.runs.sizing import NetworkInput
-from darkloom.training.survey import Survey, taught
+from darkloom.training.dataset_statistics import DatasetStatistics, taught
 
 MOST_PICTURES = 1_000
 """An even sample, so that the answer is quick in a project of any size."""
@@ -27,12 +27,12 @@ def usual_input(project: Project) -> NetworkInput:
             ids = session.scalars(query.order_by(PictureRow.id)).all()
             sample = _pictures(session, list(ids[:: math.ceil(len(ids) / MOST_PICTURES) or 1]))
         if any(map(taught, sample)):
-            return default_input(Survey.of(sample))
+            return default_input(DatasetStatistics.of(sample))
     return default_input(None)
 
 
 def _pictures(session: Session, ids: list[int]) -> list[Picture]:
-    """A survey only tells classes apart, so their ids can stand for their indices."""
+    """Statistics only tell classes apart, so their ids can stand for their indices."""
     labels = defaultdict(list)
     for it in queries.boxes(session, BoxRow.picture_id.in_(ids) & BoxRow.score.is_(None)):
         labels[it.picture_id].append(Annotation(it.box, it.class_id, it.crowd, it.difficult))

@@ -11,11 +11,11 @@ from darkloom.datasets.formats.archives import is_unpacked_from, is_zip, links_i
 from darkloom.datasets.formats.embedded import embedded_pictures
 from darkloom.datasets.formats.unread import UnreadLabels
 from darkloom.datasets.records import Dataset, Picture, Status
-from darkloom.datasets.scanning import Scan, listing_of, scan_picture
+from darkloom.datasets.scanning import FileScan, listing_of, scan_picture
 from darkloom.datasets.video_frames import extracted
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress, unwatched
-from darkloom.project import folders, likeness
+from darkloom.project import folders, near_duplicates
 from darkloom.project.importing.merging import Merge, Terms
 from darkloom.project.importing.report import ImportReport
 from darkloom.project.project import Project
@@ -94,9 +94,9 @@ def store(
     on_progress: OnProgress = unwatched,
     terms: Terms | None = None,
 ) -> ImportReport:
-    families = likeness.families_with(project.database, reading, on_progress)
+    clusters = near_duplicates.clusters_with(project.database, reading, on_progress)
     with project.database.writing() as session:
-        return Merge(session, project.folder, reading, terms or Terms()).run(families, on_progress)
+        return Merge(session, project.folder, reading, terms or Terms()).run(clusters, on_progress)
 
 
 def _import_video(
@@ -114,7 +114,7 @@ def _import_video(
 
 
 def _read_pictures(paths: Sequence[Path], on_progress: OnProgress) -> Reading:
-    scans: dict[Path, Scan] = {}
+    scans: dict[Path, FileScan] = {}
     for done, path in enumerate(paths):
         on_progress("Reading pictures", done, len(paths))
         require_storable(path)
@@ -135,9 +135,9 @@ def _earlier_encoding(project: Project, source: Path) -> str | None:
     return next((named[it] for it in (*unpacked_to, place, *place.parents) if it in named), None)
 
 
-def _earlier_scans(project: Project) -> dict[Path, Scan]:
+def _earlier_scans(project: Project) -> dict[Path, FileScan]:
     with project.database.reading() as session:
         paths = folders.folder_paths(session)
         query = select(PictureRow.folder_id, PictureRow.name, *SCAN_COLUMNS)
         rows = session.connection().execute(query)
-        return {paths[folder_id] / name: Scan(*scan) for folder_id, name, *scan in rows}
+        return {paths[folder_id] / name: FileScan(*scan) for folder_id, name, *scan in rows}

@@ -12,14 +12,14 @@ from sqlalchemy.orm import Session
 
 from darkloom.datasets.formats import Reading
 from darkloom.datasets.records import Picture, Split, Status
-from darkloom.datasets.scanning import GONE, Scan, short_hash
+from darkloom.datasets.scanning import GONE, FileScan, short_hash
 from darkloom.datasets.splits import fill_splits
 from darkloom.errors import FileError, Note
 from darkloom.progress import OnProgress
 from darkloom.project import folders
 from darkloom.project.importing.class_matching import find_or_add_classes
 from darkloom.project.importing.report import ImportReport
-from darkloom.project.likeness import mark_undecodable
+from darkloom.project.near_duplicates import mark_undecodable
 from darkloom.project.pixel_ranges import update_pixel_ranges
 from darkloom.project.queries import CORNERS
 from darkloom.project.rows import among, has_box, read_ids
@@ -61,7 +61,7 @@ class Terms:
 class _Stored(msgspec.Struct, gc=False):
     """A picture of the project. A new one has the id 0 until its batch is written."""
 
-    scan: Scan
+    scan: FileScan
     id: int = 0
     given_split: Split | None = None
     labels_hash: str | None = None
@@ -99,7 +99,7 @@ class Merge:
         has_splits = any(picture.split for picture in reading.dataset.pictures)
         self._unlisted_split = Split.TRAIN if has_splits else None
 
-    def run(self, families: Mapping[str, int], on_progress: OnProgress) -> ImportReport:
+    def run(self, clusters: Mapping[str, int], on_progress: OnProgress) -> ImportReport:
         pictures = self._without_removed(self._reading.dataset.pictures)
         if not self._session.scalar(select(func.count(ClassRow.id))):
             self._match_classes()
@@ -113,7 +113,7 @@ class Merge:
         self._drop_staged_strays()
         mark_undecodable(self._session)
         if self._newcomers or self._report.boxes:
-            self._split(families)
+            self._split(clusters)
         self._remember_source()
         folders.forget_empty(self._session)
         update_pixel_ranges(self._session)
@@ -153,7 +153,7 @@ class Merge:
         self._insert({path: new for path, new in zip(paths, batch, strict=True) if not new.id})
         labelled = {}
         for picture, stored in zip(pictures, batch, strict=True):
-            self._seat(picture, stored)
+            self._sample(picture, stored)
             if self._takes_labels(picture, stored):
                 labelled[stored.id] = picture
         self._write_boxes(labelled)
@@ -171,7 +171,7 @@ class Merge:
             stored = originals.pop()
         return stored
 
-    def _refresh(self, stored: _Stored, path: Path, scan: Scan) -> None:
+    def _refresh(self, stored: _Stored, path: Path, scan: FileScan) -> None:
         if scan.problem:
             self._changes[stored.id]["problem"] = scan.problem
         elif scan != stored.scan:
@@ -196,7 +196,7 @@ class Merge:
         name = "/".join(path.parts[len(folder.parts) :])
         return file_columns(self._folder_ids[folder], name, self._reading.scans[path])
 
-    def _seat(self, picture: Picture, stored: _Stored) -> None:
+    def _sample(self, picture: Picture, stored: _Stored) -> None:
         if stored.is_staged:
             self._report.pictures += 1
             self._changes[stored.id]["is_staged"] = False
@@ -288,13 +288,13 @@ class Merge:
             here = PictureRow.folder_id == self._folder_ids.get(self._reading.folder)
             self._session.execute(delete(PictureRow).where(here, PictureRow.is_staged, ~has_box()))
 
-    def _split(self, families: Mapping[str, int]) -> None:
+    def _split(self, clusters: Mapping[str, int]) -> None:
         row = PictureRow
         if any(picture.split == Split.VAL for picture in self._reading.dataset.pictures):
             # A val set that was cut from train is now replaced by the real one.
             borrowed = update(row).where(row.given_split == Split.TRAIN, row.split != Split.TRAIN)
             self._session.execute(borrowed.values(split=Split.TRAIN))
-        resplit(self._session, fill_splits, families, self._newcomers)
+        resplit(self._session, fill_splits, clusters, self._newcomers)
         if self._newcomers:
             self._report.notes += find_leaks(self._session)
 
@@ -333,4 +333,4 @@ def _stored_pictures(session: Session, paths: Mapping[int, Path]) -> dict[Path, 
     labels = row.status == Status.DONE, has_box(BoxRow.score.is_(None))
     query = select(row.folder_id, row.name, *details, *labels, *SCAN_COLUMNS).order_by(row.id)
     rows = session.connection().execute(query)
-    return {paths[r[0]] / r[1]: _Stored(Scan(*r[8:]), *r[2:8]) for r in rows}
+    return {paths[r[0]] / r[1]: _Stored(FileScan(*r[8:]), *r[2:8]) for r in rows}

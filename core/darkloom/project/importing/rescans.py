@@ -13,7 +13,7 @@ from pathlib import Path
 from sqlalchemy import select
 
 from darkloom.datasets.file_names import is_storable
-from darkloom.datasets.scanning import Scan, listing_of, scan_picture
+from darkloom.datasets.scanning import FileScan, listing_of, scan_picture
 from darkloom.files import MEGABYTE
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import folders
@@ -107,7 +107,7 @@ def _reported(paths: list[Path], on_progress: OnProgress) -> Iterator[Path]:
         yield path
 
 
-def _scanned(paths: Iterator[Path], batch_s: float) -> Iterator[dict[Path, Scan]]:
+def _scanned(paths: Iterator[Path], batch_s: float) -> Iterator[dict[Path, FileScan]]:
     batch, started = {}, time.monotonic()
     for path in paths:
         batch[path] = scan_picture(path)
@@ -117,7 +117,7 @@ def _scanned(paths: Iterator[Path], batch_s: float) -> Iterator[dict[Path, Scan]
     yield batch
 
 
-def _stage(project: Project, folder: Path, scans: dict[Path, Scan]) -> None:
+def _stage(project: Project, folder: Path, scans: dict[Path, FileScan]) -> None:
     named = {"/".join(path.parts[len(folder.parts) :]): scan for path, scan in scans.items()}
     with project.database.writing() as session:
         id = folders.folder_id(session, folder, project.folder)

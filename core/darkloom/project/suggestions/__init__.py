@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from darkloom.datasets.records import Origin, Split, Status
 from darkloom.project import held_out, queries
-from darkloom.project.doubles import distinct
+from darkloom.project.duplicate_boxes import distinct
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched
 from darkloom.project.edits.bulk_edits import AcceptSuggestions, AddBoxes, DeleteBoxes, NewBox
 from darkloom.project.project import Project

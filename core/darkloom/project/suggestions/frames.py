@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from darkloom.datasets.records import Status
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import queries
-from darkloom.project.doubles import doubles
+from darkloom.project.duplicate_boxes import are_duplicates
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched
 from darkloom.project.edits.bulk_edits import AcceptBoxes, AddBoxes, DeleteBoxes, NewBox
 from darkloom.project.held_out import IS_WITHHELD
@@ -97,7 +97,7 @@ class SuggestOnFrames:
         stale = set[int]()
         for new in fresh:
             guesses = [box for box in there[new.picture_id] if box.score is not None]
-            stale |= {box.id for box in compress(guesses, doubles(guesses, [new]))}
+            stale |= {box.id for box in compress(guesses, are_duplicates(guesses, [new]))}
             overlap, box_id = _closest(new, guesses)
             if overlap >= REPLACES_IOU:
                 stale.add(box_id)
@@ -148,7 +148,7 @@ def _suggestion(frame: PictureInfo, place: Box, like: BoxInfo, *others: BoxInfo)
 
 
 def _is_drawn(new: NewBox, there: Sequence[BoxInfo]) -> bool:
-    return any(doubles([new], [box for box in there if box.score is None]))
+    return any(are_duplicates([new], [box for box in there if box.score is None]))
 
 
 def _closest(new: NewBox, boxes: Sequence[BoxInfo]) -> tuple[float, int]:

@@ -30,7 +30,7 @@ FIRST_ROUND_STEPS, ROUND_STEPS = 100, 200
 _SETTING = "learner"
 
 
-class Choices(msgspec.Struct, frozen=True):
+class SuggestionSettings(msgspec.Struct, frozen=True):
     """What the user has chosen for one project."""
 
     is_on: bool = True
@@ -38,14 +38,14 @@ class Choices(msgspec.Struct, frozen=True):
     model: str = STARTING_MODEL
 
 
-def read_choices(project: Project) -> Choices:
+def read_choices(project: Project) -> SuggestionSettings:
     with project.database.reading() as session, suppress(msgspec.DecodeError):
         if row := session.get(SettingRow, _SETTING):
-            return msgspec.json.decode(row.value, type=Choices)
-    return Choices()
+            return msgspec.json.decode(row.value, type=SuggestionSettings)
+    return SuggestionSettings()
 
 
-def write_choices(project: Project, choices: Choices) -> None:
+def write_choices(project: Project, choices: SuggestionSettings) -> None:
     with project.database.writing() as session:
         session.merge(SettingRow(key=_SETTING, value=msgspec.json.encode(choices).decode()))
 
@@ -59,7 +59,7 @@ class Phase(Enum):
     NOTHING_LEFT = auto()
 
 
-class Learner:
+class BackgroundTraining:
     """One thread calls `tend` now and then. At most two runs exist: the model, and its heir."""
 
     def __init__(self, project: Project, start_worker: Callable[[Run], object]) -> None:
@@ -71,7 +71,7 @@ class Learner:
         self._is_closed = False
         self._verdict: tuple[object, Phase] | None = None
 
-    def tend(self, choices: Choices, revision: object, *, may_work: bool) -> Phase:
+    def tend(self, choices: SuggestionSettings, revision: object, *, may_work: bool) -> Phase:
         """`revision` changes when the labels may have. A round that failed is raised, once."""
         if self._round:
             self._round.poll()

@@ -13,7 +13,7 @@ from darkloom.project.evaluating import present_names
 from darkloom.project.project import Project
 from darkloom.project.queries import class_names
 from darkloom.project.suggestions import most_informative, store_suggestions
-from darkloom.project.suggestions.prelabelling import Model, match_classes
+from darkloom.project.suggestions.prelabelling import SuggestingModel, match_classes
 from darkloom.project.unfinished import ids_to_suggest_on
 from darkloom.runs.folder import Run
 
@@ -37,7 +37,7 @@ class Lookahead:
         self.in_view: int | None = None
         self._visited: set[int] = set()
         self._run: Run | None = None
-        self._model: Model | None = None
+        self._model: SuggestingModel | None = None
         self._seen: set[int] = set()
         self._pool: list[int] | None = None
         self._random = np.random.default_rng(0)
@@ -60,7 +60,9 @@ class Lookahead:
         due = due[: 1 if due[:1] == [self.in_view] else BATCH]
         if not due:
             return None
-        self._model = self._model or replace(Model.load(self._project, run), source=LEARNER)
+        self._model = self._model or replace(
+            SuggestingModel.load(self._project, run), source=LEARNER
+        )
         with self._project.database.reading() as session:
             class_ids = match_classes(present_names(self._project, run), class_names(session))
         suggested: dict[int, list[NewBox]] = {}

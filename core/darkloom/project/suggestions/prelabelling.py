@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from darkloom.errors import DarkloomError, FileError
 from darkloom.evaluation.pictures import SupportsDetect, look_at
 from darkloom.progress import OnProgress, unwatched
-from darkloom.project.doubles import distinct
+from darkloom.project.duplicate_boxes import distinct
 from darkloom.project.edits import Touched
 from darkloom.project.edits.bulk_edits import NewBox
 from darkloom.project.evaluating import load_run
@@ -36,7 +36,7 @@ _COCO_SPELLINGS = {
 
 
 @dataclass(frozen=True)
-class Model:
+class SuggestingModel:
     """`source` is what its suggestions are signed with, and `names` are its classes."""
 
     source: str
@@ -47,7 +47,7 @@ class Model:
     @classmethod
     def load(
         cls, project: Project, model: Run | str, on_progress: OnProgress = unwatched
-    ) -> "Model":
+    ) -> "SuggestingModel":
         """A run, or a model of the zoo, which is downloaded if need be."""
         if isinstance(model, Run):
             detector = load_run(project, model, on_progress)
@@ -111,7 +111,7 @@ class Prelabelled:
 
 def prelabel(
     project: Project,
-    model: Model,
+    model: SuggestingModel,
     class_ids: Mapping[int, int],
     start: int | None = None,
     on_stored: Callable[[Touched], object] = lambda touched: None,

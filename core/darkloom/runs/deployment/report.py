@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 
 from darkloom.datasets.records import Split
+from darkloom.evaluation.sample_size import warnings_about
 from darkloom.evaluation.scores import Scores
-from darkloom.evaluation.trust import warnings_about
 from darkloom.inference.detector import BoxPredictor
 from darkloom.inference.export_check import Agreement
 from darkloom.wording import counted

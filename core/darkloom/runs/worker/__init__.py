@@ -12,7 +12,7 @@ from darkloom.errors import Cancelled, DarkloomError, FileError
 from darkloom.files import remove_drafts
 from darkloom.runs import events
 from darkloom.runs.folder import Run
-from darkloom.runs.monitor import History
+from darkloom.runs.monitor import RunHistory
 from darkloom.runs.worker.channel import Channel
 from darkloom.training.ranks import ALONE, Departure, Ranks
 
@@ -43,7 +43,7 @@ def assist(ranks: Ranks) -> None:
     with _stopping_on_signals(lambda: signals.append(True)):
         import cv2
 
-        from darkloom.runs.worker.learner import follow
+        from darkloom.runs.worker.rank_trainer import follow
 
         cv2.setNumThreads(1)
         follow(ranks, lambda: bool(signals))
@@ -81,7 +81,7 @@ def _explain(error: Exception, run: Run) -> str:
     return f"Training failed through a fault in Darkloom ({error!r}). {run.log_file} has details."
 
 
-def _summary(history: History) -> str:
+def _summary(history: RunHistory) -> str:
     if (best := history.best) is None:
         return "Finished."
     return (

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from darkloom.errors import Cancelled, FileError
 from darkloom.runs import events
 from darkloom.runs.folder import Command, Run
-from darkloom.runs.monitor import History
+from darkloom.runs.monitor import RunHistory
 from darkloom.runs.starter import watch_starter
 
 MAX_PICTURE_NOTES = 10
@@ -20,7 +20,7 @@ class Channel:
     """Only the holder of the run's lock may make one."""
 
     def __init__(self, run: Run, on_event: Callable[[events.Event], None]) -> None:
-        self.history = History()
+        self.history = RunHistory()
         self._is_interrupted = False
         self._run = run
         self._on_event = on_event

@@ -13,9 +13,9 @@ from darkloom.runs import events
 from darkloom.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from darkloom.runs.folder import Run
 from darkloom.runs.worker.awake import staying_awake
+from darkloom.runs.worker.budget import Budget, Clock
 from darkloom.runs.worker.channel import Channel
-from darkloom.runs.worker.learner import Learner
-from darkloom.runs.worker.timetable import Clock, Timetable
+from darkloom.runs.worker.rank_trainer import RankTrainer
 from darkloom.runs.worker.validation import Validation
 from darkloom.training.placement import device_at_hand
 from darkloom.training.ranks import ALONE, Departure, Ranks
@@ -24,7 +24,7 @@ CHECKPOINT_INTERVAL_S = 30
 MOST_ROLL_BACKS = 4
 ROLL_BACK_RATE_SHARE = 0.3
 SCORE_NOISE = 0.12
-"""How far chance moves the merit of one picture. For n pictures, it is this over the root of n."""
+"""How far chance moves the fitness of one picture. For n pictures, divide by the root of n."""
 
 # Reports come less often as a run goes on, so that a night's events stay few.
 _REPORT_INTERVALS_S = (0.25, 3.0)
@@ -47,8 +47,8 @@ class TrainingLoop:
         if note:
             channel.emit(events.Note(note))
         reporters = channel.on_progress, channel.on_unreadable
-        self._learner = Learner(run, dataset, device, ranks, *reporters)
-        self._trainer = self._learner.trainer
+        self._rank_trainer = RankTrainer(run, dataset, device, ranks, *reporters)
+        self._trainer = self._rank_trainer.trainer
         if not run.state_file.exists():
             self._begin()
         self._restore()
@@ -61,16 +61,16 @@ class TrainingLoop:
         elif channel.history.preview is None:
             channel.emit(self._validation.blank_preview())
         # Rank 0 validates alone, while a step takes it only its share of a batch.
-        self._timetable = Timetable(settings, self._validation.views * ranks.count / self._batch)
+        self._budget = Budget(settings, self._validation.views * ranks.count / self._batch)
         self._reported_at_s = -math.inf
         self._roll_backs = 0
-        self._learner.prepare(channel.on_progress)
-        self._learner.hand_out_state()
+        self._rank_trainer.prepare(channel.on_progress)
+        self._rank_trainer.hand_out_state()
         self._clock = Clock(max(self._saved_at_s, self._last_validation[1]))
 
     def run(self) -> None:
         """Train to the end. On a command to stop, write a checkpoint and raise `Cancelled`."""
-        with self._learner:
+        with self._rank_trainer:
             while True:
                 try:
                     with nullcontext() if self._request.settings.background else staying_awake():
@@ -86,7 +86,7 @@ class TrainingLoop:
 
     def _work(self) -> bool:
         """Until the end, which returns True, or a command to pause or stop."""
-        while (fraction := self._timetable.fraction(*self._now)) < 1:
+        while (fraction := self._budget.fraction(*self._now)) < 1:
             if self._channel.command() != "go":
                 return False
             if self._validation_is_due():
@@ -125,7 +125,7 @@ class TrainingLoop:
         self._trainer.rate = rate
         checkpoint = Checkpoint(self._step, self._saved_at_s, self._trainer.state())
         write_checkpoint(self._run.state_file, checkpoint)
-        self._learner.hand_out_state()
+        self._rank_trainer.hand_out_state()
         note = (
             f"The loss stopped being a number at step {broken_at:,}, so training went back to "
             f"step {self._step:,} and lowered the learning rate to {rate:.2g}."
@@ -143,7 +143,7 @@ class TrainingLoop:
 
     def _validation_is_due(self) -> bool:
         last = self._last_validation
-        return bool(self._validation) and self._timetable.validation_is_due(self._now, last)
+        return bool(self._validation) and self._budget.validation_is_due(self._now, last)
 
     def _train(self, fraction: float) -> None:
         began_s = self._clock.elapsed_s
@@ -153,7 +153,7 @@ class TrainingLoop:
             raise _Diverged
         self._losses.append(loss)
         now_s = self._clock.elapsed_s
-        self._timetable.record_step(now_s - began_s)
+        self._budget.record_step(now_s - began_s)
         shortest_s, longest_s = _REPORT_INTERVALS_S
         if now_s - self._reported_at_s >= min(max(shortest_s, now_s / _REPORTS), longest_s):
             self._report()
@@ -162,7 +162,7 @@ class TrainingLoop:
 
     def _learn(self, fraction: float) -> float:
         subdivisions = self._trainer.subdivisions
-        loss = self._learner.lead(self._step, fraction)
+        loss = self._rank_trainer.lead(self._step, fraction)
         if self._trainer.subdivisions > subdivisions:
             pieces = f"{self._trainer.subdivisions} pieces"
             note = f"Memory ran short, so each batch of {self._batch} now goes through in {pieces}."
@@ -173,8 +173,8 @@ class TrainingLoop:
         if not self._losses:
             return
         step, elapsed_s = self._now
-        remaining_s = self._timetable.remaining_s(step, elapsed_s)
-        fraction = self._timetable.fraction(step, elapsed_s)
+        remaining_s = self._budget.remaining_s(step, elapsed_s)
+        fraction = self._budget.fraction(step, elapsed_s)
         loss = fmean(self._losses)
         self._channel.emit(events.Progress(step, loss, elapsed_s, remaining_s, fraction))
         self._losses, self._reported_at_s = [], elapsed_s
@@ -196,7 +196,7 @@ class TrainingLoop:
         if not checkpoint.is_finite:
             raise _Diverged
         write_checkpoint(self._run.state_file, checkpoint)
-        network = self._trainer.averaged()
+        network = self._trainer.ema()
         network.save(self._run.last_weights)
         if self._channel.history.best is None:
             network.save(self._run.best_weights)
@@ -208,7 +208,7 @@ class TrainingLoop:
         self._save()
         if not self._validation or self._last_validation[0] == self._step:
             return
-        network = self._trainer.averaged()
+        network = self._trainer.ema()
         manifest = Manifest(names=tuple(self._classes), tiling=self._request.tiling)
         scores, preview = self._validation.score(BoxPredictor(network, manifest))
         is_best = is_as_good(scores, [it.scores for it in self._channel.history.validations])
@@ -216,7 +216,7 @@ class TrainingLoop:
             network.save(self._run.best_weights)
         self._channel.emit(preview)  # First, since nothing is repeated once it has a score.
         self._channel.emit(events.Scored(*self._now, scores, is_best))
-        self._timetable.record_validation(self._clock.elapsed_s - began_s)
+        self._budget.record_validation(self._clock.elapsed_s - began_s)
 
 
 def _sharing(ranks: Ranks, batch: int) -> list[str]:
@@ -229,9 +229,9 @@ def _sharing(ranks: Ranks, batch: int) -> list[str]:
 def is_as_good(scores: Scores, earlier: list[Scores]) -> bool:
     """Later weights have learnt more, so only a gap that is no accident prefers earlier ones."""
     noise = SCORE_NOISE / math.sqrt(scores.pictures)
-    return all(_merit(scores) >= _merit(other) - noise for other in earlier)
+    return all(_fitness(scores) >= _fitness(other) - noise for other in earlier)
 
 
-def _merit(scores: Scores) -> float:
+def _fitness(scores: Scores) -> float:
     """mAP@0.5 levels off while boxes are still getting tighter, so both scores count."""
     return (scores.map50 + scores.map50_95) / 2

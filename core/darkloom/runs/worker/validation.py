@@ -17,7 +17,7 @@ from darkloom.inference.tiling import Tiling
 from darkloom.runs import events
 from darkloom.runs.folder import Run
 from darkloom.runs.worker.channel import Channel
-from darkloom.training.examples import tiled_size
+from darkloom.training.image_cache import tiled_size
 from darkloom.vision.pictures import Pixels, encode_picture, read_reduced, resize
 
 PREVIEWS = 6
@@ -107,10 +107,10 @@ def _evenly(total: int, wanted: int) -> list[int]:
 
 def _preview_boxes(
     pixels: Pixels, found: list[Detection], threshold: float
-) -> tuple[events.Seen, ...]:
+) -> tuple[events.PreviewBox, ...]:
     sides = pixels.shape[1::-1] * 2
     return tuple(
-        events.Seen(
+        events.PreviewBox(
             it.class_id,
             round(it.score, 2),
             *(round(edge / side, 4) for edge, side in zip(it.xyxy, sides, strict=True)),

@@ -34,7 +34,7 @@ class Keyframe(NamedTuple):
     address: Address
 
 
-class Clock:
+class StreamClock:
     """Turns time stamps, which may be missing or start again, into seconds that never fall."""
 
     def __init__(self, demuxer: Demuxer, fps: float, start_s: float | None = None) -> None:
@@ -65,7 +65,7 @@ def scan_keyframes(
 ) -> Generator[Keyframe]:
     """Counts packets without decoding them, and so gives nothing where that would mislead."""
     with Demuxer(path) as demuxer:
-        decoder, clock, number = demuxer.stream.codec_context, Clock(demuxer, fps), 0
+        decoder, clock, number = demuxer.stream.codec_context, StreamClock(demuxer, fps), 0
         if decoder.has_b_frames and not demuxer.has_times:
             return
         # A field of H.264 may have a packet of its own, and so may a frame that VP8 never shows.

@@ -12,7 +12,7 @@ import av.logging
 from darkloom.vision.ffmpeg.damage import Damage, tells_of_damage
 from darkloom.vision.ffmpeg.demuxing import Demuxer, Packet
 from darkloom.vision.ffmpeg.display import Decoded, Display, check_size, deinterlaced
-from darkloom.vision.ffmpeg.keyframes import Address, Clock, Keyframe, scan_keyframes
+from darkloom.vision.ffmpeg.keyframes import Address, Keyframe, StreamClock, scan_keyframes
 from darkloom.vision.pictures import Pixels
 
 Packets: TypeAlias = Iterator[tuple[int, Packet]]
@@ -121,7 +121,10 @@ class Reader:
     def _decoded(self, packets: Packets, start: Keyframe | None) -> Iterator[Decoded]:
         """Gives nothing if decoding cannot begin at `start` after all."""
         demuxer, keys = self._demuxer, dict[int | None, Address]()
-        clock, damage = Clock(demuxer, self.fps, start.seconds if start else None), Damage(demuxer)
+        clock, damage = (
+            StreamClock(demuxer, self.fps, start.seconds if start else None),
+            Damage(demuxer),
+        )
         frames = self._decoder_output(packets, damage, keys)
         if start:
             early = (it for it in islice(frames, _MOST_REORDERED) if it.pts == start.address.pts)

@@ -15,8 +15,8 @@ from darkloom.project.edits import Touched
 from darkloom.project.project import Project
 from darkloom.project.sidecars import set_kept
 from darkloom.vision.pictures import read_picture
+from darkloom_app.background import wait_for_threads
 from darkloom_app.pages.label import browser
-from darkloom_app.tasks import wait_for_threads
 from support.labelling import start_labelling, statuses, stored
 
 

@@ -1,4 +1,4 @@
-"""Convolution on a card, by cuDNN and by our depthwise kernels, held to the portable kernels."""
+"""Convolution on a GPU, by cuDNN and by our depthwise kernels, held to the portable kernels."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ import pytest
 from darkloom import DarkloomError
 from darkloom.kernels.cuda import convolution as binders
 from darkloom.kernels.cuda.device import Cuda
-from darkloom.kernels.cuda.launch import Workspace
+from darkloom.kernels.cuda.launch import GpuWorkspace
 from darkloom.kernels.devices import Call
 from darkloom.kernels.portable.convolution import convolve, convolve_backward, convolve_gradient
 from darkloom.kernels.window import Axis, Window
@@ -76,7 +76,7 @@ def test_a_depthwise_gradient_gathers_the_shares_of_many_blocks(cupy):
 
 
 def forward(cupy, maps, batch=2):
-    """A call on arrays of the card's, and what it should give."""
+    """A call on arrays of the GPU's, and what it should give."""
     *noises, shape = operands(maps, WINDOWS["3x3"], batch)
     x, weights, y = (it.part_of(it.whole(seed)) for seed, it in enumerate(noises))
     shape |= {"biases": None, "activation": "linear"}
@@ -88,7 +88,7 @@ def forward(cupy, maps, batch=2):
 
 def test_packed_maps_are_not_copied(cupy):
     call, _ = forward(cupy, "packed halves")
-    lay_out_weights, run_cudnn = binders.convolve(Workspace(), **call.arguments)
+    lay_out_weights, run_cudnn = binders.convolve(GpuWorkspace(), **call.arguments)
     assert lay_out_weights.copy.dtype == np.float16 and callable(run_cudnn)
 
 

@@ -1,4 +1,4 @@
-"""The card as a device: graphs, transfers, memory, and the guard on the update."""
+"""The GPU as a device: graphs, transfers, memory, and the loss scaler on the update."""
 
 import gc
 import threading
@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from darkloom import DarkloomError
-from darkloom.graph.request import Request
+from darkloom.graph.request import PlanRequest
 from darkloom.kernels.cuda import transfers
 from darkloom.kernels.cuda.device import Cuda
 from darkloom.kernels.cuda.graphs import Replay
 from darkloom.kernels.devices import Call, Device
-from darkloom.kernels.portable import elementwise, guard
+from darkloom.kernels.portable import elementwise, loss_scaler
 from darkloom.progress import unwatched
 from support.networks import network_of
 
@@ -27,10 +27,10 @@ def device(cupy):
 
 
 def scaling(delta, scaler, first):
-    return Call(guard.scale_delta, {"delta": delta, "scaler": scaler, "first": first})
+    return Call(loss_scaler.scale_delta, {"delta": delta, "scaler": scaler, "first": first})
 
 
-def test_a_working_card_passes_its_check(device):
+def test_a_working_gpu_passes_its_check(device):
     device.prepare(unwatched)
 
 
@@ -47,7 +47,7 @@ def test_graphs_and_portable_kernels_take_turns_in_order(device, cupy):
         assert device.to_host(x).tolist() == want
 
 
-def test_a_failed_capture_leaves_the_card_usable(device, cupy):
+def test_a_failed_capture_leaves_the_gpu_usable(device, cupy):
     def fail():
         raise ValueError("the real cause")
 
@@ -86,9 +86,9 @@ def test_the_host_cannot_pin_memory_without_end(simulator, monkeypatch):
     [
         (1.0, 1.0, (2, -3), 4.0),
         (1.0, 1.0, (5, 7), 0.0),
-        (1.0, 1.0, (-2, guard.GROWTH_STREAK - 1), 4.0),
+        (1.0, 1.0, (-2, loss_scaler.GROWTH_STREAK - 1), 4.0),
         (np.inf, 1.0, (0, 9), 4.0),
-        (np.nan, 1.0, (-guard.MOST_DOUBLINGS, -2), 0.0),
+        (np.nan, 1.0, (-loss_scaler.MOST_DOUBLINGS, -2), 0.0),
         (1.0, np.inf, (0, 0), 4.0),
     ],
 )
@@ -102,8 +102,8 @@ def test_the_guard_agrees_with_its_definition(device, fault, cost, scaler, first
         arrays = {name: it.xp.asarray(np.float32(values)) for name, values in given.items()}
         spoiling = {"cost": it.xp.asarray(np.float32([cost])), "gradient": arrays["gradient"]}
         calls = (
-            Call(guard.spoil_gradient, spoiling),
-            Call(guard.guard_update, arrays | {"first": first}),
+            Call(loss_scaler.spoil_gradient, spoiling),
+            Call(loss_scaler.unscale_and_check, arrays | {"first": first}),
         )
         (*runnables,) = it.bind(calls)
         for runnable in runnables * 2:
@@ -129,35 +129,35 @@ def test_a_plan_follows_new_weights_from_any_thread(cupy):
 def test_weights_are_copied_for_cudnn_only_after_they_change(simulator):
     network, x = network_of(BLOCK * 2, Cuda()), np.zeros((1, 3, 6, 8))
     network.forward(x)
-    first = simulator.card.graph_launches
+    first = simulator.gpu.graph_launches
     network.forward(x)
-    assert (first, simulator.card.graph_launches) == (3, 4)
+    assert (first, simulator.gpu.graph_launches) == (3, 4)
 
 
 def test_a_larger_arena_replaces_the_old_one_and_too_large_a_one_is_explained(simulator):
-    network, card = network_of("[upsample] stride=1 scale=2", Cuda()), simulator.card
-    card.memory_bytes = card.used_bytes + 3_000_000
+    network, gpu = network_of("[upsample] stride=1 scale=2", Cuda()), simulator.gpu
+    gpu.memory_bytes = gpu.used_bytes + 3_000_000
 
     def plan(batch):
         with network.lock:
-            return network.plan(Request(batch, 100, 100, (0,))).schedule.arena_size * 4
+            return network.plan(PlanRequest(batch, 100, 100, (0,))).schedule.arena_size * 4
 
     assert plan(10) + plan(11) > 3_000_000
     with pytest.raises(DarkloomError, match="more memory than is free") as refusal:
         plan(20)
     assert isinstance(refusal.value.__cause__, MemoryError)
-    assert card.memory_bytes - card.used_bytes >= 3_000_000
+    assert gpu.memory_bytes - gpu.used_bytes >= 3_000_000
 
 
 def test_scratch_memory_goes_back_with_the_arena(simulator):
-    network, card = network_of(BLOCK * 2, Cuda()), simulator.card
+    network, gpu = network_of(BLOCK * 2, Cuda()), simulator.gpu
     gc.collect()
-    card.memory_bytes = card.used_bytes + 20_000_000
+    gpu.memory_bytes = gpu.used_bytes + 20_000_000
     with network.lock:
-        network.plan(Request(5, 100, 100, (1,)))
+        network.plan(PlanRequest(5, 100, 100, (1,)))
         with pytest.raises(DarkloomError, match="more memory than is free"):
-            network.plan(Request(100, 100, 100, (1,)))
-    assert card.memory_bytes - card.used_bytes > 19_990_000
+            network.plan(PlanRequest(100, 100, 100, (1,)))
+    assert gpu.memory_bytes - gpu.used_bytes > 19_990_000
 
 
 def test_the_drivers_own_lack_of_memory_is_a_memory_error(cupy):
@@ -175,8 +175,8 @@ def test_the_drivers_own_lack_of_memory_is_a_memory_error(cupy):
 
 
 @pytest.mark.parametrize(("context", "visited"), [(0, [1, 1]), (1234, [1, 0])])
-def test_another_card_does_not_start_the_first(simulator, monkeypatch, context, visited):
-    """CuPy leaves a device by setting the one before, and setting a card starts it."""
+def test_another_gpu_does_not_start_the_first(simulator, monkeypatch, context, visited):
+    """CuPy leaves a device by setting the one before, and setting a GPU starts it."""
     current, cuda = [0], simulator.cuda
 
     class Switching(cuda.Device):

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from darkloom.kernels.cuda.curves import CURVES
+from darkloom.kernels.cuda.activations import FUSED_ACTIVATIONS
 from darkloom.kernels.cuda.device import BINDERS
-from darkloom.kernels.cuda.launch import Workspace
+from darkloom.kernels.cuda.launch import GpuWorkspace
 from darkloom.kernels.portable import activations, elementwise
 from support.binders import LAYOUTS, Noise, check, replay_of
 
@@ -46,13 +46,13 @@ def test_multiply(cupy, layout):
 
 def test_other_cases_are_left_to_the_portable_kernels(cupy):
     whole, flat = cupy.empty((2, 3, 3, 8), np.float32), cupy.empty((2, 3, 3, 1), np.float32)
-    assert BINDERS["multiply"](Workspace(), a=whole, b=flat, y=whole, add=False) is None
-    assert BINDERS["multiply"](Workspace(), a=flat, b=whole, y=whole, add=False) is None
-    assert BINDERS["activate"](Workspace(), x=whole, y=whole, activation="stair") is None
+    assert BINDERS["multiply"](GpuWorkspace(), a=whole, b=flat, y=whole, add=False) is None
+    assert BINDERS["multiply"](GpuWorkspace(), a=flat, b=whole, y=whole, add=False) is None
+    assert BINDERS["activate"](GpuWorkspace(), x=whole, y=whole, activation="stair") is None
 
 
 @each_layout
-@pytest.mark.parametrize("activation", CURVES)
+@pytest.mark.parametrize("activation", FUSED_ACTIVATIONS)
 def test_activations(cupy, layout, activation):
     for channels, reach in zip(layout.channels, (200, 30, 7), strict=True):
         shape, options = (3, 5, 7, channels), {"activation": activation}
@@ -62,7 +62,7 @@ def test_activations(cupy, layout, activation):
         check(cupy, activations.activate_backward, x=x, dy=y, dx=dx, **options, add=reach == 30)
 
 
-@pytest.mark.parametrize("activation", CURVES)
+@pytest.mark.parametrize("activation", FUSED_ACTIVATIONS)
 def test_no_activation_hides_a_nan(cupy, activation):
     x = cupy.asarray(np.full((1, 1, 1, 8), np.nan, np.float16))
     replay_of(cupy, activations.activate, x=x, y=x, activation=activation)()

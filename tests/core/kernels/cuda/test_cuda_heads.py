@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from darkloom.inference.decoding import Framing
+from darkloom.inference.decoding import Letterbox
 from darkloom.kernels.portable.pictures import unpack_pictures
 from darkloom.kernels.portable.resizing import fit_picture
 from darkloom.kernels.portable.yolo import Head, shortlist, yolo_output
@@ -66,7 +66,7 @@ def fittings(size):
     """Noise in a view that ends with its picture, so that reading too far is a fault."""
     picture = np.random.default_rng(0).integers(0, 256, (size[1] + 2, size[0] + 5, 3), np.uint8)
     for letterbox, channels in ((False, 3), (True, 3), (True, 1)):
-        framing = Framing(size, ROOM, letterbox)
+        framing = Letterbox(size, ROOM, letterbox)
         how = {"view": (5, 2, size[0] + 5, size[1] + 2), "fitted": framing.fitted}
         y = Noise((1, *ROOM[::-1], channels), margin=1)
         fit_picture(picture, **how, y=y.part_of(fitted := y.whole(0)))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from darkloom.kernels.cuda.device import BINDERS
-from darkloom.kernels.cuda.launch import Workspace
+from darkloom.kernels.cuda.launch import GpuWorkspace
 from darkloom.kernels.portable.recipe_loss import RecipeRules, recipe_loss
 from darkloom.kernels.portable.yolo import OBJECTNESS, Head, yolo_output
 from darkloom.kernels.portable.yolo_loss import YoloRules, yolo_loss
@@ -175,6 +175,6 @@ def test_layouts_that_no_plan_has_are_left_to_the_portable_kernels(cupy):
     truth = cupy.zeros((PICTURES, 4, 6), np.float32)
     for maps, boxes in (([whole.astype(np.float16)], truth), ([whole], truth[..., :5])):
         given, _ = yolo_arguments(cupy, maps, boxes, HEAD, PLAIN)
-        assert BINDERS["yolo_loss"](Workspace(), **given) is None
+        assert BINDERS["yolo_loss"](GpuWorkspace(), **given) is None
         given, _ = recipe_arguments(cupy, maps, boxes, (HEAD,))
-        assert BINDERS["recipe_loss"](Workspace(), **given) is None
+        assert BINDERS["recipe_loss"](GpuWorkspace(), **given) is None

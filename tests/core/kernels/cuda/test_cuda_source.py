@@ -7,7 +7,7 @@ from itertools import cycle
 import pytest
 
 from darkloom.kernels.cuda.launch import OPTIONS, source_of
-from support.cards import real_cupy_or_skip
+from support.gpus import real_cupy_or_skip
 from support.simulator.kernels import compile_with_nvrtc
 
 FOLDER = files("darkloom.kernels.cuda") / "source"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from darkloom.kernels.cuda.device import BINDERS
-from darkloom.kernels.cuda.launch import Workspace
+from darkloom.kernels.cuda.launch import GpuWorkspace
 from darkloom.kernels.portable import updates
 from darkloom.kernels.portable.updates import AdamSettings, Segment
 from support.binders import Noise, check
@@ -21,31 +21,31 @@ SETTINGS = AdamSettings(0.9, 0.999, 1e-3)
 
 
 def arrays(*names):
-    flat = {it: Noise((SIZE,), low=0 if it == "energy" else -2) for it in ("values", *names)}
+    flat = {it: Noise((SIZE,), low=0 if it == "second_moment" else -2) for it in ("values", *names)}
     return {**flat, "controls": Noise((3,), low=1, high=2)}
 
 
 def test_sgd(cupy):
-    state = arrays("gradient", "velocity")
+    state = arrays("gradient", "first_moment")
     check(cupy, updates.sgd, **state, segments=SEGMENTS, momentum=0.9, gradient_scale=0.25)
 
 
 def test_adam(cupy):
-    state = arrays("gradient", "velocity", "energy")
+    state = arrays("gradient", "first_moment", "second_moment")
     check(cupy, updates.adam, **state, segments=SEGMENTS, settings=SETTINGS, gradient_scale=0.25)
 
 
 @pytest.mark.parametrize("norm_limit", [300, 1000], ids=["capped", "free"])
 def test_adamw(cupy, norm_limit):
-    state = arrays("gradient", "velocity", "energy")
+    state = arrays("gradient", "first_moment", "second_moment")
     check(cupy, updates.adamw, **state, segments=SEGMENTS, settings=SETTINGS, norm_limit=norm_limit)
 
 
 def test_move_average(cupy):
-    check(cupy, updates.move_average, **arrays("average"))
+    check(cupy, updates.update_ema, **arrays("ema"))
 
 
 @pytest.mark.parametrize(("segments", "launches"), [((), []), ((Segment(3, 8),), None)])
 def test_no_segment_needs_no_launch_and_an_unaligned_one_stays_portable(cupy, segments, launches):
     flat = cupy.zeros(8, np.float32)
-    assert BINDERS["sgd"](Workspace(), flat, flat, flat, flat, segments, 0.9, 1) == launches
+    assert BINDERS["sgd"](GpuWorkspace(), flat, flat, flat, flat, segments, 0.9, 1) == launches

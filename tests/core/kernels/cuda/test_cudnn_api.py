@@ -1,4 +1,4 @@
-"""Our declarations against the real cuDNN, as far as that goes without a card."""
+"""Our declarations against the real cuDNN, as far as that goes without a GPU."""
 
 import ctypes
 import re

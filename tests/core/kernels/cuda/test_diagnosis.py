@@ -1,4 +1,4 @@
-"""Each thing that can keep a card from being used, on a machine that is made up."""
+"""Each thing that can keep a GPU from being used, on a machine that is made up."""
 
 import os
 import shutil
@@ -12,9 +12,9 @@ from darkloom import standalone
 from darkloom.errors import DarkloomError
 from darkloom.kernels.cuda import diagnosis, driver, libraries
 from darkloom.kernels.cuda.diagnosis import diagnose, diagnose_apart, require_gpu
-from darkloom.kernels.cuda.driver import Card, Driver, DriverError
+from darkloom.kernels.cuda.driver import Driver, DriverError, Gpu
 
-TURING, PASCAL = Card("RTX 2060", (7, 5), 6 << 30), Card("GTX 1080", (6, 1), 8 << 30)
+TURING, PASCAL = Gpu("RTX 2060", (7, 5), 6 << 30), Gpu("GTX 1080", (6, 1), 8 << 30)
 SOUND = {
     "driver": Driver((13, 0), (TURING,)),
     "plugged": True,
@@ -64,7 +64,7 @@ def pretend(monkeypatch, **changes):
         )
 
     monkeypatch.setattr(driver, "find_driver", find_driver)
-    monkeypatch.setattr(driver, "is_card_plugged_in", lambda: machine.plugged)
+    monkeypatch.setattr(driver, "is_gpu_plugged_in", lambda: machine.plugged)
     monkeypatch.setattr(diagnosis, "_version_of", machine.packages.get)
     monkeypatch.setattr(libraries, "load", load)
     monkeypatch.setattr(libraries, "has_headers", lambda: machine.headers)
@@ -102,7 +102,7 @@ def test_a_fault_is_named_with_its_remedy(monkeypatch, changes, problem, remedy)
 
 
 @pytest.mark.parametrize("packages", [SOUND["packages"], {"cupy": "14.2.0"}])
-def test_a_sound_machine_offers_the_cards_that_are_new_enough(monkeypatch, packages):
+def test_a_sound_machine_offers_the_gpus_that_are_new_enough(monkeypatch, packages):
     pretend(monkeypatch, driver=Driver((13, 1), (PASCAL, TURING)), packages=packages)
     assert diagnose().usable == [1]
     assert dict(diagnose().versions)["cuDNN"] == "9.19.2"
@@ -119,7 +119,7 @@ def test_a_frozen_build_says_that_it_has_only_the_cpu(monkeypatch):
     assert "CPU only" in diagnose_apart().problem
 
 
-def test_a_card_without_a_driver_is_told_from_other_devices(monkeypatch, tmp_path):
+def test_a_gpu_without_a_driver_is_told_from_other_devices(monkeypatch, tmp_path):
     def plug(slot, vendor, kind):
         (tmp_path / slot).mkdir()
         (tmp_path / slot / "vendor").write_text(f"{vendor}\n")
@@ -128,14 +128,14 @@ def test_a_card_without_a_driver_is_told_from_other_devices(monkeypatch, tmp_pat
     monkeypatch.setattr(driver, "_PCI_DEVICES", tmp_path)
     plug("intel-graphics", "0x8086", "0x030000")
     plug("nvidia-sound", "0x10de", "0x040300")
-    assert not driver.is_card_plugged_in()
+    assert not driver.is_gpu_plugged_in()
     plug("nvidia-graphics", "0x10de", "0x030200")
-    assert driver.is_card_plugged_in()
+    assert driver.is_gpu_plugged_in()
 
 
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("g++"), reason="needs Linux's g++")
 @pytest.mark.parametrize(
-    ("init", "problem", "cards"),
+    ("init", "problem", "gpus"),
     [
         ("return 0", "too old", (PASCAL,)),
         ("return 100", "sees no card", ()),
@@ -143,10 +143,10 @@ def test_a_card_without_a_driver_is_told_from_other_devices(monkeypatch, tmp_pat
         ("__builtin_trap()", "crash", ()),
     ],
 )
-def test_a_child_process_asks_the_driver(monkeypatch, tmp_path, init, problem, cards):
+def test_a_child_process_asks_the_driver(monkeypatch, tmp_path, init, problem, gpus):
     command = ["g++", "-shared", "-fPIC", f"-DINIT={init}", "-xc++", "-", "-o", "libcuda.so.1"]
     subprocess.run(command, input=DRIVER_SOURCE, text=True, cwd=tmp_path, check=True)
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setattr(driver, "load", object)
     found = diagnose_apart()
-    assert problem in found.problem and found.cards == cards
+    assert problem in found.problem and found.gpus == gpus

@@ -1,4 +1,4 @@
-"""The other GPU tests mean something only if the simulator catches what a card would."""
+"""The other GPU tests mean something only if the simulator catches what a GPU would."""
 
 from importlib.resources import files
 
@@ -84,7 +84,7 @@ def test_a_graph_does_its_work_when_launched_and_not_when_captured(cupy):
         assert total.item() == 64
 
 
-def test_host_and_card_arrays_do_not_mix(cupy):
+def test_host_and_gpu_arrays_do_not_mix(cupy):
     x = cupy.ones(3)
     for mixing in (np.asarray, lambda x: x + np.ones(3), lambda x: np.ones(3) * x):
         with pytest.raises(TypeError):

@@ -46,7 +46,7 @@ struct BoxPair {
     __device__ float aspect_weight(float fit) const {
         return aspect() / (1 - fit + aspect() + 1e-6f);
     }
-    // The aspect term's pull, before the factor that depends on the box's sides.
+    // The aspect term's gradient, before the factor that depends on the box's sides.
     __device__ float turn(float fit) const { return 8 / (PI * PI) * aspect_weight(fit) * angle(); }
 
     __device__ float overlap(int kind) const {

@@ -1,4 +1,4 @@
-#include "curves.cuh"
+#include "activations.cuh"
 
 // Weights are (tap, channel), so a pack of them lies beside a pack of a pixel.
 constexpr int STRIP = 4;  // Neighbouring pixels that a thread makes with each load of weights.
@@ -40,7 +40,7 @@ __device__ inline void add_product(
 template <typename From, typename To, int LANES, bool BACKWARD>
 __global__ void filter_channels(
     const From* source, Sheet from, To* target, Sheet to, int channels, int count,
-    const float* weights, Axis down, Axis across, const float* biases, Curve curve, bool add
+    const float* weights, Axis down, Axis across, const float* biases, FusedActivation act, bool add
 ) {
     if (thread_index() >= count) return;
     const unsigned index = thread_index(), packs = channels / LANES;
@@ -69,7 +69,7 @@ __global__ void filter_channels(
     for (int i = 0; i < STRIP; i++) {
         if (first + i >= to.width) break;
         To* own = pixel_of(target, to, picture, row, first + i) + channel;
-        store(own, BACKWARD ? sums[i] : value_at(sums[i], curve), add);
+        store(own, BACKWARD ? sums[i] : value_at(sums[i], act), add);
     }
 }
 

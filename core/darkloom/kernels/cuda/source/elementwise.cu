@@ -1,5 +1,5 @@
 // See portable/elementwise.py and portable/activations.py.
-#include "curves.cuh"
+#include "activations.cuh"
 #include "maps.cuh"
 
 template <typename Y, int LANES>
@@ -34,20 +34,20 @@ __global__ void multiply(
 }
 
 template <typename X, typename Y, int LANES>
-__global__ void activate(const X* x, int x_pitch, Y* y, int y_pitch, Packs packs, Curve curve) {
+__global__ void activate(const X* x, int x_pitch, Y* y, int y_pitch, Packs packs, FusedActivation act) {
     if (!packs.has_own()) return;
     const Place at = packs.own<LANES>();
-    store(at.in(y, y_pitch), value_at(load<LANES>(at.in(x, x_pitch)), curve));
+    store(at.in(y, y_pitch), value_at(load<LANES>(at.in(x, x_pitch)), act));
 }
 
 template <typename X, typename DY, typename DX, int LANES>
 __global__ void activate_backward(
     const X* x, int x_pitch, const DY* dy, int dy_pitch, DX* dx, int dx_pitch, Packs packs,
-    Curve curve, bool add) {
+    FusedActivation act, bool add) {
     if (!packs.has_own()) return;
     const Place at = packs.own<LANES>();
     const auto inputs = load<LANES>(at.in(x, x_pitch)), deltas = load<LANES>(at.in(dy, dy_pitch));
-    store(at.in(dx, dx_pitch), times(deltas, slope_at(inputs, curve)), add);
+    store(at.in(dx, dx_pitch), times(deltas, slope_at(inputs, act)), add);
 }
 
 // SplitMix64: the nth number of a stream is a hash of its start plus n strides.

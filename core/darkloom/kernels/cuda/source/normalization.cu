@@ -1,6 +1,6 @@
 // See portable/normalization.py. A sum over pixels takes two launches: each block writes the sums
 // of its part, and a small kernel joins the parts. So nothing is atomic, or needs clearing.
-#include "curves.cuh"
+#include "activations.cuh"
 #include "maps.cuh"
 
 // `parts` is [part][2][channel]. Returns where this block's first sums go.
@@ -108,8 +108,8 @@ struct Norm {
 
     // The derivative before the activation.
     template <typename DY>
-    __device__ Pack<float, LANES> delta(Pack<float, LANES> gaps, Pack<DY, LANES> dy, Curve curve) const {
-        Pack<float, LANES> deltas = slope_at(normalized(gaps), curve);
+    __device__ Pack<float, LANES> delta(Pack<float, LANES> gaps, Pack<DY, LANES> dy, FusedActivation act) const {
+        Pack<float, LANES> deltas = slope_at(normalized(gaps), act);
 #pragma unroll
         for (int i = 0; i < LANES; i++) deltas[i] *= widened(dy[i]);
         return deltas;
@@ -119,20 +119,20 @@ struct Norm {
 template <typename X, typename Y, int LANES>
 __global__ void __launch_bounds__(THREADS, 2) normalize(
     const X* x, int x_pitch, Y* y, int y_pitch, Columns columns, const float* mean,
-    const float* variance, const float* scales, const float* biases, Curve curve) {
+    const float* variance, const float* scales, const float* biases, FusedActivation act) {
     const int channel = columns.own_channel<LANES>();
     if (channel >= columns.channels) return;
     const Norm<LANES> norm(mean, variance, scales, biases, channel);
     const auto read = [&](Place at) { return fetch<LANES>(at.in(x, x_pitch)); };
     columns.walk(channel, read, [&](Place at, Pack<X, LANES> values) {
-        store(at.in(y, y_pitch), value_at(norm.normalized(norm.centred(values)), curve));
+        store(at.in(y, y_pitch), value_at(norm.normalized(norm.centred(values)), act));
     });
 }
 
 template <typename X, typename DY, int LANES>
 __global__ void __launch_bounds__(THREADS, 2) sum_deltas(
     const X* x, int x_pitch, const DY* dy, int dy_pitch, Columns columns, const float* mean,
-    const float* variance, const float* scales, const float* biases, Curve curve, float* parts) {
+    const float* variance, const float* scales, const float* biases, FusedActivation act, float* parts) {
     using Both = Pair<X, DY, LANES>;
     const int channel = columns.own_channel<LANES>();
     float sums[2 * LANES] = {};
@@ -142,7 +142,7 @@ __global__ void __launch_bounds__(THREADS, 2) sum_deltas(
             return Both{fetch<LANES>(at.in(x, x_pitch)), fetch<LANES>(at.in(dy, dy_pitch))};
         };
         columns.walk(channel, read, [&](Place, Both both) {
-            const auto gaps = norm.centred(both.first), deltas = norm.delta(gaps, both.second, curve);
+            const auto gaps = norm.centred(both.first), deltas = norm.delta(gaps, both.second, act);
 #pragma unroll
             for (int i = 0; i < LANES; i++) {
                 sums[i] += deltas[i];
@@ -156,11 +156,11 @@ __global__ void __launch_bounds__(THREADS, 2) sum_deltas(
     store(own_part(parts, columns, channel) + columns.channels, pack_of<LANES>(sums + LANES));
 }
 
-// `pulls` is [2][channel]: what the statistics add to a delta, as a constant and as a multiple of
+// `neg_grads` is [2][channel]: what the statistics add to a delta, as a constant and as a multiple of
 // its pixel's distance from the mean. `share` is one pixel's share in those statistics.
 __global__ void join_deltas(
     const float* parts, Columns columns, const float* variance, float* scale_gradient,
-    float* bias_gradient, float* pulls, float share) {
+    float* bias_gradient, float* neg_grads, float share) {
     const int channel = columns.own_channel<1>();
     float sums[2] = {};
     if (channel < columns.channels) {
@@ -174,26 +174,26 @@ __global__ void join_deltas(
     const float per_deviation = rsqrtf(variance[channel] + EPSILON);
     bias_gradient[channel] += sums[0];
     scale_gradient[channel] += sums[1] * per_deviation;
-    pulls[channel] = -share * sums[0];
-    pulls[columns.channels + channel] = -share * sums[1] * per_deviation * per_deviation;
+    neg_grads[channel] = -share * sums[0];
+    neg_grads[columns.channels + channel] = -share * sums[1] * per_deviation * per_deviation;
 }
 
 template <typename X, typename DY, typename DX, int LANES>
 __global__ void __launch_bounds__(THREADS, 2) pass_back(
     const X* x, int x_pitch, const DY* dy, int dy_pitch, DX* dx, int dx_pitch, Columns columns,
-    const float* mean, const float* variance, const float* scales, const float* biases, Curve curve,
-    const float* pulls, bool add) {
+    const float* mean, const float* variance, const float* scales, const float* biases, FusedActivation act,
+    const float* neg_grads, bool add) {
     using Both = Pair<X, DY, LANES>;
     const int channel = columns.own_channel<LANES>();
     if (channel >= columns.channels) return;
     const Norm<LANES> norm(mean, variance, scales, biases, channel);
-    const auto constant = load<LANES>(pulls + channel);
-    const auto slope = load<LANES>(pulls + columns.channels + channel);
+    const auto constant = load<LANES>(neg_grads + channel);
+    const auto slope = load<LANES>(neg_grads + columns.channels + channel);
     const auto read = [&](Place at) {
         return Both{fetch<LANES>(at.in(x, x_pitch)), fetch<LANES>(at.in(dy, dy_pitch))};
     };
     columns.walk(channel, read, [&](Place at, Both both) {
-        const auto gaps = norm.centred(both.first), deltas = norm.delta(gaps, both.second, curve);
+        const auto gaps = norm.centred(both.first), deltas = norm.delta(gaps, both.second, act);
         const auto pulled = plus(deltas, plus(times(gaps, slope), constant));
         store(at.in(dx, dx_pitch), times(pulled, norm.factor), add);
     });

@@ -95,7 +95,7 @@ __device__ inline void ciou_gradient(const BoxPair& pair, float* gradient) {
 }
 
 // Adds `share` of each pull to the slot's deltas, and returns the slot's cost.
-__device__ inline float teach_slot(const Head& head, const Rules& rules, const Truths& truths,
+__device__ inline float assign_slot(const Head& head, const Rules& rules, const Truths& truths,
                                    const float* anchors, Slot slot, const float* logits,
                                    float share, float* delta) {
     const float* anchor = anchors + 2 * (rules.first_anchor + slot.anchor);
@@ -122,7 +122,7 @@ __device__ inline float teach_slot(const Head& head, const Rules& rules, const T
 }
 
 // `counts` holds the positives of every head and picture.
-__global__ void teach_recipe(const float* __restrict__ x, const float* __restrict__ truth, int rows,
+__global__ void assign_recipe(const float* __restrict__ x, const float* __restrict__ truth, int rows,
                              int columns, const float* __restrict__ anchors, Head head, Rules rules,
                              const float* counts, int heads, float* delta, float* costs) {
     const float share = 1 / fmaxf(total_of(counts, heads * gridDim.y), gridDim.y);
@@ -133,7 +133,7 @@ __global__ void teach_recipe(const float* __restrict__ x, const float* __restric
     if (index < head.slots()) {
         const Slot slot = slot_at(head, index);
         const float* logits = fields_at(head, x, blockIdx.y, index);
-        cost = teach_slot(head, rules, truths, anchors, slot, logits, share, own_delta);
+        cost = assign_slot(head, rules, truths, anchors, slot, logits, share, own_delta);
     }
     leave_sum(share * cost, costs);
 }

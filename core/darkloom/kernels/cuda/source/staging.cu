@@ -1,4 +1,4 @@
-#include "curves.cuh"
+#include "activations.cuh"
 
 struct Extent {
     int height, width, channels, pitch;
@@ -9,7 +9,7 @@ struct Extent {
 template <typename From, typename To, int LANES>
 __global__ void carry(
     const From* source, Extent from, bool in_packs, To* target, Extent to, int count,
-    int top, int left, const float* biases, Curve curve, bool add
+    int top, int left, const float* biases, FusedActivation act, bool add
 ) {
     if (thread_index() >= count) return;
     const unsigned index = thread_index(), packs = to.channels / LANES;
@@ -33,5 +33,5 @@ __global__ void carry(
 #pragma unroll
         for (int i = 0; i < LANES; i++) values[i] += bias[i];
     }
-    store(target + (long long)pixel * to.pitch + channel, value_at(values, curve), add);
+    store(target + (long long)pixel * to.pitch + channel, value_at(values, act), add);
 }

@@ -21,23 +21,23 @@ struct Stretch {
 
 // A segment's last pack may reach past its end. What lies there is written back as it was.
 __global__ void sgd(
-    const Stretch* stretches, float* values, float* gradient, float* velocity,
+    const Stretch* stretches, float* values, float* gradient, float* first_moment,
     const float* controls, float momentum, float gradient_scale) {
     const Stretch own = stretches[blockIdx.x];
     const float rate = controls[RATE];
     own.walk([&](int at, int left) {
-        auto value = load<FOUR>(values + at), pull = load<FOUR>(gradient + at);
-        auto speed = load<FOUR>(velocity + at);
+        auto value = load<FOUR>(values + at), neg_grad = load<FOUR>(gradient + at);
+        auto speed = load<FOUR>(first_moment + at);
 #pragma unroll
         for (int i = 0; i < FOUR; i++) {
             if (i >= left) continue;
-            speed[i] = momentum * speed[i] + (gradient_scale * pull[i] - own.decay * value[i]);
+            speed[i] = momentum * speed[i] + (gradient_scale * neg_grad[i] - own.decay * value[i]);
             value[i] = own.moved(value[i], rate * speed[i]);
-            pull[i] = 0.0f;
+            neg_grad[i] = 0.0f;
         }
         store(values + at, value);
-        store(gradient + at, pull);
-        store(velocity + at, speed);
+        store(gradient + at, neg_grad);
+        store(first_moment + at, speed);
     });
 }
 
@@ -47,37 +47,37 @@ struct Adam {
 
 template <bool DECAYS_APART>
 __device__ inline void take_adam_step(
-    Stretch own, float* values, float* gradient, float* velocity, float* energy,
+    Stretch own, float* values, float* gradient, float* first_moment, float* second_moment,
     const float* controls, Adam settings, float gradient_scale) {
     const float rate = controls[RATE];
     const float boost1 = 1.0f / (1.0f - powf(settings.beta1, controls[STEP]));
     const float boost2 = 1.0f / (1.0f - powf(settings.beta2, controls[STEP]));
     own.walk([&](int at, int left) {
-        auto value = load<FOUR>(values + at), pull = load<FOUR>(gradient + at);
-        auto speed = load<FOUR>(velocity + at), power = load<FOUR>(energy + at);
+        auto value = load<FOUR>(values + at), neg_grad = load<FOUR>(gradient + at);
+        auto speed = load<FOUR>(first_moment + at), power = load<FOUR>(second_moment + at);
 #pragma unroll
         for (int i = 0; i < FOUR; i++) {
             if (i >= left) continue;
             const float decay = own.decay * value[i];
-            const float force = gradient_scale * pull[i] - (DECAYS_APART ? 0.0f : decay);
+            const float force = gradient_scale * neg_grad[i] - (DECAYS_APART ? 0.0f : decay);
             speed[i] += settings.rest1 * (force - speed[i]);
             power[i] += settings.rest2 * (force * force - power[i]);
             const float direction = boost1 * speed[i] / (sqrtf(boost2 * power[i]) + settings.epsilon);
             value[i] = own.moved(value[i], rate * (direction - (DECAYS_APART ? decay : 0.0f)));
-            pull[i] = 0.0f;
+            neg_grad[i] = 0.0f;
         }
         store(values + at, value);
-        store(gradient + at, pull);
-        store(velocity + at, speed);
-        store(energy + at, power);
+        store(gradient + at, neg_grad);
+        store(first_moment + at, speed);
+        store(second_moment + at, power);
     });
 }
 
 __global__ void adam(
-    const Stretch* stretches, float* values, float* gradient, float* velocity, float* energy,
+    const Stretch* stretches, float* values, float* gradient, float* first_moment, float* second_moment,
     const float* controls, Adam settings, float gradient_scale) {
     const Stretch own = stretches[blockIdx.x];
-    take_adam_step<false>(own, values, gradient, velocity, energy, controls, settings, gradient_scale);
+    take_adam_step<false>(own, values, gradient, first_moment, second_moment, controls, settings, gradient_scale);
 }
 
 __global__ void sum_squares(const float* gradient, int packs, float* parts) {
@@ -94,21 +94,21 @@ __global__ void sum_squares(const float* gradient, int packs, float* parts) {
 
 // Every block joins the parts for itself, in the same order, which spares a launch.
 __global__ void adamw(
-    const Stretch* stretches, float* values, float* gradient, float* velocity, float* energy,
+    const Stretch* stretches, float* values, float* gradient, float* first_moment, float* second_moment,
     const float* controls, Adam settings, float norm_limit, const float* parts, int part_count) {
     const Stretch own = stretches[blockIdx.x];
     float sum = 0.0f;
     for (int part = threadIdx.x; part < part_count; part += THREADS) sum += parts[part];
     const float norm = sqrtf(block_sum(sum)), shrink = norm <= norm_limit ? 1.0f : norm_limit / norm;
-    take_adam_step<true>(own, values, gradient, velocity, energy, controls, settings, shrink);
+    take_adam_step<true>(own, values, gradient, first_moment, second_moment, controls, settings, shrink);
 }
 
-__global__ void move_average(const float* values, float* average, int packs, const float* controls) {
+__global__ void update_ema(const float* values, float* ema, int packs, const float* controls) {
     if (thread_index() >= packs) return;
     const long long at = FOUR * thread_index();
     const auto value = load<FOUR>(values + at);
-    auto mean = load<FOUR>(average + at);
+    auto mean = load<FOUR>(ema + at);
 #pragma unroll
     for (int i = 0; i < FOUR; i++) mean[i] += controls[AVERAGE_WEIGHT] * (value[i] - mean[i]);
-    store(average + at, mean);
+    store(ema + at, mean);
 }

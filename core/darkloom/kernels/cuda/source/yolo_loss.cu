@@ -28,7 +28,7 @@ struct Tables {
 };
 
 // All that one slot learns.
-struct Lesson {
+struct Assignment {
     Head head;
     Rules rules;
     Tables tables;
@@ -43,7 +43,7 @@ struct Lesson {
     __device__ int label(int row) const { return tables.class_map[truths.label(row)]; }
     __device__ float weight(int row) const { return tables.class_weights[label(row)]; }
 
-    __device__ void teach_background() {
+    __device__ void assign_background() {
         const Box box = predicted();
         float best = -1;
         int best_row = -1;
@@ -59,16 +59,16 @@ struct Lesson {
             promote(best_row, best);
     }
 
-    __device__ void teach_truths(float* sums) {
+    __device__ void assign_truths(float* sums) {
         for (int row = 0; row < truths.count; row++) {
             if (!truths.is_used(row) || !is_responsible(truths.box(row))) continue;
-            const BoxPair pair = teach_box(row);
+            const BoxPair pair = assign_box(row);
             sums[RESPONSIBLE] += 1;
             sums[IOUS] += pair.iou();
             sums[MISFITS] += 1 - pair.overlap(rules.iou_loss == GIOU ? GIOU : IOU);
             if (!rules.objectness_smooth || delta[OBJECTNESS] == 0)
                 delta[OBJECTNESS] = weight(row) * rules.obj_normalizer * (1 - own[OBJECTNESS]);
-            teach_classes(row);
+            assign_classes(row);
         }
     }
 
@@ -110,25 +110,25 @@ struct Lesson {
         const float target = rules.objectness_smooth ? square(iou) : 1;
         const int field = FIRST_CLASS + label(row);
         delta[OBJECTNESS] = rules.obj_normalizer * (target - own[OBJECTNESS]);
-        teach_classes(row);
+        assign_classes(row);
         if (rules.objectness_smooth) delta[field] = weight(row) * (target - own[field]);
-        teach_box(row);
+        assign_box(row);
     }
 
-    __device__ BoxPair teach_box(int row) {
+    __device__ BoxPair assign_box(int row) {
         const BoxPair pair = {predicted(), truths.box(row)};
         const float gain = rules.iou_normalizer * weight(row), most = rules.max_delta;
-        float pull[4];
+        float neg_grad[4];
         if (rules.iou_loss == MSE) {
-            box_error(head, slot, own, anchor(), pair.b, pull);
+            box_error(head, slot, own, anchor(), pair.b, neg_grad);
 #pragma unroll
-            for (int i = 0; i < 4; i++) delta[i] += gain * (2 - pair.b.area()) * pull[i];
+            for (int i = 0; i < 4; i++) delta[i] += gain * (2 - pair.b.area()) * neg_grad[i];
             return pair;
         }
-        overlap_delta(head, own, pair, rules.iou_loss, pull);
+        overlap_delta(head, own, pair, rules.iou_loss, neg_grad);
 #pragma unroll
         for (int i = 0; i < 4; i++)
-            if (isfinite(gain * pull[i])) delta[i] += fminf(fmaxf(gain * pull[i], -most), most);
+            if (isfinite(gain * neg_grad[i])) delta[i] += fminf(fmaxf(gain * neg_grad[i], -most), most);
         return pair;
     }
 
@@ -137,7 +137,7 @@ struct Lesson {
         return (is_true ? 1 - softening / 2 : softening / 2) - own[field];
     }
 
-    __device__ void teach_classes(int row) {
+    __device__ void assign_classes(int row) {
         const int true_field = FIRST_CLASS + label(row);
         has_classes = true;
         if (delta[true_field] != 0) {  // It has been taught already, and keeps its other labels.
@@ -155,7 +155,7 @@ struct Lesson {
     }
 };
 
-__global__ void teach_yolo(const float* x, const float* truth, int rows, int columns,
+__global__ void assign_yolo(const float* x, const float* truth, int rows, int columns,
                            const float* anchors, const int* mask, const int* class_map,
                            const float* class_weights, Head head, Rules rules, float* delta,
                            float* block_sums) {
@@ -166,10 +166,10 @@ __global__ void teach_yolo(const float* x, const float* truth, int rows, int col
     if (index < head.slots()) {
         const Tables tables = {anchors, mask, class_map, class_weights};
         const float* own = fields_at(head, x, blockIdx.y, index);
-        Lesson lesson = {head, rules, tables, truths, slot_at(head, index), own, own_delta};
-        lesson.teach_background();
-        lesson.teach_truths(sums);
-        lesson.finish(sums);
+        Assignment assignment = {head, rules, tables, truths, slot_at(head, index), own, own_delta};
+        assignment.assign_background();
+        assignment.assign_truths(sums);
+        assignment.finish(sums);
     }
 #pragma unroll
     for (int sum = 0; sum < SUMS; sum++) leave_sum(sums[sum], block_sums, sum);

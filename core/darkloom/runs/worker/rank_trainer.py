@@ -1,0 +1,150 @@
+"""One rank's part of a run: its trainer and its loader. Rank 0 leads, and any others follow."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from queue import SimpleQueue
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from darkloom.datasets.records import Dataset, Picture, Split
+from darkloom.errors import Cancelled, DarkloomError, FileError
+from darkloom.inference.tiling import Tiling
+from darkloom.kernels.devices import prepare
+from darkloom.layers.architecture import Architecture
+from darkloom.progress import OnProgress, unwatched
+from darkloom.runs.folder import Run
+from darkloom.training.augmentation import Augmenter
+from darkloom.training.gpu_renderer import GpuBatchRenderer
+from darkloom.training.image_cache import ImageCache
+from darkloom.training.loader import Loader
+from darkloom.training.placement import own_device
+from darkloom.training.ranks import Ranks
+from darkloom.training.recipe import RecipeTrainer
+from darkloom.training.renderer import BatchRenderer
+
+
+class _Briefing(NamedTuple):
+    folder: str = ""
+    fingerprint: bytes = b""
+    device: str = ""
+
+
+class _Order(NamedTuple):
+    """From rank 0, the step to take, or None for taking its state. The others report faults."""
+
+    step: int | None = None
+    fraction: float = 0.0
+    unreadable: tuple[tuple[str, str], ...] = ()
+
+
+class RankTrainer:
+    def __init__(
+        self,
+        run: Run,
+        dataset: Dataset,
+        device: str,
+        ranks: Ranks,
+        on_progress: OnProgress,
+        on_unreadable: Callable[[FileError], None],
+    ) -> None:
+        request, self._ranks, self._on_unreadable = run.request(), ranks, on_unreadable
+        settings, self._batch = request.settings, request.recipe.batch
+        if self._batch < ranks.count:
+            raise DarkloomError(
+                f"{ranks.count} ranks cannot share the run's batches of {self._batch}. "
+                "Start fewer, or make a new run with a larger --batch."
+            )
+        own = own_device(device, ranks)
+        prepare(own, on_progress)
+        if not ranks.rank:  # Only now, so that the others find the kernels compiled.
+            ranks.gather(_Briefing(str(run.folder), _fingerprint(run), device), _Briefing)
+        on_progress("Loading the model", 0, 0)
+        architecture, counts = Architecture.read(run.cfg), dataset.class_counts(Split.TRAIN)
+        threads = settings.threads or ranks.cores
+        self.trainer = RecipeTrainer(architecture, counts, settings.seed, own, threads, ranks)
+        self.trainer.rate, self.trainer.subdivisions = request.recipe.rate, settings.subdivisions
+        repeats = request.recipe.repeats
+        renderer = self._renderer(dataset.labelled(Split.TRAIN), request.tiling, repeats)
+        augmenter = Augmenter(self.trainer.input_size, request.recipe.augmentation)
+        self._loader = Loader(renderer, augmenter, settings.seed, ranks.share, repeats)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._loader.__exit__()
+
+    def prepare(self, on_progress: OnProgress) -> None:
+        """Compile the kernels that a step needs, if that is still to do."""
+        if not self.trainer.network.store.device.is_host:
+            on_progress("Preparing the model for this GPU", 0, 0)
+        self.trainer.prepare(len(self._ranks.share.of(self._batch)))
+
+    def lead(self, step: int, fraction: float) -> float:
+        """Have all ranks take a step. Returns its loss."""
+        for order in self._ranks.gather(_Order(step, fraction), _Order):
+            for path, problem in order.unreadable:
+                self._on_unreadable(FileError(path, problem))
+        return self._learn(step, fraction)
+
+    def hand_out_state(self) -> None:
+        """The other ranks never read a checkpoint, so their machines need not share a disk."""
+        if self._ranks.count > 1:
+            self._ranks.gather(_Order(), _Order)
+            self._share_state()
+
+    def obey(self, unreadable: list[FileError]) -> None:
+        report = _Order(unreadable=tuple((str(it.path), it.problem) for it in unreadable))
+        order = self._ranks.gather(report, _Order)[0]
+        if order.step is None:
+            self._share_state()
+        else:
+            self._learn(order.step, order.fraction)
+
+    def _renderer(
+        self, pictures: Sequence[Picture], tiling: Tiling | None, repeats: int
+    ) -> BatchRenderer:
+        size, channels = self.trainer.input_size, self.trainer.channels
+        images = partial(ImageCache, pictures, size, self._on_unreadable, tiling)
+        if (device := self.trainer.network.store.device).is_host:
+            return BatchRenderer(
+                images(recent_share=1) if repeats > 1 else images(), size, channels
+            )
+        count, cores = len(self._ranks.share.of(self._batch)), self._ranks.cores
+        # What stays for good is on the GPU, so the host's cache is all for what passes through.
+        return GpuBatchRenderer(images(recent_share=1), size, channels, device, count, cores)
+
+    def _learn(self, step: int, fraction: float) -> float:
+        return self.trainer.step(*self._loader.batch(step, self._batch, fraction), fraction)
+
+    def _share_state(self) -> None:
+        state = self.trainer.state()
+        for array in state.values():
+            self._ranks.broadcast(np.atleast_1d(array))
+        self.trainer.restore(state)
+
+
+def follow(ranks: Ranks, is_interrupted: Callable[[], bool]) -> None:
+    """The life of a rank other than 0, which ends in an exception. It writes nothing."""
+    briefing = ranks.gather(_Briefing(), _Briefing)[0]
+    run = Run(Path(briefing.folder))
+    if not run.request_file.is_file() or _fingerprint(run) != briefing.fingerprint:
+        raise FileError(run.folder, "is missing or different here. Each machine needs the same.")
+    faults: SimpleQueue[FileError] = SimpleQueue()
+    with RankTrainer(
+        run, run.dataset(), briefing.device, ranks, unwatched, faults.put
+    ) as rank_trainer:
+        rank_trainer.prepare(unwatched)
+        while not is_interrupted():
+            rank_trainer.obey([faults.get() for _ in range(faults.qsize())])
+    raise Cancelled
+
+
+def _fingerprint(run: Run) -> bytes:
+    """Of what every rank must agree on. The device may have been changed in only one copy."""
+    request = run.request()
+    made = f"{request.created.isoformat()} {request.settings.seed} {request.recipe}"
+    return hashlib.sha256(made.encode() + run.cfg.read_bytes()).digest()
