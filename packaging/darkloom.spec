@@ -59,7 +59,13 @@ def modules_found_by_name():
         "imagecodecs", lambda name: not name.endswith(("__main__", "numcodecs"))
     )
     exported = "darkloom_resources.deploy.detect"  # It runs in the check of an export.
-    return [*migrations, *codecs, *collect_submodules("av"), exported]
+    return [
+        *migrations,
+        *codecs,
+        *collect_submodules("darkloom.tasks"),
+        *collect_submodules("av"),
+        exported,
+    ]
 
 
 def program(name, console):

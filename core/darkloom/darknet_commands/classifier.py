@@ -23,7 +23,7 @@ from darkloom.darknet_commands.session import Session
 from darkloom.darknet_files.names import read_names
 from darkloom.errors import FileError
 from darkloom.inference.classifier import Classifier, Guess, require_classifier
-from darkloom.inference.manifest import Manifest, Task
+from darkloom.inference.manifest import Manifest
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network
 from darkloom.runs.loading import load_model
@@ -93,7 +93,7 @@ def predict(
     host: Host, data: Path, cfg: Path, weights: Path, picture: str | None = None, *, t: Count = 0
 ) -> None:
     settings = DataFile(data)
-    classifier = load_model(cfg, weights, settings.names_file(), host.device, task=Task.CLASSIFY)
+    classifier = load_model(cfg, weights, settings.names_file(), host.device, task="classify")
     assert isinstance(classifier, Classifier)
     settings.check_classes(len(classifier.names), cfg)
     for name, pixels in asked_pictures(picture):

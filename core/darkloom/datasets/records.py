@@ -36,6 +36,13 @@ class Origin(StrEnum):
     MODEL = "model"
 
 
+class LabelKind(StrEnum):
+    """What a project's labels are: shapes around objects, or one class for each picture."""
+
+    SHAPES = "shapes"
+    CLASSES = "classes"
+
+
 class Annotation(Struct, frozen=True, omit_defaults=True, gc=False):
     """One object on a picture. `class_index` counts along `Dataset.classes`."""
 
@@ -46,6 +53,14 @@ class Annotation(Struct, frozen=True, omit_defaults=True, gc=False):
     origin: Origin = Origin.FILE
     score: float | None = None
     """Set where a file holds a model's output, which is imported as a suggestion."""
+
+
+class ClassLabel(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What a whole picture shows. The fields are as in `Annotation`."""
+
+    class_index: int
+    origin: Origin = Origin.FILE
+    score: float | None = None
 
 
 class Picture(Struct, frozen=True, gc=False):
@@ -59,6 +74,11 @@ class Picture(Struct, frozen=True, gc=False):
     annotations: tuple[Annotation, ...] = ()
     pixel_ranges: PixelRanges = ()
     """Those of its project or run, with which it is to be read."""
+    class_label: ClassLabel | None = None
+
+    @property
+    def labels(self) -> tuple[Annotation | ClassLabel, ...]:
+        return (self.class_label,) if self.class_label else self.annotations
 
     @property
     def path(self) -> Path:
@@ -79,17 +99,18 @@ class Signature(Struct, frozen=True, gc=False, array_like=True):
 class Dataset(Struct, frozen=True):
     classes: tuple[str, ...]
     pictures: tuple[Picture, ...]
+    label_kind: LabelKind = LabelKind.SHAPES
 
     def labelled(self, split: Split) -> tuple[Picture, ...]:
         """The pictures of a split that may be trained on or scored."""
         return tuple(p for p in self.pictures if p.split == split and p.status == Status.DONE)
 
     def class_counts(self, split: Split) -> list[int]:
-        """How many boxes each class has on the labelled pictures of a split."""
+        """How many labels each class has on the labelled pictures of a split."""
         counts = [0] * len(self.classes)
         for picture in self.labelled(split):
-            for annotation in picture.annotations:
-                counts[annotation.class_index] += 1
+            for label in picture.labels:
+                counts[label.class_index] += 1
         return counts
 
 

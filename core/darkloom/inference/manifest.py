@@ -1,6 +1,5 @@
 """All that a model's answers depend on, besides its network."""
 
-from enum import StrEnum
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -13,15 +12,10 @@ OPENCV_FLOOR = 0.001
 """For the `thresh` of a head, under which OpenCV drops scores. Its own default is 0.2."""
 
 
-class Task(StrEnum):
-    DETECT = "detect"
-    CLASSIFY = "classify"
-
-
 class Manifest(Struct, frozen=True, kw_only=True):
     """An export stores it as JSON, so a new field needs a default and a new format number."""
 
-    task: Task = Task.DETECT
+    task: str = "detect"
     names: tuple[str, ...] = ()
     threshold: Annotated[float, Meta(ge=0, le=1)] = DEFAULT_THRESHOLD
     tiling: Tiling | None = None

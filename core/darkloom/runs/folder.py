@@ -17,6 +17,7 @@ from darkloom.files import read_bytes, read_text, write_bytes, write_text
 from darkloom.models import files as model_files
 from darkloom.runs.path_remapping import places_of, read_moves
 from darkloom.runs.request import RunRequest
+from darkloom.runs.task import Task, task_named
 
 Command: TypeAlias = Literal["go", "pause", "stop"]
 T = TypeVar("T")
@@ -132,10 +133,13 @@ class Run:
     def request(self) -> RunRequest:
         return _decode(self.request_file, model_files.read_stamped(self.request_file), RunRequest)
 
+    def task(self) -> Task:
+        return task_named(self.request().task)
+
     def dataset(self) -> Dataset:
         """Labels and splits as they were at the start, with the pictures where they are now."""
         dataset = _decode(self.dataset_file, read_text(self.dataset_file, MAX_DATASET_MB), Dataset)
-        return Dataset(dataset.classes, self._followed(dataset.pictures))
+        return msgspec.structs.replace(dataset, pictures=self._followed(dataset.pictures))
 
     def signatures(self) -> tuple[Signature, ...] | None:
         """All that it and the runs before it learnt from, unless it has no record of them."""

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, cast
 
 from msgspec.structs import replace
 
-from darkloom.inference.manifest import Task
+from darkloom.inference.manifest import Manifest
 from darkloom.models.files import PathLike, find_model
 from darkloom.progress import OnProgress, unwatched
 from darkloom.runs.manifests import stored_manifest
+from darkloom.runs.task import task_named, tasks
 
 if TYPE_CHECKING:
     from darkloom.inference.classifier import Classifier
@@ -24,7 +25,7 @@ def load_model(
     names: PathLike | None = None,
     device: str = "auto",
     on_progress: OnProgress = unwatched,
-    task: Task | None = None,
+    task: str | None = None,
     encoding: str | None = None,
 ) -> "BoxPredictor | Classifier":
     """`source` is the folder of a run or an export, the name of a model in the zoo, or a cfg.
@@ -34,23 +35,22 @@ def load_model(
     """
     files = find_model(source, weights, names, on_progress)
     on_progress("Loading the model", 0, 0)
-    from darkloom.inference.classifier import Classifier, is_classifier, require_classifier
-    from darkloom.inference.detector import BoxPredictor, require_detector
     from darkloom.inference.predictor import names_for
     from darkloom.kernels.devices import open_device
     from darkloom.layers.architecture import Architecture
     from darkloom.models.network import Network
 
     architecture = Architecture.read(files.cfg)
-    task = task or (Task.CLASSIFY if is_classifier(architecture) else Task.DETECT)
-    classes = (require_detector if task == Task.DETECT else require_classifier)(architecture)
+    fitting = (it for it in tasks().values() if it.is_default and it.fits(architecture))
+    chosen = task_named(task) if task else next(fitting, task_named(Manifest().task))
+    classes = chosen.class_count(architecture)
     manifest = stored_manifest(files)
     network = Network(architecture, open_device(device))
     network.load_weights(files.weights, whole=True)
     labels = names_for(architecture, files.names, classes, encoding)
-    manifest = replace(manifest, task=task, names=tuple(labels))
+    manifest = replace(manifest, task=chosen.name, names=tuple(labels))
     network.log_notes()
-    return (BoxPredictor if task == Task.DETECT else Classifier)(network, manifest)
+    return cast("BoxPredictor | Classifier", chosen.predictor(network, manifest))
 
 
 def load_detector(
@@ -62,5 +62,5 @@ def load_detector(
     encoding: str | None = None,
 ) -> "BoxPredictor":
     """`load_model`, for a caller that needs boxes."""
-    model = load_model(source, weights, names, device, on_progress, Task.DETECT, encoding)
+    model = load_model(source, weights, names, device, on_progress, "detect", encoding)
     return cast("BoxPredictor", model)

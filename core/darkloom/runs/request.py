@@ -112,6 +112,7 @@ class RunRequest(Struct, frozen=True, kw_only=True):
     model_name: str
     pretrained: Pretrained | None
     settings: Settings
+    task: str = "detect"
     class_ids: tuple[int, ...] = ()
     """The project's id for each class, by which it is known after a change of name."""
     tiling: Tiling | None = None
