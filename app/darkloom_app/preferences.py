@@ -32,6 +32,8 @@ class Preferences(msgspec.Struct):
 
     theme: Theme = "dark"
     recent: list[str] = []
+    device: str = "auto"
+    """Where models run, as for `open_device`."""
 
     @classmethod
     def load(cls) -> Self:
@@ -43,6 +45,9 @@ class Preferences(msgspec.Struct):
 
     def choose_theme(self, theme: Theme) -> None:
         self._change(lambda it: setattr(it, "theme", theme))
+
+    def choose_device(self, device: str) -> None:
+        self._change(lambda it: setattr(it, "device", device))
 
     def remember(self, project: Path) -> None:
         def put_first(it: Self) -> None:

@@ -53,7 +53,7 @@ def proposed_labels(picture: Picture, classes: Sequence[str]) -> list[PredictedB
     ]
 
 
-class Prediction(msgspec.Struct, frozen=True, omit_defaults=True):
+class PredictedFile(msgspec.Struct, frozen=True, omit_defaults=True):
     """The boxes that a model gave to one label file."""
 
     file: str
@@ -86,7 +86,7 @@ def record_line(
     name: str, content: bytes, boxes: Sequence[PredictedBox], model: str, is_reviewed: bool
 ) -> bytes:
     rounded = tuple(map(_rounded, boxes))
-    entry = Prediction(_text(name), _hash(content), _text(model), rounded, is_reviewed)
+    entry = PredictedFile(_text(name), _hash(content), _text(model), rounded, is_reviewed)
     return msgspec.json.encode(entry)
 
 
@@ -95,16 +95,16 @@ class PredictionRecords:
 
     def __init__(self, records: Iterable[Path] = ()) -> None:
         """Label files that were moved or renamed are looked up in these `records` too."""
-        self._by_folder: dict[Path, dict[str, list[Prediction]]] = {}
-        self._moved: dict[str, list[Prediction]] = defaultdict(list)
-        self._by_content: dict[str, Prediction] = {}
+        self._by_folder: dict[Path, dict[str, list[PredictedFile]]] = {}
+        self._moved: dict[str, list[PredictedFile]] = defaultdict(list)
+        self._by_content: dict[str, PredictedFile] = {}
         for record in records:
             for entries in self._in(record.parent).values():
                 if not os.path.lexists(record.parent / entries[0].file):
                     self._moved[folded(entries[0].file)] += entries
                 self._by_content |= {entry.content_hash: entry for entry in entries if entry.boxes}
 
-    def find(self, label: Path) -> tuple[Prediction, bool] | None:
+    def find(self, label: Path) -> tuple[PredictedFile, bool] | None:
         """What was last predicted for a label file, and whether the file is still just that."""
         name = folded(_text(label.name))
         entries = self._in(label.parent).get(name) or self._moved.get(name, [])
@@ -126,16 +126,16 @@ class PredictionRecords:
                 return found[1] and not found[0].is_reviewed
         return False
 
-    def _in(self, folder: Path) -> dict[str, list[Prediction]]:
+    def _in(self, folder: Path) -> dict[str, list[PredictedFile]]:
         if folder not in self._by_folder:
             self._by_folder[folder] = _read(folder / RECORD)
         return self._by_folder[folder]
 
 
-def _read(record: Path) -> dict[str, list[Prediction]]:
+def _read(record: Path) -> dict[str, list[PredictedFile]]:
     if not os.path.lexists(record):
         return {}
-    entries, decoder = defaultdict(list), msgspec.json.Decoder(Prediction)
+    entries, decoder = defaultdict(list), msgspec.json.Decoder(PredictedFile)
     lines = read_bytes(record, MAX_RECORD_MB).removeprefix(b"\xef\xbb\xbf").splitlines()
     for number, line in enumerate(lines, 1):
         try:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from darkloom.errors import DarkloomError, FileError
+from darkloom.inference.prediction import Prediction
 from darkloom.inference.predictor import PictureLike, Predictor
 from darkloom.layers.architecture import Architecture
 from darkloom.vision.bilinear import Floats, centre_crop, network_colours
@@ -18,6 +19,12 @@ class Guess:
 
 
 class Classifier(Predictor):
+    def predict(self, image: PictureLike, threshold: float | None = None) -> Prediction:
+        """A row for each class, unless there is a threshold."""
+        scores = self.scores(image).astype(np.float64)
+        found = Prediction(self.manifest.names, np.arange(len(scores)), scores).best_first()
+        return found[found.score >= self._threshold(threshold)] if threshold else found
+
     def classify(self, picture: PictureLike, top: int = 5) -> list[Guess]:
         """The likeliest classes, best first. As in Darknet, only the middle is looked at."""
         if top < 1:

@@ -54,9 +54,8 @@ class DetectorObserver(Observer):
             self.track_options = TrackOptions(*(getattr(head, key) for key in keys))
 
     def look(self, pixels: Pixels) -> Findings:
-        found, vectors = self._detector.detect_with_embeddings(pixels, self._floor)
-        embeddings = vectors[:MOST_DETECTIONS] if vectors.shape[1] else None
-        return Findings(found[:MOST_DETECTIONS], embeddings)
+        found = self._detector.predict(pixels, self._floor)[:MOST_DETECTIONS]
+        return Findings(found.detections(), found.embedding)
 
     def forget(self) -> None:
         self._detector.network.reset_state()

@@ -1,6 +1,7 @@
 """What the predictors of all tasks share: a network, its manifest, and how they read a picture."""
 
 import os
+from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, TypeAlias, cast
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from darkloom.darknet_files.names import read_names, unwrapped
 from darkloom.errors import DarkloomError, FileError
 from darkloom.inference.manifest import Manifest
+from darkloom.inference.prediction import Prediction
 from darkloom.layers.architecture import Architecture
 from darkloom.models.files import RUN_NAMES, PathLike
 from darkloom.models.network import Network
@@ -22,7 +24,7 @@ PictureLike: TypeAlias = PathLike | NDArray[Any]
 """A file, or grey, BGR or BGRA samples as `cv2.imread` gives them."""
 
 
-class Predictor:
+class Predictor(ABC):
     """Several threads may share one."""
 
     def __init__(self, network: Network, manifest: Manifest) -> None:
@@ -31,6 +33,14 @@ class Predictor:
     @property
     def names(self) -> list[str]:
         return list(self.manifest.names)
+
+    @abstractmethod
+    def predict(self, image: PictureLike, threshold: float | None = None) -> Prediction:
+        """Without the rows that score under `threshold`, which by default is the model's own."""
+
+    def heat_map(self, image: PictureLike, class_id: int) -> NDArray[np.float32] | None:
+        """Where it sees that class, from 0 to 1, as a small map that covers the whole picture."""
+        return None
 
     def prepare(self, on_progress: OnProgress) -> None:
         """Do now, with progress, the compiling that would otherwise hold up the first picture."""
@@ -51,6 +61,11 @@ class Predictor:
             given = f"{picture.dtype} of shape {picture.shape}"
         wanted = f"a {' or '.join(types)} array of (height, width, 3)"
         raise DarkloomError(f"A picture is a path, or {wanted}; not {given}.")
+
+    def _threshold(self, given: float | None) -> float:
+        if given is not None and not 0 <= given <= 1:
+            raise DarkloomError(f"The threshold must be from 0 to 1, not {given}.")
+        return self.manifest.threshold if given is None else given
 
 
 def names_for(

@@ -25,7 +25,7 @@ class Suppression:
         return cls(limit, {"greedynms": 0.6, "diounms": beta}.get(kind))
 
     def nms(
-        self, boxes: NDArray[np.float32], classes: Indexes, scores: NDArray[np.float32]
+        self, boxes: NDArray[np.float32], classes: Indexes, scores: NDArray[np.floating]
     ) -> Indexes:
         """Their positions, best first. Boxes are centre and size."""
         waiting = np.lexsort((-scores, classes))

@@ -100,12 +100,12 @@ def test_more_slots_than_come_back_at_first_and_just_as_many(detectors, monkeypa
 )
 def test_heads_that_come_back_whole(detectors, head):
     picture = blotches(96, 64)
-    (expected, wanted), (found, vectors) = (
-        it.detect_with_embeddings(picture, THRESHOLD) for it in detectors(f"{EYE} {CELLS} {head}")
-    )
-    assert_same(found, expected)
-    assert bool(vectors.size) == ("embedding" in head)
-    np.testing.assert_allclose(np.sort(vectors, axis=0), np.sort(wanted, axis=0), atol=1e-5)
+    expected, found = (it.predict(picture, THRESHOLD) for it in detectors(f"{EYE} {CELLS} {head}"))
+    assert_same(found.detections(), expected.detections())
+    assert (found.embedding is not None) == ("embedding" in head)
+    if found.embedding is not None:
+        vectors, wanted = (np.sort(it.embedding, axis=0) for it in (found, expected))
+        np.testing.assert_allclose(vectors, wanted, atol=1e-5)
 
 
 def test_threads_that_share_a_detector_keep_their_own_frames(detectors):

@@ -1,0 +1,60 @@
+"""What a model of any task says of one picture."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darkloom.inference.detection import Detection
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """Columns of one length, best first. Without arguments, it holds nothing."""
+
+    names: Sequence[str] = ()
+    """Of all the model's classes."""
+    class_id: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    score: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    xyxy: NDArray[np.float64] | None = None
+    """Left, top, right and bottom, in pixels. None if the rows are about the whole picture."""
+    embedding: NDArray[np.float32] | None = None
+    track_id: NDArray[np.int64] | None = None
+    """0 for a row that belongs to no track."""
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The rows of one model's predictions, one part after another."""
+        columns = [part._columns() for part in parts]
+        whole: dict[str, Any] = {k: np.concatenate([it[k] for it in columns]) for k in columns[0]}
+        return cls(parts[0].names, **whole)
+
+    def __len__(self) -> int:
+        return len(self.score)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> Self:
+        """By a slice, a mask or positions."""
+        return replace(self, **{name: column[rows] for name, column in self._columns().items()})
+
+    @property
+    def labels(self) -> list[str]:
+        """The name of each row's class."""
+        return [self.names[class_id] for class_id in self.class_id.tolist()]
+
+    def best_first(self) -> Self:
+        return self[np.argsort(-self.score, kind="stable")]
+
+    def scaled(self, x: float, y: float) -> Self:
+        return self if self.xyxy is None else replace(self, xyxy=self.xyxy * (x, y, x, y))
+
+    def detections(self) -> list[Detection]:
+        """One for each box."""
+        if self.xyxy is None:
+            return []
+        columns = self.labels, self.class_id.tolist(), self.score.tolist()
+        return list(map(Detection, *columns, map(tuple, self.xyxy.tolist())))
+
+    def _columns(self) -> dict[str, Any]:
+        return {name: it for name, it in vars(self).items() if isinstance(it, np.ndarray)}
