@@ -22,7 +22,7 @@ def simulator_or_skip(monkeypatch):
     return plug_in(monkeypatch, real)
 
 
-def card_or_skip():
+def gpu_or_skip():
     real = _real_cupy()
     if not (real and real.cuda.is_available()):
         pytest.skip("needs an NVIDIA GPU and CuPy")
