@@ -20,6 +20,7 @@ OUR_FAULT, USER_ERROR = 1, 2
 """Exit statuses."""
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON value.")]
+DeviceName = Annotated[str, typer.Option(metavar="D", help="auto, cpu, cuda or cuda:N.")]
 Encoding = Annotated[
     str | None,
     typer.Option(

@@ -6,7 +6,13 @@ from typing import Annotated
 import typer
 
 from darkloom.errors import DarkloomError
-from darkloom_app.cli.console import AsJson, Encoding, offering_encoding, showing_progress
+from darkloom_app.cli.console import (
+    AsJson,
+    DeviceName,
+    Encoding,
+    offering_encoding,
+    showing_progress,
+)
 
 SOURCES_HELP = "Pictures, videos, folders of them, camera:N, or the address of a stream."
 
@@ -35,6 +41,7 @@ def command(
         int | None,
         typer.Option(metavar="N", min=1, help="Stop each video or camera after this many frames."),
     ] = None,
+    device: DeviceName = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Find objects in pictures, videos or a camera's view."""
@@ -48,7 +55,7 @@ def command(
         raise DarkloomError(f"The threshold must be from 0 to 1, not {threshold}.")
     with offering_encoding(), showing_progress() as on_progress:
         inputs, passed_over = list_inputs([parse_source(text) for text in sources], on_progress)
-        detector = load_detector(model, weights, names, on_progress=on_progress, encoding=encoding)
+        detector = load_detector(model, weights, names, device, on_progress, encoding=encoding)
         files = DetectionFiles(inputs, detector.names, labels, draw, model)
         passed_over += files.notes
         detector.prepare(on_progress)

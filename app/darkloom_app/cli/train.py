@@ -7,7 +7,7 @@ import typer
 
 from darkloom.errors import DarkloomError
 from darkloom.progress import OnProgress
-from darkloom_app.cli.console import showing_progress, tell
+from darkloom_app.cli.console import DeviceName, showing_progress, tell
 
 if TYPE_CHECKING:
     from darkloom.runs.folder import Run
@@ -67,7 +67,7 @@ def command(
         int, typer.Option(metavar="N", help="Pieces to cut a batch into, to save memory.")
     ] = 1,
     rate: Annotated[float | None, typer.Option(metavar="R", help="The learning rate.")] = None,
-    device: Annotated[str, typer.Option(metavar="D", help="auto, cpu, cuda or cuda:N.")] = "auto",
+    device: DeviceName = "auto",
     threads: Annotated[
         int | None, typer.Option(metavar="N", help="CPU threads.  [default: one a core]")
     ] = None,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 from msgspec.structs import replace
 
+from darkloom.errors import FileError
 from darkloom.inference.manifest import Manifest
 from darkloom.models.files import PathLike, find_model
 from darkloom.progress import OnProgress, unwatched
@@ -15,8 +16,8 @@ from darkloom.runs.manifests import stored_manifest
 from darkloom.runs.task import task_named, tasks
 
 if TYPE_CHECKING:
-    from darkloom.inference.classifier import Classifier
     from darkloom.inference.detector import BoxPredictor
+    from darkloom.inference.predictor import Predictor
 
 
 def load_model(
@@ -27,7 +28,7 @@ def load_model(
     on_progress: OnProgress = unwatched,
     task: str | None = None,
     encoding: str | None = None,
-) -> "BoxPredictor | Classifier":
+) -> "Predictor":
     """`source` is the folder of a run or an export, the name of a model in the zoo, or a cfg.
 
     `weights` and `names` replace the files that it comes with. With a `task`, a model for any
@@ -42,15 +43,17 @@ def load_model(
 
     architecture = Architecture.read(files.cfg)
     fitting = (it for it in tasks().values() if it.is_default and it.fits(architecture))
-    chosen = task_named(task) if task else next(fitting, task_named(Manifest().task))
+    plain = next(fitting, task_named(task or Manifest().task))
+    manifest = stored_manifest(files, Manifest(task=plain.name))
+    chosen = task_named(manifest.task)
     classes = chosen.class_count(architecture)
-    manifest = stored_manifest(files)
+    if task and task != chosen.name:
+        raise FileError(files.cfg, f"is not a {task_named(task).noun}, but a {chosen.noun}.")
     network = Network(architecture, open_device(device))
     network.load_weights(files.weights, whole=True)
     labels = names_for(architecture, files.names, classes, encoding)
-    manifest = replace(manifest, task=chosen.name, names=tuple(labels))
     network.log_notes()
-    return cast("BoxPredictor | Classifier", chosen.predictor(network, manifest))
+    return chosen.predictor(network, replace(manifest, names=tuple(labels)))
 
 
 def load_detector(

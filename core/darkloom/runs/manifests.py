@@ -22,11 +22,11 @@ class _ManifestFile(Manifest, frozen=True, kw_only=True, forbid_unknown_fields=T
     size: tuple[int, int] | None = None
 
 
-def stored_manifest(files: ModelFiles) -> Manifest:
-    """Its task and names are for the caller to take from the cfg and the list of names."""
+def stored_manifest(files: ModelFiles, plain: Manifest) -> Manifest:
+    """Without the names. A cfg that is not a run's or an export's gets `plain`."""
     if files.cfg.name != RUN_CFG:
-        return Manifest()
-    manifest = _of_folder(files.cfg.parent)
+        return plain
+    manifest = _of_folder(files.cfg.parent, plain)
     return manifest if has_own_weights(files) else replace(manifest, threshold=DEFAULT_THRESHOLD)
 
 
@@ -42,14 +42,14 @@ def write_manifest(folder: Path, manifest: Manifest, size: tuple[int, int]) -> N
     write_bytes(folder / MANIFEST, msgspec.json.format(msgspec.json.encode(fields)))
 
 
-def _of_folder(folder: Path) -> Manifest:
+def _of_folder(folder: Path, plain: Manifest) -> Manifest:
     if (folder / MANIFEST).is_file():
         return msgspec.convert(
             _read(folder / MANIFEST, _ManifestFile), Manifest, from_attributes=True
         )
     run = Run(folder)
-    # A request has the manifest's tiling and pixel ranges, under the same names.
-    manifest = _read(run.request_file, Manifest) if run.request_file.is_file() else Manifest()
+    # A request has the manifest's task, tiling and pixel ranges, under the same names.
+    manifest = _read(run.request_file, Manifest) if run.request_file.is_file() else plain
     if run.events_file.is_file() or run.dataset_file.is_file():
         return replace(manifest, threshold=run_threshold(run))
     return replace(manifest, threshold=_threshold_of_first_export(folder / ONNX_MODEL))
