@@ -35,7 +35,7 @@ def test_label_train_and_watch(user, folder, tmp_path):
             user.drag(*label.box)
             user.press(str(label.class_index + 1))
         user.press("Return")
-    assert [(c.name, c.box_count) for c in user.project.classes()] == [("green", 8), ("blue", 8)]
+    assert [(c.name, c.label_count) for c in user.project.classes()] == [("green", 8), ("blue", 8)]
 
     user.click("Go to Train")
     user.click("Start training")

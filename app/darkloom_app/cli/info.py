@@ -26,6 +26,6 @@ def command(
     total = ("all", summary.pictures, sum(summary.labelled.values()))
     say_table(("Split", "Pictures", "Done"), [*splits, total])
     say("")
-    say_table(("Class", "Boxes"), [(c.name, c.box_count) for c in classes])
+    say_table(("Class", "Boxes"), [(c.name, c.label_count) for c in classes])
     if summary.unreadable:
         say(f"\nUnreadable pictures, left out of training: {summary.unreadable:,}.")

@@ -13,7 +13,7 @@ from darkloom.progress import OnProgress, unwatched
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-RUN_FORMAT = 2
+RUN_FORMAT = 3
 RUN_REQUEST, RUN_CFG, RUN_NAMES = "run.json", "model.cfg", "model.names"
 BEST_WEIGHTS, LAST_WEIGHTS = "best.weights", "last.weights"
 

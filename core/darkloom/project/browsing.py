@@ -16,7 +16,8 @@ from darkloom.datasets.records import Split, Status
 from darkloom.datasets.statistics import Statistics, measure
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import queries
-from darkloom.project.held_out import IS_WITHHELD
+from darkloom.project.held_out import IS_WITHHELD, SHOWS_SUGGESTED_CLASS
+from darkloom.project.picture_classes import HAS_CLASS, IS_LIKELY_ERROR
 from darkloom.project.project import Project
 from darkloom.project.records import BoxInfo, PictureInfo
 from darkloom.project.rows import IdArray, Ids, among, has_box, read_batches, read_ids
@@ -30,6 +31,7 @@ class Filter:
     """Pictures that meet every condition that is set."""
 
     class_id: int | None = None
+    """Of a box on show, or the picture's own class, or failing that its suggested one."""
     status: Status | None = None
     split: Split | None = None
     among: Ids | None = None
@@ -39,6 +41,8 @@ class Filter:
     unreadable: bool = False
     among_boxes: Ids | None = None
     """Narrows boxes further, and leaves pictures alone."""
+    likely_errors: bool = False
+    """They have a class, and a model gives them another."""
 
 
 EVERYTHING = Filter()
@@ -50,8 +54,12 @@ class Order(StrEnum):
     STATUS = "status"
     SPLIT = "split"
     CLASS = "class"
-    """By the first in the class list that it has. Pictures without boxes come last."""
+    """By the first in the class list that it has. Pictures without any come last."""
     BOXES = "boxes"
+    SUGGESTED = "suggested"
+    """First those with only a suggested class, by class and surest first. Done ones come last."""
+    LIKELY_ERRORS = "likely errors"
+    """First those whose class a model disputes, surest first. The rest are as in `SUGGESTED`."""
 
 
 class BoxOrder(StrEnum):
@@ -62,6 +70,14 @@ class BoxOrder(StrEnum):
 
 
 _IS_SHOWN = BoxRow.score.is_(None) | ((BoxRow.score >= THRESHOLD) & ~IS_WITHHELD)
+_IS_WAITING = ~HAS_CLASS & SHOWS_SUGGESTED_CLASS
+_SHOWN_CLASS = case((_IS_WAITING, PictureRow.suggested_class_id), else_=PictureRow.class_id)
+_CLASS_POSITION = (
+    select(ClassRow.position)
+    .where(ClassRow.id == _SHOWN_CLASS)
+    .correlate(PictureRow)
+    .scalar_subquery()
+)
 _WIDTH, _HEIGHT = BoxRow.right - BoxRow.left, BoxRow.bottom - BoxRow.top
 
 
@@ -71,7 +87,8 @@ def picture_ids(
     """Those that are in `first` lead, in that order: a finding has its duplicates side by side."""
     conditions = _on_pictures(filter)
     if filter.class_id is not None:
-        conditions.append(has_box(BoxRow.class_id == filter.class_id, _IS_SHOWN))
+        has_such_a_box = has_box(BoxRow.class_id == filter.class_id, _IS_SHOWN)
+        conditions.append(has_such_a_box | _SHOWN_CLASS.is_(filter.class_id))
     query = select(PictureRow.id).where(*conditions).order_by(*_sort_keys(order), *BY_NAME)
     with project.database.reading() as session:
         ids = read_ids(session, query)
@@ -100,7 +117,8 @@ def box_ids(
         BoxOrder.SIZE: (_WIDTH * _HEIGHT,),
         BoxOrder.SHAPE: (_WIDTH / _HEIGHT,),
     }
-    query = select(BoxRow.id).join(PictureRow).join(ClassRow).where(_IS_SHOWN, *_on_boxes(filter))
+    query = select(BoxRow.id).join(PictureRow).join(ClassRow, ClassRow.id == BoxRow.class_id)
+    query = query.where(_IS_SHOWN, *_on_boxes(filter))
     within_class = (key.desc() if reverse else key for key in (*keys[order], BoxRow.id))
     with project.database.reading() as session:
         return read_ids(session, query.order_by(ClassRow.position, *within_class))
@@ -167,6 +185,8 @@ def _on_pictures(filter: Filter) -> list[ColumnElement[bool]]:
         conditions.append(PictureRow.name.contains(filter.text, autoescape=True))
     if filter.unreadable:
         conditions.append(PictureRow.problem.is_not(None))
+    if filter.likely_errors:
+        conditions.append(IS_LIKELY_ERROR)
     return conditions
 
 
@@ -190,9 +210,16 @@ def _sort_keys(order: Order) -> list[SQLColumnExpression[Any]]:
             return [_rank(PictureRow.split, Split)]
         case Order.CLASS:
             first = select(func.min(ClassRow.position)).join(BoxRow).where(its_own)
-            return [first.scalar_subquery().nulls_last()]
+            return [func.coalesce(_CLASS_POSITION, first.scalar_subquery()).nulls_last()]
         case Order.BOXES:
             return [select(func.count()).where(its_own).scalar_subquery()]
+        case Order.SUGGESTED:
+            position = case((_IS_WAITING, _CLASS_POSITION)).nulls_last()
+            score = case((_IS_WAITING, PictureRow.suggested_score)).desc()
+            return [position, score, PictureRow.status == Status.DONE]
+        case Order.LIKELY_ERRORS:
+            score = case((IS_LIKELY_ERROR, PictureRow.suggested_score)).desc().nulls_last()
+            return [score, *_sort_keys(Order.SUGGESTED)]
         case Order.NAME:
             return []
 

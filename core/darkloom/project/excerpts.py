@@ -20,6 +20,4 @@ def excerpt(session: Session, ids: Ids) -> tuple[Dataset, dict[str, int]]:
     """The pictures without their suggestions, and the id of each by its file."""
     labels = queries.annotations(session, among(BoxRow.picture_id, ids))
     chosen = queries.pictures(session, among(PictureRow.id, ids))
-    pictures = {picture.id: picture.with_labels(labels[picture.id]) for picture in chosen}
-    dataset = Dataset(tuple(queries.class_names(session).values()), tuple(pictures.values()))
-    return dataset, {picture.file: id for id, picture in pictures.items()}
+    return queries.as_dataset(session, chosen, labels), {str(it.path): it.id for it in chosen}

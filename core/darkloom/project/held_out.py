@@ -18,6 +18,11 @@ _picture = aliased(PictureRow)
 TAKES_SUGGESTIONS = (PictureRow.split == Split.TRAIN) | _IS_ALLOWED
 """A condition on pictures."""
 
+SHOWS_SUGGESTED_CLASS = PictureRow.suggested_class_id.is_not(None) & (
+    TAKES_SUGGESTIONS | PictureRow.class_id.is_not(None)
+)
+"""A condition on pictures. One that has its class can no longer be swayed."""
+
 IS_WITHHELD = (
     BoxRow.score.is_not(None)
     & (BoxRow.origin == Origin.MODEL)

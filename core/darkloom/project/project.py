@@ -5,7 +5,7 @@ from typing import Self
 
 from sqlalchemy import select, update
 
-from darkloom.datasets.records import Dataset, Status
+from darkloom.datasets.records import Dataset, LabelKind, Status
 from darkloom.datasets.splits import make_trainable
 from darkloom.errors import DarkloomError, FileError
 from darkloom.files import make_folder
@@ -15,6 +15,7 @@ from darkloom.project.backups import list_backups
 from darkloom.project.copies import is_not_a_leak
 from darkloom.project.database import DATABASE_NAME, Database
 from darkloom.project.edits import Change, Edit, Touched
+from darkloom.project.label_kinds import read_label_kind, refuse_mixed_labels
 from darkloom.project.near_duplicates import (
     compare_pictures,
     near_duplicate_clusters,
@@ -82,6 +83,11 @@ class Project:
     def media_folder(self) -> Path:
         return self.folder / "media"
 
+    @property
+    def label_kind(self) -> LabelKind:
+        with self.database.reading() as session:
+            return read_label_kind(session)
+
     def pictures(self, ids: Ids | None = None) -> list[PictureInfo]:
         """All of them or those named, in natural order."""
         with self.database.reading() as session:
@@ -132,6 +138,7 @@ class Project:
         touched = Touched()
         with self.database.writing() as session:
             undo = edit.apply(session, touched)
+            refuse_mixed_labels(session)
             self.edited_pictures |= touched.pictures
         return Change(undo, touched)
 

@@ -1,19 +1,29 @@
 """Reading a project's rows into plain records, without an ORM object for each.
 
-No count of boxes includes suggestions.
+No count of labels includes suggestions.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, case, func, select
 from sqlalchemy.orm import Session
 
-from darkloom.datasets.records import Annotation, Dataset, Origin, Split, Status
+from darkloom.datasets.records import (
+    Annotation,
+    ClassLabel,
+    Dataset,
+    Origin,
+    Picture,
+    Split,
+    Status,
+)
 from darkloom.project.folders import folder_paths
+from darkloom.project.held_out import SHOWS_SUGGESTED_CLASS
+from darkloom.project.label_kinds import read_label_kind
 from darkloom.project.pixel_ranges import read_pixel_ranges
-from darkloom.project.records import BoxInfo, ClassInfo, PictureInfo, Summary
+from darkloom.project.records import BoxInfo, ClassInfo, ClassSuggestion, PictureInfo, Summary
 from darkloom.project.schema import BY_NAME, BoxRow, ClassRow, PictureRow
 from darkloom.vision.boxes import Box
 
@@ -28,9 +38,16 @@ def pictures(session: Session, *conditions: ColumnElement[bool]) -> list[Picture
     folders, ranges, row = folder_paths(session), read_pixel_ranges(session), PictureRow
     details = row.name, row.width, row.height, row.status, row.split, row.problem
     origin = row.source_group, row.frame_number, row.modified_ns
-    query = select(row.id, row.folder_id, *details, PICTURE_BOX_COUNT, *origin).where(*conditions)
-    rows = _rows(session, query.order_by(*BY_NAME))
-    return [PictureInfo(id, folders[folder], ranges, *rest) for id, folder, *rest in rows]
+    shown = case((SHOWS_SUGGESTED_CLASS, row.suggested_class_id))
+    label = row.class_id, row.class_origin, shown, row.suggested_score, row.suggested_run
+    query = select(row.id, row.folder_id, *details, PICTURE_BOX_COUNT, *origin, *label)
+    found = []
+    for id, folder, *rest, suggested, score, run in _rows(
+        session, query.where(*conditions).order_by(*BY_NAME)
+    ):
+        rest.append(None if suggested is None else ClassSuggestion(suggested, score, run))
+        found.append(PictureInfo(id, folders[folder], ranges, *rest))
+    return found
 
 
 def boxes(session: Session, condition: ColumnElement[bool]) -> list[BoxInfo]:
@@ -53,7 +70,8 @@ def boxes_by_picture(session: Session, condition: ColumnElement[bool]) -> dict[i
 
 def classes(session: Session) -> list[ClassInfo]:
     box_count = _BOX_COUNT.where(BoxRow.class_id == ClassRow.id).scalar_subquery()
-    query = select(ClassRow.id, ClassRow.name, box_count, ClassRow.colour)
+    picture_count = select(func.count()).where(PictureRow.class_id == ClassRow.id).scalar_subquery()
+    query = select(ClassRow.id, ClassRow.name, box_count + picture_count, ClassRow.colour)
     query = query.order_by(ClassRow.position, ClassRow.id)
     return [ClassInfo(*row) for row in session.execute(query)]
 
@@ -88,15 +106,29 @@ def summary(session: Session) -> Summary:
         if problem is None and status == Status.DONE:
             labelled[split] += n
     box_count = session.execute(_BOX_COUNT).scalar_one()
-    return Summary(readable.total(), box_count, readable[False], statuses, splits, labelled)
+    totals = readable.total(), box_count, readable[False]
+    return Summary(*totals, statuses, splits, labelled, read_label_kind(session))
 
 
 def dataset(session: Session, *conditions: ColumnElement[bool]) -> Dataset:
     """Without unreadable pictures, and without suggested boxes."""
-    labels = annotations(session)
     readable = pictures(session, PictureRow.problem.is_(None), *conditions)
-    labelled = tuple(picture.with_labels(labels[picture.id]) for picture in readable)
-    return Dataset(tuple(class_names(session).values()), labelled)
+    return as_dataset(session, readable, annotations(session))
+
+
+def as_dataset(
+    session: Session, chosen: list[PictureInfo], boxes: dict[int, list[Annotation]]
+) -> Dataset:
+    """`boxes` comes from `annotations`."""
+    names = class_names(session)
+    indices = {id: index for index, id in enumerate(names)}
+
+    def labelled(info: PictureInfo) -> Picture:
+        if info.class_id is None or info.class_origin is None:
+            return info.with_labels(boxes[info.id])
+        return info.with_labels((), ClassLabel(indices[info.class_id], info.class_origin))
+
+    return Dataset(tuple(names.values()), tuple(map(labelled, chosen)), read_label_kind(session))
 
 
 def _rows(session: Session, query: Any) -> Iterator[Any]:

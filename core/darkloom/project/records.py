@@ -2,15 +2,32 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from darkloom.datasets.records import Annotation, Origin, Picture, Split, Status
+from darkloom.datasets.records import (
+    Annotation,
+    ClassLabel,
+    LabelKind,
+    Origin,
+    Picture,
+    Split,
+    Status,
+)
 from darkloom.vision.boxes import Box
 from darkloom.vision.pixel_range import PixelRanges
 
 FROM_A_VIDEO = "video:"
 """Stands for the run in a suggestion that was interpolated or tracked."""
+
+
+class ClassSuggestion(NamedTuple):
+    """What a model takes a whole picture for."""
+
+    class_id: int
+    score: float
+    run: str | None = None
 
 
 class PictureInfo(Struct, frozen=True, gc=False):
@@ -30,14 +47,26 @@ class PictureInfo(Struct, frozen=True, gc=False):
     """The video or camera session that it is a frame of."""
     frame_number: int | None = None
     modified_ns: int = 0
+    class_id: int | None = None
+    """Its label, in a project whose labels are classes."""
+    class_origin: Origin | None = None
+    suggestion: ClassSuggestion | None = None
+    """A labelled picture may have one too. None while it is withheld."""
+
+    @property
+    def is_likely_error(self) -> bool:
+        """Whether it has a class, and a model gives it another."""
+        return self.suggestion is not None and self.class_id not in (None, self.suggestion.class_id)
 
     @property
     def path(self) -> Path:
         return self.folder / self.name
 
-    def with_labels(self, labels: Iterable[Annotation]) -> Picture:
+    def with_labels(
+        self, labels: Iterable[Annotation], class_label: ClassLabel | None = None
+    ) -> Picture:
         details = self.width, self.height, self.split, self.status
-        return Picture(str(self.path), *details, tuple(labels), self.pixel_ranges)
+        return Picture(str(self.path), *details, tuple(labels), self.pixel_ranges, class_label)
 
 
 class BoxInfo(Struct, frozen=True, gc=False):
@@ -62,7 +91,8 @@ def origin_of_copy(*originals: BoxInfo) -> Origin:
 class ClassInfo(Struct, frozen=True):
     id: int
     name: str
-    box_count: int
+    label_count: int
+    """Its boxes, or the pictures that have it as their class."""
     colour: str | None = None
     """As #rrggbb, if the user chose one."""
 
@@ -75,3 +105,4 @@ class Summary(Struct, frozen=True):
     splits: dict[Split, int]
     labelled: dict[Split, int]
     """The readable pictures of each split that are done."""
+    label_kind: LabelKind = LabelKind.SHAPES

@@ -55,6 +55,8 @@ class PictureRow(Row):
         UniqueConstraint("folder_id", "name"),
         Index(None, "folder_id", "sort_key"),
         Index(None, "status", "split", "problem"),  # For the totals, which follow every edit.
+        Index(None, "class_id"),
+        Index(None, "suggested_class_id"),
         _IDS_ARE_NOT_REUSED,
     )
 
@@ -82,6 +84,15 @@ class PictureRow(Row):
     sample_type: Mapped[str | None] = mapped_column(doc="Such as uint16. None until it is known.")
     darkest: Mapped[float | None] = mapped_column(doc="Of its values, unless they are 8-bit.")
     brightest: Mapped[float | None]
+    class_id: Mapped[int | None] = mapped_column(
+        ForeignKey("classes.id"), doc="Its label, in a project whose labels are classes."
+    )
+    class_origin: Mapped[Origin | None]
+    suggested_class_id: Mapped[int | None] = mapped_column(
+        ForeignKey("classes.id"), doc="A model's answer, which a labelled picture may have too."
+    )
+    suggested_score: Mapped[float | None]
+    suggested_run: Mapped[str | None]
 
 
 class RemovedRow(Row):

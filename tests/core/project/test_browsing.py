@@ -66,7 +66,7 @@ def test_weak_suggestions_are_not_shown_and_none_is_counted(project):
     assert browsing.picture_ids(project, Filter(1)).tolist() == [2, 4]
     assert browsing.box_ids(project, Filter(1)).tolist() == [1, 2, 5]
     assert [picture.box_count for picture in project.pictures()] == [1, 3, 0, 0]
-    assert (project.summary().boxes, project.classes()[0].box_count) == (4, 2)
+    assert (project.summary().boxes, project.classes()[0].label_count) == (4, 2)
 
 
 def test_a_wall_has_the_boxes_of_one_class(project):

@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sqlalchemy import select
 
 from darkloom.datasets.records import Split, Status
 from darkloom.errors import DarkloomError
@@ -12,10 +11,9 @@ from darkloom.project import edits
 from darkloom.project.browsing import Filter, picture_ids
 from darkloom.project.edits import bulk_edits, class_edits, label_edits
 from darkloom.project.records import BoxInfo
-from darkloom.project.schema import Row
 from darkloom.project.suggestions import frames
 from darkloom.vision.boxes import Box
-from support.edits import add_box, delete_box
+from support.edits import add_box, check_undo_and_redo, delete_box, every_row
 from support.labels import lay_out, picture_bytes, project_of
 
 BOX = Box(10, 20, 30.5, 40)
@@ -31,14 +29,6 @@ def make_project(folder):
 def project(tmp_path):
     with make_project(tmp_path) as project:
         yield project
-
-
-def every_row(project):
-    with project.database.reading() as session:
-        tables = Row.metadata.sorted_tables
-        return [
-            session.execute(select(table).order_by(*table.primary_key)).all() for table in tables
-        ]
 
 
 def statuses(project):
@@ -86,20 +76,7 @@ def test_undo_and_redo_pass_through_the_very_same_rows(script):
         project.apply(
             bulk_edits.AddBoxes([bulk_edits.NewBox(2, 1, BOX, score=s) for s in (0.3, 0.9)])
         )
-        states, undos = [every_row(project)], []
-        for edit in script:
-            try:
-                undos.append(project.apply(edit).undo)
-                states.append(every_row(project))
-            except DarkloomError:
-                assert every_row(project) == states[-1]
-        redos = []
-        for undo, state in zip(undos[::-1], states[-2::-1], strict=True):
-            redos.append(project.apply(undo).undo)
-            assert every_row(project) == state
-        for redo, state in zip(redos[::-1], states[1:], strict=True):
-            project.apply(redo)
-            assert every_row(project) == state
+        check_undo_and_redo(project, script)
 
 
 def test_a_box_is_added_moved_and_reclassed(project):
@@ -108,7 +85,7 @@ def test_a_box_is_added_moved_and_reclassed(project):
     project.apply(label_edits.KeepBoxes([BoxInfo(2, 1, 2, Box(0, 1, 9, 480))]))
     [box] = project.boxes(1)
     assert (box.box, box.class_id) == (Box(0, 1, 9, 480), 2)
-    assert [(c.name, c.box_count) for c in project.classes()] == [("cat", 0), ("dog", 2)]
+    assert [(c.name, c.label_count) for c in project.classes()] == [("cat", 0), ("dog", 2)]
     assert picture_ids(project, Filter(class_id=2)).tolist() == [1, 3]
     assert [picture.box_count for picture in project.pictures([1, 2])] == [1, 0]
 
@@ -202,7 +179,9 @@ def test_classes_are_recoloured_reordered_merged_and_deleted(project):
     assert project.dataset().pictures[0].annotations[0].class_index == 2
     project.apply(class_edits.MergeClass(2, into=3))
     project.apply(class_edits.DeleteClass(1))
-    assert [(c.name, c.box_count, c.colour) for c in project.classes()] == [("bird", 1, "#ff0080")]
+    assert [(c.name, c.label_count, c.colour) for c in project.classes()] == [
+        ("bird", 1, "#ff0080")
+    ]
     assert statuses(project) == ["unlabelled", "unlabelled", "done"]
 
 

@@ -88,7 +88,7 @@ def test_classes_are_matched_by_name(tmp_path, project):
     xml = voc_xml(("Dog", 1, 1, 9, 9), ("bird", 2, 2, 9, 9))
     report = import_source(project, lay_out(tmp_path / "more", "c.jpg", files={"c.xml": xml}))
     assert report.sentence == "Added 1 picture, 2 boxes and 1 class."
-    counts = [(c.name, c.box_count) for c in project.classes()]
+    counts = [(c.name, c.label_count) for c in project.classes()]
     assert counts == [("cat", 0), ("dog", 2), ("bird", 1)]
 
 

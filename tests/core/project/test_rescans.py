@@ -124,7 +124,7 @@ def test_labels_for_a_merged_class_go_to_the_one_that_absorbed_it(tmp_path, sour
     with project_of(tmp_path / "p", source) as project:
         project.apply(MergeClass(2, into=1))
         import_source(project, lay_out(source, "new.jpg", files={"new.txt": LINE}))
-        assert [(info.name, info.box_count) for info in project.classes()] == [("cat", 21)]
+        assert [(info.name, info.label_count) for info in project.classes()] == [("cat", 21)]
 
 
 def test_near_duplicates_are_imported_into_one_split(tmp_path, real_data):

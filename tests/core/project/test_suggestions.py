@@ -128,7 +128,7 @@ def test_an_undo_takes_the_place_of_suggestions_that_have_come_since(project, re
 def test_class_counts_leave_suggestions_out(project):
     project.apply(add_box(1, 1, CORNER))
     prelabel(project, BY_COLOUR, IDS)
-    assert suggested(project) and [info.box_count for info in project.classes()] == [1, 0]
+    assert suggested(project) and [info.label_count for info in project.classes()] == [1, 0]
 
 
 def test_prelabelling_starts_at_the_picture_in_view_and_a_cancel_keeps_it(project, monkeypatch):

@@ -89,7 +89,7 @@ class FilterPanel(QWidget):
         splits = [Entry(split, word, summary.splits[split]) for split, word in SPLIT_WORDS.items()]
         self._show(self._split, splits)
         classes = [
-            Entry(c.id, c.name, c.box_count, styles[c.id][0]) for c in self._document.classes
+            Entry(c.id, c.name, c.label_count, styles[c.id][0]) for c in self._document.classes
         ]
         self._show(self._class, classes)
 

@@ -64,7 +64,7 @@ class ClassChanges:
 
     def delete(self, class_id: int) -> None:
         info = self._info(class_id)
-        boxes = f" and its {counted(info.box_count, 'box')}" if info.box_count else ""
+        boxes = f" and its {counted(info.label_count, 'box')}" if info.label_count else ""
         self._remove(class_id, DeleteClass(class_id), f"Deleted “{info.name}”{boxes}.")
 
     def _info(self, class_id: int) -> ClassInfo:

@@ -203,7 +203,9 @@ class ClassPanel(QWidget):
         classes, styles = self._document.classes, self._document.class_styles()
         self._list.show_entries(
             [
-                Entry(info.id, info.name, info.box_count, styles[info.id][0], CLASS_KEYS[n : n + 1])
+                Entry(
+                    info.id, info.name, info.label_count, styles[info.id][0], CLASS_KEYS[n : n + 1]
+                )
                 for n, info in enumerate(classes)
             ]
         )

@@ -5,7 +5,8 @@ To redo, apply the inverse of the inverse, not the first edit again: that keeps 
 Status follows the boxes. Drawing one marks its picture done, so it is trained on. Deleting the
 last one makes the picture unlabelled again, so only `SetStatus` ever makes a negative.
 Edits of boxes or of many pictures are in `bulk_edits`, the box editor's in `label_edits`, and the
-class editor's in `class_edits`.
+class editor's in `class_edits`. Where labels are whole pictures' classes, status follows the class
+alone, and the edits are in `picture_class_edits`.
 """
 
 from collections.abc import Sequence
@@ -15,9 +16,11 @@ from typing import Protocol, TypeVar
 from sqlalchemy import ColumnElement, delete, exists, func, select
 from sqlalchemy.orm import Session
 
-from darkloom.datasets.records import Split, Status, clean_class_name
+from darkloom.datasets.records import LabelKind, Split, Status, clean_class_name
 from darkloom.errors import DarkloomError
 from darkloom.project.copies import moves_with
+from darkloom.project.label_kinds import read_label_kind
+from darkloom.project.picture_classes import ClassSuggestions, swap_suggestions
 from darkloom.project.rows import (
     IdArray,
     Ids,
@@ -39,9 +42,9 @@ class Touched:
     """What an edit changed, so that views can refresh no more than that."""
 
     pictures: set[int] = field(default_factory=set)
-    """The ids of pictures whose boxes, status or split changed."""
+    """The ids of pictures whose labels, suggestions, status or split changed."""
     classes: bool = False
-    """Whether a class was added, changed, moved or removed."""
+    """Whether a class was added, changed, moved or removed, or the kind of label changed."""
     listing: bool = False
     """Whether pictures left the project or came back. Their ids are in `pictures`."""
     created: list[int] = field(default_factory=list)
@@ -71,10 +74,14 @@ class Compound:
 
 @dataclass(frozen=True)
 class SetStatus:
+    """It changes nothing where labels are classes, as a picture is then done if it has one."""
+
     picture_ids: Ids
     status: Status
 
     def apply(self, session: Session, touched: Touched) -> Edit:
+        if read_label_kind(session) == LabelKind.CLASSES:
+            return Compound([])
         chosen, undos = among(PictureRow.id, self.picture_ids), []
         for status in (status for status in Status if status != self.status):
             ids = read_ids(
@@ -125,7 +132,7 @@ class _RestoreSplits:
         assign(session, PictureRow, self.picture_ids, split=self.split, given_split=self.given)
         for ids in before.values():
             touched.pictures.update(ids.tolist())
-        return Compound([_RestoreSplits(ids, *seat) for seat, ids in before.items()])
+        return Compound([_RestoreSplits(ids, *splits) for splits, ids in before.items()])
 
 
 @dataclass(frozen=True)
@@ -155,7 +162,7 @@ class RenameClass:
 
 @dataclass(frozen=True)
 class RemoveClass:
-    """Only a class that no box uses can be removed. Suggestions of it go too."""
+    """Only a class that no label uses can be removed. Suggestions of it go too."""
 
     class_id: int
 
@@ -163,13 +170,17 @@ class RemoveClass:
         row = existing(session, ClassRow, self.class_id)
         if _any(session, BoxRow.class_id == row.id, BoxRow.score.is_(None)):
             raise DarkloomError(f'"{row.name}" is in use. Delete or reclass its boxes first.')
+        if _any(session, PictureRow.class_id == row.id):
+            raise DarkloomError(f'"{row.name}" is in use. Give its pictures another class first.')
         columns = {key: getattr(row, key) for key in row.__table__.columns.keys()}  # noqa: SIM118
         of_class = BoxRow.class_id == self.class_id
         pictures = read_ids(session, select(BoxRow.picture_id).where(of_class).distinct())
-        restore = _RestoreClass(columns, take_rows(session, BoxRow, of_class), pictures)
+        suggested = select(PictureRow.id).where(PictureRow.suggested_class_id == self.class_id)
+        classes = swap_suggestions(session, dict.fromkeys(session.scalars(suggested)))
+        restore = _RestoreClass(columns, take_rows(session, BoxRow, of_class), pictures, classes)
         session.execute(delete(ClassRow).where(ClassRow.id == self.class_id))
         touched.classes = True
-        touched.pictures.update(pictures.tolist())
+        touched.pictures.update(pictures.tolist(), classes)
         waiting = among(PictureRow.id, pictures), PictureRow.status == Status.SUGGESTED
         bare = read_ids(session, select(PictureRow.id).where(*waiting, ~has_box()))
         return Compound([SetStatus(bare, Status.UNLABELLED).apply(session, touched), restore])
@@ -180,13 +191,15 @@ class _RestoreClass:
     columns: dict[str, object]
     suggestions: TakenRows
     picture_ids: IdArray
+    class_suggestions: ClassSuggestions
 
     def apply(self, session: Session, touched: Touched) -> Edit:
         row = ClassRow(**self.columns)
         _free_name(session, row.name)
         undo = _insert_class(session, touched, row)
         self.suggestions.put_back(session)
-        touched.pictures.update(self.picture_ids.tolist())
+        swap_suggestions(session, self.class_suggestions)
+        touched.pictures.update(self.picture_ids.tolist(), self.class_suggestions)
         return undo
 
 

@@ -9,11 +9,13 @@ from msgspec.structs import asdict
 from sqlalchemy import delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
-from darkloom.datasets.records import Origin, Status
+from darkloom.datasets.records import LabelKind, Origin, Status
 from darkloom.errors import DarkloomError
 from darkloom.project.duplicate_boxes import are_duplicates, distinct
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched, existing
+from darkloom.project.edits.picture_class_edits import DiscardClassSuggestions, SetPictureClass
 from darkloom.project.held_out import IS_WITHHELD
+from darkloom.project.label_kinds import require_label_kind
 from darkloom.project.queries import CORNERS, boxes_by_picture
 from darkloom.project.records import BoxInfo
 from darkloom.project.rows import (
@@ -70,6 +72,7 @@ class AddBoxes:
 
     def apply(self, session: Session, touched: Touched) -> Edit:
         for class_id in {new.class_id for new in self.boxes}:
+            require_label_kind(session, LabelKind.SHAPES)
             existing(session, ClassRow, class_id)
         last_id = _last_box_id(session)
         if rows := self._rows(session):
@@ -147,7 +150,7 @@ class DeleteBoxes:
 
 @dataclass(frozen=True)
 class ClearPictures:
-    """Deletes all their boxes, and leaves them unlabelled."""
+    """Deletes all their labels and suggestions, and leaves them unlabelled."""
 
     picture_ids: Ids
 
@@ -156,6 +159,10 @@ class ClearPictures:
             session, select(BoxRow.id).where(among(BoxRow.picture_id, self.picture_ids))
         )
         steps: list[Edit] = [_TakeBoxes(boxes), SetStatus(self.picture_ids, Status.UNLABELLED)]
+        steps += [
+            SetPictureClass(self.picture_ids, None),
+            DiscardClassSuggestions(self.picture_ids),
+        ]
         return Compound(steps).apply(session, touched)
 
 
@@ -287,7 +294,7 @@ class _SuggestAgain:
 
 @dataclass(frozen=True)
 class RemovePictures:
-    """From the project, with their boxes. The files stay, and rescans pass them over."""
+    """From the project, with their labels. The files stay, and rescans pass them over."""
 
     picture_ids: Ids
 

@@ -1,4 +1,4 @@
-"""The class editor's edits, beyond adding and renaming."""
+"""The class editor's edits, beyond adding and renaming, and the choice of a kind of label."""
 
 import re
 from collections.abc import Sequence
@@ -7,11 +7,23 @@ from dataclasses import dataclass
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from darkloom.datasets.records import LabelKind, Status
 from darkloom.errors import DarkloomError
 from darkloom.project.edits import Compound, Edit, RemoveClass, Touched, existing
-from darkloom.project.edits.bulk_edits import DeleteBoxes, ReclassBoxes
-from darkloom.project.rows import IdArray, read_ids
-from darkloom.project.schema import BoxRow, ClassRow
+from darkloom.project.edits.bulk_edits import ClearPictures, DeleteBoxes, ReclassBoxes
+from darkloom.project.edits.picture_class_edits import (
+    ReclassPictures,
+    SetPictureClass,
+    pictures_of_class,
+)
+from darkloom.project.label_kinds import (
+    WrongLabelKind,
+    has_labels,
+    read_label_kind,
+    write_label_kind,
+)
+from darkloom.project.rows import IdArray, has_box, read_ids
+from darkloom.project.schema import BoxRow, ClassRow, PictureRow
 
 
 @dataclass(frozen=True)
@@ -42,7 +54,7 @@ class ReorderClasses:
 
 @dataclass(frozen=True)
 class MergeClass:
-    """Its boxes go to the other class, as will those that later imports give its name."""
+    """Its labels go to the other class, as will those that later imports give its name."""
 
     class_id: int
     into: int
@@ -55,6 +67,7 @@ class MergeClass:
         steps: list[Edit] = [
             _SetColumn(new.id, "merged_names", sorted(names)),
             ReclassBoxes(_boxes_of(session, old.id), new.id),
+            ReclassPictures(old.id, new.id),
             RemoveClass(old.id),
         ]
         return Compound(steps).apply(session, touched)
@@ -62,13 +75,32 @@ class MergeClass:
 
 @dataclass(frozen=True)
 class DeleteClass:
-    """With all its boxes."""
+    """With all its labels."""
 
     class_id: int
 
     def apply(self, session: Session, touched: Touched) -> Edit:
         boxes = DeleteBoxes(_boxes_of(session, self.class_id))
-        return Compound([boxes, RemoveClass(self.class_id)]).apply(session, touched)
+        pictures = SetPictureClass(pictures_of_class(session, self.class_id), None)
+        return Compound([boxes, pictures, RemoveClass(self.class_id)]).apply(session, touched)
+
+
+@dataclass(frozen=True)
+class SetLabelKind:
+    """Only while the project has no labels. Its classes stay, and its suggestions go."""
+
+    kind: LabelKind
+
+    def apply(self, session: Session, touched: Touched) -> Edit:
+        if (before := read_label_kind(session)) == self.kind:
+            return Compound([])
+        if has_labels(session):
+            raise WrongLabelKind(before, self.kind)
+        suggested = select(PictureRow.id).where((PictureRow.status == Status.SUGGESTED) | has_box())
+        put_back = ClearPictures(read_ids(session, suggested)).apply(session, touched)
+        write_label_kind(session, self.kind)
+        touched.classes = True
+        return Compound([SetLabelKind(before), put_back])
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,54 @@
+"""The one kind of label that a project holds."""
+
+from sqlalchemy import delete, exists, select
+from sqlalchemy.orm import Session
+
+from darkloom.datasets.records import LabelKind, Status
+from darkloom.errors import DarkloomError
+from darkloom.project.schema import BoxRow, PictureRow, SettingRow
+
+_SETTING = "label_kind"
+"""A project without it holds shapes."""
+_STORED = select(SettingRow.value).where(SettingRow.key == _SETTING)
+_WORDS = {LabelKind.SHAPES: "boxes", LabelKind.CLASSES: "one class for each picture"}
+_HAS_ANY = {
+    LabelKind.SHAPES: select(exists().select_from(BoxRow)),
+    LabelKind.CLASSES: select(exists().where(PictureRow.class_id.is_not(None))),
+}
+
+
+class WrongLabelKind(DarkloomError):
+    def __init__(self, held: LabelKind, offered: LabelKind) -> None:
+        super().__init__(
+            f"This project is labelled with {_WORDS[held]}, and a project holds one kind of "
+            f"label. To label with {_WORDS[offered]}, start another project."
+        )
+
+
+def read_label_kind(session: Session) -> LabelKind:
+    return LabelKind(session.scalar(_STORED) or LabelKind.SHAPES)
+
+
+def write_label_kind(session: Session, kind: LabelKind) -> None:
+    session.execute(delete(SettingRow).where(SettingRow.key == _SETTING))
+    if kind != LabelKind.SHAPES:
+        session.add(SettingRow(key=_SETTING, value=kind.value))
+
+
+def has_labels(session: Session) -> bool:
+    """Negatives count, and suggestions do not."""
+    is_done = exists().where(PictureRow.status == Status.DONE)
+    return bool(session.scalar(select(is_done | exists().where(BoxRow.score.is_(None)))))
+
+
+def require_label_kind(session: Session, kind: LabelKind) -> None:
+    if (held := read_label_kind(session)) != kind:
+        raise WrongLabelKind(held, kind)
+
+
+def refuse_mixed_labels(session: Session) -> None:
+    """An undo could bring back labels of the kind that an import has since replaced."""
+    held = read_label_kind(session)
+    for kind, has_any in _HAS_ANY.items():
+        if kind != held and session.scalar(has_any):
+            raise WrongLabelKind(held, kind)
