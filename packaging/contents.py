@@ -14,7 +14,7 @@ from PySide6.QtGui import QImageReader
 import darkloom_resources
 from darkloom.models import zoo
 from darkloom.project.suggestions.learning import STARTING_MODEL
-from darkloom.runs.auto_config import USUAL_MODEL
+from darkloom.tasks.detect.planning import USUAL_MODEL
 
 PACKAGING = Path(__file__).parent
 LOGO = Path(darkloom_resources.__file__).with_name("window") / "logo.svg"

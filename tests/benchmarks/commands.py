@@ -59,9 +59,12 @@ def bare_steps_a_second(run, threads):
     from contestants import CLASSES, random_batch
 
     from darkloom.layers.architecture import Architecture
+    from darkloom.training.box_objective import BoxObjective
     from darkloom.training.recipe import RecipeTrainer
 
-    trainer = RecipeTrainer(Architecture.read(run.cfg), [1] * CLASSES, seed=0, threads=threads)
+    trainer = RecipeTrainer(
+        BoxObjective(Architecture.read(run.cfg), [1] * CLASSES), seed=0, threads=threads
+    )
     pictures, truth = random_batch(run.request().recipe.batch, *trainer.input_size)
     trainer.step(pictures, truth, 0.5)
     steps, began = 0, time.perf_counter()

@@ -42,10 +42,11 @@ def random_batch(count, width, height):
 
 def train_by_recipe(model, threads):
     from darkloom.layers.architecture import Architecture
+    from darkloom.training.box_objective import BoxObjective
     from darkloom.training.recipe import RecipeTrainer
 
     architecture = Architecture.read(model.training_cfg)
-    trainer = RecipeTrainer(architecture, [1] * CLASSES, seed=0, threads=threads)
+    trainer = RecipeTrainer(BoxObjective(architecture, [1] * CLASSES), seed=0, threads=threads)
     pictures, truth = model.batch()
     return lambda: trainer.step(pictures, truth, 0.5)
 

@@ -21,7 +21,7 @@ from darkloom.errors import DarkloomError
 from darkloom.kernels.devices import gpu_index, prepare
 from darkloom.runs.folder import list_runs
 from darkloom.runs.monitor import RunMonitor
-from darkloom.training.recipe_heads import adapt_cfg
+from darkloom.training.fitting import with_classes
 from darkloom.vision.pictures import read_picture
 
 MODELS = {
@@ -97,16 +97,16 @@ def write_model(name, folder):
     if not trained.exists():
         make_objects_rare(network)
     network.save(model.weights)
-    model.training_cfg.write_text(adapt_cfg(network.architecture, CLASSES))
+    model.training_cfg.write_text(with_classes(network.architecture, CLASSES).text)
     return model
 
 
 def make_objects_rare(network):
     """Random weights would find an object in every slot, which no trained model does."""
-    from darkloom.training.recipe_heads import start_heads
+    from darkloom.training.box_objective import BoxObjective
 
     classes = next(iter(network.architecture.heads.values())).classes
-    start_heads(network, [1] * classes, seed=0)
+    BoxObjective(network.architecture, [1] * classes).initialise(network, seed=0)
 
 
 def time_training(model, options):

@@ -13,9 +13,10 @@ _WARM_UP_STEPS = 3
 def train_by_recipe(cfg, batch, device):
     """With the real loss and update, from bytes that are on the device already."""
     from darkloom.layers.architecture import Architecture
+    from darkloom.training.box_objective import BoxObjective
     from darkloom.training.recipe import RecipeTrainer
 
-    trainer = RecipeTrainer(Architecture.read(cfg), [1] * CLASSES, 0, device)
+    trainer = RecipeTrainer(BoxObjective(Architecture.read(cfg), [1] * CLASSES), 0, device)
     pictures, truth = random_batch(batch, *trainer.input_size)
     with trainer.network.lock:
         pictures = trainer.network.store.device.xp.asarray(pictures)

@@ -58,7 +58,7 @@ def prepare(name, folder):
     from torch_twin import TorchTwin
 
     from darkloom import Network
-    from darkloom.training.recipe_heads import adapt_cfg
+    from darkloom.training.fitting import with_classes
 
     cfg = CFGS[name]
     trained = cfg.with_suffix(".weights")
@@ -66,7 +66,7 @@ def prepare(name, folder):
     files = (folder / f"{name}{suffix}" for suffix in (".weights", ".onnx", ".cfg"))
     model = Model(name, network.architecture.net.width, cfg, *files)
     network.save(model.weights)
-    model.training_cfg.write_text(adapt_cfg(network.architecture, CLASSES))
+    model.training_cfg.write_text(with_classes(network.architecture, CLASSES).text)
     twin, x = TorchTwin(cfg).eval(), torch.from_numpy(model.picture())
     twin.copy_weights(network)
     with warnings.catch_warnings(action="ignore"):

@@ -13,8 +13,8 @@ from darkloom.progress import OnProgress
 from darkloom.project.project import Project
 from darkloom.project.training import new_run
 from darkloom.project.upgrading import upgrade
-from darkloom.runs.auto_config import USUAL_MODEL
 from darkloom.runs.request import Settings
+from darkloom.tasks.detect.planning import USUAL_MODEL
 from darkloom_app.background import BackgroundTask
 from darkloom_app.cli.console import say_json, tell
 from darkloom_app.log import log_file

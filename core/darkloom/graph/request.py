@@ -32,7 +32,7 @@ class Passes:
     """Keep maps and their derivatives as float16, on a device that gains by it."""
 
 
-class Objective(Protocol):
+class CustomLoss(Protocol):
     def add_losses(self, graph: "Graph") -> Sequence[Value]:
         """Add the ops of a loss that replaces the cfg's own, and return their costs."""
 
@@ -54,7 +54,7 @@ class LossScaler:
 class Training:
     truth_shape: tuple[int, ...]
     update: Update | None = None
-    objective: Objective | None = None
+    objective: CustomLoss | None = None
     statistics_rate: float = 0.01
     """How far rolling statistics move towards those of each batch."""
     frozen: frozenset[int] = frozenset()

@@ -7,7 +7,7 @@ from itertools import pairwise
 from math import prod
 from pathlib import Path
 
-from darkloom.darknet_files.cfg import Cfg, Section, read_cfg
+from darkloom.darknet_files.cfg import Cfg, Section, format_cfg, read_cfg
 from darkloom.darknet_files.trees import Tree
 from darkloom.graph.builder import Graph
 from darkloom.graph.request import INPUT, PlanRequest
@@ -147,6 +147,11 @@ class Architecture:
                     "To train this cfg as it is, use: darkloom darknet detector train.",
                 )
         return {index: it for index, it in self.heads.items() if isinstance(it, Yolo)}
+
+    @property
+    def text(self) -> str:
+        """The cfg, as it is written to a file."""
+        return format_cfg(self.cfg.sections)
 
     def warnings(self) -> list[str]:
         """What is probably a slip, though Darknet accepts it too."""

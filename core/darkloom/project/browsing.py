@@ -23,7 +23,7 @@ from darkloom.project.records import BoxInfo, PictureInfo
 from darkloom.project.rows import IdArray, Ids, among, has_box, read_batches, read_ids
 from darkloom.project.schema import BY_NAME, BoxRow, ClassRow, PictureRow
 from darkloom.project.suggestion_threshold import THRESHOLD
-from darkloom.runs.sizing import NetworkInput
+from darkloom.tasks.detect.sizing import NetworkInput
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import itertools
 import re
 import shutil
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TypeAlias
@@ -14,30 +13,21 @@ from msgspec.structs import replace
 
 from darkloom.datasets.records import Dataset, Signature, Split
 from darkloom.datasets.signatures import SignatureSource, read_signatures
-from darkloom.datasets.splits import TooFewLabels
 from darkloom.errors import FileError
 from darkloom.files import encode_lines, file_errors, write_bytes, write_text
 from darkloom.kernels.cores import usable_cores
 from darkloom.kernels.devices import gpu_index
-from darkloom.layers.architecture import Architecture
-from darkloom.models import zoo
 from darkloom.models.files import RUN_FORMAT
 from darkloom.progress import OnProgress, unwatched
 from darkloom.runs.auto_config import (
-    BATCHES,
-    LADDER,
-    USUAL_MODEL,
-    AutoConfig,
-    choose,
     needs_speed,
-    sentence,
 )
 from darkloom.runs.folder import BACKGROUND, Run
 from darkloom.runs.lineage import TrainedOn, class_numbers, run_of, without_leaks
-from darkloom.runs.model_spec import ModelSpec, known_classes, model_spec, read_own_cfg
-from darkloom.runs.request import MAX_BATCH, Pretrained, RunRequest, Settings, encode_request
+from darkloom.runs.planning import known_classes
+from darkloom.runs.request import Pretrained, RunRequest, Settings, encode_request
+from darkloom.runs.task import task_for
 from darkloom.runs.untrained import untrained_class_warnings
-from darkloom.training.dataset_statistics import DatasetStatistics, taught
 from darkloom.training.speed import measure_speed
 from darkloom.vision.pixel_range import PixelRanges
 
@@ -60,13 +50,15 @@ def create_run(
     """A run that is ready for a worker. After an error, such as `DownloadError`, there is none."""
     pixel_ranges = _pixel_ranges(dataset, settings)
     dataset = _frozen(dataset, pixel_ranges)
-    stats = statistics_of(dataset)
+    task = task_for(dataset.label_kind)
+    planner = task.planner(dataset)
     gpu_index(settings.device)  # A wrong name should not leave a failed run.
     if settings.background and not settings.threads:
         settings = replace(settings, threads=max(1, usable_cores() // 2))
     speed = probe(settings.device, settings.threads, on_progress) if needs_speed(settings) else None
     on_progress("Looking at the pictures", 0, 0)
-    config, spec = _plan(settings, stats, speed, len(dataset.classes), on_progress)
+    spec = planner.plan(settings, speed, on_progress)
+    config = spec.config
     on_progress("Preparing the run", 0, 0)
     if settings.improve:
         earlier = Run(Path(settings.improve))
@@ -85,13 +77,14 @@ def create_run(
         model_name=config.name,
         pretrained=Pretrained(str(cfg), str(weights.resolve()), known) if weights else None,
         settings=replace(settings, own_cfg=None),  # It is in model.cfg.
+        task=task.name,
         class_ids=class_ids,
         tiling=config.tiling,
         pixel_ranges=pixel_ranges,
         recipe=config.recipe,
         speed=speed,
         expected_pictures=config.pictures,
-        sentence=f"{sentence(settings, config, stats)} {config.reasons}",
+        sentence=f"{config.sentence(settings, len(planner.pictures))} {config.reasons}",
         notes=(*notes, *untrained_class_warnings(dataset), *spec.notes),
     )
     try:
@@ -112,55 +105,6 @@ def _with_lineage(
     earlier = TrainedOn(parent, signature_source)
     signatures = list(dict.fromkeys([*earlier.signatures(on_progress), *signatures]))
     return without_leaks(dataset, earlier, on_progress), signatures
-
-
-def statistics_of(dataset: Dataset) -> DatasetStatistics:
-    pictures = dataset.labelled(Split.TRAIN)
-    if not any(map(taught, pictures)):
-        raise TooFewLabels("No training picture has a box yet. Label some pictures first.")
-    return DatasetStatistics.of(pictures, dataset.classes)
-
-
-def statistics_ahead(dataset: Dataset) -> DatasetStatistics:
-    """If no labels are in the train split yet, starting a run will move some there."""
-    with suppress(TooFewLabels):
-        return statistics_of(dataset)
-    pictures = tuple(replace(picture, split=Split.TRAIN) for picture in dataset.pictures)
-    return statistics_of(replace(dataset, pictures=pictures))
-
-
-def _plan(
-    settings: Settings,
-    stats: DatasetStatistics,
-    speed: float | None,
-    classes: int,
-    on_progress: OnProgress,
-) -> tuple[AutoConfig, ModelSpec]:
-    """If the model of our choice cannot be downloaded, one that is on this machine will do."""
-    own = read_own_cfg(settings.own_cfg) if settings.own_cfg else None
-    config = _choose_for_ranks(settings, stats, speed, own)
-    try:
-        return config, model_spec(settings, config, stats, classes, on_progress)
-    except zoo.DownloadError as error:
-        at_hand = [name for name in reversed(LADDER) if zoo.is_at_hand(name)]
-        if settings.model or settings.weights or own or not at_hand:
-            raise
-        model = USUAL_MODEL if USUAL_MODEL in at_hand else at_hand[0]
-        note = f"{error} {model} takes its place."
-    config, spec = _plan(replace(settings, model=model), stats, speed, classes, on_progress)
-    return config, spec._replace(notes=(note, *spec.notes))
-
-
-def _choose_for_ranks(
-    settings: Settings, stats: DatasetStatistics, speed: float | None, own: Architecture | None
-) -> AutoConfig:
-    """`speed` is that of one rank. Each normalises its own pictures, so it needs a few."""
-    speed = speed and speed * settings.ranks
-    config = choose(settings, stats, speed, own)
-    least = min(min(BATCHES.values()) * settings.ranks, MAX_BATCH)
-    if settings.batch or config.recipe.batch >= least:
-        return config
-    return choose(replace(settings, batch=least), stats, speed, own)
 
 
 def fill_run(
@@ -202,7 +146,7 @@ def _frozen(dataset: Dataset, pixel_ranges: PixelRanges) -> Dataset:
         for split in Split
         for picture in dataset.labelled(split)
     )
-    return Dataset(dataset.classes, tuple(pictures))
+    return replace(dataset, pictures=tuple(pictures))
 
 
 def new_run_folder(runs_folder: Path, kind: str) -> Path:

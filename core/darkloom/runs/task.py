@@ -5,11 +5,12 @@ Each package in `darkloom.tasks` has a `TASK`. Importing one must not load the e
 
 import pkgutil
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from darkloom.datasets.records import LabelKind
+from darkloom.datasets.records import Dataset, LabelKind
 from darkloom.errors import DarkloomError
 
 if TYPE_CHECKING:
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from darkloom.inference.predictor import Predictor
     from darkloom.layers.architecture import Architecture
     from darkloom.models.network import Network
+    from darkloom.runs.planning import Planner
+    from darkloom.training.objective import Objective
 
 _PACKAGE = "darkloom.tasks"
 
@@ -40,6 +43,15 @@ class Task(ABC):
 
     @abstractmethod
     def predictor(self, network: "Network", manifest: "Manifest") -> "Predictor": ...
+
+    @abstractmethod
+    def planner(self, dataset: Dataset) -> "Planner[Any]":
+        """Raises `TooFewLabels` if the train split has nothing to learn."""
+
+    @abstractmethod
+    def objective(
+        self, architecture: "Architecture", class_counts: Sequence[int]
+    ) -> "Objective": ...
 
 
 @cache

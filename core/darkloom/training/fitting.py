@@ -1,4 +1,4 @@
-"""Fitting a detector's cfg to the size of the objects: its input, its heads and its anchors."""
+"""Fitting a detector's cfg to a project: its classes, its input, its heads and its anchors."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -7,11 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.darknet_files.cfg import Section, format_cfg, parse_cfg
+from darkloom.inference.detector import require_detector
+from darkloom.inference.manifest import OPENCV_FLOOR
 from darkloom.kernels.portable.yolo import FIRST_CLASS
 from darkloom.layers.architecture import Architecture
+from darkloom.layers.convolutional import Convolutional
+from darkloom.layers.dropout import Dropout
 from darkloom.layers.gaussian_yolo import GaussianYolo
 from darkloom.layers.region import Region
 
+SCALE_XY = 2
+"""Lets a cell predict a centre that lies in its neighbour, as the recipe's loss asks."""
 ANCHOR_RATIO = 4.0
 """An anchor learns every object whose sides are within this factor of its own."""
 ENOUGH_REACH = 0.9
@@ -27,7 +33,27 @@ def with_input(architecture: Architecture, size: tuple[int, int]) -> Architectur
     return _rebuilt(architecture, [net.changed(width=size[0], height=size[1]), *layers])
 
 
-def with_yolo_heads(architecture: Architecture) -> Architecture:
+def with_classes(architecture: Architecture, classes: int) -> Architecture:
+    """The same detector for this many classes, set up as the recipe trains it."""
+    require_detector(architecture)
+    architecture = _with_yolo_heads(architecture)
+    heads = architecture.yolo_heads()
+    sections = [layer.section for layer in architecture.layers]
+    for index, layer in enumerate(architecture.layers):
+        if isinstance(layer, Dropout):
+            sections[index] = layer.section.changed(probability=0)
+        elif head := heads.get(index):
+            _check_projection(architecture, index)
+            filters = len(head.own_anchors) * (FIRST_CLASS + classes)
+            sections[index - 1] = sections[index - 1].changed(filters=filters)
+            dropped = dict.fromkeys(("nms_kind", "beta_nms", "counters_per_class", "map"))
+            sections[index] = layer.section.changed(
+                classes=classes, scale_x_y=SCALE_XY, thresh=OPENCV_FLOOR, **dropped
+            )
+    return _rebuilt(architecture, [architecture.net.section.changed(letter_box=None), *sections])
+
+
+def _with_yolo_heads(architecture: Architecture) -> Architecture:
     """With a [yolo] of the same anchors for each [region] and [Gaussian_yolo]."""
     older = {n: it for n, it in architecture.heads.items() if isinstance(it, Region | GaussianYolo)}
     if not older:
@@ -104,6 +130,20 @@ def reach(anchors: NDArray[np.float64], sides: NDArray[np.float64]) -> float:
     """The share of objects that some anchor suits."""
     ratios = np.abs(np.log(sides[:, None] / anchors)).max(axis=2)
     return float((ratios.min(axis=1) < np.log(ANCHOR_RATIO)).mean())
+
+
+def _check_projection(architecture: Architecture, index: int) -> None:
+    head, before = architecture.yolo_heads()[index], architecture.layers[index - 1]
+    activation = "logistic" if head.new_coords else "linear"
+    if not (
+        isinstance(before, Convolutional)
+        and (before.activation, before.batch_normalize, before.groups) == (activation, False, 1)
+    ):
+        raise head.error(
+            None,
+            "to be fitted to new classes, this head needs a [convolutional] just before it with "
+            f"activation={activation}, no batch_normalize and no groups.",
+        )
 
 
 def _clusters(sides: NDArray[np.float64], count: int) -> NDArray[np.float64]:

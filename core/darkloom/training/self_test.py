@@ -10,6 +10,7 @@ from darkloom.darknet_files.cfg import parse_cfg
 from darkloom.errors import DarkloomError
 from darkloom.kernels.arrays import Array
 from darkloom.layers.architecture import Architecture
+from darkloom.training.box_objective import BoxObjective
 from darkloom.training.fitting import convolution_text
 from darkloom.training.recipe import RecipeTrainer
 
@@ -44,7 +45,7 @@ def check(gpu: int) -> None:
 
 
 def _train(device: str) -> dict[str, Array]:
-    trainer = RecipeTrainer(_network(), [1, 1], 0, device)
+    trainer = RecipeTrainer(BoxObjective(_network(), [1, 1]), 0, device)
     trainer.rate = 0.0  # Every step then has the same gradient, however many were skipped.
     pictures = np.random.default_rng(0).integers(0, 256, (_BATCH, _SIDE, _SIDE, 3), np.uint8)
     truth = [np.array([[0.3, 0.4, 0.3, 0.4, 0], [0.7, 0.6, 0.4, 0.3, 1]], np.float32)] * _BATCH

@@ -9,6 +9,7 @@ from darkloom.darknet_files.cfg import parse_cfg
 from darkloom.kernels.devices import prepare
 from darkloom.layers.architecture import Architecture
 from darkloom.progress import OnProgress, unwatched
+from darkloom.training.box_objective import BoxObjective
 from darkloom.training.fitting import convolution_text
 from darkloom.training.recipe import RecipeTrainer
 
@@ -25,7 +26,7 @@ def measure_speed(
 ) -> float:
     """Megapixels trained on in a second. Compiles the kernels first, if that is still to do."""
     prepare(device, on_progress)
-    trainer = RecipeTrainer(probe_network(), [1], 0, device, threads)
+    trainer = RecipeTrainer(BoxObjective(probe_network(), [1]), 0, device, threads)
     opened = trainer.network.store.device
     batch = _BATCH if opened.is_host else _GPU_BATCH
     pictures = np.random.default_rng(0).integers(0, 256, (batch, _SIDE, _SIDE, 3), np.uint8)

@@ -68,9 +68,7 @@ class Trainer:
         self._random = np.random.default_rng(net.seen)
         self._device = net.store.device
         with net.lock:
-            for name in ("gradient", "first_moment", "second_moment")[
-                : 3 if self._options.adam else 2
-            ]:
+            for name in ("gradient", "first_moment", *["second_moment"] * self._options.adam):
                 net.store.flat(name)[...] = 0
             net.store.clear(SCALER.purpose)
         self.reset_state()
@@ -86,7 +84,7 @@ class Trainer:
         inputs, ranks = self.network.channels_last(x), self._ranks.count
         truths = checked_truth(self.network.architecture, truth, inputs.shape)
         with self.network.lock:
-            losses, plan = self._tallied(inputs, truths)
+            losses, plan = self._accumulate(inputs, truths)
             rate = darknet_rate(self._options, self.iteration + ranks) * ranks
             plan.feed("controls", np.array(Controls(rate, self.iteration + ranks)))
             plan.update()
@@ -114,7 +112,7 @@ class Trainer:
             Optimiser(self.network, self.iteration + 1, pictures).update(max(frozen, fixed)),
             frozen=frozenset(range(frozen)),
             forward_only=frozenset([*range(max(max(stops, default=-1) + 1, fixed)), *silent]),
-            loss_scaler=None if self._device.is_host else self._guard(),
+            loss_scaler=None if self._device.is_host else self._loss_scaler(),
         )
 
     @property
@@ -146,7 +144,7 @@ class Trainer:
             write_parameters(self.network.architecture, path, arrays, self.network.seen)
         return self._is_averaging
 
-    def _guard(self) -> LossScaler:
+    def _loss_scaler(self) -> LossScaler:
         """A layer that waits saves up its gradients, which a changing loss scale would falsify."""
         burn_in = self._options.burn_in
         wait = max(max(it.dont_update, it.burnin_update * burn_in) for it in self._layers)
@@ -168,8 +166,8 @@ class Trainer:
             "were left as they were. Check the input, lower learning_rate or raise burn_in."
         )
 
-    def _tallied(self, inputs: Batch, truths: Batch) -> tuple[Array, Plan]:
-        """The passes of all ranks. Returns the sum of their losses, and a plan that can update."""
+    def _accumulate(self, inputs: Batch, truths: Batch) -> tuple[Array, Plan]:
+        """All ranks' micro-batches. Returns the sum of their losses, and a plan that can update."""
         most = self.most_subdivisions(len(inputs))
         try:
             passes = partial(self._run, inputs, truths)

@@ -417,7 +417,7 @@ def test_one_key_stores_suggestions_and_another_a_negative(user, labelled_folder
 
 def test_a_real_model_follows_a_person_through_a_real_video(watcher, real_data, monkeypatch):
     monkeypatch.setenv("DARKLOOM_MODELS", str(real_data / "models"))
-    watcher.choose("ModelChoice", "Pretrained: yolo-fastest-1.1")
+    watcher.choose("Model", "Pretrained: yolo-fastest-1.1")
     watcher.drop(real_data / "video" / "one-by-one-person-detection.mp4")
     watcher.find("Video", WORKER_PATIENCE_MS)
     watcher.read("/ 2:19")

@@ -260,10 +260,8 @@ def test_a_probe_that_cannot_run_says_why():
 
 
 def test_the_next_run_says_that_it_is_being_planned(user, labelled_folder, monkeypatch):
-    may_plan, statistics_ahead = threading.Event(), planner.statistics_ahead
-    monkeypatch.setattr(
-        planner, "statistics_ahead", lambda it: may_plan.wait() and statistics_ahead(it)
-    )
+    may_plan, planner_ahead = threading.Event(), planner._planner_ahead
+    monkeypatch.setattr(planner, "_planner_ahead", lambda it: may_plan.wait() and planner_ahead(it))
     user.start(labelled_folder)
     user.click("Train")
     try:

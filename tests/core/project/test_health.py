@@ -13,9 +13,8 @@ from darkloom.project.health import check
 from darkloom.project.health.findings import Kind
 from darkloom.project.rows import assign
 from darkloom.project.schema import PictureRow
-from darkloom.runs.auto_config import choose
-from darkloom.runs.creation import statistics_of
 from darkloom.runs.request import Settings
+from darkloom.tasks.detect.planning import DetectorPlanner
 from darkloom.vision.boxes import Box, pairwise_iou
 from support.labels import lay_out, mark_proposed, numbered, picture_bytes, project_of
 from support.photos import CHANGES, encoded, part, photo
@@ -205,7 +204,7 @@ def test_small_objects_are_judged_at_the_input_that_a_run_would_choose(tmp_path,
     """On these 640×480 pictures, a side of 13 pixels is 7.5 at 320×320."""
     with project_of(tmp_path / "p", source) as project:
         label(project, *((id, Box(0, 0, 13, 13)) for id in range(1, 7)), (1, Box(50, 50, 54, 54)))
-        width, height = choose(Settings(), statistics_of(project.dataset()), None).size
+        width, height = DetectorPlanner(project.dataset()).choose(Settings(), None).size
         finding = findings(project)[Kind.SMALL_OBJECTS]
         assert finding.box_ids == [7]
         assert f"at {width}×{height}," in finding.sentence

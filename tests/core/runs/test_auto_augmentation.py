@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from darkloom.datasets.formats import read_dataset
 from darkloom.datasets.records import Split
 from darkloom.runs.auto_augmentation import choose_augmentation
-from darkloom.runs.creation import statistics_of
 from darkloom.runs.request import Settings
 from darkloom.runs.worker.rank_trainer import RankTrainer
+from darkloom.tasks.detect.planning import DetectorPlanner
 from darkloom.training.dataset_statistics import DatasetStatistics
 from darkloom.training.ranks import ALONE
 from darkloom.training.recipe import RecipeTrainer
@@ -25,7 +25,7 @@ ARROWS = {"left_arrow": LEFT, "block": SQUARE, "right_arrow": RIGHT}
 
 
 def chosen(folder, kinds, each=15, **settings):
-    stats = statistics_of(shapes_dataset(folder, kinds, each))
+    stats = DetectorPlanner(shapes_dataset(folder, kinds, each)).stats
     return choose_augmentation(Settings(**settings), stats, Augmentation())
 
 
@@ -63,7 +63,7 @@ def test_classes_that_a_mirror_changes_are_not_mirrored(tmp_path, kinds, each, r
 
 @pytest.mark.parametrize("names", [("class 0", "type 1"), ("M6 bolt", "M8 bolt")])
 def test_placeholder_names_leave_it_to_the_pictures(tmp_path, names):
-    assert chosen(tmp_path, dict(zip(names, (SQUARE, UP), strict=True)), 10)[0].mirror
+    assert chosen(tmp_path, dict(zip(names, (SQUARE, UP), strict=True)), 10)[0].flip
 
 
 def test_boxes_that_all_lie_a_pixel_to_one_side_give_no_class_a_side(tmp_path):
@@ -76,7 +76,7 @@ def test_boxes_that_all_lie_a_pixel_to_one_side_give_no_class_a_side(tmp_path):
 
     dataset = shapes_dataset(tmp_path, anonymous(SQUARE, UP), 15)
     stats = DatasetStatistics.of([*map(moved, dataset.pictures)], dataset.classes)
-    assert choose_augmentation(Settings(), stats, Augmentation())[0].mirror
+    assert choose_augmentation(Settings(), stats, Augmentation())[0].flip
 
 
 def test_the_users_answer_stands(tmp_path):

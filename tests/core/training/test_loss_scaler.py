@@ -12,6 +12,7 @@ from darkloom.kernels.portable import loss_scaler
 from darkloom.layers.architecture import Architecture
 from darkloom.training import recipe
 from darkloom.training.accumulation import MOST_DROPPED
+from darkloom.training.box_objective import BoxObjective
 from support.half import HalfHost
 from support.networks import network_of, random_batch
 from support.runs import tiny_cfg
@@ -25,7 +26,9 @@ TRUTH = [np.array([[0.5, 0.4, 0.3, 0.3, 0]], np.float32)] * 2
 def trainer_on(monkeypatch, tmp_path):
     def make(device):
         monkeypatch.setattr(recipe, "open_device", lambda *_: device)
-        return recipe.RecipeTrainer(Architecture.read(tiny_cfg(tmp_path)), [1], seed=0)
+        return recipe.RecipeTrainer(
+            BoxObjective(Architecture.read(tiny_cfg(tmp_path)), [1]), seed=0
+        )
 
     return make
 

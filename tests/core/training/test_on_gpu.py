@@ -13,6 +13,7 @@ from darkloom.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoi
 from darkloom.runs.launch import claim
 from darkloom.runs.worker import work
 from darkloom.training import speed
+from darkloom.training.box_objective import BoxObjective
 from darkloom.training.recipe import RecipeTrainer
 from support.blocks import blocks_dataset
 from support.networks import architecture_of
@@ -38,7 +39,7 @@ def squares(seed):
 
 
 def trainer_on(device):
-    trainer = RecipeTrainer(architecture_of(DETECTOR, net=NET), [1, 1], 0, device)
+    trainer = RecipeTrainer(BoxObjective(architecture_of(DETECTOR, net=NET), [1, 1]), 0, device)
     trainer.rate = 0.02
     return trainer
 

@@ -5,9 +5,10 @@ import pytest
 
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network
+from darkloom.training.box_objective import BoxObjective
+from darkloom.training.fitting import with_classes
 from darkloom.training.ranks import Ranks
 from darkloom.training.recipe import RecipeTrainer
-from darkloom.training.recipe_heads import adapt_cfg
 from darkloom.training.trainer import Trainer
 from support.networks import cfg_text, network_of
 from support.ranks import in_two_ranks
@@ -31,10 +32,12 @@ def assert_same(results, expected):
 
 def check_recipe(folder, device, subdivisions):
     (folder / "net.cfg").write_text(cfg_text(f"{CONV} {CONV} {HEAD}", NET))
-    (folder / "net.cfg").write_text(adapt_cfg(Architecture.read(folder / "net.cfg"), 2))
+    (folder / "net.cfg").write_text(with_classes(Architecture.read(folder / "net.cfg"), 2).text)
 
     def train(ranks):
-        trainer = RecipeTrainer(Architecture.read(folder / "net.cfg"), [1, 1], 0, device, 1, ranks)
+        trainer = RecipeTrainer(
+            BoxObjective(Architecture.read(folder / "net.cfg"), [1, 1]), 0, device, 1, ranks
+        )
         trainer.subdivisions, rows = subdivisions, list(ranks.share.of(8))
         batches = zip(PICTURES[:, rows], TRUTH[:, rows], strict=True)
         losses = [trainer.step(pictures, list(truth), 0.5) for pictures, truth in batches]

@@ -3,8 +3,9 @@ import pytest
 
 from darkloom import DarkloomError, Detector, Network
 from darkloom.layers.architecture import Architecture
+from darkloom.training.box_objective import BoxObjective
+from darkloom.training.fitting import with_classes
 from darkloom.training.recipe import RecipeTrainer
-from darkloom.training.recipe_heads import adapt_cfg
 from darkloom.vision.boxes import pairwise_iou
 from support.networks import cfg_text, network_of
 
@@ -19,9 +20,11 @@ ANCHORS = "classes=5 num=2 anchors=8,8,14,14 nms_kind=greedynms"
 def trainer_for(folder, layers=OLD, classes=2):
     (folder / "original.cfg").write_text(cfg_text(f"{layers} {ANCHORS}", NET))
     (folder / "model.cfg").write_text(
-        adapt_cfg(Architecture.read(folder / "original.cfg"), classes)
+        with_classes(Architecture.read(folder / "original.cfg"), classes).text
     )
-    return RecipeTrainer(Architecture.read(folder / "model.cfg"), [10] * classes, seed=0)
+    return RecipeTrainer(
+        BoxObjective(Architecture.read(folder / "model.cfg"), [10] * classes), seed=0
+    )
 
 
 def squares(seed):
@@ -82,4 +85,4 @@ def test_a_batch_without_boxes_teaches_background(tmp_path):
 def test_a_cfg_that_cannot_be_adapted_is_explained(tmp_path, layers, message):
     (tmp_path / "net.cfg").write_text(cfg_text(layers, NET))
     with pytest.raises(DarkloomError, match=message):
-        adapt_cfg(Architecture.read(tmp_path / "net.cfg"), 2)
+        with_classes(Architecture.read(tmp_path / "net.cfg"), 2)

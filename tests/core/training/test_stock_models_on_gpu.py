@@ -10,8 +10,9 @@ from darkloom.kernels.cuda.device import Cuda
 from darkloom.kernels.devices import open_device
 from darkloom.layers.architecture import Architecture
 from darkloom.layers.convolutional import Convolutional
+from darkloom.training.box_objective import BoxObjective
+from darkloom.training.fitting import with_classes
 from darkloom.training.recipe import RecipeTrainer
-from darkloom.training.recipe_heads import adapt_cfg
 from support.networks import network_of
 
 SIDE = 64
@@ -57,8 +58,8 @@ def test_no_step_is_left_to_a_portable_kernel(real_data, untuned, model):
     network = Network(architecture, open_device("cuda"))
     network.infer(np.float32(pictures[:1]), architecture.final_layers)
     Trainer(network).step(pictures.transpose(0, 3, 1, 2), truth)
-    adapted = Architecture(parse_cfg(adapt_cfg(architecture, 3), real_data / model))
-    RecipeTrainer(adapted, [1] * 3, 0, "cuda").step(pictures, truth, 0.5)
+    adapted = with_classes(architecture, 3)
+    RecipeTrainer(BoxObjective(adapted, [1] * 3), 0, "cuda").step(pictures, truth, 0.5)
     assert not untuned
 
 

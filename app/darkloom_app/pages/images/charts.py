@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QLayout, QScrollArea, QWidget
 from darkloom.datasets.health import SMALLEST_OBJECT_PX
 from darkloom.datasets.records import Split
 from darkloom.datasets.statistics import GRID, SIZE_EDGES, Statistics
-from darkloom.runs.sizing import NetworkInput
+from darkloom.tasks.detect.sizing import NetworkInput
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Text
 from darkloom_app.widgets.layout import STRETCH, column, panel, row

@@ -14,7 +14,7 @@ from darkloom.project import browsing
 from darkloom.project.browsing import BoxOrder, Order
 from darkloom.project.health.usual_input import usual_input
 from darkloom.project.rows import IdArray
-from darkloom.runs.sizing import NetworkInput
+from darkloom.tasks.detect.sizing import NetworkInput
 from darkloom.wording import counted
 from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.log import explain

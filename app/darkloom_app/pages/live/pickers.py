@@ -143,7 +143,7 @@ class ModelPicker(_Picker):
         self.follow = Tick("Follow its training", ticked=True)
         self.follow.setToolTip("Swap in the run’s best weights each time that they get better.")
         opener = Button("Open model…", self._ask_for_model, look="link")
-        self._lay_out("ModelChoice", [opener], self.follow)
+        self._lay_out("Model", [opener], self.follow)
         self.follow.hide()
         self._offer()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from msgspec.structs import replace
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
@@ -11,11 +12,9 @@ from darkloom.errors import DarkloomError, FileError
 from darkloom.models import zoo
 from darkloom.models.files import RUN_CFG
 from darkloom.models.summary import LayerSummary, summarise
-from darkloom.runs.model_spec import fitted_cfg, original_cfg, read_own_cfg
-from darkloom.runs.preview import RunPreview
+from darkloom.runs.auto_config import AutoConfig
+from darkloom.runs.planning import Planner, original_cfg, read_own_cfg
 from darkloom.runs.request import Settings
-from darkloom.training.dataset_statistics import DatasetStatistics
-from darkloom.training.recipe_heads import adapt_cfg
 from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.log import explain
 from darkloom_app.open_project.run_watch import RunView
@@ -32,8 +31,7 @@ UNUSED_KEYS = "Batch, rate and augmentation come from the settings, not from [ne
 class Context:
     """What the dialog needs to know of the project and the machine."""
 
-    stats: DatasetStatistics
-    classes: int
+    planner: Planner[Any]
     speed: float | None
     runs: Sequence[RunView]
 
@@ -43,7 +41,8 @@ class _Checked:
     """`cfg_text` is empty while the model's cfg has not been downloaded."""
 
     settings: Settings
-    preview: RunPreview
+    config: AutoConfig
+    sentence: str
     cfg_text: str = ""
     layers: list[LayerSummary] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -154,8 +153,8 @@ class AdvancedDialog(QDialog):
         )
 
     def _show(self, checked: _Checked) -> None:
-        self.settings, self._model = checked.settings, checked.preview.config.model
-        self._form.show_config(checked.preview.config)
+        self.settings, self._model = checked.settings, checked.config.model
+        self._form.show_config(checked.config)
         if not self._is_edited and checked.cfg_text != self._editor.toPlainText():
             with QSignalBlocker(self._editor):
                 self._editor.setPlainText(checked.cfg_text)
@@ -165,7 +164,7 @@ class AdvancedDialog(QDialog):
         self._show_layers(checked.layers)
         self._say(next(iter(checked.warnings), ""), "warning", None)
         if not checked.warnings:
-            self._say(checked.preview.sentence, "muted", None)
+            self._say(checked.sentence, "muted", None)
         self._apply.setEnabled(True)
 
     def _show_layers(self, layers: list[LayerSummary]) -> None:
@@ -193,14 +192,15 @@ class AdvancedDialog(QDialog):
 
 
 def _checked(settings: Settings, context: Context, may_download: bool) -> _Checked:
-    preview = RunPreview.of(settings, context.stats, context.speed)
-    text, config = settings.own_cfg, preview.config
+    planner = context.planner
+    config, text = planner.choose(settings, context.speed), settings.own_cfg
+    sentence = config.sentence(settings, len(planner.pictures))
     if text is None:
         entry = None if settings.improve else zoo.index().models.get(config.model)
         if entry and not (may_download or zoo.is_at_hand(entry.cfg)):
-            return _Checked(settings, preview)
-        text = fitted_cfg(original_cfg(settings, config), config, context.stats, context.classes)
+            return _Checked(settings, config, sentence)
+        text = planner.cfg(settings, config, original_cfg(settings, config)).text
     architecture = read_own_cfg(text)
-    adapt_cfg(architecture, context.classes)  # It refuses what the recipe cannot train.
+    planner.adapted(architecture)  # It refuses what the recipe cannot train.
     warnings = [it.replace(f"{RUN_CFG}:", "Line ", 1) for it in architecture.warnings()]
-    return _Checked(settings, preview, text, summarise(architecture), warnings)
+    return _Checked(settings, config, sentence, text, summarise(architecture), warnings)

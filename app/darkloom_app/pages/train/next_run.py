@@ -12,7 +12,7 @@ from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
 from darkloom_app.pages.train.advanced import AdvancedDialog, Context
 from darkloom_app.pages.train.picture_grid import PictureGrid
-from darkloom_app.pages.train.planner import NextRunPlan, Planner
+from darkloom_app.pages.train.planner import NextRunPlan, PlanWatch
 from darkloom_app.pages.train.setup import Setup
 from darkloom_app.widgets.controls import Button, Line, Text
 from darkloom_app.widgets.layout import column, panel, row
@@ -28,7 +28,7 @@ class NextRun(QObject):
         self._page, self._document, self._runs = page, document, runs
         self._advanced, self._planned = Settings(), Settings()
         self._shuffles, self._is_answered = 0, False
-        self._planner, self.setup = Planner(self, document), Setup()
+        self._planner, self.setup = PlanWatch(self, document), Setup()
         self._grid = PictureGrid("Training pictures")
         self._message, self._stage = EmptyState(), QStackedWidget()
         self._message.show_progress("Looking at your pictures", 0, 0)
@@ -102,7 +102,7 @@ class NextRun(QObject):
     def _open_advanced(self) -> None:
         if (plan := self._planner.plan) is None:
             return
-        context = Context(plan.stats, len(self._document.classes), self._speed, self._runs.usable)
+        context = Context(plan.planner, self._speed, self._runs.usable)
         dialog = AdvancedDialog(self._page, self._planned, context)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.accepted.connect(lambda: self._take(dialog.settings))

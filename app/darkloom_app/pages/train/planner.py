@@ -2,43 +2,45 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
-from PySide6.QtCore import QObject, QRectF, Signal
+from msgspec.structs import replace
+from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor
 
 from darkloom.datasets.records import Dataset, Origin, Split
-from darkloom.datasets.splits import SHARES
+from darkloom.datasets.splits import SHARES, TooFewLabels
 from darkloom.errors import DarkloomError
 from darkloom.progress import OnProgress
 from darkloom.project.training import with_project_mirror
-from darkloom.runs.creation import statistics_ahead
-from darkloom.runs.preview import CLOSE_UP_SIZE, CloseUp, RunPreview, samples, smallest_object
+from darkloom.runs.auto_config import AutoConfig
+from darkloom.runs.planning import DetailCheck, Planner, Sample, download_bytes
 from darkloom.runs.request import Settings
+from darkloom.runs.task import task_for
 from darkloom.runs.untrained import untrained_class_warnings
-from darkloom.training.dataset_statistics import DatasetStatistics
-from darkloom.vision.boxes import Box
 from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.train.picture_grid import GridPicture
 from darkloom_app.widgets.boxes import Shape, rect_of
 from darkloom_app.widgets.picture_view import to_qimage
 
-_RING_GAP_PX = 3
-
 
 @dataclass(frozen=True)
 class NextRunPlan:
     """The pictures are left out if they cannot be read."""
 
-    stats: DatasetStatistics
-    preview: RunPreview
+    planner: Planner[Any]
+    config: AutoConfig
+    sentence: str
+    download_bytes: int
     samples: list[GridPicture]
-    smallest: tuple[CloseUp, GridPicture] | None
+    detail: DetailCheck | None
+    close_up: list[GridPicture]
     mirror_is_answered: bool
     warnings: list[str]
 
 
-class Planner(QObject):
+class PlanWatch(QObject):
     planned = Signal(NextRunPlan)
     failed = Signal(Exception)
 
@@ -47,7 +49,7 @@ class Planner(QObject):
         self.plan: NextRunPlan | None = None
         self._document = document
         self._asked: tuple[int, Settings, float | None, int] | None = None
-        self._measured: tuple[int, DatasetStatistics, list[str]] | None = None
+        self._measured: tuple[int, Planner[Any], list[str]] | None = None
         self._task = TaskHandle()
 
     def ask(self, settings: Settings, speed: float | None, shuffle: int) -> None:
@@ -59,12 +61,20 @@ class Planner(QObject):
         colours = [colour for colour, _ in self._document.class_styles().values()]
 
         def work(on_progress: OnProgress) -> NextRunPlan:
-            stats, warnings = self._stats(revision)
+            planner, warnings = self._measure(revision)
             on_progress("Planning", 0, 0)
             answered = with_project_mirror(self._document.project, settings)
-            preview = RunPreview.of(answered, stats, speed)
-            pictures = _pictures(stats, preview, colours, shuffle)
-            return NextRunPlan(stats, preview, *pictures, answered.mirror is not None, warnings)
+            config, samples = planner.choose(answered, speed), []
+            with suppress(DarkloomError):
+                samples = [_grid_picture(it, colours) for it in planner.samples(config, shuffle)]
+            detail = planner.detail_check(config)
+            close_up = (
+                [_grid_picture(detail.close_up, colours)] if detail and detail.close_up else []
+            )
+            sentence = config.sentence(settings, len(planner.pictures))
+            facts = planner, config, sentence, download_bytes(settings, config)
+            is_answered = answered.mirror is not None
+            return NextRunPlan(*facts, samples, detail, close_up, is_answered, warnings)
 
         self._task.cancel()
         self._task = BackgroundTask(self, work, self._take, self.failed.emit)
@@ -73,12 +83,12 @@ class Planner(QObject):
         """For a change that neither the labels nor the settings show."""
         self._asked = None
 
-    def _stats(self, revision: int) -> tuple[DatasetStatistics, list[str]]:
+    def _measure(self, revision: int) -> tuple[Planner[Any], list[str]]:
         measured = self._measured
         if measured is None or measured[0] != revision:
             dataset = self._document.project.dataset()
             warnings = [*untrained_class_warnings(dataset), *_flattering_val(dataset)]
-            measured = self._measured = revision, statistics_ahead(dataset), warnings
+            measured = self._measured = revision, _planner_ahead(dataset), warnings
         return measured[1:]
 
     def _take(self, plan: NextRunPlan) -> None:
@@ -86,11 +96,18 @@ class Planner(QObject):
         self.planned.emit(plan)
 
 
+def _planner_ahead(dataset: Dataset) -> Planner[Any]:
+    """If no labels are in the train split yet, starting a run will move some there."""
+    task = task_for(dataset.label_kind)
+    with suppress(TooFewLabels):
+        return task.planner(dataset)
+    pictures = tuple(replace(picture, split=Split.TRAIN) for picture in dataset.pictures)
+    return task.planner(replace(dataset, pictures=pictures))
+
+
 def _flattering_val(dataset: Dataset) -> list[str]:
     """Said beforehand, since the pictures that starting moves to val stay there."""
-    train = [
-        picture.annotations for picture in dataset.labelled(Split.TRAIN) if picture.annotations
-    ]
+    train = [picture.labels for picture in dataset.labelled(Split.TRAIN) if picture.labels]
     fair = sum(all(label.origin != Origin.MODEL for label in labels) for labels in train)
     if any(dataset.class_counts(Split.VAL)) or fair >= SHARES[Split.VAL] * len(train):
         return []
@@ -100,22 +117,13 @@ def _flattering_val(dataset: Dataset) -> list[str]:
     ]
 
 
-def _pictures(
-    stats: DatasetStatistics, preview: RunPreview, colours: list[QColor], shuffle: int
-) -> tuple[list[GridPicture], tuple[CloseUp, GridPicture] | None]:
-    def shape(rect: QRectF, class_index: int) -> Shape:
-        return Shape(0, rect, colours[class_index % len(colours)], "")
-
-    cells, smallest = [], None
-    with suppress(DarkloomError):
-        for pixels, truth in zip(*samples(stats, preview.config, shuffle), strict=True):
-            shapes = [shape(rect_of(Box.around(*row[:4])), int(row[4])) for row in truth.tolist()]
-            cells.append(GridPicture(to_qimage(pixels), shapes))
-    with suppress(DarkloomError):
-        close_up = smallest_object(stats, preview.config)
-        # Wide of the object, which an outline would otherwise cover.
-        sides = (side + 2 * _RING_GAP_PX for side in (close_up.box.width, close_up.box.height))
-        ring = Box.around(*close_up.box.centre, *sides).scaled(*(1 / it for it in CLOSE_UP_SIZE))
-        shapes = [shape(rect_of(ring), close_up.class_index)]
-        smallest = close_up, GridPicture(to_qimage(close_up.pixels), shapes)
-    return cells, smallest
+def _grid_picture(sample: Sample, colours: list[QColor]) -> GridPicture:
+    height, width = sample.pixels.shape[:2]
+    labels = sample.labels.scaled(1 / width, 1 / height)
+    boxes = [(0, 0, 1, 1)] * len(labels) if labels.xyxy is None else labels.xyxy.tolist()
+    names = labels.labels if labels.xyxy is None else [""] * len(labels)
+    shapes = [
+        Shape(0, rect_of(box), colours[class_id % len(colours)], name)
+        for box, class_id, name in zip(boxes, labels.class_id.tolist(), names, strict=True)
+    ]
+    return GridPicture(to_qimage(sample.pixels), shapes)

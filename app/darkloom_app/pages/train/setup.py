@@ -6,11 +6,8 @@ from msgspec.structs import replace
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLayout, QScrollArea, QWidget
 
-from darkloom.datasets.health import SMALLEST_OBJECT_PX
 from darkloom.files import MEGABYTE
 from darkloom.runs.request import RunRequest, Settings
-from darkloom.runs.sizing import TOO_SMALL_PX
-from darkloom.wording import counted
 from darkloom_app.log import explain
 from darkloom_app.pages.train.device_choice import DeviceChoice
 from darkloom_app.pages.train.picture_grid import PictureGrid
@@ -111,26 +108,25 @@ class Setup(QWidget):
         self.devices.prefer(request.settings.device)
 
     def show_plan(self, plan: NextRunPlan, has_own_settings: bool) -> None:
-        preview = plan.preview
         set_look(self._sentence, "")
-        self._sentence.setText(preview.sentence)
-        self._download.setText(f"It first downloads {preview.download_bytes / MEGABYTE:,.1f} MB.")
-        self._download.setVisible(preview.download_bytes > 0)
+        self._sentence.setText(plan.sentence)
+        self._download.setText(f"It first downloads {plan.download_bytes / MEGABYTE:,.1f} MB.")
+        self._download.setVisible(plan.download_bytes > 0)
         self._warnings.setText(" ".join(plan.warnings))
         self._warnings.setVisible(bool(plan.warnings))
-        self._mirror.setChecked(preview.config.recipe.augmentation.flip)
-        self._reasons.setText(preview.config.reasons)
+        self._mirror.setChecked(plan.config.recipe.augmentation.flip)
+        self._reasons.setText(plan.config.reasons)
         self._automatic.setVisible(plan.mirror_is_answered)
         self._changed_note.setText("Some settings are your own." * has_own_settings)
         self._advanced.setEnabled(True)
-        self._smallest.show()
-        cells = [plan.smallest[1]] if plan.smallest and plan.smallest[0].is_whole else []
-        self._close_up.show_cells(cells)
-        self._close_up.setVisible(bool(cells))
-        self._verdict.setText(_verdict(plan))
-        set_look(self._verdict, "warning" if preview.config.small_px < TOO_SMALL_PX else "note")
-        self._tiles.setChecked(preview.config.tiling is not None)
-        self._tiles.setVisible(self._tiles.isChecked() or bool(preview.config.better_tiling))
+        self._smallest.setVisible(plan.detail is not None)
+        if detail := plan.detail:
+            self._close_up.show_cells(plan.close_up)
+            self._close_up.setVisible(bool(plan.close_up))
+            self._verdict.setText(detail.verdict)
+            set_look(self._verdict, "warning" if detail.is_warning else "note")
+            self._tiles.setChecked(plan.config.tiling is not None)
+            self._tiles.setVisible(self._tiles.isChecked() or detail.offers_tiles)
 
     def show_error(self, error: Exception) -> None:
         set_look(self._sentence, "warning")
@@ -143,18 +139,3 @@ def _tick(text: str, tip: str, on_click: Callable[[], object]) -> Tick:
     tick = Tick(text, on_click)
     tick.setToolTip(plain_tooltip(tip))
     return tick
-
-
-def _verdict(plan: NextRunPlan) -> str:
-    config, size = plan.preview.config, ""
-    if plan.smallest:
-        box = plan.smallest[0].box
-        size = f"It is {box.width:.0f}×{box.height:.0f} pixels. "
-    remedy = " Tiles would enlarge them." if config.better_tiling else ""
-    if config.small_px < TOO_SMALL_PX:
-        return f"{size}Many are under {TOO_SMALL_PX}, and may be missed.{remedy}"
-    most = f"{size}Nine in ten are over {config.small_px:.0f}"
-    if lost := plan.preview.lost:
-        few = counted(lost, "is", "are")
-        return f"{most}, but {few} under {SMALLEST_OBJECT_PX} and may be missed.{remedy}"
-    return f"{most}, which is enough."

@@ -22,7 +22,7 @@ from darkloom.project.health.usual_input import usual_input
 from darkloom.project.project import Project
 from darkloom.project.rows import read_ids
 from darkloom.project.schema import BY_NAME, BoxRow, PictureRow
-from darkloom.runs.sizing import NetworkInput
+from darkloom.tasks.detect.sizing import NetworkInput
 from darkloom.wording import counted
 
 

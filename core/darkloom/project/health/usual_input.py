@@ -10,8 +10,8 @@ from darkloom.datasets.records import Annotation, Picture, Split, Status
 from darkloom.project import queries
 from darkloom.project.project import Project
 from darkloom.project.schema import BoxRow, PictureRow
-from darkloom.runs.auto_config import default_input
-from darkloom.runs.sizing import NetworkInput
+from darkloom.tasks.detect.planning import default_input
+from darkloom.tasks.detect.sizing import NetworkInput
 from darkloom.training.dataset_statistics import DatasetStatistics, taught
 
 MOST_PICTURES = 1_000

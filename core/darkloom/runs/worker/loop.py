@@ -7,7 +7,6 @@ from statistics import fmean
 from darkloom.datasets.records import Split
 from darkloom.errors import Cancelled, DarkloomError
 from darkloom.evaluation.scores import Scores
-from darkloom.inference.detector import BoxPredictor
 from darkloom.inference.manifest import Manifest
 from darkloom.runs import events
 from darkloom.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
@@ -39,7 +38,7 @@ class TrainingLoop:
     """Making one does the slow preparation, which the run's clock does not count."""
 
     def __init__(self, run: Run, channel: Channel, ranks: Ranks = ALONE) -> None:
-        self._run, self._channel = run, channel
+        self._run, self._channel, self._task = run, channel, run.task()
         self._request = request = run.request()
         settings, dataset = request.settings, run.dataset()
         self._classes, self._batch = dataset.classes, request.recipe.batch
@@ -209,8 +208,10 @@ class TrainingLoop:
         if not self._validation or self._last_validation[0] == self._step:
             return
         network = self._trainer.ema()
-        manifest = Manifest(names=tuple(self._classes), tiling=self._request.tiling)
-        scores, preview = self._validation.score(BoxPredictor(network, manifest))
+        manifest = Manifest(
+            task=self._task.name, names=tuple(self._classes), tiling=self._request.tiling
+        )
+        scores, preview = self._validation.score(self._task.predictor(network, manifest))
         is_best = is_as_good(scores, [it.scores for it in self._channel.history.validations])
         if is_best:
             network.save(self._run.best_weights)

@@ -1,29 +1,23 @@
 """One rank's part of a run: its trainer and its loader. Rank 0 leads, and any others follow."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from darkloom.datasets.records import Dataset, Picture, Split
+from darkloom.datasets.records import Dataset, Split
 from darkloom.errors import Cancelled, DarkloomError, FileError
-from darkloom.inference.tiling import Tiling
 from darkloom.kernels.devices import prepare
 from darkloom.layers.architecture import Architecture
 from darkloom.progress import OnProgress, unwatched
 from darkloom.runs.folder import Run
-from darkloom.training.augmentation import Augmenter
-from darkloom.training.gpu_renderer import GpuBatchRenderer
-from darkloom.training.image_cache import ImageCache
-from darkloom.training.loader import Loader
+from darkloom.training.objective import LoaderOptions
 from darkloom.training.placement import own_device
 from darkloom.training.ranks import Ranks
 from darkloom.training.recipe import RecipeTrainer
-from darkloom.training.renderer import BatchRenderer
 
 
 class _Briefing(NamedTuple):
@@ -62,14 +56,17 @@ class RankTrainer:
         if not ranks.rank:  # Only now, so that the others find the kernels compiled.
             ranks.gather(_Briefing(str(run.folder), _fingerprint(run), device), _Briefing)
         on_progress("Loading the model", 0, 0)
-        architecture, counts = Architecture.read(run.cfg), dataset.class_counts(Split.TRAIN)
+        objective = run.task().objective(
+            Architecture.read(run.cfg), dataset.class_counts(Split.TRAIN)
+        )
         threads = settings.threads or ranks.cores
-        self.trainer = RecipeTrainer(architecture, counts, settings.seed, own, threads, ranks)
+        self.trainer = RecipeTrainer(objective, settings.seed, own, threads, ranks)
         self.trainer.rate, self.trainer.subdivisions = request.recipe.rate, settings.subdivisions
-        repeats = request.recipe.repeats
-        renderer = self._renderer(dataset.labelled(Split.TRAIN), request.tiling, repeats)
-        augmenter = Augmenter(self.trainer.input_size, request.recipe.augmentation)
-        self._loader = Loader(renderer, augmenter, settings.seed, ranks.share, repeats)
+        options = LoaderOptions(
+            *(dataset.labelled(Split.TRAIN), request.recipe, request.tiling, settings.seed),
+            *(self.trainer.network.store.device, ranks, on_unreadable),
+        )
+        self._loader = objective.loader(options)
 
     def __enter__(self) -> Self:
         return self
@@ -79,9 +76,7 @@ class RankTrainer:
 
     def prepare(self, on_progress: OnProgress) -> None:
         """Compile the kernels that a step needs, if that is still to do."""
-        if not self.trainer.network.store.device.is_host:
-            on_progress("Preparing the model for this GPU", 0, 0)
-        self.trainer.prepare(len(self._ranks.share.of(self._batch)))
+        self.trainer.prepare(len(self._ranks.share.of(self._batch)), on_progress)
 
     def lead(self, step: int, fraction: float) -> float:
         """Have all ranks take a step. Returns its loss."""
@@ -103,19 +98,6 @@ class RankTrainer:
             self._share_state()
         else:
             self._learn(order.step, order.fraction)
-
-    def _renderer(
-        self, pictures: Sequence[Picture], tiling: Tiling | None, repeats: int
-    ) -> BatchRenderer:
-        size, channels = self.trainer.input_size, self.trainer.channels
-        images = partial(ImageCache, pictures, size, self._on_unreadable, tiling)
-        if (device := self.trainer.network.store.device).is_host:
-            return BatchRenderer(
-                images(recent_share=1) if repeats > 1 else images(), size, channels
-            )
-        count, cores = len(self._ranks.share.of(self._batch)), self._ranks.cores
-        # What stays for good is on the GPU, so the host's cache is all for what passes through.
-        return GpuBatchRenderer(images(recent_share=1), size, channels, device, count, cores)
 
     def _learn(self, step: int, fraction: float) -> float:
         return self.trainer.step(*self._loader.batch(step, self._batch, fraction), fraction)

@@ -1,8 +1,9 @@
 """Classification: one class for a whole picture."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
-from darkloom.datasets.records import LabelKind
+from darkloom.datasets.records import Dataset, LabelKind
 from darkloom.runs.task import Task
 
 if TYPE_CHECKING:
@@ -10,6 +11,8 @@ if TYPE_CHECKING:
     from darkloom.inference.predictor import Predictor
     from darkloom.layers.architecture import Architecture
     from darkloom.models.network import Network
+    from darkloom.runs.planning import Planner
+    from darkloom.training.objective import Objective
 
 
 class ClassificationTask(Task):
@@ -29,6 +32,12 @@ class ClassificationTask(Task):
         from darkloom.inference.classifier import Classifier
 
         return Classifier(network, manifest)
+
+    def planner(self, dataset: Dataset) -> "Planner[Any]":
+        raise NotImplementedError
+
+    def objective(self, architecture: "Architecture", class_counts: Sequence[int]) -> "Objective":
+        raise NotImplementedError
 
 
 TASK = ClassificationTask()

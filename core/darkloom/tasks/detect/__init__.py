@@ -1,8 +1,9 @@
 """Object detection: an upright box around each object."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
-from darkloom.datasets.records import LabelKind
+from darkloom.datasets.records import Dataset, LabelKind
 from darkloom.runs.task import Task
 
 if TYPE_CHECKING:
@@ -10,6 +11,8 @@ if TYPE_CHECKING:
     from darkloom.inference.predictor import Predictor
     from darkloom.layers.architecture import Architecture
     from darkloom.models.network import Network
+    from darkloom.runs.planning import Planner
+    from darkloom.training.objective import Objective
 
 
 class DetectionTask(Task):
@@ -27,6 +30,16 @@ class DetectionTask(Task):
         from darkloom.inference.detector import BoxPredictor
 
         return BoxPredictor(network, manifest)
+
+    def planner(self, dataset: Dataset) -> "Planner[Any]":
+        from darkloom.tasks.detect.planning import DetectorPlanner
+
+        return DetectorPlanner(dataset)
+
+    def objective(self, architecture: "Architecture", class_counts: Sequence[int]) -> "Objective":
+        from darkloom.training.box_objective import BoxObjective
+
+        return BoxObjective(architecture, class_counts)
 
 
 TASK = DetectionTask()

@@ -1,15 +1,15 @@
 import math
 
 import pytest
+from msgspec.structs import replace
 
-from darkloom.datasets.records import Annotation, Picture
+from darkloom.datasets.records import Annotation, Dataset, Picture, Split
 from darkloom.errors import FileError
 from darkloom.layers.architecture import Architecture
 from darkloom.models import zoo
-from darkloom.runs.auto_config import choose, default_input, sentence
-from darkloom.runs.model_spec import model_spec, read_own_cfg
+from darkloom.runs.planning import read_own_cfg
 from darkloom.runs.request import Settings
-from darkloom.training.dataset_statistics import DatasetStatistics
+from darkloom.tasks.detect.planning import DetectorPlanner, default_input
 from darkloom.training.fitting import reach
 from darkloom.training.speed import measure_speed
 from darkloom.vision.boxes import Box
@@ -17,10 +17,20 @@ from darkloom.vision.boxes import Box
 SPEED = 7.0
 
 
+def planner_for(pictures):
+    return DetectorPlanner(
+        Dataset(tuple("abc"), tuple(replace(it, split=Split.TRAIN) for it in pictures))
+    )
+
+
+def choose(settings, planner, speed):
+    return planner.choose(settings, speed)
+
+
 def stats(picture=(640, 480), *objects):
     """A hundred pictures. Each object is a width, a height and a class."""
     labels = tuple(Annotation(Box(0, 0, w, h), n) for w, h, n in objects or [(200, 200, 0)])
-    return DatasetStatistics.of([Picture("a.jpg", *picture, annotations=labels)] * 100)
+    return planner_for([Picture("a.jpg", *picture, annotations=labels)] * 100)
 
 
 def area(settings, data, speed=SPEED):
@@ -67,7 +77,7 @@ def test_the_users_own_choices_stand_and_are_said_in_a_sentence():
     settings = Settings(steps=50, model="scratch", size=(96, 64), batch=6, rate=0.02, mirror=False)
     chosen = choose(settings, stats(), None)
     assert (chosen.recipe.rate, chosen.recipe.augmentation.flip) == (0.02, False)
-    assert sentence(settings, chosen, stats()) == (
+    assert chosen.sentence(settings, 100) == (
         "Trains our own network from scratch at 96×64, in batches of 6: "
         "about 3 passes over the pictures."
     )
@@ -80,7 +90,7 @@ def mixed(*kinds):
         pictures += [
             Picture("a.jpg", *size, annotations=(Annotation(Box(0, 0, *sides), 0),))
         ] * count
-    return DatasetStatistics.of(pictures)
+    return planner_for(pictures)
 
 
 @pytest.mark.parametrize("settings", [Settings(), Settings(steps=5), Settings(size=(320, 320))])
@@ -111,7 +121,7 @@ def test_tiles_are_taken_only_for_specks_in_detailed_pictures_and_can_be_refused
     assert plain.tiling is None and plain.better_tiling and plain.small_px < 8
     assert tiled.small_px > 18 and tiled.size[0] == tiled.size[1] and not tiled.fine_head
     assert (tiled.recipe.repeats, plain.recipe.repeats) == (8, 1)
-    assert default_input(specks).tiling == tiled.tiling
+    assert default_input(specks.stats).tiling == tiled.tiling
     stray = mixed((99, (4000, 3000), (900, 900)), (1, (4000, 3000), (3, 3)))
     for data in (stats(), stats((400, 300), (4, 4, 0)), stray):
         chosen = choose(Settings(), data, SPEED)
@@ -127,7 +137,7 @@ def test_tiles_overlap_enough_for_objects_that_the_whole_picture_shows_too_small
 def drawn_up(data, model="scratch"):
     settings = Settings(model=model)
     chosen = choose(settings, data, SPEED)
-    return chosen, read_own_cfg(model_spec(settings, chosen, data, classes=3).cfg_text)
+    return chosen, read_own_cfg(data.plan(settings, SPEED).cfg_text)
 
 
 @pytest.mark.parametrize("model", ["scratch", "yolo-fastest-1.1"])
@@ -181,7 +191,7 @@ def test_a_sample_of_very_many_objects_keeps_a_rare_class_of_small_ones():
         labels = (Annotation(Box(0, 0, side, side), class_index),) * count
         return Picture("a.jpg", 4000, 3000, annotations=labels)
 
-    whole = DatasetStatistics.of([picture(900, 0, 500), picture(27, 1, 10), picture(900, 0, 500)])
+    whole = planner_for([picture(900, 0, 500), picture(27, 1, 10), picture(900, 0, 500)])
     sample = whole.resampled(20)
     assert [label.class_index for _, label in sample.objects].count(1) == 10
     assert sample.visible_px((400, 300), None) == pytest.approx(2.7)
