@@ -1,5 +1,7 @@
 """Keeps tests away from the zoo's real links and the user's real cache."""
 
+import pytest
+
 from darkloom.models import zoo
 
 real_download = zoo._download
@@ -16,3 +18,15 @@ def offline_zoo(monkeypatch, cache):
     monkeypatch.delenv(zoo.FOLDER_VARIABLE, raising=False)
     monkeypatch.setattr(zoo, "cache_folder", lambda: cache)
     monkeypatch.setattr(zoo, "_download", download)
+
+
+def fetch_or_skip(name):
+    """A file of the zoo that is converted from the Hugging Face Hub, whose own cache keeps it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(zoo, "_download", real_download)
+        try:
+            return zoo.fetch(name)
+        except zoo.DownloadError as error:
+            if isinstance(error.__cause__, ValueError):
+                raise
+            pytest.skip(f"needs the Hugging Face Hub: {error}")

@@ -38,8 +38,10 @@ class DownloadError(DarkloomError):
 
 
 class HubFile(msgspec.Struct, frozen=True):
-    """A file on the Hugging Face Hub."""
+    """A file on the Hugging Face Hub, and what turns it into a Darknet file."""
 
+    converter: str
+    """A key of `BACKBONES`."""
     repository: str
     revision: str
     name: str
@@ -51,7 +53,7 @@ class ZooFile(msgspec.Struct, frozen=True):
     url: str
     bytes: int
     sha256: str
-    resnet18: HubFile | None = None
+    source: HubFile | None = None
     """What this file is converted from, if it cannot be downloaded as it is."""
 
 
@@ -78,6 +80,8 @@ class Index(msgspec.Struct, frozen=True):
     files: dict[str, ZooFile]
     templates: dict[str, Design] = {}
     """Our own cfgs, which detect nothing until they are trained."""
+    classifiers: dict[str, Design] = {}
+    """What classification can start from, by the keys of `BACKBONES`. The rest are detectors."""
 
 
 @cache
@@ -94,7 +98,7 @@ def download_folder() -> Path:
 
 
 def designs() -> dict[str, Design]:
-    """All that can be trained by name."""
+    """All detectors that can be trained by name."""
     return {**index().models, **index().templates}
 
 
@@ -108,9 +112,10 @@ def template_cfg(name: str) -> Path:
 
 def download_bytes(model: str) -> int:
     """How much must be downloaded to train this model: 0 if it is all on this machine."""
-    entry = designs()[model.lower()]
+    entry = (index().classifiers | designs())[model.lower()]
     names = [entry.weights, entry.cfg if isinstance(entry, ZooModel) else ""]
-    return sum(index().files[name].bytes for name in names if name and not _find(name, []))
+    missing = (index().files[name] for name in names if name and not _find(name, []))
+    return sum((file.source or file).bytes for file in missing)
 
 
 def is_at_hand(name: str) -> bool:
@@ -176,8 +181,8 @@ def _is_intact(path: Path, file: ZooFile | HubFile) -> bool:
 def _download(name: str, file: ZooFile, on_progress: OnProgress) -> Path:
     folder = download_folder()
     folder.mkdir(parents=True, exist_ok=True)  # If it cannot be, nothing is fetched in vain.
-    if file.resnet18:
-        return _convert(_from_hub(file.resnet18, on_progress), folder / name)
+    if file.source:
+        return _convert(file.source, folder / name, on_progress)
     import pooch
 
     pooch.get_logger().setLevel(logging.WARNING)
@@ -211,10 +216,10 @@ def _from_hub(file: HubFile, on_progress: OnProgress) -> Path:
     return Path(path)
 
 
-def _convert(source: Path, weights: Path) -> Path:
-    from darkloom.models.resnet import convert_resnet18
+def _convert(source: HubFile, weights: Path, on_progress: OnProgress) -> Path:
+    from darkloom.models.timm_weights import convert_backbone
 
-    convert_resnet18(source, weights)
+    convert_backbone(source.converter, _from_hub(source, on_progress), weights)
     return weights
 
 

@@ -1,7 +1,8 @@
-"""The ResNet-18 backbone, from the Hub's own file."""
+"""The backbones that are converted from the Hub's own files."""
 
 from pathlib import Path
 
+import cv2
 import huggingface_hub
 import numpy as np
 import pytest
@@ -10,12 +11,19 @@ from safetensors.numpy import load_file
 
 from darkloom import Network
 from darkloom.errors import Cancelled
+from darkloom.inference.activation_maps import class_activation_map
 from darkloom.models import zoo
+from darkloom.models.backbones import classifier_cfg
 from darkloom.models.files import find_starting_point
-from support.zoo import real_download
+from support.zoo import fetch_or_skip, real_download
 
 NAME = "resnet18-backbone.weights"
 LAST_BACKBONE_LAYER = 32
+# From timm 1.0.32's `forward_features`: for each cell, the sum of channel n times the cosine of n.
+TIMMS_FEATURES = {
+    "mobilenetv4-small": [0.2976, 0.0414, 0.3415, 0.3055, 0.1397, 0.2842],
+    "resnet50": [-1.2248, 1.7317, 4.988, -0.6831, 2.6797, 15.7141],
+}
 
 
 @pytest.fixture(autouse=True)
@@ -54,14 +62,10 @@ def resnet18(tensors, picture):
 
 
 def test_the_converted_backbone_computes_what_the_original_does():
-    try:
-        cfg, weights = find_starting_point("resnet18")
-    except zoo.DownloadError as error:
-        if isinstance(error.__cause__, ValueError):
-            raise
-        pytest.skip(f"needs timm/resnet18.a1_in1k from the Hugging Face Hub: {error}")
+    fetch_or_skip(NAME)
+    cfg, weights = find_starting_point("resnet18")
     assert zoo.download_bytes("resnet18") == 0  # So the conversion has the hash that is pinned.
-    source = zoo.index().files[NAME].resnet18
+    source = zoo.index().files[NAME].source
     original = huggingface_hub.hf_hub_download(
         source.repository, source.name, revision=source.revision
     )
@@ -71,6 +75,40 @@ def test_the_converted_backbone_computes_what_the_original_does():
     expected = resnet18(load_file(original), picture)
     assert expected.shape == (512, 2, 3) and expected.max() > 0.5
     np.testing.assert_allclose(ours[0], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", TIMMS_FEATURES)
+def test_a_classifiers_backbone_agrees_with_timm_and_with_opencv(name, tmp_path):
+    weights = fetch_or_skip(zoo.index().classifiers[name].weights)
+    assert zoo.download_bytes(name) == 0
+    (cfg := tmp_path / "model.cfg").write_text(classifier_cfg(name, (96, 64), 5))
+    pictures = np.random.default_rng(0).random((1, 3, 64, 96)).astype(np.float32)
+    network = Network.load(cfg, weights)
+    features, scores = network.forward(pictures, [-4, -1])
+    sums = np.cos(np.arange(features.shape[1])) @ features.reshape(-1, 6)
+    np.testing.assert_allclose(sums, TIMMS_FEATURES[name], atol=1e-3)
+
+    network.save(tmp_path / "model.weights")
+    opencv = cv2.dnn.readNetFromDarknet(str(cfg), str(tmp_path / "model.weights"))
+    opencv.setInput(pictures)
+    np.testing.assert_allclose(opencv.forward().ravel(), scores.ravel(), atol=1e-4)
+
+
+def test_the_activation_map_is_where_the_evidence_for_a_class_lies(tmp_path):
+    head = "[avgpool]\n[convolutional]\nfilters=2\nactivation=linear\n[softmax]\n"
+    cfg = tmp_path / "model.cfg"
+    cfg.write_text(f"[net]\nwidth=6\nheight=4\nchannels=3\n[maxpool]\nsize=2\nstride=2\n{head}")
+    network = Network.load(cfg)
+    _, weights = network.store.spans
+    # Red speaks for the first class, green for the second, and blue for both alike.
+    network.store.write(weights, np.array([[[[1, 0], [0, 1], [5, 5]]]], np.float32))
+    x = np.zeros((4, 6, 3), np.float32)
+    x[0, 5, 0], x[3, 0, 0], x[0, 0, 1], x[3, 3, 2] = 1, 0.5, 1, 1
+    np.testing.assert_allclose(class_activation_map(network, x, 0), [[0, 0, 1], [0.5, 0, 0]])
+    np.testing.assert_allclose(class_activation_map(network, x, 1), [[1, 0, 0], [0, 0, 0]])
+
+    cfg.write_text(cfg.read_text().replace("linear", "leaky"))
+    assert class_activation_map(Network.load(cfg), x, 0) is None
 
 
 def test_another_file_from_the_hub_is_refused(tmp_path, monkeypatch):
