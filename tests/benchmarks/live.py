@@ -23,7 +23,6 @@ from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QApplication
 from verdicts import judge
 
-from darkloom.inference.observers import Observer
 from darkloom.vision.video import Capture, Stream
 from darkloom_app.background import wait_for_threads
 from darkloom_app.pages.live import viewer
@@ -65,24 +64,24 @@ class Camera:
         return jpeg(picture)
 
 
-class Repeating(Observer):
+def slowed(predictor, times, on_frame):
     """A slower model, which really keeps the cores busy."""
 
-    def __init__(self, observer, times, on_look):
-        self._observer, self._times, self._on_look = observer, times, on_look
-        self.classes = observer.classes
+    def repeat(pixels, threshold=None):
+        if threshold is not None:  # The warm-up gives none, and its picture has no stamp.
+            on_frame(pixels)
+        return [predict(pixels, threshold) for _ in range(times)][-1]
 
-    def look(self, pixels):
-        self._on_look(pixels)
-        return [self._observer.look(pixels) for _ in range(self._times)][-1]
+    predict, predictor.predict = predictor.predict, repeat
+    return predictor
 
 
 class Session:
     """The real window on the stream, with ids shown and a line and a zone counting."""
 
     def __init__(self, camera, slowdown=1):
-        load = viewer.observer_for
-        viewer.observer_for = lambda *given: Repeating(load(*given), slowdown, self._note_wait)
+        load = viewer.load_model
+        viewer.load_model = lambda *given: slowed(load(*given), slowdown, self._note_wait)
         self.delays_ms, self.waits_ms = array("f"), array("f")
         self._server, self._camera = MjpegServer(camera.send), camera
         model = ModelChoice(CFG, CFG.with_suffix(".weights"))
@@ -90,11 +89,11 @@ class Session:
         self._window.resize(1366, 736)
         self._window.show()
         page, deadline = self._window.viewer, time.monotonic() + 600
-        while not (page.scene and page.scene.result.objects):
+        while not (page.scene and page.scene.result.prediction):
             if time.monotonic() > deadline:
                 sys.exit("The window never showed a box.")
             run_for(0.2)
-        viewer.observer_for = load
+        viewer.load_model = load
         page.view.sketched.emit([(0.8, 1), (0.8, 0)])
         page.view.sketched.emit([(0.3, 0.1), (0.7, 0.1), (0.7, 0.9), (0.3, 0.9)])
         page.view.painted.connect(self._note)

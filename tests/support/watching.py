@@ -1,12 +1,15 @@
 """Models for the live view whose answers are known."""
 
 import threading
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 
 from darkloom.inference.detection import Detection
-from darkloom.inference.observers import Findings, Observer
+from darkloom.inference.manifest import Manifest
+from darkloom.inference.prediction import Prediction
+from darkloom.inference.predictor import Predictor
 from support.networks import cfg_text
 from support.videos import grey
 
@@ -19,6 +22,12 @@ def found(label="cat", score=0.9, xyxy=(10, 10, 50, 50)):
     return Detection(label, CLASSES.index(label), score, xyxy)
 
 
+def prediction_of(detections, names=CLASSES, **columns):
+    class_id = np.array([it.class_id for it in detections], np.intp)
+    xyxy = np.array([it.xyxy for it in detections], float).reshape(-1, 4)
+    return Prediction(names, class_id, np.array([it.score for it in detections]), xyxy, **columns)
+
+
 def block_at(left):
     """A green block of 20 × 20 on a dark frame."""
     picture = grey(20)
@@ -26,24 +35,25 @@ def block_at(left):
     return picture
 
 
-class Scripted(Observer):
-    classes = CLASSES
+class Scripted(Predictor):
+    gives_boxes, classes = True, CLASSES
 
     def __init__(self, *detections):
+        super().__init__(SimpleNamespace(reset_state=lambda: None), Manifest(names=self.classes))
         self.detections, self.threads = detections, []
 
-    def look(self, pixels):
+    def predict(self, image, threshold=None):
         self.threads.append(threading.current_thread())
-        return Findings(self.detections)
+        return prediction_of(self.detections)
 
 
-class BlockFinder(Observer):
+class BlockFinder(Scripted):
     classes = ("green",)
 
-    def look(self, pixels):
-        x, y, width, height = cv2.boundingRect((pixels[..., 1] > 180).astype(np.uint8))
+    def predict(self, image, threshold=None):
+        x, y, width, height = cv2.boundingRect((image[..., 1] > 180).astype(np.uint8))
         box = x, y, x + width, y + height
-        return Findings([Detection("green", 0, 0.9, box)] if width else [])
+        return prediction_of([Detection("green", 0, 0.9, box)] if width else [], self.classes)
 
 
 def block_in_cell(column, colour=(0, 255, 0)):

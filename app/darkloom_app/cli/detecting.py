@@ -5,19 +5,21 @@ import signal
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
 
-from darkloom.datasets.detection_files import DetectionFiles, Input
+from darkloom.datasets.detection_files import Detected, DetectionFiles, Input
 from darkloom.errors import Cancelled, DarkloomError, FileError
 from darkloom.inference.detection import Detection
 from darkloom.inference.detector import BoxPredictor
-from darkloom.inference.videos import detect_frames
+from darkloom.live.frame_results import LiveSettings
+from darkloom.live.pipeline import Pipeline
 from darkloom.progress import OnProgress
-from darkloom.vision.video import Frame
+from darkloom.vision.feeds import frames_of
+from darkloom.vision.video import Frame, Source
 from darkloom_app.cli.console import say, showing_progress, tell
 from darkloom_app.cli.streams import ignore_closed_stdout
 
@@ -118,11 +120,18 @@ class DetectCommand:
             self.files.add_picture(each, picture, found)
             report.add(each.title, None, found)
             return
-        frames = detect_frames(self.detector, each.source, self.threshold, on_progress)
+        frames = self._frames(each.source, on_progress)
         passing = self.files.passing(each, islice(frames, self.most_frames))
         with closing(frames), closing(passing):
             for frame, found, _ in passing:
                 report.add(each.title, frame, found)
+
+    def _frames(self, source: Source, on_progress: OnProgress) -> Generator[Detected]:
+        pipeline = Pipeline(self.detector, LiveSettings(self.threshold, track=False))
+        for frame, details in frames_of(source, on_progress):
+            length = details.length if isinstance(source, Path) else 0
+            on_progress(f"Detecting in {source.name}", frame.number, length)
+            yield frame, pipeline.process(frame).prediction.detections(), details.fps
 
 
 @contextmanager

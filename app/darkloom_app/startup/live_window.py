@@ -6,7 +6,7 @@ import platformdirs
 from PySide6.QtGui import QCloseEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QMainWindow
 
-from darkloom.inference.observers import LOWEST_THRESHOLD
+from darkloom.live.frame_results import LOWEST_THRESHOLD
 from darkloom.vision.video import Source
 from darkloom_app.pages.live.pickers import ModelChoice
 from darkloom_app.pages.live.viewer import Viewer

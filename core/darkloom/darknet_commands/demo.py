@@ -4,9 +4,11 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import fields
+from dataclasses import replace
 from itertools import compress, count, islice
 from pathlib import Path
+
+import numpy as np
 
 from darkloom.darknet_commands.arguments import Count, Fraction
 from darkloom.darknet_commands.data_file import DataFile
@@ -15,7 +17,6 @@ from darkloom.darknet_commands.host import Host, LiveRequest, say, tell
 from darkloom.darknet_commands.replacing import is_same_file
 from darkloom.darknet_commands.reports import (
     Object,
-    as_detections,
     frame_json,
     json_array,
     objects_in,
@@ -24,10 +25,12 @@ from darkloom.darknet_commands.reports import (
 from darkloom.errors import FileError
 from darkloom.files import write_bytes
 from darkloom.inference.detector import NMS_LIMIT
-from darkloom.inference.drawing import mark_of
-from darkloom.inference.tracking import EmbeddingTracker, TrackOptions
-from darkloom.inference.videos import frames_of
+from darkloom.inference.drawing import marks_of
+from darkloom.inference.prediction import Prediction
+from darkloom.live.tracking import EmbeddingTracker, TrackOptions
+from darkloom.vision.boxes import as_corners
 from darkloom.vision.drawing import Mark, draw_marks
+from darkloom.vision.feeds import frames_of
 from darkloom.vision.pictures import Pixels, encode_picture
 from darkloom.vision.recording import VideoWriter
 from darkloom.vision.video import Frame, Source, camera_numbered, parse_source
@@ -71,13 +74,13 @@ def demo(
         tell("With these flags no window opens. Ctrl+C stops, and keeps the files.")
     finder = Finder.load(host, settings.names_file(), cfg, weights)
     search = Search(nms, letter_box, hier, skipped=finder.classes_in(skip_classes))
-    watcher = _Watcher(finder, thresh, search, ext_output)
-    films = _Films(out_filename, prefix)
-    with json_array(json_file_output) as results, closing(films), suppress(KeyboardInterrupt):
+    reporter = _Reporter(finder, thresh, search, ext_output)
+    writer = _FrameWriter(out_filename, prefix)
+    with json_array(json_file_output) as results, closing(writer), suppress(KeyboardInterrupt):
         for number, frame, fps in _timed_frames(source, s, time_limit_sec or math.inf):
-            objects, marks = watcher.report(frame.pixels)
+            objects, marks = reporter.report(frame.pixels)
             results.add(frame_json(number, None, objects, finder.names))
-            films.add(number, frame, fps, [] if dontdraw_bbox else marks)
+            writer.add(number, frame, fps, [] if dontdraw_bbox else marks)
     return None
 
 
@@ -92,37 +95,42 @@ def _timed_frames(source: Source, skip: int, limit_s: float) -> Iterator[tuple[i
             return
 
 
-class _Watcher:
-    """Prints what each frame holds. A network with embeddings also follows its objects."""
+class _Reporter:
+    """Prints what each frame holds. A network with embeddings also tracks its objects.
+
+    Darknet lists every class of an unclipped box, which a `Pipeline`'s prediction does not keep.
+    """
 
     def __init__(self, finder: Finder, threshold: float, search: Search, places: bool) -> None:
         self._finder, self._threshold = finder, threshold
         self._search, self._places = search, places
-        *_, head = finder.network.architecture.heads.values()
-        keys = (key.name for key in fields(TrackOptions) if hasattr(head, key.name))
-        self._options = TrackOptions(**{key: getattr(head, key) for key in keys})
-        self._tracker = EmbeddingTracker(count(1), self._options)
+        self._tracker = EmbeddingTracker(count(1), TrackOptions.of(finder.network.architecture))
 
     def report(self, picture: Pixels) -> tuple[list[Object], list[Mark]]:
         names, size = self._finder.names, (picture.shape[1], picture.shape[0])
         found, vectors = self._finder.find_with_embeddings(picture, self._threshold, self._search)
         objects = objects_in(found, names)
-        best = [as_detections([it], names, size)[0] for it in objects]
-        ids: list[int | None] = [None] * len(objects)
+        best, ids = _best_classes(objects, names, size), np.zeros(len(objects), np.int64)
         if vectors is not None:
-            seen = self._tracker.update(best, vectors[[it.row for it in objects]])
-            is_shown = [it.hits >= self._options.dets_for_show for it in seen]
-            objects, best = list(compress(objects, is_shown)), list(compress(best, is_shown))
-            ids = [it.id for it in compress(seen, is_shown)]
+            embeddings = vectors[[it.row for it in objects]]
+            ids, is_shown = self._tracker.update(replace(best, embedding=embeddings))
+            objects, best, ids = list(compress(objects, is_shown)), best[is_shown], ids[is_shown]
         say("Objects:\n")
         for it, id in zip(objects, ids, strict=True):
             classes = [f"{names[n]}: {score:.0%} " for n, score in it.scores.items()]
             classes[0] += f"(track = {id}) " if id else ""
             say(", ".join(classes) + (place_text(it.in_pixels(size)) if self._places else ""))
-        return objects, list(map(mark_of, best, ids))
+        return objects, marks_of(replace(best, track_id=ids))
 
 
-class _Films:
+def _best_classes(objects: list[Object], names: list[str], size: tuple[int, int]) -> Prediction:
+    class_ids = np.array([next(iter(it.scores)) for it in objects], np.intp)
+    scores = np.array([max(it.scores.values()) for it in objects])
+    boxes = as_corners([it.in_pixels(size).clipped(*size) for it in objects])
+    return Prediction(names, class_ids, scores, boxes)
+
+
+class _FrameWriter:
     """The frames as a video, as numbered pictures, both or neither."""
 
     def __init__(self, video: Path | None, prefix: str | None) -> None:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from darkloom.darknet_files.names import read_names
 from darkloom.datasets.file_names import folded, portable_name
@@ -14,17 +14,20 @@ from darkloom.errors import FileError, Note
 from darkloom.files import encode_lines, make_folder, write_bytes
 from darkloom.inference.detection import Detection
 from darkloom.inference.drawing import draw_detections
-from darkloom.inference.videos import Detected
 from darkloom.progress import OnProgress
 from darkloom.vision.boxes import Box
 from darkloom.vision.finding import LABEL_SUFFIXES, PHONE_SUFFIXES, LeftOut, find_files, is_picture
 from darkloom.vision.generated import marked_as_drawn
 from darkloom.vision.pictures import Pixels, encode_picture
 from darkloom.vision.recording import VideoWriter
-from darkloom.vision.video import USUAL_FPS, Source, is_video
+from darkloom.vision.video import USUAL_FPS, Frame, Source, is_video
 
 CLASS_LIST = "classes.txt"
 _DRAWN_FORMATS = {".jpg": ".jpg", ".jpeg": ".jpg", ".png": ".png"}
+
+
+Detected: TypeAlias = tuple[Frame, list[Detection], float]
+"""With the source's own rate."""
 
 
 class Input(NamedTuple):

@@ -22,6 +22,8 @@ MOST_CANDIDATES = 10_000
 
 
 class BoxPredictor(Predictor):
+    gives_boxes = True
+
     def __init__(self, network: Network, manifest: Manifest) -> None:
         super().__init__(network, manifest)
         *_, last = network.architecture.heads.values()

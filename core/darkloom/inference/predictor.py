@@ -27,6 +27,9 @@ PictureLike: TypeAlias = PathLike | NDArray[Any]
 class Predictor(ABC):
     """Several threads may share one."""
 
+    gives_boxes = False
+    """Whether its predictions have `xyxy`."""
+
     def __init__(self, network: Network, manifest: Manifest) -> None:
         self.network, self.manifest = network, manifest
 

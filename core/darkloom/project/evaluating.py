@@ -70,9 +70,11 @@ class Evaluator:
         return pictures, notes
 
 
-def load_run(project: Project, run: Run, on_progress: OnProgress = unwatched) -> "BoxPredictor":
+def load_run(
+    project: Project, run: Run, on_progress: OnProgress = unwatched, device: str = "auto"
+) -> "BoxPredictor":
     """Ready for use, with its classes under the names that they have now."""
-    detector = load_detector(run.folder, on_progress=on_progress)
+    detector = load_detector(run.folder, device=device, on_progress=on_progress)
     names = tuple(present_names(project, run))
     detector.manifest = msgspec.structs.replace(detector.manifest, names=names)
     detector.prepare(on_progress)

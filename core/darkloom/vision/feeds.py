@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
@@ -11,6 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from darkloom.errors import DarkloomError
+from darkloom.progress import OnProgress, unwatched
 from darkloom.vision.video import USUAL_FPS, Camera, Capture, Details, Frame, Source, Stream
 
 CAPTURE_THREAD = "darkloom capture"
@@ -56,7 +57,7 @@ class Feed:
             self._begin()
             while True:
                 with self._changed:
-                    self._wait_for_news()
+                    self._wait_for_event()
                     if self._closed:
                         return
                     event, self._waiting, self._wants_repeat = self._waiting, None, False
@@ -89,10 +90,10 @@ class Feed:
     def _begin(self) -> None:
         raise NotImplementedError
 
-    def _wait_for_news(self) -> None:
-        self._changed.wait_for(self._has_news)
+    def _wait_for_event(self) -> None:
+        self._changed.wait_for(self._has_event)
 
-    def _has_news(self) -> bool:
+    def _has_event(self) -> bool:
         return bool(self._waiting or self._closed or self._error or self._wants_repeat)
 
     def _spawn(self, work: Callable[[], None]) -> threading.Thread:
@@ -200,8 +201,8 @@ class LiveFeed(Feed):
             if len(self._connections) < MOST_CONNECTIONS:
                 self._connections.append(self._spawn(self._keep_reading))
 
-    def _wait_for_news(self) -> None:
-        while not self._has_news():
+    def _wait_for_event(self) -> None:
+        while not self._has_event():
             if (left_s := self._deadline - time.monotonic()) > 0:
                 self._changed.wait(min(left_s, STALL_PATIENCE_S))
                 continue
@@ -257,6 +258,31 @@ class LiveFeed(Feed):
 
 def open_feed(source: Source) -> Feed:
     return FileFeed(source) if isinstance(source, Path) else LiveFeed(source)
+
+
+def frames_of(
+    source: Source, on_progress: OnProgress = unwatched
+) -> Generator[tuple[Frame, Details]]:
+    """Every frame of a file, at once; or the newest of a live source, while the caller iterates.
+
+    A file that is cut short raises `FileError` after its last good frame. A live source raises
+    if it gives no first frame, and reconnects after that.
+    """
+    if isinstance(source, Path):
+        with Capture(source) as capture:
+            yield from ((frame, capture.details) for frame in capture)
+        return
+    feed, has_worked = LiveFeed(source), False
+    for event in feed:
+        if isinstance(event, Frame):
+            has_worked = True
+            yield event, feed.details
+        elif not isinstance(event, Interrupted):
+            return
+        elif has_worked:
+            on_progress(f"{event.reason} Reconnecting", 0, 0)
+        else:
+            raise DarkloomError(event.reason)
 
 
 class _Pace:

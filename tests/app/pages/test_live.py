@@ -10,7 +10,6 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLineEdit
 
 from darkloom.datasets.records import Split, Status
-from darkloom.inference.observers import Findings, Observer
 from darkloom.project.edits import SetSplit
 from darkloom.vision import feeds
 from darkloom.vision.pictures import read_picture
@@ -42,10 +41,10 @@ def watcher(user, folder):
 
 @pytest.fixture
 def use_model(monkeypatch, tmp_path):
-    """Chooses a model that loads as the given observer."""
+    """Chooses a model that loads as the given predictor."""
 
-    def use(user, observer, name="a.weights"):
-        monkeypatch.setattr(viewer.Viewer, "_load", lambda *_: observer)
+    def use(user, predictor, name="a.weights"):
+        monkeypatch.setattr(viewer.Viewer, "_load", lambda *_: predictor)
         user.workspace.live.models.open_model(ModelChoice(tmp_path / "a.cfg", tmp_path / name))
 
     return use
@@ -212,18 +211,18 @@ def test_a_stream_outlasts_a_stall_a_kill_and_a_restart_and_keeps_its_password(
 def test_a_slow_model_skips_frames_and_can_be_changed_without_reopening_the_camera(
     user, monkeypatch, use_model
 ):
-    class Slow(Observer):
-        def look(self, pixels):
+    class Slow(Scripted):
+        def predict(self, image, threshold=None):
             target = camera.sent + 6
             while camera.sent < target and not camera.released.is_set():
                 time.sleep(0.005)
-            return Findings([found("cat", 0.9)])
+            return super().predict(image)
 
     camera = FakeCamera(monkeypatch)
     user.start()
     user.click("Use my camera")
     user.find("Video")
-    use_model(user, Slow())
+    use_model(user, Slow(found("cat", 0.9)))
     user.wait_until(lambda: captions(user) == ["cat 90%"])
     for _ in range(3):
         before = shown_frame(user)

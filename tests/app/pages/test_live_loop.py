@@ -23,7 +23,7 @@ def test_capture_label_train_watch_and_improve(user, monkeypatch, tmp_path):
     def sees_the_blocks():
         assert user.workspace.runs.current.state.is_active, user.workspace.runs.current.message
         result = page.scene.result
-        found = [it.detection for it in result.shown(page.settings)]
+        found = result.shown(page.settings).detections()
         return all(
             any(
                 it.label == CLASSES[label.class_index] and pairwise_iou(it.xyxy, label.box) > 0.4
@@ -32,9 +32,9 @@ def test_capture_label_train_watch_and_improve(user, monkeypatch, tmp_path):
             for label in draw_blocks(result.frame.number % 12)[1]
         )
 
-    def load(project, run, on_progress):
+    def load(project, run, *how):
         checkpoints.append(run.best_weights.read_bytes())
-        return load_run(project, run, on_progress)
+        return load_run(project, run, *how)
 
     def stop_training():
         user.workspace.runs.current.run.send("stop")

@@ -1,4 +1,4 @@
-"""Brings what a watch sees to the window's thread."""
+"""Runs a feed through a pipeline, and brings the results to the window's thread."""
 
 import statistics
 import threading
@@ -9,10 +9,10 @@ from typing import NamedTuple, TypeAlias
 
 from PySide6.QtCore import QObject
 
-from darkloom.inference.frame_results import FrameResult, LiveSettings
-from darkloom.inference.pipeline import Pipeline
+from darkloom.live.frame_results import FrameResult, LiveSettings
+from darkloom.live.pipeline import Pipeline
 from darkloom.progress import OnProgress
-from darkloom.vision.feeds import FeedEnded, Interrupted
+from darkloom.vision.feeds import Feed, FeedEnded, Interrupted
 from darkloom.vision.video import Frame
 from darkloom_app.background import BackgroundTask, post
 from darkloom_app.widgets.pyramid import Pyramid
@@ -34,55 +34,57 @@ LiveEvent: TypeAlias = PaintableFrame | Interrupted | FeedEnded
 
 
 class FrameThread:
-    """The feed captures on its thread, this detects on a second, and the window paints.
+    """The feed captures on its thread, this predicts on a second, and the window paints.
 
-    `keep` gets every result, on the second thread. A busy window gets only the newest.
+    `sink` gets every result, on the second thread. A busy window gets only the newest.
     """
 
     def __init__(
         self,
         owner: QObject,
-        watch: Pipeline,
-        keep: Callable[[FrameResult, LiveSettings], None],
-        on_news: Callable[[LiveEvent], None],
+        feed: Feed,
+        pipeline: Pipeline,
+        sink: Callable[[FrameResult, LiveSettings], None],
+        on_event: Callable[[LiveEvent], None],
         on_error: Callable[[Exception], None],
     ) -> None:
-        self.watch = watch
-        self._owner, self._keep, self._on_news = owner, keep, on_news
+        self.feed, self.pipeline = feed, pipeline
+        self._owner, self._sink, self._on_event = owner, sink, on_event
         self._lock = threading.Lock()
         self._unshown: list[LiveEvent] = []
         self._task = BackgroundTask(owner, self._run, lambda _: None, on_error)
         # A paused feed would otherwise wait for ever.
-        self._farewell = owner.destroyed.connect(lambda: watch.feed.close())
+        self._on_destroyed = owner.destroyed.connect(lambda: feed.close())
 
     def cancel(self) -> None:
-        self._owner.destroyed.disconnect(self._farewell)
+        self._owner.destroyed.disconnect(self._on_destroyed)
         self._task.cancel()
-        self.watch.feed.close()
+        self.feed.close()
 
     def _run(self, on_progress: OnProgress) -> None:
-        for event in self.watch:
+        for event in self.feed:
             on_progress("Watching", 0, 0)
-            if isinstance(event, FrameResult):
-                settings = self.watch.settings
-                self._hand_over(PaintableFrame.of(event, settings))
-                self._keep(event, settings)
+            if isinstance(event, Frame):
+                result, settings = self.pipeline.process(event), self.pipeline.settings
+                self._hand_over(PaintableFrame.of(result, settings))
+                self._sink(result, settings)
             else:
                 self._hand_over(event)
 
-    def _hand_over(self, news: LiveEvent) -> None:
+    def _hand_over(self, event: LiveEvent) -> None:
         with self._lock:
             was_empty = not self._unshown
-            self._unshown = [*(old for old in self._unshown if type(old) is not type(news)), news]
+            self._unshown = [old for old in self._unshown if type(old) is not type(event)]
+            self._unshown.append(event)
         if was_empty:
             post(self._owner, self._show)
 
     def _show(self) -> None:
         with self._lock:
             unshown, self._unshown = self._unshown, []
-        for news in unshown:
+        for event in unshown:
             if self._task.running:
-                self._on_news(news)
+                self._on_event(event)
 
 
 class Meter:

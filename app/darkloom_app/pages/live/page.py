@@ -7,7 +7,8 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent, QShowEvent
 
-from darkloom.inference.observers import Observer, observer_for
+from darkloom.inference.predictor import Predictor
+from darkloom.live.pipeline import warm_up
 from darkloom.progress import OnProgress
 from darkloom.project.captures import StoredCapture, add_frame, add_frame_with_suggestions
 from darkloom.project.edits import Touched
@@ -25,6 +26,7 @@ from darkloom_app.pages.export_button import ExportButton
 from darkloom_app.pages.live.improving import Improver
 from darkloom_app.pages.live.pickers import ModelChoice
 from darkloom_app.pages.live.viewer import Viewer
+from darkloom_app.preferences import Preferences
 from darkloom_app.widgets.controls import Button
 from darkloom_app.widgets.messages import Offer, Toasts
 
@@ -102,11 +104,13 @@ class LivePage(Viewer):
     def _exported(self) -> Path | None:
         return run.run.folder if (run := self._chosen_run) else None
 
-    def _load(self, model: ModelChoice, on_progress: OnProgress) -> Observer:
+    def _load(self, model: ModelChoice, on_progress: OnProgress) -> Predictor:
         if not model.is_run:
             return super()._load(model, on_progress)
-        detector = load_run(self._document.project, Run(model.path), on_progress)
-        return observer_for(detector, on_progress)
+        device = Preferences.load().device
+        predictor = load_run(self._document.project, Run(model.path), on_progress, device)
+        warm_up(predictor, on_progress)
+        return predictor
 
     def _take_runs(self) -> None:
         self.models.offer_runs([(view.title, _model_of(view.run)) for view in self._runs.usable])
@@ -135,7 +139,7 @@ class LivePage(Viewer):
         if result.frame is self._last_saved:
             self._toasts.tell("This frame is in the project already.", self.link("Label", "Label"))
             return
-        self._last_saved, found = result.frame, [it.detection for it in result.shown(self.settings)]
+        self._last_saved, found = result.frame, result.shown(self.settings).detections()
         place = project, result.frame.pixels, self._group, result.frame.number
         if is_empty:
             BackgroundTask(
@@ -148,11 +152,11 @@ class LivePage(Viewer):
     def _note_saved(self, stored: StoredCapture) -> None:
         self._saved += 1
         self._document.take_in(stored.touched)
-        news = f"Saved {counted(self._saved, 'frame')} in the project."
+        words = f"Saved {counted(self._saved, 'frame')} in the project."
         if stored.unknown_classes:
-            news += f" It has no class for: {', '.join(stored.unknown_classes)}."
+            words += f" It has no class for: {', '.join(stored.unknown_classes)}."
         self._improver.await_label(stored.picture_id)
-        self._toasts.tell(news, Offer("Label them", self._improver.label_saved))
+        self._toasts.tell(words, Offer("Label them", self._improver.label_saved))
 
     def _note_empty(self, picture_id: int) -> None:
         def undo() -> None:

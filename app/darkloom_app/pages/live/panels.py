@@ -8,9 +8,9 @@ from itertools import count
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSlider, QWidget
 
-from darkloom.inference.counting import CountingRegion
-from darkloom.inference.frame_results import FrameResult, LiveSettings
-from darkloom.inference.observers import LOWEST_THRESHOLD
+from darkloom.inference.prediction import Prediction
+from darkloom.live.counting import CountingRegion
+from darkloom.live.frame_results import LOWEST_THRESHOLD, TOP_CLASSES, FrameResult, LiveSettings
 from darkloom.vision.drawing import Point
 from darkloom_app.pages.live.view import Tool, VideoView
 from darkloom_app.widgets.controls import Button, Choice, Line, ProgressBar, Text, Tick
@@ -20,7 +20,6 @@ from darkloom_app.widgets.theme import class_colour
 
 ROW_LINGERS_S = 10
 """A class stays listed after it has left, so that rows do not flicker under the pointer."""
-TOP_GUESSES = 5
 HINTS = {
     "line": "Drag a line across the picture. Esc cancels.",
     "zone": "Drag a rectangle, or click corners and end on the first. Esc cancels.",
@@ -78,10 +77,11 @@ class ObjectsPanel(QWidget):
             self._hide(frozenset())
 
     def show_result(self, result: FrameResult | None) -> None:
-        found = (seen.detection for seen in (result.objects if result else ()))
+        found = result.prediction if result else Prediction()
+        sure = found[found.score >= self.threshold]
         # Just after a change of model, the frame on show is still the last model's.
-        sure = (it for it in found if it.score >= self.threshold and it.label in self._classes)
-        counts = Counter((it.class_id, it.label) for it in sure)
+        keys = zip(sure.class_id.tolist(), sure.labels, strict=True)
+        counts = Counter((id, label) for id, label in keys if label in self._classes)
         now = time.monotonic()
         recent = {key: at for key, at in self._last_seen.items() if now - at < ROW_LINGERS_S}
         self._last_seen = recent | dict.fromkeys(counts, now)
@@ -116,12 +116,12 @@ class ObjectsPanel(QWidget):
         self.changed.emit()
 
 
-class GuessesPanel(QWidget):
+class TopClassesPanel(QWidget):
     """A classifier's likeliest classes."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._rows = [(Line(), Text(look="muted"), ProgressBar()) for _ in range(TOP_GUESSES)]
+        self._rows = [(Line(), Text(look="muted"), ProgressBar()) for _ in range(TOP_CLASSES)]
         self._frames = [
             panel(column(row(name, score, grow=name), bar, gap=2))
             for name, score, bar in self._rows
@@ -130,14 +130,16 @@ class GuessesPanel(QWidget):
         self.hide()
 
     def show_result(self, result: FrameResult | None) -> None:
-        guesses = result.guesses if result else ()
-        self.setVisible(bool(guesses))
-        for place, frame in enumerate(self._frames if guesses else ()):
-            frame.setVisible(place < len(guesses))
-        for guess, (name, score, bar) in zip(guesses, self._rows, strict=False):
-            name.setText(guess.label)
-            score.setText(f"{guess.score:.0%}")
-            bar.show_progress(guess.score if guess.score > 0 else 0, 1)
+        best = result.top_classes if result else Prediction()
+        self.setVisible(bool(best))
+        for place, frame in enumerate(self._frames if best else ()):
+            frame.setVisible(place < len(best))
+        for label, score, (name, share, bar) in zip(
+            best.labels, best.score.tolist(), self._rows, strict=False
+        ):
+            name.setText(label)
+            share.setText(f"{score:.0%}")
+            bar.show_progress(score if score > 0 else 0, 1)
 
 
 class CountPanel(QWidget):

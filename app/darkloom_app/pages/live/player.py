@@ -1,11 +1,11 @@
 """Playing one source: pausing it, moving about in a video, and knowing when it has ended."""
 
-from pathlib import Path
-
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from darkloom.inference.pipeline import Pipeline
-from darkloom.vision.feeds import FeedEnded, FileFeed, Interrupted
+from darkloom.inference.predictor import Predictor
+from darkloom.live.pipeline import Pipeline
+from darkloom.vision.feeds import Feed, FeedEnded, FileFeed, Interrupted, open_feed
+from darkloom.vision.video import Source
 from darkloom_app.pages.live.frame_thread import FrameThread, LiveEvent, Meter, PaintableFrame
 from darkloom_app.pages.live.sinks import Sinks
 from darkloom_app.pages.live.transport import Transport
@@ -27,39 +27,51 @@ class Player(QObject):
         self.transport, self.meter = Transport(sinks.snapshot, sinks.record), Meter()
         self.is_paused = self.has_ended = False
         self._sinks = sinks
-        self._pipeline: FrameThread | None = None
+        self._thread: FrameThread | None = None
         self._clock = QTimer(self, interval=RATE_INTERVAL_MS)
         self._clock.timeout.connect(self._show_rate)
         self.transport.pause.clicked.connect(self._toggle_pause)
         self.transport.sought.connect(self.seek)
 
     @property
-    def watch(self) -> Pipeline | None:
-        return self._pipeline.watch if self._pipeline else None
+    def pipeline(self) -> Pipeline | None:
+        return self._thread.pipeline if self._thread else None
+
+    @property
+    def feed(self) -> Feed | None:
+        return self._thread.feed if self._thread else None
 
     @property
     def file(self) -> FileFeed | None:
         """None for a camera or a stream, which cannot be wound."""
-        feed = self.watch.feed if self.watch else None
-        return feed if isinstance(feed, FileFeed) else None
+        return self.feed if isinstance(self.feed, FileFeed) else None
 
-    def play(self, watch: Pipeline) -> None:
-        self._sinks.follow(watch.source.name, None)
-        self._pipeline = FrameThread(self, watch, self._sinks.keep, self._take, self.failed.emit)
+    def play(self, source: Source, pipeline: Pipeline) -> None:
+        feed = open_feed(source)
+        self._sinks.follow(source.name, feed)
+        self._thread = FrameThread(
+            self, feed, pipeline, self._sinks.write, self._take, self.failed.emit
+        )
         self._clock.start()
 
+    def use(self, predictor: Predictor | None) -> None:
+        """Change the model. The source stays open, and a still frame is processed again."""
+        if self._thread:
+            self._thread.pipeline.predictor = predictor
+            self._thread.feed.repeat()
+
     def stop(self) -> None:
-        if self._pipeline:
-            self._pipeline.cancel()
+        if self._thread:
+            self._thread.cancel()
         self._sinks.end_recording()
-        self._pipeline, self.has_ended = None, False
+        self._thread, self.has_ended = None, False
         self._clock.stop()
         self.pause(False)
 
     def pause(self, paused: bool) -> None:
         self.is_paused = paused
-        if self.watch:
-            self.watch.feed.pause(paused)
+        if self.feed:
+            self.feed.pause(paused)
         self.meter.clear()
         self._show_rate()
         self.changed.emit()
@@ -70,20 +82,16 @@ class Player(QObject):
             self.file.seek(max(number, 0))
             self.changed.emit()
 
-    @property
-    def _is_live(self) -> bool:
-        return not (self.watch and isinstance(self.watch.source, Path))
-
     def _toggle_pause(self) -> None:
-        if self.has_ended and self._is_live:
+        if self.has_ended and not self.file:
             self.restart_wanted.emit()
             return
         if self.has_ended:
             self.seek(0)
         self.pause(not self.is_paused)
 
-    def _take(self, news: LiveEvent) -> None:
-        match news:
+    def _take(self, event: LiveEvent) -> None:
+        match event:
             case PaintableFrame(result) if self.file:
                 self.transport.show_position(result.frame, self.file.details)
             case Interrupted():
@@ -92,7 +100,7 @@ class Player(QObject):
                 self.has_ended = True
                 self.pause(True)
                 self._sinks.end_recording()
-        self.arrived.emit(news)
+        self.arrived.emit(event)
 
     def _show_rate(self) -> None:
-        self.transport.rate.setText("" if self.is_paused else self.meter.describe(self._is_live))
+        self.transport.rate.setText("" if self.is_paused else self.meter.describe(not self.file))

@@ -3,8 +3,8 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from darkloom.inference.frame_results import FrameResult, LiveSettings
-from darkloom_app.pages.live.panels import CountPanel, GuessesPanel, ObjectsPanel
+from darkloom.live.frame_results import FrameResult, LiveSettings
+from darkloom_app.pages.live.panels import CountPanel, ObjectsPanel, TopClassesPanel
 from darkloom_app.pages.live.pickers import ModelPicker, SourcePicker
 from darkloom_app.widgets.controls import Text
 from darkloom_app.widgets.layout import STRETCH, column, inspector
@@ -17,10 +17,10 @@ class Sidebar(QWidget):
         self, sources: SourcePicker, models: ModelPicker, counts: CountPanel, *extras: QWidget
     ) -> None:
         super().__init__()
-        self.objects, self._guesses = ObjectsPanel(), GuessesPanel()
+        self.objects, self._top_classes = ObjectsPanel(), TopClassesPanel()
         self._mirror, self._models, self._counts = sources.mirror, models, counts
         self._status = Text(look="note", wrap=True)
-        found = self.objects, self._guesses, self._status
+        found = self.objects, self._top_classes, self._status
         self.setLayout(column(inspector(sources, models, 4, *found, STRETCH, counts, 4, *extras)))
         models.chosen.connect(self.objects.release_threshold)
         for changed in (self._mirror.toggled, self.objects.changed, counts.changed):
@@ -35,10 +35,10 @@ class Sidebar(QWidget):
 
     def show_result(self, result: FrameResult | None) -> None:
         self.objects.show_result(result)
-        self._guesses.show_result(result)
+        self._top_classes.show_result(result)
 
     def show_state(self, result: FrameResult | None, status: str) -> None:
-        has_boxes = self._models.model is not None and not (result and result.guesses)
+        has_boxes = self._models.model is not None and not (result and result.top_classes)
         self.objects.setVisible(has_boxes)
         self._counts.setVisible(has_boxes)
         self._counts.setEnabled(result is not None)

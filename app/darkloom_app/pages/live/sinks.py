@@ -1,4 +1,4 @@
-"""What is kept of a watch: snapshots, recordings and logs of counts, each in a new file."""
+"""Snapshots, recordings and logs of counts, each in a new file."""
 
 from datetime import datetime
 from functools import partial
@@ -7,11 +7,12 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject
 
-from darkloom.datasets.count_log import CountLog
 from darkloom.errors import DarkloomError
 from darkloom.files import make_folder, write_bytes
-from darkloom.inference.frame_results import FrameResult, LiveSettings
-from darkloom.inference.recording import Recording
+from darkloom.live.count_log import CountLog
+from darkloom.live.frame_results import FrameResult, LiveSettings
+from darkloom.live.recording import Recording
+from darkloom.vision.feeds import Feed, FileFeed
 from darkloom.vision.pictures import encode_picture
 from darkloom_app.background import BackgroundTask, post
 from darkloom_app.widgets.controls import Button, Tick
@@ -26,7 +27,7 @@ class Sinks(QObject):
         self._folder, self._toasts = folder, toasts
         self._shown: tuple[FrameResult, LiveSettings] | None = None
         self._source_name = ""
-        self._file_fps: float | None = None
+        self._feed: Feed | None = None
         self._recording: Recording | None = None
         self._log: CountLog | None = None
         self._named: set[Path] = set()
@@ -36,8 +37,8 @@ class Sinks(QObject):
         self.log = Tick("Log to CSV", self._toggle_log)
         self._show_recording()
 
-    def follow(self, source_name: str, file_fps: float | None) -> None:
-        self._source_name, self._file_fps = source_name, file_fps
+    def follow(self, source_name: str, feed: Feed) -> None:
+        self._source_name, self._feed = source_name, feed
 
     def note_shown(self, result: FrameResult | None, settings: LiveSettings) -> None:
         self._shown = (result, settings) if result else None
@@ -46,8 +47,8 @@ class Sinks(QObject):
         self.snapshot.setEnabled(self._shown is not None)
         self.record.setEnabled(bool(self._recording or (is_watching and self._shown)))
 
-    def keep(self, result: FrameResult, settings: LiveSettings) -> None:
-        """For the detecting thread, which calls it with every result."""
+    def write(self, result: FrameResult, settings: LiveSettings) -> None:
+        """For the frame thread, which calls it with every result."""
         recording, log = self._recording, self._log
         try:
             if log:
@@ -93,7 +94,8 @@ class Sinks(QObject):
         if self._recording:
             self.end_recording()
         elif self._shown and (path := self._new_file("recording", ".mp4")):
-            recording = Recording(path, self._file_fps)
+            feed = self._feed
+            recording = Recording(path, feed.details.fps if isinstance(feed, FileFeed) else None)
             recording.take(*self._shown)
             self._recording = recording
             self._show_recording()
@@ -125,5 +127,5 @@ class Sinks(QObject):
         self._named.add(path := next(it for it in paths if not (it in self._named or it.exists())))
         return path
 
-    def _tell(self, news: str, path: Path) -> None:
-        self._toasts.tell(f"{news} “{path.name}”.", offer_to_show(path.parent, "Show folder"))
+    def _tell(self, words: str, path: Path) -> None:
+        self._toasts.tell(f"{words} “{path.name}”.", offer_to_show(path.parent, "Show folder"))

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF
 
-from darkloom.inference.frame_results import LiveSettings, Outline
+from darkloom.live.frame_results import LiveSettings, Outline
 from darkloom.vision.drawing import Point
 from darkloom.vision.video import Frame
 from darkloom_app.pages.live.frame_thread import PaintableFrame

@@ -9,9 +9,9 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from darkloom.inference.frame_results import LiveSettings
-from darkloom.inference.observers import Observer, observer_for
-from darkloom.inference.pipeline import Pipeline
+from darkloom.inference.predictor import Predictor
+from darkloom.live.frame_results import LiveSettings
+from darkloom.live.pipeline import Pipeline, warm_up
 from darkloom.progress import OnProgress
 from darkloom.runs.loading import load_model
 from darkloom.vision.feeds import FeedEnded, Interrupted
@@ -26,6 +26,7 @@ from darkloom_app.pages.live.sidebar import Sidebar
 from darkloom_app.pages.live.sinks import Sinks
 from darkloom_app.pages.live.view import VideoView
 from darkloom_app.pages.page import Page
+from darkloom_app.preferences import Preferences
 from darkloom_app.widgets.layout import column, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 
@@ -70,7 +71,7 @@ class Viewer(Page):
         self._show_message()
         # A camera shows itself while the model loads. A video waits, so that none of it is missed.
         if not isinstance(source, Path):
-            self._player.play(Pipeline(source, Observer(), self.settings))
+            self._player.play(source, Pipeline(None, self.settings))
         self.load_model()
 
     def stop(self) -> None:
@@ -90,7 +91,7 @@ class Viewer(Page):
                 self, load, self._use, self._refuse_model, self._show_loading
             )
         else:
-            self._use(Observer())
+            self._use(None)
             self._say(self.NO_MODEL)
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -128,9 +129,11 @@ class Viewer(Page):
             case _:
                 event.ignore()
 
-    def _load(self, model: ModelChoice, on_progress: OnProgress) -> Observer:
-        predictor = load_model(model.path, model.weights, model.names, on_progress=on_progress)
-        return observer_for(predictor, on_progress)
+    def _load(self, model: ModelChoice, on_progress: OnProgress) -> Predictor:
+        device = Preferences.load().device
+        predictor = load_model(model.path, model.weights, model.names, device, on_progress)
+        warm_up(predictor, on_progress)
+        return predictor
 
     def _lay_out(self, extras: tuple[QWidget, ...]) -> None:
         self._message, self._stage = EmptyState(), QStackedWidget()
@@ -151,7 +154,7 @@ class Viewer(Page):
         self._sidebar.settings_changed.connect(self._show_scene)
         self._counts.restart_wanted.connect(self._restart_counts)
         self._player.transport.switch.clicked.connect(self._switch)
-        self._player.arrived.connect(self._take_news)
+        self._player.arrived.connect(self._take_event)
         self._player.failed.connect(self._fail)
         self._player.changed.connect(self._show_controls)
         self._player.restart_wanted.connect(self.start)
@@ -182,24 +185,24 @@ class Viewer(Page):
         self._show_message()
 
     def _show_loading(self, activity: str, done: int, total: int) -> None:
-        if self._player.watch is None:
+        if self._player.pipeline is None:
             self._message.show_progress(activity, done, total)
         else:
             self._say(f"{activity}… {done / total:.0%}" if total else f"{activity}…")
 
-    def _use(self, observer: Observer) -> None:
-        self.objects.use_classes(observer.classes)
-        if observer.threshold is not None:
-            self.objects.propose_threshold(observer.threshold)
-        if self._player.watch:
-            self._player.watch.use(observer)
+    def _use(self, predictor: Predictor | None) -> None:
+        self.objects.use_classes(predictor.names if predictor and predictor.gives_boxes else ())
+        if predictor:
+            self.objects.propose_threshold(predictor.manifest.threshold)
+        if self._player.pipeline:
+            self._player.use(predictor)
         elif source := self.sources.source:
-            self._player.play(Pipeline(source, observer, self.settings))
+            self._player.play(source, Pipeline(predictor, self.settings))
         self._say("")
 
     def _refuse_model(self, error: Exception) -> None:
-        if self._player.watch:
-            self._use(Observer())
+        if self._player.pipeline:
+            self._use(None)
             self._toasts.warn(error)
         else:
             self._fail(error)
@@ -223,16 +226,16 @@ class Viewer(Page):
             self._player.seek(self.scene.result.frame.number + frames)
 
     def _restart_counts(self) -> None:
-        if self._player.watch:
-            self._player.watch.restart_counts()
+        if self._player.pipeline:
+            self._player.pipeline.restart_counts()
         if self.scene:
             self.scene = self.scene._replace(result=replace(self.scene.result, totals={}))
             self._show_scene()
 
-    def _take_news(self, news: LiveEvent) -> None:
-        match news:
+    def _take_event(self, event: LiveEvent) -> None:
+        match event:
             case PaintableFrame():
-                self._take_scene(news)
+                self._take_scene(event)
             case Interrupted(reason):
                 self._message.say("warning", reason, detail="Trying again until you press Stop.")
                 self._show_message()
@@ -240,14 +243,12 @@ class Viewer(Page):
                 self._toasts.warn(fault)
 
     def _take_scene(self, scene: PaintableFrame) -> None:
-        watch, file = self._player.watch, self._player.file
-        assert watch
+        assert self._player.feed
         before, self.scene = self.scene, scene
         self._show_scene()
-        if before is None or bool(before.result.guesses) != bool(scene.result.guesses):
+        if before is None or bool(before.result.top_classes) != bool(scene.result.top_classes):
             self._stage.setCurrentWidget(self.view)
-            self.sources.show_sizes(watch.feed.details.sizes, scene.result.size)
-            self._sinks.follow(watch.source.name, file.details.fps if file else None)
+            self.sources.show_sizes(self._player.feed.details.sizes, scene.result.size)
             self._show_controls()
 
     def _show_message(self) -> None:
@@ -259,8 +260,8 @@ class Viewer(Page):
 
     def _show_scene(self) -> None:
         settings, result = self.settings, self.scene.result if self.scene else None
-        if self._player.watch:
-            self._player.watch.settings = settings
+        if self._player.pipeline:
+            self._player.pipeline.settings = settings
         if self.scene:
             if self.scene.is_mirrored != settings.mirror:
                 self.scene = PaintableFrame.of(self.scene.result, settings)
@@ -274,7 +275,7 @@ class Viewer(Page):
 
     def _show_controls(self) -> None:
         player, transport = self._player, self._player.transport
-        is_flowing = bool(player.watch and self.scene)
+        is_flowing = bool(player.pipeline and self.scene)
         transport.show_state(is_on=self._is_on, is_paused=player.is_paused, can_pause=is_flowing)
         transport.switch.setEnabled(self._is_on or self.sources.source is not None)
         self._sinks.allow(is_flowing)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from darkloom.datasets.formats.tables import format_rows, shield
 from darkloom.files import file_errors
-from darkloom.inference.counting import Crossing
+from darkloom.live.counting import Crossing
 from darkloom.vision.video import Frame
 
 HEADINGS = "time source frame seconds region direction class id total_in total_out"

@@ -3,8 +3,8 @@ from itertools import count
 import numpy as np
 import pytest
 
-from darkloom.inference.tracking import EmbeddingTracker, MotionTracker, TrackOptions
-from support.watching import found
+from darkloom.live.tracking import EmbeddingTracker, MotionTracker, TrackOptions
+from support.watching import found, prediction_of
 
 
 def at(x, y=0.0, score=0.9, label="cat", size=40):
@@ -13,7 +13,7 @@ def at(x, y=0.0, score=0.9, label="cat", size=40):
 
 def follow(frames, fps=30):
     tracker = MotionTracker(count(1))
-    return [tracker.update(frame, n / fps, 0.5) for n, frame in enumerate(frames)]
+    return [tracker.update(prediction_of(it), n / fps, 0.5).tolist() for n, it in enumerate(frames)]
 
 
 def test_objects_that_cross_keep_their_ids_despite_jitter_misses_and_any_order():
@@ -42,7 +42,7 @@ def test_weak_detections_carry_a_track_but_start_none_and_a_flicker_gets_no_id()
     frames = [[at(n, score=0.9 if n < 5 else 0.2), at(300, score=0.2)] for n in range(90)]
     frames[30].append(at(500))
     ids = follow(frames)
-    assert ids[30] == [1, None, None] and ids[-1] == [1, None]
+    assert ids[30] == [1, 0, 0] and ids[-1] == [1, 0]
 
 
 @pytest.mark.parametrize(("step", "fps"), [(50, 30), (10, 0.4)])
@@ -60,13 +60,14 @@ def recognise(frames, **options):
     for frame in frames:
         angles = np.radians([angle for _, angle in frame])
         embeddings = 3 * np.stack([np.cos(angles), np.sin(angles)], axis=1)
-        ids.append([it.id for it in tracker.update([at(x) for x, _ in frame], embeddings)])
+        ids_now, _ = tracker.update(prediction_of([at(x) for x, _ in frame], embedding=embeddings))
+        ids.append(ids_now.tolist())
     return ids
 
 
 def test_embeddings_keep_ids_when_objects_swap_places():
     frames = [[(0, 0), (100, 90)], [(0, 1), (100, 91)], [(0, 92), (100, 2)]]
-    assert recognise(frames) == [[None, None], [1, 2], [2, 1]]
+    assert recognise(frames) == [[0, 0], [1, 2], [2, 1]]
 
 
 def test_twins_never_share_an_id():
@@ -77,13 +78,13 @@ def test_twins_never_share_an_id():
     ("frames", "options", "last_id"),
     [
         ([[(0, 0)], [(0, 36)]], {}, 1),  # 0.99 cos 36° + 0.01 is just over 0.8.
-        ([[(0, 0)], [(0, 38)]], {}, None),
+        ([[(0, 0)], [(0, 38)]], {}, 0),
         ([[(0, 0)], [(0, 38)]], {"sim_thresh": 0.7}, 1),
         ([[(0, 0)], [(0, 38)]], {"track_ciou_norm": 0.5}, 1),
-        ([[(0, 0)], [(99, 0)]], {"track_ciou_norm": 0.5}, None),
+        ([[(0, 0)], [(99, 0)]], {"track_ciou_norm": 0.5}, 0),
         ([[(0, 0)], [], [], [], [], [(0, 0)]], {}, 1),
-        ([[(0, 0)], [], [], [], [], [(0, 0)]], {"track_history_size": 4}, None),
-        ([[(0, 0)]] * 3, {"dets_for_track": 3}, None),
+        ([[(0, 0)], [], [], [], [], [(0, 0)]], {"track_history_size": 4}, 0),
+        ([[(0, 0)]] * 3, {"dets_for_track": 3}, 0),
         ([[(0, 0)]] * 4, {"dets_for_track": 3}, 1),
     ],
 )

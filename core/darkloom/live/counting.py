@@ -1,14 +1,14 @@
 """Counting the tracked objects that cross a line, or that enter and leave a zone."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
 
-from darkloom.inference.detection import Detection
+from darkloom.inference.prediction import Prediction
 from darkloom.vision.boxes import Box
 from darkloom.vision.drawing import Point
 from darkloom.vision.video import Size
@@ -70,55 +70,61 @@ class _Place(NamedTuple):
 
 
 @dataclass
-class _Ledger:
+class _RegionState:
     totals: Totals = field(default_factory=Totals)
     places: dict[int, _Place] = field(default_factory=dict)
     """Where each object last was, beyond doubt."""
 
 
 class Counter:
-    """Goes by the centres of boxes. What is lost from sight inside a zone has left it."""
+    """Goes by the centres of boxes. A track that is lost inside a zone has left it."""
 
     def __init__(self) -> None:
-        self._ledgers: dict[CountingRegion, _Ledger] = {}
+        self._states: dict[CountingRegion, _RegionState] = {}
 
     @property
     def totals(self) -> dict[CountingRegion, Totals]:
-        return {region: ledger.totals for region, ledger in self._ledgers.items()}
+        return {region: state.totals for region, state in self._states.items()}
 
     def update(
         self,
         regions: Sequence[CountingRegion],
         size: Size,
-        in_view: Mapping[int, Detection],
+        found: Prediction,
         remembered: Collection[int],
     ) -> list[Crossing]:
-        """`remembered` holds the ids in view and those that may come back."""
-        self._ledgers = {region: self._ledgers.get(region) or _Ledger() for region in regions}
-        crossings = []
-        for region, ledger in self._ledgers.items():
-            corners, places = region.in_pixels(size), ledger.places
+        """Only rows with a track id count. `remembered` also has the ids that may come back."""
+        self._states = {region: self._states.get(region) or _RegionState() for region in regions}
+        crossings, tracked = [], _tracked(found) if regions else []
+        for region, state in self._states.items():
+            corners, places = region.in_pixels(size), state.places
             for id in [id for id in places if id not in remembered]:
                 if (last := places.pop(id)).is_in and not region.is_line:
-                    crossings.append(_enter(ledger, region, "out", last.label, id))
-            for id, detection in in_view.items():
-                if place := _locate(corners, detection):
+                    crossings.append(_count(state, region, "out", last.label, id))
+            for id, box, label in tracked:
+                if place := _locate(corners, box, label):
                     if _has_crossed(corners, places.get(id), place):
                         way: Way = "in" if place.is_in else "out"
-                        crossings.append(_enter(ledger, region, way, place.label, id))
+                        crossings.append(_count(state, region, way, place.label, id))
                     places[id] = place
         return crossings
 
 
-def _enter(ledger: _Ledger, region: CountingRegion, way: Way, label: str, id: int) -> Crossing:
-    entered, left = ledger.totals
-    ledger.totals = Totals(entered + (way == "in"), left + (way == "out"))
-    return Crossing(region, way, label, id, ledger.totals)
+def _tracked(found: Prediction) -> list[tuple[int, Box, str]]:
+    if found.track_id is None or found.xyxy is None:
+        return []
+    rows = zip(found.track_id.tolist(), found.xyxy.tolist(), found.labels, strict=True)
+    return [(id, Box(*xyxy), label) for id, xyxy, label in rows if id]
 
 
-def _locate(corners: list[Point], detection: Detection) -> _Place | None:
+def _count(state: _RegionState, region: CountingRegion, way: Way, label: str, id: int) -> Crossing:
+    entered, left = state.totals
+    state.totals = Totals(entered + (way == "in"), left + (way == "out"))
+    return Crossing(region, way, label, id, state.totals)
+
+
+def _locate(corners: list[Point], box: Box, label: str) -> _Place | None:
     """None where it is too near the edge to tell."""
-    box = Box(*detection.xyxy)
     margin = JITTER * min(box.width, box.height)
     if len(corners) == 2:
         depth = _turn(corners[0], corners[1], box.centre) / (math.dist(*corners) or 1)
@@ -126,7 +132,7 @@ def _locate(corners: list[Point], detection: Detection) -> _Place | None:
     else:  # All the margin lies outside, since a zone may be narrower than it.
         depth = cv2.pointPolygonTest(np.array(corners, np.float32), box.centre, True)
         is_clear = not -2 * margin < depth <= 0
-    return _Place(depth > 0, box.centre, detection.label) if is_clear else None
+    return _Place(depth > 0, box.centre, label) if is_clear else None
 
 
 def _has_crossed(corners: list[Point], before: _Place | None, now: _Place) -> bool:

@@ -1,10 +1,10 @@
-"""Recording what is watched, with its boxes and counts drawn in."""
+"""Recording the frames, with its boxes and counts drawn in."""
 
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from darkloom.inference.frame_results import FrameResult, LiveSettings
+from darkloom.live.frame_results import FrameResult, LiveSettings
 from darkloom.vision.recording import VideoWriter
 from darkloom.vision.video import USUAL_FPS, Frame
 

@@ -1,12 +1,13 @@
 import csv
 
+import numpy as np
 import pytest
 
-from darkloom.datasets.count_log import CountLog
 from darkloom.errors import FileError
-from darkloom.inference.counting import Counter, CountingRegion, Crossing, Totals
+from darkloom.live.count_log import CountLog
+from darkloom.live.counting import Counter, CountingRegion, Crossing, Totals
 from darkloom.vision.video import Frame
-from support.watching import found
+from support.watching import found, prediction_of
 
 SIZE = (400, 200)
 LINE = CountingRegion("Line", ((0.5, 0.75), (0.5, 0.25)))  # Upwards, so "in" is to the right.
@@ -18,9 +19,11 @@ def walk(region, centres):
     counter, crossings = Counter(), []
     for centre in centres:
         x, y = centre or (0, 0)
-        in_view = {7: found(xyxy=(x - 20, y - 20, x + 20, y + 20))} if centre else {}
-        crossings += counter.update([region], SIZE, in_view, {7})
-    crossings += counter.update([region], SIZE, {}, set())
+        in_view = prediction_of(
+            [found(xyxy=(x - 20, y - 20, x + 20, y + 20))], track_id=np.array([7])
+        )
+        crossings += counter.update([region], SIZE, in_view[: bool(centre)], {7})
+    crossings += counter.update([region], SIZE, prediction_of([]), set())
     ways = [crossing.way for crossing in crossings]
     assert counter.totals == {region: (ways.count("in"), ways.count("out"))}
     return ways

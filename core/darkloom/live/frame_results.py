@@ -1,23 +1,23 @@
-"""One watched frame with all that is known of it, and how the user wants it shown."""
+"""One frame with its prediction and counts, and how the user wants it shown."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from darkloom.inference.counting import CountingRegion, Crossing, Totals
-from darkloom.inference.detection import Detection
-from darkloom.inference.drawing import mark_of
+from darkloom.inference.drawing import marks_of
+from darkloom.inference.prediction import Prediction
+from darkloom.live.counting import CountingRegion, Crossing, Totals
 from darkloom.vision.boxes import Box
 from darkloom.vision.drawing import WHITE, Mark, Point, draw_caption, draw_marks, draw_outline
 from darkloom.vision.palette import class_rgb
 from darkloom.vision.pictures import Pixels
 from darkloom.vision.video import Frame, Size
 
-if TYPE_CHECKING:
-    from darkloom.inference.classifier import Guess
+LOWEST_THRESHOLD = 0.05
+TOP_CLASSES = 5
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,11 @@ class LiveSettings:
     mirror: bool = False
     show_ids: bool = False
     regions: tuple[CountingRegion, ...] = ()
+    track: bool = True
+    """If not, a result has only the frame's own prediction at the threshold."""
 
-
-class Track(NamedTuple):
-    detection: Detection
-    id: int | None
+    def without_hidden(self, found: Prediction) -> Prediction:
+        return found[np.array([label not in self.hidden for label in found.labels], bool)]
 
 
 class Outline(NamedTuple):
@@ -46,11 +46,10 @@ class Outline(NamedTuple):
 
 @dataclass(frozen=True)
 class FrameResult:
-    """`objects` includes weak and hidden ones, so that choices also work on a still frame."""
+    """`prediction` includes weak and hidden rows, so that choices also work on a still frame."""
 
     frame: Frame
-    objects: Sequence[Track] = ()
-    guesses: "Sequence[Guess]" = ()
+    prediction: Prediction
     totals: Mapping[CountingRegion, Totals] = field(default_factory=dict)
     crossings: Sequence[Crossing] = ()
 
@@ -58,18 +57,21 @@ class FrameResult:
     def size(self) -> Size:
         return self.frame.pixels.shape[1], self.frame.pixels.shape[0]
 
-    def shown(self, settings: LiveSettings) -> list[Track]:
-        sure = (seen for seen in self.objects if seen.detection.score >= settings.threshold)
-        return [seen for seen in sure if seen.detection.label not in settings.hidden]
+    @property
+    def top_classes(self) -> Prediction:
+        """The likeliest for the whole frame. Empty if the prediction is of boxes."""
+        return self.prediction[: TOP_CLASSES if self.prediction.xyxy is None else 0]
+
+    def shown(self, settings: LiveSettings) -> Prediction:
+        return settings.without_hidden(self.prediction[self.prediction.score >= settings.threshold])
 
     def pixels(self, settings: LiveSettings) -> Pixels:
         pixels = self.frame.pixels
         return np.asarray(cv2.flip(pixels, 1), np.uint8) if settings.mirror else pixels
 
     def marks(self, settings: LiveSettings) -> list[Mark]:
-        marks = []
-        for detection, id in self.shown(settings):
-            mark = mark_of(detection, id if settings.show_ids else None)
+        marks, shown = [], self.shown(settings)
+        for mark in marks_of(shown if settings.show_ids else replace(shown, track_id=None)):
             start, end = self._placed([mark.box[:2], mark.box[2:]], settings)
             marks.append(mark._replace(box=Box.between(*start, *end)))
         return marks
@@ -92,9 +94,9 @@ class FrameResult:
             for shape in filter(None, (corners, arrow)):
                 draw_outline(picture, shape, WHITE)
             draw_caption(picture, caption, min(corners, key=sum))
-        for guess in self.guesses:
-            caption, colour = f"{guess.label} {guess.score:.0%}", class_rgb(guess.class_id)
-            top += draw_caption(picture, caption, (0, top), colour, guess.class_id)
+        best = self.top_classes
+        for label, id, score in zip(best.labels, best.class_id.tolist(), best.score, strict=True):
+            top += draw_caption(picture, f"{label} {score:.0%}", (0, top), class_rgb(id), id)
         return picture
 
     def _placed(self, points: list[Point], settings: LiveSettings) -> list[Point]:
