@@ -123,12 +123,12 @@ def test_a_camera_is_watched_for_some_frames_and_let_go(detect, monkeypatch):
 
 
 def test_ctrl_c_before_the_first_frame_leaves_an_empty_list(detect, monkeypatch):
-    def wait(detector, source, threshold, on_progress):
+    def wait(source, on_progress):
         signal.raise_signal(signal.SIGINT)
         yield on_progress("Waiting for the camera", 0, 0)
 
     FakeCamera(monkeypatch)
-    monkeypatch.setattr("darkloom_app.cli.detecting.detect_frames", wait)
+    monkeypatch.setattr("darkloom_app.cli.detecting.frames_of", wait)
     assert json.loads(detect("camera:0", "--json").stdout) == []
 
 
