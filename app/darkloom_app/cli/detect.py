@@ -46,7 +46,7 @@ def command(
 ) -> None:
     """Find objects in pictures, videos or a camera's view."""
     from darkloom.datasets.detection_files import DetectionFiles, list_inputs
-    from darkloom.runs.loading import load_detector
+    from darkloom.runs.loading import load_model
     from darkloom.vision.video import parse_source
     from darkloom_app.cli.detecting import DetectCommand
     from darkloom_app.cli.notes import tell_notes
@@ -55,13 +55,13 @@ def command(
         raise DarkloomError(f"The threshold must be from 0 to 1, not {threshold}.")
     with offering_encoding(), showing_progress() as on_progress:
         inputs, passed_over = list_inputs([parse_source(text) for text in sources], on_progress)
-        detector = load_detector(model, weights, names, device, on_progress, encoding=encoding)
-        files = DetectionFiles(inputs, detector.names, labels, draw, model)
+        predictor = load_model(model, weights, names, device, on_progress, "detect", encoding)
+        files = DetectionFiles(inputs, predictor.names, labels, draw, model)
         passed_over += files.notes
-        detector.prepare(on_progress)
-    threshold = detector.manifest.threshold if threshold is None else threshold
+        predictor.prepare(on_progress)
+    threshold = predictor.manifest.threshold if threshold is None else threshold
     try:
-        DetectCommand(detector, threshold, frames, files, as_json).run(inputs)
+        DetectCommand(predictor, threshold, frames, files, as_json).run(inputs)
     except DarkloomError:  # Not after Ctrl+C or a closed pipe, which ask for silence.
         tell_notes(passed_over)
         raise

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from darkloom.datasets.detection_files import Detected, DetectionFiles, Input
 from darkloom.errors import Cancelled, DarkloomError, FileError
-from darkloom.inference.detection import Detection
-from darkloom.inference.detector import BoxPredictor
+from darkloom.inference.prediction import Prediction
+from darkloom.inference.predictor import Predictor
 from darkloom.live.frame_results import LiveSettings
 from darkloom.live.pipeline import Pipeline
 from darkloom.progress import OnProgress
@@ -30,14 +30,14 @@ class _Lines:
     def __init__(self, write: Callable[[str], object]) -> None:
         self._write, self._last = write, ("", "")
 
-    def add(self, title: str, frame: Frame | None, found: Sequence[Detection]) -> None:
+    def add(self, title: str, frame: Frame | None, found: Prediction) -> None:
         if frame is None:
             self._write(f"{title}: {len(found) or 'nothing'} found")
-            for detection in found:
+            for detection in found.detections():
                 corners = " ".join(f"{value:5.0f}" for value in detection.xyxy)
                 self._write(f"  {detection.score:.2f} {corners}  {detection.label}")
             return
-        counts = sorted(Counter(detection.label for detection in found).items())
+        counts = sorted(Counter(found.labels).items())
         gist = ", ".join(f"{number} {label}" for label, number in counts) or "nothing"
         if (title, gist) != self._last:
             self._write(f"{title}, frame {frame.number}, {frame.seconds:.2f} s: {gist}")
@@ -53,9 +53,9 @@ class _JsonLines:
     def __init__(self, write: Callable[[str], object]) -> None:
         self._write, self._opener = write, "["
 
-    def add(self, title: str, frame: Frame | None, found: Sequence[Detection]) -> None:
+    def add(self, title: str, frame: Frame | None, found: Prediction) -> None:
         when = {"frame": frame.number, "seconds": round(frame.seconds, 3)} if frame else {}
-        entry = {"source": title, **when, "detections": [*map(asdict, found)]}
+        entry = {"source": title, **when, "detections": [*map(asdict, found.detections())]}
         line, self._opener = self._opener + json.dumps(entry, allow_nan=False), ","
         self._write(line)
 
@@ -72,7 +72,7 @@ _Report = _Lines | _JsonLines
 
 @dataclass(frozen=True)
 class DetectCommand:
-    detector: BoxPredictor
+    predictor: Predictor
     threshold: float
     most_frames: int | None
     files: DetectionFiles
@@ -113,10 +113,10 @@ class DetectCommand:
                     yield error
 
     def _detect(self, each: Input, report: _Report, on_progress: OnProgress) -> None:
-        self.detector.network.reset_state()  # A recurrent model must not mix up two sources.
+        self.predictor.network.reset_state()  # A recurrent model must not mix up two sources.
         if each.is_still:
-            picture = self.detector.read(Path(each.title))
-            found = self.detector.detect(picture, self.threshold)
+            picture = self.predictor.read(Path(each.title))
+            found = self.predictor.predict(picture, self.threshold)
             self.files.add_picture(each, picture, found)
             report.add(each.title, None, found)
             return
@@ -127,11 +127,11 @@ class DetectCommand:
                 report.add(each.title, frame, found)
 
     def _frames(self, source: Source, on_progress: OnProgress) -> Generator[Detected]:
-        pipeline = Pipeline(self.detector, LiveSettings(self.threshold, track=False))
+        pipeline = Pipeline(self.predictor, LiveSettings(self.threshold, track=False))
         for frame, details in frames_of(source, on_progress):
             length = details.length if isinstance(source, Path) else 0
             on_progress(f"Detecting in {source.name}", frame.number, length)
-            yield frame, pipeline.process(frame).prediction.detections(), details.fps
+            yield frame, pipeline.process(frame).prediction, details.fps
 
 
 @contextmanager

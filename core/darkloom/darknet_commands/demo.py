@@ -17,6 +17,7 @@ from darkloom.darknet_commands.host import Host, LiveRequest, say, tell
 from darkloom.darknet_commands.replacing import is_same_file
 from darkloom.darknet_commands.reports import (
     Object,
+    as_prediction,
     frame_json,
     json_array,
     objects_in,
@@ -26,9 +27,7 @@ from darkloom.errors import FileError
 from darkloom.files import write_bytes
 from darkloom.inference.detector import NMS_LIMIT
 from darkloom.inference.drawing import marks_of
-from darkloom.inference.prediction import Prediction
 from darkloom.live.tracking import EmbeddingTracker, TrackOptions
-from darkloom.vision.boxes import as_corners
 from darkloom.vision.drawing import Mark, draw_marks
 from darkloom.vision.feeds import frames_of
 from darkloom.vision.pictures import Pixels, encode_picture
@@ -110,7 +109,7 @@ class _Reporter:
         names, size = self._finder.names, (picture.shape[1], picture.shape[0])
         found, vectors = self._finder.find_with_embeddings(picture, self._threshold, self._search)
         objects = objects_in(found, names)
-        best, ids = _best_classes(objects, names, size), np.zeros(len(objects), np.int64)
+        best, ids = as_prediction(objects, names, size, top=1), np.zeros(len(objects), np.int64)
         if vectors is not None:
             embeddings = vectors[[it.row for it in objects]]
             ids, is_shown = self._tracker.update(replace(best, embedding=embeddings))
@@ -121,13 +120,6 @@ class _Reporter:
             classes[0] += f"(track = {id}) " if id else ""
             say(", ".join(classes) + (place_text(it.in_pixels(size)) if self._places else ""))
         return objects, marks_of(replace(best, track_id=ids))
-
-
-def _best_classes(objects: list[Object], names: list[str], size: tuple[int, int]) -> Prediction:
-    class_ids = np.array([next(iter(it.scores)) for it in objects], np.intp)
-    scores = np.array([max(it.scores.values()) for it in objects])
-    boxes = as_corners([it.in_pixels(size).clipped(*size) for it in objects])
-    return Prediction(names, class_ids, scores, boxes)
 
 
 class _FrameWriter:

@@ -15,7 +15,7 @@ from darkloom.darknet_commands.prompt import asked_pictures
 from darkloom.darknet_commands.replacing import back_up_file, is_same_file
 from darkloom.darknet_commands.reports import (
     Object,
-    as_detections,
+    as_prediction,
     frame_json,
     json_array,
     objects_in,
@@ -27,7 +27,7 @@ from darkloom.errors import FileError
 from darkloom.files import encode_lines, read_bytes, write_bytes
 from darkloom.inference.decoding import Candidates
 from darkloom.inference.detector import NMS_LIMIT
-from darkloom.inference.drawing import draw_detections
+from darkloom.inference.drawing import draw_prediction
 from darkloom.models.files import find_model
 from darkloom.vision.pictures import Pixels, encode_picture
 
@@ -98,7 +98,7 @@ def _test(
             found = find(pixels)
             elapsed_ms, shown = (time.perf_counter() - start) * 1000, objects_in(found, names)
             # The files first: a program that reads our output may open them at once.
-            drawn = draw_detections(pixels, as_detections(shown, names, size))
+            drawn = draw_prediction(pixels, as_prediction(shown, names, size))
             if is_same_file(as_typed(name), PREDICTIONS):
                 back_up_file(PREDICTIONS)
             write_bytes(PREDICTIONS, encode_picture(drawn, ".jpg"))

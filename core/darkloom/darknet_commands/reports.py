@@ -7,12 +7,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+import numpy as np
+
 from darkloom.darknet_commands.finder import ranked
 from darkloom.darknet_commands.replacing import back_up_file
 from darkloom.errors import DarkloomError
 from darkloom.files import atomic_write
 from darkloom.inference.decoding import Candidates
-from darkloom.inference.detection import Detection
+from darkloom.inference.prediction import Prediction
 from darkloom.vision.boxes import Box
 
 _HIDDEN = "dont_show"
@@ -41,14 +43,17 @@ def objects_in(found: Candidates, names: Sequence[str] = ()) -> list[Object]:
     return sorted(objects.values(), key=lambda it: it.box[0] - it.box[2] / 2)
 
 
-def as_detections(
-    objects: Iterable[Object], names: Sequence[str], size: tuple[int, int]
-) -> list[Detection]:
-    return [
-        Detection(names[class_id], class_id, score, it.in_pixels(size).clipped(*size))
+def as_prediction(
+    objects: Iterable[Object], names: Sequence[str], size: tuple[int, int], top: int | None = None
+) -> Prediction:
+    """A row for each of an object's `top` classes, in the objects' order."""
+    rows = [
+        (class_id, score, *it.in_pixels(size).clipped(*size))
         for it in objects
-        for class_id, score in it.scores.items()
+        for class_id, score in list(it.scores.items())[:top]
     ]
+    table = np.array(rows, np.float64).reshape(-1, 6)
+    return Prediction(names, table[:, 0].astype(np.intp), table[:, 1], table[:, 2:])
 
 
 def place_text(box: Box) -> str:

@@ -12,10 +12,9 @@ from darkloom.datasets.predictions import PredictedBox, record_prediction
 from darkloom.datasets.records import Annotation, Picture
 from darkloom.errors import FileError, Note
 from darkloom.files import encode_lines, make_folder, write_bytes
-from darkloom.inference.detection import Detection
-from darkloom.inference.drawing import draw_detections
+from darkloom.inference.drawing import draw_prediction
+from darkloom.inference.prediction import Prediction
 from darkloom.progress import OnProgress
-from darkloom.vision.boxes import Box
 from darkloom.vision.finding import LABEL_SUFFIXES, PHONE_SUFFIXES, LeftOut, find_files, is_picture
 from darkloom.vision.generated import marked_as_drawn
 from darkloom.vision.pictures import Pixels, encode_picture
@@ -26,7 +25,7 @@ CLASS_LIST = "classes.txt"
 _DRAWN_FORMATS = {".jpg": ".jpg", ".jpeg": ".jpg", ".png": ".png"}
 
 
-Detected: TypeAlias = tuple[Frame, list[Detection], float]
+Detected: TypeAlias = tuple[Frame, Prediction, float]
 """With the source's own rate."""
 
 
@@ -125,14 +124,14 @@ class DetectionFiles:
         if drawn:
             make_folder(drawn)
 
-    def add_picture(self, source: Input, picture: Pixels, found: Sequence[Detection]) -> None:
+    def add_picture(self, source: Input, picture: Pixels, found: Prediction) -> None:
         if source in self._done:
             return
         self._done.add(source)
         if path := self._label_path(source):
             _write_labels(path, picture, found, self._model)
         if path := self._drawn_path(source):
-            drawn = draw_detections(picture, found)
+            drawn = draw_prediction(picture, found)
             encoded = encode_picture(drawn, _DRAWN_FORMATS[path.suffix.lower()])
             _write_new(path, marked_as_drawn(encoded))
 
@@ -152,9 +151,9 @@ class DetectionFiles:
                 if path := self._drawn_path(source):
                     writer = writer or _new_video(path, USUAL_FPS if source.is_live else fps)
                     if source.is_live:
-                        writer.write_at(draw_detections(frame.pixels, found), frame.seconds)
+                        writer.write_at(draw_prediction(frame.pixels, found), frame.seconds)
                     else:
-                        writer.write(draw_detections(frame.pixels, found), frame.seconds)
+                        writer.write(draw_prediction(frame.pixels, found), frame.seconds)
                 yield detected
         finally:
             if writer:
@@ -197,14 +196,15 @@ def _list_classes(path: Path, names: Sequence[str]) -> None:
         raise FileError(path, "lists other classes than the model’s. Name a new folder.")
 
 
-def _write_labels(path: Path, picture: Pixels, found: Sequence[Detection], model: str) -> None:
+def _write_labels(path: Path, picture: Pixels, found: Prediction, model: str) -> None:
     # It brings every label format along, which would slow each start of the command.
     from darkloom.datasets.formats.darknet_lines import format_lines
 
     height, width = picture.shape[:2]
-    boxes = tuple(Annotation(Box(*it.xyxy), it.class_id) for it in found)
+    boxes = tuple(map(Annotation, found.boxes, found.class_id.tolist()))
     content = encode_lines(format_lines(Picture("", width, height, annotations=boxes)))
-    predicted = [PredictedBox.of(it.label, Box(*it.xyxy), width, height, it.score) for it in found]
+    rows = zip(found.labels, found.boxes, found.score.tolist(), strict=True)
+    predicted = [PredictedBox.of(name, box, width, height, score) for name, box, score in rows]
     _require_free(path)
     record_prediction(path, content, predicted, model)
     _write_new(path, content)

@@ -1,28 +1,28 @@
-"""Pictures with their detections drawn in."""
+"""Pictures with their predictions drawn in."""
 
-from collections.abc import Sequence
-
-from darkloom.inference.detection import Detection
 from darkloom.inference.prediction import Prediction
-from darkloom.vision.boxes import Box
-from darkloom.vision.drawing import Mark, draw_marks
+from darkloom.vision.drawing import Mark, draw_caption, draw_marks
 from darkloom.vision.palette import class_rgb
 from darkloom.vision.pictures import Pixels
 
 
-def draw_detections(picture: Pixels, detections: Sequence[Detection]) -> Pixels:
-    """A copy of the picture, with a box and a caption for each detection."""
-    drawn = picture.copy()
-    draw_marks(drawn, [mark_of(detection) for detection in detections])
+def draw_prediction(picture: Pixels, prediction: Prediction) -> Pixels:
+    """A copy of the picture. Rows without a box are listed in its top left corner."""
+    drawn, top = picture.copy(), 0
+    draw_marks(drawn, marks_of(prediction))
+    if prediction.xyxy is None:
+        for caption, id in zip(_captions(prediction), prediction.class_id.tolist(), strict=True):
+            top += draw_caption(drawn, caption, (0, top), class_rgb(id), id)
     return drawn
 
 
 def marks_of(prediction: Prediction) -> list[Mark]:
+    """One for each box."""
+    ids = prediction.class_id.tolist()
+    return list(map(Mark, prediction.boxes, map(class_rgb, ids), _captions(prediction), ids))
+
+
+def _captions(prediction: Prediction) -> list[str]:
     ids = [0] * len(prediction) if prediction.track_id is None else prediction.track_id.tolist()
-    return list(map(mark_of, prediction.detections(), ids))
-
-
-def mark_of(detection: Detection, track_id: int = 0) -> Mark:
-    name = f"{detection.label} #{track_id}" if track_id else detection.label
-    caption, class_id = f"{name} {detection.score:.0%}", detection.class_id
-    return Mark(Box(*detection.xyxy), class_rgb(class_id), caption, class_id)
+    rows = zip(prediction.labels, ids, prediction.score.tolist(), strict=True)
+    return [f"{label}{f' #{id}' if id else ''} {score:.0%}" for label, id, score in rows]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.inference.detection import Detection
+from darkloom.vision.boxes import Box
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,10 @@ class Prediction:
         """The name of each row's class."""
         return [self.names[class_id] for class_id in self.class_id.tolist()]
 
+    @property
+    def boxes(self) -> list[Box]:
+        return [] if self.xyxy is None else [Box(*row) for row in self.xyxy.tolist()]
+
     def best_first(self) -> Self:
         return self[np.argsort(-self.score, kind="stable")]
 
@@ -51,10 +56,8 @@ class Prediction:
 
     def detections(self) -> list[Detection]:
         """One for each box."""
-        if self.xyxy is None:
-            return []
         columns = self.labels, self.class_id.tolist(), self.score.tolist()
-        return list(map(Detection, *columns, map(tuple, self.xyxy.tolist())))
+        return list(map(Detection, *columns, map(tuple, self.boxes)))
 
     def _columns(self) -> dict[str, Any]:
         return {name: it for name, it in vars(self).items() if isinstance(it, np.ndarray)}

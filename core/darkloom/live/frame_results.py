@@ -7,12 +7,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from darkloom.inference.drawing import marks_of
+from darkloom.inference.drawing import draw_prediction, marks_of
 from darkloom.inference.prediction import Prediction
 from darkloom.live.counting import CountingRegion, Crossing, Totals
 from darkloom.vision.boxes import Box
 from darkloom.vision.drawing import WHITE, Mark, Point, draw_caption, draw_marks, draw_outline
-from darkloom.vision.palette import class_rgb
 from darkloom.vision.pictures import Pixels
 from darkloom.vision.video import Frame, Size
 
@@ -88,15 +87,12 @@ class FrameResult:
 
     def drawn(self, settings: LiveSettings) -> Pixels:
         """What the window shows, at the frame's own size."""
-        picture, top = self.pixels(settings).copy(), 0
+        picture = draw_prediction(self.pixels(settings), self.top_classes)
         draw_marks(picture, self.marks(settings))
         for corners, arrow, caption in self.outlines(settings):
             for shape in filter(None, (corners, arrow)):
                 draw_outline(picture, shape, WHITE)
             draw_caption(picture, caption, min(corners, key=sum))
-        best = self.top_classes
-        for label, id, score in zip(best.labels, best.class_id.tolist(), best.score, strict=True):
-            top += draw_caption(picture, f"{label} {score:.0%}", (0, top), class_rgb(id), id)
         return picture
 
     def _placed(self, points: list[Point], settings: LiveSettings) -> list[Point]:
