@@ -2,6 +2,7 @@
 
 import shutil
 from datetime import datetime
+from functools import partial
 from types import SimpleNamespace
 
 import cv2
@@ -9,13 +10,16 @@ import msgspec
 import numpy as np
 
 from darkloom.datasets.records import Dataset
-from darkloom.evaluation.review import Sightings, review_pictures
+from darkloom.evaluation.pictures import predict_on
+from darkloom.evaluation.review import review_pictures
 from darkloom.inference.detection import Detection
 from darkloom.inference.manifest import DEFAULT_THRESHOLD
+from darkloom.inference.prediction import Prediction
 from darkloom.models.files import RUN_FORMAT
 from darkloom.runs.events import Ended, EventWriter
 from darkloom.runs.folder import Run
 from darkloom.runs.request import RunRequest, Settings
+from darkloom.tasks.detect.scoring import DetectionScorer
 from darkloom.vision.pictures import read_picture
 from support.blocks import CLASSES
 
@@ -29,24 +33,37 @@ def detect_by_colour(pixels, threshold):
     return found
 
 
-def detector_of(detect):
-    return SimpleNamespace(read=read_picture, detect=detect)
+def prediction_of(detections, names=CLASSES):
+    class_ids = np.array([it.class_id for it in detections], np.intp)
+    boxes = np.array([it.xyxy for it in detections], float).reshape(-1, 4)
+    return Prediction(names, class_ids, np.array([it.score for it in detections]), boxes)
 
 
-def review_of(detect, pictures, classes):
-    return review_pictures(Sightings(lambda _: detector_of(detect)), classes, pictures, classes)
+def detector_of(detect, names=CLASSES):
+    def predict(pixels, threshold):
+        return prediction_of(detect(pixels, threshold), names)
+
+    return SimpleNamespace(read=read_picture, detect=detect, predict=predict)
 
 
 def score_pictures(detect, pictures, classes):
-    return review_of(detect, pictures, classes).at(DEFAULT_THRESHOLD).scores
+    scorer, detector = DetectionScorer(classes), detector_of(detect, classes)
+    predict = partial(predict_on, predictor=detector, threshold=scorer.lowest_score)
+    return review_pictures(scorer, predict, pictures).at(DEFAULT_THRESHOLD).scores
 
 
 def borrowed_run(project, cfg, names, name="run-001"):
     """A finished run that holds a pretrained model, and that learnt from none of the project."""
-    run = Run(project.runs_folder / name)
-    run.folder.mkdir(parents=True)
+    run = blank_run(project.runs_folder / name, names, model_name=cfg.stem)
     shutil.copy(cfg, run.cfg)
     shutil.copy(cfg.with_suffix(".weights"), run.best_weights)
+    return run
+
+
+def blank_run(folder, names, model_name="none", task="detect"):
+    """A finished run without a model."""
+    run = Run(folder)
+    run.folder.mkdir(parents=True)
     run.names.write_text("\n".join(names))
     run.dataset_file.write_bytes(msgspec.json.encode(Dataset(tuple(names), ())))
     EventWriter(run.events_file).write(Ended("finished", "Finished."))
@@ -54,7 +71,8 @@ def borrowed_run(project, cfg, names, name="run-001"):
         format=RUN_FORMAT,
         created=datetime.now().astimezone(),
         folder=run.folder.as_posix(),
-        model_name=cfg.stem,
+        model_name=model_name,
+        task=task,
         pretrained=None,
         settings=Settings(),
     )

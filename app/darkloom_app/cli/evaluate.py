@@ -6,11 +6,19 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from darkloom.wording import counted
-from darkloom_app.cli.console import AsJson, say, say_json, say_table, showing_progress, tell
+from darkloom_app.cli.console import (
+    AsJson,
+    DeviceName,
+    say,
+    say_json,
+    say_table,
+    showing_progress,
+    tell,
+)
 
 if TYPE_CHECKING:
     from darkloom.evaluation.mistakes import Mistake
-    from darkloom.evaluation.review import Review, Standing
+    from darkloom.evaluation.review import Review
     from darkloom.evaluation.scores import Scores
 
 LISTED = 10
@@ -38,6 +46,7 @@ def command(
         float | None,
         typer.Option(help="Count detections from this score up.  [default: the run's own]"),
     ] = None,
+    device: DeviceName = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Score a run's best weights against a project's labels, and list its mistakes."""
@@ -57,42 +66,44 @@ def command(
             chosen = Run.open(run if run.exists() or run.parent.parts else opened.runs_folder / run)
         has_no_test = split is None and not opened.summary().labelled.get(Split.TEST)
         split = split or ("val" if has_no_test else "test")
-        evaluation = Evaluator(opened, chosen).evaluate(Split(split), on_progress)
+        evaluation = Evaluator(opened, chosen, device).evaluate(Split(split), on_progress)
     review = evaluation.review.noting([VAL_FLATTERS] if has_no_test else [])
-    standing = review.at(threshold or evaluation.threshold)
-    for warning in standing.warnings:
+    review = review.at(threshold) if threshold else review
+    for warning in review.scores.warnings:
         tell(warning)
     if as_json:
-        say_json(_as_json(review, standing) | {"run": str(chosen.folder), "split": split})
+        say_json(_as_json(review) | {"run": str(chosen.folder), "split": split})
     else:
-        pictures = counted(standing.scores.pictures, "picture")
+        pictures = counted(review.scores.pictures, "picture")
         say(f"{chosen.title()} on the {split} split ({pictures})\n")
-        _say_scores(standing.scores)
-        _say_mistakes(review, standing)
+        _say_scores(review.scores)
+        _say_mistakes(review)
 
 
-def _as_json(review: "Review", standing: "Standing") -> dict[str, object]:
+def _as_json(review: "Review") -> dict[str, object]:
     """Spelt out, since these keys are a promise and the fields of our records are not."""
     from darkloom.evaluation.mistakes import Mistake
 
-    scores, counts = standing.scores, ("found", "missed", "false_alarms")
-    overall = {key: getattr(scores, key) for key in ("map50", "map50_95", "threshold", *counts)}
-    classes = [
-        {key: getattr(one, key) for key in ("name", "ap50", "ap50_95", *counts)}
-        | {"precisions": None if ranked.precisions is None else ranked.precisions[0].tolist()}
-        for one, ranked in zip(scores.classes, review.ranking.classes, strict=True)
+    scores, ranking = review.scores, review.scorer.ranking
+    classes: list[dict[str, object]] = [
+        {"name": one.name} | {it.key: it.value for it in one.metrics} for one in scores.classes
     ]
+    for entry, one in zip(classes, ranking.classes if ranking else (), strict=False):
+        entry["precisions"] = None if one.precisions is None else one.precisions[0].tolist()
     confusion = [
         {"labelled": review.name_of(labelled), "detected": review.name_of(detected), "count": count}
-        for (labelled, detected), count in standing.confusion.cells.most_common()
+        for (labelled, detected), count in review.confusion.cells.most_common()
     ]
-    return overall | {
+    return {
+        **{it.key: it.value for it in scores.metrics},
+        **({"threshold": scores.threshold} if scores.threshold else {}),
+        **scores.counts,
         "images": scores.pictures,
         "proposed_labels": scores.proposed_labels,
-        "warnings": standing.warnings,
+        "warnings": scores.warnings,
         "classes": classes,
         "confusion": confusion,
-        "mistakes": [_mistake_as_json(review, Mistake.of(row)) for row in standing.mistakes],
+        "mistakes": [_mistake_as_json(review, Mistake.of(row)) for row in review.mistakes],
     }
 
 
@@ -109,32 +120,25 @@ def _mistake_as_json(review: "Review", mistake: "Mistake") -> dict[str, object]:
 
 
 def _say_scores(scores: "Scores") -> None:
-    rows = [
-        (one.name, _score(one.ap50), _score(one.ap50_95), one.found, one.missed, one.false_alarms)
-        for one in scores.classes
-    ]
-    say_table(("Class", "AP@0.5", "AP@0.5:0.95", "Found", "Missed", "False alarms"), rows)
+    rows = [(one.name, *(it.text(none="-") for it in one.metrics)) for one in scores.classes]
+    say_table(("Class", *(it.heading for it in scores.overall.metrics)), rows)
     proposed = f"{scores.proposed_labels:,} of {scores.found + scores.missed:,}"
     caveat = f" (labels proposed by a model: {proposed})" if scores.proposed_labels else ""
-    say(f"\nmAP@0.5 {scores.map50:.3f}, mAP@0.5:0.95 {scores.map50_95:.3f}{caveat}")
-    say(f"At a threshold of {scores.threshold}: {scores.sentence}")
+    say("\n" + ", ".join(f"{it.title} {it.text()}" for it in scores.metrics) + caveat)
+    say(scores.sentence_with_threshold)
 
 
-def _say_mistakes(review: "Review", standing: "Standing") -> None:
+def _say_mistakes(review: "Review") -> None:
     from darkloom.evaluation.mistakes import Mistake, count_kinds
 
     say("")
-    counts = count_kinds(standing.mistakes)
+    counts = count_kinds(review.mistakes, review.scorer.mistake_kinds)
     say_table(("Mistake", "Count"), [(kind.words, count) for kind, count in counts.items()])
-    suspects = standing.mistakes[standing.mistakes["is_suspect"]]
+    suspects = review.mistakes[review.mistakes["is_suspect"]]
     if len(suspects):
         shown = f", the first {LISTED} of {len(suspects):,}" if len(suspects) > LISTED else ""
         say(f"\nLikely label errors{shown}:")
     for mistake in map(Mistake.of, suspects[:LISTED]):
-        place = ",".join(f"{corner:.0f}" for corner in mistake.place)
+        place = ",".join(f"{corner:.0f}" for corner in mistake.place or ())
         file = review.pictures[mistake.picture].file
         say(f"{file} at {place}: {mistake.kind.words}, {review.describe(mistake)}")
-
-
-def _score(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"

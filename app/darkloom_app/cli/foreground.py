@@ -94,11 +94,9 @@ class _Display:
 
     def _score_line(self, scored: events.Scored) -> str:
         loss = f"  loss {self._latest.loss:.3f}" if self._latest else ""
-        return (
-            f"{_clock(scored.elapsed_s)}  step {scored.step:>6,}{loss}  "
-            f"mAP@0.5 {scored.scores.map50:.3f}  mAP@0.5:0.95 {scored.scores.map50_95:.3f}"
-            + ("  best" if scored.best else "")
-        )
+        scores = "  ".join(f"{it.title} {it.text()}" for it in scored.scores.metrics)
+        best = "  best" if scored.best else ""
+        return f"{_clock(scored.elapsed_s)}  step {scored.step:>6,}{loss}  {scores}{best}"
 
 
 def _clock(seconds: float) -> str:

@@ -99,7 +99,7 @@ class _Tour(QTimer):
             if view and not view.state.is_active:
                 self._fail(view.message)
             best = view.history.best if view else None
-            return best is not None and best.scores.map50 >= GOOD_ENOUGH_MAP50
+            return best is not None and best.scores.headline >= GOOD_ENOUGH_MAP50
 
         project = workspace.document.project
         yield from self._click("Train")

@@ -36,11 +36,11 @@ class _Item(QTreeWidgetItem):
 
 
 class Table(QTreeWidget):
-    def __init__(self, name: str, headings: Sequence[str]) -> None:
+    def __init__(self, name: str, headings: Sequence[str] = ("",)) -> None:
         super().__init__()
         self._items: dict[Hashable, _Item] = {}
         self.setAccessibleName(name)
-        self.setHeaderLabels(headings)
+        self.show_headings(headings)
         self.setRootIsDecorated(False)
         self.setUniformRowHeights(True)
         self.setIconSize(QSize(12, 12))
@@ -52,9 +52,13 @@ class Table(QTreeWidget):
         header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         header.setSectionsClickable(True)
         header.sortIndicatorChanged.connect(self.sortItems)
+        theme.follow(self._tint)
+
+    def show_headings(self, headings: Sequence[str]) -> None:
+        self.setColumnCount(len(headings))
+        self.setHeaderLabels(headings)
         for column in range(1, len(headings)):
             self.headerItem().setTextAlignment(column, _RIGHT)
-        theme.follow(self._tint)
 
     @property
     def key(self) -> Any:

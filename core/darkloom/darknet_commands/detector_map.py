@@ -16,8 +16,8 @@ from darkloom.darknet_commands.faults import Faults
 from darkloom.darknet_commands.finder import Finder, Search, ranked
 from darkloom.darknet_commands.host import Host, say, tell
 from darkloom.errors import DarkloomError, FileError
+from darkloom.evaluation.average_precision import SCORING_THRESHOLD, average_precision
 from darkloom.evaluation.matching import Outcome
-from darkloom.evaluation.scorer import SCORING_THRESHOLD, average_precision
 from darkloom.inference.decoding import Candidates
 from darkloom.vision.boxes import pairwise_iou
 from darkloom.vision.pictures import read_picture

@@ -1,1 +1,1 @@
-"""Scoring detections against labels."""
+"""Scoring predictions against labels."""

@@ -4,11 +4,14 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import msgspec
 
+from darkloom.errors import DarkloomError
 from darkloom.evaluation.scores import Scores
+from darkloom.inference.manifest import Manifest
+from darkloom.runs.task import task_named
 
 EndReason: TypeAlias = Literal["finished", "stopped", "failed"]
 
@@ -62,21 +65,31 @@ class Scored(_Event, frozen=True):
     best: bool
 
 
-class PreviewBox(NamedTuple):
-    """A detection, with its edges as fractions of the picture."""
+class _StoredScored(Scored, frozen=True, tag="scored"):
+    scores: Any
+
+    def decoded(self) -> Scored:
+        """Scores name their task, unless they are from before there was more than one."""
+        name = msgspec.convert(self.scores, dict).get("task", Manifest().task)
+        scores = msgspec.convert(self.scores, task_named(str(name)).scores_type)
+        return Scored(self.step, self.elapsed_s, scores, self.best)
+
+
+class PreviewRow(NamedTuple):
+    """A row of a prediction. The edges are fractions of the picture, and by default its own."""
 
     class_id: int
     score: float
-    left: float
-    top: float
-    right: float
-    bottom: float
+    left: float = 0
+    top: float = 0
+    right: float = 1
+    bottom: float = 1
 
 
 class Preview(_Event, frozen=True):
-    """What the latest weights find on each of the run's preview pictures."""
+    """What the latest weights say of each of the run's preview pictures."""
 
-    pictures: tuple[tuple[PreviewBox, ...], ...]
+    pictures: tuple[tuple[PreviewRow, ...], ...]
 
 
 class Paused(_Event, frozen=True):
@@ -92,10 +105,11 @@ class Ended(_Event, frozen=True):
     message: str
 
 
-Event: TypeAlias = (
-    Started | Activity | Note | Resumed | Progress | Scored | Preview | Paused | Continued | Ended
+_Unscored: TypeAlias = (
+    Started | Activity | Note | Resumed | Progress | Preview | Paused | Continued | Ended
 )
-_DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
+Event: TypeAlias = _Unscored | Scored
+_DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(_Unscored | _StoredScored)
 
 STOPPED = Ended("stopped", "Stopped. Training can be resumed.")
 
@@ -123,8 +137,9 @@ class EventReader:
         for line in lines:
             self._offset += len(line) + 1
             # A crash can leave part of a line, and a later version may add kinds of event.
-            with suppress(ValueError):
-                events.append(_DECODER.decode(line))
+            with suppress(ValueError, DarkloomError):
+                event = _DECODER.decode(line)
+                events.append(event.decoded() if isinstance(event, _StoredScored) else event)
         return events
 
 

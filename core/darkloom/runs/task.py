@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from darkloom.datasets.records import Dataset, LabelKind
 from darkloom.errors import DarkloomError
+from darkloom.evaluation.scores import Scores
 
 if TYPE_CHECKING:
+    from darkloom.evaluation.scorer import Scorer
     from darkloom.inference.manifest import Manifest
     from darkloom.inference.predictor import Predictor
     from darkloom.layers.architecture import Architecture
@@ -30,6 +32,7 @@ class Task(ABC):
     noun: ClassVar[str]
     """What a person calls its models."""
     label_kind: ClassVar[LabelKind]
+    scores_type: ClassVar[type[Scores]]
     is_default: ClassVar[bool] = False
     """Whether projects with its kind of labels train it unless asked otherwise."""
 
@@ -52,6 +55,9 @@ class Task(ABC):
     def objective(
         self, architecture: "Architecture", class_counts: Sequence[int]
     ) -> "Objective": ...
+
+    def scorer(self, classes: Sequence[str]) -> "Scorer":
+        raise NotImplementedError
 
 
 @cache

@@ -7,7 +7,7 @@ import pytest
 from faster_coco_eval import COCO, COCOeval_faster
 
 from darkloom import Detector
-from darkloom.evaluation.scorer import SCORING_THRESHOLD
+from darkloom.evaluation.average_precision import SCORING_THRESHOLD
 from darkloom.runs.threshold import choose_threshold
 from darkloom.vision.boxes import Box
 from support.commands import darkloom

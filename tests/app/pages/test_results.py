@@ -21,7 +21,7 @@ from support.scoring import borrowed_run, detect_by_colour, detector_of
 @pytest.fixture
 def run(user, labelled_folder, tmp_path, monkeypatch):
     """Of twelve blocks, picture 2's green one has no label, and picture 4's is labelled blue."""
-    monkeypatch.setattr(evaluating, "load_run", lambda *_: detector_of(detect_by_colour))
+    monkeypatch.setattr(evaluating, "load_run", lambda *_, device: detector_of(detect_by_colour))
     user.start(labelled_folder)
     project = user.project
     user.wait_until(lambda: user.workspace.document.summary.boxes == 12)

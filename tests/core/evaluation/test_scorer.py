@@ -5,17 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from darkloom.datasets.records import Annotation, Origin
+from darkloom.evaluation.average_precision import THRESHOLDS
 from darkloom.evaluation.confusion import Confusion, in_cell
-from darkloom.evaluation.mistakes import (
-    Mistake,
-    at_threshold,
-    in_order_of_suspicion,
-    picture_mistakes,
-)
-from darkloom.evaluation.sample_size import doubt, warnings_about, wilson_interval
-from darkloom.evaluation.scorer import THRESHOLDS, Scorer
+from darkloom.evaluation.mistakes import Mistake, at_threshold
+from darkloom.evaluation.sample_size import wilson_interval
 from darkloom.inference.detection import Detection
+from darkloom.tasks.detect.scoring import DetectionScorer
 from darkloom.vision.boxes import Box
+from support.scoring import prediction_of
 
 CLASSES = ("cat", "dog", "bird")
 HERE, THERE = Box(0, 0, 10, 10), Box(50, 50, 60, 60)
@@ -26,17 +23,18 @@ def seen(box, score, class_id=0):
 
 
 def judge(*pictures):
-    scorer, indices = Scorer(CLASSES), {name: n for n, name in enumerate(CLASSES)}
-    tables = [
-        picture_mistakes(n, labels, scorer.add(labels, detections), indices)
-        for n, (labels, detections) in enumerate(pictures)
-    ]
-    ranking = scorer.ranking()
-    return ranking, in_order_of_suspicion(tables, ranking)
+    scorer = DetectionScorer(CLASSES)
+    for number, (labels, detections) in enumerate(pictures):
+        scorer.add(labels, prediction_of(detections, CLASSES), number)
+    return scorer, scorer.mistakes()
 
 
 def score(*pictures):
     return judge(*pictures)[0].scores(0.25)
+
+
+def doubt(scores):
+    return scores.sample_size_warning
 
 
 def random_picture(random):
@@ -130,7 +128,7 @@ def test_nothing_found_and_nothing_to_find_both_score_zero():
 def test_curves_equal_those_of_faster_coco_eval(seed):
     random = np.random.default_rng(seed)
     pictures = [random_picture(random), ([Annotation(HERE, 0)], [seen(HERE, 0.5)])]
-    expected, (ranking, _) = coco_precisions(pictures)[0], judge(*pictures)
+    expected, ranking = coco_precisions(pictures)[0], judge(*pictures)[0].ranking
     assert ranking.classes[0].precisions[0] == pytest.approx(expected[:, 0], abs=1e-12)
     assert ranking.mean_precisions() == pytest.approx(expected[:, expected[0] >= 0].mean(axis=1))
 
@@ -141,14 +139,14 @@ def test_mistakes_and_confusion_add_up_to_scoring_afresh_at_the_threshold(seed, 
     pictures = [random_picture(random) for _ in range(2)]
     kept = [(labels, [d for d in found if d.score >= threshold]) for labels, found in pictures]
     afresh = judge(*kept)[0].scores(0)
-    ranking, table = judge(*pictures)
+    scorer, table = judge(*pictures)
     mistakes = at_threshold(table, threshold)
-    confusion = Confusion.of(ranking.scores(threshold), mistakes)
+    confusion = Confusion.of(scorer.scores(threshold), mistakes)
     matrix = confusion.matrix([0, 1, 2])
     for index, one in enumerate(afresh.classes):
         assert np.sum(mistakes["label_class"] == index) == one.missed
         assert np.sum(mistakes["found_class"] == index) == one.false_alarms
-        assert matrix[index].sum() == one.objects
+        assert matrix[index].sum() == one.labels
         assert matrix[:, index].sum() == one.found + one.false_alarms
     for (labelled, detected), count in confusion.cells.items():
         assert labelled == detected or len(in_cell(mistakes, labelled, detected)) == count
@@ -184,18 +182,18 @@ def test_planted_label_errors_come_before_the_detectors_own_mistakes():
 @given(st.integers(0, 10**6))
 def test_no_threshold_has_a_better_f1_than_the_best(seed):
     random = np.random.default_rng(seed)
-    ranking, _ = judge(random_picture(random), ([Annotation(HERE, 0)], [seen(HERE, 0.5)]))
+    scorer, _ = judge(random_picture(random), ([Annotation(HERE, 0)], [seen(HERE, 0.5)]))
 
     def f1(threshold):
-        scores = ranking.scores(threshold)
+        scores = scorer.scores(threshold)
         return 2 * scores.found / (2 * scores.found + scores.missed + scores.false_alarms)
 
-    assert f1(ranking.best_threshold()) == max(map(f1, THRESHOLDS))
+    assert f1(scorer.scores().threshold) == max(map(f1, THRESHOLDS))
 
 
 def test_the_best_threshold_keeps_clear_of_both_edges_of_a_gap():
-    ranking, _ = judge(([Annotation(HERE, 0)], [seen(HERE, 0.9), seen(THERE, 0.1)]))
-    assert ranking.best_threshold() == pytest.approx(0.5, abs=0.011)
+    scorer, _ = judge(([Annotation(HERE, 0)], [seen(HERE, 0.9), seen(THERE, 0.1)]))
+    assert scorer.scores().threshold == pytest.approx(0.5, abs=0.011)
 
 
 def test_few_pictures_or_few_of_a_class_are_warned_of():
@@ -231,5 +229,5 @@ def test_a_label_that_is_the_models_own_box_counts_as_proposed_whatever_its_orig
 def test_a_score_counts_the_labels_to_be_found_that_a_model_proposed():
     labels = [Annotation(HERE.moved(20 * n, 0), 0, origin=it) for n, it in enumerate(Origin)]
     scores = score(([*labels, Annotation(THERE, 0, difficult=True, origin=Origin.MODEL)], []))
-    assert warnings_about(scores)[0].startswith("A model proposed 1 of the 3 labels scored.")
-    assert not any("model" in it for it in warnings_about(score((labels[:2], []))))
+    assert scores.warnings[0].startswith("A model proposed 1 of the 3 labels scored.")
+    assert not any("model" in it for it in score((labels[:2], [])).warnings)

@@ -2,10 +2,12 @@ import cv2
 import numpy as np
 import pytest
 
+from darkloom.datasets.records import Dataset, Split
 from darkloom.errors import DarkloomError
-from darkloom.evaluation.review import Sightings, review_pictures
+from darkloom.progress import unwatched
+from darkloom.runs.scoring import RunScoring
 from support.blocks import CLASSES, blocks_dataset
-from support.scoring import detect_by_colour, detector_of, score_pictures
+from support.scoring import blank_run, detect_by_colour, detector_of, score_pictures
 
 
 @pytest.fixture
@@ -29,11 +31,13 @@ def test_boxes_follow_a_picture_that_was_only_enlarged(pictures):
     assert score_pictures(detect_by_colour, pictures, CLASSES).map50_95 == 1
 
 
-def test_only_a_file_that_has_changed_is_looked_at_again(pictures):
+def test_only_a_file_that_has_changed_is_looked_at_again(pictures, tmp_path):
     looks = []
     detector = detector_of(lambda *given: looks.append(1) or detect_by_colour(*given))
-    sightings = Sightings(lambda _: detector)
-    review_pictures(sightings, CLASSES, pictures, CLASSES)
+    dataset = Dataset(CLASSES, pictures)
+    run = blank_run(tmp_path / "run", CLASSES)
+    scoring = RunScoring(run, lambda _: detector)
+    scoring.review(dataset, Split.VAL, CLASSES, unwatched)
     cv2.imwrite(pictures[0].file, np.zeros((90, 120, 3), np.uint8))
-    scores = review_pictures(sightings, CLASSES, pictures, CLASSES).at(0.5).scores
+    scores = scoring.review(dataset, Split.VAL, CLASSES, unwatched).at(0.5).scores
     assert (len(looks), scores.missed) == (7, 2)

@@ -121,7 +121,7 @@ def run_on(project, **settings):
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     """Four photos and four parts under a fixed camera are in train."""
-    monkeypatch.setattr(evaluating, "load_run", lambda *_: detector_of(lambda *_: []))
+    monkeypatch.setattr(evaluating, "load_run", lambda *_, device: detector_of(lambda *_: []))
     pictures = {f"train/{n}": photo(n) for n in range(4)} | {"val/v": photo(4)}
     pictures |= {f"train/part{n}": part(n)[0] for n in range(4)}
     with project_of(tmp_path / "p", dataset_in(tmp_path / "in", pictures)) as project:

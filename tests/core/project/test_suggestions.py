@@ -144,7 +144,7 @@ def test_prelabelling_starts_at_the_picture_in_view_and_a_cancel_keeps_it(projec
 
 def test_one_object_is_suggested_as_only_the_likeliest_wanted_class(project):
     found = [Detection("", n, score, CORNER) for n, score in enumerate((0.4, 0.6, 0.9))]
-    model = SuggestingModel("three", detector_of(lambda pixels, threshold: found), "abc")
+    model = SuggestingModel("three", detector_of(lambda pixels, threshold: found, "abc"), "abc")
     assert [box.score for box in model.suggest(project.pictures()[0], IDS)] == [0.6]
 
 

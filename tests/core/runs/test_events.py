@@ -1,9 +1,13 @@
-from darkloom.evaluation.scores import ClassScores, Scores
 from darkloom.runs import events
 from darkloom.runs.events import EventReader, EventWriter
 from darkloom.runs.monitor import RunHistory
+from darkloom.tasks.detect.scores import ClassAP, DetectionScores
 
-SCORES = Scores(0.5, 0.25, 3, 0.25, 1, 1, 0, (ClassScores("a\nb", 0.5, 0.25, 1, 1, 0),))
+COUNTS = {"found": 1, "missed": 1, "false_alarms": 0}
+CLASSES = (ClassAP(name="a\nb", ap50=0.5, ap50_95=0.25, **COUNTS),)
+SCORES = DetectionScores(
+    map50=0.5, map50_95=0.25, pictures=3, threshold=0.25, classes=CLASSES, **COUNTS
+)
 EVERY_KIND = [
     events.Started(1.5),
     events.Activity("Compiling", 1, 9),

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from darkloom import Detector
 from darkloom.datasets.records import Split
 from darkloom.errors import DarkloomError
-from darkloom.evaluation.scores import Scores
 from darkloom.kernels.devices import Device
 from darkloom.models.network import Network
 from darkloom.runs import events, folder
@@ -23,6 +22,7 @@ from darkloom.runs.launch import claim
 from darkloom.runs.monitor import RunMonitor, RunState
 from darkloom.runs.request import Settings
 from darkloom.runs.worker import channel, loop, work
+from darkloom.tasks.detect.scores import DetectionScores
 from darkloom.training.recipe import RecipeTrainer
 from support.blocks import COLOURS, blocks_dataset
 from support.runs import TINY_CFG, tiny_run
@@ -224,7 +224,8 @@ def test_the_machine_is_kept_awake_but_no_fault_in_that_stops_a_run(run, monkeyp
 
 
 def test_early_weights_stay_best_only_by_a_gap_that_chance_would_not_give():
-    early = Scores(0.9, 0.6, 2, 0.25, 0, 0, 0, ())
+    counts = {"found": 0, "missed": 0, "false_alarms": 0, "classes": ()}
+    early = DetectionScores(map50=0.9, map50_95=0.6, pictures=2, threshold=0.25, **counts)
     late = replace(early, map50=0.85, map50_95=0.55)
     assert loop.is_as_good(late, [early])
     assert not loop.is_as_good(replace(late, pictures=100), [early])

@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QWidget
 
+from darkloom.evaluation.average_precision import RECALLS
 from darkloom.evaluation.review import Review
-from darkloom.evaluation.scorer import RECALLS
-from darkloom.evaluation.scores import ClassScores, Scores
+from darkloom.evaluation.scores import ClassScores, Metric
 from darkloom_app.pages.results.curves import PERCENTS, Curve, Curves
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.layout import column, panel, row
 from darkloom_app.widgets.table import Cell, Table, TableRow
 
-HEADINGS = ("Class", "AP@0.5", "0.5:0.95", "Found", "Missed", "False alarms")
 ALL = -1
 MOST_CURVES = 12
 """More than this behind the chosen one would be a blur."""
@@ -23,9 +22,8 @@ class ClassesView(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._review: Review | None = None
-        self._scores: Scores | None = None
         self._colours: Sequence[QColor] = ()
-        self._table = Table("Scores by class", HEADINGS)
+        self._table = Table("Scores by class")
         self._curves = Curves(
             "Precision and recall", "Recall: objects found", "Precision: boxes that are right"
         )
@@ -35,14 +33,17 @@ class ClassesView(QWidget):
         layout.setStretch(1, 2)
         self.setLayout(layout)
 
-    def show_scores(self, review: Review, scores: Scores, colours: Sequence[QColor]) -> None:
-        is_new = review is not self._review
-        self._review, self._scores, self._colours = review, scores, colours
-        rows = [TableRow(ALL, QColor(theme.colours().muted), _cells(_overall(scores)))]
-        for index, one in enumerate(scores.classes):
-            if one.objects or len(review.ranking.classes[index].false_alarms):
+    def show_scores(self, review: Review, colours: Sequence[QColor]) -> None:
+        is_new = self._review is None or review.scorer is not self._review.scorer
+        self._review, self._colours = review, colours
+        overall, ranking = review.scores.overall, review.scorer.ranking
+        rows = [TableRow(ALL, QColor(theme.colours().muted), _cells(overall))]
+        for index, one in enumerate(review.scores.classes):
+            if one.labels or ranking is None or len(ranking.classes[index].false_alarms):
                 rows.append(TableRow(index, colours[index], _cells(one)))
+        self._table.show_headings(["Class", *(it.heading for it in overall.metrics)])
         self._table.show_rows(rows)
+        self._curves.setVisible(ranking is not None)
         if is_new:
             self._plot()
         else:
@@ -50,7 +51,9 @@ class ClassesView(QWidget):
 
     def _plot(self) -> None:
         assert self._review
-        ranking, grey = self._review.ranking, QColor(theme.colours().muted)
+        ranking, grey = self._review.scorer.ranking, QColor(theme.colours().muted)
+        if ranking is None:
+            return
         curves = {ALL: Curve(RECALLS, ranking.mean_precisions(), grey)}
         for index, one in enumerate(ranking.classes):
             if one.precisions is not None:
@@ -63,25 +66,24 @@ class ClassesView(QWidget):
 
     def _mark(self) -> None:
         """Where the threshold puts the chosen class. A mean of curves has no such place."""
-        assert self._scores
+        assert self._review
         if self._table.key in (ALL, None):
             self._curves.subject.setText("All classes")
             self._curves.mark(None)
             return
-        one = self._scores.classes[self._table.key]
+        one = self._review.scores.classes[self._table.key]
         boxes = one.found + one.false_alarms
         self._curves.subject.setText(one.name)
-        self._curves.mark((one.found / one.objects, one.found / boxes) if one.found else None)
-
-
-def _overall(scores: Scores) -> ClassScores:
-    counts = scores.found, scores.missed, scores.false_alarms
-    return ClassScores("All classes", scores.map50, scores.map50_95, *counts)
+        self._curves.mark((one.found / one.labels, one.found / boxes) if one.found else None)
 
 
 def _cells(one: ClassScores) -> list[Cell]:
-    precisions = (
-        Cell("–", 2) if ap is None else Cell(f"{ap:.1%}", ap) for ap in (one.ap50, one.ap50_95)
-    )
-    counts = (Cell(f"{count:,}", -count) for count in (one.found, one.missed, one.false_alarms))
-    return [Cell(one.name, one.name.casefold()), *precisions, *counts]
+    figures = (Cell(it.text(".1%", count=","), _rank(it)) for it in one.metrics)
+    return [Cell(one.name, one.name.casefold()), *figures]
+
+
+def _rank(metric: Metric) -> float:
+    """The lowest shares come first, and the highest counts."""
+    if metric.value is None:
+        return 2
+    return -metric.value if isinstance(metric.value, int) else metric.value

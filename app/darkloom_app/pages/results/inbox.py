@@ -18,7 +18,7 @@ KEY = "White: label. Dashed: detector. Click to fix."
 class Inbox(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self._shown: tuple[Review, Table] | None = None
+        self._shown: Review | None = None
         self._cell: tuple[int, int] | None = None
         self._kind, self._class = Choice("Kind", self._narrow), Choice("Class", self._narrow)
         self._kind.setMinimumContentsLength(22)
@@ -30,11 +30,11 @@ class Inbox(QWidget):
         filters = row(self._kind, self._class, 4, self._hint, grow=self._hint)
         self.setLayout(column(filters, self._stage, grow=self._stage))
 
-    def show_mistakes(self, review: Review, mistakes: Table) -> None:
-        if self._shown and self._shown[0].classes != review.classes:
+    def show_mistakes(self, review: Review) -> None:
+        if self._shown and self._shown.classes != review.classes:
             self._cell = None
             self._class.choose(None)
-        self._shown = review, mistakes
+        self._shown = review
         self._offer_classes(review)
         self._filter()
 
@@ -42,7 +42,7 @@ class Inbox(QWidget):
         """Only the mistakes in one cell of the confusion matrix."""
         assert self._shown
         self._cell = labelled, detected
-        self._offer_classes(self._shown[0])
+        self._offer_classes(self._shown)
         self._class.choose(self._cell)
         self._kind.choose(None)
         self._narrow()
@@ -58,9 +58,9 @@ class Inbox(QWidget):
 
     def _filter(self) -> None:
         assert self._shown
-        review, every = self._shown
+        review, every = self._shown, self._shown.mistakes
         mistakes = _of_class(every, self._class.value)
-        self._offer_kinds(mistakes)
+        self._offer_kinds(mistakes, review)
         if self._kind.value == SUSPECTS:
             mistakes = mistakes[mistakes["is_suspect"]]
         elif self._kind.value is not None:
@@ -73,11 +73,12 @@ class Inbox(QWidget):
         )
         self._stage.setCurrentWidget(self.grid if len(mistakes) else self._none)
 
-    def _offer_kinds(self, mistakes: Table) -> None:
+    def _offer_kinds(self, mistakes: Table, review: Review) -> None:
+        counts = count_kinds(mistakes, review.scorer.mistake_kinds)
         kinds: list[tuple[str, int, object]] = [
             ("All mistakes", len(mistakes), None),
             ("Likely label errors", int(mistakes["is_suspect"].sum()), SUSPECTS),
-            *((kind.words.capitalize(), n, kind) for kind, n in count_kinds(mistakes).items()),
+            *((kind.words.capitalize(), n, kind) for kind, n in counts.items()),
         ]
         self._kind.offer((f"{words} ({count:,})", value) for words, count, value in kinds)
 

@@ -24,6 +24,7 @@ from darkloom_app.pages.results.report import SPLIT_MEANINGS, ResultsReport
 from darkloom_app.pages.results.runs import RunsView
 from darkloom_app.pages.results.threshold import ThresholdPanel
 from darkloom_app.pages.thumbnails import SPLIT_WORDS
+from darkloom_app.preferences import Preferences
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Button, Choice, Text
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, section
@@ -48,7 +49,7 @@ class ResultsPage(Page):
         self._newest: Hashable = None
         self._lay_out()
         self._split.choose(Split.TEST if document.summary.labelled[Split.TEST] else Split.VAL)
-        self._threshold.moved.connect(self._show_standing)
+        self._threshold.moved.connect(self._show_review)
         self._threshold.kept.connect(self._keep_threshold)
         self._report.inbox.grid.opened.connect(self._open_mistake)
         runs.changed.connect(self._take_runs)
@@ -71,11 +72,10 @@ class ResultsPage(Page):
     def _inspector(self) -> QWidget:
         self._run = Choice("Run", self._score)
         self._split = Choice("Split", self._score, ((SPLIT_WORDS[s], s) for s in SPLIT_MEANINGS))
-        self._map50, self._map50_95 = Text(look="title"), Text(look="title")
+        self._metrics = [(Text(look="title"), Text(look="note", wrap=True)) for _ in range(2)]
         self._threshold = ThresholdPanel()
-        loose = column(self._map50, Text("mAP@0.5", "note"), gap=0)
-        strict = column(self._map50_95, Text("mAP@0.5:0.95", "note"), gap=0)
-        self._figures = panel(column(row(loose, strict), self._threshold, gap=20))
+        metrics = row(*(column(*it, gap=0) for it in self._metrics))
+        self._figures = panel(column(metrics, self._threshold, gap=20))
         live = Button(
             "Watch it live",
             lambda: self.live_wanted.emit(self._run.value),
@@ -119,7 +119,8 @@ class ResultsPage(Page):
         if is_same and self._revision == self._document.revision:
             return
         if weights != self._weights:
-            self._evaluator = Evaluator(self._document.project, view.run) if view else None
+            project, device = self._document.project, Preferences.load().device
+            self._evaluator = Evaluator(project, view.run, device) if view else None
         self._weights, self._scored_split, self._revision = weights, split, self._document.revision
         self._scoring.cancel()
         if not is_same:
@@ -146,24 +147,24 @@ class ResultsPage(Page):
         self._figures.hide()
 
     def _take_evaluation(self, evaluation: Evaluation) -> None:
-        thresholds = evaluation.threshold, evaluation.best_threshold
+        thresholds = evaluation.review.scores.threshold or 0, evaluation.best_threshold
         self._threshold.is_on_test = self._scored_split == Split.TEST
         self._threshold.start_from(*thresholds, keep_place=self._evaluation is not None)
         self._evaluation = evaluation
-        self._show_standing()
+        self._show_review()
         self._figures.show()
 
-    def _show_standing(self) -> None:
+    def _show_review(self) -> None:
         if self._evaluation is None:
             return
-        review = self._evaluation.review
-        standing = review.at(self._threshold.threshold)
+        review = self._evaluation.review.at(self._threshold.threshold)
         known = self._document.colours_by_name()
         colours = [known.get(name, QColor(theme.colours().muted)) for name in review.classes]
-        self._report.show_standing(review, standing, self._split.value, colours)
-        self._threshold.show_counts(standing.scores)
-        self._map50.setText(f"{standing.scores.map50:.1%}")
-        self._map50_95.setText(f"{standing.scores.map50_95:.1%}")
+        self._report.show_review(review, self._split.value, colours)
+        self._threshold.show_counts(review.scores)
+        for (figure, title), metric in zip(self._metrics, review.scores.metrics, strict=False):
+            figure.setText(metric.text(".1%"))
+            title.setText(metric.heading)
 
     def _show_failure(self, error: Exception) -> None:
         self._revision = None
@@ -179,7 +180,7 @@ class ResultsPage(Page):
 
         def show(kept: float) -> None:
             if asked and asked is self._evaluation:
-                self._take_evaluation(replace(asked, threshold=kept))
+                self._take_evaluation(replace(asked, review=asked.review.at(kept)))
 
         BackgroundTask(self, keep, show, self._toasts.warn)
 
@@ -194,7 +195,7 @@ class ResultsPage(Page):
     def _offer_box(self, picture_id: int, name: str, mistake: Mistake) -> None:
         """The editor shows only labels, so a false alarm would leave no trace there."""
         for known in self._document.classes:
-            if known.name == name:
+            if known.name == name and mistake.place:
                 edit = AddBoxes([NewBox(picture_id, known.id, mistake.place, origin=Origin.MODEL)])
                 offer = Offer("Add its box", partial(self._document.apply, edit))
                 self._toasts.tell(

@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QButtonGroup, QStackedWidget, QWidget
 
 from darkloom.datasets.records import Split
-from darkloom.evaluation.review import Review, Standing
+from darkloom.evaluation.review import Review
 from darkloom.wording import counted
 from darkloom_app.pages.results.classes import ClassesView
 from darkloom_app.pages.results.confusion import ConfusionView
@@ -32,7 +32,7 @@ class ResultsReport(QWidget):
         super().__init__()
         self.message, self.inbox = EmptyState(), Inbox()
         self._classes, self._confusion = ClassesView(), ConfusionView()
-        self._shown: tuple[Review, Standing, Sequence[QColor]] | None = None
+        self._shown: tuple[Review, Sequence[QColor]] | None = None
         self._tab = "Mistakes"
         self._views = {
             "Mistakes": self.inbox,
@@ -58,16 +58,13 @@ class ResultsReport(QWidget):
         parts = self._heading, row(*self._tabs.values(), STRETCH), self._stage
         self.setLayout(column(*parts, gap=12, margin=(24, 16), grow=self._stage))
 
-    def show_standing(
-        self, review: Review, standing: Standing, split: Split, colours: Sequence[QColor]
-    ) -> None:
-        self._shown = review, standing, colours
-        pictures = (
-            f"{counted(standing.scores.pictures, 'picture')} of the {SPLIT_WORDS[split].lower()}"
-        )
-        self._sentence.setText(standing.scores.sentence)
-        self._basis.setText(f"On {pictures}, {SPLIT_MEANINGS[split]}.")
-        self._notes.show_notes(standing.warnings)
+    def show_review(self, review: Review, split: Split, colours: Sequence[QColor]) -> None:
+        self._shown = review, colours
+        pictures = counted(review.scores.pictures, "picture")
+        self._sentence.setText(review.scores.sentence)
+        basis = f"On {pictures} of the {SPLIT_WORDS[split].lower()}, {SPLIT_MEANINGS[split]}."
+        self._basis.setText(basis)
+        self._notes.show_notes(review.scores.warnings)
         self.show_tab(self._tab)
 
     def forget(self) -> None:
@@ -82,13 +79,13 @@ class ResultsReport(QWidget):
         is_ready = self._shown or name == "Runs"
         self._stage.setCurrentWidget(self._views[name] if is_ready else self.message)
         if self._shown:
-            review, standing, colours = self._shown
+            review, colours = self._shown
             if name == "Mistakes":
-                self.inbox.show_mistakes(review, standing.mistakes)
+                self.inbox.show_mistakes(review)
             elif name == "Classes":
-                self._classes.show_scores(review, standing.scores, colours)
+                self._classes.show_scores(review, colours)
             elif name == "Confusion":
-                self._confusion.show_confusion(standing.confusion, review.classes)
+                self._confusion.show_confusion(review.confusion, review.classes)
 
     def _show_cell(self, labelled: int, detected: int) -> None:
         self.show_tab("Mistakes")

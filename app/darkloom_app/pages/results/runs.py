@@ -22,7 +22,7 @@ from darkloom_app.widgets.table import Cell, Table, TableRow
 from darkloom_app.widgets.theme import class_colour
 from darkloom_app.wording import clock, moment
 
-HEADINGS = ("Run", "Started", "Model", "State", "Trained for", "Best mAP@0.5", "On disk")
+HEADINGS = ("Run", "Started", "Model", "State", "Trained for", "Best score", "On disk")
 MOST_CURVES = 8
 
 
@@ -42,7 +42,7 @@ class RunsView(QWidget):
 
     def _lay_out(self) -> None:
         self._table = Table("Runs of this project", HEADINGS)
-        self._curves = Curves("Score while training", "Time", "Validation mAP@0.5")
+        self._curves = Curves("Score while training", "Time", "Validation score")
         self._facts, self._total = Text(look="muted", wrap=True), Text(look="note")
         self._score = Button(
             "Score it", lambda: self.scoring_wanted.emit(self._table.key), look="link"
@@ -110,8 +110,9 @@ class RunsView(QWidget):
         front = curves.pop(chosen.run)
         self._curves.show_curves(front, list(curves.values()), _time_ticks(end_s), end_s)
         best = chosen.history.best
-        self._curves.mark((best.elapsed_s, best.scores.map50) if best else None)
-        self._curves.subject.setText(chosen.name)
+        self._curves.mark((best.elapsed_s, best.scores.headline) if best else None)
+        metric = f", {best.scores.metrics[0].title}" if best else ""
+        self._curves.subject.setText(chosen.name + metric)
         self._facts.setText("\n".join(facts(chosen)))
         self._score.setEnabled(chosen.has_weights)
         self._delete.setEnabled(not chosen.state.is_active)
@@ -153,7 +154,7 @@ def _cells(view: RunView, size: int | None) -> list[Cell]:
         Cell(model, model),
         Cell(state, state),
         Cell(clock(trained_s(view)), trained_s(view)),
-        Cell(f"{best.scores.map50:.1%}", -best.scores.map50) if best else Cell("–", 0),
+        Cell(f"{best.scores.headline:.1%}", -best.scores.headline) if best else Cell("–", 0),
         Cell("", 0) if size is None else Cell(_size(size), -size),
     ]
 
@@ -164,7 +165,7 @@ def _size(size: int) -> str:
 
 def _curve(view: RunView, number: int) -> Curve:
     points = view.history.validations
-    times, scores = [p.elapsed_s for p in points], [p.scores.map50 for p in points]
+    times, scores = [p.elapsed_s for p in points], [p.scores.headline for p in points]
     return Curve(times, scores, class_colour(number))
 
 

@@ -2,7 +2,6 @@
 
 from PySide6.QtWidgets import QFrame
 
-from darkloom.evaluation.sample_size import doubt, proposed_warning
 from darkloom.runs.monitor import RunState
 from darkloom.runs.request import DEFAULT_MINUTES
 from darkloom_app.open_project.run_watch import RunView
@@ -81,6 +80,6 @@ class Heading(QFrame):
 
 def _notes(view: RunView) -> list[str]:
     best = view.history.best
-    few = doubt(best.scores) if best and best.scores.pictures < FEW_PICTURES else None
-    proposed = proposed_warning(best.scores) if best else None
+    few = best.scores.sample_size_warning if best and best.scores.pictures < FEW_PICTURES else None
+    proposed = best.scores.proposed_warning if best else None
     return [*view.history.notes, *filter(None, (proposed, few))]

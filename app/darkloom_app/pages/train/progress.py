@@ -6,7 +6,7 @@ from PySide6.QtGui import QColor, QImage
 from PySide6.QtWidgets import QWidget
 
 from darkloom.darknet_files.names import read_names
-from darkloom.runs.events import Preview, PreviewBox
+from darkloom.runs.events import Preview, PreviewRow
 from darkloom.runs.folder import Run
 from darkloom.runs.monitor import RunHistory
 from darkloom.vision.pictures import read_picture
@@ -31,7 +31,7 @@ class ProgressView(QWidget):
         self._document = document
         self._shown: tuple[Run, Preview | None] | None = None
         self._loading = TaskHandle()
-        self.score = Chart("Score", "mAP@0.5 on validation pictures", percent=True)
+        self.score = Chart("Score", "On validation pictures", percent=True)
         self.loss = Chart("Loss", "How wrong it still is in training")
         self._pictures = PictureGrid("Validation pictures")
         charts = column(self.score, self.loss, gap=16)
@@ -50,9 +50,11 @@ class ProgressView(QWidget):
         """The run `before` is ghosted behind this one."""
         history, span_s = view.history, _span_s(view)
         last, best = history.progress[-1] if history.progress else None, history.best
-        mark = (best.elapsed_s, best.scores.map50) if best else None
+        mark = (best.elapsed_s, best.scores.headline) if best else None
         self.score.plot(_scores(history), span_s, mark)
-        self.score.figure.setText(f"Best {best.scores.map50:.1%}" if best else "No score yet")
+        self.score.figure.setText(f"Best {best.scores.headline:.1%}" if best else "No score yet")
+        if best:
+            self.score.hint.setText(f"{best.scores.metrics[0].heading} on validation pictures")
         self.loss.plot(_losses(history), span_s)
         self.loss.figure.setText(f"{last.loss:.2f}" if last else "")
         self.score.ghost(_scores(before.history) if before else (), before.name if before else "")
@@ -76,7 +78,7 @@ class ProgressView(QWidget):
 def _cells(run: Run, preview: Preview, colours: dict[str, QColor]) -> list[GridPicture]:
     names = read_names(run.names)
 
-    def cell(image: QImage, found: tuple[PreviewBox, ...]) -> GridPicture:
+    def cell(image: QImage, found: tuple[PreviewRow, ...]) -> GridPicture:
         shapes = []
         for key, seen in enumerate(found):
             name = names[seen.class_id]
@@ -92,7 +94,7 @@ def _cells(run: Run, preview: Preview, colours: dict[str, QColor]) -> list[GridP
 
 
 def _scores(history: RunHistory) -> list[Point]:
-    return [(point.elapsed_s, point.scores.map50) for point in history.validations]
+    return [(point.elapsed_s, point.scores.headline) for point in history.validations]
 
 
 def _losses(history: RunHistory) -> list[Point]:

@@ -41,5 +41,5 @@ class TrainingPill(Button):
 def _figures(view: RunView) -> list[str]:
     figures = [view.time_left] if view.state.is_active and view.time_left else []
     if best := view.history.best:
-        figures.append(f"score {best.scores.map50:.1%}")
+        figures.append(f"score {best.scores.headline:.1%}")
     return figures

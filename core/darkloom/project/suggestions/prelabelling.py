@@ -4,9 +4,10 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from darkloom.errors import DarkloomError, FileError
-from darkloom.evaluation.pictures import SupportsDetect, look_at
+from darkloom.evaluation.pictures import predict_on
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.duplicate_boxes import distinct
 from darkloom.project.edits import Touched
@@ -20,6 +21,9 @@ from darkloom.runs.folder import Run
 from darkloom.runs.loading import load_detector
 from darkloom.vision.boxes import Box
 from darkloom.wording import counted
+
+if TYPE_CHECKING:
+    from darkloom.inference.predictor import Predictor
 
 LOWEST_SCORE = 0.1
 MOST_A_PICTURE = 300
@@ -40,7 +44,7 @@ class SuggestingModel:
     """`source` is what its suggestions are signed with, and `names` are its classes."""
 
     source: str
-    detector: SupportsDetect
+    detector: "Predictor"
     names: Sequence[str]
     threshold: float | None = None
 
@@ -58,13 +62,18 @@ class SuggestingModel:
 
     def suggest(self, picture: PictureInfo, class_ids: Mapping[int, int]) -> list[NewBox]:
         """`class_ids` gives the project's class for each of the model's that is wanted."""
-        found = look_at(picture.with_labels(()), self.detector, LOWEST_SCORE)
-        rows = [row for row in found.tolist() if row[0] in class_ids]
-        rows = sorted(rows, key=lambda row: -row[1])[:MOST_A_PICTURE]
+        found = predict_on(picture.with_labels(()), self.detector, LOWEST_SCORE)
+        rows = [it for it in found.best_first().detections() if it.class_id in class_ids]
         return distinct(
             [
-                NewBox(picture.id, class_ids[number], Box(*corners), score=score, run=self.source)
-                for number, score, *corners in rows
+                NewBox(
+                    picture.id,
+                    class_ids[it.class_id],
+                    Box(*it.xyxy),
+                    score=it.score,
+                    run=self.source,
+                )
+                for it in rows[:MOST_A_PICTURE]
             ]
         )
 

@@ -12,9 +12,8 @@ import numpy as np
 from darkloom.darknet_files.cfg import format_cfg
 from darkloom.datasets.formats.output import new_folder
 from darkloom.datasets.records import Dataset, Split
-from darkloom.errors import DarkloomError, FileError
-from darkloom.evaluation.matching import must_be_found
-from darkloom.evaluation.review import Sightings, review_pictures
+from darkloom.errors import FileError
+from darkloom.evaluation.review import NothingToScore
 from darkloom.evaluation.scores import Scores
 from darkloom.files import encode_lines, write_bytes, write_text
 from darkloom.inference.detector import MOST_CANDIDATES, BoxPredictor
@@ -30,9 +29,9 @@ from darkloom.progress import OnProgress, unwatched
 from darkloom.runs.deployment.report import agreement_sentence, format_report
 from darkloom.runs.deployment.script import SCRIPT, script_text
 from darkloom.runs.folder import Run
-from darkloom.runs.lineage import TrainedOn
 from darkloom.runs.loading import load_detector
 from darkloom.runs.manifests import ONNX_MODEL, has_own_weights, write_manifest
+from darkloom.runs.scoring import RunScoring
 from darkloom.vision.pictures import Pixels
 
 SAMPLE_PICTURES = 6
@@ -122,14 +121,10 @@ def _drawn_pictures() -> list[Pixels]:
 def _scores(
     detector: BoxPredictor, run: Run, dataset: Dataset, on_progress: OnProgress
 ) -> dict[Split, Scores]:
-    """As Results gives them. A split whose pictures are gone, or have no boxes, has none."""
-    sightings, trained_on, scores = Sightings(lambda _: detector), TrainedOn(run), {}
+    """As Results gives them. A split whose pictures are gone, or have no labels, has none."""
+    scoring, scores = RunScoring(run, lambda _: detector), {}
     for split in (Split.TEST, Split.VAL):
-        pictures, notes = trained_on.leave_out(dataset.labelled(split), on_progress)
-        if any(must_be_found(label) for picture in pictures for label in picture.annotations):
-            with suppress(DarkloomError):
-                review = review_pictures(
-                    sightings, detector.names, pictures, dataset.classes, on_progress
-                )
-                scores[split] = review.noting(notes).at(detector.manifest.threshold).scores
+        with suppress(NothingToScore):
+            review = scoring.review(dataset, split, detector.names, on_progress)
+            scores[split] = review.at(detector.manifest.threshold).scores
     return scores

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping
 
 from darkloom.datasets.records import Split
-from darkloom.evaluation.sample_size import warnings_about
 from darkloom.evaluation.scores import Scores
 from darkloom.inference.detector import BoxPredictor
 from darkloom.inference.export_check import Agreement
@@ -75,18 +74,14 @@ def _interface(detector: BoxPredictor) -> Iterator[str]:
 def _scores(split: Split, scores: Scores) -> Iterator[str]:
     heading, caveat = _HEADINGS[split]
     yield f"## {heading}"
-    yield (
-        f"mAP@0.5 is {scores.map50:.3f} and mAP@0.5:0.95 is {scores.map50_95:.3f}. "
-        f"Pictures: {scores.pictures:,}. {caveat} "
-        f"At a threshold of {scores.threshold:g}: {scores.sentence}"
-    )
-    rows = ["| Class | AP@0.5 | AP@0.5:0.95 | Found | Missed | False alarms |", "|---" * 6 + "|"]
-    for one in scores.classes:
-        precisions = ("–" if ap is None else f"{ap:.3f}" for ap in (one.ap50, one.ap50_95))
-        cells = _plain(one.name), *precisions, one.found, one.missed, one.false_alarms
-        rows.append("".join(f"| {cell} " for cell in cells) + "|")
-    yield "\n".join(rows)
-    yield from map(_plain, warnings_about(scores))
+    metrics = " and ".join(f"{it.title} is {it.text()}" for it in scores.metrics)
+    metrics = scores.metrics[0].heading + metrics.removeprefix(scores.metrics[0].title)
+    yield f"{metrics}. Pictures: {scores.pictures:,}. {caveat} {scores.sentence_with_threshold}"
+    headings = ["Class", *(it.heading for it in scores.overall.metrics)]
+    rows = [[_plain(one.name), *(it.text() for it in one.metrics)] for one in scores.classes]
+    lines = [f"| {' | '.join(cells)} |" for cells in (headings, *rows)]
+    yield "\n".join([lines[0], "|---" * len(headings) + "|", *lines[1:]])
+    yield from map(_plain, scores.warnings)
 
 
 def _plain(text: str) -> str:

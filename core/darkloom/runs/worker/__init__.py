@@ -84,10 +84,9 @@ def _explain(error: Exception, run: Run) -> str:
 def _summary(history: RunHistory) -> str:
     if (best := history.best) is None:
         return "Finished."
-    return (
-        f"Finished. The best weights, from step {best.step:,}, score {best.scores.map50:.3f} "
-        f"mAP@0.5 and {best.scores.map50_95:.3f} mAP@0.5:0.95 on the validation pictures."
-    )
+    scores = " and ".join(f"{it.text()} {it.title}" for it in best.scores.metrics)
+    weights = f"The best weights, from step {best.step:,}"
+    return f"Finished. {weights}, score {scores} on the validation pictures."
 
 
 @contextmanager

@@ -22,8 +22,6 @@ from darkloom.training.ranks import ALONE, Departure, Ranks
 CHECKPOINT_INTERVAL_S = 30
 MOST_ROLL_BACKS = 4
 ROLL_BACK_RATE_SHARE = 0.3
-SCORE_NOISE = 0.12
-"""How far chance moves the fitness of one picture. For n pictures, divide by the root of n."""
 
 # Reports come less often as a run goes on, so that a night's events stay few.
 _REPORT_INTERVALS_S = (0.25, 3.0)
@@ -211,7 +209,8 @@ class TrainingLoop:
         manifest = Manifest(
             task=self._task.name, names=tuple(self._classes), tiling=self._request.tiling
         )
-        scores, preview = self._validation.score(self._task.predictor(network, manifest))
+        scorer = self._task.scorer(self._classes)
+        scores, preview = self._validation.score(scorer, self._task.predictor(network, manifest))
         is_best = is_as_good(scores, [it.scores for it in self._channel.history.validations])
         if is_best:
             network.save(self._run.best_weights)
@@ -229,10 +228,5 @@ def _sharing(ranks: Ranks, batch: int) -> list[str]:
 
 def is_as_good(scores: Scores, earlier: list[Scores]) -> bool:
     """Later weights have learnt more, so only a gap that is no accident prefers earlier ones."""
-    noise = SCORE_NOISE / math.sqrt(scores.pictures)
-    return all(_fitness(scores) >= _fitness(other) - noise for other in earlier)
-
-
-def _fitness(scores: Scores) -> float:
-    """mAP@0.5 levels off while boxes are still getting tighter, so both scores count."""
-    return (scores.map50 + scores.map50_95) / 2
+    noise = scores.fitness_noise / math.sqrt(scores.pictures)
+    return all(scores.fitness >= other.fitness - noise for other in earlier)

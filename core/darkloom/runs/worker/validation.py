@@ -5,14 +5,14 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
-from darkloom.datasets.records import Annotation, Picture
+from darkloom.datasets.records import Picture
 from darkloom.errors import FileError
 from darkloom.evaluation.pictures import check_shape
-from darkloom.evaluation.scorer import SCORING_THRESHOLD, Scorer
+from darkloom.evaluation.scorer import Scorer
 from darkloom.evaluation.scores import Scores
 from darkloom.files import write_bytes
-from darkloom.inference.detection import Detection
-from darkloom.inference.detector import BoxPredictor
+from darkloom.inference.prediction import Prediction
+from darkloom.inference.predictor import Predictor
 from darkloom.inference.tiling import Tiling
 from darkloom.runs import events
 from darkloom.runs.folder import Run
@@ -22,7 +22,7 @@ from darkloom.vision.pictures import Pixels, encode_picture, read_reduced, resiz
 
 PREVIEWS = 6
 PREVIEW_SIDE_PX = 480
-MOST_PREVIEW_BOXES = 60
+MOST_PREVIEW_ROWS = 60
 
 FEWEST_VIEWS, MOST_VIEWS = 24, 200
 TRAINED_PER_VIEW = 40
@@ -36,7 +36,7 @@ class Validation:
         self, run: Run, pictures: Sequence[Picture], size: tuple[int, int], channel: Channel
     ) -> None:
         self._run, self._channel = run, channel
-        self._held: list[tuple[Pixels, list[Annotation]]] = []
+        self._held: list[tuple[Pixels, Picture]] = []
         self._shown: list[int] = []
         self.views = 0
         """How many passes of the network one validation takes."""
@@ -56,19 +56,17 @@ class Validation:
     def blank_preview(self) -> events.Preview:
         return events.Preview(((),) * len(self._shown))
 
-    def score(self, detector: BoxPredictor) -> tuple[Scores, events.Preview]:
-        """Both are at the threshold that does best."""
-        scorer, shown = Scorer(detector.names), []
-        for done, (pixels, labels) in enumerate(self._held):
+    def score(self, scorer: Scorer, predictor: Predictor) -> tuple[Scores, events.Preview]:
+        """Both are at the threshold that does best, if the task has one."""
+        shown = []
+        for done, (pixels, picture) in enumerate(self._held):
             self._channel.on_progress("Validating", done, len(self))
-            found = detector.detect(pixels, SCORING_THRESHOLD)
-            scorer.add(labels, found)
+            prediction = predictor.predict(pixels, scorer.lowest_score)
+            scorer.add(picture.labels, prediction)
             if done in self._shown:
-                shown.append((pixels, found))
-        ranking = scorer.ranking()
-        scores = ranking.scores(ranking.best_threshold())
-        boxes = (_preview_boxes(pixels, found, scores.threshold) for pixels, found in shown)
-        return scores, events.Preview(tuple(boxes))
+                shown.append(prediction.scaled(1 / pixels.shape[1], 1 / pixels.shape[0]))
+        scores = scorer.scores()
+        return scores, events.Preview(tuple(_preview_rows(it, scores.threshold) for it in shown))
 
     def _hold(
         self, picture: Picture, size: tuple[int, int], tiling: Tiling | None, is_shown: bool
@@ -83,8 +81,8 @@ class Validation:
             write_bytes(self._run.preview_file(len(self._shown)), encode_picture(small, ".jpg"))
             self._shown.append(len(self._held))
         factors = size[0] / picture.width, size[1] / picture.height  # Stretching changes no IoU.
-        labels = [replace(label, box=label.box.scaled(*factors)) for label in picture.annotations]
-        self._held.append((resize(pixels, *size), labels))
+        boxes = [replace(label, box=label.box.scaled(*factors)) for label in picture.annotations]
+        self._held.append((resize(pixels, *size), replace(picture, annotations=tuple(boxes))))
         self.views += len(tiling.views(*size)) if tiling else 1
 
 
@@ -105,16 +103,8 @@ def _evenly(total: int, wanted: int) -> list[int]:
     return [number * total // count for number in range(count)]
 
 
-def _preview_boxes(
-    pixels: Pixels, found: list[Detection], threshold: float
-) -> tuple[events.PreviewBox, ...]:
-    sides = pixels.shape[1::-1] * 2
-    return tuple(
-        events.PreviewBox(
-            it.class_id,
-            round(it.score, 2),
-            *(round(edge / side, 4) for edge, side in zip(it.xyxy, sides, strict=True)),
-        )
-        for it in found[:MOST_PREVIEW_BOXES]
-        if it.score >= threshold
-    )
+def _preview_rows(prediction: Prediction, threshold: float | None) -> tuple[events.PreviewRow, ...]:
+    kept = prediction[prediction.score >= threshold] if threshold else prediction[:1]
+    boxes = [()] * len(kept) if kept.xyxy is None else kept.xyxy.round(4).tolist()
+    rows = zip(kept.class_id.tolist(), kept.score.round(2).tolist(), boxes, strict=True)
+    return tuple(events.PreviewRow(id, score, *box) for id, score, box in rows)[:MOST_PREVIEW_ROWS]

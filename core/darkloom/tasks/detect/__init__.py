@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from darkloom.datasets.records import Dataset, LabelKind
 from darkloom.runs.task import Task
+from darkloom.tasks.detect.scores import DetectionScores
 
 if TYPE_CHECKING:
+    from darkloom.evaluation.scorer import Scorer
     from darkloom.inference.manifest import Manifest
     from darkloom.inference.predictor import Predictor
     from darkloom.layers.architecture import Architecture
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 class DetectionTask(Task):
     name, noun, label_kind, is_default = "detect", "detector", LabelKind.SHAPES, True
+    scores_type = DetectionScores
 
     def fits(self, architecture: "Architecture") -> bool:
         return bool(architecture.heads)
@@ -40,6 +43,11 @@ class DetectionTask(Task):
         from darkloom.training.box_objective import BoxObjective
 
         return BoxObjective(architecture, class_counts)
+
+    def scorer(self, classes: Sequence[str]) -> "Scorer":
+        from darkloom.tasks.detect.scoring import DetectionScorer
+
+        return DetectionScorer(classes)
 
 
 TASK = DetectionTask()

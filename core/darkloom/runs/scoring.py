@@ -1,0 +1,64 @@
+"""Scoring a run's model. Results, `evaluate` and an export's report all come this way."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from darkloom.datasets.records import Dataset, Picture, Split
+from darkloom.datasets.signatures import SignatureSource, read_signatures
+from darkloom.evaluation.matching import must_be_found
+from darkloom.evaluation.pictures import predict_on
+from darkloom.evaluation.review import NothingToScore, Review, review_pictures
+from darkloom.evaluation.scorer import Scorer
+from darkloom.files import file_errors
+from darkloom.inference.prediction import Prediction
+from darkloom.progress import OnProgress
+from darkloom.runs.folder import Run
+from darkloom.runs.lineage import TrainedOn
+from darkloom.wording import some_of
+
+if TYPE_CHECKING:
+    from darkloom.inference.predictor import Predictor
+
+
+class RunScoring:
+    """The model is loaded once and its predictions are kept, so new labels are scored at once."""
+
+    def __init__(
+        self,
+        run: Run,
+        load: Callable[[OnProgress], "Predictor"],
+        signature_source: SignatureSource = read_signatures,
+    ) -> None:
+        self._run, self._load = run, load
+        self._trained_on = TrainedOn(run, signature_source)
+        self._predictions: dict[tuple[object, ...], Prediction] = {}
+        self.predictor: Predictor | None = None
+
+    def review(
+        self, dataset: Dataset, split: Split, names: Sequence[str], on_progress: OnProgress
+    ) -> Review:
+        """`names` are those that the model's classes have now."""
+        scorer = self._run.task().scorer(dataset.classes)
+        pictures, notes = list(dataset.labelled(split)), list[str]()
+        if split != Split.TRAIN:  # Splits can change after a run.
+            pictures, notes = self._trained_on.leave_out(pictures, on_progress)
+        if not any(it.class_label or any(map(must_be_found, it.annotations)) for it in pictures):
+            problem = f"The {split} split has no {scorer.labels_noun} to score against."
+            raise NothingToScore(" ".join([problem, *notes]))
+        if unknown := [name for name in dataset.classes if name not in names]:
+            notes.append(f"The run was not trained to find: {some_of(unknown)}.")
+        self.predictor = self.predictor or self._load(on_progress)
+        predict = partial(self._predict, scorer, names)
+        return review_pictures(scorer, predict, pictures, on_progress).noting(notes)
+
+    def _predict(self, scorer: Scorer, names: Sequence[str], picture: Picture) -> Prediction:
+        with file_errors(picture.path, "read"):
+            status = picture.path.stat()
+        key = picture.file, picture.width, picture.height, status.st_mtime_ns, status.st_size
+        if key not in self._predictions:
+            assert self.predictor
+            prediction = predict_on(picture, self.predictor, scorer.lowest_score)
+            self._predictions[key] = replace(prediction, names=(), embedding=None)
+        return replace(self._predictions[key], names=names)
