@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from darkloom.vision.boxes import Box
@@ -65,6 +66,15 @@ def draw_caption(
     chip = _chip(caption, class_id, colour, _text_height(picture))
     _paste(picture, chip, _place(picture, chip, at[0], at[1] - above * len(chip)))
     return len(chip)
+
+
+def with_heat_map(picture: Pixels, heat: NDArray[np.float32]) -> Pixels:
+    """A copy, tinted by a small map from 0 to 1 that covers the whole picture."""
+    colours = cv2.applyColorMap(
+        np.rint(255 * heat.clip(0, 1)).astype(np.uint8), cv2.COLORMAP_INFERNO
+    )
+    stretched = cv2.resize(colours, picture.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    return np.asarray(cv2.addWeighted(picture, 0.5, stretched, 0.5, 0), np.uint8)
 
 
 def _line_width(picture: Pixels) -> int:
