@@ -39,6 +39,10 @@ def prediction_of(detections, names=CLASSES):
     return Prediction(names, class_ids, np.array([it.score for it in detections]), boxes)
 
 
+def class_prediction(scores, names):
+    return Prediction(names, np.arange(len(scores)), np.array(scores, float)).best_first()
+
+
 def detector_of(detect, names=CLASSES):
     def predict(pixels, threshold):
         return prediction_of(detect(pixels, threshold), names)

@@ -20,11 +20,11 @@ if TYPE_CHECKING:
     from darkloom.evaluation.mistakes import Mistake
     from darkloom.evaluation.review import Review
     from darkloom.evaluation.scores import Scores
+    from darkloom.vision.boxes import Box
 
 LISTED = 10
 VAL_FLATTERS = (
-    "No test picture is labelled, so this is val, which chose the weights and the threshold. "
-    "It flatters a little."
+    "No test picture is labelled, so this is val, which chose the weights{}. It flatters a little."
 )
 
 
@@ -67,7 +67,12 @@ def command(
         has_no_test = split is None and not opened.summary().labelled.get(Split.TEST)
         split = split or ("val" if has_no_test else "test")
         evaluation = Evaluator(opened, chosen, device).evaluate(Split(split), on_progress)
-    review = evaluation.review.noting([VAL_FLATTERS] if has_no_test else [])
+    review = evaluation.review
+    if has_no_test:
+        also = " and the threshold" if review.scores.threshold else ""
+        review = review.noting([VAL_FLATTERS.format(also)])
+    if threshold and review.scores.threshold is None:
+        raise DarkloomError(f"A {chosen.task().noun} is scored without a threshold. Leave it out.")
     review = review.at(threshold) if threshold else review
     for warning in review.scores.warnings:
         tell(warning)
@@ -108,13 +113,15 @@ def _as_json(review: "Review") -> dict[str, object]:
 
 
 def _mistake_as_json(review: "Review", mistake: "Mistake") -> dict[str, object]:
-    label = {"label": review.name_of(mistake.label_class), "xyxy": mistake.label_box}
-    found = {"label": review.name_of(mistake.found_class), "xyxy": mistake.found_box}
+    def side(class_index: int, box: "Box | None", **more: float) -> dict[str, object] | None:
+        name = review.name_of(class_index)
+        return None if name is None else {"label": name, **({"xyxy": box} if box else {}), **more}
+
     return {
         "kind": mistake.kind.name.lower(),
         "source": review.pictures[mistake.picture].file,
-        "labelled": label if mistake.label_box else None,
-        "detected": found | {"score": mistake.score} if mistake.found_box else None,
+        "labelled": side(mistake.label_class, mistake.label_box),
+        "detected": side(mistake.found_class, mistake.found_box, score=mistake.score),
         "likely_label_error": mistake.is_suspect,
     }
 
@@ -129,16 +136,21 @@ def _say_scores(scores: "Scores") -> None:
 
 
 def _say_mistakes(review: "Review") -> None:
+    """Of several kinds, their counts and the likely label errors. Of one kind, the surest."""
     from darkloom.evaluation.mistakes import Mistake, count_kinds
 
-    say("")
-    counts = count_kinds(review.mistakes, review.scorer.mistake_kinds)
-    say_table(("Mistake", "Count"), [(kind.words, count) for kind, count in counts.items()])
-    suspects = review.mistakes[review.mistakes["is_suspect"]]
-    if len(suspects):
-        shown = f", the first {LISTED} of {len(suspects):,}" if len(suspects) > LISTED else ""
-        say(f"\nLikely label errors{shown}:")
-    for mistake in map(Mistake.of, suspects[:LISTED]):
-        place = ",".join(f"{corner:.0f}" for corner in mistake.place or ())
-        file = review.pictures[mistake.picture].file
-        say(f"{file} at {place}: {mistake.kind.words}, {review.describe(mistake)}")
+    listed, heading = review.mistakes, "The surest mistakes"
+    if len(counts := count_kinds(listed, review.scorer.mistake_kinds)) > 1:
+        say("")
+        say_table(("Mistake", "Count"), [(kind.words, count) for kind, count in counts.items()])
+        listed, heading = listed[listed["is_suspect"]], "Likely label errors"
+    if len(listed):
+        shown = f", the first {LISTED} of {len(listed):,}" if len(listed) > LISTED else ""
+        say(f"\n{heading}{shown}:")
+    for mistake in map(Mistake.of, listed[:LISTED]):
+        file, words = review.pictures[mistake.picture].file, review.describe(mistake)
+        if mistake.place:
+            place = ",".join(f"{corner:.0f}" for corner in mistake.place)
+            say(f"{file} at {place}: {mistake.kind.words}, {words}")
+        else:
+            say(f"{file}: {words}" + " (likely label error)" * mistake.is_suspect)

@@ -19,15 +19,17 @@ class Confusion:
     """
 
     cells: Counter[tuple[int, int]]
+    has_nothing: bool
+    """Whether a label can go without an answer, or an answer without a label."""
 
     @classmethod
-    def of(cls, scores: Scores, mistakes: Table) -> "Confusion":
+    def of(cls, scores: Scores, mistakes: Table, kinds: tuple[MistakeKind, ...]) -> "Confusion":
         cells = Counter({(n, n): one.found for n, one in enumerate(scores.classes) if one.found})
         is_loose = mistakes["kind"] == MistakeKind.LOOSE_BOX
         cells.update(mistakes[~is_loose][["label_class", "found_class"]].tolist())
         for index in mistakes["label_class"][is_loose].tolist():
             cells.update([(index, NOTHING), (NOTHING, index)])
-        return cls(cells)
+        return cls(cells, MistakeKind.MISSED in kinds)
 
     @cached_property
     def classes(self) -> list[int]:

@@ -17,6 +17,8 @@ NO_BOX = (np.nan,) * 4
 
 
 class MistakeKind(IntEnum):
+    NONE = -1
+    """A right answer, where those are listed too."""
     MISSED = 0
     FALSE_ALARM = 1
     WRONG_CLASS = 2
@@ -24,7 +26,7 @@ class MistakeKind(IntEnum):
 
     @property
     def words(self) -> str:
-        return self.name.lower().replace("_", " ")
+        return "right" if self == MistakeKind.NONE else self.name.lower().replace("_", " ")
 
 
 Table: TypeAlias = NDArray[np.void]

@@ -29,6 +29,7 @@ class Review:
     """A mistake names its picture by its place here."""
     table: Table
     """The mistakes at every threshold."""
+    right_answers: Table
     notes: tuple[str, ...]
     threshold: float | None = None
 
@@ -52,7 +53,7 @@ class Review:
 
     @property
     def confusion(self) -> Confusion:
-        return Confusion.of(self.scores, self.mistakes)
+        return Confusion.of(self.scores, self.mistakes, self.scorer.mistake_kinds)
 
     def name_of(self, class_index: int) -> str | None:
         return None if class_index == NOTHING else self.classes[class_index]
@@ -83,4 +84,4 @@ def review_pictures(
         raise NothingToScore(f"None of the pictures to score can be read. {faults[0]}")
     lost = f"{len(faults):,} of {counted(len(pictures), 'picture')} could not be used, such as"
     notes = tuple(f"{lost} {fault}" for fault in faults[:1])
-    return Review(scorer, pictures, scorer.mistakes(), notes)
+    return Review(scorer, pictures, scorer.mistakes(), scorer.right_answers(), notes)

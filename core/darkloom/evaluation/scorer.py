@@ -1,13 +1,18 @@
 """What the scorers of all tasks share."""
 
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
+import numpy as np
+
+from darkloom.datasets.records import Dataset
 from darkloom.evaluation.average_precision import Ranking
-from darkloom.evaluation.mistakes import MistakeKind, Table
+from darkloom.evaluation.mistakes import ROW, MistakeKind, Table
 from darkloom.evaluation.scores import Scores
 from darkloom.inference.prediction import Prediction
+from darkloom.wording import some_of
 
 
 class Scorer(ABC):
@@ -15,6 +20,8 @@ class Scorer(ABC):
 
     lowest_score: ClassVar[float] = 0
     """The threshold to predict with."""
+    most_rows: ClassVar[int] = sys.maxsize
+    """How many of a prediction's best rows matter."""
     mistake_kinds: ClassVar[tuple[MistakeKind, ...]]
     labels_noun: ClassVar[str]
 
@@ -35,6 +42,15 @@ class Scorer(ABC):
     @abstractmethod
     def mistakes(self) -> Table:
         """At every threshold, with the likeliest label errors first."""
+
+    def right_answers(self) -> Table:
+        """The least sure first, if the task lists them."""
+        return np.empty(0, ROW)
+
+    def unlearnt_notes(self, names: Sequence[str], run_dataset: Callable[[], Dataset]) -> list[str]:
+        """Once all pictures are in. `names` are those that the run's classes have now."""
+        unknown = some_of([name for name in self.classes if name not in names])
+        return [f"The run was not trained to find: {unknown}."] if unknown else []
 
     @property
     def ranking(self) -> Ranking | None:

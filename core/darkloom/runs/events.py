@@ -90,6 +90,8 @@ class Preview(_Event, frozen=True):
     """What the latest weights say of each of the run's preview pictures."""
 
     pictures: tuple[tuple[PreviewRow, ...], ...]
+    class_labels: tuple[int, ...] = ()
+    """The right class of each, where pictures are labelled whole."""
 
 
 class Paused(_Event, frozen=True):

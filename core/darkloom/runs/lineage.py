@@ -103,7 +103,7 @@ def without_leaks(dataset: Dataset, earlier: TrainedOn, on_progress: OnProgress)
         it if it.split == Split.TRAIN or it.file in kept else replace(it, split=None)
         for it in dataset.pictures
     )
-    return Dataset(dataset.classes, tuple(pictures))
+    return replace(dataset, pictures=tuple(pictures))
 
 
 def _parent_of(run: Run) -> Run | None:

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from darkloom.datasets.records import Dataset, Picture, Split
 from darkloom.datasets.signatures import SignatureSource, read_signatures
@@ -16,7 +18,6 @@ from darkloom.inference.prediction import Prediction
 from darkloom.progress import OnProgress
 from darkloom.runs.folder import Run
 from darkloom.runs.lineage import TrainedOn
-from darkloom.wording import some_of
 
 if TYPE_CHECKING:
     from darkloom.inference.predictor import Predictor
@@ -33,6 +34,7 @@ class RunScoring:
     ) -> None:
         self._run, self._load = run, load
         self._trained_on = TrainedOn(run, signature_source)
+        self._run_dataset = cache(run.dataset)
         self._predictions: dict[tuple[object, ...], Prediction] = {}
         self.predictor: Predictor | None = None
 
@@ -40,18 +42,20 @@ class RunScoring:
         self, dataset: Dataset, split: Split, names: Sequence[str], on_progress: OnProgress
     ) -> Review:
         """`names` are those that the model's classes have now."""
-        scorer = self._run.task().scorer(dataset.classes)
+        task = self._run.task()
+        if task.label_kind != dataset.label_kind:
+            raise NothingToScore(f"The run is a {task.noun}, which these labels cannot score.")
+        scorer = task.scorer(dataset.classes)
         pictures, notes = list(dataset.labelled(split)), list[str]()
         if split != Split.TRAIN:  # Splits can change after a run.
             pictures, notes = self._trained_on.leave_out(pictures, on_progress)
         if not any(it.class_label or any(map(must_be_found, it.annotations)) for it in pictures):
             problem = f"The {split} split has no {scorer.labels_noun} to score against."
             raise NothingToScore(" ".join([problem, *notes]))
-        if unknown := [name for name in dataset.classes if name not in names]:
-            notes.append(f"The run was not trained to find: {some_of(unknown)}.")
         self.predictor = self.predictor or self._load(on_progress)
         predict = partial(self._predict, scorer, names)
-        return review_pictures(scorer, predict, pictures, on_progress).noting(notes)
+        review = review_pictures(scorer, predict, pictures, on_progress)
+        return review.noting([*notes, *scorer.unlearnt_notes(names, self._run_dataset)])
 
     def _predict(self, scorer: Scorer, names: Sequence[str], picture: Picture) -> Prediction:
         with file_errors(picture.path, "read"):
@@ -60,5 +64,6 @@ class RunScoring:
         if key not in self._predictions:
             assert self.predictor
             prediction = predict_on(picture, self.predictor, scorer.lowest_score)
-            self._predictions[key] = replace(prediction, names=(), embedding=None)
+            rows = np.arange(min(len(prediction), scorer.most_rows))  # A slice would hold all.
+            self._predictions[key] = replace(prediction, names=(), embedding=None)[rows]
         return replace(self._predictions[key], names=names)

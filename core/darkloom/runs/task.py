@@ -56,8 +56,8 @@ class Task(ABC):
         self, architecture: "Architecture", class_counts: Sequence[int]
     ) -> "Objective": ...
 
-    def scorer(self, classes: Sequence[str]) -> "Scorer":
-        raise NotImplementedError
+    @abstractmethod
+    def scorer(self, classes: Sequence[str]) -> "Scorer": ...
 
 
 @cache

@@ -141,7 +141,7 @@ def test_mistakes_and_confusion_add_up_to_scoring_afresh_at_the_threshold(seed, 
     afresh = judge(*kept)[0].scores(0)
     scorer, table = judge(*pictures)
     mistakes = at_threshold(table, threshold)
-    confusion = Confusion.of(scorer.scores(threshold), mistakes)
+    confusion = Confusion.of(scorer.scores(threshold), mistakes, scorer.mistake_kinds)
     matrix = confusion.matrix([0, 1, 2])
     for index, one in enumerate(afresh.classes):
         assert np.sum(mistakes["label_class"] == index) == one.missed

@@ -66,7 +66,9 @@ class Validation:
             if done in self._shown:
                 shown.append(prediction.scaled(1 / pixels.shape[1], 1 / pixels.shape[0]))
         scores = scorer.scores()
-        return scores, events.Preview(tuple(_preview_rows(it, scores.threshold) for it in shown))
+        rows = tuple(_preview_rows(it, scores.threshold) for it in shown)
+        labels = (self._held[place][1].class_label for place in self._shown)
+        return scores, events.Preview(rows, tuple(it.class_index for it in labels if it))
 
     def _hold(
         self, picture: Picture, size: tuple[int, int], tiling: Tiling | None, is_shown: bool

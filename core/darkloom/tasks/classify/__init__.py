@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from darkloom.datasets.records import Dataset, LabelKind
 from darkloom.runs.task import Task
+from darkloom.tasks.classify.scores import ClassificationScores
 
 if TYPE_CHECKING:
+    from darkloom.evaluation.scorer import Scorer
     from darkloom.inference.manifest import Manifest
     from darkloom.inference.predictor import Predictor
     from darkloom.layers.architecture import Architecture
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 class ClassificationTask(Task):
     name, noun, label_kind, is_default = "classify", "classifier", LabelKind.CLASSES, True
+    scores_type = ClassificationScores
 
     def fits(self, architecture: "Architecture") -> bool:
         from darkloom.inference.classifier import is_classifier
@@ -38,6 +41,11 @@ class ClassificationTask(Task):
 
     def objective(self, architecture: "Architecture", class_counts: Sequence[int]) -> "Objective":
         raise NotImplementedError
+
+    def scorer(self, classes: Sequence[str]) -> "Scorer":
+        from darkloom.tasks.classify.scoring import ClassificationScorer
+
+        return ClassificationScorer(classes)
 
 
 TASK = ClassificationTask()

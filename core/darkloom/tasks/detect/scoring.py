@@ -37,7 +37,7 @@ class DetectionScorer(Scorer):
     """Detections of a class that it was not given are not scored."""
 
     lowest_score, labels_noun = SCORING_THRESHOLD, "boxes"
-    mistake_kinds = tuple(MistakeKind)
+    mistake_kinds = tuple(kind for kind in MistakeKind if kind != MistakeKind.NONE)
 
     def __init__(self, classes: Sequence[str]) -> None:
         super().__init__(classes)
