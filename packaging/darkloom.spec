@@ -58,7 +58,7 @@ def modules_found_by_name():
     codecs = collect_submodules(
         "imagecodecs", lambda name: not name.endswith(("__main__", "numcodecs"))
     )
-    exported = "darkloom_resources.deploy.detect"  # It runs in the check of an export.
+    exported = "darkloom_resources.deploy.common"  # Its imports run in the check of an export.
     return [
         *migrations,
         *codecs,

@@ -8,18 +8,29 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from darkloom import darknet
-    from darkloom.detector import Detector
+    from darkloom.api import Classification, Classifier, Detector
     from darkloom.errors import DarkloomError
     from darkloom.inference.detection import Detection
     from darkloom.models.network import Network
     from darkloom.training.trainer import Trainer
 
-__all__ = ["DarkloomError", "Detection", "Detector", "Network", "Trainer", "darknet"]
+__all__ = [
+    "Classification",
+    "Classifier",
+    "DarkloomError",
+    "Detection",
+    "Detector",
+    "Network",
+    "Trainer",
+    "darknet",
+]
 
 _MODULES = {
+    "Classification": "api",
+    "Classifier": "api",
     "DarkloomError": "errors",
     "Detection": "inference.detection",
-    "Detector": "detector",
+    "Detector": "api",
     "Network": "models.network",
     "Trainer": "training.trainer",
 }

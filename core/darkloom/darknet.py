@@ -44,11 +44,11 @@ from darkloom.darknet_commands.structures import (
     Pointer,
     as_candidates,
 )
-from darkloom.inference.classifier import require_classifier
 from darkloom.inference.decoding import Candidates
 from darkloom.inference.detector import require_detector
 from darkloom.inference.predictor import names_for
 from darkloom.inference.suppression import Suppression
+from darkloom.tasks.classify.predictor import require_classifier
 from darkloom.vision.boxes import Box, areas, as_corners, pairwise_intersection
 from darkloom.vision.drawing import draw_caption
 from darkloom.vision.palette import class_rgb

@@ -15,9 +15,10 @@ def command(
     names: Annotated[Path | None, typer.Option(help="Class names, one on each line.")] = None,
     encoding: Encoding = None,
 ) -> None:
-    """Write a folder that runs a detector elsewhere: ONNX, Darknet's files and an example."""
+    """Write a folder that runs a model elsewhere: ONNX, Darknet's files and an example."""
     from darkloom.runs.deployment import deploy
 
     with offering_encoding(), showing_progress() as on_progress:
         deployment = deploy(run, out, weights, names, on_progress, encoding)
-    say(f"Exported to {out}, with a threshold of {deployment.threshold:g}. {deployment.sentence}")
+    threshold = f", with a threshold of {deployment.threshold:g}" if deployment.threshold else ""
+    say(f"Exported to {out}{threshold}. {deployment.sentence}")

@@ -7,7 +7,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -25,20 +25,23 @@ from darkloom_app.cli.streams import ignore_closed_stdout
 
 
 class _Lines:
-    """For people: each picture's boxes, and each change in what a video shows."""
+    """For people: each picture's boxes or classes, and each change in what a video shows."""
 
     def __init__(self, write: Callable[[str], object]) -> None:
         self._write, self._last = write, ("", "")
 
     def add(self, title: str, frame: Frame | None, found: Prediction) -> None:
+        # Without boxes, the rows are rival answers to one question.
+        likeliest = found[:1].labels if found.xyxy is None else []
         if frame is None:
-            self._write(f"{title}: {len(found) or 'nothing'} found")
-            for detection in found.detections():
-                corners = " ".join(f"{value:5.0f}" for value in detection.xyxy)
-                self._write(f"  {detection.score:.2f} {corners}  {detection.label}")
+            gist = likeliest[0] if likeliest else f"{len(found) or 'nothing'} found"
+            self._write(f"{title}: {gist}")
+            for row in found.rows():
+                corners = "".join(f" {value:5.0f}" for value in row.get("xyxy", ()))
+                self._write(f"  {row['score']:.2f}{corners}  {row['label']}")
             return
         counts = sorted(Counter(found.labels).items())
-        gist = ", ".join(f"{number} {label}" for label, number in counts) or "nothing"
+        gist = ", ".join(likeliest or (f"{n} {label}" for label, n in counts)) or "nothing"
         if (title, gist) != self._last:
             self._write(f"{title}, frame {frame.number}, {frame.seconds:.2f} s: {gist}")
         self._last = title, gist
@@ -55,7 +58,7 @@ class _JsonLines:
 
     def add(self, title: str, frame: Frame | None, found: Prediction) -> None:
         when = {"frame": frame.number, "seconds": round(frame.seconds, 3)} if frame else {}
-        entry = {"source": title, **when, "detections": [*map(asdict, found.detections())]}
+        entry = {"source": title, **when, "detections": found.rows()}
         line, self._opener = self._opener + json.dumps(entry, allow_nan=False), ","
         self._write(line)
 
@@ -74,6 +77,7 @@ _Report = _Lines | _JsonLines
 class DetectCommand:
     predictor: Predictor
     threshold: float
+    top: int | None
     most_frames: int | None
     files: DetectionFiles
     as_json: bool
@@ -116,7 +120,7 @@ class DetectCommand:
         self.predictor.network.reset_state()  # A recurrent model must not mix up two sources.
         if each.is_still:
             picture = self.predictor.read(Path(each.title))
-            found = self.predictor.predict(picture, self.threshold)
+            found = self.predictor.predict(picture, self.threshold)[: self.top]
             self.files.add_picture(each, picture, found)
             report.add(each.title, None, found)
             return
@@ -131,7 +135,7 @@ class DetectCommand:
         for frame, details in frames_of(source, on_progress):
             length = details.length if isinstance(source, Path) else 0
             on_progress(f"Detecting in {source.name}", frame.number, length)
-            yield frame, pipeline.process(frame).prediction, details.fps
+            yield frame, pipeline.process(frame).prediction[: self.top], details.fps
 
 
 @contextmanager

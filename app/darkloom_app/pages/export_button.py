@@ -1,4 +1,4 @@
-"""The button that writes a run's detector into a folder that runs elsewhere."""
+"""The button that writes a run's model into a folder that runs elsewhere."""
 
 from collections.abc import Callable
 from functools import partial

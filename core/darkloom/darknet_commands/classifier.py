@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from darkloom.darknet_commands.arguments import Count
@@ -22,11 +23,12 @@ from darkloom.darknet_commands.prompt import asked_pictures
 from darkloom.darknet_commands.session import Session
 from darkloom.darknet_files.names import read_names
 from darkloom.errors import FileError
-from darkloom.inference.classifier import Classifier, Guess, require_classifier
 from darkloom.inference.manifest import Manifest
+from darkloom.inference.predictor import Predictor
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network
 from darkloom.runs.loading import load_model
+from darkloom.tasks.classify.predictor import ClassPredictor, require_classifier
 
 IMAGENET_DATA = Path("cfg/imagenet1k.data")
 _NUMBERED_PERIOD, _LAST_PERIOD = 1000, 100
@@ -93,14 +95,14 @@ def predict(
     host: Host, data: Path, cfg: Path, weights: Path, picture: str | None = None, *, t: Count = 0
 ) -> None:
     settings = DataFile(data)
-    classifier = load_model(cfg, weights, settings.names_file(), host.device, task="classify")
-    assert isinstance(classifier, Classifier)
+    loaded = load_model(cfg, weights, settings.names_file(), host.device, task="classify")
+    classifier = ClassPredictor(loaded.network, replace(loaded.manifest, centre_crop=True))
     settings.check_classes(len(classifier.names), cfg)
     for name, pixels in asked_pictures(picture):
         start = time.perf_counter()
-        guesses = classifier.classify(pixels, t or settings.count("top", 1))
+        best = classifier.predict(pixels)[: t or settings.count("top", 1)]
         say(f"{name}: Predicted in {(time.perf_counter() - start) * 1000:f} milli-seconds.")
-        say("\n".join(_guess_line(guess, classifier) for guess in guesses))
+        say("\n".join(map(partial(_class_line, classifier), best.class_id, best.score)))
 
 
 def classify(host: Host, cfg: Path, weights: Path, picture: str | None = None) -> None:
@@ -132,19 +134,18 @@ def _target(architecture: Architecture, classes: int, class_id: int) -> NDArray[
     return target
 
 
-def _guess_line(guess: Guess, classifier: Classifier) -> str:
-    line = f"{guess.label}: {guess.score:f}"
+def _class_line(classifier: Predictor, class_id: int, score: float) -> str:
+    names = classifier.manifest.names
+    line = f"{names[class_id]}: {score:f}"
     if (tree := classifier.network.architecture.tree) is None:
         return line
-    parent = tree.parents[guess.class_id]
-    return (
-        f"{guess.class_id}, {line}, parent: {classifier.names[parent] if parent >= 0 else 'Root'} "
-    )
+    parent = tree.parents[class_id]
+    return f"{class_id}, {line}, parent: {names[parent] if parent >= 0 else 'Root'} "
 
 
 class _Validation:
     def __init__(self, data: DataFile, network: Network, classes: int, faults: Faults) -> None:
-        self._classifier, self._faults = Classifier(network, Manifest()), faults
+        self._classifier, self._faults = ClassPredictor(network, Manifest(centre_crop=True)), faults
         self._pictures = read_classed(data, "valid", classes, faults)
         self._answers = np.arange(classes)
         if tree := network.architecture.tree:

@@ -26,9 +26,8 @@ class BoxPredictor(Predictor):
 
     def __init__(self, network: Network, manifest: Manifest) -> None:
         super().__init__(network, manifest)
-        *_, last = network.architecture.heads.values()
         self._finder = candidate_finder(network)
-        self.suppression = Suppression.of_kind(last.nms_kind, last.beta_nms, NMS_LIMIT)
+        self._suppression = suppression_of(network.architecture)
 
     def detect(
         self, path_or_bgr_array: PictureLike, threshold: float | None = None
@@ -65,9 +64,14 @@ class BoxPredictor(Predictor):
         near, far = np.hsplit(found.xyxy / (size * 2), 2)
         with np.errstate(invalid="ignore"):  # A box of an untrained network may be infinite.
             boxes = np.hstack([(near + far) / 2, far - near]).astype(np.float32)
-        kept = self.suppression.nms(boxes, found.class_id, found.score)
+        kept = self._suppression.nms(boxes, found.class_id, found.score)
         xyxy = found.xyxy[kept].clip(0, size * 2)
         return replace(found[kept], xyxy=xyxy)[(xyxy[:, :2] < xyxy[:, 2:]).all(axis=1)]
+
+
+def suppression_of(architecture: Architecture) -> Suppression:
+    *_, last = architecture.heads.values()
+    return Suppression.of_kind(last.nms_kind, last.beta_nms, NMS_LIMIT)
 
 
 def require_detector(architecture: Architecture) -> int:

@@ -21,3 +21,5 @@ class Manifest(Struct, frozen=True, kw_only=True):
     tiling: Tiling | None = None
     pixel_ranges: PixelRanges = ()
     """Those that it was trained with. A deep picture of any other type is stretched by itself."""
+    centre_crop: bool = False
+    """Whether a classifier sees only the middle of a picture, as those that Darknet trains do."""

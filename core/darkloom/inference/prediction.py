@@ -54,10 +54,19 @@ class Prediction:
     def scaled(self, x: float, y: float) -> Self:
         return self if self.xyxy is None else replace(self, xyxy=self.xyxy * (x, y, x, y))
 
+    def rows(self) -> list[dict[str, Any]]:
+        """As plain values, under the names that JSON and the public classes give them."""
+        columns = zip(self.labels, self.class_id.tolist(), self.score.tolist(), strict=True)
+        rows: list[dict[str, Any]] = [
+            {"label": label, "class_id": id, "score": score} for label, id, score in columns
+        ]
+        for row, box in zip(rows, self.boxes, strict=False):
+            row["xyxy"] = tuple(box)
+        return rows
+
     def detections(self) -> list[Detection]:
         """One for each box."""
-        columns = self.labels, self.class_id.tolist(), self.score.tolist()
-        return list(map(Detection, *columns, map(tuple, self.boxes)))
+        return [] if self.xyxy is None else [Detection(**row) for row in self.rows()]
 
     def _columns(self) -> dict[str, Any]:
         return {name: it for name, it in vars(self).items() if isinstance(it, np.ndarray)}

@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from darkloom.datasets.records import Dataset, LabelKind
 from darkloom.errors import DarkloomError
 from darkloom.evaluation.scores import Scores
+from darkloom.inference.manifest import Manifest
 
 if TYPE_CHECKING:
     from darkloom.evaluation.scorer import Scorer
-    from darkloom.inference.manifest import Manifest
     from darkloom.inference.predictor import Predictor
     from darkloom.layers.architecture import Architecture
     from darkloom.models.network import Network
+    from darkloom.runs.deployment.exporter import Exporter
     from darkloom.runs.planning import Planner
     from darkloom.training.objective import Objective
 
@@ -45,7 +46,14 @@ class Task(ABC):
         """Raises `FileError` for a cfg that cannot do this task."""
 
     @abstractmethod
-    def predictor(self, network: "Network", manifest: "Manifest") -> "Predictor": ...
+    def predictor(self, network: "Network", manifest: Manifest) -> "Predictor": ...
+
+    def plain_manifest(self) -> Manifest:
+        """For a cfg that comes without one."""
+        return Manifest(task=self.name)
+
+    @abstractmethod
+    def exporter(self, predictor: "Predictor") -> "Exporter": ...
 
     @abstractmethod
     def planner(self, dataset: Dataset) -> "Planner[Any]":

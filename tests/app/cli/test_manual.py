@@ -36,7 +36,7 @@ def test_it_lists_every_format():
 def test_it_lists_every_python_name():
     section = MANUAL.partition("## Python")[2].partition("##")[0]
     listed = set(re.findall(r"^\| `(\w+)", section, re.MULTILINE))
-    assert listed - {"detector", "net"} == set(darkloom.__all__)
+    assert listed - {"classifier", "detector", "net"} == set(darkloom.__all__)
 
 
 @pytest.mark.parametrize(
@@ -44,6 +44,8 @@ def test_it_lists_every_python_name():
     [
         "Detector.load",
         "Detector.detect",
+        "Classifier.load",
+        "Classifier.classify",
         "Network.load",
         "Network.forward",
         "Network.save",

@@ -13,7 +13,7 @@ from darkloom.kernels.devices import Device
 from darkloom.kernels.portable.activations import ACTIVATIONS
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network
-from darkloom.models.onnx_export import assemble, to_onnx, translate_network
+from darkloom.models.onnx_export import assemble, detector_to_onnx, translate_network
 from darkloom.models.onnx_export.tensors import Nodes
 from support.networks import network_of
 
@@ -37,7 +37,7 @@ def random_input(network):
 def assert_same_predictions(network):
     """Our side is the engine that the conformance tests hold equal to Darknet."""
     x, net = random_input(network), network.architecture.net
-    boxes, scores = run_onnx(model := to_onnx(network, {}), x)
+    boxes, scores = run_onnx(model := detector_to_onnx(network), x)
     heads = [head.head(net.width, net.height) for head in network.architecture.heads.values()]
     maps = network.infer(network.channels_last(x), (*network.architecture.heads,))
     ours = decode(heads, [y[0] for y in maps], -np.inf)
@@ -118,7 +118,7 @@ def test_boxes_are_decoded_inside_the_model(head):
 
 
 def test_batch_normalisation_is_folded_and_every_shape_is_fixed():
-    model = to_onnx(network_of(f"{CONV} {HEAD.format('linear', '')}"), {})
+    model = detector_to_onnx(network_of(f"{CONV} {HEAD.format('linear', '')}"))
     assert [node.op_type for node in model.graph.node[:3]] == ["Conv", "LeakyRelu", "Conv"]
     ends = (*model.graph.input, *model.graph.output)
     shapes = {end.name: [d.dim_value for d in end.type.tensor_type.shape.dim] for end in ends}
@@ -171,12 +171,12 @@ def test_stock_networks_give_the_same_boxes(real_data, name):
 )
 def test_a_layer_that_cannot_be_exported_is_refused_by_name(layer, refusal):
     with pytest.raises(FileError, match=f"net.cfg:11: layer 1, {refusal}"):
-        to_onnx(network_of(f"{CONV} {layer} {HEAD.format('linear', '')}"), {})
+        detector_to_onnx(network_of(f"{CONV} {layer} {HEAD.format('linear', '')}"))
 
 
 def test_opencv_runs_the_model_too():
     network = network_of(f"{CONV} [maxpool] stride=2 [upsample] {HEAD.format('linear', '')}")
-    model, x = to_onnx(network, {}), random_input(network)
+    model, x = detector_to_onnx(network), random_input(network)
     theirs = cv2.dnn.readNetFromONNX(np.frombuffer(model.SerializeToString(), np.uint8))
     theirs.setInput(x)
     for found, wanted in zip(theirs.forward(["boxes", "scores"]), run_onnx(model, x), strict=True):

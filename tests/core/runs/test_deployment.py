@@ -92,7 +92,7 @@ def test_the_example_leaves_no_telemetry_behind(tmp_path, trained):
 
 
 def test_the_report_has_the_chosen_threshold_and_both_scores(tmp_path, trained):
-    agreement = deploy(trained.folder, tmp_path).agreement
+    sentence = deploy(trained.folder, tmp_path).sentence
     report = (tmp_path / "report.md").read_text("utf-8")
     test, validation = report.split("## ")[1:3]
     assert "Threshold: 0.2." in report
@@ -100,7 +100,7 @@ def test_the_report_has_the_chosen_threshold_and_both_scores(tmp_path, trained):
         words in test for words in ("Pictures: 3.", "threshold of 0.2:", " of 6,", "| green")
     )
     assert "Pictures: 4." in validation
-    assert agreement.same_boxes == agreement.boxes > 0
+    assert re.search(r"with ([1-9]\d*) of \1 boxes the same", sentence)
 
 
 def test_weights_from_elsewhere_get_no_claim_to_unseen_pictures(tmp_path, trained):

@@ -1,4 +1,4 @@
-"""A detector as an ONNX model. It is made from the graph's ops, so it knows no layer by name."""
+"""A network as an ONNX model. It is made from the graph's ops, so it knows no layer by name."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,12 +20,10 @@ MAX_PARAMETERS = 500_000_000
 """An ONNX file cannot be larger than 2 GB."""
 
 
-def to_onnx(network: Network, metadata: Mapping[str, str]) -> ModelProto:
+def detector_to_onnx(network: Network) -> ModelProto:
     """For one picture of the cfg's size. `boxes` are corners in pixels of that input."""
     architecture, nodes = network.architecture, Nodes()
     net, graph = architecture.net, architecture.graph
-    if network.store.size > MAX_PARAMETERS:
-        raise FileError(architecture.cfg.path, "has more weights than fit in an ONNX file, 2 GB.")
     producers = {op.output: op for op in graph.ops}
     logits = {index: producers[graph.outputs[index]].inputs[0] for index in architecture.heads}
     tensors, heads, count = translate_network(network, list(logits.values()), nodes), [], 0
@@ -36,19 +34,29 @@ def to_onnx(network: Network, metadata: Mapping[str, str]) -> ModelProto:
             count += slots.count
     _add_outputs(nodes, heads, (net.width, net.height))
     shapes = {"boxes": (1, count, 4), "scores": (1, count, head.classes)}
-    model = assemble(nodes, (1, net.channels, net.height, net.width), shapes)
-    helper.set_model_props(model, dict(metadata))
-    return model
+    return assemble(nodes, (1, net.channels, net.height, net.width), shapes)
+
+
+def classifier_to_onnx(network: Network) -> ModelProto:
+    """For one picture of the cfg's size. `scores` is what the last layer gives."""
+    architecture, nodes = network.architecture, Nodes()
+    net, last = architecture.net, architecture.graph.outputs[architecture.final_layers[-1]]
+    (scores,) = translate_network(network, [last], nodes)
+    nodes.scope = "output"
+    nodes.add("Flatten", scores, name="scores")
+    return assemble(nodes, (1, net.channels, net.height, net.width), {"scores": (1, last.channels)})
 
 
 def translate_network(network: Network, wanted: Sequence[Value], nodes: Nodes) -> list[Tensor]:
     """Add the nodes that compute these values, with batch normalisation folded away."""
-    graph = network.architecture.graph
+    architecture, graph = network.architecture, network.architecture.graph
+    if network.store.size > MAX_PARAMETERS:
+        raise FileError(architecture.cfg.path, "has more weights than fit in an ONNX file, 2 GB.")
     ops = passes.fuse(passes.prune(graph.ops, wanted), set(wanted), set(), Passes(fuse=False))
     tensors, translator = {graph.input: Tensor(nodes, INPUT_NAME)}, Translator(nodes, network.store)
     with network.lock:
         for op in ops:
-            with _layer(network.architecture, op.output.origin, nodes):
+            with _layer(architecture, op.output.origin, nodes):
                 tensors[op.output] = translator.translate(op, [tensors[x] for x in op.inputs])
     return [tensors[value] for value in wanted]
 
@@ -61,7 +69,7 @@ def assemble(
 
     inputs = [described(INPUT_NAME, input_shape)]
     outputs = [described(name, shape) for name, shape in output_shapes.items()]
-    graph = helper.make_graph(nodes.nodes, "detector", inputs, outputs, nodes.constants)
+    graph = helper.make_graph(nodes.nodes, "model", inputs, outputs, nodes.constants)
     opsets = [helper.make_opsetid("", OPSET)]
     return helper.make_model_gen_version(graph, opset_imports=opsets, producer_name="Darkloom")
 

@@ -146,6 +146,12 @@ def _apply(op: Apply, _: Translator, x: Tensor) -> Tensor:
             return x.clip(low, high)
         case formulas.Probability():
             return x.sigmoid()
+        case formulas.SoftmaxFormula(tree=tree) if tree:
+            raise Unexportable("its class tree")
+        case formulas.SoftmaxFormula(groups, temperature):
+            height, width, channels = op.output.shape[1:]
+            grouped = (x * (1 / temperature)).reshape(groups, channels // groups, height * width)
+            return grouped.op("Softmax", axis=1).reshape(1, channels, height, width)
         case formulas.Sign():
             raise Unexportable("its one-bit inputs, which rounding would flip")
         case formulas.Shares(exponential):  # Our second axis is ONNX's third.

@@ -1,13 +1,11 @@
-"""The page that goes with a deployed detector, for whoever has to build on it."""
+"""The page that goes with a deployed model, for whoever has to build on it."""
 
 import re
 from collections.abc import Iterator, Mapping
 
 from darkloom.datasets.records import Split
 from darkloom.evaluation.scores import Scores
-from darkloom.inference.detector import BoxPredictor
-from darkloom.inference.export_check import Agreement
-from darkloom.wording import counted
+from darkloom.runs.deployment.exporter import Agreement, Exporter
 
 _HEADINGS = {
     Split.TEST: ("Test scores", "Training never saw these pictures."),
@@ -16,59 +14,30 @@ _HEADINGS = {
 
 
 def format_report(
-    title: str,
-    detector: BoxPredictor,
-    scores: Mapping[Split, Scores],
-    agreement: Agreement,
+    title: str, exporter: Exporter, scores: Mapping[Split, Scores], agreement: Agreement
 ) -> str:
-    parts = [
-        f"# {_plain(title)}",
-        '```\npip install onnxruntime "opencv-python>=4.12"\npython detect.py photo.jpg\n```',
-        f"Threshold: {detector.manifest.threshold:g}. "
-        "A lower one misses less, and raises more false alarms.",
-        *(part for split in _HEADINGS if split in scores for part in _scores(split, scores[split])),
-        *(
-            []
-            if scores
-            else ["There are no scores, as no labelled pictures came with these weights."]
-        ),
-        "## model.onnx",
-        "\n".join(_interface(detector)),
-        "`detect.py` keeps the boxes above the threshold and suppresses those that overlap. Its "
-        "settings, and the class names, are JSON values in the model's metadata.",
-        "## Check",
-        agreement_sentence(agreement),
-        f"Before any threshold, no score differed by more than {agreement.score_gap:.1g}, and no "
-        f"corner by more than {agreement.corner_gap:.1g} of the picture's or the box's size.",
-        "`model.cfg`, `model.weights` and `model.names` are the same model as Darknet's files.",
-    ]
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join(_paragraphs(title, exporter, scores, agreement)) + "\n"
 
 
-def agreement_sentence(agreement: Agreement) -> str:
-    pictures = "a picture" if agreement.pictures == 1 else f"{agreement.pictures} pictures"
-    start = f"ONNX Runtime agreed with Darkloom on {pictures}"
-    if not agreement.boxes:
-        return f"{start}, though no box was above the threshold."
-    ties = "" if agreement.same_boxes == agreement.boxes else " The rest differ after suppression."
-    boxes = counted(agreement.boxes, "box")
-    return f"{start}, with {agreement.same_boxes:,} of {boxes} the same.{ties}"
-
-
-def _interface(detector: BoxPredictor) -> Iterator[str]:
-    net = detector.network.architecture.net
-    shape = f"1 × {net.channels} × {net.height} × {net.width}"
-    colours = "grey" if net.channels == 1 else "RGB"
-    fit = "fitted between bars of 0.5" if net.letter_box else "stretched to fit"
-    yield "| Name | Shape | Holds |\n|---|---|---|"
-    yield f"| `image` | {shape} | {colours}, 0 to 1, {fit} |"
-    yield "| `boxes` | 1 × N × 4 | left, top, right and bottom, in pixels of `image` |"
-    yield f"| `scores` | 1 × N × {len(detector.names)} | for each class in `model.names`, 0 to 1 |"
-    for sample_type, low, high in detector.manifest.pixel_ranges:
-        yield f"\nIn {sample_type} pictures, {low:g} is black and {high:g} is white."
-    if tiling := detector.manifest.tiling:
-        tiles = f"tiles, {tiling.across} along its longer side"
-        yield f"\nRun it on the whole picture and on {tiles}, as `detect.py` does."
+def _paragraphs(
+    title: str, exporter: Exporter, scores: Mapping[Split, Scores], agreement: Agreement
+) -> Iterator[str]:
+    manifest = exporter.predictor.manifest
+    yield f"# {_plain(title)}"
+    yield '```\npip install onnxruntime "opencv-python>=4.12"\npython detect.py photo.jpg\n```'
+    if threshold := manifest.threshold:
+        yield f"Threshold: {threshold:g}. A lower one misses less, and raises more false alarms."
+    for split, of_split in scores.items():
+        yield from _scores(split, of_split)
+    if not scores:
+        yield "There are no scores, as no labelled pictures came with these weights."
+    yield "## model.onnx"
+    yield "\n".join(["| Name | Shape | Holds |", "|---|---|---|", *exporter.interface()])
+    for sample_type, low, high in manifest.pixel_ranges:
+        yield f"In {sample_type} pictures, {low:g} is black and {high:g} is white."
+    yield "The script's settings, and the class names, are JSON values in the model's metadata."
+    yield from ("## Check", *agreement)
+    yield "`model.cfg`, `model.weights` and `model.names` are the same model as Darknet's files."
 
 
 def _scores(split: Split, scores: Scores) -> Iterator[str]:

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from darkloom.datasets.records import Dataset, LabelKind
+from darkloom.inference.manifest import Manifest
 from darkloom.runs.task import Task
 from darkloom.tasks.classify.scores import ClassificationScores
 
 if TYPE_CHECKING:
     from darkloom.evaluation.scorer import Scorer
-    from darkloom.inference.manifest import Manifest
     from darkloom.inference.predictor import Predictor
     from darkloom.layers.architecture import Architecture
     from darkloom.models.network import Network
+    from darkloom.runs.deployment.exporter import Exporter
     from darkloom.runs.planning import Planner
     from darkloom.training.objective import Objective
 
@@ -22,19 +23,27 @@ class ClassificationTask(Task):
     scores_type = ClassificationScores
 
     def fits(self, architecture: "Architecture") -> bool:
-        from darkloom.inference.classifier import is_classifier
+        from darkloom.tasks.classify.predictor import is_classifier
 
         return is_classifier(architecture)
 
     def class_count(self, architecture: "Architecture") -> int:
-        from darkloom.inference.classifier import require_classifier
+        from darkloom.tasks.classify.predictor import require_classifier
 
         return require_classifier(architecture)
 
-    def predictor(self, network: "Network", manifest: "Manifest") -> "Predictor":
-        from darkloom.inference.classifier import Classifier
+    def predictor(self, network: "Network", manifest: Manifest) -> "Predictor":
+        from darkloom.tasks.classify.predictor import ClassPredictor
 
-        return Classifier(network, manifest)
+        return ClassPredictor(network, manifest)
+
+    def plain_manifest(self) -> Manifest:
+        return Manifest(task=self.name, centre_crop=True)
+
+    def exporter(self, predictor: "Predictor") -> "Exporter":
+        from darkloom.tasks.classify.export import ClassifierExporter
+
+        return ClassifierExporter(predictor)
 
     def planner(self, dataset: Dataset) -> "Planner[Any]":
         raise NotImplementedError

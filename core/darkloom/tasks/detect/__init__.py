@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from darkloom.inference.predictor import Predictor
     from darkloom.layers.architecture import Architecture
     from darkloom.models.network import Network
+    from darkloom.runs.deployment.exporter import Exporter
     from darkloom.runs.planning import Planner
     from darkloom.training.objective import Objective
 
@@ -33,6 +34,11 @@ class DetectionTask(Task):
         from darkloom.inference.detector import BoxPredictor
 
         return BoxPredictor(network, manifest)
+
+    def exporter(self, predictor: "Predictor") -> "Exporter":
+        from darkloom.tasks.detect.export import DetectorExporter
+
+        return DetectorExporter(predictor)
 
     def planner(self, dataset: Dataset) -> "Planner[Any]":
         from darkloom.tasks.detect.planning import DetectorPlanner

@@ -1,0 +1,73 @@
+"""`darkloom detect` with a classifier."""
+
+import runpy
+
+import cv2
+import numpy as np
+import pytest
+
+from darkloom import Classifier
+from darkloom.live.frame_results import LiveSettings
+from darkloom.live.pipeline import Pipeline
+from darkloom.runs.loading import load_model
+from darkloom.vision.video import Capture
+from support.classifiers import mark_classifier, strip
+from support.commands import answer, darkloom, refusal
+from support.videos import read_video, write_video
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    mark_classifier(tmp_path / "run")
+    cv2.imwrite("a.png", strip())
+    write_video(tmp_path / "clip.avi", [strip(), strip(), strip(0), strip(0)], fps=4)
+
+
+def test_plain_output_lists_a_pictures_classes_and_a_videos_changes():
+    assert darkloom("detect", "run", "a.png", "clip.avi", "--top", 2).stdout.splitlines() == [
+        "a.png: good",
+        "  0.60  good",
+        "  0.30  bad",
+        "clip.avi, frame 0, 0.00 s: good",
+        "clip.avi, frame 2, 0.50 s: bad",
+    ]
+    assert darkloom("detect", "run", "a.png", "--threshold", 0.7).stdout == "a.png: nothing found\n"
+
+
+def test_json_is_a_detectors_without_the_boxes():
+    [entry] = answer("detect", "run", "a.png", "--threshold", 0.5, "--device", "cpu")
+    best = {"label": "good", "class_id": 0, "score": pytest.approx(0.6, abs=1e-5)}
+    assert entry == {"source": "a.png", "detections": [best]}
+
+
+def test_drawn_copies_have_captions_in_their_corner(tmp_path):
+    darkloom("detect", "run", "a.png", "clip.avi", "--draw", "out")
+    rows, columns = np.nonzero((cv2.imread("out/a.png") != 128).any(axis=2))
+    assert (rows.min(), columns.min()) == (0, 0) and rows.max() < 80 and columns.max() < 160
+    assert len(read_video(tmp_path / "out/clip.avi.mp4")) == 4
+
+
+def test_label_files_are_refused_before_any_is_written(tmp_path):
+    assert "--json" in refusal("detect", "run", "a.png", "--labels", "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_live_the_command_and_the_export_all_see_a_mark_at_the_far_end(tmp_path):
+    assert "threshold" not in darkloom("deploy", "run", "out").stdout
+    script = runpy.run_path("out/detect.py")["Classifier"]()
+    pipeline, labels = Pipeline(load_model("run"), LiveSettings()), []
+    commands = [answer("detect", model, "clip.avi") for model in ("run", "out")]
+    with Capture(tmp_path / "clip.avi") as capture:
+        for frame, *entries in zip(capture, *commands, strict=True):
+            live = pipeline.process(frame).prediction
+            public = [vars(it) for it in Classifier.load("run").classify(frame.pixels)]
+            for found in (
+                public,
+                script.classify(frame.pixels),
+                *(it["detections"] for it in entries),
+            ):
+                assert [it["label"] for it in found] == live.labels
+                assert [it["score"] for it in found] == pytest.approx(live.score, abs=1e-5)
+            labels.append(live.labels[0])
+    assert labels == ["good", "good", "bad", "bad"]
