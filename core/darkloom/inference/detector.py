@@ -6,7 +6,6 @@ import numpy as np
 
 from darkloom.errors import FileError
 from darkloom.inference.candidates import ViewCandidates, candidate_finder
-from darkloom.inference.detection import Detection
 from darkloom.inference.manifest import Manifest
 from darkloom.inference.prediction import Prediction
 from darkloom.inference.predictor import PictureLike, Predictor
@@ -28,12 +27,6 @@ class BoxPredictor(Predictor):
         super().__init__(network, manifest)
         self._finder = candidate_finder(network)
         self._suppression = suppression_of(network.architecture)
-
-    def detect(
-        self, path_or_bgr_array: PictureLike, threshold: float | None = None
-    ) -> list[Detection]:
-        """The objects that score above `threshold`, by default the model's own, best first."""
-        return self.predict(path_or_bgr_array, threshold).detections()
 
     def predict(self, image: PictureLike, threshold: float | None = None) -> Prediction:
         threshold = self._threshold(threshold)
@@ -66,7 +59,8 @@ class BoxPredictor(Predictor):
             boxes = np.hstack([(near + far) / 2, far - near]).astype(np.float32)
         kept = self._suppression.nms(boxes, found.class_id, found.score)
         xyxy = found.xyxy[kept].clip(0, size * 2)
-        return replace(found[kept], xyxy=xyxy)[(xyxy[:, :2] < xyxy[:, 2:]).all(axis=1)]
+        is_inside = (xyxy[:, 0] < xyxy[:, 2]) & (xyxy[:, 1] < xyxy[:, 3])
+        return replace(found[kept], xyxy=xyxy)[is_inside]
 
 
 def suppression_of(architecture: Architecture) -> Suppression:

@@ -4,7 +4,7 @@ Results, Live, suggestions, `detect`, `deploy` and `Detector` load here. Importi
 does not load the engine.
 """
 
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -16,7 +16,6 @@ from darkloom.runs.manifests import stored_manifest
 from darkloom.runs.task import task_named, tasks
 
 if TYPE_CHECKING:
-    from darkloom.inference.detector import BoxPredictor
     from darkloom.inference.predictor import Predictor
 
 
@@ -54,16 +53,3 @@ def load_model(
     labels = names_for(architecture, files.names, classes, encoding)
     network.log_notes()
     return chosen.predictor(network, replace(manifest, names=tuple(labels)))
-
-
-def load_detector(
-    source: PathLike,
-    weights: PathLike | None = None,
-    names: PathLike | None = None,
-    device: str = "auto",
-    on_progress: OnProgress = unwatched,
-    encoding: str | None = None,
-) -> "BoxPredictor":
-    """`load_model`, for a caller that needs boxes."""
-    model = load_model(source, weights, names, device, on_progress, "detect", encoding)
-    return cast("BoxPredictor", model)

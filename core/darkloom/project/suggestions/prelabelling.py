@@ -18,7 +18,7 @@ from darkloom.project.records import PictureInfo
 from darkloom.project.suggestions import store_suggestions
 from darkloom.project.unfinished import count_held_out, ids_to_suggest_on
 from darkloom.runs.folder import Run
-from darkloom.runs.loading import load_detector
+from darkloom.runs.loading import load_model
 from darkloom.vision.boxes import Box
 from darkloom.wording import counted
 
@@ -56,7 +56,7 @@ class SuggestingModel:
         if isinstance(model, Run):
             detector = load_run(project, model, on_progress)
             return cls(model.name, detector, detector.names, detector.manifest.threshold)
-        detector = load_detector(model, on_progress=on_progress)
+        detector = load_model(model, on_progress=on_progress, task="detect")
         detector.prepare(on_progress)
         return cls(model, detector, detector.names)
 
