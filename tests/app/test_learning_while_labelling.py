@@ -46,7 +46,7 @@ def rounds(project):
 def test_label_ten_pictures_then_accept_a_suggestion(user, learner, tmp_path, monkeypatch):
     monkeypatch.setattr(learning, "FIRST_ROUND_STEPS", 400)
     project = user.project
-    learning.write_choices(project, learning.SuggestionSettings(model=str(tiny_cfg(tmp_path))))
+    learning.write_settings(project, learning.SuggestionSettings(model=str(tiny_cfg(tmp_path))))
     user.click("Label")
     for seed in range(10):
         user.read(f"Learning starts in {10 - seed} picture")
@@ -112,7 +112,7 @@ def test_it_asks_before_a_download_and_gives_way(user, learner, tmp_path, monkey
     come_back()
 
     user.click("Learn as I label")
-    user.wait_until(lambda: is_told("stop") and not learning.read_choices(project).is_on)
+    user.wait_until(lambda: is_told("stop") and not learning.read_settings(project).is_on)
     user.click("Learn as I label")
     come_back()
 

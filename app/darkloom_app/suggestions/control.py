@@ -17,10 +17,10 @@ from darkloom_app.widgets.layout import STRETCH, column, row
 from darkloom_app.widgets.messages import Offer, Toasts
 
 PHASES = {
-    Phase.RESTING: "Waiting until the machine is free",
+    Phase.PAUSED: "Waiting until the machine is free",
     Phase.NEEDS_MODEL: "Needs a model to start from",
     Phase.LEARNING: "Learning from your labels…",
-    Phase.FRESH: "Up to date with your labels",
+    Phase.UP_TO_DATE: "Up to date with your labels",
     Phase.NOTHING_LEFT: "No picture is left to suggest on",
 }
 
@@ -71,8 +71,8 @@ class SuggestionControl(QWidget):
     def _refresh(self) -> None:
         suggester = self._suggester
         failure = suggester.failure
-        self._learn.setChecked(suggester.choices.is_on)
-        self._order.setChecked(suggester.choices.informative_first)
+        self._learn.setChecked(suggester.settings.is_on)
+        self._order.setChecked(suggester.settings.informative_first)
         self._status.setText("Learning has stopped" if failure else self._words())
         set_look(self._status, "warning" if failure else "note")
         self._retry.setVisible(failure is not None)
@@ -86,7 +86,7 @@ class SuggestionControl(QWidget):
     def _words(self) -> str:
         suggester = self._suggester
         needed = learning.FIRST_PICTURES - suggester.finished_pictures
-        if not suggester.choices.is_on:
+        if not suggester.settings.is_on:
             return "Nothing runs in the background"
         if needed > 0:
             return f"Learning starts in {counted(needed, 'picture')}"

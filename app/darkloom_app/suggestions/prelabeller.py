@@ -16,7 +16,7 @@ from darkloom.project.suggestions import (
     are_allowed_on_held_out,
 )
 from darkloom.project.suggestions.prelabelling import (
-    Prelabelled,
+    PrelabelReport,
     SuggestingModel,
     match_classes,
     prelabel,
@@ -72,7 +72,7 @@ class Prelabeller(QObject):
         allow.triggered.connect(self._allow_on_held_out)
         menu.addAction("Discard all suggestions", self._discard)
         for action in menu.actions():
-            action.setEnabled(not self._suggester.is_held)
+            action.setEnabled(not self._suggester.is_prelabelling)
 
     def _allow_on_held_out(self, allowed: bool) -> None:
         def show(touched: Touched) -> None:
@@ -113,17 +113,19 @@ class Prelabeller(QObject):
     def _start(self, model: SuggestingModel, class_ids: Mapping[int, int]) -> None:
         suggester, project = self._suggester, self._document.project
 
-        def work(on_progress: OnProgress) -> Prelabelled:
+        def work(on_progress: OnProgress) -> PrelabelReport:
             try:
                 start = suggester.in_view
                 return prelabel(project, model, class_ids, start, suggester.take_in, on_progress)
             finally:
                 post(suggester, suggester.release)
 
-        suggester.is_held = True
+        suggester.is_prelabelling = True
         if model.threshold:
             self._page.propose_threshold(model.threshold)
-        self._toasts.run("Suggesting boxes", work, lambda tally: self._toasts.tell(tally.sentence))
+        self._toasts.run(
+            "Suggesting boxes", work, lambda report: self._toasts.tell(report.sentence)
+        )
 
 
 class _ClassChooser(Dialog):

@@ -13,8 +13,8 @@ from darkloom.project.suggestions.learning import (
     BackgroundTraining,
     Phase,
     forget_model,
-    read_choices,
-    write_choices,
+    read_settings,
+    write_settings,
 )
 from darkloom.project.suggestions.lookahead import Lookahead
 from darkloom.runs.folder import Run
@@ -40,18 +40,18 @@ class Suggester(QObject):
         is_machine_busy: Callable[[], bool],
     ) -> None:
         super().__init__(document)
-        self.choices = read_choices(document.project)
-        self.phase = Phase.RESTING
+        self.settings = read_settings(document.project)
+        self.phase = Phase.PAUSED
         self.failure: Exception | None = None
-        self.is_held = False
+        self.is_prelabelling = False
         """Set while the user pre-labels the project, which the learner gives way to."""
         self._document, self._runs = document, runs
         self._is_labelling, self._is_machine_busy = is_labelling, is_machine_busy
-        self._learner = BackgroundTraining(document.project, start_worker)
+        self._training = BackgroundTraining(document.project, start_worker)
         self._lookahead = Lookahead(document.project)
-        self._tending = TaskHandle()
+        self._polling = TaskHandle()
         self._suggesting = TaskHandle()
-        self._choices_made = self._visits = self._outside_changes = 0
+        self._settings_revision = self._visits = self._outside_changes = 0
         self._suggested_for: object = None
         self._ranked_for: object = None
         self._timer = QTimer(self, interval=INTERVAL_MS)
@@ -67,7 +67,7 @@ class Suggester(QObject):
         return self._document.summary.statuses[Status.DONE]
 
     def order(self) -> list[int]:
-        return self._lookahead.order if self.choices.informative_first else []
+        return self._lookahead.order if self.settings.informative_first else []
 
     def visit(self, picture_id: int) -> None:
         self._lookahead.visit(picture_id)
@@ -75,11 +75,11 @@ class Suggester(QObject):
         self._suggest()
 
     def choose(self, **changes: object) -> None:
-        self.choices, self.failure = replace(self.choices, **changes), None
-        self._choices_made += 1
+        self.settings, self.failure = replace(self.settings, **changes), None
+        self._settings_revision += 1
         project = self._document.project
         BackgroundTask(
-            self, lambda _: write_choices(project, self.choices), lambda _: None, self._fail
+            self, lambda _: write_settings(project, self.settings), lambda _: None, self._fail
         )
         self._suggest()
         self.changed.emit()
@@ -94,28 +94,30 @@ class Suggester(QObject):
             post(self, partial(self._document.take_in, touched))
 
     def release(self) -> None:
-        self.is_held = False
+        self.is_prelabelling = False
         self.look_again()
 
     def look_again(self) -> None:
         """After a change in which pictures are due for suggestions."""
         self._outside_changes += 1
-        self._choices_made += 1
+        self._settings_revision += 1
 
     def close(self) -> None:
         self._timer.stop()
         self._suggesting.cancel()
-        self._learner.close()
+        self._training.close()
 
     def _tick(self) -> None:
-        if not self._tending.running:
+        if not self._polling.running:
             runs = self._runs.runs
             user_trains = runs is None or any(view.state.is_active for view in runs)
-            must_rest = user_trains or self._is_machine_busy() or self.is_held or self.failure
-            revision = self._document.own_revision, self._choices_made
-            tend = partial(self._learner.tend, self.choices, revision)
-            self._tending = BackgroundTask(
-                self, lambda _: tend(may_work=not must_rest), self._take_phase, self._fail
+            must_pause = (
+                user_trains or self._is_machine_busy() or self.is_prelabelling or self.failure
+            )
+            revision = self._document.own_revision, self._settings_revision
+            poll = partial(self._training.poll, self.settings, revision)
+            self._polling = BackgroundTask(
+                self, lambda _: poll(may_work=not must_pause), self._take_phase, self._fail
             )
         self._suggest()
 
@@ -129,11 +131,11 @@ class Suggester(QObject):
 
     @property
     def _may_suggest(self) -> bool:
-        return self.choices.is_on and not self.is_held
+        return self.settings.is_on and not self.is_prelabelling
 
     def _suggest(self) -> None:
-        run = self._learner.model if self._may_suggest else None
-        explore = self.choices.informative_first
+        run = self._training.model if self._may_suggest else None
+        explore = self.settings.informative_first
         question = run, explore, self._visits, self._outside_changes
         is_busy = self._suggesting.running
         if is_busy or self.failure or question == self._suggested_for or not self._is_labelling():
@@ -145,13 +147,13 @@ class Suggester(QObject):
 
     def _fail_to_suggest(self, run: Run | None, error: Exception) -> None:
         self._suggested_for = None
-        if run == self._learner.model:  # Or its files went because it has just been replaced.
+        if run == self._training.model:  # Or its files went because it has just been replaced.
             self._fail(error)
 
     def _advance(self, run: Run | None, explore: bool, on_progress: OnProgress) -> None:
         """Ranking reads every suggestion, so it is not done for each picture."""
         lookahead = self._lookahead
-        while run and run == self._learner.model and self._may_suggest:
+        while run and run == self._training.model and self._may_suggest:
             touched = lookahead.advance(run, explore=explore, on_progress=on_progress)
             if touched is None:
                 break

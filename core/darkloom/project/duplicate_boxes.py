@@ -6,13 +6,12 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from darkloom.datasets.health import ANY_CLASS_IOU
+from darkloom.inference.suppression import Suppression
 from darkloom.project.records import FROM_A_VIDEO
-from darkloom.vision.boxes import Box, as_corners, pairwise_iou
+from darkloom.vision.boxes import Box, pairwise_iou
 
 SAME_OBJECT_IOU = 0.5
 """For two boxes of one class."""
-
-_ROWS_AT_ONCE = 256
 
 
 class Placed(Protocol):
@@ -48,13 +47,8 @@ def distinct(suggestions: Sequence[AnyBox], labels: Sequence[Placed] = ()) -> li
     a video are all kept, since each follows an object of its own, even where two of them cross.
     """
     taken = are_duplicates(suggestions, labels)
-    ranked = [n for n in range(len(suggestions)) if not taken[n]]
-    ranked.sort(key=lambda n: -(suggestions[n].score or 0))
-    carried = {n for n in ranked if suggestions[n].run == FROM_A_VIDEO}
-    corners, beaten = as_corners([suggestions[n].box for n in ranked]), set[int]()
-    for first in range(0, len(ranked) - 1, _ROWS_AT_ONCE):
-        close = pairwise_iou(corners[first : first + _ROWS_AT_ONCE], corners[first:])
-        for better, worse in (np.argwhere(close >= ANY_CLASS_IOU) + first).tolist():
-            if better < worse and ranked[better] not in beaten:
-                beaten |= {ranked[worse]} - carried
-    return [suggestions[n] for n in sorted(set(ranked) - beaten)]
+    free = [box for box, is_taken in zip(suggestions, taken, strict=True) if not is_taken]
+    boxes = np.array([(*it.box.centre, it.box.width, it.box.height) for it in free], np.float32)
+    scores = np.array([it.score or 0 for it in free], np.float32)
+    kept = set(Suppression(ANY_CLASS_IOU).nms(boxes, np.zeros(len(free), np.intp), scores).tolist())
+    return [box for n, box in enumerate(free) if n in kept or box.run == FROM_A_VIDEO]

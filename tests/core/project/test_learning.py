@@ -46,7 +46,7 @@ def rounds(project):
 
 
 def settle(learner, project, choices, revision):
-    while (phase := learner.tend(choices, revision, may_work=True)) == Phase.LEARNING:
+    while (phase := learner.poll(choices, revision, may_work=True)) == Phase.LEARNING:
         assert len(rounds(project)) <= 2
         assert work(rounds(project)[0]).reason == "finished"
     return phase
@@ -55,25 +55,27 @@ def settle(learner, project, choices, revision):
 def test_it_follows_the_labels_and_keeps_one_run(project, choices):
     learner = BackgroundTraining(project, claim)
     project.apply(AddBoxes([NewBox(12, 1, draw_blocks(0)[1][0].box, score=0.9)]))
-    assert settle(learner, project, choices, 1) == Phase.FRESH
+    assert settle(learner, project, choices, 1) == Phase.UP_TO_DATE
     earlier = learner.model
-    assert settle(learner, project, choices, 2) == Phase.FRESH and learner.model == earlier
+    assert settle(learner, project, choices, 2) == Phase.UP_TO_DATE and learner.model == earlier
     project.apply(AddClass("red"))
     label(project, 11)
-    assert settle(learner, project, choices, 3) == Phase.FRESH
+    assert settle(learner, project, choices, 3) == Phase.UP_TO_DATE
     assert rounds(project) == [learner.model] and not list_runs(project.runs_folder)
     assert learner.model.request().settings.improve == str(earlier.folder)
     assert learner.model.learnt_from() == {p.path for p in project.pictures(range(3, 12))}
     again = BackgroundTraining(project, claim)
-    assert again.tend(choices, 1, may_work=True) == Phase.FRESH and again.model == learner.model
+    assert (
+        again.poll(choices, 1, may_work=True) == Phase.UP_TO_DATE and again.model == learner.model
+    )
 
 
 def test_it_starts_afresh_once_a_picture_that_it_learnt_from_is_held_out(project, choices):
     learner = BackgroundTraining(project, claim)
-    learner.tend(choices, 1, may_work=True)
+    learner.poll(choices, 1, may_work=True)
     work(rounds(project)[0])
     project.apply(SetSplit([3], Split.VAL))
-    assert learner.tend(choices, 2, may_work=True) == Phase.LEARNING
+    assert learner.poll(choices, 2, may_work=True) == Phase.LEARNING
     heir = rounds(project)[0]
     assert heir != learner.model and not heir.request().settings.improve
     assert heir.learnt_from() == {p.path for p in project.pictures(range(4, 11))}
@@ -93,16 +95,16 @@ def test_it_mirrors_as_any_run_would(project, choices):
 def test_it_needs_ten_pictures_and_some_work_left(project, choices):
     learner = BackgroundTraining(project, claim)
     project.apply(SetStatus([10], Status.SUGGESTED))
-    assert learner.tend(choices, 1, may_work=True) == Phase.TOO_FEW
+    assert learner.poll(choices, 1, may_work=True) == Phase.TOO_FEW
     project.apply(SetStatus(range(1, 15), Status.DONE))
-    assert learner.tend(choices, 2, may_work=True) == Phase.NOTHING_LEFT
+    assert learner.poll(choices, 2, may_work=True) == Phase.NOTHING_LEFT
     assert not rounds(project)
 
 
 def test_it_starts_no_download(project, monkeypatch):
     monkeypatch.setattr(zoo, "_download", lambda *_: pytest.fail("It downloaded."))
     assert (
-        BackgroundTraining(project, claim).tend(SuggestionSettings(), 1, may_work=True)
+        BackgroundTraining(project, claim).poll(SuggestionSettings(), 1, may_work=True)
         == Phase.NEEDS_MODEL
     )
 
@@ -110,25 +112,25 @@ def test_it_starts_no_download(project, monkeypatch):
 @pytest.mark.parametrize("reason", ["busy", "off", "closed"])
 def test_it_gives_way_and_later_goes_on_with_the_same_run(project, choices, reason):
     learner = BackgroundTraining(project, claim)
-    learner.tend(choices, 1, may_work=True)
+    learner.poll(choices, 1, may_work=True)
     (run,) = rounds(project)
     if reason == "closed":
         learner.close()
         learner = BackgroundTraining(project, claim)
     else:
-        learner.tend(replace(choices, is_on=reason != "off"), 1, may_work=reason != "busy")
+        learner.poll(replace(choices, is_on=reason != "off"), 1, may_work=reason != "busy")
     assert work(run).reason == "stopped"
-    assert learner.tend(choices, 1, may_work=True) == Phase.LEARNING
+    assert learner.poll(choices, 1, may_work=True) == Phase.LEARNING
     assert rounds(project) == [run] and work(run).reason == "finished"
 
 
 def test_a_failed_round_is_told_of_and_deleted(project, choices):
     learner = BackgroundTraining(project, claim)
-    learner.tend(choices, 1, may_work=True)
+    learner.poll(choices, 1, may_work=True)
     rounds(project)[0].dataset_file.write_text("{")
     work(rounds(project)[0])
     with pytest.raises(DarkloomError, match=r"dataset\.json"):
-        learner.tend(choices, 1, may_work=True)
+        learner.poll(choices, 1, may_work=True)
     assert not rounds(project)
 
 
@@ -136,6 +138,6 @@ def test_a_round_takes_a_bounded_sample_with_the_latest_edits(project, choices, 
     monkeypatch.setattr(learning, "MOST_PICTURES", 4)
     project.edited_pictures.clear()
     label(project, 13)
-    BackgroundTraining(project, claim).tend(choices, 1, may_work=True)
+    BackgroundTraining(project, claim).poll(choices, 1, may_work=True)
     learnt = rounds(project)[0].learnt_from()
     assert len(learnt) <= 4 and project.pictures([13])[0].path in learnt

@@ -127,16 +127,17 @@ class DiscardSuggestions:
 
 
 def most_informative(project: Project, most: int) -> list[int]:
-    """The unfinished train pictures with the most doubt: the sum of score × (1 − score) over boxes.
+    """Uncertainty sampling: unfinished train pictures by their sum of score × (1 − score).
 
     Val and test pictures come in between, in their share and shuffled by their hashes. Ranked, they
     would be no fair sample, and left to the end they might never be labelled.
     """
-    doubt, is_train = func.sum(BoxRow.score * (1 - BoxRow.score)), PictureRow.split == Split.TRAIN
+    variance = func.sum(BoxRow.score * (1 - BoxRow.score))
+    is_train = PictureRow.split == Split.TRAIN
     ranked = NEEDS_WORK.join(BoxRow).where(_BY_A_MODEL, is_train).group_by(PictureRow.id)
     others = NEEDS_WORK.where(~is_train).order_by(PictureRow.content_hash)
     with project.database.reading() as session:
-        order = list(session.scalars(ranked.order_by(doubt.desc(), PictureRow.id).limit(most)))
+        order = list(session.scalars(ranked.order_by(variance.desc(), PictureRow.id).limit(most)))
         between = session.scalars(others.limit(len(order) // TRAIN_FOR_EACH_HELD_OUT))
         for count, id in enumerate(between, 1):
             order.insert(count * (TRAIN_FOR_EACH_HELD_OUT + 1) - 1, id)

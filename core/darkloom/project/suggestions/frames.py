@@ -96,9 +96,9 @@ class SuggestOnFrames:
         fresh = [new for new in self.boxes if not _is_drawn(new, there[new.picture_id])]
         stale = set[int]()
         for new in fresh:
-            guesses = [box for box in there[new.picture_id] if box.score is not None]
-            stale |= {box.id for box in compress(guesses, are_duplicates(guesses, [new]))}
-            overlap, box_id = _closest(new, guesses)
+            suggested = [box for box in there[new.picture_id] if box.score is not None]
+            stale |= {box.id for box in compress(suggested, are_duplicates(suggested, [new]))}
+            overlap, box_id = _closest(new, suggested)
             if overlap >= REPLACES_IOU:
                 stale.add(box_id)
         frames = {new.picture_id for new in fresh}

@@ -1,4 +1,4 @@
-"""The learner: short background runs, each going on from the last, while a person labels."""
+"""Short background runs, each resuming from the last one's weights, while a person labels."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -38,29 +38,29 @@ class SuggestionSettings(msgspec.Struct, frozen=True):
     model: str = STARTING_MODEL
 
 
-def read_choices(project: Project) -> SuggestionSettings:
+def read_settings(project: Project) -> SuggestionSettings:
     with project.database.reading() as session, suppress(msgspec.DecodeError):
         if row := session.get(SettingRow, _SETTING):
             return msgspec.json.decode(row.value, type=SuggestionSettings)
     return SuggestionSettings()
 
 
-def write_choices(project: Project, choices: SuggestionSettings) -> None:
+def write_settings(project: Project, settings: SuggestionSettings) -> None:
     with project.database.writing() as session:
-        session.merge(SettingRow(key=_SETTING, value=msgspec.json.encode(choices).decode()))
+        session.merge(SettingRow(key=_SETTING, value=msgspec.json.encode(settings).decode()))
 
 
 class Phase(Enum):
-    RESTING = auto()
+    PAUSED = auto()
     TOO_FEW = auto()
     NEEDS_MODEL = auto()
     LEARNING = auto()
-    FRESH = auto()
+    UP_TO_DATE = auto()
     NOTHING_LEFT = auto()
 
 
 class BackgroundTraining:
-    """One thread calls `tend` now and then. At most two runs exist: the model, and its heir."""
+    """One thread calls `poll` now and then. At most two runs exist: the model and the next."""
 
     def __init__(self, project: Project, start_worker: Callable[[Run], object]) -> None:
         self.model: Run | None = None
@@ -69,22 +69,25 @@ class BackgroundTraining:
         self._round: RunMonitor | None = None
         self._was_launched = False
         self._is_closed = False
-        self._verdict: tuple[object, Phase] | None = None
+        self._last_check: tuple[object, Phase] | None = None
 
-    def tend(self, choices: SuggestionSettings, revision: object, *, may_work: bool) -> Phase:
+    def poll(self, settings: SuggestionSettings, revision: object, *, may_work: bool) -> Phase:
         """`revision` changes when the labels may have. A round that failed is raised, once."""
         if self._round:
             self._round.poll()
         if self._round is None or not self._round.state.is_active:
-            self._take_stock()
-        if not (choices.is_on and may_work) or self._is_closed:
+            self._scan_runs()
+        if not (settings.is_on and may_work) or self._is_closed:
             self._stop()
-            return Phase.RESTING
+            return Phase.PAUSED
         if self._round is None:
-            if self._verdict is None or self._verdict[0] != (choices, revision, self.model):
-                self._verdict = (choices, revision, self.model), self._begin_round(choices.model)
+            if self._last_check is None or self._last_check[0] != (settings, revision, self.model):
+                self._last_check = (
+                    (settings, revision, self.model),
+                    self._begin_round(settings.model),
+                )
             if self._round is None:
-                return self._verdict[1]
+                return self._last_check[1]
         if not self._round.state.is_active:
             self._launch(self._round.run)
         return Phase.LEARNING
@@ -105,7 +108,7 @@ class BackgroundTraining:
         if self._is_closed:  # It was closed meanwhile, and had no round to stop then.
             self._stop()
 
-    def _take_stock(self) -> None:
+    def _scan_runs(self) -> None:
         """Find the model and any round to go on with, and delete every other run."""
         runs = list_runs(self._project.runs_folder, background=True)
         if self._round is None and runs == ([self.model] if self.model else []):
@@ -116,7 +119,7 @@ class BackgroundTraining:
         broken = {RunState.FAILED, RunState.DIED} if self._was_launched else {RunState.FAILED}
         newest = monitors[0] if monitors and monitors[0].state != RunState.FINISHED else None
         failure = newest.message if newest and newest.state in broken else None
-        self._round, self._verdict = None if failure is not None else newest, None
+        self._round, self._last_check = None if failure is not None else newest, None
         for monitor in monitors:
             if not (monitor.run == self.model or monitor is self._round or monitor.state.is_active):
                 delete_run(monitor.run)
@@ -128,32 +131,32 @@ class BackgroundTraining:
             return Phase.TOO_FEW
         if not len(ids_to_suggest_on(self._project, most=1)):
             return Phase.NOTHING_LEFT
-        dataset, class_ids = self._lessons()
+        dataset, class_ids = self._training_set()
         if not any(not label.crowd for one in dataset.pictures for label in one.annotations):
             return Phase.TOO_FEW
-        if self.model and not self._has_learnt_held_out(self.model):
-            if _has_learnt(self.model, dataset):
-                return Phase.FRESH
-            settings = Settings(background=True, steps=ROUND_STEPS, improve=str(self.model.folder))
+        if self.model and not self._was_trained_on_held_out(self.model):
+            if _is_up_to_date(self.model, dataset):
+                return Phase.UP_TO_DATE
+            request = Settings(background=True, steps=ROUND_STEPS, improve=str(self.model.folder))
         elif model in zoo.index().models and zoo.download_bytes(model):
             return Phase.NEEDS_MODEL
         else:
-            settings = Settings(background=True, steps=FIRST_ROUND_STEPS, model=model)
+            request = Settings(background=True, steps=FIRST_ROUND_STEPS, model=model)
         # These are slow to import, and the window imports this file.
         from darkloom.project.training import with_project_mirror
         from darkloom.runs.creation import create_run
 
-        settings = with_project_mirror(self._project, settings)
-        self._launch(create_run(self._project.runs_folder, dataset, settings, class_ids=class_ids))
+        request = with_project_mirror(self._project, request)
+        self._launch(create_run(self._project.runs_folder, dataset, request, class_ids=class_ids))
         return Phase.LEARNING
 
-    def _has_learnt_held_out(self, run: Run) -> bool:
+    def _was_trained_on_held_out(self, run: Run) -> bool:
         """Pictures may have moved to val or test since. Such a model is not built upon."""
         with self._project.database.reading() as session:
             held_out = pictures(session, PictureRow.split != Split.TRAIN)
         return not run.learnt_from().isdisjoint(picture.path for picture in held_out)
 
-    def _lessons(self) -> tuple[Dataset, tuple[int, ...]]:
+    def _training_set(self) -> tuple[Dataset, tuple[int, ...]]:
         """Train pictures only. Of very many, those just edited and an even sample of the rest."""
         with self._project.database.reading() as session:
             ids = finished_ids(session, Split.TRAIN)
@@ -164,15 +167,15 @@ class BackgroundTraining:
             return excerpt(session, ids)[0], tuple(class_names(session))
 
 
-def _has_learnt(run: Run, dataset: Dataset) -> bool:
+def _is_up_to_date(run: Run, dataset: Dataset) -> bool:
     """The first round is short, to give suggestions soon, so a full one always follows it."""
     learnt = run.dataset()
-    lessons = [{(p.path, p.annotations) for p in each.pictures} for each in (learnt, dataset)]
-    return bool(run.request().settings.improve) and lessons[0] == lessons[1]
+    labels = [{(p.path, p.annotations) for p in each.pictures} for each in (learnt, dataset)]
+    return bool(run.request().settings.improve) and labels[0] == labels[1]
 
 
 def forget_model(project: Project) -> None:
-    """So that the learner starts again, as it must if its model is damaged."""
+    """So that training starts again, as it must if its model is damaged."""
     for run in list_runs(project.runs_folder, background=True):
         if not RunMonitor(run).state.is_active:
             delete_run(run)

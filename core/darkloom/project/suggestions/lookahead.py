@@ -55,7 +55,7 @@ class Lookahead:
         """Suggest boxes on the next few pictures. None once all that are due have them."""
         if run != self._run:
             self._run, self._model, self._seen, self._pool = run, None, set(), None
-        due = [id for id in self._line(explore) if id not in self._seen]
+        due = [id for id in self._queue(explore) if id not in self._seen]
         # The picture in view goes alone, since somebody is waiting for it.
         due = due[: 1 if due[:1] == [self.in_view] else BATCH]
         if not due:
@@ -74,14 +74,14 @@ class Lookahead:
         self._seen.update(due)
         return touched
 
-    def _line(self, explore: bool) -> list[int]:
-        line = ids_to_suggest_on(self._project, self.in_view, AHEAD).tolist()
+    def _queue(self, explore: bool) -> list[int]:
+        ahead = ids_to_suggest_on(self._project, self.in_view, AHEAD).tolist()
         if not explore:
-            return list(line)
+            return list(ahead)
         if self._pool is None:
             every = ids_to_suggest_on(self._project)
             self._pool = self._random.permutation(every)[:POOL].tolist()
-        return list(dict.fromkeys([*line[:1], *self.order[:AHEAD], *line, *self._pool]))
+        return list(dict.fromkeys([*ahead[:1], *self.order[:AHEAD], *ahead, *self._pool]))
 
     def _may_change(self, picture_id: int, sources: set[str]) -> bool:
         """Boxes do not change under a person's eyes, nor come back once they were deleted."""

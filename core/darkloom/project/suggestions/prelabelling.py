@@ -95,7 +95,7 @@ def _plain(name: str) -> str:
 
 
 @dataclass
-class Prelabelled:
+class PrelabelReport:
     pictures: int = 0
     """That got suggestions."""
     empty: int = 0
@@ -125,12 +125,12 @@ def prelabel(
     start: int | None = None,
     on_stored: Callable[[Touched], object] = lambda touched: None,
     on_progress: OnProgress = unwatched,
-) -> Prelabelled:
+) -> PrelabelReport:
     """Every picture that may have them, from `start` on. What is stored before a cancel stays."""
     if not class_ids:
         raise DarkloomError("None of the model's classes is a class of this project.")
     ids = ids_to_suggest_on(project, start).tolist()
-    tally = Prelabelled(held_out=count_held_out(project))
+    report = PrelabelReport(held_out=count_held_out(project))
     waiting: dict[int, list[NewBox]] = {}
     stored_at = time.monotonic()
     for done, picture in enumerate(_in_order(project, ids)):
@@ -138,12 +138,12 @@ def prelabel(
         try:
             waiting[picture.id] = model.suggest(picture, class_ids)
         except FileError:
-            tally.unreadable += 1
+            report.unreadable += 1
         if time.monotonic() - stored_at > _STORE_INTERVAL_S:
-            on_stored(_store(project, waiting, tally))
+            on_stored(_store(project, waiting, report))
             waiting, stored_at = {}, time.monotonic()
-    on_stored(_store(project, waiting, tally))
-    return tally
+    on_stored(_store(project, waiting, report))
+    return report
 
 
 def _in_order(project: Project, ids: list[int]) -> Iterator[PictureInfo]:
@@ -153,10 +153,10 @@ def _in_order(project: Project, ids: list[int]) -> Iterator[PictureInfo]:
         yield from (known[id] for id in some if id in known)
 
 
-def _store(project: Project, suggested: dict[int, list[NewBox]], tally: Prelabelled) -> Touched:
+def _store(project: Project, suggested: dict[int, list[NewBox]], report: PrelabelReport) -> Touched:
     touched, changed = store_suggestions(project, suggested)
     with_boxes = sum(bool(suggested[id]) for id in changed)
-    tally.pictures += with_boxes
-    tally.empty += len(changed) - with_boxes
-    tally.spared += len(suggested) - len(changed)
+    report.pictures += with_boxes
+    report.empty += len(changed) - with_boxes
+    report.spared += len(suggested) - len(changed)
     return touched
