@@ -4,6 +4,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QMenu, QWidget
 
+from darkloom.datasets.records import Status
 from darkloom.models import zoo
 from darkloom.models.files import find_model
 from darkloom.project.suggestions import learning
@@ -85,7 +86,7 @@ class SuggestionControl(QWidget):
 
     def _words(self) -> str:
         suggester = self._suggester
-        needed = learning.FIRST_PICTURES - suggester.finished_pictures
+        needed = learning.FIRST_PICTURES - suggester.document.summary.statuses[Status.DONE]
         if not suggester.settings.is_on:
             return "Nothing runs in the background"
         if needed > 0:

@@ -27,6 +27,7 @@ from darkloom_app.background import BackgroundTask, post
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
 from darkloom_app.pages.label.page import LabelPage
+from darkloom_app.preferences import Preferences
 from darkloom_app.suggestions.suggester import Suggester
 from darkloom_app.widgets.controls import Button, Text, Tick, plain_label
 from darkloom_app.widgets.dialog import Dialog
@@ -88,7 +89,9 @@ class Prelabeller(QObject):
             self._toasts.tell(f"Discarded the suggestions on {pictures}. {UNDO_HINT}")
 
     def _load(self, model: Run | str) -> None:
-        load = partial(SuggestingModel.load, self._document.project, model)
+        load = partial(
+            SuggestingModel.load, self._document.project, model, Preferences.load().device
+        )
         self._toasts.run("Loading the detector", load, self._ask_for_classes)
 
     def _ask_for_classes(self, model: SuggestingModel) -> None:
@@ -97,7 +100,9 @@ class Prelabeller(QObject):
         dialog = _ClassChooser(self._page, model, matched)
         wanted = dialog.wanted if dialog.is_accepted() else []
         matches = self._matches(model)
-        new = dict.fromkeys(model.names[number] for number in wanted if number not in matches)
+        new = dict.fromkeys(
+            model.predictor.names[number] for number in wanted if number not in matches
+        )
         if new and not self._document.apply(Compound([AddClass(name) for name in new])):
             return
         if wanted:
@@ -108,7 +113,7 @@ class Prelabeller(QObject):
         return {info.id: info.name for info in self._document.classes}
 
     def _matches(self, model: SuggestingModel) -> dict[int, int]:
-        return match_classes(model.names, self._names)
+        return match_classes(model.predictor.names, self._names)
 
     def _start(self, model: SuggestingModel, class_ids: Mapping[int, int]) -> None:
         suggester, project = self._suggester, self._document.project
@@ -121,8 +126,8 @@ class Prelabeller(QObject):
                 post(suggester, suggester.release)
 
         suggester.is_prelabelling = True
-        if model.threshold:
-            self._page.propose_threshold(model.threshold)
+        if model.source not in zoo.index().models:
+            self._page.propose_threshold(model.predictor.manifest.threshold)
         self._toasts.run(
             "Suggesting boxes", work, lambda report: self._toasts.tell(report.sentence)
         )
@@ -135,7 +140,7 @@ class _ClassChooser(Dialog):
         super().__init__(parent, title="Pre-label")
         self._go = Button("Suggest boxes", self.accept, look="primary")
         self._go.setDefault(True)
-        names = model.names
+        names = model.predictor.names
         self._ticks = {
             n: Tick(_class_words(names[n], matched.get(n)), self._allow, ticked=n in matched)
             for n in sorted(range(len(names)), key=lambda n: (n not in matched, names[n]))

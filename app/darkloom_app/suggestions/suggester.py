@@ -6,7 +6,6 @@ from functools import partial
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from darkloom.datasets.records import Status
 from darkloom.progress import OnProgress
 from darkloom.project.edits import Touched
 from darkloom.project.suggestions.learning import (
@@ -21,6 +20,7 @@ from darkloom.runs.folder import Run
 from darkloom_app.background import BackgroundTask, TaskHandle, post
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
+from darkloom_app.preferences import Preferences
 from darkloom_app.worker_process import start_worker
 
 INTERVAL_MS = 500
@@ -45,7 +45,7 @@ class Suggester(QObject):
         self.failure: Exception | None = None
         self.is_prelabelling = False
         """Set while the user pre-labels the project, which the learner gives way to."""
-        self._document, self._runs = document, runs
+        self.document, self._runs = document, runs
         self._is_labelling, self._is_machine_busy = is_labelling, is_machine_busy
         self._training = BackgroundTraining(document.project, start_worker)
         self._lookahead = Lookahead(document.project)
@@ -62,10 +62,6 @@ class Suggester(QObject):
     def in_view(self) -> int | None:
         return self._lookahead.in_view
 
-    @property
-    def finished_pictures(self) -> int:
-        return self._document.summary.statuses[Status.DONE]
-
     def order(self) -> list[int]:
         return self._lookahead.order if self.settings.informative_first else []
 
@@ -77,7 +73,7 @@ class Suggester(QObject):
     def choose(self, **changes: object) -> None:
         self.settings, self.failure = replace(self.settings, **changes), None
         self._settings_revision += 1
-        project = self._document.project
+        project = self.document.project
         BackgroundTask(
             self, lambda _: write_settings(project, self.settings), lambda _: None, self._fail
         )
@@ -85,13 +81,13 @@ class Suggester(QObject):
         self.changed.emit()
 
     def start_again(self) -> None:
-        project = self._document.project
+        project = self.document.project
         BackgroundTask(self, lambda _: forget_model(project), lambda _: self.choose(), self._fail)
 
     def take_in(self, touched: Touched) -> None:
         """From any thread: show suggestions that have been stored."""
         if touched.pictures:
-            post(self, partial(self._document.take_in, touched))
+            post(self, partial(self.document.take_in, touched))
 
     def release(self) -> None:
         self.is_prelabelling = False
@@ -114,7 +110,7 @@ class Suggester(QObject):
             must_pause = (
                 user_trains or self._is_machine_busy() or self.is_prelabelling or self.failure
             )
-            revision = self._document.own_revision, self._settings_revision
+            revision = self.document.own_revision, self._settings_revision
             poll = partial(self._training.poll, self.settings, revision)
             self._polling = BackgroundTask(
                 self, lambda _: poll(may_work=not must_pause), self._take_phase, self._fail
@@ -152,9 +148,9 @@ class Suggester(QObject):
 
     def _advance(self, run: Run | None, explore: bool, on_progress: OnProgress) -> None:
         """Ranking reads every suggestion, so it is not done for each picture."""
-        lookahead = self._lookahead
+        lookahead, device = self._lookahead, Preferences.load().device
         while run and run == self._training.model and self._may_suggest:
-            touched = lookahead.advance(run, explore=explore, on_progress=on_progress)
+            touched = lookahead.advance(run, device, explore=explore, on_progress=on_progress)
             if touched is None:
                 break
             self.take_in(touched)

@@ -173,7 +173,7 @@ def test_deleting_the_last_label_makes_no_negative_though_suggestions_stay(proje
 
 
 def test_val_and_test_get_no_suggestions_unless_allowed(project):
-    model = SuggestingModel("run", detector_of(lambda *_: [found("cat")], ["cat"]), ["cat"])
+    model = SuggestingModel("run", detector_of(lambda *_: [found("cat")], ["cat"]))
     project.apply(Compound([SetSplit([3], Split.VAL), SetSplit([4], Split.TEST)]))
     assert prelabel(project, model, {found("cat").class_id: ACE}).sentence == (
         "Suggested boxes on 1 of 3 unfinished pictures. "

@@ -24,7 +24,7 @@ from support.edits import add_box, delete_box
 from support.labels import project_of
 from support.scoring import detect_by_colour, detector_of
 
-BY_COLOUR = SuggestingModel("by colour", detector_of(detect_by_colour), CLASSES)
+BY_COLOUR = SuggestingModel("by colour", detector_of(detect_by_colour))
 IDS = {0: 1, 1: 2}
 CORNER = Box(0, 0, 4, 4)
 
@@ -69,7 +69,7 @@ def test_a_box_drawn_while_the_model_looks_is_left_alone(project):
             project.apply(add_box(1, 1, CORNER))
         return detect_by_colour(pixels, threshold)
 
-    assert prelabel(project, SuggestingModel("slow", detector_of(detect), CLASSES), IDS).spared == 1
+    assert prelabel(project, SuggestingModel("slow", detector_of(detect)), IDS).spared == 1
     status, boxes = state(project, 1)
     assert (status, [(box.box, box.score) for box in boxes]) == (Status.DONE, [(CORNER, None)])
 
@@ -87,7 +87,7 @@ def test_undo_and_redo_survive_new_suggestions(project):
     undo = project.apply(AcceptSuggestions([1, 2])).undo
     after = state(project, 1)
     redo = project.apply(undo).undo
-    prelabel(project, SuggestingModel("other", detector_of(detect_by_colour), CLASSES), {0: 1})
+    prelabel(project, SuggestingModel("other", detector_of(detect_by_colour)), {0: 1})
     assert [box.run for box in project.boxes(3)] == ["other"]
     assert state(project, 1) == before
     project.apply(redo)
@@ -144,7 +144,7 @@ def test_prelabelling_starts_at_the_picture_in_view_and_a_cancel_keeps_it(projec
 
 def test_one_object_is_suggested_as_only_the_likeliest_wanted_class(project):
     found = [Detection("", n, score, CORNER) for n, score in enumerate((0.4, 0.6, 0.9))]
-    model = SuggestingModel("three", detector_of(lambda pixels, threshold: found, "abc"), "abc")
+    model = SuggestingModel("three", detector_of(lambda pixels, threshold: found, "abc"))
     assert [box.score for box in model.suggest(project.pictures()[0], IDS)] == [0.6]
 
 
@@ -168,7 +168,7 @@ def test_the_most_doubtful_unfinished_pictures_rank_first(project):
 @pytest.fixture
 def catch_up(project, monkeypatch):
     """Each call lets a new model make all the suggestions that are due."""
-    monkeypatch.setattr(SuggestingModel, "load", lambda project, run: BY_COLOUR)
+    monkeypatch.setattr(SuggestingModel, "load", lambda *_: BY_COLOUR)
     monkeypatch.setattr(lookahead, "present_names", lambda project, run: CLASSES)
     monkeypatch.setattr(lookahead, "AHEAD", 4)
     ahead, runs = Lookahead(project), itertools.count(1)
@@ -176,7 +176,7 @@ def catch_up(project, monkeypatch):
     def catch_up(in_view, explore=False):
         ahead.visit(in_view)
         run = next(runs)
-        while ahead.advance(run, explore=explore):
+        while ahead.advance(run, "cpu", explore=explore):
             pass
 
     return catch_up

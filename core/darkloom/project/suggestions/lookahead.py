@@ -50,7 +50,7 @@ class Lookahead:
         self.order = most_informative(self._project, RANKED)
 
     def advance(
-        self, run: Run, *, explore: bool, on_progress: OnProgress = unwatched
+        self, run: Run, device: str, *, explore: bool, on_progress: OnProgress = unwatched
     ) -> Touched | None:
         """Suggest boxes on the next few pictures. None once all that are due have them."""
         if run != self._run:
@@ -61,7 +61,7 @@ class Lookahead:
         if not due:
             return None
         self._model = self._model or replace(
-            SuggestingModel.load(self._project, run), source=LEARNER
+            SuggestingModel.load(self._project, run, device), source=LEARNER
         )
         with self._project.database.reading() as session:
             class_ids = match_classes(present_names(self._project, run), class_names(session))

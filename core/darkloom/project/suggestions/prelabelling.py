@@ -4,7 +4,10 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from darkloom.errors import DarkloomError, FileError
 from darkloom.evaluation.pictures import predict_on
@@ -41,40 +44,29 @@ _COCO_SPELLINGS = {
 
 @dataclass(frozen=True)
 class SuggestingModel:
-    """`source` is what its suggestions are signed with, and `names` are its classes."""
+    """`source` is what its suggestions are signed with."""
 
     source: str
-    detector: "Predictor"
-    names: Sequence[str]
-    threshold: float | None = None
+    predictor: "Predictor"
 
     @classmethod
     def load(
-        cls, project: Project, model: Run | str, on_progress: OnProgress = unwatched
+        cls, project: Project, model: Run | str, device: str, on_progress: OnProgress = unwatched
     ) -> "SuggestingModel":
         """A run, or a model of the zoo, which is downloaded if need be."""
         if isinstance(model, Run):
-            detector = load_run(project, model, on_progress)
-            return cls(model.name, detector, detector.names, detector.manifest.threshold)
-        detector = load_model(model, on_progress=on_progress, task="detect")
-        detector.prepare(on_progress)
-        return cls(model, detector, detector.names)
+            return cls(model.name, load_run(project, model, on_progress, device))
+        predictor = load_model(model, device=device, on_progress=on_progress)
+        predictor.prepare(on_progress)
+        return cls(model, predictor)
 
     def suggest(self, picture: PictureInfo, class_ids: Mapping[int, int]) -> list[NewBox]:
         """`class_ids` gives the project's class for each of the model's that is wanted."""
-        found = predict_on(picture.with_labels(()), self.detector, LOWEST_SCORE)
-        rows = [it for it in found.best_first().detections() if it.class_id in class_ids]
+        found = predict_on(picture.with_labels(()), self.predictor, LOWEST_SCORE).best_first()
+        wanted = found[np.isin(found.class_id, list(class_ids))][:MOST_A_PICTURE].detections()
+        new = partial(NewBox, picture.id, run=self.source)
         return distinct(
-            [
-                NewBox(
-                    picture.id,
-                    class_ids[it.class_id],
-                    Box(*it.xyxy),
-                    score=it.score,
-                    run=self.source,
-                )
-                for it in rows[:MOST_A_PICTURE]
-            ]
+            [new(class_ids[it.class_id], Box(*it.xyxy), score=it.score) for it in wanted]
         )
 
 
