@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 
+from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QWidget
@@ -28,6 +29,8 @@ class Document(QObject):
     retraced = Signal(Touched)
     """After `edited`, for an undo or a redo."""
     totals_changed = Signal()
+    kind_changed = Signal()
+    """Of `label_kind`, by an edit, an undo or an import."""
     failed = Signal(Exception)
 
     def __init__(self, owner: QWidget, contents: Contents) -> None:
@@ -43,6 +46,7 @@ class Document(QObject):
         self._counting = TaskHandle()
         self._reloading = TaskHandle()
         self._pictures: dict[int, PictureInfo] = {}
+        self.label_kind = contents.summary.label_kind
         self._take(contents)
 
     @property
@@ -125,8 +129,8 @@ class Document(QObject):
         self.own_revision += is_own
         self._pictures = {id: it for id, it in self._pictures.items() if id not in touched.pictures}
         if touched.classes:
-            self.classes = self.project.classes()
-            self.totals_changed.emit()
+            kind = self.project.label_kind
+            self._take_totals(self.project.classes(), replace(self.summary, label_kind=kind))
         if touched.listing:
             self.picture_ids = browsing.picture_ids(self.project)
             self.reloaded.emit()
@@ -156,4 +160,7 @@ class Document(QObject):
     def _take_totals(self, classes: list[ClassInfo], summary: Summary) -> None:
         self.classes = classes
         self.summary = summary
+        if summary.label_kind != self.label_kind:
+            self.label_kind = summary.label_kind
+            self.kind_changed.emit()
         self.totals_changed.emit()
