@@ -9,20 +9,26 @@ from darkloom.vision import decoding
 
 SCRIPT = "detect.py"
 _TEMPLATES = Path(darkloom_resources.__file__).with_name("deploy")
-_OUR_IMPORTS = re.compile(r"(?m)(^from darkloom\S* import .*\n)+")
+_OUR_IMPORTS = re.compile(r"\n(?:from darkloom\S* import .*\n)+")
 _MAIN = 'if __name__ == "__main__":'
 _HEADING = "# From here on is how Darkloom reads a picture, so that both see the same pixels.\n"
 
 
 def script_text(template: str) -> str:
-    opening, _, own = _OUR_IMPORTS.split(_source(_TEMPLATES / template))
-    docstring, imports = opening.split('"""\n')
-    shared = _OUR_IMPORTS.sub("", _source(_TEMPLATES / "common.py").split('"""\n', 1)[1])
-    lacking = "".join(f"\n{line}" for line in imports.splitlines() if line not in shared)
+    docstring, imports, own = _parts(_TEMPLATES / template)
+    _, shared_imports, shared = _parts(_TEMPLATES / "common.py")
+    lacking = "".join(line for line in imports.splitlines(True) if line not in shared_imports)
+    imports = shared_imports.replace("import os\n", f"{lacking}import os\n")
     # The shared module has every import of this one, of which NumPy's is the last.
     _, decoder = _source(Path(decoding.__file__).with_suffix(".py")).split("import numpy as np\n")
-    own = own.replace(_MAIN, f"{_HEADING}{decoder}\n\n{_MAIN}")
-    return f'{docstring}"""\n{lacking}{shared}{own}'
+    return docstring + imports + shared + own.replace(_MAIN, f"{_HEADING}{decoder}\n\n{_MAIN}")
+
+
+def _parts(path: Path) -> tuple[str, str, str]:
+    """A module's docstring, what it imports from others than us, and the rest."""
+    opening, rest = _OUR_IMPORTS.split(_source(path))
+    docstring, end, imports = opening.partition('"""\n')
+    return docstring + end, imports, rest
 
 
 def _source(path: Path) -> str:

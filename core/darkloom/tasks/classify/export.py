@@ -47,3 +47,5 @@ class ClassifierExporter(Exporter):
         yield self.input_row(cropped if manifest.centre_crop else "the whole picture, stretched")
         yield f"| `scores` | 1 × {len(manifest.names)} | for each class in `model.names` |"
         yield "\nBoth are to be used as they are: subtract no mean, and add no softmax."
+        if not manifest.centre_crop:
+            yield "Darknet's `classifier predict` crops a picture, so give it a stretched one."
