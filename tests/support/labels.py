@@ -6,11 +6,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from darkloom.datasets.records import Origin
+from darkloom.datasets.formats import export_formats
+from darkloom.datasets.records import LabelKind, Origin
 from darkloom.project.importing import import_source
 from darkloom.project.project import Project
 from darkloom.project.rows import assign
 from darkloom.project.schema import BoxRow
+
+BOX_FORMATS = export_formats(LabelKind.SHAPES)
 
 
 def picture_bytes(seed, suffix=".jpg", size=(640, 480)):

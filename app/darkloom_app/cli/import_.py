@@ -1,12 +1,15 @@
 """`darkloom import`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from darkloom.errors import FileError
+from darkloom.errors import DarkloomError, FileError
 from darkloom_app.cli.console import Encoding, offering_encoding, say, showing_progress
+
+if TYPE_CHECKING:
+    from darkloom.project.project import Project
 
 
 def command(
@@ -19,7 +22,8 @@ def command(
         str | None,
         typer.Option(
             help="darknet, yolo, voc, coco, cvat, labelme, createml, label-studio, via, keras, "
-            "csv, or folder for pictures only. Default: detected."
+            "csv, classes for a folder for each class, or folder for pictures only. "
+            "Default: detected."
         ),
     ] = None,
     encoding: Encoding = None,
@@ -34,6 +38,7 @@ def command(
     """Add pictures and their labels to a project. The pictures stay where they are."""
     from darkloom.datasets.formats.unread import UnreadLabels
     from darkloom.project.importing import import_source
+    from darkloom.project.label_kinds import WrongLabelKind
     from darkloom.project.library import open_or_create
     from darkloom.project.sidecars import update_sidecars
     from darkloom.vision.frame_picking import Picking
@@ -47,6 +52,10 @@ def command(
             showing_progress() as on_progress,
         ):
             report = import_source(opened, source, format, on_progress, picking, encoding=encoding)
+    except WrongLabelKind as refusal:
+        raise DarkloomError(
+            f"{refusal} To import only the pictures, add --format folder."
+        ) from refusal
     except UnreadLabels as unread:
         advice = "To import only the pictures, add --format folder."
         raise FileError(unread.path, f"{unread.problem} {advice}") from unread
@@ -55,4 +64,23 @@ def command(
         notes = [*report.notes, *beside.conflicts, *beside.problems]
         tell_notes(notes, opened.folder / "import-notes.txt")
         splits = ", ".join(f"{n:,} {split}" for split, n in opened.summary().splits.items())
-    say(f"{report.sentence} The splits are now {splits}.")
+        may_be_classes = format is None and not (report.boxes or report.suggestions)
+        advice = _about_class_folders(opened, source, encoding) if may_be_classes else ""
+    say(f"{report.sentence} The splits are now {splits}.{advice}")
+
+
+def _about_class_folders(project: "Project", source: Path, encoding: str | None) -> str:
+    from darkloom.datasets.formats.class_folders import class_folders
+    from darkloom.datasets.records import LabelKind, Status
+    from darkloom.wording import quoted
+
+    summary = project.summary()
+    if summary.label_kind == LabelKind.CLASSES:
+        return ""
+    if not (names := list(class_folders(source, encoding=encoding))):
+        return ""
+    where = "into a new project" if summary.statuses[Status.DONE] else "again"
+    return (
+        f"\nIf its folders {quoted(names, 3)} are classes, and you want a model that tells which "
+        f"a picture shows, import it {where} with --format classes."
+    )

@@ -12,6 +12,7 @@ def command(
     project: Annotated[Path, typer.Argument(help="The project's folder.")], as_json: AsJson = False
 ) -> None:
     """Count a project's pictures, boxes, classes and splits."""
+    from darkloom.datasets.records import LabelKind
     from darkloom.project.project import Project
 
     with Project.open(project) as opened:
@@ -26,6 +27,7 @@ def command(
     total = ("all", summary.pictures, sum(summary.labelled.values()))
     say_table(("Split", "Pictures", "Done"), [*splits, total])
     say("")
-    say_table(("Class", "Boxes"), [(c.name, c.label_count) for c in classes])
+    noun = "Boxes" if summary.label_kind == LabelKind.SHAPES else "Pictures"
+    say_table(("Class", noun), [(c.name, c.label_count) for c in classes])
     if summary.unreadable:
         say(f"\nUnreadable pictures, left out of training: {summary.unreadable:,}.")

@@ -42,6 +42,11 @@ class LabelKind(StrEnum):
     SHAPES = "shapes"
     CLASSES = "classes"
 
+    @property
+    def words(self) -> str:
+        """As in "labelled with ..."."""
+        return "boxes" if self == LabelKind.SHAPES else "one class for each picture"
+
 
 class Annotation(Struct, frozen=True, omit_defaults=True, gc=False):
     """One object on a picture. `class_index` counts along `Dataset.classes`."""

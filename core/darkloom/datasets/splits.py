@@ -37,7 +37,7 @@ class SplitSample:
     split: Split | None = None
     given: Split | None = None
     classes: frozenset[int] = frozenset()
-    """Those that it would teach: none unless it is done and has boxes."""
+    """Those that it would teach: none unless it is done and has labels."""
     cluster: Hashable = None
     """Shared with its near duplicates."""
     frame: tuple[str, int] | None = None
@@ -54,18 +54,23 @@ def fill_splits(samples: list[SplitSample]) -> None:
 
     Give the samples in the order of their names, which is how a fixed camera's pictures were taken.
     """
-    for copies in _copies(samples):
+    deal(samples)
+    if any(sample.given == Split.TRAIN for sample in samples):
+        labelled = _labelled_groups(samples)
+        if not within(labelled, Split.VAL):
+            _cut_val(labelled)
+
+
+def deal(samples: list[SplitSample]) -> None:
+    """Those without a split follow their relatives, or else are shared out by class."""
+    for copies in copies_of(samples):
         _follow_a_copy(copies)
     groups = _groups(samples)
     for group in groups:
         _follow_a_relative(group)
-    made = [group for group in _settled(groups) if _is_free(group)]
+    made = [group for group in _settled(groups) if is_free(group)]
     _stratified_split([group for group in made if _classes(group)])
     _stratified_split([group for group in made if not _classes(group)])
-    if any(sample.given == Split.TRAIN for sample in samples):
-        labelled = _labelled_groups(samples)
-        if not _within(labelled, Split.VAL):
-            _cut_val(labelled)
 
 
 def make_trainable(samples: list[SplitSample]) -> None:
@@ -81,16 +86,16 @@ def make_trainable(samples: list[SplitSample]) -> None:
             f"one to check with. This project has {len(groups)}. Label some more."
         )
     _strengthen_train(groups)
-    if not _within(groups, Split.VAL):
+    if not within(groups, Split.VAL):
         _cut_val(groups)
     is_labelled_train = (sample.split == Split.TRAIN and sample.classes for sample in samples)
-    if not _within(groups, Split.TRAIN) and any(is_labelled_train):
+    if not within(groups, Split.TRAIN) and any(is_labelled_train):
         raise TooFewLabels(
             "Every labelled train picture has a copy in val or test, so none can be trained on. "
             "Move some of those to train, or label more."
         )
     for split in (Split.TRAIN, Split.VAL):
-        if not _within(groups, split):
+        if not within(groups, split):
             raise TooFewLabels(
                 f"No labelled picture is in the {split} split, and none can be spared from "
                 f"the others. Move some pictures to {split}, or label more."
@@ -102,7 +107,7 @@ def next_split(counts: Counter[Split]) -> Split:
     return max(SHARES, key=lambda split: SHARES[split] * (counts.total() + 1) - counts[split])
 
 
-def _copies(samples: Iterable[SplitSample]) -> list[Group]:
+def copies_of(samples: Iterable[SplitSample]) -> list[Group]:
     copy_groups = defaultdict(list)
     for sample in samples:
         copy_groups[sample.content_hash].append(sample)
@@ -111,12 +116,12 @@ def _copies(samples: Iterable[SplitSample]) -> list[Group]:
 
 def _groups(samples: list[SplitSample]) -> list[Group]:
     """A video, or a cluster too large for val to hold, is cut into ten or more runs."""
-    whole = _copies(samples)
+    whole = copies_of(samples)
     groups = []
-    for cluster in _clusters(whole):
+    for cluster in clusters_of(whole):
         length = len(cluster)
-        is_film = sum(copies[0].frame is not None for copies in cluster) > 1
-        if is_film or length > max(len(whole) // 10, 3):
+        is_video = sum(copies[0].frame is not None for copies in cluster) > 1
+        if is_video or length > max(len(whole) // 10, 3):
             length = min(max(length // 10, 1), LARGEST_GROUP)
             cluster.sort(key=lambda copies: copies[0].frame or ("", 0))
         for start in range(0, len(cluster), length):
@@ -124,15 +129,15 @@ def _groups(samples: list[SplitSample]) -> list[Group]:
     return groups
 
 
-def _clusters(copy_groups: list[Group]) -> list[list[Group]]:
+def clusters_of(copy_groups: list[Group]) -> list[list[Group]]:
     firsts: dict[Hashable, int] = {}
     links = []
     for index, copies in enumerate(copy_groups):
         for sample in copies:
             if sample.cluster is not None:
-                links.append((index, firsts.setdefault(("look", sample.cluster), index)))
+                links.append((index, firsts.setdefault(("cluster", sample.cluster), index)))
             if sample.frame:
-                links.append((index, firsts.setdefault(("film", sample.frame[0]), index)))
+                links.append((index, firsts.setdefault(("video", sample.frame[0]), index)))
     roots = join(np.arange(len(copy_groups)), *np.array(links, np.intp).reshape(-1, 2).T)
     clusters = defaultdict(list)
     for root, copies in zip(roots.tolist(), copy_groups, strict=True):
@@ -148,19 +153,25 @@ def _settled(groups: list[Group]) -> list[Group]:
             parts.append(group)
             continue
         by_split: dict[Split | None, Group] = defaultdict(list)
-        for copies in _copies(group):
-            by_split[_split_of(copies)] += copies
+        for copies in copies_of(group):
+            by_split[split_of(copies)] += copies
         parts += by_split.values()
     return sorted(parts, key=lambda group: min(sample.content_hash for sample in group))
 
 
+def settled_groups(samples: list[SplitSample]) -> list[Group]:
+    return _settled(_groups(samples))
+
+
 def _labelled_groups(samples: list[SplitSample]) -> list[Group]:
     """Someone who has labelled only a few neighbours must still be able to train on them."""
-    groups = [group for group in _settled(_groups(samples)) if _classes(group)]
+    groups = [group for group in settled_groups(samples) if _classes(group)]
     if len(groups) < FEWEST_GROUPS_TO_TRAIN:
-        labelled = [sample for copies in _copies(samples) if _classes(copies) for sample in copies]
-        groups = _settled(_groups(labelled))
-        return groups if len(groups) > 1 else _settled(_copies(labelled))
+        labelled = [
+            sample for copies in copies_of(samples) if _classes(copies) for sample in copies
+        ]
+        groups = settled_groups(labelled)
+        return groups if len(groups) > 1 else _settled(copies_of(labelled))
     return groups
 
 
@@ -191,12 +202,12 @@ def _stratified_split(groups: list[Group]) -> None:
     for group, strata in waiting:
         split = _neediest(Counter(strata), counts, totals)
         counts[split].update(strata)
-        _move(group, split)
+        move(group, split)
 
 
 def _strata(group: Group) -> list[int | None]:
     """For each different picture, its classes and None, which counts all pictures."""
-    pictures = [group] if len(group) == 1 else _copies(group)
+    pictures = [group] if len(group) == 1 else copies_of(group)
     return [stratum for copies in pictures for stratum in (None, *_classes(copies))]
 
 
@@ -219,45 +230,45 @@ def _neediest(
 
 def _strengthen_train(groups: list[Group]) -> None:
     """Train gets most of the pictures and every class, as far as made splits allow."""
-    train = _within(groups, Split.TRAIN)
+    train = within(groups, Split.TRAIN)
     taught = {index for group in train for index in _classes(group)}
-    for group in _within(groups, Split.TEST) + _within(groups, Split.VAL)[1:]:
+    for group in within(groups, Split.TEST) + within(groups, Split.VAL)[1:]:
         is_needed = len(train) < LEAST_TRAIN_SHARE * len(groups) or _classes(group) - taught
-        if is_needed and _is_free(group) and len(train) < len(groups) - 1:
-            _move(group, Split.TRAIN)
+        if is_needed and is_free(group) and len(train) < len(groups) - 1:
+            move(group, Split.TRAIN)
             train.append(group)
             taught |= _classes(group)
     if not train:
-        for group in filter(_is_free, _within(groups, Split.VAL)[:1]):
-            _move(group, Split.TRAIN)
+        for group in filter(is_free, within(groups, Split.VAL)[:1]):
+            move(group, Split.TRAIN)
 
 
 def _cut_val(groups: list[Group]) -> None:
-    train = _within(groups, Split.TRAIN)
+    train = within(groups, Split.TRAIN)
     examples = Counter(index for group in train for index in _classes(group))
 
     def reluctance(group: Group) -> tuple[bool, bool, bool]:
         is_last = any(examples[index] == 1 for index in _classes(group))
-        return is_last, any(sample.has_proposed_labels for sample in group), not _is_free(group)
+        return is_last, any(sample.has_proposed_labels for sample in group), not is_free(group)
 
     donors = sorted(train, key=reluctance)[:-1]
     if len(train) < FEWEST_FOR_A_TEST:
-        donors = [*filter(_is_free, _within(groups, Split.TEST)), *donors]
+        donors = [*filter(is_free, within(groups, Split.TEST)), *donors]
     for group in donors[: max(1, round(SHARES[Split.VAL] * len(train)))]:
-        _move(group, Split.VAL)
+        move(group, Split.VAL)
 
 
-def _within(groups: list[Group], split: Split) -> list[Group]:
-    return [group for group in groups if _split_of(group) == split]
+def within(groups: list[Group], split: Split) -> list[Group]:
+    return [group for group in groups if split_of(group) == split]
 
 
-def _split_of(group: Group) -> Split | None:
+def split_of(group: Group) -> Split | None:
     """A picture that was given twice counts as held out, since training leaves it out."""
     splits = {sample.split for sample in group}
     return next((s for s in (Split.VAL, Split.TEST, Split.TRAIN) if s in splits), None)
 
 
-def _is_free(group: Group) -> bool:
+def is_free(group: Group) -> bool:
     return all(sample.given is None for sample in group)
 
 
@@ -265,6 +276,6 @@ def _classes(group: Group) -> frozenset[int]:
     return group[0].classes.union(*(sample.classes for sample in group[1:]))
 
 
-def _move(group: Group, split: Split) -> None:
+def move(group: Group, split: Split) -> None:
     for sample in group:
         sample.split = split

@@ -10,8 +10,12 @@ from darkloom.datasets import roboflow_names
 from darkloom.datasets.records import Split
 from darkloom.datasets.union_find import join
 from darkloom.project.folders import folder_paths
-from darkloom.project.rows import Ids, among, among_texts
+from darkloom.project.label_kinds import holds_classes
+from darkloom.project.rows import Ids, among, among_texts, read_batches
 from darkloom.project.schema import FingerprintRow, PictureRow
+
+IS_RECORDED = PictureRow.class_id.is_not(None) & PictureRow.source_group.is_not(None)
+"""A frame that has a class. A still scene gives equal frames, which must not count as leaks."""
 
 
 def copy_groups(session: Session) -> dict[str, str]:
@@ -46,10 +50,31 @@ def _named_alike(session: Session) -> Iterator[tuple[str, str]]:
 
 def is_not_a_leak(session: Session) -> ColumnElement[bool]:
     """False for a train picture that has a copy in val or test, as given splits may."""
+    if holds_classes(session):
+        return ~among(PictureRow.id, _leaks_within_classes(session))
     copy = aliased(PictureRow)
     held_out = select(copy.content_hash).where(copy.split != Split.TRAIN)
     is_leak = or_(PictureRow.content_hash.in_(held_out), _is_copy_of(session, held_out))
     return or_(PictureRow.split != Split.TRAIN, ~is_leak)
+
+
+def _leaks_within_classes(session: Session) -> list[int]:
+    """A copy with another class cannot flatter a score, and may differ by just what matters."""
+    row, groups = PictureRow, copy_groups(session)
+    columns = row.id, row.content_hash, row.class_id, IS_RECORDED
+    labelled = select(*columns).where(row.class_id.is_not(None), row.content_hash != "")
+    held_out = {
+        (groups.get(content, content), class_id, bool(is_recorded))
+        for batch in read_batches(session, labelled.where(row.split != Split.TRAIN))
+        for _, content, class_id, is_recorded in batch
+    }
+    leaks = []
+    for batch in read_batches(session, labelled.where(row.split == Split.TRAIN)):
+        for id, content, class_id, is_recorded in batch:
+            key = groups.get(content, content), class_id
+            if (*key, False) in held_out or ((*key, True) in held_out and not is_recorded):
+                leaks.append(id)
+    return leaks
 
 
 def moves_with(session: Session, ids: Ids) -> ColumnElement[bool]:

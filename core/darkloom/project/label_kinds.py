@@ -10,7 +10,6 @@ from darkloom.project.schema import BoxRow, PictureRow, SettingRow
 _SETTING = "label_kind"
 """A project without it holds shapes."""
 _STORED = select(SettingRow.value).where(SettingRow.key == _SETTING)
-_WORDS = {LabelKind.SHAPES: "boxes", LabelKind.CLASSES: "one class for each picture"}
 _HAS_ANY = {
     LabelKind.SHAPES: select(exists().select_from(BoxRow)),
     LabelKind.CLASSES: select(exists().where(PictureRow.class_id.is_not(None))),
@@ -20,13 +19,17 @@ _HAS_ANY = {
 class WrongLabelKind(DarkloomError):
     def __init__(self, held: LabelKind, offered: LabelKind) -> None:
         super().__init__(
-            f"This project is labelled with {_WORDS[held]}, and a project holds one kind of "
-            f"label. To label with {_WORDS[offered]}, start another project."
+            f"This project is labelled with {held.words}, and a project holds one kind of "
+            f"label. To label with {offered.words}, start another project."
         )
 
 
 def read_label_kind(session: Session) -> LabelKind:
     return LabelKind(session.scalar(_STORED) or LabelKind.SHAPES)
+
+
+def holds_classes(session: Session) -> bool:
+    return read_label_kind(session) == LabelKind.CLASSES
 
 
 def write_label_kind(session: Session, kind: LabelKind) -> None:

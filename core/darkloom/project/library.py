@@ -32,11 +32,15 @@ def library_folder() -> Path:
 
 
 def open_folder(
-    folder: Path, on_progress: OnProgress = unwatched, encoding: str | None = None
+    folder: Path,
+    on_progress: OnProgress = unwatched,
+    encoding: str | None = None,
+    format: str | None = None,
 ) -> tuple[Project, ImportReport | None]:
     """The project for a folder of pictures: made the first time, and rescanned after that.
 
     A large folder gives no report. Its reading is left to `rescans.rescan`, in the background.
+    A `format` is kept for later rescans.
     """
     folder = folder.resolve()
     require_storable(folder)
@@ -44,13 +48,17 @@ def open_folder(
     with open_or_create(home or _free_home(portable_name(folder.name))) as project:
         watched = {each.path: each.format for each in rescans.watched_folders(project)}
         if (home is None or folder in watched) and rescans.is_large(folder):
+            if format:
+                rescans.start_again(project, folder, format)
             if home is None:
                 rescans.stage_first_pictures(project, folder)
             if encoding:
                 with project.database.writing() as session:
                     folders.remember_encoding(session, folder, encoding)
             return project, None
-        report = rescan_folder(project, folder, watched.get(folder), on_progress, encoding)
+        report = rescan_folder(
+            project, folder, format or watched.get(folder), on_progress, encoding
+        )
         if home is None and not rescans.watched_folders(project):
             _remember_origin(project, folder)  # Its pictures are all inside its label files.
         return project, report

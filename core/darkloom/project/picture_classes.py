@@ -40,8 +40,10 @@ def update_statuses(session: Session, picture_ids: Ids) -> None:
 def swap_suggestions(session: Session, new: ClassSuggestions) -> ClassSuggestions:
     """Store them, and return what they replace on the pictures that this changes."""
     query = select(PictureRow.id, *SUGGESTION_COLUMNS).where(among(PictureRow.id, new))
-    rows = session.execute(query)
-    old = {id: None if it[0] is None else ClassSuggestion(*it) for id, *it in rows}
+    old = {
+        id: None if class_id is None or score is None else ClassSuggestion(class_id, score, run)
+        for id, class_id, score, run in session.execute(query)
+    }
     old = {id: suggestion for id, suggestion in old.items() if suggestion != new[id]}
     keys = [column.key for column in SUGGESTION_COLUMNS]
     changes = [{"id": id, **dict(zip(keys, new[id] or (None,) * 3, strict=True))} for id in old]

@@ -1,12 +1,12 @@
 """A project: a folder with the database, its backups, its runs and its own media."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
 from sqlalchemy import select, update
 
 from darkloom.datasets.records import Dataset, LabelKind, Status
-from darkloom.datasets.splits import make_trainable
 from darkloom.errors import DarkloomError, FileError
 from darkloom.files import make_folder
 from darkloom.progress import OnProgress, unwatched
@@ -24,7 +24,7 @@ from darkloom.project.near_duplicates import (
 from darkloom.project.records import BoxInfo, ClassInfo, PictureInfo, Summary
 from darkloom.project.rows import Ids, among
 from darkloom.project.schema import BoxRow, FolderRow, PictureRow
-from darkloom.project.splitting import resplit
+from darkloom.project.splitting import split_for_training
 
 
 class Project:
@@ -113,8 +113,12 @@ class Project:
         with self.database.reading() as session:
             return queries.dataset(session)
 
-    def training_dataset(self, on_progress: OnProgress = unwatched) -> Dataset:
-        """The done pictures, with boxes in both train and val, and no photograph in both.
+    def training_dataset(
+        self,
+        on_progress: OnProgress = unwatched,
+        on_warning: Callable[[str], object] = lambda _: None,
+    ) -> Dataset:
+        """The done pictures, with labels in both train and val, and no photograph in both.
 
         This may move pictures between splits, for good. If it cannot, the error says why.
         """
@@ -124,7 +128,8 @@ class Project:
         with self.database.reading() as session:
             clusters = near_duplicate_clusters(read_fingerprints(session), on_progress)
         with self.database.writing() as session:
-            resplit(session, make_trainable, clusters)
+            for warning in split_for_training(session, clusters):
+                on_warning(warning)
             # What is trained on must not be dealt to test by an import that is still going on.
             done = update(PictureRow).where(PictureRow.is_staged, PictureRow.status == Status.DONE)
             session.execute(done.values(is_staged=False))

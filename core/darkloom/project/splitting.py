@@ -4,45 +4,66 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 
-from sqlalchemy import func, select
+from sqlalchemy import String, case, cast, func, select
 from sqlalchemy.orm import Session
 
-from darkloom.datasets.records import Split, Status
-from darkloom.datasets.splits import SplitSample, next_split
+from darkloom.datasets.class_splits import fill_class_splits, flattery_notes, make_classes_trainable
+from darkloom.datasets.records import Origin, Split, Status
+from darkloom.datasets.splits import SplitSample, fill_splits, make_trainable, next_split
 from darkloom.errors import FileError
 from darkloom.project import queries
-from darkloom.project.copies import copy_groups, is_not_a_leak
+from darkloom.project.copies import IS_RECORDED, copy_groups, is_not_a_leak
+from darkloom.project.label_kinds import holds_classes
 from darkloom.project.rows import assign, has_box
 from darkloom.project.schema import BY_NAME, BoxRow, PictureRow
 
 CAPTURE_BLOCK_FRAMES = 90
 
 
-def resplit(
+def split_newcomers(
+    session: Session, clusters: Mapping[str, int], newcomers: Mapping[int, Split | None]
+) -> None:
+    """Each comes with its split, or None to be dealt one.
+
+    `clusters` comes from `near_duplicates.near_duplicate_clusters`.
+    """
+    rule = fill_class_splits if holds_classes(session) else fill_splits
+    _resplit(session, rule, clusters, newcomers)
+
+
+def split_for_training(session: Session, clusters: Mapping[str, int]) -> list[str]:
+    """Move pictures until a run can start, or raise `TooFewLabels`. Returns warnings about val."""
+    if holds_classes(session):
+        return flattery_notes(_resplit(session, make_classes_trainable, clusters, {}))
+    _resplit(session, make_trainable, clusters, {})
+    return []
+
+
+def _resplit(
     session: Session,
     rule: Callable[[list[SplitSample]], None],
     clusters: Mapping[str, int],
-    newcomers: Mapping[int, Split | None] | None = None,
-) -> None:
-    """Store what `rule` decides. `clusters` comes from `near_duplicates.near_duplicate_clusters`.
-
-    `newcomers` overrides the stored split of some pictures, with None for "not decided yet".
-    """
+    newcomers: Mapping[int, Split | None],
+) -> list[SplitSample]:
     samples = _samples(session, clusters)
     stored = {id: sample.split for id, sample in samples.items()}
-    for id, split in (newcomers or {}).items():
+    for id, split in newcomers.items():
         samples[id].split = split
     rule(list(samples.values()))
     for split in Split:
         moved = [id for id, sample in samples.items() if sample.split == split != stored[id]]
         assign(session, PictureRow, moved, split=split)
+    return list(samples.values())
 
 
 def split_for_frame(session: Session, content_hash: str, group: str, number: int) -> Split:
     """For one captured frame, without reading the whole project.
 
-    It joins a copy of itself, or the frames that were captured in the same few seconds.
+    It joins a copy of itself, or the frames that were captured in the same few seconds. The
+    recording of a class may be its only one, so that goes to train until a run takes val from it.
     """
+    if holds_classes(session):
+        return Split.TRAIN
     row, start = PictureRow, number - number % CAPTURE_BLOCK_FRAMES
     is_near = row.frame_number.between(start, start + CAPTURE_BLOCK_FRAMES - 1)
     for relative in (row.content_hash == content_hash, (row.source_group == group) & is_near):
@@ -62,18 +83,22 @@ def _samples(session: Session, clusters: Mapping[str, int]) -> dict[int, SplitSa
     teaches = row.status == Status.DONE, row.problem.is_(None), BoxRow.score.is_(None)
     taught = select(func.group_concat(BoxRow.class_id.distinct()))
     taught = taught.where(BoxRow.picture_id == row.id, *teaches)
+    own_class = case((row.problem.is_(None), cast(row.class_id, String)))
+    is_proposed = has_box(queries.IS_PROPOSED) | row.class_origin.is_(Origin.MODEL)
     query = select(
-        *(row.id, row.content_hash, row.split, row.given_split, taught.scalar_subquery()),
-        *(row.source_group, row.frame_number, has_box(queries.IS_PROPOSED)),
+        *(row.id, row.content_hash, row.split, row.given_split),
+        func.coalesce(own_class, taught.scalar_subquery()),
+        *(row.source_group, row.frame_number, is_proposed, IS_RECORDED),
     )
     session.flush()
     copies, samples = copy_groups(session), {}
     rows = session.connection().execute(query.order_by(*BY_NAME))
-    for id, content, split, given, classes, group, number, is_proposed in rows:
+    for id, content, split, given, classes, group, number, proposed, is_recorded in rows:
         content = copies.get(content, content)
         frame = None if group is None else (group, number or 0)
         place = split, given, _class_set(classes), clusters.get(content), frame
-        samples[id] = SplitSample(content or str(id), *place, has_proposed_labels=is_proposed)
+        identity = f"{content}{id}" if is_recorded or not content else content
+        samples[id] = SplitSample(identity, *place, has_proposed_labels=proposed)
     return samples
 
 

@@ -30,10 +30,14 @@ def new_run(
     """
     settings = with_project_mirror(project, settings)
     refresh_pixel_ranges(project.database, on_progress)
-    dataset = project.training_dataset(on_progress)
+    warnings: list[str] = []
+    dataset = project.training_dataset(on_progress, warnings.append)
     ids = {info.name: info.id for info in project.classes()}
     class_ids = tuple(ids.get(name, -1) for name in dataset.classes)
-    signatures, notes = partial(signatures_of, project.database), _about_leaks(project)
+    signatures, notes = (
+        partial(signatures_of, project.database),
+        (*_about_leaks(project), *warnings),
+    )
     run = create_run(
         project.runs_folder, dataset, settings, on_progress, class_ids, probe, signatures, notes
     )

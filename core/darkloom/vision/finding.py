@@ -117,8 +117,12 @@ def _may_be_data(name: str) -> bool:
     return is_picture(Path(name)) or is_video(Path(name))
 
 
+def is_visible(name: str) -> bool:
+    return name[0] != "." and name not in _SYSTEM_FOLDERS
+
+
 def _visible(names: list[str]) -> list[str]:
-    return [name for name in names if name[0] != "." and name not in _SYSTEM_FOLDERS]
+    return list(filter(is_visible, names))
 
 
 def _in_natural_order(names: list[str]) -> list[str]:

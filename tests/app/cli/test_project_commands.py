@@ -2,10 +2,9 @@ import shutil
 
 import pytest
 
-from darkloom.datasets.formats import EXPORT_FORMATS
 from support.blocks import draw_blocks
 from support.commands import answer, darkloom, refusal
-from support.labels import lay_out, numbered
+from support.labels import BOX_FORMATS, lay_out, numbered
 from support.videos import write_video
 
 
@@ -15,7 +14,7 @@ def source(tmp_path):
     return lay_out(tmp_path / "in", *numbered(10), files=files)
 
 
-@pytest.mark.parametrize("format", EXPORT_FORMATS)
+@pytest.mark.parametrize("format", BOX_FORMATS)
 def test_import_export_and_import_again(tmp_path, source, format):
     assert (
         "10 pictures, 10 boxes and 2 classes" in darkloom("import", tmp_path / "p", source).stdout

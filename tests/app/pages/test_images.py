@@ -1,12 +1,13 @@
 from PySide6.QtCore import Qt
 
-from darkloom.datasets.formats import EXPORT_FORMATS, read_dataset
+from darkloom.datasets.formats import read_dataset
 from darkloom.datasets.records import Split, Status
 from darkloom.project.edits import Compound, SetSplit
 from darkloom.project.edits.bulk_edits import RemovePictures
 from darkloom_app.pages import thumbnails
 from darkloom_app.widgets.theme import class_colour
 from support.labelling import start_labelling, statuses, stored, suggest
+from support.labels import BOX_FORMATS
 
 
 def shown(user):
@@ -182,7 +183,7 @@ def test_a_finding_shows_its_pictures_and_one_click_fixes_it(user, folder):
 
 def test_export_writes_a_new_folder_in_each_format(user, labelled_folder, tmp_path):
     user.start(labelled_folder)
-    for format, kind in EXPORT_FORMATS.items():
+    for format, kind in BOX_FORMATS.items():
         (tmp_path / "out" / f"blocks {format}").mkdir(parents=True)
         user.will_pick(tmp_path / "out")
         user.choose("Export labels", kind.title)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from PIL import Image
 
-from darkloom.datasets.formats import EXPORT_FORMATS, export_dataset, read_dataset
+from darkloom.datasets.formats import export_dataset, read_dataset
 from darkloom.datasets.records import (
     Annotation,
     Dataset,
@@ -27,7 +27,7 @@ from darkloom.layers.architecture import Architecture
 from darkloom.vision.boxes import Box
 from darkloom.vision.finding import find_pictures
 from darkloom.vision.pictures import read_picture
-from support.labels import lay_out, picture_bytes
+from support.labels import BOX_FORMATS, lay_out, picture_bytes
 
 STEMS = [
     "a",
@@ -49,7 +49,7 @@ corners, sides = st.floats(0, 20), st.floats(1.5, 20)
 boxes = st.builds(lambda x, y, w, h: Box(x, y, x + w, y + h), corners, corners, sides, sides)
 
 
-@pytest.mark.parametrize("format", EXPORT_FORMATS)
+@pytest.mark.parametrize("format", BOX_FORMATS)
 @given(data=st.data())
 def test_an_export_reads_back_the_same(format, data):
     classes = tuple(data.draw(st.lists(class_names, min_size=1, max_size=4, unique=True)))
@@ -129,7 +129,7 @@ def test_odd_pictures_look_the_same_to_a_tool_that_knows_no_tricks(tmp_path, rea
         assert np.abs(plain - read_picture(picture.path)).mean() < 3, picture.path
 
 
-@pytest.mark.parametrize("format", EXPORT_FORMATS)
+@pytest.mark.parametrize("format", BOX_FORMATS)
 def test_a_box_on_a_phone_photo_stays_on_its_object(tmp_path, format):
     upright, exif = np.zeros((48, 64, 3), np.uint8), Image.Exif()
     upright[:16, :24], exif[0x0112] = 255, 6
@@ -180,7 +180,7 @@ def test_coco_lists_only_done_pictures_and_is_written_even_with_none(tmp_path, d
         assert read_dataset(out).dataset.classes == dataset.classes
 
 
-@pytest.mark.parametrize("format", EXPORT_FORMATS)
+@pytest.mark.parametrize("format", BOX_FORMATS)
 def test_boxes_that_await_review_come_back_but_train_no_other_tool(tmp_path, dataset, format):
     dataset = with_second(dataset, status=Status.SUGGESTED, split=Split.VAL)
     export_dataset(dataset, out := tmp_path / "out", format)
@@ -221,7 +221,7 @@ def test_cvat_is_laid_out_as_a_project_with_a_subset_for_each_split(tmp_path, da
     assert corners == ["dog", "240", "180", "400", "300"]
 
 
-@pytest.mark.parametrize("format", EXPORT_FORMATS)
+@pytest.mark.parametrize("format", BOX_FORMATS)
 def test_a_class_that_looks_like_a_comment_reads_back_without_any_labels(tmp_path, dataset, format):
     picture = replace(dataset.pictures[0], status=Status.UNLABELLED, annotations=())
     export_dataset(Dataset(("# x", "dog"), (picture,)), tmp_path / "out", format)

@@ -53,7 +53,7 @@ def folder_with(files):
 
 
 def test_every_reader_is_fuzzed():
-    assert {flavour.split()[0] for flavour in WRITERS} == set(IMPORT_FORMATS)
+    assert {flavour.split()[0] for flavour in WRITERS} == set(IMPORT_FORMATS) - {"classes"}
 
 
 @each_flavour

@@ -5,14 +5,13 @@ import zipfile
 
 import pytest
 
-from darkloom.datasets.formats import EXPORT_FORMATS
 from darkloom.errors import FileError
 from darkloom.project.exporting import export_project
 from darkloom.project.importing import import_source
 from darkloom.project.project import Project
 from darkloom.project.sidecars import set_kept, update_sidecars
 from support.label_files import HEIGHT, WIDTH, as_text, label_files
-from support.labels import lay_out, notes_of, picture_bytes
+from support.labels import BOX_FORMATS, lay_out, notes_of, picture_bytes
 
 PICTURE = picture_bytes("a", size=(WIDTH, HEIGHT))
 BOXES = [("dog", 10, 20, 50, 60)]
@@ -107,5 +106,5 @@ def test_names_of_classes_and_of_missing_pictures_lead_no_file_out(project, arou
     import_source(project, lay_out(around / "in/2", files=rows | {"a.jpg": PICTURE}))
     update_sidecars(project)
     assert all(p.path.resolve().is_relative_to(around / "in") for p in project.pictures())
-    for format in EXPORT_FORMATS:
+    for format in BOX_FORMATS:
         assert export_project(project, around / "out" / format, format).boxes == len(names)

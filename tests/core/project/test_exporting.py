@@ -1,11 +1,11 @@
 import pytest
 
-from darkloom.datasets.formats import EXPORT_FORMATS, read_dataset
+from darkloom.datasets.formats import read_dataset
 from darkloom.errors import FileError
 from darkloom.project.exporting import export_project
 from darkloom.project.importing.rescans import changed_folders
 from darkloom.project.schema import BoxRow, PictureRow
-from support.labels import boxes_of, lay_out, project_of
+from support.labels import BOX_FORMATS, boxes_of, lay_out, project_of
 
 FILES = {"a.txt": "0 .5 .5 .25 .25", "classes.txt": "cat", "broken.jpg": ""}
 
@@ -28,7 +28,7 @@ def test_an_export_cannot_come_back_with_the_next_rescan(tmp_path, project):
     ]
 
 
-@pytest.mark.parametrize("format", EXPORT_FORMATS)
+@pytest.mark.parametrize("format", BOX_FORMATS)
 def test_suggestions_go_out_neither_as_boxes_nor_as_negatives(tmp_path, project, format):
     with project.database.writing() as session:
         row = session.query(PictureRow).filter_by(name="b.jpg").one()

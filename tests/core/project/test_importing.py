@@ -3,7 +3,7 @@ import shutil
 import cv2
 import pytest
 
-from darkloom.datasets.formats import EXPORT_FORMATS, export_dataset
+from darkloom.datasets.formats import export_dataset
 from darkloom.errors import Cancelled, FileError
 from darkloom.project.edits import AddClass, Compound, RemoveClass, RenameClass
 from darkloom.project.importing import import_source, merging
@@ -13,6 +13,7 @@ from darkloom.project.sample import sample_video
 from darkloom.vision.boxes import Box
 from support.edits import add_box, delete_box
 from support.labels import (
+    BOX_FORMATS,
     boxes_of,
     lay_out,
     notes_of,
@@ -62,9 +63,9 @@ def test_real_datasets(tmp_path, real_data, name, boxes, classes, splits):
 
 def test_importing_again_from_anywhere_adds_nothing(tmp_path, project, source):
     before = project.dataset()
-    for format in EXPORT_FORMATS:
+    for format in BOX_FORMATS:
         export_dataset(before, tmp_path / format, format)
-    for again in [source, source / "../in", *(tmp_path / format for format in EXPORT_FORMATS)]:
+    for again in [source, source / "../in", *(tmp_path / format for format in BOX_FORMATS)]:
         report = import_source(project, again)
         assert (report.pictures, report.boxes, report.known_pictures) == (0, 0, 2)
         assert (project.dataset(), report.notes) == (before, [])

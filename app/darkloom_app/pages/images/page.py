@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtGui import QAction, QImage, QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QLayout, QStackedWidget, QWidget
 
-from darkloom.datasets.formats import EXPORT_FORMATS
+from darkloom.datasets.formats import export_formats
 from darkloom.project.folders import picture_id_at
 from darkloom.project.health.findings import Finding
 from darkloom_app.open_project.document import Document
@@ -129,7 +129,7 @@ class ImagesPage(Page):
         export = partial(ask_and_export, self._document.project)
         exports = {
             kind.title: partial(export, name, self._toasts, self.report)
-            for name, kind in EXPORT_FORMATS.items()
+            for name, kind in export_formats(self._document.summary.label_kind).items()
         }
         self._export = MenuButton("Export labels", "export", exports)
         add = MenuButton("Add pictures", "plus", additions)

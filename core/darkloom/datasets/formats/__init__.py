@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from darkloom.datasets.file_names import is_storable
 from darkloom.datasets.formats import (
+    class_folders,
     coco,
     createml,
     csv_boxes,
@@ -22,7 +23,7 @@ from darkloom.datasets.formats import (
     yolo,
 )
 from darkloom.datasets.formats.accounting import UnusedFiles, note_boxes_not_taken
-from darkloom.datasets.formats.assembly import assemble
+from darkloom.datasets.formats.assembly import assemble, take_splits_from_folders
 from darkloom.datasets.formats.backgrounds import take_backgrounds
 from darkloom.datasets.formats.class_lists import find_class_lists
 from darkloom.datasets.formats.collector import Collector
@@ -33,7 +34,7 @@ from darkloom.datasets.formats.settling import settle
 from darkloom.datasets.formats.source import Source
 from darkloom.datasets.formats.unread import find_unread
 from darkloom.datasets.passed_over import nothing_to_use
-from darkloom.datasets.records import Dataset, Split
+from darkloom.datasets.records import Dataset, LabelKind, Split
 from darkloom.datasets.scanning import FileScan
 from darkloom.errors import DarkloomError, FileError, UnknownEncoding
 from darkloom.progress import OnProgress, unwatched
@@ -45,8 +46,11 @@ class Format:
     title: str
     read: Callable[[Collector], None]
     write: Callable[[Dataset, Output], None] | None = None
+    label_kind: LabelKind = LabelKind.SHAPES
 
 
+CLASS_FOLDERS = "classes"
+"""It is never detected, since such folders may be mere piles of pictures."""
 # Where a folder holds several equally, the first is read, so those that say more come first.
 IMPORT_FORMATS = {
     "coco": Format("COCO", coco.read, coco.write),
@@ -60,6 +64,9 @@ IMPORT_FORMATS = {
     "keras": Format("Keras YOLO", keras.read),
     "createml": Format("CreateML", createml.read, createml.write),
     "csv": Format("CSV", csv_boxes.read, csv_boxes.write),
+    CLASS_FOLDERS: Format(
+        "A folder for each class", class_folders.read, class_folders.write, LabelKind.CLASSES
+    ),
 }
 EXPORT_FORMATS = {name: format for name, format in IMPORT_FORMATS.items() if format.write}
 PICTURES_ONLY = "folder"
@@ -81,7 +88,7 @@ class Reading:
 @dataclass(frozen=True)
 class ExportReport:
     pictures: int
-    boxes: int
+    labels: int
     notes: list[str]
 
 
@@ -92,6 +99,7 @@ def read_dataset(
     known: Mapping[Path, FileScan] | None = None,
     encoding: str | None = None,
     embedded: EmbeddedPictures | None = None,
+    known_classes: Collection[str] = (),
 ) -> Reading:
     """Read a folder, or one label file and the pictures that it names.
 
@@ -101,7 +109,10 @@ def read_dataset(
     format = format and _checked(format, (*IMPORT_FORMATS, PICTURES_ONLY))
     with suppress(MemoryError):  # Left before raising, so that all that was read is let go.
         return _read(
-            Source(path, on_progress, encoding, embedded), format, on_progress, known or {}
+            Source(path, on_progress, encoding, embedded, known_classes),
+            format,
+            on_progress,
+            known or {},
         )
     raise FileError(path, "has labels that need more memory than is free. Import it in parts.")
 
@@ -115,11 +126,11 @@ def _read(
     reader = _Reader(source, known, on_progress)
     if format is None:
         format, collector = reader.read_fullest()
-    elif format == PICTURES_ONLY or _is_in(source, format):
+    elif format in (PICTURES_ONLY, CLASS_FOLDERS) or _is_in(source, format):
         collector = reader.read(format)
     else:
         raise FileError(path, f"holds no {IMPORT_FORMATS[format].title} labels.")
-    if not collector.labels.entries:
+    if not collector.labels.entries and format != CLASS_FOLDERS:
         present = [path for path, scan in known.items() if not scan.problem]
         names = {path.name for path in present}
         next_door = [] if source.chosen else pictures_next_door(source.folder, on_progress)
@@ -127,7 +138,12 @@ def _read(
         collector = _Reader(source.as_labels_for(present), known, on_progress).read(format)
         reader.borrowed.clear()
     backgrounds = take_backgrounds(collector)
+    is_bare = format == PICTURES_ONLY and not collector.source.is_labels_only
+    if format != CLASS_FOLDERS and not (is_bare and class_folders.correct_splits(collector)):
+        take_splits_from_folders(collector)
     dataset, notes = assemble(collector), collector.notes.listed
+    if format in IMPORT_FORMATS:
+        dataset = replace(dataset, label_kind=IMPORT_FORMATS[format].label_kind)
     titles = {name: each.title for name, each in IMPORT_FORMATS.items()}
     notes += list(UnusedFiles(collector, format).notes(titles, reader.borrowed))
     if not dataset.pictures:
@@ -202,11 +218,22 @@ class _Reader:
             note_boxes_not_taken(collector, other, IMPORT_FORMATS[format].title)
 
 
+def export_formats(kind: LabelKind) -> dict[str, Format]:
+    """Those that can hold such labels."""
+    return {name: it for name, it in EXPORT_FORMATS.items() if it.label_kind == kind}
+
+
 def export_dataset(
     dataset: Dataset, folder: Path, format: str, on_progress: OnProgress = unwatched
 ) -> ExportReport:
     """Write labels and pictures into a folder that is new or empty."""
-    write = EXPORT_FORMATS[_checked(format, EXPORT_FORMATS)].write
+    format, fitting = _checked(format, EXPORT_FORMATS), export_formats(dataset.label_kind)
+    if format not in fitting:
+        raise DarkloomError(
+            f'The format "{format}" cannot hold labels that are {dataset.label_kind.words}. '
+            f"Choose from: {', '.join(fitting)}."
+        )
+    write = fitting[format].write
     assert write
     with new_folder(folder) as draft:
         output = Output(draft, on_progress)
@@ -218,7 +245,7 @@ def export_dataset(
             output.note(f"{some} not labelled, and so set aside.")
         if not output.pictures:
             raise DarkloomError(" ".join(["There are no pictures to export.", *output.notes[:1]]))
-    return ExportReport(output.pictures, output.boxes, output.notes)
+    return ExportReport(output.pictures, output.labels, output.notes)
 
 
 def _checked(format: str, choices: Collection[str]) -> str:

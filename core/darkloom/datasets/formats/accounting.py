@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from darkloom.datasets.formats.class_folders import CLASS_RECORD
 from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.layout import split_ending
 from darkloom.datasets.formats.signs import count_labels, format_of, glimpse, has_darknet_lines
@@ -59,6 +60,7 @@ class UnusedFiles:
         if source.chosen:  # It may lie among anything, as in Downloads.
             places = set(map(source.place, {picture.parent for picture in taken}))
             files = [file for file in files if source.place(file.parent) in places]
+        files = [file for file in files if file.name != CLASS_RECORD]
         return [file for file in files if file not in self._told and not holds_no_data(file)]
 
     def _note_on(self, file: Path) -> FileError | None:

@@ -8,11 +8,12 @@ import struct
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from darkloom.datasets.file_names import portable_name
+from darkloom.datasets.formats.signs import GLIMPSE_BYTES, as_glimpse
 from darkloom.datasets.scanning import short_hash
 from darkloom.errors import FileError, UnknownEncoding
 from darkloom.files import MEGABYTE, decode_text, draft_path, make_folder, replace_patiently
@@ -79,6 +80,19 @@ def links_in(source: Path, encoding: str | None = None) -> list[str]:
     """The names of the entries that are not unpacked, since a link could lead anywhere."""
     with _opened(source) as archive:
         return [_name(source, entry, encoding) for entry in archive.infolist() if _is_link(entry)]
+
+
+def names_in_zip(source: Path, encoding: str | None = None) -> list[Path]:
+    """The files that unpacking it would make."""
+    with _opened(source) as archive:
+        return list(_entries(source, archive, encoding))
+
+
+def glimpses_in(source: Path, files: Iterable[Path], encoding: str | None = None) -> list[bytes]:
+    """Of the starts of some of `names_in_zip`."""
+    with _opened(source) as archive:
+        entries = _entries(source, archive, encoding)
+        return [as_glimpse(archive.open(entries[it]).read(2 * GLIMPSE_BYTES)) for it in files]
 
 
 def unpacked_around(folder: Path) -> Path | None:

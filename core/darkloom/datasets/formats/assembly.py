@@ -8,7 +8,6 @@ from darkloom.datasets.records import Dataset, Picture, Status
 
 def assemble(collector: Collector) -> Dataset:
     collector.notes.sum_up()
-    _take_splits_from_folders(collector)
     pictures = []
     for path, entry in collector.each("Reading pictures", list(collector.labels.entries.items())):
         scan = collector.scan(path)
@@ -18,13 +17,15 @@ def assemble(collector: Collector) -> Dataset:
         if scan.problem:
             kept = " Its boxes are kept." if entry.annotations else ""
             collector.note(Place(path), f"{scan.problem}{kept} It is left out of training.")
-        status = entry.final_status if scan.width else Status.UNLABELLED
+        status = entry.final_status if scan.width or entry.class_label else Status.UNLABELLED
         size, boxes = (scan.width, scan.height), tuple(entry.annotations)
-        pictures.append(Picture(str(path), *size, entry.split, status, boxes))
+        pictures.append(
+            Picture(str(path), *size, entry.split, status, boxes, (), entry.class_label)
+        )
     return Dataset(tuple(collector.labels.class_names), tuple(pictures))
 
 
-def _take_splits_from_folders(collector: Collector) -> None:
+def take_splits_from_folders(collector: Collector) -> None:
     """One folder called `train` among `car` and `bus` is not a split."""
     waiting = [
         (entry.embedded_in or path, entry)

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from darkloom.datasets.formats.notes import Notes, Place
-from darkloom.datasets.records import Annotation, Split, Status, clean_class_name
+from darkloom.datasets.records import Annotation, ClassLabel, Split, Status, clean_class_name
 from darkloom.vision.finding import natural_key
 
 MAX_CLASSES = 10_000
@@ -20,6 +20,7 @@ class PictureLabels:
     status: Status = Status.UNLABELLED
     split: Split | None = None
     annotations: list[Annotation] = field(default_factory=list)
+    class_label: ClassLabel | None = None
     last_file: Path | None = None
     of_other_files: set[Annotation] | None = None
     """The first `settled` annotations. None while only one file has had a say."""

@@ -31,7 +31,7 @@ _CONFUSING = re.compile(r"#(?= )|\.(?=jpe?g|png|bmp)", re.IGNORECASE)
 class Output:
     def __init__(self, folder: Path, on_progress: OnProgress) -> None:
         self.notes: list[str] = []
-        self.pictures = self.boxes = self.unlabelled = 0
+        self.pictures = self.labels = self.unlabelled = 0
         self.unfinished: list[tuple[Picture, PurePosixPath]] = []
         """The pictures that have boxes, but are not done."""
         self._folder, self._on_progress = folder, on_progress
@@ -63,7 +63,7 @@ class Output:
             name = PurePosixPath(folder_for(picture), self._free_stem(picture.path.stem) + suffix)
             self._write(name, data)
             self.pictures += 1
-            self.boxes += len(picture.annotations)
+            self.labels += len(picture.labels)
             self.unlabelled += not (picture.annotations or has_labels(picture))
             if picture.annotations and not has_labels(picture):
                 self.unfinished.append((picture, name))

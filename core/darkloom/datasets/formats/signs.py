@@ -54,7 +54,16 @@ SUFFIXES = tuple(_SIGNS)
 
 def format_of(path: Path) -> str | None:
     """Darknet's files are not told here, as it takes a picture beside them to be sure."""
-    ends = glimpse(path)
+    return _format_by(path, glimpse(path))
+
+
+def holds_boxes(path: Path, ends: bytes) -> bool:
+    """In any format that is read. `ends` is a glimpse of the file."""
+    is_darknet = path.suffix.lower() == ".txt" and _FIVE_NUMBERS.search(ends)
+    return bool(is_darknet or _format_by(path, ends))
+
+
+def _format_by(path: Path, ends: bytes) -> str | None:
     for name, *patterns in _SIGNS.get(path.suffix.lower(), ()):
         if all(re.search(pattern, ends) for pattern in patterns):
             return name
@@ -72,6 +81,10 @@ def glimpse(path: Path) -> bytes:
             ends += file.read(GLIMPSE_BYTES)
     except OSError:
         return b""
+    return as_glimpse(ends)
+
+
+def as_glimpse(ends: bytes) -> bytes:
     ends = ends.translate(bytes.maketrans(b"\r", b"\n"), delete=b"\0")
     return ends.lstrip(b"\xef\xbb\xbf\xff\xfe \t\n").lower()
 

@@ -4,6 +4,7 @@ import os
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
@@ -50,12 +51,15 @@ class Source:
         on_progress: OnProgress,
         encoding: str | None = None,
         embedded: EmbeddedPictures | None = None,
+        known_classes: Collection[str] = (),
     ) -> None:
         if not path.exists():
             raise FileError(path, "does not exist.")
         if path.is_file() and (problem := why_unused(path)):
             raise FileError(path, problem)
         self.path, self.embedded = path, embedded
+        self.known_classes = known_classes
+        """Those of the project, which tell a class's folder from one that wraps the dataset."""
         self.encoding = encoding
         """Of label files that do not declare their own, if the user named one."""
         self.chosen = None if path.is_dir() else path.parent.resolve() / path.name
@@ -216,11 +220,11 @@ class Source:
         """The split that the folders around a file name, if any."""
         if (folder := file.parent) not in self._splits:
             shared = shared_length(folder.parts, self.folder.parts)
-            self._splits[folder] = innermost_split(folder.parts[shared:]) or self._own_split
+            self._splits[folder] = innermost_split(folder.parts[shared:]) or self.own_split
         return self._splits[folder]
 
     @cached_property
-    def _own_split(self) -> Split | None:
+    def own_split(self) -> Split | None:
         """A folder called `test` is a split only if another split lies next to it."""
         folder = self.folder.parent if folded(self.folder.name) in PICTURE_FOLDERS else self.folder
         own = split_named(folder.name)

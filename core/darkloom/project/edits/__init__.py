@@ -16,10 +16,10 @@ from typing import Protocol, TypeVar
 from sqlalchemy import ColumnElement, delete, exists, func, select
 from sqlalchemy.orm import Session
 
-from darkloom.datasets.records import LabelKind, Split, Status, clean_class_name
+from darkloom.datasets.records import Split, Status, clean_class_name
 from darkloom.errors import DarkloomError
 from darkloom.project.copies import moves_with
-from darkloom.project.label_kinds import read_label_kind
+from darkloom.project.label_kinds import holds_classes
 from darkloom.project.picture_classes import ClassSuggestions, swap_suggestions
 from darkloom.project.rows import (
     IdArray,
@@ -80,7 +80,7 @@ class SetStatus:
     status: Status
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        if read_label_kind(session) == LabelKind.CLASSES:
+        if holds_classes(session):
             return Compound([])
         chosen, undos = among(PictureRow.id, self.picture_ids), []
         for status in (status for status in Status if status != self.status):

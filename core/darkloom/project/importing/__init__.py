@@ -6,18 +6,22 @@ from pathlib import Path
 from sqlalchemy import select
 
 from darkloom.datasets.file_names import require_storable
-from darkloom.datasets.formats import PICTURES_ONLY, Reading, read_dataset
+from darkloom.datasets.formats import CLASS_FOLDERS, PICTURES_ONLY, Reading, read_dataset
 from darkloom.datasets.formats.archives import is_unpacked_from, is_zip, links_in, unpacked
+from darkloom.datasets.formats.class_folders import class_folders
 from darkloom.datasets.formats.embedded import embedded_pictures
 from darkloom.datasets.formats.unread import UnreadLabels
-from darkloom.datasets.records import Dataset, Picture, Status
+from darkloom.datasets.records import Dataset, LabelKind, Picture, Status
 from darkloom.datasets.scanning import FileScan, listing_of, scan_picture
 from darkloom.datasets.video_frames import extracted
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import folders, near_duplicates
+from darkloom.project.edits import Touched
+from darkloom.project.edits.class_edits import SetLabelKind
 from darkloom.project.importing.merging import Merge, Terms
 from darkloom.project.importing.report import ImportReport
+from darkloom.project.label_kinds import WrongLabelKind, has_labels, read_label_kind
 from darkloom.project.project import Project
 from darkloom.project.schema import SCAN_COLUMNS, PictureRow
 from darkloom.vision.finding import is_picture
@@ -37,7 +41,8 @@ def import_source(
 ) -> ImportReport:
     """One transaction, so an import that fails or is cancelled leaves no trace.
 
-    `picking` is for a video. A rescan leaves out removed pictures.
+    `picking` is for a video. A rescan leaves out removed pictures. Class folders give classes
+    only with that `format`, or in a project that is labelled with classes.
     """
     if is_video(source) and source.is_file():
         return _import_video(project, source, picking, on_progress)
@@ -49,8 +54,14 @@ def import_source(
         unpacked(source, media, on_progress, encoding) as path,
         embedded_pictures(media) as embedded,
     ):
+        classes = _picture_classes(project)
+        if format is None and project.label_kind == LabelKind.CLASSES:
+            if is_rescan:
+                format = PICTURES_ONLY
+            elif class_folders(path, classes, on_progress):
+                format = CLASS_FOLDERS
         reading = read_dataset(
-            path, format, on_progress, _earlier_scans(project), encoding, embedded
+            path, format, on_progress, _earlier_scans(project), encoding, embedded, classes
         )
         for name in links_in(source, encoding) if is_zip(source) else ():
             reading.notes.append(FileError(source / name, "is a link, which is not unpacked."))
@@ -67,11 +78,15 @@ def rescan_folder(
 ) -> ImportReport:
     """An import that leaves out removed pictures, and does not insist on reading the labels."""
     encoding = encoding or _earlier_encoding(project, folder)
+    if format is None and project.label_kind == LabelKind.CLASSES:
+        format = PICTURES_ONLY
     terms = Terms(listing_of(folder, on_progress), format, is_rescan=True, encoding=encoding)
     known, unread = _earlier_scans(project), None
     with embedded_pictures(project.media_folder) as embedded:
         try:
-            reading = read_dataset(folder, format, on_progress, known, encoding, embedded)
+            reading = read_dataset(
+                folder, format, on_progress, known, encoding, embedded, _picture_classes(project)
+            )
         except UnreadLabels as error:
             reading, unread = read_dataset(folder, PICTURES_ONLY, on_progress, known), error
         del known
@@ -94,8 +109,16 @@ def store(
     on_progress: OnProgress = unwatched,
     terms: Terms | None = None,
 ) -> ImportReport:
+    """A project without labels takes on the kind of those that were read."""
+    kind = reading.dataset.label_kind
+    is_labelled = any(it.labels or it.status == Status.DONE for it in reading.dataset.pictures)
+    with project.database.reading() as session:  # Before the wait for fingerprints.
+        if is_labelled and (held := read_label_kind(session)) != kind and has_labels(session):
+            raise WrongLabelKind(held, kind)
     clusters = near_duplicates.clusters_with(project.database, reading, on_progress)
     with project.database.writing() as session:
+        if is_labelled:
+            SetLabelKind(kind).apply(session, Touched())
         return Merge(session, project.folder, reading, terms or Terms()).run(clusters, on_progress)
 
 
@@ -124,6 +147,11 @@ def _read_pictures(paths: Sequence[Path], on_progress: OnProgress) -> Reading:
     )
     notes = [FileError(path, scan.problem) for path, scan in scans.items() if scan.problem]
     return Reading(paths[0].parent, PICTURES_ONLY, Dataset((), tuple(pictures)), scans, notes)
+
+
+def _picture_classes(project: Project) -> list[str]:
+    is_classes = project.label_kind == LabelKind.CLASSES
+    return [info.name for info in project.classes()] if is_classes else []
 
 
 def _earlier_encoding(project: Project, source: Path) -> str | None:

@@ -11,9 +11,8 @@ from sqlalchemy import delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.formats import Reading
-from darkloom.datasets.records import Picture, Split, Status
+from darkloom.datasets.records import ClassLabel, Origin, Picture, Split, Status
 from darkloom.datasets.scanning import GONE, FileScan, short_hash
-from darkloom.datasets.splits import fill_splits
 from darkloom.errors import FileError, Note
 from darkloom.progress import OnProgress
 from darkloom.project import folders
@@ -32,7 +31,7 @@ from darkloom.project.schema import (
     RemovedRow,
     file_columns,
 )
-from darkloom.project.splitting import find_leaks, resplit
+from darkloom.project.splitting import find_leaks, split_newcomers
 from darkloom.project.suggestion_threshold import lower_threshold
 from darkloom.vision.boxes import Box
 
@@ -68,6 +67,9 @@ class _Stored(msgspec.Struct, gc=False):
     is_staged: bool = True
     is_done: bool = False
     has_boxes: bool = False
+    class_id: int | None = None
+    class_origin: Origin | None = None
+    has_moved: bool = False
 
 
 def labels_hash(labels: Iterable[tuple[str, Box]]) -> str:
@@ -153,8 +155,10 @@ class Merge:
         self._insert({path: new for path, new in zip(paths, batch, strict=True) if not new.id})
         labelled = {}
         for picture, stored in zip(pictures, batch, strict=True):
-            self._sample(picture, stored)
-            if self._takes_labels(picture, stored):
+            self._take_split(picture, stored)
+            if picture.class_label:
+                self._take_class(picture, picture.class_label, stored)
+            elif self._takes_labels(picture, stored):
                 labelled[stored.id] = picture
         self._write_boxes(labelled)
         self._write_changes()
@@ -166,6 +170,7 @@ class Merge:
             self._refresh(stored, path, scan)
         elif lost := self._lost.get(scan.content_hash):
             stored = lost.pop()
+            stored.has_moved = True
             self._changes[stored.id] |= self._file_columns(path)
         elif originals := self._originals.get((scan.content_hash, path.name)):
             stored = originals.pop()
@@ -196,7 +201,7 @@ class Merge:
         name = "/".join(path.parts[len(folder.parts) :])
         return file_columns(self._folder_ids[folder], name, self._reading.scans[path])
 
-    def _sample(self, picture: Picture, stored: _Stored) -> None:
+    def _take_split(self, picture: Picture, stored: _Stored) -> None:
         if stored.is_staged:
             self._report.pictures += 1
             self._changes[stored.id]["is_staged"] = False
@@ -205,6 +210,26 @@ class Merge:
             self._report.known_pictures += 1
         if picture.split and stored.given_split is None:
             self._changes[stored.id]["given_split"] = self._newcomers[stored.id] = picture.split
+
+    def _take_class(self, picture: Picture, label: ClassLabel, stored: _Stored) -> None:
+        """A class that came from a folder follows its file into another. The user's own stays."""
+        name = self._reading.dataset.classes[label.class_index]
+        if (offered := short_hash(name.encode())) == stored.labels_hash:
+            return
+        changes = self._changes[stored.id]
+        class_id = self._match_classes()[label.class_index]
+        if stored.class_id == class_id:
+            changes["imported_labels_hash"] = offered
+        elif stored.class_id is None or (stored.has_moved and stored.class_origin == Origin.FILE):
+            changes |= {"class_id": class_id, "class_origin": label.origin, "status": Status.DONE}
+            changes["imported_labels_hash"] = offered
+            self._report.class_labels += 1
+            if stored.labels_hash is None:  # It was dealt before its class was known.
+                split = stored.given_split or picture.split or self._unlisted_split
+                self._newcomers[stored.id] = split
+        else:
+            problem = "has another class in the project, which it keeps."
+            self._report.notes.append(Note(picture.path, problem, labels=1))
 
     def _takes_labels(self, picture: Picture, stored: _Stored) -> bool:
         if picture.status == Status.UNLABELLED and not picture.annotations:
@@ -278,7 +303,7 @@ class Merge:
         self._report.boxes += len(rows) - len(scores)
 
     def _write_changes(self) -> None:
-        rows = [{"id": id, **columns} for id, columns in self._changes.items()]
+        rows = [{"id": id, **columns} for id, columns in self._changes.items() if columns]
         self._session.execute(update(PictureRow), rows)
         self._changes.clear()
 
@@ -286,7 +311,8 @@ class Merge:
         """Staging shows any picture file, but a dataset may hold some that are not its own."""
         if self._terms.listing is not None:
             here = PictureRow.folder_id == self._folder_ids.get(self._reading.folder)
-            self._session.execute(delete(PictureRow).where(here, PictureRow.is_staged, ~has_box()))
+            is_bare = ~has_box() & PictureRow.class_id.is_(None)
+            self._session.execute(delete(PictureRow).where(here, PictureRow.is_staged, is_bare))
 
     def _split(self, clusters: Mapping[str, int]) -> None:
         row = PictureRow
@@ -294,7 +320,7 @@ class Merge:
             # A val set that was cut from train is now replaced by the real one.
             borrowed = update(row).where(row.given_split == Split.TRAIN, row.split != Split.TRAIN)
             self._session.execute(borrowed.values(split=Split.TRAIN))
-        resplit(self._session, fill_splits, clusters, self._newcomers)
+        split_newcomers(self._session, clusters, self._newcomers)
         if self._newcomers:
             self._report.notes += find_leaks(self._session)
 
@@ -330,7 +356,12 @@ def insert_staged(session: Session, files: list[dict[str, object]]) -> list[int]
 def _stored_pictures(session: Session, paths: Mapping[int, Path]) -> dict[Path, _Stored]:
     row = PictureRow
     details = row.id, row.given_split, row.imported_labels_hash, row.is_staged
-    labels = row.status == Status.DONE, has_box(BoxRow.score.is_(None))
+    labels = (
+        row.status == Status.DONE,
+        has_box(BoxRow.score.is_(None)),
+        row.class_id,
+        row.class_origin,
+    )
     query = select(row.folder_id, row.name, *details, *labels, *SCAN_COLUMNS).order_by(row.id)
     rows = session.connection().execute(query)
-    return {paths[r[0]] / r[1]: _Stored(FileScan(*r[8:]), *r[2:8]) for r in rows}
+    return {paths[r[0]] / r[1]: _Stored(FileScan(*r[10:]), *r[2:10]) for r in rows}

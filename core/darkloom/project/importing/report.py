@@ -23,6 +23,8 @@ class ImportReport:
     suggestions: int = 0
     backgrounds: int = 0
     """Pictures that became negatives for lack of a label file."""
+    class_labels: int = 0
+    """Pictures that got a class."""
 
     def __add__(self, later: "ImportReport") -> "ImportReport":
         return ImportReport(
@@ -36,6 +38,7 @@ class ImportReport:
             f"{self.remark} {later.remark}".strip(),
             self.suggestions + later.suggestions,
             self.backgrounds + later.backgrounds,
+            self.class_labels + later.class_labels,
         )
 
     @cached_property
@@ -49,13 +52,14 @@ class ImportReport:
 
     @property
     def is_news(self) -> bool:
-        return bool(self.pictures or self.boxes or self.suggestions)
+        return bool(self.pictures or self.boxes or self.class_labels or self.suggestions)
 
     @property
     def sentence(self) -> str:
         *most, last = (
             counted(self.pictures, "picture"),
             *([counted(self.boxes, "box")] if self.boxes else []),
+            *([counted(self.class_labels, "label")] if self.class_labels else []),
             *([counted(self.suggestions, "suggestion")] if self.suggestions else []),
             *([counted(len(self.classes), "class")] if self.classes else []),
         )

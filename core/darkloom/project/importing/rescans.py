@@ -13,13 +13,17 @@ from pathlib import Path
 from sqlalchemy import select
 
 from darkloom.datasets.file_names import is_storable
+from darkloom.datasets.formats import IMPORT_FORMATS
 from darkloom.datasets.scanning import FileScan, listing_of, scan_picture
 from darkloom.files import MEGABYTE
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import folders
+from darkloom.project.edits import Touched
+from darkloom.project.edits.class_edits import SetLabelKind
 from darkloom.project.importing import rescan_folder
 from darkloom.project.importing.merging import insert_staged
 from darkloom.project.importing.report import ImportReport
+from darkloom.project.label_kinds import read_label_kind
 from darkloom.project.project import Project
 from darkloom.project.rows import among_texts
 from darkloom.project.schema import FolderRow, PictureRow, RemovedRow, file_columns
@@ -62,11 +66,28 @@ def stage_first_pictures(project: Project, folder: Path) -> None:
     _stage(project, folder, next(_scanned(first, FIRST_BATCH_S), {}))
 
 
+def start_again(project: Project, folder: Path, format: str) -> None:
+    """Have the next rescan read a folder in this format, whose kind of label is set at once."""
+    with project.database.writing() as session:
+        if format in IMPORT_FORMATS:
+            SetLabelKind(IMPORT_FORMATS[format].label_kind).apply(session, Touched())
+        row = session.get_one(FolderRow, folders.folder_id(session, folder, project.folder))
+        row.listing, row.format = UNFINISHED, format
+
+
 def watched_folders(project: Project) -> list[Watched]:
     """Those that are there now."""
     with project.database.reading() as session:
+        kind = read_label_kind(session)  # It may have changed since a format was forced.
+        unfit = {name for name, it in IMPORT_FORMATS.items() if it.label_kind != kind}
         rows = session.scalars(select(FolderRow).order_by(FolderRow.id))
-        found = [Watched(Path(r.path), r.format, r.listing) for r in rows if r.listing is not None]
+        found = [
+            Watched(
+                Path(r.path), None if (r.format or "").lower() in unfit else r.format, r.listing
+            )
+            for r in rows
+            if r.listing is not None
+        ]
     return [folder for folder in found if folder.path.is_dir()]
 
 

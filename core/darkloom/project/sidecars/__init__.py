@@ -15,9 +15,10 @@ from sqlalchemy import ColumnElement, delete, false, insert, or_, select
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.records import Picture
-from darkloom.errors import FileError
+from darkloom.errors import DarkloomError, FileError
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import folders, queries
+from darkloom.project.label_kinds import holds_classes
 from darkloom.project.project import Project
 from darkloom.project.rows import Ids, among, among_texts
 from darkloom.project.schema import BoxRow, PictureRow, SettingRow, SidecarRow
@@ -32,12 +33,14 @@ _one_update = threading.Lock()  # An older snapshot must never be written over a
 
 def are_kept(project: Project) -> bool:
     with project.database.reading() as session:
-        return session.get(SettingRow, _SETTING) is not None
+        return session.get(SettingRow, _SETTING) is not None and not holds_classes(session)
 
 
 def set_kept(project: Project, is_kept: bool) -> None:
     """Turning it off leaves the files as they are."""
     with project.database.writing() as session:
+        if is_kept and holds_classes(session):
+            raise DarkloomError("Darknet’s label files hold boxes, and this project has none.")
         session.execute(delete(SettingRow).where(SettingRow.key == _SETTING))
         if is_kept:
             session.add(SettingRow(key=_SETTING, value="yes"))
