@@ -56,6 +56,19 @@ class BlockFinder(Scripted):
         return prediction_of([Detection("green", 0, 0.9, box)] if width else [], self.classes)
 
 
+class ColourNamer(Scripted):
+    """A classifier that goes by the mean colour, and always looks at the left half."""
+
+    gives_boxes, classes = False, ("blue", "green", "red")
+
+    def predict(self, image, threshold=None):
+        means = image.mean(axis=(0, 1)) + 1e-6
+        return Prediction(self.classes, np.arange(3), means / means.sum()).best_first()
+
+    def heat_map(self, image, class_id):
+        return np.float32([[1, 1, 0, 0]])
+
+
 def block_in_cell(column, colour=(0, 255, 0)):
     """Fills one cell of the grid of `block_detector`, in its third row."""
     picture = grey(0)

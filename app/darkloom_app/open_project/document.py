@@ -102,6 +102,13 @@ class Document(QObject):
         """Show what background work has stored, such as suggestions. It cannot be undone."""
         self._announce(touched, is_own=touched.listing)
 
+    def adopt(self, change: Change) -> None:
+        """Like `take_in`, for the user's own work, which one undo takes back."""
+        self._undo.append(change.undo)
+        self._redo.clear()
+        self._last_gesture = None
+        self._announce(change.touched)
+
     def reload(self) -> None:
         """Catch up with changes that were not edits, such as an import."""
         self._reloading.cancel()

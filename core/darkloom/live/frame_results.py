@@ -6,12 +6,21 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from darkloom.inference.drawing import draw_prediction, marks_of
 from darkloom.inference.prediction import Prediction
 from darkloom.live.counting import CountingRegion, Crossing, Totals
 from darkloom.vision.boxes import Box
-from darkloom.vision.drawing import WHITE, Mark, Point, draw_caption, draw_marks, draw_outline
+from darkloom.vision.drawing import (
+    WHITE,
+    Mark,
+    Point,
+    draw_caption,
+    draw_marks,
+    draw_outline,
+    with_heat_map,
+)
 from darkloom.vision.pictures import Pixels
 from darkloom.vision.video import Frame, Size
 
@@ -28,6 +37,7 @@ class LiveSettings:
     mirror: bool = False
     show_ids: bool = False
     regions: tuple[CountingRegion, ...] = ()
+    heat_map: bool = False
     track: bool = True
     """If not, a result has only the frame's own prediction at the threshold."""
 
@@ -51,6 +61,8 @@ class FrameResult:
     prediction: Prediction
     totals: Mapping[CountingRegion, Totals] = field(default_factory=dict)
     crossings: Sequence[Crossing] = ()
+    heat_map: NDArray[np.float32] | None = None
+    """For the top class."""
 
     @property
     def size(self) -> Size:
@@ -66,6 +78,8 @@ class FrameResult:
 
     def pixels(self, settings: LiveSettings) -> Pixels:
         pixels = self.frame.pixels
+        if settings.heat_map and self.heat_map is not None:
+            pixels = with_heat_map(pixels, self.heat_map)
         return np.asarray(cv2.flip(pixels, 1), np.uint8) if settings.mirror else pixels
 
     def marks(self, settings: LiveSettings) -> list[Mark]:
@@ -83,6 +97,7 @@ class FrameResult:
                 f"{region.name}: {self.totals.get(region, Totals()).describe(region)}",
             )
             for region in settings.regions
+            if self.prediction.xyxy is not None
         ]
 
     def drawn(self, settings: LiveSettings) -> Pixels:

@@ -1,4 +1,4 @@
-"""Takes one frame after another through a predictor, a tracker and a counter."""
+"""Takes one frame after another through a predictor, and a tracker and counter or a smoother."""
 
 import itertools
 from dataclasses import replace
@@ -9,12 +9,14 @@ from darkloom.inference.prediction import Prediction
 from darkloom.inference.predictor import Predictor
 from darkloom.live.counting import Counter
 from darkloom.live.frame_results import LOWEST_THRESHOLD, FrameResult, LiveSettings
+from darkloom.live.smoothing import ScoreSmoother
 from darkloom.live.tracking import EmbeddingTracker, MotionTracker, TrackOptions
 from darkloom.progress import OnProgress
 from darkloom.vision.video import Frame
 
 MOST_DETECTIONS = 500
 """The best of a frame. An early checkpoint may propose thousands, which nobody could read."""
+_BLANK = np.zeros((64, 64, 3), np.uint8)
 
 
 class Pipeline:
@@ -27,6 +29,7 @@ class Pipeline:
         self._counter, self._new_ids = Counter(), itertools.count(1)
         self._by_motion = MotionTracker(self._new_ids)
         self._by_embedding: EmbeddingTracker | None = None
+        self._smoother = ScoreSmoother()
 
     def restart_counts(self) -> None:
         self._counter = Counter()
@@ -39,7 +42,7 @@ class Pipeline:
         if not settings.track:
             return FrameResult(frame, predictor.predict(frame.pixels, settings.threshold))
         if not predictor.gives_boxes:
-            return FrameResult(frame, predictor.predict(frame.pixels))
+            return self._classify(frame, predictor, settings)
         # Weak detections carry tracks, and let the threshold be lowered on a still frame.
         found = predictor.predict(frame.pixels, min(LOWEST_THRESHOLD, predictor.manifest.threshold))
         if found.embedding is not None and self._by_embedding is None:
@@ -55,10 +58,16 @@ class Pipeline:
         if is_jump:
             self._by_motion = MotionTracker(self._new_ids)
         if is_jump or predictor is not self._used:
-            self._by_embedding = None
+            self._by_embedding, self._smoother = None, ScoreSmoother()
             if predictor:
                 predictor.network.reset_state()
         self._take, self._used = frame.take, predictor
+
+    def _classify(self, frame: Frame, predictor: Predictor, settings: LiveSettings) -> FrameResult:
+        found = self._smoother.update(predictor.predict(frame.pixels, 0), frame.seconds)
+        top = int(found.class_id[0])
+        heat_map = predictor.heat_map(frame.pixels, top) if settings.heat_map else None
+        return FrameResult(frame, found, heat_map=heat_map)
 
     def _track(self, frame: Frame, found: Prediction, settings: LiveSettings) -> FrameResult:
         if tracker := self._by_embedding:
@@ -76,4 +85,8 @@ class Pipeline:
 def warm_up(predictor: Predictor, on_progress: OnProgress) -> None:
     """Do all the compiling, so that the first frame is as quick as the rest."""
     predictor.prepare(on_progress)
-    predictor.predict(np.zeros((64, 64, 3), np.uint8))
+    predictor.predict(_BLANK)
+
+
+def has_heat_map(predictor: Predictor) -> bool:
+    return predictor.heat_map(_BLANK, 0) is not None

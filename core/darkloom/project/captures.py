@@ -7,16 +7,23 @@ from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.file_names import portable_name
-from darkloom.datasets.records import Status, clean_class_name
-from darkloom.datasets.scanning import scan_picture
+from darkloom.datasets.records import LabelKind, Status, clean_class_name
+from darkloom.datasets.scanning import scan_picture, short_hash
 from darkloom.files import make_folder, write_bytes
 from darkloom.inference.detection import Detection
+from darkloom.inference.prediction import Prediction
+from darkloom.project import queries
 from darkloom.project.duplicate_boxes import distinct
-from darkloom.project.edits import AddClass, Touched
+from darkloom.project.edits import AddClass, Touched, existing
 from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
+from darkloom.project.edits.picture_class_edits import SetPictureClass, SuggestClasses
 from darkloom.project.folders import folder_id
 from darkloom.project.held_out import takes_suggestions
+from darkloom.project.label_kinds import require_label_kind
+from darkloom.project.picture_classes import HAS_CLASS
 from darkloom.project.project import Project
+from darkloom.project.records import ClassSuggestion, PictureInfo
+from darkloom.project.rows import among
 from darkloom.project.schema import ClassRow, PictureRow, file_columns
 from darkloom.project.splitting import split_for_frame
 from darkloom.project.suggestion_threshold import lower_threshold
@@ -28,7 +35,7 @@ class StoredCapture(NamedTuple):
     picture_id: int
     touched: Touched
     unknown_classes: list[str]
-    """Those that the project does not have, whose boxes were left out."""
+    """Those that the project does not have, whose suggestions were left out."""
 
 
 def add_frame(
@@ -74,6 +81,45 @@ def add_frame_with_suggestions(
             AddBoxes(distinct(boxes)).apply(session, touched)
             lower_threshold(session, (box.score for box in boxes if box.score is not None))
         return StoredCapture(id, touched, _unknown(session, names))
+
+
+def add_frame_with_suggested_class(
+    project: Project, frame: Pixels, group: str, frame_number: int, found: Prediction, model: str
+) -> StoredCapture:
+    """Its suggestion is the first row of `found`, if the project has a class of that name."""
+    jpeg, names = encode_picture(frame, ".jpg"), [*map(clean_class_name, found[:1].labels)]
+    with project.database.writing() as session:
+        id = _store(project, session, jpeg, group, frame_number).id
+        touched = Touched({id}, listing=True)
+        if class_id := session.scalar(select(ClassRow.id).where(ClassRow.name.in_(names))):
+            suggestion = ClassSuggestion(class_id, float(found.score[0]), model)
+            SuggestClasses({id: suggestion}).apply(session, touched)
+        return StoredCapture(id, touched, _unknown(session, names))
+
+
+def add_class_frame(
+    project: Project, frame: Pixels, group: str, frame_number: int, class_id: int
+) -> int | None:
+    """Store a frame with the class that a person gave it, unless its very copy has a class."""
+    jpeg = encode_picture(frame, ".jpg")
+    is_repeat = exists().where(PictureRow.content_hash == short_hash(jpeg), HAS_CLASS)
+    with project.database.writing() as session:
+        require_label_kind(session, LabelKind.CLASSES)  # Both before a file is written.
+        existing(session, ClassRow, class_id)
+        if session.scalar(select(is_repeat)):
+            return None
+        id = _store(project, session, jpeg, group, frame_number).id
+        SetPictureClass([id], class_id).apply(session, Touched())
+        return id
+
+
+def newest_of_classes(project: Project, class_ids: Sequence[int], each: int) -> list[PictureInfo]:
+    """The last few pictures to be added of each class, newest first."""
+    newest = select(PictureRow.id).order_by(PictureRow.id.desc()).limit(each)
+    with project.database.reading() as session:
+        of_class = (newest.where(PictureRow.class_id == id) for id in class_ids)
+        ids = [id for query in of_class for id in session.scalars(query)]
+        return sorted(queries.pictures(session, among(PictureRow.id, ids)), key=lambda it: -it.id)
 
 
 def _unknown(session: Session, names: list[str]) -> list[str]:

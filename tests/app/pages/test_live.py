@@ -303,7 +303,8 @@ def test_the_window_without_a_project_shows_a_classifiers_top_classes(user, tmp_
     user.window = LiveWindow(ModelChoice(cfg, cfg.with_suffix(".weights")), clip, 0.25)
     user.window.show()
     user.read("Top classes", WORKER_PATIENCE_MS)
-    assert re.search(r"green\n(99|100)%\nblue\n(49|50|51)%\nred\n[01]%", user.text())
+    assert re.search(r"red\n[01]%\ngreen\n(99|100)%\nblue\n(49|50|51)%", user.text())
+    assert user.find("Video").banner.text == "green"
     assert not user.controls("Threshold") and not user.controls("Save frame")
     user.press("Esc")
     assert not user.window.isVisible()

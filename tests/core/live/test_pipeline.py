@@ -6,7 +6,14 @@ from darkloom.live.frame_results import LiveSettings
 from darkloom.live.pipeline import Pipeline
 from darkloom.runs.loading import load_model
 from darkloom.vision.video import Frame
-from support.watching import LAST_FRAME, BlockFinder, block_at, block_detector, block_in_cell
+from support.watching import (
+    LAST_FRAME,
+    BlockFinder,
+    ColourNamer,
+    block_at,
+    block_detector,
+    block_in_cell,
+)
 
 CYAN, YELLOW = (255, 255, 0), (0, 255, 255)
 
@@ -55,3 +62,14 @@ def test_hidden_classes_are_not_counted_and_a_second_playing_is_counted_afresh()
     for take, (hidden, totals) in enumerate([((), (1, 0)), ((), (1, 0)), (("green",), (0, 0))]):
         pipeline.settings = LiveSettings(hidden=frozenset(hidden), regions=(line,))
         assert play(pipeline, clip, take=take)[-1].totals == {line: totals}
+
+
+def test_a_classifiers_answer_outlasts_a_stray_frame_but_follows_a_change_and_a_seek():
+    blue, red = (np.full((4, 4, 3), it, np.uint8) for it in ((255, 0, 0), (0, 0, 255)))
+    clip, pipeline = [blue] * 5 + [red] + [blue] * 9 + [red] * 10, Pipeline(None, LiveSettings())
+    pipeline.predictor = ColourNamer()
+    answers = [it.top_classes.labels[0] for it in play(pipeline, clip)]
+    assert set(answers[:16]) == {"blue"} and set(answers[21:]) == {"red"}
+    assert play(pipeline, [blue], take=1)[0].prediction.score[0] == pytest.approx(1)
+    pipeline.settings = LiveSettings(0, track=False)
+    assert play(pipeline, clip, take=2)[5].prediction.labels[0] == "red"

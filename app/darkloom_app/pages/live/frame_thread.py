@@ -23,11 +23,17 @@ class PaintableFrame(NamedTuple):
 
     result: FrameResult
     picture: Pyramid
-    is_mirrored: bool
+    settings: LiveSettings
 
     @classmethod
     def of(cls, result: FrameResult, settings: LiveSettings) -> "PaintableFrame":
-        return cls(result, Pyramid.of(result.pixels(settings)), settings.mirror)
+        return cls(result, Pyramid.of(result.pixels(settings)), settings)
+
+    def under(self, settings: LiveSettings) -> "PaintableFrame":
+        """Itself, unless these settings change its pixels."""
+        old = self.settings
+        is_same = (old.mirror, old.heat_map) == (settings.mirror, settings.heat_map)
+        return self if is_same else self.of(self.result, settings)
 
 
 LiveEvent: TypeAlias = PaintableFrame | Interrupted | FeedEnded

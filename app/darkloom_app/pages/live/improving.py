@@ -1,4 +1,4 @@
-"""The Improve button: a short run on the project's labels, without leaving the camera."""
+"""The Train and Improve button: a short run on the project's labels, without leaving the camera."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -6,25 +6,29 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from darkloom.datasets.records import Status
+from darkloom.datasets.records import LabelKind, Status
 from darkloom.datasets.splits import TooFewLabels
 from darkloom.models.zoo import SCRATCH, DownloadError
 from darkloom.progress import OnProgress
+from darkloom.project.records import ClassInfo
 from darkloom.project.training import new_run
 from darkloom.runs.folder import Run
 from darkloom.runs.monitor import RunState
 from darkloom.runs.request import Settings
 from darkloom.wording import counted
-from darkloom_app.background import TaskHandle
+from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunView, RunWatch
-from darkloom_app.widgets.controls import Button
+from darkloom_app.pages.train.status import phase_of
+from darkloom_app.preferences import Preferences
+from darkloom_app.widgets.controls import Button, ProgressBar, Text
 from darkloom_app.widgets.layout import STRETCH, column, row, section
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.worker_process import probe_in_worker, start_worker
 
-MINUTES = 2
-TIP = f"Train for {MINUTES} minutes on the pictures that are done, and swap the new model in."
+SECONDS = {LabelKind.SHAPES: 120, LabelKind.CLASSES: 30}
+FEWEST_OF_A_CLASS = 3
+ADVISED_OF_A_CLASS = 20
 
 
 class Improver(QWidget):
@@ -45,17 +49,20 @@ class Improver(QWidget):
         self._preparing = TaskHandle()
         self._started: Run | None = None
         self._saved: list[int] = []
-        self._button = Button("", self._train, tip=TIP)
+        self._is_recording = False
+        self._button, self._stop = Button("", self._train), Button("Stop training", self._send_stop)
+        self._note, self._progress = Text(look="note", wrap=True), ProgressBar()
         self._reminder = Button("", self.label_saved, look="link")
         title = row(section("Teach it"), STRETCH, self._reminder)
-        self.setLayout(column(title, row(*savers), row(self._button, export), gap=6))
+        buttons = row(self._button, self._stop, export)
+        self.setLayout(column(title, self._note, self._progress, row(*savers), buttons, gap=6))
         document.totals_changed.connect(self._refresh)
         runs.changed.connect(self._check_started)
         self._refresh()
 
-    def use(self, parent: RunView | None) -> None:
-        """The run to go on from."""
-        self._parent = parent
+    def use(self, parent: RunView | None, *, is_recording: bool) -> None:
+        """`parent` is the run to go on from."""
+        self._parent, self._is_recording = parent, is_recording
         self._refresh()
 
     def await_label(self, picture_id: int) -> None:
@@ -72,20 +79,51 @@ class Improver(QWidget):
 
     def _refresh(self) -> None:
         current = self._runs.current
-        is_busy = bool(current and current.state.is_active)
-        words = "Improve" if self._parent else "Train a model"
-        self._button.relabel("Training…" if is_busy else words)
-        self._button.setEnabled(not is_busy)
+        active = current if current and current.state.is_active else None
+        has_classes = self._document.summary.label_kind == LabelKind.CLASSES
+        counts = [info.label_count for info in self._document.classes]
+        is_ready = not has_classes or sum(n >= FEWEST_OF_A_CLASS for n in counts) >= 2
+        is_waiting = self._is_recording or self._started is not None
+        self._button.relabel("Improve" if self._parent else "Train a model")
+        self._button.setToolTip(
+            f"Train for {self._seconds} seconds on the pictures that are done, "
+            "and swap the new model in."
+        )
+        self._button.setEnabled(is_ready and not is_waiting)
+        self._button.set_primary(has_classes)
+        self._button.setVisible(not active)
+        self._stop.setVisible(bool(active))
+        self._progress.setVisible(bool(active))
+        advice = _advice(self._document.classes, bool(self._parent)) if has_classes else ""
+        self._note.setText(self._show_progress(active) if active else advice)
+        self._note.setVisible(bool(self._note.text()))
         waiting = len(self._unlabelled())
         self._reminder.relabel(f"Label {counted(waiting, 'saved frame')}")
         self._reminder.setVisible(waiting > 0)
 
+    def _show_progress(self, view: RunView) -> str:
+        """Sets the bar, and returns the words for it."""
+        points, activity = view.history.progress, view.history.activity
+        self._progress.show_progress(*((points[-1].fraction, 1) if points else (0, 0)))
+        if activity and not points:
+            return f"{activity.text}…"
+        return " · ".join(filter(None, (phase_of(view)[0], view.time_left)))
+
+    @property
+    def _seconds(self) -> int:
+        return SECONDS[self._document.summary.label_kind]
+
+    def _send_stop(self) -> None:
+        if view := self._runs.current:
+            BackgroundTask(self, lambda _: view.run.send("stop"), lambda _: None, self._toasts.warn)
+
     def _train(self, model: str | None = None) -> None:
-        project, parent = self._document.project, self._parent
+        project, parent, minutes = self._document.project, self._parent, self._seconds / 60
         improve = str(parent.run.folder) if parent and not model else None
 
         def start(on_progress: OnProgress) -> Run:
-            settings = Settings(minutes=MINUTES, model=model, improve=improve)
+            device = Preferences.load().device
+            settings = Settings(minutes=minutes, model=model, improve=improve, device=device)
             start_worker(run := new_run(project, settings, on_progress, probe_in_worker))
             return run
 
@@ -96,7 +134,7 @@ class Improver(QWidget):
 
     def _await(self, run: Run) -> None:
         self._started = run
-        self._button.setEnabled(False)
+        self._refresh()
         self._runs.look_now()
         self._document.reload()  # Pictures may have moved, to give every split some labels.
         self._toasts.tell("Training has begun. Its model takes over as soon as there is one.")
@@ -107,6 +145,7 @@ class Improver(QWidget):
                 self._started = None
                 if view.state in (RunState.FAILED, RunState.DIED):
                     self._toasts.tell(view.message, self._link("See the run", "Train"))
+        self._refresh()
 
     def _refuse(self, error: Exception) -> None:
         offer = None
@@ -118,3 +157,17 @@ class Improver(QWidget):
 
     def _link(self, text: str, page: str) -> Offer:
         return Offer(text, lambda: self.page_wanted.emit(page))
+
+
+def _advice(classes: Sequence[ClassInfo], has_model: bool) -> str:
+    """The next step towards a good classifier."""
+    if len(classes) < 2:
+        return "Name two or more classes. One may be “nothing”, for an empty view."
+    fewest = min(classes, key=lambda info: info.label_count)
+    if fewest.label_count < FEWEST_OF_A_CLASS:
+        return f"Show “{fewest.name}”, and hold its button while you turn it about."
+    if has_model:
+        return "Where it is wrong, record more of the right class, then press Improve."
+    if fewest.label_count < ADVISED_OF_A_CLASS:
+        return f"Ready to train. {ADVISED_OF_A_CLASS} or more pictures of each class work best."
+    return "Ready to train."

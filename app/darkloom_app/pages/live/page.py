@@ -5,12 +5,19 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeyEvent, QShowEvent
+from PySide6.QtGui import QColor, QKeyEvent, QShowEvent
 
+from darkloom.datasets.records import LabelKind
+from darkloom.inference.prediction import Prediction
 from darkloom.inference.predictor import Predictor
 from darkloom.live.pipeline import warm_up
 from darkloom.progress import OnProgress
-from darkloom.project.captures import StoredCapture, add_frame, add_frame_with_suggestions
+from darkloom.project.captures import (
+    StoredCapture,
+    add_frame,
+    add_frame_with_suggested_class,
+    add_frame_with_suggestions,
+)
 from darkloom.project.edits import Touched
 from darkloom.project.edits.bulk_edits import RemovePictures
 from darkloom.project.evaluating import load_run
@@ -25,21 +32,26 @@ from darkloom_app.open_project.run_watch import RunView, RunWatch
 from darkloom_app.pages.export_button import ExportButton
 from darkloom_app.pages.live.improving import Improver
 from darkloom_app.pages.live.pickers import ModelChoice
+from darkloom_app.pages.live.teaching import TeachingPanel
+from darkloom_app.pages.live.view import Banner
 from darkloom_app.pages.live.viewer import Viewer
 from darkloom_app.preferences import Preferences
+from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Button
+from darkloom_app.widgets.key_names import CLASS_KEYS
 from darkloom_app.widgets.messages import Offer, Toasts
 
-SAVE_TIP = "Add the frame to the project, with its boxes as suggestions to correct. Key: S"
+SAVE_TIP = "Add the frame to the project, with the model’s answer to correct. Key: S"
 EMPTY_TIP = "Add the frame to the project as an example with no objects in it. Key: N"
 
 
-class LivePage(Viewer):
-    NO_MODEL = (
-        "With no model there are no boxes. Press S to save twenty or so different views of your "
-        "objects, label them, and train."
-    )
+NO_MODEL = (
+    "With no model there are no boxes. Press S to save twenty or so different views of your "
+    "objects, label them, and train."
+)
 
+
+class LivePage(Viewer):
     def __init__(self, document: Document, runs: RunWatch, toasts: Toasts) -> None:
         self._document, self._runs = document, runs
         self._save = Button("Save frame", partial(self._store, False), tip=SAVE_TIP)
@@ -50,13 +62,20 @@ class LivePage(Viewer):
         self._weights_stamp, self._reading_threshold = 0, TaskHandle()
         self._group, self._saved = "", 0
         self._last_saved: Frame | None = None
-        project = document.project
-        super().__init__(toasts, project.folder / "live", own_videos(project), self._improver)
+        self._teaching = TeachingPanel(document, toasts)
+        self._classes = self._teaching.classes
+        folder, videos = document.project.folder / "live", own_videos(document.project)
+        super().__init__(toasts, folder, videos, [self._teaching], [self._improver])
+        self._classes.field.escaped.connect(self.setFocus)
+        self._classes.recorder.changed.connect(self._show_scene)
+        self._classes.recorder.changed.connect(self._show_controls)
+        document.totals_changed.connect(self._take_totals)
         self._improver.page_wanted.connect(self.page_wanted)
         self._improver.picture_wanted.connect(self.picture_wanted)
         self.models.follow.toggled.connect(self._follow_training)
         runs.changed.connect(self._take_runs)
         self._take_runs()
+        self._take_totals()
 
     def watch(self, run: Run) -> None:
         self.models.choose(_model_of(run))
@@ -93,8 +112,41 @@ class LivePage(Viewer):
         is_plain = not event.modifiers() & ~Qt.KeyboardModifier.ShiftModifier
         if button and is_plain and not event.isAutoRepeat():
             button.click()
-        else:
+        elif not (is_plain and self._hold_class_key(event, is_down=True)):
             super().keyPressEvent(event)
+
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        if not self._hold_class_key(event, is_down=False):
+            super().keyReleaseEvent(event)
+
+    def _hold_class_key(self, event: QKeyEvent, *, is_down: bool) -> bool:
+        key = next((it for it in CLASS_KEYS if ord(it) == event.key()), None)
+        if key and not event.isAutoRepeat():
+            self._classes.hold_key(key, is_down=is_down)
+        return key is not None
+
+    def _take_totals(self) -> None:
+        self._colours = self._document.colours_by_name()
+        self._show_controls()
+
+    @property
+    def _has_class_labels(self) -> bool:
+        return self._document.summary.label_kind == LabelKind.CLASSES
+
+    def _advice(self) -> str:
+        return "" if self._has_class_labels else NO_MODEL
+
+    def _expects_boxes(self) -> bool:
+        return not self._has_class_labels
+
+    def _banner(self, best: Prediction) -> Banner | None:
+        if info := self._classes.recorder.recording:
+            return Banner(f"Recording {info.name}", QColor(theme.DARK.bad))
+        return super()._banner(best)
+
+    def _show_scene(self) -> None:
+        self._classes.take_frame(self.scene.result.frame if self.scene else None)
+        super()._show_scene()
 
     @property
     def _chosen_run(self) -> RunView | None:
@@ -126,11 +178,17 @@ class LivePage(Viewer):
         super()._show_controls()
         run = self._chosen_run
         self.models.follow.setVisible(bool(run and run.state.is_active))
-        self._improver.use(run)
+        self._improver.use(run, is_recording=self._classes.recorder.is_busy)
         self._export.setVisible(run is not None)
+        self._teaching.refresh(has_model=bool(self.models.model))
+        has_classes = self._has_class_labels
+        if self._player.has_ended or not self._is_on:
+            self._classes.recorder.stop()
         self._save.setEnabled(self.scene is not None)
-        self._save_empty.setEnabled(self.scene is not None)
-        self._save.set_primary(self._is_on)
+        self._save.setVisible(not has_classes or bool(self.models.model))
+        self._save.set_primary(self._is_on and not has_classes)
+        self._save_empty.setEnabled(self.scene is not None and not has_classes)
+        self._save_empty.setVisible(not has_classes)
 
     def _store(self, is_empty: bool) -> None:
         if self.scene is None:
@@ -139,15 +197,19 @@ class LivePage(Viewer):
         if result.frame is self._last_saved:
             self._toasts.tell("This frame is in the project already.", self.link("Label", "Label"))
             return
-        self._last_saved, found = result.frame, result.shown(self.settings).detections()
+        self._last_saved, name = result.frame, model.name if model else ""
         place = project, result.frame.pixels, self._group, result.frame.number
         if is_empty:
             BackgroundTask(
                 self, lambda _: add_frame(*place, is_negative=True), self._note_empty, self._lose
             )
+            return
+        if self._has_class_labels:
+            add = partial(add_frame_with_suggested_class, *place, result.top_classes, name)
         else:
-            add = partial(add_frame_with_suggestions, *place, found, model.name if model else "")
-            BackgroundTask(self, lambda _: add(), self._note_saved, self._lose)
+            found = result.shown(self.settings).detections()
+            add = partial(add_frame_with_suggestions, *place, found, name)
+        BackgroundTask(self, lambda _: add(), self._note_saved, self._lose)
 
     def _note_saved(self, stored: StoredCapture) -> None:
         self._saved += 1

@@ -10,10 +10,10 @@ from PySide6.QtWidgets import QSlider, QWidget
 
 from darkloom.inference.prediction import Prediction
 from darkloom.live.counting import CountingRegion
-from darkloom.live.frame_results import LOWEST_THRESHOLD, TOP_CLASSES, FrameResult, LiveSettings
+from darkloom.live.frame_results import LOWEST_THRESHOLD, FrameResult, LiveSettings
 from darkloom.vision.drawing import Point
 from darkloom_app.pages.live.view import Tool, VideoView
-from darkloom_app.widgets.controls import Button, Choice, Line, ProgressBar, Text, Tick
+from darkloom_app.widgets.controls import Button, Choice, Text, Tick
 from darkloom_app.widgets.layout import STRETCH, column, panel, row, section
 from darkloom_app.widgets.tally import CountList, Entry
 from darkloom_app.widgets.theme import class_colour
@@ -114,32 +114,6 @@ class ObjectsPanel(QWidget):
         self._filter.choose(choice)
         self._filter.setVisible(len(names) > 1 or bool(self.hidden))
         self.changed.emit()
-
-
-class TopClassesPanel(QWidget):
-    """A classifier's likeliest classes."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._rows = [(Line(), Text(look="muted"), ProgressBar()) for _ in range(TOP_CLASSES)]
-        self._frames = [
-            panel(column(row(name, score, grow=name), bar, gap=2))
-            for name, score, bar in self._rows
-        ]
-        self.setLayout(column(section("Top classes"), *self._frames))
-        self.hide()
-
-    def show_result(self, result: FrameResult | None) -> None:
-        best = result.top_classes if result else Prediction()
-        self.setVisible(bool(best))
-        for place, frame in enumerate(self._frames if best else ()):
-            frame.setVisible(place < len(best))
-        for label, score, (name, share, bar) in zip(
-            best.labels, best.score.tolist(), self._rows, strict=False
-        ):
-            name.setText(label)
-            share.setText(f"{score:.0%}")
-            bar.show_progress(score if score > 0 else 0, 1)
 
 
 class CountPanel(QWidget):

@@ -1,9 +1,9 @@
 """The moving picture, with its boxes, and the lines and zones that are drawn on it."""
 
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF
+from PySide6.QtGui import QColor, QFont, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF
 
 from darkloom.live.frame_results import LiveSettings, Outline
 from darkloom.vision.drawing import Point
@@ -16,7 +16,15 @@ Tool: TypeAlias = Literal["line", "zone"]
 
 NEAR = 10
 """In screen pixels: a shorter drag is a click, and a click this near a corner is on it."""
+SHADE = QColor(0, 0, 0, 190)
 INK, WASH = QColor("white"), QColor(255, 255, 255, 36)
+
+
+class Banner(NamedTuple):
+    """A few large words at the foot of the picture."""
+
+    text: str
+    colour: QColor
 
 
 class VideoView(PictureView):
@@ -28,6 +36,7 @@ class VideoView(PictureView):
     def __init__(self) -> None:
         super().__init__("Video")
         self.outlines: list[Outline] = []
+        self.banner: Banner | None = None
         self._frame: Frame | None = None
         self._is_painted = self._is_mirrored = self._is_dragging = False
         self.tool: Tool | None = None
@@ -97,6 +106,25 @@ class VideoView(PictureView):
             self._paint_caption(painter, caption, min(corners, key=sum))
         if self._corners:
             self._paint_polygon(painter, self._sketch(), WASH)
+        if self.banner and self.picture:
+            self._paint_banner(painter, self.banner, self.to_screen.mapRect(self.picture.bounds))
+
+    def _paint_banner(self, painter: QPainter, banner: Banner, picture: QRectF) -> None:
+        font, side = painter.font(), min(max(picture.height() / 9, 36), 64)
+        font.setPixelSize(round(side / 2))
+        font.setWeight(QFont.Weight.DemiBold)
+        painter.setFont(font)
+        metrics, room = painter.fontMetrics(), round(self.width() - 2 * side)
+        text = metrics.elidedText(banner.text, Qt.TextElideMode.ElideRight, room)
+        pill = QRectF(0, 0, metrics.horizontalAdvance(text) + 1.45 * side, side)
+        pill.moveCenter(QPointF(picture.center().x(), picture.bottom() - 0.8 * side))
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(SHADE)
+        painter.drawRoundedRect(pill, side / 2, side / 2)
+        painter.setBrush(banner.colour)
+        painter.drawEllipse(pill.topLeft() + QPointF(0.55 * side, side / 2), side / 5, side / 5)
+        painter.setPen(INK)
+        painter.drawText(pill.adjusted(0.95 * side, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, text)
 
     def _sketch(self) -> list[QPointF]:
         first, here = self._corners[0], self._pointer

@@ -1,17 +1,17 @@
 """Brings a source and a model together on screen: all of the Live page that needs no project."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtGui import QHideEvent, QKeyEvent, QShowEvent
+from PySide6.QtGui import QColor, QHideEvent, QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
+from darkloom.inference.prediction import Prediction
 from darkloom.inference.predictor import Predictor
 from darkloom.live.frame_results import LiveSettings
-from darkloom.live.pipeline import Pipeline, warm_up
+from darkloom.live.pipeline import Pipeline, has_heat_map, warm_up
 from darkloom.progress import OnProgress
 from darkloom.runs.loading import load_model
 from darkloom.vision.feeds import FeedEnded, Interrupted
@@ -24,7 +24,8 @@ from darkloom_app.pages.live.pickers import ModelChoice, ModelPicker, SourcePick
 from darkloom_app.pages.live.player import Player
 from darkloom_app.pages.live.sidebar import Sidebar
 from darkloom_app.pages.live.sinks import Sinks
-from darkloom_app.pages.live.view import VideoView
+from darkloom_app.pages.live.top_classes import TopClassesStrip, row_colours
+from darkloom_app.pages.live.view import Banner, VideoView
 from darkloom_app.pages.page import Page
 from darkloom_app.preferences import Preferences
 from darkloom_app.widgets.layout import column, row
@@ -34,12 +35,18 @@ CAMERA_SEARCH_INTERVAL_MS = 3000
 
 
 class Viewer(Page):
-    NO_MODEL = "With no model there are no boxes."
     escaped = Signal()
     """Esc was pressed with nothing to cancel."""
 
-    def __init__(self, toasts: Toasts, folder: Path, videos: list[Path], *extras: QWidget) -> None:
-        """`folder` takes snapshots and recordings, and `extras` the foot of the inspector."""
+    def __init__(
+        self,
+        toasts: Toasts,
+        folder: Path,
+        videos: list[Path],
+        middle: Sequence[QWidget] = (),
+        foot: Sequence[QWidget] = (),
+    ) -> None:
+        """`folder` takes snapshots and recordings. `middle` and `foot` join the inspector."""
         super().__init__()
         self.sources, self.models, self.view = SourcePicker(videos), ModelPicker(), VideoView()
         self.scene: PaintableFrame | None = None
@@ -49,13 +56,14 @@ class Viewer(Page):
         self._resume: Callable[[], None] | None = None
         self._is_on = self._wants_camera = False
         self._status = ""
-        self._lay_out(extras)
+        self._colours: Mapping[str, QColor] = {}
+        self._lay_out(middle, foot)
         self._connect()
         self._invite()
 
     @property
     def settings(self) -> LiveSettings:
-        return self._sidebar.settings
+        return replace(self._sidebar.settings, heat_map=self._top_classes.heat_map.isChecked())
 
     def start_camera(self) -> None:
         """As soon as one is found."""
@@ -85,14 +93,16 @@ class Viewer(Page):
         self._loading.cancel()
         if not self._is_on or self._resume:
             return
-        if model := self.models.model:
-            load = partial(self._load, model)
-            self._loading = BackgroundTask(
-                self, load, self._use, self._refuse_model, self._show_loading
-            )
-        else:
+        if (model := self.models.model) is None:
             self._use(None)
-            self._say(self.NO_MODEL)
+            return
+
+        def load(on_progress: OnProgress) -> tuple[Predictor, bool]:
+            return (predictor := self._load(model, on_progress)), has_heat_map(predictor)
+
+        self._loading = BackgroundTask(
+            self, load, lambda loaded: self._use(*loaded), self._refuse_model, self._show_loading
+        )
 
     def showEvent(self, event: QShowEvent) -> None:
         self._look_for_cameras()
@@ -135,14 +145,17 @@ class Viewer(Page):
         warm_up(predictor, on_progress)
         return predictor
 
-    def _lay_out(self, extras: tuple[QWidget, ...]) -> None:
+    def _lay_out(self, middle: Sequence[QWidget], foot: Sequence[QWidget]) -> None:
         self._message, self._stage = EmptyState(), QStackedWidget()
         self._stage.addWidget(self._message)
         self._stage.addWidget(self.view)
         self._counts = CountPanel(self.view, self._sinks.log)
-        self._sidebar = Sidebar(self.sources, self.models, self._counts, *extras)
+        self._sidebar = Sidebar(self.sources, self.models, self._counts, middle, foot)
+        self._top_classes = TopClassesStrip()
         self.objects = self._sidebar.objects
-        main = column(self._stage, self._player.transport, gap=0, grow=self._stage)
+        main = column(
+            self._stage, self._top_classes, self._player.transport, gap=0, grow=self._stage
+        )
         self.setLayout(row(main, self._sidebar, gap=0, grow=main))
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
 
@@ -152,6 +165,7 @@ class Viewer(Page):
         self.models.chosen.connect(self.load_model)
         self.models.chosen.connect(self._show_controls)
         self._sidebar.settings_changed.connect(self._show_scene)
+        self._top_classes.heat_map.toggled.connect(self._toggle_heat_map)
         self._counts.restart_wanted.connect(self._restart_counts)
         self._player.transport.switch.clicked.connect(self._switch)
         self._player.arrived.connect(self._take_event)
@@ -190,7 +204,8 @@ class Viewer(Page):
         else:
             self._say(f"{activity}… {done / total:.0%}" if total else f"{activity}…")
 
-    def _use(self, predictor: Predictor | None) -> None:
+    def _use(self, predictor: Predictor | None, has_heat_map: bool = False) -> None:
+        self._top_classes.heat_map.setVisible(has_heat_map)
         self.objects.use_classes(predictor.names if predictor and predictor.gives_boxes else ())
         if predictor:
             self.objects.propose_threshold(predictor.manifest.threshold)
@@ -225,6 +240,11 @@ class Viewer(Page):
             self._player.pause(True)
             self._player.seek(self.scene.result.frame.number + frames)
 
+    def _toggle_heat_map(self) -> None:
+        self._show_scene()
+        if self._player.feed:
+            self._player.feed.repeat()
+
     def _restart_counts(self) -> None:
         if self._player.pipeline:
             self._player.pipeline.restart_counts()
@@ -246,7 +266,7 @@ class Viewer(Page):
         assert self._player.feed
         before, self.scene = self.scene, scene
         self._show_scene()
-        if before is None or bool(before.result.top_classes) != bool(scene.result.top_classes):
+        if before is None or before.result.prediction.names != scene.result.prediction.names:
             self._stage.setCurrentWidget(self.view)
             self.sources.show_sizes(self._player.feed.details.sizes, scene.result.size)
             self._show_controls()
@@ -263,11 +283,24 @@ class Viewer(Page):
         if self._player.pipeline:
             self._player.pipeline.settings = settings
         if self.scene:
-            if self.scene.is_mirrored != settings.mirror:
-                self.scene = PaintableFrame.of(self.scene.result, settings)
+            self.scene = self.scene.under(settings)
             self.view.show_scene(self.scene, settings)
-        self._sidebar.show_result(result)
+        best = result.top_classes if result else Prediction()
+        self.view.banner = self._banner(best)
+        self.objects.show_result(result)
+        self._top_classes.show_classes(best, self._colours)
         self._sinks.note_shown(result, settings)
+
+    def _banner(self, best: Prediction) -> Banner | None:
+        return Banner(best.labels[0], row_colours(best, self._colours)[0]) if best else None
+
+    def _advice(self) -> str:
+        """For when there is no model."""
+        return "With no model there are no boxes."
+
+    def _expects_boxes(self) -> bool:
+        """Of the chosen model, before it has seen a frame."""
+        return True
 
     def _say(self, status: str) -> None:
         self._status = status
@@ -279,5 +312,11 @@ class Viewer(Page):
         transport.show_state(is_on=self._is_on, is_paused=player.is_paused, can_pause=is_flowing)
         transport.switch.setEnabled(self._is_on or self.sources.source is not None)
         self._sinks.allow(is_flowing)
-        status = "The video has ended." if player.has_ended else self._status
-        self._sidebar.show_state(self.scene.result if self.scene else None, status)
+        result, has_model = self.scene.result if self.scene else None, bool(self.models.model)
+        status = self._status or (self._advice() if self._is_on and not has_model else "")
+        has_answered = result is not None and bool(result.prediction.names)
+        has_boxes = not result.top_classes if result and has_answered else self._expects_boxes()
+        if not has_boxes and self.view.tool:
+            self._counts.disarm()
+        status = "The video has ended." if player.has_ended else status
+        self._sidebar.show_state(result, status, has_boxes=has_model and has_boxes)

@@ -1,0 +1,45 @@
+"""The panel that records classes, or the offer of it while a project has no labels."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QWidget
+
+from darkloom.datasets.records import LabelKind, Status
+from darkloom.project.edits.class_edits import SetLabelKind
+from darkloom_app.open_project.document import Document
+from darkloom_app.pages.live.class_panel import ClassRecordPanel
+from darkloom_app.widgets.controls import Button, Text
+from darkloom_app.widgets.layout import column, panel
+from darkloom_app.widgets.messages import Toasts
+
+QUESTION = "Only need to know which thing is in view?"
+ANSWER = "Record a few seconds of each thing, and train. There are no boxes to draw."
+
+
+class TeachingPanel(QWidget):
+    def __init__(self, document: Document, toasts: Toasts) -> None:
+        super().__init__()
+        self._document, self._wants_name = document, False
+        to_boxes = partial(self._switch, LabelKind.SHAPES)
+        self._use_boxes = Button("Use boxes instead", to_boxes, look="link")
+        self.classes = ClassRecordPanel(document, toasts, self._use_boxes)
+        words = Text(QUESTION, "strong", wrap=True), Text(ANSWER, "note", wrap=True)
+        button = Button("Teach it classes", partial(self._switch, LabelKind.CLASSES), icon="record")
+        self._offer = panel(column(*words, button, margin=12), "card")
+        self.setLayout(column(self._offer, self.classes))
+
+    def refresh(self, *, has_model: bool) -> None:
+        summary = self._document.summary
+        has_classes = summary.label_kind == LabelKind.CLASSES
+        can_switch = not (summary.statuses[Status.DONE] or summary.boxes)
+        self._offer.setVisible(can_switch and not has_classes and not has_model)
+        self._use_boxes.setVisible(can_switch)
+        self.classes.setVisible(has_classes)
+        self.setVisible(has_classes or not self._offer.isHidden())
+        if has_classes and self._wants_name:
+            self._wants_name = False
+            self.classes.field.setFocus()
+
+    def _switch(self, kind: LabelKind) -> None:
+        if self._document.apply(SetLabelKind(kind)):
+            self._wants_name = kind == LabelKind.CLASSES
