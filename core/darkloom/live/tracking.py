@@ -133,7 +133,8 @@ class TrackOptions:
     @classmethod
     def of(cls, architecture: "Architecture") -> Self:
         *_, head = architecture.heads.values()
-        return cls(**{it.name: getattr(head, it.name, it.default) for it in fields(cls)})
+        keys = (key.name for key in fields(cls) if hasattr(head, key.name))
+        return cls(**{key: getattr(head, key) for key in keys})
 
 
 class _Observation(NamedTuple):

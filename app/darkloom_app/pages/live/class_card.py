@@ -39,6 +39,7 @@ class _Thumbnails(QWidget):
         super().__init__()
         self.files: Sequence[PictureFile] = ()
         self._cache = cache
+        self._images: list[QImage | str | None] = []
         self.setFixedSize(THUMBNAILS * (SIDE + GAP) - GAP, SIDE)
         cache.arrived.connect(self._repaint)
 
@@ -46,7 +47,10 @@ class _Thumbnails(QWidget):
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        images = [self._cache.get(file) for file in self.files] + [None] * THUMBNAILS
+        wanted = [self._cache.get(file) for file in self.files]
+        if all(it is not None for it in wanted):  # Or a gap would flicker at each recorded frame.
+            self._images = wanted
+        images = [*self._images, *[None] * THUMBNAILS]
         with QPainter(self) as painter:
             hints = QPainter.RenderHint
             painter.setRenderHints(hints.Antialiasing | hints.SmoothPixmapTransform)

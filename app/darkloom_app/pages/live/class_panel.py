@@ -141,7 +141,7 @@ class ClassRecordPanel(QWidget):
     def _arrange(self, class_ids: list[int]) -> None:
         self.recorder.stop()
         old = self._cards
-        self._cards = {id: old.pop(id, None) or self._new_card(id) for id in class_ids}
+        self._cards = {id: old.pop(id) if id in old else self._new_card(id) for id in class_ids}
         for card in old.values():
             card.hide()
             card.deleteLater()

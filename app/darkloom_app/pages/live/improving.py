@@ -27,6 +27,7 @@ from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.worker_process import probe_in_worker, start_worker
 
 SECONDS = {LabelKind.SHAPES: 120, LabelKind.CLASSES: 30}
+TIP = "Train for {} seconds on the pictures that are done, and swap the new model in."
 FEWEST_OF_A_CLASS = 3
 ADVISED_OF_A_CLASS = 20
 
@@ -50,12 +51,13 @@ class Improver(QWidget):
         self._started: Run | None = None
         self._saved: list[int] = []
         self._is_recording = False
-        self._button, self._stop = Button("", self._train), Button("Stop training", self._send_stop)
+        self._button = Button("", self._train)
+        self._stop = Button("Stop training", self._send_stop, look="link")
         self._note, self._progress = Text(look="note", wrap=True), ProgressBar()
         self._reminder = Button("", self.label_saved, look="link")
         title = row(section("Teach it"), STRETCH, self._reminder)
-        buttons = row(self._button, self._stop, export)
-        self.setLayout(column(title, self._note, self._progress, row(*savers), buttons, gap=6))
+        note, buttons = row(self._note, self._stop, grow=self._note), row(self._button, export)
+        self.setLayout(column(title, note, self._progress, row(*savers), buttons, gap=6))
         document.totals_changed.connect(self._refresh)
         runs.changed.connect(self._check_started)
         self._refresh()
@@ -80,23 +82,23 @@ class Improver(QWidget):
     def _refresh(self) -> None:
         current = self._runs.current
         active = current if current and current.state.is_active else None
-        has_classes = self._document.summary.label_kind == LabelKind.CLASSES
+        has_classes = self._document.label_kind == LabelKind.CLASSES
         counts = [info.label_count for info in self._document.classes]
         is_ready = not has_classes or sum(n >= FEWEST_OF_A_CLASS for n in counts) >= 2
         is_waiting = self._is_recording or self._started is not None
-        self._button.relabel("Improve" if self._parent else "Train a model")
-        self._button.setToolTip(
-            f"Train for {self._seconds} seconds on the pictures that are done, "
-            "and swap the new model in."
-        )
-        self._button.setEnabled(is_ready and not is_waiting)
-        self._button.set_primary(has_classes)
-        self._button.setVisible(not active)
+        words = "Improve" if self._parent else "Train a model"
+        self._button.relabel("Training…" if active else words)
+        self._button.setToolTip(TIP.format(self._seconds))
+        self._button.setEnabled(is_ready and not (active or is_waiting))
+        self._button.set_primary(has_classes and not active)
         self._stop.setVisible(bool(active))
         self._progress.setVisible(bool(active))
         advice = _advice(self._document.classes, bool(self._parent)) if has_classes else ""
         self._note.setText(self._show_progress(active) if active else advice)
         self._note.setVisible(bool(self._note.text()))
+        self._show_reminder()
+
+    def _show_reminder(self) -> None:
         waiting = len(self._unlabelled())
         self._reminder.relabel(f"Label {counted(waiting, 'saved frame')}")
         self._reminder.setVisible(waiting > 0)
@@ -111,7 +113,7 @@ class Improver(QWidget):
 
     @property
     def _seconds(self) -> int:
-        return SECONDS[self._document.summary.label_kind]
+        return SECONDS[self._document.label_kind]
 
     def _send_stop(self) -> None:
         if view := self._runs.current:

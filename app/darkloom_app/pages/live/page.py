@@ -131,7 +131,7 @@ class LivePage(Viewer):
 
     @property
     def _has_class_labels(self) -> bool:
-        return self._document.summary.label_kind == LabelKind.CLASSES
+        return self._document.label_kind == LabelKind.CLASSES
 
     def _advice(self) -> str:
         return "" if self._has_class_labels else NO_MODEL

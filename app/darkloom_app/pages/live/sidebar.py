@@ -26,8 +26,8 @@ class Sidebar(QWidget):
         super().__init__()
         self.objects, self._status = ObjectsPanel(), Text(look="note", wrap=True)
         self._mirror, self._counts = sources.mirror, counts
-        top = sources, models, 4, self.objects, self._status, *middle
-        self.setLayout(column(inspector(*top, STRETCH, counts, 4, *foot)))
+        found = self.objects, self._status, *middle
+        self.setLayout(column(inspector(sources, models, 4, *found, STRETCH, counts, 4, *foot)))
         models.chosen.connect(self.objects.release_threshold)
         for changed in (self._mirror.toggled, self.objects.changed, counts.changed):
             changed.connect(self.settings_changed)

@@ -13,7 +13,7 @@ from darkloom_app.widgets.layout import column, panel
 from darkloom_app.widgets.messages import Toasts
 
 QUESTION = "Only need to know which thing is in view?"
-ANSWER = "Record a few seconds of each thing, and train. There are no boxes to draw."
+ANSWER = "Record a few seconds of each, and train. No boxes to draw."
 
 
 class TeachingPanel(QWidget):
@@ -30,7 +30,7 @@ class TeachingPanel(QWidget):
 
     def refresh(self, *, has_model: bool) -> None:
         summary = self._document.summary
-        has_classes = summary.label_kind == LabelKind.CLASSES
+        has_classes = self._document.label_kind == LabelKind.CLASSES
         can_switch = not (summary.statuses[Status.DONE] or summary.boxes)
         self._offer.setVisible(can_switch and not has_classes and not has_model)
         self._use_boxes.setVisible(can_switch)
