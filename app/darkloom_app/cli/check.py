@@ -16,7 +16,7 @@ LINES_OF_A_KIND = 5
 def command(
     project: Annotated[Path, typer.Argument(help="The project's folder.")], as_json: AsJson = False
 ) -> None:
-    """Look for missing files, duplicates, leaks between splits, bad boxes and rare classes."""
+    """Look for missing files, duplicates, leaks between splits, bad labels and rare classes."""
     from darkloom.project.health import check
     from darkloom.project.project import Project
 

@@ -13,12 +13,14 @@ from darkloom.datasets.records import Split, Status
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import near_duplicates, queries
 from darkloom.project.browsing import EVERYTHING, box_table
+from darkloom.project.copies import IS_RECORDED, copy_groups
 from darkloom.project.edits.bulk_edits import ClipBoxes, DeleteBoxes, MarkDifficult, RemovePictures
-from darkloom.project.health import class_checks
+from darkloom.project.health import class_checks, picture_class_checks
 from darkloom.project.health.duplicate_checks import CheckedPicture, check_duplicates
 from darkloom.project.health.file_checks import recheck_files
 from darkloom.project.health.findings import Finding, Fix, Kind
 from darkloom.project.health.usual_input import usual_input
+from darkloom.project.label_kinds import holds_classes
 from darkloom.project.project import Project
 from darkloom.project.rows import read_ids
 from darkloom.project.schema import BY_NAME, BoxRow, PictureRow
@@ -38,11 +40,16 @@ def check(project: Project, on_progress: OnProgress = unwatched) -> list[Finding
     with project.database.reading() as session:
         pictures = _pictures(session, set(missing))
         findings = list(_check_files(missing, [p.id for p in pictures if p.problem]))
-        findings += check_duplicates(session, [p for p in pictures if not p.problem], on_progress)
+        pictures, originals = [p for p in pictures if not p.problem], copy_groups(session)
+        findings += check_duplicates(session, pictures, originals, on_progress)
+        names = queries.class_names(session)
+        if holds_classes(session):
+            findings += picture_class_checks.check_copies(pictures, originals, names)
+            findings += picture_class_checks.check_sizes(pictures, names)
+            return _gravest_first(findings)
         fixed = {p.id for p in pictures if p.is_fixed}
         del pictures  # In a large project, they and the boxes each take tens of megabytes.
         boxes = box_table(session, EVERYTHING, on_progress)
-        names = queries.class_names(session)
         proposed = read_ids(session, select(BoxRow.id).where(queries.IS_PROPOSED))
         tied = set(session.scalars(select(PictureRow.id).where(PictureRow.source_group != "")))
     on_progress("Checking boxes", 0, 0)
@@ -52,6 +59,10 @@ def check(project: Project, on_progress: OnProgress = unwatched) -> list[Finding
     findings += class_checks.check_conflicts(boxes, names, proposed)
     findings += class_checks.check_untrained(boxes, names, fixed)
     findings += class_checks.check_rare(boxes, names, tied)
+    return _gravest_first(findings)
+
+
+def _gravest_first(findings: list[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: list(Kind).index(finding.kind))
 
 
@@ -61,6 +72,7 @@ def _pictures(session: Session, missing: set[int]) -> list[CheckedPicture]:
     query = select(
         *(row.id, row.content_hash, row.split, is_fixed, row.status == Status.DONE),
         *(queries.PICTURE_BOX_COUNT, row.width, row.height, row.problem),
+        *(row.class_id, row.class_origin, IS_RECORDED),
     )
     rows = session.connection().execute(query.order_by(*BY_NAME))
     return [CheckedPicture(*columns) for columns in rows if columns[0] not in missing]
@@ -71,7 +83,7 @@ def _check_files(missing: list[int], unreadable: list[int]) -> Iterator[Finding]
         yield Finding(
             Kind.MISSING,
             f"{counted(len(missing), 'picture is', 'pictures are')} missing from the disk.",
-            "Import the folder that they are in now, and they keep their boxes. Or remove them.",
+            "Import the folder that they are in now, and they keep their labels. Or remove them.",
             missing,
             Fix("Remove from project", RemovePictures(missing)),
         )

@@ -11,11 +11,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.duplicates import are_near_duplicates
-from darkloom.datasets.records import Split
+from darkloom.datasets.records import Origin, Split
 from darkloom.datasets.union_find import join
 from darkloom.progress import OnProgress
 from darkloom.project import near_duplicates, queries
-from darkloom.project.copies import copy_groups
 from darkloom.project.edits import Compound, SetSplit
 from darkloom.project.edits.bulk_edits import RemovePictures
 from darkloom.project.health.findings import Finding, Fix, Kind
@@ -38,22 +37,35 @@ class CheckedPicture(Struct, frozen=True, gc=False):
     width: int
     height: int
     problem: str | None
+    class_id: int | None
+    class_origin: Origin | None
+    is_recorded: bool
+    """A frame that has a class. Such frames are meant to be alike."""
 
 
 def check_duplicates(
-    session: Session, pictures: list[CheckedPicture], on_progress: OnProgress
+    session: Session,
+    pictures: list[CheckedPicture],
+    originals: dict[str, str],
+    on_progress: OnProgress,
 ) -> Iterator[Finding]:
+    """Pictures of different classes are never grouped, so no fix removes one for the other."""
     # The best labelled, and then the largest, is the one to keep, unless a dataset's val has it.
     pictures = sorted(
         pictures, key=lambda p: (not p.is_done, not p.is_fixed, -p.box_count, -p.width * p.height)
     )
-    fingerprints, originals = near_duplicates.read_fingerprints(session), copy_groups(session)
+    fingerprints = near_duplicates.read_fingerprints(session)
     clusters = near_duplicates.near_duplicate_clusters(fingerprints, on_progress)
     relatives = _relatives(pictures, clusters, originals)
     leaks = [group for group in relatives if len({p.split for p in group}) > 1]
     yield from _check_splits(leaks, Counter(p.split for p in pictures))
-    yield from _check_copies(_groups((p.content, p) for p in pictures))
-    yield from _check_look_alikes(
+    classes = {p.content: p.class_id for p in pictures if p.class_id}
+    stills = (p for p in pictures if not p.is_recorded)
+    yield from _check_copies(
+        _groups(((p.content, p.class_id or classes.get(p.content)), p) for p in stills)
+    )
+    relatives = [[p for p in group if not p.is_recorded] for group in relatives]
+    yield from _check_near_duplicates(
         [group for group in relatives if len({p.content for p in group}) > 1],
         partial(_is_repeat, session, fingerprints, originals),
     )
@@ -64,7 +76,7 @@ def _relatives(
 ) -> list[list[CheckedPicture]]:
     firsts: dict[Hashable, int] = {}
     links = [
-        (index, firsts.setdefault(key, index))
+        (index, firsts.setdefault((key, it.class_id), index))
         for index, it in enumerate(pictures)
         for key in (clusters.get(it.content, it.content), originals.get(it.content, it.content))
     ]
@@ -119,7 +131,7 @@ def _check_copies(groups: list[list[CheckedPicture]]) -> Iterator[Finding]:
         )
 
 
-def _check_look_alikes(
+def _check_near_duplicates(
     groups: list[list[CheckedPicture]], is_repeat: Callable[[CheckedPicture, CheckedPicture], bool]
 ) -> Iterator[Finding]:
     """A group can drift from end to end, so a picture is spare only if it is like one kept."""

@@ -22,6 +22,7 @@ class Kind(StrEnum):
     UNTRAINED_CLASSES = "untrained_classes"
     SMALL_OBJECTS = "small_objects"
     RARE_CLASSES = "rare_classes"
+    IMBALANCED_CLASSES = "imbalanced_classes"
 
 
 @dataclass(frozen=True)
