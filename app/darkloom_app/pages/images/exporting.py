@@ -22,7 +22,7 @@ def ask_and_export(project: Project, format: str, toasts: Toasts, report: Import
         return export_project(project, out, format, on_progress)
 
     def finish(done: ExportReport) -> None:
-        what = f"{counted(done.pictures, 'picture')} and {counted(done.boxes, 'box')}"
+        what = f"{counted(done.pictures, 'picture')} and {counted(done.labels, 'label')}"
         report.tell(f"Exported {what}.", f"They are in {short_path(out)}", done.notes)
 
     toasts.run("Exporting", export, finish)
