@@ -98,6 +98,7 @@ class Workspace(QWidget):
 
         page = ResultsPage(self.document, self.runs, self._toasts)
         page.live_wanted.connect(self._watch_run)
+        page.improve_wanted.connect(self._improve_run)
         return page
 
     @cached_property
@@ -159,6 +160,10 @@ class Workspace(QWidget):
     def _label_picture(self, picture_id: int, focus: Box | None) -> None:
         self.label.show_picture(picture_id, focus)
         self.show_page("Label")
+
+    def _improve_run(self, run: Run) -> None:
+        self.show_page("Train")
+        self.train.improve(run)
 
     def _watch_run(self, run: Run) -> None:
         self.show_page("Live")

@@ -1,6 +1,7 @@
 """Scores of any function that detects, and runs that need no training."""
 
 import shutil
+import zlib
 from datetime import datetime
 from functools import partial
 from types import SimpleNamespace
@@ -20,7 +21,7 @@ from darkloom.runs.events import Ended, EventWriter
 from darkloom.runs.folder import Run
 from darkloom.runs.request import RunRequest, Settings
 from darkloom.tasks.detect.scoring import DetectionScorer
-from darkloom.vision.pictures import read_picture
+from darkloom.vision.pictures import encode_picture, read_picture
 from support.blocks import CLASSES
 
 
@@ -48,6 +49,36 @@ def detector_of(detect, names=CLASSES):
         return prediction_of(detect(pixels, threshold), names)
 
     return SimpleNamespace(read=read_picture, detect=detect, predict=predict)
+
+
+def classifier_by_colour(names):
+    """It takes the strongest of blue, green and red for its classes, and looks at the left half."""
+
+    def predict(pixels, threshold):
+        strengths = pixels.mean(axis=(0, 1))
+        return class_prediction(strengths / strengths.sum(), names)
+
+    def heat_map(image, class_id):
+        return np.array([[1, 1, 0, 0]], np.float32)
+
+    return SimpleNamespace(read=read_picture, predict=predict, heat_map=heat_map)
+
+
+def write_tinted(path, channel, strength=200):
+    """A noisy picture, unlike any other, in which one of blue, green and red stands out."""
+    seed = zlib.crc32("/".join(path.parts[-3:]).encode())
+    pixels = np.random.default_rng(seed).integers(0, 40, (6, 8, 3), np.uint8)
+    pixels[..., channel] += strength
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(encode_picture(pixels.repeat(8, axis=0).repeat(8, axis=1), ".png"))
+
+
+def classifier_run(project, names):
+    """A finished run without a model, which learnt from the project's train split."""
+    run = blank_run(project.runs_folder / "run-001", names, task="classify")
+    run.best_weights.touch()
+    run.dataset_file.write_bytes(msgspec.json.encode(project.dataset()))
+    return run
 
 
 def score_pictures(detect, pictures, classes):

@@ -43,6 +43,10 @@ class Review:
     def classes(self) -> Sequence[str]:
         return self.scorer.classes
 
+    @property
+    def has_boxes(self) -> bool:
+        return not any(picture.class_label for picture in self.pictures[:1])
+
     @cached_property
     def scores(self) -> Scores:
         return msgspec.structs.replace(self.scorer.scores(self.threshold), notes=self.notes)

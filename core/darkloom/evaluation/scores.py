@@ -107,4 +107,5 @@ class Scores(Struct, frozen=True, kw_only=True, tag_field="task"):
 
     @property
     def sentence_with_threshold(self) -> str:
-        return f"At a threshold of {self.threshold:g}: " * bool(self.threshold) + self.sentence
+        start = f"At a threshold of {self.threshold:g}: " if self.threshold else ""
+        return start + self.sentence

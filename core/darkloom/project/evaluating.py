@@ -1,6 +1,6 @@
 """Scoring a run against a project's labels. The window and the command share this."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -32,6 +32,9 @@ class Evaluation:
     picture_ids: Mapping[str, int]
     """By file."""
     best_threshold: float | None
+    predictor: "Predictor"
+    names: Sequence[str]
+    """Those that the model's classes have now."""
 
 
 class Evaluator:
@@ -48,7 +51,8 @@ class Evaluator:
             dataset, ids = excerpt(session, finished_ids(session, split))
         names = present_names(self._project, self._run)
         review = self._scoring.review(dataset, split, names, on_progress)
-        return Evaluation(review.at(run_threshold(self._run)), ids, best_threshold(self._run))
+        review, best = review.at(run_threshold(self._run)), best_threshold(self._run)
+        return Evaluation(review, ids, best, self._scoring.predictor(on_progress), names)
 
 
 def load_run(

@@ -36,7 +36,11 @@ class RunScoring:
         self._trained_on = TrainedOn(run, signature_source)
         self._run_dataset = cache(run.dataset)
         self._predictions: dict[tuple[object, ...], Prediction] = {}
-        self.predictor: Predictor | None = None
+        self._predictor: Predictor | None = None
+
+    def predictor(self, on_progress: OnProgress) -> "Predictor":
+        self._predictor = self._predictor or self._load(on_progress)
+        return self._predictor
 
     def review(
         self, dataset: Dataset, split: Split, names: Sequence[str], on_progress: OnProgress
@@ -52,18 +56,18 @@ class RunScoring:
         if not any(it.class_label or any(map(must_be_found, it.annotations)) for it in pictures):
             problem = f"The {split} split has no {scorer.labels_noun} to score against."
             raise NothingToScore(" ".join([problem, *notes]))
-        self.predictor = self.predictor or self._load(on_progress)
-        predict = partial(self._predict, scorer, names)
+        predict = partial(self._predict, self.predictor(on_progress), scorer, names)
         review = review_pictures(scorer, predict, pictures, on_progress)
         return review.noting([*notes, *scorer.unlearnt_notes(names, self._run_dataset)])
 
-    def _predict(self, scorer: Scorer, names: Sequence[str], picture: Picture) -> Prediction:
+    def _predict(
+        self, predictor: "Predictor", scorer: Scorer, names: Sequence[str], picture: Picture
+    ) -> Prediction:
         with file_errors(picture.path, "read"):
             status = picture.path.stat()
         key = picture.file, picture.width, picture.height, status.st_mtime_ns, status.st_size
         if key not in self._predictions:
-            assert self.predictor
-            prediction = predict_on(picture, self.predictor, scorer.lowest_score)
+            prediction = predict_on(picture, predictor, scorer.lowest_score)
             rows = np.arange(min(len(prediction), scorer.most_rows))  # A slice would hold all.
             self._predictions[key] = replace(prediction, names=(), embedding=None)[rows]
         return replace(self._predictions[key], names=names)

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from darkloom.evaluation.confusion import Confusion
 from darkloom.evaluation.mistakes import NOTHING
+from darkloom.evaluation.review import Review
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import plain_tooltip
 
@@ -26,11 +27,13 @@ class ConfusionView(QWidget):
         super().__init__()
         self._confusion: Confusion | None = None
         self._names: Sequence[str] = ()
+        self._lists_right = False
         self.setAccessibleName("Confusion matrix")
         self.setMouseTracking(True)
 
-    def show_confusion(self, confusion: Confusion, names: Sequence[str]) -> None:
-        self._confusion, self._names = confusion, names
+    def show_confusion(self, review: Review) -> None:
+        self._confusion, self._names = review.confusion, review.classes
+        self._lists_right = bool(len(review.right_answers))
         self.update()
 
     @property
@@ -39,9 +42,10 @@ class ConfusionView(QWidget):
         classes = self._confusion.classes if self._confusion else []
         area = self._area
         room = max(min(area.height() // CELL_HEIGHTS[0], area.width() // CELL_WIDTHS[0]), 3)
-        if len(classes) < room:
-            return [*sorted(classes), NOTHING]
-        return [*classes[: room - 2], None, NOTHING]
+        nothing = [NOTHING] if self._confusion and self._confusion.has_nothing else []
+        if len(classes) + len(nothing) <= room:
+            return [*sorted(classes), *nothing]
+        return [*classes[: room - 1 - len(nothing)], None, *nothing]
 
     def cell(self, down: int, across: int, lines: int) -> QRect:
         area = self._area
@@ -57,9 +61,9 @@ class ConfusionView(QWidget):
         if self._confusion is None:
             return
         lines = self.lines
-        counts = self._confusion.matrix([n for n in lines[:-1] if n is not None])
-        if None not in lines:
-            counts = np.delete(np.delete(counts, -2, 0), -2, 1)
+        classes = [n for n in lines if n is not None and n != NOTHING]
+        places = [[*classes, None, NOTHING].index(line) for line in lines]
+        counts = self._confusion.matrix(classes)[np.ix_(places, places)]
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -73,7 +77,8 @@ class ConfusionView(QWidget):
         metrics, elide = painter.fontMetrics(), Qt.TextElideMode.ElideRight
         painter.setPen(QColor(theme.colours().muted))
         corner = QRect(MARGIN, 0, NAME_WIDTH - 8, HEAD_HEIGHT - 4)
-        painter.drawText(corner, _ALIGN.AlignRight | _ALIGN.AlignBottom, "Detected →\nLabelled ↓")
+        axes = f"{'Detected' if NOTHING in lines else 'Taken for'} →\nLabelled ↓"
+        painter.drawText(corner, _ALIGN.AlignRight | _ALIGN.AlignBottom, axes)
         for place, line in enumerate(lines):
             cell, name = self.cell(place, place, len(lines)), self._name(line)
             painter.setPen(
@@ -97,24 +102,25 @@ class ConfusionView(QWidget):
             return "Other classes"
         return "Nothing" if line == NOTHING else self._names[line]
 
-    def _mistakes_at(self, point: QPoint) -> tuple[int, int] | None:
+    def _pair_at(self, point: QPoint) -> tuple[int, int] | None:
         lines = self.lines
         first = self.cell(0, 0, len(lines))
         down = (point.y() - first.top()) // max(first.height(), 1)
         across = (point.x() - first.left()) // max(first.width(), 1)
-        if self._confusion and down != across and {down, across} <= set(range(len(lines))):
+        is_listed = down != across or self._lists_right
+        if self._confusion and is_listed and {down, across} <= set(range(len(lines))):
             labelled, detected = lines[down], lines[across]
             if labelled is not None and detected is not None:
                 return (labelled, detected) if self._confusion.cells[labelled, detected] else None
         return None
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        pair = self._mistakes_at(event.position().toPoint())
+        pair = self._pair_at(event.position().toPoint())
         self.setCursor(Qt.CursorShape.PointingHandCursor if pair else Qt.CursorShape.ArrowCursor)
         self.setToolTip(plain_tooltip(cell_words(*pair, self._names)) if pair else "")
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        if pair := self._mistakes_at(event.position().toPoint()):
+        if pair := self._pair_at(event.position().toPoint()):
             self.cell_wanted.emit(*pair)
 
 
@@ -123,6 +129,8 @@ def cell_words(labelled: int, detected: int, names: Sequence[str]) -> str:
         return f"{names[detected]} where no label fits"
     if detected == NOTHING:
         return f"{names[labelled]} that no box fits"
+    if labelled == detected:
+        return f"{names[labelled]}, answered rightly"
     return f"{names[labelled]} taken for {names[detected]}"
 
 

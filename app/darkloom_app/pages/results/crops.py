@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import QModelIndex, QRect, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QPainter, QTransform
+from PySide6.QtGui import QColor, QHideEvent, QImage, QPainter, QShowEvent, QTransform
 
-from darkloom.datasets.records import Picture
 from darkloom.evaluation.mistakes import ROW, Mistake, MistakeKind, Table
 from darkloom.evaluation.review import Review
 from darkloom.vision.boxes import Box
 from darkloom.vision.crops import ObjectCrop, square_around
+from darkloom_app.pages.results.heat_maps import HeatMaps
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.boxes import Shape, paint_shapes, rect_of
 from darkloom_app.widgets.cells import PAD, Cells, paint_fitted
@@ -30,15 +30,6 @@ DOUBTS = {
 }
 
 
-def _crop_of(mistake: Mistake, picture: Picture) -> ObjectCrop:
-    corners = np.array([box for box in (mistake.label_box, mistake.found_box) if box])
-    both = Box(*corners[:, :2].min(axis=0).tolist(), *corners[:, 2:].max(axis=0).tolist())
-    size = picture.width, picture.height
-    return ObjectCrop(
-        picture.path, size, square_around(both, size, CONTEXT, LEAST_SIDE), picture.pixel_ranges
-    )
-
-
 def _decode(crop: ObjectCrop) -> QImage:
     return to_qimage(crop.read(CROP_SIDE))
 
@@ -46,22 +37,59 @@ def _decode(crop: ObjectCrop) -> QImage:
 class MistakeGrid(Cells):
     opened = Signal(object)
     """With the `Mistake`."""
+    choice_changed = Signal()
 
     def __init__(self) -> None:
         super().__init__("Crops of mistakes")
         self.review: Review | None = None
         self.mistakes: Table = np.empty(0, ROW)
         self.crops: PictureCache[QImage] = PictureCache(self, _decode, CROPS_KEPT)
+        self.heat_maps, self._shows_heat = HeatMaps(self), False
         self.become_a_grid(NARROWEST_CELL)
         self.viewport().setCursor(Qt.CursorShape.PointingHandCursor)
         self.crops.arrived.connect(self.refresh)
-        self.clicked.connect(self._open)
+        self.heat_maps.arrived.connect(self.refresh)
+        self.clicked.connect(self._open_box)
+        self.doubleClicked.connect(self._open)
+        self.selectionModel().currentChanged.connect(self.choice_changed)
+
+    @property
+    def chosen(self) -> Mistake | None:
+        """Only an answer about a whole picture is chosen. A click on a box opens it instead."""
+        row = self.currentIndex().row()
+        if self.isVisible() and 0 <= row < len(self.mistakes):
+            return None if (mistake := Mistake.of(self.mistakes[row])).place else mistake
+        return None
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.choice_changed.emit()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.choice_changed.emit()
+
+    def show_heat_maps(self, shown: bool) -> None:
+        self._shows_heat = shown
+        self.refresh()
+
+    def crop_of(self, mistake: Mistake) -> ObjectCrop:
+        assert self.review
+        picture = self.review.pictures[mistake.picture]
+        size = picture.width, picture.height
+        area = Box(0, 0, *size)
+        if boxes := [box for box in (mistake.label_box, mistake.found_box) if box]:
+            both = Box(*np.min(boxes, axis=0)[:2].tolist(), *np.max(boxes, axis=0)[2:].tolist())
+            area = square_around(both, size, CONTEXT, LEAST_SIDE)
+        return ObjectCrop(picture.path, size, area, picture.pixel_ranges)
 
     def show_mistakes(self, review: Review, mistakes: Table) -> None:
         """Rows come and go at the end, so that the user keeps their place in the list."""
         self.review, self.mistakes = review, mistakes[:MOST_SHOWN]
         self._rows.setRowCount(len(self.mistakes))
         self.crops.forget_requests()
+        self.heat_maps.forget_requests()
+        if not (review.has_boxes or self.currentIndex().isValid()):
+            self.setCurrentIndex(self._rows.index(0, 0))
+        self.choice_changed.emit()
         self.refresh()
 
     def cell_size(self, width: int) -> QSize:
@@ -78,10 +106,18 @@ class MistakeGrid(Cells):
         mistake = Mistake.of(self.mistakes[row])
         words = inside.adjusted(0, inside.width() + PAD // 2, 0, PAD)
         _paint_words(painter, words, mistake, self.review.describe(mistake))
-        crop = _crop_of(mistake, self.review.pictures[mistake.picture])
+        crop = self.crop_of(mistake)
+        image = self.crops.get(crop)
+        if self._shows_heat and not mistake.place:
+            heat = self.heat_maps.get(crop, self.review.classes[mistake.found_class])
+            image = heat if isinstance(heat, QImage) else image
         frame = QRect(inside.topLeft(), QSize(inside.width(), inside.width()))
-        if place := paint_fitted(painter, frame, self.crops.get(crop)):
+        if place := paint_fitted(painter, frame, image):
             _paint_boxes(painter, place, mistake, crop.area)
+
+    def _open_box(self, index: QModelIndex) -> None:
+        if not self.chosen:
+            self._open(index)
 
     def _open(self, index: QModelIndex) -> None:
         self.opened.emit(Mistake.of(self.mistakes[index.row()]))

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QStackedLayout, QWidget
 from darkloom.datasets.records import Origin, Split
 from darkloom.evaluation.mistakes import Mistake, MistakeKind
 from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
+from darkloom.project.edits.picture_class_edits import SetPictureClass
 from darkloom.project.evaluating import Evaluation, Evaluator
 from darkloom.runs.folder import Run
 from darkloom.runs.threshold import choose_threshold, run_threshold
@@ -19,7 +20,9 @@ from darkloom_app.log import explain
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunView, RunWatch
 from darkloom_app.pages.export_button import ExportButton
+from darkloom_app.pages.images.actions import apply_and_tell
 from darkloom_app.pages.page import Page
+from darkloom_app.pages.results.answer import AnswerPanel
 from darkloom_app.pages.results.report import SPLIT_MEANINGS, ResultsReport
 from darkloom_app.pages.results.runs import RunsView
 from darkloom_app.pages.results.threshold import ThresholdPanel
@@ -30,11 +33,12 @@ from darkloom_app.widgets.controls import Button, Choice, Text
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, section
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 
-NO_RESULTS = "Results appear once a detector has trained."
+NO_RESULTS = "Results appear once a model has trained."
 
 
 class ResultsPage(Page):
     live_wanted = Signal(Run)
+    improve_wanted = Signal(Run)
 
     def __init__(self, document: Document, runs: RunWatch, toasts: Toasts) -> None:
         super().__init__()
@@ -52,6 +56,7 @@ class ResultsPage(Page):
         self._threshold.moved.connect(self._show_review)
         self._threshold.kept.connect(self._keep_threshold)
         self._report.inbox.grid.opened.connect(self._open_mistake)
+        self._answer.relabel_wanted.connect(self._relabel)
         runs.changed.connect(self._take_runs)
         document.retraced.connect(self._score)
 
@@ -83,9 +88,16 @@ class ResultsPage(Page):
             look="primary",
         )
         export = ExportButton(self._toasts, lambda: self._run.value.folder)
-        self._uses = panel(column(export, live))
+        self._improve = Button(
+            "Improve",
+            lambda: self.improve_wanted.emit(self._run.value),
+            icon="trend-up",
+            tip="Train further from this run, on the labels as they are now.",
+        )
+        self._uses = panel(column(row(self._improve, export), live))
+        self._answer = AnswerPanel(self._report.inbox.grid)
         choices = section("Run"), self._run, section("Split"), self._split
-        return inspector(*choices, 8, self._figures, STRETCH, self._uses)
+        return inspector(*choices, 8, self._figures, 4, self._answer, STRETCH, self._uses)
 
     @property
     def _view(self) -> RunView | None:
@@ -96,6 +108,7 @@ class ResultsPage(Page):
         usable, before = self._runs.usable, self._run.value
         self._run.offer((view.title, view.run) for view in usable)
         self._uses.setEnabled(bool(usable))
+        self._improve.setEnabled(not any(view.state.is_active for view in self._runs.runs or ()))
         self._stage.setCurrentIndex(bool(self._runs.runs))
         newest = (usable[0].request, usable[0].state.is_active) if usable else None
         if newest != self._newest and self.isVisible():
@@ -150,6 +163,8 @@ class ResultsPage(Page):
         thresholds = evaluation.review.scores.threshold or 0, evaluation.best_threshold
         self._threshold.is_on_test = self._scored_split == Split.TEST
         self._threshold.start_from(*thresholds, keep_place=self._evaluation is not None)
+        self._threshold.setVisible(evaluation.review.scores.threshold is not None)
+        self._report.inbox.grid.heat_maps.use(evaluation)
         self._evaluation = evaluation
         self._show_review()
         self._figures.show()
@@ -191,6 +206,19 @@ class ResultsPage(Page):
             self.picture_wanted.emit(id, mistake.place)
             if mistake.kind == MistakeKind.FALSE_ALARM:
                 self._offer_box(id, self._evaluation.review.classes[mistake.found_class], mistake)
+
+    def _relabel(self, mistake: Mistake) -> None:
+        """As a model's label, since the scores must know that the run agrees with itself."""
+        assert self._evaluation
+        review = self._evaluation.review
+        picture, name = review.pictures[mistake.picture], review.classes[mistake.found_class]
+        known = next((it for it in self._document.classes if it.name == name), None)
+        if known is None:
+            self._toasts.tell(f"The project no longer has a class “{name}”.")
+            return
+        edit = SetPictureClass([self._evaluation.picture_ids[picture.file]], known.id, Origin.MODEL)
+        apply_and_tell(self._document, self._toasts, edit, f"Labelled {{}} as “{name}”.")
+        self._score()
 
     def _offer_box(self, picture_id: int, name: str, mistake: Mistake) -> None:
         """The editor shows only labels, so a false alarm would leave no trace there."""

@@ -85,7 +85,7 @@ class ResultsReport(QWidget):
             elif name == "Classes":
                 self._classes.show_scores(review, colours)
             elif name == "Confusion":
-                self._confusion.show_confusion(review.confusion, review.classes)
+                self._confusion.show_confusion(review)
 
     def _show_cell(self, labelled: int, detected: int) -> None:
         self.show_tab("Mistakes")

@@ -114,7 +114,11 @@ class TrainPage(Page):
 
     def _improve(self) -> None:
         if view := self._runs.current:
-            self._prepare(self._starting_from(improve=str(view.run.folder)))
+            self.improve(view.run)
+
+    def improve(self, run: Run) -> None:
+        if not (self._awaited or self._preparing.running):
+            self._prepare(self._starting_from(improve=str(run.folder)))
 
     def _starting_from(self, model: str | None = None, improve: str | None = None) -> Settings:
         return replace(self._settings(), model=model, improve=improve, weights=None, own_cfg=None)

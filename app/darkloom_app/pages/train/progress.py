@@ -2,7 +2,7 @@
 
 import math
 
-from PySide6.QtGui import QColor, QImage
+from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QWidget
 
 from darkloom.darknet_files.names import read_names
@@ -78,19 +78,18 @@ class ProgressView(QWidget):
 def _cells(run: Run, preview: Preview, colours: dict[str, QColor]) -> list[GridPicture]:
     names = read_names(run.names)
 
-    def cell(image: QImage, found: tuple[PreviewRow, ...]) -> GridPicture:
+    def cell(number: int, found: tuple[PreviewRow, ...]) -> GridPicture:
         shapes = []
         for key, seen in enumerate(found):
             name = names[seen.class_id]
             colour = colours.get(name) or class_colour(seen.class_id)
             caption = f"{name} {seen.score:.0%}" if len(found) <= MOST_CAPTIONS else ""
+            if preview.class_labels and preview.class_labels[number] != seen.class_id:
+                caption = f"Wrong: {caption}"
             shapes.append(Shape(key, rect_of(seen[2:]), colour, caption))
-        return GridPicture(image, shapes)
+        return GridPicture(to_qimage(read_picture(run.preview_file(number))), shapes)
 
-    return [
-        cell(to_qimage(read_picture(run.preview_file(number))), found)
-        for number, found in enumerate(preview.pictures)
-    ]
+    return [cell(number, found) for number, found in enumerate(preview.pictures)]
 
 
 def _scores(history: RunHistory) -> list[Point]:

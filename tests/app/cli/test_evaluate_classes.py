@@ -1,0 +1,67 @@
+"""`darkloom evaluate` with a classifier that goes by colour, on folders as people leave them."""
+
+import pytest
+
+from darkloom.datasets.records import Split
+from darkloom.project import evaluating
+from darkloom.project.edits import SetSplit
+from darkloom.project.project import Project
+from support.commands import answer, darkloom, refusal
+from support.scoring import classifier_by_colour, classifier_run, write_tinted
+
+NAMES = ("ant", "bee", "cat")
+
+
+@pytest.fixture
+def data(tmp_path, monkeypatch):
+    """Validation has no folder for the first class."""
+    monkeypatch.setattr(evaluating, "load_run", lambda *_, device: classifier_by_colour(NAMES))
+    for channel, name in enumerate(NAMES):
+        for split in ("train", "valid") if channel else ("train",):
+            for number in range(2):
+                write_tinted(tmp_path / f"data/{split}/{name}/{number}.png", channel)
+    write_tinted(tmp_path / "data/train/.ipynb_checkpoints/0.png", 0)
+    (tmp_path / "data/__MACOSX/train/ant").mkdir(parents=True)
+    (tmp_path / "data/__MACOSX/train/ant/._1.jpg").write_bytes(b"\0\5\x16\7")
+    return tmp_path / "data"
+
+
+def trained(data):
+    project = data.parent / "project"
+    darkloom("import", project, data, "--format", "classes")
+    with Project.open(project) as opened:
+        classifier_run(opened, NAMES)
+    return project
+
+
+def test_a_perfect_model_scores_1_and_a_class_missing_from_validation_has_no_score(data):
+    report = answer("evaluate", trained(data))
+    assert (report["accuracy"], report["mean_class_accuracy"], report["images"]) == (1, 1, 4)
+    recalls = {it["name"]: it["recall"] for it in report["classes"]}
+    assert recalls == {"ant": None, "bee": 1, "cat": 1}
+    assert report["mistakes"] == [] and not {"threshold", "top5_accuracy"} & set(report)
+
+
+def test_a_class_that_the_run_never_learnt_counts_as_wrong_and_is_named(data):
+    write_tinted(data / "valid/dog/0.png", 2)
+    project = trained(data)
+    report = answer("evaluate", project)
+    assert (report["accuracy"], report["right"], report["wrong"]) == (0.8, 4, 1)
+    assert "The run was not trained on “dog”, so 1 picture counts as wrong." in report["warnings"]
+    assert {"labelled": "dog", "detected": "cat", "count": 1} in report["confusion"]
+    (mistake,) = report["mistakes"]
+    assert mistake["source"].endswith("dog/0.png") and mistake["labelled"] == {"label": "dog"}
+    assert set(mistake["detected"]) == {"label", "score"} and not mistake["likely_label_error"]
+    text = darkloom("evaluate", project).stdout
+    assert "accuracy 0.800" in text and "Right on 4 of 5 pictures." in text
+    assert "0.png: dog as cat" in text and "threshold" not in text
+    assert "without a threshold" in refusal("evaluate", project, "--threshold", 0.5)
+
+
+def test_a_picture_that_the_run_learnt_from_is_left_out(data):
+    project = trained(data)
+    with Project.open(project) as opened:
+        learnt = [it.id for it in opened.pictures(range(1, 11)) if it.split == Split.TRAIN]
+        opened.apply(SetSplit(learnt[:1], Split.VAL))
+    report = answer("evaluate", project)
+    assert report["images"] == 4 and "Left out 1 of the pictures" in report["warnings"][-1]
