@@ -1,6 +1,6 @@
-"""Splits for pictures that each have one class. Every class is dealt by itself.
+"""Splits for pictures that each have one class. Every class is split by itself.
 
-So look-alikes of different classes, as under a fixed camera, are never taken for relatives.
+So near duplicates of different classes, as under a fixed camera, are never grouped.
 """
 
 from collections import defaultdict
@@ -15,12 +15,12 @@ from darkloom.datasets.splits import (
     Group,
     SplitSample,
     TooFewLabels,
+    assign_splits,
     clusters_of,
     copies_of,
-    deal,
     is_free,
     move,
-    settled_groups,
+    shuffled_groups,
     within,
 )
 from darkloom.wording import counted
@@ -33,7 +33,7 @@ def fill_class_splits(samples: list[SplitSample]) -> None:
     """As `fill_splits`."""
     needs_val = not _has_given_val(samples)
     for classes, members in _by_class(samples).items():
-        deal(members)
+        assign_splits(members)
         if classes and needs_val and any(it.given == Split.TRAIN for it in members):
             _fill_val(members, may_borrow=True)
 
@@ -98,10 +98,10 @@ def _may_train(group: Group) -> bool:
 
 
 def _fill_train(members: list[SplitSample]) -> None:
-    """Copies that were labelled after they had been dealt come together first."""
+    """Copies that were labelled after they got their splits come together first."""
     for copies in filter(is_free, copies_of(members)):
         move(copies, min((it.split or Split.TRAIN for it in copies), key=list(Split).index))
-    groups = settled_groups(members)
+    groups = shuffled_groups(members)
     lack = LEAST_TRAIN_SHARE * len(members) - sum(map(len, within(groups, Split.TRAIN)))
     for group in filter(_may_train, within(groups, Split.TEST) + within(groups, Split.VAL)[1:]):
         if lack > 0:
@@ -131,9 +131,9 @@ def _fill_val(members: list[SplitSample], may_borrow: bool) -> None:
 
 
 def _whole_clusters(clusters: list[list[Group]], count: int) -> list[Group]:
-    """About `count` pictures that have no relative left behind, or none."""
+    """About `count` pictures that have no near duplicate left behind, or none."""
 
-    def reluctance(cluster: list[Group]) -> tuple[bool, bool, str]:
+    def cost(cluster: list[Group]) -> tuple[bool, bool, str]:
         samples = list(chain.from_iterable(cluster))
         is_proposed = any(it.has_proposed_labels for it in samples)
         return is_proposed, not is_free(samples), min(it.content_hash for it in samples)
@@ -142,7 +142,7 @@ def _whole_clusters(clusters: list[list[Group]], count: int) -> list[Group]:
         return []
     most = max(1, sum(map(len, clusters)) / FEWEST_CLUSTERS_TO_SPARE_ONE)
     chosen: list[Group] = []
-    for cluster in sorted(clusters, key=reluctance):
+    for cluster in sorted(clusters, key=cost):
         if len(chosen) < count and len(chosen) + len(cluster) <= most:
             chosen += cluster
     return chosen if 2 * len(chosen) >= count else []

@@ -86,8 +86,8 @@ def _overlapping(
 def untrained_classes(boxes: BoxTable, fixed: Collection[int]) -> list[int]:
     """Those whose boxes are all on the `fixed` pictures, which training never moves to train."""
     labelled = boxes.is_done & boxes.must_be_found
-    teachable = labelled & ~np.isin(boxes.picture_ids, list(fixed))
-    return list(np.setdiff1d(boxes.class_ids[labelled], boxes.class_ids[teachable]).tolist())
+    trainable = labelled & ~np.isin(boxes.picture_ids, list(fixed))
+    return list(np.setdiff1d(boxes.class_ids[labelled], boxes.class_ids[trainable]).tolist())
 
 
 def rare_classes(boxes: BoxTable, class_ids: Iterable[int]) -> dict[int, int]:

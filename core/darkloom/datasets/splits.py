@@ -1,6 +1,6 @@
-"""Deciding which pictures teach, which guide training, and which are kept for the final score.
+"""Grouped, stratified splits into train, val and test.
 
-Relatives move together, in a group: copies of one picture, its near duplicates, and neighbouring
+A group moves together: the copies of one picture, its near duplicates, and neighbouring
 frames of a video. Groups are taken in the order of their content hashes, which shuffles them
 alike everywhere.
 """
@@ -37,7 +37,7 @@ class SplitSample:
     split: Split | None = None
     given: Split | None = None
     classes: frozenset[int] = frozenset()
-    """Those that it would teach: none unless it is done and has labels."""
+    """Those of its labels, if it is done."""
     cluster: Hashable = None
     """Shared with its near duplicates."""
     frame: tuple[str, int] | None = None
@@ -54,21 +54,21 @@ def fill_splits(samples: list[SplitSample]) -> None:
 
     Give the samples in the order of their names, which is how a fixed camera's pictures were taken.
     """
-    deal(samples)
+    assign_splits(samples)
     if any(sample.given == Split.TRAIN for sample in samples):
         labelled = _labelled_groups(samples)
         if not within(labelled, Split.VAL):
             _cut_val(labelled)
 
 
-def deal(samples: list[SplitSample]) -> None:
-    """Those without a split follow their relatives, or else are shared out by class."""
+def assign_splits(samples: list[SplitSample]) -> None:
+    """Those without a split join their group, or else are shared out by class."""
     for copies in copies_of(samples):
-        _follow_a_copy(copies)
+        _join_copies(copies)
     groups = _groups(samples)
     for group in groups:
-        _follow_a_relative(group)
-    made = [group for group in _settled(groups) if is_free(group)]
+        _join_group(group)
+    made = [group for group in _shuffled_by_split(groups) if is_free(group)]
     _stratified_split([group for group in made if _classes(group)])
     _stratified_split([group for group in made if not _classes(group)])
 
@@ -76,7 +76,7 @@ def deal(samples: list[SplitSample]) -> None:
 def make_trainable(samples: list[SplitSample]) -> None:
     """Move as few pictures as it takes to have boxes to learn from and boxes to validate on.
 
-    Splits are dealt before pictures are labelled, so the first few labelled can fall anywhere.
+    Splits are assigned before pictures are labelled, so the first few labelled can fall anywhere.
     A picture given as val or test is never moved.
     """
     groups = _labelled_groups(samples)
@@ -85,7 +85,7 @@ def make_trainable(samples: list[SplitSample]) -> None:
             "Training needs boxes on at least two different pictures: one to learn from and "
             f"one to check with. This project has {len(groups)}. Label some more."
         )
-    _strengthen_train(groups)
+    _fill_train(groups)
     if not within(groups, Split.VAL):
         _cut_val(groups)
     is_labelled_train = (sample.split == Split.TRAIN and sample.classes for sample in samples)
@@ -145,8 +145,8 @@ def clusters_of(copy_groups: list[Group]) -> list[list[Group]]:
     return list(clusters.values())
 
 
-def _settled(groups: list[Group]) -> list[Group]:
-    """Shuffled, and parted where relatives already lie in different splits."""
+def _shuffled_by_split(groups: list[Group]) -> list[Group]:
+    """Shuffled, and parted where a group already lies in different splits."""
     parts: list[Group] = []
     for group in groups:
         if len(group) == 1:
@@ -159,30 +159,30 @@ def _settled(groups: list[Group]) -> list[Group]:
     return sorted(parts, key=lambda group: min(sample.content_hash for sample in group))
 
 
-def settled_groups(samples: list[SplitSample]) -> list[Group]:
-    return _settled(_groups(samples))
+def shuffled_groups(samples: list[SplitSample]) -> list[Group]:
+    return _shuffled_by_split(_groups(samples))
 
 
 def _labelled_groups(samples: list[SplitSample]) -> list[Group]:
     """Someone who has labelled only a few neighbours must still be able to train on them."""
-    groups = [group for group in settled_groups(samples) if _classes(group)]
+    groups = [group for group in shuffled_groups(samples) if _classes(group)]
     if len(groups) < FEWEST_GROUPS_TO_TRAIN:
         labelled = [
             sample for copies in copies_of(samples) if _classes(copies) for sample in copies
         ]
-        groups = settled_groups(labelled)
-        return groups if len(groups) > 1 else _settled(copies_of(labelled))
+        groups = shuffled_groups(labelled)
+        return groups if len(groups) > 1 else _shuffled_by_split(copies_of(labelled))
     return groups
 
 
-def _follow_a_copy(copies: Group) -> None:
+def _join_copies(copies: Group) -> None:
     leader = min(copies, key=lambda sample: (sample.given is None, sample.split is None))
     for sample in copies:
         if sample.given is None:
             sample.split = leader.split
 
 
-def _follow_a_relative(group: Group) -> None:
+def _join_group(group: Group) -> None:
     split = next((sample.split for sample in group if sample.split), None)
     for sample in group:
         split = sample.split = sample.split or split
@@ -200,7 +200,7 @@ def _stratified_split(groups: list[Group]) -> None:
     totals = Counter(chain.from_iterable(map(_strata, groups)))
     waiting.sort(key=lambda pair: (min(map(totals.__getitem__, pair[1])), -len(pair[0])))
     for group, strata in waiting:
-        split = _neediest(Counter(strata), counts, totals)
+        split = _most_underfilled(Counter(strata), counts, totals)
         counts[split].update(strata)
         move(group, split)
 
@@ -211,33 +211,33 @@ def _strata(group: Group) -> list[int | None]:
     return [stratum for copies in pictures for stratum in (None, *_classes(copies))]
 
 
-def _neediest(
+def _most_underfilled(
     group: Counter[int | None],
     counts: dict[Split, Counter[int | None]],
     totals: Counter[int | None],
 ) -> Split:
     """Of the splits with room, the one furthest below its share of what the group holds."""
-    dealt = {k: size + sum(tally[k] for tally in counts.values()) for k, size in group.items()}
+    assigned = {k: size + sum(sizes[k] for sizes in counts.values()) for k, size in group.items()}
 
     def need(split: Split) -> tuple[bool, float]:
         share, has = SHARES[split], counts[split]
         has_room = has[None] + group[None] / 2 <= share * totals[None]
-        lack = sum((share * dealt[k] - has[k]) * size / totals[k] for k, size in group.items())
+        lack = sum((share * assigned[k] - has[k]) * size / totals[k] for k, size in group.items())
         return has_room, lack
 
     return max(SHARES, key=need)
 
 
-def _strengthen_train(groups: list[Group]) -> None:
+def _fill_train(groups: list[Group]) -> None:
     """Train gets most of the pictures and every class, as far as made splits allow."""
     train = within(groups, Split.TRAIN)
-    taught = {index for group in train for index in _classes(group)}
+    in_train = {index for group in train for index in _classes(group)}
     for group in within(groups, Split.TEST) + within(groups, Split.VAL)[1:]:
-        is_needed = len(train) < LEAST_TRAIN_SHARE * len(groups) or _classes(group) - taught
+        is_needed = len(train) < LEAST_TRAIN_SHARE * len(groups) or _classes(group) - in_train
         if is_needed and is_free(group) and len(train) < len(groups) - 1:
             move(group, Split.TRAIN)
             train.append(group)
-            taught |= _classes(group)
+            in_train |= _classes(group)
     if not train:
         for group in filter(is_free, within(groups, Split.VAL)[:1]):
             move(group, Split.TRAIN)
@@ -247,11 +247,11 @@ def _cut_val(groups: list[Group]) -> None:
     train = within(groups, Split.TRAIN)
     examples = Counter(index for group in train for index in _classes(group))
 
-    def reluctance(group: Group) -> tuple[bool, bool, bool]:
+    def cost(group: Group) -> tuple[bool, bool, bool]:
         is_last = any(examples[index] == 1 for index in _classes(group))
         return is_last, any(sample.has_proposed_labels for sample in group), not is_free(group)
 
-    donors = sorted(train, key=reluctance)[:-1]
+    donors = sorted(train, key=cost)[:-1]
     if len(train) < FEWEST_FOR_A_TEST:
         donors = [*filter(is_free, within(groups, Split.TEST)), *donors]
     for group in donors[: max(1, round(SHARES[Split.VAL] * len(train)))]:

@@ -16,7 +16,7 @@ from darkloom.vision.pictures import Pixels, encode_picture, read_picture
 
 
 @dataclass
-class Frames:
+class ExtractedFrames:
     numbers: dict[Path, int] = field(default_factory=dict)
     """Each picture's place in the video, counting from 0."""
     blurred: int = 0
@@ -27,7 +27,7 @@ class Frames:
 @contextmanager
 def extracted(
     video: Path, media: Path, picking: Picking, on_progress: OnProgress
-) -> Iterator[Frames]:
+) -> Iterator[ExtractedFrames]:
     """A video always gets the same folder under `media`. New files go if the block fails."""
     mark = f" video{_identity(video)}"
     folder = next(media.glob(f"*{mark}"), media / (portable_name(video.stem)[:40] + mark))
@@ -45,8 +45,8 @@ def extracted(
         raise
 
 
-def _write(picks: Iterator[Pick], stem: Path, written: list[Path]) -> Frames:
-    frames = Frames()
+def _write(picks: Iterator[Pick], stem: Path, written: list[Path]) -> ExtractedFrames:
+    frames = ExtractedFrames()
     while pick := _next(picks, frames):
         frames.blurred += pick.fault == "blurred"
         frames.repeated += pick.fault == "repeated"
@@ -68,7 +68,7 @@ def _shows_something_else(path: Path, frame: Pixels) -> bool:
     return False
 
 
-def _next(picks: Iterator[Pick], frames: Frames) -> Pick | None:
+def _next(picks: Iterator[Pick], frames: ExtractedFrames) -> Pick | None:
     """A recording that was cut short still has good frames before the cut."""
     try:
         return next(picks, None)

@@ -14,7 +14,7 @@ SAME_OBJECT_IOU = 0.5
 """For two boxes of one class."""
 
 
-class Placed(Protocol):
+class BoxLike(Protocol):
     """A box of one picture, whether it is stored or not."""
 
     @property
@@ -27,10 +27,10 @@ class Placed(Protocol):
     def run(self) -> str | None: ...
 
 
-AnyBox = TypeVar("AnyBox", bound=Placed)
+AnyBox = TypeVar("AnyBox", bound=BoxLike)
 
 
-def are_duplicates(boxes: Sequence[Placed], there: Sequence[Placed]) -> list[bool]:
+def are_duplicates(boxes: Sequence[BoxLike], there: Sequence[BoxLike]) -> list[bool]:
     """For each box, whether one of those that are there is on the same object."""
     if not (boxes and there):
         return [False] * len(boxes)
@@ -40,7 +40,7 @@ def are_duplicates(boxes: Sequence[Placed], there: Sequence[Placed]) -> list[boo
     return [bool(row.any()) for row in same]
 
 
-def distinct(suggestions: Sequence[AnyBox], labels: Sequence[Placed] = ()) -> list[AnyBox]:
+def distinct(suggestions: Sequence[AnyBox], labels: Sequence[BoxLike] = ()) -> list[AnyBox]:
     """The likeliest suggestion for each object that has no label, in the order given.
 
     This is NMS across classes, in which a label beats any score. Boxes that were carried through

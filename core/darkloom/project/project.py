@@ -130,7 +130,7 @@ class Project:
         with self.database.writing() as session:
             for warning in split_for_training(session, clusters):
                 on_warning(warning)
-            # What is trained on must not be dealt to test by an import that is still going on.
+            # What is trained on must not be assigned to test by an import that is still going on.
             done = update(PictureRow).where(PictureRow.is_staged, PictureRow.status == Status.DONE)
             session.execute(done.values(is_staged=False))
         with self.database.reading() as session:

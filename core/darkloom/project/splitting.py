@@ -23,7 +23,7 @@ CAPTURE_BLOCK_FRAMES = 90
 def split_newcomers(
     session: Session, clusters: Mapping[str, int], newcomers: Mapping[int, Split | None]
 ) -> None:
-    """Each comes with its split, or None to be dealt one.
+    """Each comes with its split, or None to be assigned one.
 
     `clusters` comes from `near_duplicates.near_duplicate_clusters`.
     """
@@ -80,14 +80,14 @@ def find_leaks(session: Session) -> list[FileError]:
 
 def _samples(session: Session, clusters: Mapping[str, int]) -> dict[int, SplitSample]:
     row = PictureRow
-    teaches = row.status == Status.DONE, row.problem.is_(None), BoxRow.score.is_(None)
-    taught = select(func.group_concat(BoxRow.class_id.distinct()))
-    taught = taught.where(BoxRow.picture_id == row.id, *teaches)
+    is_labelled = row.status == Status.DONE, row.problem.is_(None), BoxRow.score.is_(None)
+    box_classes = select(func.group_concat(BoxRow.class_id.distinct()))
+    box_classes = box_classes.where(BoxRow.picture_id == row.id, *is_labelled)
     own_class = case((row.problem.is_(None), cast(row.class_id, String)))
     is_proposed = has_box(queries.IS_PROPOSED) | row.class_origin.is_(Origin.MODEL)
     query = select(
         *(row.id, row.content_hash, row.split, row.given_split),
-        func.coalesce(own_class, taught.scalar_subquery()),
+        func.coalesce(own_class, box_classes.scalar_subquery()),
         *(row.source_group, row.frame_number, is_proposed, IS_RECORDED),
     )
     session.flush()

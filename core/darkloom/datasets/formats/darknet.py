@@ -41,7 +41,7 @@ _OUTRANKED = "holds a model’s output for a picture that another file labels. S
 
 
 @dataclass
-class Declared:
+class DataConfig:
     """What a dataset's `.data` or YAML files declare."""
 
     lists: dict[Path, Split | None] = field(default_factory=dict)
@@ -61,7 +61,7 @@ def is_in(source: Source) -> bool:
 
 
 def read(collector: Collector) -> None:
-    source, declared = collector.source, Declared()
+    source, declared = collector.source, DataConfig()
     for data_file in source.to_read(".data"):
         for key, file in _read_data_file(collector, data_file):
             if key == "names":
@@ -81,7 +81,7 @@ def read(collector: Collector) -> None:
     read_declared(collector, declared)
 
 
-def read_declared(collector: Collector, declared: Declared) -> dict[Path, list[Path]]:
+def read_declared(collector: Collector, declared: DataConfig) -> dict[Path, list[Path]]:
     """Returns the pictures of each list."""
     source = collector.source
     class_lists = ClassLists(source, declared.names)

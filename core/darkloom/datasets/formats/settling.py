@@ -5,7 +5,7 @@ from pathlib import Path
 
 from darkloom.datasets.formats.collector import Collector, FoundBox
 from darkloom.datasets.formats.notes import Place
-from darkloom.datasets.formats.stated_sizes import Fit, Size, fit_boxes, have_one_shape
+from darkloom.datasets.formats.stated_sizes import FittedBoxes, Size, fit_boxes, have_one_shape
 from darkloom.datasets.records import Origin, Status
 
 _PREDICTED = "has a model’s box, known by its score or its file. Kept as a suggestion."
@@ -68,15 +68,15 @@ def _place(collector: Collector, picture: Path, file: Path, found: list[FoundBox
 
 def _fitted(
     collector: Collector, picture: Path, found: list[FoundBox], stated: Size, place: Place
-) -> Fit:
+) -> FittedBoxes:
     scan, boxes = collector.scan(picture), [it.box for it in found]
     size = scan.width, scan.height
     if not any(it.is_fitted for it in found):
         fit = fit_boxes(boxes, stated, picture, size)
     elif have_one_shape(stated, size):
-        return Fit(boxes, "", needs_review=False)
+        return FittedBoxes(boxes, "", needs_review=False)
     else:
-        fit = Fit(boxes, "The shape differs.")
+        fit = FittedBoxes(boxes, "The shape differs.")
     if fit.needs_review:
         sizes = f'{stated[0]}×{stated[1]}, but "{picture.name}" is {size[0]}×{size[1]} when upright'
         problem = f"gives the size {sizes}. {fit.change} Sent for review."

@@ -17,7 +17,7 @@ OVERHANG = 0.05
 SHAPE_TOLERANCE = 0.02
 
 
-class Fit(NamedTuple):
+class FittedBoxes(NamedTuple):
     boxes: list[Box]
     change: str
     needs_review: bool = True
@@ -39,24 +39,28 @@ def have_one_shape(first: Size, second: Size) -> bool:
     return is_rounding and difference <= SHAPE_TOLERANCE * width * large_height
 
 
-def fit_boxes(boxes: Sequence[Box], stated: Size, picture: Path, size: Size) -> Fit:
+def fit_boxes(boxes: Sequence[Box], stated: Size, picture: Path, size: Size) -> FittedBoxes:
     """Only scaling is certain. Anything else is the likeliest place, for a person to check."""
     scaled = [box.scaled(size[0] / stated[0], size[1] / stated[1]) for box in boxes]
     fits_stated, fits_picture = _lie_within(boxes, stated), _lie_within(boxes, size)
     if have_one_shape(stated, size):
         if fits_stated or not fits_picture:
-            return Fit(scaled, "Its boxes are scaled.", needs_review=False)
-        return Fit(list(boxes), "Its boxes fit only the picture, and are kept as written.")
+            return FittedBoxes(scaled, "Its boxes are scaled.", needs_review=False)
+        return FittedBoxes(list(boxes), "Its boxes fit only the picture, and are kept as written.")
     if have_one_shape(stated, size[::-1]):
         if fits_stated and (orientation := _orientation(picture)) >= 5:
             shares = (box.scaled(1 / stated[0], 1 / stated[1]) for box in boxes)
             turned = [_upright(box, orientation).scaled(*size) for box in shares]
-            return Fit(turned, "The camera stored it sideways, so its boxes are turned with it.")
+            return FittedBoxes(
+                turned, "The camera stored it sideways, so its boxes are turned with it."
+            )
         if fits_picture:
-            return Fit(list(boxes), "Width and height are swapped. Its boxes are kept as written.")
+            return FittedBoxes(
+                list(boxes), "Width and height are swapped. Its boxes are kept as written."
+            )
     if fits_stated and not fits_picture:
-        return Fit(scaled, "The shape differs. Its boxes are stretched to fit.")
-    return Fit(list(boxes), "The shape differs. Its boxes are kept as written.")
+        return FittedBoxes(scaled, "The shape differs. Its boxes are stretched to fit.")
+    return FittedBoxes(list(boxes), "The shape differs. Its boxes are kept as written.")
 
 
 def _lie_within(boxes: Sequence[Box], size: Size) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from darkloom.datasets.formats.collector import Collector
-from darkloom.datasets.formats.darknet import Declared, read_declared, write_label_files
+from darkloom.datasets.formats.darknet import DataConfig, read_declared, write_label_files
 from darkloom.datasets.formats.darknet_lines import name_of
 from darkloom.datasets.formats.labels import MAX_CLASSES
 from darkloom.datasets.formats.layout import innermost_split, split_named
@@ -28,7 +28,7 @@ MAX_ALIASES = 100
 
 
 def read(collector: Collector) -> None:
-    declared, lists = Declared(), []
+    declared, lists = DataConfig(), []
     for file in collector.source.files_of("yolo"):
         settings = _load(file, collector.source.encoding)
         declared.names[file] = _names(collector, file, settings)

@@ -19,7 +19,7 @@ from darkloom.progress import OnProgress, unwatched
 from darkloom.project import folders, near_duplicates
 from darkloom.project.edits import Touched
 from darkloom.project.edits.class_edits import SetLabelKind
-from darkloom.project.importing.merging import Merge, Terms
+from darkloom.project.importing.merging import ImportOptions, Merge
 from darkloom.project.importing.report import ImportReport
 from darkloom.project.label_kinds import WrongLabelKind, has_labels, read_label_kind
 from darkloom.project.project import Project
@@ -65,8 +65,8 @@ def import_source(
         )
         for name in links_in(source, encoding) if is_zip(source) else ():
             reading.notes.append(FileError(source / name, "is a link, which is not unpacked."))
-        terms = Terms(listing, format, is_rescan, encoding=encoding)
-        return store(project, reading, on_progress, terms)
+        options = ImportOptions(listing, format, is_rescan, encoding=encoding)
+        return store(project, reading, on_progress, options)
 
 
 def rescan_folder(
@@ -80,7 +80,9 @@ def rescan_folder(
     encoding = encoding or _earlier_encoding(project, folder)
     if format is None and project.label_kind == LabelKind.CLASSES:
         format = PICTURES_ONLY
-    terms = Terms(listing_of(folder, on_progress), format, is_rescan=True, encoding=encoding)
+    options = ImportOptions(
+        listing_of(folder, on_progress), format, is_rescan=True, encoding=encoding
+    )
     known, unread = _earlier_scans(project), None
     with embedded_pictures(project.media_folder) as embedded:
         try:
@@ -90,7 +92,7 @@ def rescan_folder(
         except UnreadLabels as error:
             reading, unread = read_dataset(folder, PICTURES_ONLY, on_progress, known), error
         del known
-        report = store(project, reading, on_progress, terms)
+        report = store(project, reading, on_progress, options)
     report.unread = unread
     return report
 
@@ -107,7 +109,7 @@ def store(
     project: Project,
     reading: Reading,
     on_progress: OnProgress = unwatched,
-    terms: Terms | None = None,
+    options: ImportOptions | None = None,
 ) -> ImportReport:
     """A project without labels takes on the kind of those that were read."""
     kind = reading.dataset.label_kind
@@ -119,7 +121,9 @@ def store(
     with project.database.writing() as session:
         if is_labelled:
             SetLabelKind(kind).apply(session, Touched())
-        return Merge(session, project.folder, reading, terms or Terms()).run(clusters, on_progress)
+        return Merge(session, project.folder, reading, options or ImportOptions()).run(
+            clusters, on_progress
+        )
 
 
 def _import_video(
@@ -128,7 +132,7 @@ def _import_video(
     with extracted(video, project.media_folder, picking, on_progress) as frames:
         reading = _read_pictures(list(frames.numbers), on_progress)
         places = {path: (reading.folder.name, number) for path, number in frames.numbers.items()}
-        report = store(project, reading, on_progress, Terms(frames=places))
+        report = store(project, reading, on_progress, ImportOptions(frames=places))
     report.notes += [frames.damage] if frames.damage else []
     skipped = {"blurred": frames.blurred, "near-identical": frames.repeated}
     if counts := [f"{count:,} {why}" for why, count in skipped.items() if count]:

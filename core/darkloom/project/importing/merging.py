@@ -42,9 +42,7 @@ _NO_LABEL_FILE = "no label file"
 
 
 @dataclass(frozen=True)
-class Terms:
-    """How a reading is to be taken in."""
-
+class ImportOptions:
     listing: str | None = None
     """Of the folder, which is then rescanned whenever its listing differs from this."""
     format: str | None = None
@@ -81,8 +79,15 @@ def labels_hash(labels: Iterable[tuple[str, Box]]) -> str:
 class Merge:
     """Does the work a batch at a time, since an ORM object for each picture would be too slow."""
 
-    def __init__(self, session: Session, project: Path, reading: Reading, terms: Terms) -> None:
-        self._session, self._project, self._reading, self._terms = session, project, reading, terms
+    def __init__(
+        self, session: Session, project: Path, reading: Reading, options: ImportOptions
+    ) -> None:
+        self._session, self._project, self._reading, self._options = (
+            session,
+            project,
+            reading,
+            options,
+        )
         self._report = ImportReport(reading.format, list(reading.notes))
         self._follow_moved_folder()
         paths = folders.folder_paths(session)
@@ -143,7 +148,7 @@ class Merge:
     def _without_removed(self, pictures: tuple[Picture, ...]) -> tuple[Picture, ...]:
         if not self._removed:
             return pictures
-        if self._terms.is_rescan:
+        if self._options.is_rescan:
             return tuple(picture for picture in pictures if picture.path not in self._removed)
         back = [self._removed[p.path] for p in pictures if p.path in self._removed]
         self._session.execute(delete(RemovedRow).where(among(RemovedRow.id, back)))
@@ -187,7 +192,7 @@ class Merge:
     def _insert(self, new: dict[Path, _Stored]) -> None:
         rows = []
         for path in new:
-            group, number = self._terms.frames.get(path, (None, None))
+            group, number = self._options.frames.get(path, (None, None))
             rows.append(self._file_columns(path) | {"source_group": group, "frame_number": number})
         for stored, id in zip(new.values(), insert_staged(self._session, rows), strict=True):
             stored.id = id
@@ -224,7 +229,7 @@ class Merge:
             changes |= {"class_id": class_id, "class_origin": label.origin, "status": Status.DONE}
             changes["imported_labels_hash"] = offered
             self._report.class_labels += 1
-            if stored.labels_hash is None:  # It was dealt before its class was known.
+            if stored.labels_hash is None:  # Its split was chosen before its class was known.
                 split = stored.given_split or picture.split or self._unlisted_split
                 self._newcomers[stored.id] = split
         else:
@@ -258,7 +263,7 @@ class Merge:
     def _takes_as_negative(self, picture: Picture, stored: _Stored) -> bool:
         """A rescan leaves known pictures alone, whose split may have just become half labelled."""
         is_touched = stored.labels_hash or stored.is_done or stored.has_boxes
-        if is_touched or (self._terms.is_rescan and not stored.is_staged):
+        if is_touched or (self._options.is_rescan and not stored.is_staged):
             return False
         self._changes[stored.id] |= {"imported_labels_hash": _NO_LABEL_FILE, "status": Status.DONE}
         self._backgrounds.append(picture.path)
@@ -309,7 +314,7 @@ class Merge:
 
     def _drop_staged_strays(self) -> None:
         """Staging shows any picture file, but a dataset may hold some that are not its own."""
-        if self._terms.listing is not None:
+        if self._options.listing is not None:
             here = PictureRow.folder_id == self._folder_ids.get(self._reading.folder)
             is_bare = ~has_box() & PictureRow.class_id.is_(None)
             self._session.execute(delete(PictureRow).where(here, PictureRow.is_staged, is_bare))
@@ -325,12 +330,12 @@ class Merge:
             self._report.notes += find_leaks(self._session)
 
     def _remember_source(self) -> None:
-        if self._terms.encoding:
-            folders.remember_encoding(self._session, self._reading.folder, self._terms.encoding)
-        if self._terms.listing is not None:
+        if self._options.encoding:
+            folders.remember_encoding(self._session, self._reading.folder, self._options.encoding)
+        if self._options.listing is not None:
             folder = update(FolderRow).where(FolderRow.path == str(self._reading.folder))
             self._session.execute(
-                folder.values(listing=self._terms.listing, format=self._terms.format)
+                folder.values(listing=self._options.listing, format=self._options.format)
             )
 
     def _match_classes(self) -> list[int]:
