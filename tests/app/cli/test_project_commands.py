@@ -69,3 +69,23 @@ def test_unread_labels_stop_the_import_and_leave_no_project(tmp_path):
 def test_a_missing_project_is_a_users_error(tmp_path):
     result = darkloom("info", tmp_path / "p", "--json", status=2)
     assert "is not a project" in result.stderr and not result.stdout
+
+
+def test_class_folders_are_offered_imported_counted_and_exported(tmp_path):
+    source, project = lay_out(tmp_path / "in", "train/cat/a.jpg", "val/dog/b.jpg"), tmp_path / "p"
+    assert "“cat” and “dog” are classes" in (plain := darkloom("import", project, source).stdout)
+    assert "again with --format classes" in plain and answer("info", project)["classes"] == []
+    assert "--format" not in darkloom("import", project, source, "--format", "classes").stdout
+    splits = {"train": 1, "val": 1, "test": 0}
+    assert answer("info", project) == {
+        "images": 2,
+        "boxes": 0,
+        "classes": ["cat", "dog"],
+        "splits": splits,
+    }
+    darkloom("export", project, tmp_path / "out", "--format", "classes")
+    assert (tmp_path / "out/val/dog/b.jpg").is_file()
+    assert [it["kind"] for it in answer("check", project)["findings"]] == [
+        "untrained_classes",
+        "rare_classes",
+    ]
