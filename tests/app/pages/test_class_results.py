@@ -2,10 +2,13 @@
 
 import threading
 
+import msgspec
 import pytest
+from msgspec.structs import replace
 from PySide6.QtTest import QTest
 
 from darkloom.project import evaluating
+from darkloom.project.edits import RenameClass
 from darkloom.project.importing import import_source
 from darkloom.project.project import Project
 from darkloom_app.pages.train import page as train_page
@@ -84,6 +87,19 @@ def test_classes_and_each_cell_of_the_confusion(user, run):
         user.click_at(matrix, matrix.cell(*cell, 3).center())
         assert sorted(files_shown(user)) == files
     assert user.controls("Heat map") and not user.controls("Label it “ant”")
+
+
+def test_a_class_is_renamed_while_another_tab_shows(user, run):
+    request = run.request()
+    ids = tuple(it.id for it in user.project.classes())
+    run.request_file.write_bytes(msgspec.json.encode(replace(request, class_ids=ids)))
+    user.click("Classes")
+    user.click("Images")
+    user.workspace.document.apply(RenameClass(ids[0], "<b>R&D</b>"))
+    user.click("Results")
+    user.wait_until(lambda: user.find("Scores by class").topLevelItem(1).text(0) == "<b>R&D</b>")
+    user.click("Mistakes")
+    assert user.find("Label it “<b>R&D</b>”") and "Right on 6 of 8" in user.text()
 
 
 def test_improve_goes_on_from_the_chosen_run(user, run, monkeypatch):

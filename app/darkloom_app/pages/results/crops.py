@@ -105,7 +105,7 @@ class MistakeGrid(Cells):
         assert self.review
         mistake = Mistake.of(self.mistakes[row])
         words = inside.adjusted(0, inside.width() + PAD // 2, 0, PAD)
-        _paint_words(painter, words, mistake, self.review.describe(mistake))
+        _paint_words(painter, words, _words(mistake, self.review), mistake.is_suspect)
         crop = self.crop_of(mistake)
         image = self.crops.get(crop)
         if self._shows_heat and not mistake.place:
@@ -133,12 +133,19 @@ def _paint_boxes(painter: QPainter, place: QRect, mistake: Mistake, area: Box) -
     paint_shapes(painter, shapes, QTransform(scale, 0, 0, scale, left, top))
 
 
-def _paint_words(painter: QPainter, rect: QRect, mistake: Mistake, description: str) -> None:
+def _words(mistake: Mistake, review: Review) -> tuple[str, str]:
+    if mistake.place:
+        kind = DOUBTS[mistake.kind] if mistake.is_suspect else mistake.kind.words.capitalize()
+        return review.describe(mistake), kind
+    labelled, found = review.classes[mistake.label_class], review.classes[mistake.found_class]
+    label = f"Label {labelled} wrong?" if mistake.is_suspect else f"Labelled {labelled}"
+    return f"Says {found} {mistake.score:.0%}", label
+
+
+def _paint_words(painter: QPainter, rect: QRect, words: tuple[str, str], is_suspect: bool) -> None:
     colours = theme.colours()
-    kind = mistake.kind.words.capitalize()
-    lines = (
-        (description, colours.text),
-        (DOUBTS[mistake.kind], colours.warning) if mistake.is_suspect else (kind, colours.muted),
+    lines = zip(
+        words, (colours.text, colours.warning if is_suspect else colours.muted), strict=True
     )
     for text, colour in lines:
         painter.setPen(QColor(colour))

@@ -40,7 +40,8 @@ class HeatMaps(QObject):
 
     def get(self, whole: ObjectCrop, class_name: str) -> QImage | str | None:
         """As `PictureCache.get`."""
-        assert self._cache
+        if not (self._cache and class_name in self._class_ids):  # A view may not have caught up.
+            return None
         return self._cache.get((whole, self._class_ids[class_name]))
 
     def forget_requests(self) -> None:

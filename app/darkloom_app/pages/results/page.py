@@ -23,13 +23,14 @@ from darkloom_app.pages.export_button import ExportButton
 from darkloom_app.pages.images.actions import apply_and_tell
 from darkloom_app.pages.page import Page
 from darkloom_app.pages.results.answer import AnswerPanel
+from darkloom_app.pages.results.metrics import MetricsPanel
 from darkloom_app.pages.results.report import SPLIT_MEANINGS, ResultsReport
 from darkloom_app.pages.results.runs import RunsView
 from darkloom_app.pages.results.threshold import ThresholdPanel
 from darkloom_app.pages.thumbnails import SPLIT_WORDS
 from darkloom_app.preferences import Preferences
 from darkloom_app.widgets import theme
-from darkloom_app.widgets.controls import Button, Choice, Text
+from darkloom_app.widgets.controls import Button, Choice
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, section
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 
@@ -77,10 +78,8 @@ class ResultsPage(Page):
     def _inspector(self) -> QWidget:
         self._run = Choice("Run", self._score)
         self._split = Choice("Split", self._score, ((SPLIT_WORDS[s], s) for s in SPLIT_MEANINGS))
-        self._metrics = [(Text(look="title"), Text(look="note", wrap=True)) for _ in range(2)]
-        self._threshold = ThresholdPanel()
-        metrics = row(*(column(*it, gap=0) for it in self._metrics))
-        self._figures = panel(column(metrics, self._threshold, gap=20))
+        self._metrics, self._threshold = MetricsPanel(), ThresholdPanel()
+        self._figures = panel(column(self._metrics, self._threshold, gap=20))
         live = Button(
             "Watch it live",
             lambda: self.live_wanted.emit(self._run.value),
@@ -177,9 +176,7 @@ class ResultsPage(Page):
         colours = [known.get(name, QColor(theme.colours().muted)) for name in review.classes]
         self._report.show_review(review, self._split.value, colours)
         self._threshold.show_counts(review.scores)
-        for (figure, title), metric in zip(self._metrics, review.scores.metrics, strict=False):
-            figure.setText(metric.text(".1%"))
-            title.setText(metric.heading)
+        self._metrics.show_metrics(review.scores.metrics)
 
     def _show_failure(self, error: Exception) -> None:
         self._revision = None

@@ -60,9 +60,9 @@ class ResultsReport(QWidget):
 
     def show_review(self, review: Review, split: Split, colours: Sequence[QColor]) -> None:
         self._shown = review, colours
-        pictures = counted(review.scores.pictures, "picture")
+        pictures = f"{counted(review.scores.pictures, 'picture')} of " if review.has_boxes else ""
         self._sentence.setText(review.scores.sentence)
-        basis = f"On {pictures} of the {SPLIT_WORDS[split].lower()}, {SPLIT_MEANINGS[split]}."
+        basis = f"On {pictures}the {SPLIT_WORDS[split].lower()}, {SPLIT_MEANINGS[split]}."
         self._basis.setText(basis)
         self._notes.show_notes(review.scores.warnings)
         self.show_tab(self._tab)

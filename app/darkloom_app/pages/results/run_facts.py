@@ -24,9 +24,10 @@ def facts(view: RunView) -> Iterator[str]:
     yield request.sentence or f"Model: {request.model_name}"
     if request.settings.improve:
         yield f"Improves: {Path(request.settings.improve).name}"
-    yield f"Tiles across: {request.tiling.across}" if request.tiling else "Tiles: no"
+    if request.tiling:
+        yield f"Tiles across: {request.tiling.across}"
     for name, value in (_flat(request.settings) | _flat(request.recipe)).items():
-        if value is not None and name not in _SAID_OTHERWISE:
+        if value not in (None, ()) and name not in _SAID_OTHERWISE:
             yield f"{name.replace('_', ' ').capitalize()}: {_spelt(value)}"
     if history.progress:
         yield f"Steps taken: {history.progress[-1].step:,}"

@@ -42,6 +42,7 @@ class ClassificationScorer(Scorer):
     def __init__(self, classes: Sequence[str]) -> None:
         super().__init__(classes)
         self._answers: list[_Answer] = []
+        self._scores: ClassificationScores | None = None
         self._proposed = self._model_classes = 0
 
     def add(
@@ -57,9 +58,13 @@ class ClassificationScorer(Scorer):
         classes = label.class_index, self._indices[names[0]]
         self._answers.append(_Answer(picture, *classes, scores[0], brier, bool(is_true[:5].any())))
         self._proposed += label.origin == Origin.MODEL
-        self._model_classes = len(prediction.names)
+        self._model_classes, self._scores = len(prediction.names), None
 
     def scores(self, threshold: float | None = None) -> ClassificationScores:
+        self._scores = self._scores or self._count()
+        return self._scores
+
+    def _count(self) -> ClassificationScores:
         answers = self._answers
         labelled, predicted = np.array([it[1:3] for it in answers], np.intp).reshape(-1, 2).T
         is_right = labelled == predicted
