@@ -112,11 +112,11 @@ def read(collector: Collector) -> None:
         raise FileError(source.path, problem)
     ordered = [*exact.values(), *sorted(names.values(), key=natural_key)]
     indices = {name: collector.labels.add_class(name, Place(source.folder)) for name in ordered}
-    proposed = {source.folder.joinpath(*export or (), it) for it in record.proposed}
+    proposed = {folded(str(source.folder.joinpath(*export or (), it))) for it in record.proposed}
     _take_splits(collector, layout)
     for picture in collector.each("Reading pictures", _storable_pictures(source)):
         if name := names.get(layout.roles[_parts_of(source, picture)].class_folder):
-            origin = Origin.MODEL if picture in proposed else Origin.FILE
+            origin = Origin.MODEL if folded(str(picture)) in proposed else Origin.FILE
             entry = collector.labels.entries[picture]
             entry.class_label, entry.status = ClassLabel(indices[name], origin), Status.DONE
         else:
