@@ -47,6 +47,8 @@ def add_frame(
     """
     jpeg = encode_picture(frame, ".jpg")
     with project.database.writing() as session:
+        if is_negative:
+            require_label_kind(session, LabelKind.SHAPES)
         row = _store(project, session, jpeg, group, frame_number)
         row.status = Status.DONE if is_negative else Status.UNLABELLED
         return row.id

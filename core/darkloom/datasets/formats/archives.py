@@ -92,7 +92,11 @@ def glimpses_in(source: Path, files: Iterable[Path], encoding: str | None = None
     """Of the starts of some of `names_in_zip`."""
     with _opened(source) as archive:
         entries = _entries(source, archive, encoding)
-        return [as_glimpse(archive.open(entries[it]).read(2 * GLIMPSE_BYTES)) for it in files]
+        starts = []
+        for file in files:
+            with archive.open(entries[file]) as packed:
+                starts.append(as_glimpse(packed.read(2 * GLIMPSE_BYTES)))
+        return starts
 
 
 def unpacked_around(folder: Path) -> Path | None:

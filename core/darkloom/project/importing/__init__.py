@@ -113,7 +113,9 @@ def store(
 ) -> ImportReport:
     """A project without labels takes on the kind of those that were read."""
     kind = reading.dataset.label_kind
-    is_labelled = any(it.labels or it.status == Status.DONE for it in reading.dataset.pictures)
+    is_labelled = any(
+        it.labels or it.status != Status.UNLABELLED for it in reading.dataset.pictures
+    )
     with project.database.reading() as session:  # Before the wait for fingerprints.
         if is_labelled and (held := read_label_kind(session)) != kind and has_labels(session):
             raise WrongLabelKind(held, kind)
