@@ -14,6 +14,7 @@ from PySide6.QtGui import QImageReader
 import darkloom_resources
 from darkloom.models import zoo
 from darkloom.project.suggestions.learning import STARTING_MODEL
+from darkloom.tasks.classify.planning import USUAL_MODEL as USUAL_CLASSIFIER
 from darkloom.tasks.detect.planning import USUAL_MODEL
 
 PACKAGING = Path(__file__).parent
@@ -26,6 +27,7 @@ def pretrained_files() -> list[Path]:
     """For the Train button and for suggestions. From DARKLOOM_MODELS, or else downloaded."""
     models = [zoo.index().models[name] for name in (USUAL_MODEL, STARTING_MODEL)]
     names = {name for model in models for name in (model.cfg, model.weights, model.names)}
+    names.add(zoo.designs()[USUAL_CLASSIFIER].weights)
     return [zoo.fetch(name) for name in sorted(names)]
 
 

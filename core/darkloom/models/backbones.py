@@ -42,6 +42,7 @@ _MOBILENET_STAGES = {
 
 def _mobilenetv4_small() -> Layers:
     """Qin and others, 2024: MobileNetV4-Conv-S, up to its pooling."""
+    yield STANDARDISATION
     yield Convolution("conv_stem", "bn1", 32, 3, 2)
     yield _plain("0.0", 32, 3, 2)
     yield _plain("0.1", 32)
@@ -78,6 +79,7 @@ def _inverted_bottleneck(
 
 def _resnet(depths: tuple[int, ...], has_bottlenecks: bool) -> Layers:
     """He and others, 2015. As in timm, a bottleneck has its stride in the middle."""
+    yield STANDARDISATION
     yield Convolution("conv1", "bn1", channels := 64, 7, 2)
     yield "[maxpool]\nsize=3\nstride=2\npadding=2\n"
     for stage, depth in enumerate(depths):
@@ -119,7 +121,7 @@ BACKBONES: dict[str, Callable[[], Layers]] = {
     "mobilenetv4-small": _mobilenetv4_small,
     "resnet18": partial(_resnet, (2, 2, 2, 2), has_bottlenecks=False),
     "resnet50": partial(_resnet, (3, 4, 6, 3), has_bottlenecks=True),
-    "scratch": _plain_network,
+    "scratch-classifier": _plain_network,
 }
 
 
@@ -127,7 +129,6 @@ def classifier_cfg(backbone: str, size: tuple[int, int], classes: int) -> str:
     """One linear layer on the pooled features, so that class activation maps are exact."""
     sections = [
         f"[net]\nwidth={size[0]}\nheight={size[1]}\nchannels=3\n",
-        STANDARDISATION,
         *map(str, BACKBONES[backbone]()),
         "[avgpool]\n",
         f"[convolutional]\nfilters={classes}\nsize=1\nstride=1\nactivation=linear\n",

@@ -16,7 +16,9 @@ import platformdirs
 
 import darkloom_resources
 from darkloom.errors import Cancelled, DarkloomError
+from darkloom.files import file_errors, write_bytes
 from darkloom.kernels.caches import redirect_cache, writable_cache
+from darkloom.models.backbones import classifier_cfg
 from darkloom.progress import OnProgress, unwatched
 from darkloom.standalone import IS_STANDALONE
 
@@ -31,6 +33,7 @@ BUNDLED = SHIPPED / "pretrained"
 
 _TIMEOUTS_S = (5, 15)  # To connect, and between two pieces of the answer.
 _CHUNK_BYTES = 1 << 16
+_IMAGENET_CLASSES = 1000
 
 
 class DownloadError(DarkloomError):
@@ -60,6 +63,7 @@ class ZooFile(msgspec.Struct, frozen=True):
 class Design(msgspec.Struct, frozen=True, kw_only=True):
     """What training knows of a model before any download. The index explains the numbers."""
 
+    task: str = "detect"
     weights: str = ""
     about: str = ""
     side: int = 320
@@ -79,9 +83,7 @@ class Index(msgspec.Struct, frozen=True):
     models: dict[str, ZooModel]
     files: dict[str, ZooFile]
     templates: dict[str, Design] = {}
-    """Our own cfgs, which detect nothing until they are trained."""
-    classifiers: dict[str, Design] = {}
-    """What classification can start from, by the keys of `BACKBONES`. The rest are detectors."""
+    """Our own cfgs, which are of no use until they are trained."""
 
 
 @cache
@@ -97,9 +99,10 @@ def download_folder() -> Path:
     return writable_cache(cache_folder(), "models") or cache_folder()
 
 
-def designs() -> dict[str, Design]:
-    """All detectors that can be trained by name."""
-    return {**index().models, **index().templates}
+def designs(task: str | None = None) -> dict[str, Design]:
+    """All that can be trained by name, or those for one task."""
+    every = {**index().models, **index().templates}
+    return {name: it for name, it in every.items() if task in (None, it.task)}
 
 
 def design(name: str) -> Design | None:
@@ -107,12 +110,21 @@ def design(name: str) -> Design | None:
 
 
 def template_cfg(name: str) -> Path:
-    return SCRATCH_CFG if name == SCRATCH else SHIPPED / f"{name}.cfg"
+    """One that is not shipped is made from its backbone's table."""
+    if (shipped := SHIPPED / f"{name}.cfg").is_file():
+        return shipped
+    path, side = download_folder() / f"{name}.cfg", designs()[name].side
+    text = classifier_cfg(name, (side, side), _IMAGENET_CLASSES)
+    if not path.is_file() or path.read_bytes() != text.encode():
+        with file_errors(path, "written"):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        write_bytes(path, text.encode())
+    return path
 
 
 def download_bytes(model: str) -> int:
     """How much must be downloaded to train this model: 0 if it is all on this machine."""
-    entry = (index().classifiers | designs())[model.lower()]
+    entry = designs()[model.lower()]
     names = [entry.weights, entry.cfg if isinstance(entry, ZooModel) else ""]
     missing = (index().files[name] for name in names if name and not _find(name, []))
     return sum((file.source or file).bytes for file in missing)

@@ -67,10 +67,10 @@ class Throughput:
         megapixels = settings.seconds * TRAINING_SHARE * (speed or USUAL_SPEED)
         return cls(settings, megapixels, zoo.design(model))
 
-    def pictures(self, size: tuple[int, int] | None = None) -> int | None:
-        """At this input, or else at the model's own."""
+    def pictures(self, size: tuple[int, int] | None = None, batch: int = BATCHES[0]) -> int | None:
+        """At this input, or else at the model's own. `batch` is the usual one for `--steps`."""
         if self.settings.steps:
-            return self.settings.steps * (self.settings.batch or BATCHES[0])
+            return self.settings.steps * (self.settings.batch or batch)
         if self.design is None:
             return None
         pixels = math.prod(size) if size else self.design.side**2

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from darkloom.darknet_files.cfg import parse_cfg
 from darkloom.darknet_files.names import read_names
 from darkloom.datasets.records import Dataset, Split
+from darkloom.errors import DarkloomError
 from darkloom.inference.prediction import Prediction
 from darkloom.layers.architecture import Architecture
 from darkloom.models import zoo
@@ -22,6 +23,7 @@ from darkloom.progress import OnProgress, unwatched
 from darkloom.runs.auto_config import BATCHES, AutoConfig, Throughput
 from darkloom.runs.folder import Run
 from darkloom.runs.request import MAX_BATCH, RunRequest, Settings
+from darkloom.runs.task import task_named
 from darkloom.vision.pictures import Pixels
 
 Config = TypeVar("Config", bound=AutoConfig)
@@ -70,7 +72,10 @@ class DetailCheck(NamedTuple):
 class Planner(ABC, Generic[Config]):
     """It measures its dataset once, so it is cheap to ask about one setting after another."""
 
+    task: ClassVar[str]
     usual_model: ClassVar[str]
+    scratch_model: ClassVar[str] = zoo.SCRATCH
+    """What `zoo.SCRATCH` means for this task."""
     ladder: ClassVar[Mapping[str, int]]
     """Models, best first, each with how many pictures it must have time for to beat the next."""
 
@@ -148,12 +153,23 @@ class Planner(ABC, Generic[Config]):
         run = Run.open(Path(settings.improve)) if settings.improve else None
         earlier, fixed, size = run.request() if run else None, None, settings.size
         model = earlier.model_name if earlier else settings.model or self._best(settings, speed)
+        model = self.scratch_model if model.lower() == zoo.SCRATCH else model
+        self._require_our_task(model, earlier)
         if settings.own_cfg:
             fixed = read_own_cfg(settings.own_cfg)
             size = fixed.net.width, fixed.net.height
         elif run or not zoo.design(model):
             fixed = Architecture.read(run.cfg if run else find_starting_point(model)[0])
         return StartingPoint(model, earlier, fixed, size, Throughput.of(settings, speed, model))
+
+    def _require_our_task(self, model: str, earlier: RunRequest | None) -> None:
+        if (origin := earlier or zoo.design(model)) and origin.task != self.task:
+            theirs, ours = (task_named(it).noun for it in (origin.task, self.task))
+            subject = "The run to improve" if earlier else model
+            raise DarkloomError(
+                f"{subject} is a {theirs}, but this project trains a {ours}. "
+                f"Its models are: {', '.join(zoo.designs(self.task))}."
+            )
 
     def _best(self, settings: Settings, speed: float | None) -> str:
         if settings.weights:

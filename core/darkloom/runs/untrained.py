@@ -1,6 +1,8 @@
-"""Classes that a run is scored on, and has no boxes to learn from."""
+"""Classes that a run is scored on, and has no labels to learn from."""
 
-from darkloom.datasets.records import Dataset, Split
+from collections.abc import Sequence
+
+from darkloom.datasets.records import Annotation, ClassLabel, Dataset, Picture, Split
 from darkloom.training.dataset_statistics import taught
 from darkloom.wording import agreeing, quoted
 
@@ -10,7 +12,7 @@ MOST_NAMES = 10
 def untrained_class_warnings(dataset: Dataset) -> list[str]:
     """A warning that names them, if there are any."""
     learnt, val, test = (
-        {label.class_index for picture in dataset.labelled(split) for label in taught(picture)}
+        {label.class_index for it in dataset.labelled(split) for label in _learnable(it)}
         for split in (Split.TRAIN, Split.VAL, Split.TEST)
     )
     untrained = sorted((val | test) - learnt)
@@ -20,9 +22,13 @@ def untrained_class_warnings(dataset: Dataset) -> list[str]:
     return [_sentence([dataset.classes[number] for number in untrained], " or ".join(places))]
 
 
+def _learnable(picture: Picture) -> Sequence[Annotation | ClassLabel]:
+    return [picture.class_label] if picture.class_label else taught(picture)
+
+
 def _sentence(names: list[str], place: str) -> str:
     has, it = (agreeing(len(names), *forms) for forms in (("has", "have"), ("it", "them")))
     return (
-        f"{quoted(names, MOST_NAMES)} {has} boxes only in {place}, so training cannot learn "
+        f"{quoted(names, MOST_NAMES)} {has} labels only in {place}, so training cannot learn "
         f"{it}. Label {it} on some train pictures."
     )

@@ -67,7 +67,7 @@ class Transforms(NamedTuple):
     """3 by 3, from BGR to BGR."""
 
 
-class _Poses(NamedTuple):
+class Poses(NamedTuple):
     """Along the canvas's axes, in pixels from the corner of each tile."""
 
     starts: Floats
@@ -104,23 +104,30 @@ class Augmenter:
         is_far = _IS_FAR_CORNER[tiles.corners]
         return cuts * is_far, np.where(is_far, self.size, cuts)
 
-    def _poses(self, tiles: MosaicTiles, sides: Integers) -> _Poses:
-        draws, augmentation = tiles.draws, self.augmentation
+    def _frames(
+        self, tiles: MosaicTiles, sides: Integers, turned: NDArray[np.bool_]
+    ) -> tuple[Floats, Floats]:
+        """Where each picture starts in its tile, and how far it extends."""
+        draws = tiles.draws
         zoom, aspect = factor(draws["zoom"], MAX_ZOOM), factor(draws["aspect"], MAX_ASPECT_CHANGE)
         zoom *= np.where(tiles.in_mosaic, between(draws["mosaic_zoom"], *MOSAIC_ZOOMS), 1)
-        if not augmentation.zoom:
+        if not self.augmentation.zoom:
             zoom = aspect = np.ones(len(draws))
-        turned, inverted = (draws[name] < 0.5 * augmentation.rot90 for name in ("turn", "invert"))
-        mirrored = draws["mirror"] < 0.5 * augmentation.flip
         extents = _swapped(np.column_stack([zoom * aspect, zoom / aspect]) * self.size, turned)
         # In a mosaic, any position that shows as much of the picture as the tile has room for.
         anywhere = (sides - extents) * draws["position"]
         central = (sides - extents) / 2 + between(draws["position"], -MAX_SHIFT, MAX_SHIFT) * sides
-        starts = np.where(tiles.in_mosaic[:, None], anywhere, central)
+        return np.where(tiles.in_mosaic[:, None], anywhere, central), extents
+
+    def _poses(self, tiles: MosaicTiles, sides: Integers) -> Poses:
+        draws, augmentation = tiles.draws, self.augmentation
+        turned, inverted = (draws[name] < 0.5 * augmentation.rot90 for name in ("turn", "invert"))
+        mirrored = draws["mirror"] < 0.5 * augmentation.flip
+        starts, extents = self._frames(tiles, sides, turned)
         # Swapping the axes mirrors a picture, which a quarter turn must not.
         reversed_ = np.column_stack([mirrored ^ inverted ^ turned, inverted])
         starts, extents = starts + extents * reversed_, np.where(reversed_, -extents, extents)
-        return _Poses(starts, extents, turned, mirrored)
+        return Poses(starts, extents, turned, mirrored)
 
     def _colours(self, draws: NDArray[np.void]) -> Floats:
         """Hue turns colours around the grey axis, so that all three changes are one matrix."""
@@ -137,7 +144,7 @@ class Augmenter:
         colours: Floats = _TO_GREY + saturation[:, None, None] * turned
         return brightness[:, None, None] * colours
 
-    def _truth(self, transforms: Transforms, poses: _Poses, objects: Objects) -> list[Truth]:
+    def _truth(self, transforms: Transforms, poses: Poses, objects: Objects) -> list[Truth]:
         starts, extents, is_swapped, is_mirrored, area = (
             it.take(objects.tiles, axis=0) for it in (*poses, transforms.areas)
         )
@@ -163,7 +170,7 @@ def is_visible(shown: Floats, whole: Floats) -> NDArray[np.bool_]:
     return areas(shown) >= MIN_VISIBLE_SHARE * areas(whole)
 
 
-def _sampling(poses: _Poses, sizes: Integers) -> tuple[Integers, Floats]:
+def _sampling(poses: Poses, sizes: Integers) -> tuple[Integers, Floats]:
     """The blocks and the warps for views of these sizes."""
     starts, extents = (_swapped(it, poses.is_swapped) for it in poses[:2])
     strides = sizes / extents

@@ -30,7 +30,7 @@ _CLUSTERING_ROUNDS = 30
 
 def with_input(architecture: Architecture, size: tuple[int, int]) -> Architecture:
     net, *layers = architecture.cfg.sections
-    return _rebuilt(architecture, [net.changed(width=size[0], height=size[1]), *layers])
+    return rebuilt(architecture, [net.changed(width=size[0], height=size[1]), *layers])
 
 
 def with_classes(architecture: Architecture, classes: int) -> Architecture:
@@ -50,7 +50,7 @@ def with_classes(architecture: Architecture, classes: int) -> Architecture:
             sections[index] = layer.section.changed(
                 classes=classes, scale_x_y=SCALE_XY, thresh=OPENCV_FLOOR, **dropped
             )
-    return _rebuilt(architecture, [architecture.net.section.changed(letter_box=None), *sections])
+    return rebuilt(architecture, [architecture.net.section.changed(letter_box=None), *sections])
 
 
 def _with_yolo_heads(architecture: Architecture) -> Architecture:
@@ -103,7 +103,7 @@ def with_fine_head(architecture: Architecture) -> Architecture:
         head.section.changed(mask=_listed(range(head.num, head.num + 3))),
     ]
     anchors = _listed([*head.anchors[: 2 * head.num], *_FINE_ANCHORS])
-    return _rebuilt(architecture, _in_heads(sections, anchors=anchors, num=head.num + 3))
+    return rebuilt(architecture, _in_heads(sections, anchors=anchors, num=head.num + 3))
 
 
 def with_anchors_for(architecture: Architecture, sides: NDArray[np.float64]) -> Architecture:
@@ -117,7 +117,7 @@ def with_anchors_for(architecture: Architecture, sides: NDArray[np.float64]) -> 
     if reach(own, sides) >= min(ENOUGH_REACH, reach(fitted, sides)):
         return architecture
     anchors = _listed(fitted.ravel())
-    return _rebuilt(architecture, _in_heads(architecture.cfg.sections, anchors=anchors))
+    return rebuilt(architecture, _in_heads(architecture.cfg.sections, anchors=anchors))
 
 
 def convolution_text(filters: int, size: int, stride: int = 1, groups: int = 1) -> str:
@@ -165,5 +165,5 @@ def _listed(numbers: Iterable[float]) -> str:
     return ",".join(f"{number:g}" for number in numbers)
 
 
-def _rebuilt(architecture: Architecture, sections: Iterable[Section]) -> Architecture:
+def rebuilt(architecture: Architecture, sections: Iterable[Section]) -> Architecture:
     return Architecture(parse_cfg(format_cfg(sections), architecture.cfg.path))

@@ -51,7 +51,7 @@ class Loader:
     ) -> None:
         """It makes only this `share` of each batch."""
         self._renderer, self._augmenter, self._seed, self._share = renderer, augmenter, seed, share
-        self._repeats = repeats
+        self.images, self._repeats = renderer.images, repeats
         self._group = min(max(renderer.images.capacity // 2, 1), MOST_IN_A_GROUP)
         self._pool = ThreadPoolExecutor(renderer.threads, "loader")
         self._ahead: dict[tuple[int, int, bool], Future[_Prepared]] = {}
@@ -73,7 +73,7 @@ class Loader:
 
     def plan(self, step: int, size: int, mosaics: bool) -> tuple[Transforms, list[Truth]]:
         random = np.random.default_rng([_AUGMENTATION, step, self._seed])
-        rows, images = self._share.of(size), self._renderer.images
+        rows, images = self._share.of(size), self.images
         tiles = MosaicTiles.roll(random, size, rows, MOSAIC_SHARE * mosaics)
         own, others = self._positions(step * size + rows.start + tiles.canvases, tiles)
         positions, count = np.where(tiles.is_own, own, others).tolist(), len(images)

@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from darkloom.datasets.records import Picture
 from darkloom.errors import FileError
 from darkloom.graph.builder import Graph
-from darkloom.graph.values import Value
+from darkloom.graph.values import Parameter, Value
 from darkloom.inference.tiling import Tiling
 from darkloom.kernels.devices import Device
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network
+from darkloom.progress import OnProgress
 from darkloom.training.gpu_renderer import GpuBatchRenderer
 from darkloom.training.image_cache import ImageCache
 from darkloom.training.loader import Loader
@@ -53,6 +54,16 @@ class Objective(ABC):
         self, network: Network, original: Architecture, weights: Path, classes: Sequence[int | None]
     ) -> None:
         """Take what fits of `original`'s weights. `classes` has its number for each of ours."""
+
+    def warm_start(
+        self, network: Network, loader: Loader, options: LoaderOptions, on_progress: OnProgress
+    ) -> bool:
+        """After `inherit`, quickly make a usable model if that can be done, and say if it was."""
+        return False
+
+    def rate_scale(self, network: Network, parameter: Parameter) -> float:
+        """Its share of the learning rate for the whole run, going by the first weights."""
+        return 1.0
 
     @abstractmethod
     def add_losses(self, graph: Graph) -> Sequence[Value]:

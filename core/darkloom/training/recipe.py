@@ -54,22 +54,22 @@ class RecipeTrainer:
         device: str = "auto",
         threads: int | None = None,
         ranks: Ranks = ALONE,
+        recipe: Recipe | None = None,
     ) -> None:
         architecture, self.input_size = objective.architecture, objective.input_size
         self.network = Network(architecture, open_device(device, threads), seed)
         self._ema = Network(architecture, open_device(device, threads), seed)
         objective.initialise(self.network, seed)
-        self.rate = Recipe().rate
+        recipe = recipe or Recipe()
+        self.rate = recipe.rate
         self.subdivisions = 1
         """The micro-batches of a batch, over all ranks. Lack of memory raises it."""
         self._ranks, self._accumulator = ranks, GradientAccumulator(self.network.store, ranks)
         self._steps, self._objective = 0, objective
-        segments = (
-            Segment(span.start, span.stop, decay=DECAY * (parameter.role == "weight"))
-            for parameter, span in self.network.store.spans.items()
-            if parameter.role != "statistic"
-        )
-        self._update = AdamWWithEma(tuple(segments), ADAM, GRADIENT_NORM_LIMIT)
+        self._frozen = frozenset(range(recipe.frozen_layers))
+        every_layer = frozenset(range(len(architecture.layers)))
+        self._unmeasured = every_layer if recipe.frozen_statistics else self._frozen
+        self.scale_rates()
         self._device = self.network.store.device
         self._stepping = self._new_stepping()
 
@@ -85,6 +85,21 @@ class RecipeTrainer:
             except FileError:
                 raise misfit from None
         self.network.seen = 0
+
+    def scale_rates(self) -> None:
+        """Once the weights to start from are in place."""
+        scale_of = partial(self._objective.rate_scale, self.network)
+        with self.network.lock:
+            self._set_rate_scales([scale_of(it) for it in self.network.store.spans])
+
+    def _set_rate_scales(self, scales: list[float]) -> None:
+        segments = (
+            Segment(span.start, span.stop, scale, DECAY * (it.role == "weight"))
+            for (it, span), scale in zip(self.network.store.spans.items(), scales, strict=True)
+            if it.role != "statistic" and it.layer not in self._frozen
+        )
+        self._rate_scales = scales
+        self._update = AdamWWithEma(tuple(segments), ADAM, GRADIENT_NORM_LIMIT)
 
     def prepare(self, batch: int, on_progress: OnProgress = unwatched) -> None:
         """Have a GPU compile now what steps of this many pictures, and scoring, will need."""
@@ -140,7 +155,8 @@ class RecipeTrainer:
         rate = 1 - (1 - STATISTICS_RATE) ** (1 / (count * self._ranks.count))
         stepping, (batch, height, width) = self._stepping, shape[:3]
         training = Training(
-            truth_shape, self._update, self._objective, rate, loss_scaler=stepping.loss_scaler
+            *(truth_shape, self._update, self._objective, rate, self._unmeasured, self._frozen),
+            loss_scaler=stepping.loss_scaler,
         )
         return PlanRequest(batch, height, width, training=training, pictures=stepping.takes_bytes)
 
@@ -174,6 +190,7 @@ class RecipeTrainer:
         arrays = {key: store.device.to_host(store.flat(it)) for key, it in _STATE_ARRAYS.items()}
         numbers = {"steps": self._steps, "seen": self.network.seen, "rate": self.rate}
         numbers["subdivisions"] = self.subdivisions
+        arrays["rate_scales"] = np.array(self._rate_scales)
         return arrays | {name: np.array(number) for name, number in numbers.items()}
 
     def restore(self, state: Mapping[str, Array]) -> None:
@@ -181,6 +198,8 @@ class RecipeTrainer:
             self.network.store.write_flat(name, state[key])
         self._steps, self.network.seen = int(state["steps"]), int(state["seen"])
         self.rate, self.subdivisions = float(state["rate"]), int(state["subdivisions"])
+        if "rate_scales" in state:  # Older checkpoints have none.
+            self._set_rate_scales(state["rate_scales"].tolist())
         self._stepping = self._new_stepping()
         with self.network.lock:
             self.network.store.flat("gradient")[...] = 0  # A step without an update leaves its own.

@@ -24,3 +24,9 @@ class Recipe(Struct, frozen=True, kw_only=True):
     augmentation: Augmentation = field(default=Augmentation(), name="variety")
     repeats: int = 1
     """How many tiles a picture gives in each epoch, close together so that it is decoded once."""
+    frozen_layers: int = 0
+    """How many of the first layers keep their weights."""
+    frozen_statistics: bool = False
+    """Batch normalisation keeps the statistics that it came with."""
+    probe_pictures: int = 0
+    """The most pictures that a linear probe is fitted to, before the first step."""

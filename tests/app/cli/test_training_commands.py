@@ -159,7 +159,7 @@ def test_classes_with_no_boxes_in_train_are_named(project, home):
             picture = next(it for it in opened.pictures() if it.split == split)
             opened.apply(AddBoxes([NewBox(picture.id, opened.classes()[-1].id, Box(1, 1, 9, 9))]))
     said = darkloom("train", project, "--steps", 1, "--model", tiny_cfg(home)).stderr
-    assert "“red”, “pink” and “plum” have boxes only in val or test, so training cannot" in said
+    assert "“red”, “pink” and “plum” have labels only in val or test, so training cannot" in said
 
 
 def test_a_pretrained_model_detects_and_trains(project, real_data, monkeypatch):

@@ -215,7 +215,7 @@ def test_a_class_with_boxes_only_in_test_is_named_before_a_run(user, tmp_path, s
     export_dataset(dataset, tmp_path / "labelled", "coco")
     user.start(tmp_path / "labelled")
     user.click("Train")
-    user.read("“red” has boxes only in test")
+    user.read("“red” has labels only in test")
 
 
 @pytest.mark.parametrize(("origin", "is_said"), [(Origin.MODEL, True), (Origin.PERSON, False)])

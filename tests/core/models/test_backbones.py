@@ -79,7 +79,7 @@ def test_the_converted_backbone_computes_what_the_original_does():
 
 @pytest.mark.parametrize("name", TIMMS_FEATURES)
 def test_a_classifiers_backbone_agrees_with_timm_and_with_opencv(name, tmp_path):
-    weights = fetch_or_skip(zoo.index().classifiers[name].weights)
+    weights = fetch_or_skip(zoo.design(name).weights)
     assert zoo.download_bytes(name) == 0
     (cfg := tmp_path / "model.cfg").write_text(classifier_cfg(name, (96, 64), 5))
     pictures = np.random.default_rng(0).random((1, 3, 64, 96)).astype(np.float32)

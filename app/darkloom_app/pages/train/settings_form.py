@@ -40,7 +40,7 @@ class SettingsForm(QWidget):
         # Each value is a model and a run to improve.
         self._starts: list[tuple[str, tuple[str | None, str | None]]] = [
             ("Automatic", (None, None)),
-            *((name, (name, None)) for name in zoo.designs()),
+            *((name, (name, None)) for name in zoo.designs("detect")),
             *((f"Improve {view.name}", (None, str(view.run.folder))) for view in runs),
         ]
         self._model = Choice("Model", self.edited.emit, self._starts)

@@ -54,6 +54,16 @@ class Total(Loss):
 
 
 @dataclass(frozen=True, eq=False)
+class CrossEntropy(Loss):
+    """Of the softmax of some logits, as a mean over the batch."""
+
+    def forward(self, emit: Emitter) -> None:
+        (logits, truth), (delta,) = map(emit.value, self.inputs), self._deltas(emit)
+        cost = emit.value(self.output)
+        emit.step(costs.cross_entropy, logits=logits, truth=truth, delta=delta, cost=cost)
+
+
+@dataclass(frozen=True, eq=False)
 class BoxLoss(Loss):
     """A kernel's rule for the delta of a head, from boxes."""
 

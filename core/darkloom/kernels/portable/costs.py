@@ -73,3 +73,12 @@ def compare(x: Array, truth: Array, errors: Array, delta: Array, rules: CostRule
 
 def total(errors: Array, cost: Array) -> None:
     cost[...] = errors.sum()
+
+
+def cross_entropy(logits: Array, truth: Array, delta: Array, cost: Array) -> None:
+    """A picture weighs as much as its truth adds up to."""
+    xp = namespace(logits)
+    shifted = logits - logits.max(axis=-1, keepdims=True)
+    log_p = shifted - xp.log(xp.exp(shifted).sum(axis=-1, keepdims=True))
+    delta[...] = (truth - truth.sum(axis=-1, keepdims=True) * xp.exp(log_p)) / len(logits)
+    cost[...] = -(truth * log_p).sum() / len(logits)

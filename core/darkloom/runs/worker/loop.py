@@ -96,10 +96,14 @@ class TrainingLoop:
     def _begin(self) -> None:
         if self._run.last_weights.exists():  # Starting again would overwrite what it has learnt.
             raise DarkloomError(f"{self._run.state_file} is missing, so the run cannot go on.")
+        spent_s = 0.0
         if pretrained := self._request.pretrained:
             cfg, weights = (self._run.folder / it for it in (pretrained.cfg, pretrained.weights))
             self._trainer.load_pretrained(cfg, weights, pretrained.classes)
-        write_checkpoint(self._run.state_file, Checkpoint(0, 0.0, self._trainer.state()))
+            clock = Clock(0)
+            if self._rank_trainer.warm_start(self._channel.on_progress):
+                spent_s = max(clock.elapsed_s, math.ulp(0))
+        write_checkpoint(self._run.state_file, Checkpoint(0, spent_s, self._trainer.state()))
 
     def _restore(self) -> None:
         checkpoint = read_checkpoint(self._run.state_file)
@@ -138,7 +142,14 @@ class TrainingLoop:
         done = self._channel.history.validations
         return (done[-1].step, done[-1].elapsed_s) if done else (0, 0.0)
 
+    @property
+    def _has_learnt(self) -> bool:
+        """Before the first step, only a warm start takes time."""
+        return bool(self._step or self._saved_at_s)
+
     def _validation_is_due(self) -> bool:
+        if self._validation and not (self._step or self._channel.history.validations):
+            return self._has_learnt
         last = self._last_validation
         return bool(self._validation) and self._budget.validation_is_due(self._now, last)
 
@@ -186,7 +197,7 @@ class TrainingLoop:
             raise Cancelled
 
     def _save(self) -> None:
-        if not self._step:
+        if not self._has_learnt:
             return
         self._report()
         checkpoint = Checkpoint(*self._now, self._trainer.state())
@@ -203,7 +214,8 @@ class TrainingLoop:
         """In this order, so that no resume voids the score of the weights in best.weights."""
         began_s = self._clock.elapsed_s
         self._save()
-        if not self._validation or self._last_validation[0] == self._step:
+        done = self._channel.history.validations
+        if not self._validation or (done and done[-1].step == self._step):
             return
         network = self._trainer.ema()
         manifest = Manifest(
@@ -211,7 +223,7 @@ class TrainingLoop:
         )
         scorer = self._task.scorer(self._classes)
         scores, preview = self._validation.score(scorer, self._task.predictor(network, manifest))
-        is_best = is_as_good(scores, [it.scores for it in self._channel.history.validations])
+        is_best = is_as_good(scores, [it.scores for it in done])
         if is_best:
             network.save(self._run.best_weights)
         self._channel.emit(preview)  # First, since nothing is repeated once it has a score.

@@ -60,19 +60,27 @@ class RankTrainer:
             Architecture.read(run.cfg), dataset.class_counts(Split.TRAIN)
         )
         threads = settings.threads or ranks.cores
-        self.trainer = RecipeTrainer(objective, settings.seed, own, threads, ranks)
-        self.trainer.rate, self.trainer.subdivisions = request.recipe.rate, settings.subdivisions
-        options = LoaderOptions(
+        self.trainer = RecipeTrainer(objective, settings.seed, own, threads, ranks, request.recipe)
+        self.trainer.subdivisions = settings.subdivisions
+        self._objective = objective
+        self._options = LoaderOptions(
             *(dataset.labelled(Split.TRAIN), request.recipe, request.tiling, settings.seed),
             *(self.trainer.network.store.device, ranks, on_unreadable),
         )
-        self._loader = objective.loader(options)
+        self._loader = objective.loader(self._options)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._loader.__exit__()
+
+    def warm_start(self, on_progress: OnProgress) -> bool:
+        """From pretrained weights, on rank 0 alone. Returns whether the model is usable now."""
+        network = self.trainer.network
+        is_usable = self._objective.warm_start(network, self._loader, self._options, on_progress)
+        self.trainer.scale_rates()
+        return is_usable
 
     def prepare(self, on_progress: OnProgress) -> None:
         """Compile the kernels that a step needs, if that is still to do."""

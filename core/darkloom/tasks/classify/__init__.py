@@ -46,10 +46,14 @@ class ClassificationTask(Task):
         return ClassifierExporter(predictor)
 
     def planner(self, dataset: Dataset) -> "Planner[Any]":
-        raise NotImplementedError
+        from darkloom.tasks.classify.planning import ClassifierPlanner
+
+        return ClassifierPlanner(dataset)
 
     def objective(self, architecture: "Architecture", class_counts: Sequence[int]) -> "Objective":
-        raise NotImplementedError
+        from darkloom.tasks.classify.objective import ClassObjective
+
+        return ClassObjective(architecture, class_counts)
 
     def scorer(self, classes: Sequence[str]) -> "Scorer":
         from darkloom.tasks.classify.scoring import ClassificationScorer

@@ -41,7 +41,7 @@ class DetectorConfig(AutoConfig):
 
 
 class DetectorPlanner(Planner[DetectorConfig]):
-    usual_model = USUAL_MODEL
+    task, usual_model = "detect", USUAL_MODEL
     ladder = {"yolov7-tiny": 40_000, USUAL_MODEL: 700, "yolo-fastest-1.1": 0}  # noqa: RUF012
 
     def __init__(self, dataset: Dataset) -> None:
