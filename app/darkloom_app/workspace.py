@@ -8,6 +8,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
+from darkloom.datasets.records import LabelKind
 from darkloom.errors import FileError
 from darkloom.project.project import Project
 from darkloom.runs.folder import Run
@@ -21,6 +22,7 @@ from darkloom_app.open_project.safekeeping import Safekeeper
 from darkloom_app.open_project.sidecars import SidecarKeeper
 from darkloom_app.pages.images.page import ImagesPage
 from darkloom_app.pages.label.page import LabelPage
+from darkloom_app.pages.label_grid.page import LabelGridPage
 from darkloom_app.pages.live.page import LivePage
 from darkloom_app.pages.page import Page
 from darkloom_app.pages.thumbnails import thumbnail_cache
@@ -66,6 +68,7 @@ class Workspace(QWidget):
         main = column(self._bar(), self._pages, gap=0, grow=self._pages)
         self.setLayout(row(self._rail(), main, gap=0, grow=main))
         self.document.failed.connect(toasts.warn)
+        self.document.kind_changed.connect(self._swap_label_page)
         self.runs.failed.connect(toasts.warn)
         QShortcut(QKeySequence("Ctrl+Z"), self, self.document.undo)
         for keys in ("Ctrl+Shift+Z", "Ctrl+Y"):
@@ -76,13 +79,30 @@ class Workspace(QWidget):
     def images(self) -> ImagesPage:
         return ImagesPage(self.document, self._thumbnails, self._toasts, self.sidecars.action)
 
+    @property
+    def label(self) -> LabelPage | LabelGridPage:
+        """The one for the project's kind of label."""
+        return self._box_editor if self._holds(LabelKind.SHAPES) else self._label_grid
+
     @cached_property
-    def label(self) -> LabelPage:
-        from darkloom_app.suggestions.wiring import add_suggestions
+    def _box_editor(self) -> LabelPage:
+        from darkloom_app.suggestions.wiring import suggest_boxes
+
+        def is_busy() -> bool:
+            return self._buttons["Live"].isChecked() or not self._holds(LabelKind.SHAPES)
 
         page = LabelPage(self.document, self._thumbnails, self._toasts)
-        is_live = self._buttons["Live"].isChecked
-        suggester = add_suggestions(page, self.document, self.runs, self._toasts, is_live)
+        suggester = suggest_boxes(page, self.document, self.runs, self._toasts, is_busy)
+        self.leaving.connect(suggester.close)
+        return page
+
+    @cached_property
+    def _label_grid(self) -> LabelGridPage:
+        from darkloom_app.suggestions.wiring import suggest_classes
+
+        page = LabelGridPage(self.document, self._thumbnails, self._toasts)
+        is_busy = self._buttons["Live"].isChecked
+        suggester = suggest_classes(page, self.document, self.runs, self._toasts, is_busy)
         self.leaving.connect(suggester.close)
         return page
 
@@ -156,6 +176,13 @@ class Workspace(QWidget):
         bar = panel(row(*names, STRETCH, pill, gap=12, margin=(24, 0)), "bar")
         bar.setFixedHeight(44)
         return bar
+
+    def _holds(self, kind: LabelKind) -> bool:
+        return self.document.label_kind == kind
+
+    def _swap_label_page(self) -> None:
+        if self._buttons["Label"].isChecked():
+            self.show_page("Label")
 
     def _label_picture(self, picture_id: int, focus: Box | None) -> None:
         self.label.show_picture(picture_id, focus)

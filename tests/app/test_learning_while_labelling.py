@@ -18,7 +18,7 @@ from darkloom.runs.launch import claim
 from darkloom.runs.request import Settings
 from darkloom.runs.worker import work
 from darkloom.vision.boxes import pairwise_iou
-from darkloom_app.suggestions import suggester
+from darkloom_app.suggestions import box_suggester, suggester
 from support.blocks import CLASSES, draw_blocks
 from support.runs import tiny_cfg
 from support.user import WORKER_PATIENCE_MS
@@ -81,7 +81,9 @@ def test_it_asks_before_a_download_and_gives_way(user, learner, tmp_path, monkey
         assert work(launched[-1]).reason == "stopped"
         user.wait_until(lambda: is_told("go"))
 
-    monkeypatch.setattr(suggester, "start_worker", lambda run: (claim(run), launched.append(run)))
+    monkeypatch.setattr(
+        box_suggester, "start_worker", lambda run: (claim(run), launched.append(run))
+    )
     project = user.project
     labels = (
         (p.id, one) for n, p in enumerate(project.pictures()[:10]) for one in draw_blocks(n)[1]

@@ -74,7 +74,7 @@ class Gallery(Cells):
     def show_ids(self, ids: Ids) -> None:
         """What is selected stays so, and the keyboard keeps its place."""
         new, selection = np.asarray(ids, np.int64), self.selectionModel()
-        if np.array_equal(self.ids, new[: len(self.ids)]):
+        if np.array_equal(self.ids[: (used := self.rows_in_use)], new[:used]):
             self.ids = new
             self._rows.setRowCount(len(new))
         else:
@@ -85,6 +85,21 @@ class Gallery(Cells):
             if self.isWrapping():
                 self._select(np.isin(new, chosen), place)
         self.refresh()
+
+    @property
+    def rows_in_use(self) -> int:
+        """How many there are up to the last that is selected or has the keyboard."""
+        selection = self.selectionModel().selection()
+        lasts = (selection.at(n).bottom() for n in range(selection.count()))
+        return max([self.currentIndex().row(), *lasts]) + 1
+
+    def select_ids(self, ids: IdArray) -> bool:
+        """And bring the first into sight. Whether any is listed."""
+        if (chosen := np.isin(self.ids, ids)).any():
+            self.selectionModel().clear()
+            self._select(chosen, int(chosen.argmax()))
+            self.scrollTo(self.currentIndex())
+        return bool(chosen.any())
 
     def selected_ids(self) -> IdArray:
         selection = self.selectionModel().selection()
@@ -117,7 +132,7 @@ class Gallery(Cells):
 
     def _fetch(self) -> None:
         if not self._reading.running:
-            rows, revision = self._rows_in_sight(), self.document.revision
+            rows, revision = self.rows_in_sight(), self.document.revision
             ids = self.ids[max(rows.start - READ_AHEAD, 0) : rows.stop + READ_AHEAD]
 
             def take(records: Mapping[int, Any]) -> None:
@@ -129,7 +144,7 @@ class Gallery(Cells):
                 self, lambda _: self._read(ids), take, self.document.failed.emit
             )
 
-    def _rows_in_sight(self) -> range:
+    def rows_in_sight(self) -> range:
         cell, room = self.gridSize(), self.viewport().size()
         if not self.isWrapping():
             first = self.horizontalOffset() // cell.width()

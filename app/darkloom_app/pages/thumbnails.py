@@ -1,4 +1,4 @@
-"""Thumbnails of a project's pictures with their boxes, as a grid or as a strip."""
+"""Thumbnails of a project's pictures with their labels, as a grid or as a strip."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -19,6 +19,7 @@ from darkloom_app.pages.gallery import Gallery
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.boxes import rect_of
 from darkloom_app.widgets.cells import PAD, paint_fitted
+from darkloom_app.widgets.chips import paint_chip
 from darkloom_app.widgets.picture_cache import PictureCache
 from darkloom_app.widgets.picture_view import to_qimage
 
@@ -36,7 +37,7 @@ def status_of(picture: PictureInfo) -> tuple[str, str]:
     """A word, and the name of the theme's colour for it."""
     if picture.problem:
         return "Unreadable", "bad"
-    if picture.status == Status.DONE and not picture.box_count:
+    if picture.status == Status.DONE and not picture.box_count and picture.class_id is None:
         return "No objects", "good"
     return STATUS_WORDS[picture.status], STATUS_TONES[picture.status]
 
@@ -92,7 +93,9 @@ class ThumbnailView(Gallery):
         place = paint_fitted(painter, frame, self.cache.get(record.file))
         if place and record.picture.width:
             self._paint_boxes(painter, place, record)
-        self._paint_words(painter, inside, record)
+        if record.picture.is_likely_error and record.picture.suggestion:
+            self._paint_likely_class(painter, frame, record.picture.suggestion.class_id)
+        self.paint_words(painter, inside, record.picture)
 
     def _paint_boxes(self, painter: QPainter, place: QRect, record: _Record) -> None:
         picture = record.picture
@@ -110,21 +113,45 @@ class ThumbnailView(Gallery):
                 painter.drawRects(rects)
         painter.restore()
 
-    def _paint_words(self, painter: QPainter, inside: QRect, record: _Record) -> None:
-        colours, line, align = theme.colours(), self.fontMetrics().height(), Qt.AlignmentFlag
-        last_line = QRect(inside.left(), inside.bottom() - line, inside.width(), line)
-        word, tone = status_of(record.picture)
-        painter.setPen(QColor(getattr(colours, tone)))
-        painter.drawText(last_line, align.AlignVCenter, word)
+    def paint_words(self, painter: QPainter, inside: QRect, picture: PictureInfo) -> None:
+        self.paint_status(painter, inside, picture, with_split=self.isWrapping())
         if self.isWrapping():
-            painter.setPen(QColor(colours.muted))
-            split = SPLIT_WORDS[record.picture.split].removesuffix(" set")
-            painter.drawText(last_line, align.AlignVCenter | align.AlignRight, split)
+            line = self.fontMetrics().height()
+            place = QRect(inside.left(), inside.bottom() - 2 * line, inside.width(), line)
             name = painter.fontMetrics().elidedText(
-                record.file.path.name, Qt.TextElideMode.ElideMiddle, inside.width()
+                picture.path.name, Qt.TextElideMode.ElideMiddle, inside.width()
             )
-            painter.setPen(QColor(colours.text))
-            painter.drawText(last_line.translated(0, -line), align.AlignVCenter, name)
+            painter.setPen(QColor(theme.colours().text))
+            painter.drawText(place, Qt.AlignmentFlag.AlignVCenter, name)
+
+    def paint_status(
+        self, painter: QPainter, inside: QRect, picture: PictureInfo, *, with_split: bool
+    ) -> None:
+        """On the last line. The chip of its class, or of its suggested one, says it best."""
+        colours, line, align = theme.colours(), self.fontMetrics().height(), Qt.AlignmentFlag
+        place = QRect(inside.left(), inside.bottom() - line, inside.width(), line)
+        suggestion = picture.suggestion if picture.class_id is None else None
+        style = self.styles.get(picture.class_id or (suggestion.class_id if suggestion else 0))
+        if with_split:
+            split = SPLIT_WORDS[picture.split].removesuffix(" set")
+            painter.setPen(QColor(colours.muted))
+            painter.drawText(place, align.AlignVCenter | align.AlignRight, split)
+            place.setWidth(place.width() - painter.fontMetrics().horizontalAdvance(split) - 4)
+        if style and not picture.problem:
+            paint_chip(painter, place, *style, suggestion.score if suggestion else None)
+        else:
+            word, tone = status_of(picture)
+            painter.setPen(QColor(getattr(colours, tone)))
+            painter.drawText(place, align.AlignVCenter, word)
+
+    def _paint_likely_class(self, painter: QPainter, frame: QRect, class_id: int) -> None:
+        colours = theme.colours()
+        band = QRect(frame.topLeft(), QSize(frame.width(), self.fontMetrics().height()))
+        words = f"Looks like {self.styles.get(class_id, (None, ''))[1]}"
+        words = painter.fontMetrics().elidedText(words, Qt.TextElideMode.ElideRight, band.width())
+        painter.fillRect(band, QColor(colours.warning))
+        painter.setPen(QColor(colours.on_accent))
+        painter.drawText(band, Qt.AlignmentFlag.AlignCenter, words)
 
     def _read_records(self, ids: IdArray) -> dict[int, _Record]:
         records = {}

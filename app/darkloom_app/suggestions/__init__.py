@@ -1,1 +1,1 @@
-"""Boxes that a model suggests while the user labels."""
+"""Boxes and classes that a model suggests while the user labels."""

@@ -4,12 +4,8 @@ from functools import partial
 
 from PySide6.QtWidgets import QMenu, QWidget
 
-from darkloom.datasets.records import Status
 from darkloom.models import zoo
-from darkloom.models.files import find_model
-from darkloom.project.suggestions import learning
-from darkloom.project.suggestions.learning import STARTING_MODEL, Phase
-from darkloom.wording import counted
+from darkloom.project.suggestions.learning import Phase
 from darkloom_app.log import explain
 from darkloom_app.suggestions.prelabeller import Prelabeller, download_size
 from darkloom_app.suggestions.suggester import Suggester
@@ -27,7 +23,9 @@ PHASES = {
 
 
 class SuggestionControl(QWidget):
-    def __init__(self, suggester: Suggester, prelabeller: Prelabeller, toasts: Toasts) -> None:
+    def __init__(
+        self, suggester: Suggester, prelabeller: Prelabeller, toasts: Toasts, *, can_rank: bool
+    ) -> None:
         super().__init__()
         self._suggester, self._toasts = suggester, toasts
         self._told: Exception | None = None
@@ -47,25 +45,24 @@ class SuggestionControl(QWidget):
         status = row(self._status, self._choose, self._retry, gap=4, grow=self._status)
         self.setLayout(column(row(self._learn, STRETCH, prelabel), self._order, status, gap=0))
         self._status.setFixedHeight(24)
+        self._order.setVisible(can_rank)
         suggester.changed.connect(self._refresh)
         self._refresh()
 
     def _starting_points(self) -> QMenu:
-        menu = QMenu(self)
-        menu.addAction(
-            f"Download {STARTING_MODEL} ({download_size(STARTING_MODEL)})", self._download
-        )
+        menu, model = QMenu(self), self._suggester.starting_model
+        menu.addAction(f"Download {model} ({download_size(model)})", self._download)
         menu.addAction("Start from scratch, which learns more slowly", self._use_scratch)
         return menu
 
     def _use_scratch(self) -> None:
-        self._suggester.choose(model=zoo.SCRATCH)
+        self._suggester.start_from(zoo.SCRATCH)
 
     def _download(self) -> None:
         self._toasts.run(
             "Downloading the model",
-            lambda on_progress: find_model(STARTING_MODEL, on_progress=on_progress),
-            lambda _: self._suggester.choose(model=STARTING_MODEL),
+            self._suggester.download,
+            lambda _: self._suggester.start_from(self._suggester.starting_model),
             partial(self._toasts.warn, offer=Offer("Start from scratch", self._use_scratch)),
         )
 
@@ -86,9 +83,6 @@ class SuggestionControl(QWidget):
 
     def _words(self) -> str:
         suggester = self._suggester
-        needed = learning.FIRST_PICTURES - suggester.document.summary.statuses[Status.DONE]
         if not suggester.settings.is_on:
             return "Nothing runs in the background"
-        if needed > 0:
-            return f"Learning starts in {counted(needed, 'picture')}"
-        return PHASES.get(suggester.phase, "Waiting for a box on a train picture")
+        return suggester.status() or PHASES[suggester.phase]

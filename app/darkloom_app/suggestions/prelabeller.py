@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from functools import partial
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QMenu, QScrollArea, QWidget
 
+from darkloom.datasets.records import LabelKind
 from darkloom.files import MEGABYTE
 from darkloom.models import zoo
 from darkloom.progress import OnProgress
@@ -16,6 +17,7 @@ from darkloom.project.suggestions import (
     are_allowed_on_held_out,
 )
 from darkloom.project.suggestions.prelabelling import (
+    SUGGESTED,
     PrelabelReport,
     SuggestingModel,
     match_classes,
@@ -26,7 +28,6 @@ from darkloom.wording import counted
 from darkloom_app.background import BackgroundTask, post
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
-from darkloom_app.pages.label.page import LabelPage
 from darkloom_app.preferences import Preferences
 from darkloom_app.suggestions.suggester import Suggester
 from darkloom_app.widgets.controls import Button, Text, Tick, plain_label
@@ -38,13 +39,16 @@ from darkloom_app.widgets.messages import Toasts
 
 def download_size(name: str) -> str:
     index = zoo.index()
-    return f"{index.files[index.models[name].weights].bytes / MEGABYTE:.1f} MB"
+    file = index.files[(index.models.get(name) or index.classifiers[name]).weights]
+    return f"{(file.source or file).bytes / MEGABYTE:.1f} MB"
 
 
 class Prelabeller(QObject):
+    threshold_proposed = Signal(float)
+
     def __init__(
         self,
-        page: LabelPage,
+        page: QWidget,
         document: Document,
         runs: RunWatch,
         suggester: Suggester,
@@ -61,9 +65,10 @@ class Prelabeller(QObject):
 
     def _fill(self, menu: QMenu) -> None:
         menu.clear()
-        for view in self._runs.usable:
+        kind = self._document.label_kind
+        for view in (it for it in self._runs.usable if it.run.task().label_kind == kind):
             menu.addAction(plain_label(f"With {view.title}"), partial(self._load, view.run))
-        for name in zoo.index().models:
+        for name in zoo.index().models if kind == LabelKind.SHAPES else ():
             words = f"With {name} ({download_size(name)}, downloaded if need be)"
             menu.addAction(words, partial(self._load, name))
         menu.addSeparator()
@@ -92,12 +97,12 @@ class Prelabeller(QObject):
         load = partial(
             SuggestingModel.load, self._document.project, model, Preferences.load().device
         )
-        self._toasts.run("Loading the detector", load, self._ask_for_classes)
+        self._toasts.run("Loading the model", load, self._ask_for_classes)
 
     def _ask_for_classes(self, model: SuggestingModel) -> None:
         names = self._names
         matched = {number: names[id] for number, id in self._matches(model).items()}
-        dialog = _ClassChooser(self._page, model, matched)
+        dialog = _ClassChooser(self._page, model, matched, SUGGESTED[self._document.label_kind])
         wanted = dialog.wanted if dialog.is_accepted() else []
         matches = self._matches(model)
         new = dict.fromkeys(
@@ -127,7 +132,7 @@ class Prelabeller(QObject):
 
         suggester.is_prelabelling = True
         if model.source not in zoo.index().models:
-            self._page.propose_threshold(model.predictor.manifest.threshold)
+            self.threshold_proposed.emit(model.predictor.manifest.threshold)
         self._toasts.run(
             "Suggesting boxes", work, lambda report: self._toasts.tell(report.sentence)
         )
@@ -136,9 +141,11 @@ class Prelabeller(QObject):
 class _ClassChooser(Dialog):
     """Classes that match the project's come first, ticked. Ticking another one adds it."""
 
-    def __init__(self, parent: QWidget, model: SuggestingModel, matched: Mapping[int, str]) -> None:
+    def __init__(
+        self, parent: QWidget, model: SuggestingModel, matched: Mapping[int, str], what: str
+    ) -> None:
         super().__init__(parent, title="Pre-label")
-        self._go = Button("Suggest boxes", self.accept, look="primary")
+        self._go = Button(f"Suggest {what}", self.accept, look="primary")
         self._go.setDefault(True)
         names = model.predictor.names
         self._ticks = {
@@ -149,7 +156,7 @@ class _ClassChooser(Dialog):
         listing.setWidget(panel(column(*self._ticks.values(), STRETCH, gap=0)))
         heading = Text(f"What should {model.source} look for?", "large")
         matches = f"Classes that match yours by name: {len(matched):,} of {len(names):,}."
-        detail = Text(f"{matches} Your own boxes stay as they are.", "muted", wrap=True)
+        detail = Text(f"{matches} Your own labels stay as they are.", "muted", wrap=True)
         buttons = self.cancel_or(self._go)
         self.setLayout(column(heading, detail, listing, buttons, gap=12, margin=24))
         self._allow()

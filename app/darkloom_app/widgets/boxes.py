@@ -81,7 +81,7 @@ def _paint_chips(painter: QPainter, named: list[tuple[Shape, QRectF]]) -> None:
         if text and not any(chip.intersects(other) for other in taken):
             taken.append(chip)
             painter.fillRect(chip, shape.colour)
-            painter.setPen(_ink_on(shape.colour))
+            painter.setPen(ink_on(shape.colour))
             painter.drawText(chip, Qt.AlignmentFlag.AlignCenter, text)
     painter.restore()
 
@@ -95,6 +95,6 @@ def outline_pen(colour: QColor, width: int, dashed: bool = False) -> QPen:
     return pen
 
 
-def _ink_on(colour: QColor) -> QColor:
+def ink_on(colour: QColor) -> QColor:
     luma = 0.299 * colour.redF() + 0.587 * colour.greenF() + 0.114 * colour.blueF()
     return QColor("black" if luma > 0.4 else "white")

@@ -5,7 +5,7 @@ from itertools import count
 
 from PySide6.QtGui import QColor
 
-from darkloom.datasets.records import Status, clean_class_name
+from darkloom.datasets.records import LabelKind, Status, clean_class_name
 from darkloom.project.edits import AddClass, Compound, Edit, ReviewDonePictures
 from darkloom.project.edits.class_edits import (
     DeleteClass,
@@ -22,6 +22,7 @@ from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.widgets.theme import class_colour
 
 MOST_NAMED = 4
+LABEL_NOUNS = {LabelKind.SHAPES: "box", LabelKind.CLASSES: "label"}
 
 
 class ClassChanges:
@@ -42,7 +43,8 @@ class ClassChanges:
         if not (touched := self._document.apply(Compound([*map(AddClass, new)]), gesture)):
             return None
         self._document.apply(self._free_colours(touched.created, taken), gesture)
-        self._offer_review(new)
+        if self._document.label_kind == LabelKind.SHAPES:
+            self._offer_review(new)
         return touched.created[0]
 
     def recolour(self, class_id: int, colour: QColor) -> None:
@@ -64,8 +66,9 @@ class ClassChanges:
 
     def delete(self, class_id: int) -> None:
         info = self._info(class_id)
-        boxes = f" and its {counted(info.label_count, 'box')}" if info.label_count else ""
-        self._remove(class_id, DeleteClass(class_id), f"Deleted “{info.name}”{boxes}.")
+        labels = counted(info.label_count, LABEL_NOUNS[self._document.label_kind])
+        too = f" and its {labels}" if info.label_count else ""
+        self._remove(class_id, DeleteClass(class_id), f"Deleted “{info.name}”{too}.")
 
     def _info(self, class_id: int) -> ClassInfo:
         return self._document.classes[self.ids.index(class_id)]

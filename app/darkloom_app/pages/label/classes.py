@@ -7,7 +7,7 @@ from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QContextMenuEvent, QMouseEvent
 from PySide6.QtWidgets import QColorDialog, QMenu, QWidget
 
-from darkloom.datasets.records import clean_class_name
+from darkloom.datasets.records import LabelKind, clean_class_name
 from darkloom.project.edits import RenameClass
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.label.class_changes import ClassChanges
@@ -19,6 +19,7 @@ from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.widgets.tally import CountList, Entry
 
 FIRST_CLASS = "object"
+LABELS = {LabelKind.SHAPES: "boxes", LabelKind.CLASSES: "labels"}
 
 _BETWEEN_NAMES = re.compile(r"[,\uff0c\u3001\u060c\r\n]")
 """The commas of Latin, Chinese, Japanese and Arabic keyboards, and the lines of a pasted list."""
@@ -154,7 +155,11 @@ class ClassPanel(QWidget):
             ("Move to the top", partial(changes.move, class_id, 0), place > 1),
             ("Sort all by name", changes.sort, total > 1),
             ("Merge into…", partial(self._ask_for_merger, class_id), total > 1),
-            ("Delete, with its boxes", partial(changes.delete, class_id), True),
+            (
+                f"Delete, with its {LABELS[self._document.label_kind]}",
+                partial(changes.delete, class_id),
+                True,
+            ),
         ):
             self._menu.addAction(words, action).setEnabled(is_possible)
 

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 from PySide6.QtWidgets import QFrame, QWidget
 
-from darkloom.datasets.records import Origin, Split, Status
+from darkloom.datasets.records import LabelKind, Origin, Split, Status
 from darkloom.project.records import BoxInfo, PictureInfo
 from darkloom.project.suggestions import frames
 from darkloom.project.suggestions.learning import FIRST_PICTURES
 from darkloom.wording import counted
 from darkloom_app.pages.label.commands import Commands
 from darkloom_app.pages.label.editor import BoxEditor
+from darkloom_app.pages.label.kind_switch import KindSwitch
 from darkloom_app.pages.label.sliders import ThresholdSlider
 from darkloom_app.pages.thumbnails import SPLIT_WORDS, status_of
 from darkloom_app.widgets.controls import Line, ProgressBar, Text, plain_tooltip, set_look
@@ -43,6 +44,7 @@ class Inspector:
             column(self._name, self._details, self._status, self._proposed, gap=2),
             classes,
             self._hint,
+            KindSwitch(editor.document, LabelKind.CLASSES),
             self._selection_tools,
             self._video_tools,
             threshold,

@@ -1,5 +1,7 @@
 """The Label page's keys, and the sheet that lists them."""
 
+from collections.abc import Mapping
+
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QDialog, QGridLayout, QWidget
@@ -7,6 +9,8 @@ from PySide6.QtWidgets import QDialog, QGridLayout, QWidget
 from darkloom_app.widgets.controls import Button, Text
 from darkloom_app.widgets.key_names import native_keys
 from darkloom_app.widgets.layout import STRETCH, column, row, section
+
+Sheet = Mapping[str, list[tuple[list[str], str]]]
 
 SHEET = {
     "Boxes": [
@@ -67,11 +71,11 @@ def key_name(event: QKeyEvent) -> str:
 
 
 class KeySheet(QDialog):
-    def __init__(self, parent: QWidget) -> None:
+    def __init__(self, parent: QWidget, sheet: Sheet) -> None:
         super().__init__(parent)
         self.setWindowTitle("Keys")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        groups = (column(section(title), _table(rows), STRETCH) for title, rows in SHEET.items())
+        groups = (column(section(title), _table(rows), STRETCH) for title, rows in sheet.items())
         close = row(STRETCH, Button("Close", self.close))
         self.setLayout(
             column(Text("Keys", "title"), row(*groups, gap=40), close, gap=16, margin=24)

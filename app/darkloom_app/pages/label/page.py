@@ -21,7 +21,7 @@ from darkloom_app.pages.label.commands import Command, Commands
 from darkloom_app.pages.label.copying import Copier
 from darkloom_app.pages.label.editor import BoxEditor, Flag
 from darkloom_app.pages.label.inspector import Inspector
-from darkloom_app.pages.label.keys import KeySheet, key_name
+from darkloom_app.pages.label.keys import SHEET, KeySheet, key_name
 from darkloom_app.pages.label.sliders import ThresholdSlider, TonePanel
 from darkloom_app.pages.page import Page
 from darkloom_app.pages.thumbnails import PictureFile, ThumbnailStrip
@@ -132,7 +132,7 @@ class LabelPage(Page):
             Command(
                 "Brightness", "B", self._toggle_tone, self._is_editable, lambda: not tone.isHidden()
             ),
-            Command("Keys", "?", lambda: KeySheet(self).open()),
+            Command("Keys", "?", lambda: KeySheet(self, SHEET).open()),
         ]
 
     def _editing(self) -> list[Command]:

@@ -15,13 +15,17 @@ from darkloom.project import held_out, queries
 from darkloom.project.duplicate_boxes import distinct
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched
 from darkloom.project.edits.bulk_edits import AcceptSuggestions, AddBoxes, DeleteBoxes, NewBox
+from darkloom.project.edits.picture_class_edits import DiscardClassSuggestions
 from darkloom.project.project import Project
 from darkloom.project.queries import class_names
 from darkloom.project.records import FROM_A_VIDEO, BoxInfo
 from darkloom.project.rows import Ids, among, has_box, read_ids
 from darkloom.project.schema import BoxRow, PictureRow, SettingRow
+from darkloom.project.suggestions.classes import SUGGESTED_BY_A_MODEL
 from darkloom.project.unfinished import NEEDS_SUGGESTIONS, NEEDS_WORK
 
+LEARNER = "learner"
+"""What the learner's suggestions are signed with. It replaces no others."""
 TRAIN_FOR_EACH_HELD_OUT = 4
 """As in the shares of the splits."""
 
@@ -86,7 +90,8 @@ def allow_on_held_out(project: Project, allowed: bool) -> Touched:
 def count_labelled_by_a_model(project: Project, picture_ids: Ids) -> int:
     """Those of the pictures that have a label which a model proposed."""
     query = select(PictureRow.id).where(
-        among(PictureRow.id, picture_ids), has_box(queries.IS_PROPOSED)
+        among(PictureRow.id, picture_ids),
+        has_box(queries.IS_PROPOSED) | (PictureRow.class_origin == Origin.MODEL),
     )
     with project.database.reading() as session:
         return len(read_ids(session, query))
@@ -123,7 +128,9 @@ class DiscardSuggestions:
 
     def apply(self, session: Session, touched: Touched) -> Edit:
         ids = read_ids(session, select(BoxRow.id).where(_BY_A_MODEL))
-        return DeleteBoxes(ids).apply(session, touched)
+        pictures = read_ids(session, select(PictureRow.id).where(SUGGESTED_BY_A_MODEL))
+        steps: list[Edit] = [DeleteBoxes(ids), DiscardClassSuggestions(pictures)]
+        return Compound(steps).apply(session, touched)
 
 
 def most_informative(project: Project, most: int) -> list[int]:

@@ -21,7 +21,7 @@ from darkloom.runs.launch import delete_run
 from darkloom.runs.monitor import RunMonitor, RunState
 from darkloom.runs.request import Settings
 
-STARTING_MODEL = "yolo-fastest-1.1"
+STARTING_MODEL, STARTING_BACKBONE = "yolo-fastest-1.1", "mobilenetv4-small"
 FIRST_PICTURES = 10
 MOST_PICTURES = 1_000
 FIRST_ROUND_STEPS, ROUND_STEPS = 100, 200
@@ -36,6 +36,8 @@ class SuggestionSettings(msgspec.Struct, frozen=True):
     is_on: bool = True
     informative_first: bool = False
     model: str = STARTING_MODEL
+    backbone: str = STARTING_BACKBONE
+    """Takes the place of `model` where labels are classes."""
 
 
 def read_settings(project: Project) -> SuggestionSettings:

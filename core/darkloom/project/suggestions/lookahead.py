@@ -12,13 +12,10 @@ from darkloom.project.edits.bulk_edits import NewBox
 from darkloom.project.evaluating import present_names
 from darkloom.project.project import Project
 from darkloom.project.queries import class_names
-from darkloom.project.suggestions import most_informative, store_suggestions
+from darkloom.project.suggestions import LEARNER, most_informative, store_suggestions
 from darkloom.project.suggestions.prelabelling import SuggestingModel, match_classes
 from darkloom.project.unfinished import ids_to_suggest_on
 from darkloom.runs.folder import Run
-
-LEARNER = "learner"
-"""What the learner's suggestions are signed with. It replaces no others."""
 
 AHEAD = 16
 POOL = 200

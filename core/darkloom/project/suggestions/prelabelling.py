@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from darkloom.datasets.records import LabelKind
 from darkloom.errors import DarkloomError, FileError
 from darkloom.evaluation.pictures import predict_on
 from darkloom.progress import OnProgress, unwatched
@@ -17,8 +18,9 @@ from darkloom.project.edits import Touched
 from darkloom.project.edits.bulk_edits import NewBox
 from darkloom.project.evaluating import load_run
 from darkloom.project.project import Project
-from darkloom.project.records import PictureInfo
+from darkloom.project.records import ClassSuggestion, PictureInfo
 from darkloom.project.suggestions import store_suggestions
+from darkloom.project.suggestions.classes import store_class_suggestions
 from darkloom.project.unfinished import count_held_out, ids_to_suggest_on
 from darkloom.runs.folder import Run
 from darkloom.runs.loading import load_model
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 
 LOWEST_SCORE = 0.1
 MOST_A_PICTURE = 300
+SUGGESTED = {LabelKind.SHAPES: "boxes", LabelKind.CLASSES: "classes"}
 
 _STORE_INTERVAL_S = 1.0
 _READ_AT_ONCE = 200
@@ -69,6 +72,14 @@ class SuggestingModel:
             [new(class_ids[it.class_id], Box(*it.xyxy), score=it.score) for it in wanted]
         )
 
+    def suggest_class(
+        self, picture: PictureInfo, class_ids: Mapping[int, int]
+    ) -> ClassSuggestion | None:
+        """None if the likeliest class is not among those wanted."""
+        found = predict_on(picture.with_labels(()), self.predictor, 0)
+        class_id = class_ids.get(int(found.class_id[0]))
+        return ClassSuggestion(class_id, float(found.score[0]), self.source) if class_id else None
+
 
 def match_classes(names: Sequence[str], classes: Mapping[int, str]) -> dict[int, int]:
     """For a model's classes, by number, the ids of the project's classes of the same name.
@@ -88,12 +99,20 @@ def _plain(name: str) -> str:
 
 @dataclass
 class PrelabelReport:
+    kind: LabelKind
     pictures: int = 0
     """That got suggestions."""
     empty: int = 0
     spared: int = 0
     unreadable: int = 0
     held_out: int = 0
+
+    def add(self, suggested: Mapping[int, object], touched: Touched, stored: list[int]) -> Touched:
+        found = sum(bool(suggested[id]) for id in stored)
+        self.pictures += found
+        self.empty += len(stored) - found
+        self.spared += len(suggested) - len(stored)
+        return touched
 
     @property
     def sentence(self) -> str:
@@ -102,12 +121,18 @@ class PrelabelReport:
         held_out = counted(self.held_out, "val or test picture gets", "val and test pictures get")
         unfinished = counted(total, "unfinished picture")
         parts = (
-            (True, f"Suggested boxes on {self.pictures:,} of {unfinished}."),
+            (True, f"Suggested {SUGGESTED[self.kind]} on {self.pictures:,} of {unfinished}."),
             (self.held_out, f"{held_out} none, so that scores stay fair."),
             (self.spared, f"{spared} left alone."),
             (self.unreadable, f"{self.unreadable:,} could not be read."),
         )
         return " ".join(words for applies, words in parts if applies)
+
+
+_WAYS: dict[LabelKind, tuple[Callable[..., Any], Callable[..., tuple[Touched, list[int]]]]] = {
+    LabelKind.SHAPES: (SuggestingModel.suggest, store_suggestions),
+    LabelKind.CLASSES: (SuggestingModel.suggest_class, store_class_suggestions),
+}
 
 
 def prelabel(
@@ -122,19 +147,20 @@ def prelabel(
     if not class_ids:
         raise DarkloomError("None of the model's classes is a class of this project.")
     ids = ids_to_suggest_on(project, start).tolist()
-    report = PrelabelReport(held_out=count_held_out(project))
-    waiting: dict[int, list[NewBox]] = {}
+    report = PrelabelReport(project.label_kind, held_out=count_held_out(project))
+    suggest, store = _WAYS[report.kind]
+    waiting: dict[int, Any] = {}
     stored_at = time.monotonic()
     for done, picture in enumerate(_in_order(project, ids)):
-        on_progress("Suggesting boxes", done, len(ids))
+        on_progress(f"Suggesting {SUGGESTED[report.kind]}", done, len(ids))
         try:
-            waiting[picture.id] = model.suggest(picture, class_ids)
+            waiting[picture.id] = suggest(model, picture, class_ids)
         except FileError:
             report.unreadable += 1
         if time.monotonic() - stored_at > _STORE_INTERVAL_S:
-            on_stored(_store(project, waiting, report))
+            on_stored(report.add(waiting, *store(project, waiting)))
             waiting, stored_at = {}, time.monotonic()
-    on_stored(_store(project, waiting, report))
+    on_stored(report.add(waiting, *store(project, waiting)))
     return report
 
 
@@ -143,12 +169,3 @@ def _in_order(project: Project, ids: list[int]) -> Iterator[PictureInfo]:
         some = ids[first : first + _READ_AT_ONCE]
         known = {picture.id: picture for picture in project.pictures(some)}
         yield from (known[id] for id in some if id in known)
-
-
-def _store(project: Project, suggested: dict[int, list[NewBox]], report: PrelabelReport) -> Touched:
-    touched, changed = store_suggestions(project, suggested)
-    with_boxes = sum(bool(suggested[id]) for id in changed)
-    report.pictures += with_boxes
-    report.empty += len(changed) - with_boxes
-    report.spared += len(suggested) - len(changed)
-    return touched

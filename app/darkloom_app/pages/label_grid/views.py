@@ -1,0 +1,114 @@
+"""Which pictures the grid lists, and in what order."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
+
+from darkloom.datasets.records import Status
+from darkloom.project import browsing
+from darkloom.project.browsing import Filter, Order
+from darkloom.project.project import Project
+from darkloom.project.rows import IdArray
+from darkloom_app.background import BackgroundTask, TaskHandle
+from darkloom_app.pages.label_grid.grid import LabelGrid
+from darkloom_app.widgets.controls import Button
+from darkloom_app.widgets.layout import row
+
+
+class GridView(NamedTuple):
+    name: str
+    filter: Filter
+    order: Order
+    when_empty: str
+
+
+ALL = GridView("All", Filter(), Order.LIKELY_ERRORS, "There are no pictures to label yet.")
+ERRORS = GridView(
+    "Likely errors", Filter(likely_errors=True), Order.LIKELY_ERRORS, "No label looks wrong."
+)
+VIEWS = (
+    ALL,
+    ERRORS,
+    GridView("Suggested", Filter(status=Status.SUGGESTED), Order.SUGGESTED, "No suggestions wait."),
+    GridView("Unlabelled", Filter(status=Status.UNLABELLED), Order.NAME, "None is unlabelled."),
+    GridView("Labelled", Filter(status=Status.DONE), Order.CLASS, "No picture has a class yet."),
+)
+
+
+class ViewTabs(QWidget):
+    """Keeps the grid's list up to date, without moving a tile that is in sight unless asked."""
+
+    changed = Signal()
+
+    def __init__(self, grid: LabelGrid) -> None:
+        super().__init__()
+        self.view = ALL
+        self.is_in_order = True
+        """Whether sorting again would bring no other work to the front."""
+        self._grid, self._document = grid, grid.document
+        self._asking = TaskHandle()
+        self._is_outdated = self._must_sort = False
+        self._wanted: int | None = None
+        self._buttons = {it: Button(it.name, partial(self.choose, it), look="tab") for it in VIEWS}
+        for button in self._buttons.values():
+            button.setCheckable(True)
+            button.setAutoExclusive(True)
+        self._buttons[ALL].setChecked(True)
+        self.setLayout(row(*self._buttons.values(), gap=2))
+        self._document.edited.connect(self.refresh)
+        self._document.reloaded.connect(self.refresh)
+        self._document.totals_changed.connect(self._show_counts)
+        self._show_counts()
+
+    @property
+    def is_settled(self) -> bool:
+        return not self._asking.running
+
+    def choose(self, view: GridView, picture_id: int | None = None) -> None:
+        """Sort afresh, and select that picture or else the first."""
+        self.view, self._wanted, self._must_sort = view, picture_id, True
+        self._buttons[view].setChecked(True)
+        self._asking.cancel()
+        self.refresh()
+
+    def sort_again(self) -> None:
+        self.choose(self.view, self._wanted)
+
+    def refresh(self) -> None:
+        self._is_outdated = not self.is_settled
+        if self.is_settled and self.isVisible():
+            ask = partial(_list, self._document.project, self.view)
+            self._asking = BackgroundTask(
+                self, lambda _: ask(), lambda it: self._take(*it), self._document.failed.emit
+            )
+
+    def _take(self, ids: IdArray, errors: IdArray) -> None:
+        grid = self._grid
+        if self._must_sort or not len(grid.ids):
+            grid.selectionModel().clear()
+            grid.show_ids(ids)
+            grid.go_to(int(np.argmax(ids == self._wanted)) if len(ids) else 0)
+            self._must_sort, self._wanted = False, None
+        else:
+            grid.show_after_those_seen(ids)
+        self.is_in_order = np.array_equal(ids, grid.ids)
+        self._name(ERRORS, len(errors))
+        self.changed.emit()
+        if self._is_outdated:
+            self.refresh()
+
+    def _show_counts(self) -> None:
+        for view in VIEWS:
+            if view.filter.status:
+                self._name(view, self._document.summary.statuses[view.filter.status])
+
+    def _name(self, view: GridView, count: int) -> None:
+        self._buttons[view].setText(f"{view.name}  {count:,}" if count else view.name)
+
+
+def _list(project: Project, view: GridView) -> tuple[IdArray, IdArray]:
+    ids = browsing.picture_ids(project, view.filter, view.order)
+    return ids, ids if view == ERRORS else browsing.picture_ids(project, ERRORS.filter)
