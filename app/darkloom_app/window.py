@@ -5,7 +5,7 @@ The first needs only Qt. What a project needs is imported when one is opened, fo
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,11 +20,13 @@ from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.pages.welcome import Welcome
 from darkloom_app.preferences import Preferences
 from darkloom_app.widgets import theme
+from darkloom_app.widgets.classes_dialog import ClassesDialog
 from darkloom_app.widgets.encoding_dialog import offer_encodings
 from darkloom_app.widgets.file_dialogs import ask_for_file, ask_for_folder
 from darkloom_app.widgets.messages import Offer, Toasts
 
 if TYPE_CHECKING:
+    from darkloom.project.importing.sorted_pictures import FoundClasses
     from darkloom.project.window_lock import WindowLock
     from darkloom_app.open_project.opening import Opened
     from darkloom_app.workspace import Workspace
@@ -50,23 +52,49 @@ class MainWindow(QMainWindow):
         self._show_welcome()
 
     def open(self, path: Path, *others: Path, encoding: str | None = None) -> None:
-        """The `others` are offered for adding to it."""
+        """The `others` are offered for adding to it, unless they all are classes."""
+        paths = path, *others
+
+        def ask(found: FoundClasses | None) -> None:
+            as_classes = ClassesDialog(self, found.counts).ask() if found else False
+            if found and as_classes and others:
+                self._open_classes(paths, found)
+            elif as_classes is not None:
+                self._open_source(paths, encoding, as_classes=as_classes)
+
+        if not self._opening.running:
+            self._opening = self.toasts.run(f"Opening {path.name}", partial(_classes, paths), ask)
+
+    def _open_classes(self, paths: Sequence[Path], found: FoundClasses) -> None:
+        from darkloom_app.open_project.opening import open_for_classes
+
+        self._open(
+            "Making a project",
+            lambda _: open_for_classes(paths),
+            lambda opened: self._show_project(opened).images.sources.add_classes(paths, found),
+        )
+
+    def _open_source(
+        self, paths: Sequence[Path], encoding: str | None, *, as_classes: bool
+    ) -> None:
+        path, *others = paths
 
         def show(opened: Opened) -> None:
             workspace = self._show_project(opened)
             held = opened.contents.project.picture_folders() if others else []
-            if rest := [other for other in others if other.resolve().parent not in held]:
+            resolved = ((other, other.resolve()) for other in others)
+            if rest := [it for it, at in resolved if at not in held and at.parent not in held]:
                 workspace.take_dropped(rest)
 
         def fail(error: Exception) -> None:
             if isinstance(error, UnknownEncoding):
-                offer_encodings(
-                    self.toasts, error, lambda it: self.open(path, *others, encoding=it)
-                )
+                retry = partial(self._open_source, paths, as_classes=as_classes)
+                offer_encodings(self.toasts, error, retry)
             else:
                 self.toasts.warn(error)
 
-        self._open(f"Opening {path.name}", partial(_open_path, path, encoding), show, fail)
+        work = partial(_open_path, path, encoding, as_classes)
+        self._open(f"Opening {path.name}", work, show, fail)
 
     def warm_up(self) -> None:
         """Import what a project needs while the user is still choosing one."""
@@ -202,11 +230,19 @@ def _import_workspace() -> None:
     import darkloom_app.workspace  # noqa: F401
 
 
-def _open_path(path: Path, encoding: str | None, on_progress: OnProgress) -> Opened:
+def _classes(paths: Sequence[Path], on_progress: OnProgress) -> FoundClasses | None:
+    from darkloom_app.open_project.opening import classes_to_ask_about
+
+    return classes_to_ask_about(paths, on_progress)
+
+
+def _open_path(
+    path: Path, encoding: str | None, as_classes: bool, on_progress: OnProgress
+) -> Opened:
     from darkloom_app.open_project.opening import open_path
 
     _import_workspace()
-    return open_path(path, on_progress, encoding)
+    return open_path(path, on_progress, encoding, as_classes=as_classes)
 
 
 def _open_sample(on_progress: OnProgress) -> Opened:

@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QWidget
 
+from darkloom.datasets.records import Status
 from darkloom.errors import DarkloomError
 from darkloom.project import browsing
 from darkloom.project.edits import Change, Edit, Touched
@@ -48,6 +49,11 @@ class Document(QObject):
         self._pictures: dict[int, PictureInfo] = {}
         self.label_kind = contents.summary.label_kind
         self._take(contents)
+
+    @property
+    def has_labels(self) -> bool:
+        """Until it has, its kind of label can change."""
+        return bool(self.summary.boxes or self.summary.statuses[Status.DONE])
 
     @property
     def can_undo(self) -> bool:

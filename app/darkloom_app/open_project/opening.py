@@ -1,15 +1,19 @@
 """The ways into a project. Each is slow, as is importing them, so both happen in the background."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from darkloom.datasets.formats import CLASS_FOLDERS
+from darkloom.datasets.formats.archives import is_zip
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress
 from darkloom.project import browsing, library
 from darkloom.project.backups import Backup
 from darkloom.project.importing import import_source
 from darkloom.project.importing.report import ImportReport
+from darkloom.project.importing.sorted_pictures import FoundClasses, find_classes
 from darkloom.project.project import Project
 from darkloom.project.records import ClassInfo, Summary
 from darkloom.project.restoring import restore
@@ -43,22 +47,37 @@ class Opened:
     news: str = ""
 
 
-def open_path(path: Path, on_progress: OnProgress, encoding: str | None = None) -> Opened:
+def classes_to_ask_about(paths: Sequence[Path], on_progress: OnProgress) -> FoundClasses | None:
+    """Only the first time that these are opened."""
+    if Project.exists(paths[0]) or not (paths[0].is_dir() or is_zip(paths[0])):
+        return None
+    return None if library.has_project(paths[0]) else find_classes(paths, (), on_progress)
+
+
+def open_for_classes(paths: Sequence[Path]) -> Opened:
+    """An empty project, named after the folder that they are in."""
+    return Opened(Contents.read(library.new_project(paths[0].resolve().parent.name)))
+
+
+def open_path(
+    path: Path, on_progress: OnProgress, encoding: str | None = None, *, as_classes: bool = False
+) -> Opened:
     """A project, a folder of pictures or a picture in one, a zip, a label file or a video."""
     if not path.exists():
         raise FileError(path, "does not exist.")
     if Project.exists(path):
         return Opened(Contents.read(Project.open(path)))
+    format = CLASS_FOLDERS if as_classes else None
     if path.is_dir() or is_picture(path):
         folder = path if path.is_dir() else path.parent
-        project, report = library.open_folder(folder, on_progress, encoding)
+        project, report = library.open_folder(folder, on_progress, encoding, format)
     else:
         with library.project_for_file(path) as project:
             if is_video(path):
                 video = None if project.summary().pictures else path
                 return Opened(Contents.read(project), video=video)
             report = import_source(
-                project, path, None, on_progress, is_rescan=True, encoding=encoding
+                project, path, format, on_progress, is_rescan=True, encoding=encoding
             )
     return Opened(
         Contents.read(project), report.with_groups() if report and report.is_news else None

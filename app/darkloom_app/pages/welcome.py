@@ -42,7 +42,7 @@ class Welcome(QWidget):
         super().__init__()
         logo = QLabel()
         logo.setPixmap(QIcon(str(theme.RESOURCES / "logo.svg")).pixmap(QSize(64, 64)))
-        promise = Text("Label pictures, click Train, and watch your own detector work.", "muted")
+        promise = Text("Label pictures, click Train, and watch your own model work.", "muted")
         heading = row(logo, column(Text("Darkloom", "huge"), promise, gap=0), STRETCH, gap=16)
         hint = row(
             Text("You can also drop a folder, a zip or a video anywhere on this window.", "note"),
@@ -65,7 +65,7 @@ class Welcome(QWidget):
             _card(
                 "Open a folder",
                 "folder-open",
-                "Your pictures, with or without labels, or a Darkloom project.",
+                "Pictures with or without labels, a folder for each class, or a project.",
                 self.folder_wanted.emit,
             ),
             _card(

@@ -134,7 +134,9 @@ class Prelabeller(QObject):
         if model.source not in zoo.index().models:
             self.threshold_proposed.emit(model.predictor.manifest.threshold)
         self._toasts.run(
-            "Suggesting boxes", work, lambda report: self._toasts.tell(report.sentence)
+            f"Suggesting {SUGGESTED[self._document.label_kind]}",
+            work,
+            lambda report: self._toasts.tell(report.sentence),
         )
 
 

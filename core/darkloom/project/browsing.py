@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from darkloom.datasets.box_table import BoxTable
 from darkloom.datasets.records import Split, Status
-from darkloom.datasets.statistics import Statistics, measure
+from darkloom.datasets.statistics import Balance, Statistics, measure
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import queries
 from darkloom.project.held_out import IS_WITHHELD, SHOWS_SUGGESTED_CLASS
@@ -142,6 +142,18 @@ def statistics(
     with project.database.reading() as session:
         boxes = box_table(session, filter, on_progress)
     return measure(boxes, at.object_px(boxes.sides, boxes.picture_sizes) / at.side_px)
+
+
+def class_balance(project: Project, filter: Filter = EVERYTHING) -> Balance:
+    """Of the readable pictures that have a class of their own."""
+    row, balance = PictureRow, dict[int, dict[Split, int]]()
+    query = select(row.class_id, row.split, func.count()).group_by(row.class_id, row.split)
+    query = query.where(HAS_CLASS, row.problem.is_(None), *_on_pictures(filter))
+    with project.database.reading() as session:
+        for class_id, split, count in session.execute(query):
+            if class_id and filter.class_id in (None, class_id):
+                balance.setdefault(class_id, dict.fromkeys(Split, 0))[split] = count
+    return balance
 
 
 def box_table(session: Session, filter: Filter, on_progress: OnProgress) -> BoxTable:

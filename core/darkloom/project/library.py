@@ -64,14 +64,24 @@ def open_folder(
         return project, report
 
 
-@contextmanager
-def project_for_file(file: Path) -> Iterator[Project]:
-    """The one that began with this zip, video or label file, or else a new one."""
+def has_project(source: Path) -> bool:
+    """Whether this folder or file has been opened before."""
+    if source.is_dir():
+        return _home_of(source.resolve()) is not None
+    return not _is_free(_home_for_file(source))
+
+
+def _home_for_file(file: Path) -> Path:
     origin = ascii(str(file.resolve()))
     name = file.resolve().parent.name if file.stem in _ANONYMOUS else file.stem
     homes = _homes(portable_name(name))
-    home = next(home for home in homes if _is_free(home) or _origin_of(home) == origin)
-    with open_or_create(home) as project:
+    return next(home for home in homes if _is_free(home) or _origin_of(home) == origin)
+
+
+@contextmanager
+def project_for_file(file: Path) -> Iterator[Project]:
+    """The one that began with this zip, video or label file, or else a new one."""
+    with open_or_create(_home_for_file(file)) as project:
         _remember_origin(project, file.resolve())
         yield project
 

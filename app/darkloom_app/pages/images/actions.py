@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QWidget
 
-from darkloom.datasets.records import Split, Status
+from darkloom.datasets.records import LabelKind, Split, Status
 from darkloom.project.edits import Edit, SetSplit, SetStatus
 from darkloom.project.edits.bulk_edits import (
     AcceptSuggestions,
@@ -16,9 +16,12 @@ from darkloom.project.edits.bulk_edits import (
     ReclassBoxes,
     RemovePictures,
 )
+from darkloom.project.edits.picture_class_edits import AcceptClassSuggestions
+from darkloom.project.records import ClassInfo
 from darkloom.project.rows import Ids
 from darkloom.project.suggestion_threshold import read_threshold
 from darkloom.project.suggestions import MarkDone, count_labelled_by_a_model
+from darkloom.project.suggestions.classes import LabelPictures
 from darkloom.project.unfinished import count_held_out
 from darkloom.wording import counted
 from darkloom_app.open_project.document import Document
@@ -62,25 +65,63 @@ class _Actions(QWidget):
         shortcut.setContext(Qt.ShortcutContext.WidgetShortcut)
         shortcut.activated.connect(lambda: len(self._gallery.selected_ids()) and action())
 
+    def _class_menu(self, words: str) -> MenuButton:
+        """The class keys do the same."""
+
+        def give(position: int) -> None:
+            for info in self._document.classes[position : position + 1]:
+                self._give_class(self._gallery.selected_ids(), info)
+
+        def offer() -> None:
+            classes = enumerate(self._document.classes)
+            button.offer({info.name: partial(give, n) for n, info in classes})
+
+        button = MenuButton(words, "tag", {})
+        button.menu().aboutToShow.connect(offer)
+        for position, key in enumerate(CLASS_KEYS):
+            self._bind(key, partial(give, position))
+        return button
+
+    def _give_class(self, ids: Ids, info: ClassInfo) -> None:
+        raise NotImplementedError
+
 
 class PictureActions(_Actions):
     def __init__(self, gallery: Gallery, toasts: Toasts) -> None:
         super().__init__(gallery, toasts)
         marks = {word: partial(self._mark, status) for status, word in STATUS_WORDS.items()}
         moves = {word: partial(self._move, split) for split, word in SPLIT_WORDS.items()}
-        others = {
-            "Accept suggestions": self._accept,
-            "Delete all boxes": self._clear,
-            "Remove from project": self._remove,
-        }
-        menus = (
-            ("Mark as", "check", marks),
-            ("Move to", "shuffle", moves),
-            ("More", "dots-three", others),
+        self._marks, self._more = (
+            MenuButton("Mark as", "check", marks),
+            MenuButton("More", "dots-three", {}),
         )
-        self.setLayout(row(*(MenuButton(*menu) for menu in menus)))
+        self._classes = self._class_menu("Set class")
+        self.setLayout(
+            row(self._marks, self._classes, MenuButton("Move to", "shuffle", moves), self._more)
+        )
         for key in _DELETE_KEYS:
             self._bind(key, self._remove)
+        self._document.kind_changed.connect(self._follow_kind)
+        self._follow_kind()
+
+    def _follow_kind(self) -> None:
+        others = {"Accept suggestions": self._accept, "Delete all boxes": self._clear}
+        if holds_classes := self._document.label_kind == LabelKind.CLASSES:
+            others = {
+                "Accept suggestions": self._accept_classes,
+                "Take the class away": self._clear,
+            }
+        self._more.offer(others | {"Remove from project": self._remove})
+        self._marks.setHidden(holds_classes)
+        self._classes.setVisible(holds_classes)
+
+    def _give_class(self, ids: Ids, info: ClassInfo) -> None:
+        if self._document.label_kind == LabelKind.CLASSES:
+            self._apply(LabelPictures(ids, info.id), f"On {{}}, set the class to “{info.name}”.")
+
+    def _accept_classes(self) -> None:
+        ids, news = self._gallery.selected_ids(), "Accepted the class suggested for {}."
+        self._apply(AcceptClassSuggestions(ids), news, partial(self._held_out_left, ids))
 
     @property
     def _threshold(self) -> float:
@@ -115,7 +156,7 @@ class PictureActions(_Actions):
         return f" {pictures} left to be labelled by hand, so that scores stay fair."
 
     def _clear(self) -> None:
-        self._apply(ClearPictures(self._gallery.selected_ids()), "Deleted the boxes of {}.")
+        self._apply(ClearPictures(self._gallery.selected_ids()), "Deleted the labels of {}.")
 
     def _remove(self) -> None:
         news = "Removed {} from the project. The files stay."
@@ -125,23 +166,14 @@ class PictureActions(_Actions):
 class BoxActions(_Actions):
     def __init__(self, gallery: Gallery, toasts: Toasts) -> None:
         super().__init__(gallery, toasts)
-        self._classes = MenuButton("Change class", "tag", {})
-        self._classes.menu().aboutToShow.connect(self._offer_classes)
-        self.setLayout(row(self._classes, Button("Delete", self._delete, icon="trash")))
+        classes = self._class_menu("Change class")
+        self.setLayout(row(classes, Button("Delete", self._delete, icon="trash")))
         for key in _DELETE_KEYS:
             self._bind(key, self._delete)
-        for position, key in enumerate(CLASS_KEYS):
-            self._bind(key, partial(self._reclass, position))
 
-    def _offer_classes(self) -> None:
-        classes = enumerate(self._document.classes)
-        self._classes.offer({info.name: partial(self._reclass, n) for n, info in classes})
-
-    def _reclass(self, position: int) -> None:
-        ids = self._gallery.selected_ids()
-        for info in self._document.classes[position : position + 1]:
-            news = f"On {{}}, changed {counted(len(ids), 'box')} to “{info.name}”."
-            self._apply(ReclassBoxes(ids, info.id), news)
+    def _give_class(self, ids: Ids, info: ClassInfo) -> None:
+        news = f"On {{}}, changed {counted(len(ids), 'box')} to “{info.name}”."
+        self._apply(ReclassBoxes(ids, info.id), news)
 
     def _delete(self) -> None:
         ids = self._gallery.selected_ids()

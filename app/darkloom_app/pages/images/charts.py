@@ -3,13 +3,14 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QLayout, QScrollArea, QWidget
 
 from darkloom.datasets.health import SMALLEST_OBJECT_PX
 from darkloom.datasets.records import Split
-from darkloom.datasets.statistics import GRID, SIZE_EDGES, Statistics
+from darkloom.datasets.statistics import GRID, SIZE_EDGES, Balance, Statistics
 from darkloom.tasks.detect.sizing import NetworkInput
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Text
@@ -24,17 +25,17 @@ class _Plot(QWidget):
         super().__init__()
         self.setAccessibleName(name)
         self.setMinimumSize(200, 180)
-        self.statistics: Statistics | None = None
+        self.is_ready = False
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        if self.statistics:
+        if self.is_ready:
             with QPainter(self) as painter:
                 font = painter.font()
                 font.setPointSizeF(font.pointSizeF() * 0.9)
                 painter.setFont(font)
-                self.paint(painter, self.statistics, QRectF(event.rect()))
+                self.paint(painter, QRectF(event.rect()))
 
-    def paint(self, painter: QPainter, statistics: Statistics, in_sight: QRectF) -> None:
+    def paint(self, painter: QPainter, in_sight: QRectF) -> None:
         raise NotImplementedError
 
 
@@ -48,13 +49,13 @@ class _Balance(_Plot):
         super().__init__("Class balance")
         self.rows: list[tuple[QColor, str, list[int]]] = []
 
-    def take(self, statistics: Statistics, styles: Styles) -> None:
+    def take(self, balance: Balance, styles: Styles) -> None:
         none = dict.fromkeys(Split, 0)
-        rows = [(*s, [*statistics.balance.get(id, none).values()]) for id, s in styles.items()]
+        rows = [(*s, [*balance.get(id, none).values()]) for id, s in styles.items()]
         self.rows = sorted(rows, key=lambda entry: -sum(entry[2]))
         self.setFixedHeight(self.ROW * (len(rows) + 1))
 
-    def paint(self, painter: QPainter, statistics: Statistics, in_sight: QRectF) -> None:
+    def paint(self, painter: QPainter, in_sight: QRectF) -> None:
         self._paint_row(painter, 0, "", ["Train", "Validation", "Test"], "muted")
         room = self.width() - self.NAME - 3 * self.NUMBER
         most = max(sum(self.rows[0][2]), 1) if self.rows else 1
@@ -80,11 +81,12 @@ class _Balance(_Plot):
 
 
 class _Sizes(_Plot):
+    counts: NDArray[np.int64]
     side_px: float
     """Of a square as large as the network's input."""
 
-    def paint(self, painter: QPainter, statistics: Statistics, in_sight: QRectF) -> None:
-        colours, most = theme.colours(), max(int(statistics.sizes.max()), 1)
+    def paint(self, painter: QPainter, in_sight: QRectF) -> None:
+        colours, most = theme.colours(), max(int(self.counts.max()), 1)
         margin = painter.fontMetrics().horizontalAdvance(f"{most:,}") + 8
         area = QRectF(self.rect()).adjusted(margin, 8, -12, -22)
         edges_px = SIZE_EDGES * self.side_px
@@ -97,7 +99,7 @@ class _Sizes(_Plot):
         for count, y in ((0, area.bottom()), (most, area.top())):
             painter.fillRect(QRectF(area.left(), y, area.width(), 1), QColor(colours.border))
             _write(painter, QRectF(0, y - 8, margin - 8, 16), f"{count:,}", Align.AlignRight)
-        for low, high, count in zip(edges_px, edges_px[1:], statistics.sizes, strict=False):
+        for low, high, count in zip(edges_px, edges_px[1:], self.counts, strict=False):
             height = max(area.height() * count / most, 2 if count else 0)
             bar = QRectF(x_of(low), area.bottom() - height, x_of(high) - x_of(low) - 2, height)
             is_small = high <= SMALLEST_OBJECT_PX
@@ -113,8 +115,10 @@ class _Sizes(_Plot):
 
 
 class _Positions(_Plot):
-    def paint(self, painter: QPainter, statistics: Statistics, in_sight: QRectF) -> None:
-        colours, counts = theme.colours(), statistics.positions
+    counts: NDArray[np.int64]
+
+    def paint(self, painter: QPainter, in_sight: QRectF) -> None:
+        colours, counts = theme.colours(), self.counts
         # A few boxes would be mere specks on the full grid.
         side = GRID if counts.sum() > 4 * GRID**2 else GRID // 2
         counts = counts.reshape(side, GRID // side, side, -1).sum(axis=(1, 3))
@@ -130,28 +134,33 @@ class Charts(QScrollArea):
     def __init__(self) -> None:
         super().__init__(widgetResizable=True)
         self._balance, self._sizes = _Balance(), _Sizes("Box sizes")
-        self._sizes_note = Text(look="note")
-        self._plots = self._balance, self._sizes, _Positions("Box positions")
-        notes = (
-            Text("Boxes of each class. One that has few will be learnt and scored poorly.", "note"),
-            self._sizes_note,
-            Text("Where their centres lie in the picture.", "note"),
-        )
-        balance, sizes, positions = (
-            panel(_titled(plot, note), "card")
-            for plot, note in zip(self._plots, notes, strict=True)
-        )
+        self._positions = _Positions("Box positions")
+        self._positions.setFixedHeight(200)
+        self._balance_note, self._sizes_note = Text(look="note"), Text(look="note")
+        balance = panel(_titled(self._balance, self._balance_note), "card")
+        sizes = panel(_titled(self._sizes, self._sizes_note), "card")
+        where = Text("Where their centres lie in the picture.", "note")
+        positions = panel(_titled(self._positions, where), "card")
         positions.setFixedWidth(300)
-        top = row(sizes, positions, gap=12, grow=sizes)
-        self._plots[2].setFixedHeight(200)
-        self.setWidget(panel(column(top, balance, STRETCH, gap=12, margin=(8, 0))))
+        self._of_boxes = panel(row(sizes, positions, gap=12, grow=sizes))
+        self.setWidget(panel(column(self._of_boxes, balance, STRETCH, gap=12, margin=(8, 0))))
 
-    def show_statistics(self, statistics: Statistics, styles: Styles, usual: NetworkInput) -> None:
-        self._balance.take(statistics, styles)
-        self._sizes.side_px = usual.side_px
-        self._sizes_note.setText(f"Their sides in pixels at {usual}, a default run’s input.")
-        for plot in self._plots:
-            plot.statistics = statistics
+    def show_statistics(
+        self, balance: Balance, styles: Styles, boxes: tuple[Statistics, NetworkInput] | None
+    ) -> None:
+        self._balance.take(balance, styles)
+        labels = "Boxes" if boxes else "Pictures"
+        self._balance_note.setText(
+            f"{labels} of each class. One that has few will be learnt and scored poorly."
+        )
+        self._of_boxes.setVisible(bool(boxes))
+        if boxes:
+            statistics, usual = boxes
+            self._sizes.counts, self._positions.counts = statistics.sizes, statistics.positions
+            self._sizes.side_px = usual.side_px
+            self._sizes_note.setText(f"Their sides in pixels at {usual}, a default run’s input.")
+        for plot in (self._balance, self._sizes, self._positions) if boxes else (self._balance,):
+            plot.is_ready = True
             plot.update()
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit, QWidget
 
+from darkloom.datasets.records import LabelKind
 from darkloom.project.browsing import Filter
 from darkloom.project.health.findings import Finding
 from darkloom_app.open_project.document import Document
@@ -29,9 +30,10 @@ class FilterPanel(QWidget):
         self._search.textEdited.connect(self.changed)
         self._tallies = [CountList(name) for name in ("Status", "Split", "Classes", "Findings")]
         self._status, self._split, self._class, self._finding = self._tallies
+        self._class_unit = Text(look="note")
         self._groups: dict[CountList, QWidget] = {}
         for tally in self._tallies:
-            unit = Text("Boxes" if tally is self._class else "Pictures", "note")
+            unit = self._class_unit if tally is self._class else Text("Pictures", "note")
             heading = row(section(tally.accessibleName()), STRETCH, unit, margin=(8, 0))
             self._groups[tally] = panel(column(heading, tally, gap=2))
             tally.picked.connect(partial(self._toggle, tally))
@@ -92,6 +94,7 @@ class FilterPanel(QWidget):
             Entry(c.id, c.name, c.label_count, styles[c.id][0]) for c in self._document.classes
         ]
         self._show(self._class, classes)
+        self._class_unit.setText("Boxes" if summary.label_kind == LabelKind.SHAPES else "Pictures")
 
     def _show_findings(self) -> None:
         findings = self._checkup.findings

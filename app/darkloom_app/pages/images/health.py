@@ -95,7 +95,7 @@ class HealthView(QStackedWidget):
         if checkup.error:
             self._message.say("warning", explain(checkup.error), Offer("Try again", checkup.check))
         elif checkup.is_fresh:
-            detail = "Files, duplicates, splits, boxes and classes were checked."
+            detail = "Files, duplicates, splits, labels and classes were checked."
             self._message.say("check-circle", "Nothing was found to fix.", detail=detail)
         else:
             self._message.show_progress("Checking", 0, 0)

@@ -8,6 +8,7 @@ from PySide6.QtGui import QAction, QImage, QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QLayout, QStackedWidget, QWidget
 
 from darkloom.datasets.formats import export_formats
+from darkloom.datasets.records import LabelKind
 from darkloom.project.folders import picture_id_at
 from darkloom.project.health.findings import Finding
 from darkloom_app.open_project.document import Document
@@ -54,8 +55,8 @@ class ImagesPage(Page):
         self._card: FindingCard | None = None
         self._onward = Button("", lambda: self.page_wanted.emit(self._next_page), look="primary")
         self._lay_out()
-        self._export.menu().addSeparator()
-        self._export.menu().addAction(sidecars)
+        self._sidecars = sidecars
+        self._follow_kind()
         self._listen()
         self._explain_emptiness()
         self.show_tab("Grid")
@@ -126,16 +127,27 @@ class ImagesPage(Page):
             "From a camera": partial(self.page_wanted.emit, "Live"),
             "Look again in this project's folders": self.sources.rescan,
         }
-        export = partial(ask_and_export, self._document.project)
-        exports = {
-            kind.title: partial(export, name, self._toasts, self.report)
-            for name, kind in export_formats(self._document.summary.label_kind).items()
-        }
-        self._export = MenuButton("Export labels", "export", exports)
+        self._export = MenuButton("Export labels", "export", {})
         add = MenuButton("Add pictures", "plus", additions)
         return row(self._tab_bar, STRETCH, add, self._export)
 
+    def _follow_kind(self) -> None:
+        kind, export = self._document.label_kind, partial(ask_and_export, self._document.project)
+        self._export.offer(
+            {
+                format.title: partial(export, name, self._toasts, self.report)
+                for name, format in export_formats(kind).items()
+            }
+        )
+        self._buttons["Objects"].setVisible(kind == LabelKind.SHAPES)
+        if kind == LabelKind.SHAPES:
+            self._export.menu().addSeparator()
+            self._export.menu().addAction(self._sidecars)
+        elif self._buttons["Objects"].isChecked():
+            self.show_tab("Grid")
+
     def _listen(self) -> None:
+        self._document.kind_changed.connect(self._follow_kind)
         self._document.reloaded.connect(self._refresh)
         self._document.edited.connect(self._refresh)
         self._document.totals_changed.connect(self._point_onward)

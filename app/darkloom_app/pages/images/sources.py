@@ -7,12 +7,20 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
-from darkloom.datasets.formats import PICTURES_ONLY
+from darkloom.datasets.formats import CLASS_FOLDERS, PICTURES_ONLY
+from darkloom.datasets.formats.archives import is_zip
 from darkloom.datasets.formats.unread import UnreadLabels
+from darkloom.datasets.records import LabelKind
 from darkloom.errors import FileError, UnknownEncoding
 from darkloom.progress import OnProgress
 from darkloom.project.importing import import_pictures, import_source, rescans
 from darkloom.project.importing.report import ImportReport
+from darkloom.project.importing.sorted_pictures import (
+    FoundClasses,
+    find_classes,
+    import_as_a_class,
+    import_video_of_a_class,
+)
 from darkloom.vision.finding import is_picture
 from darkloom.vision.frame_picking import USUAL_PICKING
 from darkloom.vision.video import is_video
@@ -22,6 +30,7 @@ from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.opening import Opened
 from darkloom_app.pages.images.report import ImportReportCard
 from darkloom_app.pages.images.video_dialog import VideoDialog
+from darkloom_app.widgets.classes_dialog import ClassesDialog
 from darkloom_app.widgets.encoding_dialog import offer_encodings
 from darkloom_app.widgets.file_dialogs import ask_for_files, ask_for_folder
 from darkloom_app.widgets.messages import Offer, Toasts
@@ -83,15 +92,50 @@ class Sources(QObject):
             self._toasts.tell(f"Add the pictures of {what} to this project?", offer)
 
     def add(self, paths: Sequence[Path], format: str | None = None) -> None:
-        videos = [path for path in paths if is_video(path) and path.is_file()]
-        picking = VideoDialog(self._page, videos).ask() if videos else USUAL_PICKING
-        if picking is None:
+        """Asks first whether folders are classes, if they look so and the project can hold such."""
+        document, holds_classes = self._document, self._document.label_kind == LabelKind.CLASSES
+        is_boxed = not holds_classes and document.has_labels
+        if format or is_boxed or not any(path.is_dir() or is_zip(path) for path in paths):
+            self._add(paths, format)
             return
+
+        def ask(found: FoundClasses | None) -> None:
+            if not found:
+                self._add(paths, None)
+                return
+            are_classes = ClassesDialog(self._page, found.counts, may_box=not holds_classes).ask()
+            if are_classes:
+                self.add_classes(paths, found)
+            elif are_classes is not None:
+                self._add(paths, PICTURES_ONLY if holds_classes else None)
+
+        known = [info.name for info in document.classes] if holds_classes else []
+        self._toasts.run("Adding pictures", partial(find_classes, paths, known), ask)
+
+    def add_classes(self, paths: Sequence[Path], found: FoundClasses) -> None:
+        if found.are_the_sources:
+            for path in paths:
+                self._queue(partial(import_as_a_class, self._project, path))
+        else:
+            self._add(paths, CLASS_FOLDERS)
+
+    def _add(self, paths: Sequence[Path], format: str | None) -> None:
+        videos = [path for path in paths if is_video(path) and path.is_file()]
+        answer = VideoDialog(self._page, videos, self._document).ask() if videos else None
+        if videos and answer is None:
+            return
+        picking, class_id = answer or (USUAL_PICKING, None)
         pictures = {path: None for path in paths if is_picture(path) and path.is_file()}
         if pictures:
             self._queue(partial(import_pictures, self._project, list(pictures)))
         for path in (path for path in paths if path not in pictures):
-            self._queue(partial(import_source, self._project, path, format, picking=picking), path)
+            if class_id and path in videos:
+                self._queue(
+                    partial(import_video_of_a_class, self._project, path, picking, class_id)
+                )
+            else:
+                job = partial(import_source, self._project, path, format, picking=picking)
+                self._queue(job, path)
 
     def rescan(self) -> None:
         """Of every folder, even if only its labels or the contents of its files have changed."""

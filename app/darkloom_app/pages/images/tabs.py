@@ -8,7 +8,8 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from darkloom.datasets.statistics import Statistics
+from darkloom.datasets.records import LabelKind
+from darkloom.datasets.statistics import Balance, Statistics
 from darkloom.progress import OnProgress
 from darkloom.project import browsing
 from darkloom.project.browsing import BoxOrder, Order
@@ -34,16 +35,26 @@ from darkloom_app.widgets.picture_cache import PictureCache
 MOST_CROPS = 100_000
 """Qt's list view lays out every row, which stalls the window beyond this."""
 BY_FINDING = "finding"
-PICTURE_ORDERS = (
+_COMMON_ORDERS = (
     ("By name", (Order.NAME, 1)),
     ("Newest first", (Order.ADDED, -1)),
     ("By status", (Order.STATUS, 1)),
     ("By split", (Order.SPLIT, 1)),
     ("By class", (Order.CLASS, 1)),
-    ("Most boxes first", (Order.BOXES, -1)),
-    ("Fewest boxes first", (Order.BOXES, 1)),
-    ("By finding", BY_FINDING),
 )
+PICTURE_ORDERS = {
+    LabelKind.SHAPES: (
+        *_COMMON_ORDERS,
+        ("Most boxes first", (Order.BOXES, -1)),
+        ("Fewest boxes first", (Order.BOXES, 1)),
+        ("By finding", BY_FINDING),
+    ),
+    LabelKind.CLASSES: (
+        *_COMMON_ORDERS,
+        ("Likely errors first", (Order.LIKELY_ERRORS, 1)),
+        ("By finding", BY_FINDING),
+    ),
+}
 BOX_ORDERS = (
     ("By picture", (BoxOrder.PICTURE, 1)),
     ("Smallest first", (BoxOrder.SIZE, 1)),
@@ -107,7 +118,7 @@ class Tab(QWidget):
             self._message.say("funnel", "Nothing matches all of these filters.", offer)
         else:
             first = self._document.picture_ids[:1].tolist()
-            offer = Offer("Draw some", lambda: self.picture_wanted.emit(*first, None))
+            offer = Offer("Label pictures", lambda: self.picture_wanted.emit(*first, None))
             self._message.say("bounding-box", self._nothing, offer)
         if self._is_outdated:
             self.refresh()
@@ -161,7 +172,9 @@ class PicturesTab(_GalleryTab):
         toasts: Toasts,
     ) -> None:
         grid = ThumbnailGrid(document, thumbnails)
-        super().__init__(filters, grid, PictureActions(grid, toasts), PICTURE_ORDERS)
+        orders = PICTURE_ORDERS[document.label_kind]
+        super().__init__(filters, grid, PictureActions(grid, toasts), orders)
+        document.kind_changed.connect(self._offer_orders)
         self._checkup = checkup
         self._order.activated.connect(self.order_changed)
         grid.opened.connect(lambda id: self.picture_wanted.emit(id, None))
@@ -170,6 +183,9 @@ class PicturesTab(_GalleryTab):
     @property
     def needs_findings(self) -> bool:
         return super().needs_findings or self._order.value == BY_FINDING
+
+    def _offer_orders(self) -> None:
+        self._order.offer(PICTURE_ORDERS[self._document.label_kind])
 
     def _question(self) -> Callable[[OnProgress], IdArray]:
         project, filter, chosen = self._document.project, self._filters.filter, self._order.value
@@ -212,23 +228,26 @@ class ObjectsTab(_GalleryTab):
 class ChartsTab(Tab):
     def __init__(self, document: Document, filters: FilterPanel) -> None:
         self.charts = Charts()
-        super().__init__(document, filters, self.charts, "There are no boxes to chart yet.")
-        self._message.show_progress("Measuring boxes", 0, 0)
+        super().__init__(document, filters, self.charts, "There are no labels to chart yet.")
+        self._message.show_progress("Counting labels", 0, 0)
         self._stage.setCurrentWidget(self._message)
 
-    def _question(self) -> Callable[[OnProgress], tuple[Statistics, NetworkInput]]:
+    def _question(self) -> Callable[[OnProgress], tuple[Statistics, NetworkInput] | Balance]:
         project, filter = self._document.project, self._filters.filter
 
-        def measure(on_progress: OnProgress) -> tuple[Statistics, NetworkInput]:
+        def measure(on_progress: OnProgress) -> tuple[Statistics, NetworkInput] | Balance:
+            if project.label_kind == LabelKind.CLASSES:
+                return browsing.class_balance(project, filter)
             usual = usual_input(project)
             return browsing.statistics(project, usual, filter, on_progress), usual
 
         return measure
 
-    def _show(self, answer: tuple[Statistics, NetworkInput]) -> bool:
-        statistics, usual = answer
+    def _show(self, answer: tuple[Statistics, NetworkInput] | Balance) -> bool:
         styles, chosen = self._document.class_styles(), self._filters.filter.class_id
         shown = {c: styles[c] for c in styles if chosen in (None, c)}
-        self.charts.show_statistics(statistics, shown, usual)
-        self._count.setText(counted(int(statistics.sizes.sum()), "box"))
-        return bool(statistics.balance)
+        balance, boxes = (answer, None) if isinstance(answer, dict) else (answer[0].balance, answer)
+        self.charts.show_statistics(balance, shown, boxes)
+        total = sum(sum(splits.values()) for splits in balance.values())
+        self._count.setText(counted(total, "box" if boxes else "labelled picture"))
+        return bool(balance)

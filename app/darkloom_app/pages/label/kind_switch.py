@@ -1,6 +1,6 @@
 """The choice between finding objects and sorting whole pictures."""
 
-from darkloom.datasets.records import LabelKind, Status
+from darkloom.datasets.records import LabelKind
 from darkloom.project.edits.class_edits import SetLabelKind
 from darkloom_app.open_project.document import Document
 from darkloom_app.widgets.controls import Button
@@ -22,13 +22,8 @@ class KindSwitch(Button):
         super().__init__(words, lambda: document.apply(SetLabelKind(to)), look="link", tip=tip)
         self._document = document
         document.totals_changed.connect(self._refresh)
-        if self._has_labels:
+        if document.has_labels:
             self.hide()
 
-    @property
-    def _has_labels(self) -> bool:
-        summary = self._document.summary
-        return bool(summary.boxes or summary.statuses[Status.DONE])
-
     def _refresh(self) -> None:
-        self.setHidden(self._has_labels)
+        self.setHidden(self._document.has_labels)

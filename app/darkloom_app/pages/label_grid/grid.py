@@ -1,6 +1,5 @@
 """The pictures as tiles, each over the chip of its class."""
 
-
 import numpy as np
 from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QImage, QKeyEvent, QKeySequence, QPainter

@@ -64,7 +64,7 @@ def class_folders(
     if not (source.is_dir() or is_zip(source)):
         return {}
     try:
-        files = _files_unless_boxed(source, on_progress, encoding)
+        files = files_unless_boxed(source, on_progress, encoding)
     except FileError:
         return {}  # The import will say what is wrong.
     sizes = Counter(file.parts[:-1] for file in files if is_picture(file))
@@ -79,7 +79,7 @@ def class_folders(
     return {name: counts[name] for name in sorted(counts, key=natural_key)}
 
 
-def _files_unless_boxed(source: Path, on_progress: OnProgress, encoding: str | None) -> list[Path]:
+def files_unless_boxed(source: Path, on_progress: OnProgress, encoding: str | None) -> list[Path]:
     if is_zip(source):
         files = [it for it in names_in_zip(source, encoding) if all(map(is_visible, it.parts))]
     else:
