@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 from darkloom.wording import counted
 from darkloom_app.widgets.controls import Button, Text
 from darkloom_app.widgets.dialog import Dialog
-from darkloom_app.widgets.layout import STRETCH, column, row
+from darkloom_app.widgets.layout import column
 from darkloom_app.widgets.tally import ROW_HEIGHT, CountList, Entry
 from darkloom_app.widgets.theme import class_colour
 
@@ -32,8 +32,9 @@ class ClassesDialog(Dialog):
             "folder’s name, and a model learns to tell which of them a whole picture shows."
         )
         words = Text("Is each folder a class?", "large"), Text(meaning, "muted", wrap=True)
-        buttons = row(Button("Cancel", self.reject, look="quiet"), STRETCH, plain, sort)
+        buttons = column(sort, plain, Button("Cancel", self.reject, look="quiet"))
         self.setLayout(column(*words, folders, 8, buttons, gap=12, margin=24))
+        self.setFixedWidth(440)
         sort.setDefault(True)
         sort.setFocus()
 

@@ -155,7 +155,7 @@ def test_charts_count_what_the_filters_let_through(user, labelled_folder):
     user.wait_until(lambda: counts() == {"green": 6, "blue": 5})
     user.click_row("Classes", 1)
     user.wait_until(lambda: counts() == {"blue": 5})
-    assert user.find("Box positions").statistics.positions.sum() == 5
+    assert user.find("Box positions").counts.sum() == 5
     user.click_row("Status", 0)
     user.read("Nothing matches")
 

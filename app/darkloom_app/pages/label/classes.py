@@ -62,6 +62,8 @@ class ClassList(CountList):
 class ClassPanel(QWidget):
     chosen = Signal(int)
     """The user has picked the class with this id."""
+    double_clicked = Signal()
+    """To rename a class, which the first of the two clicks has `chosen`."""
     current_changed = Signal()
 
     def __init__(self, document: Document, toasts: Toasts, canvas: QWidget) -> None:
@@ -72,6 +74,7 @@ class ClassPanel(QWidget):
         self._renaming: int | None = None
         self._list = ClassList()
         self._list.picked.connect(lambda entry: self.choose(entry.value))
+        self._list.doubleClicked.connect(self.double_clicked)
         self._list.doubleClicked.connect(self.start_renaming)
         self._list.dragged.connect(self._changes.move)
         self._list.menu_wanted.connect(self._show_menu)

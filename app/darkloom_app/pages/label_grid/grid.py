@@ -20,6 +20,10 @@ _MOVING_KEYS = (
 )
 
 
+def needs_work(picture: PictureInfo) -> bool:
+    return not picture.problem and (picture.class_id is None or picture.is_likely_error)
+
+
 class LabelGrid(ThumbnailView):
     def __init__(self, document: Document, cache: PictureCache[QImage]) -> None:
         super().__init__("Pictures to label", document, cache)
@@ -35,6 +39,12 @@ class LabelGrid(ThumbnailView):
     def row(self) -> int:
         """The one that has the keyboard, or -1."""
         return self.currentIndex().row()
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether tiles can move without disturbing anyone."""
+        is_in_use = self.rows_in_use or self.verticalScrollBar().value() or self.underMouse()
+        return not (is_in_use and len(self.ids))
 
     def go_to(self, row: int, *, at_the_top: bool = False) -> None:
         """Select it alone."""

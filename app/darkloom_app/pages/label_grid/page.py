@@ -23,7 +23,7 @@ from darkloom_app.pages.label.commands import Command, Commands
 from darkloom_app.pages.label.keys import KeySheet, key_name
 from darkloom_app.pages.label.kind_switch import KindSwitch
 from darkloom_app.pages.label_grid.details import SelectionDetails
-from darkloom_app.pages.label_grid.grid import LabelGrid
+from darkloom_app.pages.label_grid.grid import LabelGrid, needs_work
 from darkloom_app.pages.label_grid.large_view import LargeView
 from darkloom_app.pages.label_grid.views import ALL, ViewTabs
 from darkloom_app.pages.page import Page
@@ -49,10 +49,10 @@ SHEET = {
     ],
     "Pictures": [
         (["Click", "Arrows"], "Select one"),
-        (["Shift+click", "Shift+arrows"], "Select a run"),
+        (["Shift+click", "Shift+arrows"], "Select a range"),
         (["Ctrl+click"], "Add or take away"),
         (["Drag"], "Select all that it touches"),
-        (["Ctrl+A", "Esc"], "All, only the current"),
+        (["Ctrl+A", "Esc"], "All, none"),
         (["Space", "Double-click"], "Large view, and back"),
         (["R"], "Sort again"),
     ],
@@ -73,6 +73,7 @@ class LabelGridPage(Page):
         self._classes = ClassPanel(document, toasts, self.grid)
         self._details, self._extras = SelectionDetails(document), column()
         self._progress, self._done_count = ProgressBar(), Text(look="note")
+        self._undo_of_choice: Edit | None = None
         self._commands = Commands(self._all_commands())
         self._lay_out()
         self._listen()
@@ -122,16 +123,16 @@ class LabelGridPage(Page):
             Command("Sort again", "R", self.views.sort_again, lambda: not self.views.is_in_order),
             Command("", "Esc", self._escape),
             Command("Undo", "Ctrl+Z", document.undo, lambda: document.can_undo),
-            Command("Redo", "Ctrl+Y", document.redo, lambda: document.can_redo),
             Command("Keys", "?", lambda: KeySheet(self, SHEET).open()),
             *(Command("", key, partial(self._classes.choose_by_key, key)) for key in CLASS_KEYS),
         ]
 
     def _lay_out(self) -> None:
         button = self._commands.button
-        undoing = button("Ctrl+Z", "arrow-u-up-left"), button("Ctrl+Y", "arrow-u-up-right")
+        undo = button("Ctrl+Z", "arrow-u-up-left")
+        self._go_on = button("Enter", "check", "primary")
         viewing = button("R", "sort-ascending"), button("Space", "corners-out")
-        tools = self.views, STRETCH, *viewing, *undoing, button("?", "keyboard")
+        tools = self.views, STRETCH, *viewing, undo, button("?", "keyboard")
         stage = QStackedLayout()
         # Stacked, not swapped: the grid keeps the keyboard while a message covers it.
         stage.setStackingMode(QStackedLayout.StackingMode.StackAll)
@@ -143,7 +144,7 @@ class LabelGridPage(Page):
             self._classes,
             KindSwitch(self._document, LabelKind.SHAPES),
             self._extras,
-            button("Enter", "check", "primary"),
+            self._go_on,
             button("Ctrl+Enter", look=""),
             column(self._progress, self._done_count, gap=4),
             grow=self._classes,
@@ -163,6 +164,7 @@ class LabelGridPage(Page):
             lambda at: self._commands.show_menu(self, grid.mapToGlobal(at), MENU)
         )
         self._classes.chosen.connect(self._label)
+        self._classes.double_clicked.connect(self._take_back_click)
         self.views.changed.connect(self._explain_emptiness)
         self.views.changed.connect(self._describe)
         self._document.edited.connect(self._describe)
@@ -173,15 +175,26 @@ class LabelGridPage(Page):
         return self._document.summary.statuses[Status.SUGGESTED] > 0
 
     def _label(self, class_id: int) -> None:
-        if len(ids := self.grid.selected_ids()):
-            name = self._document.class_styles()[class_id][1]
-            if self._apply(LabelPictures(ids, class_id), ids, f"Gave “{name}” to") is not None:
+        document, ids, picture = self._document, self.grid.selected_ids(), self.picture
+        self._undo_of_choice = None
+        if len(ids):
+            verb = f"Gave the class “{document.class_styles()[class_id][1]}” to"
+            overrules = bool(picture and not needs_work(picture) and picture.class_id != class_id)
+            changed = self._apply(LabelPictures(ids, class_id), ids, verb, overrules=overrules)
+            self._undo_of_choice = document.last_undo if changed else None
+            if changed is not None:
                 self._move_on(ids)
+
+    def _take_back_click(self) -> None:
+        """Renaming a class must not give it to the selection."""
+        if self._undo_of_choice and self._undo_of_choice is self._document.last_undo:
+            self._toasts.drop_news()
+            self._document.undo()
 
     def _accept(self) -> None:
         ids = self.grid.selected_ids()
         changed = self._apply(AcceptPictures(ids), ids, "Accepted")
-        if changed == 0 and (picture := self.picture) and _needs_work(picture):
+        if changed == 0 and (picture := self.picture) and needs_work(picture):
             self._toasts.tell("There is no suggestion here to accept. Press a class’s digit.")
         elif changed is not None:
             self._move_on(ids)
@@ -197,11 +210,11 @@ class LabelGridPage(Page):
         ids = self.grid.selected_ids()
         self._apply(ClearPictures(ids), ids, "Took the class from")
 
-    def _apply(self, edit: Edit, ids: IdArray, verb: str) -> int | None:
-        """Returns how many pictures it changed. It speaks up if some were out of sight."""
+    def _apply(self, edit: Edit, ids: IdArray, verb: str, *, overrules: bool = False) -> int | None:
+        """Returns how many pictures it changed. It speaks up unless that is plain to see."""
         if (touched := self._document.apply(edit)) is None:
             return None
-        if touched.pictures and len(ids) > len(self.grid.rows_in_sight()):
+        if touched.pictures and (overrules or len(ids) > len(self.grid.rows_in_sight())):
             self._toasts.tell(f"{verb} {counted(len(touched.pictures), 'picture')}. {UNDO_HINT}")
         return len(touched.pictures)
 
@@ -211,7 +224,7 @@ class LabelGridPage(Page):
         first, last = np.flatnonzero(np.isin(grid.ids, ids))[[0, -1]].tolist()
         for start in (first, last):
             following = grid.ids[start + 1 : start + 1 + ROWS_SEARCHED]
-            waiting = [it.id for it in project.pictures(following) if _needs_work(it)]
+            waiting = [it.id for it in project.pictures(following) if needs_work(it)]
             if len(places := np.flatnonzero(np.isin(following, np.setdiff1d(waiting, ids)))):
                 return grid.go_to(start + 1 + int(places[0]))
         if next_unfinished(project, int(ids[0])) is None and last + 1 == len(grid.ids):
@@ -227,7 +240,7 @@ class LabelGridPage(Page):
 
     def _escape(self) -> None:
         if self._large.isHidden():
-            self.grid.go_to(self.grid.row)
+            self.grid.clearSelection()
         else:
             self._toggle_large()
 
@@ -252,12 +265,10 @@ class LabelGridPage(Page):
         summary, selected = self._document.summary, self.grid.selected_ids()
         alone = self._document.picture(int(selected[0])) if len(selected) == 1 else None
         self._details.describe(alone, len(selected))
+        keeps = alone is not None and alone.class_id is not None
+        self._go_on.relabel("Keep its class, next" if keeps else "Accept, next", "check")
         self._large.follow(self.picture)
         self._commands.refresh_buttons()
         done = summary.statuses[Status.DONE]
         self._progress.show_progress(done, max(summary.pictures, 1))
         self._done_count.setText(f"{done:,} of {counted(summary.pictures, 'picture')} done")
-
-
-def _needs_work(picture: PictureInfo) -> bool:
-    return not picture.problem and (picture.class_id is None or picture.is_likely_error)

@@ -13,9 +13,12 @@ from darkloom.project.browsing import Filter, Order
 from darkloom.project.project import Project
 from darkloom.project.rows import IdArray
 from darkloom_app.background import BackgroundTask, TaskHandle
-from darkloom_app.pages.label_grid.grid import LabelGrid
+from darkloom_app.pages.label_grid.grid import LabelGrid, needs_work
 from darkloom_app.widgets.controls import Button
 from darkloom_app.widgets.layout import row
+
+NARROWEST = 320
+"""Long counts must not push the window past the edge of a small screen."""
 
 
 class GridView(NamedTuple):
@@ -47,7 +50,7 @@ class ViewTabs(QWidget):
         super().__init__()
         self.view = ALL
         self.is_in_order = True
-        """Whether sorting again would bring no other work to the front."""
+        """Whether sorting again would change nothing."""
         self._grid, self._document = grid, grid.document
         self._asking = TaskHandle()
         self._is_outdated = self._must_sort = False
@@ -58,6 +61,7 @@ class ViewTabs(QWidget):
             button.setAutoExclusive(True)
         self._buttons[ALL].setChecked(True)
         self.setLayout(row(*self._buttons.values(), gap=2))
+        self.setMinimumWidth(NARROWEST)
         self._document.edited.connect(self.refresh)
         self._document.reloaded.connect(self.refresh)
         self._document.totals_changed.connect(self._show_counts)
@@ -68,9 +72,10 @@ class ViewTabs(QWidget):
         return not self._asking.running
 
     def choose(self, view: GridView, picture_id: int | None = None) -> None:
-        """Sort afresh, and select that picture or else the first."""
+        """Sort afresh, and select that picture or else the first if it needs work."""
         self.view, self._wanted, self._must_sort = view, picture_id, True
         self._buttons[view].setChecked(True)
+        self._grid.selectionModel().clear()  # No key may act on it before the answer has come.
         self._asking.cancel()
         self.refresh()
 
@@ -87,11 +92,16 @@ class ViewTabs(QWidget):
 
     def _take(self, ids: IdArray, errors: IdArray) -> None:
         grid = self._grid
-        if self._must_sort or not len(grid.ids):
+        if self._must_sort:
             grid.selectionModel().clear()
             grid.show_ids(ids)
-            grid.go_to(int(np.argmax(ids == self._wanted)) if len(ids) else 0)
+            grid.scrollToTop()
+            first = self._document.picture(int(ids[0])) if len(ids) else None
+            wanted = self._wanted or (first.id if first and needs_work(first) else 0)
+            grid.select_ids(np.array([wanted]))
             self._must_sort, self._wanted = False, None
+        elif grid.is_untouched:
+            grid.show_ids(ids)
         else:
             grid.show_after_those_seen(ids)
         self.is_in_order = np.array_equal(ids, grid.ids)
@@ -102,7 +112,7 @@ class ViewTabs(QWidget):
 
     def _show_counts(self) -> None:
         for view in VIEWS:
-            if view.filter.status:
+            if view.filter.status and view.filter.status != Status.DONE:
                 self._name(view, self._document.summary.statuses[view.filter.status])
 
     def _name(self, view: GridView, count: int) -> None:

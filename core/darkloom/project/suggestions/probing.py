@@ -150,13 +150,11 @@ class ProbeSuggestions:
             if old is None:  # One that the person has deleted stays away.
                 is_deleted = picture.class_id is None and picture.id in self._suggested_on
                 return new is not None and not is_deleted
+            if old.class_id == picture.class_id:  # Accepted, and an undo would need it again.
+                return new is not None and old.run != CONFIRMED and picture.id not in self.selected
             if new and new.class_id == old.class_id and abs(new.score - old.score) < _SCORE_STEP:
                 return False
-            # A suggestion that agrees with the label has been accepted, whichever run made it.
-            is_ours = old.run == LEARNER or (
-                old.run != CONFIRMED and old.class_id == picture.class_id
-            )
-            return is_ours and picture.id not in self.selected
+            return old.run == LEARNER and picture.id not in self.selected
 
         touched, changed = store_class_suggestions(self._project, suggested, may_change)
         self._suggested_on.update(id for id in changed if id not in work.labels)
