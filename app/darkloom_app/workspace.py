@@ -82,10 +82,10 @@ class Workspace(QWidget):
     @property
     def label(self) -> LabelPage | LabelGridPage:
         """The one for the project's kind of label."""
-        return self._box_editor if self._holds(LabelKind.SHAPES) else self._label_grid
+        return self.box_editor if self._holds(LabelKind.SHAPES) else self._label_grid
 
     @cached_property
-    def _box_editor(self) -> LabelPage:
+    def box_editor(self) -> LabelPage:
         from darkloom_app.suggestions.wiring import suggest_boxes
 
         def is_busy() -> bool:

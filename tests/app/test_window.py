@@ -96,7 +96,7 @@ def test_a_folder_that_cannot_be_opened_is_explained_and_leaves_nothing(
 def test_opening_can_be_cancelled(user, folder, monkeypatch):
     ended = threading.Event()
 
-    def endless(folder, on_progress, encoding):
+    def endless(folder, on_progress, *_):
         try:
             while not ended.wait(0.01):
                 on_progress("Counting sheep", 1, 2)

@@ -75,7 +75,7 @@ class _Tour(QTimer):
         workspace = self._window.workspace
         assert workspace
         yield from self._click("Label")
-        yield lambda: workspace.label.canvas.picture
+        yield lambda: workspace.box_editor.canvas.picture
         self._photograph("Label")
         yield from self._train(workspace)
         yield from self._click("Results")

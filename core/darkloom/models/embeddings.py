@@ -32,5 +32,5 @@ class Embedder:
         """A vector of length 1."""
         rgb = resize(picture, self.side, self.side)[None, ..., ::-1]
         pooling = len(self._network.architecture.layers) - 1 - _LAYERS_AFTER_POOLING
-        (features,) = self._network.infer(rgb / np.float32(255), (pooling,))
-        return np.asarray(features.ravel() / max(np.linalg.norm(features), 1e-12), np.float32)
+        (features,) = self._network.infer(rgb.astype(np.float32) / np.float32(255), (pooling,))
+        return features.ravel() / np.float32(np.linalg.norm(features) or 1)

@@ -90,7 +90,7 @@ class _Confirm:
     def apply(self, session: Session, touched: Touched) -> Edit:
         query = select(PictureRow.id, PictureRow.class_id)
         rows = session.execute(query.where(among(PictureRow.id, self.picture_ids)))
-        confirmed = {id: ClassSuggestion(class_id, 1.0, CONFIRMED) for id, class_id in rows}
+        confirmed = {id: ClassSuggestion(own, 1.0, CONFIRMED) for id, own in rows if own}
         return SuggestClasses(confirmed).apply(session, touched)
 
 

@@ -26,7 +26,7 @@ class KernelProbe:
         inverse = np.linalg.inv(self._kernel(embeddings) + ridge)
         self._weights = inverse @ targets
         # Rifkin and Lippert, 2007: each picture's output, had it been left out of the fit.
-        held_out = targets - self._weights / np.diag(inverse)[:, None]
+        held_out = np.asarray(targets - self._weights / np.diag(inverse)[:, None], np.float32)
         self._scale = _temperature_scale(held_out, targets)
         self.leave_one_out = _softmax(self._scale * held_out)
 
