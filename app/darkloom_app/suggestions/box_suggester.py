@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from darkloom.datasets.records import Status
+from darkloom.models import zoo
 from darkloom.models.files import find_model
 from darkloom.progress import OnProgress
 from darkloom.project.suggestions.learning import (
@@ -27,7 +28,7 @@ RERANK_VISITS = 20
 
 
 class BoxSuggester(Suggester):
-    starting_model = STARTING_MODEL
+    starting_model, scratch_model = STARTING_MODEL, zoo.SCRATCH
 
     def __init__(
         self,

@@ -16,11 +16,11 @@ from darkloom_app.preferences import Preferences
 from darkloom_app.suggestions.suggester import Suggester
 
 if TYPE_CHECKING:
-    from darkloom.models.embeddings import Embedder
+    from darkloom.inference.embeddings import Embedder
 
 
 class ClassSuggester(Suggester):
-    starting_model = STARTING_BACKBONE
+    starting_model, scratch_model = STARTING_BACKBONE, "scratch-classifier"
 
     def __init__(
         self,
@@ -44,7 +44,7 @@ class ClassSuggester(Suggester):
         return None
 
     def download(self, on_progress: OnProgress) -> object:
-        return zoo.fetch(zoo.index().classifiers[self.starting_model].weights, on_progress)
+        return zoo.fetch(zoo.designs()[self.starting_model].weights, on_progress)
 
     def start_from(self, model: str) -> None:
         self.choose(backbone=model)
@@ -80,6 +80,6 @@ class ClassSuggester(Suggester):
             self._tick()
 
     def _load(self, on_progress: OnProgress) -> "Embedder":
-        from darkloom.models.embeddings import Embedder  # It loads the engine.
+        from darkloom.inference.embeddings import Embedder  # It loads the engine.
 
         return Embedder(self.settings.backbone, Preferences.load().device, on_progress)

@@ -4,7 +4,6 @@ from functools import partial
 
 from PySide6.QtWidgets import QMenu, QWidget
 
-from darkloom.models import zoo
 from darkloom.project.suggestions.learning import Phase
 from darkloom_app.log import explain
 from darkloom_app.suggestions.prelabeller import Prelabeller, download_size
@@ -56,7 +55,7 @@ class SuggestionControl(QWidget):
         return menu
 
     def _use_scratch(self) -> None:
-        self._suggester.start_from(zoo.SCRATCH)
+        self._suggester.start_from(self._suggester.scratch_model)
 
     def _download(self) -> None:
         self._toasts.run(

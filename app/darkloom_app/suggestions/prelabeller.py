@@ -38,8 +38,7 @@ from darkloom_app.widgets.messages import Toasts
 
 
 def download_size(name: str) -> str:
-    index = zoo.index()
-    file = index.files[(index.models.get(name) or index.classifiers[name]).weights]
+    file = zoo.index().files[zoo.designs()[name].weights]
     return f"{(file.source or file).bytes / MEGABYTE:.1f} MB"
 
 

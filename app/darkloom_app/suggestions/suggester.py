@@ -22,6 +22,8 @@ class Suggester(QObject):
 
     changed = Signal()
     starting_model: ClassVar[str]
+    scratch_model: ClassVar[str]
+    """Needs no download."""
 
     def __init__(
         self,

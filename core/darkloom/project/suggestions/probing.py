@@ -33,7 +33,7 @@ from darkloom.project.unfinished import ids_to_suggest_on
 from darkloom.vision.pictures import read_reduced
 
 if TYPE_CHECKING:
-    from darkloom.models.embeddings import Embedder
+    from darkloom.inference.embeddings import Embedder
 
 FIRST_OF_A_CLASS = 3
 """Suggestions begin once two classes have this many train pictures."""

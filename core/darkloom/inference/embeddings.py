@@ -1,36 +1,38 @@
 """A frozen backbone's pooled features, by which pictures can be compared."""
 
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.darknet_files.cfg import parse_cfg
+from darkloom.inference.activation_maps import linear_head
+from darkloom.inference.decoding import Letterbox
 from darkloom.kernels.devices import open_device
 from darkloom.layers.architecture import Architecture
 from darkloom.models import zoo
 from darkloom.models.backbones import classifier_cfg
 from darkloom.models.network import Network
 from darkloom.progress import OnProgress, unwatched
-from darkloom.vision.pictures import Pixels, resize
-
-_LAYERS_AFTER_POOLING = 2
+from darkloom.vision.pictures import Pixels
 
 
 class Embedder:
     def __init__(self, backbone: str, device: str, on_progress: OnProgress = unwatched) -> None:
-        """`backbone` is one of the zoo's classifiers."""
-        design = zoo.index().classifiers[backbone]
+        """`backbone` is one of the zoo's templates for classifiers."""
+        design = zoo.designs()[backbone]
         self.side = design.side
         cfg = parse_cfg(classifier_cfg(backbone, (self.side, self.side), 1), Path(backbone))
         self._network = Network(Architecture(cfg), open_device(device))
         if design.weights:
             self._network.load_weights(zoo.fetch(design.weights, on_progress), whole=False)
         self._network.store.device.prepare(on_progress)
+        self._pooling = cast(int, linear_head(self._network.architecture)) - 1
 
     def embed(self, picture: Pixels) -> NDArray[np.float32]:
         """A vector of length 1."""
-        rgb = resize(picture, self.side, self.side)[None, ..., ::-1]
-        pooling = len(self._network.architecture.layers) - 1 - _LAYERS_AFTER_POOLING
-        (features,) = self._network.infer(rgb.astype(np.float32) / np.float32(255), (pooling,))
+        sizes = (picture.shape[1], picture.shape[0]), (self.side, self.side)
+        x = Letterbox(*sizes, letterbox=False).to_input(picture, 3)
+        (features,) = self._network.infer(x, (self._pooling,))
         return features.ravel() / np.float32(np.linalg.norm(features) or 1)
