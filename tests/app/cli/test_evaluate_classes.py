@@ -63,5 +63,7 @@ def test_a_picture_that_the_run_learnt_from_is_left_out(data):
     with Project.open(project) as opened:
         learnt = [it.id for it in opened.pictures(range(1, 11)) if it.split == Split.TRAIN]
         opened.apply(SetSplit(learnt[:1], Split.VAL))
-    report = answer("evaluate", project)
+        opened.apply(SetSplit(learnt[1:2], Split.TEST))
+    assert "no labelled pictures to score against. Left out 1" in refusal("evaluate", project)
+    report = answer("evaluate", project, "--split", "val")
     assert report["images"] == 4 and "Left out 1 of the pictures" in report["warnings"][-1]

@@ -29,8 +29,8 @@ class ClassesView(QWidget):
         )
         self._table.currentItemChanged.connect(self._plot)
         layout = row(panel(column(self._table, margin=8), "card"), self._curves, gap=16)
-        layout.setStretch(0, 3)
-        layout.setStretch(1, 2)
+        layout.setStretch(0, 2)
+        layout.setStretch(1, 1)
         self.setLayout(layout)
 
     def show_scores(self, review: Review, colours: Sequence[QColor]) -> None:
