@@ -1,6 +1,7 @@
 """`darkloom detect` with a classifier."""
 
 import runpy
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -71,3 +72,26 @@ def test_live_the_command_and_the_export_all_see_a_mark_at_the_far_end(tmp_path)
                 assert [it["score"] for it in found] == pytest.approx(live.score, abs=1e-5)
             labels.append(live.labels[0])
     assert labels == ["good", "good", "bad", "bad"]
+
+
+def test_a_trained_run_gives_one_answer_in_evaluate_the_command_and_the_export(tmp_path):
+    random = np.random.default_rng(0)
+    for number, split in enumerate(["train"] * 16 + ["val"] * 4 + ["test"] * 4):
+        label = ("good", "bad")[number % 2]
+        (folder := tmp_path / "in" / split / label).mkdir(parents=True, exist_ok=True)
+        picture = cv2.resize(random.integers(90, 160, (4, 16, 3), np.uint8), (640, 160))
+        if label == "bad":
+            picture[:, :40] = (0, 0, 255)
+        cv2.imwrite(folder / f"{number}.png", picture)
+    darkloom("import", "P", "in", "--format", "classes")
+    darkloom("train", "P", "--model", "scratch", "--size", "64x32", "--steps", 40)
+    darkloom("deploy", run := "P/runs/run-001", "out")
+    assert answer("evaluate", "P", "--split", "test")["accuracy"] == 1
+    assert "Accuracy is 1.000" in (tmp_path / "out/report.md").read_text("utf-8")
+    script = runpy.run_path("out/detect.py")["Classifier"]()
+    entries = answer("detect", run, "in/test", "--top", 1)
+    assert len(entries) == 4
+    for entry in entries:
+        [ours], theirs = entry["detections"], script.classify(cv2.imread(entry["source"]))[0]
+        assert ours["label"] == Path(entry["source"]).parent.name
+        assert theirs == pytest.approx(ours, abs=1e-5)
