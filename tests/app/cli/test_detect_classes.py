@@ -57,11 +57,12 @@ def test_label_files_are_refused_before_any_is_written(tmp_path):
 def test_live_the_command_and_the_export_all_see_a_mark_at_the_far_end(tmp_path):
     assert "threshold" not in darkloom("deploy", "run", "out").stdout
     script = runpy.run_path("out/detect.py")["Classifier"]()
-    pipeline, labels = Pipeline(load_model("run"), LiveSettings()), []
+    predictor, labels = load_model("run"), []
     commands = [answer("detect", model, "clip.avi") for model in ("run", "out")]
     with Capture(tmp_path / "clip.avi") as capture:
         for frame, *entries in zip(capture, *commands, strict=True):
-            live = pipeline.process(frame).prediction
+            # Afresh, since Live averages the scores of frames that follow one another.
+            live = Pipeline(predictor, LiveSettings()).process(frame).prediction
             public = [vars(it) for it in Classifier.load("run").classify(frame.pixels)]
             for found in (
                 public,
