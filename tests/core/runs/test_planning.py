@@ -163,7 +163,7 @@ def test_anchors_change_only_where_the_models_own_miss_the_objects():
     wires = stats((640, 480), (600, 8, 0), (500, 10, 0), (10, 400, 1))
     chosen, fitted = drawn_up(wires)
     pairs = list(zip(anchors(fitted)[::2], anchors(fitted)[1::2], strict=True))
-    assert reach(pairs, wires.sides(chosen.size, None)) == 1
+    assert reach(pairs, wires.stats.sides(chosen.size, None)) == 1
 
 
 def test_filters_are_explained_when_wrong_and_set_in_every_head_when_right(real_data, tmp_path):
@@ -192,6 +192,6 @@ def test_a_sample_of_very_many_objects_keeps_a_rare_class_of_small_ones():
         return Picture("a.jpg", 4000, 3000, annotations=labels)
 
     whole = planner_for([picture(900, 0, 500), picture(27, 1, 10), picture(900, 0, 500)])
-    sample = whole.resampled(20)
+    sample = whole.stats.resampled(20)
     assert [label.class_index for _, label in sample.objects].count(1) == 10
     assert sample.visible_px((400, 300), None) == pytest.approx(2.7)
