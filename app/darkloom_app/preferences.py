@@ -9,7 +9,7 @@ from typing import Literal, Self, get_type_hints
 import msgspec
 import platformdirs
 
-from darkloom.errors import FileError
+from darkloom.errors import DarkloomError, FileError
 from darkloom.files import read_text, write_bytes
 
 RECENT_LIMIT = 5
@@ -22,6 +22,22 @@ log = logging.getLogger(__name__)
 
 def _file() -> Path:
     return platformdirs.user_config_path("darkloom", appauthor=False) / "window.json"
+
+
+def settle_device() -> str:
+    """Give up a chosen GPU that can no longer be used. Returns a sentence if it did."""
+    preferences = Preferences.load()
+    if preferences.device == "auto":
+        return ""
+    from darkloom.training.placement import device_at_hand
+
+    try:
+        device, note = device_at_hand(preferences.device)
+    except DarkloomError as error:
+        device, note = "cpu", str(error)
+    if note:
+        preferences.choose_device("auto" if device == "cpu" else device)
+    return note
 
 
 class Preferences(msgspec.Struct):

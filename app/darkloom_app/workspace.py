@@ -9,7 +9,7 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from darkloom.datasets.records import LabelKind
-from darkloom.errors import FileError
+from darkloom.errors import DarkloomError, FileError
 from darkloom.project.project import Project
 from darkloom.runs.folder import Run
 from darkloom.vision.boxes import Box
@@ -27,6 +27,7 @@ from darkloom_app.pages.live.page import LivePage
 from darkloom_app.pages.page import Page
 from darkloom_app.pages.thumbnails import thumbnail_cache
 from darkloom_app.pages.train.status import TrainingPill
+from darkloom_app.preferences import settle_device
 from darkloom_app.widgets.controls import Line
 from darkloom_app.widgets.file_dialogs import ask_for_folder
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
@@ -74,6 +75,12 @@ class Workspace(QWidget):
         for keys in ("Ctrl+Shift+Z", "Ctrl+Y"):
             QShortcut(QKeySequence(keys), self, self.document.redo)
         self._look_for_missing_folders()
+        BackgroundTask(
+            self,
+            lambda _: settle_device(),
+            lambda it: it and toasts.warn(DarkloomError(it)),
+            toasts.warn,
+        )
 
     @cached_property
     def images(self) -> ImagesPage:

@@ -61,7 +61,7 @@ def _darkloom(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """Label pictures, train a detector and run it. With no command, opens the window."""
+    """Label pictures, train a model and run it. With no command, opens the window."""
     if version:
         from darkloom_app.cli.checkup import own_version
 

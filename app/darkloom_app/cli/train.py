@@ -73,7 +73,7 @@ def command(
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Fixes every random choice.")] = 0,
 ) -> None:
-    """Train a detector on a project's labelled pictures."""
+    """Train a detector or a classifier on a project's labelled pictures."""
     from darkloom.runs.request import Settings, parse_size
     from darkloom_app.cli.foreground import train_in_foreground
 

@@ -5,10 +5,12 @@ import threading
 import pytest
 
 from darkloom.errors import DarkloomError
+from darkloom.kernels.cuda import diagnosis
 from darkloom.kernels.cuda.diagnosis import Diagnosis
 from darkloom.kernels.cuda.driver import Gpu
 from darkloom_app.pages.train import device_choice
 from darkloom_app.pages.train import page as train_page
+from darkloom_app.preferences import Preferences, settle_device
 
 OLD, NEW = Gpu("NVIDIA GeForce GTX 1080", (6, 1), 1), Gpu("NVIDIA GeForce RTX 4070", (8, 9), 1)
 
@@ -57,3 +59,16 @@ def test_a_gpu_is_used_only_when_chosen_and_with_a_warning(
     user.click("Start training")
     user.wait_until(lambda: asked == ["auto", "cuda:1"])
     assert "Some settings are your own" not in user.text()
+
+
+def test_the_chosen_gpu_serves_the_other_pages_until_it_is_gone(user, labelled_folder, monkeypatch):
+    monkeypatch.setattr(device_choice, "diagnose_apart", lambda: Diagnosis((OLD, NEW)))
+    monkeypatch.setattr(diagnosis, "diagnose", lambda: Diagnosis((OLD, NEW)))
+    user.start(labelled_folder)
+    user.click("Train")
+    user.read("You can choose the GPU")
+    user.choose("Train on", "GPU 1: RTX 4070")
+    assert (settle_device(), Preferences.load().device) == ("", "cuda:1")
+    monkeypatch.setattr(diagnosis, "diagnose", lambda: Diagnosis(problem="No driver."))
+    assert "so the CPU is" in settle_device()
+    assert Preferences.load().device == "auto"

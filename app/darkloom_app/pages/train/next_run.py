@@ -34,7 +34,7 @@ class NextRun(QObject):
         self._message.show_progress("Looking at your pictures", 0, 0)
         self._stage.addWidget(self._message)
         self._stage.addWidget(self._grid)
-        hint = Line("Your pictures, changed at random so that it learns the objects.", "note")
+        hint = Line("Your pictures, changed at random so that it learns what matters.", "note")
         shuffle = Button("Show others", self._shuffle, look="link")
         heading = row(Text("What it will learn from", "strong"), hint, shuffle, grow=hint)
         self.samples = panel(

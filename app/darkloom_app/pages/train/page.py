@@ -8,7 +8,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget
 
-from darkloom.datasets.records import Split
+from darkloom.datasets.records import LabelKind, Split
 from darkloom.datasets.splits import TooFewLabels
 from darkloom.models.zoo import SCRATCH, DownloadError
 from darkloom.progress import OnProgress
@@ -18,6 +18,7 @@ from darkloom.runs.folder import Command, Run
 from darkloom.runs.launch import change_device
 from darkloom.runs.monitor import RunState
 from darkloom.runs.request import Settings
+from darkloom.runs.task import task_for
 from darkloom.wording import counted
 from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.log import explain
@@ -29,11 +30,16 @@ from darkloom_app.pages.train.heading import Heading
 from darkloom_app.pages.train.next_run import NextRun
 from darkloom_app.pages.train.progress import ProgressView
 from darkloom_app.pages.train.status import PHASES, phase_of
+from darkloom_app.preferences import Preferences
 from darkloom_app.widgets.layout import column, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 from darkloom_app.worker_process import probe_in_worker, start_worker
 
 ANSWER_PATIENCE_MS = 10_000
+HOW_TO_LABEL = {
+    LabelKind.SHAPES: "Draw boxes on some pictures first.",
+    LabelKind.CLASSES: "Give some pictures their classes first.",
+}
 NO_WEIGHTS = (
     "The pretrained model is not on this computer, and could not be downloaded. "
     "Training from scratch needs no download, but more time and more pictures."
@@ -100,6 +106,7 @@ class TrainPage(Page):
 
     def _note_device(self) -> None:
         self._has_chosen_device = True
+        Preferences.load().choose_device(self._settings().device)
 
     def _offer_elsewhere(self) -> None:
         project, settings = self._document.project, self._settings()
@@ -256,19 +263,21 @@ class TrainPage(Page):
             self._stage.setCurrentWidget(self._progress)
 
     def _show_invitation(self) -> None:
-        phase = "Train a detector", "lightning-fill", "accent"
+        kind = self._document.label_kind
+        noun = task_for(kind).noun
+        phase = f"Train a {noun}", "lightning-fill", "accent"
         self._heading.show_state(phase, self._data_sentence(), None)
         self._heading.show_buttons(None)
         self._heading.start.set_primary(not self._obstacle)
         if not (self._obstacle or self._has_labels):
-            sentence = "A detector learns from examples. Draw boxes on some pictures first."
+            sentence = f"A {noun} learns from examples. {HOW_TO_LABEL[kind]}"
             self._message.say("bounding-box", sentence, self.link("Label pictures", "Label"))
         is_ready = self._has_labels and not self._obstacle
         self._stage.setCurrentWidget(self._next.samples if is_ready else self._message)
 
     @property
     def _has_labels(self) -> bool:
-        return self._document.summary.boxes > 0
+        return any(it.label_count for it in self._document.classes)
 
     def _data_sentence(self) -> str:
         labelled = self._document.summary.labelled

@@ -12,6 +12,7 @@ from darkloom_app.log import explain
 from darkloom_app.pages.train.device_choice import DeviceChoice
 from darkloom_app.pages.train.picture_grid import PictureGrid
 from darkloom_app.pages.train.planner import NextRunPlan
+from darkloom_app.preferences import Preferences
 from darkloom_app.widgets.controls import Button, Text, Tick, plain_tooltip, set_look
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, section
 
@@ -40,6 +41,7 @@ class Setup(QWidget):
         elsewhere = Button("Another computer", self.elsewhere_wanted.emit, icon="package")
         self._changed_note = Text(look="note")
         self.devices = DeviceChoice()
+        self.devices.prefer(Preferences.load().device)
         self.devices.chosen.connect(self.answered)
         facts = column(
             *(section("Next run"), self._sentence, self._download, self._warnings, self.devices, 8),
@@ -62,7 +64,7 @@ class Setup(QWidget):
         )
         tip = "Yes if they have no top or bottom, as from above or a microscope."
         self._turn = _tick("They may be turned", tip, self.answered.emit)
-        tip = "If not, it learns to find the objects in any colour."
+        tip = "If not, it learns to ignore colours."
         self._colour = _tick("Colour matters", tip, self.answered.emit)
         self._mirror.setChecked(True)
         self._colour.setChecked(True)
