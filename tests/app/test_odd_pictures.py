@@ -15,6 +15,7 @@ from darkloom.inference.decoding import Letterbox
 from darkloom.inference.manifest import Manifest
 from darkloom.project.edits import AddClass, Compound
 from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
+from darkloom.project.training import prepare_training_set
 from darkloom.training.image_cache import ImageCache
 from darkloom.training.mosaic import MosaicTiles
 from darkloom.vision.boxes import Box
@@ -128,4 +129,4 @@ def test_an_empty_file_is_marked_passed_and_left_out_of_training(user, tmp_path)
     user.read("left out of training")
     user.press("D")
     user.drag(10, 20, 200, 100)
-    assert set(boxes_of(user.project.training_dataset())) == {"a.jpg", "c.jpg"}
+    assert set(boxes_of(prepare_training_set(user.project).dataset)) == {"a.jpg", "c.jpg"}

@@ -19,7 +19,7 @@ from darkloom.datasets.formats import export_dataset
 from darkloom.datasets.records import Split, Status
 from darkloom.project import backups, edits
 from darkloom.project.edits import bulk_edits, class_edits
-from darkloom.project.training import new_run
+from darkloom.project.training import new_run, prepare_training_set
 from darkloom.runs import events
 from darkloom.runs.creation import create_run
 from darkloom.runs.monitor import RunMonitor
@@ -76,7 +76,9 @@ def _train(project, home):
     (home / "small.cfg").write_text(TINY_CFG.replace("filters=24", "filters=12"))
     settings = partial(Settings, model=str(home / "small.cfg"), threads=1)
     # Most runs start from weights, which may be gone by the time that they are resumed.
-    work(seed := create_run(home / "seeds", project.training_dataset(), settings(steps=1)))
+    work(
+        seed := create_run(home / "seeds", prepare_training_set(project).dataset, settings(steps=1))
+    )
     run = new_run(project, settings(steps=STEPS, weights=str(seed.last_weights)))
 
     def stop(event):

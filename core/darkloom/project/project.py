@@ -1,30 +1,21 @@
 """A project: a folder with the database, its backups, its runs and its own media."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
-from sqlalchemy import select, update
+from sqlalchemy import select
 
-from darkloom.datasets.records import Dataset, LabelKind, Status
+from darkloom.datasets.records import Dataset, LabelKind
 from darkloom.errors import DarkloomError, FileError
 from darkloom.files import make_folder
-from darkloom.progress import OnProgress, unwatched
 from darkloom.project import folders, queries
 from darkloom.project.backups import list_backups
-from darkloom.project.copies import is_not_a_leak
 from darkloom.project.database import DATABASE_NAME, Database
 from darkloom.project.edits import Change, Edit, Touched
 from darkloom.project.label_kinds import read_label_kind, refuse_mixed_labels
-from darkloom.project.near_duplicates import (
-    compare_pictures,
-    near_duplicate_clusters,
-    read_fingerprints,
-)
 from darkloom.project.records import BoxInfo, ClassInfo, PictureInfo, Summary
 from darkloom.project.rows import Ids, among
 from darkloom.project.schema import BoxRow, FolderRow, PictureRow
-from darkloom.project.splitting import split_for_training
 
 
 class Project:
@@ -112,31 +103,6 @@ class Project:
         """A snapshot of every readable picture, whatever its status."""
         with self.database.reading() as session:
             return queries.dataset(session)
-
-    def training_dataset(
-        self,
-        on_progress: OnProgress = unwatched,
-        on_warning: Callable[[str], object] = lambda _: None,
-    ) -> Dataset:
-        """The done pictures, with labels in both train and val, and no photograph in both.
-
-        This may move pictures between splits, for good. If it cannot, the error says why.
-        """
-        if missing := self.missing_folders():
-            raise FileError(missing[0], "is gone. Import the folder from where it is now.")
-        compare_pictures(self.database, on_progress)
-        with self.database.reading() as session:
-            clusters = near_duplicate_clusters(read_fingerprints(session), on_progress)
-        with self.database.writing() as session:
-            for warning in split_for_training(session, clusters):
-                on_warning(warning)
-            # What is trained on must not be assigned to test by an import that is still going on.
-            done = update(PictureRow).where(PictureRow.is_staged, PictureRow.status == Status.DONE)
-            session.execute(done.values(is_staged=False))
-        with self.database.reading() as session:
-            return queries.dataset(
-                session, PictureRow.status == Status.DONE, is_not_a_leak(session)
-            )
 
     def apply(self, edit: Edit) -> Change:
         """Store an edit whole, or raise `DarkloomError` and change nothing."""

@@ -14,6 +14,7 @@ from darkloom.project.edits.class_edits import SetLabelKind
 from darkloom.project.edits.picture_class_edits import SetPictureClass
 from darkloom.project.importing import import_source
 from darkloom.project.project import Project
+from darkloom.project.training import prepare_training_set
 from support.labels import lay_out, picture_bytes
 from support.photos import encoded, photo
 
@@ -120,7 +121,7 @@ def test_one_burst_of_each_class_is_trained_on_whole(tmp_path, group, noise):
             numbers = range(100 * id, 100 * id + 10)
             frames = [add_frame(project, view(id, n, noise), group.format(id), n) for n in numbers]
             project.apply(SetPictureClass(frames, id))
-        dataset = project.training_dataset(on_warning=(warnings := []).append)
+        dataset, warnings = prepare_training_set(project)
     assert [dataset.class_counts(it) for it in (TRAIN, VAL)] == [[9] * 3, [1] * 3]
     assert len(warnings) == 1
 
@@ -129,7 +130,7 @@ def test_bursts_that_were_saved_as_files_are_dealt_class_by_class(tmp_path):
     files = {f"{id}/{n}.jpg": encoded(view(id, n, 6)) for id in range(3) for n in range(10)}
     with Project.create(tmp_path / "p") as project:
         import_source(project, lay_out(tmp_path / "in", files=files), "classes")
-        dataset = project.training_dataset(on_warning=(warnings := []).append)
+        dataset, warnings = prepare_training_set(project)
     assert [dataset.class_counts(it) for it in (TRAIN, VAL)] == [[8] * 3, [1] * 3]
     assert len(warnings) == 1
 
@@ -143,4 +144,4 @@ def test_only_a_copy_of_the_same_class_is_a_leak(tmp_path):
     )
     with Project.create(tmp_path / "p") as project:
         import_source(project, source, "classes")
-        assert project.training_dataset().class_counts(TRAIN) == [1, 1]
+        assert prepare_training_set(project).dataset.class_counts(TRAIN) == [1, 1]

@@ -10,6 +10,7 @@ from darkloom.project.importing import import_source, merging
 from darkloom.project.library import new_project, open_folder, open_sample
 from darkloom.project.project import Project
 from darkloom.project.sample import sample_video
+from darkloom.project.training import prepare_training_set
 from darkloom.vision.boxes import Box
 from support.edits import add_box, delete_box
 from support.labels import (
@@ -119,7 +120,10 @@ def test_a_given_train_picture_with_a_copy_in_val_is_not_trained_on(tmp_path):
         )
         assert notes_of(report)[0].startswith("a.jpg: has a copy in val")
         assert splits_of(project.dataset())["a.jpg"] == "train"
-        assert splits_of(project.training_dataset()) == {"b.jpg": "train", "c.jpg": "val"}
+        assert splits_of(prepare_training_set(project).dataset) == {
+            "b.jpg": "train",
+            "c.jpg": "val",
+        }
 
 
 def test_an_unreadable_picture_is_listed_but_left_out_until_mended(project, source):
@@ -189,7 +193,7 @@ def test_a_folder_without_pictures_leaves_no_project(tmp_path, documents):
 
 def test_the_sample_is_ready_to_train_and_watch_and_is_drawn_once(documents):
     with open_sample() as project:
-        dataset, video = project.training_dataset(), sample_video(project)
+        dataset, video = prepare_training_set(project).dataset, sample_video(project)
         assert list(project.summary().labelled.values()) == [96, 12, 12]
     assert dataset.classes == ("nut", "bolt", "washer")
     assert min(dataset.class_counts("val")) > 10

@@ -14,7 +14,7 @@ from darkloom.project.edits import AddClass, Compound, SetSplit
 from darkloom.project.edits.bulk_edits import AddBoxes, NewBox, RemovePictures
 from darkloom.project.importing import import_source
 from darkloom.project.project import Project
-from darkloom.project.training import new_run
+from darkloom.project.training import new_run, prepare_training_set
 from darkloom.runs.deployment import deploy
 from darkloom.runs.lineage import TrainedOn
 from darkloom.runs.request import Settings
@@ -62,7 +62,7 @@ def test_variants_stay_together_when_splits_are_dealt_or_val_is_cut(
     with project_of(tmp_path / "p", dataset_in(tmp_path / "in", pictures)) as project:
         whole = sorted((split,) for split, count in expected.items() for _ in range(count))
         assert splits_by_photograph(project.pictures()) == whole
-        assert splits_by_photograph(project.training_dataset().pictures) == whole
+        assert splits_by_photograph(prepare_training_set(project).dataset.pictures) == whole
         project.apply(SetSplit([1], Split.TEST))
         assert [picture.split for picture in project.pictures([1, 2, 3])] == ["test"] * 3
 
@@ -82,7 +82,7 @@ def test_a_datasets_own_val_and_test_stay_and_their_copies_are_not_trained_on(tm
         assert splits_of(project.dataset()).items() >= held_out.items()
         project.apply(RemovePictures([ids["a.jpg"]]))
         with pytest.raises(TooFewLabels, match="Every labelled train picture has a copy"):
-            project.training_dataset()
+            prepare_training_set(project)
 
 
 @pytest.mark.parametrize("is_related", [False, True])
@@ -93,7 +93,7 @@ def test_the_names_of_two_datasets_count_only_if_their_pictures_agree(tmp_path, 
     with project_of(tmp_path / "p", dataset_in(tmp_path / "first", first)) as project:
         earlier = TrainedOn(run_on(project))
         import_source(project, dataset_in(tmp_path / "second", second))
-        dataset = project.training_dataset()
+        dataset = prepare_training_set(project).dataset
         kept, _ = earlier.leave_out(dataset.labelled(Split.TEST))
     assert (len(dataset.labelled(Split.TRAIN)), len(kept)) == ((1, 0) if is_related else (4, 3))
 
@@ -106,7 +106,7 @@ def test_val_is_cut_from_the_pictures_whose_labels_no_model_proposed(tmp_path):
             boxes = AddBoxes([NewBox(id, 1, Box(9, 9, 50, 50)) for id in ids])
             project.apply(Compound([AddClass("a"), boxes, SetSplit(ids, Split.TRAIN)]))
             mark_proposed(project, {*ids} - {own})
-            [val] = project.training_dataset().labelled(Split.VAL)
+            [val] = prepare_training_set(project).dataset.labelled(Split.VAL)
             assert val.path.name == f"{own - 1}.jpg"
 
 

@@ -10,6 +10,7 @@ from darkloom.project.edits.class_edits import MergeClass
 from darkloom.project.importing import import_pictures, import_source, rescans
 from darkloom.project.library import open_folder
 from darkloom.project.project import Project
+from darkloom.project.training import prepare_training_set
 from darkloom.vision.boxes import Box
 from support.edits import add_box
 from support.labels import boxes_of, lay_out, notes_of, numbered, project_of, splits_of
@@ -74,7 +75,7 @@ def test_a_cancelled_reading_is_taken_up_again_and_keeps_what_was_drawn(source, 
 
 def test_what_was_trained_on_during_the_reading_keeps_its_split(staged):
     staged.apply(Compound([AddClass("cat"), *(add_box(n, 1, Box(1, 1, 9, 9)) for n in (1, 2, 3))]))
-    trained = splits_of(staged.training_dataset())
+    trained = splits_of(prepare_training_set(staged).dataset)
     catch_up(staged)
     assert trained.items() <= splits_of(staged.dataset()).items()
 

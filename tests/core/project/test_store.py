@@ -23,6 +23,7 @@ from darkloom.project.edits import AddClass
 from darkloom.project.project import Project
 from darkloom.project.schema import Row
 from darkloom.project.shares import is_below_a_share
+from darkloom.project.training import prepare_training_set
 from darkloom.vision.boxes import Box
 from darkloom.vision.pictures import read_picture
 from support.disks import run_sql
@@ -141,10 +142,10 @@ def test_drawing_on_three_pictures_is_enough_to_train(tmp_path):
     with project_of(tmp_path / "p", lay_out(tmp_path / "in", *numbered(30))) as project:
         project.apply(AddClass("cat"))
         with pytest.raises(TooFewLabels):
-            project.training_dataset()
+            prepare_training_set(project)
         for picture in [p for p in project.pictures() if p.split == Split.TEST]:
             project.apply(add_box(picture.id, 1, Box(1, 2, 30, 40)))
-        dataset = project.training_dataset()
+        dataset = prepare_training_set(project).dataset
         assert sorted(p.split for p in dataset.pictures) == ["train", "train", "val"]
         assert project.summary().labelled == {"train": 2, "val": 1, "test": 0}
     assert msgspec.json.decode(msgspec.json.encode(dataset), type=Dataset) == dataset

@@ -18,6 +18,7 @@ from darkloom.project.suggestions import (
 )
 from darkloom.project.suggestions.lookahead import Lookahead
 from darkloom.project.suggestions.prelabelling import SuggestingModel, match_classes, prelabel
+from darkloom.project.training import prepare_training_set
 from darkloom.vision.boxes import Box
 from support.blocks import CLASSES, blocks_dataset, draw_blocks
 from support.edits import add_box, delete_box
@@ -58,7 +59,7 @@ def test_suggestions_are_no_labels_until_accepted(project, tmp_path):
         (label.box, 0.9, "by colour") for label in draw_blocks(2)[1]
     ]
     project.apply(AcceptSuggestions([3, 7]))
-    assert sum(len(p.annotations) for p in project.training_dataset().pictures) == 4
+    assert sum(len(p.annotations) for p in prepare_training_set(project).dataset.pictures) == 4
     export_dataset(project.dataset(), tmp_path / "out", "coco")
     assert (tmp_path / "out/annotations.json").read_text().count('"bbox"') == 4
 
