@@ -227,4 +227,4 @@ def test_upsampling(shape, down, across, margin, add):
 @pytest.mark.parametrize("size", [5, 150_001])
 def test_moving_average(size):
     flat, controls = Noise((size,)), np.array([0.1, 7, 0.25], np.float32)
-    check(updates.update_ema, values=flat, average=flat, controls=controls)
+    check(updates.update_ema, values=flat, ema=flat, controls=controls)

@@ -90,7 +90,7 @@ def test_sizes_and_colours_can_be_left_as_they_are(block):
 
 @pytest.mark.parametrize(("mirror", "turn"), POSES)
 def test_a_box_moves_with_its_object(block, mirror, turn):
-    for pixels, truth in zip(*augmented([block(1)], 40, mirror=mirror, turn=turn), strict=True):
+    for pixels, truth in zip(*augmented([block(1)], 40, flip=mirror, rot90=turn), strict=True):
         assert len(truth) == 1 or turn
         assert_boxes_hug_their_blocks(pixels, truth)
 
@@ -99,7 +99,7 @@ def test_a_box_moves_with_its_object(block, mirror, turn):
 def test_boxes_move_with_their_objects_in_a_mosaic(block, monkeypatch, mirror, turn):
     monkeypatch.setattr(loader, "MOSAIC_SHARE", 1)
     pictures = [block(n, (0.3, 0.35, 0.65, 0.7)) for n in range(4)]
-    with loader_of(pictures, mirror=mirror, turn=turn, mosaic=True) as made:
+    with loader_of(pictures, flip=mirror, rot90=turn, mosaic=True) as made:
         sources = made.plan(0, 200, mosaics=True)[0].views[:, 0].reshape(-1, 4)
         pixels, truth = made.batch(0, 200, 0)
     (different,) = np.nonzero([len(set(it)) == 4 for it in sources])
@@ -110,7 +110,7 @@ def test_boxes_move_with_their_objects_in_a_mosaic(block, monkeypatch, mirror, t
 
 def test_most_tiles_are_on_an_object_and_some_views_are_whole(block):
     picture = block(2, (0.7, 0.2, 0.73, 0.28), side=300)
-    pixels, truth = augmented([picture], 200, tiling=Tiling(4), turn=True)
+    pixels, truth = augmented([picture], 200, tiling=Tiling(4), rot90=True)
     for canvas in zip(pixels, truth, strict=True):
         assert_boxes_hug_their_blocks(*canvas)
     sizes = np.concatenate(truth)[:, 2:4].prod(axis=1) / (0.03 * 0.08)
@@ -161,7 +161,7 @@ def test_pictures_take_only_the_poses_that_are_allowed(block, mirror, turn, pose
     """Three marks tell all eight apart: one at a corner, one to its right and one below it."""
     marks = [(0.4, 0.4), (0.6, 0.4), (0.4, 0.6)]
     picture = block(0, *((x - 0.04, y - 0.04, x + 0.04, y + 0.04) for x, y in marks))
-    centres = [it[:, :2] for it in augmented([picture], 80, mirror=mirror, turn=turn).truth]
+    centres = [it[:, :2] for it in augmented([picture], 80, flip=mirror, rot90=turn).truth]
     seen = {tuple(np.sign((it[1:] - it[0]).round(3)).ravel()) for it in centres}
     assert len(seen) == poses and (1, 0, 0, 1) in seen
     is_mirrored = {a * d - b * c < 0 for a, b, c, d in seen}

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from darkloom import DarkloomError, Trainer
+from darkloom.graph.request import LossScaler
 from darkloom.graph.steps import SCALER
 from darkloom.kernels.devices import Device
 from darkloom.kernels.portable import loss_scaler
@@ -13,6 +14,7 @@ from darkloom.layers.architecture import Architecture
 from darkloom.training import recipe
 from darkloom.training.accumulation import MOST_DROPPED
 from darkloom.training.box_objective import BoxObjective
+from darkloom.training.stepping import GpuStepping
 from support.half import HalfHost
 from support.networks import network_of, random_batch
 from support.runs import tiny_cfg
@@ -52,7 +54,7 @@ def test_each_loss_is_reported_a_step_late(trainer_on):
 
 
 def test_overflow_drops_updates_until_the_scale_fits_and_calm_raises_it(trainer_on, monkeypatch):
-    monkeypatch.setattr(recipe, "FIRST_LOSS_SCALE", 2.0**24)
+    monkeypatch.setattr(GpuStepping, "loss_scaler", LossScaler(2.0**24))
     monkeypatch.setattr(loss_scaler, "GROWTH_STREAK", 3)
     trainer = trainer_on(HalfHost())
     start, dropped = learnt(trainer.network), 0
@@ -81,7 +83,7 @@ def test_a_loss_that_is_no_number_moves_nothing_and_is_forgotten_by_a_restore(tr
 
 
 def test_training_whose_updates_are_all_dropped_counts_as_diverged(trainer_on, monkeypatch):
-    monkeypatch.setattr(recipe, "FIRST_LOSS_SCALE", 2.0**60)
+    monkeypatch.setattr(GpuStepping, "loss_scaler", LossScaler(2.0**60))
     trainer = trainer_on(HalfHost())
     losses = [trainer.step(PICTURES, TRUTH, 0.5) for _ in range(MOST_DROPPED + 1)]
     assert np.isnan(losses).tolist() == [False] * MOST_DROPPED + [True]
