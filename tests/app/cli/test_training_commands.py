@@ -145,7 +145,7 @@ def test_a_run_is_improved_with_the_answers_and_settings_given(project):
     recipe = json.loads((project / "runs/run-002/run.json").read_text())["recipe"]
     augmentation = {"mirror": False, "turn": True, "colour_matters": False, "mosaic": True}
     assert (recipe["batch"], recipe["rate"]) == (3, 1e-5)
-    assert recipe["augmentation"].items() >= augmentation.items()
+    assert recipe["variety"].items() >= augmentation.items()
     assert answer("evaluate", project)["map50"] > 0.5
     again = "train", project, "--improve", "run-002", "--steps", 1
     assert "Pictures are not mirrored, as you chose" in darkloom(*again).stderr

@@ -47,6 +47,6 @@ def test_only_a_no_is_taken_from_a_run_of_the_first_format(project, mirror, answ
     """Its window sent a yes without being asked."""
     file = start(project).request_file
     stored = json.loads(file.read_text()) | {"format": 1}
-    stored["settings"]["mirror"] = stored["recipe"]["augmentation"]["mirror"] = mirror
+    stored["settings"]["mirror"] = stored["recipe"]["variety"]["mirror"] = mirror
     file.write_text(json.dumps(stored))
     assert read_mirror(project) is answer
