@@ -103,6 +103,7 @@ def test_labels_of_the_other_kind_are_refused_whole(project, pets, tmp_path, is_
 
 
 def test_a_large_folder_opens_as_classes_and_is_read_afterwards(pets, monkeypatch):
+    monkeypatch.setattr(library, "library_folder", lambda: pets.parent / "library")
     monkeypatch.setattr(rescans, "MOST_PICTURES_TO_WAIT_FOR", 1)
     project, report = library.open_folder(pets, format="classes")
     with project:

@@ -107,4 +107,4 @@ def test_names_of_classes_and_of_missing_pictures_lead_no_file_out(project, arou
     update_sidecars(project)
     assert all(p.path.resolve().is_relative_to(around / "in") for p in project.pictures())
     for format in BOX_FORMATS:
-        assert export_project(project, around / "out" / format, format).boxes == len(names)
+        assert export_project(project, around / "out" / format, format).labels == len(names)

@@ -1,6 +1,7 @@
 """Checking a project's files, duplicates, splits, boxes and classes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,7 +75,7 @@ def _pictures(session: Session, missing: set[int]) -> list[CheckedPicture]:
         *(queries.PICTURE_BOX_COUNT, row.width, row.height, row.problem),
         *(row.class_id, row.class_origin, IS_RECORDED),
     )
-    rows = session.connection().execute(query.order_by(*BY_NAME))
+    rows: Iterable[Sequence[Any]] = session.connection().execute(query.order_by(*BY_NAME))
     return [CheckedPicture(*columns) for columns in rows if columns[0] not in missing]
 
 
