@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from darkloom import darknet
-    from darkloom.api import Classification, Classifier, Detector
+    from darkloom.api import Classification, Classifier, Detection, Detector
     from darkloom.errors import DarkloomError
-    from darkloom.inference.detection import Detection
     from darkloom.models.network import Network
     from darkloom.training.trainer import Trainer
 
@@ -29,7 +28,7 @@ _MODULES = {
     "Classification": "api",
     "Classifier": "api",
     "DarkloomError": "errors",
-    "Detection": "inference.detection",
+    "Detection": "api",
     "Detector": "api",
     "Network": "models.network",
     "Trainer": "training.trainer",

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 from darkloom.darknet_files.cfg import Cfg
 from darkloom.errors import DarkloomError
 from darkloom.graph.ops.sources import Remember
-from darkloom.inference.detection import Detection
 from darkloom.inference.detector import BoxPredictor
 from darkloom.inference.manifest import Manifest
 from darkloom.inference.predictor import PictureLike, Predictor
@@ -57,6 +56,16 @@ class _PublicModel(Predictor):
         return _unpickle, (type(self), self._id, cfg, values, self.manifest, self._device)
 
 
+@dataclass(frozen=True)
+class Detection:
+    """One object. `xyxy` is left, top, right and bottom, in pixels of the upright picture."""
+
+    label: str
+    class_id: int
+    score: float
+    xyxy: tuple[float, float, float, float]
+
+
 class Detector(_PublicModel, BoxPredictor):
     """`load` and `detect` are public."""
 
@@ -66,7 +75,7 @@ class Detector(_PublicModel, BoxPredictor):
         self, path_or_bgr_array: PictureLike, threshold: float | None = None
     ) -> list[Detection]:
         """The objects that score above `threshold`, by default the model's own, best first."""
-        return self.predict(path_or_bgr_array, threshold).detections()
+        return [Detection(**row) for row in self.predict(path_or_bgr_array, threshold).rows()]
 
 
 @dataclass(frozen=True)

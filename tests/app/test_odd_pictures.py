@@ -75,7 +75,7 @@ def test_every_odd_picture_is_the_same_everywhere(user, real_data, tmp_path, mon
     dataset = project.dataset()
     export_dataset(dataset, tmp_path / "out", "darknet")
     exported = {p.path.stem: p for p in read_dataset(tmp_path / "out").dataset.pictures}
-    images = ImageCache(dataset.pictures, (4000, 4000), pytest.fail)
+    cache = ImageCache(dataset.pictures, (4000, 4000), pytest.fail)
     user.click("Label")
 
     for n, (picture, corner) in enumerate(zip(pictures, corners, strict=True)):
@@ -88,10 +88,10 @@ def test_every_odd_picture_is_the_same_everywhere(user, real_data, tmp_path, mon
         assert np.ptp(edited) > 128 or "grey16" in picture.name  # Those use little of the range.
 
         detector.detect(read_picture(picture.path, picture.pixel_ranges))
-        np.testing.assert_array_equal(images.pixels(n), edited)
+        np.testing.assert_array_equal(cache.pixels(n), edited)
         np.testing.assert_array_equal(seen.pop(), edited)
-        _, objects = images.views(
-            [n], MosaicTiles.roll(np.random.default_rng(0), 1, range(1), 0).dice
+        _, objects = cache.views(
+            [n], MosaicTiles.roll(np.random.default_rng(0), 1, range(1), 0).draws
         )
         assert objects.corners.tolist() == [[0, 0, 0.5, 0.5]]
         file = PictureFile.of(picture)

@@ -10,10 +10,10 @@ import cv2
 import msgspec
 import numpy as np
 
+from darkloom import Detection
 from darkloom.datasets.records import Dataset
 from darkloom.evaluation.pictures import predict_on
 from darkloom.evaluation.review import review_pictures
-from darkloom.inference.detection import Detection
 from darkloom.inference.manifest import DEFAULT_THRESHOLD
 from darkloom.inference.prediction import Prediction
 from darkloom.models.files import RUN_FORMAT

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 
-from darkloom.inference.detection import Detection
+from darkloom import Detection
 from darkloom.inference.manifest import Manifest
 from darkloom.inference.prediction import Prediction
 from darkloom.inference.predictor import Predictor

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from darkloom.inference.detection import Detection
 from darkloom.vision.boxes import Box
 
 
@@ -63,10 +62,6 @@ class Prediction:
         for row, box in zip(rows, self.boxes, strict=False):
             row["xyxy"] = tuple(box)
         return rows
-
-    def detections(self) -> list[Detection]:
-        """One for each box."""
-        return [] if self.xyxy is None else [Detection(**row) for row in self.rows()]
 
     def _columns(self) -> dict[str, Any]:
         return {name: it for name, it in vars(self).items() if isinstance(it, np.ndarray)}

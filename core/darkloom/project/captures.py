@@ -10,7 +10,6 @@ from darkloom.datasets.file_names import portable_name
 from darkloom.datasets.records import LabelKind, Status, clean_class_name
 from darkloom.datasets.scanning import scan_picture, short_hash
 from darkloom.files import make_folder, write_bytes
-from darkloom.inference.detection import Detection
 from darkloom.inference.prediction import Prediction
 from darkloom.project import queries
 from darkloom.project.duplicate_boxes import distinct
@@ -27,7 +26,6 @@ from darkloom.project.rows import among
 from darkloom.project.schema import ClassRow, PictureRow, file_columns
 from darkloom.project.splitting import split_for_frame
 from darkloom.project.suggestion_threshold import lower_threshold
-from darkloom.vision.boxes import Box
 from darkloom.vision.pictures import Pixels, encode_picture
 
 
@@ -55,18 +53,13 @@ def add_frame(
 
 
 def add_frame_with_suggestions(
-    project: Project,
-    frame: Pixels,
-    group: str,
-    frame_number: int,
-    detections: Sequence[Detection],
-    model_name: str,
+    project: Project, frame: Pixels, group: str, frame_number: int, found: Prediction, model: str
 ) -> StoredCapture:
     """A frame that falls to val or test gets none. Classes are matched by name.
 
     New ones are added only while no picture is done, since those would teach that they are absent.
     """
-    jpeg, names = encode_picture(frame, ".jpg"), [clean_class_name(it.label) for it in detections]
+    jpeg, names = encode_picture(frame, ".jpg"), [*map(clean_class_name, found.labels)]
     with project.database.writing() as session:
         id = _store(project, session, jpeg, group, frame_number).id
         touched = Touched({id}, listing=True)
@@ -75,8 +68,8 @@ def add_frame_with_suggestions(
                 AddClass(name).apply(session, touched)
         class_ids = {row.name: row.id for row in session.scalars(select(ClassRow))}
         boxes = [
-            NewBox(id, class_ids[name], Box(*found.xyxy), score=found.score, run=model_name)
-            for name, found in zip(names, detections, strict=True)
+            NewBox(id, class_ids[name], box, score=score, run=model)
+            for name, box, score in zip(names, found.boxes, found.score.tolist(), strict=True)
             if name in class_ids
         ]
         if takes_suggestions(session, id):

@@ -23,11 +23,11 @@ def test_capture_label_train_watch_and_improve(user, monkeypatch, tmp_path):
     def sees_the_blocks():
         assert user.workspace.runs.current.state.is_active, user.workspace.runs.current.message
         result = page.scene.result
-        found = result.shown(page.settings).detections()
+        found = result.shown(page.settings)
         return all(
             any(
-                it.label == CLASSES[label.class_index] and pairwise_iou(it.xyxy, label.box) > 0.4
-                for it in found
+                name == CLASSES[label.class_index] and pairwise_iou(box, label.box) > 0.4
+                for name, box in zip(found.labels, found.boxes, strict=True)
             )
             for label in draw_blocks(result.frame.number % 12)[1]
         )

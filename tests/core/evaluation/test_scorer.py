@@ -4,12 +4,12 @@ from faster_coco_eval import COCO, COCOeval_faster
 from hypothesis import given
 from hypothesis import strategies as st
 
+from darkloom import Detection
 from darkloom.datasets.records import Annotation, Origin
 from darkloom.evaluation.average_precision import THRESHOLDS
 from darkloom.evaluation.confusion import Confusion, in_cell
 from darkloom.evaluation.mistakes import Mistake, at_threshold
 from darkloom.evaluation.sample_size import wilson_interval
-from darkloom.inference.detection import Detection
 from darkloom.tasks.detect.scoring import DetectionScorer
 from darkloom.vision.boxes import Box
 from support.scoring import prediction_of

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from darkloom import Detector
+from darkloom import Detection, Detector
 from darkloom.inference import candidates
 from darkloom.inference.tiling import Tiling
 from darkloom.kernels.devices import Device
@@ -101,7 +101,7 @@ def test_more_slots_than_come_back_at_first_and_just_as_many(detectors, monkeypa
 def test_heads_that_come_back_whole(detectors, head):
     picture = blotches(96, 64)
     expected, found = (it.predict(picture, THRESHOLD) for it in detectors(f"{EYE} {CELLS} {head}"))
-    assert_same(found.detections(), expected.detections())
+    assert_same(*([Detection(**row) for row in it.rows()] for it in (found, expected)))
     assert (found.embedding is not None) == ("embedding" in head)
     if found.embedding is not None:
         vectors, wanted = (np.sort(it.embedding, axis=0) for it in (found, expected))

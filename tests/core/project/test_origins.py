@@ -39,7 +39,7 @@ from support.edits import add_box
 from support.labels import lay_out, project_of
 from support.scoring import detector_of
 from support.videos import grey
-from support.watching import found
+from support.watching import found, prediction_of
 
 ACE, KING = 1, 2
 CARD, NEARLY, ELSEWHERE = Box(100, 100, 200, 240), Box(104, 96, 206, 244), Box(400, 50, 500, 150)
@@ -200,6 +200,8 @@ def test_suggestions_on_a_picture_that_is_split_off_later_are_withheld(project, 
 def test_captured_frames_get_a_models_boxes_only_in_train(tmp_path):
     with Project.create(tmp_path) as project:
         for n in range(10):
-            add_frame_with_suggestions(project, grey(n * 20), f"cam {n}", 1, [found()], "run")
+            add_frame_with_suggestions(
+                project, grey(n * 20), f"cam {n}", 1, prediction_of([found()]), "run"
+            )
         origins = {(p.split, *(b.origin for b in project.boxes(p.id))) for p in project.pictures()}
     assert origins == {(Split.TRAIN, MODEL), (Split.VAL,), (Split.TEST,)}

@@ -8,7 +8,7 @@ from darkloom.project.project import Project
 from darkloom.project.suggestion_threshold import read_threshold
 from support.labels import lay_out, project_of
 from support.videos import grey
-from support.watching import found
+from support.watching import found, prediction_of
 
 
 def shown(project):
@@ -28,5 +28,7 @@ def test_an_import_shows_its_boxes_unless_nobody_sifted_them(tmp_path, weakest, 
 
 def test_a_saved_frame_shows_the_boxes_that_were_on_view(tmp_path):
     with Project.create(tmp_path) as project:
-        add_frame_with_suggestions(project, grey(1), "cam", 1, [found(score=0.35)], "m")
+        add_frame_with_suggestions(
+            project, grey(1), "cam", 1, prediction_of([found(score=0.35)]), "m"
+        )
         assert shown(project) == [0.35]

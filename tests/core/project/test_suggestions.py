@@ -2,10 +2,10 @@ import itertools
 
 import pytest
 
+from darkloom import Detection
 from darkloom.datasets.formats import export_dataset
 from darkloom.datasets.records import Split, Status
 from darkloom.errors import Cancelled
-from darkloom.inference.detection import Detection
 from darkloom.project.edits import AddClass, Compound, SetSplit, SetStatus
 from darkloom.project.edits.bulk_edits import AcceptSuggestions, AddBoxes, ClearPictures, NewBox
 from darkloom.project.suggestions import (

@@ -207,8 +207,7 @@ class LivePage(Viewer):
         if self._has_class_labels:
             add = partial(add_frame_with_suggested_class, *place, result.top_classes, name)
         else:
-            found = result.shown(self.settings).detections()
-            add = partial(add_frame_with_suggestions, *place, found, name)
+            add = partial(add_frame_with_suggestions, *place, result.shown(self.settings), name)
         BackgroundTask(self, lambda _: add(), self._note_saved, self._lose)
 
     def _note_saved(self, stored: StoredCapture) -> None:

@@ -24,7 +24,6 @@ from darkloom.project.suggestions.classes import store_class_suggestions
 from darkloom.project.unfinished import count_held_out, ids_to_suggest_on
 from darkloom.runs.folder import Run
 from darkloom.runs.loading import load_model
-from darkloom.vision.boxes import Box
 from darkloom.wording import counted
 
 if TYPE_CHECKING:
@@ -66,11 +65,10 @@ class SuggestingModel:
     def suggest(self, picture: PictureInfo, class_ids: Mapping[int, int]) -> list[NewBox]:
         """`class_ids` gives the project's class for each of the model's that is wanted."""
         found = predict_on(picture.with_labels(()), self.predictor, LOWEST_SCORE).best_first()
-        wanted = found[np.isin(found.class_id, list(class_ids))][:MOST_A_PICTURE].detections()
+        wanted = found[np.isin(found.class_id, list(class_ids))][:MOST_A_PICTURE]
         new = partial(NewBox, picture.id, run=self.source)
-        return distinct(
-            [new(class_ids[it.class_id], Box(*it.xyxy), score=it.score) for it in wanted]
-        )
+        rows = zip(wanted.class_id.tolist(), wanted.boxes, wanted.score.tolist(), strict=True)
+        return distinct([new(class_ids[id], box, score=score) for id, box, score in rows])
 
     def suggest_class(
         self, picture: PictureInfo, class_ids: Mapping[int, int]
