@@ -62,6 +62,8 @@ class ClassSuggester(Suggester):
                 self._take_phase(Phase.PAUSED)
         elif not self._updating.running and self._updated_for != self._revision:
             self._updated_for = self._revision
+            if self.phase == Phase.PAUSED:
+                self._take_phase(Phase.LEARNING if self._document.has_labels else Phase.TOO_FEW)
             self._updating = BackgroundTask(self, self._update, self._take_progress, self._fail)
 
     def _update(self, on_progress: OnProgress) -> Phase:

@@ -127,7 +127,7 @@ def test_errors_and_suggestions_come_first_and_a_screenful_is_accepted(user, pro
     user.click("Keep its class, next")
     settle(user)
     user.press("R")
-    user.read("No label looks wrong")
+    user.read("No likely error has been found")
     user.click("Show all")
     settle(user)
     user.press("Ctrl+A", "Return")

@@ -47,10 +47,11 @@ class LabelGrid(ThumbnailView):
         return not (is_in_use and len(self.ids))
 
     def go_to(self, row: int, *, at_the_top: bool = False) -> None:
-        """Select it alone."""
+        """Select it alone. One that is out of sight begins a new screenful."""
         if len(self.ids):
             index = self.model().index(min(max(row, 0), len(self.ids) - 1), 0)
             selection = self.selectionModel()
+            at_the_top |= index.row() not in self.rows_wholly_in_sight()
             selection.setCurrentIndex(index, selection.SelectionFlag.ClearAndSelect)
             hint = QListView.ScrollHint
             self.scrollTo(index, hint.PositionAtTop if at_the_top else hint.EnsureVisible)

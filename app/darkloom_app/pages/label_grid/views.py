@@ -30,13 +30,20 @@ class GridView(NamedTuple):
 
 ALL = GridView("All", Filter(), Order.LIKELY_ERRORS, "There are no pictures to label yet.")
 ERRORS = GridView(
-    "Likely errors", Filter(likely_errors=True), Order.LIKELY_ERRORS, "No label looks wrong."
+    "Likely errors",
+    Filter(likely_errors=True),
+    Order.LIKELY_ERRORS,
+    "No likely error has been found.",
 )
 VIEWS = (
     ALL,
     ERRORS,
-    GridView("Suggested", Filter(status=Status.SUGGESTED), Order.SUGGESTED, "No suggestions wait."),
-    GridView("Unlabelled", Filter(status=Status.UNLABELLED), Order.NAME, "None is unlabelled."),
+    GridView(
+        "Suggested", Filter(status=Status.SUGGESTED), Order.SUGGESTED, "No suggestion is waiting."
+    ),
+    GridView(
+        "Unlabelled", Filter(status=Status.UNLABELLED), Order.NAME, "No picture is unlabelled."
+    ),
     GridView("Labelled", Filter(status=Status.DONE), Order.CLASS, "No picture has a class yet."),
 )
 
