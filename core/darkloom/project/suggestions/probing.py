@@ -44,6 +44,7 @@ ERROR_ODDS = 10
 MOST_FITTED, MOST_CHECKED, MOST_SUGGESTED = 2_000, 10_000, 3_000
 
 _EMBEDDING_S = 3.0
+"""Between two fits, or longer where a fit is slow."""
 _AT_ONCE = 500
 _SCORE_STEP = 0.03
 
@@ -66,6 +67,7 @@ class ProbeSuggestions:
         self._project, self._load = project, load
         self._embedder: Embedder | None = None
         self._embeddings: dict[int, NDArray[np.float16] | None] = {}
+        self._fitting_s = 0.0
         self._class_ids: set[int] = set()
         self._suggested_on: set[int] = set()
 
@@ -80,7 +82,9 @@ class ProbeSuggestions:
         counts = Counter(work.labels[id] for id in work.fitted)
         self.has_enough = sum(count >= FIRST_OF_A_CLASS for count in counts.values()) >= 2
         if self.has_enough and all(id in self._embeddings for id in work.fitted):
+            started = time.monotonic()
             suggested = list(self._predict(work, counts).items())
+            self._fitting_s = time.monotonic() - started
             # In small transactions, so that the person's next edit does not wait.
             for start in range(0, len(suggested), _AT_ONCE):
                 on_progress("Suggesting classes", start, len(suggested))
@@ -105,7 +109,7 @@ class ProbeSuggestions:
         if not ids:
             return
         embedder = self._embedder = self._embedder or self._load(on_progress)
-        deadline, side = time.monotonic() + _EMBEDDING_S, embedder.side
+        deadline, side = time.monotonic() + max(_EMBEDDING_S, 2 * self._fitting_s), embedder.side
         for done, id in enumerate(ids):
             on_progress("Looking at pictures", done, len(ids))
             embedding = None
