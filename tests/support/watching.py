@@ -1,6 +1,7 @@
 """Models for the live view whose answers are known."""
 
 import threading
+from dataclasses import replace
 from types import SimpleNamespace
 
 import cv2
@@ -10,6 +11,7 @@ from darkloom import Detection
 from darkloom.inference.manifest import Manifest
 from darkloom.inference.prediction import Prediction
 from darkloom.inference.predictor import Predictor
+from support import scoring
 from support.networks import cfg_text
 from support.videos import grey
 
@@ -23,9 +25,7 @@ def found(label="cat", score=0.9, xyxy=(10, 10, 50, 50)):
 
 
 def prediction_of(detections, names=CLASSES, **columns):
-    class_id = np.array([it.class_id for it in detections], np.intp)
-    xyxy = np.array([it.xyxy for it in detections], float).reshape(-1, 4)
-    return Prediction(names, class_id, np.array([it.score for it in detections]), xyxy, **columns)
+    return replace(scoring.prediction_of(detections, names), **columns)
 
 
 def block_at(left):

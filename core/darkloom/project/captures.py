@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import exists, select
+from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.file_names import portable_name
@@ -27,6 +27,9 @@ from darkloom.project.schema import ClassRow, PictureRow, file_columns
 from darkloom.project.splitting import split_for_frame
 from darkloom.project.suggestion_threshold import lower_threshold
 from darkloom.vision.pictures import Pixels, encode_picture
+
+FEWEST_OF_A_CLASS = 3
+"""With fewer recorded pictures, a class is not worth training on."""
 
 
 class StoredCapture(NamedTuple):
@@ -95,9 +98,16 @@ def add_frame_with_suggested_class(
 def add_class_frame(
     project: Project, frame: Pixels, group: str, frame_number: int, class_id: int
 ) -> int | None:
-    """Store a frame with the class that a person gave it, unless its very copy has a class."""
-    jpeg = encode_picture(frame, ".jpg")
-    is_repeat = exists().where(PictureRow.content_hash == short_hash(jpeg), HAS_CLASS)
+    """Store a frame with the class that a person gave it, unless its exact copy has a class.
+
+    A still scene may repeat itself until its class has enough pictures to train.
+    """
+    jpeg, is_own = encode_picture(frame, ".jpg"), PictureRow.class_id == class_id
+    has_enough = (
+        select(func.count()).where(is_own).correlate(None).scalar_subquery() >= FEWEST_OF_A_CLASS
+    )
+    is_copy = PictureRow.content_hash == short_hash(jpeg)
+    is_repeat = exists().where(is_copy, HAS_CLASS, ~is_own | has_enough)
     with project.database.writing() as session:
         require_label_kind(session, LabelKind.CLASSES)  # Both before a file is written.
         existing(session, ClassRow, class_id)

@@ -5,19 +5,27 @@ import threading
 import cv2
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from PySide6.QtTest import QTest
 
 from darkloom.datasets.records import LabelKind, Origin, Status
 from darkloom.errors import DarkloomError
-from darkloom.project.edits import AddClass
+from darkloom.project.edits import AddClass, RenameClass
+from darkloom.project.training import new_run
+from darkloom.runs.monitor import RunState
 from darkloom.vision.pictures import read_picture
-from darkloom_app.pages.live import class_panel, class_recorder, viewer
+from darkloom_app.pages.live import class_panel, class_recorder, improving, viewer
 from darkloom_app.pages.live.class_card import ClassCard
+from darkloom_app.pages.live.class_panel import ClassRecordPanel
 from darkloom_app.pages.live.pickers import ModelChoice
+from support.user import WORKER_PATIENCE_MS
 from support.videos import FakeCamera, be_impatient, write_video
 from support.watching import ColourNamer
+from support.zoo import fetch_or_skip
 
 COLOURS = {"red": (30, 30, 220), "green": (30, 220, 30)}
+PART, RECORDED = 305, 300
+"""In frames. Recording stops long before the last five of a part, even on a slow machine."""
 
 
 def scene_with(name, number):
@@ -80,6 +88,102 @@ def camera(monkeypatch):
     return camera
 
 
+def seek(user, number):
+    page = user.workspace.live
+    user.find("Position").setValue(number)
+    user.wait_until(lambda: page.scene.result.frame.number == number)
+
+
+def record_parts(user, clip, names, pictures):
+    """Each name has `PART` frames of the clip, which plays from their start while it is held."""
+    user.drop(clip)
+    user.click("Pause")
+    for place, name in enumerate(names):
+        seek(user, place * PART)
+        mouse(user, name, QTest.mousePress)
+        user.press("Space")
+        user.wait_until(lambda name=name: counts(user)[name] >= pictures)
+        user.press("Space")
+        mouse(user, name, QTest.mouseRelease)
+        assert user.workspace.live.scene.result.frame.number < place * PART + RECORDED
+
+
+def answers_in_parts(user, parts):
+    """For the last frames of each part, which were not recorded."""
+    answers = []
+    for part in range(parts):
+        for number in range(part * PART + RECORDED, (part + 1) * PART):
+            seek(user, number)
+            answers.append(answer(user))
+    return answers
+
+
+def await_the_last_model(user):
+    user.find("Improve", WORKER_PATIENCE_MS)
+    page, view = user.workspace.live, user.workspace.runs.current
+    assert view.state in (RunState.FINISHED, RunState.STOPPED), view.message
+    stamp = view.run.best_weights.stat().st_mtime_ns
+    user.wait_until(lambda: page._weights_stamp == stamp and not page._loading.running)
+
+
+def test_record_train_watch_and_improve_from_a_video(user, monkeypatch, tmp_path):
+    def short_run(project, settings, *how):
+        if not settings.improve:
+            settings = replace(settings, size=(64, 64), minutes=None, steps=60)
+        return new_run(project, replace(settings, threads=1), *how)
+
+    monkeypatch.setattr(improving, "new_run", short_run)
+    monkeypatch.setattr(improving, "probe_in_worker", lambda *_: 7.0)
+    monkeypatch.setattr(class_recorder, "INTERVAL_S", 0.03)
+    frames = [scene_with(name, n) for name in COLOURS for n in range(PART)]
+    begin(user, *COLOURS)
+    record_parts(user, write_video(tmp_path / "a.avi", frames), COLOURS, 16)
+    user.click("Train a model")
+    user.read("it trains from scratch")
+    user.read("Top classes", WORKER_PATIENCE_MS)
+    await_the_last_model(user)
+    assert answers_in_parts(user, 2) == ["red"] * 5 + ["green"] * 5
+    assert not any(map(user.controls, ("Threshold", "Draw line", "Show ids")))
+
+    first = user.workspace.runs.current.run
+    mouse(user, "green")
+    user.read("Recorded 1 picture")
+    user.click("Improve")
+    page = user.workspace.live
+    user.wait_until(lambda: page.models.model.path != first.folder, WORKER_PATIENCE_MS)
+    user.click("Stop training")
+    await_the_last_model(user)
+    assert user.workspace.runs.current.request.settings.improve == str(first.folder)
+    assert answers_in_parts(user, 2) == ["red"] * 5 + ["green"] * 5
+    user.workspace.document.apply(RenameClass(user.project.classes()[1].id, "lime"))
+    user.wait_until(lambda: answer(user) == "lime")
+
+
+def test_the_pretrained_model_tells_real_things_apart_while_it_still_trains(
+    user, real_data, tmp_path
+):
+    def sweep(name):
+        """A window that wanders over one photograph, as if the thing were moved about."""
+        path = min((real_data / "suite" / "trashnet" / "train" / name).iterdir())
+        photo = cv2.resize(read_picture(path), (400, 300))
+        corners = (
+            (round(40 + 40 * np.sin(n / 5)), round(30 + 30 * np.cos(n / 7))) for n in range(PART)
+        )
+        return [photo[y : y + 240, x : x + 320] for x, y in corners]
+
+    fetch_or_skip("mobilenetv4-small-backbone.weights")
+    names = "glass", "metal", "paper"
+    begin(user, *names)
+    frames = [frame for name in names for frame in sweep(name)]
+    record_parts(user, write_video(tmp_path / "a.avi", frames), names, 6)
+    user.click("Train a model")
+    user.read("Top classes", WORKER_PATIENCE_MS)
+    assert user.controls("Stop training")
+    assert answers_in_parts(user, 3) == [name for name in names for _ in range(5)]
+    user.click("Show where it looks")
+    user.wait_until(lambda: user.workspace.live.scene.result.heat_map is not None)
+
+
 def test_holding_a_button_or_a_key_records_a_class_and_one_undo_takes_it_back(user, camera):
     begin(user, "red", "<b>green</b> & co")
     assert user.project.label_kind == LabelKind.CLASSES
@@ -109,8 +213,8 @@ def test_holding_a_button_or_a_key_records_a_class_and_one_undo_takes_it_back(us
     assert len(user.project.pictures()) == len(pictures)
 
 
-def test_a_click_records_one_picture_but_never_the_same_twice(user, tmp_path):
-    begin(user, "red")
+def test_a_click_records_one_picture_and_repeats_it_only_until_the_class_can_train(user, tmp_path):
+    begin(user, "red", "green")
     assert not user.controls("Hold to record")  # There is no camera.
     user.drop(write_video(tmp_path / "a.avi", [scene_with("red", 0)] * 2))
     user.read("The video has ended.")
@@ -119,11 +223,11 @@ def test_a_click_records_one_picture_but_never_the_same_twice(user, tmp_path):
     user.wait_until(lambda: not user.controls("Use boxes instead"))
     user.click("Undo")
     user.find("Use boxes instead")
-    mouse(user, "red")
-    user.read("Recorded 1 picture")
-    mouse(user, "red")
+    for name in ("red", "green", "red", "red", "red"):
+        mouse(user, name)
     user.read("has a class already")
-    assert len(user.project.pictures()) == 1
+    user.wait_until(lambda: not user.workspace.live.findChild(ClassRecordPanel).recorder.is_busy)
+    assert [it.class_id for it in user.project.pictures()] == [user.project.classes()[0].id] * 3
 
 
 @pytest.mark.parametrize("loss", ["focus", "page", "camera"])
@@ -160,7 +264,7 @@ def test_a_stuck_disk_skips_frames_and_a_failing_one_is_reported(user, camera, m
     first = page.scene.result.frame
     try:
         user.wait_until(lambda: page.scene.result.frame.number > first.number + 60)
-        assert len(page.findChild(class_panel.ClassRecordPanel).recorder._queue) <= 8
+        assert len(page.findChild(ClassRecordPanel).recorder._queue) <= 8
     finally:
         free.set()
     user.read("The disk is full.")

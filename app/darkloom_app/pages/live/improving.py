@@ -10,6 +10,7 @@ from darkloom.datasets.records import LabelKind, Status
 from darkloom.datasets.splits import TooFewLabels
 from darkloom.models.zoo import SCRATCH, DownloadError
 from darkloom.progress import OnProgress
+from darkloom.project.captures import FEWEST_OF_A_CLASS
 from darkloom.project.records import ClassInfo
 from darkloom.project.training import new_run
 from darkloom.runs.folder import Run
@@ -28,7 +29,7 @@ from darkloom_app.worker_process import probe_in_worker, start_worker
 
 SECONDS = {LabelKind.SHAPES: 120, LabelKind.CLASSES: 30}
 TIP = "Train for {} seconds on the pictures that are done, and swap the new model in."
-FEWEST_OF_A_CLASS = 3
+FROM_SCRATCH = "With no pretrained model, it trains from scratch, which needs many more pictures."
 ADVISED_OF_A_CLASS = 20
 
 
@@ -49,6 +50,7 @@ class Improver(QWidget):
         self._parent: RunView | None = None
         self._preparing = TaskHandle()
         self._started: Run | None = None
+        self._speeds: dict[str, float] = {}
         self._saved: list[int] = []
         self._is_recording = False
         self._button = Button("", self._train)
@@ -123,23 +125,32 @@ class Improver(QWidget):
         project, parent, minutes = self._document.project, self._parent, self._seconds / 60
         improve = str(parent.run.folder) if parent and not model else None
 
-        def start(on_progress: OnProgress) -> Run:
+        def start(on_progress: OnProgress) -> tuple[Run, bool]:
             device = Preferences.load().device
             settings = Settings(minutes=minutes, model=model, improve=improve, device=device)
-            start_worker(run := new_run(project, settings, on_progress, probe_in_worker))
-            return run
+            start_worker(run := new_run(project, settings, on_progress, self._probe))
+            return run, not (model or run.request().pretrained)
 
         if not self._preparing.running:
             self._preparing = self._toasts.run(
-                "Preparing the run", start, self._await, self._refuse
+                "Preparing the run", start, lambda begun: self._await(*begun), self._refuse
             )
 
-    def _await(self, run: Run) -> None:
+    def _probe(self, device: str, threads: int | None, on_progress: OnProgress) -> float:
+        """Once for each device, so that Improve starts sooner."""
+        if device not in self._speeds:
+            self._speeds[device] = probe_in_worker(device, threads, on_progress)
+        return self._speeds[device]
+
+    def _await(self, run: Run, is_fallback: bool) -> None:
         self._started = run
         self._refresh()
         self._runs.look_now()
         self._document.reload()  # Pictures may have moved, to give every split some labels.
-        self._toasts.tell("Training has begun. Its model takes over as soon as there is one.")
+        if is_fallback:
+            self._toasts.tell(FROM_SCRATCH, self._link("See why", "Train"))
+        else:
+            self._toasts.tell("Training has begun. Its model takes over as soon as there is one.")
 
     def _check_started(self) -> None:
         for view in self._runs.runs or ():

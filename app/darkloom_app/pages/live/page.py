@@ -126,7 +126,9 @@ class LivePage(Viewer):
         return key is not None
 
     def _take_totals(self) -> None:
-        self._colours = self._document.colours_by_name()
+        before, self._colours = self._colours, self._document.colours_by_name()
+        if before.keys() - self._colours.keys() and self._chosen_run:
+            self.load_model()  # A class may have been renamed.
         self._show_controls()
 
     @property

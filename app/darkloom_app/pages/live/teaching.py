@@ -19,7 +19,7 @@ ANSWER = "Record a few seconds of each, and train. No boxes to draw."
 class TeachingPanel(QWidget):
     def __init__(self, document: Document, toasts: Toasts) -> None:
         super().__init__()
-        self._document, self._wants_name = document, False
+        self._document = document
         to_boxes = partial(self._switch, LabelKind.SHAPES)
         self._use_boxes = Button("Use boxes instead", to_boxes, look="link")
         self.classes = ClassRecordPanel(document, toasts, self._use_boxes)
@@ -36,10 +36,7 @@ class TeachingPanel(QWidget):
         self._use_boxes.setVisible(can_switch)
         self.classes.setVisible(has_classes)
         self.setVisible(has_classes or not self._offer.isHidden())
-        if has_classes and self._wants_name:
-            self._wants_name = False
-            self.classes.field.setFocus()
 
     def _switch(self, kind: LabelKind) -> None:
-        if self._document.apply(SetLabelKind(kind)):
-            self._wants_name = kind == LabelKind.CLASSES
+        if self._document.apply(SetLabelKind(kind)) and kind == LabelKind.CLASSES:
+            self.classes.field.setFocus()
