@@ -26,7 +26,9 @@ def facts(view: RunView) -> Iterator[str]:
         yield f"Improves: {Path(request.settings.improve).name}"
     if request.tiling:
         yield f"Tiles across: {request.tiling.across}"
-    for name, value in (_flat(request.settings) | _flat(request.recipe)).items():
+    unused = ("frozen_layers", "frozen_statistics", "probe_pictures")
+    recipe = {name: it for name, it in _flat(request.recipe).items() if it or name not in unused}
+    for name, value in (_flat(request.settings) | recipe).items():
         if value not in (None, ()) and name not in _SAID_OTHERWISE:
             yield f"{name.replace('_', ' ').capitalize()}: {_spelt(value)}"
     if history.progress:
@@ -35,10 +37,11 @@ def facts(view: RunView) -> Iterator[str]:
 
 
 def _flat(settings: msgspec.Struct) -> dict[str, object]:
-    """By their fields, so that none can be forgotten here."""
+    """By their fields, so that none is forgotten here. The stored names are the plain ones."""
     flat: dict[str, object] = {}
-    for name, value in msgspec.structs.asdict(settings).items():
-        flat |= _flat(value) if isinstance(value, msgspec.Struct) else {name: value}
+    for field in msgspec.structs.fields(settings):
+        value = getattr(settings, field.name)
+        flat |= _flat(value) if isinstance(value, msgspec.Struct) else {field.encode_name: value}
     return flat
 
 

@@ -15,6 +15,7 @@ from darkloom.models.summary import LayerSummary, summarise
 from darkloom.runs.auto_config import AutoConfig
 from darkloom.runs.planning import Planner, original_cfg, read_own_cfg
 from darkloom.runs.request import Settings
+from darkloom.runs.task import task_named
 from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.log import explain
 from darkloom_app.open_project.run_watch import RunView
@@ -59,7 +60,8 @@ class AdvancedDialog(QDialog):
         self._checking = TaskHandle()
         self._pause = QTimer(self, singleShot=True, interval=TYPING_PAUSE_MS)
         self._pause.timeout.connect(self._check)
-        self._form, self._editor = SettingsForm(settings, context.runs), CfgEditor()
+        task = task_named(context.planner.task)
+        self._form, self._editor = SettingsForm(settings, task, context.runs), CfgEditor()
         self._editor.setPlainText(settings.own_cfg or "")
         self._lay_out()
         self._form.edited.connect(self._check_soon)

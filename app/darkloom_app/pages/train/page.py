@@ -300,7 +300,7 @@ def _resume(run: Run, device: str | None) -> None:
 
 def _detail(view: RunView) -> str:
     if view.state == RunState.FINISHED and (best := view.history.best):
-        return f"On {counted(best.scores.pictures, 'validation picture')}: {best.scores.sentence}"
+        return f"On the validation pictures: {best.scores.sentence}"
     if view.state == RunState.STOPPED and view.message != PACKED:
         return "Resume goes on from here. Improve and Start training begin new runs."
     if not view.state.is_active:

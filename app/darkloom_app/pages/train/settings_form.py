@@ -7,10 +7,12 @@ from msgspec.structs import replace
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFormLayout, QLineEdit, QWidget
 
+from darkloom.datasets.records import LabelKind
 from darkloom.errors import DarkloomError
 from darkloom.models import zoo
 from darkloom.runs.auto_config import AutoConfig
 from darkloom.runs.request import Settings, parse_size
+from darkloom.runs.task import Task
 from darkloom_app.open_project.run_watch import RunView
 from darkloom_app.widgets.controls import Button, Choice, Text, Tick
 from darkloom_app.widgets.file_dialogs import ask_for_file
@@ -34,13 +36,13 @@ class SettingsForm(QWidget):
 
     edited = Signal()
 
-    def __init__(self, settings: Settings, runs: Sequence[RunView]) -> None:
+    def __init__(self, settings: Settings, task: Task, runs: Sequence[RunView]) -> None:
         super().__init__()
         self._base = settings
         # Each value is a model and a run to improve.
         self._starts: list[tuple[str, tuple[str | None, str | None]]] = [
             ("Automatic", (None, None)),
-            *((name, (name, None)) for name in zoo.designs("detect")),
+            *((name, (name, None)) for name in zoo.designs(task.name)),
             *((f"Improve {view.name}", (None, str(view.run.folder))) for view in runs),
         ]
         self._model = Choice("Model", self.edited.emit, self._starts)
@@ -54,6 +56,8 @@ class SettingsForm(QWidget):
             Button("Open weights…", self._pick_weights, look="link"),
         ]
         self._lay_out()
+        for tick in (self._mosaic, self._tiles):  # Both cut pictures up, which needs shapes.
+            tick.setVisible(task.label_kind == LabelKind.SHAPES)
         self._fill(settings)
 
     def _lay_out(self) -> None:
