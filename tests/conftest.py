@@ -28,7 +28,7 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "card: runs on a real NVIDIA card")
+    config.addinivalue_line("markers", "gpu: runs on a real NVIDIA GPU")
     config.addinivalue_line("markers", "simulator: runs on the stand-in for one")
 
 

@@ -24,11 +24,11 @@ def _file() -> Path:
     return platformdirs.user_config_path("darkloom", appauthor=False) / "window.json"
 
 
-def settle_device() -> str:
-    """Give up a chosen GPU that can no longer be used. Returns a sentence if it did."""
+def settle_device() -> None:
+    """Give up a chosen GPU that can no longer be used. A `DarkloomError` then says so."""
     preferences = Preferences.load()
     if preferences.device == "auto":
-        return ""
+        return
     from darkloom.training.placement import device_at_hand
 
     try:
@@ -37,7 +37,7 @@ def settle_device() -> str:
         device, note = "cpu", str(error)
     if note:
         preferences.choose_device("auto" if device == "cpu" else device)
-    return note
+        raise DarkloomError(note)
 
 
 class Preferences(msgspec.Struct):

@@ -9,7 +9,7 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from darkloom.datasets.records import LabelKind
-from darkloom.errors import DarkloomError, FileError
+from darkloom.errors import FileError
 from darkloom.project.project import Project
 from darkloom.runs.folder import Run
 from darkloom.vision.boxes import Box
@@ -75,12 +75,7 @@ class Workspace(QWidget):
         for keys in ("Ctrl+Shift+Z", "Ctrl+Y"):
             QShortcut(QKeySequence(keys), self, self.document.redo)
         self._look_for_missing_folders()
-        BackgroundTask(
-            self,
-            lambda _: settle_device(),
-            lambda it: it and toasts.warn(DarkloomError(it)),
-            toasts.warn,
-        )
+        BackgroundTask(self, lambda _: settle_device(), lambda _: None, toasts.warn)
 
     @cached_property
     def images(self) -> ImagesPage:

@@ -1,5 +1,7 @@
 """The Train page of a project whose labels are classes."""
 
+from PySide6.QtTest import QTest
+
 from darkloom.runs.folder import list_runs
 from darkloom.runs.worker import work
 from darkloom_app.pages.train import page as train_page
@@ -23,8 +25,7 @@ def test_a_classifier_is_planned_trained_and_charted(user, tmp_path, monkeypatch
     assert "mobilenetv4-small" in names and not any("yolo" in name for name in names)
     assert not user.controls("Tiles")
     user.choose("Model", "scratch-classifier")
-    user.click("Steps")
-    user.type("3")
+    QTest.keyClicks(user.find("Steps"), "3")
     user.click("Use these settings")
     user.click("Start training")
     user.read("On the validation pictures: Right on", WORKER_PATIENCE_MS)

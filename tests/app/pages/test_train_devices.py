@@ -68,7 +68,9 @@ def test_the_chosen_gpu_serves_the_other_pages_until_it_is_gone(user, labelled_f
     user.click("Train")
     user.read("You can choose the GPU")
     user.choose("Train on", "GPU 1: RTX 4070")
-    assert (settle_device(), Preferences.load().device) == ("", "cuda:1")
+    settle_device()
+    assert Preferences.load().device == "cuda:1"
     monkeypatch.setattr(diagnosis, "diagnose", lambda: Diagnosis(problem="No driver."))
-    assert "so the CPU is" in settle_device()
+    with pytest.raises(DarkloomError, match="so the CPU is"):
+        settle_device()
     assert Preferences.load().device == "auto"
