@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 
 def command(
     project: Annotated[Path, typer.Argument(help="The project's folder.")],
+    task: Annotated[
+        str | None,
+        typer.Option(metavar="T", help="What to train.  [default: what the labels are for]"),
+    ] = None,
     minutes: Annotated[
         float | None, typer.Option(metavar="M", help="How long to train.  [default: 5]")
     ] = None,
@@ -84,6 +88,7 @@ def command(
 
     def make_run(ranks: "Ranks") -> "Run":
         settings = Settings(
+            task=task,
             minutes=minutes,
             steps=steps,
             model=model,

@@ -11,9 +11,9 @@ from typing import TypeAlias
 import msgspec
 from msgspec.structs import replace
 
-from darkloom.datasets.records import Dataset, Signature, Split
+from darkloom.datasets.records import Dataset, LabelKind, Signature, Split
 from darkloom.datasets.signatures import SignatureSource, read_signatures
-from darkloom.errors import FileError
+from darkloom.errors import DarkloomError, FileError
 from darkloom.files import encode_lines, file_errors, write_bytes, write_text
 from darkloom.kernels.cores import usable_cores
 from darkloom.kernels.devices import gpu_index
@@ -26,7 +26,7 @@ from darkloom.runs.folder import BACKGROUND, Run
 from darkloom.runs.lineage import TrainedOn, class_numbers, run_of, without_leaks
 from darkloom.runs.planning import known_classes
 from darkloom.runs.request import Pretrained, RunRequest, Settings, encode_request
-from darkloom.runs.task import task_for
+from darkloom.runs.task import Task, task_for, task_named
 from darkloom.runs.untrained import untrained_class_warnings
 from darkloom.training.speed import measure_speed
 from darkloom.vision.pixel_range import PixelRanges
@@ -50,7 +50,7 @@ def create_run(
     """A run that is ready for a worker. After an error, such as `DownloadError`, there is none."""
     pixel_ranges = _pixel_ranges(dataset, settings)
     dataset = _frozen(dataset, pixel_ranges)
-    task = task_for(dataset.label_kind)
+    task = _task(dataset.label_kind, settings)
     planner = task.planner(dataset)
     gpu_index(settings.device)  # A wrong name should not leave a failed run.
     if settings.background and not settings.threads:
@@ -93,6 +93,17 @@ def create_run(
         shutil.rmtree(run.folder, ignore_errors=True)
         raise
     return run
+
+
+def _task(kind: LabelKind, settings: Settings) -> Task:
+    """The one asked for, or else that of the run to improve, or else the usual one."""
+    if settings.task is None:
+        earlier = Run.open(Path(settings.improve)).task() if settings.improve else None
+        return earlier if earlier and earlier.label_kind == kind else task_for(kind)
+    if (task := task_named(settings.task)).label_kind != kind:
+        problem = f"A {task.noun} learns from {task.label_kind}"
+        raise DarkloomError(f"{problem}, but this project's labels are {kind}.")
+    return task
 
 
 def _with_lineage(

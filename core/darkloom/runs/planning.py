@@ -163,11 +163,11 @@ class Planner(ABC, Generic[Config]):
         return StartingPoint(model, earlier, fixed, size, Throughput.of(settings, speed, model))
 
     def _require_our_task(self, model: str, earlier: RunRequest | None) -> None:
-        if (origin := earlier or zoo.design(model)) and origin.task != self.task:
-            theirs, ours = (task_named(it).noun for it in (origin.task, self.task))
+        origin, ours = earlier or zoo.design(model), task_named(self.task)
+        if origin and (theirs := task_named(origin.task)).label_kind != ours.label_kind:
             subject = "The run to improve" if earlier else model
             raise DarkloomError(
-                f"{subject} is a {theirs}, but this project trains a {ours}. "
+                f"{subject} is a {theirs.noun}, but this project trains a {ours.noun}. "
                 f"Its models are: {', '.join(zoo.designs(self.task))}."
             )
 

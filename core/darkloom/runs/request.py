@@ -27,6 +27,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     `model` is a name in the zoo or the path of a cfg.
     """
 
+    task: str | None = None
     minutes: float | None = None
     steps: int | None = None
     model: str | None = None

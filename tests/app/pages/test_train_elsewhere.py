@@ -5,7 +5,7 @@ import zipfile
 from msgspec.structs import replace
 
 from darkloom.kernels.cuda.diagnosis import Diagnosis
-from darkloom.kernels.cuda.driver import Card
+from darkloom.kernels.cuda.driver import Gpu
 from darkloom.project.training import new_run
 from darkloom.runs.folder import list_runs
 from darkloom.runs.request import Settings
@@ -67,7 +67,7 @@ def test_a_new_run_that_cannot_be_packed_is_not_kept(user, labelled_folder, tmp_
 
 def test_resume_goes_on_on_the_device_that_is_chosen(user, labelled_folder, tmp_path, monkeypatch):
     devices = []
-    monkeypatch.setattr(device_choice, "diagnose_apart", lambda: Diagnosis((Card("A", (8, 9), 1),)))
+    monkeypatch.setattr(device_choice, "diagnose_apart", lambda: Diagnosis((Gpu("A", (8, 9), 1),)))
     monkeypatch.setattr(
         train_page, "start_worker", lambda run: devices.append(run.request().settings.device)
     )
