@@ -25,7 +25,6 @@ from darkloom_app.pages.label.page import LabelPage
 from darkloom_app.pages.label_grid.page import LabelGridPage
 from darkloom_app.pages.live.page import LivePage
 from darkloom_app.pages.page import Page
-from darkloom_app.pages.thumbnails import thumbnail_cache
 from darkloom_app.pages.train.status import TrainingPill
 from darkloom_app.preferences import settle_device
 from darkloom_app.widgets.controls import Line
@@ -62,7 +61,6 @@ class Workspace(QWidget):
         self._toasts = toasts
         self.document = Document(self, contents)
         self.runs = RunWatch(self, contents.project.runs_folder)
-        self._thumbnails = thumbnail_cache(self.document)
         self.sidecars = SidecarKeeper(self.document, toasts)
         self.safekeeper = Safekeeper(self.document, toasts)
         self._pages = QStackedWidget()
@@ -79,7 +77,7 @@ class Workspace(QWidget):
 
     @cached_property
     def images(self) -> ImagesPage:
-        return ImagesPage(self.document, self._thumbnails, self._toasts, self.sidecars.action)
+        return ImagesPage(self.document, self._toasts, self.sidecars.action)
 
     @property
     def label(self) -> LabelPage | LabelGridPage:
@@ -93,7 +91,7 @@ class Workspace(QWidget):
         def is_busy() -> bool:
             return self._buttons["Live"].isChecked() or not self._holds(LabelKind.SHAPES)
 
-        page = LabelPage(self.document, self._thumbnails, self._toasts)
+        page = LabelPage(self.document, self._toasts)
         suggester = suggest_boxes(page, self.document, self.runs, self._toasts, is_busy)
         self.leaving.connect(suggester.close)
         return page
@@ -102,7 +100,7 @@ class Workspace(QWidget):
     def _label_grid(self) -> LabelGridPage:
         from darkloom_app.suggestions.wiring import suggest_classes
 
-        page = LabelGridPage(self.document, self._thumbnails, self._toasts)
+        page = LabelGridPage(self.document, self._toasts)
         is_busy = self._buttons["Live"].isChecked
         suggester = suggest_classes(page, self.document, self.runs, self._toasts, is_busy)
         self.leaving.connect(suggester.close)

@@ -20,8 +20,8 @@ from darkloom.training.image_cache import ImageCache
 from darkloom.training.mosaic import MosaicTiles
 from darkloom.vision.boxes import Box
 from darkloom.vision.pictures import read_picture
+from darkloom_app.open_project.picture_files import PictureFile
 from darkloom_app.pages.images.wall import crop_around
-from darkloom_app.pages.thumbnails import PictureFile
 from support.labels import boxes_of, lay_out
 from support.networks import network_of
 
@@ -95,7 +95,7 @@ def test_every_odd_picture_is_the_same_everywhere(user, real_data, tmp_path, mon
         )
         assert objects.corners.tolist() == [[0, 0, 0.5, 0.5]]
         file = PictureFile.of(picture)
-        assert difference(decoded(user, images.grid.gallery.cache, file), edited) < 2
+        assert difference(decoded(user, user.workspace.document.thumbnails, file), edited) < 2
 
         crop = crop_around(corner.box, picture)
         part = edited[: crop.area.bottom, : crop.area.right]

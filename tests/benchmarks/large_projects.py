@@ -127,8 +127,8 @@ class Scene:
         """Until the first picture has been painted."""
         self.window.open(path)
         yield lambda: self.window.workspace
-        grid = self.images.grid.gallery
-        yield lambda: (first := grid.record(0)) and grid.cache.get(first.file) is not None
+        grid, cache = self.images.grid.gallery, self.window.workspace.document.thumbnails
+        yield lambda: (first := grid.record(0)) and cache.get(first.file) is not None
         grid.viewport().repaint()
 
     def scroll(self, gallery):

@@ -14,10 +14,13 @@ from darkloom.project.edits import Change, Edit, Touched
 from darkloom.project.records import ClassInfo, PictureInfo, Summary
 from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.open_project.opening import Contents
+from darkloom_app.open_project.picture_files import PictureFile
 from darkloom_app.open_project.storing import store
+from darkloom_app.widgets.picture_cache import PictureCache
 from darkloom_app.widgets.theme import class_colour
 
 PICTURES_KEPT = 1_000
+THUMBNAILS_KEPT = 300
 
 
 class Document(QObject):
@@ -47,6 +50,8 @@ class Document(QObject):
         self._counting = TaskHandle()
         self._reloading = TaskHandle()
         self._pictures: dict[int, PictureInfo] = {}
+        self.thumbnails = PictureCache(self, PictureFile.thumbnail, THUMBNAILS_KEPT)
+        self.reloaded.connect(self.thumbnails.forget_failures)
         self.label_kind = contents.summary.label_kind
         self._take(contents)
 

@@ -5,20 +5,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PySide6.QtCore import (
-    QItemSelection,
-    QItemSelectionModel,
-    QModelIndex,
-    QRect,
-    QTimer,
-    Signal,
-)
-from PySide6.QtGui import (
-    QPainter,
-)
-from PySide6.QtWidgets import (
-    QListView,
-)
+from PySide6.QtCore import QItemSelection, QItemSelectionModel, QModelIndex, QRect, QTimer, Signal
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import QListView
 
 from darkloom.project.rows import IdArray, Ids
 from darkloom_app.background import BackgroundTask, TaskHandle

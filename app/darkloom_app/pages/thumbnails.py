@@ -1,30 +1,24 @@
 """Thumbnails of a project's pictures with their labels, as a grid or as a strip."""
 
 from collections import defaultdict
-from pathlib import Path
 from typing import NamedTuple
 
 from PySide6.QtCore import QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPen, QWheelEvent
+from PySide6.QtGui import QColor, QPainter, QPen, QWheelEvent
 from PySide6.QtWidgets import QListView
 
 from darkloom.datasets.records import Split, Status
 from darkloom.project.browsing import pictures_with_boxes
 from darkloom.project.records import PictureInfo
 from darkloom.project.rows import IdArray
-from darkloom.vision.pictures import read_reduced, resize
-from darkloom.vision.pixel_range import PixelRanges
 from darkloom_app.open_project.document import Document
+from darkloom_app.open_project.picture_files import PictureFile
 from darkloom_app.pages.gallery import Gallery
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.boxes import rect_of
 from darkloom_app.widgets.cells import PAD, paint_fitted
 from darkloom_app.widgets.chips import paint_chip
-from darkloom_app.widgets.picture_cache import PictureCache
-from darkloom_app.widgets.picture_view import to_qimage
 
-THUMBNAIL_SIDE = 280
-THUMBNAILS_KEPT = 300
 MOST_BOXES_DRAWN = 200
 """On one thumbnail. More would only paint it over."""
 
@@ -42,30 +36,6 @@ def status_of(picture: PictureInfo) -> tuple[str, str]:
     return STATUS_WORDS[picture.status], STATUS_TONES[picture.status]
 
 
-def thumbnail_cache(document: Document) -> PictureCache[QImage]:
-    cache = PictureCache(document, _thumbnail, THUMBNAILS_KEPT)
-    document.reloaded.connect(cache.forget_failures)
-    return cache
-
-
-class PictureFile(NamedTuple):
-    path: Path
-    modified_ns: int
-    """So that a file that is replaced gets a new thumbnail."""
-    pixel_ranges: PixelRanges
-
-    @classmethod
-    def of(cls, picture: PictureInfo) -> "PictureFile":
-        return cls(picture.path, picture.modified_ns, picture.pixel_ranges)
-
-
-def _thumbnail(file: PictureFile) -> QImage:
-    pixels = read_reduced(file.path, THUMBNAIL_SIDE, THUMBNAIL_SIDE * 3 // 4, file.pixel_ranges)
-    height, width = pixels.shape[:2]
-    scale = min(THUMBNAIL_SIDE / max(width, height), 1)
-    return to_qimage(resize(pixels, max(round(width * scale), 1), max(round(height * scale), 1)))
-
-
 class _Record(NamedTuple):
     picture: PictureInfo
     file: PictureFile
@@ -76,10 +46,9 @@ class _Record(NamedTuple):
 class ThumbnailView(Gallery):
     """A picture over its status. In a grid, also its name and split."""
 
-    def __init__(self, name: str, document: Document, cache: PictureCache[QImage]) -> None:
+    def __init__(self, name: str, document: Document) -> None:
         super().__init__(name, document, self._read_records)
-        self.cache = cache
-        cache.arrived.connect(self.refresh)
+        document.thumbnails.arrived.connect(self.refresh)
 
     def cell_size(self, width: int) -> QSize:
         words = (1 if self._narrowest is None else 2) * self.fontMetrics().height()
@@ -90,7 +59,7 @@ class ThumbnailView(Gallery):
 
     def paint_cell(self, painter: QPainter, inside: QRect, record: _Record) -> None:
         frame = QRect(inside.topLeft(), QSize(inside.width(), inside.width() * 3 // 4))
-        place = paint_fitted(painter, frame, self.cache.get(record.file))
+        place = paint_fitted(painter, frame, self.document.thumbnails.get(record.file))
         if place and record.picture.width:
             self._paint_boxes(painter, place, record)
         if record.picture.is_likely_error and record.picture.suggestion:
@@ -163,15 +132,9 @@ class ThumbnailView(Gallery):
         return records
 
 
-class ThumbnailGrid(ThumbnailView):
-    def __init__(self, document: Document, cache: PictureCache[QImage]) -> None:
-        super().__init__("Pictures", document, cache)
-        self.become_a_grid(narrowest_cell=192)
-
-
 class ThumbnailStrip(ThumbnailView):
-    def __init__(self, document: Document, cache: PictureCache[QImage]) -> None:
-        super().__init__("Thumbnail strip", document, cache)
+    def __init__(self, document: Document) -> None:
+        super().__init__("Thumbnail strip", document)
         self.setGridSize(self.cell_size(96))
         self.setFixedHeight(self.gridSize().height())
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)

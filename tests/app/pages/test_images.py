@@ -4,7 +4,7 @@ from darkloom.datasets.formats import read_dataset
 from darkloom.datasets.records import Split, Status
 from darkloom.project.edits import Compound, SetSplit
 from darkloom.project.edits.bulk_edits import RemovePictures
-from darkloom_app.pages import thumbnails
+from darkloom_app.open_project import picture_files
 from darkloom_app.widgets.theme import class_colour
 from support.labelling import start_labelling, statuses, stored, suggest
 from support.labels import BOX_FORMATS
@@ -197,9 +197,9 @@ def test_only_the_pictures_in_sight_are_decoded(user, folder, monkeypatch):
     picture = (folder / "0.png").read_bytes()
     for number in range(8, 300):
         (folder / f"{number}.png").write_bytes(picture + bytes(number))
-    decoded, decode = set(), thumbnails.read_reduced
+    decoded, decode = set(), picture_files.read_reduced
     monkeypatch.setattr(
-        thumbnails,
+        picture_files,
         "read_reduced",
         lambda path, *size: decoded.add(path.stem) or decode(path, *size),
     )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QImage, QResizeEvent, QWheelEvent
+from PySide6.QtGui import QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import QFrame, QScrollArea, QStackedWidget
 
 from darkloom.project.health.findings import Finding
@@ -16,7 +16,6 @@ from darkloom_app.pages.thumbnails import ThumbnailView
 from darkloom_app.widgets.controls import Button, ProgressBar, Symbol, Text
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
 from darkloom_app.widgets.messages import EmptyState, Offer
-from darkloom_app.widgets.picture_cache import PictureCache
 
 PICTURES_SHOWN = 24
 
@@ -41,8 +40,8 @@ class FindingCard(QFrame):
 class _Examples(ThumbnailView):
     """As many of a finding's pictures as fit. The wheel goes on to the list around it."""
 
-    def __init__(self, finding: Finding, document: Document, cache: PictureCache[QImage]) -> None:
-        super().__init__(finding.title, document, cache)
+    def __init__(self, finding: Finding, document: Document) -> None:
+        super().__init__(finding.title, document)
         self.become_a_grid(narrowest_cell=144)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setSelectionMode(self.SelectionMode.NoSelection)
@@ -62,11 +61,9 @@ class HealthView(QStackedWidget):
     """Both with the finding."""
     picture_wanted = Signal(int)
 
-    def __init__(
-        self, document: Document, checkup: Checkup, thumbnails: PictureCache[QImage]
-    ) -> None:
+    def __init__(self, document: Document, checkup: Checkup) -> None:
         super().__init__()
-        self._document, self._checkup, self._thumbnails = document, checkup, thumbnails
+        self._document, self._checkup = document, checkup
         self._message, self._list = EmptyState(), QScrollArea(widgetResizable=True)
         self._list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._cards: list[FindingCard] = []
@@ -106,7 +103,7 @@ class HealthView(QStackedWidget):
     def _card(self, finding: Finding) -> FindingCard:
         card = FindingCard(finding, self.fix_wanted.emit)
         if finding.picture_ids:
-            strip = _Examples(finding, self._document, self._thumbnails)
+            strip = _Examples(finding, self._document)
             strip.clicked.connect(lambda at: self.picture_wanted.emit(int(strip.ids[at.row()])))
             card.body.addWidget(strip)
             show = Button("Show them", partial(self.pictures_wanted.emit, finding), look="quiet")

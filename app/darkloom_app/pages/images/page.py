@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
 
-from PySide6.QtGui import QAction, QImage, QKeySequence, QShortcut, QShowEvent
+from PySide6.QtGui import QAction, QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QLayout, QStackedWidget, QWidget
 
 from darkloom.datasets.formats import export_formats
@@ -24,7 +24,6 @@ from darkloom_app.pages.page import Page
 from darkloom_app.widgets.controls import Button, MenuButton
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts, offer_to_show
-from darkloom_app.widgets.picture_cache import PictureCache
 
 NO_PICTURES = "No pictures yet. Drop a folder, a zip or a video here, or capture some on Live."
 TABS = {
@@ -38,15 +37,9 @@ TABS = {
 class ImagesPage(Page):
     """Only the tab in sight is kept up to date. Each is built when it is first wanted."""
 
-    def __init__(
-        self,
-        document: Document,
-        thumbnails: PictureCache[QImage],
-        toasts: Toasts,
-        sidecars: QAction,
-    ) -> None:
+    def __init__(self, document: Document, toasts: Toasts, sidecars: QAction) -> None:
         super().__init__()
-        self._document, self._thumbnails, self._toasts = document, thumbnails, toasts
+        self._document, self._toasts, self._sidecars = document, toasts, sidecars
         self.report = ImportReportCard()
         self.sources = Sources(self, document, toasts, self.report)
         self.checkup = Checkup(document)
@@ -55,7 +48,6 @@ class ImagesPage(Page):
         self._card: FindingCard | None = None
         self._onward = Button("", lambda: self.page_wanted.emit(self._next_page), look="primary")
         self._lay_out()
-        self._sidecars = sidecars
         self._follow_kind()
         self._listen()
         self._explain_emptiness()
@@ -63,9 +55,7 @@ class ImagesPage(Page):
 
     @cached_property
     def grid(self) -> PicturesTab:
-        tab = PicturesTab(
-            self._document, self._filters, self.checkup, self._thumbnails, self._toasts
-        )
+        tab = PicturesTab(self._document, self._filters, self.checkup, self._toasts)
         tab.order_changed.connect(self._refresh)
         return tab
 
@@ -79,7 +69,7 @@ class ImagesPage(Page):
 
     @cached_property
     def health(self) -> HealthView:
-        view = HealthView(self._document, self.checkup, self._thumbnails)
+        view = HealthView(self._document, self.checkup)
         view.fix_wanted.connect(self._fix)
         view.pictures_wanted.connect(self._show_finding)
         view.picture_wanted.connect(lambda id: self.picture_wanted.emit(id, None))

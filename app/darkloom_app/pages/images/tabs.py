@@ -5,7 +5,6 @@ from itertools import chain
 from typing import Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from darkloom.datasets.records import LabelKind
@@ -26,11 +25,10 @@ from darkloom_app.pages.images.charts import Charts
 from darkloom_app.pages.images.checkup import Checkup
 from darkloom_app.pages.images.filters import FilterPanel
 from darkloom_app.pages.images.wall import Wall
-from darkloom_app.pages.thumbnails import ThumbnailGrid
+from darkloom_app.pages.thumbnails import ThumbnailView
 from darkloom_app.widgets.controls import Button, Choice, Text
 from darkloom_app.widgets.layout import STRETCH, column, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
-from darkloom_app.widgets.picture_cache import PictureCache
 
 MOST_CROPS = 100_000
 """Qt's list view lays out every row, which stalls the window beyond this."""
@@ -164,14 +162,10 @@ class PicturesTab(_GalleryTab):
     order_changed = Signal()
 
     def __init__(
-        self,
-        document: Document,
-        filters: FilterPanel,
-        checkup: Checkup,
-        thumbnails: PictureCache[QImage],
-        toasts: Toasts,
+        self, document: Document, filters: FilterPanel, checkup: Checkup, toasts: Toasts
     ) -> None:
-        grid = ThumbnailGrid(document, thumbnails)
+        grid = ThumbnailView("Pictures", document)
+        grid.become_a_grid(narrowest_cell=192)
         orders = PICTURE_ORDERS[document.label_kind]
         super().__init__(filters, grid, PictureActions(grid, toasts), orders)
         document.kind_changed.connect(self._offer_orders)

@@ -1,8 +1,6 @@
 """Which picture is on show, and having the next ones decoded before they are wanted."""
 
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QObject, Signal
@@ -11,9 +9,8 @@ from darkloom.datasets.records import Status
 from darkloom.project.edits import Touched
 from darkloom.project.records import PictureInfo
 from darkloom.project.unfinished import first_unfinished, next_unfinished
-from darkloom.vision.pictures import read_picture
-from darkloom.vision.pixel_range import PixelRanges
 from darkloom_app.open_project.document import Document
+from darkloom_app.open_project.picture_files import PictureFile
 from darkloom_app.widgets.picture_cache import PictureCache
 from darkloom_app.widgets.pyramid import Pyramid
 
@@ -21,26 +18,8 @@ MEGAPIXELS_KEPT = 52
 """About 200 MB. The picture on show is kept whatever its size."""
 
 
-class _File(NamedTuple):
-    """With the time, so that a file that was replaced and added again is decoded again."""
-
-    path: Path
-    width: int
-    height: int
-    modified_ns: int
-    pixel_ranges: PixelRanges
-
-    @classmethod
-    def of(cls, picture: PictureInfo) -> "_File":
-        return cls(
-            picture.path, picture.width, picture.height, picture.modified_ns, picture.pixel_ranges
-        )
-
-    def megapixels(self) -> int:
-        return max(round(self.width * self.height / 1e6), 4)
-
-    def decode(self) -> Pyramid:
-        return Pyramid.of(read_picture(self.path, self.pixel_ranges))
+def _megapixels(file: PictureFile) -> int:
+    return max(round(file.size[0] * file.size[1] / 1e6), 4)
 
 
 class Browser(QObject):
@@ -60,7 +39,7 @@ class Browser(QObject):
         """The picture, or why it cannot be shown, or None until it is `decoded`."""
         self._last_id: int | None = None
         self._direction = 1
-        self._cache = PictureCache(self, _File.decode, MEGAPIXELS_KEPT, _File.megapixels)
+        self._cache = PictureCache(self, PictureFile.decode, MEGAPIXELS_KEPT, _megapixels)
         self._cache.arrived.connect(self._take_decoded)
         document.edited.connect(self._take_edit)
 
@@ -82,7 +61,7 @@ class Browser(QObject):
         self.picture = self._at(self.place)
         if left and self.picture and left.id != self.picture.id:
             self._last_id = left.id
-        if not (left and self.picture and _File.of(left) == _File.of(self.picture)):
+        if not (left and self.picture and PictureFile.of(left) == PictureFile.of(self.picture)):
             self.content = None
         self._fetch()
         self.moved.emit()
@@ -148,17 +127,17 @@ class Browser(QObject):
         self._cache.forget_requests()
         if self.picture is None:
             return
-        file = _File.of(self.picture)
+        file = PictureFile.of(self.picture)
         self.content = self.content or self._cache.get(file)
         if self.content is None:
             return  # The one that is waited for has the processor to itself.
-        room = MEGAPIXELS_KEPT - file.megapixels()
-        for ahead in (_File.of(picture) for picture in self._likely_next() if picture):
-            if (room := room - ahead.megapixels()) >= 0:
+        room = MEGAPIXELS_KEPT - _megapixels(file)
+        for ahead in (PictureFile.of(picture) for picture in self._likely_next() if picture):
+            if (room := room - _megapixels(ahead)) >= 0:
                 self._cache.get(ahead)
 
-    def _take_decoded(self, file: _File) -> None:
-        if self.content is None and self.picture and _File.of(self.picture) == file:
+    def _take_decoded(self, file: PictureFile) -> None:
+        if self.content is None and self.picture and PictureFile.of(self.picture) == file:
             self._fetch()
             self.decoded.emit()
 

@@ -14,6 +14,7 @@ from darkloom.project.suggestions import has_boxes_by_a_model
 from darkloom.vision.boxes import Box
 from darkloom.wording import agreeing, counted
 from darkloom_app.open_project.document import Document
+from darkloom_app.open_project.picture_files import PictureFile
 from darkloom_app.pages.label.assists import FrameFiller, Snapper
 from darkloom_app.pages.label.browser import Browser
 from darkloom_app.pages.label.classes import ClassPanel
@@ -24,13 +25,12 @@ from darkloom_app.pages.label.inspector import Inspector
 from darkloom_app.pages.label.keys import SHEET, KeySheet, key_name
 from darkloom_app.pages.label.sliders import ThresholdSlider, TonePanel
 from darkloom_app.pages.page import Page
-from darkloom_app.pages.thumbnails import PictureFile, ThumbnailStrip
+from darkloom_app.pages.thumbnails import ThumbnailStrip
 from darkloom_app.widgets.canvas import Canvas
 from darkloom_app.widgets.controls import Text
 from darkloom_app.widgets.key_names import CLASS_KEYS, native_keys
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
-from darkloom_app.widgets.picture_cache import PictureCache
 from darkloom_app.widgets.pyramid import Pyramid
 
 ARROWS = {"Left": (-1, 0), "Right": (1, 0), "Up": (0, -1), "Down": (0, 1)}
@@ -45,11 +45,9 @@ MENU = (
 class LabelPage(Page):
     picture_shown = Signal(int)
 
-    def __init__(
-        self, document: Document, thumbnails: PictureCache[QImage], toasts: Toasts
-    ) -> None:
+    def __init__(self, document: Document, toasts: Toasts) -> None:
         super().__init__()
-        self._document, self._thumbnails, self._toasts = document, thumbnails, toasts
+        self._document, self._toasts = document, toasts
         self.unfinished_order: Callable[[], Sequence[int]] | None = None
         """Gives the ids of unfinished pictures in the order for Enter and PgDn to follow."""
         self._focus: tuple[int, Box] | None = None
@@ -58,7 +56,7 @@ class LabelPage(Page):
         self._browser = Browser(self, document)
         self._browser.preferred = lambda: self.unfinished_order() if self.unfinished_order else ()
         self._message = EmptyState()
-        self._strip = ThumbnailStrip(document, thumbnails)
+        self._strip = ThumbnailStrip(document)
         self._classes = ClassPanel(document, toasts, self.canvas)
         self._editor = BoxEditor(document, self.canvas, self._classes)
         self._threshold, self._tone = ThresholdSlider(document), TonePanel(self.canvas)
@@ -256,7 +254,7 @@ class LabelPage(Page):
             self._focus = None
 
     def _thumbnail(self, picture: PictureInfo) -> QImage | None:
-        kept = self._thumbnails.get(PictureFile.of(picture))
+        kept = self._document.thumbnails.get(PictureFile.of(picture))
         return kept if isinstance(kept, QImage) else None
 
     def _arrow(self, dx: int, dy: int, pixels: int) -> None:

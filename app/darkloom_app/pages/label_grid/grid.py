@@ -2,7 +2,7 @@
 
 import numpy as np
 from PySide6.QtCore import QRect, QSize, Qt
-from PySide6.QtGui import QImage, QKeyEvent, QKeySequence, QPainter
+from PySide6.QtGui import QKeyEvent, QKeySequence, QPainter
 from PySide6.QtWidgets import QListView
 
 from darkloom.datasets.records import Split
@@ -11,7 +11,6 @@ from darkloom.project.rows import IdArray
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.thumbnails import ThumbnailView
 from darkloom_app.widgets.cells import PAD
-from darkloom_app.widgets.picture_cache import PictureCache
 
 Key = Qt.Key
 _MOVING_KEYS = (
@@ -25,8 +24,8 @@ def needs_work(picture: PictureInfo) -> bool:
 
 
 class LabelGrid(ThumbnailView):
-    def __init__(self, document: Document, cache: PictureCache[QImage]) -> None:
-        super().__init__("Pictures to label", document, cache)
+    def __init__(self, document: Document) -> None:
+        super().__init__("Pictures to label", document)
         self.become_a_grid(narrowest_cell=156)
 
     def cell_size(self, width: int) -> QSize:

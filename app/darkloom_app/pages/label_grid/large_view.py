@@ -3,8 +3,7 @@
 from PySide6.QtGui import QImage, QWheelEvent
 
 from darkloom.project.records import PictureInfo
-from darkloom.vision.pictures import read_picture
-from darkloom_app.pages.thumbnails import PictureFile
+from darkloom_app.open_project.picture_files import PictureFile
 from darkloom_app.widgets.picture_cache import PictureCache
 from darkloom_app.widgets.picture_view import PictureView
 from darkloom_app.widgets.pyramid import Pyramid
@@ -18,7 +17,7 @@ class LargeView(PictureView):
         super().__init__("Large picture")
         self._thumbnails = thumbnails
         self._file: PictureFile | None = None
-        self._cache = PictureCache(self, _decode, PICTURES_KEPT)
+        self._cache = PictureCache(self, PictureFile.decode, PICTURES_KEPT)
         self._cache.arrived.connect(self._present)
         self.hide()
 
@@ -37,7 +36,3 @@ class LargeView(PictureView):
         whole, small = (self._file and it.get(self._file) for it in (self._cache, self._thumbnails))
         self.show_picture(whole if isinstance(whole, Pyramid) else None)
         self.show_sketch(small if isinstance(small, QImage) else None)
-
-
-def _decode(file: PictureFile) -> Pyramid:
-    return Pyramid.of(read_picture(file.path, file.pixel_ranges))

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtGui import QImage, QKeyEvent, QShowEvent
+from PySide6.QtGui import QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QAbstractButton, QStackedLayout, QWidget
 
 from darkloom.datasets.records import LabelKind, Status
@@ -31,7 +31,6 @@ from darkloom_app.widgets.controls import ProgressBar, Text
 from darkloom_app.widgets.key_names import CLASS_KEYS, UNDO_HINT
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
-from darkloom_app.widgets.picture_cache import PictureCache
 
 ROWS_SEARCHED = 200
 """For the next picture that needs work."""
@@ -63,12 +62,10 @@ class LabelGridPage(Page):
     selected = Signal(object)
     """With the ids."""
 
-    def __init__(
-        self, document: Document, thumbnails: PictureCache[QImage], toasts: Toasts
-    ) -> None:
+    def __init__(self, document: Document, toasts: Toasts) -> None:
         super().__init__()
         self._document, self._toasts = document, toasts
-        self.grid, self._large = LabelGrid(document, thumbnails), LargeView(thumbnails)
+        self.grid, self._large = LabelGrid(document), LargeView(document.thumbnails)
         self.views, self._message = ViewTabs(self.grid), EmptyState()
         self._classes = ClassPanel(document, toasts, self.grid)
         self._details, self._extras = SelectionDetails(document), column()

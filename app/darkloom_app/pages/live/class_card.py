@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QSizePolicy, QWidget
 
 from darkloom.project.records import ClassInfo
 from darkloom.wording import counted
-from darkloom_app.pages.thumbnails import PictureFile
+from darkloom_app.open_project.picture_files import PictureFile
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Button, Line, MenuButton, Text, plain_tooltip, set_look
 from darkloom_app.widgets.layout import column, row

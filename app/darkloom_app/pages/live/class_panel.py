@@ -13,11 +13,11 @@ from darkloom.project.records import ClassInfo, PictureInfo
 from darkloom.vision.video import Frame
 from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.open_project.document import Document
+from darkloom_app.open_project.picture_files import PictureFile
 from darkloom_app.pages.label.class_changes import ClassChanges
 from darkloom_app.pages.label.class_search import NameField
 from darkloom_app.pages.live.class_card import THUMBNAILS, ClassCard
 from darkloom_app.pages.live.class_recorder import ClassRecorder
-from darkloom_app.pages.thumbnails import PictureFile, thumbnail_cache
 from darkloom_app.widgets.controls import Button, Text
 from darkloom_app.widgets.key_names import CLASS_KEYS
 from darkloom_app.widgets.layout import STRETCH, column, panel, row, section
@@ -50,7 +50,7 @@ class ClassRecordPanel(QWidget):
         """`switch` stands beside the title."""
         super().__init__()
         self._document, self._toasts = document, toasts
-        self._changes, self._cache = ClassChanges(document, toasts), thumbnail_cache(document)
+        self._changes, self._cache = ClassChanges(document, toasts), document.thumbnails
         self.recorder = ClassRecorder(document, toasts)
         self._frame: Frame | None = None
         self._cards: dict[int, ClassCard] = {}
