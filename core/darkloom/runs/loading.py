@@ -43,7 +43,7 @@ def load_model(
     architecture = Architecture.read(files.cfg)
     fitting = (it for it in tasks().values() if it.is_default and it.fits(architecture))
     plain = next(fitting, task_named(task or Manifest().task))
-    manifest = stored_manifest(files, plain.plain_manifest())
+    manifest = stored_manifest(files, plain.plain_manifest)
     chosen = task_named(manifest.task)
     classes = chosen.class_count(architecture)
     if task and task != chosen.name:

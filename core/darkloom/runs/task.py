@@ -4,11 +4,11 @@ Each package in `darkloom.tasks` has a `TASK`. Importing one must not load the e
 """
 
 import pkgutil
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from darkloom.datasets.records import Dataset, LabelKind
 from darkloom.errors import DarkloomError
@@ -27,45 +27,33 @@ if TYPE_CHECKING:
 _PACKAGE = "darkloom.tasks"
 
 
-class Task(ABC):
-    name: ClassVar[str]
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    name: str
     """That of its package. Runs and exports store it."""
-    noun: ClassVar[str]
+    noun: str
     """What a person calls its models."""
-    label_kind: ClassVar[LabelKind]
-    scores_type: ClassVar[type[Scores]]
-    is_default: ClassVar[bool] = False
+    label_kind: LabelKind
+    is_default: bool = False
     """Whether projects with its kind of labels train it unless asked otherwise."""
+    scores_type: type[Scores]
+    plain_manifest: Manifest
+    """For a cfg that comes without one."""
+    fits: "Callable[[Architecture], bool]"
+    """Whether such a cfg is a model of this task."""
+    class_count: "Callable[[Architecture], int]"
+    """Raises `FileError` for a cfg that cannot do this task."""
+    planner: "Callable[[Dataset], Planner[Any]]"
+    """Raises `TooFewLabels` if the train split has nothing to learn."""
+    objective: "Callable[[Architecture, Sequence[int]], Objective]"
+    predictor: "Callable[[Network, Manifest], Predictor]"
+    scorer: "Callable[[Sequence[str]], Scorer]"
+    exporter: "Callable[[Predictor], Exporter]"
 
-    @abstractmethod
-    def fits(self, architecture: "Architecture") -> bool:
-        """Whether a cfg that comes without a manifest is a model of this task."""
 
-    @abstractmethod
-    def class_count(self, architecture: "Architecture") -> int:
-        """Raises `FileError` for a cfg that cannot do this task."""
-
-    @abstractmethod
-    def predictor(self, network: "Network", manifest: Manifest) -> "Predictor": ...
-
-    def plain_manifest(self) -> Manifest:
-        """For a cfg that comes without one."""
-        return Manifest(task=self.name)
-
-    @abstractmethod
-    def exporter(self, predictor: "Predictor") -> "Exporter": ...
-
-    @abstractmethod
-    def planner(self, dataset: Dataset) -> "Planner[Any]":
-        """Raises `TooFewLabels` if the train split has nothing to learn."""
-
-    @abstractmethod
-    def objective(
-        self, architecture: "Architecture", class_counts: Sequence[int]
-    ) -> "Objective": ...
-
-    @abstractmethod
-    def scorer(self, classes: Sequence[str]) -> "Scorer": ...
+def lazy(entry_point: str) -> Callable[..., Any]:
+    """Stands for "module:name", which is imported only when it is called."""
+    return lambda *arguments: pkgutil.resolve_name(entry_point)(*arguments)
 
 
 @cache

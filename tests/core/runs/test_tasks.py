@@ -20,9 +20,12 @@ from support.blocks import blocks_dataset
 from support.runs import tiny_run
 
 BEST_ONLY = """
+from dataclasses import replace
+
 from darkloom.evaluation.scores import Metric
 from darkloom.inference.detector import BoxPredictor
-from darkloom.tasks.detect import DetectionTask
+from darkloom.inference.manifest import Manifest
+from darkloom.tasks import detect
 from darkloom.tasks.detect.scores import DetectionScores
 from darkloom.tasks.detect.scoring import DetectionScorer
 from msgspec.structs import asdict
@@ -43,17 +46,15 @@ class BestPredictor(BoxPredictor):
     pass
 
 
-class BestOnly(DetectionTask):
-    name, is_default, scores_type = "best_only", False, BestScores
-
-    def predictor(self, network, manifest):
-        return BestPredictor(network, manifest)
-
-    def scorer(self, classes):
-        return BestScorer(classes)
-
-
-TASK = BestOnly()
+TASK = replace(
+    detect.TASK,
+    name="best_only",
+    is_default=False,
+    plain_manifest=Manifest(task="best_only"),
+    scores_type=BestScores,
+    predictor=BestPredictor,
+    scorer=BestScorer,
+)
 """
 
 
