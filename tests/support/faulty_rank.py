@@ -12,7 +12,7 @@ from darkloom.training.recipe import RecipeTrainer
 from darkloom_app.cli import main
 
 
-def faulty_passes(trainer, pictures, *rest):
+def faulty_accumulate(trainer, pictures, *rest):
     match faults.get(str(next(steps))):
         case "error":
             raise DarkloomError("The card fell out.")
@@ -22,21 +22,21 @@ def faulty_passes(trainer, pictures, *rest):
             trainer.network.store.flat("values")[...] = float("nan")
         case str(name):
             os.kill(os.getpid(), signal.Signals[name])
-    return real_passes(trainer, pictures, *rest)
+    return real_accumulate(trainer, pictures, *rest)
 
 
-def impatient_passes(*arguments):
+def impatient_accumulate(*arguments):
     if faults.get(str(next(steps))) == "SIGSTOP":
         mpi.PATIENCE_S = 0.2
-    return real_passes(*arguments)
+    return real_accumulate(*arguments)
 
 
 if __name__ == "__main__":
     faults = dict(fault.split(":") for fault in sys.argv.pop(1).split(","))
-    steps, real_passes = itertools.count(1), RecipeTrainer._passes
+    steps, real_accumulate = itertools.count(1), RecipeTrainer._accumulate
     if os.environ["PMI_RANK"] == "1":
-        RecipeTrainer._passes = faulty_passes
+        RecipeTrainer._accumulate = faulty_accumulate
     else:
         loop.CHECKPOINT_INTERVAL_S = 0 if "SIGKILL" in faults.values() else 1000
-        RecipeTrainer._passes = impatient_passes
+        RecipeTrainer._accumulate = impatient_accumulate
     main()

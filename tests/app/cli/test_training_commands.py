@@ -115,7 +115,7 @@ def test_resuming_a_finished_run_changes_nothing(run):
     [
         ("train copy", "--model scratch"),
         ("train copy --minutes 1 --steps 1", "not both"),
-        ("train copy --model yolo9", "scratch or one of: yolo-fastest"),
+        ("train copy --model yolo9", "There is no model yolo9. Give a cfg, resnet18, scratch"),
         ("train copy --model scratch --weights gone", "gone: does not exist"),
         ("train copy --size 300", "multiples of 32"),
         ("train copy --size big", "not a size"),
