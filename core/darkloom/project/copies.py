@@ -1,6 +1,7 @@
 """Which of a project's pictures are one photograph, by their pixels or by Roboflow's names."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from sqlalchemy import ColumnElement, Select, or_, select
@@ -11,11 +12,12 @@ from darkloom.datasets.records import Split
 from darkloom.datasets.union_find import join
 from darkloom.project.folders import folder_paths
 from darkloom.project.label_kinds import holds_classes
+from darkloom.project.picture_classes import HAS_CLASS
 from darkloom.project.rows import Ids, among, among_texts, read_batches
 from darkloom.project.schema import FingerprintRow, PictureRow
 
-IS_RECORDED = PictureRow.class_id.is_not(None) & PictureRow.source_group.is_not(None)
-"""A frame that has a class. A still scene gives equal frames, which must not count as leaks."""
+IS_RECORDED = HAS_CLASS & PictureRow.source_group.is_not(None)
+"""A frame that has a class."""
 
 
 def copy_groups(session: Session) -> dict[str, str]:
@@ -48,6 +50,18 @@ def _named_alike(session: Session) -> Iterator[tuple[str, str]]:
         yield from ((named[first][0], named[other][0]) for other in others)
 
 
+def may_repeat(session: Session, groups: Mapping[str, str]) -> ColumnElement[bool]:
+    """Whether a picture's copies count as pictures of their own. `groups` are `copy_groups`.
+
+    A still scene gives equal frames, and a class that always looks the same has nothing else.
+    """
+    query = select(PictureRow.class_id, PictureRow.content_hash)
+    rows = session.execute(query.where(HAS_CLASS, PictureRow.problem.is_(None)))
+    photographs = Counter(id for id, _ in {(id, groups.get(it, it)) for id, it in rows})
+    uniform = [id for id, count in photographs.items() if count == 1]
+    return IS_RECORDED | among(PictureRow.class_id, uniform)
+
+
 def is_not_a_leak(session: Session) -> ColumnElement[bool]:
     """False for a train picture that has a copy in val or test, as given splits may."""
     if holds_classes(session):
@@ -61,18 +75,18 @@ def is_not_a_leak(session: Session) -> ColumnElement[bool]:
 def _leaks_within_classes(session: Session) -> list[int]:
     """A copy with another class cannot flatter a score, and may differ by just what matters."""
     row, groups = PictureRow, copy_groups(session)
-    columns = row.id, row.content_hash, row.class_id, IS_RECORDED
+    columns = row.id, row.content_hash, row.class_id, may_repeat(session, groups)
     labelled = select(*columns).where(row.class_id.is_not(None), row.content_hash != "")
     held_out = {
-        (groups.get(content, content), class_id, bool(is_recorded))
+        (groups.get(content, content), class_id, bool(repeats))
         for batch in read_batches(session, labelled.where(row.split != Split.TRAIN))
-        for _, content, class_id, is_recorded in batch
+        for _, content, class_id, repeats in batch
     }
     leaks = []
     for batch in read_batches(session, labelled.where(row.split == Split.TRAIN)):
-        for id, content, class_id, is_recorded in batch:
+        for id, content, class_id, repeats in batch:
             key = groups.get(content, content), class_id
-            if (*key, False) in held_out or ((*key, True) in held_out and not is_recorded):
+            if (*key, False) in held_out or ((*key, True) in held_out and not repeats):
                 leaks.append(id)
     return leaks
 

@@ -12,7 +12,7 @@ from darkloom.datasets.records import Origin, Split, Status
 from darkloom.datasets.splits import SplitSample, fill_splits, make_trainable, next_split
 from darkloom.errors import FileError
 from darkloom.project import queries
-from darkloom.project.copies import IS_RECORDED, copy_groups, is_not_a_leak
+from darkloom.project.copies import copy_groups, is_not_a_leak, may_repeat
 from darkloom.project.label_kinds import holds_classes
 from darkloom.project.rows import assign, has_box
 from darkloom.project.schema import BY_NAME, BoxRow, PictureRow
@@ -79,7 +79,8 @@ def find_leaks(session: Session) -> list[FileError]:
 
 
 def _samples(session: Session, clusters: Mapping[str, int]) -> dict[int, SplitSample]:
-    row = PictureRow
+    session.flush()
+    row, copies, samples = PictureRow, copy_groups(session), {}
     is_labelled = row.status == Status.DONE, row.problem.is_(None), BoxRow.score.is_(None)
     box_classes = select(func.group_concat(BoxRow.class_id.distinct()))
     box_classes = box_classes.where(BoxRow.picture_id == row.id, *is_labelled)
@@ -88,16 +89,15 @@ def _samples(session: Session, clusters: Mapping[str, int]) -> dict[int, SplitSa
     query = select(
         *(row.id, row.content_hash, row.split, row.given_split),
         func.coalesce(own_class, box_classes.scalar_subquery()),
-        *(row.source_group, row.frame_number, is_proposed, IS_RECORDED),
+        *(row.source_group, row.frame_number, is_proposed, may_repeat(session, copies)),
     )
-    session.flush()
-    copies, samples = copy_groups(session), {}
     rows = session.connection().execute(query.order_by(*BY_NAME))
-    for id, content, split, given, classes, group, number, proposed, is_recorded in rows:
+    for id, content, split, given, classes, group, number, proposed, repeats in rows:
         content = copies.get(content, content)
         frame = None if group is None else (group, number or 0)
-        place = split, given, _class_set(classes), clusters.get(content), frame
-        identity = f"{content}{id}" if is_recorded or not content else content
+        cluster = clusters.get(content, content if repeats and not frame else None)
+        place = split, given, _class_set(classes), cluster, frame
+        identity = f"{content}{id}" if repeats or not content else content
         samples[id] = SplitSample(identity, *place, has_proposed_labels=proposed)
     return samples
 

@@ -68,7 +68,8 @@ def create_run(
     cfg, weights = spec.original.resolve(), spec.weights
     signatures = None
     if not settings.background:  # It is never scored.
-        dataset, signatures = _with_lineage(dataset, run_of(weights), signature_source, on_progress)
+        parent = run_of(weights)
+        dataset, signatures = _with_lineage(dataset, parent, known, signature_source, on_progress)
     run = Run(new_run_folder(runs_folder, BACKGROUND if settings.background else "run"))
     request = RunRequest(
         format=RUN_FORMAT,
@@ -107,7 +108,11 @@ def _task(kind: LabelKind, settings: Settings) -> Task:
 
 
 def _with_lineage(
-    dataset: Dataset, parent: Run | None, signature_source: SignatureSource, on_progress: OnProgress
+    dataset: Dataset,
+    parent: Run | None,
+    known: Sequence[int | None],
+    signature_source: SignatureSource,
+    on_progress: OnProgress,
 ) -> tuple[Dataset, list[Signature]]:
     """Without what `parent` learnt from in val and test, and with all that the run will know."""
     signatures = signature_source([it.path for it in dataset.labelled(Split.TRAIN)], on_progress)
@@ -115,7 +120,7 @@ def _with_lineage(
         return dataset, signatures
     earlier = TrainedOn(parent, signature_source)
     signatures = list(dict.fromkeys([*earlier.signatures(on_progress), *signatures]))
-    return without_leaks(dataset, earlier, on_progress), signatures
+    return without_leaks(dataset, earlier, known, on_progress), signatures
 
 
 def fill_run(

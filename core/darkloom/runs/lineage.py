@@ -56,12 +56,20 @@ class TrainedOn:
         return self._signatures
 
     def leave_out(
-        self, pictures: Sequence[Picture], on_progress: OnProgress = unwatched
+        self,
+        pictures: Sequence[Picture],
+        on_progress: OnProgress = unwatched,
+        numbers: Sequence[int | None] = (),
     ) -> tuple[list[Picture], list[str]]:
-        """The pictures that can score the run, and sentences about the rest."""
+        """The pictures that can score the run, and sentences about the rest.
+
+        `numbers` are the run's for the pictures' classes.
+        """
         files = {signature.file for signature in self.signatures(on_progress)}
         others = [picture for picture in pictures if picture.path.as_posix() not in files]
         copies = self._copies([picture.path for picture in others], on_progress)
+        allowed = self._held_out([it for it in others if it.path in copies], numbers)
+        copies -= allowed
         kept, notes = [picture for picture in others if picture.path not in copies], []
         if count := len(pictures) - len(others):
             notes.append(f"Left out {count:,} of the pictures, since the run was trained on them.")
@@ -70,7 +78,24 @@ class TrainedOn:
                 f"Left out {counted(count, 'copy')} of {agreeing(count, 'a picture', 'pictures')} "
                 f"that the run was trained on: {some_of(sorted(path.name for path in copies))}."
             )
+        if count := len(allowed):
+            notes.append(
+                f"{counted(count, 'picture is a copy', 'pictures are copies')} of what the run was "
+                f"trained on, which may flatter it: {some_of(sorted(it.name for it in allowed))}."
+            )
         return kept, notes
+
+    def _held_out(self, copies: Sequence[Picture], numbers: Sequence[int | None]) -> set[Path]:
+        """Those that the run itself had in val or test, with the class that they have now.
+
+        It knew of them: each has another class than its original, or its class has nothing else.
+        """
+        number_of = dict(enumerate(numbers)).get
+        now = {(it.path, number_of(it.class_label.class_index)) for it in copies if it.class_label}
+        pictures = self._run.dataset().pictures if now else ()
+        held_out = (it for it in pictures if it.split in (Split.VAL, Split.TEST))
+        then = {(it.path, it.class_label.class_index) for it in held_out if it.class_label}
+        return {path for path, _ in now & then}
 
     def _copies(self, paths: list[Path], on_progress: OnProgress) -> set[Path]:
         known, keys = self.signatures(), {path: _state_of(path) for path in paths}
@@ -95,10 +120,12 @@ def run_of(weights: Path | None) -> Run | None:
     return run if run and run.request_file.is_file() and run.dataset_file.is_file() else None
 
 
-def without_leaks(dataset: Dataset, earlier: TrainedOn, on_progress: OnProgress) -> Dataset:
+def without_leaks(
+    dataset: Dataset, earlier: TrainedOn, numbers: Sequence[int | None], on_progress: OnProgress
+) -> Dataset:
     """Pictures that a run learnt from cannot score its heirs, so they lose their split."""
     held_out = [picture for picture in dataset.pictures if picture.split != Split.TRAIN]
-    kept = {picture.file for picture in earlier.leave_out(held_out, on_progress)[0]}
+    kept = {picture.file for picture in earlier.leave_out(held_out, on_progress, numbers)[0]}
     pictures = (
         it if it.split == Split.TRAIN or it.file in kept else replace(it, split=None)
         for it in dataset.pictures

@@ -52,7 +52,8 @@ class RunScoring:
         scorer = task.scorer(dataset.classes)
         pictures, notes = list(dataset.labelled(split)), list[str]()
         if split != Split.TRAIN:  # Splits can change after a run.
-            pictures, notes = self._trained_on.leave_out(pictures, on_progress)
+            numbers = [*map({name: n for n, name in enumerate(names)}.get, dataset.classes)]
+            pictures, notes = self._trained_on.leave_out(pictures, on_progress, numbers)
         if not any(it.class_label or any(map(must_be_found, it.annotations)) for it in pictures):
             problem = f"The {split} split has no {scorer.labels_noun} to score against."
             raise NothingToScore(" ".join([problem, *notes]))

@@ -1,11 +1,15 @@
 """`darkloom evaluate` with a classifier that goes by colour, on folders as people leave them."""
 
+import shutil
+
+import cv2
 import pytest
 
 from darkloom.datasets.records import Split
 from darkloom.project import evaluating
 from darkloom.project.edits import SetSplit
 from darkloom.project.project import Project
+from support.classifiers import strip
 from support.commands import answer, darkloom, refusal
 from support.scoring import classifier_by_colour, classifier_run, write_tinted
 
@@ -67,3 +71,29 @@ def test_a_picture_that_the_run_learnt_from_is_left_out(data):
     assert "no labelled pictures to score against. Left out 1" in refusal("evaluate", project)
     report = answer("evaluate", project, "--split", "val")
     assert report["images"] == 4 and "Left out 1 of the pictures" in report["warnings"][-1]
+
+
+@pytest.mark.parametrize("splits", [["train"] * 3 + ["val", "test"], [""] * 10])
+def test_classes_that_always_look_the_same_train_and_score_with_a_warning(tmp_path, splits):
+    for number, split in enumerate(splits):
+        for name, mark_at in [("good", None), ("bad", 0)]:
+            (folder := tmp_path / "in" / split / name).mkdir(parents=True, exist_ok=True)
+            cv2.imwrite(folder / f"{number}.png", strip(mark_at))
+    darkloom("import", project := tmp_path / "P", tmp_path / "in", "--format", "classes")
+    for start in (["--model", "scratch", "--size", "64x32"], ["--improve", "run-001"]):
+        assert "flatters the model" in darkloom("train", project, *start, "--steps", 1).stderr
+    report = answer("evaluate", project, "--split", "val")
+    assert report["images"] == 2
+    assert report["warnings"][-1].startswith("2 pictures are copies of what the run was trained on")
+
+
+def test_a_copy_with_another_class_is_scored_until_it_gets_that_of_its_original(data):
+    shutil.copy(data / "train/bee/0.png", data / "valid/cat/copy.png")
+    report = answer("evaluate", project := trained(data))
+    assert (report["right"], report["wrong"]) == (4, 1)
+    shutil.copy(data / "train/bee/1.png", data / "valid/bee/later.png")
+    (data / "valid/cat/copy.png").rename(data / "valid/bee/copy.png")
+    darkloom("import", project, data)
+    report = answer("evaluate", project)
+    assert (report["right"], report["wrong"]) == (4, 0)
+    assert any(it.startswith("Left out 2 copies") for it in report["warnings"])
