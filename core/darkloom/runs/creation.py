@@ -15,6 +15,7 @@ from darkloom.datasets.records import Dataset, LabelKind, Signature, Split
 from darkloom.datasets.signatures import SignatureSource, read_signatures
 from darkloom.errors import DarkloomError, FileError
 from darkloom.files import encode_lines, file_errors, write_bytes, write_text
+from darkloom.inference.manifest import Manifest
 from darkloom.kernels.cores import usable_cores
 from darkloom.kernels.devices import gpu_index
 from darkloom.models.files import RUN_FORMAT
@@ -24,6 +25,7 @@ from darkloom.runs.auto_config import (
 )
 from darkloom.runs.folder import BACKGROUND, Run
 from darkloom.runs.lineage import TrainedOn, class_numbers, run_of, without_leaks
+from darkloom.runs.manifests import with_crop_comment
 from darkloom.runs.planning import known_classes
 from darkloom.runs.request import Pretrained, RunRequest, Settings, encode_request
 from darkloom.runs.task import Task, task_for, task_named
@@ -89,7 +91,8 @@ def create_run(
         notes=(*notes, *untrained_class_warnings(dataset), *spec.notes),
     )
     try:
-        fill_run(run, spec.cfg_text, dataset, request, signatures)
+        cfg_text = with_crop_comment(spec.cfg_text, Manifest(task=task.name))
+        fill_run(run, cfg_text, dataset, request, signatures)
     except BaseException:
         shutil.rmtree(run.folder, ignore_errors=True)
         raise

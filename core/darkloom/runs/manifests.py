@@ -5,14 +5,18 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import asdict, replace
 
+from darkloom.darknet_files.cfg import SIZE_LIMIT_MB
 from darkloom.errors import FileError
-from darkloom.files import file_errors, write_bytes
+from darkloom.files import file_errors, read_text, write_bytes
 from darkloom.inference.manifest import DEFAULT_THRESHOLD, Manifest
 from darkloom.models.files import RUN_CFG, RUN_FORMAT, ModelFiles, read_stamped
 from darkloom.runs.folder import Run
+from darkloom.runs.task import task_named
 from darkloom.runs.threshold import run_threshold
 
 MANIFEST, ONNX_MODEL = "manifest.json", "model.onnx"
+_NO_CROP = "# Darkloom: no centre crop."
+"""A comment, since some Darknets refuse a key that they do not know."""
 
 
 class _ManifestFile(Manifest, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -24,10 +28,20 @@ class _ManifestFile(Manifest, frozen=True, kw_only=True, forbid_unknown_fields=T
 
 def stored_manifest(files: ModelFiles, plain: Manifest) -> Manifest:
     """Without the names. A cfg that is not a run's or an export's gets `plain`."""
+    if plain.centre_crop and _NO_CROP in read_text(files.cfg, SIZE_LIMIT_MB, errors="replace"):
+        plain = replace(plain, centre_crop=False)
     if files.cfg.name != RUN_CFG:
         return plain
     manifest = _of_folder(files.cfg.parent, plain)
     return manifest if has_own_weights(files) else replace(manifest, threshold=DEFAULT_THRESHOLD)
+
+
+def with_crop_comment(cfg_text: str, manifest: Manifest) -> str:
+    """So that a cfg which is copied without its manifest is not given a crop that it never saw."""
+    is_assumed = task_named(manifest.task).plain_manifest.centre_crop
+    if manifest.centre_crop or not is_assumed or _NO_CROP in cfg_text:
+        return cfg_text
+    return f"{cfg_text}\n{_NO_CROP} Its weights learnt from whole pictures, stretched to fit.\n"
 
 
 def has_own_weights(files: ModelFiles) -> bool:

@@ -1,6 +1,7 @@
 """`darkloom detect` with a classifier."""
 
 import runpy
+import shutil
 from pathlib import Path
 
 import cv2
@@ -96,3 +97,8 @@ def test_a_trained_run_gives_one_answer_in_evaluate_the_command_and_the_export(t
         [ours], theirs = entry["detections"], script.classify(cv2.imread(entry["source"]))[0]
         assert ours["label"] == Path(entry["source"]).parent.name
         assert theirs == pytest.approx(ours, abs=1e-5)
+    for folder in (run, "out"):  # The cfg alone must tell that the ends are not cropped off.
+        shutil.copy(f"{folder}/model.cfg", "alone.cfg")
+        copied = answer("detect", "alone.cfg", "in/test", "--weights", "out/model.weights")
+        scores = [[it["detections"][0]["score"] for it in each] for each in (copied, entries)]
+        assert scores[0] == pytest.approx(scores[1], abs=1e-5)

@@ -50,6 +50,8 @@ def test_the_export_of_a_darknet_cfg_keeps_its_centre_crop(tmp_path):
     for mark_at, label in [(200, "good"), (240, "bad"), (360, "bad"), (402, "good")]:
         assert example(out).classify(strip(mark_at))[0]["label"] == label
         assert Classifier.load(out).classify(strip(mark_at))[0].label == label
+    (out / "manifest.json").unlink()
+    assert Classifier.load(out).classify(strip(0))[0].label == "good"
 
 
 @pytest.mark.parametrize("is_run", [True, False])

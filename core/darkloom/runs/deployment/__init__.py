@@ -26,7 +26,7 @@ from darkloom.runs.deployment.report import format_report
 from darkloom.runs.deployment.script import SCRIPT, script_text
 from darkloom.runs.folder import Run
 from darkloom.runs.loading import load_model
-from darkloom.runs.manifests import ONNX_MODEL, has_own_weights, write_manifest
+from darkloom.runs.manifests import ONNX_MODEL, has_own_weights, with_crop_comment, write_manifest
 from darkloom.runs.scoring import RunScoring
 from darkloom.runs.task import task_named
 from darkloom.vision.pictures import Pixels
@@ -77,7 +77,8 @@ def _write_model(exporter: Exporter, folder: Path) -> None:
     model, settings = exporter.onnx_model(), msgspec.to_builtins(manifest) | exporter.settings()
     helper.set_model_props(model, {key: json.dumps(value) for key, value in settings.items()})
     write_bytes(folder / ONNX_MODEL, model.SerializeToString())
-    write_text(folder / RUN_CFG, format_cfg([net.section, *exporter.sections()]))
+    cfg_text = format_cfg([net.section, *exporter.sections()])
+    write_text(folder / RUN_CFG, with_crop_comment(cfg_text, manifest))
     write_bytes(folder / RUN_NAMES, encode_lines(manifest.names))
     exporter.predictor.network.save(folder / "model.weights")
     write_manifest(folder, manifest, (net.width, net.height))
