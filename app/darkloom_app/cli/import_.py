@@ -1,15 +1,12 @@
 """`darkloom import`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from darkloom.errors import DarkloomError, FileError
 from darkloom_app.cli.console import Encoding, offering_encoding, say, showing_progress
-
-if TYPE_CHECKING:
-    from darkloom.project.project import Project
 
 
 def command(
@@ -37,6 +34,7 @@ def command(
 ) -> None:
     """Add pictures and their labels to a project. The pictures stay where they are."""
     from darkloom.datasets.formats.unread import UnreadLabels
+    from darkloom.datasets.records import LabelKind, Status
     from darkloom.project.importing import import_source
     from darkloom.project.label_kinds import WrongLabelKind
     from darkloom.project.library import open_or_create
@@ -58,28 +56,27 @@ def command(
         ) from refusal
     except UnreadLabels as unread:
         advice = "To import only the pictures, add --format folder."
+        advice += _about_class_folders(source, encoding, "again")
         raise FileError(unread.path, f"{unread.problem} {advice}") from unread
     with opened:
         beside = update_sidecars(opened)
         notes = [*report.notes, *beside.conflicts, *beside.problems]
         tell_notes(notes, opened.folder / "import-notes.txt")
-        splits = ", ".join(f"{n:,} {split}" for split, n in opened.summary().splits.items())
-        may_be_classes = format is None and not (report.boxes or report.suggestions)
-        advice = _about_class_folders(opened, source, encoding) if may_be_classes else ""
+        summary = opened.summary()
+    splits = ", ".join(f"{n:,} {split}" for split, n in summary.splits.items())
+    is_settled = format or report.boxes or report.suggestions
+    where = "into a new project" if summary.statuses[Status.DONE] else "again"
+    may_be_classes = not is_settled and summary.label_kind != LabelKind.CLASSES
+    advice = _about_class_folders(source, encoding, where) if may_be_classes else ""
     say(f"{report.sentence} The splits are now {splits}.{advice}")
 
 
-def _about_class_folders(project: "Project", source: Path, encoding: str | None) -> str:
+def _about_class_folders(source: Path, encoding: str | None, where: str) -> str:
     from darkloom.datasets.formats.class_folders import class_folders
-    from darkloom.datasets.records import LabelKind, Status
     from darkloom.wording import quoted
 
-    summary = project.summary()
-    if summary.label_kind == LabelKind.CLASSES:
-        return ""
     if not (names := list(class_folders(source, encoding=encoding))):
         return ""
-    where = "into a new project" if summary.statuses[Status.DONE] else "again"
     return (
         f"\nIf its folders {quoted(names, 3)} are classes, and you want a model that tells which "
         f"a picture shows, import it {where} with --format classes."

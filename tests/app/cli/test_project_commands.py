@@ -89,3 +89,9 @@ def test_class_folders_are_offered_imported_counted_and_exported(tmp_path):
         "untrained_classes",
         "rare_classes",
     ]
+
+
+def test_class_folders_beside_a_list_that_is_not_read_are_offered_too(tmp_path):
+    listed = {"train.txt": "cat/a.jpg 0\ndog/b.jpg 1\n"}
+    source = lay_out(tmp_path / "in", "cat/a.jpg", "dog/b.jpg", files=listed)
+    assert "with --format classes" in darkloom("import", tmp_path / "p", source, status=2).stderr

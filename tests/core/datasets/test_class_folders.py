@@ -57,6 +57,21 @@ LAYOUTS = {
     },
     "images": {"train/images/cat": "cat train", "val/images/dog": "dog val"},
     "other split": {"train/cat": "cat train", "val/cat": "cat val", "extra/cat": "cat -"},
+    "eval": {"train/cat": "cat train", "train/dog": "dog train", "eval/cat": "cat val"},
+    "holdout": {"train/cat": "cat train", "holdout/cat": "cat test", "dev/cat": "cat val"},
+    "Food-11": {
+        "training/egg": "egg train",
+        "validation/egg": "egg val",
+        "evaluation/egg": "egg test",
+        "samples": "- -",
+    },
+    "dev is a class": {"train": "train -", "dev": "dev -"},
+    "lone classes named as folders": {
+        "train/test": "test train",
+        "train/images": "images train",
+        "val/images": "images val",
+        "test/test": "test test",
+    },
     "case": {"train/Cat": "Cat train", "val/cat": "Cat val", "test/CAT ": "Cat test"},
     "forms": {"train/é": "é train", unicodedata.normalize("NFD", "val/é"): "é val"},
 }

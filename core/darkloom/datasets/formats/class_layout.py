@@ -12,6 +12,11 @@ from darkloom.datasets.records import Split, clean_class_name
 UNLABELLED = "unlabelled"
 _NO_CLASS = (UNLABELLED, "unlabeled", "unknown")
 """Loaders that insist on a class folder make people put a test set into one of these."""
+_HELD_OUT = {
+    **dict.fromkeys(("dev", "eval", "evaluation"), (Split.VAL, Split.TEST)),
+    "holdout": (Split.TEST, Split.VAL),
+}
+"""Beside a train folder, each is the first of its splits that the dataset lacks."""
 
 
 class FolderRole(NamedTuple):
@@ -74,15 +79,26 @@ class ClassLayout:
         """The subfolders that are splits. One called `train` among `car` and `bus` is a class."""
         children = list(self._children[top])
         named = {it: split for it in children if (split := split_named(it[-1]))}
+        if Split.TRAIN in named.values() and not self._is_export:
+            named = self._with_held_out(named, children)
         ending = {it: split for it in children if (split := split_ending(it[-1]))}
         if self._is_export or len(named) == len(children):
             return named
         if len(set(ending.values())) > 1:  # Such as seg_train and seg_test.
             are_deep = any(self._children[it] and it not in self._with_pictures for it in ending)
-            return ending if are_deep or len(ending) == len(children) else {}
+            return ending | named if are_deep or len(ending) == len(children) else {}
         # Such as train/cat and train/dog, beside one pile of pictures to try a model on.
         deep = [it for it in children if len(self._children[it]) > 1]
         return named if len(children) == 2 and deep == list(named) else {}
+
+    def _with_held_out(
+        self, named: dict[Parts, Split], folders: Iterable[Parts]
+    ) -> dict[Parts, Split]:
+        for folder in folders:
+            free = [it for it in _HELD_OUT.get(folded(folder[-1]), ()) if it not in named.values()]
+            if free and self._children[folder]:
+                named = named | {folder: free[0]}
+        return named
 
     def _read_splits(self, top: Parts, splits: Mapping[Parts, Split]) -> None:
         for folder, split in splits.items():
@@ -105,17 +121,19 @@ class ClassLayout:
         while len(self._children[folder]) == 1 and not self._is_export:
             [only] = self._children[folder]
             name = folded(only[-1])
-            is_pile = split == Split.TEST and name in _NO_CLASS and not self._is_a_class(only)
+            is_pile = split == Split.TEST and name in _NO_CLASS
             is_repeat = name == folded(folder[-1]) or split_named(name) == split
-            if not (is_pile or is_repeat or name in PICTURE_FOLDERS):
+            if not (is_pile or is_repeat or name in PICTURE_FOLDERS) or self._is_a_class(only):
                 break
             folder = only
         return folder
 
     def _is_a_class(self, folder: Parts) -> bool:
+        """Whether a split's only folder is a known class, or one of several in another split."""
         name = folded(folder[-1])
-        others = (it for it in self._with_pictures if it and it != folder)
-        return name in self._known or any(folded(it[-1]) == name for it in others)
+        others = (it for it in self._with_pictures if len(it) >= len(folder))
+        is_listed = (folded(it[-1]) == name and len(self._children[it[:-1]]) > 1 for it in others)
+        return folder in self._with_pictures and (name in self._known or any(is_listed))
 
     def _read_class(self, folder: Parts) -> None:
         """Its splits may lie inside it."""
