@@ -12,7 +12,6 @@ from darkloom_app.log import explain
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Button, Line, Text
 from darkloom_app.widgets.dialog import Dialog
-from darkloom_app.widgets.layout import column
 from darkloom_app.widgets.table import Cell, Table, TableRow
 from darkloom_app.wording import moment
 
@@ -35,8 +34,7 @@ class BackupDialog(Dialog):
         self._restore = Button("Restore", self.accept, look="primary")
         self._restore.setEnabled(False)
         title = Line(f"Backups of {project_folder.name}", "large")
-        buttons = self.cancel_or(self._restore)
-        self.setLayout(column(title, self._words, self._table, buttons, gap=12, margin=24))
+        self.fill(title, self._words, self._table, self.cancel_or(self._restore), gap=12)
         BackgroundTask(self, lambda _: _read(project_folder), self._show, self._fail)
 
     def ask(self) -> Backup | None:

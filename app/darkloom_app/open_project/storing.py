@@ -10,7 +10,7 @@ from darkloom.errors import DamagedDatabase, FileError
 from darkloom_app.background import post
 from darkloom_app.widgets.controls import Button, ProgressBar, Text
 from darkloom_app.widgets.dialog import Dialog
-from darkloom_app.widgets.layout import STRETCH, column, row
+from darkloom_app.widgets.layout import STRETCH, row
 
 Result = TypeVar("Result")
 
@@ -47,7 +47,7 @@ class _Interruption(Dialog):
 class _Waiting(_Interruption):
     def __init__(self, parent: QWidget, attempt: Future[Result]) -> None:
         super().__init__(parent)
-        self.setLayout(column(Text("Storing your change…"), ProgressBar(), gap=16, margin=24))
+        self.fill(Text("Storing your change…"), ProgressBar(), gap=16)
         attempt.add_done_callback(lambda _: post(self, self.accept))
 
 
@@ -59,6 +59,6 @@ class _NotStored(_Interruption):
         heading = Text("Your last change is not stored yet", "large")
         comfort = Text("Everything before it was stored.", "muted")
         reason = Text(str(error), wrap=True)
-        self.setLayout(column(heading, reason, comfort, 8, buttons, gap=12, margin=24))
+        self.fill(heading, reason, comfort, 8, buttons, gap=12)
         retry.setDefault(True)
         retry.setFocus()

@@ -17,7 +17,7 @@ from darkloom_app.pages.gallery import Gallery
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.boxes import rect_of
 from darkloom_app.widgets.cells import PAD, paint_fitted
-from darkloom_app.widgets.chips import paint_chip
+from darkloom_app.widgets.painting import paint_chip
 
 MOST_BOXES_DRAWN = 200
 """On one thumbnail. More would only paint it over."""

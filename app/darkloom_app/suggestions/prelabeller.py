@@ -158,8 +158,7 @@ class _ClassChooser(Dialog):
         heading = Text(f"What should {model.source} look for?", "large")
         matches = f"Classes that match yours by name: {len(matched):,} of {len(names):,}."
         detail = Text(f"{matches} Your own labels stay as they are.", "muted", wrap=True)
-        buttons = self.cancel_or(self._go)
-        self.setLayout(column(heading, detail, listing, buttons, gap=12, margin=24))
+        self.fill(heading, detail, listing, self.cancel_or(self._go), gap=12)
         self._allow()
 
     @property

@@ -20,6 +20,8 @@ from PySide6.QtWidgets import (
 
 from darkloom_app.widgets import theme
 
+OnClick = Callable[[], object]
+
 
 def plain_tooltip(text: str) -> str:
     """Qt guesses whether a tooltip is HTML, so make it certain."""
@@ -42,6 +44,11 @@ class Text(QLabel):
     def __init__(self, text: str = "", look: str = "", *, wrap: bool = False) -> None:
         super().__init__(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
         self.setProperty("look", look)
+
+    def say(self, text: str) -> None:
+        """With nothing to say, it takes no room."""
+        self.setText(text)
+        self.setVisible(bool(text))
 
 
 class Line(Text):
@@ -79,7 +86,7 @@ class Button(QPushButton):
     def __init__(
         self,
         text: str,
-        on_click: Callable[[], object] | None = None,
+        on_click: OnClick | None = None,
         *,
         icon: str = "",
         look: str = "",
@@ -93,8 +100,7 @@ class Button(QPushButton):
         self.setAutoDefault(False)
         self.relabel(text, icon)
         theme.follow(self._tint)
-        if tip:
-            self.setToolTip(plain_tooltip(tip))
+        self.setToolTip(tip and plain_tooltip(tip))
         if on_click:
             self.clicked.connect(lambda: on_click())
 
@@ -117,12 +123,12 @@ class Button(QPushButton):
 
 
 class MenuButton(Button):
-    def __init__(self, text: str, icon: str, actions: Mapping[str, Callable[[], object]]) -> None:
+    def __init__(self, text: str, icon: str, actions: Mapping[str, OnClick]) -> None:
         super().__init__(text, icon=icon)
         self.setMenu(QMenu(self))
         self.offer(actions)
 
-    def offer(self, actions: Mapping[str, Callable[[], object]]) -> None:
+    def offer(self, actions: Mapping[str, OnClick]) -> None:
         self.menu().clear()
         for words, action in actions.items():
             entry = self.menu().addAction(plain_label(words))
@@ -133,7 +139,7 @@ class Choice(QComboBox):
     """A drop-down list of values. `on_choose` hears only the user's choices."""
 
     def __init__(
-        self, name: str, on_choose: Callable[[], object], options: Iterable[tuple[str, Any]] = ()
+        self, name: str, on_choose: OnClick, options: Iterable[tuple[str, Any]] = ()
     ) -> None:
         super().__init__()
         self.setAccessibleName(name)
@@ -171,11 +177,12 @@ class Tick(QCheckBox):
     """`on_click` hears only the user's changes."""
 
     def __init__(
-        self, text: str, on_click: Callable[[], object] | None = None, *, ticked: bool = False
+        self, text: str, on_click: OnClick | None = None, *, ticked: bool = False, tip: str = ""
     ) -> None:
         super().__init__(plain_label(text))
         self.setAccessibleName(text)
         self.setChecked(ticked)
+        self.setToolTip(tip and plain_tooltip(tip))
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         if on_click:
             self.clicked.connect(lambda: on_click())

@@ -1,9 +1,9 @@
 """A modal question."""
 
-from PySide6.QtWidgets import QDialog, QHBoxLayout, QWidget
+from PySide6.QtWidgets import QDialog, QLayout, QWidget
 
 from darkloom_app.widgets.controls import Button
-from darkloom_app.widgets.layout import STRETCH, row
+from darkloom_app.widgets.layout import STRETCH, Item, column, row
 
 
 class Dialog(QDialog):
@@ -12,7 +12,10 @@ class Dialog(QDialog):
         self.setWindowTitle(title)
         self.setMinimumWidth(440)
 
-    def cancel_or(self, go: Button) -> QHBoxLayout:
+    def fill(self, *items: Item, gap: int = 8) -> None:
+        self.setLayout(column(*items, gap=gap, margin=24))
+
+    def cancel_or(self, go: Button) -> QLayout:
         return row(STRETCH, Button("Cancel", self.reject), go)
 
     def is_accepted(self) -> bool:

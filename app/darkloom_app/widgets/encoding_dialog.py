@@ -9,7 +9,6 @@ from darkloom.datasets.code_pages import COMMON_ENCODINGS, preview
 from darkloom.errors import FileError, UnknownEncoding
 from darkloom_app.widgets.controls import Button, Line, Text
 from darkloom_app.widgets.dialog import Dialog
-from darkloom_app.widgets.layout import column
 from darkloom_app.widgets.messages import Offer, Toasts
 
 
@@ -42,17 +41,8 @@ class EncodingDialog(Dialog):
         self._list.itemSelectionChanged.connect(lambda: use.setEnabled(True))
         self._list.itemDoubleClicked.connect(self.accept)
         advice = "Each line shows the same text, read in another way. Choose the one that is right."
-        self.setLayout(
-            column(
-                Text("Which of these can you read?", "large"),
-                Line(str(error.path), "muted"),
-                Text(advice, "note", wrap=True),
-                self._list,
-                4,
-                self.cancel_or(use),
-                margin=24,
-            )
-        )
+        title, file = Text("Which of these can you read?", "large"), Line(str(error.path), "muted")
+        self.fill(title, file, Text(advice, "note", wrap=True), self._list, 4, self.cancel_or(use))
 
     def ask(self) -> str | None:
         if self.is_accepted() and (item := self._list.currentItem()):

@@ -8,7 +8,7 @@ from darkloom.errors import DarkloomError
 from darkloom_app.log import explain, fault_of, log_file
 from darkloom_app.widgets.controls import Button, Text
 from darkloom_app.widgets.dialog import Dialog
-from darkloom_app.widgets.layout import STRETCH, column, row
+from darkloom_app.widgets.layout import STRETCH, row
 from darkloom_app.widgets.messages import Toasts, offer_to_show
 
 
@@ -24,7 +24,7 @@ class FaultDialog(Dialog):
         offer = offer_to_show(log_file().parent, "Show the log")
         close = Button("Close", self.reject, look="primary")
         buttons = row(STRETCH, Button(offer.text, offer.action), close)
-        self.setLayout(column(self._text, 12, buttons, margin=24))
+        self.fill(self._text, 12, buttons)
         close.setDefault(True)
 
     def report(self, error: BaseException) -> None:

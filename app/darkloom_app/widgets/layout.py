@@ -1,8 +1,8 @@
 """Rows, columns and panels on the 8-pixel grid."""
 
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
-from PySide6.QtWidgets import QBoxLayout, QFrame, QHBoxLayout, QLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QBoxLayout, QFrame, QLayout, QStackedWidget, QWidget
 
 from darkloom_app.widgets.controls import Text
 
@@ -11,16 +11,17 @@ STRETCH = None
 
 Item: TypeAlias = QWidget | QLayout | int | None
 """A number is a gap in pixels, and `STRETCH` takes the room that is left."""
+Grow: TypeAlias = Item | dict[Item, int]
+"""The item that takes the room that is left, or several with their shares of it."""
 Margin: TypeAlias = int | tuple[int, int]
-Layout = TypeVar("Layout", bound=QBoxLayout)
 
 
-def row(*items: Item, gap: int = 8, margin: Margin = 0, grow: Item = None) -> QHBoxLayout:
-    return _fill(QHBoxLayout(), items, gap, margin, grow)
+def row(*items: Item, gap: int = 8, margin: Margin = 0, grow: Grow = None) -> QBoxLayout:
+    return _box(QBoxLayout.Direction.LeftToRight, items, gap, margin, grow)
 
 
-def column(*items: Item, gap: int = 8, margin: Margin = 0, grow: Item = None) -> QVBoxLayout:
-    return _fill(QVBoxLayout(), items, gap, margin, grow)
+def column(*items: Item, gap: int = 8, margin: Margin = 0, grow: Grow = None) -> QBoxLayout:
+    return _box(QBoxLayout.Direction.TopToBottom, items, gap, margin, grow)
 
 
 def panel(layout: QLayout, look: str = "") -> QFrame:
@@ -28,6 +29,14 @@ def panel(layout: QLayout, look: str = "") -> QFrame:
     frame.setProperty("look", look)
     frame.setLayout(layout)
     return frame
+
+
+def stack(*widgets: QWidget) -> QStackedWidget:
+    """It shows one at a time, starting with the first."""
+    stacked = QStackedWidget()
+    for widget in widgets:
+        stacked.addWidget(widget)
+    return stacked
 
 
 def inspector(*items: Item, grow: Item = None) -> QFrame:
@@ -40,7 +49,11 @@ def section(title: str) -> Text:
     return Text(title, "section")
 
 
-def _fill(layout: Layout, items: tuple[Item, ...], gap: int, margin: Margin, grow: Item) -> Layout:
+def _box(
+    direction: QBoxLayout.Direction, items: tuple[Item, ...], gap: int, margin: Margin, grow: Grow
+) -> QBoxLayout:
+    layout = QBoxLayout(direction)
+    shares = grow if isinstance(grow, dict) else {grow: 1}
     across, down = (margin, margin) if isinstance(margin, int) else margin
     layout.setContentsMargins(across, down, across, down)
     layout.setSpacing(gap)
@@ -50,7 +63,7 @@ def _fill(layout: Layout, items: tuple[Item, ...], gap: int, margin: Margin, gro
         elif isinstance(item, int):
             layout.addSpacing(item)
         elif isinstance(item, QWidget):
-            layout.addWidget(item, int(item is grow))
+            layout.addWidget(item, shares.get(item, 0))
         else:
-            layout.addLayout(item, int(item is grow))
+            layout.addLayout(item, shares.get(item, 0))
     return layout

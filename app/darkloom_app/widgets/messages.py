@@ -41,8 +41,7 @@ class WarningList(Text):
 
     def show_notes(self, notes: Sequence[str]) -> None:
         more = [f"… and {len(notes) - self.SHOWN:,} more."] if len(notes) > self.SHOWN else []
-        self.setText("\n".join([*notes[: self.SHOWN], *more]))
-        self.setVisible(bool(notes))
+        self.say("\n".join([*notes[: self.SHOWN], *more]))
 
 
 class _Paragraph(Text):
@@ -70,8 +69,7 @@ class EmptyState(QWidget):
     def say(self, icon: str, sentence: str, offer: Offer | None = None, detail: str = "") -> None:
         self._symbol.show_icon(icon, "warning" if icon == "warning" else "muted")
         self._sentence.setText(sentence)
-        self._detail.setText(detail)
-        self._detail.setVisible(bool(detail))
+        self._detail.say(detail)
         self._progress.hide()
         self._offer = offer
         self._button.relabel(offer.text if offer else "")
@@ -134,7 +132,7 @@ class Toasts(QWidget):
         self.hide()
 
     def tell(self, text: str, offer: Offer | None = None) -> None:
-        """LiveEvent, which goes away by itself or when there is newer."""
+        """A notice, which goes away by itself or when there is a newer one."""
         self.drop_news()
         toast = self._news = Toast(text, "info", "accent", offer, "Close")
         self._show(toast)

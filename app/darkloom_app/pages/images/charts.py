@@ -22,8 +22,7 @@ Styles = dict[int, tuple[QColor, str]]
 
 class _Plot(QWidget):
     def __init__(self, name: str) -> None:
-        super().__init__()
-        self.setAccessibleName(name)
+        super().__init__(accessibleName=name)
         self.setMinimumSize(200, 180)
         self.is_ready = False
 

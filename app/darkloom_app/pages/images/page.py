@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from PySide6.QtGui import QAction, QKeySequence, QShortcut, QShowEvent
-from PySide6.QtWidgets import QLayout, QStackedWidget, QWidget
+from PySide6.QtWidgets import QLayout, QWidget
 
 from darkloom.datasets.formats import export_formats
 from darkloom.datasets.records import LabelKind
@@ -22,7 +22,7 @@ from darkloom_app.pages.images.sources import Sources
 from darkloom_app.pages.images.tabs import ChartsTab, ObjectsTab, PicturesTab, Tab
 from darkloom_app.pages.page import Page
 from darkloom_app.widgets.controls import Button, MenuButton
-from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row
+from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, stack
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts, offer_to_show
 
 NO_PICTURES = "No pictures yet. Drop a folder, a zip or a video here, or capture some on Live."
@@ -44,7 +44,7 @@ class ImagesPage(Page):
         self.sources = Sources(self, document, toasts, self.report)
         self.checkup = Checkup(document)
         self._filters = FilterPanel(document, self.checkup)
-        self._tabs, self._stage, self._empty = QStackedWidget(), QStackedWidget(), EmptyState()
+        self._tabs, self._empty = stack(), EmptyState()
         self._card: FindingCard | None = None
         self._onward = Button("", lambda: self.page_wanted.emit(self._next_page), look="primary")
         self._lay_out()
@@ -95,8 +95,7 @@ class ImagesPage(Page):
 
     def _lay_out(self) -> None:
         self._banner = column(margin=(8, 0))
-        self._stage.addWidget(self._tabs)
-        self._stage.addWidget(self._empty)
+        self._stage = stack(self._tabs, self._empty)
         top = column(self.report, self._toolbar(), gap=12, margin=(8, 0))
         centre = column(top, self._banner, self._stage, grow=self._stage)
         centre.setContentsMargins(16, 16, 4, 0)

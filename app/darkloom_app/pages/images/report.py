@@ -32,10 +32,8 @@ class ImportReportCard(QFrame):
         """The first of the `notes` is in sight at once."""
         self._symbol.show_icon(*(("info", "warning") if notes else ("check-circle", "good")))
         self._sentence.setText(sentence)
-        self._place.setText(place)
-        self._place.setVisible(bool(place))
-        self._lead.setText(str(notes[0]) if notes else "")
-        self._lead.setVisible(bool(notes))
+        self._place.say(place)
+        self._lead.say(str(notes[0]) if notes else "")
         self.notes.show_notes(notes)
         self.notes.hide()
         self._more.setChecked(False)

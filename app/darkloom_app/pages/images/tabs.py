@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtWidgets import QWidget
 
 from darkloom.datasets.records import LabelKind
 from darkloom.datasets.statistics import Balance, Statistics
@@ -27,7 +27,7 @@ from darkloom_app.pages.images.filters import FilterPanel
 from darkloom_app.pages.images.wall import Wall
 from darkloom_app.pages.thumbnails import ThumbnailView
 from darkloom_app.widgets.controls import Button, Choice, Text
-from darkloom_app.widgets.layout import STRETCH, column, row
+from darkloom_app.widgets.layout import STRETCH, column, row, stack
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 
 MOST_CROPS = 100_000
@@ -77,9 +77,8 @@ class Tab(QWidget):
         self._count = Text(look="strong")
         self._count.setMinimumHeight(32)
         self._show_all = Button("Show all", filters.clear, look="link")
-        self._message, self._stage = EmptyState(), QStackedWidget()
-        self._stage.addWidget(view)
-        self._stage.addWidget(self._message)
+        self._message = EmptyState()
+        self._stage = stack(view, self._message)
         self._bar = row(self._count, self._show_all, 8, STRETCH, margin=(8, 0))
         self.setLayout(column(self._bar, self._stage, gap=4, grow=self._stage))
 

@@ -10,7 +10,6 @@ from darkloom.vision.frame_picking import USUAL_PICKING, Picking
 from darkloom_app.open_project.document import Document
 from darkloom_app.widgets.controls import Button, Choice, Line, Text, Tick
 from darkloom_app.widgets.dialog import Dialog
-from darkloom_app.widgets.layout import column
 
 RATES = (
     ("One every 10 seconds", 0.1),
@@ -36,22 +35,11 @@ class VideoDialog(Dialog):
         self._class = Choice("Class", lambda: None, [("Label them later", None), *options])
         add = Button("Add frames", self.accept, look="primary")
         advice = "Frames close together teach the same thing, so a few different ones are best."
-        self.setLayout(
-            column(
-                Text("Add frames as pictures", "large"),
-                Line(", ".join(video.name for video in videos), "muted"),
-                8,
-                self._rate,
-                Text(advice, "note", wrap=True),
-                4,
-                self._blurred,
-                self._similar,
-                self._class,
-                12,
-                self.cancel_or(add),
-                margin=24,
-            )
-        )
+        title = Text("Add frames as pictures", "large")
+        names = Line(", ".join(video.name for video in videos), "muted")
+        rate = self._rate, Text(advice, "note", wrap=True)
+        choices = self._blurred, self._similar, self._class
+        self.fill(title, names, 8, *rate, 4, *choices, 12, self.cancel_or(add))
         self._class.setVisible(bool(classes))
         add.setDefault(True)
         add.setFocus()

@@ -96,8 +96,7 @@ class Improver(QWidget):
         self._stop.setVisible(bool(active))
         self._progress.setVisible(bool(active))
         advice = _advice(self._document.classes, bool(self._parent)) if has_classes else ""
-        self._note.setText(self._show_progress(active) if active else advice)
-        self._note.setVisible(bool(self._note.text()))
+        self._note.say(self._show_progress(active) if active else advice)
         self._show_reminder()
 
     def _show_reminder(self) -> None:

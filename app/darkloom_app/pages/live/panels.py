@@ -157,8 +157,7 @@ class CountPanel(QWidget):
         tool = tool if tool and self._tools[tool].isChecked() else None
         for each, button in self._tools.items():
             button.setChecked(each == tool)
-        self._hint.setText(HINTS[tool] if tool else "")
-        self._hint.setVisible(tool is not None)
+        self._hint.say(HINTS[tool] if tool else "")
         self._view.sketch(tool)
 
     def _add(self, corners: list[Point] | None) -> None:

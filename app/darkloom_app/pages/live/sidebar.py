@@ -43,5 +43,4 @@ class Sidebar(QWidget):
         self.objects.setVisible(has_boxes)
         self._counts.setVisible(has_boxes)
         self._counts.setEnabled(result is not None)
-        self._status.setText(status)
-        self._status.setVisible(bool(status))
+        self._status.say(status)

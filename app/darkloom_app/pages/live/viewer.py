@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QHideEvent, QKeyEvent, QShowEvent
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtWidgets import QWidget
 
 from darkloom.inference.prediction import Prediction
 from darkloom.inference.predictor import Predictor
@@ -28,7 +28,7 @@ from darkloom_app.pages.live.top_classes import TopClassesStrip, row_colours
 from darkloom_app.pages.live.view import Banner, VideoView
 from darkloom_app.pages.page import Page
 from darkloom_app.preferences import Preferences
-from darkloom_app.widgets.layout import column, row
+from darkloom_app.widgets.layout import column, row, stack
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 
 CAMERA_SEARCH_INTERVAL_MS = 3000
@@ -146,16 +146,12 @@ class Viewer(Page):
         return predictor
 
     def _lay_out(self, middle: Sequence[QWidget], foot: Sequence[QWidget]) -> None:
-        self._message, self._stage = EmptyState(), QStackedWidget()
-        self._stage.addWidget(self._message)
-        self._stage.addWidget(self.view)
+        self._message, self._top_classes = EmptyState(), TopClassesStrip()
+        self._stage = stage = stack(self._message, self.view)
         self._counts = CountPanel(self.view, self._sinks.log)
         self._sidebar = Sidebar(self.sources, self.models, self._counts, middle, foot)
-        self._top_classes = TopClassesStrip()
         self.objects = self._sidebar.objects
-        main = column(
-            self._stage, self._top_classes, self._player.transport, gap=0, grow=self._stage
-        )
+        main = column(stage, self._top_classes, self._player.transport, gap=0, grow=stage)
         self.setLayout(row(main, self._sidebar, gap=0, grow=main))
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
 

@@ -55,10 +55,8 @@ class AnswerPanel(QWidget):
 
 class _Picture(QWidget):
     def __init__(self, name: str) -> None:
-        super().__init__()
+        super().__init__(accessibleName=name, minimumHeight=64)
         self.image: QImage | str | None = None
-        self.setAccessibleName(name)
-        self.setMinimumHeight(64)
         self.setMaximumHeight(self.sizeHint().height())
 
     def sizeHint(self) -> QSize:

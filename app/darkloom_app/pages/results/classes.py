@@ -28,10 +28,8 @@ class ClassesView(QWidget):
             "Precision and recall", "Recall: objects found", "Precision: boxes that are right"
         )
         self._table.currentItemChanged.connect(self._plot)
-        layout = row(panel(column(self._table, margin=8), "card"), self._curves, gap=16)
-        layout.setStretch(0, 2)
-        layout.setStretch(1, 1)
-        self.setLayout(layout)
+        listing = panel(column(self._table, margin=8), "card")
+        self.setLayout(row(listing, self._curves, gap=16, grow={listing: 2, self._curves: 1}))
 
     def show_scores(self, review: Review, colours: Sequence[QColor]) -> None:
         is_new = self._review is None or review.scorer is not self._review.scorer

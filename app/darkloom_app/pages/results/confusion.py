@@ -24,12 +24,10 @@ class ConfusionView(QWidget):
     """With the labelled and the detected class, of which one may be `NOTHING`."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(accessibleName="Confusion matrix", mouseTracking=True)
         self._confusion: Confusion | None = None
         self._names: Sequence[str] = ()
         self._lists_right = False
-        self.setAccessibleName("Confusion matrix")
-        self.setMouseTracking(True)
 
     def show_confusion(self, review: Review) -> None:
         self._confusion, self._names = review.confusion, review.classes

@@ -1,7 +1,7 @@
 """The mistakes, likeliest label errors first, filtered by kind and class."""
 
 from PySide6.QtCore import QModelIndex
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtWidgets import QWidget
 
 from darkloom.evaluation.confusion import in_cell
 from darkloom.evaluation.mistakes import MistakeKind, Table, count_kinds
@@ -9,7 +9,7 @@ from darkloom.evaluation.review import Review
 from darkloom_app.pages.results.confusion import cell_words
 from darkloom_app.pages.results.crops import MOST_SHOWN, MistakeGrid
 from darkloom_app.widgets.controls import Choice, Line, Tick
-from darkloom_app.widgets.layout import column, row
+from darkloom_app.widgets.layout import column, row, stack
 from darkloom_app.widgets.messages import EmptyState, Offer
 
 SUSPECTS = "suspects"
@@ -27,9 +27,8 @@ class Inbox(QWidget):
         self._kind.setMinimumContentsLength(22)
         self._class.setMinimumContentsLength(20)
         self._hint = Line(KEY, "note")
-        self.grid, self._none, self._stage = MistakeGrid(), EmptyState(), QStackedWidget()
-        self._stage.addWidget(self.grid)
-        self._stage.addWidget(self._none)
+        self.grid, self._none = MistakeGrid(), EmptyState()
+        self._stage = stack(self.grid, self._none)
         self._heat = Tick("Show where it looked")
         self._heat.toggled.connect(self.grid.show_heat_maps)
         filters = row(self._kind, self._class, self._heat, 4, self._hint, grow=self._hint)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QButtonGroup, QStackedWidget, QWidget
+from PySide6.QtWidgets import QButtonGroup, QWidget
 
 from darkloom.datasets.records import Split
 from darkloom.evaluation.review import Review
@@ -15,7 +15,7 @@ from darkloom_app.pages.results.inbox import Inbox
 from darkloom_app.pages.results.runs import RunsView
 from darkloom_app.pages.thumbnails import SPLIT_WORDS
 from darkloom_app.widgets.controls import Button, Text
-from darkloom_app.widgets.layout import STRETCH, column, panel, row
+from darkloom_app.widgets.layout import STRETCH, column, panel, row, stack
 from darkloom_app.widgets.messages import EmptyState, WarningList
 
 SPLIT_MEANINGS = {
@@ -46,10 +46,8 @@ class ResultsReport(QWidget):
 
     def _lay_out(self) -> None:
         self._sentence, self._basis = Text(look="title", wrap=True), Text(look="muted", wrap=True)
-        self._notes, self._stage = WarningList(), QStackedWidget()
+        self._notes, self._stage = WarningList(), stack(self.message, *self._views.values())
         self._heading = panel(column(self._sentence, self._basis, self._notes, gap=2))
-        for view in (self.message, *self._views.values()):
-            self._stage.addWidget(view)
         self._tabs = {n: Button(n, partial(self.show_tab, n), look="pill") for n in self._views}
         group = QButtonGroup(self)
         for tab in self._tabs.values():

@@ -55,10 +55,8 @@ class RunsView(QWidget):
         scroller.setWidget(panel(column(self._facts, STRETCH)))
         settings = panel(column(Text("Settings", "strong"), scroller, margin=(16, 12)), "card")
         settings.setFixedWidth(320)
-        layout = column(listing, row(self._curves, settings, gap=12, grow=self._curves), gap=12)
-        layout.setStretch(0, 2)
-        layout.setStretch(1, 3)
-        self.setLayout(layout)
+        details = row(self._curves, settings, gap=12, grow=self._curves)
+        self.setLayout(column(listing, details, gap=12, grow={listing: 2, details: 3}))
 
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()
@@ -138,7 +136,7 @@ class RunsView(QWidget):
 def _confirm(parent: QWidget, title: str, body: QWidget, action: str) -> bool:
     dialog = Dialog(parent, title=title)
     go = Button(action, dialog.accept, look="primary")
-    dialog.setLayout(column(Text(title, "large"), body, dialog.cancel_or(go), gap=16, margin=24))
+    dialog.fill(Text(title, "large"), body, dialog.cancel_or(go), gap=16)
     go.setDefault(isinstance(body, QLineEdit))
     body.setFocus()
     return dialog.is_accepted()

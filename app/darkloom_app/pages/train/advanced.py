@@ -85,14 +85,10 @@ class AdvancedDialog(QDialog):
         ]
         for heading in headings:
             heading.addStrut(24)
-        panes = row(
-            column(headings[0], self._form, STRETCH),
-            column(headings[1], self._editor, Text(UNUSED_KEYS, "note", wrap=True)),
-            column(headings[2], self._layers),
-            gap=24,
-        )
-        panes.setStretch(1, 1)
-        panes.setStretch(2, 1)
+        form = column(headings[0], self._form, STRETCH)
+        cfg = column(headings[1], self._editor, Text(UNUSED_KEYS, "note", wrap=True))
+        layers = column(headings[2], self._layers)
+        panes = row(form, cfg, layers, gap=24, grow={cfg: 1, layers: 1})
         buttons = self._to_fault, Button("Cancel", self.reject), self._apply
         foot = row(self._status, *buttons, grow=self._status)
         self.setLayout(column(panes, foot, gap=16, margin=24, grow=panes))

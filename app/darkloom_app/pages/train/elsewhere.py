@@ -108,27 +108,21 @@ class _Dialog(Dialog):
         self._command = commands = Text()
         commands.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         commands.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.setLayout(
-            column(
-                Text("Train on another computer", "large"),
-                8,
-                Text("1. Pack a run with its pictures", "strong"),
-                row(self.what, self.gpus, self.pack, grow=self.what),
-                _note(SIZING),
-                8,
-                Text("2. Unzip it there, and train", "strong"),
-                panel(column(commands, margin=12), "card"),
-                8,
-                Text("3. Bring it back", "strong"),
-                row(
-                    words := _note(f"Choose the {RESULTS} that training wrote into the folder."),
-                    self.bring_back,
-                    grow=words,
-                ),
-                12,
-                row(STRETCH, Button("Close", self.reject)),
-                margin=24,
-            )
+        advice = _note(f"Choose the {RESULTS} that training wrote into the folder.")
+        self.fill(
+            Text("Train on another computer", "large"),
+            8,
+            Text("1. Pack a run with its pictures", "strong"),
+            row(self.what, self.gpus, self.pack, grow=self.what),
+            _note(SIZING),
+            8,
+            Text("2. Unzip it there, and train", "strong"),
+            panel(column(commands, margin=12), "card"),
+            8,
+            Text("3. Bring it back", "strong"),
+            row(advice, self.bring_back, grow=advice),
+            12,
+            row(STRETCH, Button("Close", self.reject)),
         )
         self._show_command()
 

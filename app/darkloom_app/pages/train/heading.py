@@ -52,9 +52,7 @@ class Heading(QFrame):
         self._symbol.show_icon(icon, tone)
         self._detail.setText(detail)
         self._notes.show_notes(_notes(view) if view else ())
-        sentence = f"{view.name}: {view.request.sentence}" if view and view.request else ""
-        self._sentence.setText(sentence)
-        self._sentence.setVisible(bool(sentence))
+        self._sentence.say(f"{view.name}: {view.request.sentence}" if view and view.request else "")
         self._progress.setVisible(view is not None and view.state != RunState.FINISHED)
         if view and view.state == RunState.STARTING:
             activity = view.history.activity

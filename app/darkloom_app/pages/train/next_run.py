@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtWidgets import QWidget
 
 from darkloom.kernels.devices import gpu_index
 from darkloom.project.mirroring import write_mirror
@@ -15,7 +15,7 @@ from darkloom_app.pages.train.picture_grid import PictureGrid
 from darkloom_app.pages.train.planner import NextRunPlan, PlanWatch
 from darkloom_app.pages.train.setup import Setup
 from darkloom_app.widgets.controls import Button, Line, Text
-from darkloom_app.widgets.layout import column, panel, row
+from darkloom_app.widgets.layout import column, panel, row, stack
 from darkloom_app.widgets.messages import EmptyState
 
 
@@ -29,17 +29,14 @@ class NextRun(QObject):
         self._advanced, self._planned = Settings(), Settings()
         self._shuffles, self._is_answered = 0, False
         self._planner, self.setup = PlanWatch(self, document), Setup()
-        self._grid = PictureGrid("Training pictures")
-        self._message, self._stage = EmptyState(), QStackedWidget()
+        self._message, self._grid = EmptyState(), PictureGrid("Training pictures")
         self._message.show_progress("Looking at your pictures", 0, 0)
-        self._stage.addWidget(self._message)
-        self._stage.addWidget(self._grid)
+        self._stage = stack(self._message, self._grid)
         hint = Line("Your pictures, changed at random so that it learns what matters.", "note")
         shuffle = Button("Show others", self._shuffle, look="link")
         heading = row(Text("What it will learn from", "strong"), hint, shuffle, grow=hint)
-        self.samples = panel(
-            column(heading, self._stage, margin=(16, 12), grow=self._stage), "card"
-        )
+        contents = column(heading, self._stage, margin=(16, 12), grow=self._stage)
+        self.samples = panel(contents, "card")
         self._planner.planned.connect(self._show)
         self._planner.failed.connect(self._show_error)
         self.setup.answered.connect(self._answer)

@@ -6,7 +6,6 @@ from functools import partial
 from msgspec.structs import replace
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QStackedWidget
 
 from darkloom.datasets.records import LabelKind, Split
 from darkloom.datasets.splits import TooFewLabels
@@ -31,7 +30,7 @@ from darkloom_app.pages.train.next_run import NextRun
 from darkloom_app.pages.train.progress import ProgressView
 from darkloom_app.pages.train.status import PHASES, phase_of
 from darkloom_app.preferences import Preferences
-from darkloom_app.widgets.layout import column, row
+from darkloom_app.widgets.layout import column, row, stack
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 from darkloom_app.worker_process import probe_in_worker, start_worker
 
@@ -84,9 +83,7 @@ class TrainPage(Page):
         self._next.setup.elsewhere_wanted.connect(self._offer_elsewhere)
         self._next.setup.devices.chosen.connect(self._note_device)
         self._progress, self._message = ProgressView(self._document), EmptyState()
-        self._stage = QStackedWidget()
-        for widget in (self._message, self._progress, self._next.samples):
-            self._stage.addWidget(widget)
+        self._stage = stack(self._message, self._progress, self._next.samples)
         main = column(heading, self._stage, gap=16, margin=24, grow=self._stage)
         self.setLayout(row(main, self._next.setup, gap=0, grow=main))
 

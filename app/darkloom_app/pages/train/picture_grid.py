@@ -24,8 +24,7 @@ class PictureGrid(QWidget):
     """With `sharp`, an enlarged picture shows its pixels."""
 
     def __init__(self, name: str, *, sharp: bool = False) -> None:
-        super().__init__()
-        self.setAccessibleName(name)
+        super().__init__(accessibleName=name)
         self.setMinimumSize(120, 80)
         self.cells: Sequence[GridPicture] = ()
         self._sharp = sharp

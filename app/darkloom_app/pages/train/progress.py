@@ -34,17 +34,12 @@ class ProgressView(QWidget):
         self.score = Chart("Score", "On validation pictures", percent=True)
         self.loss = Chart("Loss", "How wrong it still is in training")
         self._pictures = PictureGrid("Validation pictures")
-        charts = column(self.score, self.loss, gap=16)
-        charts.setStretch(0, 3)
-        charts.setStretch(1, 2)
+        charts = column(self.score, self.loss, gap=16, grow={self.score: 3, self.loss: 2})
         hint = Line("On pictures that it does not learn from", "note")
         heading = row(Text("What it finds", "strong"), hint, grow=hint)
         contents = column(heading, self._pictures, margin=(16, 12), grow=self._pictures)
         self._card = panel(contents, "card")
-        layout = row(charts, self._card, gap=16)
-        layout.setStretch(0, 1)
-        layout.setStretch(1, 1)
-        self.setLayout(layout)
+        self.setLayout(row(charts, self._card, gap=16, grow={charts: 1, self._card: 1}))
 
     def show_run(self, view: RunView, before: RunView | None) -> None:
         """The run `before` is ghosted behind this one."""

@@ -1,7 +1,5 @@
 """The next run: what has been chosen for it, and the few things that only the user knows."""
 
-from collections.abc import Callable
-
 from msgspec.structs import replace
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLayout, QScrollArea, QWidget
@@ -13,7 +11,7 @@ from darkloom_app.pages.train.device_choice import DeviceChoice
 from darkloom_app.pages.train.picture_grid import PictureGrid
 from darkloom_app.pages.train.planner import NextRunPlan
 from darkloom_app.preferences import Preferences
-from darkloom_app.widgets.controls import Button, Text, Tick, plain_tooltip, set_look
+from darkloom_app.widgets.controls import Button, Text, Tick, set_look
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, section
 
 
@@ -59,15 +57,12 @@ class Setup(QWidget):
 
     def _questions(self) -> QLayout:
         tip = "Not if left and right matter, as with writing. The project keeps your answer."
-        self._mirror = _tick(
-            "They may be mirrored", tip, lambda: self._take_mirror(self._mirror.isChecked())
-        )
+        self._mirror = Tick("They may be mirrored", ticked=True, tip=tip)
+        self._mirror.clicked.connect(self._take_mirror)
         tip = "Yes if they have no top or bottom, as from above or a microscope."
-        self._turn = _tick("They may be turned", tip, self.answered.emit)
+        self._turn = Tick("They may be turned", self.answered.emit, tip=tip)
         tip = "If not, it learns to ignore colours."
-        self._colour = _tick("Colour matters", tip, self.answered.emit)
-        self._mirror.setChecked(True)
-        self._colour.setChecked(True)
+        self._colour = Tick("Colour matters", self.answered.emit, ticked=True, tip=tip)
         self._reasons = Text(look="note", wrap=True)
         self._automatic = Button("Choose for me", lambda: self._take_mirror(None), look="link")
         self._automatic.hide()
@@ -79,7 +74,7 @@ class Setup(QWidget):
         self._close_up.setFixedHeight(112)
         self._verdict = Text(look="note", wrap=True)
         tip = "Finds small objects, but detects more slowly."
-        self._tiles = _tick("Look in tiles", tip, self._take_tiles)
+        self._tiles = Tick("Look in tiles", self._take_tiles, tip=tip)
         title = section("Smallest object, at network size")
         self._smallest = panel(column(title, self._close_up, self._verdict, self._tiles))
         self._smallest.hide()
@@ -114,8 +109,7 @@ class Setup(QWidget):
         self._sentence.setText(plan.sentence)
         self._download.setText(f"It first downloads {plan.download_bytes / MEGABYTE:,.1f} MB.")
         self._download.setVisible(plan.download_bytes > 0)
-        self._warnings.setText(" ".join(plan.warnings))
-        self._warnings.setVisible(bool(plan.warnings))
+        self._warnings.say(" ".join(plan.warnings))
         self._mirror.setChecked(plan.config.recipe.augmentation.flip)
         self._reasons.setText(plan.config.reasons)
         self._automatic.setVisible(plan.mirror_is_answered)
@@ -135,9 +129,3 @@ class Setup(QWidget):
         self._sentence.setText(explain(error))
         self._download.hide()
         self._smallest.hide()
-
-
-def _tick(text: str, tip: str, on_click: Callable[[], object]) -> Tick:
-    tick = Tick(text, on_click)
-    tick.setToolTip(plain_tooltip(tip))
-    return tick
