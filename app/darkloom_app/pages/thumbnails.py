@@ -17,7 +17,7 @@ from darkloom_app.pages.gallery import Gallery
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.boxes import rect_of
 from darkloom_app.widgets.cells import PAD, paint_fitted
-from darkloom_app.widgets.painting import paint_chip
+from darkloom_app.widgets.painting import Align, Elide, paint_chip, write
 
 MOST_BOXES_DRAWN = 200
 """On one thumbnail. More would only paint it over."""
@@ -87,40 +87,30 @@ class ThumbnailView(Gallery):
         if self.isWrapping():
             line = self.fontMetrics().height()
             place = QRect(inside.left(), inside.bottom() - 2 * line, inside.width(), line)
-            name = painter.fontMetrics().elidedText(
-                picture.path.name, Qt.TextElideMode.ElideMiddle, inside.width()
-            )
-            painter.setPen(QColor(theme.colours().text))
-            painter.drawText(place, Qt.AlignmentFlag.AlignVCenter, name)
+            write(painter, place, picture.path.name, "text", elide=Elide.ElideMiddle)
 
     def paint_status(
         self, painter: QPainter, inside: QRect, picture: PictureInfo, *, with_split: bool
     ) -> None:
         """On the last line. The chip of its class, or of its suggested one, says it best."""
-        colours, line, align = theme.colours(), self.fontMetrics().height(), Qt.AlignmentFlag
+        line = self.fontMetrics().height()
         place = QRect(inside.left(), inside.bottom() - line, inside.width(), line)
         suggestion = picture.suggestion if picture.class_id is None else None
         style = self.styles.get(picture.class_id or (suggestion.class_id if suggestion else 0))
         if with_split:
             split = SPLIT_WORDS[picture.split].removesuffix(" set")
-            painter.setPen(QColor(colours.muted))
-            painter.drawText(place, align.AlignVCenter | align.AlignRight, split)
+            write(painter, place, split, align=Align.AlignRight)
             place.setWidth(place.width() - painter.fontMetrics().horizontalAdvance(split) - 4)
         if style and not picture.problem:
             paint_chip(painter, place, *style, suggestion.score if suggestion else None)
         else:
-            word, tone = status_of(picture)
-            painter.setPen(QColor(getattr(colours, tone)))
-            painter.drawText(place, align.AlignVCenter, word)
+            write(painter, place, *status_of(picture))
 
     def _paint_likely_class(self, painter: QPainter, frame: QRect, class_id: int) -> None:
-        colours = theme.colours()
         band = QRect(frame.topLeft(), QSize(frame.width(), self.fontMetrics().height()))
         words = f"Looks like {self.styles.get(class_id, (None, ''))[1]}"
-        words = painter.fontMetrics().elidedText(words, Qt.TextElideMode.ElideRight, band.width())
-        painter.fillRect(band, QColor(colours.warning))
-        painter.setPen(QColor(colours.on_accent))
-        painter.drawText(band, Qt.AlignmentFlag.AlignCenter, words)
+        painter.fillRect(band, QColor(theme.colours().warning))
+        write(painter, band, words, "on_accent", Align.AlignHCenter, Elide.ElideRight)
 
     def _read_records(self, ids: IdArray) -> dict[int, _Record]:
         records = {}

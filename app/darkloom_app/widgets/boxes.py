@@ -73,9 +73,8 @@ def _paint_chips(painter: QPainter, named: list[tuple[Shape, QRectF]]) -> None:
     taken: list[QRectF] = []
     for shape, rect in named:
         text = metrics.elidedText(shape.caption, Qt.TextElideMode.ElideMiddle, CHIP_WIDTH_LIMIT)
-        chip = QRectF(
-            0, 0, round(metrics.horizontalAdvance(text)) + 10, round(metrics.height()) + 2
-        )
+        width, height = round(metrics.horizontalAdvance(text)), round(metrics.height())
+        chip = QRectF(0, 0, width + 10, height + 2)
         chip.moveTo(round(rect.left()) - 1, max(0, round(rect.top()) - chip.height()))
         chip.moveLeft(max(min(chip.left(), painter.window().width() - chip.width()), 0))
         if text and not any(chip.intersects(other) for other in taken):

@@ -9,6 +9,7 @@ from darkloom_app.widgets import marks
 from darkloom_app.widgets.box_view import BoxView
 from darkloom_app.widgets.boxes import Shape, paint_shapes
 from darkloom_app.widgets.grips import BODY, Grip, dragged, grip_within, handle_at
+from darkloom_app.widgets.painting import faded
 from darkloom_app.widgets.pyramid import Pyramid
 
 NEW = -1
@@ -153,7 +154,7 @@ class Canvas(BoxView):
         preview, to_screen = self._drag.preview if self._drag else [], self.to_screen
         if not self._boxes_hidden:
             if (hovered := self.hovered) and not self._drag:
-                marks.paint_wash(painter, to_screen.mapRect(hovered.rect), hovered.colour)
+                painter.fillRect(to_screen.mapRect(hovered.rect), faded(hovered.colour, 50))
             self.paint_resting(painter, {shape.key for shape in preview if shape.key >= 0})
             if hovered and not self._drag:
                 paint_shapes(painter, [hovered], to_screen)

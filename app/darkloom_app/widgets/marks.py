@@ -1,4 +1,4 @@
-"""What the canvas paints besides boxes: crosshair, handles, washes and the overview."""
+"""What the canvas paints besides boxes: crosshair, handles, rings and the overview."""
 
 from collections.abc import Sequence
 
@@ -18,10 +18,6 @@ def paint_crosshair(painter: QPainter, at: QPointF) -> None:
     for pen in (QPen(HALO), QPen(QColor(255, 255, 255, 170), 1, Qt.PenStyle.DashLine)):
         painter.setPen(pen)
         painter.drawLines(lines)
-
-
-def paint_wash(painter: QPainter, on_screen: QRectF, colour: QColor) -> None:
-    painter.fillRect(on_screen, QColor(colour.red(), colour.green(), colour.blue(), 50))
 
 
 def paint_handles(painter: QPainter, on_screen: QRectF) -> None:

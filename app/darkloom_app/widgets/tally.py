@@ -3,16 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-from PySide6.QtCore import (
-    QModelIndex,
-    QPersistentModelIndex,
-    QPointF,
-    QRectF,
-    QSize,
-    QStringListModel,
-    Qt,
-    Signal,
-)
+from PySide6.QtCore import QModelIndex, QPointF, QRectF, QSize, QStringListModel, Qt, Signal
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import (
     QListView,
@@ -23,10 +14,10 @@ from PySide6.QtWidgets import (
 )
 
 from darkloom_app.widgets import theme
+from darkloom_app.widgets.cells import Index
+from darkloom_app.widgets.painting import write
 
 ROW_HEIGHT = 28
-
-Index = QModelIndex | QPersistentModelIndex
 
 
 class Entry(NamedTuple):
@@ -117,27 +108,22 @@ class _Row(QStyledItemDelegate):
             painter.drawRoundedRect(rect.adjusted(0, 1, 0, -1), 6, 6)
         rect.adjust(8, 0, -8, 0)
         if colour := entry.colour:
-            painter.setBrush(
-                QColor(getattr(colours, colour) if isinstance(colour, str) else colour)
-            )
+            dot = getattr(colours, colour) if isinstance(colour, str) else colour
+            painter.setBrush(QColor(dot))
             painter.drawEllipse(QPointF(rect.left() + 5, rect.center().y()), 5, 5)
             rect.adjust(20, 0, 0, 0)
         self._paint_words(painter, rect, entry)
         painter.restore()
 
     def _paint_words(self, painter: QPainter, rect: QRectF, entry: Entry) -> None:
-        colours, metrics, align = theme.colours(), painter.fontMetrics(), Qt.AlignmentFlag
         number = f"{entry.number:,}"
-        painter.setPen(QColor(colours.muted))
-        painter.drawText(rect, align.AlignVCenter | align.AlignRight, number)
+        write(painter, rect, number, align=Qt.AlignmentFlag.AlignRight)
         if entry.key:
             cap = QRectF(rect.left(), rect.center().y() - 9, 18, 18)
-            painter.drawText(cap, align.AlignCenter, entry.key)
-            painter.setPen(QColor(colours.border))
+            write(painter, cap, entry.key, align=Qt.AlignmentFlag.AlignHCenter)
+            painter.setPen(QColor(theme.colours().border))
             painter.setBrush(Qt.BrushStyle.NoBrush)
             painter.drawRoundedRect(cap, 4, 4)
             rect = rect.adjusted(26, 0, 0, 0)
-        room = int(rect.width()) - metrics.horizontalAdvance(number) - 12
-        painter.setPen(QColor(colours.text))
-        name = metrics.elidedText(entry.name, Qt.TextElideMode.ElideRight, room)
-        painter.drawText(rect, align.AlignVCenter, name)
+        room = rect.adjusted(0, 0, -painter.fontMetrics().horizontalAdvance(number) - 12, 0)
+        write(painter, room, entry.name, "text", elide=Qt.TextElideMode.ElideRight)

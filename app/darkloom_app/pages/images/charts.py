@@ -15,8 +15,8 @@ from darkloom.tasks.detect.sizing import NetworkInput
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Text
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
+from darkloom_app.widgets.painting import Align, Elide, faded, write
 
-Align = Qt.AlignmentFlag
 Styles = dict[int, tuple[QColor, str]]
 
 
@@ -65,18 +65,17 @@ class _Balance(_Plot):
             left = float(self.NAME)
             for count, shade in zip(counts, self.SHADES, strict=True):
                 bar = QRectF(left, line * self.ROW + 5, room * count / most, self.ROW - 10)
-                painter.fillRect(bar, _faded(colour, shade))
+                painter.fillRect(bar, faded(colour, shade))
                 left = bar.right()
 
     def _paint_row(
         self, painter: QPainter, line: int, name: str, numbers: list[str], tone: str
     ) -> None:
         top = line * self.ROW
-        name = painter.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, self.NAME - 8)
-        _write(painter, QRectF(0, top, self.NAME, self.ROW), name, Align.AlignLeft, tone)
+        write(painter, QRectF(0, top, self.NAME - 8, self.ROW), name, tone, elide=Elide.ElideRight)
         for place, number in enumerate(numbers, -3):
             cell = QRectF(self.width() + place * self.NUMBER, top, self.NUMBER, self.ROW)
-            _write(painter, cell, number, Align.AlignRight, tone)
+            write(painter, cell, number, tone, Align.AlignRight)
 
 
 class _Sizes(_Plot):
@@ -91,13 +90,12 @@ class _Sizes(_Plot):
         edges_px = SIZE_EDGES * self.side_px
 
         def x_of(size_px: float) -> float:
-            return area.left() + area.width() * math.log(
-                size_px / edges_px[0], edges_px[-1] / edges_px[0]
-            )
+            share = math.log(size_px / edges_px[0], edges_px[-1] / edges_px[0])
+            return area.left() + area.width() * share
 
         for count, y in ((0, area.bottom()), (most, area.top())):
             painter.fillRect(QRectF(area.left(), y, area.width(), 1), QColor(colours.border))
-            _write(painter, QRectF(0, y - 8, margin - 8, 16), f"{count:,}", Align.AlignRight)
+            write(painter, QRectF(0, y - 8, margin - 8, 16), f"{count:,}", align=Align.AlignRight)
         for low, high, count in zip(edges_px, edges_px[1:], self.counts, strict=False):
             height = max(area.height() * count / most, 2 if count else 0)
             bar = QRectF(x_of(low), area.bottom() - height, x_of(high) - x_of(low) - 2, height)
@@ -105,12 +103,13 @@ class _Sizes(_Plot):
             painter.fillRect(bar, QColor(colours.warning if is_small else colours.accent))
         powers = range(math.ceil(math.log2(edges_px[0])), int(self.side_px).bit_length())
         for tick in (2**power for power in powers):
-            _write(painter, QRectF(x_of(tick) - 20, area.bottom() + 4, 40, 18), str(tick))
+            below = QRectF(x_of(tick) - 20, area.bottom() + 4, 40, 18)
+            write(painter, below, str(tick), align=Align.AlignHCenter)
         limit = x_of(SMALLEST_OBJECT_PX)
         painter.setPen(QPen(QColor(colours.warning), 1, Qt.PenStyle.DashLine))
         painter.drawLine(QPointF(limit, area.top()), QPointF(limit, area.bottom()))
         zone = QRectF(area.left(), area.top() + 4, limit - area.left() - 6, 18)
-        _write(painter, zone, "Too small", Align.AlignRight, "warning")
+        write(painter, zone, "Too small", "warning", Align.AlignRight)
 
 
 class _Positions(_Plot):
@@ -126,7 +125,7 @@ class _Positions(_Plot):
         shades = 255 * np.sqrt(counts / max(counts.max(), 1))
         for y, x in np.argwhere(counts):
             cell = QRectF(x * across, y * down, across, down)
-            painter.fillRect(cell, _faded(QColor(colours.accent), int(shades[y, x])))
+            painter.fillRect(cell, faded(colours.accent, int(shades[y, x])))
 
 
 class Charts(QScrollArea):
@@ -166,18 +165,3 @@ class Charts(QScrollArea):
 def _titled(plot: _Plot, note: Text) -> QLayout:
     title = Text(plot.accessibleName(), "strong")
     return column(title, note, 8, plot, gap=2, margin=16, grow=plot)
-
-
-def _write(
-    painter: QPainter,
-    place: QRectF,
-    text: str,
-    align: Qt.AlignmentFlag = Align.AlignHCenter,
-    tone: str = "muted",
-) -> None:
-    painter.setPen(QColor(getattr(theme.colours(), tone)))
-    painter.drawText(place, align | Align.AlignVCenter, text)
-
-
-def _faded(colour: QColor, opacity: int) -> QColor:
-    return QColor(colour.red(), colour.green(), colour.blue(), opacity)

@@ -13,8 +13,8 @@ from darkloom.vision.crops import ObjectCrop, square_around
 from darkloom.vision.pictures import read_reduced
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.gallery import Gallery
-from darkloom_app.widgets import theme
 from darkloom_app.widgets.cells import PAD, paint_fitted
+from darkloom_app.widgets.painting import write
 from darkloom_app.widgets.picture_cache import PictureCache
 from darkloom_app.widgets.picture_view import to_qimage
 
@@ -59,11 +59,7 @@ class Wall(Gallery):
             painter.drawRect(outline.translated(place.topLeft()).intersected(place))
         words = inside.adjusted(0, inside.width() + PAD // 4, 0, 0)
         caption = name if info.score is None else f"{name}? {info.score:.0%}"
-        caption = painter.fontMetrics().elidedText(
-            caption, Qt.TextElideMode.ElideMiddle, words.width()
-        )
-        painter.setPen(QColor(theme.colours().muted))
-        painter.drawText(words, Qt.AlignmentFlag.AlignVCenter, caption)
+        write(painter, words, caption, elide=Qt.TextElideMode.ElideMiddle)
 
     def _forget(self) -> None:
         """Files may have been mended or replaced."""

@@ -12,11 +12,11 @@ from darkloom.evaluation.mistakes import NOTHING
 from darkloom.evaluation.review import Review
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import plain_tooltip
+from darkloom_app.widgets.painting import Align, write
 
 NAME_WIDTH, HEAD_HEIGHT, MARGIN = 144, 92, 16
 CELL_HEIGHTS, CELL_WIDTHS = (24, 64), (48, 120)
 """Least and most."""
-_ALIGN = Qt.AlignmentFlag
 
 
 class ConfusionView(QWidget):
@@ -76,15 +76,12 @@ class ConfusionView(QWidget):
         painter.setPen(QColor(theme.colours().muted))
         corner = QRect(MARGIN, 0, NAME_WIDTH - 8, HEAD_HEIGHT - 4)
         axes = f"{'Detected' if NOTHING in lines else 'Taken for'} →\nLabelled ↓"
-        painter.drawText(corner, _ALIGN.AlignRight | _ALIGN.AlignBottom, axes)
+        painter.drawText(corner, Align.AlignRight | Align.AlignBottom, axes)
         for place, line in enumerate(lines):
             cell, name = self.cell(place, place, len(lines)), self._name(line)
-            painter.setPen(
-                QColor(theme.colours().muted if line in (None, NOTHING) else theme.colours().text)
-            )
+            tone = "muted" if line in (None, NOTHING) else "text"
             left = QRect(MARGIN, cell.top(), NAME_WIDTH - 8, cell.height())
-            short = metrics.elidedText(name, elide, left.width())
-            painter.drawText(left, _ALIGN.AlignRight | _ALIGN.AlignVCenter, short)
+            write(painter, left, name, tone, Align.AlignRight, elide)
             painter.save()
             painter.translate(cell.center().x(), HEAD_HEIGHT - 8)
             if cell.width() == CELL_WIDTHS[1]:
@@ -139,5 +136,4 @@ def _paint_cell(painter: QPainter, cell: QRect, count: int, share: float, is_rig
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(fill)
     painter.drawRoundedRect(cell.adjusted(1, 1, -1, -1), 4, 4)
-    painter.setPen(QColor(colours.text))
-    painter.drawText(cell, _ALIGN.AlignCenter, f"{count:,}" if count else "")
+    write(painter, cell, f"{count:,}" if count else "", "text", Align.AlignHCenter)

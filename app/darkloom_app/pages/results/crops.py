@@ -11,9 +11,9 @@ from darkloom.evaluation.review import Review
 from darkloom.vision.boxes import Box
 from darkloom.vision.crops import ObjectCrop, square_around
 from darkloom_app.pages.results.heat_maps import HeatMaps
-from darkloom_app.widgets import theme
 from darkloom_app.widgets.boxes import Shape, paint_shapes, rect_of
 from darkloom_app.widgets.cells import PAD, Cells, paint_fitted
+from darkloom_app.widgets.painting import write
 from darkloom_app.widgets.picture_cache import PictureCache
 from darkloom_app.widgets.picture_view import to_qimage
 
@@ -104,8 +104,12 @@ class MistakeGrid(Cells):
     def paint_row(self, painter: QPainter, inside: QRect, row: int) -> None:
         assert self.review
         mistake = Mistake.of(self.mistakes[row])
-        words = inside.adjusted(0, inside.width() + PAD // 2, 0, PAD)
-        _paint_words(painter, words, _words(mistake, self.review), mistake.is_suspect)
+        line = inside.adjusted(0, inside.width() + PAD // 2, 0, 0)
+        line.setHeight(painter.fontMetrics().height())
+        tones = "text", "warning" if mistake.is_suspect else "muted"
+        for words, tone in zip(_words(mistake, self.review), tones, strict=True):
+            write(painter, line, words, tone, elide=Qt.TextElideMode.ElideMiddle)
+            line.translate(0, line.height() + 1)
         crop = self.crop_of(mistake)
         image = self.crops.get(crop)
         if self._shows_heat and not mistake.place:
@@ -140,15 +144,3 @@ def _words(mistake: Mistake, review: Review) -> tuple[str, str]:
     labelled, found = review.classes[mistake.label_class], review.classes[mistake.found_class]
     label = f"Label {labelled} wrong?" if mistake.is_suspect else f"Labelled {labelled}"
     return f"Says {found} {mistake.score:.0%}", label
-
-
-def _paint_words(painter: QPainter, rect: QRect, words: tuple[str, str], is_suspect: bool) -> None:
-    colours = theme.colours()
-    lines = zip(
-        words, (colours.text, colours.warning if is_suspect else colours.muted), strict=True
-    )
-    for text, colour in lines:
-        painter.setPen(QColor(colour))
-        metrics = painter.fontMetrics()
-        painter.drawText(rect, metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, rect.width()))
-        rect = rect.adjusted(0, metrics.height() + 1, 0, 0)

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QFrame
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Line, Text
 from darkloom_app.widgets.layout import column, row
+from darkloom_app.widgets.painting import faded
 
 Ticks = Sequence[tuple[float, str]]
 PERCENTS: Ticks = [(quarter / 4, f"{quarter / 4:.0%}") for quarter in range(5)]
@@ -53,9 +54,7 @@ class Curves(QFrame):
         self.front, self.behind = front, behind
         self._plot.clear()
         for curve in behind:
-            faded = QColor(curve.colour)
-            faded.setAlpha(_BEHIND_ALPHA)
-            self._draw(curve, pyqtgraph.mkPen(faded, width=1.5))
+            self._draw(curve, pyqtgraph.mkPen(faded(curve.colour, _BEHIND_ALPHA), width=1.5))
         if front:
             self._draw(front, pyqtgraph.mkPen(front.colour, width=3))
         self._plot.addItem(self._spot)
@@ -67,9 +66,7 @@ class Curves(QFrame):
 
     def _draw(self, curve: Curve, pen: QPen) -> None:
         if np.size(curve.up) == 1:  # A line needs two points.
-            self._plot.plot(
-                curve.across, curve.up, symbol="o", symbolBrush=pen.color(), symbolPen=None
-            )
+            self._plot.plot(*curve[:2], symbol="o", symbolBrush=pen.color(), symbolPen=None)
         self._plot.addItem(pyqtgraph.PlotCurveItem(curve.across, curve.up, pen=pen, antialias=True))
 
     def _tint(self) -> None:

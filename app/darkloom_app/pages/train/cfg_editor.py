@@ -1,18 +1,11 @@
 """A text editor for a cfg, which shows a fault on the line that has it."""
 
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import (
-    QColor,
-    QFontDatabase,
-    QPainter,
-    QPaintEvent,
-    QTextBlock,
-    QTextCursor,
-    QTextFormat,
-)
+from PySide6.QtGui import QFontDatabase, QPainter, QPaintEvent, QTextBlock, QTextCursor, QTextFormat
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
 
 from darkloom_app.widgets import theme
+from darkloom_app.widgets.painting import faded, write
 
 _WASH_ALPHA = 48
 _GAP = 24
@@ -32,9 +25,7 @@ class CfgEditor(QPlainTextEdit):
         self.fault, marks = fault, []
         if fault:
             mark = QTextEdit.ExtraSelection()
-            wash = QColor(theme.colours().bad)
-            wash.setAlpha(_WASH_ALPHA)
-            mark.format.setBackground(wash)
+            mark.format.setBackground(faded(theme.colours().bad, _WASH_ALPHA))
             mark.format.setProperty(QTextFormat.Property.FullWidthSelection, True)
             mark.cursor = QTextCursor(self._line(fault[0]))
             marks.append(mark)
@@ -51,12 +42,8 @@ class CfgEditor(QPlainTextEdit):
             line = self.blockBoundingGeometry(block).translated(self.contentOffset())
             left = line.left() + self.fontMetrics().horizontalAdvance(block.text()) + _GAP
             room = QRectF(left, line.top(), self.viewport().width() - left, line.height())
-            text = self.fontMetrics().elidedText(
-                self.fault[1], Qt.TextElideMode.ElideRight, int(room.width())
-            )
             with QPainter(self.viewport()) as painter:
-                painter.setPen(QColor(theme.colours().bad))
-                painter.drawText(room, Qt.AlignmentFlag.AlignVCenter, text)
+                write(painter, room, self.fault[1], "bad", elide=Qt.TextElideMode.ElideRight)
 
     def _line(self, number: int) -> QTextBlock:
         return self.document().findBlockByNumber(number - 1)
