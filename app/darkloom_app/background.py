@@ -99,6 +99,29 @@ class BackgroundTask(TaskHandle):
             outcome()
 
 
+class TaskSlot:
+    """Holds one `BackgroundTask` at a time. Starting another cancels the one before."""
+
+    def __init__(self, owner: QObject, on_error: Callable[[Exception], object]) -> None:
+        self._owner, self._on_error, self._task = owner, on_error, TaskHandle()
+
+    @property
+    def running(self) -> bool:
+        return self._task.running
+
+    def start(
+        self,
+        work: Callable[[OnProgress], Result],
+        on_done: Callable[[Result], object],
+        on_progress: OnProgress = unwatched,
+    ) -> None:
+        self.cancel()
+        self._task = BackgroundTask(self._owner, work, on_done, self._on_error, on_progress)
+
+    def cancel(self) -> None:
+        self._task.cancel()
+
+
 def wait_for_threads(timeout_s: float) -> bool:
     """Whether every task, and the capture of every feed, has ended in time."""
     deadline = time.monotonic() + timeout_s

@@ -12,7 +12,7 @@ from darkloom.errors import DarkloomError
 from darkloom.project import browsing
 from darkloom.project.edits import Change, Edit, Touched
 from darkloom.project.records import ClassInfo, PictureInfo, Summary
-from darkloom_app.background import BackgroundTask, TaskHandle
+from darkloom_app.background import TaskSlot
 from darkloom_app.open_project.opening import Contents
 from darkloom_app.open_project.picture_files import PictureFile
 from darkloom_app.open_project.storing import store
@@ -47,8 +47,8 @@ class Document(QObject):
         self._undo: list[Edit] = []
         self._redo: list[Edit] = []
         self._last_gesture: Hashable = None
-        self._counting = TaskHandle()
-        self._reloading = TaskHandle()
+        self._counting = TaskSlot(self, self.failed.emit)
+        self._reloading = TaskSlot(self, self.failed.emit)
         self._pictures: dict[int, PictureInfo] = {}
         self.thumbnails = PictureCache(self, PictureFile.thumbnail, THUMBNAILS_KEPT)
         self.reloaded.connect(self.thumbnails.forget_failures)
@@ -122,10 +122,7 @@ class Document(QObject):
 
     def reload(self) -> None:
         """Catch up with changes that were not edits, such as an import."""
-        self._reloading.cancel()
-        self._reloading = BackgroundTask(
-            self, lambda _: Contents.read(self.project), self._take, self.failed.emit
-        )
+        self._reloading.start(lambda _: Contents.read(self.project), self._take)
 
     def _retrace(self, source: list[Edit], target: list[Edit]) -> None:
         if source and (change := self._store(source[-1])):
@@ -159,12 +156,9 @@ class Document(QObject):
         """What is being read now may be from before the last edit, so start again."""
         if self._reloading.running:
             self.reload()
-        self._counting.cancel()
-        self._counting = BackgroundTask(
-            self,
+        self._counting.start(
             lambda _: (self.project.classes(), self.project.summary()),
             lambda totals: self._take_totals(*totals),
-            self.failed.emit,
         )
 
     def _take(self, contents: Contents) -> None:

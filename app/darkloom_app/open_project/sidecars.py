@@ -10,7 +10,7 @@ from darkloom.progress import OnProgress
 from darkloom.project.edits import Touched
 from darkloom.project.sidecars import are_kept, set_kept, update_sidecars
 from darkloom.project.sidecars.folder import SidecarReport
-from darkloom_app.background import BackgroundTask, TaskHandle
+from darkloom_app.background import BackgroundTask, TaskSlot
 from darkloom_app.open_project.document import Document
 from darkloom_app.widgets.messages import Offer, Toasts
 from darkloom_app.wording import short_path
@@ -24,7 +24,7 @@ class SidecarKeeper(QObject):
         self._project, self._toasts = document.project, toasts
         self._waiting: set[int] | None = set()
         """The pictures whose files are behind, or None for all."""
-        self._updating = TaskHandle()
+        self._updating = TaskSlot(self, self._fail)
         self._told: set[str] = set()
         self.action = QAction("Keep Darknet .txt files beside the pictures", self, checkable=True)
         self.action.triggered.connect(self._switch)
@@ -81,8 +81,7 @@ class SidecarKeeper(QObject):
         ids, self._waiting = self._waiting, set()
         if self.action.isChecked() and ids != set():
             # It reports no progress, so closing the project does not stop it halfway.
-            work = partial(update_sidecars, self._project, ids)
-            self._updating = BackgroundTask(self, lambda _: work(), self._finish, self._fail)
+            self._updating.start(lambda _: update_sidecars(self._project, ids), self._finish)
 
     def _finish(self, report: SidecarReport) -> None:
         self._warn(report)

@@ -10,7 +10,7 @@ from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QListView
 
 from darkloom.project.rows import IdArray, Ids
-from darkloom_app.background import BackgroundTask, TaskHandle
+from darkloom_app.background import TaskSlot
 from darkloom_app.open_project.document import Document
 from darkloom_app.widgets.cells import Cells
 
@@ -35,7 +35,7 @@ class Gallery(Cells):
         self.ids: IdArray = np.empty(0, np.int64)
         self._records: dict[int, Any] = {}
         self._records_revision = -1
-        self._reading = TaskHandle()
+        self._reading = TaskSlot(self, document.failed.emit)
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self._fetch)
         self.doubleClicked.connect(self._open)
@@ -129,9 +129,7 @@ class Gallery(Cells):
                 self._records_revision = revision
                 self.refresh()
 
-            self._reading = BackgroundTask(
-                self, lambda _: self._read(ids), take, self.document.failed.emit
-            )
+            self._reading.start(lambda _: self._read(ids), take)
 
     def rows_in_sight(self) -> range:
         cell, room = self.gridSize(), self.viewport().size()

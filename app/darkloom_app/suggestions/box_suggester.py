@@ -17,7 +17,7 @@ from darkloom.project.suggestions.learning import (
 from darkloom.project.suggestions.lookahead import Lookahead
 from darkloom.runs.folder import Run
 from darkloom.wording import counted
-from darkloom_app.background import BackgroundTask, TaskHandle
+from darkloom_app.background import BackgroundTask, TaskHandle, TaskSlot
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
 from darkloom_app.preferences import Preferences
@@ -40,7 +40,7 @@ class BoxSuggester(Suggester):
         super().__init__(document, runs, is_labelling, is_machine_busy)
         self._training = BackgroundTraining(document.project, start_worker)
         self._lookahead = Lookahead(document.project)
-        self._polling = TaskHandle()
+        self._polling = TaskSlot(self, self._fail)
         self._suggesting = TaskHandle()
         self._visits = self._outside_changes = 0
         self._suggested_for: object = None
@@ -87,7 +87,7 @@ class BoxSuggester(Suggester):
         if not self._polling.running:
             may_work = not self._must_pause
             poll = partial(self._training.poll, self.settings, self._revision, may_work=may_work)
-            self._polling = BackgroundTask(self, lambda _: poll(), self._take_phase, self._fail)
+            self._polling.start(lambda _: poll(), self._take_phase)
         self._suggest()
 
     @property

@@ -4,7 +4,7 @@ from PySide6.QtCore import QObject, Signal
 
 from darkloom.project.health import check
 from darkloom.project.health.findings import Finding, Kind
-from darkloom_app.background import BackgroundTask, TaskHandle
+from darkloom_app.background import TaskSlot
 from darkloom_app.open_project.document import Document
 
 _GRAVE = (Kind.MISSING, Kind.UNREADABLE, Kind.LEAKS)
@@ -24,7 +24,7 @@ class Checkup(QObject):
         self.findings: list[Finding] = []
         self.error: Exception | None = None
         self._revision: int | None = None
-        self._task = TaskHandle()
+        self._task = TaskSlot(self, self._fail)
 
     @property
     def is_fresh(self) -> bool:
@@ -38,13 +38,10 @@ class Checkup(QObject):
 
     def check(self) -> None:
         project, unreadable = self._document.project, self._document.summary.unreadable
-        self._task.cancel()
         self._revision, self.error = self._document.own_revision, None
-        self._task = BackgroundTask(
-            self,
+        self._task.start(
             lambda progress: (check(project, progress), project.summary().unreadable != unreadable),
             lambda outcome: self._take(*outcome),
-            self._fail,
             self.progressed.emit,
         )
         self.changed.emit()

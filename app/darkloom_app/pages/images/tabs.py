@@ -16,7 +16,7 @@ from darkloom.project.health.usual_input import usual_input
 from darkloom.project.rows import IdArray
 from darkloom.tasks.detect.sizing import NetworkInput
 from darkloom.wording import counted
-from darkloom_app.background import BackgroundTask, TaskHandle
+from darkloom_app.background import TaskSlot
 from darkloom_app.log import explain
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.gallery import Gallery
@@ -72,7 +72,7 @@ class Tab(QWidget):
     ) -> None:
         super().__init__()
         self._document, self._filters, self._view, self._nothing = document, filters, view, nothing
-        self._asking = TaskHandle()
+        self._asking = TaskSlot(self, self._fail)
         self._is_outdated = False
         self._count = Text(look="strong")
         self._count.setMinimumHeight(32)
@@ -94,7 +94,7 @@ class Tab(QWidget):
         self._show_all.setVisible(self._filters.active)
         self._is_outdated = not self.is_settled
         if self.is_settled:
-            self._asking = BackgroundTask(self, self._question(), self._take, self._fail)
+            self._asking.start(self._question(), self._take)
 
     def start_again(self) -> None:
         """After a change of filter or order, when the answer on its way is of no use."""

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QFrame, QSlider, QWidget
 
 from darkloom.project.edits import Touched
 from darkloom.project.suggestion_threshold import read_threshold, write_threshold
-from darkloom_app.background import BackgroundTask
+from darkloom_app.background import TaskSlot
 from darkloom_app.open_project.document import Document
 from darkloom_app.widgets.controls import Button, Text
 from darkloom_app.widgets.layout import STRETCH, column, row, section
@@ -30,7 +30,7 @@ class ThresholdSlider(QWidget):
 
     def __init__(self, document: Document) -> None:
         super().__init__()
-        self._document, self._is_storing = document, False
+        self._document, self._storing = document, TaskSlot(self, document.failed.emit)
         self._slider = _slider("Suggestion threshold", THRESHOLD_STEP, 95, THRESHOLD_STEP)
         self._read()
         document.reloaded.connect(self._read)
@@ -62,7 +62,7 @@ class ThresholdSlider(QWidget):
         self._is_chosen = True
 
     def _read(self) -> None:
-        if not self._is_storing:
+        if not self._storing.running:
             with QSignalBlocker(self._slider):
                 self._slider.setValue(round(100 * read_threshold(self._document.project.database)))
             self.changed.emit(self.value)
@@ -71,20 +71,14 @@ class ThresholdSlider(QWidget):
         """One write at a time, so that the last position is the one that stays."""
         document, value = self._document, self.value
 
-        def finish(error: Exception | None) -> None:
-            self._is_storing = False
-            if error:
-                document.failed.emit(error)
-            elif self.value != value:
+        def finish(_: None) -> None:
+            if self.value != value:
                 self._store()
             else:
                 document.take_in(Touched())
 
-        if not self._is_storing:
-            self._is_storing = True
-            BackgroundTask(
-                self, lambda _: write_threshold(document.project.database, value), finish, finish
-            )
+        if not self._storing.running:
+            self._storing.start(lambda _: write_threshold(document.project.database, value), finish)
 
 
 class TonePanel(QFrame):

@@ -10,7 +10,6 @@ from PySide6.QtGui import QColor, QKeyEvent, QShowEvent
 from darkloom.datasets.records import LabelKind
 from darkloom.inference.prediction import Prediction
 from darkloom.inference.predictor import Predictor
-from darkloom.live.pipeline import warm_up
 from darkloom.progress import OnProgress
 from darkloom.project.captures import (
     StoredCapture,
@@ -26,7 +25,7 @@ from darkloom.runs.folder import Run
 from darkloom.runs.threshold import run_threshold
 from darkloom.vision.video import Frame
 from darkloom.wording import counted
-from darkloom_app.background import BackgroundTask, TaskHandle
+from darkloom_app.background import BackgroundTask, TaskSlot
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunView, RunWatch
 from darkloom_app.pages.export_button import ExportButton
@@ -35,7 +34,6 @@ from darkloom_app.pages.live.pickers import ModelChoice
 from darkloom_app.pages.live.teaching import TeachingPanel
 from darkloom_app.pages.live.view import Banner
 from darkloom_app.pages.live.viewer import Viewer
-from darkloom_app.preferences import Preferences
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Button
 from darkloom_app.widgets.key_names import CLASS_KEYS
@@ -59,7 +57,7 @@ class LivePage(Viewer):
         self._export = ExportButton(toasts, self._exported)
         savers = self._save, self._save_empty
         self._improver = Improver(document, runs, toasts, savers, self._export)
-        self._weights_stamp, self._reading_threshold = 0, TaskHandle()
+        self._weights_stamp, self._reading_threshold = 0, TaskSlot(self, toasts.warn)
         self._group, self._saved = "", 0
         self._last_saved: Frame | None = None
         self._teaching = TeachingPanel(document, toasts)
@@ -100,12 +98,8 @@ class LivePage(Viewer):
         self._reading_threshold.cancel()
         if (view := self._chosen_run) and not self._is_on:
             # Nothing is loaded until Start, but the slider can be set before that.
-            self._reading_threshold = BackgroundTask(
-                self,
-                lambda _: run_threshold(view.run),
-                self.objects.propose_threshold,
-                self._toasts.warn,
-            )
+            propose = self.objects.propose_threshold
+            self._reading_threshold.start(lambda _: run_threshold(view.run), propose)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         button = {Qt.Key.Key_S: self._save, Qt.Key.Key_N: self._save_empty}.get(Qt.Key(event.key()))
@@ -158,13 +152,10 @@ class LivePage(Viewer):
     def _exported(self) -> Path | None:
         return run.run.folder if (run := self._chosen_run) else None
 
-    def _load(self, model: ModelChoice, on_progress: OnProgress) -> Predictor:
-        if not model.is_run:
-            return super()._load(model, on_progress)
-        device = Preferences.load().device
-        predictor = load_run(self._document.project, Run(model.path), on_progress, device)
-        warm_up(predictor, on_progress)
-        return predictor
+    def _load(self, model: ModelChoice, device: str, on_progress: OnProgress) -> Predictor:
+        if model.is_run:
+            return load_run(self._document.project, Run(model.path), on_progress, device)
+        return super()._load(model, device, on_progress)
 
     def _take_runs(self) -> None:
         self.models.offer_runs([(view.title, _model_of(view.run)) for view in self._runs.usable])
@@ -202,9 +193,8 @@ class LivePage(Viewer):
         self._last_saved, name = result.frame, model.name if model else ""
         place = project, result.frame.pixels, self._group, result.frame.number
         if is_empty:
-            BackgroundTask(
-                self, lambda _: add_frame(*place, is_negative=True), self._note_empty, self._lose
-            )
+            negative = partial(add_frame, *place, is_negative=True)
+            BackgroundTask(self, lambda _: negative(), self._note_empty, self._lose)
             return
         if self._has_class_labels:
             add = partial(add_frame_with_suggested_class, *place, result.top_classes, name)

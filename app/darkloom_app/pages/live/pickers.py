@@ -18,7 +18,7 @@ from darkloom.vision.video import (
     Stream,
     list_cameras,
 )
-from darkloom_app.background import BackgroundTask, TaskHandle
+from darkloom_app.background import TaskSlot
 from darkloom_app.log import log
 from darkloom_app.widgets.controls import Button, Choice, Tick
 from darkloom_app.widgets.file_dialogs import ask_for_file
@@ -64,7 +64,7 @@ class SourcePicker(_Picker):
         self.cameras: list[Camera] | None = None
         self._others: list[Source] = [*videos]
         self._sizes: dict[Camera, Size] = {}
-        self._looking = TaskHandle()
+        self._looking = TaskSlot(self, self._fail)
         self.mirror, self._size = Tick("Mirror"), Choice("Resolution", self._take_size)
         video = Button("Open video…", self.ask_for_video, look="link")
         stream = Button("Stream…", self._ask_for_stream, look="link")
@@ -87,9 +87,7 @@ class SourcePicker(_Picker):
 
     def look_for_cameras(self) -> None:
         if not self._looking.running:
-            self._looking = BackgroundTask(
-                self, lambda _: list_cameras(), self._take_cameras, self._fail
-            )
+            self._looking.start(lambda _: list_cameras(), self._take_cameras)
 
     def ask_for_video(self) -> None:
         patterns = " ".join(f"*{suffix}" for suffix in VIDEO_SUFFIXES)

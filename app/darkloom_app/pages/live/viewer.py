@@ -16,7 +16,7 @@ from darkloom.progress import OnProgress
 from darkloom.runs.loading import load_model
 from darkloom.vision.feeds import FeedEnded, Interrupted
 from darkloom.vision.video import Camera
-from darkloom_app.background import BackgroundTask, TaskHandle
+from darkloom_app.background import TaskSlot
 from darkloom_app.log import explain
 from darkloom_app.pages.live.frame_thread import LiveEvent, PaintableFrame
 from darkloom_app.pages.live.panels import CountPanel
@@ -52,7 +52,7 @@ class Viewer(Page):
         self.scene: PaintableFrame | None = None
         self._toasts, self._sinks = toasts, Sinks(self, folder, toasts)
         self._player = Player(self, self._sinks)
-        self._loading = TaskHandle()
+        self._loading = TaskSlot(self, self._refuse_model)
         self._resume: Callable[[], None] | None = None
         self._is_on = self._wants_camera = False
         self._status = ""
@@ -98,11 +98,11 @@ class Viewer(Page):
             return
 
         def load(on_progress: OnProgress) -> tuple[Predictor, bool]:
-            return (predictor := self._load(model, on_progress)), has_heat_map(predictor)
+            predictor = self._load(model, Preferences.load().device, on_progress)
+            warm_up(predictor, on_progress)
+            return predictor, has_heat_map(predictor)
 
-        self._loading = BackgroundTask(
-            self, load, lambda loaded: self._use(*loaded), self._refuse_model, self._show_loading
-        )
+        self._loading.start(load, lambda loaded: self._use(*loaded), self._show_loading)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._look_for_cameras()
@@ -139,11 +139,8 @@ class Viewer(Page):
             case _:
                 event.ignore()
 
-    def _load(self, model: ModelChoice, on_progress: OnProgress) -> Predictor:
-        device = Preferences.load().device
-        predictor = load_model(model.path, model.weights, model.names, device, on_progress)
-        warm_up(predictor, on_progress)
-        return predictor
+    def _load(self, model: ModelChoice, device: str, on_progress: OnProgress) -> Predictor:
+        return load_model(model.path, model.weights, model.names, device, on_progress)
 
     def _lay_out(self, middle: Sequence[QWidget], foot: Sequence[QWidget]) -> None:
         self._message, self._top_classes = EmptyState(), TopClassesStrip()

@@ -15,7 +15,7 @@ from darkloom.project.edits.picture_class_edits import SetPictureClass
 from darkloom.project.evaluating import Evaluation, Evaluator
 from darkloom.runs.folder import Run
 from darkloom.runs.threshold import choose_threshold, run_threshold
-from darkloom_app.background import BackgroundTask, TaskHandle
+from darkloom_app.background import BackgroundTask, TaskSlot
 from darkloom_app.log import explain
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunView, RunWatch
@@ -44,7 +44,7 @@ class ResultsPage(Page):
     def __init__(self, document: Document, runs: RunWatch, toasts: Toasts) -> None:
         super().__init__()
         self._document, self._runs, self._toasts = document, runs, toasts
-        self._scoring = TaskHandle()
+        self._scoring = TaskSlot(self, self._show_failure)
         self._evaluator: Evaluator | None = None
         self._evaluation: Evaluation | None = None
         # What was last asked for, each of which is dearer to change than the next.
@@ -145,13 +145,8 @@ class ResultsPage(Page):
             message.say("chart-bar", NO_RESULTS, self.link("Go to Train", "Train"))
             return
         message.show_progress("Scoring", 0, 0)
-        self._scoring = BackgroundTask(
-            self,
-            lambda on_progress: evaluator.evaluate(split, on_progress),
-            self._take_evaluation,
-            self._show_failure,
-            message.show_progress,
-        )
+        evaluate = partial(evaluator.evaluate, split)
+        self._scoring.start(evaluate, self._take_evaluation, message.show_progress)
 
     def _forget(self) -> None:
         self._evaluation = None

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QLineEdit, QScrollArea, QWidget
 from darkloom.runs.folder import MAX_TITLE_LENGTH, Run
 from darkloom.runs.launch import delete_run
 from darkloom.wording import counted
-from darkloom_app.background import BackgroundTask, TaskHandle
+from darkloom_app.background import BackgroundTask, TaskSlot
 from darkloom_app.open_project.run_watch import RunView, RunWatch
 from darkloom_app.pages.results.curves import Curve, Curves, Ticks
 from darkloom_app.pages.results.run_facts import facts, trained_s
@@ -34,7 +34,7 @@ class RunsView(QWidget):
         super().__init__()
         self._runs = runs
         self._bytes: dict[Run, int] = {}
-        self._measuring = TaskHandle()
+        self._measuring = TaskSlot(self, self.failed.emit)
         self._lay_out()
         self._table.currentItemChanged.connect(self._show_chosen)
         self._table.itemDoubleClicked.connect(self._score.click)
@@ -72,14 +72,8 @@ class RunsView(QWidget):
     def _refresh(self) -> None:
         if self.isVisible():
             self._list()
-            self._measuring.cancel()
             runs = [view.run for view in self._views]
-            self._measuring = BackgroundTask(
-                self,
-                lambda _: {run: run.disk_bytes() for run in runs},
-                self._take,
-                self.failed.emit,
-            )
+            self._measuring.start(lambda _: {run: run.disk_bytes() for run in runs}, self._take)
 
     def _take(self, sizes: dict[Run, int]) -> None:
         if sizes != self._bytes:

@@ -16,7 +16,7 @@ from darkloom.runs.auto_config import AutoConfig
 from darkloom.runs.planning import Planner, original_cfg, read_own_cfg
 from darkloom.runs.request import Settings
 from darkloom.runs.task import task_named
-from darkloom_app.background import BackgroundTask, TaskHandle
+from darkloom_app.background import TaskSlot
 from darkloom_app.log import explain
 from darkloom_app.open_project.run_watch import RunView
 from darkloom_app.pages.train.cfg_editor import CfgEditor
@@ -57,7 +57,7 @@ class AdvancedDialog(QDialog):
         self.settings, self._context = settings, context
         self._is_edited, self._may_download = settings.own_cfg is not None, False
         self._model = settings.model
-        self._checking = TaskHandle()
+        self._checking = TaskSlot(self, self._show_fault)
         self._pause = QTimer(self, singleShot=True, interval=TYPING_PAUSE_MS)
         self._pause.timeout.connect(self._check)
         task = task_named(context.planner.task)
@@ -146,9 +146,7 @@ class AdvancedDialog(QDialog):
             self._show_fault(error)
             return
         context, may_download, self._may_download = self._context, self._may_download, False
-        self._checking = BackgroundTask(
-            self, lambda _: _checked(settings, context, may_download), self._show, self._show_fault
-        )
+        self._checking.start(lambda _: _checked(settings, context, may_download), self._show)
 
     def _show(self, checked: _Checked) -> None:
         self.settings, self._model = checked.settings, checked.config.model

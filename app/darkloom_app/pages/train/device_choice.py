@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QWidget
 
 from darkloom.kernels.cuda.diagnosis import UNTRIED, Diagnosis, diagnose_apart
 from darkloom.kernels.devices import gpu_index
-from darkloom_app.background import BackgroundTask
+from darkloom_app.background import TaskSlot
 from darkloom_app.log import explain
 from darkloom_app.widgets.controls import Choice, Text, set_look
 from darkloom_app.widgets.layout import column, row
@@ -23,7 +23,7 @@ class DeviceChoice(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._diagnosis: Diagnosis | None = None
-        self._task: BackgroundTask | None = None
+        self._looking = TaskSlot(self, lambda error: self._offer(Diagnosis(problem=explain(error))))
         self._wanted_gpu: int | None = None
         self._choice = Choice("Train on", self._take_choice, [_CPU])
         self._note = Text(look="note", wrap=True)
@@ -42,10 +42,8 @@ class DeviceChoice(QWidget):
         self._refresh()
 
     def showEvent(self, event: QShowEvent) -> None:
-        if self._task is None:
-            self._task = BackgroundTask(
-                self, lambda _: diagnose_apart(), self._offer, self._give_up
-            )
+        if not (self._diagnosis or self._looking.running):
+            self._looking.start(lambda _: diagnose_apart(), self._offer)
 
     def _offer(self, diagnosis: Diagnosis) -> None:
         self._diagnosis = diagnosis
@@ -53,9 +51,6 @@ class DeviceChoice(QWidget):
         self._choice.offer([_CPU, *gpus])
         self._refresh()
         self.found.emit()
-
-    def _give_up(self, error: Exception) -> None:
-        self._offer(Diagnosis(problem=explain(error)))
 
     def _take_choice(self) -> None:
         self.prefer(self.device)

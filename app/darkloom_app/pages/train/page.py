@@ -19,7 +19,7 @@ from darkloom.runs.monitor import RunState
 from darkloom.runs.request import Settings
 from darkloom.runs.task import task_for
 from darkloom.wording import counted
-from darkloom_app.background import BackgroundTask, TaskHandle
+from darkloom_app.background import BackgroundTask, TaskSlot
 from darkloom_app.log import explain
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunView, RunWatch
@@ -49,7 +49,7 @@ class TrainPage(Page):
     def __init__(self, document: Document, runs: RunWatch, toasts: Toasts) -> None:
         super().__init__()
         self._document, self._runs, self._toasts = document, runs, toasts
-        self._preparing = TaskHandle()
+        self._preparing = TaskSlot(self, self._blocked)
         self._awaited: Run | None = None
         self._obstacle = False
         self._asked: tuple[str, RunState] | None = None
@@ -142,9 +142,7 @@ class TrainPage(Page):
             return run
 
         self._obstacle = self._wants_samples = False
-        self._preparing = BackgroundTask(
-            self, start, self._await, self._blocked, self._message.show_progress
-        )
+        self._preparing.start(start, self._await, self._message.show_progress)
         self._message.show_progress("Preparing the run", 0, 0)
         self._refresh()
 

@@ -18,7 +18,7 @@ from darkloom.runs.planning import DetailCheck, Planner, Sample, download_bytes
 from darkloom.runs.request import Settings
 from darkloom.runs.task import task_for
 from darkloom.runs.untrained import untrained_class_warnings
-from darkloom_app.background import BackgroundTask, TaskHandle
+from darkloom_app.background import TaskSlot
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.train.picture_grid import GridPicture
 from darkloom_app.widgets.boxes import Shape, rect_of
@@ -50,7 +50,7 @@ class PlanWatch(QObject):
         self._document = document
         self._asked: tuple[int, Settings, float | None, int] | None = None
         self._measured: tuple[int, Planner[Any], list[str]] | None = None
-        self._task = TaskHandle()
+        self._task = TaskSlot(self, self.failed.emit)
 
     def ask(self, settings: Settings, speed: float | None, shuffle: int) -> None:
         """It costs nothing to ask the same again."""
@@ -76,8 +76,7 @@ class PlanWatch(QObject):
             is_answered = answered.mirror is not None
             return NextRunPlan(*facts, samples, detail, close_up, is_answered, warnings)
 
-        self._task.cancel()
-        self._task = BackgroundTask(self, work, self._take, self.failed.emit)
+        self._task.start(work, self._take)
 
     def forget(self) -> None:
         """For a change that neither the labels nor the settings show."""

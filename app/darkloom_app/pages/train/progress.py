@@ -10,7 +10,7 @@ from darkloom.runs.events import Preview, PreviewRow
 from darkloom.runs.folder import Run
 from darkloom.runs.monitor import RunHistory
 from darkloom.vision.pictures import read_picture
-from darkloom_app.background import BackgroundTask, TaskHandle
+from darkloom_app.background import TaskSlot
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunView
 from darkloom_app.pages.train.picture_grid import GridPicture, PictureGrid
@@ -30,7 +30,8 @@ class ProgressView(QWidget):
         super().__init__()
         self._document = document
         self._shown: tuple[Run, Preview | None] | None = None
-        self._loading = TaskHandle()
+        # The run may just have been deleted.
+        self._loading = TaskSlot(self, lambda _: self._pictures.show_cells(()))
         self.score = Chart("Score", "On validation pictures", percent=True)
         self.loss = Chart("Loss", "How wrong it still is in training")
         self._pictures = PictureGrid("Validation pictures")
@@ -57,17 +58,10 @@ class ProgressView(QWidget):
         self._card.setVisible(history.preview is not None)
         if self._shown != (view.run, history.preview):
             self._shown = view.run, history.preview
-            self._load(view.run, history.preview or Preview(()))
-
-    def _load(self, run: Run, preview: Preview) -> None:
-        colours = self._document.colours_by_name()
-        self._loading.cancel()
-        self._loading = BackgroundTask(
-            self,
-            lambda _: _cells(run, preview, colours),
-            self._pictures.show_cells,
-            lambda _: self._pictures.show_cells(()),  # The run may just have been deleted.
-        )
+            preview, colours = history.preview or Preview(()), self._document.colours_by_name()
+            self._loading.start(
+                lambda _: _cells(view.run, preview, colours), self._pictures.show_cells
+            )
 
 
 def _cells(run: Run, preview: Preview, colours: dict[str, QColor]) -> list[GridPicture]:
