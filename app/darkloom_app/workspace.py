@@ -37,6 +37,7 @@ from darkloom_app.wording import short_path
 if TYPE_CHECKING:
     from darkloom_app.pages.results.page import ResultsPage
     from darkloom_app.pages.train.page import TrainPage
+    from darkloom_app.suggestions.suggester import Suggester
 
 PAGE_ICONS = {
     "Images": "image",
@@ -86,24 +87,22 @@ class Workspace(QWidget):
 
     @cached_property
     def box_editor(self) -> LabelPage:
-        from darkloom_app.suggestions.wiring import suggest_boxes
+        from darkloom_app.suggestions.box_suggester import BoxSuggester
 
         def is_busy() -> bool:
             return self._buttons["Live"].isChecked() or not self._holds(LabelKind.SHAPES)
 
         page = LabelPage(self.document, self._toasts)
-        suggester = suggest_boxes(page, self.document, self.runs, self._toasts, is_busy)
-        self.leaving.connect(suggester.close)
+        self._add_suggester(page, BoxSuggester(page, self.document, self.runs, is_busy))
         return page
 
     @cached_property
     def _label_grid(self) -> LabelGridPage:
-        from darkloom_app.suggestions.wiring import suggest_classes
+        from darkloom_app.suggestions.class_suggester import ClassSuggester
 
         page = LabelGridPage(self.document, self._toasts)
         is_busy = self._buttons["Live"].isChecked
-        suggester = suggest_classes(page, self.document, self.runs, self._toasts, is_busy)
-        self.leaving.connect(suggester.close)
+        self._add_suggester(page, ClassSuggester(page, self.document, self.runs, is_busy))
         return page
 
     @cached_property
@@ -177,6 +176,12 @@ class Workspace(QWidget):
         bar.setFixedHeight(44)
         return bar
 
+    def _add_suggester(self, page: LabelPage | LabelGridPage, suggester: "Suggester") -> None:
+        from darkloom_app.suggestions.control import SuggestionControl
+
+        page.add_control(SuggestionControl(self.document, self.runs, suggester, self._toasts))
+        self.leaving.connect(suggester.close)
+
     def _holds(self, kind: LabelKind) -> bool:
         return self.document.label_kind == kind
 
@@ -202,9 +207,8 @@ class Workspace(QWidget):
                 error = FileError(folder, "is gone, and pictures of this project were in it.")
                 self._toasts.warn(error, Offer("Find it", partial(self._relocate, folder)))
 
-        BackgroundTask(
-            self, lambda _: self.document.project.missing_folders(), report, self._toasts.warn
-        )
+        project = self.document.project
+        BackgroundTask(self, lambda _: project.missing_folders(), report, self._toasts.warn)
 
     def _relocate(self, old: Path) -> None:
         def finish(_: None) -> None:

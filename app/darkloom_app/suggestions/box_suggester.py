@@ -20,6 +20,7 @@ from darkloom.wording import counted
 from darkloom_app.background import BackgroundTask, TaskHandle, TaskSlot
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
+from darkloom_app.pages.label.page import LabelPage
 from darkloom_app.preferences import Preferences
 from darkloom_app.suggestions.suggester import Suggester
 from darkloom_app.worker_process import start_worker
@@ -29,15 +30,12 @@ RERANK_VISITS = 20
 
 class BoxSuggester(Suggester):
     starting_model, scratch_model = STARTING_MODEL, zoo.SCRATCH
+    can_rank = True
 
     def __init__(
-        self,
-        document: Document,
-        runs: RunWatch,
-        is_labelling: Callable[[], bool],
-        is_machine_busy: Callable[[], bool],
+        self, page: LabelPage, document: Document, runs: RunWatch, is_busy: Callable[[], bool]
     ) -> None:
-        super().__init__(document, runs, is_labelling, is_machine_busy)
+        super().__init__(page, document, runs, is_busy)
         self._training = BackgroundTraining(document.project, start_worker)
         self._lookahead = Lookahead(document.project)
         self._polling = TaskSlot(self, self._fail)
@@ -45,6 +43,11 @@ class BoxSuggester(Suggester):
         self._visits = self._outside_changes = 0
         self._suggested_for: object = None
         self._ranked_for: object = None
+        self.threshold_proposed.connect(page.propose_threshold)
+        page.picture_shown.connect(self.visit)
+        page.unfinished_order = self.order
+        if page.picture:
+            self.visit(page.picture.id)
 
     def status(self) -> str | None:
         if (needed := FIRST_PICTURES - self._document.summary.statuses[Status.DONE]) > 0:

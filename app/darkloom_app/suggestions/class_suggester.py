@@ -12,6 +12,7 @@ from darkloom.wording import counted
 from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
+from darkloom_app.pages.label_grid.page import LabelGridPage
 from darkloom_app.preferences import Preferences
 from darkloom_app.suggestions.suggester import Suggester
 
@@ -23,18 +24,15 @@ class ClassSuggester(Suggester):
     starting_model, scratch_model = STARTING_BACKBONE, "scratch-classifier"
 
     def __init__(
-        self,
-        document: Document,
-        runs: RunWatch,
-        is_labelling: Callable[[], bool],
-        is_machine_busy: Callable[[], bool],
+        self, page: LabelGridPage, document: Document, runs: RunWatch, is_busy: Callable[[], bool]
     ) -> None:
-        super().__init__(document, runs, is_labelling, is_machine_busy)
+        super().__init__(page, document, runs, is_busy)
         self._probe = ProbeSuggestions(document.project, self._load)
         self._updating = TaskHandle()
         self._updated_for: object = None
         self._waiting = 0
         self._is_at_hand = False
+        page.selected.connect(self.select)
 
     def status(self) -> str | None:
         if self.phase == Phase.TOO_FEW:

@@ -6,7 +6,9 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from darkloom.project.suggestions.learning import Phase
 from darkloom_app.log import explain
-from darkloom_app.suggestions.prelabeller import Prelabeller, download_size
+from darkloom_app.open_project.document import Document
+from darkloom_app.open_project.run_watch import RunWatch
+from darkloom_app.suggestions.prelabeller import PrelabelButton, download_size
 from darkloom_app.suggestions.suggester import Suggester
 from darkloom_app.widgets.controls import Button, Line, Tick, plain_tooltip, set_look
 from darkloom_app.widgets.layout import STRETCH, column, row
@@ -23,28 +25,24 @@ PHASES = {
 
 class SuggestionControl(QWidget):
     def __init__(
-        self, suggester: Suggester, prelabeller: Prelabeller, toasts: Toasts, *, can_rank: bool
+        self, document: Document, runs: RunWatch, suggester: Suggester, toasts: Toasts
     ) -> None:
         super().__init__()
         self._suggester, self._toasts = suggester, toasts
         self._told: Exception | None = None
-        self._learn = Tick(
-            "Learn as I label", lambda: suggester.choose(is_on=self._learn.isChecked())
-        )
-        self._order = Tick(
-            "Most informative first",
-            lambda: suggester.choose(informative_first=self._order.isChecked()),
-        )
+        self._learn, self._order = Tick("Learn as I label"), Tick("Most informative first")
+        self._learn.clicked.connect(lambda is_on: suggester.choose(is_on=is_on))
+        self._order.clicked.connect(lambda is_on: suggester.choose(informative_first=is_on))
         self._order.setToolTip("Enter and PgDn go to the pictures that the model doubts most.")
         self._status = Line(look="note")
         self._retry = Button("Start again", suggester.start_again, look="link")
-        self._choose, prelabel = Button("Choose", look="link"), Button("Pre-label", look="link")
+        self._choose = Button("Choose", look="link")
         self._choose.setMenu(self._starting_points())
-        prelabel.setMenu(prelabeller.menu(self))
+        prelabel = PrelabelButton(document, runs, suggester, toasts)
         status = row(self._status, self._choose, self._retry, gap=4, grow=self._status)
         self.setLayout(column(row(self._learn, STRETCH, prelabel), self._order, status, gap=0))
         self._status.setFixedHeight(24)
-        self._order.setVisible(can_rank)
+        self._order.setVisible(suggester.can_rank)
         suggester.changed.connect(self._refresh)
         self._refresh()
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from functools import partial
 
-from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QMenu, QScrollArea, QWidget
 
 from darkloom.datasets.records import LabelKind
@@ -42,29 +41,21 @@ def download_size(name: str) -> str:
     return f"{(file.source or file).bytes / MEGABYTE:.1f} MB"
 
 
-class Prelabeller(QObject):
-    threshold_proposed = Signal(float)
+class PrelabelButton(Button):
+    """A button with a menu of the models to pre-label with."""
 
     def __init__(
-        self,
-        page: QWidget,
-        document: Document,
-        runs: RunWatch,
-        suggester: Suggester,
-        toasts: Toasts,
+        self, document: Document, runs: RunWatch, suggester: Suggester, toasts: Toasts
     ) -> None:
-        super().__init__(page)
-        self._page, self._document, self._runs = page, document, runs
+        super().__init__("Pre-label", look="link")
+        self._document, self._runs = document, runs
         self._suggester, self._toasts = suggester, toasts
+        self.setMenu(QMenu(self))
+        self.menu().aboutToShow.connect(self._fill)
 
-    def menu(self, owner: QWidget) -> QMenu:
-        menu = QMenu(owner)
-        menu.aboutToShow.connect(partial(self._fill, menu))
-        return menu
-
-    def _fill(self, menu: QMenu) -> None:
+    def _fill(self) -> None:
+        menu, kind = self.menu(), self._document.label_kind
         menu.clear()
-        kind = self._document.label_kind
         for view in (it for it in self._runs.usable if it.run.task().label_kind == kind):
             menu.addAction(plain_label(f"With {view.title}"), partial(self._load, view.run))
         for name in zoo.index().models if kind == LabelKind.SHAPES else ():
@@ -93,20 +84,17 @@ class Prelabeller(QObject):
             self._toasts.tell(f"Discarded the suggestions on {pictures}. {UNDO_HINT}")
 
     def _load(self, model: Run | str) -> None:
-        load = partial(
-            SuggestingModel.load, self._document.project, model, Preferences.load().device
-        )
+        device = Preferences.load().device
+        load = partial(SuggestingModel.load, self._document.project, model, device)
         self._toasts.run("Loading the model", load, self._ask_for_classes)
 
     def _ask_for_classes(self, model: SuggestingModel) -> None:
-        names = self._names
-        matched = {number: names[id] for number, id in self._matches(model).items()}
-        dialog = _ClassChooser(self._page, model, matched, SUGGESTED[self._document.label_kind])
+        ours, theirs = self._names, model.predictor.names
+        matched = {number: ours[id] for number, id in self._matches(model).items()}
+        dialog = _ClassChooser(self.window(), model, matched, SUGGESTED[self._document.label_kind])
         wanted = dialog.wanted if dialog.is_accepted() else []
         matches = self._matches(model)
-        new = dict.fromkeys(
-            model.predictor.names[number] for number in wanted if number not in matches
-        )
+        new = dict.fromkeys(theirs[number] for number in wanted if number not in matches)
         if new and not self._document.apply(Compound([AddClass(name) for name in new])):
             return
         if wanted:
@@ -131,12 +119,9 @@ class Prelabeller(QObject):
 
         suggester.is_prelabelling = True
         if model.source not in zoo.index().models:
-            self.threshold_proposed.emit(model.predictor.manifest.threshold)
-        self._toasts.run(
-            f"Suggesting {SUGGESTED[self._document.label_kind]}",
-            work,
-            lambda report: self._toasts.tell(report.sentence),
-        )
+            suggester.threshold_proposed.emit(model.predictor.manifest.threshold)
+        activity = f"Suggesting {SUGGESTED[self._document.label_kind]}"
+        self._toasts.run(activity, work, lambda report: self._toasts.tell(report.sentence))
 
 
 class _ClassChooser(Dialog):

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtWidgets import QWidget
 
 from darkloom.progress import OnProgress
 from darkloom.project.edits import Touched
@@ -18,19 +19,17 @@ INTERVAL_MS = 500
 
 
 class Suggester(QObject):
-    """It learns unless `is_machine_busy` or the user trains, and suggests while `is_labelling`."""
+    """It learns unless `is_machine_busy` or the user trains, and suggests while `page` shows."""
 
     changed = Signal()
+    threshold_proposed = Signal(float)
+    can_rank: ClassVar[bool] = False
     starting_model: ClassVar[str]
     scratch_model: ClassVar[str]
     """Needs no download."""
 
     def __init__(
-        self,
-        document: Document,
-        runs: RunWatch,
-        is_labelling: Callable[[], bool],
-        is_machine_busy: Callable[[], bool],
+        self, page: QWidget, document: Document, runs: RunWatch, is_machine_busy: Callable[[], bool]
     ) -> None:
         super().__init__(document)
         self.settings = read_settings(document.project)
@@ -40,7 +39,7 @@ class Suggester(QObject):
         """Set while the user pre-labels the project, which the learner gives way to."""
         self.in_view: int | None = None
         self._document, self._runs = document, runs
-        self._is_labelling, self._is_machine_busy = is_labelling, is_machine_busy
+        self._is_labelling, self._is_machine_busy = page.isVisible, is_machine_busy
         self._settings_revision = 0
         self._timer = QTimer(self, interval=INTERVAL_MS)
         self._timer.timeout.connect(self._tick)

@@ -7,14 +7,16 @@ from pathlib import Path
 from PySide6.QtGui import QAction, QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QLayout, QWidget
 
-from darkloom.datasets.formats import export_formats
+from darkloom.datasets.file_names import free_path
+from darkloom.datasets.formats import ExportReport, export_formats
 from darkloom.datasets.records import LabelKind
+from darkloom.project.exporting import export_project
 from darkloom.project.folders import picture_id_at
 from darkloom.project.health.findings import Finding
+from darkloom.wording import counted
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.images.actions import apply_and_tell
 from darkloom_app.pages.images.checkup import Checkup
-from darkloom_app.pages.images.exporting import ask_and_export
 from darkloom_app.pages.images.filters import FilterPanel
 from darkloom_app.pages.images.health import FindingCard, HealthView
 from darkloom_app.pages.images.report import ImportReportCard
@@ -22,8 +24,10 @@ from darkloom_app.pages.images.sources import Sources
 from darkloom_app.pages.images.tabs import ChartsTab, ObjectsTab, PicturesTab, Tab
 from darkloom_app.pages.page import Page
 from darkloom_app.widgets.controls import Button, MenuButton
+from darkloom_app.widgets.file_dialogs import ask_for_folder
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, stack
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts, offer_to_show
+from darkloom_app.wording import short_path
 
 NO_PICTURES = "No pictures yet. Drop a folder, a zip or a video here, or capture some on Live."
 TABS = {
@@ -121,19 +125,28 @@ class ImagesPage(Page):
         return row(self._tab_bar, STRETCH, add, self._export)
 
     def _follow_kind(self) -> None:
-        kind, export = self._document.label_kind, partial(ask_and_export, self._document.project)
-        self._export.offer(
-            {
-                format.title: partial(export, name, self._toasts, self.report)
-                for name, format in export_formats(kind).items()
-            }
-        )
+        kind = self._document.label_kind
+        formats = export_formats(kind).items()
+        self._export.offer({it.title: partial(self._export_as, name) for name, it in formats})
         self._buttons["Objects"].setVisible(kind == LabelKind.SHAPES)
         if kind == LabelKind.SHAPES:
             self._export.menu().addSeparator()
             self._export.menu().addAction(self._sidecars)
         elif self._buttons["Objects"].isChecked():
             self.show_tab("Grid")
+
+    def _export_as(self, format: str) -> None:
+        """Into a new folder, inside the one that the user picks."""
+        if not (parent := ask_for_folder(self, "Export into a folder")):
+            return
+        project = self._document.project
+        out = free_path(parent, f"{project.name} {format}")
+
+        def finish(done: ExportReport) -> None:
+            what = f"{counted(done.pictures, 'picture')} and {counted(done.labels, 'label')}"
+            self.report.tell(f"Exported {what}.", f"They are in {short_path(out)}", done.notes)
+
+        self._toasts.run("Exporting", partial(export_project, project, out, format), finish)
 
     def _listen(self) -> None:
         self._document.kind_changed.connect(self._follow_kind)
@@ -178,9 +191,8 @@ class ImagesPage(Page):
         if self.sources.is_busy:
             self._empty.say("hourglass", "The pictures appear here once they have been read.")
         else:
-            self._empty.say(
-                "image", NO_PICTURES, Offer("Add a folder", self.sources.ask_for_folder)
-            )
+            offer = Offer("Add a folder", self.sources.ask_for_folder)
+            self._empty.say("image", NO_PICTURES, offer)
 
     def _open_picture(self, path: Path) -> None:
         with self._document.project.database.reading() as session:
