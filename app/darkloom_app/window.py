@@ -35,20 +35,25 @@ USUAL_SIZE = QSize(1366, 768)
 FRAME_ALLOWANCE = QSize(0, 32)
 
 
-class MainWindow(QMainWindow):
+class TopLevelWindow(QMainWindow):
     def __init__(self) -> None:
         self._preferences = Preferences.load()
         theme.apply(theme.THEMES[self._preferences.theme])
         super().__init__()
-        self.workspace: Workspace | None = None
         self.toasts = Toasts(self)
+        self.resize(USUAL_SIZE.boundedTo(self.screen().availableSize() - FRAME_ALLOWANCE))
+        QShortcut(QKeySequence("Ctrl+Q"), self, self.close)
+
+
+class MainWindow(TopLevelWindow):
+    def __init__(self) -> None:
+        super().__init__()
+        self.workspace: Workspace | None = None
         self._opening = TaskHandle()
         self._lock: WindowLock | None = None
         self.toasts.remedy = self._remedy
         self.setAcceptDrops(True)
-        self.resize(USUAL_SIZE.boundedTo(self.screen().availableSize() - FRAME_ALLOWANCE))
         QShortcut(QKeySequence("Ctrl+O"), self, self._ask_for_folder)
-        QShortcut(QKeySequence("Ctrl+Q"), self, self.close)
         self._show_welcome()
 
     def open(self, path: Path, *others: Path, encoding: str | None = None) -> None:

@@ -1,11 +1,8 @@
 """`darkloom check`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-from darkloom_app.cli.console import AsJson, say, say_json, showing_progress
+from darkloom_app.cli.console import AsJson, ProjectFolder, say, say_json, showing_progress
 
 if TYPE_CHECKING:
     from darkloom.project.health.findings import Finding
@@ -13,9 +10,7 @@ if TYPE_CHECKING:
 LINES_OF_A_KIND = 5
 
 
-def command(
-    project: Annotated[Path, typer.Argument(help="The project's folder.")], as_json: AsJson = False
-) -> None:
+def command(project: ProjectFolder, as_json: AsJson = False) -> None:
     """Look for missing files, duplicates, leaks between splits, bad labels and rare classes."""
     from darkloom.project.health import check
     from darkloom.project.project import Project
@@ -28,10 +23,8 @@ def command(
     if as_json:
         say_json({"findings": [_as_json(finding, paths, classes) for finding in findings]})
     else:
-        say(
-            "\n\n".join(_as_text(finding, paths) for finding in findings)
-            or "Nothing was found to fix."
-        )
+        texts = (_as_text(finding, paths) for finding in findings)
+        say("\n\n".join(texts) or "Nothing was found to fix.")
 
 
 def _as_json(finding: "Finding", paths: dict[int, str], classes: dict[int, str]) -> object:

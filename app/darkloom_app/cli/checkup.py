@@ -81,9 +81,8 @@ def _libraries() -> Iterator[CheckResult]:
     yield from (CheckResult("Libraries", "problem", text, _REINSTALL) for text in broken)
     if len(opencvs := [name for name in _OPENCVS if _version(name)]) > 1:
         fix = f"Run:\n  pip uninstall {' '.join(opencvs)}\n  pip install opencv-python-headless"
-        yield CheckResult(
-            "Libraries", "problem", f"{' and '.join(opencvs)} overwrite each other.", fix
-        )
+        text = f"{' and '.join(opencvs)} overwrite each other."
+        yield CheckResult("Libraries", "problem", text, fix)
 
 
 def _window() -> Iterator[CheckResult]:
@@ -103,9 +102,8 @@ def _window() -> Iterator[CheckResult]:
     if has_screen:
         yield CheckResult("Window", "ok", qt)
     else:
-        yield CheckResult(
-            "Window", "note", f"{qt}, but there is no screen. The other commands work."
-        )
+        text = f"{qt}, but there is no screen. The other commands work."
+        yield CheckResult("Window", "note", text)
 
 
 def _cameras() -> Iterator[CheckResult]:
@@ -118,9 +116,8 @@ def _cameras() -> Iterator[CheckResult]:
         text = f"camera:{camera.index} is {camera.name}"
         if sys.platform == "linux" and not os.access(camera.path, os.R_OK | os.W_OK):
             fix = "Run this, and log in again:\n  sudo usermod -aG video $USER"
-            yield CheckResult(
-                "Cameras", "problem", f"{text}, but you may not use {camera.path}.", fix
-            )
+            text += f", but you may not use {camera.path}."
+            yield CheckResult("Cameras", "problem", text, fix)
         else:
             yield CheckResult("Cameras", "ok", text)
 
@@ -166,11 +163,8 @@ def _place(topic: str, path: Path) -> CheckResult:
 def _mpi() -> Iterator[CheckResult]:
     purpose = "It is needed only to train on several GPUs or machines."
     if standalone.IS_STANDALONE or not (version := _version("mpi4py")):
-        fix = (
-            ""
-            if standalone.IS_STANDALONE
-            else 'In Darkloom\'s folder, run:\n  pip install ".[mpi]"'
-        )
+        install = 'In Darkloom\'s folder, run:\n  pip install ".[mpi]"'
+        fix = "" if standalone.IS_STANDALONE else install
         yield CheckResult("MPI", "note", f"Not installed. {purpose}", fix)
         return
     fix = "Install Open MPI or MPICH, or on Windows, Microsoft MPI."
@@ -203,9 +197,8 @@ def _gpu(found: Diagnosis, on_progress: OnProgress) -> Iterator[CheckResult]:
         yield CheckResult("GPU", status, found.problem, found.remedy)
     else:
         fix = f"To try it, choose it on the Train page, or add --device cuda:{found.usable[0]}."
-        yield CheckResult(
-            "GPU", "note", f"The CPU is used unless you ask for a card. {UNTRIED}", fix
-        )
+        text = f"The CPU is used unless you ask for a GPU. {UNTRIED}"
+        yield CheckResult("GPU", "note", text, fix)
 
 
 def _tested(gpu: int, text: str) -> CheckResult:

@@ -5,7 +5,8 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, TextIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 OUR_FAULT, USER_ERROR = 1, 2
 """Exit statuses."""
 
+ProjectFolder = Annotated[Path, typer.Argument(help="The project's folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON value.")]
 DeviceName = Annotated[str, typer.Option(metavar="D", help="auto, cpu, cuda or cuda:N.")]
 Encoding = Annotated[
@@ -29,6 +31,11 @@ Encoding = Annotated[
         callback=lambda name: name if name is None else checked_encoding(name),
     ),
 ]
+
+
+def option(metavar: str, help: str, *, least: int | None = None) -> Any:
+    """An option that takes a value, which `--help` shows as `metavar`."""
+    return typer.Option(metavar=metavar, help=help, min=least)
 
 
 @contextmanager

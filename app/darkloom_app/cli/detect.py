@@ -11,6 +11,7 @@ from darkloom_app.cli.console import (
     DeviceName,
     Encoding,
     offering_encoding,
+    option,
     showing_progress,
 )
 
@@ -20,32 +21,21 @@ SOURCES_HELP = "Pictures, videos, folders of them, camera:N, or the address of a
 def command(
     model: Annotated[str, typer.Argument(help="A run's folder, a pretrained model or a cfg file.")],
     sources: Annotated[list[str], typer.Argument(help=SOURCES_HELP)],
-    weights: Annotated[
-        Path | None, typer.Option(metavar="W", help="Use these weights, not the model's own.")
-    ] = None,
-    names: Annotated[
-        Path | None, typer.Option(metavar="F", help="A file of class names, one a line.")
-    ] = None,
+    weights: Annotated[Path | None, option("W", "Use these weights, not the model's own.")] = None,
+    names: Annotated[Path | None, option("F", "A file of class names, one a line.")] = None,
     encoding: Encoding = None,
     threshold: Annotated[
-        float | None,
-        typer.Option(metavar="T", help="The lowest score to report. By default, the run's own."),
+        float | None, option("T", "The lowest score to report. By default, the run's own.")
     ] = None,
     top: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N", min=1, help="Report only the N best. For a classifier, 5 by default."
-        ),
+        int | None, option("N", "Report only the N best. For a classifier, 5 by default.", least=1)
     ] = None,
     labels: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write Darknet label files into this folder.")
+        Path | None, option("DIR", "Write Darknet label files into this folder.")
     ] = None,
-    draw: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write copies with the results drawn in.")
-    ] = None,
+    draw: Annotated[Path | None, option("DIR", "Write copies with the results drawn in.")] = None,
     frames: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, help="Stop each video or camera after this many frames."),
+        int | None, option("N", "Stop each video or camera after this many frames.", least=1)
     ] = None,
     device: DeviceName = "auto",
     as_json: AsJson = False,

@@ -9,6 +9,7 @@ from darkloom.wording import counted
 from darkloom_app.cli.console import (
     AsJson,
     DeviceName,
+    ProjectFolder,
     say,
     say_json,
     say_table,
@@ -29,7 +30,7 @@ VAL_FLATTERS = (
 
 
 def command(
-    project: Annotated[Path, typer.Argument(help="The project's folder.")],
+    project: ProjectFolder,
     run: Annotated[
         Path | None,
         typer.Option(

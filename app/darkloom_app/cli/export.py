@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from darkloom_app.cli.console import say, showing_progress, tell
+from darkloom_app.cli.console import ProjectFolder, say, showing_progress, tell
 
 
 def command(
-    project: Annotated[Path, typer.Argument(help="The project's folder.")],
+    project: ProjectFolder,
     out: Annotated[Path, typer.Argument(help="A folder that is new or empty.")],
     format: Annotated[
         str,

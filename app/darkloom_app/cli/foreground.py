@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from typing import assert_never
 
 import typer
@@ -71,18 +72,17 @@ class _Display:
             self._show(event)
 
     def _show(self, event: events.Event) -> None:
+        update = partial(self._bar.update, self._task)
         match event:
             case events.Activity(text, done, total) if self._latest is None:
                 if self._bar.disable and text != self._activity:
                     tell(text)
                 self._activity = text
-                self._bar.update(self._task, description=text, completed=done / (total or math.inf))
+                update(description=text, completed=done / (total or math.inf))
             case events.Progress(step, loss, _, remaining_s, fraction):
                 self._latest = event
                 detail = f"step {step:,}  loss {loss:.3f}  {_clock(remaining_s)} left"
-                self._bar.update(
-                    self._task, description="Training", completed=fraction, detail=detail
-                )
+                update(description="Training", completed=fraction, detail=detail)
             case events.Scored():
                 tell(self._score_line(event))
             case events.Note(text):

@@ -8,6 +8,8 @@ import typer
 from darkloom.errors import DarkloomError, FileError
 from darkloom_app.cli.console import Encoding, offering_encoding, say, showing_progress
 
+ONLY_PICTURES = "To import only the pictures, add --format folder."
+
 
 def command(
     project: Annotated[Path, typer.Argument(help="The project's folder. It is made if new.")],
@@ -51,12 +53,9 @@ def command(
         ):
             report = import_source(opened, source, format, on_progress, picking, encoding=encoding)
     except WrongLabelKind as refusal:
-        raise DarkloomError(
-            f"{refusal} To import only the pictures, add --format folder."
-        ) from refusal
+        raise DarkloomError(f"{refusal} {ONLY_PICTURES}") from refusal
     except UnreadLabels as unread:
-        advice = "To import only the pictures, add --format folder."
-        advice += _about_class_folders(source, encoding, "again")
+        advice = ONLY_PICTURES + _about_class_folders(source, encoding, "again")
         raise FileError(unread.path, f"{unread.problem} {advice}") from unread
     with opened:
         beside = update_sidecars(opened)

@@ -1,16 +1,9 @@
 """`darkloom info`."""
 
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
-from darkloom_app.cli.console import AsJson, say, say_json, say_table, tell
+from darkloom_app.cli.console import AsJson, ProjectFolder, say, say_json, say_table, tell
 
 
-def command(
-    project: Annotated[Path, typer.Argument(help="The project's folder.")], as_json: AsJson = False
-) -> None:
+def command(project: ProjectFolder, as_json: AsJson = False) -> None:
     """Count a project's pictures, boxes, classes and splits."""
     from darkloom.datasets.records import LabelKind
     from darkloom.project.project import Project

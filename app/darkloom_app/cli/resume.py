@@ -5,14 +5,13 @@ from typing import Annotated
 
 import typer
 
-from darkloom_app.cli.console import say
+from darkloom_app.cli.console import option, say
 
 
 def command(
     run: Annotated[Path, typer.Argument(help="The run's folder.")],
     device: Annotated[
-        str | None,
-        typer.Option(metavar="D", help="Go on with this device: auto, cpu, cuda or cuda:N."),
+        str | None, option("D", "Go on with this device: auto, cpu, cuda or cuda:N.")
     ] = None,
 ) -> None:
     """Go on with a run that was stopped or cut off."""

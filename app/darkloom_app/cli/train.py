@@ -7,7 +7,7 @@ import typer
 
 from darkloom.errors import DarkloomError
 from darkloom.progress import OnProgress
-from darkloom_app.cli.console import DeviceName, showing_progress, tell
+from darkloom_app.cli.console import DeviceName, ProjectFolder, option, showing_progress, tell
 
 if TYPE_CHECKING:
     from darkloom.runs.folder import Run
@@ -16,30 +16,18 @@ if TYPE_CHECKING:
 
 
 def command(
-    project: Annotated[Path, typer.Argument(help="The project's folder.")],
+    project: ProjectFolder,
     task: Annotated[
-        str | None,
-        typer.Option(metavar="T", help="What to train.  [default: what the labels are for]"),
+        str | None, option("T", "What to train.  [default: what the labels are for]")
     ] = None,
-    minutes: Annotated[
-        float | None, typer.Option(metavar="M", help="How long to train.  [default: 5]")
-    ] = None,
-    steps: Annotated[
-        int | None, typer.Option(metavar="N", help="Train for this many batches instead.")
-    ] = None,
+    minutes: Annotated[float | None, option("M", "How long to train.  [default: 5]")] = None,
+    steps: Annotated[int | None, option("N", "Train for this many batches instead.")] = None,
     model: Annotated[
         str | None,
-        typer.Option(
-            metavar="NAME|CFG",
-            help="A pretrained model's name, 'scratch' (no download), or a cfg file.",
-        ),
+        option("NAME|CFG", "A pretrained model's name, 'scratch' (no download), or a cfg file."),
     ] = None,
-    weights: Annotated[
-        str | None, typer.Option(metavar="W", help="Weights of that model to start from.")
-    ] = None,
-    improve: Annotated[
-        Path | None, typer.Option(metavar="RUN", help="Go on from this run's best weights.")
-    ] = None,
+    weights: Annotated[str | None, option("W", "Weights of that model to start from.")] = None,
+    improve: Annotated[Path | None, option("RUN", "Go on from this run's best weights.")] = None,
     mirror: Annotated[
         bool | None,
         typer.Option(
@@ -63,19 +51,13 @@ def command(
         bool | None,
         typer.Option(help="Look at pictures in tiles?  [default: for very small objects]"),
     ] = None,
-    size: Annotated[
-        str | None, typer.Option(metavar="WxH", help="The network's input, such as 416x320.")
-    ] = None,
-    batch: Annotated[int | None, typer.Option(metavar="N", help="Pictures in a step.")] = None,
-    subdivisions: Annotated[
-        int, typer.Option(metavar="N", help="Pieces to cut a batch into, to save memory.")
-    ] = 1,
-    rate: Annotated[float | None, typer.Option(metavar="R", help="The learning rate.")] = None,
+    size: Annotated[str | None, option("WxH", "The network's input, such as 416x320.")] = None,
+    batch: Annotated[int | None, option("N", "Pictures in a step.")] = None,
+    subdivisions: Annotated[int, option("N", "Pieces to cut a batch into, to save memory.")] = 1,
+    rate: Annotated[float | None, option("R", "The learning rate.")] = None,
     device: DeviceName = "auto",
-    threads: Annotated[
-        int | None, typer.Option(metavar="N", help="CPU threads.  [default: one a core]")
-    ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Fixes every random choice.")] = 0,
+    threads: Annotated[int | None, option("N", "CPU threads.  [default: one a core]")] = None,
+    seed: Annotated[int, option("N", "Fixes every random choice.")] = 0,
 ) -> None:
     """Train a detector or a classifier on a project's labelled pictures."""
     from darkloom.runs.request import Settings, parse_size

@@ -7,7 +7,6 @@ import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QIcon
@@ -19,20 +18,12 @@ from darkloom_app.log import explain, log_crashes, on_uncaught, start_log
 from darkloom_app.startup.screen import start_qt
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.fault_dialog import FaultDialog
-from darkloom_app.widgets.messages import Toasts
-from darkloom_app.window import MainWindow
+from darkloom_app.window import MainWindow, TopLevelWindow
 
 WARM_UP_DELAY_MS = 100
 TURN_S = 0.0005
 """The window's thread gives up the interpreter many times in each frame, and must wait this long
 to get it back from background work."""
-
-
-class TopLevelWindow(Protocol):
-    @property
-    def toasts(self) -> Toasts: ...
-
-    def show(self) -> None: ...
 
 
 def run(path: Path | None, encoding: str | None = None) -> None:

@@ -3,30 +3,22 @@
 from pathlib import Path
 
 import platformdirs
-from PySide6.QtGui import QCloseEvent, QKeySequence, QShortcut
-from PySide6.QtWidgets import QMainWindow
+from PySide6.QtGui import QCloseEvent
 
 from darkloom.live.frame_results import LOWEST_THRESHOLD
 from darkloom.vision.video import Source
 from darkloom_app.pages.live.pickers import ModelChoice
 from darkloom_app.pages.live.viewer import Viewer
-from darkloom_app.preferences import Preferences
 from darkloom_app.startup.application import run_window
-from darkloom_app.widgets import theme
-from darkloom_app.widgets.messages import Toasts
-from darkloom_app.window import FRAME_ALLOWANCE, USUAL_SIZE
+from darkloom_app.window import TopLevelWindow
 
 
-class LiveWindow(QMainWindow):
+class LiveWindow(TopLevelWindow):
     def __init__(self, model: ModelChoice, source: Source, threshold: float) -> None:
-        theme.apply(theme.THEMES[Preferences.load().theme])
         super().__init__()
-        self.toasts = Toasts(self)
         self.viewer = Viewer(self.toasts, platformdirs.user_documents_path() / "Darkloom live", [])
         self.setCentralWidget(self.viewer)
         self.setWindowTitle("Live – Darkloom")
-        self.resize(USUAL_SIZE.boundedTo(self.screen().availableSize() - FRAME_ALLOWANCE))
-        QShortcut(QKeySequence("Ctrl+Q"), self, self.close)
         self.viewer.escaped.connect(self.close)
         self.viewer.models.open_model(model)
         self.viewer.objects.propose_threshold(max(threshold, LOWEST_THRESHOLD))
