@@ -79,9 +79,8 @@ def open_path(
             report = import_source(
                 project, path, format, on_progress, is_rescan=True, encoding=encoding
             )
-    return Opened(
-        Contents.read(project), report.with_groups() if report and report.is_news else None
-    )
+    to_show = report.with_groups() if report and report.is_news else None
+    return Opened(Contents.read(project), to_show)
 
 
 def open_backup(folder: Path, backup: Backup, on_progress: OnProgress) -> Opened:

@@ -17,6 +17,7 @@ FIRST_BACKUP_MS = 5_000
 BACKUP_INTERVAL_MS = 5 * 60_000
 LOOK_INTERVAL_MS = 2_000
 DRAFT_LIFE_S = 24 * 3600
+CHANGED_ELSEWHERE = "A command has changed this project. The window shows the result."
 
 
 class Safekeeper(QObject):
@@ -56,9 +57,7 @@ class Safekeeper(QObject):
             QTimer.singleShot(LOOK_INTERVAL_MS, self, self._look)
             if was_changed:
                 self._document.reload()
-                self._toasts.tell(
-                    "A command has changed this project. The window shows the result."
-                )
+                self._toasts.tell(CHANGED_ELSEWHERE)
 
         def fail(error: Exception) -> None:
             self._warn(error)

@@ -82,12 +82,11 @@ class _Tour(QTimer):
         yield lambda: "of the test set" in self._text()
         self._photograph("Results")
         yield from self._click("Watch it live")
-        yield (
-            lambda: (scene := workspace.live.scene) and scene.result.shown(workspace.live.settings)
-        )
-        assert workspace.live.scene
-        later = workspace.live.scene.result.frame.number + FRAMES_TO_WATCH
-        yield lambda: (scene := workspace.live.scene) and scene.result.frame.number >= later
+        live = workspace.live
+        yield lambda: live.scene and live.scene.result.shown(live.settings)
+        assert live.scene
+        later = live.scene.result.frame.number + FRAMES_TO_WATCH
+        yield lambda: live.scene and live.scene.result.frame.number >= later
         self._photograph("Live")
         project, trained = workspace.document.project, workspace.runs.usable[0].run
         say_json({"project": str(project.folder), "run": str(trained.folder)})

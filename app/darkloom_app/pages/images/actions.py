@@ -51,14 +51,13 @@ def apply_and_tell(
     return toasts.tell(news + more(), Offer("Undo", undo))
 
 
-_DELETE_KEYS = ("Del", "Backspace")  # Mac keyboards have only the second.
-
-
 class _Actions(QWidget):
     def __init__(self, gallery: Gallery, toasts: Toasts) -> None:
         super().__init__()
         self._gallery, self._document = gallery, gallery.document
         self._apply = partial(apply_and_tell, gallery.document, toasts)
+        for key in ("Del", "Backspace"):  # Mac keyboards have only the second.
+            self._bind(key, self._delete)
 
     def _bind(self, key: str, action: Callable[[], object]) -> None:
         shortcut = QShortcut(QKeySequence(key), self._gallery)
@@ -85,43 +84,34 @@ class _Actions(QWidget):
     def _give_class(self, ids: Ids, info: ClassInfo) -> None:
         raise NotImplementedError
 
+    def _delete(self) -> None:
+        raise NotImplementedError
+
 
 class PictureActions(_Actions):
     def __init__(self, gallery: Gallery, toasts: Toasts) -> None:
         super().__init__(gallery, toasts)
         marks = {word: partial(self._mark, status) for status, word in STATUS_WORDS.items()}
         moves = {word: partial(self._move, split) for split, word in SPLIT_WORDS.items()}
-        self._marks, self._more = (
-            MenuButton("Mark as", "check", marks),
-            MenuButton("More", "dots-three", {}),
-        )
+        self._marks = MenuButton("Mark as", "check", marks)
         self._classes = self._class_menu("Set class")
-        self.setLayout(
-            row(self._marks, self._classes, MenuButton("Move to", "shuffle", moves), self._more)
-        )
-        for key in _DELETE_KEYS:
-            self._bind(key, self._remove)
+        self._more = MenuButton("More", "dots-three", {})
+        move = MenuButton("Move to", "shuffle", moves)
+        self.setLayout(row(self._marks, self._classes, move, self._more))
         self._document.kind_changed.connect(self._follow_kind)
         self._follow_kind()
 
     def _follow_kind(self) -> None:
-        others = {"Accept suggestions": self._accept, "Delete all boxes": self._clear}
-        if holds_classes := self._document.label_kind == LabelKind.CLASSES:
-            others = {
-                "Accept suggestions": self._accept_classes,
-                "Take the class away": self._clear,
-            }
-        self._more.offer(others | {"Remove from project": self._remove})
+        holds_classes = self._document.label_kind == LabelKind.CLASSES
+        clear = "Take the class away" if holds_classes else "Delete all boxes"
+        others = {"Accept suggestions": self._accept, clear: self._clear}
+        self._more.offer(others | {"Remove from project": self._delete})
         self._marks.setHidden(holds_classes)
         self._classes.setVisible(holds_classes)
 
     def _give_class(self, ids: Ids, info: ClassInfo) -> None:
         if self._document.label_kind == LabelKind.CLASSES:
             self._apply(LabelPictures(ids, info.id), f"On {{}}, set the class to “{info.name}”.")
-
-    def _accept_classes(self) -> None:
-        ids, news = self._gallery.selected_ids(), "Accepted the class suggested for {}."
-        self._apply(AcceptClassSuggestions(ids), news, partial(self._held_out_left, ids))
 
     @property
     def _threshold(self) -> float:
@@ -144,10 +134,13 @@ class PictureActions(_Actions):
         self._apply(SetSplit(ids, split), news)
 
     def _accept(self) -> None:
-        ids, news = self._gallery.selected_ids(), "Accepted the boxes shown on {}."
-        self._apply(
-            AcceptSuggestions(ids, self._threshold), news, partial(self._held_out_left, ids)
-        )
+        ids = self._gallery.selected_ids()
+        edit: Edit
+        if self._document.label_kind == LabelKind.CLASSES:
+            edit, news = AcceptClassSuggestions(ids), "Accepted the class suggested for {}."
+        else:
+            edit, news = AcceptSuggestions(ids, self._threshold), "Accepted the boxes shown on {}."
+        self._apply(edit, news, partial(self._held_out_left, ids))
 
     def _held_out_left(self, ids: Ids) -> str:
         if not (left := count_held_out(self._document.project, ids)):
@@ -158,7 +151,7 @@ class PictureActions(_Actions):
     def _clear(self) -> None:
         self._apply(ClearPictures(self._gallery.selected_ids()), "Deleted the labels of {}.")
 
-    def _remove(self) -> None:
+    def _delete(self) -> None:
         news = "Removed {} from the project. The files stay."
         self._apply(RemovePictures(self._gallery.selected_ids()), news)
 
@@ -168,8 +161,6 @@ class BoxActions(_Actions):
         super().__init__(gallery, toasts)
         classes = self._class_menu("Change class")
         self.setLayout(row(classes, Button("Delete", self._delete, icon="trash")))
-        for key in _DELETE_KEYS:
-            self._bind(key, self._delete)
 
     def _give_class(self, ids: Ids, info: ClassInfo) -> None:
         news = f"On {{}}, changed {counted(len(ids), 'box')} to “{info.name}”."

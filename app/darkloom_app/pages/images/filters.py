@@ -90,9 +90,8 @@ class FilterPanel(QWidget):
         self._show(self._status, statuses)
         splits = [Entry(split, word, summary.splits[split]) for split, word in SPLIT_WORDS.items()]
         self._show(self._split, splits)
-        classes = [
-            Entry(c.id, c.name, c.label_count, styles[c.id][0]) for c in self._document.classes
-        ]
+        known = self._document.classes
+        classes = [Entry(c.id, c.name, c.label_count, styles[c.id][0]) for c in known]
         self._show(self._class, classes)
         self._class_unit.setText("Boxes" if summary.label_kind == LabelKind.SHAPES else "Pictures")
 

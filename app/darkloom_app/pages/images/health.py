@@ -96,9 +96,8 @@ class HealthView(QStackedWidget):
             self._message.say("check-circle", "Nothing was found to fix.", detail=detail)
         else:
             self._message.show_progress("Checking", 0, 0)
-        self.setCurrentWidget(
-            self._findings if self._cards and not checkup.error else self._message
-        )
+        has_findings = self._cards and not checkup.error
+        self.setCurrentWidget(self._findings if has_findings else self._message)
 
     def _card(self, finding: Finding) -> FindingCard:
         card = FindingCard(finding, self.fix_wanted.emit)

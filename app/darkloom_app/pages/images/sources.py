@@ -85,9 +85,7 @@ class Sources(QObject):
         if all(map(is_video, paths)):
             QTimer.singleShot(0, self, partial(self.add, paths))  # Once the drag has ended.
         else:
-            what = (
-                f"“{paths[0].name}”" if len(paths) == 1 else f"these {counted(len(paths), 'item')}"
-            )
+            what = f"these {counted(len(paths), 'item')}" if paths[1:] else f"“{paths[0].name}”"
             offer = Offer("Add them", partial(self.add, paths))
             self._toasts.tell(f"Add the pictures of {what} to this project?", offer)
 
@@ -120,6 +118,7 @@ class Sources(QObject):
             self._add(paths, CLASS_FOLDERS)
 
     def _add(self, paths: Sequence[Path], format: str | None) -> None:
+        project = self._project
         videos = [path for path in paths if is_video(path) and path.is_file()]
         answer = VideoDialog(self._page, videos, self._document).ask() if videos else None
         if videos and answer is None:
@@ -127,35 +126,25 @@ class Sources(QObject):
         picking, class_id = answer or (USUAL_PICKING, None)
         pictures = {path: None for path in paths if is_picture(path) and path.is_file()}
         if pictures:
-            self._queue(partial(import_pictures, self._project, list(pictures)))
+            self._queue(partial(import_pictures, project, list(pictures)))
         for path in (path for path in paths if path not in pictures):
             if class_id and path in videos:
-                self._queue(
-                    partial(import_video_of_a_class, self._project, path, picking, class_id)
-                )
+                self._queue(partial(import_video_of_a_class, project, path, picking, class_id))
             else:
-                job = partial(import_source, self._project, path, format, picking=picking)
-                self._queue(job, path)
+                self._queue(partial(import_source, project, path, format, picking=picking), path)
 
     def rescan(self) -> None:
         """Of every folder, even if only its labels or the contents of its files have changed."""
-
-        def start(folders: list[rescans.Watched]) -> None:
-            self._rescan(folders, is_asked_for=True)
-            if not folders:
-                self._toasts.tell("No folder of this project is there to look in.")
-
-        BackgroundTask(
-            self, lambda _: rescans.watched_folders(self._project), start, self._toasts.warn
-        )
+        project, start = self._project, partial(self._rescan, is_asked_for=True)
+        BackgroundTask(self, lambda _: rescans.watched_folders(project), start, self._toasts.warn)
 
     def _catch_up(self) -> None:
-        start = partial(self._rescan, is_asked_for=False)
-        BackgroundTask(
-            self, partial(rescans.changed_folders, self._project), start, self._toasts.warn
-        )
+        find = partial(rescans.changed_folders, self._project)
+        BackgroundTask(self, find, partial(self._rescan, is_asked_for=False), self._toasts.warn)
 
     def _rescan(self, folders: list[rescans.Watched], *, is_asked_for: bool) -> None:
+        if is_asked_for and not folders:
+            self._toasts.tell("No folder of this project is there to look in.")
         show_more = partial(post, self, self._document.reload)
         for folder in folders:
             job = partial(rescans.rescan, self._project, folder, on_staged=show_more)

@@ -62,12 +62,8 @@ class ClassSearch(QFrame):
         self._on_pick: Callable[[int], object] = id
         self._on_new: Callable[[str], object] | None = None
         self.setProperty("look", "card")
-        self._field, self._list, self._note = (
-            NameField("Find a class"),
-            CountList("Matches"),
-            Line(),
-        )
-        self._note.setProperty("look", "note")
+        self._field, self._list = NameField("Find a class"), CountList("Matches")
+        self._note = Line(look="note")
         self._field.textChanged.connect(self._filter)
         self._field.stepped.connect(self._step)
         self._field.entered.connect(lambda: self._pick(self._list.marked))

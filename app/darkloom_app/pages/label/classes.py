@@ -149,7 +149,7 @@ class ClassPanel(QWidget):
         if (class_id := self.current) is None:
             return
         changes, total = self._changes, len(self._list.entries)
-        place = changes.ids.index(class_id)
+        place, labels = changes.ids.index(class_id), LABELS[self._document.label_kind]
         for words, action, is_possible in (
             ("Rename", self.start_renaming, True),
             ("Change colour…", partial(self._ask_for_colour, class_id), True),
@@ -158,11 +158,7 @@ class ClassPanel(QWidget):
             ("Move to the top", partial(changes.move, class_id, 0), place > 1),
             ("Sort all by name", changes.sort, total > 1),
             ("Merge into…", partial(self._ask_for_merger, class_id), total > 1),
-            (
-                f"Delete, with its {LABELS[self._document.label_kind]}",
-                partial(changes.delete, class_id),
-                True,
-            ),
+            (f"Delete, with its {labels}", partial(changes.delete, class_id), True),
         ):
             self._menu.addAction(words, action).setEnabled(is_possible)
 
@@ -209,14 +205,11 @@ class ClassPanel(QWidget):
 
     def _refresh(self) -> None:
         classes, styles = self._document.classes, self._document.class_styles()
-        self._list.show_entries(
-            [
-                Entry(
-                    info.id, info.name, info.label_count, styles[info.id][0], CLASS_KEYS[n : n + 1]
-                )
-                for n, info in enumerate(classes)
-            ]
-        )
+        entries = [
+            Entry(info.id, info.name, info.label_count, styles[info.id][0], CLASS_KEYS[n : n + 1])
+            for n, info in enumerate(classes)
+        ]
+        self._list.show_entries(entries)
         self._edit.setEnabled(bool(classes))
         if self.current not in styles:
             self._mark(classes[0].id if classes else None)

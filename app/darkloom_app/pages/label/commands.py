@@ -49,9 +49,8 @@ class Commands:
         for keys in groups:
             for command in (self.by_key[key] for key in keys):
                 if command.is_possible():
-                    action = menu.addAction(
-                        f"{command.words}\t{native_keys(command.key)}", command.run
-                    )
+                    words = f"{command.words}\t{native_keys(command.key)}"
+                    action = menu.addAction(words, command.run)
                     action.setCheckable(command.is_on is not None)
                     action.setChecked(bool(command.is_on and command.is_on()))
             menu.addSeparator()

@@ -161,16 +161,13 @@ class BoxEditor(QObject):
             self._read()
 
     def _read(self) -> None:
+        project, picture = self.document.project, self.picture
         try:
-            boxes, takes_suggestions = (
-                boxes_to_edit(self.document.project, self.picture.id)
-                if self.picture
-                else ([], True)
-            )
+            boxes, takes_suggestions = boxes_to_edit(project, picture.id) if picture else ([], True)
             self.is_held_out = not takes_suggestions
         except FileError as error:  # A box that was not stored must still leave the screen.
             self.document.failed.emit(error)
-            boxes = [it for it in self.stored if self.picture and it.picture_id == self.picture.id]
+            boxes = [it for it in self.stored if picture and it.picture_id == picture.id]
         known = {info.id for info in self.document.classes}
         self.stored = [box for box in boxes if box.class_id in known]
         if len(self.stored) < len(boxes):

@@ -74,10 +74,9 @@ class Inspector:
             self._selected.setText(counted(len(selection), "box"))
         self._origins.setText(_origins(selection))
         proposed = sum(box.origin == Origin.MODEL for box in editor.own)
-        self._proposed.setVisible(bool(proposed and picture and picture.split != Split.TRAIN))
-        self._proposed.setText(
-            f"A model proposed {counted(proposed, 'box')} here, which flatters scores."
-        )
+        flatters = proposed and picture and picture.split != Split.TRAIN
+        caveat = f"A model proposed {counted(proposed, 'box')} here, which flatters scores."
+        self._proposed.say(caveat if flatters else "")
         for label in (self._name, self._details, self._status):
             label.setVisible(picture is not None)
         if picture:
@@ -110,9 +109,8 @@ def _hint(editor: BoxEditor) -> str:
         return "Press Enter when every object has a box. Press W to draw over another box."
     statuses = editor.document.summary.statuses
     # Nobody misses suggestions before they could have seen one.
-    if editor.is_held_out and (
-        statuses[Status.SUGGESTED] or statuses[Status.DONE] >= FIRST_PICTURES
-    ):
+    expects_some = statuses[Status.SUGGESTED] or statuses[Status.DONE] >= FIRST_PICTURES
+    if editor.is_held_out and expects_some:
         return "This picture is kept to score the model, so it gets no suggestions. Draw its boxes."
     return "Drag a tight box around each object that the detector should find."
 

@@ -77,9 +77,8 @@ class KeySheet(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         groups = (column(section(title), _table(rows), STRETCH) for title, rows in sheet.items())
         close = row(STRETCH, Button("Close", self.close))
-        self.setLayout(
-            column(Text("Keys", "title"), row(*groups, gap=40), close, gap=16, margin=24)
-        )
+        title = Text("Keys", "title")
+        self.setLayout(column(title, row(*groups, gap=40), close, gap=16, margin=24))
 
 
 def _table(rows: list[tuple[list[str], str]]) -> QGridLayout:
@@ -87,7 +86,6 @@ def _table(rows: list[tuple[list[str], str]]) -> QGridLayout:
     grid.setHorizontalSpacing(16)
     for line, (keys, meaning) in enumerate(rows):
         grid.addWidget(Text(meaning), line, 0)
-        grid.addLayout(
-            row(STRETCH, *(Text(native_keys(key), "key") for key in keys), gap=4), line, 1
-        )
+        caps = (Text(native_keys(key), "key") for key in keys)
+        grid.addLayout(row(STRETCH, *caps, gap=4), line, 1)
     return grid

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from PySide6.QtCore import QModelIndex, QPoint, QPointF, Qt, Signal
+from PySide6.QtCore import QModelIndex, QPointF, Qt, Signal
 from PySide6.QtGui import QImage, QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QAbstractButton, QStackedLayout, QWidget
 
@@ -104,39 +104,40 @@ class LabelPage(Page):
 
     def _moving(self) -> list[Command]:
         browser, seek = self._browser, self._seek_unfinished
+        move = partial(Command, repeats=True)
         return [
-            Command(
-                "Previous", "A", partial(browser.step, -1), lambda: browser.place, repeats=True
-            ),
-            Command("Next", "D", partial(browser.step, 1), lambda: browser.has_next, repeats=True),
-            Command("Previous unfinished", "PgUp", partial(seek, backwards=True), repeats=True),
-            Command("Next unfinished", "PgDn", partial(seek, backwards=False), repeats=True),
+            move("Previous", "A", partial(browser.step, -1), lambda: browser.place),
+            move("Next", "D", partial(browser.step, 1), lambda: browser.has_next),
+            move("Previous unfinished", "PgUp", partial(seek, backwards=True)),
+            move("Next unfinished", "PgDn", partial(seek, backwards=False)),
             Command("Done, next", "Enter", partial(self._finish, empty=False), self._is_editable),
             Command("No objects here", "N", partial(self._finish, empty=True), self._is_editable),
         ]
 
     def _viewing(self) -> list[Command]:
-        canvas, tone = self.canvas, self._tone
+        canvas, tone, editable = self.canvas, self._tone, self._is_editable
         view = partial(Command, repeats=True, in_a_drag=True)
         return [
             view("Zoom in", "+", partial(canvas.zoom_by, 1)),
             view("Zoom out", "-", partial(canvas.zoom_by, -1)),
-            view("Fit", "F", canvas.fit, self._is_editable),
+            view("Fit", "F", canvas.fit, editable),
             view("Actual size", "Ctrl+0", canvas.actual_size),
             view("Zoom to the selection", "Z", canvas.zoom_to_selection, self._has_selection),
             view("More suggestions", "[", partial(self._threshold.step, -1)),
             view("Fewer suggestions", "]", partial(self._threshold.step, 1)),
             view("Cancel", "Esc", canvas.cancel),
-            Command(
-                "Brightness", "B", self._toggle_tone, self._is_editable, lambda: not tone.isHidden()
-            ),
+            Command("Brightness", "B", self._toggle_tone, editable, lambda: not tone.isHidden()),
             Command("Keys", "?", lambda: KeySheet(self, SHEET).open()),
         ]
 
     def _editing(self) -> list[Command]:
         document, editor, toasts = self._document, self._editor, self._toasts
         copier, filler = Copier(editor, toasts), FrameFiller(editor, toasts)
-        some, editable = self._has_selection, self._is_editable
+        some, choose = self._has_selection, self._classes.choose_by_key
+
+        def repeat() -> None:
+            if self._is_editable():
+                copier.repeat(self._browser.last_pictures())
 
         def flag(words: str, key: str, name: Flag) -> Command:
             toggle, is_on = partial(editor.toggle, name), partial(editor.has_flag, name)
@@ -152,19 +153,14 @@ class LabelPage(Page):
             Command("Copy", "Ctrl+C", copier.copy, some),
             Command("Paste", "Ctrl+V", copier.paste, lambda: copier.copied),
             Command("Duplicate", "Ctrl+D", copier.duplicate, some),
-            Command(
-                "Repeat the last picture’s boxes", "R", partial(self._repeat, copier), editable
-            ),
+            Command("Repeat the last picture’s boxes", "R", repeat, self._is_editable),
             Command("Snap to the object", "S", Snapper(editor, toasts).snap, some),
             Command("Interpolate", "I", filler.interpolate, lambda: editor.shown),
             Command("Track", "T", filler.track, lambda: editor.shown),
             Command("Choose a class…", "C", self._classes.search),
             flag("Crowd", "G", "crowd"),
             flag("Difficult", "X", "difficult"),
-            *(
-                Command("", key, partial(self._classes.choose_by_key, key), in_a_drag=True)
-                for key in CLASS_KEYS
-            ),
+            *(Command("", key, partial(choose, key), in_a_drag=True) for key in CLASS_KEYS),
         ]
 
     def _lay_out(self) -> None:
@@ -195,7 +191,7 @@ class LabelPage(Page):
         self._editor.changed.connect(self._describe)
         self._threshold.changed.connect(self._editor.set_threshold)
         self._tone.changed.connect(self.canvas.set_tone)
-        self.canvas.menu_wanted.connect(self._show_menu)
+        self.canvas.menu_wanted.connect(lambda at: self._commands.show_menu(self, at, MENU))
         self.canvas.zoomed.connect(lambda: self._zoom.setText(f"{self.canvas.zoom:.0%}"))
         self._document.reloaded.connect(self._take_pictures)
         self._document.retraced.connect(self._revisit)
@@ -263,16 +259,9 @@ class LabelPage(Page):
         else:
             self._browser.step(dx + dy)
 
-    def _repeat(self, copier: Copier) -> None:
-        if self._is_editable():
-            copier.repeat(self._browser.last_pictures())
-
     def _toggle_tone(self) -> None:
         self._tone.setVisible(self._tone.isHidden())
         self._commands.refresh_buttons()
-
-    def _show_menu(self, at: QPoint) -> None:
-        self._commands.show_menu(self, at, MENU)
 
     def _seek_unfinished(self, *, backwards: bool) -> None:
         if self.picture and not self._browser.seek_unfinished(backwards=backwards):

@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
-from darkloom.datasets.records import LabelKind, Status
+from darkloom.datasets.records import LabelKind
 from darkloom.project.edits.class_edits import SetLabelKind
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.live.class_panel import ClassRecordPanel
@@ -29,9 +29,8 @@ class TeachingPanel(QWidget):
         self.setLayout(column(self._offer, self.classes))
 
     def refresh(self, *, has_model: bool) -> None:
-        summary = self._document.summary
         has_classes = self._document.label_kind == LabelKind.CLASSES
-        can_switch = not (summary.statuses[Status.DONE] or summary.boxes)
+        can_switch = not self._document.has_labels
         self._offer.setVisible(can_switch and not has_classes and not has_model)
         self._use_boxes.setVisible(can_switch)
         self.classes.setVisible(has_classes)

@@ -65,9 +65,8 @@ class Inbox(QWidget):
     def _filter(self) -> None:
         assert self._shown
         review = self._shown
-        mistakes, right = (
-            _of_class(table, self._class.value) for table in (review.mistakes, review.right_answers)
-        )
+        mistakes = _of_class(review.mistakes, self._class.value)
+        right = _of_class(review.right_answers, self._class.value)
         self._offer_kinds(review, mistakes, right)
         hint, none = ANSWERS, f"No {'such ' * bool(len(review.mistakes))}mistakes"
         if self._kind.value == MistakeKind.NONE:
@@ -105,6 +104,5 @@ def _of_class(mistakes: Table, choice: int | tuple[int, int] | None) -> Table:
         return mistakes
     if isinstance(choice, tuple):
         return in_cell(mistakes, *choice)
-    return mistakes.compress(
-        (mistakes["label_class"] == choice) | (mistakes["found_class"] == choice)
-    )
+    is_labelled, is_found = mistakes["label_class"] == choice, mistakes["found_class"] == choice
+    return mistakes.compress(is_labelled | is_found)

@@ -28,6 +28,7 @@ from darkloom_app.pages.results.report import SPLIT_MEANINGS, ResultsReport
 from darkloom_app.pages.results.runs import RunsView
 from darkloom_app.pages.results.threshold import ThresholdPanel
 from darkloom_app.pages.thumbnails import SPLIT_WORDS
+from darkloom_app.pages.train.status import IMPROVE_TIP
 from darkloom_app.preferences import Preferences
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Button, Choice
@@ -80,19 +81,11 @@ class ResultsPage(Page):
         self._split = Choice("Split", self._score, ((SPLIT_WORDS[s], s) for s in SPLIT_MEANINGS))
         self._metrics, self._threshold = MetricsPanel(), ThresholdPanel()
         self._figures = panel(column(self._metrics, self._threshold, gap=20))
-        live = Button(
-            "Watch it live",
-            lambda: self.live_wanted.emit(self._run.value),
-            icon="video-camera",
-            look="primary",
-        )
+        live = Button("Watch it live", icon="video-camera", look="primary")
+        live.clicked.connect(lambda: self.live_wanted.emit(self._run.value))
         export = ExportButton(self._toasts, lambda: self._run.value.folder)
-        self._improve = Button(
-            "Improve",
-            lambda: self.improve_wanted.emit(self._run.value),
-            icon="trend-up",
-            tip="Train further from this run, on the labels as they are now.",
-        )
+        self._improve = Button("Improve", icon="trend-up", tip=IMPROVE_TIP)
+        self._improve.clicked.connect(lambda: self.improve_wanted.emit(self._run.value))
         self._uses = panel(column(row(self._improve, export), live))
         self._answer = AnswerPanel(self._report.inbox.grid)
         choices = section("Run"), self._run, section("Split"), self._split
@@ -218,6 +211,5 @@ class ResultsPage(Page):
             if known.name == name and mistake.place:
                 edit = AddBoxes([NewBox(picture_id, known.id, mistake.place, origin=Origin.MODEL)])
                 offer = Offer("Add its box", partial(self._document.apply, edit))
-                self._toasts.tell(
-                    f"The detector is {mistake.score:.0%} sure of “{name}” here.", offer
-                )
+                news = f"The detector is {mistake.score:.0%} sure of “{name}” here."
+                self._toasts.tell(news, offer)

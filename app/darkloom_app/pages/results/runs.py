@@ -44,9 +44,8 @@ class RunsView(QWidget):
         self._table = Table("Runs of this project", HEADINGS)
         self._curves = Curves("Score while training", "Time", "Validation score")
         self._facts, self._total = Text(look="muted", wrap=True), Text(look="note")
-        self._score = Button(
-            "Score it", lambda: self.scoring_wanted.emit(self._table.key), look="link"
-        )
+        self._score = Button("Score it", look="link")
+        self._score.clicked.connect(lambda: self.scoring_wanted.emit(self._table.key))
         self._delete = Button("Delete", self._ask_to_delete, look="link")
         buttons = self._score, Button("Rename", self._ask_for_name, look="link"), self._delete
         foot = row(self._total, STRETCH, *buttons, gap=12, margin=(8, 0))

@@ -158,9 +158,10 @@ class AdvancedDialog(QDialog):
         self._editor.setPlaceholderText("This model is not on this computer yet.")
         self._fetch.setVisible(not checked.cfg_text)
         self._show_layers(checked.layers)
-        self._say(next(iter(checked.warnings), ""), "warning", None)
-        if not checked.warnings:
-            self._say(checked.sentence, "muted", None)
+        if checked.warnings:
+            self._say(checked.warnings[0], "warning")
+        else:
+            self._say(checked.sentence, "muted")
         self._apply.setEnabled(True)
 
     def _show_layers(self, layers: list[LayerSummary]) -> None:
@@ -178,9 +179,9 @@ class AdvancedDialog(QDialog):
             line = error.line or 1
             self._say(f"Line {line}: {error.problem}", "bad", (line, error.problem))
         else:
-            self._say(explain(error), "bad", None)
+            self._say(explain(error), "bad")
 
-    def _say(self, text: str, look: str, fault: tuple[int, str] | None) -> None:
+    def _say(self, text: str, look: str, fault: tuple[int, str] | None = None) -> None:
         set_look(self._status, look)
         self._status.setText(text)
         self._editor.show_fault(fault)

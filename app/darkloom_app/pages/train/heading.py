@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QFrame
 from darkloom.runs.monitor import RunState
 from darkloom.runs.request import DEFAULT_MINUTES
 from darkloom_app.open_project.run_watch import RunView
+from darkloom_app.pages.train.status import IMPROVE_TIP
 from darkloom_app.widgets.controls import Button, Choice, ProgressBar, Symbol, Text
 from darkloom_app.widgets.layout import column, row
 from darkloom_app.widgets.messages import WarningList
@@ -31,8 +32,7 @@ class Heading(QFrame):
         self.time = Choice("Time", lambda: None, TIMES.items())
         self.time.choose(DEFAULT_MINUTES)
         self.start = Button("Start training", icon="play-fill")
-        tip = "Train further from this run, on the labels as they are now."
-        self.improve = Button("Improve", icon="trend-up", tip=tip)
+        self.improve = Button("Improve", icon="trend-up", tip=IMPROVE_TIP)
         self.pause, self.stop = Button("Pause", icon="pause"), Button("Stop", icon="stop")
         tip = "Go on from here. To change device first, use Train on."
         self.resume = Button("Resume", icon="play-fill", look="primary", tip=tip)

@@ -66,9 +66,8 @@ class NextRun(QObject):
     def _show(self, plan: NextRunPlan) -> None:
         self.setup.show_plan(plan, has_own_settings=self._advanced != Settings())
         self._grid.show_cells(plan.samples)
-        self._message.say(
-            "warning", "Some pictures could not be read. Health on Images finds them."
-        )
+        unread = "Some pictures could not be read. Health on Images finds them."
+        self._message.say("warning", unread)
         self._stage.setCurrentWidget(self._grid if plan.samples else self._message)
 
     def _show_error(self, error: Exception) -> None:

@@ -77,15 +77,14 @@ class TrainPage(Page):
         heading.results.clicked.connect(lambda: self.page_wanted.emit("Results"))
         self._next = NextRun(self, self._document, self._runs)
         self._next.changed.connect(partial(self._show_samples, True))
-        self._next.setup.samples_toggled.connect(
-            lambda: self._show_samples(not self._wants_samples)
-        )
-        self._next.setup.elsewhere_wanted.connect(self._offer_elsewhere)
-        self._next.setup.devices.chosen.connect(self._note_device)
+        setup = self._next.setup
+        setup.samples_toggled.connect(lambda: self._show_samples(not self._wants_samples))
+        setup.elsewhere_wanted.connect(self._offer_elsewhere)
+        setup.devices.chosen.connect(self._note_device)
         self._progress, self._message = ProgressView(self._document), EmptyState()
         self._stage = stack(self._message, self._progress, self._next.samples)
         main = column(heading, self._stage, gap=16, margin=24, grow=self._stage)
-        self.setLayout(row(main, self._next.setup, gap=0, grow=main))
+        self.setLayout(row(main, setup, gap=0, grow=main))
 
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()
@@ -155,9 +154,8 @@ class TrainPage(Page):
     def _blocked(self, error: Exception) -> None:
         self._obstacle = True
         if isinstance(error, DownloadError):
-            offer = Offer(
-                "Train from scratch", partial(self._prepare, self._starting_from(SCRATCH))
-            )
+            from_scratch = partial(self._prepare, self._starting_from(SCRATCH))
+            offer = Offer("Train from scratch", from_scratch)
             self._message.say("cloud-slash", NO_WEIGHTS, offer, detail=str(error))
         elif isinstance(error, TooFewLabels):
             self._message.say("bounding-box", str(error), self.link("Label pictures", "Label"))
@@ -250,9 +248,8 @@ class TrainPage(Page):
         if self._wants_samples and not view.state.is_active:
             self._stage.setCurrentWidget(self._next.samples)
         elif view.message == PACKED:
-            self._message.say(
-                "package", NEXT_STEPS, Offer("Bring it back", self._elsewhere.bring_back)
-            )
+            offer = Offer("Bring it back", self._elsewhere.bring_back)
+            self._message.say("package", NEXT_STEPS, offer)
             self._stage.setCurrentWidget(self._message)
         else:
             self._stage.setCurrentWidget(self._progress)

@@ -68,9 +68,8 @@ class PlanWatch(QObject):
             with suppress(DarkloomError):
                 samples = [_grid_picture(it, colours) for it in planner.samples(config, shuffle)]
             detail = planner.detail_check(config)
-            close_up = (
-                [_grid_picture(detail.close_up, colours)] if detail and detail.close_up else []
-            )
+            smallest = detail and detail.close_up
+            close_up = [_grid_picture(smallest, colours)] if smallest else []
             sentence = config.sentence(settings, len(planner.pictures))
             facts = planner, config, sentence, download_bytes(settings, config)
             is_answered = answered.mirror is not None

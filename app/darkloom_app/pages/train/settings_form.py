@@ -48,8 +48,10 @@ class SettingsForm(QWidget):
         self._model = Choice("Model", self.edited.emit, self._starts)
         self._model.setMaxVisibleItems(16)
         self._about = Text(look="note", wrap=True)
-        self._mosaic = Tick("Mosaics", self._take_mosaic, ticked=settings.mosaic is not False)
-        self._tiles = Tick("Tiles", self._take_tiles, ticked=bool(settings.tiles))
+        self._mosaic = Tick("Mosaics", ticked=settings.mosaic is not False)
+        self._mosaic.clicked.connect(lambda is_on: self._change(mosaic=is_on))
+        self._tiles = Tick("Tiles", ticked=bool(settings.tiles))
+        self._tiles.clicked.connect(lambda is_on: self._change(tiles=is_on))
         self._fields = {name: QLineEdit(placeholderText=hint) for name, hint in _HINTS.items()}
         self._files = [
             Button("Open a cfg…", self._pick_cfg, look="link"),
@@ -112,12 +114,8 @@ class SettingsForm(QWidget):
         for widget in (self._model, self._files[0], self._fields["Input size"]):
             widget.setEnabled(not locked)
 
-    def _take_mosaic(self) -> None:
-        self._base = replace(self._base, mosaic=self._mosaic.isChecked())
-        self.edited.emit()
-
-    def _take_tiles(self) -> None:
-        self._base = replace(self._base, tiles=self._tiles.isChecked())
+    def _change(self, **ticks: bool) -> None:
+        self._base = replace(self._base, **ticks)
         self.edited.emit()
 
     def _read(self, name: str, parse: Callable[[str], T]) -> T | None:

@@ -7,6 +7,7 @@ from darkloom.runs.monitor import RunState
 from darkloom_app.open_project.run_watch import RunView, RunWatch
 from darkloom_app.widgets.controls import Button
 
+IMPROVE_TIP = "Train further from this run, on the labels as they are now."
 # Words, icon and colour.
 PHASES = {
     RunState.STARTING: ("Getting ready", "hourglass", "accent"),
