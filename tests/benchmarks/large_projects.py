@@ -140,7 +140,7 @@ class Scene:
         yield self.pause(0.5)
 
     def click_row(self, name, row):
-        from darkloom_app.widgets.tally import CountList
+        from darkloom_app.widgets.count_list import CountList
 
         tally = next(t for t in self.images.findChildren(CountList) if t.accessibleName() == name)
         tally.picked.emit(tally.entries[row])

@@ -45,7 +45,7 @@ class Cells(QListView):
         # Blank rows: a model written in Python would be called for every row at every layout.
         self._rows = QStandardItemModel(0, 1, self)
         self.setModel(self._rows)
-        self.setItemDelegate(_Cell(self))
+        self.setItemDelegate(_CellDelegate(self))
         self.setAccessibleName(name)
         self.setProperty("look", "bare")
         self.setFlow(QListView.Flow.LeftToRight)
@@ -120,7 +120,7 @@ def paint_fitted(painter: QPainter, frame: QRect, image: QImage | str | None) ->
     return None
 
 
-class _Cell(QStyledItemDelegate):
+class _CellDelegate(QStyledItemDelegate):
     def __init__(self, view: Cells) -> None:
         super().__init__(view)
         self._view = view

@@ -6,9 +6,9 @@ from PySide6.QtWidgets import QWidget
 
 from darkloom.wording import counted
 from darkloom_app.widgets.controls import Button, Text
+from darkloom_app.widgets.count_list import ROW_HEIGHT, CountList, Entry
 from darkloom_app.widgets.dialog import Dialog
 from darkloom_app.widgets.layout import column
-from darkloom_app.widgets.tally import ROW_HEIGHT, CountList, Entry
 from darkloom_app.widgets.theme import class_colour
 
 MOST_ROWS_IN_SIGHT = 8

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import plain_tooltip
-from darkloom_app.widgets.tally import ROW_HEIGHT
+from darkloom_app.widgets.count_list import ROW_HEIGHT
 
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 

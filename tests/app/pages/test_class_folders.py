@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QAbstractButton, QComboBox
 from darkloom.datasets.records import LabelKind
 from darkloom.project import library
 from darkloom.project.importing import rescans
-from darkloom_app.widgets.tally import CountList
+from darkloom_app.widgets.count_list import CountList
 from support.blocks import draw_blocks
 from support.swatches import COLOURS, sorted_swatches, write_swatch
 from support.videos import write_video

@@ -13,8 +13,8 @@ from darkloom_app.open_project.document import Document
 from darkloom_app.pages.images.checkup import Checkup, tone_of
 from darkloom_app.pages.thumbnails import SPLIT_WORDS, STATUS_TONES, STATUS_WORDS
 from darkloom_app.widgets.controls import Text
+from darkloom_app.widgets.count_list import CountList, Entry
 from darkloom_app.widgets.layout import STRETCH, column, panel, row, section
-from darkloom_app.widgets.tally import CountList, Entry
 
 UNREADABLE = "unreadable"
 
@@ -28,15 +28,15 @@ class FilterPanel(QWidget):
         self._search = QLineEdit(placeholderText="Search by file name")
         self._search.setAccessibleName("Search by file name")
         self._search.textEdited.connect(self.changed)
-        self._tallies = [CountList(name) for name in ("Status", "Split", "Classes", "Findings")]
-        self._status, self._split, self._class, self._finding = self._tallies
+        self._lists = [CountList(name) for name in ("Status", "Split", "Classes", "Findings")]
+        self._status, self._split, self._class, self._finding = self._lists
         self._class_unit = Text(look="note")
         self._groups: dict[CountList, QWidget] = {}
-        for tally in self._tallies:
-            unit = self._class_unit if tally is self._class else Text("Pictures", "note")
-            heading = row(section(tally.accessibleName()), STRETCH, unit, margin=(8, 0))
-            self._groups[tally] = panel(column(heading, tally, gap=2))
-            tally.picked.connect(partial(self._toggle, tally))
+        for counts in self._lists:
+            unit = self._class_unit if counts is self._class else Text("Pictures", "note")
+            heading = row(section(counts.accessibleName()), STRETCH, unit, margin=(8, 0))
+            self._groups[counts] = panel(column(heading, counts, gap=2))
+            counts.picked.connect(partial(self._toggle, counts))
         self._hint = Text("Click a row to see only those pictures.", "note", wrap=True)
         self.setLayout(column(self._search, *self._groups.values(), STRETCH, self._hint, gap=12))
         document.totals_changed.connect(self._show_totals)
@@ -46,7 +46,7 @@ class FilterPanel(QWidget):
 
     @property
     def active(self) -> bool:
-        return bool(self._search.text()) or any(t.marked is not None for t in self._tallies)
+        return bool(self._search.text()) or any(t.marked is not None for t in self._lists)
 
     @property
     def finding(self) -> Finding | None:
@@ -71,12 +71,12 @@ class FilterPanel(QWidget):
 
     def show_only(self, finding: Finding | None) -> None:
         self._search.clear()
-        for tally in self._tallies:
-            tally.mark(finding.kind if finding and tally is self._finding else None)
+        for counts in self._lists:
+            counts.mark(finding.kind if finding and counts is self._finding else None)
         self.changed.emit()
 
-    def _toggle(self, tally: CountList, entry: Entry) -> None:
-        tally.mark(None if tally.marked == entry.value else entry.value)
+    def _toggle(self, counts: CountList, entry: Entry) -> None:
+        counts.mark(None if counts.marked == entry.value else entry.value)
         self.changed.emit()
 
     def _show_totals(self) -> None:
@@ -101,10 +101,10 @@ class FilterPanel(QWidget):
         self._show(self._finding, entries)
         self._hint.setVisible(not findings)
 
-    def _show(self, tally: CountList, entries: list[Entry]) -> None:
+    def _show(self, counts: CountList, entries: list[Entry]) -> None:
         """A filter whose row has gone could not be switched off."""
-        tally.show_entries(entries)
-        self._groups[tally].setVisible(bool(entries))
-        if tally.marked is not None and all(entry.value != tally.marked for entry in entries):
-            tally.mark(None)
+        counts.show_entries(entries)
+        self._groups[counts].setVisible(bool(entries))
+        if counts.marked is not None and all(entry.value != counts.marked for entry in entries):
+            counts.mark(None)
             self.changed.emit()

@@ -17,16 +17,16 @@ ROWS_AT_ONCE = 200
 MOST_ROWS_IN_SIGHT = 8
 
 
-class _Row(NamedTuple):
+class _NoteRow(NamedTuple):
     place: str
     problem: str
     tip: str
     picture: Path | None = None
 
 
-class _Item(QTreeWidgetItem):
+class _NoteItem(QTreeWidgetItem):
     picture: Path | None = None
-    waiting: Iterator[_Row] | None = None
+    waiting: Iterator[_NoteRow] | None = None
     """Rows are made only when they are wanted, since there may be a hundred thousand."""
 
 
@@ -52,11 +52,11 @@ class NoteList(QTreeWidget):
         self.clear()
         for group in notes:
             if isinstance(group, str):
-                item = _Item(self, [group])
+                item = _NoteItem(self, [group])
                 item.setToolTip(0, plain_tooltip(group))
                 item.setFirstColumnSpanned(True)
                 continue
-            item = _Item(self, [group.extent, group.example])
+            item = _NoteItem(self, [group.extent, group.example])
             item.setToolTip(1, plain_tooltip(group.example))
             item.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
             item.waiting = _rows(group)
@@ -71,7 +71,7 @@ class NoteList(QTreeWidget):
             super().keyPressEvent(event)
 
     def _choose(self, item: QTreeWidgetItem) -> None:
-        assert isinstance(item, _Item)
+        assert isinstance(item, _NoteItem)
         if not (group := item.parent()):
             item.setExpanded(not item.isExpanded())
         elif item.picture:
@@ -80,23 +80,23 @@ class NoteList(QTreeWidget):
             group.removeChild(item)
             self._add_rows(group, item.waiting)
 
-    def _open(self, group: _Item) -> None:
+    def _open(self, group: _NoteItem) -> None:
         if group.waiting:
             self._add_rows(group, group.waiting)
             group.waiting = None
         self._fit()
 
-    def _add_rows(self, group: QTreeWidgetItem, rows: Iterator[_Row]) -> None:
+    def _add_rows(self, group: QTreeWidgetItem, rows: Iterator[_NoteRow]) -> None:
         icon = theme.icon("image", theme.colours().accent)
         for row in islice(rows, ROWS_AT_ONCE):
-            item = _Item(group, [row.place, row.problem])
+            item = _NoteItem(group, [row.place, row.problem])
             for column in range(2):
                 item.setToolTip(column, plain_tooltip(row.tip))
             if row.picture:
                 item.picture = row.picture
                 item.setIcon(0, icon)
         if following := next(rows, None):
-            _Item(group, ["Show more…"]).waiting = chain([following], rows)
+            _NoteItem(group, ["Show more…"]).waiting = chain([following], rows)
 
     def _fit(self) -> None:
         groups = [self.topLevelItem(n) for n in range(self.topLevelItemCount())]
@@ -104,12 +104,12 @@ class NoteList(QTreeWidget):
         self.setFixedHeight(min(rows, MOST_ROWS_IN_SIGHT) * self.sizeHintForRow(0) + 2)
 
 
-def _rows(group: NoteGroup) -> Iterator[_Row]:
+def _rows(group: NoteGroup) -> Iterator[_NoteRow]:
     for note in group.notes:
         pictures = pictures_of(note)
         if files := files_of(note):
             for file in files:
-                yield _Row(file.name, str(file.parent), str(file), file if pictures else None)
+                yield _NoteRow(file.name, str(file.parent), str(file), file if pictures else None)
         else:
             place = note.path.name + ("" if note.line is None else f", line {note.line}")
-            yield _Row(place, note.problem, str(note), pictures[0] if pictures else None)
+            yield _NoteRow(place, note.problem, str(note), pictures[0] if pictures else None)

@@ -67,7 +67,7 @@ class Sources(QObject):
 
     def begin(self, opened: Opened) -> None:
         if opened.report:
-            self._tell(opened.report, self._whereabouts)
+            self._tell(opened.report, self._where_it_is_kept)
         elif opened.video:
             QTimer.singleShot(0, self, partial(self.add, [opened.video]))
         else:
@@ -148,7 +148,7 @@ class Sources(QObject):
         show_more = partial(post, self, self._document.reload)
         for folder in folders:
             job = partial(rescans.rescan, self._project, folder, on_staged=show_more)
-            place = self._whereabouts if folder.listing == rescans.UNFINISHED else ""
+            place = self._where_it_is_kept if folder.listing == rescans.UNFINISHED else ""
             self._queue(job, folder.path, place, is_asked_for=is_asked_for)
 
     def _queue(
@@ -198,7 +198,7 @@ class Sources(QObject):
         self.busy_changed.emit()
 
     @property
-    def _whereabouts(self) -> str:
+    def _where_it_is_kept(self) -> str:
         return f"Your files stay as they are. The project is {short_path(self._project.folder)}"
 
     def _tell(self, report: ImportReport, place: str) -> None:

@@ -7,8 +7,8 @@ from PySide6.QtGui import QFocusEvent, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
 
 from darkloom_app.widgets.controls import Line
+from darkloom_app.widgets.count_list import CountList, Entry
 from darkloom_app.widgets.layout import column
-from darkloom_app.widgets.tally import CountList, Entry
 
 MOST_SHOWN = 8
 

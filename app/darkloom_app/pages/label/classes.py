@@ -13,10 +13,10 @@ from darkloom_app.open_project.document import Document
 from darkloom_app.pages.label.class_changes import ClassChanges
 from darkloom_app.pages.label.class_search import ClassSearch, NameField
 from darkloom_app.widgets.controls import Button
+from darkloom_app.widgets.count_list import CountList, Entry
 from darkloom_app.widgets.key_names import CLASS_KEYS
 from darkloom_app.widgets.layout import STRETCH, column, row, section
 from darkloom_app.widgets.messages import Offer, Toasts
-from darkloom_app.widgets.tally import CountList, Entry
 
 FIRST_CLASS = "object"
 LABELS = {LabelKind.SHAPES: "boxes", LabelKind.CLASSES: "labels"}

@@ -51,9 +51,9 @@ class BoxEditor(QObject):
         canvas.reshaped.connect(self._take_reshaped)
         canvas.selection_changed.connect(self.changed)
         classes.chosen.connect(self._reclass)
-        classes.current_changed.connect(self._dip_pen)
+        classes.current_changed.connect(self._update_pen)
         document.edited.connect(self._take_edit)
-        self._dip_pen()
+        self._update_pen()
 
     @property
     def selection(self) -> list[BoxInfo]:
@@ -149,13 +149,13 @@ class BoxEditor(QObject):
     def _reclass(self, class_id: int) -> None:
         self.keep([replace(box, class_id=class_id) for box in self.selection])
 
-    def _dip_pen(self) -> None:
+    def _update_pen(self) -> None:
         styles = self.document.class_styles()
         self.canvas.set_pen(*styles.get(self._classes.current or 0, (class_colour(0), "")))
 
     def _take_edit(self, touched: Touched) -> None:
         if touched.classes:
-            self._dip_pen()
+            self._update_pen()
         concerns_us = touched.classes or (self.picture and self.picture.id in touched.pictures)
         if concerns_us and not self._is_storing:
             self._read()

@@ -14,8 +14,8 @@ from darkloom.live.frame_results import LOWEST_THRESHOLD, FrameResult, LiveSetti
 from darkloom.vision.drawing import Point
 from darkloom_app.pages.live.view import Tool, VideoView
 from darkloom_app.widgets.controls import Button, Choice, Text, Tick
+from darkloom_app.widgets.count_list import CountList, Entry
 from darkloom_app.widgets.layout import STRETCH, column, panel, row, section
-from darkloom_app.widgets.tally import CountList, Entry
 from darkloom_app.widgets.theme import class_colour
 
 ROW_LINGERS_S = 10

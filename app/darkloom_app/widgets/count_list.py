@@ -41,7 +41,7 @@ class CountList(QListView):
         self.marked: Any = None
         self._names = QStringListModel(self)
         self.setModel(self._names)
-        self.setItemDelegate(_Row(self))
+        self.setItemDelegate(_EntryDelegate(self))
         self.setAccessibleName(name)
         self.setProperty("look", "bare")
         self.setUniformItemSizes(True)
@@ -87,21 +87,21 @@ class CountList(QListView):
         self.picked.emit(self.entries[index.row()])
 
 
-class _Row(QStyledItemDelegate):
-    def __init__(self, tally: CountList) -> None:
-        super().__init__(tally)
-        self._tally = tally
+class _EntryDelegate(QStyledItemDelegate):
+    def __init__(self, counts: CountList) -> None:
+        super().__init__(counts)
+        self._list = counts
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         return QSize(0, ROW_HEIGHT)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        entry, colours = self._tally.entries[index.row()], theme.colours()
+        entry, colours = self._list.entries[index.row()], theme.colours()
         rect = QRectF(option.rect)
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(Qt.PenStyle.NoPen)
-        marked = entry.value == self._tally.marked
+        marked = entry.value == self._list.marked
         near = QStyle.StateFlag.State_MouseOver | QStyle.StateFlag.State_HasFocus
         if marked or option.state & near:
             painter.setBrush(QColor(colours.accent_wash if marked else colours.hover))
