@@ -32,8 +32,8 @@ from support.user import WORKER_PATIENCE_MS
 @pytest.fixture
 def started(monkeypatch, tmp_path):
     """The runs that the page starts, which get no worker. Their network is tiny."""
-    runs = []
-    monkeypatch.setattr(zoo, "SCRATCH_CFG", tiny_cfg(tmp_path))
+    runs, cfg = [], tiny_cfg(tmp_path)
+    monkeypatch.setattr(zoo, "template_cfg", lambda _: cfg)
     monkeypatch.setattr(train_page, "start_worker", runs.append)
     monkeypatch.setattr(train_page, "probe_in_worker", lambda *_: 7.0)
     return runs
@@ -150,7 +150,7 @@ def test_a_finished_run_shows_its_finds_ghosts_the_last_and_can_be_improved(
     user, labelled_folder, started
 ):
     user.start(labelled_folder)
-    settings = Settings(model=str(zoo.SCRATCH_CFG), steps=10, turn=True)
+    settings = Settings(model=str(zoo.template_cfg("scratch")), steps=10, turn=True)
     first, second = (new_run(user.project, settings) for _ in range(2))
     work(first), work(second)
     user.click("Train")

@@ -28,7 +28,7 @@ MOST_ACTIONS = 3
 
 _LABELS = """
 SELECT pictures.name, status, classes.name, "left", top, "right", bottom FROM pictures
-LEFT JOIN boxes ON picture_id = pictures.id LEFT JOIN classes ON class_id = classes.id
+LEFT JOIN boxes ON picture_id = pictures.id LEFT JOIN classes ON boxes.class_id = classes.id
 """
 
 
