@@ -1,21 +1,11 @@
 """Where a classifier looked: the class activation maps (CAM) of Zhou and others, 2016."""
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from darkloom.layers.architecture import Architecture
-from darkloom.layers.avgpool import Avgpool
-from darkloom.layers.convolutional import Convolutional
-from darkloom.layers.cost import Softmax
 from darkloom.models.network import Network
-
-
-def linear_head(architecture: Architecture) -> int | None:
-    """The number of the layer that gives the logits, if it is linear and follows global pooling."""
-    match architecture.layers[-3:]:
-        case Avgpool(), Convolutional(size=1, groups=1, activation="linear") as head, Softmax():
-            return None if head.batch_normalize else len(architecture.layers) - 2
-    return None
+from darkloom.models.pooled_head import PooledHead
 
 
 def class_activation_map(
@@ -23,14 +13,29 @@ def class_activation_map(
 ) -> NDArray[np.float32] | None:
     """For each cell of the last map, how much it speaks for this class, from 0 to 1.
 
-    `x` is one input, with channels last. Without a `linear_head`, there is no such map.
+    `x` is one input, with channels last. Only a `PooledHead` gives such a map.
     """
-    if (head := linear_head(network.architecture)) is None:
+    if (head := PooledHead.of(network.architecture)) is None:
         return None
-    (weights,) = (it for it in network.store.spans if (it.layer, it.name) == (head, "weights"))
-    with network.lock:
-        columns = network.store.read(weights)[0, 0]
-    (features,) = network.infer(x[None], (head - 2,))
+    _, weights = _read(network, head.linear)
     # What all classes have in common cancels in the softmax, so it is no evidence.
-    evidence = (features[0] @ (columns[:, class_index] - columns.mean(axis=1))).clip(0)
+    votes, offset = weights[:, class_index] - weights.mean(axis=1), 0.0
+    if head.standardiser is not None:
+        shifts, scales = _read(network, head.standardiser)
+        votes, offset = votes * scales[0], votes @ shifts[0]
+    maps = [it[0] for it in network.infer(x[None], head.maps)]
+    parts = np.split(votes, np.cumsum([it.shape[-1] for it in maps])[:-1])
+    rows, columns, _ = maps[-1].shape
+    evidence = offset + sum(
+        cv2.resize(features @ part, (columns, rows), interpolation=cv2.INTER_AREA)
+        for features, part in zip(maps, parts, strict=True)
+    )
+    evidence = np.maximum(evidence, 0)
     return np.asarray(evidence / (evidence.max() or 1), np.float32)
+
+
+def _read(network: Network, layer: int) -> list[NDArray[np.float32]]:
+    """A 1x1 convolution's biases and weights, with a column for each filter."""
+    with network.lock:
+        own = (it for it in network.store.spans if it.layer == layer)
+        return [network.store.read(it).reshape(-1, it.shape[-1]) for it in own]

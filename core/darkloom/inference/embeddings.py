@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.darknet_files.cfg import parse_cfg
-from darkloom.inference.activation_maps import linear_head
 from darkloom.inference.decoding import Letterbox
 from darkloom.kernels.devices import open_device
 from darkloom.layers.architecture import Architecture
 from darkloom.models import zoo
 from darkloom.models.backbones import classifier_cfg
 from darkloom.models.network import Network
+from darkloom.models.pooled_head import PooledHead
 from darkloom.progress import OnProgress, unwatched
 from darkloom.vision.pictures import Pixels
 
@@ -28,7 +28,7 @@ class Embedder:
         if design.weights:
             self._network.load_weights(zoo.fetch(design.weights, on_progress), whole=False)
         self._network.store.device.prepare(on_progress)
-        self._pooling = cast(int, linear_head(self._network.architecture)) - 1
+        self._pooling = cast(PooledHead, PooledHead.of(self._network.architecture)).pooled
 
     def embed(self, picture: Pixels) -> NDArray[np.float32]:
         """A vector of length 1."""

@@ -26,8 +26,8 @@ class LossLayer(Layer):
 
     def add_loss(self, graph: Graph, x: Value, rules: CostRules, weight: float) -> Value:
         """In training, adds the loss and returns each value's error."""
-        truth = graph.target or graph.truth
-        if not truth or not self.has_loss:
+        truth, training = graph.target or graph.truth, graph.request.training
+        if not truth or not self.has_loss or (training and training.objective):
             return x
         if truth.shape != x.shape:
             problem = f"[{self.names[0]}] needs another shape of truth than the other losses do."

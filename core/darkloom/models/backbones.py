@@ -30,6 +30,9 @@ Layers: TypeAlias = Iterator[Convolution | str]
 STANDARDISATION = "[convolutional]\nfilters=3\nsize=1\nstride=1\nactivation=linear\n"
 """Comes first, to subtract ImageNet's mean colour and divide by its deviation."""
 
+_NARROW = 64
+"""Maps with no more channels than this are large, and their means tell little."""
+
 # The sizes of the first and the middle depthwise filters (0 for none), stride, expansion, filters.
 _MOBILENET_STAGES = {
     2: [(5, 5, 2, 3, 96), *[(0, 3, 1, 2, 96)] * 4, (3, 0, 1, 4, 96)],
@@ -125,13 +128,34 @@ BACKBONES: dict[str, Callable[[], Layers]] = {
 }
 
 
-def classifier_cfg(backbone: str, size: tuple[int, int], classes: int) -> str:
-    """One linear layer on the pooled features, so that class activation maps are exact."""
+def classifier_cfg(
+    backbone: str, size: tuple[int, int], classes: int, hypercolumn: bool = False
+) -> str:
+    """With a `PooledHead`, on the last map or on a `hypercolumn` of maps from every depth.
+
+    Late layers know ImageNet's objects. New classes often differ in texture, which is seen earlier.
+    """
+    layers = list(BACKBONES[backbone]())
     sections = [
         f"[net]\nwidth={size[0]}\nheight={size[1]}\nchannels=3\n",
-        *map(str, BACKBONES[backbone]()),
-        "[avgpool]\n",
-        f"[convolutional]\nfilters={classes}\nsize=1\nstride=1\nactivation=linear\n",
+        *map(str, layers),
+        *(_hypercolumn(layers) if hypercolumn else ["[avgpool]\n"]),
+        _linear(classes),
         "[softmax]\n",
     ]
     return "\n".join(sections)
+
+
+def _hypercolumn(layers: list[Convolution | str]) -> Iterator[str]:
+    *inner, last = ((number, it) for number, it in enumerate(layers) if isinstance(it, Convolution))
+    widths = {n: it.filters for n, it in inner if it.activation == "relu" and it.filters > _NARROW}
+    widths[len(layers) - 1] = last[1].filters
+    for number in widths:
+        yield from (f"[route]\nlayers={number}\n", "[avgpool]\n")
+    yield f"[route]\nlayers={','.join(map(str, range(1 - 2 * len(widths), 0, 2)))}\n"
+    yield _linear(sum(widths.values()), groups=sum(widths.values()))
+
+
+def _linear(filters: int, groups: int = 1) -> str:
+    grouping = f"groups={groups}\n" * (groups > 1)
+    return f"[convolutional]\nfilters={filters}\n{grouping}size=1\nstride=1\nactivation=linear\n"

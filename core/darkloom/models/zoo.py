@@ -33,7 +33,6 @@ BUNDLED = SHIPPED / "pretrained"
 
 _TIMEOUTS_S = (5, 15)  # To connect, and between two pieces of the answer.
 _CHUNK_BYTES = 1 << 16
-_IMAGENET_CLASSES = 1000
 
 
 class DownloadError(DarkloomError):
@@ -70,6 +69,7 @@ class Design(msgspec.Struct, frozen=True, kw_only=True):
     stride: int = 16
     work: float = 1.0
     rate: float = 0.003
+    frozen_layers: int = 0
 
 
 class ZooModel(Design, frozen=True, kw_only=True):
@@ -113,8 +113,8 @@ def template_cfg(name: str) -> Path:
     """One that is not shipped is made from its backbone's table."""
     if (shipped := SHIPPED / f"{name}.cfg").is_file():
         return shipped
-    path, side = download_folder() / f"{name}.cfg", designs()[name].side
-    text = classifier_cfg(name, (side, side), _IMAGENET_CLASSES)
+    path, entry = download_folder() / f"{name}.cfg", designs()[name]
+    text = classifier_cfg(name, (entry.side, entry.side), 2, hypercolumn=bool(entry.weights))
     if not path.is_file() or path.read_bytes() != text.encode():
         with file_errors(path, "written"):
             path.parent.mkdir(parents=True, exist_ok=True)

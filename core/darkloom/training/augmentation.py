@@ -89,14 +89,16 @@ class Augmenter:
         self, tiles: MosaicTiles, views: Integers, objects: Objects
     ) -> tuple[Transforms, list[Truth]]:
         """Returns the truth of each canvas too."""
+        transforms, poses = self._transforms(tiles, views)
+        return transforms, self._truth(transforms, poses, objects)
+
+    def _transforms(self, tiles: MosaicTiles, views: Integers) -> tuple[Transforms, Poses]:
         near, far = self._areas(tiles)
         poses = self._poses(tiles, far - near)
         blocks, warps = _sampling(poses, views[:, 3:])
         places, colours = np.hstack([near, far]), self._colours(tiles.draws)
-        transforms = Transforms(
-            tiles.canvases, tiles.corners, places, views, blocks, warps, colours
-        )
-        return transforms, self._truth(transforms, poses, objects)
+        layout = tiles.canvases, tiles.corners, places
+        return Transforms(*layout, views, blocks, warps, colours), poses
 
     def _areas(self, tiles: MosaicTiles) -> tuple[Integers, Integers]:
         cuts = np.rint(between(tiles.cuts, *MOSAIC_CUTS) * self.size).astype(np.int64)

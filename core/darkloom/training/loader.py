@@ -3,7 +3,7 @@
 So a resumed run needs no random state to see what an unbroken one would have seen.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache
@@ -48,8 +48,10 @@ class Loader:
         seed: int,
         share: Share = ALONE.share,
         repeats: int = 1,
+        epoch: Sequence[int] | None = None,
     ) -> None:
-        """It makes only this `share` of each batch."""
+        """It makes only this `share` of each batch. `epoch` lists the pictures, if not all once."""
+        self._epoch = epoch or range(len(renderer.images))
         self._renderer, self._augmenter, self._seed, self._share = renderer, augmenter, seed, share
         self.images, self._repeats = renderer.images, repeats
         self._group = min(max(renderer.images.capacity // 2, 1), MOST_IN_A_GROUP)
@@ -76,8 +78,9 @@ class Loader:
         rows, images = self._share.of(size), self.images
         tiles = MosaicTiles.roll(random, size, rows, MOSAIC_SHARE * mosaics)
         own, others = self._positions(step * size + rows.start + tiles.canvases, tiles)
-        positions, count = np.where(tiles.is_own, own, others).tolist(), len(images)
-        indexes = [_order(self._seed, it // count, count).item(it % count) for it in positions]
+        positions, count = np.where(tiles.is_own, own, others).tolist(), len(self._epoch)
+        turns = (_order(self._seed, it // count, count).item(it % count) for it in positions)
+        indexes = [self._epoch[it] for it in turns]
         return self._augmenter.place(tiles, *images.views(indexes, tiles.draws))
 
     def _positions(self, turns: Integers, tiles: MosaicTiles) -> tuple[Integers, Integers]:

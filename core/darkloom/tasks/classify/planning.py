@@ -59,7 +59,7 @@ class ClassifierPlanner(Planner[AutoConfig]):
             batch=settings.batch or BATCH,
             rate=settings.rate or (design.rate if design else OWN_CFG_RATE),
             augmentation=augmentation,
-            frozen_layers=6 * is_pretrained,
+            frozen_layers=design.frozen_layers if design and is_pretrained else 0,
             frozen_statistics=is_pretrained,
             probe_pictures=max(MOST_PROBE_PICTURES, 4 * len(self.classes)),
         )
@@ -81,7 +81,7 @@ class ClassifierPlanner(Planner[AutoConfig]):
         with Loader(renderer, augmenter, seed) as loader:
             batch = loader.batch(0, SAMPLES, progress=0)
         return [
-            Sample(pixels, Prediction(self.classes, np.array([int(truth)]), np.ones(1)))
+            Sample(pixels, Prediction(self.classes, np.array([int(truth[0])]), np.ones(1)))
             for pixels, truth in zip(*batch, strict=True)
         ]
 
