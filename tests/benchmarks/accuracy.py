@@ -1,6 +1,6 @@
 """The accuracy that default settings reach in a given time, through `darkloom train` itself.
 
-All rows with three seeds take about 55 minutes. Tune only with `--split val`.
+All rows with three seeds take about an hour. Tune only with `--split val`.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from darkloom.runs.folder import list_runs
 from darkloom.runs.monitor import RunMonitor
 
 LATENESS_ALLOWED = 0.05
+FIGURES = "map50", "map50_95", "accuracy"
 
 
 class Row(NamedTuple):
@@ -40,12 +41,13 @@ ROWS = {
     "raccoon-5": Row("raccoon", "csv", 5, {"map50": 0.95}),
     "bccd-ten": Row("bccd", "voc", 1, {"map50": 0.72}, labelled=10),
     "bccd-scratch": Row("bccd", "voc", 5, {"map50": 0.78}, flags=("--model", "scratch")),
+    "trashnet-2": Row("../suite/trashnet", "classes", 2, {"accuracy": 0.86}),
 }
 
 
 def make_project(folder, row, seed, split):
     """Returns the split to score."""
-    reading = read_dataset(DATA / "datasets" / row.dataset, row.format)
+    reading = read_dataset((DATA / "datasets" / row.dataset).resolve(), row.format)
     if row.labelled:
         # Training may see nothing but these few, so its own val pictures come from among them.
         dataset = reading.dataset
@@ -75,9 +77,12 @@ def measure(row, seed, split, flags):
     if request.settings.steps is None:
         is_on_time = abs(last.elapsed_s / asked_s - 1) <= LATENESS_ALLOWED
         timing += f" of {asked_s:g} s, {'on time' if is_on_time else 'NOT ON TIME'}"
-    classes = ", ".join(f"{it['name']} {it['ap50'] or 0:.3f}" for it in scores["classes"])
+    figures = ", ".join(f"{key} {scores[key]:.3f}" for key in FIGURES if key in scores)
+    classes = ", ".join(
+        f"{it['name']} {it.get('ap50', it['recall']) or 0:.3f}" for it in scores["classes"]
+    )
     print(
-        f"  seed {seed}: {scores['map50']:.3f} / {scores['map50_95']:.3f} on {scores['images']} "
+        f"  seed {seed}: {figures} on {scores['images']} "
         f"pictures ({classes}); {timing}\n    {request.sentence} Rate {request.recipe.rate:g}; "
         f"saw {last.step * request.recipe.batch:,} of {request.expected_pictures:,} expected; "
         f"kept step {history.best.step:,} of {last.step:,}.",
@@ -95,7 +100,7 @@ def main():
     parser.add_argument("--split", choices=["test", "val"], default="test")
     options, flags = parser.parse_known_args()
     for name in options.rows:
-        print(f"{name}, mAP@0.5 / mAP@0.5:0.95 on {options.split}", flush=True)
+        print(f"{name}, on {options.split}", flush=True)
         results = [measure(ROWS[name], seed, options.split, flags) for seed in options.seeds]
         for key, target in ROWS[name].targets.items():
             figure = median(scores[key] for scores in results)

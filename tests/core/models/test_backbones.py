@@ -15,6 +15,8 @@ from darkloom.inference.activation_maps import class_activation_map
 from darkloom.models import zoo
 from darkloom.models.backbones import classifier_cfg
 from darkloom.models.files import find_starting_point
+from darkloom.models.pooled_head import PooledHead
+from support.networks import network_of
 from support.zoo import fetch_or_skip, real_download
 
 NAME = "resnet18-backbone.weights"
@@ -81,10 +83,11 @@ def test_the_converted_backbone_computes_what_the_original_does():
 def test_a_classifiers_backbone_agrees_with_timm_and_with_opencv(name, tmp_path):
     weights = fetch_or_skip(zoo.design(name).weights)
     assert zoo.download_bytes(name) == 0
-    (cfg := tmp_path / "model.cfg").write_text(classifier_cfg(name, (96, 64), 5))
+    (cfg := tmp_path / "model.cfg").write_text(classifier_cfg(name, (96, 64), 5, hypercolumn=True))
     pictures = np.random.default_rng(0).random((1, 3, 64, 96)).astype(np.float32)
     network = Network.load(cfg, weights)
-    features, scores = network.forward(pictures, [-4, -1])
+    last_map = PooledHead.of(network.architecture).maps[-1]
+    features, scores = network.forward(pictures, [last_map, -1])
     sums = np.cos(np.arange(features.shape[1])) @ features.reshape(-1, 6)
     np.testing.assert_allclose(sums, TIMMS_FEATURES[name], atol=1e-3)
 
@@ -109,6 +112,25 @@ def test_the_activation_map_is_where_the_evidence_for_a_class_lies(tmp_path):
 
     cfg.write_text(cfg.read_text().replace("linear", "leaky"))
     assert class_activation_map(Network.load(cfg), x, 0) is None
+
+
+def test_with_a_hypercolumn_a_cell_shows_the_logit_that_it_alone_would_give():
+    network = network_of(
+        "[maxpool] size=2 stride=2 [conv] filters=5 activation=relu [local_avgpool] size=2 "
+        "stride=2 [conv] filters=2 activation=relu [avgpool] [route] layers=1 [avgpool] [route] "
+        "layers=-1,-3 [conv] filters=7 groups=7 activation=linear [conv] filters=3 "
+        "activation=linear [softmax]",
+        net="width=12 height=8 channels=3",
+    )
+    x = np.random.default_rng(0).normal(0, 2, (8, 12, 3))
+    cells = x.reshape(2, 4, 3, 4, 3).swapaxes(1, 2).reshape(6, 4, 4, 3)
+    biases = next(it for it in network.store.spans if it.layer == 9)
+    logits = network.infer(cells, (9,))[0].reshape(2, 3, 3) - network.store.read(biases)
+    evidence = (logits - logits.mean(axis=2, keepdims=True)).clip(0)
+    assert (evidence > 0).any(axis=(0, 1)).sum() >= 2
+    for n in range(3):
+        expected = evidence[..., n] / (evidence[..., n].max() or 1)
+        np.testing.assert_allclose(class_activation_map(network, x, n), expected, atol=1e-5)
 
 
 def test_another_file_from_the_hub_is_refused(tmp_path, monkeypatch):

@@ -28,9 +28,15 @@ from darkloom.vision.boxes import Box
 
 USUAL_MODEL, SCRATCH_MODEL = "mobilenetv4-small", "scratch-classifier"
 BATCH = 16
-OWN_CFG_RATE = 0.02
-MOST_PROBE_PICTURES, PROBE_SHARE = 600, 0.25
-MOST_ENLARGEMENT = 3
+FINE_TUNING_RATE, SCRATCH_RATE = 0.002, 0.03
+"""Relative to the size of each layer's weights."""
+FEWEST_PROBE_PICTURES, USUAL_PROBE_PICTURES, MOST_PROBE_PICTURES = 64, 600, 3_000
+PROBE_SHARE = 0.25
+"""Of the pictures that there is time to train on."""
+ENOUGH_PICTURES, HASTY_SIDE = 6_000, 160
+"""With time for fewer pictures the input shrinks, down to this side."""
+MOST_ENLARGEMENT, BLURRED_SIDE = 1.5, 128
+"""Small pictures are enlarged, at least to this side: the backbone learnt from large ones."""
 LEAST_SIDE = 64
 
 
@@ -48,21 +54,13 @@ class ClassifierPlanner(Planner[AutoConfig]):
     def configure(self, settings: Settings, start: StartingPoint) -> AutoConfig:
         if settings.tiles:
             raise DarkloomError("A classifier looks at the whole picture, so it takes no tiles.")
-        size, design = start.size or self._size(start), start.throughput.design
+        size = start.size or self._size(start)
         pictures = start.throughput.pictures(size, BATCH)
         usual = start.earlier.recipe.augmentation if start.earlier else Augmentation()
         augmentation, reasons = choose_augmentation(
             replace(settings, mosaic=False), self.stats, usual
         )
-        is_pretrained = bool(design and design.weights) and not settings.own_cfg
-        recipe = Recipe(
-            batch=settings.batch or BATCH,
-            rate=settings.rate or (design.rate if design else OWN_CFG_RATE),
-            augmentation=augmentation,
-            frozen_layers=design.frozen_layers if design and is_pretrained else 0,
-            frozen_statistics=is_pretrained,
-            probe_pictures=max(MOST_PROBE_PICTURES, 4 * len(self.classes)),
-        )
+        recipe = self._recipe(settings, start, augmentation, pictures)
         return AutoConfig(
             model=start.model, size=size, recipe=recipe, reasons=reasons, pictures=pictures
         )
@@ -85,13 +83,39 @@ class ClassifierPlanner(Planner[AutoConfig]):
             for pixels, truth in zip(*batch, strict=True)
         ]
 
+    def _recipe(
+        self,
+        settings: Settings,
+        start: StartingPoint,
+        augmentation: Augmentation,
+        pictures: int | None,
+    ) -> Recipe:
+        design, batch = start.throughput.design, settings.batch or BATCH
+        fine_tunes = bool(settings.weights or (design and design.weights))
+        if start.earlier:
+            fine_tunes = start.earlier.recipe.frozen_statistics
+        rate = (FINE_TUNING_RATE if fine_tunes else SCRATCH_RATE) * math.sqrt(batch / BATCH)
+        affordable = PROBE_SHARE * pictures if pictures and not settings.steps else math.inf
+        needed = min(max(3 * len(self.classes), FEWEST_PROBE_PICTURES), MOST_PROBE_PICTURES)
+        return Recipe(
+            batch=batch,
+            rate=settings.rate or float(f"{rate:.2g}"),
+            augmentation=augmentation,
+            frozen_layers=design.frozen_layers if design and not settings.own_cfg else 0,
+            # The statistics of a few similar pictures would undo much of what was pretrained.
+            frozen_statistics=fine_tunes,
+            probe_pictures=max(int(min(USUAL_PROBE_PICTURES, affordable)), needed),
+        )
+
     def _size(self, start: StartingPoint) -> Size:
-        """In the shape of the median picture."""
-        if not (design := start.throughput.design):
+        """In the shape of the median picture, unless there are weights that know another."""
+        if start.fixed or not (design := start.throughput.design):
             assert start.fixed
             return start.fixed.net.width, start.fixed.net.height
         width, height = self.stats.picture_size
-        side = min(design.side, MOST_ENLARGEMENT * math.sqrt(width * height))
+        by_time = max(start.throughput.side_for(ENOUGH_PICTURES), HASTY_SIDE)
+        by_detail = max(MOST_ENLARGEMENT * math.sqrt(width * height), BLURRED_SIDE)
+        side = min(design.side, by_detail, math.inf if start.throughput.settings.steps else by_time)
         stretch = math.sqrt(width / height)
         return _on_the_grid(side * stretch), _on_the_grid(side / stretch)
 
