@@ -152,10 +152,10 @@ class LivePage(Viewer):
     def _exported(self) -> Path | None:
         return run.run.folder if (run := self._chosen_run) else None
 
-    def _load(self, model: ModelChoice, device: str, on_progress: OnProgress) -> Predictor:
+    def _read(self, model: ModelChoice, device: str, on_progress: OnProgress) -> Predictor:
         if model.is_run:
             return load_run(self._document.project, Run(model.path), on_progress, device)
-        return super()._load(model, device, on_progress)
+        return super()._read(model, device, on_progress)
 
     def _take_runs(self) -> None:
         self.models.offer_runs([(view.title, _model_of(view.run)) for view in self._runs.usable])

@@ -98,9 +98,7 @@ class Viewer(Page):
             return
 
         def load(on_progress: OnProgress) -> tuple[Predictor, bool]:
-            predictor = self._load(model, Preferences.load().device, on_progress)
-            warm_up(predictor, on_progress)
-            return predictor, has_heat_map(predictor)
+            return (predictor := self._load(model, on_progress)), has_heat_map(predictor)
 
         self._loading.start(load, lambda loaded: self._use(*loaded), self._show_loading)
 
@@ -139,7 +137,12 @@ class Viewer(Page):
             case _:
                 event.ignore()
 
-    def _load(self, model: ModelChoice, device: str, on_progress: OnProgress) -> Predictor:
+    def _load(self, model: ModelChoice, on_progress: OnProgress) -> Predictor:
+        predictor = self._read(model, Preferences.load().device, on_progress)
+        warm_up(predictor, on_progress)
+        return predictor
+
+    def _read(self, model: ModelChoice, device: str, on_progress: OnProgress) -> Predictor:
         return load_model(model.path, model.weights, model.names, device, on_progress)
 
     def _lay_out(self, middle: Sequence[QWidget], foot: Sequence[QWidget]) -> None:
