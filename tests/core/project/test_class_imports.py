@@ -3,10 +3,10 @@ from collections import Counter
 
 import pytest
 
-from darkloom.datasets.records import LabelKind
+from darkloom.datasets.records import LabelKind, Split
 from darkloom.errors import DarkloomError
 from darkloom.project import library, sidecars
-from darkloom.project.edits import AddClass, Compound, RenameClass
+from darkloom.project.edits import AddClass, Compound, RenameClass, SetSplit
 from darkloom.project.edits.bulk_edits import ClearPictures
 from darkloom.project.edits.class_edits import SetLabelKind
 from darkloom.project.edits.picture_class_edits import SetPictureClass
@@ -76,6 +76,18 @@ def test_rescans_follow_moved_files_but_never_overrule_the_user(project, pets):
     [report] = rescan(project)
     assert notes_of(report) == ["a.jpg: has another class in the project, which it keeps."]
     assert classes_of(project)["a"] == "dog"
+
+
+def test_a_file_that_is_moved_to_another_split_follows_unless_the_user_chose_one(project, tmp_path):
+    files = [f"train/cat/{name}.jpg" for name in "abc"] + ["val/cat/d.jpg", "test/cat/e.jpg"]
+    import_source(project, source := lay_out(tmp_path / "in", *files), "classes")
+    ids = {it.path.stem: it.id for it in project.pictures()}
+    project.apply(SetSplit([ids["b"]], Split.VAL))
+    for name in "ab":
+        (source / f"train/cat/{name}.jpg").rename(source / f"test/cat/{name}.jpg")
+    rescan(project)
+    splits = {it.path.stem: it.split for it in project.pictures()}
+    assert splits == {"a": "test", "b": "val", "c": "train", "d": "val", "e": "test"}
 
 
 def test_a_rescan_never_makes_classes_of_piles_or_changes_the_kind(project, pets):

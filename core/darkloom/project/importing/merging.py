@@ -11,6 +11,7 @@ from sqlalchemy import delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.formats import Reading
+from darkloom.datasets.formats.layout import split_ending
 from darkloom.datasets.records import ClassLabel, Origin, Picture, Split, Status
 from darkloom.datasets.scanning import GONE, FileScan, short_hash
 from darkloom.errors import FileError, Note
@@ -67,7 +68,14 @@ class _Stored(msgspec.Struct, gc=False):
     has_boxes: bool = False
     class_id: int | None = None
     class_origin: Origin | None = None
-    has_moved: bool = False
+    old_path: Path | None = None
+    """Where its file was, if that is gone."""
+
+    @property
+    def had_its_folders_split(self) -> bool:
+        """Before it moved. If not, the user chose that split."""
+        folders = self.old_path.parts[:-1] if self.old_path else ()
+        return self.given_split in filter(None, map(split_ending, folders))
 
 
 def labels_hash(labels: Iterable[tuple[str, Box]]) -> str:
@@ -138,6 +146,7 @@ class Merge:
                 continue
             is_in_source = path.is_relative_to(self._reading.folder)
             if not path.exists():
+                stored.old_path = path
                 self._lost[stored.scan.content_hash].append(stored)
                 if is_in_source:
                     self._changes[stored.id]["problem"] = GONE
@@ -175,7 +184,6 @@ class Merge:
             self._refresh(stored, path, scan)
         elif lost := self._lost.get(scan.content_hash):
             stored = lost.pop()
-            stored.has_moved = True
             self._changes[stored.id] |= self._file_columns(path)
         elif originals := self._originals.get((scan.content_hash, path.name)):
             stored = originals.pop()
@@ -213,7 +221,8 @@ class Merge:
             self._newcomers[stored.id] = stored.given_split or self._unlisted_split
         else:
             self._report.known_pictures += 1
-        if picture.split and stored.given_split is None:
+        is_refiled = picture.split != stored.given_split and stored.had_its_folders_split
+        if picture.split and (stored.given_split is None or (picture.class_label and is_refiled)):
             self._changes[stored.id]["given_split"] = self._newcomers[stored.id] = picture.split
 
     def _take_class(self, picture: Picture, label: ClassLabel, stored: _Stored) -> None:
@@ -225,7 +234,7 @@ class Merge:
         class_id = self._match_classes()[label.class_index]
         if stored.class_id == class_id:
             changes["imported_labels_hash"] = offered
-        elif stored.class_id is None or (stored.has_moved and stored.class_origin == Origin.FILE):
+        elif stored.class_id is None or (stored.old_path and stored.class_origin == Origin.FILE):
             changes |= {"class_id": class_id, "class_origin": label.origin, "status": Status.DONE}
             changes["imported_labels_hash"] = offered
             self._report.class_labels += 1
