@@ -10,6 +10,7 @@ from darkloom.progress import OnProgress
 from darkloom_app.cli.console import DeviceName, ProjectFolder, option, showing_progress, tell
 
 if TYPE_CHECKING:
+    from darkloom.project.project import Project
     from darkloom.runs.folder import Run
     from darkloom.runs.request import Settings
     from darkloom.training.ranks import Ranks
@@ -110,9 +111,19 @@ def _new_run(project: Path, settings: "Settings", ranks: "Ranks", auto_mirror: b
         with Project.open(project) as opened, showing_progress() as on_progress:
             if auto_mirror:
                 write_mirror(opened, None)
+            _require_labels(opened)
             run = new_run(opened, settings, on_progress, probe)
     except DownloadError as error:
         offer = f"Or train from scratch, which needs no download, with --model {SCRATCH}"
         raise DarkloomError(f"{error} {offer}") from error
     tell(f"{run.request().sentence}\nTraining in {run.folder}")
     return run
+
+
+def _require_labels(project: "Project") -> None:
+    """Until it has one, a project could be for boxes or for classes."""
+    if not any(project.summary().labelled.values()):
+        raise DarkloomError(
+            "No picture is labelled yet. Label some in the window or, if they lie in a folder "
+            "for each class, import them with --format classes."
+        )

@@ -93,6 +93,12 @@ def _cfg(model: PathLike, alternatives: str) -> Path:
     path = Path(model)
     if path.suffix.lower() == ".weights":
         raise FileError(path, "holds only weights. Give its cfg as the model, and it as weights.")
+    if path.suffix.lower() == ".onnx":
+        raise FileError(
+            path, "is not a cfg. If Darkloom exported it, give the folder that holds it."
+        )
+    if not path.is_file() and str(model).lower() in zoo.index().templates:
+        raise DarkloomError(f"{model} has no classes until it is trained. Give a run of it.")
     if not path.is_file():
         known = ", ".join(zoo.index().models)
         raise DarkloomError(f"There is no model {model}. Give {alternatives} or one of: {known}.")

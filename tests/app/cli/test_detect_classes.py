@@ -55,6 +55,13 @@ def test_label_files_are_refused_before_any_is_written(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize(
+    ("model", "advice"), [("mobilenetv4-small", "until it is trained"), ("m.onnx", "the folder")]
+)
+def test_what_is_nearly_a_model_is_refused_with_what_to_give(model, advice):
+    assert advice in refusal("detect", model, "a.png")
+
+
 def test_live_the_command_and_the_export_all_see_a_mark_at_the_far_end(tmp_path):
     assert "threshold" not in darkloom("deploy", "run", "out").stdout
     script = runpy.run_path("out/detect.py")["Classifier"]()

@@ -75,6 +75,7 @@ def test_class_folders_are_offered_imported_counted_and_exported(tmp_path):
     source, project = lay_out(tmp_path / "in", "train/cat/a.jpg", "val/dog/b.jpg"), tmp_path / "p"
     assert "“cat” and “dog” are classes" in (plain := darkloom("import", project, source).stdout)
     assert "again with --format classes" in plain and answer("info", project)["classes"] == []
+    assert "with --format classes" in darkloom("train", project, status=2).stderr
     assert "--format" not in darkloom("import", project, source, "--format", "classes").stdout
     splits = {"train": 1, "val": 1, "test": 0}
     assert answer("info", project) == {
