@@ -16,8 +16,8 @@ from darkloom_app.widgets.table import Cell, Table, TableRow
 from darkloom_app.wording import moment
 
 EXPLANATION = (
-    "Restoring brings back the classes, boxes and splits of that moment. The present ones are kept "
-    "as another backup, and picture files and runs stay as they are."
+    "Restoring brings back the classes, labels and splits of that moment. The present ones are "
+    "kept as another backup, and picture files and runs stay as they are."
 )
 NONE_YET = "There is no backup yet. One is made every few minutes while you work on a project."
 
@@ -29,7 +29,7 @@ class BackupDialog(Dialog):
         super().__init__(parent)
         self.setFixedWidth(560)
         self._words = Text(EXPLANATION, "muted", wrap=True)
-        self._table = Table("Backup list", ("Made", "Kind", "Pictures", "Boxes"))
+        self._table = Table("Backup list", ("Made", "Kind", "Pictures", "Labels"))
         self._table.setFixedHeight(280)
         self._restore = Button("Restore", self.accept, look="primary")
         self._restore.setEnabled(False)

@@ -50,11 +50,14 @@ class Backup:
     occasion: Occasion
 
     def counts(self) -> tuple[int, int]:
-        """Its pictures, and its boxes other than suggestions."""
+        """Its pictures, and its labels other than suggestions."""
         query = "SELECT (SELECT count(*) FROM pictures), count(*) FROM boxes WHERE score IS NULL"
         with explaining_errors(self.path), closing(connect(self.path, "immutable=1")) as connection:
-            pictures, boxes = connection.execute(query).fetchone()
-        return pictures, boxes
+            pictures, labels = connection.execute(query).fetchone()
+            columns = connection.execute("SELECT name FROM pragma_table_info('pictures')")
+            if ("class_id",) in columns.fetchall():  # Not before format 3.
+                labels += connection.execute("SELECT count(class_id) FROM pictures").fetchone()[0]
+        return pictures, labels
 
 
 def list_backups(project_folder: Path) -> list[Backup]:

@@ -10,6 +10,7 @@ from darkloom.project import backups, database, library, upgrading
 from darkloom.project.backups import Occasion, back_up, list_backups
 from darkloom.project.edits import AddClass
 from darkloom.project.edits.class_edits import DeleteClass
+from darkloom.project.importing import import_source
 from darkloom.project.project import Project
 from darkloom.project.restoring import restore
 from darkloom.project.window_lock import WindowLock
@@ -17,6 +18,7 @@ from darkloom.vision.boxes import Box
 from support.disks import all_bytes, dump, run_sql, spoil_table
 from support.edits import add_box
 from support.labels import boxes_of, lay_out, project_of
+from support.swatches import sorted_swatches
 
 LABELS = {"a.jpg": [("dog", 256, 192, 384, 288)], "b.jpg": []}
 NOW = database.FORMAT_VERSION
@@ -236,3 +238,11 @@ def test_a_folder_whose_project_is_damaged_gets_no_empty_one_instead(tmp_path, m
     DAMAGE[damage](project.database.path)
     with pytest.raises(DamagedDatabase):
         library.open_folder(folder)
+
+
+def test_a_backup_counts_the_classes_of_pictures_as_labels(tmp_path):
+    with Project.create(tmp_path / "p") as project:
+        import_source(project, sorted_swatches(tmp_path / "in", 2), "classes")
+        project.apply(DeleteClass(1))
+        back_up(project.database.path)
+    assert list_backups(tmp_path / "p")[0].counts() == (6, 4)
