@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from darkloom.datasets.class_splits import FLATTERY_NOTE
 from darkloom.errors import DarkloomError
 from darkloom.runs.folder import Run, list_runs
 from darkloom.runs.monitor import RunHistory, RunMonitor, RunState
@@ -35,6 +36,10 @@ class RunView:
         if self.request is None:
             return self.name
         return f"{self.name} · {moment(self.request.created.astimezone())}"
+
+    @property
+    def is_flattered(self) -> bool:
+        return bool(self.request and FLATTERY_NOTE in self.request.notes)
 
     @property
     def time_left(self) -> str:

@@ -27,6 +27,11 @@ from darkloom.wording import counted
 
 FEWEST_CLUSTERS_TO_SPARE_ONE = 4
 """With fewer recordings of a class, each shows something that a model must not miss."""
+FLATTERY_NOTE = (
+    "The val pictures are from the same recordings or views as the train pictures, so the "
+    "score flatters the model. Try it on something new, and add what it gets wrong."
+)
+"""Runs store it among their notes, and are known by it."""
 
 
 def fill_class_splits(samples: list[SplitSample]) -> None:
@@ -75,11 +80,7 @@ def flattery_notes(samples: list[SplitSample]) -> list[str]:
             in_val = len(within(cluster, Split.VAL))
             total += in_val
             related += in_val if within(cluster, Split.TRAIN) else 0
-    note = (
-        "The val pictures are from the same recordings or views as the train pictures, so the "
-        "score flatters the model. Try it on something new, and add what it gets wrong."
-    )
-    return [note] if 2 * related >= total > 0 else []
+    return [FLATTERY_NOTE] if 2 * related >= total > 0 else []
 
 
 def _by_class(samples: Iterable[SplitSample]) -> dict[frozenset[int], list[SplitSample]]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from darkloom.datasets.class_splits import FLATTERY_NOTE
 from darkloom.datasets.records import Dataset, Picture, Split
 from darkloom.datasets.signatures import SignatureSource, read_signatures
 from darkloom.evaluation.matching import must_be_found
@@ -59,6 +60,8 @@ class RunScoring:
             raise NothingToScore(" ".join([problem, *notes]))
         predict = partial(self._predict, self.predictor(on_progress), scorer, names)
         review = review_pictures(scorer, predict, pictures, on_progress)
+        if split == Split.VAL and FLATTERY_NOTE in self._run.request().notes:
+            notes = [FLATTERY_NOTE, *notes]
         return review.noting([*notes, *scorer.unlearnt_notes(names, self._run_dataset)])
 
     def _predict(

@@ -8,6 +8,7 @@ import pytest
 from darkloom.datasets.records import Split
 from darkloom.project import evaluating
 from darkloom.project.edits import SetSplit
+from darkloom.project.edits.class_edits import MergeClass
 from darkloom.project.project import Project
 from support.classifiers import strip
 from support.commands import answer, darkloom, refusal
@@ -62,6 +63,16 @@ def test_a_class_that_the_run_never_learnt_counts_as_wrong_and_is_named(data):
     assert "without a threshold" in refusal("evaluate", project, "--threshold", 0.5)
 
 
+def test_answers_of_a_class_that_was_merged_away_count_as_wrong_and_are_named(data):
+    with Project.open(project := trained(data)) as opened:
+        opened.apply(MergeClass(3, into=2))
+    report = answer("evaluate", project)
+    assert (report["right"], report["wrong"]) == (2, 2)
+    assert report["warnings"][-1].startswith(
+        "The run still answers “cat”, which the project does not have, so 2 pictures count as wrong"
+    )
+
+
 def test_a_picture_that_the_run_learnt_from_is_left_out(data):
     project = trained(data)
     with Project.open(project) as opened:
@@ -84,6 +95,7 @@ def test_classes_that_always_look_the_same_train_and_score_with_a_warning(tmp_pa
         assert "flatters the model" in darkloom("train", project, *start, "--steps", 1).stderr
     report = answer("evaluate", project, "--split", "val")
     assert report["images"] == 2
+    assert sum("from the same recordings or views" in it for it in report["warnings"]) == 1
     assert report["warnings"][-1].startswith("2 pictures are copies of what the run was trained on")
 
 

@@ -42,5 +42,6 @@ class TrainingPill(Button):
 def _figures(view: RunView) -> list[str]:
     figures = [view.time_left] if view.state.is_active and view.time_left else []
     if best := view.history.best:
-        figures.append(f"score {best.scores.headline:.1%}")
+        doubt = ", likely too high" if view.is_flattered else ""
+        figures.append(f"score {best.scores.headline:.1%}{doubt}")
     return figures

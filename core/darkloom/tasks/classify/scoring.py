@@ -44,6 +44,7 @@ class ClassificationScorer(Scorer):
         self._answers: list[_Answer] = []
         self._scores: ClassificationScores | None = None
         self._proposed = self._model_classes = 0
+        self._given_classes = len(classes)
 
     def add(
         self, labels: Sequence[ClassLabel], prediction: Prediction, picture: int | None = None
@@ -99,6 +100,21 @@ class ClassificationScorer(Scorer):
         return _table(MistakeKind.NONE, right)
 
     def unlearnt_notes(self, names: Sequence[str], run_dataset: Callable[[], Dataset]) -> list[str]:
+        return [*self._untaught_notes(names, run_dataset), *self._removed_notes()]
+
+    def _removed_notes(self) -> list[str]:
+        """A class may have been deleted since the run, or merged into another."""
+        if not (removed := self.classes[self._given_classes :]):
+            return []
+        wrong = sum(it.predicted >= self._given_classes for it in self._answers)
+        return [
+            f"The run still answers {quoted(removed, 3, 'or')}, which the project does not have, "
+            f"so {counted(wrong, 'picture counts', 'pictures count')} as wrong. Improve the run."
+        ]
+
+    def _untaught_notes(
+        self, names: Sequence[str], run_dataset: Callable[[], Dataset]
+    ) -> list[str]:
         """A class that had no training pictures is not learnt either, though the model names it."""
         counts = run_dataset().class_counts(Split.TRAIN)
         untaught = {name for name, count in zip(names, counts, strict=False) if not count}
