@@ -221,10 +221,10 @@ class MainWindow(TopLevelWindow):
         screen.setFocus()
 
     def _leave_project(self) -> None:
-        self.toasts.drop_all()
         if workspace := self.workspace:
             self.workspace = None
             workspace.leave()
+        self.toasts.drop_all()  # Last, since leaving ends a recording, which offers an undo.
 
     def _switch_theme(self) -> None:
         self._preferences.choose_theme("light" if self._preferences.theme == "dark" else "dark")

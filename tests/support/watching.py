@@ -42,6 +42,9 @@ class Scripted(Predictor):
         super().__init__(SimpleNamespace(reset_state=lambda: None), Manifest(names=self.classes))
         self.detections, self.threads = detections, []
 
+    def prepare(self, on_progress):
+        """There is nothing to compile."""
+
     def predict(self, image, threshold=None):
         self.threads.append(threading.current_thread())
         return prediction_of(self.detections)

@@ -11,8 +11,10 @@ from PySide6.QtTest import QTest
 from darkloom.datasets.records import LabelKind, Origin, Status
 from darkloom.errors import DarkloomError
 from darkloom.project.edits import AddClass, RenameClass
+from darkloom.project.edits.class_edits import MergeClass
 from darkloom.project.training import new_run
 from darkloom.runs.monitor import RunState
+from darkloom.runs.worker import work
 from darkloom.vision.pictures import read_picture
 from darkloom_app.pages.live import class_panel, class_recorder, improving, viewer
 from darkloom_app.pages.live.class_card import ClassCard
@@ -20,7 +22,7 @@ from darkloom_app.pages.live.class_panel import ClassRecordPanel
 from darkloom_app.pages.live.pickers import ModelChoice
 from support.user import WORKER_PATIENCE_MS
 from support.videos import FakeCamera, be_impatient, write_video
-from support.watching import ColourNamer
+from support.watching import BlockFinder, ColourNamer
 from support.zoo import fetch_or_skip
 
 COLOURS = {"red": (30, 30, 220), "green": (30, 220, 30)}
@@ -80,11 +82,20 @@ def answer(user):
     return banner and banner.text
 
 
+@pytest.fixture(autouse=True)
+def probes(monkeypatch):
+    """The device of each request to measure the speed, which takes no time here."""
+    asked = []
+    monkeypatch.setattr(improving, "probe_in_worker", lambda it, *_: asked.append(it) or 7.0)
+    monkeypatch.setattr(improving, "prepare", lambda *_: None)
+    monkeypatch.setattr(class_recorder, "INTERVAL_S", 0.03)
+    return asked
+
+
 @pytest.fixture
 def camera(monkeypatch):
     camera = FakeCamera(monkeypatch)
     camera.picture = lambda n: scene_with("red", n)
-    monkeypatch.setattr(class_recorder, "INTERVAL_S", 0.03)
     return camera
 
 
@@ -126,41 +137,46 @@ def await_the_last_model(user):
     user.wait_until(lambda: page._weights_stamp == stamp and not page._loading.running)
 
 
-def test_record_train_watch_and_improve_from_a_video(user, monkeypatch, tmp_path):
+def test_record_train_watch_and_improve_from_a_video(user, probes, monkeypatch, tmp_path):
     def short_run(project, settings, *how):
-        if not settings.improve:
-            settings = replace(settings, size=(64, 64), minutes=None, steps=60)
-        return new_run(project, replace(settings, threads=1), *how)
+        steps = 1 if settings.improve else 60
+        return new_run(project, replace(settings, size=(32, 32), minutes=None, steps=steps), *how)
 
     monkeypatch.setattr(improving, "new_run", short_run)
-    monkeypatch.setattr(improving, "probe_in_worker", lambda *_: 7.0)
-    monkeypatch.setattr(class_recorder, "INTERVAL_S", 0.03)
+    monkeypatch.setattr(improving, "start_worker", work)
     frames = [scene_with(name, n) for name in COLOURS for n in range(PART)]
     begin(user, *COLOURS)
     record_parts(user, write_video(tmp_path / "a.avi", frames), COLOURS, 16)
+    user.wait_until(lambda: probes == ["auto"])  # So that Train need not wait for it.
     user.click("Train a model")
-    user.read("it trains from scratch")
+    user.read("it trains from scratch", WORKER_PATIENCE_MS)
     user.read("Top classes", WORKER_PATIENCE_MS)
     await_the_last_model(user)
     assert answers_in_parts(user, 2) == ["red"] * 5 + ["green"] * 5
     assert not any(map(user.controls, ("Threshold", "Draw line", "Show ids")))
+    assert user.controls("Training finished · score 100.0%, likely too high")
 
     first = user.workspace.runs.current.run
-    mouse(user, "green")
-    user.read("Recorded 1 picture")
+    user.click("New class")
+    user.type("lime")
+    user.press("Return")
+    for number in range(3):
+        seek(user, 2 * PART - 10 - number)
+        mouse(user, "lime")
+    user.read("The model does not know “lime” yet.")
+    user.workspace.document.apply(MergeClass(3, into=2))
     user.click("Improve")
     page = user.workspace.live
     user.wait_until(lambda: page.models.model.path != first.folder, WORKER_PATIENCE_MS)
-    user.click("Stop training")
     await_the_last_model(user)
     assert user.workspace.runs.current.request.settings.improve == str(first.folder)
     assert answers_in_parts(user, 2) == ["red"] * 5 + ["green"] * 5
-    user.workspace.document.apply(RenameClass(user.project.classes()[1].id, "lime"))
+    user.workspace.document.apply(RenameClass(2, "lime"))
     user.wait_until(lambda: answer(user) == "lime")
 
 
 def test_the_pretrained_model_tells_real_things_apart_while_it_still_trains(
-    user, real_data, tmp_path
+    user, probes, real_data, tmp_path
 ):
     def sweep(name):
         """A window that wanders over one photograph, as if the thing were moved about."""
@@ -178,7 +194,9 @@ def test_the_pretrained_model_tells_real_things_apart_while_it_still_trains(
     record_parts(user, write_video(tmp_path / "a.avi", frames), names, 6)
     user.click("Train a model")
     user.read("Top classes", WORKER_PATIENCE_MS)
-    assert user.controls("Stop training")
+    user.click("Stop training")
+    await_the_last_model(user)
+    assert user.workspace.runs.current.state == RunState.STOPPED and probes == ["auto"]
     assert answers_in_parts(user, 3) == [name for name in names for _ in range(5)]
     user.click("Show where it looks")
     user.wait_until(lambda: user.workspace.live.scene.result.heat_map is not None)
@@ -246,6 +264,31 @@ def test_a_recording_ends_when_something_is_lost(user, camera, monkeypatch, loss
         camera.picture = lambda n: scene_with("red", 0)  # As some drivers do when unplugged.
     user.read("pictures of “red”.")
     assert not user.controls("Recording…")
+
+
+def test_closing_the_project_keeps_the_recording_and_leaves_no_undo_behind(user, camera):
+    begin(user, "red")
+    record_button(user, "red")
+    camera.interval_s, folder = 0.1, user.project.folder
+    mouse(user, "red", QTest.mousePress)
+    recorder = user.workspace.live.findChild(ClassRecordPanel).recorder
+    user.wait_until(lambda: counts(user)["red"] >= 2 and not recorder._storing.running)
+    user.window.workspace.close_wanted.emit()
+    assert not user.controls("Undo")
+    user.window.open(folder)
+    user.wait_until(lambda: user.workspace and counts(user)["red"] >= 2)
+
+
+def test_a_detector_takes_the_place_of_the_classes_until_it_is_put_away(
+    user, camera, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(viewer.Viewer, "_load", lambda *_: BlockFinder())
+    begin(user, "red")
+    user.workspace.live.models.open_model(ModelChoice(tmp_path / "a.cfg"))
+    user.read("To record classes, choose")
+    assert user.controls("Threshold") and not user.controls("Hold to record")
+    user.choose("Model", "No model")
+    hold(user, "red", 2)
 
 
 def test_a_stuck_disk_skips_frames_and_a_failing_one_is_reported(user, camera, monkeypatch):

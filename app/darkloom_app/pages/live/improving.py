@@ -1,5 +1,6 @@
 """The Train and Improve button: a short run on the project's labels, without leaving the camera."""
 
+import threading
 from collections.abc import Sequence
 from functools import partial
 
@@ -8,6 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from darkloom.datasets.records import LabelKind, Status
 from darkloom.datasets.splits import TooFewLabels
+from darkloom.kernels.devices import prepare
 from darkloom.models.zoo import SCRATCH, DownloadError
 from darkloom.progress import OnProgress
 from darkloom.project.captures import FEWEST_OF_A_CLASS
@@ -51,6 +53,7 @@ class Improver(QWidget):
         self._preparing = TaskHandle()
         self._started: Run | None = None
         self._speeds: dict[str, float] = {}
+        self._probing, self._has_recorded = threading.Lock(), False
         self._saved: list[int] = []
         self._is_recording = False
         self._button = Button("", self._train)
@@ -67,7 +70,19 @@ class Improver(QWidget):
     def use(self, parent: RunView | None, *, is_recording: bool) -> None:
         """`parent` is the run to go on from."""
         self._parent, self._is_recording = parent, is_recording
+        if is_recording and not self._has_recorded:
+            self._has_recorded = True
+            self._get_ready()
         self._refresh()
+
+    def _get_ready(self) -> None:
+        """While the user records, do all that the first answer would otherwise wait for."""
+
+        def work(on_progress: OnProgress) -> None:
+            self._probe(device := Preferences.load().device, None, on_progress)
+            prepare(device, on_progress)  # Second, since the probe has then done the compiling.
+
+        BackgroundTask(self, work, lambda _: None, lambda _: None)  # Train reports any fault.
 
     def await_label(self, picture_id: int) -> None:
         self._saved.append(picture_id)
@@ -95,7 +110,7 @@ class Improver(QWidget):
         self._button.set_primary(has_classes and not active)
         self._stop.setVisible(bool(active))
         self._progress.setVisible(bool(active))
-        advice = _advice(self._document.classes, bool(self._parent)) if has_classes else ""
+        advice = _advice(self._document.classes, self._parent) if has_classes else ""
         self._note.say(self._show_progress(active) if active else advice)
         self._show_reminder()
 
@@ -137,13 +152,15 @@ class Improver(QWidget):
 
     def _probe(self, device: str, threads: int | None, on_progress: OnProgress) -> float:
         """Once for each device, so that Improve starts sooner."""
-        if device not in self._speeds:
-            self._speeds[device] = probe_in_worker(device, threads, on_progress)
+        on_progress("Preparing the engine", 0, 0)
+        with self._probing:
+            if device not in self._speeds:
+                self._speeds[device] = probe_in_worker(device, threads, on_progress)
         return self._speeds[device]
 
     def _await(self, run: Run, is_fallback: bool) -> None:
         self._started = run
-        self._refresh()
+        self._check_started()  # It may have ended already.
         self._runs.look_now()
         self._document.reload()  # Pictures may have moved, to give every split some labels.
         if is_fallback:
@@ -171,15 +188,17 @@ class Improver(QWidget):
         return Offer(text, lambda: self.page_wanted.emit(page))
 
 
-def _advice(classes: Sequence[ClassInfo], has_model: bool) -> str:
+def _advice(classes: Sequence[ClassInfo], model: RunView | None) -> str:
     """The next step towards a good classifier."""
     if len(classes) < 2:
         return "Name two or more classes. One may be “nothing”, for an empty view."
     fewest = min(classes, key=lambda info: info.label_count)
     if fewest.label_count < FEWEST_OF_A_CLASS:
         return f"Show “{fewest.name}”, and hold its button while you turn it about."
-    if has_model:
-        return "Where it is wrong, record more of the right class, then press Improve."
+    if model and model.request:
+        if new := next((it for it in classes if it.id not in model.request.class_ids), None):
+            return f"The model does not know “{new.name}” yet. Press Improve."
+        return "Try it on new views. Where it is wrong, record more, then press Improve."
     if fewest.label_count < ADVISED_OF_A_CLASS:
         return f"Ready to train. {ADVISED_OF_A_CLASS} or more pictures of each class work best."
     return "Ready to train."

@@ -173,7 +173,7 @@ class LivePage(Viewer):
         self.models.follow.setVisible(bool(run and run.state.is_active))
         self._improver.use(run, is_recording=self._classes.recorder.is_busy)
         self._export.setVisible(run is not None)
-        self._teaching.refresh(has_model=bool(self.models.model))
+        self._teaching.refresh(has_model=bool(self.models.model), has_room=self.objects.isHidden())
         has_classes = self._has_class_labels
         if self._player.has_ended or not self._is_on:
             self._classes.recorder.stop()

@@ -31,7 +31,7 @@ class Sinks(QObject):
         self._recording: Recording | None = None
         self._log: CountLog | None = None
         self._named: set[Path] = set()
-        tip = "Save the picture as it is shown, with its boxes."
+        tip = "Save the picture as it is shown, with the model’s answer."
         self.snapshot = Button("Snapshot", self._take_snapshot, icon="image", tip=tip)
         self.record = Button("", self._toggle_recording, tip="Save a video of what is shown.")
         self.log = Tick("Log to CSV", self._toggle_log)

@@ -14,6 +14,7 @@ from darkloom_app.widgets.messages import Toasts
 
 QUESTION = "Only need to know which thing is in view?"
 ANSWER = "Record a few seconds of each, and train. No boxes to draw."
+NO_ROOM = "To record classes, choose one of your runs, or “No model”."
 
 
 class TeachingPanel(QWidget):
@@ -26,14 +27,17 @@ class TeachingPanel(QWidget):
         words = Text(QUESTION, "strong", wrap=True), Text(ANSWER, "note", wrap=True)
         button = Button("Teach it classes", partial(self._switch, LabelKind.CLASSES), icon="record")
         self._offer = panel(column(*words, button, margin=12), "card")
-        self.setLayout(column(self._offer, self.classes))
+        self._note = Text(look="note", wrap=True)
+        self.setLayout(column(self._offer, self.classes, self._note))
 
-    def refresh(self, *, has_model: bool) -> None:
+    def refresh(self, *, has_model: bool, has_room: bool) -> None:
+        """A detector's controls leave no room for the classes."""
         has_classes = self._document.label_kind == LabelKind.CLASSES
         can_switch = not self._document.has_labels
         self._offer.setVisible(can_switch and not has_classes and not has_model)
         self._use_boxes.setVisible(can_switch)
-        self.classes.setVisible(has_classes)
+        self.classes.setVisible(has_classes and has_room)
+        self._note.say(NO_ROOM if has_classes and not has_room else "")
         self.setVisible(has_classes or not self._offer.isHidden())
 
     def _switch(self, kind: LabelKind) -> None:
