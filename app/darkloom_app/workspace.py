@@ -24,7 +24,7 @@ from darkloom_app.pages.images.page import ImagesPage
 from darkloom_app.pages.label.page import LabelPage
 from darkloom_app.pages.label_grid.page import LabelGridPage
 from darkloom_app.pages.live.page import LivePage
-from darkloom_app.pages.page import Page
+from darkloom_app.pages.page import LABEL_ICONS, Page
 from darkloom_app.pages.train.status import TrainingPill
 from darkloom_app.preferences import settle_device
 from darkloom_app.widgets.controls import Line
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 
 PAGE_ICONS = {
     "Images": "image",
-    "Label": "bounding-box",
+    "Label": "tag",
     "Train": "lightning",
     "Results": "chart-bar",
     "Live": "video-camera",
@@ -69,6 +69,7 @@ class Workspace(QWidget):
         self.setLayout(row(self._rail(), main, gap=0, grow=main))
         self.document.failed.connect(toasts.warn)
         self.document.kind_changed.connect(self._swap_label_page)
+        self._swap_label_page()
         self.runs.failed.connect(toasts.warn)
         QShortcut(QKeySequence("Ctrl+Z"), self, self.document.undo)
         for keys in ("Ctrl+Shift+Z", "Ctrl+Y"):
@@ -186,6 +187,7 @@ class Workspace(QWidget):
         return self.document.label_kind == kind
 
     def _swap_label_page(self) -> None:
+        self._buttons["Label"].show_icon(LABEL_ICONS[self.document.label_kind])
         if self._buttons["Label"].isChecked():
             self.show_page("Label")
 

@@ -3,7 +3,10 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
+from darkloom.datasets.records import LabelKind
 from darkloom_app.widgets.messages import Offer
+
+LABEL_ICONS = {LabelKind.SHAPES: "bounding-box", LabelKind.CLASSES: "tag"}
 
 
 class Page(QWidget):

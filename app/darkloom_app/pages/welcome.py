@@ -71,7 +71,7 @@ class Welcome(QWidget):
             _card(
                 "Use my camera",
                 "camera",
-                "No pictures yet? Capture some with a webcam, then label them.",
+                "No pictures yet? Show a webcam each class, or capture some to label.",
                 self.camera_wanted.emit,
             ),
             _card(

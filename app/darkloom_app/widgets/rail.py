@@ -23,6 +23,10 @@ class RailButton(QToolButton):
         self.toggled.connect(self._tint)
         theme.follow(self._tint)
 
+    def show_icon(self, icon: str) -> None:
+        self._icon = icon
+        self._tint()
+
     def _tint(self) -> None:
         colours = theme.colours()
         self.setIcon(theme.icon(self._icon, colours.accent if self.isChecked() else colours.muted))

@@ -1,10 +1,17 @@
 """The Train page of a project whose labels are classes."""
 
+import dataclasses
+
+from msgspec.structs import replace
 from PySide6.QtTest import QTest
 
 from darkloom.runs.folder import list_runs
+from darkloom.runs.monitor import RunHistory
+from darkloom.runs.request import Settings
 from darkloom.runs.worker import work
+from darkloom_app.pages.results.run_facts import facts
 from darkloom_app.pages.train import page as train_page
+from darkloom_app.pages.train.progress import _span_s
 from support.swatches import sorted_swatches
 from support.user import WORKER_PATIENCE_MS
 
@@ -32,3 +39,9 @@ def test_a_classifier_is_planned_trained_and_charted(user, tmp_path, monkeypatch
     user.read("Accuracy on validation pictures")
     [run] = list_runs(user.project.runs_folder)
     assert run.request().task == "classify"
+    view = user.workspace.runs.current
+    assert "Batch: 16" in facts(view) and not any("Mosaic" in it for it in facts(view))
+    # Fitting the last layer gives a score before any step, which must not end the time axis.
+    timed = replace(view.request, settings=Settings(minutes=60))
+    history = RunHistory(validations=view.history.validations)
+    assert _span_s(dataclasses.replace(view, request=timed, history=history)) == 3600

@@ -25,6 +25,7 @@ from darkloom_app.pages.images.charts import Charts
 from darkloom_app.pages.images.checkup import Checkup
 from darkloom_app.pages.images.filters import FilterPanel
 from darkloom_app.pages.images.wall import Wall
+from darkloom_app.pages.page import LABEL_ICONS
 from darkloom_app.pages.thumbnails import ThumbnailView
 from darkloom_app.widgets.controls import Button, Choice, Text
 from darkloom_app.widgets.layout import STRETCH, column, row, stack
@@ -116,7 +117,7 @@ class Tab(QWidget):
         else:
             first = self._document.picture_ids[:1].tolist()
             offer = Offer("Label pictures", lambda: self.picture_wanted.emit(*first, None))
-            self._message.say("bounding-box", self._nothing, offer)
+            self._message.say(LABEL_ICONS[self._document.label_kind], self._nothing, offer)
         if self._is_outdated:
             self.refresh()
 

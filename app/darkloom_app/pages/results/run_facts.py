@@ -26,7 +26,7 @@ def facts(view: RunView) -> Iterator[str]:
         yield f"Improves: {Path(request.settings.improve).name}"
     if request.tiling:
         yield f"Tiles across: {request.tiling.across}"
-    unused = ("frozen_layers", "frozen_statistics", "probe_pictures")
+    unused = ("mosaic", "frozen_layers", "frozen_statistics", "probe_pictures")
     recipe = {name: it for name, it in _flat(request.recipe).items() if it or name not in unused}
     for name, value in (_flat(request.settings) | recipe).items():
         if value not in (None, ()) and name not in _SAID_OTHERWISE:

@@ -23,7 +23,7 @@ from darkloom_app.background import BackgroundTask, TaskSlot
 from darkloom_app.log import explain
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunView, RunWatch
-from darkloom_app.pages.page import Page
+from darkloom_app.pages.page import LABEL_ICONS, Page
 from darkloom_app.pages.train.elsewhere import NEXT_STEPS, Elsewhere
 from darkloom_app.pages.train.heading import Heading
 from darkloom_app.pages.train.next_run import NextRun
@@ -158,7 +158,8 @@ class TrainPage(Page):
             offer = Offer("Train from scratch", from_scratch)
             self._message.say("cloud-slash", NO_WEIGHTS, offer, detail=str(error))
         elif isinstance(error, TooFewLabels):
-            self._message.say("bounding-box", str(error), self.link("Label pictures", "Label"))
+            icon = LABEL_ICONS[self._document.label_kind]
+            self._message.say(icon, str(error), self.link("Label pictures", "Label"))
         else:
             offer = Offer("Try again", lambda: self._prepare(self._settings()))
             self._message.say("warning", explain(error), offer)
@@ -263,7 +264,7 @@ class TrainPage(Page):
         self._heading.start.set_primary(not self._obstacle)
         if not (self._obstacle or self._has_labels):
             sentence = f"A {noun} learns from examples. {HOW_TO_LABEL[kind]}"
-            self._message.say("bounding-box", sentence, self.link("Label pictures", "Label"))
+            self._message.say(LABEL_ICONS[kind], sentence, self.link("Label pictures", "Label"))
         is_ready = self._has_labels and not self._obstacle
         self._stage.setCurrentWidget(self._next.samples if is_ready else self._message)
 

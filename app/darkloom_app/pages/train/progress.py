@@ -93,6 +93,6 @@ def _span_s(view: RunView) -> float:
     """How long the whole run will take, as far as is known."""
     history = view.history
     ends = [point.elapsed_s + point.remaining_s for point in history.progress[-1:]]
-    ends += [point.elapsed_s for point in history.validations[-1:]]
     planned = view.request.settings.seconds if view.request else math.inf
-    return max(ends, default=planned if math.isfinite(planned) else 60)
+    ends = ends or [planned if math.isfinite(planned) else 60]  # A score may precede any step.
+    return max(ends + [point.elapsed_s for point in history.validations[-1:]])
