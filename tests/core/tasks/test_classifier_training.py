@@ -182,6 +182,7 @@ def test_improving_keeps_what_each_class_learnt_and_learns_new_ones(tmp_path, sm
     green = swatch("green", np.random.default_rng(9))
     assert Classifier.load(wider.folder).classify(green)[0].label == "green"
     assert scores(wider)["red"] > 0.5
+    assert scores(run_on(["red", "green"], weights=str(wider.best_weights)))["red"] > 0.5
 
 
 def test_a_picture_that_cannot_be_read_is_left_out_of_the_probe(swatches, small, train, tmp_path):

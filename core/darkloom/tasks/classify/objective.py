@@ -59,9 +59,10 @@ class ClassObjective(Objective):
         """Each layer that keeps its place and shape, and the head's part for known classes."""
         arrays, _ = read_parameters(original, weights, whole=False)
         learnt = {(it.layer, it.name): array for it, array in arrays.items()}
+        shapes = {(it.layer, it.name): it.shape for it in arrays}
         head = head_of(self.architecture)
         body = [it for it in network.store.spans if it not in head]
-        fresh = {it.layer for it in body if np.shape(learnt.get((it.layer, it.name))) != it.shape}
+        fresh = {it.layer for it in body if shapes.get((it.layer, it.name)) != it.shape}
         if fresh and all(it.layer in fresh for it in body):
             raise FileError(weights, "fits no layer of this cfg. Train it from scratch instead.")
         for it in body:
@@ -78,10 +79,10 @@ class ClassObjective(Objective):
         head = head_of(self.architecture)
         if [it.shape[:-1] for it in learnt] != [it.shape[:-1] for it in head]:
             return
-        known = [ours for ours, theirs in enumerate(classes) if theirs is not None]
+        known = {ours: theirs for ours, theirs in enumerate(classes) if theirs is not None}
         for parameter, theirs in zip(head, learnt, strict=True):
             array = network.store.read(parameter)
-            array[..., known] = theirs[..., [classes[it] for it in known]]
+            array[..., [*known]] = theirs[..., [*known.values()]]
             network.store.write(parameter, array)
         self._has_learnt_head = len(known) == len(classes)
 

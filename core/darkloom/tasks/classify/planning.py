@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from darkloom.inference.prediction import Prediction
 from darkloom.layers.architecture import Architecture
 from darkloom.runs.auto_augmentation import choose_augmentation
 from darkloom.runs.auto_config import AutoConfig
+from darkloom.runs.lineage import run_of
 from darkloom.runs.planning import SAMPLES, Planner, Sample, StartingPoint
 from darkloom.runs.request import MAX_SIDE, SIZE_STEP, Settings
 from darkloom.tasks.classify import head
@@ -82,6 +84,11 @@ class ClassifierPlanner(Planner[AutoConfig]):
             Sample(pixels, Prediction(self.classes, np.array([int(truth[0])]), np.ones(1)))
             for pixels, truth in zip(*batch, strict=True)
         ]
+
+    def _best(self, settings: Settings, speed: float | None) -> str:
+        """A run's weights fit only that run's cfg, whose head has its classes."""
+        run = run_of(Path(settings.weights)) if settings.weights else None
+        return str(run.cfg) if run else super()._best(settings, speed)
 
     def _recipe(
         self,
