@@ -59,7 +59,7 @@ def may_repeat(session: Session, groups: Mapping[str, str]) -> ColumnElement[boo
     rows = session.execute(query.where(HAS_CLASS, PictureRow.problem.is_(None)))
     photographs = Counter(id for id, _ in {(id, groups.get(it, it)) for id, it in rows})
     uniform = [id for id, count in photographs.items() if count == 1]
-    return IS_RECORDED | among(PictureRow.class_id, uniform)
+    return IS_RECORDED | PictureRow.class_id.in_(uniform)
 
 
 def is_not_a_leak(session: Session) -> ColumnElement[bool]:

@@ -75,7 +75,7 @@ class _Stored(msgspec.Struct, gc=False):
     def had_its_folders_split(self) -> bool:
         """Before it moved. If not, the user chose that split."""
         folders = self.old_path.parts[:-1] if self.old_path else ()
-        return self.given_split in filter(None, map(split_ending, folders))
+        return self.given_split is not None and self.given_split in map(split_ending, folders)
 
 
 def labels_hash(labels: Iterable[tuple[str, Box]]) -> str:
