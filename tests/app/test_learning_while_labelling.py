@@ -9,8 +9,9 @@ from PySide6.QtWidgets import QCheckBox
 
 from darkloom.datasets.records import Split, Status
 from darkloom.project.edits import AddClass, Compound, SetSplit
-from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
+from darkloom.project.edits.bulk_edits import AddBoxes
 from darkloom.project.project import Project
+from darkloom.project.records import NewBox
 from darkloom.project.suggestions import learning
 from darkloom.runs.creation import create_run
 from darkloom.runs.folder import list_runs

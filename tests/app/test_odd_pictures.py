@@ -14,7 +14,8 @@ from darkloom.datasets.formats import export_dataset, read_dataset
 from darkloom.inference.decoding import Letterbox
 from darkloom.inference.manifest import Manifest
 from darkloom.project.edits import AddClass, Compound
-from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
+from darkloom.project.edits.bulk_edits import AddBoxes
+from darkloom.project.records import NewBox
 from darkloom.project.training import prepare_training_set
 from darkloom.training.image_cache import ImageCache
 from darkloom.training.mosaic import MosaicTiles

@@ -22,9 +22,10 @@ from PySide6.QtWidgets import QApplication
 from sqlalchemy import insert, select
 from verdicts import judge
 
-from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
+from darkloom.project.edits.bulk_edits import AddBoxes
 from darkloom.project.importing import import_source
 from darkloom.project.project import Project
+from darkloom.project.records import NewBox
 from darkloom.project.schema import PictureRow
 from darkloom.vision.boxes import Box
 from darkloom_app.background import wait_for_threads

@@ -3,7 +3,8 @@
 from sqlalchemy import select
 
 from darkloom.errors import DarkloomError
-from darkloom.project.edits.bulk_edits import AddBoxes, DeleteBoxes, NewBox
+from darkloom.project.edits.bulk_edits import AddBoxes, DeleteBoxes
+from darkloom.project.records import NewBox
 from darkloom.project.schema import Row
 
 

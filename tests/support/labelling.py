@@ -6,8 +6,9 @@ from PySide6.QtWidgets import QApplication
 
 from darkloom.datasets.records import Split
 from darkloom.project.edits import Compound, SetSplit
-from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
+from darkloom.project.edits.bulk_edits import AddBoxes
 from darkloom.project.project import Project
+from darkloom.project.records import NewBox
 from darkloom.vision.boxes import Box
 from support.user import LEFT, PLAIN
 

@@ -14,14 +14,14 @@ from darkloom.inference.prediction import Prediction
 from darkloom.project import queries
 from darkloom.project.duplicate_boxes import distinct
 from darkloom.project.edits import AddClass, Touched, existing
-from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
+from darkloom.project.edits.bulk_edits import AddBoxes
 from darkloom.project.edits.picture_class_edits import SetPictureClass, SuggestClasses
 from darkloom.project.folders import folder_id
 from darkloom.project.held_out import takes_suggestions
 from darkloom.project.label_kinds import require_label_kind
 from darkloom.project.picture_classes import HAS_CLASS
 from darkloom.project.project import Project
-from darkloom.project.records import ClassSuggestion, PictureInfo
+from darkloom.project.records import ClassSuggestion, NewBox, PictureInfo
 from darkloom.project.rows import among
 from darkloom.project.schema import ClassRow, PictureRow, file_columns
 from darkloom.project.splitting import split_for_frame

@@ -13,7 +13,7 @@ from darkloom.datasets.union_find import join
 from darkloom.project.folders import folder_paths
 from darkloom.project.label_kinds import holds_classes
 from darkloom.project.picture_classes import HAS_CLASS
-from darkloom.project.rows import Ids, among, among_texts, read_batches
+from darkloom.project.rows import Ids, among, among_texts, read_rows
 from darkloom.project.schema import FingerprintRow, PictureRow
 
 IS_RECORDED = HAS_CLASS & PictureRow.source_group.is_not(None)
@@ -26,9 +26,8 @@ def copy_groups(session: Session) -> dict[str, str]:
     It knows the pixels as far as `near_duplicates.compare_pictures` has looked.
     """
     content, original = FingerprintRow.content_hash, FingerprintRow.original
-    links = [
-        (a, b) for a, b in session.execute(select(content, original).where(original != content))
-    ]
+    query = select(content, original).where(original != content)
+    links = list(read_rows(session, query))
     links += _named_alike(session)
     contents, pairs = np.unique(np.array(links, np.str_).ravel(), return_inverse=True)
     firsts = join(np.arange(len(contents)), pairs[::2], pairs[1::2])
@@ -74,20 +73,18 @@ def is_not_a_leak(session: Session) -> ColumnElement[bool]:
 
 def _leaks_within_classes(session: Session) -> list[int]:
     """A copy with another class cannot flatter a score, and may differ by just what matters."""
-    row, groups = PictureRow, copy_groups(session)
+    row, groups, is_train = PictureRow, copy_groups(session), PictureRow.split == Split.TRAIN
     columns = row.id, row.content_hash, row.class_id, may_repeat(session, groups)
     labelled = select(*columns).where(row.class_id.is_not(None), row.content_hash != "")
     held_out = {
         (groups.get(content, content), class_id, bool(repeats))
-        for batch in read_batches(session, labelled.where(row.split != Split.TRAIN))
-        for _, content, class_id, repeats in batch
+        for _, content, class_id, repeats in read_rows(session, labelled.where(~is_train))
     }
     leaks = []
-    for batch in read_batches(session, labelled.where(row.split == Split.TRAIN)):
-        for id, content, class_id, repeats in batch:
-            key = groups.get(content, content), class_id
-            if (*key, False) in held_out or ((*key, True) in held_out and not repeats):
-                leaks.append(id)
+    for id, content, class_id, repeats in read_rows(session, labelled.where(is_train)):
+        key = groups.get(content, content), class_id
+        if (*key, False) in held_out or ((*key, True) in held_out and not repeats):
+            leaks.append(id)
     return leaks
 
 

@@ -1,32 +1,20 @@
 """Telling whether an object has its box already."""
 
 from collections.abc import Sequence
-from typing import Protocol, TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
 from darkloom.datasets.health import ANY_CLASS_IOU
 from darkloom.inference.suppression import Suppression
-from darkloom.project.records import FROM_A_VIDEO
-from darkloom.vision.boxes import Box, pairwise_iou
+from darkloom.project.records import FROM_A_VIDEO, BoxInfo, NewBox
+from darkloom.vision.boxes import pairwise_iou
 
 SAME_OBJECT_IOU = 0.5
 """For two boxes of one class."""
 
 
-class BoxLike(Protocol):
-    """A box of one picture, whether it is stored or not."""
-
-    @property
-    def box(self) -> Box: ...
-    @property
-    def class_id(self) -> int: ...
-    @property
-    def score(self) -> float | None: ...
-    @property
-    def run(self) -> str | None: ...
-
-
+BoxLike: TypeAlias = NewBox | BoxInfo
 AnyBox = TypeVar("AnyBox", bound=BoxLike)
 
 

@@ -31,9 +31,8 @@ def remember(row: FolderRow, folder: Path, project: Path) -> None:
 
 
 def remember_encoding(session: Session, folder: Path, encoding: str) -> None:
-    session.execute(
-        update(FolderRow).where(FolderRow.path == str(folder)).values(encoding=encoding)
-    )
+    row = update(FolderRow).where(FolderRow.path == str(folder))
+    session.execute(row.values(encoding=encoding))
 
 
 def encodings(session: Session) -> dict[Path, str]:

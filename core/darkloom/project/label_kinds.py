@@ -1,15 +1,15 @@
 """The one kind of label that a project holds."""
 
-from sqlalchemy import delete, exists, select
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.records import LabelKind, Status
 from darkloom.errors import DarkloomError
-from darkloom.project.schema import BoxRow, PictureRow, SettingRow
+from darkloom.project.rows import read_setting, write_setting
+from darkloom.project.schema import BoxRow, PictureRow
 
 _SETTING = "label_kind"
 """A project without it holds shapes."""
-_STORED = select(SettingRow.value).where(SettingRow.key == _SETTING)
 _HAS_ANY = {
     LabelKind.SHAPES: select(exists().select_from(BoxRow)),
     LabelKind.CLASSES: select(exists().where(PictureRow.class_id.is_not(None))),
@@ -25,7 +25,7 @@ class WrongLabelKind(DarkloomError):
 
 
 def read_label_kind(session: Session) -> LabelKind:
-    return LabelKind(session.scalar(_STORED) or LabelKind.SHAPES)
+    return LabelKind(read_setting(session, _SETTING) or LabelKind.SHAPES)
 
 
 def holds_classes(session: Session) -> bool:
@@ -33,9 +33,7 @@ def holds_classes(session: Session) -> bool:
 
 
 def write_label_kind(session: Session, kind: LabelKind) -> None:
-    session.execute(delete(SettingRow).where(SettingRow.key == _SETTING))
-    if kind != LabelKind.SHAPES:
-        session.add(SettingRow(key=_SETTING, value=kind.value))
+    write_setting(session, _SETTING, None if kind == LabelKind.SHAPES else kind.value)
 
 
 def has_labels(session: Session) -> bool:

@@ -16,6 +16,7 @@ from darkloom.project import folders
 from darkloom.project.importing import rescan_folder, rescans
 from darkloom.project.importing.report import ImportReport
 from darkloom.project.project import Project
+from darkloom.project.rows import read_setting, write_setting
 from darkloom.project.sample import fill_with_sample, sample_video
 from darkloom.project.schema import ClassRow, FolderRow, SettingRow
 from darkloom.vision.video import is_video
@@ -45,7 +46,7 @@ def open_folder(
     folder = folder.resolve()
     require_storable(folder)
     home = _home_of(folder)
-    with open_or_create(home or _free_home(portable_name(folder.name))) as project:
+    with open_or_create(home or next(filter(_is_free, _homes(folder.name)))) as project:
         watched = {each.path: each.format for each in rescans.watched_folders(project)}
         if (home is None or folder in watched) and rescans.is_large(folder):
             if format:
@@ -56,9 +57,8 @@ def open_folder(
                 with project.database.writing() as session:
                     folders.remember_encoding(session, folder, encoding)
             return project, None
-        report = rescan_folder(
-            project, folder, format or watched.get(folder), on_progress, encoding
-        )
+        format = format or watched.get(folder)
+        report = rescan_folder(project, folder, format, on_progress, encoding)
         if home is None and not rescans.watched_folders(project):
             _remember_origin(project, folder)  # Its pictures are all inside its label files.
         return project, report
@@ -74,8 +74,7 @@ def has_project(source: Path) -> bool:
 def _home_for_file(file: Path) -> Path:
     origin = ascii(str(file.resolve()))
     name = file.resolve().parent.name if file.stem in _ANONYMOUS else file.stem
-    homes = _homes(portable_name(name))
-    return next(home for home in homes if _is_free(home) or _origin_of(home) == origin)
+    return next(home for home in _homes(name) if _is_free(home) or _origin_of(home) == origin)
 
 
 @contextmanager
@@ -104,7 +103,7 @@ def own_videos(project: Project) -> list[Path]:
 
 def new_project(name: str) -> Project:
     """An empty project. One of that name that never got a picture is used again."""
-    homes = _homes(portable_name(name))
+    homes = _homes(name)
     while (home := next(homes)).exists():
         with suppress(DarkloomError), Project.open(home) as earlier:
             if not earlier.summary().pictures:
@@ -133,7 +132,7 @@ def open_or_create(folder: Path) -> Iterator[Project]:
 
 def _remember_origin(project: Project, source: Path) -> None:
     with project.database.writing() as session:
-        session.merge(SettingRow(key=_ORIGIN, value=ascii(str(source))))
+        write_setting(session, _ORIGIN, ascii(str(source)))
 
 
 def _origin_of(home: Path) -> str | None:
@@ -145,7 +144,7 @@ def _origin_of(home: Path) -> str | None:
 
 def _origin(project: Project) -> str | None:
     with project.database.reading() as session:
-        return session.scalar(select(SettingRow.value).where(SettingRow.key == _ORIGIN))
+        return read_setting(session, _ORIGIN)
 
 
 def _is_free(home: Path) -> bool:
@@ -153,19 +152,15 @@ def _is_free(home: Path) -> bool:
     if not Project.exists(home):
         return not home.exists() or (home.is_dir() and not any(home.iterdir()))
     with suppress(DarkloomError), Project.open(home) as project, project.database.reading() as read:
-        is_used = any(
-            read.scalar(select(row).limit(1)) for row in (FolderRow, ClassRow, SettingRow)
-        )
+        tables = FolderRow, ClassRow, SettingRow
+        is_used = any(read.scalar(select(table).limit(1)) for table in tables)
         return not (is_used or project.runs_folder.exists())
     return False
 
 
 def _homes(name: str) -> Iterator[Path]:
+    name = portable_name(name)
     return (library_folder() / (name if n == 1 else f"{name} {n}") for n in count(1))
-
-
-def _free_home(name: str) -> Path:
-    return next(home for home in _homes(name) if _is_free(home))
 
 
 def _home_of(folder: Path) -> Path | None:
@@ -175,7 +170,7 @@ def _home_of(folder: Path) -> Path | None:
         try:
             with Project.open(home) as project, project.database.reading() as session:
                 first = session.scalar(select(FolderRow).order_by(FolderRow.id))
-                origin = session.scalar(select(SettingRow.value).where(SettingRow.key == _ORIGIN))
+                origin = read_setting(session, _ORIGIN)
                 if (first and Path(first.path) == folder) or origin == ascii(str(folder)):
                     return project.folder
                 if first and folders.has_moved_to(session, first, folder):

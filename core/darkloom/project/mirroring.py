@@ -8,7 +8,7 @@ import msgspec
 from darkloom.errors import DarkloomError
 from darkloom.project.project import Project
 from darkloom.project.queries import class_names
-from darkloom.project.schema import SettingRow
+from darkloom.project.rows import read_setting, write_setting
 from darkloom.runs.folder import Run, list_runs
 
 _SETTING = "mirror"
@@ -25,8 +25,8 @@ def read_mirror(project: Project, improve: str | None = None) -> bool | None:
     If the project has never been asked, a no in the run to `improve`, or in its newest, stands.
     """
     with project.database.reading() as session, suppress(msgspec.DecodeError):
-        if row := session.get(SettingRow, _SETTING):
-            answer = msgspec.json.decode(row.value, type=_MirrorChoice)
+        if stored := read_setting(session, _SETTING):
+            answer = msgspec.json.decode(stored, type=_MirrorChoice)
             is_stale = answer.mirror and not answer.classes >= set(class_names(session).values())
             return None if is_stale else answer.mirror
     with suppress(DarkloomError):
@@ -42,4 +42,4 @@ def read_mirror(project: Project, improve: str | None = None) -> bool | None:
 def write_mirror(project: Project, mirror: bool | None) -> None:
     with project.database.writing() as session:
         answer = _MirrorChoice(mirror, set(class_names(session).values()))
-        session.merge(SettingRow(key=_SETTING, value=msgspec.json.encode(answer).decode()))
+        write_setting(session, _SETTING, msgspec.json.encode(answer).decode())

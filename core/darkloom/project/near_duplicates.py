@@ -20,7 +20,7 @@ from darkloom.datasets.signatures import in_batches, read_signature
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.database import Database
 from darkloom.project.folders import folder_paths
-from darkloom.project.rows import among_texts, read_batches
+from darkloom.project.rows import among_texts, read_rows
 from darkloom.project.schema import BY_NAME, SCAN_COLUMNS, FingerprintRow, PictureRow
 from darkloom.vision.fingerprints import as_fingerprints
 from darkloom.vision.headers import DAMAGED
@@ -83,16 +83,13 @@ def signatures_of(
     query = query.outerjoin(FingerprintRow, FingerprintRow.content_hash == row.content_hash)
     with database.reading() as session:
         folders = folder_paths(session)
-        rows = (it for batch in read_batches(session, query) for it in batch)
+        rows = read_rows(session, query)
         stored = {path: it[2:] for it in rows if (path := folders[it[0]] / it[1]) in wanted}
 
     def signature(path: Path) -> Signature:
         video, fingerprint, *columns = stored.get(path, (None, None))
-        content = FileScan(*columns).content_hash
-        if not fingerprint or scan_picture(path, FileScan(*columns)).content_hash not in (
-            "",
-            content,
-        ):
+        content = (scan := FileScan(*columns)).content_hash
+        if not fingerprint or scan_picture(path, scan).content_hash not in ("", content):
             taken = read_signature(path)
             content, fingerprint = taken.content_hash or content, taken.fingerprint
         return Signature(content, path.as_posix(), fingerprint, video)
@@ -109,13 +106,9 @@ def mark_undecodable(session: Session) -> None:
 
 def read_fingerprints(session: Session, coming: Iterable[str] = ()) -> dict[str, bytes]:
     """By content hash, for the readable pictures and those `coming`."""
-    wanted = set(coming)
-    for batch in read_batches(
-        session, select(PictureRow.content_hash).where(PictureRow.problem.is_(None))
-    ):
-        wanted.update(content for (content,) in batch)
-    query = select(FingerprintRow.content_hash, FingerprintRow.fingerprint)
-    rows = (row for batch in read_batches(session, query) for row in batch)
+    readable = select(PictureRow.content_hash).where(PictureRow.problem.is_(None))
+    wanted = {*coming, *(content for (content,) in read_rows(session, readable))}
+    rows = read_rows(session, select(FingerprintRow.content_hash, FingerprintRow.fingerprint))
     return {content: taken for content, taken in rows if taken and content in wanted}
 
 
@@ -125,19 +118,17 @@ def near_duplicate_clusters(
     """For each content that has near duplicates, a number that it shares with them."""
     clusters = find_clusters(as_fingerprints(fingerprints.values()), on_progress).tolist()
     shared = {cluster for index, cluster in enumerate(clusters) if cluster != index}
-    return {
-        c: cluster for c, cluster in zip(fingerprints, clusters, strict=True) if cluster in shared
-    }
+    return {c: n for c, n in zip(fingerprints, clusters, strict=True) if n in shared}
 
 
 def _files(session: Session, coming: Mapping[Path, FileScan]) -> dict[str, _File]:
     """For each content, a file that holds it."""
     row, folders, files = PictureRow, folder_paths(session), {}
     query = select(row.folder_id, row.name, row.source_group, *SCAN_COLUMNS)
-    for batch in read_batches(session, query.where(row.problem.is_(None)).order_by(*BY_NAME)):
-        for folder, name, video, *columns in batch:
-            scan = FileScan(*columns)
-            files[scan.content_hash] = _File(folders[folder] / name, scan, video)
+    query = query.where(row.problem.is_(None)).order_by(*BY_NAME)
+    for folder, name, video, *columns in read_rows(session, query):
+        scan = FileScan(*columns)
+        files[scan.content_hash] = _File(folders[folder] / name, scan, video)
     for path, scan in coming.items():
         stored = files.get(scan.content_hash)
         files[scan.content_hash] = _File(path, scan, stored.video if stored else None)

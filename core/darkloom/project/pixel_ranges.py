@@ -12,7 +12,8 @@ from darkloom.datasets.scanning import scan_picture
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.database import Database
 from darkloom.project.folders import folder_paths
-from darkloom.project.schema import PictureRow, SettingRow
+from darkloom.project.rows import read_setting, write_setting
+from darkloom.project.schema import PictureRow
 from darkloom.vision.pixel_range import PixelRange, PixelRanges
 
 _KEY = "pixel_ranges"
@@ -23,14 +24,14 @@ OUTLIERS = 0.01
 
 
 def read_pixel_ranges(session: Session) -> PixelRanges:
-    stored = session.connection().scalar(select(SettingRow.value).where(SettingRow.key == _KEY))
+    stored = read_setting(session, _KEY)
     return msgspec.json.decode(stored, type=PixelRanges) if stored else ()
 
 
 def update_pixel_ranges(session: Session) -> None:
     """Call this when pictures have come or changed."""
     if (ranges := _present_ranges(session)) != read_pixel_ranges(session):
-        session.merge(SettingRow(key=_KEY, value=msgspec.json.encode(ranges).decode()))
+        write_setting(session, _KEY, msgspec.json.encode(ranges).decode())
 
 
 def refresh_pixel_ranges(database: Database, on_progress: OnProgress = unwatched) -> bool:
@@ -52,14 +53,11 @@ def _measure_missing(database: Database, on_progress: OnProgress) -> None:
     with database.reading() as session:
         folders = folder_paths(session)
         query = select(row.id, row.folder_id, row.name, row.content_hash)
-        missing = session.execute(
-            query.where(row.sample_type.is_(None), row.problem.is_(None))
-        ).all()
+        query = query.where(row.sample_type.is_(None), row.problem.is_(None))
+        missing = session.execute(query).all()
     for start in range(0, len(missing), _STORED_AT_ONCE):
-        changes = []
-        for done, (id, folder, name, content) in enumerate(
-            missing[start : start + _STORED_AT_ONCE], start
-        ):
+        batch, changes = missing[start : start + _STORED_AT_ONCE], []
+        for done, (id, folder, name, content) in enumerate(batch, start):
             on_progress("Measuring pictures", done, len(missing))
             if (scan := scan_picture(folders[folder] / name)).content_hash == content:
                 changes.append({"picture": id, **{key: getattr(scan, key) for key in _MEASURES}})

@@ -41,10 +41,8 @@ def pictures(session: Session, *conditions: ColumnElement[bool]) -> list[Picture
     shown = case((SHOWS_SUGGESTED_CLASS, row.suggested_class_id))
     label = row.class_id, row.class_origin, shown, row.suggested_score, row.suggested_run
     query = select(row.id, row.folder_id, *details, PICTURE_BOX_COUNT, *origin, *label)
-    found = []
-    for id, folder, *rest, suggested, score, run in _rows(
-        session, query.where(*conditions).order_by(*BY_NAME)
-    ):
+    query, found = query.where(*conditions).order_by(*BY_NAME), []
+    for id, folder, *rest, suggested, score, run in _rows(session, query):
         rest.append(None if suggested is None else ClassSuggestion(suggested, score, run))
         found.append(PictureInfo(id, folders[folder], ranges, *rest))
     return found
@@ -54,10 +52,8 @@ def boxes(session: Session, condition: ColumnElement[bool]) -> list[BoxInfo]:
     row = BoxRow
     details = row.crowd, row.difficult, row.score, row.run, row.origin
     query = select(row.id, row.picture_id, row.class_id, *CORNERS, *details).where(condition)
-    return [
-        BoxInfo(r[0], r[1], r[2], Box(*r[3:7]), *r[7:])
-        for r in _rows(session, query.order_by(row.id))
-    ]
+    rows = _rows(session, query.order_by(row.id))
+    return [BoxInfo(r[0], r[1], r[2], Box(*r[3:7]), *r[7:]) for r in rows]
 
 
 def boxes_by_picture(session: Session, condition: ColumnElement[bool]) -> dict[int, list[BoxInfo]]:

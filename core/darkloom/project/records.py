@@ -83,6 +83,25 @@ class BoxInfo(Struct, frozen=True, gc=False):
     """No edit changes it, so a model's box is still the model's once accepted or corrected."""
 
 
+class NewBox(NamedTuple):
+    """A `BoxInfo` that is yet to be stored."""
+
+    picture_id: int
+    class_id: int
+    box: Box
+    crowd: bool = False
+    difficult: bool = False
+    score: float | None = None
+    """Set, with `run`, to make it only a suggestion."""
+    run: str | None = None
+    origin: Origin | None = None
+    """By default a suggestion is a model's, and any other box a person's."""
+
+    def with_id(self, id: int) -> BoxInfo:
+        origin = self.origin or (Origin.PERSON if self.score is None else Origin.MODEL)
+        return BoxInfo(id, *self[:-1], origin)
+
+
 def origin_of_copy(*originals: BoxInfo) -> Origin:
     """What a person makes from other boxes is theirs, unless a model proposed one of those."""
     return Origin.MODEL if any(box.origin == Origin.MODEL for box in originals) else Origin.PERSON

@@ -6,6 +6,7 @@ SQLite does the work with the interpreter's lock released, so the window keeps p
 import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypeAlias
 
 import msgspec
@@ -26,7 +27,7 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from darkloom.errors import DarkloomError
-from darkloom.project.schema import BoxRow, PictureRow, RemovedRow
+from darkloom.project.schema import BoxRow, PictureRow, RemovedRow, SettingRow
 
 IdArray: TypeAlias = NDArray[np.int64]
 Ids: TypeAlias = Collection[int] | IdArray
@@ -61,6 +62,14 @@ def read_ids(session: Session, query: Select[Any]) -> IdArray:
     return _parse_ids(session.scalar(select(func.group_concat(query.subquery().c[0]))))
 
 
+def picture_ids_where(session: Session, *conditions: ColumnElement[bool]) -> IdArray:
+    return read_ids(session, select(PictureRow.id).where(*conditions))
+
+
+def box_ids_where(session: Session, *conditions: ColumnElement[bool]) -> IdArray:
+    return read_ids(session, select(BoxRow.id).where(*conditions))
+
+
 def read_ids_by(
     session: Session, table: Table, ids: Ids, *columns: SQLColumnExpression[Any]
 ) -> dict[tuple[Any, ...], IdArray]:
@@ -82,6 +91,10 @@ def read_batches(
     with session.connection().execute(query) as result:
         while batch := result.cursor.fetchmany(ROWS_AT_ONCE):
             yield list(batch)
+
+
+def read_rows(session: Session, query: Select[*tuple[Any, ...]]) -> Iterator[tuple[Any, ...]]:
+    return chain.from_iterable(read_batches(session, query))
 
 
 def insert_batch(session: Session, table: FromClause, rows: list[tuple[Any, ...]]) -> None:
@@ -123,3 +136,15 @@ def take_rows(session: Session, table: Table, condition: ColumnElement[bool]) ->
     session.connection().execute(delete(table).where(condition))
     session.expunge_all()
     return taken
+
+
+def read_setting(session: Session, key: str) -> str | None:
+    return session.scalar(select(SettingRow.value).where(SettingRow.key == key))
+
+
+def write_setting(session: Session, key: str, value: str | None) -> None:
+    """None removes it."""
+    if value is None:
+        session.execute(delete(SettingRow).where(SettingRow.key == key))
+    else:
+        session.merge(SettingRow(key=key, value=value))

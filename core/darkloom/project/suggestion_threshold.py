@@ -7,6 +7,7 @@ from sqlalchemy import Float, cast, func, select
 from sqlalchemy.orm import Session
 
 from darkloom.project.database import Database
+from darkloom.project.rows import write_setting
 from darkloom.project.schema import SettingRow
 
 USUAL = 0.5
@@ -25,18 +26,14 @@ def read_threshold(database: Database) -> float:
 
 def write_threshold(database: Database, threshold: float) -> None:
     with database.writing() as session:
-        _write(session, threshold)
+        write_setting(session, _SETTING, str(threshold))
 
 
 def lower_threshold(session: Session, scores: Iterable[float]) -> None:
     """For boxes that have passed their model's own threshold. Hidden, they would be dropped."""
     if LEAST_IN_USE <= (lowest := min(scores, default=1)) < _read(session):
-        _write(session, math.floor(100 * lowest) / 100)
+        write_setting(session, _SETTING, str(math.floor(100 * lowest) / 100))
 
 
 def _read(session: Session) -> float:
     return float(session.execute(select(THRESHOLD)).scalar_one())
-
-
-def _write(session: Session, threshold: float) -> None:
-    session.merge(SettingRow(key=_SETTING, value=str(threshold)))

@@ -79,9 +79,8 @@ def prepare_training_set(project: Project, on_progress: OnProgress = unwatched) 
     with project.database.writing() as session:
         notes = split_for_training(session, clusters)
         # What is trained on must not be assigned to test by an import that is still going on.
-        session.execute(
-            update(PictureRow).where(PictureRow.is_staged, is_done).values(is_staged=False)
-        )
+        trained_on = update(PictureRow).where(PictureRow.is_staged, is_done)
+        session.execute(trained_on.values(is_staged=False))
     with project.database.reading() as session:
         dataset = queries.dataset(session, is_done, is_not_a_leak(session))
         return TrainingSet(dataset, (*_about_leaks(len(find_leaks(session))), *notes))

@@ -8,8 +8,9 @@ import pytest
 from darkloom.datasets.formats import export_dataset
 from darkloom.datasets.records import Split
 from darkloom.project.edits import AddClass, RenameClass, SetSplit
-from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
+from darkloom.project.edits.bulk_edits import AddBoxes
 from darkloom.project.project import Project
+from darkloom.project.records import NewBox
 from darkloom.vision.boxes import Box, pairwise_iou
 from support.blocks import blocks_dataset
 from support.commands import answer, darkloom, refusal

@@ -6,7 +6,8 @@ from darkloom.datasets.statistics import SIZE_EDGES
 from darkloom.project import browsing, rows
 from darkloom.project.browsing import BoxOrder, Filter, Order
 from darkloom.project.edits import AddClass, Compound, SetSplit
-from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
+from darkloom.project.edits.bulk_edits import AddBoxes
+from darkloom.project.records import NewBox
 from darkloom.tasks.detect.sizing import NetworkInput
 from darkloom.vision.boxes import Box
 from support.labels import lay_out, project_of

@@ -8,9 +8,10 @@ from darkloom.datasets import health
 from darkloom.datasets.box_table import BoxTable
 from darkloom.datasets.records import Split
 from darkloom.project.edits import AddClass, Compound, SetSplit
-from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
+from darkloom.project.edits.bulk_edits import AddBoxes
 from darkloom.project.health import check
 from darkloom.project.health.findings import Kind
+from darkloom.project.records import NewBox
 from darkloom.project.rows import assign
 from darkloom.project.schema import PictureRow
 from darkloom.runs.request import Settings

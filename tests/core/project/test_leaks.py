@@ -11,9 +11,10 @@ from darkloom.datasets.splits import TooFewLabels
 from darkloom.models.network import Network
 from darkloom.project import evaluating
 from darkloom.project.edits import AddClass, Compound, SetSplit
-from darkloom.project.edits.bulk_edits import AddBoxes, NewBox, RemovePictures
+from darkloom.project.edits.bulk_edits import AddBoxes, RemovePictures
 from darkloom.project.importing import import_source
 from darkloom.project.project import Project
+from darkloom.project.records import NewBox
 from darkloom.project.training import new_run, prepare_training_set
 from darkloom.runs.deployment import deploy
 from darkloom.runs.lineage import TrainedOn

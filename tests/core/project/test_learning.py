@@ -7,8 +7,9 @@ from darkloom.datasets.records import Split, Status
 from darkloom.errors import DarkloomError
 from darkloom.models import zoo
 from darkloom.project.edits import AddClass, Compound, SetSplit, SetStatus
-from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
+from darkloom.project.edits.bulk_edits import AddBoxes
 from darkloom.project.mirroring import write_mirror
+from darkloom.project.records import NewBox
 from darkloom.project.suggestions import learning
 from darkloom.project.suggestions.learning import BackgroundTraining, Phase, SuggestionSettings
 from darkloom.runs.folder import list_runs

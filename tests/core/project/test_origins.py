@@ -15,7 +15,6 @@ from darkloom.project.edits.bulk_edits import (
     ClipBoxes,
     DeleteBoxes,
     MarkDifficult,
-    NewBox,
     ReclassBoxes,
     RemovePictures,
 )
@@ -23,7 +22,7 @@ from darkloom.project.edits.class_edits import DeleteClass, MergeClass
 from darkloom.project.edits.label_edits import FinishPicture, KeepBoxes
 from darkloom.project.importing import import_source
 from darkloom.project.project import Project
-from darkloom.project.records import FROM_A_VIDEO
+from darkloom.project.records import FROM_A_VIDEO, NewBox
 from darkloom.project.restoring import restore
 from darkloom.project.sidecars import set_kept, update_sidecars
 from darkloom.project.suggestions import (

@@ -5,11 +5,12 @@ import pytest
 
 from darkloom.errors import Cancelled
 from darkloom.project.edits import AddClass, Compound
-from darkloom.project.edits.bulk_edits import AddBoxes, NewBox, RemovePictures
+from darkloom.project.edits.bulk_edits import AddBoxes, RemovePictures
 from darkloom.project.edits.class_edits import MergeClass
 from darkloom.project.importing import import_pictures, import_source, rescans
 from darkloom.project.library import open_folder
 from darkloom.project.project import Project
+from darkloom.project.records import NewBox
 from darkloom.project.training import prepare_training_set
 from darkloom.vision.boxes import Box
 from support.edits import add_box

@@ -7,7 +7,8 @@ from darkloom.datasets.formats import export_dataset
 from darkloom.datasets.records import Split, Status
 from darkloom.errors import Cancelled
 from darkloom.project.edits import AddClass, Compound, SetSplit, SetStatus
-from darkloom.project.edits.bulk_edits import AcceptSuggestions, AddBoxes, ClearPictures, NewBox
+from darkloom.project.edits.bulk_edits import AcceptSuggestions, AddBoxes, ClearPictures
+from darkloom.project.records import NewBox
 from darkloom.project.suggestions import (
     DiscardSuggestions,
     frames,

@@ -5,9 +5,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from darkloom.progress import OnProgress
-from darkloom.project.edits.bulk_edits import NewBox
 from darkloom.project.edits.label_edits import KeepBoxes
-from darkloom.project.records import BoxInfo
+from darkloom.project.records import BoxInfo, NewBox
 from darkloom.project.suggestions import frames
 from darkloom.vision.boxes import Box
 from darkloom.vision.snapping import snap

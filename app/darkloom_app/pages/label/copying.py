@@ -6,8 +6,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QPointF
 
 from darkloom.project.duplicate_boxes import SAME_OBJECT_IOU, are_duplicates
-from darkloom.project.edits.bulk_edits import NewBox
-from darkloom.project.records import BoxInfo, PictureInfo, origin_of_copy
+from darkloom.project.records import BoxInfo, NewBox, PictureInfo, origin_of_copy
 from darkloom.vision.boxes import Box, pairwise_iou
 from darkloom_app.pages.label.editor import BoxEditor
 from darkloom_app.widgets.messages import Toasts

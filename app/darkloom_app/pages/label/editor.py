@@ -9,9 +9,9 @@ from PySide6.QtCore import QObject, QPointF, QRectF, Signal
 from darkloom.errors import FileError
 from darkloom.project.duplicate_boxes import distinct
 from darkloom.project.edits import Edit, Touched
-from darkloom.project.edits.bulk_edits import AddBoxes, DeleteBoxes, NewBox
+from darkloom.project.edits.bulk_edits import AddBoxes, DeleteBoxes
 from darkloom.project.edits.label_edits import FinishPicture, KeepBoxes, as_label
-from darkloom.project.records import FROM_A_VIDEO, BoxInfo, PictureInfo
+from darkloom.project.records import FROM_A_VIDEO, BoxInfo, NewBox, PictureInfo
 from darkloom.project.suggestions import boxes_to_edit
 from darkloom.vision.boxes import Box
 from darkloom_app.open_project.document import Document

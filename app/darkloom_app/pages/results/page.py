@@ -10,9 +10,10 @@ from PySide6.QtWidgets import QStackedLayout, QWidget
 
 from darkloom.datasets.records import Origin, Split
 from darkloom.evaluation.mistakes import Mistake, MistakeKind
-from darkloom.project.edits.bulk_edits import AddBoxes, NewBox
+from darkloom.project.edits.bulk_edits import AddBoxes
 from darkloom.project.edits.picture_class_edits import SetPictureClass
 from darkloom.project.evaluating import Evaluation, Evaluator
+from darkloom.project.records import NewBox
 from darkloom.runs.folder import Run
 from darkloom.runs.threshold import choose_threshold, run_threshold
 from darkloom_app.background import BackgroundTask, TaskSlot

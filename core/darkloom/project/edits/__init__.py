@@ -28,6 +28,7 @@ from darkloom.project.rows import (
     among,
     assign,
     has_box,
+    picture_ids_where,
     read_ids,
     read_ids_by,
     take_rows,
@@ -84,9 +85,7 @@ class SetStatus:
             return Compound([])
         chosen, undos = among(PictureRow.id, self.picture_ids), []
         for status in (status for status in Status if status != self.status):
-            ids = read_ids(
-                session, select(PictureRow.id).where(chosen, PictureRow.status == status)
-            )
+            ids = picture_ids_where(session, chosen, PictureRow.status == status)
             if len(ids):
                 assign(session, PictureRow, ids, status=self.status)
                 touched.pictures.update(ids.tolist())
@@ -116,7 +115,7 @@ class SetSplit:
     split: Split
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        ids = read_ids(session, select(PictureRow.id).where(moves_with(session, self.picture_ids)))
+        ids = picture_ids_where(session, moves_with(session, self.picture_ids))
         return _RestoreSplits(ids, self.split, self.split).apply(session, touched)
 
 
@@ -140,10 +139,8 @@ class AddClass:
     name: str
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        last = session.scalar(select(func.max(ClassRow.position)))
-        row = ClassRow(
-            name=_free_name(session, self.name), position=0 if last is None else last + 1
-        )
+        position = session.scalar(select(func.max(ClassRow.position) + 1)) or 0
+        row = ClassRow(name=_free_name(session, self.name), position=position)
         return _insert_class(session, touched, row)
 
 
@@ -182,7 +179,7 @@ class RemoveClass:
         touched.classes = True
         touched.pictures.update(pictures.tolist(), classes)
         waiting = among(PictureRow.id, pictures), PictureRow.status == Status.SUGGESTED
-        bare = read_ids(session, select(PictureRow.id).where(*waiting, ~has_box()))
+        bare = picture_ids_where(session, *waiting, ~has_box())
         return Compound([SetStatus(bare, Status.UNLABELLED).apply(session, touched), restore])
 
 

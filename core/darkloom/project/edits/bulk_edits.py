@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import NamedTuple
 
 from msgspec.structs import asdict
 from sqlalchemy import delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
-from darkloom.datasets.records import LabelKind, Origin, Status
+from darkloom.datasets.records import LabelKind, Status
 from darkloom.errors import DarkloomError
 from darkloom.project.duplicate_boxes import are_duplicates, distinct
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched, existing
@@ -17,14 +16,16 @@ from darkloom.project.edits.picture_class_edits import DiscardClassSuggestions, 
 from darkloom.project.held_out import IS_WITHHELD
 from darkloom.project.label_kinds import require_label_kind
 from darkloom.project.queries import CORNERS, boxes_by_picture
-from darkloom.project.records import BoxInfo
+from darkloom.project.records import BoxInfo, NewBox
 from darkloom.project.rows import (
     IdArray,
     Ids,
     TakenRows,
     among,
     assign,
+    box_ids_where,
     has_box,
+    picture_ids_where,
     read_ids,
     read_ids_by,
     take_rows,
@@ -35,23 +36,6 @@ from darkloom.vision.boxes import Box
 _IS_SUGGESTED = BoxRow.score.is_not(None)
 _IS_WAITING = _IS_SUGGESTED & ~IS_WITHHELD
 _PICTURES_AT_ONCE = 1_000
-
-
-class NewBox(NamedTuple):
-    picture_id: int
-    class_id: int
-    box: Box
-    crowd: bool = False
-    difficult: bool = False
-    score: float | None = None
-    """Set, with `run`, to make it only a suggestion."""
-    run: str | None = None
-    origin: Origin | None = None
-    """By default a suggestion is a model's, and any other box a person's."""
-
-    def with_id(self, id: int) -> BoxInfo:
-        origin = self.origin or (Origin.PERSON if self.score is None else Origin.MODEL)
-        return BoxInfo(id, *self[:-1], origin)
 
 
 def box_columns(info: BoxInfo) -> dict[str, object]:
@@ -92,10 +76,8 @@ class AddBoxes:
 
     def _rows(self, session: Session) -> list[dict[str, object]]:
         wanted = among(PictureRow.id, {new.picture_id for new in self.boxes})
-        found = session.execute(
-            select(PictureRow.id, PictureRow.width, PictureRow.height).where(wanted)
-        )
-        sizes = {id: (width, height) for id, width, height in found}
+        query = select(PictureRow.id, PictureRow.width, PictureRow.height).where(wanted)
+        sizes = {id: (width, height) for id, width, height in session.execute(query)}
         rows = []
         for new in self.boxes:
             box = new.box.clipped(*sizes.get(new.picture_id, (0, 0)))
@@ -117,9 +99,7 @@ class ReplaceSuggestions:
             return Compound([])
         labels, replaced = boxes_by_picture(session, chosen), list[int]()
         for picture_id, boxes in suggested.items():
-            replaced += (
-                box.id for box in compress(boxes, are_duplicates(boxes, labels[picture_id]))
-            )
+            replaced += compress((it.id for it in boxes), are_duplicates(boxes, labels[picture_id]))
         return _take_if_any(replaced).apply(session, touched)
 
 
@@ -135,9 +115,8 @@ class DeleteBoxes:
     def apply(self, session: Session, touched: Touched) -> Edit:
         chosen = among(BoxRow.id, self.box_ids)
         matters = ~_IS_SUGGESTED | (PictureRow.status != Status.DONE)
-        losers = read_ids(
-            session, select(PictureRow.id).join(BoxRow).where(chosen, matters).distinct()
-        )
+        query = select(PictureRow.id).join(BoxRow).where(chosen, matters).distinct()
+        losers = read_ids(session, query)
         put_back = _TakeBoxes(self.box_ids).apply(session, touched)
         bare = select(PictureRow.id).where(among(PictureRow.id, losers), ~has_box(~_IS_SUGGESTED))
         was_done = PictureRow.status == Status.DONE
@@ -155,14 +134,10 @@ class ClearPictures:
     picture_ids: Ids
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        boxes = read_ids(
-            session, select(BoxRow.id).where(among(BoxRow.picture_id, self.picture_ids))
-        )
-        steps: list[Edit] = [_TakeBoxes(boxes), SetStatus(self.picture_ids, Status.UNLABELLED)]
-        steps += [
-            SetPictureClass(self.picture_ids, None),
-            DiscardClassSuggestions(self.picture_ids),
-        ]
+        ids = self.picture_ids
+        boxes = box_ids_where(session, among(BoxRow.picture_id, ids))
+        steps: list[Edit] = [_TakeBoxes(boxes), SetStatus(ids, Status.UNLABELLED)]
+        steps += [SetPictureClass(ids, None), DiscardClassSuggestions(ids)]
         return Compound(steps).apply(session, touched)
 
 
@@ -188,7 +163,7 @@ class MarkDifficult:
 
     def apply(self, session: Session, touched: Touched) -> Edit:
         chosen = among(BoxRow.id, self.box_ids), BoxRow.difficult != self.difficult
-        ids = read_ids(session, select(BoxRow.id).where(*chosen))
+        ids = box_ids_where(session, *chosen)
         assign(session, BoxRow, ids, difficult=self.difficult)
         _touch_pictures_of(session, touched, ids)
         return MarkDifficult(ids, not self.difficult)
@@ -236,10 +211,8 @@ class AcceptSuggestions:
         strong = read_ids(session, boxes.where(BoxRow.score >= self.threshold))
         undo = Compound([DeleteBoxes(weak), AcceptBoxes(strong)]).apply(session, touched)
         chosen = among(PictureRow.id, self.picture_ids)
-        boxed = select(PictureRow.id).where(chosen, has_box(~_IS_SUGGESTED))
-        return Compound(
-            [SetStatus(read_ids(session, boxed), Status.DONE).apply(session, touched), undo]
-        )
+        boxed = picture_ids_where(session, chosen, has_box(~_IS_SUGGESTED))
+        return Compound([SetStatus(boxed, Status.DONE).apply(session, touched), undo])
 
 
 @dataclass(frozen=True)
@@ -269,9 +242,7 @@ class _Accept:
     box_ids: Ids
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        ids = read_ids(
-            session, select(BoxRow.id).where(among(BoxRow.id, self.box_ids), _IS_SUGGESTED)
-        )
+        ids = box_ids_where(session, among(BoxRow.id, self.box_ids), _IS_SUGGESTED)
         query = select(BoxRow.id, BoxRow.score, BoxRow.run).where(among(BoxRow.id, ids))
         undo = _SuggestAgain([(id, score, run) for id, score, run in session.execute(query)])
         assign(session, BoxRow, ids, score=None, run=None)
@@ -285,7 +256,7 @@ class _SuggestAgain:
 
     def apply(self, session: Session, touched: Touched) -> Edit:
         ids = [id for id, _, _ in self.id_score_and_run]
-        there = set(read_ids(session, select(BoxRow.id).where(among(BoxRow.id, ids))).tolist())
+        there = set(box_ids_where(session, among(BoxRow.id, ids)).tolist())
         rows = [{"id": i, "score": s, "run": r} for i, s, r in self.id_score_and_run if i in there]
         session.execute(update(BoxRow), rows)
         _touch_pictures_of(session, touched, ids)
@@ -300,7 +271,7 @@ class RemovePictures:
 
     def apply(self, session: Session, touched: Touched) -> Edit:
         chosen = among(PictureRow.id, self.picture_ids)
-        ids = read_ids(session, select(PictureRow.id).where(chosen))
+        ids = picture_ids_where(session, chosen)
         files = select(PictureRow.id, PictureRow.folder_id, PictureRow.name).where(chosen)
         session.execute(insert(RemovedRow).from_select(["id", "folder_id", "name"], files))
         boxes = take_rows(session, BoxRow, among(BoxRow.picture_id, ids))
@@ -315,10 +286,10 @@ class _RestorePictures:
     boxes: TakenRows
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        removed = select(RemovedRow.id).where(among(RemovedRow.id, self.ids))
-        if len(read_ids(session, removed)) < len(self.ids):
+        removed = among(RemovedRow.id, self.ids)
+        if len(read_ids(session, select(RemovedRow.id).where(removed))) < len(self.ids):
             raise DarkloomError("Those pictures have been brought back in another way since.")
-        session.execute(delete(RemovedRow).where(among(RemovedRow.id, self.ids)))
+        session.execute(delete(RemovedRow).where(removed))
         self.pictures.put_back(session)
         self.boxes.put_back(session)
         _touch_listing(touched, self.ids)
@@ -331,7 +302,7 @@ class _TakeBoxes:
 
     def apply(self, session: Session, touched: Touched) -> Edit:
         chosen = among(BoxRow.id, self.ids)
-        ids = read_ids(session, select(BoxRow.id).where(chosen))
+        ids = box_ids_where(session, chosen)
         _touch_pictures_of(session, touched, ids)
         return _PutBoxesBack(ids, _last_box_id(session), take_rows(session, BoxRow, chosen))
 

@@ -22,7 +22,7 @@ from darkloom.project.label_kinds import (
     read_label_kind,
     write_label_kind,
 )
-from darkloom.project.rows import IdArray, has_box, read_ids
+from darkloom.project.rows import box_ids_where, has_box, picture_ids_where
 from darkloom.project.schema import BoxRow, ClassRow, PictureRow
 
 
@@ -66,7 +66,7 @@ class MergeClass:
         names = {*new.merged_names, *old.merged_names, old.name, old.imported_name or old.name}
         steps: list[Edit] = [
             _SetColumn(new.id, "merged_names", sorted(names)),
-            ReclassBoxes(_boxes_of(session, old.id), new.id),
+            ReclassBoxes(box_ids_where(session, BoxRow.class_id == old.id), new.id),
             ReclassPictures(old.id, new.id),
             RemoveClass(old.id),
         ]
@@ -80,7 +80,7 @@ class DeleteClass:
     class_id: int
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        boxes = DeleteBoxes(_boxes_of(session, self.class_id))
+        boxes = DeleteBoxes(box_ids_where(session, BoxRow.class_id == self.class_id))
         pictures = SetPictureClass(pictures_of_class(session, self.class_id), None)
         return Compound([boxes, pictures, RemoveClass(self.class_id)]).apply(session, touched)
 
@@ -96,8 +96,8 @@ class SetLabelKind:
             return Compound([])
         if has_labels(session):
             raise WrongLabelKind(before, self.kind)
-        suggested = select(PictureRow.id).where((PictureRow.status == Status.SUGGESTED) | has_box())
-        put_back = ClearPictures(read_ids(session, suggested)).apply(session, touched)
+        suggested = picture_ids_where(session, (PictureRow.status == Status.SUGGESTED) | has_box())
+        put_back = ClearPictures(suggested).apply(session, touched)
         write_label_kind(session, self.kind)
         touched.classes = True
         return Compound([SetLabelKind(before), put_back])
@@ -115,7 +115,3 @@ class _SetColumn:
         setattr(row, self.column, self.value)
         touched.classes |= before != self.value
         return _SetColumn(row.id, self.column, before)
-
-
-def _boxes_of(session: Session, class_id: int) -> IdArray:
-    return read_ids(session, select(BoxRow.id).where(BoxRow.class_id == class_id))

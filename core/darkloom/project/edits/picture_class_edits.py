@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.records import LabelKind, Origin
@@ -18,7 +18,7 @@ from darkloom.project.picture_classes import (
     update_statuses,
 )
 from darkloom.project.records import ClassSuggestion
-from darkloom.project.rows import IdArray, Ids, among, assign, read_ids, read_ids_by
+from darkloom.project.rows import IdArray, Ids, among, assign, picture_ids_where, read_ids_by
 from darkloom.project.schema import ClassRow, PictureRow
 
 
@@ -33,7 +33,7 @@ class SetPictureClass:
 
     def apply(self, session: Session, touched: Touched) -> Edit:
         differs = PictureRow.class_id.is_distinct_from(self.class_id)
-        ids = _ids(session, among(PictureRow.id, self.picture_ids), differs)
+        ids = picture_ids_where(session, among(PictureRow.id, self.picture_ids), differs)
         origin = None if self.class_id is None else self.origin
         return _WriteClass(ids, self.class_id, origin).apply(session, touched)
 
@@ -84,7 +84,7 @@ class AcceptClassSuggestions:
     def apply(self, session: Session, touched: Touched) -> Edit:
         is_strong = SHOWS_SUGGESTED_CLASS & (PictureRow.suggested_score >= self.threshold)
         chosen = among(PictureRow.id, self.picture_ids) & is_strong
-        ids = _ids(session, chosen if self.overrule else chosen & ~HAS_CLASS)
+        ids = picture_ids_where(session, chosen if self.overrule else chosen & ~HAS_CLASS)
         by_class = read_ids_by(session, PictureRow, ids, PictureRow.suggested_class_id)
         steps = [SetPictureClass(some, id, Origin.MODEL) for (id,), some in by_class.items()]
         return Compound(steps).apply(session, touched)
@@ -97,7 +97,7 @@ class DiscardClassSuggestions:
 
     def apply(self, session: Session, touched: Touched) -> Edit:
         chosen = [] if self.picture_ids is None else [among(PictureRow.id, self.picture_ids)]
-        ids = _ids(session, HAS_SUGGESTED_CLASS, *chosen)
+        ids = picture_ids_where(session, HAS_SUGGESTED_CLASS, *chosen)
         return SuggestClasses(dict.fromkeys(ids.tolist())).apply(session, touched)
 
 
@@ -119,8 +119,4 @@ class ReclassPictures:
 
 
 def pictures_of_class(session: Session, class_id: int) -> IdArray:
-    return _ids(session, PictureRow.class_id == class_id)
-
-
-def _ids(session: Session, *conditions: ColumnElement[bool]) -> IdArray:
-    return read_ids(session, select(PictureRow.id).where(*conditions))
+    return picture_ids_where(session, PictureRow.class_id == class_id)

@@ -1,6 +1,6 @@
 """Checking a project's files, duplicates, splits, boxes and classes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from darkloom.progress import OnProgress, unwatched
 from darkloom.project import near_duplicates, queries
 from darkloom.project.browsing import EVERYTHING, box_table
 from darkloom.project.copies import IS_RECORDED, copy_groups
+from darkloom.project.edits import Edit
 from darkloom.project.edits.bulk_edits import ClipBoxes, DeleteBoxes, MarkDifficult, RemovePictures
 from darkloom.project.health import class_checks, picture_class_checks
 from darkloom.project.health.duplicate_checks import CheckedPicture, check_duplicates
@@ -23,10 +24,17 @@ from darkloom.project.health.findings import Finding, Fix, Kind
 from darkloom.project.health.usual_input import usual_input
 from darkloom.project.label_kinds import holds_classes
 from darkloom.project.project import Project
-from darkloom.project.rows import read_ids
-from darkloom.project.schema import BY_NAME, BoxRow, PictureRow
+from darkloom.project.rows import box_ids_where
+from darkloom.project.schema import BY_NAME, PictureRow
 from darkloom.tasks.detect.sizing import NetworkInput
 from darkloom.wording import counted
+
+_BOX_FIXES: dict[Kind, tuple[str, Callable[[list[int]], Edit]]] = {
+    Kind.EMPTY_BOXES: ("Delete them", DeleteBoxes),
+    Kind.OUT_OF_RANGE_BOXES: ("Clip them", ClipBoxes),
+    Kind.DOUBLED_BOXES: ("Delete the repeats", DeleteBoxes),
+    Kind.SMALL_OBJECTS: ("Mark as difficult", MarkDifficult),
+}
 
 
 def check(project: Project, on_progress: OnProgress = unwatched) -> list[Finding]:
@@ -51,7 +59,7 @@ def check(project: Project, on_progress: OnProgress = unwatched) -> list[Finding
         fixed = {p.id for p in pictures if p.is_fixed}
         del pictures  # In a large project, they and the boxes each take tens of megabytes.
         boxes = box_table(session, EVERYTHING, on_progress)
-        proposed = read_ids(session, select(BoxRow.id).where(queries.IS_PROPOSED))
+        proposed = box_ids_where(session, queries.IS_PROPOSED)
         tied = set(session.scalars(select(PictureRow.id).where(PictureRow.source_group != "")))
     on_progress("Checking boxes", 0, 0)
     tied.update(id for finding in findings for group in finding.groups for id in group)
@@ -104,8 +112,8 @@ def _check_boxes(boxes: BoxTable, usual: NetworkInput) -> Iterator[Finding]:
     ) -> Iterator[Finding]:
         if ids := boxes.ids[found].tolist():
             sentence = f"{counted(len(ids), f'box {verbs[0]}', f'boxes {verbs[1]}')} {rest}."
-            pictures = np.unique(boxes.picture_ids[found]).tolist()
-            yield Finding(kind, sentence, advice, pictures, _fix_for_boxes(kind, ids), ids)
+            pictures, (title, edit) = np.unique(boxes.picture_ids[found]).tolist(), _BOX_FIXES[kind]
+            yield Finding(kind, sentence, advice, pictures, Fix(title, edit(ids)), ids)
 
     yield from about(
         Kind.EMPTY_BOXES,
@@ -137,12 +145,3 @@ def _check_boxes(boxes: BoxTable, usual: NetworkInput) -> Iterator[Finding]:
         "Move the camera closer, or train with a larger input. If they do not matter, mark them as "
         "difficult, and scores leave them out.",
     )
-
-
-def _fix_for_boxes(kind: Kind, ids: list[int]) -> Fix | None:
-    return {
-        Kind.EMPTY_BOXES: Fix("Delete them", DeleteBoxes(ids)),
-        Kind.OUT_OF_RANGE_BOXES: Fix("Clip them", ClipBoxes(ids)),
-        Kind.DOUBLED_BOXES: Fix("Delete the repeats", DeleteBoxes(ids)),
-        Kind.SMALL_OBJECTS: Fix("Mark as difficult", MarkDifficult(ids)),
-    }.get(kind)

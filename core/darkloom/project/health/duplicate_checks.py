@@ -61,9 +61,8 @@ def check_duplicates(
     yield from _check_splits(leaks, Counter(p.split for p in pictures))
     classes = {p.content: p.class_id for p in pictures if p.class_id}
     stills = (p for p in pictures if not p.is_recorded)
-    yield from _check_copies(
-        _groups(((p.content, p.class_id or classes.get(p.content)), p) for p in stills)
-    )
+    copies = _groups(((p.content, p.class_id or classes.get(p.content)), p) for p in stills)
+    yield from _check_copies(copies)
     relatives = [[p for p in group if not p.is_recorded] for group in relatives]
     yield from _check_near_duplicates(
         [group for group in relatives if len({p.content for p in group}) > 1],

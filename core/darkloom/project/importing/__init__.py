@@ -80,15 +80,12 @@ def rescan_folder(
     encoding = encoding or _earlier_encoding(project, folder)
     if format is None and project.label_kind == LabelKind.CLASSES:
         format = PICTURES_ONLY
-    options = ImportOptions(
-        listing_of(folder, on_progress), format, is_rescan=True, encoding=encoding
-    )
-    known, unread = _earlier_scans(project), None
+    listing = listing_of(folder, on_progress)
+    options = ImportOptions(listing, format, is_rescan=True, encoding=encoding)
+    known, classes, unread = _earlier_scans(project), _picture_classes(project), None
     with embedded_pictures(project.media_folder) as embedded:
         try:
-            reading = read_dataset(
-                folder, format, on_progress, known, encoding, embedded, _picture_classes(project)
-            )
+            reading = read_dataset(folder, format, on_progress, known, encoding, embedded, classes)
         except UnreadLabels as error:
             reading, unread = read_dataset(folder, PICTURES_ONLY, on_progress, known), error
         del known
@@ -112,10 +109,8 @@ def store(
     options: ImportOptions | None = None,
 ) -> ImportReport:
     """A project without labels takes on the kind of those that were read."""
-    kind = reading.dataset.label_kind
-    is_labelled = any(
-        it.labels or it.status != Status.UNLABELLED for it in reading.dataset.pictures
-    )
+    kind, pictures = reading.dataset.label_kind, reading.dataset.pictures
+    is_labelled = any(it.labels or it.status != Status.UNLABELLED for it in pictures)
     with project.database.reading() as session:  # Before the wait for fingerprints.
         if is_labelled and (held := read_label_kind(session)) != kind and has_labels(session):
             raise WrongLabelKind(held, kind)
@@ -123,9 +118,8 @@ def store(
     with project.database.writing() as session:
         if is_labelled:
             SetLabelKind(kind).apply(session, Touched())
-        return Merge(session, project.folder, reading, options or ImportOptions()).run(
-            clusters, on_progress
-        )
+        merge = Merge(session, project.folder, reading, options or ImportOptions())
+        return merge.run(clusters, on_progress)
 
 
 def _import_video(

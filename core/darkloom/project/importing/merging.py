@@ -90,12 +90,8 @@ class Merge:
     def __init__(
         self, session: Session, project: Path, reading: Reading, options: ImportOptions
     ) -> None:
-        self._session, self._project, self._reading, self._options = (
-            session,
-            project,
-            reading,
-            options,
-        )
+        self._session, self._project = session, project
+        self._reading, self._options = reading, options
         self._report = ImportReport(reading.format, list(reading.notes))
         self._follow_moved_folder()
         paths = folders.folder_paths(session)
@@ -280,10 +276,9 @@ class Merge:
 
     def _report_backgrounds(self) -> None:
         self._report.backgrounds = len(self._backgrounds)
-        problem = (
-            "has no label file, in a split that is at least half labelled. Taken as a negative."
-        )
-        self._report.notes += [FileError(path, problem) for path in self._backgrounds]
+        problem = "has no label file, in a split that is at least half labelled."
+        for path in self._backgrounds:
+            self._report.notes.append(FileError(path, f"{problem} Taken as a negative."))
 
     def _has_already(self, picture: Picture, stored: _Stored) -> bool:
         """As when its label file was written from the project."""
@@ -309,9 +304,8 @@ class Merge:
         ]
         if rows:
             connection.execute(insert(BoxRow), rows)
-        scores = [
-            a.score for it in labelled.values() for a in it.annotations if a.score is not None
-        ]
+        boxes = (box for picture in labelled.values() for box in picture.annotations)
+        scores = [box.score for box in boxes if box.score is not None]
         lower_threshold(self._session, scores)
         self._report.suggestions += len(scores)
         self._report.boxes += len(rows) - len(scores)
@@ -339,20 +333,18 @@ class Merge:
             self._report.notes += find_leaks(self._session)
 
     def _remember_source(self) -> None:
-        if self._options.encoding:
-            folders.remember_encoding(self._session, self._reading.folder, self._options.encoding)
-        if self._options.listing is not None:
-            folder = update(FolderRow).where(FolderRow.path == str(self._reading.folder))
-            self._session.execute(
-                folder.values(listing=self._options.listing, format=self._options.format)
-            )
+        folder, options = self._reading.folder, self._options
+        if options.encoding:
+            folders.remember_encoding(self._session, folder, options.encoding)
+        if options.listing is not None:
+            row = update(FolderRow).where(FolderRow.path == str(folder))
+            self._session.execute(row.values(listing=options.listing, format=options.format))
 
     def _match_classes(self) -> list[int]:
         """Only when something is added, or each rescan would bring back removed classes."""
         if self._class_ids is None:
-            self._class_ids, self._report.classes = find_or_add_classes(
-                self._session, self._reading.dataset.classes
-            )
+            names = self._reading.dataset.classes
+            self._class_ids, self._report.classes = find_or_add_classes(self._session, names)
         return self._class_ids
 
 
@@ -370,12 +362,8 @@ def insert_staged(session: Session, files: list[dict[str, object]]) -> list[int]
 def _stored_pictures(session: Session, paths: Mapping[int, Path]) -> dict[Path, _Stored]:
     row = PictureRow
     details = row.id, row.given_split, row.imported_labels_hash, row.is_staged
-    labels = (
-        row.status == Status.DONE,
-        has_box(BoxRow.score.is_(None)),
-        row.class_id,
-        row.class_origin,
-    )
+    is_done, has_boxes = row.status == Status.DONE, has_box(BoxRow.score.is_(None))
+    labels = is_done, has_boxes, row.class_id, row.class_origin
     query = select(row.folder_id, row.name, *details, *labels, *SCAN_COLUMNS).order_by(row.id)
     rows = session.connection().execute(query)
     return {paths[r[0]] / r[1]: _Stored(FileScan(*r[10:]), *r[2:10]) for r in rows}

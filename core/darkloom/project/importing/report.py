@@ -1,7 +1,8 @@
 """What an import did."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from typing import Any
 
 from darkloom.datasets.note_groups import NoteGroup, group_notes
 from darkloom.errors import FileError
@@ -27,19 +28,10 @@ class ImportReport:
     """Pictures that got a class."""
 
     def __add__(self, later: "ImportReport") -> "ImportReport":
-        return ImportReport(
-            later.format,
-            self.notes + later.notes,
-            self.pictures + later.pictures,
-            self.boxes + later.boxes,
-            self.known_pictures + later.known_pictures,
-            self.classes + later.classes,
-            self.unread or later.unread,
-            f"{self.remark} {later.remark}".strip(),
-            self.suggestions + later.suggestions,
-            self.backgrounds + later.backgrounds,
-            self.class_labels + later.class_labels,
-        )
+        both = ((it.name, getattr(self, it.name), getattr(later, it.name)) for it in fields(self))
+        sums: dict[str, Any] = {key: a + b for key, a, b in both if isinstance(a, int | list)}
+        remark = f"{self.remark} {later.remark}".strip()
+        return ImportReport(later.format, unread=self.unread or later.unread, remark=remark, **sums)
 
     @cached_property
     def groups(self) -> list[NoteGroup]:

@@ -80,14 +80,11 @@ def watched_folders(project: Project) -> list[Watched]:
     with project.database.reading() as session:
         kind = read_label_kind(session)  # It may have changed since a format was forced.
         unfit = {name for name, it in IMPORT_FORMATS.items() if it.label_kind != kind}
-        rows = session.scalars(select(FolderRow).order_by(FolderRow.id))
-        found = [
-            Watched(
-                Path(r.path), None if (r.format or "").lower() in unfit else r.format, r.listing
-            )
-            for r in rows
-            if r.listing is not None
-        ]
+        found = []
+        for row in session.scalars(select(FolderRow).order_by(FolderRow.id)):
+            if row.listing is not None:
+                format = None if (row.format or "").lower() in unfit else row.format
+                found.append(Watched(Path(row.path), format, row.listing))
     return [folder for folder in found if folder.path.is_dir()]
 
 

@@ -20,8 +20,8 @@ from darkloom.progress import OnProgress, unwatched
 from darkloom.project import folders, queries
 from darkloom.project.label_kinds import holds_classes
 from darkloom.project.project import Project
-from darkloom.project.rows import Ids, among, among_texts
-from darkloom.project.schema import BoxRow, PictureRow, SettingRow, SidecarRow
+from darkloom.project.rows import Ids, among, among_texts, read_setting, write_setting
+from darkloom.project.schema import BoxRow, PictureRow, SidecarRow
 from darkloom.project.sidecars.folder import SidecarFolder, SidecarReport
 
 BACKUPS = "replaced-labels"
@@ -33,7 +33,7 @@ _one_update = threading.Lock()  # An older snapshot must never be written over a
 
 def are_kept(project: Project) -> bool:
     with project.database.reading() as session:
-        return session.get(SettingRow, _SETTING) is not None and not holds_classes(session)
+        return read_setting(session, _SETTING) is not None and not holds_classes(session)
 
 
 def set_kept(project: Project, is_kept: bool) -> None:
@@ -41,9 +41,7 @@ def set_kept(project: Project, is_kept: bool) -> None:
     with project.database.writing() as session:
         if is_kept and holds_classes(session):
             raise DarkloomError("Darknet’s label files hold boxes, and this project has none.")
-        session.execute(delete(SettingRow).where(SettingRow.key == _SETTING))
-        if is_kept:
-            session.add(SettingRow(key=_SETTING, value="yes"))
+        write_setting(session, _SETTING, "yes" if is_kept else None)
 
 
 def update_sidecars(

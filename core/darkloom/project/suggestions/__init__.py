@@ -7,20 +7,29 @@ change is checked inside the transaction that stores them.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import delete, exists, func, select
+from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.records import Origin, Split, Status
 from darkloom.project import held_out, queries
 from darkloom.project.duplicate_boxes import distinct
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched
-from darkloom.project.edits.bulk_edits import AcceptSuggestions, AddBoxes, DeleteBoxes, NewBox
+from darkloom.project.edits.bulk_edits import AcceptSuggestions, AddBoxes, DeleteBoxes
 from darkloom.project.edits.picture_class_edits import DiscardClassSuggestions
 from darkloom.project.project import Project
 from darkloom.project.queries import class_names
-from darkloom.project.records import FROM_A_VIDEO, BoxInfo
-from darkloom.project.rows import Ids, among, has_box, read_ids
-from darkloom.project.schema import BoxRow, PictureRow, SettingRow
+from darkloom.project.records import FROM_A_VIDEO, BoxInfo, NewBox
+from darkloom.project.rows import (
+    Ids,
+    among,
+    box_ids_where,
+    has_box,
+    picture_ids_where,
+    read_ids,
+    read_setting,
+    write_setting,
+)
+from darkloom.project.schema import BoxRow, PictureRow
 from darkloom.project.suggestions.classes import SUGGESTED_BY_A_MODEL
 from darkloom.project.unfinished import NEEDS_SUGGESTIONS, NEEDS_WORK
 
@@ -74,27 +83,22 @@ def boxes_to_edit(project: Project, picture_id: int) -> tuple[list[BoxInfo], boo
 
 def are_allowed_on_held_out(project: Project) -> bool:
     with project.database.reading() as session:
-        return session.get(SettingRow, held_out.SETTING) is not None
+        return read_setting(session, held_out.SETTING) is not None
 
 
 def allow_on_held_out(project: Project, allowed: bool) -> Touched:
     """Returns the pictures on which that shows."""
     with project.database.writing() as session:
-        session.execute(delete(SettingRow).where(SettingRow.key == held_out.SETTING))
-        if allowed:
-            session.add(SettingRow(key=held_out.SETTING, value="yes"))
-        ids = read_ids(session, select(PictureRow.id).where(PictureRow.split != Split.TRAIN))
+        write_setting(session, held_out.SETTING, "yes" if allowed else None)
+        ids = picture_ids_where(session, PictureRow.split != Split.TRAIN)
     return Touched(set(ids.tolist()))
 
 
 def count_labelled_by_a_model(project: Project, picture_ids: Ids) -> int:
     """Those of the pictures that have a label which a model proposed."""
-    query = select(PictureRow.id).where(
-        among(PictureRow.id, picture_ids),
-        has_box(queries.IS_PROPOSED) | (PictureRow.class_origin == Origin.MODEL),
-    )
+    is_proposed = has_box(queries.IS_PROPOSED) | (PictureRow.class_origin == Origin.MODEL)
     with project.database.reading() as session:
-        return len(read_ids(session, query))
+        return len(picture_ids_where(session, among(PictureRow.id, picture_ids), is_proposed))
 
 
 def has_boxes_by_a_model(project: Project) -> bool:
@@ -127,8 +131,8 @@ class DiscardSuggestions:
     """All that models have made, in the whole project."""
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        ids = read_ids(session, select(BoxRow.id).where(_BY_A_MODEL))
-        pictures = read_ids(session, select(PictureRow.id).where(SUGGESTED_BY_A_MODEL))
+        ids = box_ids_where(session, _BY_A_MODEL)
+        pictures = picture_ids_where(session, SUGGESTED_BY_A_MODEL)
         steps: list[Edit] = [DeleteBoxes(ids), DiscardClassSuggestions(pictures)]
         return Compound(steps).apply(session, touched)
 

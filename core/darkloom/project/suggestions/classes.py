@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.records import LabelKind
@@ -23,7 +23,7 @@ from darkloom.project.picture_classes import (
 from darkloom.project.project import Project
 from darkloom.project.queries import class_names, pictures
 from darkloom.project.records import ClassSuggestion, PictureInfo
-from darkloom.project.rows import Ids, among, read_ids
+from darkloom.project.rows import Ids, among, picture_ids_where
 from darkloom.project.schema import PictureRow
 
 CONFIRMED = "person:"
@@ -53,7 +53,7 @@ def store_class_suggestions(
 class LabelPictures:
     """A person's choice of class, which answers whatever a model had suggested.
 
-    A picture that was judged by itself, or as a likely error, is not disputed again. One of a
+    A picture that was labelled by itself, or as a likely error, is not disputed again. One of a
     large selection may be, since it may have slipped in unseen.
     """
 
@@ -61,12 +61,12 @@ class LabelPictures:
     class_id: int
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        was_judged = HAS_SUGGESTED_CLASS if len(self.picture_ids) == 1 else IS_LIKELY_ERROR
-        judged = _those(session, self.picture_ids, was_judged)
+        was_seen = HAS_SUGGESTED_CLASS if len(self.picture_ids) == 1 else IS_LIKELY_ERROR
+        seen = picture_ids_where(session, among(PictureRow.id, self.picture_ids), was_seen)
         steps: list[Edit] = [
             SetPictureClass(self.picture_ids, self.class_id),
             DiscardClassSuggestions(self.picture_ids),
-            _Confirm(judged),
+            _Confirm(seen),
         ]
         return Compound(steps).apply(session, touched)
 
@@ -78,7 +78,9 @@ class AcceptPictures:
     picture_ids: Ids
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        disputed = _those(session, self.picture_ids, IS_LIKELY_ERROR)
+        disputed = picture_ids_where(
+            session, among(PictureRow.id, self.picture_ids), IS_LIKELY_ERROR
+        )
         steps: list[Edit] = [AcceptClassSuggestions(self.picture_ids), _Confirm(disputed)]
         return Compound(steps).apply(session, touched)
 
@@ -92,7 +94,3 @@ class _Confirm:
         rows = session.execute(query.where(among(PictureRow.id, self.picture_ids)))
         confirmed = {id: ClassSuggestion(own, 1.0, CONFIRMED) for id, own in rows if own}
         return SuggestClasses(confirmed).apply(session, touched)
-
-
-def _those(session: Session, ids: Ids, condition: ColumnElement[bool]) -> Ids:
-    return read_ids(session, select(PictureRow.id).where(among(PictureRow.id, ids), condition))

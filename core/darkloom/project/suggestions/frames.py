@@ -12,10 +12,10 @@ from darkloom.progress import OnProgress, unwatched
 from darkloom.project import queries
 from darkloom.project.duplicate_boxes import are_duplicates
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched
-from darkloom.project.edits.bulk_edits import AcceptBoxes, AddBoxes, DeleteBoxes, NewBox
+from darkloom.project.edits.bulk_edits import AcceptBoxes, AddBoxes, DeleteBoxes
 from darkloom.project.held_out import IS_WITHHELD
 from darkloom.project.project import Project
-from darkloom.project.records import FROM_A_VIDEO, BoxInfo, PictureInfo, origin_of_copy
+from darkloom.project.records import FROM_A_VIDEO, BoxInfo, NewBox, PictureInfo, origin_of_copy
 from darkloom.project.rows import among, has_box, read_ids
 from darkloom.project.schema import BoxRow, PictureRow
 from darkloom.vision.boxes import Box, pairwise_iou
@@ -101,13 +101,8 @@ class SuggestOnFrames:
             overlap, box_id = _closest(new, suggested)
             if overlap >= REPLACES_IOU:
                 stale.add(box_id)
-        frames = {new.picture_id for new in fresh}
-        steps: list[Edit] = [
-            AddBoxes(fresh),
-            DeleteBoxes(stale),
-            SetStatus(frames, Status.SUGGESTED),
-        ]
-        return Compound(steps).apply(session, touched)
+        review = SetStatus({new.picture_id for new in fresh}, Status.SUGGESTED)
+        return Compound([AddBoxes(fresh), DeleteBoxes(stale), review]).apply(session, touched)
 
 
 @dataclass(frozen=True)

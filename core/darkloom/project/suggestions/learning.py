@@ -14,7 +14,8 @@ from darkloom.models import zoo
 from darkloom.project.excerpts import excerpt, finished_ids
 from darkloom.project.project import Project
 from darkloom.project.queries import class_names, pictures
-from darkloom.project.schema import PictureRow, SettingRow
+from darkloom.project.rows import read_setting, write_setting
+from darkloom.project.schema import PictureRow
 from darkloom.project.unfinished import ids_to_suggest_on
 from darkloom.runs.folder import Run, list_runs
 from darkloom.runs.launch import delete_run
@@ -42,14 +43,14 @@ class SuggestionSettings(msgspec.Struct, frozen=True):
 
 def read_settings(project: Project) -> SuggestionSettings:
     with project.database.reading() as session, suppress(msgspec.DecodeError):
-        if row := session.get(SettingRow, _SETTING):
-            return msgspec.json.decode(row.value, type=SuggestionSettings)
+        if stored := read_setting(session, _SETTING):
+            return msgspec.json.decode(stored, type=SuggestionSettings)
     return SuggestionSettings()
 
 
 def write_settings(project: Project, settings: SuggestionSettings) -> None:
     with project.database.writing() as session:
-        session.merge(SettingRow(key=_SETTING, value=msgspec.json.encode(settings).decode()))
+        write_setting(session, _SETTING, msgspec.json.encode(settings).decode())
 
 
 class Phase(Enum):
@@ -83,11 +84,9 @@ class BackgroundTraining:
             self._stop()
             return Phase.PAUSED
         if self._round is None:
-            if self._last_check is None or self._last_check[0] != (settings, revision, self.model):
-                self._last_check = (
-                    (settings, revision, self.model),
-                    self._begin_round(settings.model),
-                )
+            inputs = settings, revision, self.model
+            if self._last_check is None or self._last_check[0] != inputs:
+                self._last_check = inputs, self._begin_round(settings.model)
             if self._round is None:
                 return self._last_check[1]
         if not self._round.state.is_active:

@@ -8,10 +8,10 @@ import numpy as np
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.edits import Touched
-from darkloom.project.edits.bulk_edits import NewBox
 from darkloom.project.evaluating import present_names
 from darkloom.project.project import Project
 from darkloom.project.queries import class_names
+from darkloom.project.records import NewBox
 from darkloom.project.suggestions import LEARNER, most_informative, store_suggestions
 from darkloom.project.suggestions.prelabelling import SuggestingModel, match_classes
 from darkloom.project.unfinished import ids_to_suggest_on

@@ -15,10 +15,9 @@ from darkloom.evaluation.pictures import predict_on
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.duplicate_boxes import distinct
 from darkloom.project.edits import Touched
-from darkloom.project.edits.bulk_edits import NewBox
 from darkloom.project.evaluating import load_run
 from darkloom.project.project import Project
-from darkloom.project.records import ClassSuggestion, PictureInfo
+from darkloom.project.records import ClassSuggestion, NewBox, PictureInfo
 from darkloom.project.suggestions import store_suggestions
 from darkloom.project.suggestions.classes import store_class_suggestions
 from darkloom.project.unfinished import count_held_out, ids_to_suggest_on
