@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from darkloom.errors import FileError, Note
+from darkloom.grouping import grouped
 from darkloom.vision.finding import is_picture
 from darkloom.wording import counted
 
@@ -55,9 +55,7 @@ class NoteGroup:
 
 def group_notes(notes: Iterable[FileError]) -> list[NoteGroup]:
     """The group that affects most labels comes first, and then most pictures."""
-    kinds = defaultdict(list)
-    for note in notes:
-        kinds[_DETAIL.sub("…", _gist_of(note))].append(note)
+    kinds = grouped((_DETAIL.sub("…", _gist_of(note)), note) for note in notes)
     groups = [NoteGroup(sorted(kind, key=_labels_of, reverse=True)) for kind in kinds.values()]
     return sorted(groups, key=lambda it: (it.labels, it.pictures, it.files), reverse=True)
 

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
 from darkloom.datasets.note_groups import group_notes
 from darkloom.errors import FileError, Note
+from darkloom.grouping import grouped
 from darkloom.vision.finding import LABEL_SUFFIXES, LeftOut, is_picture
 from darkloom.vision.generated import start_of
 from darkloom.vision.video import is_video
@@ -104,10 +104,7 @@ def left_out_notes(folder: Path, left_out: LeftOut) -> Iterator[FileError]:
             yield FileError(path, "stands for a file that is only in iCloud. Download it first.")
         elif is_picture(path) or is_video(path):
             yield FileError(path, "is hidden, so it was skipped. Take the dot off its name.")
-    by_kind = defaultdict(list)
-    for path, what in left_out.generated.items():
-        by_kind[what].append(path)
-    for what, paths in by_kind.items():
+    for what, paths in grouped((what, path) for path, what in left_out.generated.items()).items():
         yield Note(folder, f"also holds {what}. Left out.", files=sorted(paths))
 
 

@@ -9,10 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-import numpy as np
-
 from darkloom.datasets.formats.layout import PICTURE_FOLDERS, split_named
-from darkloom.datasets.union_find import join
+from darkloom.datasets.union_find import components
 from darkloom.vision.fingerprints import resemblance
 
 MARK = ".rf."
@@ -43,11 +41,7 @@ def variants(files: Sequence[str], fingerprint_of: Callable[[int], bytes]) -> li
             across[a, b].append((few[a][0], few[b][0]))
     for pairs in across.values():
         links += pairs if _are_related(pairs, fingerprint_of) else []
-    firsts = join(np.arange(len(files)), *np.array(links, np.intp).reshape(-1, 2).T)
-    groups = defaultdict(list)
-    for index, first in enumerate(firsts.tolist()):
-        groups[first].append(index)
-    return [group for group in groups.values() if len(group) > 1]
+    return [group for group in components(range(len(files)), links) if len(group) > 1]
 
 
 @lru_cache(maxsize=1024)

@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import TypeAlias
 
-import numpy as np
-
 from darkloom.datasets.records import Split
-from darkloom.datasets.union_find import join
+from darkloom.datasets.union_find import components
 from darkloom.errors import DarkloomError
+from darkloom.grouping import grouped
 
 SHARES = {Split.TRAIN: 0.8, Split.VAL: 0.1, Split.TEST: 0.1}
 LEAST_TRAIN_SHARE = 0.6
@@ -108,10 +107,7 @@ def next_split(counts: Counter[Split]) -> Split:
 
 
 def copies_of(samples: Iterable[SplitSample]) -> list[Group]:
-    copy_groups = defaultdict(list)
-    for sample in samples:
-        copy_groups[sample.content_hash].append(sample)
-    return list(copy_groups.values())
+    return list(grouped((sample.content_hash, sample) for sample in samples).values())
 
 
 def _groups(samples: list[SplitSample]) -> list[Group]:
@@ -138,11 +134,7 @@ def clusters_of(copy_groups: list[Group]) -> list[list[Group]]:
                 links.append((index, firsts.setdefault(("cluster", sample.cluster), index)))
             if sample.frame:
                 links.append((index, firsts.setdefault(("video", sample.frame[0]), index)))
-    roots = join(np.arange(len(copy_groups)), *np.array(links, np.intp).reshape(-1, 2).T)
-    clusters = defaultdict(list)
-    for root, copies in zip(roots.tolist(), copy_groups, strict=True):
-        clusters[root].append(copies)
-    return list(clusters.values())
+    return components(copy_groups, links)
 
 
 def _shuffled_by_split(groups: list[Group]) -> list[Group]:
@@ -167,9 +159,7 @@ def _labelled_groups(samples: list[SplitSample]) -> list[Group]:
     """Someone who has labelled only a few neighbours must still be able to train on them."""
     groups = [group for group in shuffled_groups(samples) if _classes(group)]
     if len(groups) < FEWEST_GROUPS_TO_TRAIN:
-        labelled = [
-            sample for copies in copies_of(samples) if _classes(copies) for sample in copies
-        ]
+        labelled = [it for copies in copies_of(samples) if _classes(copies) for it in copies]
         groups = shuffled_groups(labelled)
         return groups if len(groups) > 1 else _shuffled_by_split(copies_of(labelled))
     return groups

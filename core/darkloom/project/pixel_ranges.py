@@ -1,7 +1,5 @@
 """The one range by which all of a project's 16-bit or floating-point pictures become 8-bit."""
 
-from collections import defaultdict
-
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +7,7 @@ from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.scanning import scan_picture
+from darkloom.grouping import grouped
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.database import Database
 from darkloom.project.folders import folder_paths
@@ -68,10 +67,9 @@ def _measure_missing(database: Database, on_progress: OnProgress) -> None:
 
 
 def _present_ranges(session: Session) -> PixelRanges:
-    row, ends = PictureRow, defaultdict(list)
+    row = PictureRow
     deep = select(row.sample_type, row.darkest, row.brightest).where(row.darkest.is_not(None))
-    for sample_type, *both in session.execute(deep):
-        ends[str(sample_type)].append(both)
+    ends = grouped((str(sample_type), both) for sample_type, *both in session.execute(deep))
     return tuple(_covering(kind, np.array(ends[kind])) for kind in sorted(ends))
 
 

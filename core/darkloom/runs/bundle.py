@@ -14,7 +14,7 @@ from darkloom.datasets.file_names import portable_name
 from darkloom.datasets.records import Dataset, Picture, Split
 from darkloom.errors import FileError
 from darkloom.files import atomic_write, read_bytes
-from darkloom.progress import OnProgress, unwatched
+from darkloom.progress import OnProgress, reported, unwatched
 from darkloom.runs import events
 from darkloom.runs.auto_config import USUAL_SPEED
 from darkloom.runs.folder import Run
@@ -57,8 +57,7 @@ def pack(run: Run, out: Path, on_progress: OnProgress = unwatched) -> Packed:
         if start:
             files[_START_CFG] = run.folder / start.cfg
             files[_START_WEIGHTS] = run.folder / start.weights
-        for done, (name, path) in enumerate(files.items()):
-            on_progress("Packing the model", done, len(files))
+        for name, path in reported(files.items(), "Packing the model", on_progress):
             if not path.is_file():
                 raise FileError(path, "is missing, so the run cannot be packed.")
             archive.write(path, f"{folder}/{name}")

@@ -15,7 +15,7 @@ from darkloom.files import draft_path, drafting, read_bytes, read_text, write_by
 from darkloom.layers.architecture import Architecture
 from darkloom.models.files import RUN_REQUEST
 from darkloom.models.weights import read_parameters
-from darkloom.progress import OnProgress, unwatched
+from darkloom.progress import OnProgress, reported, unwatched
 from darkloom.runs import events
 from darkloom.runs.bundle import RESULTS, is_pack, model_files
 from darkloom.runs.checkpoint import read_checkpoint
@@ -72,8 +72,7 @@ def _adopt(away: Run, runs_folder: Path, on_progress: OnProgress) -> Run:
     run = Run(new_run_folder(runs_folder, "run"))
     try:
         files = [path for path in model_files(away) if path not in (away.cfg, away.names)]
-        for done, path in enumerate(files):
-            on_progress("Bringing the run back", done, len(files))
+        for path in reported(files, "Bringing the run back", on_progress):
             with drafting(run.folder / path.name) as draft:
                 shutil.copyfile(path, draft)
         write_bytes(run.events_file, lines)

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from darkloom.grouping import grouped
+
 
 def _pairs(text: str) -> dict[str, str]:
     """Both ways round."""
@@ -48,9 +50,7 @@ _WRITING = re.compile(
 def partners(names: Sequence[str]) -> list[int | None]:
     """For each class, the one that a mirror makes of it. None if it is sided and has no partner."""
     spelt = [_words(name) for name in names]
-    numbers: dict[str, list[int]] = {}
-    for number, words in enumerate(spelt):
-        numbers.setdefault("".join(words), []).append(number)
+    numbers = grouped(("".join(words), number) for number, words in enumerate(spelt))
 
     def named(words: list[str], others: list[list[str]]) -> set[int]:
         return {n for other in others if other != words for n in numbers.get("".join(other), ())}

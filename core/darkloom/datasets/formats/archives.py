@@ -17,7 +17,7 @@ from darkloom.datasets.formats.signs import GLIMPSE_BYTES, as_glimpse
 from darkloom.datasets.scanning import short_hash
 from darkloom.errors import FileError, UnknownEncoding
 from darkloom.files import MEGABYTE, decode_text, draft_path, make_folder, replace_patiently
-from darkloom.progress import OnProgress, unwatched
+from darkloom.progress import OnProgress, reported, unwatched
 from darkloom.vision.finding import FOLDERS_TOO_DEEP, MAX_FOLDER_DEPTH
 
 MAX_ENTRIES = 1_000_000
@@ -211,8 +211,7 @@ def _unpack(
     """The folder appears only when it is whole."""
     draft = make_folder(draft_path(folder))
     try:
-        for done, (path, entry) in enumerate(entries.items()):
-            on_progress("Unpacking", done, len(entries))
+        for path, entry in reported(entries.items(), "Unpacking", on_progress):
             (draft / path).parent.mkdir(parents=True, exist_ok=True)
             with archive.open(entry) as packed, (draft / path).open("xb") as file:
                 shutil.copyfileobj(packed, file)

@@ -1,7 +1,6 @@
 """Finding the list of class names that applies to a label file."""
 
 import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.signs import glimpse, has_darknet_lines
 from darkloom.datasets.formats.source import Source
 from darkloom.errors import FileError
+from darkloom.grouping import grouped
 
 _LIST_NAMES = ("classes", "names", "labels", "class_names", "predefined_classes", "_classes")
 _NOT_CLASSES = ("__ignore__", "_background_", "__background__")
@@ -83,9 +83,7 @@ class ClassLists:
         found = {file: read(file, source.encoding) for file in others}
         self.lists = {file: names for file, names in (declared | found).items() if names}
         self._declared = declared
-        self._by_folder = defaultdict(list)
-        for file in self.lists:
-            self._by_folder[file.parent].append(file)
+        self._by_folder = grouped((file.parent, file) for file in self.lists)
         self._chosen: dict[Path | None, Path | None] = {}
 
     def nearest(self, folder: Path) -> Path | None:

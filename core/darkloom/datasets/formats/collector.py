@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from darkloom.datasets.file_names import portable_name
 from darkloom.datasets.formats.embedded import decode_embedded, is_copy_of
@@ -19,7 +19,7 @@ from darkloom.datasets.formats.stated_sizes import Size, parse_size
 from darkloom.datasets.records import Annotation, Origin, Split, Status, clean_class_name
 from darkloom.datasets.scanning import FileScan, scan_picture
 from darkloom.errors import FileError, UnknownEncoding
-from darkloom.progress import OnProgress
+from darkloom.progress import Item, OnProgress, reported
 from darkloom.vision.boxes import Box
 
 ROUNDING_PX = 0.01
@@ -27,8 +27,6 @@ NAMELESS_CLASS = "object"
 ABSENT = "was not found. Put the picture there, or import the folder that holds it."
 
 _SHAPES_WITH_AREA = ("circle", "ellipse", "mask", "brush", "cuboid")
-
-Item = TypeVar("Item")
 
 
 class FoundBox(NamedTuple):
@@ -73,10 +71,7 @@ class Collector:
         """By picture and class: where an object has a shape, such as a mask, but no box."""
 
     def each(self, activity: str, items: Sequence[Item]) -> Iterator[Item]:
-        for done, item in enumerate(items):
-            if done % 16 == 0:
-                self.on_progress(activity, done, len(items))
-            yield item
+        return reported(items, activity, self.on_progress, every=16)
 
     def nearest_first(self, labels: Iterable[Path]) -> Iterator[Path]:
         """For formats with a file for each picture, in the order that `takes_file` needs."""

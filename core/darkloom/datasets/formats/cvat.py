@@ -28,6 +28,7 @@ from darkloom.datasets.formats.parsing import (
 from darkloom.datasets.formats.shapes import around_points, around_rotated
 from darkloom.datasets.records import Annotation, Dataset, Origin, Split, Status
 from darkloom.errors import FileError
+from darkloom.grouping import grouped
 from darkloom.vision.boxes import Box
 
 _FRAME = re.compile(r"frame_([0-9]{6,12})", re.IGNORECASE)
@@ -58,9 +59,8 @@ class _File:
             if name and label.findtext("type") != "tag" and label.find("parent") is None:
                 self._collector.labels.add_class(name, self._place(label))
         self._read_images()
-        tasks, by_subset = read_tasks(root), defaultdict(list)
-        for track in root.iterfind("track"):
-            by_subset[track.get("subset", "")].append(track)
+        tasks = read_tasks(root)
+        by_subset = grouped((track.get("subset", ""), track) for track in root.iterfind("track"))
         for subset, tracks in by_subset.items():
             self._read_tracks(subset, tracks, [t for t in tasks if t.subset in (subset, "")])
 

@@ -19,7 +19,7 @@ from darkloom.files import (
     read_bytes,
     replace_patiently,
 )
-from darkloom.progress import OnProgress
+from darkloom.progress import OnProgress, reported
 from darkloom.vision.pictures import MAX_PICTURE_MB, encode_picture, parse_header, read_picture
 from darkloom.wording import counted
 
@@ -53,8 +53,7 @@ class Output:
         self, dataset: Dataset, folder_for: Callable[[Picture], str]
     ) -> Iterator[tuple[Picture, PurePosixPath]]:
         """Yield each picture that could be copied, with its path inside the export."""
-        for done, picture in enumerate(dataset.pictures):
-            self._on_progress("Exporting", done, len(dataset.pictures))
+        for picture in reported(dataset.pictures, "Exporting", self._on_progress):
             try:
                 data, suffix = _as_any_tool_reads_it(picture)
             except FileError as error:

@@ -32,7 +32,8 @@ from darkloom.datasets.formats.signs import SUFFIXES, format_of
 from darkloom.datasets.passed_over import why_unused
 from darkloom.datasets.records import Split
 from darkloom.errors import FileError
-from darkloom.progress import OnProgress
+from darkloom.grouping import grouped
+from darkloom.progress import OnProgress, reported
 from darkloom.vision.finding import PHONE_SUFFIXES, LeftOut, find_files, is_picture
 from darkloom.vision.generated import YOLO_RUN
 
@@ -79,9 +80,7 @@ class Source:
         self._homes: dict[Parts, dict[Parts, list[Path]]] = {}
         self._splits: dict[Path, Split | None] = {}
         self._on_progress = on_progress
-        self._by_suffix = defaultdict(list)
-        for file in self.files:
-            self._by_suffix[file.suffix.lower()].append(file)
+        self._by_suffix = grouped((file.suffix.lower(), file) for file in self.files)
 
     def as_labels_for(self, pictures: list[Path]) -> "Source":
         """The same label files, to be matched with pictures that lie elsewhere."""
@@ -94,7 +93,7 @@ class Source:
         return self._unpacked is None or path.is_relative_to(self._unpacked)
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
-        return [file for suffix in suffixes for file in self._by_suffix[suffix]]
+        return [file for suffix in suffixes for file in self._by_suffix.get(suffix, ())]
 
     def to_read(self, *suffixes: str) -> list[Path]:
         """As above, but if a file was chosen, no other."""
@@ -257,20 +256,15 @@ class Source:
 
     @cached_property
     def _by_format(self) -> dict[str | None, list[Path]]:
-        files, index = self.to_read(*SUFFIXES), defaultdict(list)
-        for done, file in enumerate(files):
-            if done % 256 == 0:
-                self._on_progress("Looking for labels", done, len(files))
-            index[format_of(file)].append(file)
-        return dict(index)
+        files = reported(
+            self.to_read(*SUFFIXES), "Looking for labels", self._on_progress, every=256
+        )
+        return grouped((format_of(file), file) for file in files)
 
     @cached_property
     def _by_plain_stem(self) -> dict[str, list[Path]]:
-        index = defaultdict(list)
-        for picture in self.pictures:
-            if not UPLOAD_PREFIX.match(folded(picture.name)):
-                index[plain_stem(picture.name)].append(picture)
-        return dict(index)
+        originals = (it for it in self.pictures if not UPLOAD_PREFIX.match(folded(it.name)))
+        return grouped((plain_stem(picture.name), picture) for picture in originals)
 
     @cached_property
     def _in_order(self) -> list[Path]:

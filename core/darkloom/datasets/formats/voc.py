@@ -6,7 +6,6 @@ Corners are taken as written. Today's tools do not count pixels from 1 as the fi
 import json
 import math
 import re
-from collections import defaultdict
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement
 
@@ -34,6 +33,7 @@ from darkloom.datasets.formats.parsing import (
 from darkloom.datasets.formats.shapes import around_points, around_rotated, paired
 from darkloom.datasets.records import Dataset, Picture, Split
 from darkloom.errors import FileError
+from darkloom.grouping import grouped
 from darkloom.vision.boxes import Box
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -113,9 +113,8 @@ def _text(element: Element, path: str) -> str:
 
 def _read_image_sets(collector: Collector, described: dict[Path, Path]) -> None:
     """Pictures that only trainval.txt lists get no split here, and so end up in train."""
-    source, by_label_name = collector.source, defaultdict(list)
-    for file, picture in described.items():
-        by_label_name[folded(file.stem)].append(picture)
+    source = collector.source
+    by_label_name = grouped((folded(file.stem), picture) for file, picture in described.items())
     for file in filter(_is_detection_set, source.with_suffix(".txt")):
         split = split_named(file.stem)
         if split is None or source.pictures_beside(file):

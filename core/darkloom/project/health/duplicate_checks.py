@@ -1,18 +1,18 @@
 """Finding copies and near duplicates, within a split and across splits."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from itertools import chain
 
-import numpy as np
 from msgspec import Struct
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.duplicates import are_near_duplicates
 from darkloom.datasets.records import Origin, Split
-from darkloom.datasets.union_find import join
+from darkloom.datasets.union_find import components
+from darkloom.grouping import grouped
 from darkloom.progress import OnProgress
 from darkloom.project import near_duplicates, queries
 from darkloom.project.edits import Compound, SetSplit
@@ -61,8 +61,8 @@ def check_duplicates(
     yield from _check_splits(leaks, Counter(p.split for p in pictures))
     classes = {p.content: p.class_id for p in pictures if p.class_id}
     stills = (p for p in pictures if not p.is_recorded)
-    copies = _groups(((p.content, p.class_id or classes.get(p.content)), p) for p in stills)
-    yield from _check_copies(copies)
+    copies = grouped(((p.content, p.class_id or classes.get(p.content)), p) for p in stills)
+    yield from _check_copies([group for group in copies.values() if len(group) > 1])
     relatives = [[p for p in group if not p.is_recorded] for group in relatives]
     yield from _check_near_duplicates(
         [group for group in relatives if len({p.content for p in group}) > 1],
@@ -79,8 +79,7 @@ def _relatives(
         for index, it in enumerate(pictures)
         for key in (clusters.get(it.content, it.content), originals.get(it.content, it.content))
     ]
-    roots = join(np.arange(len(pictures)), *np.array(links, np.intp).reshape(-1, 2).T)
-    return _groups(zip(roots.tolist(), pictures, strict=True))
+    return [group for group in components(pictures, links) if len(group) > 1]
 
 
 def _check_splits(leaks: list[list[CheckedPicture]], sizes: Counter[Split]) -> Iterator[Finding]:
@@ -176,13 +175,6 @@ def _is_repeat(
 def _relative_boxes(session: Session, picture: CheckedPicture) -> list[Box]:
     query = select(*queries.CORNERS).where(BoxRow.picture_id == picture.id, BoxRow.score.is_(None))
     return [Box(*it).scaled(1 / picture.width, 1 / picture.height) for it in session.execute(query)]
-
-
-def _groups(keyed: Iterable[tuple[Hashable, CheckedPicture]]) -> list[list[CheckedPicture]]:
-    groups = defaultdict(list)
-    for key, picture in keyed:
-        groups[key].append(picture)
-    return [group for group in groups.values() if len(group) > 1]
 
 
 def _about_groups(

@@ -6,7 +6,7 @@ from msgspec.structs import asdict, replace
 from sqlalchemy import bindparam, select, update
 
 from darkloom.datasets.scanning import GONE, FileScan, scan_picture
-from darkloom.progress import OnProgress
+from darkloom.progress import OnProgress, reported
 from darkloom.project.folders import folder_paths
 from darkloom.project.pixel_ranges import update_pixel_ranges
 from darkloom.project.project import Project
@@ -24,9 +24,7 @@ def recheck_files(project: Project, on_progress: OnProgress) -> list[int]:
     # A drive that is only unplugged must not leave its pictures marked once it is back.
     away = {id for id, folder in folders.items() if not folder.is_dir()}
     missing, changes = [], []
-    for done, (id, folder_id, name, earlier) in enumerate(known):
-        if done % 64 == 0:
-            on_progress("Checking files", done, len(known))
+    for id, folder_id, name, earlier in reported(known, "Checking files", on_progress, every=64):
         scan = None if folder_id in away else _rescan(folders[folder_id] / name, earlier)
         if scan is None or scan.problem == GONE:
             missing.append(id)

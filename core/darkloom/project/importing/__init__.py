@@ -15,7 +15,7 @@ from darkloom.datasets.records import Dataset, LabelKind, Picture, Status
 from darkloom.datasets.scanning import FileScan, listing_of, scan_picture
 from darkloom.datasets.video_frames import extracted
 from darkloom.errors import FileError
-from darkloom.progress import OnProgress, unwatched
+from darkloom.progress import OnProgress, reported, unwatched
 from darkloom.project import folders, near_duplicates
 from darkloom.project.edits import Touched
 from darkloom.project.edits.class_edits import SetLabelKind
@@ -138,8 +138,7 @@ def _import_video(
 
 def _read_pictures(paths: Sequence[Path], on_progress: OnProgress) -> Reading:
     scans: dict[Path, FileScan] = {}
-    for done, path in enumerate(paths):
-        on_progress("Reading pictures", done, len(paths))
+    for path in reported(paths, "Reading pictures", on_progress):
         require_storable(path)
         scans[path] = scan_picture(path)
     pictures = (

@@ -16,7 +16,7 @@ from darkloom.datasets.file_names import is_storable
 from darkloom.datasets.formats import IMPORT_FORMATS
 from darkloom.datasets.scanning import FileScan, listing_of, scan_picture
 from darkloom.files import MEGABYTE
-from darkloom.progress import OnProgress, unwatched
+from darkloom.progress import OnProgress, reported, unwatched
 from darkloom.project import folders
 from darkloom.project.edits import Touched
 from darkloom.project.edits.class_edits import SetLabelKind
@@ -107,7 +107,7 @@ def rescan(
     """`on_staged` is called whenever more pictures can be seen."""
     if folder.listing == UNFINISHED:
         paths = list(_pictures_in(folder.path))
-        for scans in _scanned(_reported(paths, on_progress), BATCH_S):
+        for scans in _scanned(reported(paths, "Finding pictures", on_progress), BATCH_S):
             _stage(project, folder.path, scans)
             on_staged()
         del paths
@@ -117,12 +117,6 @@ def rescan(
 def _pictures_in(folder: Path, *, in_order: bool = True) -> Iterator[Path]:
     paths = (here / name for here, names in walk(folder, in_order=in_order) for name in names)
     return (path for path in paths if is_picture(path) and is_storable(path))
-
-
-def _reported(paths: list[Path], on_progress: OnProgress) -> Iterator[Path]:
-    for done, path in enumerate(paths):
-        on_progress("Finding pictures", done, len(paths))
-        yield path
 
 
 def _scanned(paths: Iterator[Path], batch_s: float) -> Iterator[dict[Path, FileScan]]:

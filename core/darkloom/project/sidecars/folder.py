@@ -31,7 +31,7 @@ from darkloom.files import (
     read_bytes,
     write_bytes,
 )
-from darkloom.progress import OnProgress
+from darkloom.progress import OnProgress, reported
 
 NEW_CLASS_LIST = "classes.txt"
 ROUNDING = 1e-6
@@ -95,8 +95,7 @@ class SidecarFolder:
             problem = f"was written by another program, and differs from the project. {outcome}."
             report.conflicts += [FileError(path, problem) for path in foreign]
         is_whole = True
-        for done, rewrite in enumerate(labels):
-            on_progress("Writing label files", done, len(labels))
+        for rewrite in reported(labels, "Writing label files", on_progress):
             is_whole &= self._apply(rewrite, report)
         # The list comes last, so that it still shows a renumbering that did not get to the end.
         for rewrite in lists if is_whole or not self.is_renumbered else ():

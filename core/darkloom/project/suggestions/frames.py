@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.records import Status
-from darkloom.progress import OnProgress, unwatched
+from darkloom.progress import OnProgress, reported, unwatched
 from darkloom.project import queries
 from darkloom.project.duplicate_boxes import are_duplicates
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched
@@ -66,8 +66,7 @@ def track(
     frames = _frames(project, start, _number(start), None, MOST_TRACKED)
     pixels = read_picture(start.path, start.pixel_ranges)
     followers, made = {box: Follower(pixels, box.box) for box in boxes}, []
-    for done, frame in enumerate(frames):
-        on_progress("Tracking", done, len(frames))
+    for frame in reported(frames, "Tracking", on_progress):
         pixels, there = read_picture(frame.path, frame.pixel_ranges), project.boxes(frame.id)
         for box, follower in list(followers.items()):
             place = follower.follow(pixels)

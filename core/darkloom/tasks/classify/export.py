@@ -7,7 +7,7 @@ import numpy as np
 from onnx import ModelProto
 
 from darkloom.models.onnx_export import classifier_to_onnx
-from darkloom.progress import OnProgress
+from darkloom.progress import OnProgress, reported
 from darkloom.runs.deployment.exporter import (
     SCORE_TOLERANCE,
     Agreement,
@@ -29,8 +29,7 @@ class ClassifierExporter(Exporter):
         self, script: Mapping[str, Any], pictures: Sequence[Pixels], on_progress: OnProgress
     ) -> Agreement:
         exported, largest_gap = script["Classifier"](), 0.0
-        for done, picture in enumerate(pictures):
-            on_progress("Checking the export", done, len(pictures))
+        for picture in reported(pictures, "Checking the export", on_progress):
             ours = self.predictor.predict(picture)
             if not np.isfinite(ours.score).all():
                 raise damaged_weights()

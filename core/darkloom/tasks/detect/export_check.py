@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from darkloom.inference.decoding import Letterbox, decode
 from darkloom.inference.prediction import Prediction
 from darkloom.inference.predictor import Predictor
-from darkloom.progress import OnProgress
+from darkloom.progress import OnProgress, reported
 from darkloom.runs.deployment.exporter import (
     SCORE_TOLERANCE,
     Agreement,
@@ -53,8 +53,7 @@ def check_export(
     exported: Any, detector: Predictor, pictures: Sequence[Pixels], on_progress: OnProgress
 ) -> Agreement:
     comparison, threshold = _Comparison(len(pictures)), detector.manifest.threshold
-    for done, picture in enumerate(pictures):
-        on_progress("Checking the export", done, len(pictures))
+    for picture in reported(pictures, "Checking the export", on_progress):
         _compare_predictions(_predictions(detector, picture), exported, picture, comparison)
         ours, side = detector.predict(picture)[:BOXES_TO_TRACE], max(picture.shape)
         corners, classes, scores = exported.propose(picture, threshold - SCORE_TOLERANCE)
