@@ -24,23 +24,16 @@ __all__ = [
     "darknet",
 ]
 
-_MODULES = {
-    "Classification": "api",
-    "Classifier": "api",
-    "DarkloomError": "errors",
-    "Detection": "api",
-    "Detector": "api",
-    "Network": "models.network",
-    "Trainer": "training.trainer",
-}
+_MODULES = {"DarkloomError": "errors", "Network": "models.network", "Trainer": "training.trainer"}
+"""Those of the names that are not in `api`."""
 
 
 def __getattr__(name: str) -> Any:
     if name == "darknet":
         return import_module("darkloom.darknet")
-    if name not in _MODULES:
+    if name not in __all__:
         raise AttributeError(f"module 'darkloom' has no attribute {name!r}")
-    return getattr(import_module(f"darkloom.{_MODULES[name]}"), name)
+    return getattr(import_module(f"darkloom.{_MODULES.get(name, 'api')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -13,6 +13,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, TypeVar
 
+import msgspec
+
 from darkloom.errors import FileError, UnknownEncoding
 
 Result = TypeVar("Result")
@@ -91,6 +93,14 @@ def decode_text(
             raise _unknown_encoding(path, error, encoding) from error
     # One folder may hold both kinds. UTF-8 read in a code page falls apart into more characters.
     return min(readings, key=len)
+
+
+def decode_json(path: Path, text: str, kind: type[Result], advice: str = "") -> Result:
+    """For the files that we write ourselves."""
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except msgspec.DecodeError as error:
+        raise FileError(path, f"is damaged: {error}. {advice}".rstrip()) from error
 
 
 def is_wide(encoding: str) -> bool:
@@ -175,6 +185,17 @@ def write_bytes(path: Path, data: bytes) -> None:
 
 def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode())
+
+
+def append_line(path: Path, line: bytes, sync: bool) -> None:
+    """A line that a crash or a full disk cut short does not swallow this one."""
+    with path.open("a+b") as file:
+        file.seek(max(file.tell() - 1, 0))
+        start = b"" if file.read(1) in (b"", b"\n") else b"\n"
+        file.write(start + line + b"\n")
+        if sync:
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def encode_lines(lines: Iterable[str]) -> bytes:

@@ -17,7 +17,7 @@ from darkloom.datasets.file_names import folded
 from darkloom.datasets.records import Origin, Picture
 from darkloom.datasets.scanning import short_hash
 from darkloom.errors import FileError
-from darkloom.files import file_errors, make_folder, read_bytes
+from darkloom.files import append_line, file_errors, make_folder, read_bytes
 from darkloom.vision.boxes import Box
 
 RECORD = "darkloom-predictions.jsonl"
@@ -74,12 +74,8 @@ def record_prediction(
     """Call it before writing `content` to `label`."""
     line = record_line(label.name, content, boxes, model, is_reviewed)
     path = make_folder(label.parent) / RECORD
-    with file_errors(path, "written"), path.open("a+b") as file:
-        file.seek(max(file.tell() - 1, 0))
-        start = b"" if file.read(1) in (b"", b"\n") else b"\n"  # After a run that was killed.
-        file.write(start + line + b"\n")
-        file.flush()
-        os.fsync(file.fileno())
+    with file_errors(path, "written"):
+        append_line(path, line, sync=True)
 
 
 def record_line(

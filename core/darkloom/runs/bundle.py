@@ -62,7 +62,8 @@ def pack(run: Run, out: Path, on_progress: OnProgress = unwatched) -> Packed:
                 raise FileError(path, "is missing, so the run cannot be packed.")
             archive.write(path, f"{folder}/{name}")
         # Notes and endings name this computer's files.
-        past = (it for it in _events_of(run) if isinstance(it, _CHART_EVENTS))
+        history = events.EventReader(run.events_file).read()
+        past = (it for it in history if isinstance(it, _CHART_EVENTS))
         for name, content in {
             run.request_file.name: encode_request(_portable(request, start)),
             run.dataset_file.name: msgspec.json.encode(dataset),
@@ -84,10 +85,6 @@ def pack_results(run: Run) -> Path:
         for path in (run.request_file, run.events_file, *model_files(run)):
             archive.write(path, path.name)
     return out
-
-
-def _events_of(run: Run) -> list[events.Event]:
-    return events.EventReader(run.events_file).read()
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """What a worker reports, one JSON line each. Fields and kinds may be added, but never renamed."""
 
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +9,7 @@ import msgspec
 
 from darkloom.errors import DarkloomError
 from darkloom.evaluation.scores import Scores
+from darkloom.files import append_line
 from darkloom.inference.manifest import Manifest
 from darkloom.runs.task import task_named
 
@@ -152,11 +152,5 @@ class EventWriter:
         self._path = path
 
     def write(self, event: Event) -> None:
-        with self._path.open("a+b") as file:
-            # A line that a crash or a full disk cut short must not swallow this one.
-            file.seek(max(0, file.seek(0, os.SEEK_END) - 1))
-            start = b"" if file.read(1) in (b"", b"\n") else b"\n"
-            file.write(start + msgspec.json.encode(event) + b"\n")
-            if isinstance(event, Scored | Ended):  # They vouch for files that are on the disk.
-                file.flush()
-                os.fsync(file.fileno())
+        vouches_for_files = isinstance(event, Scored | Ended)
+        append_line(self._path, msgspec.json.encode(event), sync=vouches_for_files)

@@ -13,14 +13,13 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from darkloom.datasets.records import Dataset, Picture, Signature, Split
 from darkloom.errors import DarkloomError, FileError
-from darkloom.files import read_bytes, read_text, write_bytes, write_text
+from darkloom.files import decode_json, read_bytes, read_text, write_bytes, write_text
 from darkloom.models import files as model_files
 from darkloom.runs.path_remapping import places_of, read_moves
 from darkloom.runs.request import RunRequest
 from darkloom.runs.task import Task, task_named
 
 Command: TypeAlias = Literal["go", "pause", "stop"]
-T = TypeVar("T")
 Filed = TypeVar("Filed", Picture, Signature)
 
 BACKGROUND = "background"
@@ -39,10 +38,33 @@ class Control(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
+class _RunFile:
+    """An attribute that is the path of this file in the run's folder."""
+
+    name: str
+
+    def __get__(self, run: "Run", _: type) -> Path:
+        return run.folder / self.name
+
+
+@dataclass(frozen=True)
 class Run:
     """A run folder. Making one of these reads nothing."""
 
     folder: Path
+
+    cfg = _RunFile(model_files.RUN_CFG)
+    names = _RunFile(model_files.RUN_NAMES)
+    best_weights = _RunFile(model_files.BEST_WEIGHTS)
+    last_weights = _RunFile(model_files.LAST_WEIGHTS)
+    request_file = _RunFile(model_files.RUN_REQUEST)
+    dataset_file = _RunFile("dataset.json")
+    signatures_file = _RunFile("trained-on.msgpack")
+    events_file = _RunFile("events.jsonl")
+    control_file = _RunFile("control.json")
+    state_file = _RunFile("state.npz")
+    log_file = _RunFile("worker.log")
+    title_file = _RunFile("title.txt")
 
     @classmethod
     def open(cls, folder: Path) -> "Run":
@@ -57,54 +79,6 @@ class Run:
     @property
     def name(self) -> str:
         return self.folder.name
-
-    @property
-    def cfg(self) -> Path:
-        return self.folder / model_files.RUN_CFG
-
-    @property
-    def names(self) -> Path:
-        return self.folder / model_files.RUN_NAMES
-
-    @property
-    def best_weights(self) -> Path:
-        return self.folder / model_files.BEST_WEIGHTS
-
-    @property
-    def last_weights(self) -> Path:
-        return self.folder / model_files.LAST_WEIGHTS
-
-    @property
-    def request_file(self) -> Path:
-        return self.folder / model_files.RUN_REQUEST
-
-    @property
-    def dataset_file(self) -> Path:
-        return self.folder / "dataset.json"
-
-    @property
-    def signatures_file(self) -> Path:
-        return self.folder / "trained-on.msgpack"
-
-    @property
-    def events_file(self) -> Path:
-        return self.folder / "events.jsonl"
-
-    @property
-    def control_file(self) -> Path:
-        return self.folder / "control.json"
-
-    @property
-    def state_file(self) -> Path:
-        return self.folder / "state.npz"
-
-    @property
-    def log_file(self) -> Path:
-        return self.folder / "worker.log"
-
-    @property
-    def title_file(self) -> Path:
-        return self.folder / "title.txt"
 
     def preview_file(self, number: int) -> Path:
         """Hidden, so that no search for the user's pictures finds it."""
@@ -131,14 +105,18 @@ class Run:
         return total
 
     def request(self) -> RunRequest:
-        return _decode(self.request_file, model_files.read_stamped(self.request_file), RunRequest)
+        return decode_json(
+            self.request_file, model_files.read_stamped(self.request_file), RunRequest
+        )
 
     def task(self) -> Task:
         return task_named(self.request().task)
 
     def dataset(self) -> Dataset:
         """Labels and splits as they were at the start, with the pictures where they are now."""
-        dataset = _decode(self.dataset_file, read_text(self.dataset_file, MAX_DATASET_MB), Dataset)
+        dataset = decode_json(
+            self.dataset_file, read_text(self.dataset_file, MAX_DATASET_MB), Dataset
+        )
         return msgspec.structs.replace(dataset, pictures=self._followed(dataset.pictures))
 
     def signatures(self) -> tuple[Signature, ...] | None:
@@ -212,13 +190,6 @@ def _follow(file: str, origin: str, here: str, moves: dict[str, str]) -> str:
     # The project has told its pictures by their content, so its word comes first.
     places = [*places_of(file, moves), *((along, file) if in_project else (file, along))]
     return next((place for place in places if Path(place).exists()), places[0])
-
-
-def _decode(path: Path, text: str, kind: type[T]) -> T:
-    try:
-        return msgspec.json.decode(text, type=kind)
-    except msgspec.DecodeError as error:
-        raise FileError(path, f"is damaged: {error}.") from error
 
 
 def list_runs(runs_folder: Path, background: bool = False) -> list[Run]:

@@ -102,9 +102,8 @@ class TrainedOn:
         if wanted := [path for path, key in keys.items() if key not in self._verdicts]:
             new = self._source(wanted, on_progress)
             found = find_originals(known, new, on_progress)
-            self._verdicts |= {
-                keys[p]: (it, it in found) for p, it in zip(wanted, new, strict=True)
-            }
+            for path, signature in zip(wanted, new, strict=True):
+                self._verdicts[keys[path]] = signature, signature in found
         copies = {path for path, key in keys.items() if self._verdicts[key][1]}
         both = [*(self._verdicts[keys[path]][0] for path in paths), *known]
         files = [signature.file for signature in both]

@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 
 from darkloom.darknet_files.cfg import SIZE_LIMIT_MB
 from darkloom.errors import FileError
-from darkloom.files import file_errors, read_text, write_bytes
+from darkloom.files import decode_json, file_errors, read_text, write_bytes
 from darkloom.inference.manifest import DEFAULT_THRESHOLD, Manifest
 from darkloom.models.files import RUN_CFG, RUN_FORMAT, ModelFiles, read_stamped
 from darkloom.runs.folder import Run
@@ -58,9 +58,8 @@ def write_manifest(folder: Path, manifest: Manifest, size: tuple[int, int]) -> N
 
 def _of_folder(folder: Path, plain: Manifest) -> Manifest:
     if (folder / MANIFEST).is_file():
-        return msgspec.convert(
-            _read(folder / MANIFEST, _ManifestFile), Manifest, from_attributes=True
-        )
+        stored = _read(folder / MANIFEST, _ManifestFile)
+        return msgspec.convert(stored, Manifest, from_attributes=True)
     run = Run(folder)
     # A request has the manifest's task, tiling and pixel ranges, under the same names.
     manifest = _read(run.request_file, Manifest) if run.request_file.is_file() else plain
@@ -70,10 +69,7 @@ def _of_folder(folder: Path, plain: Manifest) -> Manifest:
 
 
 def _read(path: Path, kind: type[Manifest]) -> Manifest:
-    try:
-        return msgspec.json.decode(read_stamped(path), type=kind)
-    except msgspec.DecodeError as error:
-        raise FileError(path, f"is damaged: {error}.") from error
+    return decode_json(path, read_stamped(path), kind)
 
 
 def _threshold_of_first_export(path: Path) -> float:
@@ -87,10 +83,7 @@ def _threshold_of_first_export(path: Path) -> float:
         with file_errors(path, "read"):
             model = onnx.load_model(path, load_external_data=False)
     except DecodeError as error:
-        raise FileError(
-            path, "is damaged, and held the model's threshold. Export it again."
-        ) from error
-    metadata = {
-        it.key: it.value for it in model.metadata_props if model.producer_name == "Darkloom"
-    }
-    return float(metadata.get("threshold", DEFAULT_THRESHOLD))
+        problem = "is damaged, and held the model's threshold. Export it again."
+        raise FileError(path, problem) from error
+    ours = model.metadata_props if model.producer_name == "Darkloom" else ()
+    return next((float(it.value) for it in ours if it.key == "threshold"), DEFAULT_THRESHOLD)

@@ -119,9 +119,8 @@ class RunMonitor:
         if self.state == RunState.DIED and disk_is_full(self.run.folder):
             return "The run was cut off, and the disk is full. Free some space, then resume it."
         if self.state == RunState.DIED:
-            return (
-                f"The run was cut off and can be resumed. Its {self.run.log_file.name} may say why."
-            )
+            log = self.run.log_file.name
+            return f"The run was cut off and can be resumed. Its {log} may say why."
         if self.state.is_active:
             idle = "Starting" if self.state == RunState.STARTING else ""
             return self.history.activity.text if self.history.activity else idle

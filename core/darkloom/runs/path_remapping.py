@@ -1,4 +1,4 @@
-"""Where folders of pictures have gone. The project leaves word for its runs, which have no SQL."""
+"""Where folders of pictures have gone. Runs cannot read the database, so moves go in a file."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -14,9 +14,8 @@ _FILE = "moved-folders.json"
 def read_moves(runs_folder: Path) -> dict[str, str]:
     """Each former place of a folder and its latest one, with forward slashes."""
     with suppress(FileError, msgspec.DecodeError):
-        return msgspec.json.decode(
-            read_bytes(runs_folder / _FILE, limit_mb=10), type=dict[str, str]
-        )
+        data = read_bytes(runs_folder / _FILE, limit_mb=10)
+        return msgspec.json.decode(data, type=dict[str, str])
     return {}
 
 
@@ -27,6 +26,5 @@ def record_move(runs_folder: Path, old: str, new: str) -> None:
 
 
 def places_of(file: str, moves: dict[str, str]) -> list[str]:
-    return [
-        new + file.removeprefix(old) for old, new in moves.items() if file.startswith(f"{old}/")
-    ]
+    around = (old for old in moves if file.startswith(f"{old}/"))
+    return [moves[old] + file.removeprefix(old) for old in around]

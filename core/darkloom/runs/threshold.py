@@ -4,8 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from darkloom.errors import FileError
-from darkloom.files import read_text, write_bytes
+from darkloom.files import decode_json, read_text, write_bytes
 from darkloom.inference.manifest import DEFAULT_THRESHOLD
 from darkloom.runs.folder import Run
 from darkloom.runs.monitor import RunMonitor
@@ -20,11 +19,8 @@ class _Choice(msgspec.Struct):
 def run_threshold(run: Run) -> float:
     """The user's choice, or else the best."""
     path = run.folder / _FILE
-    try:
-        text = read_text(path, limit_mb=1) if path.exists() else '{"threshold": null}'
-        chosen = msgspec.json.decode(text, type=_Choice).threshold
-    except msgspec.DecodeError as error:
-        raise FileError(path, f"is damaged: {error}. Delete it.") from error
+    text = read_text(path, limit_mb=1) if path.exists() else '{"threshold": null}'
+    chosen = decode_json(path, text, _Choice, "Delete it.").threshold
     return chosen or best_threshold(run) or DEFAULT_THRESHOLD
 
 

@@ -16,19 +16,16 @@ def untrained_class_warnings(dataset: Dataset) -> list[str]:
         for split in (Split.TRAIN, Split.VAL, Split.TEST)
     )
     untrained = sorted((val | test) - learnt)
-    if not (learnt and untrained):  # With none learnt, starting deals the pictures out afresh.
+    if not (learnt and untrained):  # With none learnt, starting splits the pictures afresh.
         return []
-    places = (place for place, held in (("val", val), ("test", test)) if held - learnt)
-    return [_sentence([dataset.classes[number] for number in untrained], " or ".join(places))]
+    place = " or ".join(name for name, held in (("val", val), ("test", test)) if held - learnt)
+    names = [dataset.classes[number] for number in untrained]
+    has, it = agreeing(len(names), "has", "have"), agreeing(len(names), "it", "them")
+    return [
+        f"{quoted(names, MOST_NAMES)} {has} labels only in {place}, so training cannot learn "
+        f"{it}. Label {it} on some train pictures."
+    ]
 
 
 def _learnable(picture: Picture) -> Sequence[Annotation | ClassLabel]:
     return [picture.class_label] if picture.class_label else taught(picture)
-
-
-def _sentence(names: list[str], place: str) -> str:
-    has, it = (agreeing(len(names), *forms) for forms in (("has", "have"), ("it", "them")))
-    return (
-        f"{quoted(names, MOST_NAMES)} {has} labels only in {place}, so training cannot learn "
-        f"{it}. Label {it} on some train pictures."
-    )

@@ -22,7 +22,7 @@ from darkloom.inference.predictor import Predictor
 from darkloom.models.files import RUN_CFG, RUN_NAMES, PathLike, find_model
 from darkloom.progress import OnProgress, unwatched
 from darkloom.runs.deployment.exporter import Exporter
-from darkloom.runs.deployment.report import format_report
+from darkloom.runs.deployment.report import report_paragraphs
 from darkloom.runs.deployment.script import SCRIPT, script_text
 from darkloom.runs.folder import Run
 from darkloom.runs.loading import load_model
@@ -62,12 +62,11 @@ def deploy(
         samples = _sample_pictures(predictor, dataset) or _drawn_pictures()
         agreement = exporter.check(runpy.run_path(str(draft / SCRIPT)), samples, on_progress)
         # Weights from elsewhere may have been trained on this run's test pictures.
-        can_score = (
-            is_run and has_own_weights(files) and predictor.manifest.names == dataset.classes
-        )
-        scores = _scores(predictor, run, dataset, on_progress) if can_score else {}
+        is_its_own = has_own_weights(files) and predictor.manifest.names == dataset.classes
+        scores = _scores(predictor, run, dataset, on_progress) if is_run and is_its_own else {}
         title = run.title() if is_run else Path(model).name
-        write_text(draft / "report.md", format_report(title, exporter, scores, agreement))
+        paragraphs = report_paragraphs(title, exporter, scores, agreement)
+        write_text(draft / "report.md", "\n\n".join(paragraphs) + "\n")
     return Deployment(predictor.manifest.threshold, agreement.sentence)
 
 

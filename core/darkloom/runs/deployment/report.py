@@ -13,13 +13,7 @@ _HEADINGS = {
 }
 
 
-def format_report(
-    title: str, exporter: Exporter, scores: Mapping[Split, Scores], agreement: Agreement
-) -> str:
-    return "\n\n".join(_paragraphs(title, exporter, scores, agreement)) + "\n"
-
-
-def _paragraphs(
+def report_paragraphs(
     title: str, exporter: Exporter, scores: Mapping[Split, Scores], agreement: Agreement
 ) -> Iterator[str]:
     manifest = exporter.predictor.manifest

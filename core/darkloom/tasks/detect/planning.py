@@ -118,9 +118,8 @@ def default_input(stats: DatasetStatistics | None) -> NetworkInput:
         side = zoo.index().models[USUAL_MODEL].side
         return NetworkInput((side, side))
     throughput = Throughput.of(Settings(), None, USUAL_MODEL)
-    return _sizing(stats, StartingPoint(USUAL_MODEL, None, None, None, throughput)).choose(
-        None, None
-    )
+    start = StartingPoint(USUAL_MODEL, None, None, None, throughput)
+    return _sizing(stats, start).choose(None, None)
 
 
 def _sizing(stats: DatasetStatistics, start: StartingPoint) -> Sizing:

@@ -24,9 +24,8 @@ _RING_GAP_PX = 3
 def augmented(stats: DatasetStatistics, config: AutoConfig, seed: int) -> list[Sample]:
     """A batch as training would make it."""
     rows = np.random.default_rng(seed).integers(len(stats.objects), size=SAMPLES)
-    images = ImageCache(
-        [stats.objects[row][0] for row in rows], config.size, lambda _: None, config.tiling
-    )
+    chosen = [stats.objects[row][0] for row in rows]
+    images = ImageCache(chosen, config.size, lambda _: None, config.tiling)
     augmenter = Augmenter(config.size, config.recipe.augmentation)
     with Loader(BatchRenderer(images, config.size, 3), augmenter, seed) as loader:
         pictures, truths = loader.batch(0, SAMPLES, progress=0)
@@ -49,9 +48,7 @@ def smallest_object(stats: DatasetStatistics, config: AutoConfig) -> tuple[Box, 
             pixels = resize(read_reduced(picture.path, *size, picture.pixel_ranges), *size)
             dx, dy = np.round(np.divide(CLOSE_UP_SIZE, 2) - box.centre).tolist()
             shift = np.array([[1, 0, dx], [0, 1, dy]])
-            near = np.asarray(
-                cv2.warpAffine(pixels, shift, CLOSE_UP_SIZE, borderValue=GREY), np.uint8
-            )
+            near = cv2.warpAffine(pixels, shift, CLOSE_UP_SIZE, borderValue=GREY).astype(np.uint8)
             # Wide of the object, which an outline would otherwise cover.
             sides = box.width + 2 * _RING_GAP_PX, box.height + 2 * _RING_GAP_PX
             ring = Box.around(*box.moved(dx, dy).centre, *sides)

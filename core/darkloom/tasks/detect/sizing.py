@@ -66,9 +66,8 @@ class Sizing:
         tiling = None if tiles is False else inherited or (self._fewest_tiles() if tiles else None)
         size = self._affordable(tiling)
         if tiles is not False and self._are_lost(size, tiling):
-            tiling = (
-                self.finer_tiling(self._enlarged(size, tiling, UNTILED_SHARE), tiling) or tiling
-            )
+            largest_untiled = self._enlarged(size, tiling, UNTILED_SHARE)
+            tiling = self.finer_tiling(largest_untiled, tiling) or tiling
             size = self._affordable(tiling)
         if self._are_lost(size, tiling):
             size = self._enlarged(size, tiling, LARGEST_SHARE)
