@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
+from darkloom.kernels.base import Device
 from darkloom.kernels.cuda.device import HALF_MAPS, run_in_float32
-from darkloom.kernels.devices import Device
 
 
 class HalfHost(Device):

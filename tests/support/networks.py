@@ -9,7 +9,8 @@ import pytest
 from darkloom.darknet_files.cfg import parse_cfg
 from darkloom.graph.request import INPUT, Passes, PlanRequest, Training
 from darkloom.graph.steps import CLOCK
-from darkloom.kernels.devices import Device, open_device
+from darkloom.kernels.base import Device
+from darkloom.kernels.devices import open_device
 from darkloom.kernels.portable.clock import TrainingProgress
 from darkloom.layers.architecture import Architecture
 from darkloom.layers.timeline import TRAINING_STATE

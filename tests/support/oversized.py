@@ -15,7 +15,7 @@ from darkloom.datasets.formats import read_dataset
 from darkloom.datasets.formats.archives import unpacked
 from darkloom.errors import DarkloomError
 from darkloom.graph.request import PlanRequest
-from darkloom.kernels.devices import Device
+from darkloom.kernels.base import Device
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network
 from darkloom.models.weights import read_parameters

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from darkloom.darknet_commands.faults import Faults
 from darkloom.errors import DarkloomError, FileError
 from darkloom.files import MEGABYTE
+from darkloom.kernels.base import Device
 from darkloom.kernels.cores import usable_cores
-from darkloom.kernels.devices import Device
 from darkloom.vision.bilinear import Floats, network_colours
 from darkloom.vision.pictures import Pixels, read_reduced
 

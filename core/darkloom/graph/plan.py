@@ -15,7 +15,7 @@ from darkloom.graph.steps import (
 )
 from darkloom.graph.store import ParameterStore
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.devices import Call, Derivation
+from darkloom.kernels.base import Call, Derivation
 
 
 class Plan:

@@ -1,14 +1,11 @@
 """What a plan is asked to do. Requests are hashable, and are the keys of the plan cache."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
+from darkloom.graph.emitter import Emitter
 from darkloom.graph.values import Value
-
-if TYPE_CHECKING:
-    from darkloom.graph.builder import Graph
-    from darkloom.graph.emitter import Emitter
 
 INPUT = -1
 """Where a layer's number is asked for, this names the network's input."""
@@ -32,13 +29,8 @@ class Passes:
     """Keep maps and their derivatives as float16, on a device that gains by it."""
 
 
-class CustomLoss(Protocol):
-    def add_losses(self, graph: "Graph") -> Sequence[Value]:
-        """Add the ops of a loss that replaces the cfg's own, and return their costs."""
-
-
 class Update(Protocol):
-    def emit(self, emit: "Emitter") -> None:
+    def emit(self, emit: Emitter) -> None:
         """Add the steps that turn gradients into new weights."""
 
 
@@ -54,7 +46,8 @@ class LossScaler:
 class Training:
     truth_shape: tuple[int, ...]
     update: Update | None = None
-    objective: CustomLoss | None = None
+    add_losses: Callable[..., Sequence[Value]] | None = None
+    """Given the graph, adds a loss that replaces the cfg's own, and returns its costs."""
     statistics_rate: float = 0.01
     """How far rolling statistics move towards those of each batch."""
     frozen: frozenset[int] = frozenset()

@@ -8,7 +8,7 @@ import numpy as np
 from darkloom.graph.steps import Carried
 from darkloom.graph.values import Parameter
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.devices import Device
+from darkloom.kernels.base import Device
 
 _ALIGNMENT = 8  # Floats that a tuned kernel may move at once.
 

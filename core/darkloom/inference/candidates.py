@@ -11,7 +11,7 @@ from darkloom.graph.plan import Plan
 from darkloom.graph.request import PlanRequest
 from darkloom.inference.decoding import Candidates, Chosen, Letterbox, decode, embeddings, joined
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.devices import Call
+from darkloom.kernels.base import Call
 from darkloom.kernels.portable.resizing import fit_picture
 from darkloom.kernels.portable.yolo import FIRST_CLASS, Head, shortlist
 from darkloom.models.network import Network

@@ -82,8 +82,8 @@ class Architecture:
                     f"this layer's weights fit an input of {self.net.width}x{self.net.height}, "
                     f"not one of {request.width}x{request.height}.",
                 )
-        if request.training and request.training.objective:
-            graph.costs = request.training.objective.add_losses(graph)
+        if request.training and request.training.add_losses:
+            graph.costs = request.training.add_losses(graph)
         return graph
 
     def _lower(self, request: PlanRequest) -> Graph:

@@ -69,7 +69,7 @@ class Convolutional(Clamped, Antialiased, Filtering):
         y = self._projection(graph, x.channels, self.unstrided(window))(graph, x)
         y = self.bend(graph, y, self.activation)
         training = graph.request.training  # Another objective keeps no clock to fade it by.
-        if self.assisted_excitation and training and not training.objective:
+        if self.assisted_excitation and training and not training.add_losses:
             y = self._excite(graph, y, net)
         y = self.antialias(graph, y, window)
         return self._with_coordinates(graph, y) if self.coordconv else y

@@ -27,7 +27,7 @@ class LossLayer(Layer):
     def add_loss(self, graph: Graph, x: Value, rules: CostRules, weight: float) -> Value:
         """In training, adds the loss and returns each value's error."""
         truth, training = graph.target or graph.truth, graph.request.training
-        if not truth or not self.has_loss or (training and training.objective):
+        if not truth or not self.has_loss or (training and training.add_losses):
             return x
         if truth.shape != x.shape:
             problem = f"[{self.names[0]}] needs another shape of truth than the other losses do."

@@ -8,7 +8,7 @@ import weakref
 from contextlib import ExitStack
 from typing import Any
 
-from darkloom.kernels.devices import Device
+from darkloom.kernels.base import Device
 
 
 class NetworkLock:

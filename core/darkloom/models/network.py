@@ -16,7 +16,8 @@ from darkloom.graph.plan import Plan
 from darkloom.graph.request import Passes, PlanRequest
 from darkloom.graph.steps import Schedule
 from darkloom.graph.store import ParameterStore
-from darkloom.kernels.devices import Device, open_device
+from darkloom.kernels.base import Device
+from darkloom.kernels.devices import open_device
 from darkloom.layers.architecture import Architecture
 from darkloom.layers.timeline import INFERENCE_STATE
 from darkloom.models.locking import NetworkLock

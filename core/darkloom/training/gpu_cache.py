@@ -10,7 +10,7 @@ from collections.abc import Hashable, Mapping
 import numpy as np
 
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.devices import Device
+from darkloom.kernels.base import Device
 from darkloom.training.mosaic import Integers
 from darkloom.vision.pictures import Pixels
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from darkloom.files import MEGABYTE
 from darkloom.kernels.arrays import Array
+from darkloom.kernels.base import Device
 from darkloom.kernels.cores import usable_cores
 from darkloom.kernels.cuda.launch import Runnable
 from darkloom.kernels.cuda.rendering import TRANSFORM, render
-from darkloom.kernels.devices import Device
 from darkloom.training.augmentation import GREY, Transforms
 from darkloom.training.gpu_cache import KeptPictures, PassingPictures
 from darkloom.training.image_cache import ImageCache

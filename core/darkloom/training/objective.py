@@ -15,7 +15,7 @@ from darkloom.errors import FileError
 from darkloom.graph.builder import Graph
 from darkloom.graph.values import Parameter, Value
 from darkloom.inference.tiling import Tiling
-from darkloom.kernels.devices import Device
+from darkloom.kernels.base import Device
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network
 from darkloom.progress import OnProgress

@@ -17,7 +17,8 @@ from darkloom.graph.request import INPUT, PlanRequest
 from darkloom.graph.steps import CLOCK
 from darkloom.inference.decoding import Letterbox, decode
 from darkloom.inference.suppression import Suppression
-from darkloom.kernels.devices import Device, open_device
+from darkloom.kernels.base import Device
+from darkloom.kernels.devices import open_device
 from darkloom.kernels.portable.clock import TrainingProgress
 from darkloom.layers.architecture import Architecture
 from darkloom.layers.net import Net

@@ -9,7 +9,7 @@ import pytest
 from darkloom import Detection, Detector
 from darkloom.inference import candidates
 from darkloom.inference.tiling import Tiling
-from darkloom.kernels.devices import Device
+from darkloom.kernels.base import Device
 from support.networks import cfg_text, network_of
 
 EYE = "[conv] filters=8 size=3 stride=2 pad=1 activation=leaky [maxpool] size=4 stride=4"

@@ -4,9 +4,10 @@ import pytest
 
 from darkloom import DarkloomError
 from darkloom.kernels import devices
+from darkloom.kernels.base import Device
 from darkloom.kernels.cuda import diagnosis
 from darkloom.kernels.cuda.driver import Gpu
-from darkloom.kernels.devices import Device, gpu_index, open_device, resolve
+from darkloom.kernels.devices import gpu_index, open_device, resolve
 
 
 class Working(Device):

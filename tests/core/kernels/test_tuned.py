@@ -8,11 +8,11 @@ import pytest
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
+from darkloom.kernels.base import Call
 from darkloom.kernels.cpu import winograd
 from darkloom.kernels.cpu.activations import FUSED_ACTIVATIONS
 from darkloom.kernels.cpu.device import Cpu
 from darkloom.kernels.cpu.thread_pool import Program
-from darkloom.kernels.devices import Call
 from darkloom.kernels.portable import (
     activations,
     convolution,

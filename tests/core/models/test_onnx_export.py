@@ -9,7 +9,7 @@ import pytest
 from darkloom.darknet_files.cfg import parse_cfg
 from darkloom.errors import FileError
 from darkloom.inference.decoding import decode
-from darkloom.kernels.devices import Device
+from darkloom.kernels.base import Device
 from darkloom.kernels.portable.activations import ACTIVATIONS
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network

@@ -5,7 +5,7 @@ import pytest
 
 from darkloom import DarkloomError
 from darkloom.darknet_files.weights import write_weights
-from darkloom.kernels.devices import Device
+from darkloom.kernels.base import Device
 from darkloom.models.network import Network
 from support.networks import architecture_of
 

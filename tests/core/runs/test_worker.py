@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from darkloom import Detector
 from darkloom.datasets.records import Split
 from darkloom.errors import DarkloomError
-from darkloom.kernels.devices import Device
+from darkloom.kernels.base import Device
 from darkloom.models.network import Network
 from darkloom.runs import events, folder
 from darkloom.runs.checkpoint import read_checkpoint

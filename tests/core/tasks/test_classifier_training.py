@@ -258,7 +258,7 @@ def test_the_gradient_of_the_loss_with_dropout_matches_finite_differences():
 
     def run(move):
         store.write_flat("values", values + move)
-        return train_once(network, x, packed, deltas=(), objective=objective)
+        return train_once(network, x, packed, deltas=(), add_losses=objective.add_losses)
 
     _, _, gradient = run(0)
     for span in (span for it, span in store.spans.items() if it.role != "statistic"):
@@ -268,7 +268,9 @@ def test_the_gradient_of_the_loss_with_dropout_matches_finite_differences():
 
     packed[..., 3:] = 1  # With nothing dropped, it is the cross-entropy of what is predicted.
     store.write_flat("values", values)
-    cost, _, _ = train_once(network, x, packed, objective=objective, frozen=frozenset(range(9)))
+    cost, _, _ = train_once(
+        network, x, packed, add_losses=objective.add_losses, frozen=frozenset(range(9))
+    )
     (predicted,) = network.infer(x, (9,))
     assert cost == pytest.approx(-(packed[..., :3] * np.log(predicted)).sum() / len(x))
 

@@ -8,7 +8,7 @@ import pytest
 from darkloom import DarkloomError, Trainer
 from darkloom.graph.request import LossScaler
 from darkloom.graph.steps import SCALER
-from darkloom.kernels.devices import Device
+from darkloom.kernels.base import Device
 from darkloom.kernels.portable import loss_scaler
 from darkloom.layers.architecture import Architecture
 from darkloom.training import recipe

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from darkloom.kernels.arrays import Array, aligned_empty
+from darkloom.kernels.base import Call, Device
 from darkloom.kernels.cores import usable_cores
 from darkloom.kernels.cpu import convolution, elementwise, heads, normalization, pooling, updates
 from darkloom.kernels.cpu.jobs import TASKS, KernelJob, Workspace
 from darkloom.kernels.cpu.thread_pool import WORK, Program
-from darkloom.kernels.devices import Call, Device
 from darkloom.progress import OnProgress
 
 BINDERS: dict[str, Callable[..., list[KernelJob] | None]] = {

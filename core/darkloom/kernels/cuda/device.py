@@ -11,6 +11,7 @@ import numpy as np
 
 from darkloom.errors import DarkloomError
 from darkloom.kernels.arrays import Array
+from darkloom.kernels.base import Call, Derivation, Device
 from darkloom.kernels.caches import redirect_cache
 from darkloom.kernels.cuda import (
     convolution,
@@ -29,7 +30,6 @@ from darkloom.kernels.cuda.filters import FromWeights
 from darkloom.kernels.cuda.graphs import Replay, naming_memory_errors
 from darkloom.kernels.cuda.launch import GpuWorkspace, Runnable
 from darkloom.kernels.cuda.transfers import Transfers
-from darkloom.kernels.devices import Call, Derivation, Device
 from darkloom.kernels.portable.activations import activate
 from darkloom.kernels.portable.convolution import convolve
 from darkloom.kernels.portable.loss_scaler import SCALER_SIZE, scale_delta

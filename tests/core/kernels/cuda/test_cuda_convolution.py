@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from darkloom import DarkloomError
+from darkloom.kernels.base import Call
 from darkloom.kernels.cuda import convolution as binders
 from darkloom.kernels.cuda.device import Cuda
 from darkloom.kernels.cuda.launch import GpuWorkspace
-from darkloom.kernels.devices import Call
 from darkloom.kernels.portable.convolution import convolve, convolve_backward, convolve_gradient
 from darkloom.kernels.window import Axis, Window
 from support.binders import Noise, check

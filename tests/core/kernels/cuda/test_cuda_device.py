@@ -8,10 +8,10 @@ import pytest
 
 from darkloom import DarkloomError
 from darkloom.graph.request import PlanRequest
+from darkloom.kernels.base import Call, Device
 from darkloom.kernels.cuda import transfers
 from darkloom.kernels.cuda.device import Cuda
 from darkloom.kernels.cuda.graphs import Replay
-from darkloom.kernels.devices import Call, Device
 from darkloom.kernels.portable import elementwise, loss_scaler
 from darkloom.progress import unwatched
 from support.networks import network_of
