@@ -8,7 +8,7 @@ from darkloom.graph.memory import lifetimes, room_for
 from darkloom.graph.steps import Schedule
 
 
-def recycle(schedule: Schedule) -> Schedule:
+def reuse_buffers(schedule: Schedule) -> Schedule:
     """Each buffer takes over a dead one of its own size. That suits a few sizes, oft repeated."""
     taken: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)  # Heaps of death, offset.
     offsets, end = {}, 0

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Set
 
 from darkloom.graph import memory, passes
 from darkloom.graph.activation_checkpointing import recompute
-from darkloom.graph.buffer_reuse import recycle
+from darkloom.graph.buffer_reuse import reuse_buffers
 from darkloom.graph.builder import Graph
 from darkloom.graph.emitter import Emitter
-from darkloom.graph.mixed_precision import halve
+from darkloom.graph.mixed_precision import mix_precision
 from darkloom.graph.ops.base import Op
 from darkloom.graph.ops.pointwise import ClipGradient
 from darkloom.graph.ops.updates import emit_loss_scaler
@@ -54,19 +54,16 @@ def compile_graph(graph: Graph, half_maps: Mapping[str, Set[str]] | None = None)
     if switches.in_place:
         schedule = memory.work_in_place(schedule)
     if half_maps and switches.half and (emit.first_scale or not request.training):
-        schedule = halve(schedule, half_maps)
+        schedule = mix_precision(schedule, half_maps)
     if switches.share_memory and len(schedule.steps) > _MOST_STEPS_TO_PACK:
-        return recycle(schedule)
+        return reuse_buffers(schedule)
     return memory.place(schedule, switches.share_memory)
 
 
 def _first_scale(ops: list[Op], training: Training) -> float:
     """0 if derivatives cannot be scaled, because somebody reads them or cuts them to a limit."""
-    if (
-        training.deltas
-        or not training.loss_scaler
-        or any(isinstance(op, ClipGradient) for op in ops)
-    ):
+    is_clipped = any(isinstance(op, ClipGradient) for op in ops)
+    if training.deltas or is_clipped or not training.loss_scaler:
         return 0.0
     return training.loss_scaler.first_scale or 0.0
 

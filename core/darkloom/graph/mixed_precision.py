@@ -6,7 +6,7 @@ from dataclasses import replace
 from darkloom.graph.steps import Schedule
 
 
-def halve(schedule: Schedule, half_maps: Mapping[str, Set[str]]) -> Schedule:
+def mix_precision(schedule: Schedule, half_maps: Mapping[str, Set[str]]) -> Schedule:
     """A buffer becomes float16 if every step that names it can take that.
 
     Those kernels take each map in either type, so they are also the casts between the two. What

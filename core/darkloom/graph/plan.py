@@ -67,10 +67,10 @@ class Plan:
         self._store.version += 1
 
     def output(self, layer: int) -> Array:
-        return self._result("output", layer)
+        return self._store.device.to_host(self.result_array("output", layer))
 
     def delta(self, layer: int) -> Array:
-        return self._result("delta", layer)
+        return self._store.device.to_host(self.result_array("delta", layer))
 
     def costs(self) -> dict[int, float]:
         """By loss layer."""
@@ -81,9 +81,6 @@ class Plan:
         """The same, on the device."""
         layers = (layer for kind, layer in self.schedule.results if kind == "cost")
         return {layer: self.result_array("cost", layer) for layer in layers}
-
-    def _result(self, kind: str, layer: int) -> Array:
-        return self._store.device.to_host(self.result_array(kind, layer))
 
     def _array(self, view: View) -> Array:
         buffer, start = view.buffer, self.schedule.offsets[view.buffer]

@@ -8,7 +8,7 @@ from darkloom.graph.ops.base import Op, gradient_of, values_of
 from darkloom.graph.ops.learning import Normalize
 from darkloom.graph.steps import CLOCK, Carried, Constant, Stored, View
 from darkloom.graph.values import Parameter
-from darkloom.kernels.portable import binary, convolution, cross_batch, normalization
+from darkloom.kernels.portable import binary, convolution, cross_batch
 from darkloom.kernels.window import Window
 
 
@@ -111,17 +111,7 @@ class PackedFilter(Op):
 class NormalizeAcrossBatches(Normalize):
     """Measures over the iteration's subdivisions so far. The backward step is the ordinary one."""
 
-    def forward(self, emit: Emitter) -> None:
-        operands = self._operands(emit)
-        emit.step(
-            cross_batch.measure_across_batches,
-            None,
-            **{name: operands[name] for name in ("x", "mean", "variance")},
-            rolling_mean=values_of(self.norm.mean),
-            rolling_variance=values_of(self.norm.variance),
-            rate=self.statistics_rate,
-            moments=Carried("moments", self.output.origin.layer, (2, self.output.channels)),
-            clock=CLOCK,
-        )
-        y = emit.value(self.output)
-        emit.step(normalization.normalize, ("x", "y"), **operands, y=y, activation=self.activation)
+    def _measure(self, emit: Emitter, **operands: View | Stored) -> None:
+        moments = Carried("moments", self.output.origin.layer, (2, self.output.channels))
+        how = {"rate": self.statistics_rate, "moments": moments, "clock": CLOCK}
+        emit.step(cross_batch.measure_across_batches, None, **operands, **how)

@@ -50,16 +50,9 @@ class Convolve(Op):
                 folded_biases=folded_biases,
             )
             weights, biases = folded_weights, folded_biases
-        emit.step(
-            convolution.convolve,
-            x=emit.value(self.inputs[0]),
-            weights=weights,
-            biases=biases,
-            y=emit.value(self.output),
-            window=self.window,
-            groups=self.groups,
-            activation=self.activation,
-        )
+        x, y = emit.value(self.inputs[0]), emit.value(self.output)
+        how = {"window": self.window, "groups": self.groups, "activation": self.activation}
+        emit.step(convolution.convolve, None, x=x, weights=weights, biases=biases, y=y, **how)
 
     def backward(self, emit: Emitter) -> None:
         (x,), dy = self.inputs, emit.delta(self.output)
@@ -98,15 +91,9 @@ class Normalize(Op):
     def forward(self, emit: Emitter) -> None:
         operands = self._operands(emit)
         if self.statistics_rate is not None:
-            emit.step(
-                normalization.measure_batch,
-                x=operands["x"],
-                mean=operands["mean"],
-                variance=operands["variance"],
-                rolling_mean=values_of(self.norm.mean),
-                rolling_variance=values_of(self.norm.variance),
-                rate=self.statistics_rate,
-            )
+            batch = {name: operands[name] for name in ("x", "mean", "variance")}
+            mean, variance = values_of(self.norm.mean), values_of(self.norm.variance)
+            self._measure(emit, **batch, rolling_mean=mean, rolling_variance=variance)
         y = emit.value(self.output)
         emit.step(normalization.normalize, ("x", "y"), **operands, y=y, activation=self.activation)
 
@@ -125,6 +112,9 @@ class Normalize(Op):
             measured=self.statistics_rate is not None,
             add=add,
         )
+
+    def _measure(self, emit: Emitter, **operands: View | Stored) -> None:
+        emit.step(normalization.measure_batch, None, **operands, rate=self.statistics_rate)
 
     def _operands(self, emit: Emitter) -> dict[str, View | Stored]:
         operands: dict[str, View | Stored] = {"x": emit.value(self.inputs[0])}

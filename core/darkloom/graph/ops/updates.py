@@ -10,6 +10,8 @@ from darkloom.graph.steps import SCALER, Stored, View
 from darkloom.kernels.portable import loss_scaler, updates
 from darkloom.kernels.portable.updates import AdamSettings, Controls, Segment
 
+_MOMENTS = "first_moment", "second_moment"
+
 
 @dataclass(frozen=True)
 class Sgd:
@@ -28,11 +30,7 @@ class Adam:
     gradient_scale: float
 
     def emit(self, emit: Emitter) -> None:
-        emit.step(
-            updates.adam,
-            **_operands(emit, "gradient", "first_moment", "second_moment"),
-            **vars(self),
-        )
+        emit.step(updates.adam, **_operands(emit, "gradient", *_MOMENTS), **vars(self))
 
 
 @dataclass(frozen=True)
@@ -44,11 +42,7 @@ class AdamWWithEma:
     norm_limit: float
 
     def emit(self, emit: Emitter) -> None:
-        emit.step(
-            updates.adamw,
-            **_operands(emit, "gradient", "first_moment", "second_moment"),
-            **vars(self),
-        )
+        emit.step(updates.adamw, **_operands(emit, "gradient", *_MOMENTS), **vars(self))
         emit.step(updates.update_ema, **_operands(emit, "ema"))
 
 

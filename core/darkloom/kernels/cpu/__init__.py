@@ -1,4 +1,4 @@
-"""Tuned CPU kernels: Numba functions on explicit vectors, run as jobs by a team of threads.
+"""Tuned CPU kernels: Numba functions on explicit vectors, run as jobs by a pool of threads.
 
 A module here has `@task` functions, which do one part of a job, and binders. A binder takes
 the arguments of the portable kernel that it replaces and returns the jobs that do its work,

@@ -3,17 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from darkloom.kernels.cpu.blocks import ceil_div, even_block
 from darkloom.kernels.cpu.compiling import inlined
-from darkloom.kernels.cpu.jobs import (
-    Floats,
-    KernelJob,
-    Map,
-    Workspace,
-    ceil_div,
-    even_block,
-    pixel,
-    task,
-)
+from darkloom.kernels.cpu.jobs import Floats, KernelJob, Map, Workspace, pixel, task
 from darkloom.kernels.cpu.simd import LANES, load, splat, store
 
 PART_FLOATS = 16_384

@@ -11,20 +11,10 @@ import numpy as np
 
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.cpu import copies
+from darkloom.kernels.cpu.blocks import ceil_div, even_block, round_up
 from darkloom.kernels.cpu.compiling import inlined
 from darkloom.kernels.cpu.finishing import Finish, biases_at, write_five
-from darkloom.kernels.cpu.jobs import (
-    Floats,
-    KernelJob,
-    Map,
-    Offsets,
-    Workspace,
-    ceil_div,
-    even_block,
-    pixel,
-    round_up,
-    task,
-)
+from darkloom.kernels.cpu.jobs import Floats, KernelJob, Map, Offsets, Workspace, pixel, task
 from darkloom.kernels.cpu.simd import LANES, load, splat, store
 from darkloom.kernels.window import Axis, Window
 

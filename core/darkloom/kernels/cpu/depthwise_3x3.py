@@ -9,20 +9,11 @@ from typing import NamedTuple
 
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.cpu import copies
+from darkloom.kernels.cpu.blocks import ceil_div, paired_block
 from darkloom.kernels.cpu.compiling import inlined
 from darkloom.kernels.cpu.finishing import Finish, biases_at, write_five
 from darkloom.kernels.cpu.instructions import onward
-from darkloom.kernels.cpu.jobs import (
-    ALIGNMENT,
-    Floats,
-    KernelJob,
-    Map,
-    Workspace,
-    ceil_div,
-    paired_block,
-    pixel,
-    task,
-)
+from darkloom.kernels.cpu.jobs import ALIGNMENT, Floats, KernelJob, Map, Workspace, pixel, task
 from darkloom.kernels.cpu.simd import LANES, Vector, load, prefetch, splat, store
 from darkloom.kernels.window import Window
 
@@ -65,9 +56,8 @@ class _Correlation(NamedTuple):
 
 def convolve(x: Map, weights: Array, y: Map, window: Window, finish: Finish) -> list[KernelJob]:
     sweep = _Sweep.of(x, y, window.y.before, window.x.before)
-    return [
-        KernelJob(_filter_part, _Filtering(sweep, Floats(weights), x.channels, finish), sweep.parts)
-    ]
+    record = _Filtering(sweep, Floats(weights), x.channels, finish)
+    return [KernelJob(_filter_part, record, sweep.parts)]
 
 
 def convolve_backward(

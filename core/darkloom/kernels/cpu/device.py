@@ -9,7 +9,7 @@ from darkloom.kernels.cores import usable_cores
 from darkloom.kernels.cpu import convolution, elementwise, heads, normalization, pooling, updates
 from darkloom.kernels.cpu.jobs import TASKS, KernelJob, Workspace
 from darkloom.kernels.cpu.thread_pool import WORK, Program
-from darkloom.progress import OnProgress
+from darkloom.progress import OnProgress, reported
 
 BINDERS: dict[str, Callable[..., list[KernelJob] | None]] = {
     binder.__name__: binder
@@ -64,9 +64,8 @@ class Cpu(Device):
         return runnables
 
     def prepare(self, on_progress: OnProgress) -> None:
-        natives = [WORK, *TASKS]
-        for done, native in enumerate(natives):
-            on_progress("Preparing the engine for this processor", done, len(natives))
+        activity = "Preparing the engine for this processor"
+        for native in reported([WORK, *TASKS], activity, on_progress):
             _ = native.compiled
 
     def _scratch_for(self, jobs: Sequence[KernelJob]) -> list[Array]:

@@ -46,11 +46,9 @@ def add_maps(workspace: Workspace, a: Array, b: Array, y: Array) -> list[KernelJ
 
 
 def activate(workspace: Workspace, x: Array, y: Array, activation: str) -> list[KernelJob] | None:
-    return (
-        _sum(x, y, y, 1.0, False, FUSED_ACTIVATIONS[activation])
-        if activation in FUSED_ACTIVATIONS
-        else None
-    )
+    if activation not in FUSED_ACTIVATIONS:
+        return None
+    return _sum(x, y, y, 1.0, False, FUSED_ACTIVATIONS[activation])
 
 
 def activate_backward(

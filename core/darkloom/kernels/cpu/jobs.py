@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, get_args, get_type_hint
 from numba import types
 
 from darkloom.kernels.arrays import Array
+from darkloom.kernels.cpu.blocks import round_up
 from darkloom.kernels.cpu.compiling import Native, inlined
 from darkloom.kernels.cpu.instructions import FLOATS, OFFSETS
 
@@ -55,11 +56,8 @@ class Map(NamedTuple):
     def of(cls, array: Array) -> "Map":
         images, height, width, channels = array.shape
         # NumPy's stride along an axis of length one means nothing.
-        telling = [
-            stride
-            for size, stride in zip(array.shape[:3], array.strides[:3], strict=True)
-            if size > 1
-        ]
+        axes = zip(array.shape[:3], array.strides[:3], strict=True)
+        telling = [stride for size, stride in axes if size > 1]
         pitch = telling[-1] // ITEM_BYTES if telling else channels
         return cls(Floats(array), images, height, width, channels, pitch)
 
@@ -116,25 +114,6 @@ def pack(record: tuple[Any, ...], workspace: Array) -> Iterator[bytes]:
             yield struct.pack("Q", array.ctypes.data + value.offset * ITEM_BYTES)
         else:
             yield struct.pack("d" if kind is float else "q", value)
-
-
-def round_up(count: int, multiple: int) -> int:
-    return ceil_div(count, multiple) * multiple
-
-
-def ceil_div(count: int, size: int) -> int:
-    return -(-count // size)
-
-
-def even_block(count: int, most: int, multiple: int = 1) -> int:
-    """A block size near `most` that cuts `count` into parts of nearly equal size."""
-    return round_up(ceil_div(count, ceil_div(count, max(most, 1))), multiple)
-
-
-def paired_block(count: int, most: int, multiple: int = 1) -> int:
-    """The same for an even number of parts, so that with few, two threads still end together."""
-    parts = ceil_div(count, max(most, 1))
-    return round_up(ceil_div(count, parts if parts == 1 else round_up(parts, 2)), multiple)
 
 
 def _numba_type(kind: Any) -> Any:

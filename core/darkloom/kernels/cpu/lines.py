@@ -8,9 +8,10 @@ from math import gcd, lcm
 from typing import NamedTuple
 
 from darkloom.kernels.arrays import Array
+from darkloom.kernels.cpu.blocks import ceil_div, paired_block
 from darkloom.kernels.cpu.compiling import inlined
 from darkloom.kernels.cpu.copies import PART_FLOATS
-from darkloom.kernels.cpu.jobs import Floats, Map, ceil_div, paired_block
+from darkloom.kernels.cpu.jobs import Floats, Map
 from darkloom.kernels.cpu.simd import WIDE_LANES, prefetch
 
 _LONG_ENOUGH = 8 * WIDE_LANES

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.cpu.activations import FUSED_ACTIVATIONS, FusedActivation, slope_at, value_at
+from darkloom.kernels.cpu.blocks import round_up
 from darkloom.kernels.cpu.compiling import inlined
 from darkloom.kernels.cpu.copies import fill_zeros
-from darkloom.kernels.cpu.jobs import Floats, KernelJob, Workspace, round_up, task
+from darkloom.kernels.cpu.jobs import Floats, KernelJob, Workspace, task
 from darkloom.kernels.cpu.lines import Layout, Lines, as_lines, lines_of, place
 from darkloom.kernels.cpu.simd import WIDE_LANES, Vector, store, wide_load
 from darkloom.kernels.portable.normalization import EPSILON
@@ -83,10 +84,8 @@ def measure_batch(
     rate: float,
 ) -> list[KernelJob]:
     layout, (source,) = as_lines(x)
-    now, rolling = (
-        (Floats(mean), Floats(variance)),
-        (Floats(rolling_mean), Floats(rolling_variance)),
-    )
+    now = Floats(mean), Floats(variance)
+    rolling = Floats(rolling_mean), Floats(rolling_variance)
     record = _Measuring(layout, source, _take_sums(workspace, layout), *now, *rolling, rate)
     return [
         KernelJob(_measure_part, record, layout.parts, _pitch(layout), backwards=True),
@@ -131,14 +130,8 @@ def normalize_backward(
         return None
     layout, (source, deltas, out) = as_lines(x, dy, dx)
     affine = _affine(workspace, layout, mean, variance, scales, biases)
-    operands = (
-        affine,
-        source,
-        deltas,
-        out,
-        FUSED_ACTIVATIONS[activation],
-        _take_sums(workspace, layout),
-    )
+    act, sums = FUSED_ACTIVATIONS[activation], _take_sums(workspace, layout)
+    operands = affine, source, deltas, out, act, sums
     gradients = Floats(scale_gradient), Floats(bias_gradient)
     corrections = workspace.take(_pitch(layout)), workspace.take(_pitch(layout))
     record = _Backward(*operands, *gradients, *corrections, measured, add)
@@ -213,9 +206,8 @@ def _measure_part(jobs: Sequence[_Measuring], part: int, origin: Floats) -> None
             store(origin + (start + at), count, wide_load(job.x.data + at, count))
     for line in lines_of(layout, part):
         for at in range(0, layout.length, WIDE_LANES):
-            values = wide_load(place(job.x, line, at), layout.length - at) - wide_load(
-                origin + at, WIDE_LANES
-            )
+            values = wide_load(place(job.x, line, at), layout.length - at)
+            values = values - wide_load(origin + at, WIDE_LANES)
             _grow(totals + at, values)
             _grow(squares + at, values * values)
 
@@ -248,12 +240,10 @@ def _spread_affine(jobs: Sequence[_Affine], part: int, scratch: Floats) -> None:
 @inlined
 def _read(affine: _Affine, x: Lines, line: int, at: int) -> tuple[Vector, Vector]:
     """`x - centre`, and the activation's input."""
-    centred = wide_load(place(x, line, at), affine.layout.length - at) - wide_load(
-        affine.centre + at, WIDE_LANES
-    )
-    return centred, centred * wide_load(affine.factor + at, WIDE_LANES) + wide_load(
-        affine.shift + at, WIDE_LANES
-    )
+    values = wide_load(place(x, line, at), affine.layout.length - at)
+    centred = values - wide_load(affine.centre + at, WIDE_LANES)
+    scaled = centred * wide_load(affine.factor + at, WIDE_LANES)
+    return centred, scaled + wide_load(affine.shift + at, WIDE_LANES)
 
 
 @task
@@ -273,9 +263,8 @@ def _sum_deltas_part(jobs: Sequence[_Backward], part: int, scratch: Floats) -> N
     for line in lines_of(layout, part):
         for at in range(0, layout.length, WIDE_LANES):
             centred, normal = _read(job.affine, job.x, line, at)
-            deltas = wide_load(place(job.dy, line, at), layout.length - at) * slope_at(
-                normal, job.act
-            )
+            dy = wide_load(place(job.dy, line, at), layout.length - at)
+            deltas = dy * slope_at(normal, job.act)
             _grow(totals + at, deltas)
             _grow(moments + at, deltas * centred)
 
@@ -304,9 +293,8 @@ def _backward_part(jobs: Sequence[_Backward], part: int, scratch: Floats) -> Non
             count = layout.length - at
             centred, normal = _read(affine, job.x, line, at)
             deltas = wide_load(place(job.dy, line, at), count) * slope_at(normal, job.act)
-            common = centred * wide_load(job.tilt + at, WIDE_LANES) + wide_load(
-                job.lift + at, WIDE_LANES
-            )
+            tilted = centred * wide_load(job.tilt + at, WIDE_LANES)
+            common = tilted + wide_load(job.lift + at, WIDE_LANES)
             deltas = deltas * wide_load(affine.factor + at, WIDE_LANES) - common
             if job.add:
                 deltas += wide_load(place(job.dx, line, at), count)

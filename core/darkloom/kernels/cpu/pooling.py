@@ -55,9 +55,8 @@ def repeat_pixels(
     workspace: Workspace, x: Array, y: Array, factor: float, add: bool
 ) -> list[KernelJob]:
     out = Map.of(y)
-    return [
-        KernelJob(_repeat_row, _Repeating(Map.of(x), out, factor, add), out.images * out.height)
-    ]
+    record = _Repeating(Map.of(x), out, factor, add)
+    return [KernelJob(_repeat_row, record, out.images * out.height)]
 
 
 def _axes(window: Window) -> tuple[_Axis, _Axis]:

@@ -10,16 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from darkloom.kernels.cpu.activations import LINEAR, FusedActivation, rectify
+from darkloom.kernels.cpu.blocks import ceil_div, even_block, paired_block
 from darkloom.kernels.cpu.compiling import inlined
-from darkloom.kernels.cpu.jobs import (
-    Floats,
-    KernelJob,
-    Offsets,
-    ceil_div,
-    even_block,
-    paired_block,
-    task,
-)
+from darkloom.kernels.cpu.jobs import Floats, KernelJob, Offsets, task
 from darkloom.kernels.cpu.simd import LANES, WIDE_LANES, Vector, load, splat, store, wide_splat
 
 TILE_ROWS = 6

@@ -2,7 +2,7 @@
 
 A thin network has hundreds of kernels of some ten microseconds each, less than it takes to
 wake a Python thread. So each thread enters compiled code once and claims parts there. Nobody
-waits for a thread that holds no part, so a busy machine slows the team down but cannot stall it.
+waits for a thread that holds no part, so a busy machine slows the pool down but cannot stall it.
 """
 
 import ctypes

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from darkloom.kernels.arrays import Array
+from darkloom.kernels.cpu.blocks import ceil_div
 from darkloom.kernels.cpu.copies import PART_FLOATS
-from darkloom.kernels.cpu.jobs import Floats, KernelJob, Offsets, Workspace, ceil_div, task
+from darkloom.kernels.cpu.jobs import Floats, KernelJob, Offsets, Workspace, task
 from darkloom.kernels.cpu.simd import LANES, load, splat, square_root, store
 from darkloom.kernels.portable.updates import AdamSettings, Segment
 
@@ -108,25 +109,16 @@ def _step_part(jobs: Sequence[_Stepping], part: int, scratch: Floats) -> None:
         squares += job.measured.squares[index]
     shrink = job.norm_limit / max(sqrt(squares), job.norm_limit)
     rate, decay = job.controls[0] * job.factors[2 * part], job.factors[2 * part + 1]
-    first_moment_gain = 1 / (1 - job.beta1 ** job.controls[1])
-    second_moment_gain = 1 / (1 - job.beta2 ** job.controls[1])
+    m_gain, v_gain = 1 / (1 - job.beta1 ** job.controls[1]), 1 / (1 - job.beta2 ** job.controls[1])
     stop = job.bounds[2 * part + 1]
     for at in range(job.bounds[2 * part], stop, LANES):
         count = stop - at
-        neg_grad, values = (
-            load(job.measured.gradient + at, count) * shrink,
-            load(job.values + at, count),
-        )
-        first_moment = load(job.first_moment + at, count) * job.beta1 + neg_grad * (1 - job.beta1)
-        second_moment = load(job.second_moment + at, count) * job.beta2 + neg_grad * neg_grad * (
-            1 - job.beta2
-        )
-        direction = (
-            first_moment
-            * first_moment_gain
-            / (square_root(second_moment * second_moment_gain) + job.epsilon)
-        )
+        # Named as in Adam's paper.
+        g, values = load(job.measured.gradient + at, count) * shrink, load(job.values + at, count)
+        m = load(job.first_moment + at, count) * job.beta1 + g * (1 - job.beta1)
+        v = load(job.second_moment + at, count) * job.beta2 + g * g * (1 - job.beta2)
+        direction = m * m_gain / (square_root(v * v_gain) + job.epsilon)
         store(job.values + at, count, values + (direction - values * decay) * rate)
-        store(job.first_moment + at, count, first_moment)
-        store(job.second_moment + at, count, second_moment)
+        store(job.first_moment + at, count, m)
+        store(job.second_moment + at, count, v)
         store(job.measured.gradient + at, count, splat(0.0))

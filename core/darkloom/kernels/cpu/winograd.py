@@ -9,19 +9,10 @@ from typing import NamedTuple
 
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.cpu import copies
+from darkloom.kernels.cpu.blocks import ceil_div, even_block, round_up
 from darkloom.kernels.cpu.compiling import inlined
 from darkloom.kernels.cpu.finishing import Finish
-from darkloom.kernels.cpu.jobs import (
-    ALIGNMENT,
-    Floats,
-    KernelJob,
-    Map,
-    Workspace,
-    ceil_div,
-    even_block,
-    round_up,
-    task,
-)
+from darkloom.kernels.cpu.jobs import ALIGNMENT, Floats, KernelJob, Map, Workspace, task
 from darkloom.kernels.cpu.product import TILE_ROWS
 from darkloom.kernels.cpu.simd import WIDE_LANES, load, store, wide_splat
 from darkloom.kernels.cpu.winograd_points import OUTPUTS, TAPS

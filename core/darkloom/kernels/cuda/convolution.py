@@ -1,7 +1,7 @@
 """Convolution, which is cuDNN's work unless it is depthwise.
 
 cuDNN wants its maps packed and of one type, with the same padding on both sides; its tensor cores
-want channels in eights. A map that is otherwise passes through scratch memory. The sums are
+want channels in eights. Any other map passes through scratch memory. The sums are
 float32, and the operands are halves if either map is.
 """
 

@@ -199,10 +199,8 @@ def _is_derived(launch: Runnable) -> bool:
 
 def _unfused(call: Call) -> list[Call]:
     """An activation that has no tuned kernel should not keep its convolution from cuDNN."""
-    if (
-        call.kernel is not convolve
-        or (activation := call.arguments["activation"]) in FUSED_ACTIVATIONS
-    ):
+    activation = call.arguments.get("activation")
+    if call.kernel is not convolve or activation in FUSED_ACTIVATIONS:
         return [call]
     y = call.arguments["y"]
     linear = Call(convolve, {**call.arguments, "activation": "linear"})

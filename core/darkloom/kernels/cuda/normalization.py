@@ -41,12 +41,8 @@ def normalize(
 ) -> list[Launch] | None:
     if activation not in FUSED_ACTIVATIONS:
         return None
-    norm = mean, variance, scales, biases
-    return [
-        Columns(x, y, *norm).launch(
-            _SOURCE, "normalize", [x, y], *norm, FUSED_ACTIVATIONS[activation]
-        )
-    ]
+    norm, act = (mean, variance, scales, biases), FUSED_ACTIVATIONS[activation]
+    return [Columns(x, y, *norm).launch(_SOURCE, "normalize", [x, y], *norm, act)]
 
 
 def normalize_backward(
@@ -69,13 +65,11 @@ def normalize_backward(
     norm, act = (mean, variance, scales, biases), FUSED_ACTIVATIONS[activation]
     columns = Columns(x, dy, dx, *norm)
     scratch = workspace.scratch((1 + columns.parts, 2, columns.channels), "float32")
-    neg_grads, parts, share = scratch[0], scratch[1:], measured / columns.pixels
+    means, parts, share = scratch[0], scratch[1:], measured / columns.pixels
     return [
         columns.launch(_SOURCE, "sum_deltas", [x, dy], *norm, act, parts),
-        _join(
-            "join_deltas", parts, columns, variance, scale_gradient, bias_gradient, neg_grads, share
-        ),
-        columns.launch(_SOURCE, "pass_back", [x, dy, dx], *norm, act, neg_grads, add),
+        _join("join_deltas", parts, columns, variance, scale_gradient, bias_gradient, means, share),
+        columns.launch(_SOURCE, "pass_back", [x, dy, dx], *norm, act, means, add),
     ]
 
 

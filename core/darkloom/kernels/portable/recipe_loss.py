@@ -1,4 +1,4 @@
-"""The loss of our own training recipe, with its true gradient. It reads the heads' logits."""
+"""Our recipe's loss on the heads' logits: YOLOv5's target assignment, CIoU and cross-entropy."""
 
 from dataclasses import dataclass
 from math import pi

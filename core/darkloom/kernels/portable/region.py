@@ -123,7 +123,7 @@ class _RegionAssignment(Assignment):
                 self._assign_classes(slot, self.classes[truth], weight)
 
     def assign_anchors(self, weight: Any) -> None:
-        """Pull every box to the middle of its cell and the size of its anchor."""
+        """Move every box to the middle of its cell and the size of its anchor."""
         centre = self.fields[..., :2]
         self.delta[..., :2] = weight * (0.5 - centre) * centre * (1 - centre)
         self.delta[..., 2:4] = -weight * self.fields[..., 2:4]

@@ -66,9 +66,8 @@ def adam(
     for segment in segments:
         part = slice(segment.start, segment.stop)
         neg_grad = gradient_scale * gradient[part] - segment.decay * values[part]
-        direction = _adam_direction(
-            neg_grad, first_moment[part], second_moment[part], controls[1], settings
-        )
+        moments = first_moment[part], second_moment[part]
+        direction = _adam_direction(neg_grad, *moments, controls[1], settings)
         _move(values[part], controls[0] * direction, segment)
         gradient[part] = 0
 
@@ -89,9 +88,8 @@ def adamw(
     for segment in segments:
         part = slice(segment.start, segment.stop)
         neg_grad = shrink * gradient[part]
-        direction = _adam_direction(
-            neg_grad, first_moment[part], second_moment[part], controls[1], settings
-        )
+        moments = first_moment[part], second_moment[part]
+        direction = _adam_direction(neg_grad, *moments, controls[1], settings)
         _move(values[part], controls[0] * (direction - segment.decay * values[part]), segment)
         gradient[part] = 0
 

@@ -1,4 +1,4 @@
-"""How Darknet pulls a predicted box towards its truth.
+"""Darknet's negative gradient for a predicted box, which moves it towards its truth.
 
 For the IoU family this is not the true gradient. The rates in existing cfgs were tuned for
 these formulas, so they are kept, odd signs and missing factors included.

@@ -194,8 +194,8 @@ __global__ void __launch_bounds__(THREADS, 2) pass_back(
     };
     columns.walk(channel, read, [&](Place at, Both both) {
         const auto gaps = norm.centred(both.first), deltas = norm.delta(gaps, both.second, act);
-        const auto pulled = plus(deltas, plus(times(gaps, slope), constant));
-        store(at.in(dx, dx_pitch), times(pulled, norm.factor), add);
+        const auto corrected = plus(deltas, plus(times(gaps, slope), constant));
+        store(at.in(dx, dx_pitch), times(corrected, norm.factor), add);
     });
 }
 

@@ -94,7 +94,7 @@ __device__ inline void ciou_gradient(const BoxPair& pair, float* gradient) {
     }
 }
 
-// Adds `share` of each pull to the slot's deltas, and returns the slot's cost.
+// Adds `share` of each negative gradient to the slot's deltas, and returns the slot's cost.
 __device__ inline float assign_slot(const Head& head, const Rules& rules, const Truths& truths,
                                    const float* anchors, Slot slot, const float* logits,
                                    float share, float* delta) {

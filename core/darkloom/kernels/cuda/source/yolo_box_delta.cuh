@@ -1,4 +1,4 @@
-// How Darknet pulls a predicted box towards its truth, as in portable/yolo_box_delta.py.
+// Darknet's negative gradient for a predicted box, as in portable/yolo_box_delta.py.
 
 // What a slot's outputs lack to give the truth.
 __device__ inline void box_error(const Head& head, Slot slot, const float* own, const float* anchor,
