@@ -87,9 +87,8 @@ def _spread_out(sizes: Sizes, count: int, random: np.random.Generator) -> Sizes:
     chosen: list[Sizes] = []
     for _ in range(count):
         if misfit.max() < 1e-9:
-            problem = (
-                f"The labels have only {counted(len(chosen), 'size', 'different sizes')} of box"
-            )
+            has = counted(len(chosen), "size", "different sizes")
+            problem = f"The labels have only {has} of box"
             raise DarkloomError(f"{problem}, which is too few for -num_of_clusters {count}.")
         chosen.append(random.choice(sizes, p=misfit**2 / np.sum(misfit**2)))
         misfit = np.minimum(misfit, 1 - _fits(sizes, chosen[-1][None])[:, 0])

@@ -63,14 +63,12 @@ class Handle:
         if x.shape[3] != self.net.channels:
             has, takes = counted(x.shape[3], "channel"), self.net.channels
             raise DarkloomError(f"The image has {has}, but the network takes {takes}.")
-        architecture = self.network.architecture
-        self._latest.outputs = outputs = self.network.infer(x, architecture.final_layers)
-        return np.asarray(
-            architecture.layers[architecture.final_layers[-1]].as_in_darknet(outputs[-1])
-        )
+        architecture, final = self.network.architecture, self.network.architecture.final_layers
+        self._latest.outputs = outputs = self.network.infer(x, final)
+        return np.asarray(architecture.layers[final[-1]].as_in_darknet(outputs[-1]))
 
     def fit(self, image: IMAGE, letter_box: bool) -> Floats:
-        return to_input(pixels_of(image), self._framing(image.w, image.h, letter_box))[None]
+        return to_input(pixels_of(image), self._letterbox(image.w, image.h, letter_box))[None]
 
     def candidates(
         self,
@@ -89,11 +87,13 @@ class Handle:
             raise DarkloomError("There are no boxes yet. Call predict_image first.")
         outputs = [output[place] for output in self._latest.outputs]
         classes = class_map[:_MAP_LENGTH] if class_map else ()
-        found = self._finder.decode(outputs, self._framing(w, h, letter_box), thresh, hier, classes)
+        found = self._finder.decode(
+            outputs, self._letterbox(w, h, letter_box), thresh, hier, classes
+        )
         scale = np.array([w, h, w, h], np.float32)
         return found if relative else found._replace(boxes=found.boxes * scale)
 
-    def _framing(self, w: int, h: int, letter_box: int) -> Letterbox:
+    def _letterbox(self, w: int, h: int, letter_box: int) -> Letterbox:
         return Letterbox((w, h), (self.net.width, self.net.height), bool(letter_box))
 
 

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from darkloom.darknet_commands.distortion import Tint, blended, blurred
-from darkloom.darknet_commands.loading import Sample
+from darkloom.darknet_commands.loading import Example
 from darkloom.layers.loading import BoxLoading
 from darkloom.layers.net import Net
 from darkloom.vision.pictures import Pixels
@@ -66,17 +66,17 @@ class Draw:
         return np.asarray(self.jitter + self.zoom - np.tile(bars, 2))
 
 
-def single(source: Sample, draw: Draw, size: Size, net: Net) -> Sample:
+def single(source: Example, draw: Draw, size: Size, net: Net) -> Example:
     return _augment(source, draw, draw.margins(source.pixels, size, net.letter_box), size)
 
 
-def mixup(first: Sample, second: Sample) -> Sample:
-    return Sample(blended(first.pixels, second.pixels), np.vstack([first.truth, second.truth]))
+def mixup(first: Example, second: Example) -> Example:
+    return Example(blended(first.pixels, second.pixels), np.vstack([first.truth, second.truth]))
 
 
 def mosaic(
-    sources: Sequence[Sample], draws: Sequence[Draw], cut: Size, size: Size, net: Net
-) -> Sample:
+    sources: Sequence[Example], draws: Sequence[Draw], cut: Size, size: Size, net: Net
+) -> Example:
     """Four pictures at full size, each showing the corner that touches the cut."""
     canvas = np.empty((size[1], size[0], net.channels), np.uint8)
     boxes = []
@@ -93,10 +93,10 @@ def mosaic(
         canvas[_region(low, high)] = pixels[_region(low - shift, high - shift)]
         truth[:, :4] += np.tile(shift, 2)
         boxes.append(_within(truth, low, high) if net.mosaic_bound else _within(truth, 0, size))
-    return Sample(canvas, np.vstack(boxes))
+    return Example(canvas, np.vstack(boxes))
 
 
-def _augment(source: Sample, draw: Draw, margins: Margins, size: Size) -> Sample:
+def _augment(source: Example, draw: Draw, margins: Margins, size: Size) -> Example:
     pixels, truth = source.pixels, source.truth.copy()
     if draw.flip:
         pixels, truth[:, [0, 2]] = pixels[:, ::-1], pixels.shape[1] - truth[:, [2, 0]]
@@ -105,10 +105,10 @@ def _augment(source: Sample, draw: Draw, margins: Margins, size: Size) -> Sample
     if draw.noise:
         noise = np.random.default_rng(draw.seed).standard_normal(pixels.shape, np.float32)
         pixels = np.rint(pixels + noise * draw.noise).clip(0, 255).astype(np.uint8)
-    return Sample(pixels, truth)
+    return Example(pixels, truth)
 
 
-def _window(pixels: Pixels, truth: NDArray[np.float64], margins: Margins, size: Size) -> Sample:
+def _window(pixels: Pixels, truth: NDArray[np.float64], margins: Margins, size: Size) -> Example:
     """What the margins leave, stretched to `size`, on the picture's mean colour."""
     whole = np.array(pixels.shape[1::-1])
     start, end = np.trunc(margins[:2] * whole), whole - np.trunc(margins[2:] * whole)
@@ -125,7 +125,7 @@ def _window(pixels: Pixels, truth: NDArray[np.float64], margins: Margins, size: 
     shown[...] = cv2.resize(pixels[_region(low, high)], shown.shape[1::-1]).reshape(shown.shape)
     zoom = (to_high - to_low) / (high - low)
     truth[:, :4] = truth[:, :4] * np.tile(zoom, 2) + np.tile(to_low - low * zoom, 2)
-    return Sample(canvas, _within(truth, 0, size))
+    return Example(canvas, _within(truth, 0, size))
 
 
 def _blur(pixels: Pixels, truth: NDArray[np.float64], size: int) -> Pixels:

@@ -11,13 +11,14 @@ import numpy as np
 from numpy.random import Generator
 
 from darkloom.darknet_commands.box_augmentation import Draw, Size, mixup, mosaic, single
-from darkloom.darknet_commands.box_labels import Labelled, corners
+from darkloom.darknet_commands.box_labels import Labelled
 from darkloom.darknet_commands.distortion import random_scale
 from darkloom.darknet_commands.faults import Faults
-from darkloom.darknet_commands.loading import Job, Sample, Shelf
+from darkloom.darknet_commands.loading import Example, Job, PictureCache
 from darkloom.layers.loading import BoxLoading
 from darkloom.layers.net import Net
 from darkloom.training.schedules import sequences_at
+from darkloom.vision.boxes import corners_around
 
 RESIZE_PERIOD = 10
 _LARGEST_AT_END = 100
@@ -67,7 +68,7 @@ class Sizes:
 
 
 @dataclass(frozen=True)
-class _Recipe:
+class _Mix:
     """One picture makes a plain sample, two a mixup and four a mosaic."""
 
     pictures: Sequence[int]
@@ -82,7 +83,7 @@ class BoxBatches:
         self._pictures, self._head, self._sizes, self._net = pictures, head, sizes, sizes.net
         width, height = sizes.largest
         paths = [picture.path for picture in pictures]
-        self._shelf = Shelf(paths, self._net.channels, (2 * width, 2 * height), faults)
+        self._cache = PictureCache(paths, self._net.channels, (2 * width, 2 * height), faults)
 
     def jobs(self, iteration: int, own: int | None = None) -> list[Job]:
         """Each gives rows of x, y, width, height, class and identity, as `Trainer` takes them.
@@ -93,60 +94,58 @@ class BoxBatches:
         size = self._sizes.at(iteration)
         net, streams = self._net, self._sizes.streams_at(size)
         if not net.track:
-            recipes = self._stills(streams * net.time_steps * net.subdivisions, size, random)
+            mixes = self._stills(streams * net.time_steps * net.subdivisions, size, random)
         else:
             runs = np.array_split(np.arange(net.subdivisions), sequences_at(net, iteration))
             lengths = (len(run) * net.time_steps for run in runs)
-            recipes = (it for n in lengths for it in self._sequence(streams, n, size, random))
-        return [partial(self._render, recipe, size) for recipe in recipes]
+            mixes = (it for n in lengths for it in self._sequence(streams, n, size, random))
+        return [partial(self._render, mix, size) for mix in mixes]
 
-    def _stills(self, count: int, size: Size, random: Generator) -> Iterator[_Recipe]:
+    def _stills(self, count: int, size: Size, random: Generator) -> Iterator[_Mix]:
         for place in range(count):
             if not (self._net.contrastive and place % 2):
-                recipe = self._recipe(size, random)
+                mix = self._mix(size, random)
             else:
-                draws = [self._draw(random).paired_with(it, self._net) for it in recipe.draws]
-                recipe = replace(recipe, draws=draws)
-            yield recipe
+                draws = [self._draw(random).paired_with(it, self._net) for it in mix.draws]
+                mix = replace(mix, draws=draws)
+            yield mix
 
-    def _sequence(
-        self, streams: int, length: int, size: Size, random: Generator
-    ) -> Iterator[_Recipe]:
+    def _sequence(self, streams: int, length: int, size: Size, random: Generator) -> Iterator[_Mix]:
         """Time step after time step, with a frame of every stream in each."""
-        recipe, count = self._recipe(size, random), len(self._pictures)
-        starts = random.integers(count, size=(streams, len(recipe.pictures)))
+        mix, count = self._mix(size, random), len(self._pictures)
+        starts = random.integers(count, size=(streams, len(mix.pictures)))
         if self._net.contrastive:
             starts = starts[np.arange(streams) // 2]
         stride = random.integers(max(self._net.augment_speed, 1)) + 1
         for time in range(length):
             for frames in (starts + time * stride) % count:
-                yield replace(recipe, pictures=frames.tolist())
+                yield replace(mix, pictures=frames.tolist())
 
-    def _recipe(self, size: Size, random: Generator) -> _Recipe:
+    def _mix(self, size: Size, random: Generator) -> _Mix:
         mixing = self._net.mixing if random.random() < 0.5 else ()
         count = 4 if "mosaic" in mixing else 2 if "mixup" in mixing else 1
         x, y = (random.uniform(0.2, 0.8, 2) * size).astype(int).tolist()
         pictures = random.integers(len(self._pictures), size=count).tolist()
-        return _Recipe(pictures, [self._draw(random) for _ in pictures], (x, y))
+        return _Mix(pictures, [self._draw(random) for _ in pictures], (x, y))
 
     def _draw(self, random: Generator) -> Draw:
         return Draw.of(self._net, self._head, random)
 
-    def _render(self, recipe: _Recipe, size: Size) -> Sample:
-        sources = list(map(self._source, recipe.pictures, recipe.draws))
+    def _render(self, mix: _Mix, size: Size) -> Example:
+        sources = list(map(self._source, mix.pictures, mix.draws))
         if len(sources) == 4:
-            pixels, boxes = mosaic(sources, recipe.draws, recipe.cut, size, self._net)
+            pixels, boxes = mosaic(sources, mix.draws, mix.cut, size, self._net)
         else:
-            views = list(map(partial(single, size=size, net=self._net), sources, recipe.draws))
+            views = list(map(partial(single, size=size, net=self._net), sources, mix.draws))
             pixels, boxes = mixup(*views) if len(views) == 2 else views[0]
         starts, ends = boxes[:, :2] / size, boxes[:, 2:4] / size
         truth = np.hstack([(starts + ends) / 2, ends - starts, boxes[:, 4:]])
         # Of two objects that want the same cell and anchor the later wins, so let that vary.
-        return Sample(pixels, np.random.default_rng(recipe.draws[0].seed).permutation(truth))
+        return Example(pixels, np.random.default_rng(mix.draws[0].seed).permutation(truth))
 
-    def _source(self, index: int, draw: Draw) -> Sample:
-        index, pixels = self._shelf.get(index, draw.seed)
+    def _source(self, index: int, draw: Draw) -> Example:
+        index, pixels = self._cache.get(index, draw.seed)
         boxes = self._pictures[index].boxes
-        places = corners(boxes).clip(0, 1) * (pixels.shape[1::-1] * 2)
+        places = corners_around(boxes).clip(0, 1) * (pixels.shape[1::-1] * 2)
         identities = 1 + np.arange(len(boxes)) + index % _IDS_A_PICTURE * _IDS_A_PICTURE
-        return Sample(pixels, np.column_stack([places, boxes[:, 4], identities]))
+        return Example(pixels, np.column_stack([places, boxes[:, 4], identities]))

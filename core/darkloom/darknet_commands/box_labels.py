@@ -75,9 +75,3 @@ def _parse_box(line: str, classes: int) -> tuple[float, ...]:
     if Box.around(x, y, width, height).clipped(1, 1).is_empty:
         raise ValueError("lies outside the picture.")
     return x, y, width, height, class_id
-
-
-def corners(boxes: NDArray[np.floating]) -> NDArray[np.float64]:
-    """Left, top, right and bottom, from rows that begin with centre and size."""
-    centres, halves = boxes[:, :2].astype(np.float64), boxes[:, 2:4] / 2
-    return np.hstack([centres - halves, centres + halves])

@@ -10,21 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.darknet_commands.arguments import Count, Fraction
-from darkloom.darknet_commands.box_labels import Labelled, corners, read_boxes, read_labelled
+from darkloom.darknet_commands.box_labels import Labelled, read_boxes, read_labelled
 from darkloom.darknet_commands.data_file import DataFile, read_list
 from darkloom.darknet_commands.faults import Faults
 from darkloom.darknet_commands.finder import Finder, Search, ranked
 from darkloom.darknet_commands.host import Host, say, tell
-from darkloom.errors import DarkloomError, FileError
+from darkloom.errors import DarkloomError
 from darkloom.evaluation.average_precision import SCORING_THRESHOLD, average_precision
 from darkloom.evaluation.matching import Outcome
 from darkloom.inference.decoding import Candidates
-from darkloom.vision.boxes import pairwise_iou
-from darkloom.vision.pictures import read_picture
+from darkloom.vision.boxes import corners_around, pairwise_iou
 from darkloom.wording import counted
 
 _MOST_POINTS = 100_000
-_JUDGED = np.dtype([("class", np.int32), ("score", np.float32), ("iou", np.float32)])
+_MATCH = np.dtype([("class", np.int32), ("score", np.float32), ("iou", np.float32)])
 """A detection, and its overlap with the object that it found: 0 if it found none."""
 
 
@@ -42,9 +41,8 @@ def mean_average_precision(
         raise DarkloomError(f"-points must be 0, or from 2 to {_MOST_POINTS:,}, not {points}.")
     settings = DataFile(data)
     finder = Finder.load(host, settings.names_file(), cfg, weights)
-    ValidationSet.read(settings, len(finder.names), Faults()).report(
-        finder, thresh, iou_thresh, points
-    )
+    validation = ValidationSet.read(settings, len(finder.names), Faults())
+    validation.report(finder, thresh, iou_thresh, points)
 
 
 @dataclass(frozen=True)
@@ -60,10 +58,8 @@ class ValidationSet:
         if "difficult" in data:
             twins = read_list(data.file("difficult"))
             if len(twins) != len(listed):
-                problem = (
-                    f"lists {counted(len(twins), 'picture')}, but valid lists {len(listed):,}."
-                )
-                raise data.error("difficult", f"difficult {problem} They go line by line.")
+                sizes = f"lists {counted(len(twins), 'picture')}, but valid lists {len(listed):,}"
+                raise data.error("difficult", f"difficult {sizes}. They go line by line.")
             for picture, twin in zip(listed, twins, strict=True):
                 difficult[picture.path] = read_boxes(twin.path, classes, faults)
         return cls(read_labelled(listed, classes, faults), difficult, faults)
@@ -72,40 +68,36 @@ class ValidationSet:
         """Prints the scores, and returns the mean."""
         say("\n calculation mAP (mean average precision)...")
         start = time.monotonic()
-        judged = np.concatenate([np.empty(0, _JUDGED), *self._judged(finder, least_iou)])
-        judged = judged[np.argsort(-judged["score"], kind="stable")]
+        matches = np.concatenate([np.empty(0, _MATCH), *self._matches(finder, least_iou)])
+        matches = matches[np.argsort(-matches["score"], kind="stable")]
         labels = np.concatenate([picture.boxes[:, 4] for picture in self.pictures])
         objects = np.bincount(labels.astype(int), minlength=len(finder.names)).tolist()
-        say(f"\n detections_count = {len(judged)}, unique_truth_count = {len(labels)}  ")
+        say(f"\n detections_count = {len(matches)}, unique_truth_count = {len(labels)}  ")
         mean = 0.0
         for class_id, name in enumerate(finder.names):
-            own = judged[judged["class"] == class_id]
+            own = matches[matches["class"] == class_id]
             outcomes = np.where(own["iou"] > 0, Outcome.HIT, Outcome.FALSE_ALARM).astype(np.int8)
             ap = average_precision(outcomes, objects[class_id], points) if objects[class_id] else 0
             counts = "(TP = {}, FP = {})".format(*_counts(own[own["score"] > threshold]))
             say(f"class_id = {class_id}, name = {name}, ap = {ap:.2%}   \t {counts} ")
             mean += ap / len(finder.names)
-        _say_totals(judged[judged["score"] > threshold], len(labels), threshold)
+        _say_totals(matches[matches["score"] > threshold], len(labels), threshold)
         used = f"{points} Recall-points" if points else "Area-Under-Curve for each unique Recall"
         say(f"\n IoU threshold = {least_iou * 100:2.0f} %, used {used} ")
         say(f" mean average precision (mAP@{least_iou:.2f}) = {mean:f}, or {mean * 100:.2f} % ")
         tell(f"Total Detection Time: {time.monotonic() - start:.0f} Seconds")
         return mean
 
-    def _judged(self, finder: Finder, least_iou: float) -> Iterator[NDArray[np.void]]:
+    def _matches(self, finder: Finder, least_iou: float) -> Iterator[NDArray[np.void]]:
         """The objects of a picture that cannot be read count as missed."""
         finder.network.reset_state()
         for path, boxes in self.pictures:
-            try:
-                picture = read_picture(path)
-            except FileError as error:
-                self.faults.bad_file(error)
-                continue
-            found = finder.find(picture, SCORING_THRESHOLD, Search(hier=0))
-            yield judge(found, boxes, self.difficult.get(path, boxes[:0]), least_iou)
+            if (picture := self.faults.read_picture(path)) is not None:
+                found = finder.find(picture, SCORING_THRESHOLD, Search(hier=0))
+                yield _match(found, boxes, self.difficult.get(path, boxes[:0]), least_iou)
 
 
-def judge(
+def _match(
     found: Candidates, truth: NDArray[np.float64], difficult: NDArray[np.float64], least_iou: float
 ) -> NDArray[np.void]:
     """Each detection tries only the object that it overlaps most, and the best score gets it."""
@@ -113,20 +105,20 @@ def judge(
 
     def overlaps(objects: NDArray[np.float64]) -> NDArray[np.float64]:
         """With a first column of zeros, for a detection that fits no object."""
-        iou = pairwise_iou(corners(found.boxes[rows]), corners(objects))
+        iou = pairwise_iou(corners_around(found.boxes[rows]), corners_around(objects))
         fits = (iou > least_iou) & (classes[:, None] == objects[:, 4])
         return np.pad(iou * fits, [(0, 0), (1, 0)])
 
-    judged, fit = np.zeros(len(rows), _JUDGED), overlaps(truth)
-    judged["class"], judged["score"] = classes, scores
+    matches, fit = np.zeros(len(rows), _MATCH), overlaps(truth)
+    matches["class"], matches["score"] = classes, scores
     _, first = np.unique(fit.argmax(axis=1), return_index=True)
-    judged["iou"][first] = fit[first].max(axis=1)
-    return judged[fit.any(axis=1) | ~overlaps(difficult).any(axis=1)]
+    matches["iou"][first] = fit[first].max(axis=1)
+    return matches[fit.any(axis=1) | ~overlaps(difficult).any(axis=1)]
 
 
-def _counts(judged: NDArray[np.void]) -> tuple[int, int]:
-    hits = int(np.count_nonzero(judged["iou"]))
-    return hits, len(judged) - hits
+def _counts(matches: NDArray[np.void]) -> tuple[int, int]:
+    hits = int(np.count_nonzero(matches["iou"]))
+    return hits, len(matches) - hits
 
 
 def _say_totals(confident: NDArray[np.void], objects: int, threshold: float) -> None:

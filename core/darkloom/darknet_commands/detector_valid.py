@@ -9,17 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from darkloom.darknet_commands.box_labels import corners, read_labelled
+from darkloom.darknet_commands.box_labels import read_labelled
 from darkloom.darknet_commands.data_file import DataFile, Listed
 from darkloom.darknet_commands.faults import Faults
 from darkloom.darknet_commands.finder import Finder, Search, distinct_objects
 from darkloom.darknet_commands.host import Host, tell, write_lines
 from darkloom.darknet_commands.reports import json_array, objects_in
 from darkloom.darknet_files.names import read_class_map
-from darkloom.errors import FileError
 from darkloom.files import make_folder
-from darkloom.vision.boxes import Box, pairwise_iou
-from darkloom.vision.pictures import read_picture
+from darkloom.vision.boxes import Box, corners_around, pairwise_iou
 
 _FLOOR = 0.001
 _VALID_NMS, _RECALL_NMS, _RECALL_IOU = 0.6, 0.4, 0.5
@@ -62,12 +60,10 @@ def recall(host: Host, data: Path, cfg: Path, weights: Path) -> None:
     overlap = 0.0
     for index, (path, truth) in enumerate(pictures):
         boxes = np.zeros((0, 4), np.float32)
-        try:
-            found = finder.find(read_picture(path), _FLOOR, Search(nms=0))
+        if (picture := faults.read_picture(path)) is not None:
+            found = finder.find(picture, _FLOOR, Search(nms=0))
             boxes = found.boxes[distinct_objects(found, _RECALL_NMS)]
-        except FileError as error:
-            faults.bad_file(error)
-        best = pairwise_iou(corners(truth), corners(boxes)).max(axis=1, initial=0)
+        best = pairwise_iou(corners_around(truth), corners_around(boxes)).max(axis=1, initial=0)
         hits, objects = hits + int(np.sum(best > _RECALL_IOU)), objects + len(best)
         overlap, proposals = overlap + best.sum(), proposals + len(boxes)
         shares = f"IOU: {overlap / max(objects, 1):.2%}\tRecall:{hits / max(objects, 1):.2%}"
@@ -90,10 +86,7 @@ def _class_map(data: DataFile, finder: Finder) -> Sequence[int]:
 def _results(finder: Finder, listed: list[Listed], class_map: Sequence[int]) -> Iterator[Result]:
     faults, search = Faults(), Search(_VALID_NMS, class_map=class_map, nms_in_pixels=True)
     for number, (_, path) in enumerate(listed, start=1):
-        try:
-            picture = read_picture(path)
-        except FileError as error:
-            faults.bad_file(error)
+        if (picture := faults.read_picture(path)) is None:
             continue
         size = picture.shape[1], picture.shape[0]
         found = finder.find(picture, _FLOOR, search)
@@ -115,9 +108,8 @@ def _write_voc(path: Path, results: Iterator[Result], names: Sequence[str]) -> N
     lines: dict[Path, list[str]] = {file: [] for file in files}
     for _, stem, size, detections in results:
         for class_id, score, box in detections:
-            lines[files[class_id]].append(
-                f"{stem} {_numbers(score, *box.moved(1, 1).clipped(*size))}"
-            )
+            from_one = box.moved(1, 1).clipped(*size)
+            lines[files[class_id]].append(f"{stem} {_numbers(score, *from_one)}")
     for file, own in lines.items():
         write_lines(file, own)
 

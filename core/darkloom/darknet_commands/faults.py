@@ -8,6 +8,7 @@ from darkloom.darknet_commands.data_file import Listed, exists
 from darkloom.darknet_commands.host import tell
 from darkloom.errors import FileError
 from darkloom.training.ranks import ALONE, Ranks
+from darkloom.vision.pictures import Pixels, read_picture
 
 BAD_FILES, BAD_LABELS = Path("bad.list"), Path("bad_label.list")
 _MOST_SHOWN = 20
@@ -26,6 +27,13 @@ class Faults:
 
     def bad_label(self, error: FileError) -> None:
         self._add(BAD_LABELS, str(error), error)
+
+    def read_picture(self, path: Path) -> Pixels | None:
+        try:
+            return read_picture(path)
+        except FileError as error:
+            self.bad_file(error)
+            return None
 
     def existing(self, pictures: Sequence[Listed]) -> list[Listed]:
         for missing in (it for it in pictures if not exists(it.path)):

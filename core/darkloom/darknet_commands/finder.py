@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from darkloom.darknet_commands.host import Host
 from darkloom.errors import DarkloomError
 from darkloom.inference.decoding import Candidates, Letterbox, decode, embeddings
-from darkloom.inference.detector import MOST_CANDIDATES, NMS_LIMIT, require_detector
+from darkloom.inference.detector import MOST_CANDIDATES, NMS_LIMIT, require_detector, suppression_of
 from darkloom.inference.predictor import names_for
 from darkloom.inference.suppression import Indexes, Suppression
 from darkloom.kernels.devices import open_device
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network
-from darkloom.vision.bilinear import Floats, letterbox, network_colours
+from darkloom.vision.bilinear import Floats, between_bars, network_colours, stretch
 from darkloom.vision.pictures import Pixels
 
 HIERARCHY_THRESHOLD = 0.5
@@ -41,9 +41,9 @@ class Finder:
     def __init__(self, network: Network, names: Sequence[str] = ()) -> None:
         architecture = network.architecture
         self.network, self.names, self.net = network, list(names), architecture.net
-        heads = list(architecture.heads.values())
-        self._heads = [head.head(self.net.width, self.net.height) for head in heads]
-        self._suppression = Suppression.of_kind(heads[-1].nms_kind, heads[-1].beta_nms, NMS_LIMIT)
+        size = self.net.width, self.net.height
+        self._heads = [head.head(*size) for head in architecture.heads.values()]
+        self._suppression = suppression_of(architecture)
 
     @classmethod
     def load(cls, host: Host, names_file: Path | None, cfg: Path, weights: Path) -> Self:
@@ -107,7 +107,7 @@ def load_trained(architecture: Architecture, weights: Path, device: str) -> Netw
 
 
 def to_input(picture: NDArray[Any], placed: Letterbox) -> Floats:
-    return letterbox(picture, placed.fitted, placed.network)
+    return between_bars(stretch(picture, *placed.fitted), placed.network)
 
 
 def ranked(found: Candidates) -> tuple[Indexes, Indexes, Floats]:

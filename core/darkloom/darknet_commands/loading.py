@@ -21,17 +21,17 @@ CACHE_MB = 750
 _MOST_THREADS, _MOST_THREADS_FOR_A_GPU = 8, 32
 
 
-class Sample(NamedTuple):
+class Example(NamedTuple):
     """`pixels` are RGB or grey. `truth` is rows of boxes, or a target for each class."""
 
     pixels: Pixels
     truth: NDArray[np.float64]
 
 
-Job: TypeAlias = Callable[[], Sample]
+Job: TypeAlias = Callable[[], Example]
 
 
-class Shelf:
+class PictureCache:
     """The listed pictures, of which as many as fit stay decoded. For several threads."""
 
     def __init__(
@@ -73,11 +73,11 @@ class Shelf:
         return picture
 
 
-def prefetched(batches: Iterable[Sequence[Job]], device: Device) -> Iterator[list[Sample]]:
+def prefetched(batches: Iterable[Sequence[Job]], device: Device) -> Iterator[list[Example]]:
     """The jobs run on the host. A GPU leaves them all the cores, and will still wait for them."""
     most = _MOST_THREADS if device.is_host else _MOST_THREADS_FOR_A_GPU
     threads = ThreadPoolExecutor(min(usable_cores(), most), "loader")
-    ready: list[Future[Sample]] = []
+    ready: list[Future[Example]] = []
     try:
         for jobs in batches:
             coming = [threads.submit(job) for job in jobs]
@@ -89,7 +89,7 @@ def prefetched(batches: Iterable[Sequence[Job]], device: Device) -> Iterator[lis
         threads.shutdown(cancel_futures=True)
 
 
-def as_input(samples: Sequence[Sample]) -> Floats:
+def as_input(samples: Sequence[Example]) -> Floats:
     """(picture, channel, row, column), as a view of the order that the engine keeps."""
     x = np.stack([sample.pixels for sample in samples], dtype=np.float32)
     x /= 255

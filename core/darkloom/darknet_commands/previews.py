@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from darkloom.darknet_commands.host import tell
-from darkloom.darknet_commands.loading import Sample
+from darkloom.darknet_commands.loading import Example
 from darkloom.files import write_bytes
 from darkloom.vision.boxes import Box
 from darkloom.vision.drawing import Mark, draw_marks
@@ -16,18 +16,15 @@ from darkloom.vision.pictures import encode_picture
 from darkloom.wording import counted
 
 
-def save_previews(samples: Sequence[Sample], iteration: int) -> None:
+def save_previews(samples: Sequence[Example], iteration: int) -> None:
     for place, (pixels, truth) in enumerate(samples):
         conversion = cv2.COLOR_GRAY2BGR if pixels.shape[2] == 1 else cv2.COLOR_RGB2BGR
         picture = np.asarray(cv2.cvtColor(pixels, conversion), np.uint8)
         height, width, _ = pixels.shape
-        boxes = truth.tolist() if truth.ndim == 2 else []
-        marks = [
-            Mark(
-                Box.around(*box).scaled(width, height), class_rgb(int(class_id)), f"{class_id:.0f}"
-            )
-            for *box, class_id, _ in boxes
-        ]
+        marks = []
+        for *box, class_id, _ in truth.tolist() if truth.ndim == 2 else []:
+            shown = Box.around(*box).scaled(width, height)
+            marks.append(Mark(shown, class_rgb(int(class_id)), f"{class_id:.0f}"))
         draw_marks(picture, marks)
         write_bytes(Path(f"aug_{iteration}_{place}.jpg"), encode_picture(picture, ".jpg"))
     pictures = counted(len(samples), "picture of this batch is", "pictures of this batch are")

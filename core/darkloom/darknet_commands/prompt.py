@@ -8,7 +8,6 @@ from webencodings import iter_decode
 from darkloom.darknet_commands.data_file import as_typed
 from darkloom.darknet_commands.faults import Faults
 from darkloom.darknet_commands.host import say
-from darkloom.errors import FileError
 from darkloom.vision.pictures import Pixels, read_picture
 
 
@@ -20,11 +19,7 @@ def asked_pictures(given: str | None) -> Iterator[tuple[str, Pixels]]:
     faults = Faults()
     say("Enter Image Path: ", end="")
     for name in _typed_names():
-        try:
-            picture = read_picture(as_typed(name))
-        except FileError as error:
-            faults.bad_file(error)
-        else:
+        if (picture := faults.read_picture(as_typed(name))) is not None:
             yield name, picture
         say("Enter Image Path: ", end="")
     say("")

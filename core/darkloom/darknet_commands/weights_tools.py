@@ -17,15 +17,13 @@ def partial(host: Host, cfg: Path, weights: Path, out: Path, layers: AtLeastOne)
     """Keep the first layers, as a starting point for training."""
     architecture = Architecture.read(cfg)
     if layers > len(architecture.layers):
-        raise FileError(
-            cfg, f"has only {counted(len(architecture.layers), 'layer')}, not {layers}."
-        )
+        has = counted(len(architecture.layers), "layer")
+        raise FileError(cfg, f"has only {has}, not {layers}.")
     arrays, _ = read_parameters(architecture, weights, whole=False)
     kept = [it for it in architecture.graph.parameters if it.layer < layers]
     if missing := [it for it in kept if it not in arrays]:
-        raise FileError(
-            weights, f"has nothing for layer {missing[0].layer}, so not {counted(layers, 'layer')}."
-        )
+        problem = f"has nothing for layer {missing[0].layer}, so not {counted(layers, 'layer')}."
+        raise FileError(weights, problem)
     back_up_file(out)
     tell(f"Saving weights to {out}")
     write_parameters(architecture, out, {it: arrays[it] for it in kept}, seen=0)

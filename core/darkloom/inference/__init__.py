@@ -1,1 +1,1 @@
-"""From a picture to detections."""
+"""From a picture to a prediction."""

@@ -109,19 +109,11 @@ class GpuCandidateFinder(CandidateFinder):
         device, fields = self._device, FIRST_CLASS + self._heads[0].classes
         slots = sum(output.size for output in outputs) // fields
         table = device.xp.empty((1 + slots, 1 + fields), np.float32)
-        device.run(
-            Call(
-                shortlist,
-                {"outputs": outputs, "table": table, "heads": self._heads, "threshold": threshold},
-            )
-        )
+        arrays = {"outputs": outputs, "table": table}
+        device.run(Call(shortlist, {**arrays, "heads": self._heads, "threshold": threshold}))
         rows = device.to_host(table[: 1 + ROWS_AT_FIRST])
         end = 1 + int(rows.view(np.int32)[0, 0])
         rows = (rows[:end] if end <= len(rows) else device.to_host(table[:end]))[1:]
         numbers = rows.view(np.int32)[:, 0]
         order = np.argsort(numbers)
         return numbers[order], rows[order, 1:]
-
-
-def candidate_finder(network: Network) -> CandidateFinder:
-    return CandidateFinder(network) if network.store.device.is_host else GpuCandidateFinder(network)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.kernels.portable.yolo import FIRST_CLASS, OBJECTNESS, Head
+from darkloom.vision.bilinear import between_bars, network_colours
 from darkloom.vision.pictures import Pixels, resize
 
 
@@ -112,14 +112,8 @@ class Letterbox:
 
     def to_input(self, picture: Pixels, channels: int) -> NDArray[np.float32]:
         """A batch of one, channels last, in RGB or grey from 0 to 1."""
-        conversion = cv2.COLOR_BGR2GRAY if channels == 1 else cv2.COLOR_BGR2RGB
-        pixels = np.atleast_3d(cv2.cvtColor(resize(picture, *self.fitted), conversion))
-        x = pixels * np.float32(1 / 255)
-        if self.letterbox:
-            spare = (self.network[axis] - self.fitted[axis] for axis in (1, 0))
-            bars = [(it // 2, it - it // 2) for it in spare]
-            x = np.pad(x, [*bars, (0, 0)], constant_values=0.5)
-        return x[None].astype(np.float32, copy=False)
+        x = network_colours(resize(picture, *self.fitted), channels) * np.float32(1 / 255)
+        return (between_bars(x, self.network) if self.letterbox else x)[None]
 
     def to_pixels(self, boxes: NDArray[np.float32]) -> NDArray[np.float64]:
         """Centres and sizes in the picture's pixels."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from darkloom.errors import FileError
-from darkloom.inference.candidates import ViewCandidates, candidate_finder
+from darkloom.inference.candidates import CandidateFinder, GpuCandidateFinder, ViewCandidates
 from darkloom.inference.manifest import Manifest
 from darkloom.inference.prediction import Prediction
 from darkloom.inference.predictor import PictureLike, Predictor
@@ -13,7 +13,7 @@ from darkloom.inference.suppression import Suppression
 from darkloom.inference.tiling import is_cut_off
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network
-from darkloom.vision.boxes import View
+from darkloom.vision.boxes import View, corners_around
 
 NMS_LIMIT = 0.45
 MOST_CANDIDATES = 10_000
@@ -25,7 +25,8 @@ class BoxPredictor(Predictor):
 
     def __init__(self, network: Network, manifest: Manifest) -> None:
         super().__init__(network, manifest)
-        self._finder = candidate_finder(network)
+        finder = CandidateFinder if network.store.device.is_host else GpuCandidateFinder
+        self._finder = finder(network)
         self._suppression = suppression_of(network.architecture)
 
     def predict(self, image: PictureLike, threshold: float | None = None) -> Prediction:
@@ -41,9 +42,7 @@ class BoxPredictor(Predictor):
         """A row for each class of each candidate."""
         letterbox, candidates, vectors = in_view
         rows, classes = np.nonzero(candidates.scores)
-        centres, sizes = np.hsplit(letterbox.to_pixels(candidates.boxes)[rows], 2)
-        centres = centres + view[:2]
-        xyxy = np.hstack([centres - sizes / 2, centres + sizes / 2])
+        xyxy = corners_around(letterbox.to_pixels(candidates.boxes)[rows] + (*view[:2], 0, 0))
         scores = candidates.scores[rows, classes].astype(np.float64)
         embedding = vectors[rows] if self.network.architecture.embedding_layers else None
         found = Prediction(self.manifest.names, classes, scores, xyxy, embedding)

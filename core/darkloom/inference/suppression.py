@@ -1,4 +1,4 @@
-"""Non-maximum suppression, as Darknet does it: greedy, and for each class by itself."""
+"""Non-maximum suppression (NMS), as Darknet does it: greedy, and for each class by itself."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Looking at a picture piece by piece, so that small objects reach the network large enough."""
+"""Sliced inference, as in SAHI, so that small objects reach the network large enough."""
 
 from typing import Annotated
 

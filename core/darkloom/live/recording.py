@@ -1,4 +1,4 @@
-"""Recording the frames, with its boxes and counts drawn in."""
+"""Recording the frames, with their boxes and counts drawn in."""
 
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor

@@ -25,11 +25,11 @@ def stretch(picture: NDArray[Any], width: int, height: int) -> Floats:
     return _sample(picture, rows, np.linspace(0, picture.shape[1] - 1, width))
 
 
-def letterbox(picture: NDArray[Any], fitted: tuple[int, int], size: tuple[int, int]) -> Floats:
-    """Stretched to `fitted`, in the middle of a grey picture of `size`."""
-    bars = [(spare // 2, spare - spare // 2) for spare in np.subtract(size, fitted)[::-1]]
-    grey = np.float32(0.5)
-    return np.pad(stretch(picture, *fitted), [*bars, (0, 0)], constant_values=grey)
+def between_bars(picture: Floats, size: tuple[int, int]) -> Floats:
+    """In the middle of a grey picture of this size."""
+    spare = size[1] - picture.shape[0], size[0] - picture.shape[1]
+    bars = [(it // 2, it - it // 2) for it in spare]
+    return np.pad(picture, [*bars, (0, 0)], constant_values=np.float32(0.5))
 
 
 def centre_crop(picture: NDArray[Any], width: int, height: int) -> Floats:

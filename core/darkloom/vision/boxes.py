@@ -75,6 +75,12 @@ def as_corners(boxes: ArrayLike) -> NDArray[np.float64]:
     return np.asarray(boxes, np.float64).reshape(-1, 4)
 
 
+def corners_around(boxes: NDArray[np.floating]) -> NDArray[np.float64]:
+    """From rows that begin with centre and size."""
+    centres, halves = boxes[:, :2].astype(np.float64), boxes[:, 2:4] / 2
+    return np.hstack([centres - halves, centres + halves])
+
+
 def areas(boxes: ArrayLike) -> NDArray[np.float64]:
     corners = as_corners(boxes)
     sides = np.maximum(corners[:, 2:] - corners[:, :2], 0)

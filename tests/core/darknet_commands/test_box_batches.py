@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from darkloom.darknet_commands.box_batches import BoxBatches, Sizes
-from darkloom.darknet_commands.box_labels import Labelled, corners
+from darkloom.darknet_commands.box_labels import Labelled
 from darkloom.darknet_commands.faults import Faults
+from darkloom.vision.boxes import corners_around
 from support.blocks import draw_blocks
 from support.networks import architecture_of
 
@@ -50,7 +51,7 @@ def plain(number, colour):
 
 def framed(truth, class_id, grown):
     mask = np.zeros(SIZE[::-1], bool)
-    places = corners(truth[truth[:, 4] == class_id]) * np.tile(SIZE, 2)
+    places = corners_around(truth[truth[:, 4] == class_id]) * np.tile(SIZE, 2)
     for left, top, right, bottom in (
         np.rint(places + grown * np.array([-1, -1, 1, 1])).clip(0).astype(int)
     ):

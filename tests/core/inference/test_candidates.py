@@ -82,9 +82,7 @@ def test_tiles(detectors):
 def test_more_slots_than_come_back_at_first_and_just_as_many(detectors, monkeypatch, rows):
     monkeypatch.setattr(candidates, "ROWS_AT_FIRST", rows)
     picture, view = blotches(96, 64), (0, 0, 96, 64)
-    (expected,), (found,) = (
-        candidates.candidate_finder(it.network).find(picture, [view], 0) for it in detectors()
-    )
+    (expected,), (found,) = (it._finder.find(picture, [view], 0) for it in detectors())
     assert len(found.candidates.boxes) == 60
     for column, wanted in zip(found.candidates, expected.candidates, strict=True):
         np.testing.assert_allclose(column, wanted, atol=1e-5)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from darkloom.vision.bilinear import centre_crop, letterbox, stretch
+from darkloom.vision.bilinear import centre_crop, stretch
 
 
 def ramps(width, height):

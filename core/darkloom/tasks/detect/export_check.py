@@ -18,6 +18,7 @@ from darkloom.runs.deployment.exporter import (
     damaged_weights,
     mismatch,
 )
+from darkloom.vision.boxes import corners_around
 from darkloom.vision.pictures import Pixels
 from darkloom.wording import counted
 
@@ -76,8 +77,7 @@ def _predictions(detector: Predictor, picture: Pixels) -> tuple[NDArray[Any], ND
     if not all(np.isfinite(output).all() for output in maps):
         raise damaged_weights()
     candidates = decode(heads, [output[0] for output in maps], threshold=-np.inf)
-    centres, sizes = np.hsplit(letterbox.to_pixels(candidates.boxes), 2)
-    return np.hstack([centres - sizes / 2, centres + sizes / 2]), candidates.scores
+    return corners_around(letterbox.to_pixels(candidates.boxes)), candidates.scores
 
 
 def _compare_predictions(
