@@ -92,7 +92,7 @@ def test_every_odd_picture_is_the_same_everywhere(user, real_data, tmp_path, mon
         np.testing.assert_array_equal(cache.pixels(n), edited)
         np.testing.assert_array_equal(seen.pop(), edited)
         _, objects = cache.views(
-            [n], MosaicTiles.roll(np.random.default_rng(0), 1, range(1), 0).draws
+            [n], MosaicTiles.draw(np.random.default_rng(0), 1, range(1), 0).draws
         )
         assert objects.corners.tolist() == [[0, 0, 0.5, 0.5]]
         file = PictureFile.of(picture)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from darkloom.runs.request import Settings
 from darkloom.training import sided_names
 from darkloom.training.dataset_statistics import DatasetStatistics
-from darkloom.training.distinctions import Cue, changed_by_mirror
+from darkloom.training.distinctions import Cue, changed_by_flip
 from darkloom.training.recipe_options import Augmentation
 from darkloom.wording import counted
 
@@ -17,14 +17,14 @@ def choose_augmentation(
     names, cues = [f"“{name}”" for name in stats.classes], stats.fragile_cues
     partners = sided_names.partners(stats.classes)
     swaps = tuple(number if it is None else it for number, it in enumerate(partners))
-    harm = "" if settings.mirror is False else _harm_of_mirror(stats, names, partners, swaps)
-    mirror = not harm if settings.mirror is None else settings.mirror
-    pairs = [(names[a], names[b]) for a, b in enumerate(swaps) if a < b and mirror]
+    harm = "" if settings.mirror is False else _harm_of_flip(stats, names, partners, swaps)
+    flip = not harm if settings.mirror is None else settings.mirror
+    pairs = [(names[a], names[b]) for a, b in enumerate(swaps) if a < b and flip]
     colour_matters = _either(settings.colour_matters, usual.colour_matters)
     by_place = cues.get(Cue.SIDE) or cues.get(Cue.HEIGHT) if settings.mosaic is None else None
     by_size, by_shade = cues.get(Cue.SIZE), cues.get(Cue.SHADE) if colour_matters else None
     augmentation = Augmentation(
-        flip=mirror,
+        flip=flip,
         flipped_classes=swaps if pairs else (),
         rot90=_either(settings.turn, usual.rot90),
         colour_matters=colour_matters,
@@ -41,10 +41,10 @@ def choose_augmentation(
         )
         if pair
     )
-    return augmentation, " ".join((_mirror_in_words(settings.mirror, harm, pairs), *others))
+    return augmentation, " ".join((_flip_in_words(settings.mirror, harm, pairs), *others))
 
 
-def _harm_of_mirror(
+def _harm_of_flip(
     stats: DatasetStatistics,
     names: Sequence[str],
     partners: Sequence[int | None],
@@ -55,14 +55,14 @@ def _harm_of_mirror(
         return f"{names[writing[0]]} is named like a letter or a number"
     if None in partners:
         return f"{names[partners.index(None)]} has a side, and no class is clearly its opposite"
-    if stats.crops and (changed := changed_by_mirror(stats.crops, swaps)):
+    if stats.crops and (changed := changed_by_flip(stats.crops, swaps)):
         return f"{names[changed[0]]} looks different in a mirror"
     if (pair := stats.fragile_cues.get(Cue.SIDE)) and swaps[pair[0]] == pair[0]:
         return f"{names[pair[0]]} and {names[pair[1]]} each keep to their own side"
     return ""
 
 
-def _mirror_in_words(answer: bool | None, harm: str, pairs: Sequence[tuple[str, str]]) -> str:
+def _flip_in_words(answer: bool | None, harm: str, pairs: Sequence[tuple[str, str]]) -> str:
     if answer is False:
         return "Pictures are not mirrored, as you chose for this project."
     if harm and not answer:

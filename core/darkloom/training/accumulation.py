@@ -44,12 +44,12 @@ class GradientAccumulator:
         with store.device.active():
             self._places = store.device.xp.asarray(self._host_places)
             self._before = store.flat("values")[self._places]
-        self._fading: dict[tuple[int, int], tuple[Schedule, Array]] = {}
+        self._decays: dict[tuple[int, int], tuple[Schedule, Array]] = {}
 
-    def run(self, passes: Callable[[int], T], count: int, most: int) -> tuple[T, int]:
-        """Call `passes` with their number, which doubles up to `most` while memory is short.
+    def run(self, accumulate: Callable[[int], T], count: int, most: int) -> tuple[T, int]:
+        """Call it with the count of micro-batches, which doubles up to `most` if memory is short.
 
-        Returns its result and the number that fitted. An attempt that fails leaves no mark.
+        Returns its result and the number that fitted. An attempt that fails changes nothing.
         """
         store, count = self._store, min(count, most)
         self._before = store.flat("values")[self._places]
@@ -57,7 +57,7 @@ class GradientAccumulator:
             store.flat("gradient")[...] = 0
         while True:
             try:
-                return passes(count), count
+                return accumulate(count), count
             except BaseException as error:
                 self.undo()
                 if count >= most or not is_lack_of_memory(error):
@@ -65,13 +65,13 @@ class GradientAccumulator:
             count = min(2 * count, most)
 
     def undo(self) -> None:
-        """Take back the marks of the last `run`."""
+        """Take back what the last `run` changed."""
         self._store.flat("values")[self._places] = self._before
         self._store.flat("gradient")[...] = 0
         self._store.version += 1
 
     def pool(self, schedule: Schedule, share: MicroBatches, loss: Array) -> list[MicroBatches]:
-        """Leave every rank as if it had run the passes of all, in the order of the ranks.
+        """Leave every rank as if it had run the micro-batches of all, in the order of the ranks.
 
         `loss` is summed in place, on the host or on the device.
         """
@@ -103,14 +103,14 @@ class GradientAccumulator:
         read_loss, read_scaler = map(device.read_later, (loss, self._store.carried(SCALER)))
         return lambda: nan if read_scaler()[STREAK] <= -MOST_DROPPED else read_loss().item()
 
-    def _left_after(self, passes: int, schedule: Schedule) -> Array:
-        """For each rolling statistic, how much of a change outlasts this many further passes."""
-        key = id(schedule), passes  # The entry holds the schedule, so that its id stays its own.
-        if key not in self._fading:
+    def _left_after(self, count: int, schedule: Schedule) -> Array:
+        """For each rolling statistic, how much of a change outlasts `count` more micro-batches."""
+        key = id(schedule), count  # The entry holds the schedule, so that its id stays its own.
+        if key not in self._decays:
             left = np.ones(self._store.size, np.float32)
             for arguments in (step.arguments for step in schedule.steps):
                 for name in {"rolling_mean", "rolling_variance"} & arguments.keys():
                     span = self._store.spans[arguments[name].parameter]
-                    left[span] *= (1 - arguments["rate"]) ** passes
-            self._fading = {key: (schedule, self._store.device.xp.asarray(left[self._host_places]))}
-        return self._fading[key][1]
+                    left[span] *= (1 - arguments["rate"]) ** count
+            self._decays = {key: (schedule, self._store.device.xp.asarray(left[self._host_places]))}
+        return self._decays[key][1]

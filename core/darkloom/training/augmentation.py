@@ -1,4 +1,4 @@
-"""Our recipe's random changes to pictures and their boxes: mirror, turn, zoom, colour and mosaic.
+"""Our recipe's random changes to pictures and their boxes: flip, rot90, zoom, colour and mosaic.
 
 They are worked out for a whole batch at once, with no pixel touched. A renderer carries them out.
 Like detection, it first stretches a picture to the network's size, so a zoom of 1 fills the canvas.
@@ -23,7 +23,7 @@ MAX_ZOOM = 1.4
 MAX_ASPECT_CHANGE = 1.08
 MAX_SHIFT = 0.08
 MAX_GAIN = 1.5
-MAX_HUE_TURN = 0.015
+MAX_HUE_SHIFT = 0.015
 GREY_SHARE = 0.1
 """Of the pictures, where colour does not matter."""
 MOSAIC_ZOOMS = (0.5, 1.0)
@@ -75,7 +75,7 @@ class Poses(NamedTuple):
     """An axis that is reversed starts at the far edge and has a negative extent."""
     is_swapped: NDArray[np.bool_]
     """The view's rows run down the canvas."""
-    is_mirrored: NDArray[np.bool_]
+    is_flipped: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class Augmenter:
         return cuts * is_far, np.where(is_far, self.size, cuts)
 
     def _frames(
-        self, tiles: MosaicTiles, sides: Integers, turned: NDArray[np.bool_]
+        self, tiles: MosaicTiles, sides: Integers, rot90: NDArray[np.bool_]
     ) -> tuple[Floats, Floats]:
         """Where each picture starts in its tile, and how far it extends."""
         draws = tiles.draws
@@ -115,7 +115,7 @@ class Augmenter:
         zoom *= np.where(tiles.in_mosaic, between(draws["mosaic_zoom"], *MOSAIC_ZOOMS), 1)
         if not self.augmentation.zoom:
             zoom = aspect = np.ones(len(draws))
-        extents = _swapped(np.column_stack([zoom * aspect, zoom / aspect]) * self.size, turned)
+        extents = _swapped(np.column_stack([zoom * aspect, zoom / aspect]) * self.size, rot90)
         # In a mosaic, any position that shows as much of the picture as the tile has room for.
         anywhere = (sides - extents) * draws["position"]
         central = (sides - extents) / 2 + between(draws["position"], -MAX_SHIFT, MAX_SHIFT) * sides
@@ -123,36 +123,35 @@ class Augmenter:
 
     def _poses(self, tiles: MosaicTiles, sides: Integers) -> Poses:
         draws, augmentation = tiles.draws, self.augmentation
-        turned, inverted = (draws[name] < 0.5 * augmentation.rot90 for name in ("turn", "invert"))
-        mirrored = draws["mirror"] < 0.5 * augmentation.flip
-        starts, extents = self._frames(tiles, sides, turned)
-        # Swapping the axes mirrors a picture, which a quarter turn must not.
-        reversed_ = np.column_stack([mirrored ^ inverted ^ turned, inverted])
+        rot90, rot180 = (draws[name] < 0.5 * augmentation.rot90 for name in ("rot90", "rot180"))
+        flipped = draws["flip"] < 0.5 * augmentation.flip
+        starts, extents = self._frames(tiles, sides, rot90)
+        # Swapping the axes flips a picture, which rot90 must not.
+        reversed_ = np.column_stack([flipped ^ rot180 ^ rot90, rot180])
         starts, extents = starts + extents * reversed_, np.where(reversed_, -extents, extents)
-        return Poses(starts, extents, turned, mirrored)
+        return Poses(starts, extents, rot90, flipped)
 
     def _colours(self, draws: NDArray[np.void]) -> Floats:
-        """Hue turns colours around the grey axis, so that all three changes are one matrix."""
+        """Hue rotates colours around the grey axis, so that all three changes are one matrix."""
         if not self.augmentation.recolour:
             return np.tile(np.eye(3), (len(draws), 1, 1))
-        most_turn = MAX_HUE_TURN if self.augmentation.colour_matters else 0.5
-        angle = math.tau * between(draws["hue"], -most_turn, most_turn)[:, None, None]
-        saturation, brightness = (
-            factor(draws[it], MAX_GAIN) for it in ("saturation", "brightness")
-        )
+        most_shift = MAX_HUE_SHIFT if self.augmentation.colour_matters else 0.5
+        angle = math.tau * between(draws["hue"], -most_shift, most_shift)[:, None, None]
+        saturation = factor(draws["saturation"], MAX_GAIN)
+        brightness = factor(draws["brightness"], MAX_GAIN)
         if not self.augmentation.colour_matters:
             saturation *= draws["grey"] >= GREY_SHARE
-        turned = np.cos(angle) * _AROUND_GREY + np.sin(angle) * _QUARTER_TURN
-        colours: Floats = _TO_GREY + saturation[:, None, None] * turned
+        hue = np.cos(angle) * _AROUND_GREY + np.sin(angle) * _QUARTER_TURN
+        colours: Floats = _TO_GREY + saturation[:, None, None] * hue
         return brightness[:, None, None] * colours
 
     def _truth(self, transforms: Transforms, poses: Poses, objects: Objects) -> list[Truth]:
-        starts, extents, is_swapped, is_mirrored, area = (
+        starts, extents, is_swapped, is_flipped, area = (
             it.take(objects.tiles, axis=0) for it in (*poses, transforms.areas)
         )
         corners, classes = objects.corners, objects.classes
         if opposites := self.augmentation.flipped_classes:
-            classes = np.where(is_mirrored, np.take(opposites, classes.astype(np.int64)), classes)
+            classes = np.where(is_flipped, np.take(opposites, classes.astype(np.int64)), classes)
         corners = np.where(is_swapped[:, None], corners[:, (1, 0, 3, 2)], corners)
         starts = starts + area[:, :2]
         ends = corners[:, :2] * extents + starts, corners[:, 2:] * extents + starts
@@ -168,7 +167,7 @@ class Augmenter:
 
 
 def is_visible(shown: Floats, whole: Floats) -> NDArray[np.bool_]:
-    """Whether enough is left of each box to be taught."""
+    """Whether enough is left of each box to be a target."""
     return areas(shown) >= MIN_VISIBLE_SHARE * areas(whole)
 
 
@@ -180,9 +179,8 @@ def _sampling(poses: Poses, sizes: Integers) -> tuple[Integers, Floats]:
     blocks = 1 << np.ceil(np.log2(np.abs(strides) / 2)).clip(0).astype(np.int64)
     strides /= blocks
     warps = np.zeros((len(sizes), 2, 3))
-    warps[:, :, :2] = strides[:, :, None] * (
-        np.eye(2, dtype=bool) ^ poses.is_swapped[:, None, None]
-    )
+    axes = np.eye(2, dtype=bool) ^ poses.is_swapped[:, None, None]
+    warps[:, :, :2] = strides[:, :, None] * axes
     warps[:, :, 2] = (0.5 - starts) * strides - 0.5  # Warps count from centres, boxes from edges.
     return blocks, warps
 

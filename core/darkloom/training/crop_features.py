@@ -1,4 +1,4 @@
-"""Descriptors of a sample of the training objects, from which to judge an augmentation."""
+"""Descriptors of a sample of the training objects, which show what an augmentation would blur."""
 
 import math
 from collections import Counter

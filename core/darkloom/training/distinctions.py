@@ -10,13 +10,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from darkloom.training.augmentation import MAX_GAIN, MAX_HUE_TURN, MAX_ZOOM
+from darkloom.training.augmentation import MAX_GAIN, MAX_HUE_SHIFT, MAX_ZOOM
 from darkloom.training.crop_features import Crops, Features
 
 Pair: TypeAlias = tuple[int, int]
 Rows: TypeAlias = NDArray[np.int64]
 
-FEWEST_FOR_MIRROR, FEWEST_FOR_CUES = 5, 10
+FEWEST_FOR_FLIP, FEWEST_FOR_CUES = 5, 10
 """The pictures that a class must be on, for anything to be concluded about it."""
 FEWEST_IN_A_SMALL_SET = 2
 """A stray class must not decide for a large set, but a small one has nothing else to go by."""
@@ -27,7 +27,7 @@ SIDED_SHARE, SIDED_RATIO = 0.85, 1.5
 """A class faces one way if this share of it is nearer to the rest than to their mirror images,
 typically by this ratio."""
 TWIN_SHARE, TWIN_RATIO = 0.35, 1.3
-"""A mirror makes one class into another if this share more of its neighbours are then of that
+"""A flip makes one class into another if this share more of its neighbours are then of that
 class, and no further off than this ratio."""
 CLEAR, BLURRED = 0.97, 0.93
 """A cue tells two classes apart if it ranks this share of their pairs of objects rightly (the area
@@ -44,25 +44,25 @@ class Cue(Enum):
     HEIGHT = auto()
 
 
-def changed_by_mirror(crops: Crops, partners: Sequence[int]) -> list[int]:
+def changed_by_flip(crops: Crops, partners: Sequence[int]) -> list[int]:
     """The classes whose mirror images are not like their partners, which may be themselves."""
     plain = _distances(crops, crops)
-    mirrored = _distances(crops.flipped(np.arange(len(plain))), crops)
-    members, found = _judged_for_mirror(crops), set()
+    flipped = _distances(crops.flipped(np.arange(len(plain))), crops)
+    members, found = _members_for_flip(crops), set()
     for number, rows in members.items():
         if (partner := partners[number]) in members:
             theirs = members[partner]
             shifted = (_distances(crops.flipped(theirs, it), crops) for it in SHIFTS_PX)
-            views = chain([mirrored[theirs]], shifted)
+            views = chain([flipped[theirs]], shifted)
             if all(_faces_one_way(plain[np.ix_(theirs, theirs)], it[:, rows]) for it in views):
                 found.add(number)
-        before, after = (_votes(crops, it[rows], len(partners)) for it in (plain, mirrored))
+        before, after = (_votes(crops, it[rows], len(partners)) for it in (plain, flipped))
         gains = after[list(partners)] - before
         gains[number] = 0
         twin = partners[int(gains.argmax())]
         if gains.max() >= TWIN_SHARE and twin in members:
             # Repeated views of one object are near each other, and far from any mirror image.
-            own, other = plain[np.ix_(rows, rows)], mirrored[np.ix_(rows, members[twin])]
+            own, other = plain[np.ix_(rows, rows)], flipped[np.ix_(rows, members[twin])]
             if _nearest(other) <= TWIN_RATIO * _nearest(own):
                 found |= {number, twin}
     return sorted(found)
@@ -78,10 +78,8 @@ def fragile_cues(crops: Crops) -> Iterator[tuple[Cue, Pair]]:
         for cue, values, reach in cues:
             if _separation(values[first], values[second]) >= CLEAR:
                 clear.append(cue)
-                varied = (
-                    values[it] + random.uniform(-reach, reach, (8, len(it)))
-                    for it in (first, second)
-                )
+                both = values[first], values[second]
+                varied = (it + random.uniform(-reach, reach, (8, len(it))) for it in both)
                 survives |= _separation(*varied) >= BLURRED
         if not survives:
             yield from ((cue, pair) for cue in clear)
@@ -96,7 +94,7 @@ def _cues(crops: Crops) -> list[tuple[Cue, NDArray[np.floating], float]]:
         (Cue.SIZE, np.log(width * height) / 2, math.log(MAX_ZOOM)),
         (Cue.SHADE, np.log(value + 1), math.log(MAX_GAIN)),
         (Cue.SHADE, np.log(saturation + 0.05), math.log(MAX_GAIN)),
-        (Cue.SHADE, np.angle(angles / (angles.mean() or 1)), math.tau * MAX_HUE_TURN),
+        (Cue.SHADE, np.angle(angles / (angles.mean() or 1)), math.tau * MAX_HUE_SHIFT),
         (Cue.SIDE, x, 1),
         (Cue.HEIGHT, y, 1),
     ]
@@ -105,22 +103,19 @@ def _cues(crops: Crops) -> list[tuple[Cue, NDArray[np.floating], float]]:
 def _look_alikes(crops: Crops, members: dict[int, Rows]) -> list[Pair]:
     means = [crops.edges[rows].mean(axis=0).ravel() for rows in members.values()]
     shapes = np.array([it / (np.linalg.norm(it) or 1) for it in means], ndmin=2)
-    numbers = list(members)
-    return [
-        (numbers[a], numbers[b])
-        for a, b in np.argwhere(np.triu(shapes @ shapes.T, 1) >= SAME_SHAPE)
-    ]
+    numbers, pairs = list(members), np.argwhere(np.triu(shapes @ shapes.T, 1) >= SAME_SHAPE)
+    return [(numbers[a], numbers[b]) for a, b in pairs]
 
 
-def _faces_one_way(own: Features, mirrored: Features) -> bool:
+def _faces_one_way(own: Features, flipped: Features) -> bool:
     """By the median over all the others, which repeated views of one object do not sway."""
-    near, far = (np.nanmedian(np.where(np.isinf(it), np.nan, it), axis=1) for it in (own, mirrored))
+    near, far = (np.nanmedian(np.where(np.isinf(it), np.nan, it), axis=1) for it in (own, flipped))
     return bool((far > near).mean() >= SIDED_SHARE and np.median(far / near) >= SIDED_RATIO)
 
 
-def _judged_for_mirror(crops: Crops) -> dict[int, Rows]:
-    is_small = not _members(crops, 2 * FEWEST_FOR_MIRROR)
-    return _members(crops, FEWEST_IN_A_SMALL_SET if is_small else FEWEST_FOR_MIRROR)
+def _members_for_flip(crops: Crops) -> dict[int, Rows]:
+    is_small = not _members(crops, 2 * FEWEST_FOR_FLIP)
+    return _members(crops, FEWEST_IN_A_SMALL_SET if is_small else FEWEST_FOR_FLIP)
 
 
 def _members(crops: Crops, fewest: int) -> dict[int, Rows]:

@@ -35,7 +35,7 @@ _LEAD, _MOST_DECODERS = 3, 16
 _View: TypeAlias = tuple[int, ...]
 
 
-class _Cargo(NamedTuple):
+class _Uploads(NamedTuple):
     """What was not on the GPU when a batch was prepared."""
 
     to_keep: dict[int, Pixels]
@@ -43,7 +43,7 @@ class _Cargo(NamedTuple):
 
 
 class GpuBatchRenderer(BatchRenderer):
-    """Paints `count` canvases at a time. They stay on the GPU, and the next batch replaces them.
+    """Renders `count` canvases at a time. They stay on the GPU, and the next batch replaces them.
 
     It starts with the least memory that will do, and takes more only when asked for a second
     batch. By then, the network has taken all that a step needs.
@@ -82,41 +82,41 @@ class GpuBatchRenderer(BatchRenderer):
     def close(self) -> None:
         self._decoders.shutdown(cancel_futures=True)
 
-    def _fetch(self, transforms: Transforms) -> _Cargo:
+    def _fetch(self, transforms: Transforms) -> _Uploads:
         kept, views = self._kept, transforms.views
         missing: defaultdict[int, list[_View]] = defaultdict(list)
         for view in views[kept.offsets[views[:, 0]] < 0].tolist():
             missing[view[0]].append(tuple(view))
-        cargo, arriving_bytes, jobs = _Cargo({}, {}), 0, []
+        uploads, arriving_bytes, jobs = _Uploads({}, {}), 0, []
         for source, its_views in missing.items():
             size_bytes = int(self._source_bytes[source])
             stays = arriving_bytes < ARRIVING_MB * MEGABYTE and kept.reserve(source, size_bytes)
             arriving_bytes += stays * size_bytes
-            jobs.append(self._decoders.submit(self._load, cargo, source, its_views, stays))
+            jobs.append(self._decoders.submit(self._load, uploads, source, its_views, stays))
         wait(jobs)  # For all, so that a batch that is planned again knows of every bad picture.
         for job in jobs:
             job.result()
-        return cargo
+        return uploads
 
-    def _load(self, cargo: _Cargo, source: int, views: list[_View], stays: bool) -> None:
+    def _load(self, uploads: _Uploads, source: int, views: list[_View], stays: bool) -> None:
         pixels = self.images.pixels(source)
         if stays:
-            cargo.to_keep[source] = pixels
+            uploads.to_keep[source] = pixels
         else:
-            cargo.passing.update({it: np.ascontiguousarray(cut(pixels, it)) for it in views})
+            uploads.passing.update({it: np.ascontiguousarray(cut(pixels, it)) for it in views})
 
-    def _render(self, transforms: Transforms, table: Array, cargo: _Cargo) -> Array:
+    def _render(self, transforms: Transforms, table: Array, uploads: _Uploads) -> Array:
         with self._device.active():
             if self._batches == 1:
                 self._take_memory()
             self._batches += 1
-            for source, pixels in cargo.to_keep.items():
+            for source, pixels in uploads.to_keep.items():
                 self._kept.put(source, pixels)
             self._locate_kept(transforms, table)
             count, slots = len(self._canvases), self._passing.slots
-            at_once = count if len(cargo.passing) <= slots else slots // CORNERS
+            at_once = count if len(uploads.passing) <= slots else slots // CORNERS
             for first in range(0, count, at_once):
-                self._render_part(transforms, table, cargo, first, min(first + at_once, count))
+                self._render_part(transforms, table, uploads, first, min(first + at_once, count))
         return self._canvases
 
     def _locate_kept(self, transforms: Transforms, table: Array) -> None:
@@ -126,13 +126,13 @@ class GpuBatchRenderer(BatchRenderer):
         table["is_kept"] = offsets >= 0
 
     def _render_part(
-        self, transforms: Transforms, table: Array, cargo: _Cargo, first: int, stop: int
+        self, transforms: Transforms, table: Array, uploads: _Uploads, first: int, stop: int
     ) -> None:
         """The canvases from `first` up to `stop`, whose passing pictures must all find a slot."""
         is_due = (transforms.canvases >= first) & (transforms.canvases < stop)
         if (tiles := np.flatnonzero(is_due & (table["is_kept"] == 0))).size:
             views = [tuple(view) for view in transforms.views[tiles].tolist()]
-            offsets = self._passing.hold({view: cargo.passing[view] for view in views})
+            offsets = self._passing.hold({view: uploads.passing[view] for view in views})
             table["offset"][tiles] = [offsets[view] for view in views]
             table["pitch"][tiles] = 3 * transforms.views[tiles, 3]
         # As plain bytes, which NumPy copies far faster than records.

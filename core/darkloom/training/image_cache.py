@@ -103,8 +103,8 @@ class ImageCache:
             pixels = self._kept.get(source, self._recent.get(source))
         return self._load(source) if pixels is None else pixels
 
-    def _substitute(self, index: int, die: float) -> int:
-        random = np.random.default_rng(int(die * 2**53))
+    def _substitute(self, index: int, draw: float) -> int:
+        random = np.random.default_rng(int(draw * 2**53))
         while len(self._unreadable) < len(self):
             with suppress(Unreadable):
                 self.pixels(other := int(random.integers(len(self))))

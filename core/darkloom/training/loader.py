@@ -76,7 +76,7 @@ class Loader:
     def plan(self, step: int, size: int, mosaics: bool) -> tuple[Transforms, list[Truth]]:
         random = np.random.default_rng([_AUGMENTATION, step, self._seed])
         rows, images = self._share.of(size), self.images
-        tiles = MosaicTiles.roll(random, size, rows, MOSAIC_SHARE * mosaics)
+        tiles = MosaicTiles.draw(random, size, rows, MOSAIC_SHARE * mosaics)
         own, others = self._positions(step * size + rows.start + tiles.canvases, tiles)
         positions, count = np.where(tiles.is_own, own, others).tolist(), len(self._epoch)
         turns = (_order(self._seed, it // count, count).item(it % count) for it in positions)

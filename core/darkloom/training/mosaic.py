@@ -16,7 +16,7 @@ _DRAWS = np.dtype(
     [
         *((name, float) for name in ("other", "substitute")),
         *((name, float) for name in ("overview", "on_object", "object")),
-        *((name, float) for name in ("zoom", "aspect", "mosaic_zoom", "turn", "mirror", "invert")),
+        *((name, float) for name in ("zoom", "aspect", "mosaic_zoom", "rot90", "flip", "rot180")),
         *((name, float) for name in ("hue", "saturation", "brightness", "grey")),
         *((name, float, 2) for name in ("window", "position")),
     ]
@@ -37,7 +37,7 @@ class MosaicTiles(NamedTuple):
     """By name, a number from 0 to 1 for each choice, whether or not it has to be made."""
 
     @classmethod
-    def roll(cls, random: Generator, batch: int, rows: range, mosaic_share: float) -> Self:
+    def draw(cls, random: Generator, batch: int, rows: range, mosaic_share: float) -> Self:
         """For these rows of a batch, which come out the same whatever other rows are asked for."""
         shared = random.random((batch, 4))[rows.start : rows.stop]
         own = random.random((batch, CORNERS, _DRAWS.itemsize // 8))[rows.start : rows.stop]

@@ -112,10 +112,10 @@ class MpiRanks(Ranks):
         self._is_over = self._is_broken = False
         cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
         self._machine = machine = str(mpi.Get_processor_name())
-        seats = self.gather((machine, cores), tuple[str, list[int]])
-        self.local_rank = sum(name == machine for name, _ in seats[: self.rank])
+        places = self.gather((machine, cores), tuple[str, list[int]])
+        self.local_rank = sum(name == machine for name, _ in places[: self.rank])
         # A launcher may have given each rank cores of its own already.
-        self.cores = max(1, usable_cores() // seats.count((machine, cores)))
+        self.cores = max(1, usable_cores() // places.count((machine, cores)))
 
     def gather(self, value: T, kind: type[T]) -> list[T]:
         messages = self._meet(msgspec.msgpack.encode(value))

@@ -109,14 +109,14 @@ def restart_lookalikes(network: Network, random: np.random.Generator) -> None:
             continue
         filters = store.read(weights).reshape(-1, weights.shape[-1])
         filters /= np.linalg.norm(filters, axis=0) + 1e-20
-        likeness = np.triu(filters.T @ filters, 1).max(axis=1)
-        if likeness.max() <= _MOST_ALIKE:
+        cosines = np.triu(filters.T @ filters, 1).max(axis=1)
+        if cosines.max() <= _MOST_ALIKE:
             continue
         for it in store.spans:
             if it.layer == weights.layer and it.role != "statistic":
                 values = store.read(it)
                 noise = random.uniform(-it.spread, it.spread, it.shape[:-1])
-                values[..., likeness.argmax()] = it.start + noise
+                values[..., cosines.argmax()] = it.start + noise
                 store.write(it, values)
 
 

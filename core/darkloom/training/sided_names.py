@@ -1,4 +1,4 @@
-"""What the names of classes say about mirroring them."""
+"""What the names of classes say about flipping their pictures."""
 
 import re
 import unicodedata
@@ -30,7 +30,7 @@ _PERHAPS_SIDES = _pairs(
     "port/starboard nearside/offside driver/passenger forehand/backhand slash/backslash "
     "fl/fr rl/rr lf/rf tl/tr bl/br ul/ur ll/lr lt/rt od/os"
 )
-"""A pair of these is changed by a mirror, but perhaps not into each other."""
+"""A pair of these is changed by a flip, but perhaps not into each other."""
 _SPELLINGS = (
     (r"\b(anti|counter) ?clock ?wise\b", "counterclockwise"),
     (r"\bclock wise\b", "clockwise"),
@@ -48,7 +48,7 @@ _WRITING = re.compile(
 
 
 def partners(names: Sequence[str]) -> list[int | None]:
-    """For each class, the one that a mirror makes of it. None if it is sided and has no partner."""
+    """For each class, the one that a flip makes of it. None if it is sided and has no partner."""
     spelt = [_words(name) for name in names]
     numbers = grouped(("".join(words), number) for number, words in enumerate(spelt))
 
@@ -56,7 +56,7 @@ def partners(names: Sequence[str]) -> list[int | None]:
         return {n for other in others if other != words for n in numbers.get("".join(other), ())}
 
     def partner(number: int, words: list[str]) -> int | None:
-        if found := named(words, list(_mirrored(words))):
+        if found := named(words, list(_flipped(words))):
             return found.pop() if len(found) == 1 else None
         is_sided = sorted(_swapped(words, _SIDES)) != sorted(words)
         return None if is_sided or named(words, [_swapped(words, _PERHAPS_SIDES)]) else number
@@ -96,7 +96,7 @@ def _words(name: str) -> list[str]:
     return name.split()
 
 
-def _mirrored(words: list[str]) -> Iterator[list[str]]:
+def _flipped(words: list[str]) -> Iterator[list[str]]:
     """What a partner may be called."""
     yield _swapped(words, _SIDES)
     yield _swapped(words, _SIDES | _SHORT_SIDES)

@@ -28,7 +28,7 @@ from darkloom.training.ranks import ALONE, Ranks
 from darkloom.training.schedules import darknet_rate, sequences_at
 from darkloom.training.truth import checked_truth, loss_layer
 
-_AVERAGE_ENDS_BEFORE = 1000
+_EMA_ENDS_BEFORE = 1000
 _FIRST_LOSS_SCALE = 1.0  # Darknet sums its loss over the batch, so derivatives are large already.
 _log = logging.getLogger("darkloom")
 
@@ -64,7 +64,7 @@ class Trainer:
         self.subdivisions = self._options.subdivisions
         """The cfg's, until a lack of memory raises it."""
         self._ranks, self._accumulator = ranks, GradientAccumulator(net.store, ranks)
-        self._is_averaging = False
+        self._has_ema = False
         self._random = np.random.default_rng(net.seen)
         self._device = net.store.device
         with net.lock:
@@ -91,7 +91,7 @@ class Trainer:
             loss = (float(losses[0]) if self._device.is_host else self._awaited(losses)) / ranks
             self.iteration, self.rate = self.iteration + ranks, rate
             self.network.seen += len(inputs) * ranks
-            self._follow_average()
+            self._update_ema()
             period, is_late = self._options.weights_reject_freq, self._is_past(3 / 4)
             if period and self.iteration % period < ranks and not is_late:
                 restart_lookalikes(self.network, np.random.default_rng(self.iteration))
@@ -99,11 +99,9 @@ class Trainer:
 
     def training(self, truth_shape: tuple[int, ...], pictures: int) -> Training:
         """What the next iteration asks of a plan, if it has this many pictures in all."""
-        numbered = list(enumerate(self._layers))
+        numbered, done = list(enumerate(self._layers)), self.iteration
         frozen = max((i for i, it in numbered if it.stopbackward == 1), default=0)
-        stops = [
-            i for i, it in numbered if it.stopbackward == 1 or self.iteration < it.stopbackward
-        ]
+        stops = [i for i, it in numbered if it.stopbackward == 1 or done < it.stopbackward]
         silent = [i for i, it in numbered if it.onlyforward]
         fixed = max((i + 1 for i, it in numbered if it.train_only_bn), default=0)
         pictures *= self._options.subdivisions // sequences_at(self._options, self.iteration + 1)
@@ -133,16 +131,16 @@ class Trainer:
                 self.network.store.clear(purpose, streams)
 
     def save_average(self, path: Path) -> bool:
-        """Write the moving average of the weights, if `ema_alpha` has begun one."""
+        """Write the exponential moving average (EMA) of the weights, if `ema_alpha` has begun one."""
         store = self.network.store
-        if self._is_averaging:
+        if self._has_ema:
             with self.network.lock:
                 arrays = {
                     it: store.read(it, "values" if it.role == "statistic" else "ema")
                     for it in store.spans
                 }
             write_parameters(self.network.architecture, path, arrays, self.network.seen)
-        return self._is_averaging
+        return self._has_ema
 
     def _loss_scaler(self) -> LossScaler:
         """A layer that waits saves up its gradients, which a changing loss scale would falsify."""
@@ -170,8 +168,8 @@ class Trainer:
         """All ranks' micro-batches. Returns the sum of their losses, and a plan that can update."""
         most = self.most_subdivisions(len(inputs))
         try:
-            passes = partial(self._run, inputs, truths)
-            (loss, plan), count = self._accumulator.run(passes, self.subdivisions, most)
+            accumulate = partial(self._run, inputs, truths)
+            (loss, plan), count = self._accumulator.run(accumulate, self.subdivisions, most)
         except BaseException:
             self.reset_state()
             raise
@@ -212,7 +210,7 @@ class Trainer:
             self._device.upload(store.carried(CLOCK), np.array(clock))
             training = self.training(truth.shape, len(inputs) * self._ranks.count)
             if net.adversarial_lr and self.iteration > net.burn_in and self._random.random() < 0.5:
-                x = self._disguised(x, training)
+                x = self._adversarial(x, training)
             plan = self._pass(x, truth, training)
             costs = [cost.astype(np.float64) for cost in plan.cost_arrays().values()]
             loss += sum(costs) / len(costs) / len(inputs)
@@ -228,7 +226,7 @@ class Trainer:
         plan.run()
         return plan
 
-    def _disguised(self, x: Batch, training: Training) -> Batch:
+    def _adversarial(self, x: Batch, training: Training) -> Batch:
         """The pictures, changed a little so that the network sees less in them."""
         net, store = self._options, self.network.store
         everything = frozenset(range(len(self._layers)))
@@ -246,19 +244,16 @@ class Trainer:
     def _is_past(self, share: float) -> bool:
         return self.iteration >= int(share * self._options.max_batches)
 
-    def _follow_average(self) -> None:
-        """Averaging starts halfway, and its result replaces the weights shortly before the end."""
+    def _update_ema(self) -> None:
+        """The EMA starts halfway, and replaces the weights shortly before the end."""
         net, store = self._options, self.network.store
-        end = net.max_batches - _AVERAGE_ENDS_BEFORE
-        if (
-            not net.ema_alpha
-            or not self._is_past(1 / 2)
-            or self.iteration - self._ranks.count >= end
-        ):
+        end = net.max_batches - _EMA_ENDS_BEFORE
+        is_over = self.iteration - self._ranks.count >= end
+        if not net.ema_alpha or not self._is_past(1 / 2) or is_over:
             return
         values, ema = store.flat("values"), store.flat("ema")
-        if not self._is_averaging:
-            ema[...], self._is_averaging = values, True
+        if not self._has_ema:
+            ema[...], self._has_ema = values, True
         if self.iteration < end:
             ema += (1 - net.ema_alpha) * (values - ema)
             return

@@ -21,7 +21,7 @@ DISTANCE_COST = 0.15
 RELEARN_BELOW = 0.9
 LOST_BELOW = 0.6
 STRANGER_BELOW = 0.35
-"""Likeness to the first look. Learning step by step can end on the background."""
+"""Similarity to the first look. Learning step by step can end on the background."""
 
 
 class Follower:
@@ -36,12 +36,12 @@ class Follower:
         """Where the object is in the next frame, or None if it is not to be seen."""
         if self._template.std(axis=(0, 1)).max() < 1:
             return None  # A blank patch matches everywhere.
-        _, likeness, box = max(self._search(frame, scale) for scale in SCALES)
+        _, similarity, box = max(self._search(frame, scale) for scale in SCALES)
         seen = box.clipped(frame.shape[1], frame.shape[0])
-        if likeness < LOST_BELOW or seen.area < box.area / 2:
+        if similarity < LOST_BELOW or seen.area < box.area / 2:
             return None
         self._box = box
-        if likeness < RELEARN_BELOW:  # Learning at every frame would add up its rounding.
+        if similarity < RELEARN_BELOW:  # Learning at every frame would add up its rounding.
             self._learn(frame)
         kinship = cv2.matchTemplate(self._template, self._first, cv2.TM_CCOEFF_NORMED).item()
         return seen if kinship >= STRANGER_BELOW else None
@@ -50,18 +50,18 @@ class Follower:
         self._template = _square(frame, self._box, INNER, TEMPLATE_SIDE)
 
     def _search(self, frame: Pixels, scale: float) -> tuple[float, float, Box]:
-        """The best place at this scale: its fitness, its likeness and its box."""
+        """The best place at this scale: its fitness, its similarity and its box."""
         width, height = self._box.width * scale, self._box.height * scale
         margin = round(REACH * TEMPLATE_SIDE / INNER)
         side = TEMPLATE_SIDE + 2 * margin
         around = Box.around(*self._box.centre, width, height)
         region = _square(frame, around, INNER * side / TEMPLATE_SIDE, side)
-        likeness = cv2.matchTemplate(region, self._template, cv2.TM_CCOEFF_NORMED)
-        down, across = (np.indices(likeness.shape) - margin) * INNER / TEMPLATE_SIDE
-        fitness = likeness - DISTANCE_COST * np.hypot(across, down) - SCALE_COST * (scale != 1)
+        similarity = cv2.matchTemplate(region, self._template, cv2.TM_CCOEFF_NORMED)
+        down, across = (np.indices(similarity.shape) - margin) * INNER / TEMPLATE_SIDE
+        fitness = similarity - DISTANCE_COST * np.hypot(across, down) - SCALE_COST * (scale != 1)
         best = np.unravel_index(fitness.argmax(), fitness.shape)
         found = around.moved(float(across[best]) * width, float(down[best]) * height)
-        return float(fitness[best]), float(likeness[best]), found
+        return float(fitness[best]), float(similarity[best]), found
 
 
 def _square(frame: Pixels, box: Box, times: float, side: int) -> Pixels:

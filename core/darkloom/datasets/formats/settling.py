@@ -34,7 +34,7 @@ def settle(collector: Collector) -> None:
 
 def _drop_placeholder_scores(collector: Collector) -> None:
     pictures = Counter(file for _, file in collector.deferred)
-    groups = defaultdict(list)  # The files that are each one picture's are judged together.
+    groups = defaultdict(list)  # The files that are each one picture's count as one.
     for (_, file), found in collector.deferred.items():
         groups[file if pictures[file] > 1 else None].append(found)
     for group in groups.values():

@@ -95,8 +95,8 @@ def _lamp(random: Generator) -> Map:
     down, across = np.mgrid[0:1:12j, 0:1:16j]
     distance = np.hypot(across - random.uniform(0.2, 0.8), down - random.uniform(0.2, 0.8))
     brightness = random.uniform(0.95, 1.15) - random.uniform(0.15, 0.5) * distance**2
-    warm_up = 1 + random.uniform(-0.05, 0.05) * np.array([-1, 0, 1])
-    lamp = (brightness[..., None] * warm_up).astype(np.float32)
+    warmth = 1 + random.uniform(-0.05, 0.05) * np.array([-1, 0, 1])
+    lamp = (brightness[..., None] * warmth).astype(np.float32)
     return cast(Map, cv2.resize(lamp, (WIDTH, HEIGHT)))
 
 

@@ -25,12 +25,12 @@ def contrastive_loss(
     """The truth's sixth column identifies each object, or is negative."""
     xp = namespace(x)
     slots, labels, identities = _samples(truth, head, x.shape[1:3])
-    families = slots[0] // rules.streams * head.classes + labels.astype("int64")
+    groups = slots[0] // rules.streams * head.classes + labels.astype("int64")
     delta[...] = 0
-    for family in xp.unique(families).tolist():
-        slot = pick(slots, families == family)
+    for group in xp.unique(groups).tolist():
+        slot = pick(slots, groups == group)
         vectors = head.slots(x)[slot].astype("float64")
-        neg_grad = rules.weight * _neg_grad(vectors, identities[families == family], rules)
+        neg_grad = rules.weight * _neg_grad(vectors, identities[groups == group], rules)
         head.slots(delta)[slot] = neg_grad.clip(-rules.max_delta, rules.max_delta)
     cost[...] = (delta**2).sum()
 

@@ -30,7 +30,7 @@ class ClassAugmenter(Augmenter):
         transforms, poses = self._transforms(tiles, views)
         classes = self.classes[views[:, 0]]
         if opposites := self.augmentation.flipped_classes:
-            classes = np.where(poses.is_mirrored, np.take(opposites, classes), classes)
+            classes = np.where(poses.is_flipped, np.take(opposites, classes), classes)
         return transforms, list(np.column_stack([classes, tiles.cuts[:, 0]]).astype(np.float32))
 
     def _frames(
