@@ -70,7 +70,9 @@ def find_originals(
 
     def verify(copy: int) -> tuple[Signature, Signature | None]:
         candidates = [_Candidate(pictures[index]) for index in proposed[copy][:MOST_TRIED]]
-        return pictures[copy], _original_of(_Candidate(pictures[copy]), candidates)
+        own = _Candidate(pictures[copy])
+        originals = (it.signature for it in candidates if _Pair(it, own).is_copy(candidates))
+        return own.signature, next(originals, None)
 
     for batch in in_batches(verify, sorted(proposed), on_progress):
         found |= {copy: original for copy, original in batch if original}
@@ -126,9 +128,8 @@ def _squared_distances(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> N
 
 
 def _are_saved_alike(first: Fingerprints, second: Fingerprints) -> NDArray[np.bool_]:
-    is_alike = (first["size"] == second["size"]).all(axis=1) & (
-        first["is_deep"] == second["is_deep"]
-    )
+    is_alike = (first["size"] == second["size"]).all(axis=1)
+    is_alike &= first["is_deep"] == second["is_deep"]
     is_known = first["compression"] != UNKNOWN_COMPRESSION
     return np.asarray(is_alike & is_known & (first["compression"] == second["compression"]))
 
@@ -191,17 +192,12 @@ class _Pair:
         )
 
 
-def _original_of(copy: _Candidate, candidates: list[_Candidate]) -> Signature | None:
-    return next((it.signature for it in candidates if _Pair(it, copy).is_copy(candidates)), None)
-
-
 def _sketches_agree(pair: Fingerprints, symmetry: int) -> bool:
     a, b = pair["sketch"].astype(np.float32)
     b = turned(b, symmetry)
     if pair["is_deep"].any():
         b = (b - b.mean()) * a.std() / max(b.std(), 1e-3) + a.mean()
-    edges = np.minimum(
-        *(cv2.morphologyEx(it, cv2.MORPH_GRADIENT, np.ones((3, 3))) for it in (a, b))
-    )
+    window = np.ones((3, 3))
+    edges = np.minimum(*(cv2.morphologyEx(it, cv2.MORPH_GRADIENT, window) for it in (a, b)))
     cell_px = math.sqrt(pair["size"].prod(axis=1).min()) / SKETCH_SIDE
     return bool((np.abs(a - b) <= 2 + (16 + edges) / cell_px).all())

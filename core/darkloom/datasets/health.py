@@ -28,10 +28,9 @@ def empty(boxes: BoxTable) -> NDArray[np.bool_]:
 
 
 def out_of_range(boxes: BoxTable) -> NDArray[np.bool_]:
-    is_over = (boxes.corners[:, :2] < -ROUNDING_PX) | (
-        boxes.corners[:, 2:] > boxes.picture_sizes + ROUNDING_PX
-    )
-    return np.asarray(is_over.any(axis=1) & ~empty(boxes))
+    is_before = boxes.corners[:, :2] < -ROUNDING_PX
+    is_beyond = boxes.corners[:, 2:] > boxes.picture_sizes + ROUNDING_PX
+    return np.asarray((is_before | is_beyond).any(axis=1) & ~empty(boxes))
 
 
 def too_small(boxes: BoxTable, sizes_px: NDArray[np.float64]) -> NDArray[np.bool_]:

@@ -10,12 +10,11 @@ from darkloom.datasets.records import Signature
 from darkloom.datasets.scanning import FileScan, scan_picture
 from darkloom.errors import FileError
 from darkloom.kernels.cores import usable_cores
-from darkloom.progress import OnProgress, unwatched
+from darkloom.progress import Item, OnProgress, unwatched
 from darkloom.vision.fingerprints import read_fingerprint
 from darkloom.vision.pictures import Pixels, read_reduced
 from darkloom.vision.pixel_range import PixelRange, PixelRanges
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 BATCH = 64

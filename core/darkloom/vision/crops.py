@@ -26,9 +26,8 @@ class ObjectCrop(NamedTuple):
         (width, height), area = self.picture_size, self.area
         scale = min(longest_side / max(area.width, area.height), 1)
         reduction = next(k for k in (8, 4, 2, 1) if k * scale <= 1)
-        pixels = decode(
-            self.path, max(width // reduction, 1), max(height // reduction, 1), self.pixel_ranges
-        )
+        reduced = max(width // reduction, 1), max(height // reduction, 1)
+        pixels = decode(self.path, *reduced, self.pixel_ranges)
         rows, columns = pixels.shape[:2]
         left, top, right, bottom = map(round, area.scaled(columns / width, rows / height))
         left, top = min(left, columns - 1), min(top, rows - 1)

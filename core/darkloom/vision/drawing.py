@@ -70,9 +70,8 @@ def draw_caption(
 
 def with_heat_map(picture: Pixels, heat: NDArray[np.float32]) -> Pixels:
     """A copy, tinted by a small map from 0 to 1 that covers the whole picture."""
-    colours = cv2.applyColorMap(
-        np.rint(255 * heat.clip(0, 1)).astype(np.uint8), cv2.COLORMAP_INFERNO
-    )
+    levels = np.rint(255 * heat.clip(0, 1)).astype(np.uint8)
+    colours = cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO)
     stretched = cv2.resize(colours, picture.shape[1::-1], interpolation=cv2.INTER_CUBIC)
     return np.asarray(cv2.addWeighted(picture, 0.5, stretched, 0.5, 0), np.uint8)
 
@@ -87,10 +86,8 @@ def _text_height(picture: Pixels) -> int:
 
 def _place(picture: Pixels, chip: Pixels, x: float, y: float) -> Box:
     (height, width), (chip_height, chip_width) = picture.shape[:2], chip.shape[:2]
-    left, top = (
-        max(min(round(x), width - chip_width), 0),
-        max(min(round(y), height - chip_height), 0),
-    )
+    left = max(min(round(x), width - chip_width), 0)
+    top = max(min(round(y), height - chip_height), 0)
     return Box(left, top, left + chip_width, top + chip_height).clipped(width, height)
 
 

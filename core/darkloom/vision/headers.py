@@ -83,9 +83,8 @@ def decoding_errors(path: Path) -> Iterator[None]:
     except Exception as error:  # Each library, and each of its codecs, has errors of its own.
         is_opencvs = isinstance(error, cv2.error) and error.code == cv2.Error.StsNoMem
         is_memory = is_opencvs or isinstance(error, MemoryError)
-        raise FileError(
-            path, "needs more memory than is free." if is_memory else DAMAGED
-        ) from error
+        problem = "needs more memory than is free." if is_memory else DAMAGED
+        raise FileError(path, problem) from error
 
 
 def _pillow_header(data: bytes, formats: tuple[str, ...]) -> Header:

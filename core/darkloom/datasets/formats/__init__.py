@@ -109,21 +109,16 @@ def read_dataset(
     format = format and _checked(format, (*IMPORT_FORMATS, PICTURES_ONLY))
     with suppress(MemoryError):  # Left before raising, so that all that was read is let go.
         return _read(
-            Source(path, on_progress, encoding, embedded, known_classes),
-            format,
-            on_progress,
-            known or {},
+            Source(path, on_progress, encoding, embedded, known_classes), format, known or {}
         )
     raise FileError(path, "has labels that need more memory than is free. Import it in parts.")
 
 
-def _read(
-    source: Source, format: str | None, on_progress: OnProgress, known: Mapping[Path, FileScan]
-) -> Reading:
-    path = source.path
+def _read(source: Source, format: str | None, known: Mapping[Path, FileScan]) -> Reading:
+    path, on_progress = source.path, source.on_progress
     if not is_storable(source.folder):
         raise FileError(path, "has a name that is not valid text. Rename it.")
-    reader = _Reader(source, known, on_progress)
+    reader = _Reader(source, known)
     if format is None:
         format, collector = reader.read_fullest()
     elif format in (PICTURES_ONLY, CLASS_FOLDERS) or _is_in(source, format):
@@ -135,7 +130,7 @@ def _read(
         names = {path.name for path in present}
         next_door = [] if source.chosen else pictures_next_door(source.folder, on_progress)
         present += [path for path in next_door if path.name not in names]
-        collector = _Reader(source.as_labels_for(present), known, on_progress).read(format)
+        collector = _Reader(source.as_labels_for(present), known).read(format)
         reader.borrowed.clear()
     backgrounds = take_backgrounds(collector)
     is_bare = format == PICTURES_ONLY and not collector.source.is_labels_only
@@ -156,20 +151,18 @@ def _is_in(source: Source, format: str) -> bool:
 
 
 class _Reader:
-    def __init__(
-        self, source: Source, known: Mapping[Path, FileScan], on_progress: OnProgress
-    ) -> None:
-        self._source, self._known, self._on_progress = source, dict(known), on_progress
+    def __init__(self, source: Source, known: Mapping[Path, FileScan]) -> None:
+        self._source, self._known = source, dict(known)
         self.borrowed: dict[str, str] = {}
         """For each format but the fullest, what was taken from it."""
 
     def read(self, format: str) -> Collector:
-        collector = Collector(self._source, self._known, self._on_progress)
+        collector = Collector(self._source, self._known)
         if format != PICTURES_ONLY:
             IMPORT_FORMATS[format].read(collector)
         self._known |= collector.scans
         if strays := set(collector.namesakes.strays()):  # They show only once all names are seen.
-            collector = Collector(self._source, self._known, self._on_progress, strays)
+            collector = Collector(self._source, self._known, strays)
             IMPORT_FORMATS[format].read(collector)
         settle(collector)
         return collector
@@ -193,10 +186,8 @@ class _Reader:
                 raise unread or FileError(self._source.path, problem)
             format = "darknet" if find_class_lists(self._source) else PICTURES_ONLY
             readings[format] = self.read(format)
-        fullness = {
-            f: (it.labels.done_count, it.labels.labelled_count) for f, it in readings.items()
-        }
-        best = max(fullness, key=fullness.__getitem__)
+        labels = {format: reading.labels for format, reading in readings.items()}
+        best = max(labels, key=lambda it: (labels[it].done_count, labels[it].labelled_count))
         collector = readings.pop(best)
         collector.notes.listed += [*errors, unread] if unread else errors
         self._add_others(collector, readings)

@@ -18,10 +18,8 @@ def assemble(collector: Collector) -> Dataset:
             kept = " Its boxes are kept." if entry.annotations else ""
             collector.note(Place(path), f"{scan.problem}{kept} It is left out of training.")
         status = entry.final_status if scan.width or entry.class_label else Status.UNLABELLED
-        size, boxes = (scan.width, scan.height), tuple(entry.annotations)
-        pictures.append(
-            Picture(str(path), *size, entry.split, status, boxes, (), entry.class_label)
-        )
+        details = scan.width, scan.height, entry.split, status, tuple(entry.annotations)
+        pictures.append(Picture(str(path), *details, class_label=entry.class_label))
     return Dataset(tuple(collector.labels.class_names), tuple(pictures))
 
 

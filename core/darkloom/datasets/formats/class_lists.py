@@ -31,9 +31,8 @@ def class_lists_among(files: Iterable[Path]) -> list[Path]:
 
 def may_list_classes(file_name: str) -> bool:
     stem, _, suffix = file_name.lower().rpartition(".")
-    return bool(stem) and (
-        suffix in ("names", "labels") or (suffix == "txt" and stem in _LIST_NAMES)
-    )
+    is_listing = suffix in ("names", "labels") or (suffix == "txt" and stem in _LIST_NAMES)
+    return bool(stem) and is_listing
 
 
 @contextmanager
@@ -101,7 +100,6 @@ class ClassLists:
         longest = max(files, key=lambda file: len(self.lists[file]), default=None)
         for file in files:
             if longest and self.lists[file] != self.lists[longest][: len(self.lists[file])]:
-                raise FileError(
-                    file, f"and {longest} list different classes. Move the wrong one away."
-                )
+                problem = f"and {longest} list different classes. Move the wrong one away."
+                raise FileError(file, problem)
         return longest

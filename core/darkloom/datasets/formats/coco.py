@@ -110,9 +110,8 @@ def _read_results(
     pictures = {}
     for id, item in ids.items():
         padded = id.zfill(12)  # As COCO names its own pictures.
-        name = as_text(item.file_name) or (
-            padded if collector.source.pictures_called(padded) else id
-        )
+        stem = padded if collector.source.pictures_called(padded) else id
+        name = as_text(item.file_name) or stem
         pictures[id] = collector.find_picture(name, Place(file, item=f"image {id}"))
     return _read_objects(collector, file, items, pictures, {})
 
@@ -212,9 +211,8 @@ def _read_object(
         return collector.skip_box(picture, place, 'has no "category_id".')
     if (name := names.get(_key(item.category_id))) is None:
         name = f"class {_key(item.category_id)}"
-        collector.tally(
-            place, f'has a category that is not listed. Kept as "{name[:60]}".', picture
-        )
+        change = f'has a category that is not listed. Kept as "{name[:60]}".'
+        collector.tally(place, change, picture)
     marks = {
         "crowd": is_true(item.iscrowd),
         "difficult": is_true(item.difficult),

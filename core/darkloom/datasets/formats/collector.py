@@ -19,7 +19,7 @@ from darkloom.datasets.formats.stated_sizes import Size, parse_size
 from darkloom.datasets.records import Annotation, Origin, Split, Status, clean_class_name
 from darkloom.datasets.scanning import FileScan, scan_picture
 from darkloom.errors import FileError, UnknownEncoding
-from darkloom.progress import Item, OnProgress, reported
+from darkloom.progress import Item, reported
 from darkloom.vision.boxes import Box
 
 ROUNDING_PX = 0.01
@@ -46,7 +46,6 @@ class Collector:
         self,
         source: Source,
         known: Mapping[Path, FileScan],
-        on_progress: OnProgress,
         strays: Container[tuple[Path, str]] = (),
     ) -> None:
         """`strays` are those that `namesakes` found in an earlier reading."""
@@ -56,7 +55,7 @@ class Collector:
         takes_all = source.chosen is None and not source.is_labels_only
         self.labels = Labels(source.pictures if takes_all else (), self.notes)
         self.scans: dict[Path, FileScan] = {}
-        self._known, self.on_progress = known, on_progress
+        self._known, self.on_progress = known, source.on_progress
         self._has_near_labels = False
         self.yaml_splits: defaultdict[tuple[Path, Split], set[Path]] = defaultdict(set)
         """The pictures that each YAML file lists for each split."""

@@ -34,30 +34,20 @@ from darkloom.vision.finding import is_picture
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _HEADINGS = {
-    "file": [
-        "filename",
-        "file",
-        "imagename",
-        "imagepath",
-        "filepath",
-        "path",
-        "image",
-        "img",
-        "imageid",
-    ],
-    "class": ["classname", "labelname", "class", "label", "category", "name", "classid"],
-    "xmin": ["xmin", "x1", "left", "bboxx"],
-    "ymin": ["ymin", "y1", "top", "bboxy"],
-    "xmax": ["xmax", "x2", "right"],
-    "ymax": ["ymax", "y2", "bottom"],
-    "box width": ["bboxwidth"],
-    "box height": ["bboxheight"],
-    "width": ["imagewidth", "imgwidth", "imgw", "width"],
-    "height": ["imageheight", "imgheight", "imgh", "height"],
-    "split": ["split", "subset", "set"],
-    "crowd": ["isgroupof", "iscrowd"],
-    "difficult": ["difficult"],
-    "score": ["score", "confidence", "conf", "probability", "prob", "scores", "confidencescore"],
+    "file": "filename file imagename imagepath filepath path image img imageid",
+    "class": "classname labelname class label category name classid",
+    "xmin": "xmin x1 left bboxx",
+    "ymin": "ymin y1 top bboxy",
+    "xmax": "xmax x2 right",
+    "ymax": "ymax y2 bottom",
+    "box width": "bboxwidth",
+    "box height": "bboxheight",
+    "width": "imagewidth imgwidth imgw width",
+    "height": "imageheight imgheight imgh height",
+    "split": "split subset set",
+    "crowd": "isgroupof iscrowd",
+    "difficult": "difficult",
+    "score": "score confidence conf probability prob scores confidencescore",
 }
 """For each thing that a row may say, the headings that say it, the most telling first."""
 
@@ -85,7 +75,7 @@ def _columns_of(cells: list[str]) -> Columns | None:
 
 
 def _meanings(columns: Columns) -> dict[str, str]:
-    found = {key: [h for h in headings if h in columns] for key, headings in _HEADINGS.items()}
+    found = {key: [h for h in words.split() if h in columns] for key, words in _HEADINGS.items()}
     return {key: headings[0] for key, headings in found.items() if headings}
 
 
@@ -181,9 +171,8 @@ class _File:
             if max(box) > LARGEST_FRACTION:
                 return collector.skip_box(picture, place, "seems to be in pixels, not fractions.")
             if not self._is_open_images:
-                collector.tally(
-                    place, "has corners of at most 1. Read as fractions of the size.", picture
-                )
+                change = "has corners of at most 1. Read as fractions of the size."
+                collector.tally(place, change, picture)
             box = box.scaled(collector.scan(picture).width, collector.scan(picture).height)
         if "class" not in row:
             collector.tally(place, f'has no column for the class. Kept as "{name}".', picture)

@@ -71,12 +71,10 @@ def read(collector: Collector) -> None:
             else:
                 declared.lists.setdefault(file, _DATA_KEYS[key])
     for file in source.with_suffix(".txt"):
-        split = split_ending(file.stem)
+        split, is_known = split_ending(file.stem), source.chosen or file in declared.lists
         if (file == source.chosen if source.chosen else split) and _is_picture_list(file):
             declared.lists.setdefault(file, split)
-        elif split_named(file.stem) and not (
-            source.chosen or file in declared.lists or _is_label(file)
-        ):
+        elif split_named(file.stem) and not (is_known or _is_label(file)):
             collector.note(Place(file), "does not list paths of pictures. Skipped.")
     read_declared(collector, declared)
 

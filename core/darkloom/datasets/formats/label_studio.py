@@ -60,9 +60,8 @@ def read(collector: Collector) -> None:
     drawn = {file for (_, file), given in by_name.items() if any(_shapes(a.regions) for a in given)}
     with classes_in_listed_order(collector):
         for (name, file), given in collector.each("Reading labels", list(by_name.items())):
-            _read_picture(
-                collector, name, [a for a in given if a.is_ground_truth] or given, file in drawn
-            )
+            trusted = [a for a in given if a.is_ground_truth] or given
+            _read_picture(collector, name, trusted, file in drawn)
 
 
 def _json_items(collector: Collector, file: Path) -> Iterator[tuple[Place, Item]]:

@@ -43,9 +43,7 @@ class PictureLabels:
 
 class Labels:
     def __init__(self, pictures: Iterable[Path], notes: Notes) -> None:
-        self.entries = defaultdict(
-            PictureLabels, {picture: PictureLabels() for picture in pictures}
-        )
+        self.entries = defaultdict(PictureLabels, {path: PictureLabels() for path in pictures})
         self._classes: dict[str, int] = {}
         self.first_places: dict[str, Place] = {}
         """Where each class was first named."""

@@ -6,20 +6,8 @@ from collections.abc import Iterable
 from darkloom.datasets.records import Split
 
 PICTURE_FOLDERS = frozenset({"images", "image", "img", "imgs", "jpegimages"})
-LABEL_FOLDERS = frozenset(
-    {
-        "labels",
-        "label",
-        "annotations",
-        "annotation",
-        "ann",
-        "xml",
-        "xmls",
-        "labeltxt",
-        "json",
-        "jsons",
-    }
-)
+_FORMAT_FOLDERS = {"xml", "xmls", "labeltxt", "json", "jsons"}
+LABEL_FOLDERS = frozenset({"labels", "label", "annotations", "annotation", "ann", *_FORMAT_FOLDERS})
 ROLE_FOLDERS = PICTURE_FOLDERS | LABEL_FOLDERS
 
 _SPLIT_WORDS = {

@@ -11,6 +11,7 @@ from darkloom.datasets.formats.layout import (
 )
 from darkloom.progress import OnProgress
 from darkloom.vision.finding import find_files, find_pictures, is_picture
+from darkloom.vision.generated import names_in
 
 
 def pictures_next_door(folder: Path, on_progress: OnProgress) -> list[Path]:
@@ -57,7 +58,4 @@ def _yaml_above(folder: Path) -> list[Path]:
 
 
 def children(folder: Path) -> list[Path]:
-    try:
-        return sorted(folder.iterdir())
-    except OSError:
-        return []
+    return sorted(folder / name for name in names_in(folder))

@@ -125,9 +125,8 @@ def _as_any_tool_reads_it(picture: Picture) -> tuple[bytes, str]:
 def new_folder(folder: Path) -> Iterator[Path]:
     """Yields a draft, whose files appear in `folder` only when all are written."""
     is_new = not folder.exists()
-    if not is_new and not (
-        folder.is_dir() and all(p.name == ".DS_Store" for p in folder.iterdir())
-    ):
+    is_empty = folder.is_dir() and all(p.name == ".DS_Store" for p in folder.iterdir())
+    if not (is_new or is_empty):
         raise FileError(folder, "is not empty, and nothing is overwritten. Name a new folder.")
     draft = make_folder(draft_path(make_folder(folder) / "files"))
     try:

@@ -79,12 +79,12 @@ class Source:
         self._places: dict[Path, Parts] = {}
         self._homes: dict[Parts, dict[Parts, list[Path]]] = {}
         self._splits: dict[Path, Split | None] = {}
-        self._on_progress = on_progress
+        self.on_progress = on_progress
         self._by_suffix = grouped((file.suffix.lower(), file) for file in self.files)
 
     def as_labels_for(self, pictures: list[Path]) -> "Source":
         """The same label files, to be matched with pictures that lie elsewhere."""
-        other = Source(self.path, self._on_progress, self.encoding, self.embedded)
+        other = Source(self.path, self.on_progress, self.encoding, self.embedded)
         other.pictures, other.is_labels_only = pictures, True
         return other
 
@@ -256,9 +256,7 @@ class Source:
 
     @cached_property
     def _by_format(self) -> dict[str | None, list[Path]]:
-        files = reported(
-            self.to_read(*SUFFIXES), "Looking for labels", self._on_progress, every=256
-        )
+        files = reported(self.to_read(*SUFFIXES), "Looking for labels", self.on_progress, every=256)
         return grouped((format_of(file), file) for file in files)
 
     @cached_property

@@ -51,13 +51,11 @@ def fit_boxes(boxes: Sequence[Box], stated: Size, picture: Path, size: Size) -> 
         if fits_stated and (orientation := _orientation(picture)) >= 5:
             shares = (box.scaled(1 / stated[0], 1 / stated[1]) for box in boxes)
             turned = [_upright(box, orientation).scaled(*size) for box in shares]
-            return FittedBoxes(
-                turned, "The camera stored it sideways, so its boxes are turned with it."
-            )
+            change = "The camera stored it sideways, so its boxes are turned with it."
+            return FittedBoxes(turned, change)
         if fits_picture:
-            return FittedBoxes(
-                list(boxes), "Width and height are swapped. Its boxes are kept as written."
-            )
+            change = "Width and height are swapped. Its boxes are kept as written."
+            return FittedBoxes(list(boxes), change)
     if fits_stated and not fits_picture:
         return FittedBoxes(scaled, "The shape differs. Its boxes are stretched to fit.")
     return FittedBoxes(list(boxes), "The shape differs. Its boxes are kept as written.")

@@ -58,9 +58,8 @@ def _json_regions(collector: Collector, file: Path) -> Iterator[_Region]:
         item, place = as_object(item), Place(file, item=f"entry {number}")
         name, embedded = as_text(item.get("filename")), as_text(item.get("base64_img_data"))
         regions = _values(item.get("regions"))
-        if not (
-            picture := collector.find_picture(name, place, embedded=embedded, labels=len(regions))
-        ):
+        picture = collector.find_picture(name, place, embedded=embedded, labels=len(regions))
+        if not picture:
             continue
         for count, region in enumerate(map(as_object, regions), 1):
             attributes = _attributes(region.get("region_attributes"), known)
