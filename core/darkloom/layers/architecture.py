@@ -1,6 +1,5 @@
 """A whole cfg, checked: its [net] options and its layers."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -12,6 +11,7 @@ from darkloom.darknet_files.trees import Tree
 from darkloom.graph.builder import Graph
 from darkloom.graph.request import INPUT, PlanRequest
 from darkloom.graph.values import LayerOrigin
+from darkloom.grouping import grouped
 from darkloom.layers import simple
 from darkloom.layers.avgpool import Avgpool
 from darkloom.layers.base import LARGEST_ARRAY, Layer
@@ -160,10 +160,8 @@ class Architecture:
 
     def without_effect(self) -> Iterator[str]:
         """Real Darknet keys in this cfg that change nothing here, grouped by the reason."""
-        keys: defaultdict[str, dict[str, None]] = defaultdict(dict)
-        for options in (self.net, *self.layers):
-            for key, reason in options.inert_keys().items():
-                keys[reason][key] = None
+        inert = (it for options in (self.net, *self.layers) for it in options.inert_keys().items())
+        keys = grouped((reason, key) for key, reason in dict.fromkeys(inert))
         return (f"No effect ({reason}): {', '.join(names)}." for reason, names in keys.items())
 
     def _check_heads(self) -> None:

@@ -39,11 +39,8 @@ class Local(Layer):
         weights = declare_weights(graph, (1, 1, depth, positions * self.filters))
         # Each position's window becomes one group of a convolution over a single pixel.
         taps = np.eye(window.taps, dtype=bool).reshape(self.size, self.size, 1, -1)
-        how = {
-            "window": window,
-            "groups": x.channels,
-            "weights": Constant(np.tile(taps, x.channels)),
-        }
+        selectors = Constant(np.tile(taps, x.channels))
+        how = {"window": window, "groups": x.channels, "weights": selectors}
         windows = graph.add(FixedFilter, (x,), (*shape[:3], depth), **how)
         row = graph.rearrange(windows, x.resized(1, 1, positions * depth))
         how = {"window": POINT, "groups": positions, "weights": weights, "biases": None}

@@ -179,10 +179,8 @@ def _as_table(batch: list[tuple[Any, ...]]) -> BoxTable:
     rows = np.array(batch, np.float64).reshape(-1, 12)
     ids, picture_ids, class_ids = rows[:, :3].T.astype(np.int32)
     corners, sizes = rows[:, 3:7].astype(np.float32), rows[:, 7:9].astype(np.float32)
-    splits = rows[:, 9].astype(np.int8)
-    return BoxTable(
-        ids, picture_ids, class_ids, corners, sizes, splits, rows[:, 10] > 0, rows[:, 11] > 0
-    )
+    splits, (is_done, must_be_found) = rows[:, 9].astype(np.int8), rows[:, 10:].T > 0
+    return BoxTable(ids, picture_ids, class_ids, corners, sizes, splits, is_done, must_be_found)
 
 
 def _on_pictures(filter: Filter) -> list[ColumnElement[bool]]:

@@ -103,11 +103,9 @@ def add_class_frame(
     A still scene may repeat itself until its class has enough pictures to train.
     """
     jpeg, is_own = encode_picture(frame, ".jpg"), PictureRow.class_id == class_id
-    has_enough = (
-        select(func.count()).where(is_own).correlate(None).scalar_subquery() >= FEWEST_OF_A_CLASS
-    )
+    own_count = select(func.count()).where(is_own).correlate(None).scalar_subquery()
     is_copy = PictureRow.content_hash == short_hash(jpeg)
-    is_repeat = exists().where(is_copy, HAS_CLASS, ~is_own | has_enough)
+    is_repeat = exists().where(is_copy, HAS_CLASS, ~is_own | (own_count >= FEWEST_OF_A_CLASS))
     with project.database.writing() as session:
         require_label_kind(session, LabelKind.CLASSES)  # Both before a file is written.
         existing(session, ClassRow, class_id)

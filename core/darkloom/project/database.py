@@ -31,9 +31,8 @@ class Database:
         is_blank = not (path.exists() and path.stat().st_size)
         if is_blank and backups.list_backups(path.parent):
             raise damaged(path)  # Starting afresh would look as if the labels were lost.
-        self.is_read_only = not all(
-            os.access(each, os.W_OK) for each in (path, path.parent) if each.exists()
-        )
+        present = filter(Path.exists, (path, path.parent))
+        self.is_read_only = not all(os.access(each, os.W_OK) for each in present)
         self._access: Access = _read_only_access(path) if self.is_read_only else "mode=rwc"
         self._engine = create_engine(
             "sqlite://",

@@ -96,7 +96,8 @@ def open_sample(on_progress: OnProgress = unwatched) -> Project:
 
 def own_videos(project: Project) -> list[Path]:
     """The video that the project began with, if it is still there, and the sample's."""
-    origin = _origin(project)
+    with project.database.reading() as session:
+        origin = read_setting(session, _ORIGIN)
     files = Path(ast.literal_eval(origin)) if origin else None, sample_video(project)
     return [file for file in files if file and is_video(file) and file.is_file()]
 
@@ -138,12 +139,7 @@ def _remember_origin(project: Project, source: Path) -> None:
 def _origin_of(home: Path) -> str | None:
     if not Project.exists(home):
         return None
-    with Project.open(home) as project:
-        return _origin(project)
-
-
-def _origin(project: Project) -> str | None:
-    with project.database.reading() as session:
+    with Project.open(home) as project, project.database.reading() as session:
         return read_setting(session, _ORIGIN)
 
 

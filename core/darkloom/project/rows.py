@@ -125,9 +125,8 @@ class TakenRows:
             try:
                 insert_batch(session, self.table.__table__, rows)
             except IntegrityError as error:
-                raise DarkloomError(
-                    "That cannot be undone: the project has changed since."
-                ) from error
+                problem = "That cannot be undone: the project has changed since."
+                raise DarkloomError(problem) from error
 
 
 def take_rows(session: Session, table: Table, condition: ColumnElement[bool]) -> TakenRows:

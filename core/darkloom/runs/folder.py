@@ -105,18 +105,16 @@ class Run:
         return total
 
     def request(self) -> RunRequest:
-        return decode_json(
-            self.request_file, model_files.read_stamped(self.request_file), RunRequest
-        )
+        path = self.request_file
+        return decode_json(path, model_files.read_stamped(path), RunRequest)
 
     def task(self) -> Task:
         return task_named(self.request().task)
 
     def dataset(self) -> Dataset:
         """Labels and splits as they were at the start, with the pictures where they are now."""
-        dataset = decode_json(
-            self.dataset_file, read_text(self.dataset_file, MAX_DATASET_MB), Dataset
-        )
+        path = self.dataset_file
+        dataset = decode_json(path, read_text(path, MAX_DATASET_MB), Dataset)
         return msgspec.structs.replace(dataset, pictures=self._followed(dataset.pictures))
 
     def signatures(self) -> tuple[Signature, ...] | None:
@@ -194,13 +192,9 @@ def _follow(file: str, origin: str, here: str, moves: dict[str, str]) -> str:
 
 def list_runs(runs_folder: Path, background: bool = False) -> list[Run]:
     """The user's runs, or else the background ones, newest first. Damaged ones are listed too."""
-    requests = runs_folder.glob(f"*/{model_files.RUN_REQUEST}")
-    runs = [
-        Run(path.parent)
-        for path in requests
-        if not path.parent.name.startswith(".")
-        and path.parent.name.startswith(f"{BACKGROUND}-") == background
-    ]
+    found = (Run(path.parent) for path in runs_folder.glob(f"*/{model_files.RUN_REQUEST}"))
+    shown = (run for run in found if not run.name.startswith("."))
+    runs = [run for run in shown if run.name.startswith(f"{BACKGROUND}-") == background]
     return sorted(runs, key=lambda run: (_creation_time(run), run.name), reverse=True)
 
 

@@ -131,7 +131,7 @@ class Trainer:
                 self.network.store.clear(purpose, streams)
 
     def save_average(self, path: Path) -> bool:
-        """Write the exponential moving average (EMA) of the weights, if `ema_alpha` has begun one."""
+        """Write the EMA of the weights, if `ema_alpha` has begun one."""
         store = self.network.store
         if self._has_ema:
             with self.network.lock:

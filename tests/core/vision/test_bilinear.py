@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from darkloom.vision.bilinear import centre_crop, stretch
+from darkloom.vision.bilinear import between_bars, centre_crop, stretch
 
 
 def ramps(width, height):
@@ -18,7 +18,7 @@ def test_stretching_joins_the_corners(width, height):
 
 
 def test_a_letterbox_is_grey_and_its_odd_row_is_below():
-    found = letterbox(np.ones((2, 8, 3), np.float32), (4, 1), (4, 4))
+    found = between_bars(stretch(np.ones((2, 8, 3), np.float32), 4, 1), (4, 4))
     assert found[:, 0, 0].tolist() == [0.5, 1, 0.5, 0.5]
 
 

@@ -69,14 +69,9 @@ class LearningFilter(FixedFilter):
 
     def backward(self, emit: Emitter) -> None:
         x, dy = emit.value(self.inputs[0]), emit.delta(self.output)
-        emit.step(
-            convolution.convolve_gradient,
-            x=dy if self.transposed else x,
-            dy=x if self.transposed else dy,
-            gradient=gradient_of(self.weights),
-            window=self.window,
-            groups=self.groups,
-        )
+        maps = {"x": dy, "dy": x} if self.transposed else {"x": x, "dy": dy}
+        how = {"gradient": gradient_of(self.weights), "window": self.window, "groups": self.groups}
+        emit.step(convolution.convolve_gradient, None, **maps, **how)
         super().backward(emit)
 
     def _source(self) -> Stored:

@@ -8,6 +8,7 @@ from darkloom.graph.ops.base import Op, gradient_of, values_of
 from darkloom.graph.steps import Stored, View
 from darkloom.graph.values import Parameter
 from darkloom.kernels.portable import convolution, normalization
+from darkloom.kernels.portable.convolution import convolve_backward, convolve_gradient
 from darkloom.kernels.window import Window
 
 
@@ -56,27 +57,14 @@ class Convolve(Op):
 
     def backward(self, emit: Emitter) -> None:
         (x,), dy = self.inputs, emit.delta(self.output)
+        weights, gradient = values_of(self.weights), gradient_of(self.weights)
+        how = {"window": self.window, "groups": self.groups}
         if self.biases:
             emit.step(convolution.bias_gradient, dy=dy, gradient=gradient_of(self.biases))
-        emit.step(
-            convolution.convolve_gradient,
-            x=emit.value(x),
-            dy=dy,
-            gradient=gradient_of(self.weights),
-            window=self.window,
-            groups=self.groups,
-        )
+        emit.step(convolve_gradient, None, x=emit.value(x), dy=dy, gradient=gradient, **how)
         if emit.wants_delta(x):
             dx, add = emit.delta_target(x)
-            emit.step(
-                convolution.convolve_backward,
-                dy=dy,
-                weights=values_of(self.weights),
-                dx=dx,
-                window=self.window,
-                groups=self.groups,
-                add=add,
-            )
+            emit.step(convolve_backward, None, dy=dy, weights=weights, dx=dx, **how, add=add)
 
 
 @dataclass(frozen=True, eq=False)

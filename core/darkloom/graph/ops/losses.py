@@ -87,12 +87,6 @@ class RecipeLoss(Loss):
 
     def forward(self, emit: Emitter) -> None:
         *logits, truth = map(emit.value, self.inputs)
-        emit.step(
-            recipe_loss,
-            logits=tuple(logits),
-            truth=truth,
-            deltas=self._deltas(emit),
-            cost=emit.value(self.output),
-            heads=self.heads,
-            rules=self.rules,
-        )
+        maps = {"logits": tuple(logits), "truth": truth, "deltas": self._deltas(emit)}
+        cost = emit.value(self.output)
+        emit.step(recipe_loss, None, **maps, cost=cost, heads=self.heads, rules=self.rules)

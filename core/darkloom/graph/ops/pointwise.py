@@ -6,7 +6,8 @@ from math import prod
 from darkloom.graph.emitter import Emitter
 from darkloom.graph.ops.base import Op
 from darkloom.graph.steps import Randomness
-from darkloom.kernels.portable import activations, elementwise, formulas, yolo
+from darkloom.kernels.portable import elementwise, formulas, yolo
+from darkloom.kernels.portable.activations import activate, activate_backward
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,20 +16,13 @@ class Activate(Op):
 
     def forward(self, emit: Emitter) -> None:
         x, y = emit.value(self.inputs[0]), emit.value(self.output)
-        emit.step(activations.activate, ("x", "y"), x=x, y=y, activation=self.activation)
+        emit.step(activate, ("x", "y"), x=x, y=y, activation=self.activation)
 
     def backward(self, emit: Emitter) -> None:
         (x,), dy = self.inputs, emit.delta(self.output)
         dx, add = emit.delta_target(x)
-        emit.step(
-            activations.activate_backward,
-            None if add else ("dy", "dx"),
-            x=emit.value(x),
-            dy=dy,
-            dx=dx,
-            activation=self.activation,
-            add=add,
-        )
+        maps, in_place = {"x": emit.value(x), "dy": dy, "dx": dx}, None if add else ("dy", "dx")
+        emit.step(activate_backward, in_place, **maps, activation=self.activation, add=add)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,12 +86,8 @@ class Drop(Op):
 
     def forward(self, emit: Emitter) -> None:
         mask, x, y = emit.note(self.output, "mask"), self.inputs[0], emit.value(self.output)
-        emit.step(
-            elementwise.draw_dropout_mask,
-            mask=mask,
-            random=Randomness(),
-            probability=self.probability,
-        )
+        draw = elementwise.draw_dropout_mask
+        emit.step(draw, mask=mask, random=Randomness(), probability=self.probability)
         emit.step(elementwise.multiply, ("a", "y"), a=emit.value(x), b=mask, y=y, add=False)
 
     def backward(self, emit: Emitter) -> None:

@@ -39,9 +39,8 @@ def shortlist(
     launches: list[Runnable] = [partial(count.fill, 0)]
     for x, head in zip(outputs, heads, strict=True):
         arguments = (x, head_record(head, x), first_slot, float(threshold), count, rows)
-        launches.append(
-            Launch("heads", "shortlist", blocks_for(_WARP * _slots(head, x)), arguments)
-        )
+        grid = blocks_for(_WARP * _slots(head, x))
+        launches.append(Launch("heads", "shortlist", grid, arguments))
         first_slot += _slots(head, x)
     return launches
 

@@ -24,13 +24,9 @@ def unscale_and_check(
 ) -> list[Launch]:
     overflow, grid = workspace.constant([0], "int32"), _grid(gradient)
     limits = float(GROWTH_STREAK), float(MOST_DOUBLINGS)
+    unscaling = gradient, gradient.size, scaler, float(first), overflow
     return [
-        Launch(
-            "loss_scaler",
-            "unscale",
-            grid,
-            (gradient, gradient.size, scaler, float(first), overflow),
-        ),
+        Launch("loss_scaler", "unscale", grid, unscaling),
         Launch("loss_scaler", "drop", grid, (gradient, gradient.size, overflow)),
         Launch("loss_scaler", "adjust", 1, (controls, scaler, overflow, *limits), 1),
     ]

@@ -1,4 +1,4 @@
-"""The recipe's loss: each head counts its positives, then teaches, and the costs are added up."""
+"""The recipe's loss: each head counts its positives and assigns targets. Then costs are summed."""
 
 from math import prod
 
@@ -29,16 +29,16 @@ def recipe_loss(
     costs, counts = sums[:blocks], sums[blocks:].reshape(len(heads), pictures)
     weights = float(rules.box_weight), float(rules.anchor_ratio)
     counting: list[Runnable] = []
-    teaching: list[Runnable] = []
+    assigning: list[Runnable] = []
     first_anchor = first_block = 0
     for x, delta, head, grid, count in zip(logits, deltas, heads, grids, counts, strict=True):
         own_rules = record(*weights, len(anchors), first_anchor)
         given = (truth, *truth.shape[1:], anchors, head_record(head, x), own_rules)
         counting.append(Launch("recipe_loss", "count_positives", (1, pictures), (*given, count)))
         arguments = (x, *given, counts, len(heads), delta, costs[first_block:])
-        teaching.append(Launch("recipe_loss", "assign_recipe", grid, arguments))
+        assigning.append(Launch("recipe_loss", "assign_recipe", grid, arguments))
         first_anchor, first_block = first_anchor + len(head.mask), first_block + prod(grid)
-    return [*counting, *teaching, Launch("recipe_loss", "add_costs", 1, (costs, blocks, cost))]
+    return [*counting, *assigning, Launch("recipe_loss", "add_costs", 1, (costs, blocks, cost))]
 
 
 BINDERS = (recipe_loss,)

@@ -20,12 +20,9 @@ def carry(
     width = lanes(target) if biases is None else lanes(target, biases)
     count = target.size // width
     arguments = source, _extent(source), lanes(source) >= width, target, _extent(target), count
-    return Launch(
-        "staging",
-        f"carry<{c_type(source)}, {c_type(target)}, {width}>",
-        blocks_for(count),
-        (*arguments, *shift, biases, FUSED_ACTIVATIONS[activation], add),
-    )
+    finish = biases, FUSED_ACTIVATIONS[activation], add
+    function = f"carry<{c_type(source)}, {c_type(target)}, {width}>"
+    return Launch("staging", function, blocks_for(count), (*arguments, *shift, *finish))
 
 
 def _extent(array: Array) -> Array:

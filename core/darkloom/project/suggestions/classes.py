@@ -78,9 +78,8 @@ class AcceptPictures:
     picture_ids: Ids
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        disputed = picture_ids_where(
-            session, among(PictureRow.id, self.picture_ids), IS_LIKELY_ERROR
-        )
+        chosen = among(PictureRow.id, self.picture_ids)
+        disputed = picture_ids_where(session, chosen, IS_LIKELY_ERROR)
         steps: list[Edit] = [AcceptClassSuggestions(self.picture_ids), _Confirm(disputed)]
         return Compound(steps).apply(session, touched)
 
