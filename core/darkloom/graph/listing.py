@@ -12,7 +12,8 @@ _FLOAT_BYTES = 4
 def describe(schedule: Schedule) -> Iterator[str]:
     """A line for each step, then a line for each buffer that it is the first to use."""
     seen: set[Buffer] = set()
-    for phase, steps in groupby(sorted(schedule.steps, key=_runs_later), lambda step: step.phase):
+    in_order = sorted(schedule.steps, key=lambda step: step.phase != "prepare")
+    for phase, steps in groupby(in_order, lambda step: step.phase):
         yield f"{phase}:"
         for step in steps:
             yield f"  {step.origin!s:<32} {step.kernel.__name__}({', '.join(_arguments(step))})"
@@ -27,10 +28,6 @@ def describe(schedule: Schedule) -> Iterator[str]:
         f"{len(schedule.steps)} steps; {len(schedule.offsets)} buffers of {apart:,} bytes in all "
         f"share an arena of {schedule.arena_size * _FLOAT_BYTES:,} bytes."
     )
-
-
-def _runs_later(step: Step) -> bool:
-    return step.phase != "prepare"
 
 
 def _arguments(step: Step) -> Iterator[str]:

@@ -76,7 +76,7 @@ class _RegionState:
     """Where each object last was, beyond doubt."""
 
 
-class Counter:
+class RegionCounter:
     """Goes by the centres of boxes. A track that is lost inside a zone has left it."""
 
     def __init__(self) -> None:

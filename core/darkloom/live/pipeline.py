@@ -7,7 +7,7 @@ import numpy as np
 
 from darkloom.inference.prediction import Prediction
 from darkloom.inference.predictor import Predictor
-from darkloom.live.counting import Counter
+from darkloom.live.counting import RegionCounter
 from darkloom.live.frame_results import LOWEST_THRESHOLD, FrameResult, LiveSettings
 from darkloom.live.smoothing import ScoreSmoother
 from darkloom.live.tracking import EmbeddingTracker, MotionTracker, TrackOptions
@@ -26,13 +26,13 @@ class Pipeline:
         self.predictor, self.settings = predictor, settings
         self._used: Predictor | None = None
         self._take: int | None = None
-        self._counter, self._new_ids = Counter(), itertools.count(1)
+        self._counter, self._new_ids = RegionCounter(), itertools.count(1)
         self._by_motion = MotionTracker(self._new_ids)
         self._by_embedding: EmbeddingTracker | None = None
         self._smoother = ScoreSmoother()
 
     def restart_counts(self) -> None:
-        self._counter = Counter()
+        self._counter = RegionCounter()
 
     def process(self, frame: Frame) -> FrameResult:
         predictor, settings = self.predictor, self.settings
@@ -54,7 +54,7 @@ class Pipeline:
         """Tracks by motion outlast a change of model, but nothing outlasts a jump in the video."""
         is_jump = frame.take != self._take
         if is_jump and frame.number == 0:  # A file that is played again is counted afresh.
-            self._counter, self._new_ids = Counter(), itertools.count(1)
+            self._counter, self._new_ids = RegionCounter(), itertools.count(1)
         if is_jump:
             self._by_motion = MotionTracker(self._new_ids)
         if is_jump or predictor is not self._used:

@@ -5,7 +5,7 @@ import pytest
 
 from darkloom.errors import FileError
 from darkloom.live.count_log import CountLog
-from darkloom.live.counting import Counter, CountingRegion, Crossing, Totals
+from darkloom.live.counting import CountingRegion, Crossing, RegionCounter, Totals
 from darkloom.vision.video import Frame
 from support.watching import found, prediction_of
 
@@ -16,7 +16,7 @@ CORNER = CountingRegion("Zone", ((0, 0), (0.5, 0), (0.5, 0.25), (0.125, 0.25), (
 
 def walk(region, centres):
     """The ways that one object crosses. At None it is out of sight, and at the end forgotten."""
-    counter, crossings = Counter(), []
+    counter, crossings = RegionCounter(), []
     for centre in centres:
         x, y = centre or (0, 0)
         in_view = prediction_of(
