@@ -18,7 +18,11 @@ def some_of(names: list[str], most: int = 3) -> str:
 def quoted(names: Sequence[str], most: int, conjunction: str = "and") -> str:
     """As in: “jack”, “queen” or 3 more."""
     words = [f"“{name}”" for name in names[:most]]
-    *first, last = [*words, f"{len(names) - most:,} more"] if len(names) > most else words
+    return listed([*words, f"{len(names) - most:,} more"] if names[most:] else words, conjunction)
+
+
+def listed(words: Sequence[str], conjunction: str = "and") -> str:
+    *first, last = words
     return f"{', '.join(first)} {conjunction} {last}" if first else last
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from darkloom.datasets.records import Split
 from darkloom.evaluation.scores import Scores
 from darkloom.runs.deployment.exporter import Agreement, Exporter
+from darkloom.wording import listed
 
 _HEADINGS = {
     Split.TEST: ("Test scores", "Training never saw these pictures."),
@@ -37,7 +38,7 @@ def report_paragraphs(
 def _scores(split: Split, scores: Scores) -> Iterator[str]:
     heading, caveat = _HEADINGS[split]
     yield f"## {heading}"
-    metrics = " and ".join(f"{it.title} is {it.text()}" for it in scores.metrics)
+    metrics = listed([f"{it.title} is {it.text()}" for it in scores.metrics])
     metrics = scores.metrics[0].heading + metrics.removeprefix(scores.metrics[0].title)
     yield f"{metrics}. Pictures: {scores.pictures:,}. {caveat} {scores.sentence_with_threshold}"
     headings = ["Class", *(it.heading for it in scores.overall.metrics)]

@@ -15,6 +15,7 @@ from darkloom.runs.folder import Run
 from darkloom.runs.monitor import RunHistory
 from darkloom.runs.worker.channel import Channel
 from darkloom.training.ranks import ALONE, Departure, Ranks
+from darkloom.wording import listed
 
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 
@@ -84,7 +85,7 @@ def _explain(error: Exception, run: Run) -> str:
 def _summary(history: RunHistory) -> str:
     if (best := history.best) is None:
         return "Finished."
-    scores = " and ".join(f"{it.text()} {it.title}" for it in best.scores.metrics)
+    scores = listed([f"{it.text()} {it.title}" for it in best.scores.metrics])
     weights = f"The best weights, from step {best.step:,}"
     return f"Finished. {weights}, score {scores} on the validation pictures."
 
