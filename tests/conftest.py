@@ -1,6 +1,7 @@
 import gc
 import os
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -48,7 +49,8 @@ def pytest_collection_finish():
 
 @pytest.fixture(autouse=True)
 def no_downloads(monkeypatch, tmp_path_factory):
-    offline_zoo(monkeypatch, tmp_path_factory.getbasetemp() / "no-zoo")
+    """A cache for each test, since a model that one fetches would change what the next chooses."""
+    offline_zoo(monkeypatch, tmp_path_factory.getbasetemp() / "no-zoo" / uuid4().hex)
 
 
 @pytest.fixture(scope="session")
