@@ -11,6 +11,7 @@ from PySide6.QtTest import QTest
 from darkloom.datasets.records import LabelKind, Origin, Status
 from darkloom.errors import DarkloomError
 from darkloom.project.edits import AddClass, RenameClass
+from darkloom.project.edits.bulk_edits import RemovePictures
 from darkloom.project.edits.class_edits import MergeClass
 from darkloom.project.training import new_run
 from darkloom.runs.monitor import RunState
@@ -173,6 +174,9 @@ def test_record_train_watch_and_improve_from_a_video(user, probes, monkeypatch, 
     assert answers_in_parts(user, 2) == ["red"] * 5 + ["green"] * 5
     user.workspace.document.apply(RenameClass(2, "lime"))
     user.wait_until(lambda: answer(user) == "lime")
+    user.workspace.document.apply(RemovePictures(user.workspace.document.picture_ids))
+    user.click("Use boxes instead")
+    user.find("Train a model")  # A classifier cannot be improved with boxes.
 
 
 def test_the_pretrained_model_tells_real_things_apart_while_it_still_trains(
