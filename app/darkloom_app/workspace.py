@@ -71,6 +71,7 @@ class Workspace(QWidget):
         self.document.kind_changed.connect(self._swap_label_page)
         self._swap_label_page()
         self.runs.failed.connect(toasts.warn)
+        self.runs.changed.connect(toasts.keep_clear)  # The pill may have grown.
         QShortcut(QKeySequence("Ctrl+Z"), self, self.document.undo)
         for keys in ("Ctrl+Shift+Z", "Ctrl+Y"):
             QShortcut(QKeySequence(keys), self, self.document.redo)

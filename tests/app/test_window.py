@@ -217,3 +217,10 @@ assert not {"sqlalchemy", "cv2"} & set(sys.modules)
 import darkloom_app.workspace, darkloom_app.pages.train.page
 assert "numba" not in sys.modules"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_welcome_cards_have_room_for_their_words(user):
+    user.start()
+    for name in ("Open a folder", "Use my camera", "Try the sample"):
+        (words,) = (it for it in user.find(name).findChildren(QLabel) if it.wordWrap())
+        assert words.height() >= words.heightForWidth(words.width())

@@ -58,8 +58,9 @@ def test_a_project_without_labels_can_change_its_kind(user, folder):
     user.click("Label")
     user.click("Sort whole pictures instead")
     settle(user)
+    assert user.find("Label")._icon == "tag"
     user.press("Ctrl+Z")
-    assert user.canvas and not user.controls(GRID)
+    assert user.canvas and not user.controls(GRID) and user.find("Label")._icon == "bounding-box"
     user.press("Ctrl+Y")
     settle(user)
     user.press("C")

@@ -117,7 +117,8 @@ class VideoView(PictureView):
         metrics, room = painter.fontMetrics(), round(self.width() - 2 * side)
         text = metrics.elidedText(banner.text, Qt.TextElideMode.ElideRight, room)
         pill = QRectF(0, 0, metrics.horizontalAdvance(text) + 1.45 * side, side)
-        pill.moveCenter(QPointF(picture.center().x(), picture.bottom() - 0.8 * side))
+        # At the top, since messages come up over the foot of the picture.
+        pill.moveCenter(QPointF(picture.center().x(), picture.top() + 0.8 * side))
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(SHADE)
         painter.drawRoundedRect(pill, side / 2, side / 2)

@@ -142,5 +142,5 @@ def _words(mistake: Mistake, review: Review) -> tuple[str, str]:
         kind = DOUBTS[mistake.kind] if mistake.is_suspect else mistake.kind.words.capitalize()
         return review.describe(mistake), kind
     labelled, found = review.classes[mistake.label_class], review.classes[mistake.found_class]
-    label = f"Is it really {labelled}?" if mistake.is_suspect else f"Labelled {labelled}"
+    label = f"Labelled {labelled}" + "?" * mistake.is_suspect
     return f"Says {found} {mistake.score:.0%}", label
