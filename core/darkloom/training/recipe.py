@@ -127,8 +127,8 @@ class RecipeTrainer:
         targets = self._objective.pack(truth)
         usual = self._usual_micro_batches
         with self.network.lock:
-            passes = partial(self._accumulate, pictures, targets)
-            (plan, losses), count = self._accumulator.run(passes, usual, len(pictures))
+            accumulate = partial(self._accumulate, pictures, targets)
+            (plan, losses), count = self._accumulator.run(accumulate, usual, len(pictures))
             shares = self._accumulator.pool(
                 plan.schedule, MicroBatches(count, len(pictures)), losses
             )

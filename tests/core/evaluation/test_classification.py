@@ -3,7 +3,7 @@ import pytest
 
 from darkloom.datasets.records import ClassLabel, Origin
 from darkloom.runs import events
-from darkloom.runs.worker.loop import is_as_good
+from darkloom.runs.worker.loop import is_as_good, matches_probe
 from darkloom.tasks.classify.scoring import ClassificationScorer
 from support.scoring import class_prediction
 
@@ -65,6 +65,11 @@ def test_fitness_neither_ties_nor_jumps_on_a_few_pictures():
     lucky, unlucky = scores(0.9, 0.9, 0.51), scores(0.9, 0.9, 0.49)
     assert unlucky.headline < lucky.headline - 0.3 and is_as_good(unlucky, [lucky])
     assert not is_as_good(scores(0.9, 0.9, 0.1), [lucky])
+
+    probe, dip = scores(*[0.9] * 25), scores(*[0.9] * 23, 0.4, 0.4)
+    assert matches_probe(probe, probe, False) and not matches_probe(dip, probe, False)
+    assert matches_probe(dip, probe, True)
+    assert not matches_probe(scores(*[0.9] * 20, *[0.4] * 5), probe, True)
 
 
 def test_the_surest_mistakes_come_first_and_only_those_as_sure_as_usual_doubt_the_label():

@@ -97,7 +97,7 @@ def test_evidence_at_the_end_of_a_long_picture_is_learnt(tmp_path, train, monkey
     monkeypatch.setattr(zoo, "cache_folder", lambda: tmp_path / "cache")
     fetch_or_skip("mobilenetv4-small-backbone.weights")
     dataset = dataset_of(tmp_path / "strips", ["good", "bad"], strip, train=12, val=10)
-    assert ClassifierPlanner(dataset).choose(Settings(minutes=2), None).size == (512, 128)
+    assert ClassifierPlanner(dataset).choose(Settings(minutes=2), None).size == (448, 128)
     run = train(dataset, steps=6, size=(256, 64))
     assert accuracies(run)[0] == accuracies(run)[6] == 1
     classifier = Classifier.load(run.folder)
@@ -225,7 +225,7 @@ def test_the_model_and_its_input_follow_the_time(tmp_path):
         for minutes, speed in [(0.2, 4), (2, 9), (5, 2000)]
     )
     assert (hasty.model, usual.model, on_gpu.model) == ("mobilenetv4-small",) * 2 + ("resnet50",)
-    assert hasty.size[0] < usual.size[0] and usual.size == (288, 224)
+    assert hasty.size[0] < usual.size[0] and usual.size == (256, 192)
 
 
 def test_rare_classes_get_their_turn():

@@ -224,6 +224,8 @@ class TrainingLoop:
         scorer = self._task.scorer(self._classes)
         scores, preview = self._validation.score(scorer, self._task.predictor(network, manifest))
         is_best = is_as_good(scores, [it.scores for it in done])
+        if done and not done[0].step:
+            is_best &= matches_probe(scores, done[0].scores, self._budget.fraction(*self._now) >= 1)
         if is_best:
             network.save(self._run.best_weights)
         self._channel.emit(preview)  # First, since nothing is repeated once it has a score.
@@ -236,6 +238,11 @@ def _sharing(ranks: Ranks, batch: int) -> list[str]:
     if batch < 2 * ranks.count:
         note += " A single picture makes batch normalisation unsteady: use fewer ranks if you can."
     return [note] if ranks.count > 1 else []
+
+
+def matches_probe(scores: Scores, probe: Scores, is_final: bool) -> bool:
+    """Fine-tuning dips at first, so only its final weights get the benefit of a standard error."""
+    return scores.headline >= probe.headline - is_final * 0.5 / math.sqrt(scores.pictures)
 
 
 def is_as_good(scores: Scores, earlier: list[Scores]) -> bool:

@@ -16,6 +16,7 @@ from darkloom.inference.predictor import Predictor
 from darkloom.inference.tiling import Tiling
 from darkloom.runs import events
 from darkloom.runs.folder import Run
+from darkloom.runs.request import RunRequest
 from darkloom.runs.worker.channel import Channel
 from darkloom.training.image_cache import tiled_size
 from darkloom.vision.pictures import Pixels, encode_picture, read_reduced, resize
@@ -25,8 +26,9 @@ PREVIEW_SIDE_PX = 480
 MOST_PREVIEW_ROWS = 60
 
 FEWEST_VIEWS, MOST_VIEWS = 24, 200
-TRAINED_PER_VIEW = 40
-"""A run validates on one view for every so many pictures that it has time to train on."""
+TRAINED_PER_VIEW, PROBED_PER_VIEW = 40, 3
+"""A run validates on one view for every so many pictures that it has time to train on, or
+that its linear probe is fitted to."""
 
 
 class Validation:
@@ -41,7 +43,7 @@ class Validation:
         self.views = 0
         """How many passes of the network one validation takes."""
         request = run.request()
-        sample = _sample(pictures, request.expected_pictures, request.tiling)
+        sample = _sample(pictures, request)
         to_show = set(_evenly(len(sample), PREVIEWS))
         for done, picture in enumerate(sample):
             channel.on_progress("Loading pictures", done, len(sample))
@@ -88,11 +90,12 @@ class Validation:
         self.views += len(tiling.views(*size)) if tiling else 1
 
 
-def _sample(
-    pictures: Sequence[Picture], expected: int | None, tiling: Tiling | None
-) -> list[Picture]:
+def _sample(pictures: Sequence[Picture], request: RunRequest) -> list[Picture]:
+    expected, tiling = request.expected_pictures, request.tiling
     views = expected // TRAINED_PER_VIEW if expected else MOST_VIEWS
-    count = min(max(views, FEWEST_VIEWS), MOST_VIEWS)
+    count = min(
+        max(views, request.recipe.probe_pictures // PROBED_PER_VIEW, FEWEST_VIEWS), MOST_VIEWS
+    )
     if tiling and pictures:
         sample = (pictures[index] for index in _evenly(len(pictures), count))
         views_each = fmean(len(tiling.views(it.width, it.height)) for it in sample)

@@ -30,13 +30,12 @@ from darkloom.training.objective import LoaderOptions, Objective
 from darkloom.training.renderer import BatchRenderer
 
 LABEL_SMOOTHING = 0.1
-DROPOUT = 0.3
+DROPOUT = 0.5
 MOST_PROBE_VIEWS, PROBE_GAIN = 4, 1.25
 _PROBE_BATCH, _MOST_DECODERS = 4, 8
 
-HEAD_SCALE, LEAST_SCALE = 2.5, 0.02
-OFFSET_SCALE = 0.04
-"""What stands for the size of a bias, or of a normalisation's scale, in `rate_scale`."""
+HEAD_SCALE, OFFSET_SCALE, LEAST_SCALE = 3.0, 0.04, 0.02
+"""In `rate_scale`: for the last layer, for biases and norms, and the least for any weights."""
 
 
 class ClassObjective(Objective):

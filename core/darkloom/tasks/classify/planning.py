@@ -30,7 +30,7 @@ from darkloom.vision.boxes import Box
 
 USUAL_MODEL, SCRATCH_MODEL = "mobilenetv4-small", "scratch-classifier"
 BATCH = 16
-FINE_TUNING_RATE, SCRATCH_RATE = 0.002, 0.03
+FINE_TUNING_RATE, SCRATCH_RATE = 0.0015, 0.03
 """Relative to the size of each layer's weights."""
 FEWEST_PROBE_PICTURES, USUAL_PROBE_PICTURES, MOST_PROBE_PICTURES = 64, 600, 3_000
 PROBE_SHARE = 0.25
