@@ -160,6 +160,9 @@ def new_folder(scene):
 
 
 def huge_folder(scene):
+    from darkloom_app.widgets.classes_dialog import ClassesDialog
+
+    ClassesDialog.ask = lambda _: False  # Its subfolders are only piles of pictures.
     scene.window.warm_up()
     yield scene.pause(CHOOSING_S)
     yield from import_folder(scene, "Its files as a new folder", "large")

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 from hypothesis import given
@@ -9,6 +11,7 @@ from darkloom.datasets.records import Annotation, Dataset, Picture, Split
 from darkloom.inference.tiling import Tiling, is_cut_off
 from darkloom.runs.monitor import RunMonitor
 from darkloom.runs.worker import validation, work
+from darkloom.training.recipe_options import Recipe
 from darkloom.vision.boxes import Box
 from support.runs import tiny_run
 from support.scoring import score_pictures
@@ -63,5 +66,6 @@ def test_one_large_picture_does_not_decide_how_many_are_validated():
     large, small = Picture("large.jpg", 4000, 4000), Picture("small.jpg", 300, 300)
     tiling = Tiling(9, least_px=320)
     assert len(tiling.views(4000, 4000)) == 82
-    assert len(validation._sample([large, *[small] * 99], None, tiling)) == 100
-    assert len(validation._sample([small, *[large] * 99], None, tiling)) == validation.PREVIEWS
+    request = SimpleNamespace(expected_pictures=None, tiling=tiling, recipe=Recipe())
+    assert len(validation._sample([large, *[small] * 99], request)) == 100
+    assert len(validation._sample([small, *[large] * 99], request)) == validation.PREVIEWS
