@@ -78,9 +78,8 @@ def measure(row, seed, split, flags):
         is_on_time = abs(last.elapsed_s / asked_s - 1) <= LATENESS_ALLOWED
         timing += f" of {asked_s:g} s, {'on time' if is_on_time else 'NOT ON TIME'}"
     figures = ", ".join(f"{key} {scores[key]:.3f}" for key in FIGURES if key in scores)
-    classes = ", ".join(
-        f"{it['name']} {it.get('ap50', it['recall']) or 0:.3f}" for it in scores["classes"]
-    )
+    by_class = "ap50" if "map50" in scores else "recall"
+    classes = ", ".join(f"{it['name']} {it[by_class] or 0:.3f}" for it in scores["classes"])
     print(
         f"  seed {seed}: {figures} on {scores['images']} "
         f"pictures ({classes}); {timing}\n    {request.sentence} Rate {request.recipe.rate:g}; "
