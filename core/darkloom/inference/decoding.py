@@ -121,3 +121,9 @@ class Letterbox:
         centres = boxes[:, :2] * network - (network - fitted) / 2
         zoom = picture / fitted
         return np.hstack([centres * zoom, boxes[:, 2:] * network * zoom])
+
+
+def stretched_input(picture: Pixels, size: tuple[int, int], channels: int) -> NDArray[np.float32]:
+    """The whole picture at the network's size, as a batch of one."""
+    whole = picture.shape[1], picture.shape[0]
+    return Letterbox(whole, size, letterbox=False).to_input(picture, channels)

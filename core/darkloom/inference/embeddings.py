@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.darknet_files.cfg import parse_cfg
-from darkloom.inference.decoding import Letterbox
+from darkloom.inference.decoding import stretched_input
 from darkloom.kernels.devices import open_device
 from darkloom.layers.architecture import Architecture
 from darkloom.models import zoo
@@ -32,7 +32,6 @@ class Embedder:
 
     def embed(self, picture: Pixels) -> NDArray[np.float32]:
         """A vector of length 1."""
-        sizes = (picture.shape[1], picture.shape[0]), (self.side, self.side)
-        x = Letterbox(*sizes, letterbox=False).to_input(picture, 3)
+        x = stretched_input(picture, (self.side, self.side), 3)
         (features,) = self._network.infer(x, (self._pooling,))
         return features.ravel() / np.float32(np.linalg.norm(features) or 1)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from darkloom.errors import FileError
 from darkloom.inference.activation_maps import class_activation_map
-from darkloom.inference.decoding import Letterbox
+from darkloom.inference.decoding import stretched_input
 from darkloom.inference.manifest import Manifest
 from darkloom.inference.prediction import Prediction
 from darkloom.inference.predictor import PictureLike, Predictor
@@ -41,8 +41,7 @@ class ClassPredictor(Predictor):
         picture, net = self.read(image), self.network.architecture.net
         if self.manifest.centre_crop:
             return centre_crop(network_colours(picture, net.channels), net.width, net.height)
-        sizes = (picture.shape[1], picture.shape[0]), (net.width, net.height)
-        return np.asarray(Letterbox(*sizes, letterbox=False).to_input(picture, net.channels)[0])
+        return np.asarray(stretched_input(picture, (net.width, net.height), net.channels)[0])
 
 
 def is_classifier(architecture: Architecture) -> bool:
