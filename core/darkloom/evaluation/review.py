@@ -14,7 +14,7 @@ from darkloom.evaluation.mistakes import NOTHING, Mistake, MistakeKind, Table, a
 from darkloom.evaluation.scorer import Scorer
 from darkloom.evaluation.scores import Scores
 from darkloom.inference.prediction import Prediction
-from darkloom.progress import OnProgress, unwatched
+from darkloom.progress import OnProgress, reported, unwatched
 from darkloom.wording import counted
 
 
@@ -78,10 +78,9 @@ def review_pictures(
 ) -> Review:
     """Pictures that cannot be read are left out, and the notes say so."""
     faults = []
-    for done, picture in enumerate(pictures):
-        on_progress("Scoring", done, len(pictures))
+    for place, picture in enumerate(reported(pictures, "Scoring", on_progress)):
         try:
-            scorer.add(picture.labels, predict(picture), done)
+            scorer.add(picture.labels, predict(picture), place)
         except FileError as error:
             faults.append(error)
     if faults and len(faults) == len(pictures):

@@ -50,7 +50,7 @@ class ClassificationScores(Scores, frozen=True, kw_only=True, tag="classify"):
 
     @property
     def metrics(self) -> list[Metric]:
-        recalls = [one.found / one.labels for one in self.classes if one.labels]
+        recalls = [one.recall for one in self.classes if one.recall is not None]
         metrics = [
             Metric("accuracy", "accuracy", self.accuracy),
             Metric("mean_class_accuracy", "mean per-class accuracy", fmean(recalls or [0.0])),

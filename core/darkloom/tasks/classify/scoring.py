@@ -1,6 +1,5 @@
 """Scoring the likeliest class of each picture against its label."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from statistics import fmean, median
 from typing import NamedTuple
@@ -10,6 +9,7 @@ import numpy as np
 from darkloom.datasets.records import ClassLabel, Dataset, Origin, Split
 from darkloom.evaluation.mistakes import NO_BOX, ROW, MistakeKind, Table
 from darkloom.evaluation.scorer import Scorer
+from darkloom.grouping import grouped
 from darkloom.inference.prediction import Prediction
 from darkloom.tasks.classify.scores import ClassAccuracy, ClassificationScores
 from darkloom.wording import counted, quoted
@@ -129,10 +129,7 @@ class ClassificationScorer(Scorer):
 
     def _sure_scores(self, classes: Sequence[ClassAccuracy]) -> list[float]:
         """For each class, as sure as the model usually is when it gives that answer rightly."""
-        right = defaultdict(list)
-        for answer in self._answers:
-            if answer.is_right:
-                right[answer.predicted].append(answer.score)
+        right = grouped((it.predicted, it.score) for it in self._answers if it.is_right)
         return [
             max(median(right[index]), _SURE_SCORE)
             if (one.precision or 0) >= _CREDIBLE_PRECISION
