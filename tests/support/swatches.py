@@ -6,11 +6,14 @@ import numpy as np
 COLOURS = {"blue": (200, 40, 40), "green": (40, 200, 40), "red": (40, 40, 200)}
 
 
+def swatch(colour, random):
+    blotches = random.integers(-35, 35, (6, 8, 3)) + COLOURS[colour]
+    return cv2.resize(blotches.astype(np.uint8), (48, 36))
+
+
 def write_swatch(path, colour, seed):
-    blotches = np.random.default_rng(seed).integers(-35, 35, (6, 8, 3))
-    picture = cv2.resize((blotches + COLOURS[colour]).astype(np.uint8), (48, 36))
     path.parent.mkdir(parents=True, exist_ok=True)
-    cv2.imwrite(str(path), picture)
+    cv2.imwrite(str(path), swatch(colour, np.random.default_rng(seed)))
 
 
 def mixed_swatches(folder, count):

@@ -27,7 +27,7 @@ from support.blocks import blocks_dataset
 from support.networks import architecture_of, cfg_text, network_of, train_once
 from support.ranks import in_two_ranks
 from support.runs import tiny_run
-from support.swatches import COLOURS
+from support.swatches import COLOURS, swatch
 from support.zoo import fetch_or_skip
 
 CONV = "[conv] filters=8 size=3 stride=2 pad=1 batch_normalize=1 activation=swish"
@@ -48,11 +48,6 @@ def dataset_of(folder, names, draw, train=8, val=4):
             size = pixels.shape[1::-1]
             pictures.append(Picture(str(path), *size, split, class_label=ClassLabel(number)))
     return Dataset(tuple(names), tuple(pictures), LabelKind.CLASSES)
-
-
-def swatch(name, random):
-    blotches = random.integers(-35, 35, (6, 8, 3)) + COLOURS[name]
-    return cv2.resize(blotches.astype(np.uint8), (48, 36))
 
 
 def strip(name, random):
