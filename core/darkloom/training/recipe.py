@@ -154,9 +154,13 @@ class RecipeTrainer:
         # However many micro-batches a step has, the rolling statistics remember as many steps.
         rate = 1 - (1 - STATISTICS_RATE) ** (1 / (count * self._ranks.count))
         stepping, (batch, height, width) = self._stepping, shape[:3]
-        add_losses = self._objective.add_losses
         training = Training(
-            *(truth_shape, self._update, add_losses, rate, self._unmeasured, self._frozen),
+            truth_shape,
+            self._update,
+            self._objective.add_losses,
+            statistics_rate=rate,
+            frozen=self._unmeasured,
+            forward_only=self._frozen,
             loss_scaler=stepping.loss_scaler,
         )
         return PlanRequest(batch, height, width, training=training, pictures=stepping.takes_bytes)

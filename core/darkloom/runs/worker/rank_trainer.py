@@ -64,8 +64,13 @@ class RankTrainer:
         self.trainer.subdivisions = settings.subdivisions
         self._objective = objective
         self._options = LoaderOptions(
-            *(dataset.labelled(Split.TRAIN), request.recipe, request.tiling, settings.seed),
-            *(self.trainer.network.store.device, ranks, on_unreadable),
+            pictures=dataset.labelled(Split.TRAIN),
+            recipe=request.recipe,
+            tiling=request.tiling,
+            seed=settings.seed,
+            device=self.trainer.network.store.device,
+            ranks=ranks,
+            on_unreadable=on_unreadable,
         )
         self._loader = objective.loader(self._options)
 
