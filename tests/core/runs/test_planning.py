@@ -23,18 +23,14 @@ def planner_for(pictures):
     )
 
 
-def choose(settings, planner, speed):
-    return planner.choose(settings, speed)
-
-
-def stats(picture=(640, 480), *objects):
+def planner(picture=(640, 480), *objects):
     """A hundred pictures. Each object is a width, a height and a class."""
     labels = tuple(Annotation(Box(0, 0, w, h), n) for w, h, n in objects or [(200, 200, 0)])
     return planner_for([Picture("a.jpg", *picture, annotations=labels)] * 100)
 
 
 def area(settings, data, speed=SPEED):
-    return math.prod(choose(settings, data, speed).size)
+    return math.prod(data.choose(settings, speed).size)
 
 
 @pytest.mark.parametrize(
@@ -48,34 +44,34 @@ def area(settings, data, speed=SPEED):
     ],
 )
 def test_more_time_or_speed_buys_a_larger_model_and_batch(settings, speed, model, batch):
-    chosen = choose(settings, stats(), speed)
+    chosen = planner().choose(settings, speed)
     assert (chosen.model, chosen.recipe.batch) == (model, batch)
 
 
 def test_the_standalone_app_chooses_no_model_that_it_would_have_to_download(monkeypatch):
     monkeypatch.setattr(zoo, "IS_STANDALONE", True)
     monkeypatch.setattr(zoo, "is_at_hand", lambda model: model.startswith("yolo-fastest"))
-    assert choose(Settings(minutes=480), stats(), SPEED).model == "yolo-fastest-1.1-xl"
+    assert planner().choose(Settings(minutes=480), SPEED).model == "yolo-fastest-1.1-xl"
 
 
 @pytest.mark.parametrize("picture", [(640, 480), (1080, 1920), (500, 500), (3000, 1000)])
 def test_the_input_has_the_shape_of_the_pictures(picture):
-    width, height = choose(Settings(), stats(picture), SPEED).size
+    width, height = planner(picture).choose(Settings(), SPEED).size
     assert width % 32 == height % 32 == 0
     assert width / height == pytest.approx(picture[0] / picture[1], rel=0.12)
 
 
 def test_a_rare_small_class_enlarges_the_input_as_far_as_time_allows():
-    mixed = stats((640, 480), *[(100, 100, 0)] * 30, (30, 30, 1))
+    mixed = planner((640, 480), *[(100, 100, 0)] * 30, (30, 30, 1))
     short, usual, long = (area(Settings(minutes=m), mixed) for m in (1, 5, 30))
     assert short < usual < long
-    assert choose(Settings(minutes=30), mixed, SPEED).small_px == pytest.approx(28, abs=1.5)
-    assert area(Settings(minutes=1), stats()) < short == area(Settings(minutes=30), stats())
+    assert mixed.choose(Settings(minutes=30), SPEED).small_px == pytest.approx(28, abs=1.5)
+    assert area(Settings(minutes=1), planner()) < short == area(Settings(minutes=30), planner())
 
 
 def test_the_users_own_choices_stand_and_are_said_in_a_sentence():
     settings = Settings(steps=50, model="scratch", size=(96, 64), batch=6, rate=0.02, mirror=False)
-    chosen = choose(settings, stats(), None)
+    chosen = planner().choose(settings, None)
     assert (chosen.recipe.rate, chosen.recipe.augmentation.flip) == (0.02, False)
     assert chosen.sentence(settings, 100) == (
         "Trains our own network from scratch at 96×64, in batches of 6: "
@@ -107,7 +103,7 @@ def mixed(*kinds):
     ],
 )
 def test_small_objects_reach_the_network_visible_with_no_option(settings, kinds):
-    chosen, (_, picture, sides) = choose(settings, mixed(*kinds), SPEED), kinds[-1]
+    chosen, (_, picture, sides) = mixed(*kinds).choose(settings, SPEED), kinds[-1]
     left, top, right, bottom = (
         chosen.tiling.views(*picture)[1] if chosen.tiling else (0, 0, *picture)
     )
@@ -116,27 +112,27 @@ def test_small_objects_reach_the_network_visible_with_no_option(settings, kinds)
 
 
 def test_tiles_are_taken_only_for_specks_in_detailed_pictures_and_can_be_refused():
-    specks = stats((4000, 3000), (40, 40, 0))
-    tiled, plain = (choose(Settings(tiles=it), specks, SPEED) for it in (None, False))
+    specks = planner((4000, 3000), (40, 40, 0))
+    tiled, plain = (specks.choose(Settings(tiles=it), SPEED) for it in (None, False))
     assert plain.tiling is None and plain.better_tiling and plain.small_px < 8
     assert tiled.small_px > 18 and tiled.size[0] == tiled.size[1] and not tiled.fine_head
     assert (tiled.recipe.repeats, plain.recipe.repeats) == (8, 1)
     assert default_input(specks.stats).tiling == tiled.tiling
     stray = mixed((99, (4000, 3000), (900, 900)), (1, (4000, 3000), (3, 3)))
-    for data in (stats(), stats((400, 300), (4, 4, 0)), stray):
-        chosen = choose(Settings(), data, SPEED)
+    for data in (planner(), planner((400, 300), (4, 4, 0)), stray):
+        chosen = data.choose(Settings(), SPEED)
         assert chosen.tiling is chosen.better_tiling is None
 
 
 def test_tiles_overlap_enough_for_objects_that_the_whole_picture_shows_too_small():
-    rods = stats((4000, 3000), (40, 40, 0), (220, 40, 0))
-    chosen = choose(Settings(tiles=True), rods, SPEED)
+    rods = planner((4000, 3000), (40, 40, 0), (220, 40, 0))
+    chosen = rods.choose(Settings(tiles=True), SPEED)
     assert chosen.tiling.overlap * chosen.tiling.tile_size(4000, 3000)[0] > 220
 
 
 def drawn_up(data, model="scratch"):
     settings = Settings(model=model)
-    chosen = choose(settings, data, SPEED)
+    chosen = data.choose(settings, SPEED)
     return chosen, read_own_cfg(data.plan(settings, SPEED).cfg_text)
 
 
@@ -144,7 +140,7 @@ def drawn_up(data, model="scratch"):
 def test_tiny_objects_get_a_finer_head_after_all_the_models_own_layers(request, monkeypatch, model):
     if model != "scratch":
         monkeypatch.setenv("DARKLOOM_MODELS", str(request.getfixturevalue("real_data")))
-    (_, usual), (chosen, fine) = (drawn_up(stats((640, 480), (n, n, 0)), model) for n in (99, 8))
+    (_, usual), (chosen, fine) = (drawn_up(planner((640, 480), (n, n, 0)), model) for n in (99, 8))
     assert [fine.net.width / fine.graph.outputs[head].shape[2] for head in fine.heads] == [
         32,
         16,
@@ -159,8 +155,8 @@ def test_anchors_change_only_where_the_models_own_miss_the_objects():
     def anchors(architecture):
         return next(iter(architecture.heads.values())).anchors
 
-    assert anchors(drawn_up(stats())[1]) == anchors(Architecture.read(zoo.SCRATCH_CFG))
-    wires = stats((640, 480), (600, 8, 0), (500, 10, 0), (10, 400, 1))
+    assert anchors(drawn_up(planner())[1]) == anchors(Architecture.read(zoo.SCRATCH_CFG))
+    wires = planner((640, 480), (600, 8, 0), (500, 10, 0), (10, 400, 1))
     chosen, fitted = drawn_up(wires)
     pairs = list(zip(anchors(fitted)[::2], anchors(fitted)[1::2], strict=True))
     assert reach(pairs, wires.stats.sides(chosen.size, None)) == 1
@@ -171,10 +167,10 @@ def test_filters_are_explained_when_wrong_and_set_in_every_head_when_right(real_
     cfg = tmp_path / "mine.cfg"
     cfg.write_text(text.replace("filters=255", "filters=60"))
     with pytest.raises(FileError, match="Set filters=36") as refusal:
-        drawn_up(stats(), str(cfg))
+        drawn_up(planner(), str(cfg))
     assert cfg.read_text().splitlines()[refusal.value.line - 1] == "filters=60"
     cfg.write_text(text.replace("filters=255", "filters=36"))
-    _, adapted = drawn_up(stats(), str(cfg))
+    _, adapted = drawn_up(planner(), str(cfg))
     assert [adapted.layers[head - 1].filters for head in adapted.heads] == [24, 24]
     assert (adapted.net.width, adapted.net.height) == (416, 416)
 
