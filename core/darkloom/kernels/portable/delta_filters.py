@@ -1,5 +1,5 @@
 """Late in a training, drop the deltas that are so large that their labels are probably wrong,
-or so small that they assign nothing."""
+or so small that they teach nothing."""
 
 from dataclasses import dataclass
 
