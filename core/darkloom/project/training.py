@@ -20,8 +20,9 @@ from darkloom.project.near_duplicates import (
 )
 from darkloom.project.pixel_ranges import refresh_pixel_ranges
 from darkloom.project.project import Project
+from darkloom.project.rows import picture_ids_where
 from darkloom.project.schema import PictureRow
-from darkloom.project.splitting import find_leaks, split_for_training
+from darkloom.project.splitting import split_for_training
 from darkloom.runs.creation import Probe, create_run
 from darkloom.runs.folder import Run, list_runs
 from darkloom.runs.request import Settings
@@ -82,8 +83,10 @@ def prepare_training_set(project: Project, on_progress: OnProgress = unwatched) 
         trained_on = update(PictureRow).where(PictureRow.is_staged, is_done)
         session.execute(trained_on.values(is_staged=False))
     with project.database.reading() as session:
-        dataset = queries.dataset(session, is_done, is_not_a_leak(session))
-        return TrainingSet(dataset, (*_about_leaks(len(find_leaks(session))), *notes))
+        is_kept = is_not_a_leak(session)
+        leaks = picture_ids_where(session, ~is_kept, PictureRow.problem.is_(None))
+        dataset = queries.dataset(session, is_done, is_kept)
+    return TrainingSet(dataset, (*_about_leaks(len(leaks)), *notes))
 
 
 def _about_leaks(count: int) -> list[str]:
