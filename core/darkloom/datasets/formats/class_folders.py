@@ -85,6 +85,8 @@ def files_unless_boxed(source: Path, on_progress: OnProgress, encoding: str | No
     else:
         files = [Path(*it.parts[len(source.parts) :]) for it in find_files(source, on_progress)]
     texts = [it for it in files if it.suffix.lower() in SUFFIXES][:_FILES_TO_TRY]
+    if not texts:
+        return files
     if is_zip(source):
         ends = glimpses_in(source, texts, encoding)
     else:
