@@ -65,7 +65,6 @@ class ClassLabel(Struct, frozen=True, omit_defaults=True, gc=False):
 
     class_index: int
     origin: Origin = Origin.FILE
-    score: float | None = None
 
 
 class Picture(Struct, frozen=True, gc=False):
