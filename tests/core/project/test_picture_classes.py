@@ -57,7 +57,7 @@ any_edit = st.one_of(
     st.builds(SetPictureClass, many, st.none() | ids),
     st.builds(SuggestClasses, st.dictionaries(ids, suggestions)),
     st.builds(AcceptClassSuggestions, many, st.just(0.5), st.booleans()),
-    st.builds(DiscardClassSuggestions, st.none() | many),
+    st.builds(DiscardClassSuggestions, many),
     st.builds(SetLabelKind, st.sampled_from(LabelKind)),
     st.builds(add_box, ids, ids, st.just(BOX)),
     st.builds(edits.SetStatus, many, st.sampled_from(Status)),

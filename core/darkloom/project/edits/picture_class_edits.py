@@ -92,12 +92,11 @@ class AcceptClassSuggestions:
 
 @dataclass(frozen=True)
 class DiscardClassSuggestions:
-    picture_ids: Ids | None = None
-    """None stands for the whole project."""
+    picture_ids: Ids
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        chosen = [] if self.picture_ids is None else [among(PictureRow.id, self.picture_ids)]
-        ids = picture_ids_where(session, HAS_SUGGESTED_CLASS, *chosen)
+        chosen = among(PictureRow.id, self.picture_ids)
+        ids = picture_ids_where(session, HAS_SUGGESTED_CLASS, chosen)
         return SuggestClasses(dict.fromkeys(ids.tolist())).apply(session, touched)
 
 
