@@ -75,7 +75,7 @@ def _leaks_within_classes(session: Session) -> list[int]:
     """A copy with another class cannot flatter a score, and may differ by just what matters."""
     row, groups, is_train = PictureRow, copy_groups(session), PictureRow.split == Split.TRAIN
     columns = row.id, row.content_hash, row.class_id, may_repeat(session, groups)
-    labelled = select(*columns).where(row.class_id.is_not(None), row.content_hash != "")
+    labelled = select(*columns).where(HAS_CLASS, row.content_hash != "")
     held_out = {
         (groups.get(content, content), class_id, bool(repeats))
         for _, content, class_id, repeats in read_rows(session, labelled.where(~is_train))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from darkloom.datasets.records import LabelKind
 from darkloom.project.edits import Compound, Edit, Touched
 from darkloom.project.edits.picture_class_edits import (
     AcceptClassSuggestions,
@@ -14,7 +13,7 @@ from darkloom.project.edits.picture_class_edits import (
     SetPictureClass,
     SuggestClasses,
 )
-from darkloom.project.label_kinds import read_label_kind
+from darkloom.project.label_kinds import holds_classes
 from darkloom.project.picture_classes import (
     HAS_SUGGESTED_CLASS,
     IS_LIKELY_ERROR,
@@ -40,7 +39,7 @@ def store_class_suggestions(
     """Also returns the pictures that `may_change` allowed, as they are inside the transaction."""
     touched = Touched()
     with project.database.writing() as session:
-        if read_label_kind(session) != LabelKind.CLASSES:
+        if not holds_classes(session):
             return touched, []
         classes = class_names(session)
         known = {id: it for id, it in suggested.items() if it is None or it.class_id in classes}

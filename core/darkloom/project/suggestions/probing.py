@@ -24,7 +24,7 @@ from darkloom.project.picture_classes import HAS_CLASS
 from darkloom.project.project import Project
 from darkloom.project.queries import class_names
 from darkloom.project.records import ClassSuggestion, PictureInfo
-from darkloom.project.rows import Ids, among, read_ids, read_ids_by
+from darkloom.project.rows import Ids, among, picture_ids_where, read_ids_by
 from darkloom.project.schema import PictureRow
 from darkloom.project.suggestions import LEARNER
 from darkloom.project.suggestions.classes import CONFIRMED, store_class_suggestions
@@ -98,7 +98,7 @@ class ProbeSuggestions:
                 self._class_ids, self._suggested_on = class_ids, set()
             train = read_ids_by(session, row, finished_ids(session, Split.TRAIN), row.class_id)
             fitted = _in_turns([_shuffled(ids)[:MOST_FITTED] for ids in train.values()])
-            labelled = read_ids(session, select(row.id).where(HAS_CLASS, row.problem.is_(None)))
+            labelled = picture_ids_where(session, HAS_CLASS, row.problem.is_(None))
             checked = among(row.id, [*fitted, *_shuffled(labelled)[:MOST_CHECKED]])
             labels = session.execute(select(row.id, row.class_id).where(checked, HAS_CLASS)).all()
         unlabelled = ids_to_suggest_on(self._project, most=MOST_SUGGESTED).tolist()
