@@ -9,7 +9,7 @@ from darkloom.project.rows import IdArray
 from darkloom.project.suggestions.learning import STARTING_BACKBONE, Phase
 from darkloom.project.suggestions.probing import FIRST_OF_A_CLASS, ProbeSuggestions
 from darkloom.wording import counted
-from darkloom_app.background import BackgroundTask, TaskHandle
+from darkloom_app.background import TaskSlot
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
 from darkloom_app.pages.label_grid.page import LabelGridPage
@@ -28,7 +28,7 @@ class ClassSuggester(Suggester):
     ) -> None:
         super().__init__(page, document, runs, is_busy)
         self._probe = ProbeSuggestions(document.project, self._load)
-        self._updating = TaskHandle()
+        self._updating = TaskSlot(self, self._fail)
         self._updated_for: object = None
         self._waiting = 0
         self._is_at_hand = False
@@ -62,7 +62,7 @@ class ClassSuggester(Suggester):
             self._updated_for = self._revision
             if self.phase == Phase.PAUSED:
                 self._take_phase(Phase.LEARNING if self._document.has_labels else Phase.TOO_FEW)
-            self._updating = BackgroundTask(self, self._update, self._take_progress, self._fail)
+            self._updating.start(self._update, self._take_progress)
 
     def _update(self, on_progress: OnProgress) -> Phase:
         self._is_at_hand = self._is_at_hand or not zoo.download_bytes(self.settings.backbone)

@@ -12,7 +12,7 @@ from darkloom.project import browsing
 from darkloom.project.browsing import Filter, Order
 from darkloom.project.project import Project
 from darkloom.project.rows import IdArray
-from darkloom_app.background import BackgroundTask, TaskHandle
+from darkloom_app.background import TaskSlot
 from darkloom_app.pages.label_grid.grid import LabelGrid, needs_work
 from darkloom_app.widgets.controls import Button
 from darkloom_app.widgets.layout import row
@@ -59,7 +59,7 @@ class ViewTabs(QWidget):
         self.is_in_order = True
         """Whether sorting again would change nothing."""
         self._grid, self._document = grid, grid.document
-        self._asking = TaskHandle()
+        self._asking = TaskSlot(self, self._document.failed.emit)
         self._is_outdated = self._must_sort = False
         self._wanted: int | None = None
         self._buttons = {it: Button(it.name, partial(self.choose, it), look="tab") for it in VIEWS}
@@ -93,9 +93,7 @@ class ViewTabs(QWidget):
         self._is_outdated = not self.is_settled
         if self.is_settled and self.isVisible():
             ask = partial(_list, self._document.project, self.view)
-            self._asking = BackgroundTask(
-                self, lambda _: ask(), lambda it: self._take(*it), self._document.failed.emit
-            )
+            self._asking.start(lambda _: ask(), lambda it: self._take(*it))
 
     def _take(self, ids: IdArray, errors: IdArray) -> None:
         grid = self._grid

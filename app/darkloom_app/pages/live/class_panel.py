@@ -11,7 +11,7 @@ from darkloom.project.captures import newest_of_classes
 from darkloom.project.edits import RenameClass
 from darkloom.project.records import ClassInfo, PictureInfo
 from darkloom.vision.video import Frame
-from darkloom_app.background import BackgroundTask, TaskHandle
+from darkloom_app.background import TaskSlot
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.picture_files import PictureFile
 from darkloom_app.pages.label.class_changes import ClassChanges
@@ -49,13 +49,13 @@ class ClassRecordPanel(QWidget):
     def __init__(self, document: Document, toasts: Toasts, switch: Button) -> None:
         """`switch` stands beside the title."""
         super().__init__()
-        self._document, self._toasts = document, toasts
+        self._document = document
         self._changes, self._cache = ClassChanges(document, toasts), document.thumbnails
         self.recorder = ClassRecorder(document, toasts)
         self._frame: Frame | None = None
         self._cards: dict[int, ClassCard] = {}
         self._asked_for: set[int] = set()
-        self._reading, self._is_stale = TaskHandle(), False
+        self._reading, self._is_stale = TaskSlot(self, toasts.warn), False
         self._list = column(gap=6)
         self._scroller, self._more = _Scroller(panel(self._list)), Text(look="note", wrap=True)
         self.field = NameField("New class")
@@ -168,9 +168,7 @@ class ClassRecordPanel(QWidget):
         self._is_stale = self._reading.running
         if not self._is_stale:
             read = partial(newest_of_classes, self._document.project, [*self._cards], THUMBNAILS)
-            self._reading = BackgroundTask(
-                self, lambda _: read(), self._show_thumbnails, self._toasts.warn
-            )
+            self._reading.start(lambda _: read(), self._show_thumbnails)
 
     def _show_thumbnails(self, pictures: list[PictureInfo]) -> None:
         for id, card in self._cards.items():
