@@ -33,7 +33,7 @@ class ClassesDialog(Dialog):
         )
         words = Text("Is each folder a class?", "large"), Text(meaning, "muted", wrap=True)
         buttons = column(sort, plain, Button("Cancel", self.reject, look="quiet"))
-        self.setLayout(column(*words, folders, 8, buttons, gap=12, margin=24))
+        self.fill(*words, folders, 8, buttons, gap=12)
         self.setFixedWidth(440)
         sort.setDefault(True)
         sort.setFocus()
