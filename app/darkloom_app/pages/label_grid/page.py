@@ -90,9 +90,8 @@ class LabelGridPage(Page):
         self._extras.addWidget(widget)
 
     def showEvent(self, event: QShowEvent) -> None:
-        if (
-            not event.spontaneous()
-        ):  # A window that comes back from being minimised stays as it was.
+        # A window that comes back from being minimised stays as it was.
+        if not event.spontaneous():
             self.views.sort_again()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:

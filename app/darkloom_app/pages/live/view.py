@@ -21,7 +21,7 @@ INK, WASH = QColor("white"), QColor(255, 255, 255, 36)
 
 
 class Banner(NamedTuple):
-    """A few large words at the foot of the picture."""
+    """A few large words at the top of the picture."""
 
     text: str
     colour: QColor
