@@ -22,6 +22,7 @@ from darkloom.vision.boxes import pairwise_iou
 from darkloom_app.suggestions import box_suggester, suggester
 from support.blocks import CLASSES, draw_blocks
 from support.runs import tiny_cfg
+from support.scoring import blank_run
 from support.user import WORKER_PATIENCE_MS
 
 
@@ -121,6 +122,22 @@ def test_it_asks_before_a_download_and_gives_way(user, learner, tmp_path, monkey
 
     user.quit()
     assert work(launched[-1]).reason == "stopped" and len(set(launched)) == 1
+
+
+def test_a_damaged_run_leaves_the_rest_of_the_prelabel_menu(user, folder):
+    user.start(folder)
+    user.wait_until(lambda: user.workspace)
+    sound, damaged = (blank_run(user.project.runs_folder / f"run-00{n}", CLASSES) for n in (1, 2))
+    damaged.request_file.write_text("{")
+    for run in (sound, damaged):
+        run.best_weights.touch()
+    user.wait_until(lambda: len(user.workspace.runs.usable) == 2)
+    user.click("Label")
+    menu = user.find("Pre-label").menu()
+    menu.aboutToShow.emit()
+    entries = [action.text() for action in menu.actions()]
+    assert [it[:12] for it in entries if "run-" in it] == ["With run-001"]
+    assert "Discard all suggestions" in entries
 
 
 def test_a_zoo_model_prelabels_the_classes_chosen(user, real_data, tmp_path, monkeypatch):

@@ -6,10 +6,12 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from darkloom.datasets.class_splits import FLATTERY_NOTE
+from darkloom.datasets.records import LabelKind
 from darkloom.errors import DarkloomError
 from darkloom.runs.folder import Run, list_runs
 from darkloom.runs.monitor import RunHistory, RunMonitor, RunState
 from darkloom.runs.request import RunRequest
+from darkloom.runs.task import tasks
 from darkloom_app.background import BackgroundTask
 from darkloom_app.wording import clock, moment
 
@@ -36,6 +38,12 @@ class RunView:
         if self.request is None:
             return self.name
         return f"{self.name} · {moment(self.request.created.astimezone())}"
+
+    @property
+    def label_kind(self) -> LabelKind | None:
+        """What it learnt from. None for a damaged run, or for a task that is not known."""
+        task = tasks().get(self.request.task) if self.request else None
+        return task.label_kind if task else None
 
     @property
     def is_flattered(self) -> bool:

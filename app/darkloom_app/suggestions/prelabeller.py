@@ -56,7 +56,7 @@ class PrelabelButton(Button):
     def _fill(self) -> None:
         menu, kind = self.menu(), self._document.label_kind
         menu.clear()
-        for view in (it for it in self._runs.usable if it.run.task().label_kind == kind):
+        for view in (it for it in self._runs.usable if it.label_kind == kind):
             menu.addAction(plain_label(f"With {view.title}"), partial(self._load, view.run))
         for name in zoo.index().models if kind == LabelKind.SHAPES else ():
             words = f"With {name} ({download_size(name)}, downloaded if need be)"

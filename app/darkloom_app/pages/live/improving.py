@@ -18,7 +18,6 @@ from darkloom.project.training import new_run
 from darkloom.runs.folder import Run
 from darkloom.runs.monitor import RunState
 from darkloom.runs.request import Settings
-from darkloom.runs.task import tasks
 from darkloom.wording import counted
 from darkloom_app.background import BackgroundTask, TaskHandle
 from darkloom_app.open_project.document import Document
@@ -70,8 +69,7 @@ class Improver(QWidget):
 
     def use(self, parent: RunView | None, *, is_recording: bool) -> None:
         """`parent` is the run to go on from, unless it learnt from another kind of label."""
-        task = tasks().get(parent.request.task) if parent and parent.request else None
-        self._parent = parent if task and task.label_kind == self._document.label_kind else None
+        self._parent = parent if parent and parent.label_kind == self._document.label_kind else None
         self._is_recording = is_recording
         if is_recording and not self._has_recorded:
             self._has_recorded = True
