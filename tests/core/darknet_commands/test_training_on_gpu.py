@@ -41,7 +41,6 @@ def test_a_gpu_trains_as_the_cpu_does(cupy, darknet, monkeypatch, flags):
 def test_a_full_gpu_trains_as_more_subdivisions_would_from_the_largest_size_on(
     simulator, darknet, caplog
 ):
-    gc.collect()  # What earlier tests left on the GPU would count as room.
     prepare("subdivisions=2", "random=1")
     darknet(f"{TRAIN} -gpus 0")
     expected, gpu = Path(FINAL).read_bytes(), simulator.gpu

@@ -102,7 +102,6 @@ def test_a_full_gpu_trains_as_more_subdivisions_would(simulator):
         train(trainer, range(2))
         return trainer.subdivisions, values_of(trainer.network)
 
-    gc.collect()
     _, want = trained(2)
     gc.collect()
     simulator.gpu.memory_bytes = simulator.gpu.peak_bytes + 2000

@@ -32,13 +32,16 @@ class Gpu:
         self._lock = threading.RLock()
         self._queue = deque()
         self._pinned = weakref.WeakValueDictionary()
-        self.used_bytes = 0
+        self._releases = []
         self.reset()
 
     def reset(self):
         self._queue.clear()
         self.memory_bytes = MEMORY_BYTES
-        self.peak_bytes = 0
+        # What earlier tests left must count neither as used nor, once it is collected, as room.
+        while self._releases:
+            self._releases.pop().detach()
+        self.used_bytes = self.peak_bytes = 0
         self.waits = 0
         """How often the host has waited for all of the GPU's work."""
         self.graph_launches = 0
@@ -65,7 +68,7 @@ class Gpu:
             raise OutOfMemoryError(f"Out of memory allocating {size:,} bytes.")
         block = np.full(size + ALIGNMENT, 0xFF, np.uint8)
         self._count(size)
-        weakref.finalize(block, self._count, -size)
+        self._releases.append(weakref.finalize(block, self._count, -size))
         start = -block.ctypes.data % ALIGNMENT
         return block[start : start + size].view(dtype).reshape(shape)
 
