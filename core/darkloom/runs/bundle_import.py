@@ -121,7 +121,8 @@ def _checked_events(away: Run, home: Run) -> list[events.Event]:
     past, history = events.EventReader(away.events_file).read(), RunHistory()
     for event in past:
         history.add(event)
-    if not (history.launched is not None and history.progress and away.last_weights.exists()):
+    has_learnt = history.progress or history.validations  # A probe is scored before any step.
+    if not (history.launched is not None and has_learnt and away.last_weights.exists()):
         problem = "has not been trained since it was packed. Run `darkloom resume` on it first."
         raise FileError(away.folder, problem)
     classes = range(len(read_names(home.names)))

@@ -90,6 +90,17 @@ def test_a_file_that_is_moved_to_another_split_follows_unless_the_user_chose_one
     assert splits == {"a": "test", "b": "val", "c": "train", "d": "val", "e": "test"}
 
 
+def test_label_files_are_read_again_once_a_project_goes_back_to_boxes(project, tmp_path):
+    import_source(project, folder := lay_out(tmp_path / "in", "a.jpg"))
+    project.apply(SetLabelKind(LabelKind.CLASSES))
+    rescan(project)
+    import_source(project, folder, is_rescan=True)
+    project.apply(SetLabelKind(LabelKind.SHAPES))
+    lay_out(folder, "b.jpg", files={"b.txt": "0 .5 .5 .2 .2", "classes.txt": "cat"})
+    rescan(project)
+    assert project.summary().boxes == 1
+
+
 def test_a_rescan_never_makes_classes_of_piles_or_changes_the_kind(project, pets):
     import_source(project, pets)
     project.apply(Compound([SetLabelKind(LabelKind.CLASSES), AddClass("good")]))

@@ -98,6 +98,16 @@ def test_a_stopped_run_goes_on_there_and_again_at_home(tmp_path, dataset):
     assert bring_back(away.folder, run.folder.parent).title() == f"{back.title()} 2"
 
 
+def test_a_run_that_was_scored_before_any_step_comes_back(tmp_path, run):
+    """As a classifier's probe is."""
+    pack(run, tmp_path / "out.zip")
+    train(away := unzip(tmp_path / "out.zip", tmp_path / "server"))
+    past = events.EventReader(away.events_file).read()
+    stepless = (it for it in past if not isinstance(it, events.Progress))
+    away.events_file.write_bytes(events.as_lines(stepless))
+    assert RunMonitor(bring_back(away.folder, run.folder.parent)).history.best
+
+
 def test_a_cancelled_packing_leaves_the_old_zip_and_no_draft(tmp_path, run):
     def cancel(activity, done, total):
         if activity == "Packing the model":

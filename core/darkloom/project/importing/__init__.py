@@ -54,14 +54,14 @@ def import_source(
         unpacked(source, media, on_progress, encoding) as path,
         embedded_pictures(media) as embedded,
     ):
-        classes = _picture_classes(project)
+        classes, read_as = _picture_classes(project), format
         if format is None and project.label_kind == LabelKind.CLASSES:
-            if is_rescan:
-                format = PICTURES_ONLY
+            if is_rescan:  # Not stored, since the project may go back to boxes.
+                read_as = PICTURES_ONLY
             elif class_folders(path, classes, on_progress):
-                format = CLASS_FOLDERS
+                read_as = format = CLASS_FOLDERS
         reading = read_dataset(
-            path, format, on_progress, _earlier_scans(project), encoding, embedded, classes
+            path, read_as, on_progress, _earlier_scans(project), encoding, embedded, classes
         )
         for name in links_in(source, encoding) if is_zip(source) else ():
             reading.notes.append(FileError(source / name, "is a link, which is not unpacked."))
@@ -78,10 +78,10 @@ def rescan_folder(
 ) -> ImportReport:
     """An import that leaves out removed pictures, and does not insist on reading the labels."""
     encoding = encoding or _earlier_encoding(project, folder)
-    if format is None and project.label_kind == LabelKind.CLASSES:
-        format = PICTURES_ONLY
     listing = listing_of(folder, on_progress)
     options = ImportOptions(listing, format, is_rescan=True, encoding=encoding)
+    if format is None and project.label_kind == LabelKind.CLASSES:
+        format = PICTURES_ONLY
     known, classes, unread = _earlier_scans(project), _picture_classes(project), None
     with embedded_pictures(project.media_folder) as embedded:
         try:
