@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 from darkloom.kernels.cpu.compiling import inlined
-from darkloom.kernels.cpu.simd import Vector, if_above, nearest_whole, power_of_two, wide_splat
+from darkloom.kernels.cpu.simd import WIDE_LANES, Vector, if_above, times_power_of_two, wide_splat
 from darkloom.kernels.portable.activations import RECTIFIERS
 
 _RECTIFIER, _LOGISTIC, _SWISH, _MISH = range(4)
-_LOG2_E, _LN_2 = 1.4426950408889634, 0.6931471805599453
+_LOG2_E = 1.4426950408889634
+_ROUNDING = 1.5 * 2**23
+"""Adding it rounds a float32 to a whole number, and leaves that in its lowest bits."""
 
 
 class FusedActivation(NamedTuple):
@@ -22,7 +24,7 @@ FUSED_ACTIVATIONS = {
     "swish": FusedActivation(_SWISH),
     "mish": FusedActivation(_MISH),
 }
-LINEAR = FUSED_ACTIVATIONS["linear"]
+LINEAR, SWISH = FUSED_ACTIVATIONS["linear"], FUSED_ACTIVATIONS["swish"]
 
 
 @inlined
@@ -37,11 +39,10 @@ def rectify(x: Vector, zero: Vector, act: FusedActivation) -> Vector:
 def value_at(x: Vector, act: FusedActivation) -> Vector:
     if act.kind == _RECTIFIER:
         return rectify(x, wide_splat(0.0), act)
-    power = _exp(x)
     if act.kind == _MISH:
-        return x * _mish_gate(power)
-    gate = power / (power + 1.0)
-    return x * gate if act.kind == _SWISH else gate
+        return x * _mish_gate(_power_of_two(x * _LOG2_E))
+    divisor = _power_of_two(x * -_LOG2_E) + 1.0
+    return x / divisor if act.kind == _SWISH else 1.0 / divisor
 
 
 @inlined
@@ -49,13 +50,19 @@ def slope_at(x: Vector, act: FusedActivation) -> Vector:
     if act.kind == _RECTIFIER:
         rising = if_above(wide_splat(act.ceiling), x, wide_splat(1.0), wide_splat(0.0))
         return if_above(x, wide_splat(0.0), rising, wide_splat(act.slope))
-    power = _exp(x)
+    power = _power_of_two(x * _LOG2_E)
     rest = 1.0 / (power + 1.0)
     logistic = power * rest
     if act.kind == _MISH:
         gate = _mish_gate(power)
         return gate + x * (1.0 - gate * gate) * logistic
     return logistic + x * logistic * rest if act.kind == _SWISH else logistic * rest
+
+
+@inlined
+def is_plain_swish(act: FusedActivation, length: int) -> bool:
+    """On whole vectors. A loop gets its own copy for that, from which the compiler drops checks."""
+    return act.kind == _SWISH and length % WIDE_LANES == 0
 
 
 @inlined
@@ -66,11 +73,14 @@ def _mish_gate(power: Vector) -> Vector:
 
 
 @inlined
-def _exp(x: Vector) -> Vector:
-    """Held between e^-80 and e^40, past which every activation here is flat or straight."""
-    low, high = wide_splat(-80.0), wide_splat(40.0)
-    x = if_above(x, high, high, if_above(low, x, low, x))
-    whole = nearest_whole(x * _LOG2_E)
-    r = x - whole * _LN_2
-    tail = 1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720)))
-    return (1.0 + r * (1.0 + r * (0.5 + r * tail))) * power_of_two(whole)
+def _power_of_two(x: Vector) -> Vector:
+    """Held between 2^-60 and 2^60, past which every activation here is flat or straight."""
+    low, high = wide_splat(-60.0), wide_splat(60.0)
+    x = if_above(low, x, low, x)
+    x = if_above(x, high, high, x)
+    biased = x + _ROUNDING
+    r = x - (biased - _ROUNDING)
+    # A minimax fit from -1/2 to 1/2, good to 1e-7, in pairs that need not wait for each other.
+    square = r * r
+    tail = (0.24022242 + r * 0.05550734) + square * (0.00967151 + r * 0.00132647)
+    return times_power_of_two((1.0 + r * 0.69314698) + square * tail, biased)

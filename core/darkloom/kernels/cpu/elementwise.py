@@ -7,10 +7,13 @@ from darkloom.kernels.arrays import Array
 from darkloom.kernels.cpu.activations import (
     FUSED_ACTIVATIONS,
     LINEAR,
+    SWISH,
     FusedActivation,
+    is_plain_swish,
     slope_at,
     value_at,
 )
+from darkloom.kernels.cpu.compiling import inlined
 from darkloom.kernels.cpu.jobs import Floats, KernelJob, Workspace, task
 from darkloom.kernels.cpu.lines import Layout, Lines, as_lines, lines_of, place
 from darkloom.kernels.cpu.simd import WIDE_LANES, store, wide_load
@@ -71,9 +74,18 @@ def _sum(
 @task
 def _sum_part(jobs: Sequence[_Sum], part: int, scratch: Floats) -> None:
     layout, a, b, y, factor, adds, act = jobs[0]
+    if is_plain_swish(act, layout.length) and factor == 1 and not adds:
+        _sum_lines(_Sum(layout, a, b, y, 1.0, False, SWISH), part, True)
+    else:
+        _sum_lines(jobs[0], part, False)
+
+
+@inlined
+def _sum_lines(job: _Sum, part: int, whole: bool) -> None:
+    layout, a, b, y, factor, adds, act = job
     for line in lines_of(layout, part):
         for at in range(0, layout.length, WIDE_LANES):
-            count = layout.length - at
+            count = WIDE_LANES if whole else layout.length - at
             values = value_at(wide_load(place(a, line, at), count) * factor, act)
             if adds:
                 values += wide_load(place(b, line, at), count)

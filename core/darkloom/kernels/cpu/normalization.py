@@ -8,13 +8,21 @@ from math import sqrt
 from typing import NamedTuple
 
 from darkloom.kernels.arrays import Array
-from darkloom.kernels.cpu.activations import FUSED_ACTIVATIONS, FusedActivation, slope_at, value_at
+from darkloom.kernels.cpu.activations import (
+    FUSED_ACTIVATIONS,
+    SWISH,
+    FusedActivation,
+    is_plain_swish,
+    slope_at,
+    value_at,
+)
 from darkloom.kernels.cpu.blocks import round_up
 from darkloom.kernels.cpu.compiling import inlined
 from darkloom.kernels.cpu.copies import fill_zeros
 from darkloom.kernels.cpu.jobs import Floats, KernelJob, Workspace, task
 from darkloom.kernels.cpu.lines import Layout, Lines, as_lines, lines_of, place
 from darkloom.kernels.cpu.simd import WIDE_LANES, Vector, store, wide_load
+from darkloom.kernels.portable.activations import RECTIFIERS
 from darkloom.kernels.portable.normalization import EPSILON
 
 
@@ -72,6 +80,8 @@ class _Backward(NamedTuple):
     lift: Floats
     measured: bool
     add: bool
+    keeps_deltas: bool
+    """In `dx`, between the passes. That is cheaper than any slope with an exponential in it."""
 
 
 def measure_batch(
@@ -134,7 +144,8 @@ def normalize_backward(
     operands = affine, source, deltas, out, act, sums
     gradients = Floats(scale_gradient), Floats(bias_gradient)
     corrections = workspace.take(_pitch(layout)), workspace.take(_pitch(layout))
-    record = _Backward(*operands, *gradients, *corrections, measured, add)
+    keeps_deltas = not add and activation not in RECTIFIERS
+    record = _Backward(*operands, *gradients, *corrections, measured, add, keeps_deltas)
     return [
         KernelJob(_spread_affine, affine),
         KernelJob(_sum_deltas_part, record, layout.parts, backwards=True),
@@ -238,35 +249,54 @@ def _spread_affine(jobs: Sequence[_Affine], part: int, scratch: Floats) -> None:
 
 
 @inlined
-def _read(affine: _Affine, x: Lines, line: int, at: int) -> tuple[Vector, Vector]:
+def _read(affine: _Affine, x: Lines, line: int, at: int, count: int) -> tuple[Vector, Vector]:
     """`x - centre`, and the activation's input."""
-    values = wide_load(place(x, line, at), affine.layout.length - at)
-    centred = values - wide_load(affine.centre + at, WIDE_LANES)
+    centred = wide_load(place(x, line, at), count) - wide_load(affine.centre + at, WIDE_LANES)
     scaled = centred * wide_load(affine.factor + at, WIDE_LANES)
     return centred, scaled + wide_load(affine.shift + at, WIDE_LANES)
 
 
 @task
 def _forward_part(jobs: Sequence[_Forward], part: int, scratch: Floats) -> None:
-    affine, x, y, act = jobs[0]
-    for line in lines_of(affine.layout, part):
-        for at in range(0, affine.layout.length, WIDE_LANES):
-            _, normal = _read(affine, x, line, at)
-            store(place(y, line, at), affine.layout.length - at, value_at(normal, act))
+    job = jobs[0]
+    if is_plain_swish(job.act, job.affine.layout.length):
+        _forward_lines(job, part, SWISH, True)
+    else:
+        _forward_lines(job, part, job.act, False)
+
+
+@inlined
+def _forward_lines(job: _Forward, part: int, act: FusedActivation, whole: bool) -> None:
+    layout = job.affine.layout
+    for line in lines_of(layout, part):
+        for at in range(0, layout.length, WIDE_LANES):
+            count = WIDE_LANES if whole else layout.length - at
+            _, normal = _read(job.affine, job.x, line, at, count)
+            store(place(job.y, line, at), count, value_at(normal, act))
 
 
 @task
 def _sum_deltas_part(jobs: Sequence[_Backward], part: int, scratch: Floats) -> None:
     job = jobs[0]
+    if is_plain_swish(job.act, job.affine.layout.length):
+        _sum_deltas(job, part, SWISH, True)
+    else:
+        _sum_deltas(job, part, job.act, False)
+
+
+@inlined
+def _sum_deltas(job: _Backward, part: int, act: FusedActivation, whole: bool) -> None:
     layout = job.affine.layout
     totals, moments = _begin_sums(job.sums, part)
     for line in lines_of(layout, part):
         for at in range(0, layout.length, WIDE_LANES):
-            centred, normal = _read(job.affine, job.x, line, at)
-            dy = wide_load(place(job.dy, line, at), layout.length - at)
-            deltas = dy * slope_at(normal, job.act)
+            count = WIDE_LANES if whole else layout.length - at
+            centred, normal = _read(job.affine, job.x, line, at, count)
+            deltas = wide_load(place(job.dy, line, at), count) * slope_at(normal, act)
             _grow(totals + at, deltas)
             _grow(moments + at, deltas * centred)
+            if job.keeps_deltas:
+                store(place(job.dx, line, at), count, deltas)
 
 
 @task
@@ -291,8 +321,11 @@ def _backward_part(jobs: Sequence[_Backward], part: int, scratch: Floats) -> Non
     for line in lines_of(layout, part):
         for at in range(0, layout.length, WIDE_LANES):
             count = layout.length - at
-            centred, normal = _read(affine, job.x, line, at)
-            deltas = wide_load(place(job.dy, line, at), count) * slope_at(normal, job.act)
+            centred, normal = _read(affine, job.x, line, at, count)
+            if job.keeps_deltas:
+                deltas = wide_load(place(job.dx, line, at), count)
+            else:
+                deltas = wide_load(place(job.dy, line, at), count) * slope_at(normal, job.act)
             tilted = centred * wide_load(job.tilt + at, WIDE_LANES)
             common = tilted + wide_load(job.lift + at, WIDE_LANES)
             deltas = deltas * wide_load(affine.factor + at, WIDE_LANES) - common

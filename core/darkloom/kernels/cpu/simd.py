@@ -139,17 +139,14 @@ def square_root(builder: Any, vector: Any) -> Any:
     return call_llvm(builder, f"llvm.sqrt.v{LANES}f32", vector.type, vector)
 
 
-@instruction((_WIDE, _WIDE))
-def nearest_whole(builder: Any, vector: Any) -> Any:
-    return call_llvm(builder, f"llvm.rint.v{WIDE_LANES}f32", vector.type, vector)
-
-
-@instruction((_WIDE, _WIDE))
-def power_of_two(builder: Any, whole: Any) -> Any:
-    """For exponents from -126 to 127, by writing them into the float's exponent bits."""
-    exponent = builder.fptosi(whole, ir.VectorType(I32, WIDE_LANES))
-    biased = builder.add(exponent, _spread(builder, I32(127), WIDE_LANES))
-    return builder.bitcast(builder.shl(biased, _spread(builder, I32(23), WIDE_LANES)), whole.type)
+@instruction((_WIDE, _WIDE, _WIDE))
+def times_power_of_two(builder: Any, vector: Any, exponent: Any) -> Any:
+    """Adds the lowest bits of `exponent` to the float's exponent bits, which must not overflow."""
+    integers = ir.VectorType(I32, WIDE_LANES)
+    shifted = builder.shl(
+        builder.bitcast(exponent, integers), _spread(builder, I32(23), WIDE_LANES)
+    )
+    return builder.bitcast(builder.add(builder.bitcast(vector, integers), shifted), vector.type)
 
 
 def _define_arithmetic(operation: Callable[..., Any], method: str) -> None:
