@@ -17,6 +17,7 @@ from darkloom.kernels.portable import (
     activations,
     convolution,
     elementwise,
+    muon,
     normalization,
     pooling,
     updates,
@@ -206,6 +207,18 @@ def test_adamw(norm_limit, step):
         segments=(updates.Segment(0, 13, 2.0), updates.Segment(24, 150_001, decay=0.3)),
         settings=updates.AdamSettings(0.9, 0.99, 1e-8),
         norm_limit=norm_limit,
+    )
+
+
+@given(st.integers(1, 300), st.integers(1, 150), st.sampled_from([2, 1e-6, 0]))
+def test_muon(rows, columns, reach):
+    matrices = muon.Matrix(8, 5, 3), muon.Matrix(24, rows, columns, rate=0.5, decay=0.3)
+    check(
+        muon.muon,
+        values=Noise((rows * columns + 30,)),
+        first_moment=Noise((rows * columns + 30,), low=-reach, high=reach),
+        controls=np.array([0.5, 1, 0], np.float32),
+        matrices=matrices,
     )
 
 

@@ -8,6 +8,7 @@ from darkloom.graph.emitter import Emitter
 from darkloom.graph.request import Update
 from darkloom.graph.steps import SCALER, Stored, View
 from darkloom.kernels.portable import loss_scaler, updates
+from darkloom.kernels.portable.muon import Matrix, muon
 from darkloom.kernels.portable.updates import AdamSettings, Controls, Segment
 
 _MOMENTS = "first_moment", "second_moment"
@@ -35,14 +36,23 @@ class Adam:
 
 @dataclass(frozen=True)
 class AdamWWithEma:
-    """AdamW, after which the stored array "ema" follows the new values."""
+    """AdamW and perhaps Muon, after which the stored array "ema" follows the new values."""
 
     segments: tuple[Segment, ...]
     settings: AdamSettings
     norm_limit: float
+    matrices: tuple[Matrix, ...] = ()
+    """Those that Muon moves. Each needs a segment with a rate of 0, which keeps its momentum."""
 
     def emit(self, emit: Emitter) -> None:
-        emit.step(updates.adamw, **_operands(emit, "gradient", *_MOMENTS), **vars(self))
+        how: dict[str, Any] = {
+            "segments": self.segments,
+            "settings": self.settings,
+            "norm_limit": self.norm_limit,
+        }
+        emit.step(updates.adamw, **_operands(emit, "gradient", *_MOMENTS), **how)
+        if self.matrices:
+            emit.step(muon, **_operands(emit, "first_moment"), matrices=self.matrices)
         emit.step(updates.update_ema, **_operands(emit, "ema"))
 
 

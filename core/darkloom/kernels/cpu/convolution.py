@@ -3,25 +3,19 @@
 from dataclasses import dataclass
 from itertools import product as pairs
 from typing import Protocol
-from weakref import WeakValueDictionary
-
-import numpy as np
 
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.cpu import copies, depthwise, depthwise_3x3, elementwise, winograd
 from darkloom.kernels.cpu.activations import FUSED_ACTIVATIONS
 from darkloom.kernels.cpu.finishing import Finish
 from darkloom.kernels.cpu.jobs import Floats, KernelJob, Map, Offsets, Workspace
-from darkloom.kernels.cpu.product import Product, Rows, Windows, multiply
+from darkloom.kernels.cpu.product import Product, Rows, Windows, multiply, spaced, table
 from darkloom.kernels.portable.activations import RECTIFIERS
 from darkloom.kernels.window import Axis, Window
 
 _SLAB_PIXELS = 512
 _MOST_SLABS = 64
 _PARTIAL_FLOATS = 200_000
-
-# Many layers have the same geometry, and a table has an entry for every pixel.
-_TABLES: WeakValueDictionary[tuple[range | tuple[int, ...], ...], Array] = WeakValueDictionary()
 
 
 class _Specialist(Protocol):
@@ -64,8 +58,8 @@ def convolve(
     for group in range(groups):
         product = Product(
             windows._replace(data=windows.data + group * channels),
-            Rows(Floats(weights, group * filters), _table(_steps(depth, out.channels))),
-            Rows(out.data + group * filters, _table(_steps(out.pixels, out.pitch))),
+            Rows(Floats(weights, group * filters), table(spaced(depth, out.channels))),
+            Rows(out.data + group * filters, table(spaced(out.pixels, out.pitch))),
             out.pixels,
             depth,
             filters,
@@ -94,8 +88,8 @@ def convolve_gradient(
     for group in range(groups):
         product = Product(
             Windows(windows.data + group * channels, windows.columns, windows.rows),
-            Rows(deltas.data + group * filters, _table(_steps(deltas.pixels, deltas.pitch))),
-            Rows(sums + group * filters, _table(_steps(rows, deltas.channels))),
+            Rows(deltas.data + group * filters, table(spaced(deltas.pixels, deltas.pitch))),
+            Rows(sums + group * filters, table(spaced(rows, deltas.channels))),
             rows,
             deltas.pixels,
             filters,
@@ -135,8 +129,8 @@ def convolve_backward(
         )
         sources = _pixels(padded, range(len(rows.places)), range(len(columns.places)))
         product = Product(
-            Windows(padded.data + group * filters, sources, _table(reads, range(filters))),
-            Rows(turned + group * filters * channels, _table(taps, _steps(filters, channels))),
+            Windows(padded.data + group * filters, sources, table(reads, range(filters))),
+            Rows(turned + group * filters * channels, table(taps, spaced(filters, channels))),
             Rows(out.data + group * channels, _pixels(out, rows.places, columns.places)),
             out.images * len(rows.places) * len(columns.places),
             len(both) * filters,
@@ -191,10 +185,10 @@ def _windows(
     """A row for each pixel of `y`, holding what the first group's filters read there."""
     size = window.y.padded(x.height), window.x.padded(x.width)
     padded, jobs = copies.pad(x, window.y.before, window.x.before, *size, workspace)
-    corners = _pixels(padded, _steps(y.height, window.y.stride), _steps(y.width, window.x.stride))
-    taps = _table(
-        _steps(window.y.size, window.y.dilation * padded.width * padded.pitch),
-        _steps(window.x.size, window.x.dilation * padded.pitch),
+    corners = _pixels(padded, spaced(y.height, window.y.stride), spaced(y.width, window.x.stride))
+    taps = table(
+        spaced(window.y.size, window.y.dilation * padded.width * padded.pitch),
+        spaced(window.x.size, window.x.dilation * padded.pitch),
         range(x.channels // groups),
     )
     return Windows(padded.data, corners, taps), jobs
@@ -202,28 +196,10 @@ def _windows(
 
 def _pixels(image: Map, rows: range, columns: range) -> Offsets:
     if len(rows) == image.height and len(columns) == image.width:
-        return _table(_steps(image.pixels, image.pitch))
+        return table(spaced(image.pixels, image.pitch))
     row_pitch = image.width * image.pitch
-    return _table(
-        _steps(image.images, image.height * row_pitch),
+    return table(
+        spaced(image.images, image.height * row_pitch),
         range(rows.start * row_pitch, rows.stop * row_pitch, rows.step * row_pitch),
         range(columns.start * image.pitch, columns.stop * image.pitch, columns.step * image.pitch),
     )
-
-
-def _steps(count: int, step: int) -> range:
-    return range(0, count * step, step)
-
-
-def _table(*axes: range | tuple[int, ...]) -> Offsets:
-    """Every sum of one offset from each axis, with the last axis running fastest."""
-    table = _TABLES.get(axes)
-    if table is None:
-        table = np.zeros(1, np.int32)
-        for axis in axes:
-            offsets = (
-                np.arange(axis.start, axis.stop, axis.step) if isinstance(axis, range) else axis
-            )
-            table = np.add.outer(table, np.asarray(offsets, np.int32)).ravel()
-        _TABLES[axes] = table
-    return Offsets(table)

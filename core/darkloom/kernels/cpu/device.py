@@ -6,7 +6,15 @@ from itertools import groupby
 from darkloom.kernels.arrays import Array, aligned_empty
 from darkloom.kernels.base import Call, Device
 from darkloom.kernels.cores import usable_cores
-from darkloom.kernels.cpu import convolution, elementwise, heads, normalization, pooling, updates
+from darkloom.kernels.cpu import (
+    convolution,
+    elementwise,
+    heads,
+    muon,
+    normalization,
+    pooling,
+    updates,
+)
 from darkloom.kernels.cpu.jobs import TASKS, KernelJob, Workspace
 from darkloom.kernels.cpu.thread_pool import WORK, Program
 from darkloom.progress import OnProgress, reported
@@ -22,6 +30,7 @@ BINDERS: dict[str, Callable[..., list[KernelJob] | None]] = {
         elementwise.add_maps,
         elementwise.copy,
         heads.yolo_output,
+        muon.muon,
         normalization.measure_batch,
         normalization.normalize,
         normalization.normalize_backward,
@@ -39,6 +48,8 @@ _MOST_DEFAULT_THREADS = 16  # Past this, threads of a small network mostly wait 
 
 class Cpu(Device):
     """One for each network, whose plans share its workspace and so must not run at once."""
+
+    spare_floats = 80_000_000
 
     def __init__(self, threads: int | None = None) -> None:
         cores = usable_cores()

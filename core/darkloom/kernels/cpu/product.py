@@ -6,9 +6,11 @@ their transpose, without being copied out. Bias and rectifier are applied in reg
 
 from collections.abc import Sequence
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
+from darkloom.kernels.arrays import Array
 from darkloom.kernels.cpu.activations import LINEAR, FusedActivation, rectify
 from darkloom.kernels.cpu.blocks import ceil_div, even_block, paired_block
 from darkloom.kernels.cpu.compiling import inlined
@@ -23,6 +25,9 @@ _BLOCK_FLOATS = 40_000  # Of the left operand or the result; well inside the sec
 _PART_MULTIPLIES = 3_000_000
 _FEWEST_PARTS = 4
 _NO_BIASES = Floats(np.zeros(1, np.float32))
+
+# Many layers have the same geometry, and a table has an entry for every pixel.
+_TABLES: WeakValueDictionary[tuple[range | tuple[int, ...], ...], Array] = WeakValueDictionary()
 
 
 class Windows(NamedTuple):
@@ -63,6 +68,24 @@ class _Cut(NamedTuple):
     column_block: int
     slab_depth: int
     slab_pitch: int
+
+
+def spaced(count: int, step: int) -> range:
+    return range(0, count * step, step)
+
+
+def table(*axes: range | tuple[int, ...]) -> Offsets:
+    """Every sum of one offset from each axis, with the last axis running fastest."""
+    sums = _TABLES.get(axes)
+    if sums is None:
+        sums = np.zeros(1, np.int32)
+        for axis in axes:
+            offsets = (
+                np.arange(axis.start, axis.stop, axis.step) if isinstance(axis, range) else axis
+            )
+            sums = np.add.outer(sums, np.asarray(offsets, np.int32)).ravel()
+        _TABLES[axes] = sums
+    return Offsets(sums)
 
 
 def multiply(product: Product, slabs: int = 1, slab_pitch: int = 0) -> KernelJob:

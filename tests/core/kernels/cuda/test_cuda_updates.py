@@ -5,7 +5,7 @@ import pytest
 
 from darkloom.kernels.cuda.device import BINDERS
 from darkloom.kernels.cuda.launch import GpuWorkspace
-from darkloom.kernels.portable import updates
+from darkloom.kernels.portable import muon, updates
 from darkloom.kernels.portable.updates import AdamSettings, Segment
 from support.binders import Noise, check
 
@@ -39,6 +39,12 @@ def test_adam(cupy):
 def test_adamw(cupy, norm_limit):
     state = arrays("gradient", "first_moment", "second_moment")
     check(cupy, updates.adamw, **state, segments=SEGMENTS, settings=SETTINGS, norm_limit=norm_limit)
+
+
+def test_muon_on_tall_wide_and_single_matrices(cupy):
+    shapes = [(0, 1, 1), (8, 70, 33), (3000, 40, 90, 0.5, 0.3), (8000, 32, 32)]
+    matrices = tuple(muon.Matrix(*it) for it in shapes)
+    check(cupy, muon.muon, **arrays("first_moment"), matrices=matrices)
 
 
 def test_move_average(cupy):
