@@ -13,9 +13,9 @@ from PySide6.QtGui import QImageReader
 
 import darkloom_resources
 from darkloom.models import zoo
-from darkloom.project.suggestions.learning import STARTING_MODEL
+from darkloom.project.suggestions.learning import STAND_IN
 from darkloom.tasks.classify.planning import USUAL_MODEL as USUAL_CLASSIFIER
-from darkloom.tasks.detect.planning import USUAL_MODEL
+from darkloom.tasks.detect.planning import USUAL_MODEL, DetectorPlanner
 
 PACKAGING = Path(__file__).parent
 LOGO = Path(darkloom_resources.__file__).with_name("window") / "logo.svg"
@@ -25,10 +25,15 @@ _LICENCE_WORDS = ("licen", "copying", "notice")
 
 def pretrained_files() -> list[Path]:
     """For the Train button and for suggestions. From DARKLOOM_MODELS, or else downloaded."""
-    models = [zoo.index().models[name] for name in (USUAL_MODEL, STARTING_MODEL)]
+    models = [zoo.index().models[name] for name in (*DetectorPlanner.last_resorts, STAND_IN)]
     names = {name for model in models for name in (model.cfg, model.weights, model.names)}
     names.add(zoo.designs()[USUAL_CLASSIFIER].weights)
-    return [zoo.fetch(name) for name in sorted(names)]
+    files = [zoo.fetch(name) for name in sorted(names)]
+    try:  # Only the makers' own file passes here.
+        files.append(zoo.fetch(zoo.designs()[USUAL_MODEL].weights))
+    except zoo.DownloadError as error:
+        print(f"{error} The app will train from Yolo-Fastest instead.", file=sys.stderr)
+    return files
 
 
 def write_icon(folder: Path) -> Path:

@@ -95,7 +95,7 @@ def test_it_asks_before_a_download_and_gives_way(user, learner, tmp_path, monkey
     )
     user.click("Label")
     user.read("Needs a model to start from")
-    user.choose("Choose", "Download yolo-fastest-1.1 (1.4 MB)")
+    user.choose("Choose", "Download yolox-nano (3.7 MB)")
     user.read("Could not download")
     assert not rounds(project)
     user.click("Start from scratch")

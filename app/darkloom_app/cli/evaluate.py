@@ -78,11 +78,14 @@ def command(
     for warning in review.scores.warnings:
         tell(warning)
     if as_json:
-        say_json(_as_json(review) | {"run": str(chosen.folder), "split": split})
+        remedy = evaluation.advice and evaluation.advice.remedy
+        say_json(_as_json(review) | {"run": str(chosen.folder), "split": split, "advice": remedy})
     else:
         pictures = counted(review.scores.pictures, "picture")
         say(f"{chosen.title()} on the {split} split ({pictures})\n")
         _say_scores(review.scores)
+        if evaluation.advice:
+            say(evaluation.advice.sentence)
         _say_mistakes(review)
 
 

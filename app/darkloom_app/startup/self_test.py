@@ -14,7 +14,7 @@ from darkloom.project.project import Project
 from darkloom.project.training import new_run
 from darkloom.project.upgrading import upgrade
 from darkloom.runs.request import Settings
-from darkloom.tasks.detect.planning import USUAL_MODEL
+from darkloom.tasks.detect.planning import USUAL_MODEL, DetectorPlanner
 from darkloom_app.background import BackgroundTask
 from darkloom_app.cli.console import say_json, tell
 from darkloom_app.log import log_file
@@ -134,7 +134,7 @@ class _Tour(QTimer):
 
 def _start_run(project: Project, on_progress: OnProgress) -> None:
     """As the Start button does, but never with a download."""
-    model = USUAL_MODEL if zoo.is_at_hand(USUAL_MODEL) else zoo.SCRATCH
+    model = next(filter(zoo.is_at_hand, (USUAL_MODEL, *DetectorPlanner.last_resorts)), zoo.SCRATCH)
     start_worker(new_run(project, Settings(minutes=5, model=model), on_progress, probe_in_worker))
 
 

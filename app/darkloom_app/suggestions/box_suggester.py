@@ -9,6 +9,7 @@ from darkloom.models.files import find_model
 from darkloom.progress import OnProgress
 from darkloom.project.suggestions.learning import (
     FIRST_PICTURES,
+    STAND_IN,
     STARTING_MODEL,
     BackgroundTraining,
     Phase,
@@ -55,7 +56,10 @@ class BoxSuggester(Suggester):
         return "Waiting for a box on a train picture" if self.phase == Phase.TOO_FEW else None
 
     def download(self, on_progress: OnProgress) -> object:
-        return find_model(self.starting_model, on_progress=on_progress)
+        try:
+            return find_model(self.starting_model, on_progress=on_progress)
+        except zoo.DownloadError:
+            return find_model(STAND_IN, on_progress=on_progress)
 
     def start_from(self, model: str) -> None:
         self.choose(model=model)

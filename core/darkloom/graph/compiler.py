@@ -9,7 +9,7 @@ from darkloom.graph.builder import Graph
 from darkloom.graph.emitter import Emitter
 from darkloom.graph.mixed_precision import mix_precision
 from darkloom.graph.ops.base import Op
-from darkloom.graph.ops.pointwise import ClipGradient
+from darkloom.graph.ops.pointwise import Activate, ClipGradient
 from darkloom.graph.ops.updates import emit_loss_scaler
 from darkloom.graph.request import Training
 from darkloom.graph.steps import Schedule, Stored
@@ -24,6 +24,9 @@ def compile_graph(graph: Graph, half_maps: Mapping[str, Set[str]] | None = None)
     request, switches = graph.request, graph.request.passes
     training = request.training or Training(truth_shape=())
     outputs = {layer: graph.outputs[layer] for layer in request.outputs}
+    if request.before_activation:
+        given = {op.output: op.inputs[0] for op in graph.ops if isinstance(op, Activate)}
+        outputs = {layer: given.get(value, value) for layer, value in outputs.items()}
     deltas = {layer: graph.outputs[layer] for layer in training.deltas}
     asked = set(deltas.values())
     kept = {*outputs.values(), *asked, *graph.costs}

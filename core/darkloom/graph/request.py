@@ -75,3 +75,5 @@ class PlanRequest:
     """Let xnor layers work on bits, as they do when Darknet detects."""
     pictures: bool = False
     """In place of "input", feed "pictures": BGR or grey bytes."""
+    before_activation: bool = False
+    """The outputs are what their layers' activations are given."""

@@ -9,6 +9,7 @@ import msgspec
 from darkloom.errors import DarkloomError, FileError
 from darkloom.files import read_text
 from darkloom.models import zoo
+from darkloom.models.converted import converted
 from darkloom.progress import OnProgress, unwatched
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -36,7 +37,7 @@ def find_model(
     if entry := _zoo_entry(model):
         return ModelFiles(
             zoo.fetch(entry.cfg, on_progress),
-            _existing(weights) if weights else zoo.fetch(entry.weights, on_progress),
+            _existing(weights) if weights else _zoo_weights(entry, on_progress),
             _existing(names) if names else zoo.fetch(entry.names, on_progress),
         )
     cfg = _cfg_of_run(Path(model)) if Path(model).is_dir() else _cfg(model, "a run folder, a cfg")
@@ -53,7 +54,7 @@ def find_starting_point(
     """The cfg and weights to train from. As in Darknet, a cfg alone starts from scratch."""
     given = _existing(weights) if weights else None
     if entry := _zoo_entry(model):
-        return zoo.fetch(entry.cfg, on_progress), given or zoo.fetch(entry.weights, on_progress)
+        return zoo.fetch(entry.cfg, on_progress), given or _zoo_weights(entry, on_progress)
     if template := zoo.index().templates.get(model.lower()):
         if template.weights and not given:
             given = zoo.fetch(template.weights, on_progress)
@@ -80,6 +81,12 @@ def read_stamped(path: Path) -> str:
 def _zoo_entry(model: PathLike) -> zoo.ZooModel | None:
     """A name wins over a folder of that name, which is where people keep the model's files."""
     return zoo.index().models.get(str(model).lower())
+
+
+def _zoo_weights(entry: zoo.ZooModel, on_progress: OnProgress) -> Path:
+    if entry.is_converted:
+        return converted(entry, on_progress).weights
+    return zoo.fetch(entry.weights, on_progress)
 
 
 def _existing(file: PathLike) -> Path:

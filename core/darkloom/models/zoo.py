@@ -19,6 +19,8 @@ from darkloom.errors import Cancelled, DarkloomError
 from darkloom.files import file_errors, write_bytes
 from darkloom.kernels.caches import redirect_cache, writable_cache
 from darkloom.models.backbones import classifier_cfg
+from darkloom.models.yolox import VARIANTS as YOLOX_VARIANTS
+from darkloom.models.yolox import yolox_cfg
 from darkloom.progress import OnProgress, unwatched
 from darkloom.standalone import IS_STANDALONE
 
@@ -70,13 +72,18 @@ class Design(msgspec.Struct, frozen=True, kw_only=True):
     work: float = 1.0
     rate: float = 0.003
     frozen_layers: int = 0
+    muon: bool = False
 
 
 class ZooModel(Design, frozen=True, kw_only=True):
-    """A detector that is ready for use. The names of its files are keys of `Index.files`."""
+    """A detector that is ready for use. `fetch` finds its files by these names."""
 
     cfg: str
     names: str
+
+    @property
+    def is_converted(self) -> bool:
+        return self.weights.endswith(".onnx")
 
 
 class Index(msgspec.Struct, frozen=True):
@@ -110,11 +117,14 @@ def design(name: str) -> Design | None:
 
 
 def template_cfg(name: str) -> Path:
-    """One that is not shipped is made from its backbone's table."""
+    """One that is not shipped is made from its table of layers."""
     if (shipped := SHIPPED / f"{name}.cfg").is_file():
         return shipped
     path, entry = download_folder() / f"{name}.cfg", designs()[name]
-    text = classifier_cfg(name, (entry.side, entry.side), 2, hypercolumn=bool(entry.weights))
+    if name in YOLOX_VARIANTS:
+        text = yolox_cfg(name, entry.side)
+    else:
+        text = classifier_cfg(name, (entry.side, entry.side), 2, hypercolumn=bool(entry.weights))
     if not path.is_file() or path.read_bytes() != text.encode():
         with file_errors(path, "written"):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -126,13 +136,13 @@ def download_bytes(model: str) -> int:
     """How much must be downloaded to train this model: 0 if it is all on this machine."""
     entry = designs()[model.lower()]
     names = [entry.weights, entry.cfg if isinstance(entry, ZooModel) else ""]
-    missing = (index().files[name] for name in names if name and not _find(name, []))
+    missing = (index().files[name] for name in names if name and not _has(name))
     return sum((file.source or file).bytes for file in missing)
 
 
 def is_at_hand(name: str) -> bool:
-    """Whether a file of the index, or all that a model needs to train, is on this machine."""
-    return bool(_find(name, [])) if name in index().files else not download_bytes(name)
+    """Whether a model's file, or all that a model needs to train, is on this machine."""
+    return not download_bytes(name) if design(name) else _has(name)
 
 
 def may_be_chosen(model: str) -> bool:
@@ -140,10 +150,22 @@ def may_be_chosen(model: str) -> bool:
     return not IS_STANDALONE or is_at_hand(model)
 
 
+def own_copies(name: str) -> list[Path]:
+    """The files of this name in the user's folder, whatever they hold."""
+    own_folder = os.environ.get(FOLDER_VARIABLE)
+    return sorted(_files_named(name, Path(own_folder).expanduser())) if own_folder else []
+
+
+def _has(name: str) -> bool:
+    if name not in index().files or (name.endswith(".onnx") and own_copies(name)):
+        return True
+    return bool(_find(name, []))
+
+
 def _find(name: str, remarks: list[str]) -> Path | None:
     file = index().files[name]
     if own_folder := os.environ.get(FOLDER_VARIABLE):
-        for path in _files_named(name, Path(own_folder).expanduser()):
+        for path in own_copies(name):
             if _is_intact(path, file):
                 return path
             remarks.append(f"{path} is damaged or another version, so it was not used.")
@@ -153,8 +175,9 @@ def _find(name: str, remarks: list[str]) -> Path | None:
 
 
 def fetch(name: str, on_progress: OnProgress = unwatched) -> Path:
-    """A file of the index: from the user's folder, else the app or the cache, else the network."""
-    file = index().files[name]
+    """A model's file: from the user's folder, else the app or the cache, else the network."""
+    if (file := index().files.get(name)) is None:  # We write it ourselves.
+        return template_cfg(name.removesuffix(".cfg")) if name.endswith(".cfg") else SHIPPED / name
     remarks: list[str] = []
     if path := _find(name, remarks):
         return path
@@ -182,7 +205,7 @@ def _is_intact(path: Path, file: ZooFile | HubFile) -> bool:
             with path.open("rb") as stream:
                 return hashlib.file_digest(stream, "sha256").hexdigest() == file.sha256
         # Git on Windows checks text out with CRLF, which changes no meaning.
-        if path.suffix.lower() != ".weights" and 0 < size < 2 * file.bytes:
+        if path.suffix.lower() in (".cfg", ".names") and 0 < size < 2 * file.bytes:
             text = path.read_bytes().replace(b"\r\n", b"\n")
             return hashlib.sha256(text).hexdigest() == file.sha256
     except OSError:

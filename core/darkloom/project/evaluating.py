@@ -1,5 +1,6 @@
 """Scoring a run against a project's labels. The window and the command share this."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +16,7 @@ from darkloom.project.excerpts import excerpt, finished_ids
 from darkloom.project.near_duplicates import signatures_of
 from darkloom.project.project import Project
 from darkloom.project.queries import class_names
+from darkloom.runs.advice import TRAIN_SAMPLE, Advice
 from darkloom.runs.folder import Run
 from darkloom.runs.lineage import class_numbers
 from darkloom.runs.loading import load_model
@@ -35,6 +37,7 @@ class Evaluation:
     predictor: "Predictor"
     names: Sequence[str]
     """Those that the model's classes have now."""
+    advice: Advice | None
 
 
 class Evaluator:
@@ -52,7 +55,15 @@ class Evaluator:
         names = present_names(self._project, self._run)
         review = self._scoring.review(dataset, split, names, on_progress)
         review, best = review.at(run_threshold(self._run)), best_threshold(self._run)
-        return Evaluation(review, ids, best, self._scoring.predictor(on_progress), names)
+        predictor, advice = self._scoring.predictor(on_progress), self._advice(names, on_progress)
+        return Evaluation(review, ids, best, predictor, names, advice)
+
+    def _advice(self, names: Sequence[str], on_progress: OnProgress) -> Advice | None:
+        """With the labels as they are now, so that it follows their repair."""
+        with self._project.database.reading() as session:
+            ids = finished_ids(session, Split.TRAIN)
+            train, _ = excerpt(session, ids[:: math.ceil(len(ids) / TRAIN_SAMPLE) or 1])
+        return self._scoring.advice(train, names, on_progress)
 
 
 def load_run(

@@ -25,6 +25,7 @@ from darkloom.project.schema import PictureRow
 from darkloom.project.splitting import split_for_training
 from darkloom.runs.creation import Probe, create_run
 from darkloom.runs.folder import Run, list_runs
+from darkloom.runs.promise import Promise
 from darkloom.runs.request import Settings
 from darkloom.training.speed import measure_speed
 from darkloom.wording import agreeing, counted
@@ -40,6 +41,7 @@ def new_run(
     settings: Settings,
     on_progress: OnProgress = unwatched,
     probe: Probe = measure_speed,
+    promise: Promise | None = None,
 ) -> Run:
     """A run on the project's labels as they are now, ready for a worker.
 
@@ -51,9 +53,8 @@ def new_run(
     ids = {info.name: info.id for info in project.classes()}
     class_ids = tuple(ids.get(name, -1) for name in dataset.classes)
     signatures = partial(signatures_of, project.database)
-    run = create_run(
-        project.runs_folder, dataset, settings, on_progress, class_ids, probe, signatures, notes
-    )
+    given = class_ids, probe, signatures, notes, promise
+    run = create_run(project.runs_folder, dataset, settings, on_progress, *given)
     if settings.mirror is not None:
         write_mirror(project, settings.mirror)
     return run

@@ -37,6 +37,14 @@ class AutoConfig:
         is_file = self.model.lower().endswith(".cfg")
         return Path(self.model).stem if is_file else self.model.lower()
 
+    @property
+    def outline(self) -> str:
+        return f"{self.name} {self._feeding}"
+
+    @property
+    def _feeding(self) -> str:
+        return f"at {self.size[0]}×{self.size[1]}{self.extras}, in batches of {self.recipe.batch}"
+
     def sentence(self, settings: Settings, training_pictures: int) -> str:
         """The choice, for a person."""
         design = zoo.design(self.model)
@@ -46,8 +54,7 @@ class AutoConfig:
             start = f"Fine-tunes {self.name}"
         else:
             start = f"Trains {'our own network' if design else self.name} from scratch"
-        words = f"{start} at {self.size[0]}×{self.size[1]}{self.extras}"
-        words += f", in batches of {self.recipe.batch}"
+        words = f"{start} {self._feeding}"
         if self.pictures:
             epochs = float(f"{self.pictures / training_pictures / self.recipe.repeats:.2g}")
             words += f": about {epochs:,.12g} pass{'' if epochs == 1 else 'es'} over the pictures"

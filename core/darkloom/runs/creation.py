@@ -20,13 +20,12 @@ from darkloom.kernels.cores import usable_cores
 from darkloom.kernels.devices import gpu_index
 from darkloom.models.files import RUN_FORMAT
 from darkloom.progress import OnProgress, unwatched
-from darkloom.runs.auto_config import (
-    needs_speed,
-)
+from darkloom.runs.auto_config import needs_speed
 from darkloom.runs.folder import BACKGROUND, Run
 from darkloom.runs.lineage import TrainedOn, class_numbers, run_of, without_leaks
 from darkloom.runs.manifests import with_crop_comment
 from darkloom.runs.planning import known_classes
+from darkloom.runs.promise import Promise
 from darkloom.runs.request import Pretrained, RunRequest, Settings, encode_request
 from darkloom.runs.task import Task, task_for, task_named
 from darkloom.runs.untrained import untrained_class_warnings
@@ -48,6 +47,7 @@ def create_run(
     probe: Probe = measure_speed,
     signature_source: SignatureSource = read_signatures,
     notes: tuple[str, ...] = (),
+    promise: Promise | None = None,
 ) -> Run:
     """A run that is ready for a worker. After an error, such as `DownloadError`, there is none."""
     pixel_ranges = _pixel_ranges(dataset, settings)
@@ -59,7 +59,11 @@ def create_run(
         settings = replace(settings, threads=max(1, usable_cores() // 2))
     speed = probe(settings.device, settings.threads, on_progress) if needs_speed(settings) else None
     on_progress("Looking at the pictures", 0, 0)
-    spec = planner.plan(settings, speed, on_progress)
+    spec = planner.plan(
+        settings, promise.speed_to_plan_for(speed) if promise else speed, on_progress
+    )
+    if promise:
+        notes = (*promise.notes(spec, speed), *notes)
     config = spec.config
     on_progress("Preparing the run", 0, 0)
     if settings.improve:
@@ -72,13 +76,14 @@ def create_run(
     if not settings.background:  # It is never scored.
         parent = run_of(weights)
         dataset, signatures = _with_lineage(dataset, parent, known, signature_source, on_progress)
+    start = Pretrained(str(cfg), str(weights.resolve()), known, spec.source) if weights else None
     run = Run(new_run_folder(runs_folder, BACKGROUND if settings.background else "run"))
     request = RunRequest(
         format=RUN_FORMAT,
         created=datetime.now().astimezone(),
         folder=run.folder.as_posix(),
         model_name=config.name,
-        pretrained=Pretrained(str(cfg), str(weights.resolve()), known) if weights else None,
+        pretrained=start,
         settings=replace(settings, own_cfg=None),  # It is in model.cfg.
         task=task.name,
         class_ids=class_ids,

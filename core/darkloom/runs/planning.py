@@ -3,6 +3,7 @@
 The Train page shows what a planner chooses, and a new run is made by the same planner.
 """
 
+import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -18,6 +19,7 @@ from darkloom.errors import DarkloomError
 from darkloom.inference.prediction import Prediction
 from darkloom.layers.architecture import Architecture
 from darkloom.models import zoo
+from darkloom.models.converted import converted
 from darkloom.models.files import RUN_CFG, find_model, find_starting_point
 from darkloom.progress import OnProgress, unwatched
 from darkloom.runs.auto_config import BATCHES, AutoConfig, Throughput
@@ -40,6 +42,10 @@ class ModelSpec(NamedTuple):
     original: Path
     weights: Path | None
     notes: tuple[str, ...]
+    source: str = ""
+    """What the weights were converted from, if they were."""
+    is_stand_in: bool = False
+    """For a model that could not be had."""
 
 
 class StartingPoint(NamedTuple):
@@ -78,6 +84,8 @@ class Planner(ABC, Generic[Config]):
     """What `zoo.SCRATCH` means for this task."""
     ladder: ClassVar[Mapping[str, int]]
     """Models, best first, each with how many pictures it must have time for to beat the next."""
+    last_resorts: ClassVar[tuple[str, ...]] = ()
+    """Worth a try when no model is at hand, since they come from another host."""
 
     def __init__(self, dataset: Dataset) -> None:
         self.classes, self.pictures = dataset.classes, dataset.labelled(Split.TRAIN)
@@ -104,10 +112,17 @@ class Planner(ABC, Generic[Config]):
         """About what the recipe overrules in a cfg of the user's."""
         return []
 
+    def model_for(self, weights: Path) -> str:
+        """The one that a file without a cfg is taken to belong to."""
+        return self.usual_model
+
     def choose(self, settings: Settings, speed: float | None) -> Config:
         """Fill in what the settings leave open, with no download. `speed` is that of one rank."""
         start = self._starting_point(settings, speed and speed * settings.ranks)
         config = self.configure(settings, start)
+        if not (settings.model or start.fixed or zoo.may_be_chosen(self.usual_model)):
+            note = f"This app came without {self.usual_model}, so {config.name} takes its place."
+            config = dataclasses.replace(config, warnings=(note, *config.warnings))
         # Each rank normalises its own pictures, so it needs a few.
         least = min(min(BATCHES.values()) * settings.ranks, MAX_BATCH)
         if settings.batch or config.recipe.batch >= least:
@@ -122,17 +137,30 @@ class Planner(ABC, Generic[Config]):
     def plan(
         self, settings: Settings, speed: float | None, on_progress: OnProgress = unwatched
     ) -> ModelSpec:
-        """If the model of our choice cannot be downloaded, one that is on this machine will do."""
-        try:
-            return self._spec(settings, self.choose(settings, speed), on_progress)
-        except zoo.DownloadError as error:
-            at_hand = [name for name in reversed([*self.ladder]) if zoo.is_at_hand(name)]
-            if settings.model or settings.weights or settings.own_cfg or not at_hand:
-                raise
-            model = self.usual_model if self.usual_model in at_hand else at_hand[0]
-            note = f"{error} {model} takes its place."
-        spec = self.plan(replace(settings, model=model), speed, on_progress)
-        return spec._replace(notes=(note, *spec.notes))
+        """If the model of our choice cannot be had, the next best on this machine will do."""
+        config, notes = self.choose(settings, speed), list[str]()
+        is_ours = not (settings.model or settings.weights or settings.own_cfg or settings.improve)
+        for model in (config.model, *(self._stand_ins(config.model) if is_ours else ())):
+            if notes:
+                config = self.choose(replace(settings, model=model), speed)
+            try:
+                spec = self._spec(settings, config, on_progress)
+            except zoo.DownloadError as error:
+                notes.append(str(error))
+                continue
+            if notes:
+                note = f"{notes[0]} {model} takes its place."
+                return spec._replace(notes=(note, *spec.notes), is_stand_in=True)
+            return spec
+        raise zoo.DownloadError(notes[0])
+
+    def _stand_ins(self, model: str) -> list[str]:
+        """Smaller models before larger ones, and those at hand before those to download."""
+        ladder = [*self.ladder]
+        others = ladder[ladder.index(model) + 1 :] + ladder[: ladder.index(model)][::-1]
+        at_hand = [name for name in others if zoo.is_at_hand(name)]
+        smaller = [name for name in self.last_resorts if name != model and zoo.may_be_chosen(name)]
+        return at_hand or smaller
 
     def _spec(self, settings: Settings, config: Config, on_progress: OnProgress) -> ModelSpec:
         weights: Path | None
@@ -147,7 +175,11 @@ class Planner(ABC, Generic[Config]):
         if not (settings.improve or zoo.design(config.model)):
             overruled = self.cfg_notes(Architecture.read(original))
             notes = (*_unused_keys(architecture), *notes, *overruled)
-        return ModelSpec(config, architecture.text, original, weights, notes)
+        entry = (
+            None if settings.improve or settings.weights else zoo.index().models.get(config.name)
+        )
+        source = converted(entry).source if entry and entry.is_converted else ""
+        return ModelSpec(config, architecture.text, original, weights, notes, source)
 
     def _starting_point(self, settings: Settings, speed: float | None) -> StartingPoint:
         run = Run.open(Path(settings.improve)) if settings.improve else None
@@ -174,14 +206,14 @@ class Planner(ABC, Generic[Config]):
     def _best(self, settings: Settings, speed: float | None) -> str:
         if settings.weights:
             cfg = Path(settings.weights).with_suffix(".cfg")
-            return str(cfg) if cfg.is_file() else self.usual_model
-        if settings.steps:
-            return self.usual_model
+            return str(cfg) if cfg.is_file() else self.model_for(Path(settings.weights))
         affordable = [
             name
             for name, needed in self.ladder.items()
             if (Throughput.of(settings, speed, name).pictures() or 0) >= needed
         ]
+        if settings.steps:  # They say nothing of how long the user will wait.
+            affordable = [*self.ladder][[*self.ladder].index(self.usual_model) :]
         return next(filter(zoo.may_be_chosen, affordable), affordable[-1])
 
 

@@ -99,6 +99,8 @@ class Pretrained(Struct, frozen=True):
     weights: str
     classes: tuple[int | None, ...] = ()
     """For each of the run's classes, its number in these files, or None if it is new."""
+    source: str = ""
+    """The file that the weights were converted from, if they were."""
 
 
 class RunRequest(Struct, frozen=True, kw_only=True):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 
 from darkloom.datasets.class_splits import FLATTERY_NOTE
@@ -17,8 +18,10 @@ from darkloom.evaluation.scorer import Scorer
 from darkloom.files import file_errors
 from darkloom.inference.prediction import Prediction
 from darkloom.progress import OnProgress
+from darkloom.runs.advice import Advice, advise
 from darkloom.runs.folder import Run
 from darkloom.runs.lineage import TrainedOn
+from darkloom.runs.monitor import RunMonitor, RunState
 
 if TYPE_CHECKING:
     from darkloom.inference.predictor import Predictor
@@ -63,6 +66,22 @@ class RunScoring:
         if split == Split.VAL and FLATTERY_NOTE in self._run.request().notes:
             notes = [FLATTERY_NOTE, *notes]
         return review.noting([*notes, *scorer.unlearnt_notes(names, self._run_dataset)])
+
+    def advice(
+        self, train: Dataset, names: Sequence[str], on_progress: OnProgress
+    ) -> Advice | None:
+        """`train` is a sample of that split. A run that is unscored, or unfinished, gets none."""
+        monitor = RunMonitor(self._run)
+        if (history := monitor.history).best is None or monitor.state != RunState.FINISHED:
+            return None
+        learnt = {it.path for it in self._run_dataset().labelled(Split.TRAIN)}
+        pictures = tuple(it for it in train.pictures if it.path in learnt)
+        train = msgspec.structs.replace(train, pictures=pictures)
+        try:
+            on_train = self.review(train, Split.TRAIN, names, on_progress)
+        except NothingToScore:
+            return None
+        return advise(history.validations, history.best, on_train)
 
     def _predict(
         self, predictor: "Predictor", scorer: Scorer, names: Sequence[str], picture: Picture

@@ -26,7 +26,6 @@ MAX_GAIN = 1.5
 MAX_HUE_SHIFT = 0.015
 GREY_SHARE = 0.1
 """Of the pictures, where colour does not matter."""
-MOSAIC_ZOOMS = (0.5, 1.0)
 MOSAIC_CUTS = (0.3, 0.7)
 MIN_VISIBLE_SHARE = 0.25
 MIN_SIDE_PX = 2
@@ -112,7 +111,8 @@ class Augmenter:
         """Where each picture starts in its tile, and how far it extends."""
         draws = tiles.draws
         zoom, aspect = factor(draws["zoom"], MAX_ZOOM), factor(draws["aspect"], MAX_ASPECT_CHANGE)
-        zoom *= np.where(tiles.in_mosaic, between(draws["mosaic_zoom"], *MOSAIC_ZOOMS), 1)
+        mosaic_zoom = between(draws["mosaic_zoom"], self.augmentation.least_mosaic_zoom, 1)
+        zoom *= np.where(tiles.in_mosaic, mosaic_zoom, 1)
         if not self.augmentation.zoom:
             zoom = aspect = np.ones(len(draws))
         extents = _swapped(np.column_stack([zoom * aspect, zoom / aspect]) * self.size, rot90)

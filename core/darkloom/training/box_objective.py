@@ -1,11 +1,13 @@
 """How our recipe trains [yolo] heads: their first weights, their loss and their batches."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
+from darkloom.datasets.records import Picture
 from darkloom.errors import FileError
 from darkloom.graph.builder import Graph
 from darkloom.graph.ops.losses import RecipeLoss
@@ -17,13 +19,19 @@ from darkloom.layers.architecture import Architecture
 from darkloom.layers.yolo import Yolo
 from darkloom.models.network import Network
 from darkloom.models.weights import read_parameters
+from darkloom.progress import OnProgress
 from darkloom.training.augmentation import Augmenter, Truth
-from darkloom.training.fitting import ANCHOR_RATIO, SCALE_XY
+from darkloom.training.calibration import calibrate, folded_norms
+from darkloom.training.dataset_statistics import taught
+from darkloom.training.fitting import SCALE_XY
 from darkloom.training.loader import Loader
 from darkloom.training.objective import LoaderOptions, Objective
 from darkloom.training.truth import pack_boxes
 
-LOSS = RecipeRules(box_weight=4.0, anchor_ratio=ANCHOR_RATIO)
+LOSS = RecipeRules(box_weight=4.0, objectness_weight=1.0)
+CALIBRATION_PICTURES = 16
+RARE_SHARE, MOST_REPEATS = 0.2, 8
+"""A class is rare if it is on under this share as many pictures as the commonest."""
 
 _FEWEST_TRUTH_ROWS = 256
 _FRESH_DEVIATION = 0.01
@@ -31,7 +39,7 @@ _RARE_OBJECT_LOGIT = -4.5
 
 
 class BoxObjective(Objective):
-    """For a cfg from `fitting.with_classes`. Targets are assigned as in YOLOv5."""
+    """For a cfg from `fitting.with_classes`."""
 
     _truth_rows = _FEWEST_TRUTH_ROWS
 
@@ -75,6 +83,18 @@ class BoxObjective(Objective):
                 f"Layers {spans} start from {weights.name}, and the rest at random."
             )
 
+    def warm_start(
+        self, network: Network, loader: Loader, options: LoaderOptions, on_progress: OnProgress
+    ) -> bool:
+        if norms := folded_norms(network):
+            on_progress("Adapting the model to your pictures", 0, 0)
+            count = max(
+                CALIBRATION_PICTURES // len(options.ranks.share.of(options.recipe.batch)), 1
+            )
+            batches = (loader.batch(step, options.recipe.batch, 0) for step in range(count))
+            calibrate(network, norms, (it for batch in batches for it in batch.pictures))
+        return False
+
     def add_losses(self, graph: Graph) -> Sequence[Value]:
         heads = {n: it.head(*self.input_size) for n, it in self.architecture.yolo_heads().items()}
         logits = []
@@ -98,7 +118,18 @@ class BoxObjective(Objective):
     def loader(self, options: LoaderOptions) -> Loader:
         augmenter = Augmenter(self.input_size, options.recipe.augmentation)
         share, repeats = options.ranks.share, options.recipe.repeats
-        return Loader(self.renderer(options), augmenter, options.seed, share, repeats)
+        epoch = repeat_factor_epoch(options.pictures)
+        return Loader(self.renderer(options), augmenter, options.seed, share, repeats, epoch)
+
+
+def repeat_factor_epoch(pictures: Sequence[Picture]) -> list[int]:
+    """Repeat factor sampling (Gupta and others, 2019): a picture's rarest class repeats it."""
+    classes = [{label.class_index for label in taught(it)} for it in pictures]
+    counts = Counter(number for own in classes for number in own)
+    enough = RARE_SHARE * max(counts.values(), default=0)
+    factors = np.sqrt([max([1, *(enough / counts[it] for it in own)]) for own in classes])
+    repeats = np.diff(factors.clip(max=MOST_REPEATS).cumsum().round().astype(int), prepend=0)
+    return list(np.arange(len(pictures)).repeat(np.maximum(repeats, 1)).tolist())
 
 
 def _fits(pairs: dict[Parameter, Parameter], theirs: Yolo | None, ours: Yolo | None) -> bool:

@@ -99,6 +99,11 @@ class DatasetStatistics:
         """The `object_px` that the small objects do not exceed."""
         return self._quantile(self.object_px(size, tiling), SMALL_SHARE)
 
+    @property
+    def median_share(self) -> float:
+        """Of its picture's side, what the median object takes up."""
+        return self._quantile(np.sqrt((self._sides / self._picture_sizes).prod(axis=1)), 0.5)
+
     def plain_px(self, size: Size, tiling: Tiling | None) -> float:
         """The same for the few that shrinking harms most, as in some very large pictures."""
         is_plain = self._sides.prod(axis=1) >= PLAIN_PX**2

@@ -16,10 +16,10 @@ from darkloom.layers.dropout import Dropout
 from darkloom.layers.gaussian_yolo import GaussianYolo
 from darkloom.layers.region import Region
 
-SCALE_XY = 2
+SCALE_XY = 4
 """Lets a cell predict a centre that lies in its neighbour, as the recipe's loss asks."""
 ANCHOR_RATIO = 4.0
-"""An anchor learns every object whose sides are within this factor of its own."""
+"""An anchor suits an object whose sides are within this factor of its own."""
 ENOUGH_REACH = 0.9
 """Pretrained heads know their anchors, so those stay while they reach this share of objects."""
 

@@ -18,7 +18,6 @@ from darkloom.training.mosaic import Integers, MosaicTiles, pick
 from darkloom.training.ranks import ALONE, Share
 from darkloom.training.renderer import BatchRenderer
 
-MOSAIC_SHARE = 0.5
 MOSAIC_UNTIL = 0.8
 """The end of a run sees only whole pictures, as the detector will."""
 MOSAIC_REACH = 96
@@ -76,7 +75,8 @@ class Loader:
     def plan(self, step: int, size: int, mosaics: bool) -> tuple[Transforms, list[Truth]]:
         random = np.random.default_rng([_AUGMENTATION, step, self._seed])
         rows, images = self._share.of(size), self.images
-        tiles = MosaicTiles.draw(random, size, rows, MOSAIC_SHARE * mosaics)
+        share = self._augmenter.augmentation.mosaic_share * mosaics
+        tiles = MosaicTiles.draw(random, size, rows, share)
         own, others = self._positions(step * size + rows.start + tiles.canvases, tiles)
         positions, count = np.where(tiles.is_own, own, others).tolist(), len(self._epoch)
         turns = (_order(self._seed, it // count, count).item(it % count) for it in positions)

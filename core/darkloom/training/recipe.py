@@ -13,8 +13,10 @@ from darkloom.graph.ops.updates import AdamWWithEma
 from darkloom.graph.plan import Plan
 from darkloom.graph.request import PlanRequest, Training
 from darkloom.graph.steps import SCALER
+from darkloom.graph.values import Parameter
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.devices import open_device
+from darkloom.kernels.portable.muon import Matrix
 from darkloom.kernels.portable.updates import AdamSettings, Controls, Segment
 from darkloom.layers.architecture import Architecture
 from darkloom.models.network import Network
@@ -23,13 +25,16 @@ from darkloom.training.accumulation import GradientAccumulator, MicroBatches, is
 from darkloom.training.objective import Objective
 from darkloom.training.ranks import ALONE, Ranks, Share
 from darkloom.training.recipe_options import Recipe
-from darkloom.training.schedules import cosine
+from darkloom.training.schedules import cosine, warmup_stable_decay
 from darkloom.training.stepping import GpuStepping, HostStepping
 
 LOWEST_RATE_SHARE = 0.02
 WARM_UP_SHARE, WARM_UP_STEPS = 0.05, 10
 DECAY = 0.05
 ADAM = AdamSettings(beta1=0.9, beta2=0.99, epsilon=1e-8)
+ADAM_WITH_MUON = AdamSettings(beta1=0.8, beta2=0.99, epsilon=1e-8)
+MUON_RATE = 0.4
+"""As a share of AdamW's."""
 GRADIENT_NORM_LIMIT = 10.0
 STATISTICS_RATE = 0.1
 EMA_SHARE = 0.1
@@ -61,7 +66,7 @@ class RecipeTrainer:
         self._ema = Network(architecture, open_device(device, threads), seed)
         objective.initialise(self.network, seed)
         recipe = recipe or Recipe()
-        self.rate = recipe.rate
+        self.rate, self._has_muon = recipe.rate, recipe.muon
         self.subdivisions = 1
         """The micro-batches of a batch, over all ranks. Lack of memory raises it."""
         self._ranks, self._accumulator = ranks, GradientAccumulator(self.network.store, ranks)
@@ -93,13 +98,23 @@ class RecipeTrainer:
             self._set_rate_scales([scale_of(it) for it in self.network.store.spans])
 
     def _set_rate_scales(self, scales: list[float]) -> None:
-        segments = (
-            Segment(span.start, span.stop, scale, DECAY * (it.role == "weight"))
-            for (it, span), scale in zip(self.network.store.spans.items(), scales, strict=True)
-            if it.role != "statistic" and it.layer not in self._frozen
-        )
-        self._rate_scales = scales
-        self._update = AdamWWithEma(tuple(segments), ADAM, GRADIENT_NORM_LIMIT)
+        segments, matrices = [], []
+        for (it, span), scale in zip(self.network.store.spans.items(), scales, strict=True):
+            if it.role == "statistic" or it.layer in self._frozen:
+                continue
+            if is_muons := self._has_muon and self._mixes_channels(it):
+                shape = it.size // it.shape[-1], it.shape[-1]
+                matrices.append(Matrix(span.start, *shape, MUON_RATE * scale, DECAY / MUON_RATE))
+            decay = DECAY * (it.role == "weight")
+            segments.append(Segment(span.start, span.stop, 0 if is_muons else scale, decay))
+        self._rate_scales, adam = scales, ADAM_WITH_MUON if self._has_muon else ADAM
+        self._update = AdamWWithEma(tuple(segments), adam, GRADIENT_NORM_LIMIT, tuple(matrices))
+
+    def _mixes_channels(self, parameter: Parameter) -> bool:
+        """A head's rows are not of one kind, so Muon would misjudge their sizes."""
+        is_filter = parameter.role == "weight" and len(parameter.shape) == 4
+        is_head = parameter.layer + 1 in self.network.architecture.heads
+        return is_filter and parameter.shape[2] > 1 and not is_head
 
     def prepare(self, batch: int, on_progress: OnProgress = unwatched) -> None:
         """Have a GPU compile now what steps of this many pictures, and scoring, will need."""
@@ -214,6 +229,7 @@ class RecipeTrainer:
         # A run that goes by the clock does not know its number of steps, but can estimate it.
         step_share = max(progress, 1e-9) / max(self._steps - 1, 1)
         warm_up = min((progress + step_share) / WARM_UP_SHARE, self._steps / WARM_UP_STEPS, 1)
-        rate = self.rate * warm_up * cosine(min(progress, 1), LOWEST_RATE_SHARE)
+        schedule = warmup_stable_decay if self._has_muon else cosine
+        rate = self.rate * warm_up * schedule(min(progress, 1), LOWEST_RATE_SHARE)
         ema_weight = min(max(1 / self._steps, step_share / EMA_SHARE), 1)
         return Controls(rate, self._steps, ema_weight)

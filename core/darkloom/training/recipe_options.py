@@ -4,7 +4,7 @@ from msgspec import Struct, field
 
 
 class Augmentation(Struct, frozen=True, kw_only=True):
-    """Which changes to a picture leave its labels true."""
+    """Which changes to a picture leave its labels true, and how strong mosaics are."""
 
     flip: bool = field(default=True, name="mirror")
     flipped_classes: tuple[int, ...] = field(default=(), name="mirrored_classes")
@@ -15,6 +15,8 @@ class Augmentation(Struct, frozen=True, kw_only=True):
     mosaic: bool = True
     zoom: bool = True
     recolour: bool = True
+    mosaic_share: float = 0.5
+    least_mosaic_zoom: float = 0.5
 
 
 class Recipe(Struct, frozen=True, kw_only=True):
@@ -24,6 +26,9 @@ class Recipe(Struct, frozen=True, kw_only=True):
     augmentation: Augmentation = field(default=Augmentation(), name="variety")
     repeats: int = 1
     """How many tiles a picture gives in each epoch, close together so that it is decoded once."""
+    muon: bool = False
+    """Muon moves the filters that mix channels, and AdamW only the rest. It brings its own
+    momentum and schedule."""
     frozen_layers: int = 0
     """How many of the first layers keep their weights."""
     frozen_statistics: bool = False

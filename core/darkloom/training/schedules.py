@@ -28,6 +28,11 @@ def cosine(progress: float, lowest: float) -> float:
     return lowest + (1 - lowest) * (1 + cos(pi * progress)) / 2
 
 
+def warmup_stable_decay(progress: float, lowest: float) -> float:
+    """After the warm-up: 1 for half of the way, and then a straight line down to `lowest`."""
+    return min(1.0, lowest + 2 * (1 - progress))
+
+
 def _factor(net: Net, iteration: int) -> float:
     match net.policy:
         case "step":

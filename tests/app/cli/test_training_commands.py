@@ -167,5 +167,5 @@ def test_a_pretrained_model_detects_and_trains(project, real_data, monkeypatch):
     monkeypatch.setenv("DARKLOOM_MODELS", str(real_data / "models"))
     result = darkloom("detect", "yolo-fastest-1.1", real_data / "images/dog.jpg", "--json")
     assert "dog" in [found["label"] for found in json.loads(result.stdout)[0]["detections"]]
-    assert "Fine-tunes yolo-fastest-1.1-xl" in darkloom("train", project, "--steps", 2).stderr
+    assert "Fine-tunes yolox-nano" in darkloom("train", project, "--steps", 2).stderr
     assert answer("evaluate", project)["run"].endswith("run-002")

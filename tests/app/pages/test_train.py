@@ -233,6 +233,7 @@ def test_advanced_shows_a_cfgs_fault_on_its_line_and_trains_what_was_edited(
     user.start(labelled_folder)
     user.click("Train")
     user.click("Advanced")
+    user.choose("Model", "yolo-fastest-1.1-xl")
     user.find("Download the cfg")
     user.choose("Model", "scratch")
     editor = user.find("Cfg")

@@ -1,6 +1,5 @@
 """The recipe's loss against the same thing written out one box at a time."""
 
-from itertools import product
 from math import atan, exp, log, pi
 
 import numpy as np
@@ -13,7 +12,7 @@ ANCHORS = ((0.05, 0.08), (0.2, 0.1), (0.4, 0.6))
 GRIDS = ((5, 7), (2, 3))
 TRUTH = np.zeros((2, 4, 5))
 TRUTH[0, :3] = [[0.31, 0.42, 0.1, 0.12, 1], [0.33, 0.44, 0.15, 0.1, 0], [0.98, 0.03, 0.9, 0.01, 1]]
-TRUTH[1, 0] = [0.6, 0.57, 0.5, 0.35, 0]
+TRUTH[1, :2] = [[0.6, 0.57, 0.5, 0.55, 0], [0.62, 0.55, 0.45, 0.6, 1]]  # They claim the same slots.
 
 
 def sigmoid(x):
@@ -34,53 +33,67 @@ def compare(a, b):
     return shared / (a[2] * a[3] + b[2] * b[3] - shared), distance, aspect
 
 
-def positives(head, rows, columns):
-    for picture, index in zip(*np.nonzero(TRUTH[..., 2]), strict=True):
-        x, y, w, h, _ = box = TRUTH[picture, index]
-        best = max(ANCHORS, key=lambda anchor: compare((0, 0, *anchor), (0, 0, w, h))[0])
-        row, column = int(y * rows), int(x * columns)
-        beside = column + (1 if x * columns % 1 >= 0.5 else -1)
-        below = row + (1 if y * rows % 1 >= 0.5 else -1)
-        for slot, (aw, ah) in enumerate(ANCHORS[it] for it in head.mask):
-            if (aw, ah) == best or max(w / aw, aw / w, h / ah, ah / h) < 4:
-                for i, j in [(row, column), (row, beside), (below, column)]:
-                    if 0 <= i < rows and 0 <= j < columns:
-                        yield (picture, i, j, slot), box, (aw, ah)
+def predicted(logits, heads, slot):
+    number, picture, row, column, anchor = slot
+    head, (rows, columns) = heads[number], GRIDS[number]
+    t = head.slots(logits[number])[picture, row, column, anchor]
+    growth = [(2 * sigmoid(it)) ** 2 if head.new_coords else exp(it) for it in t[2:4]]
+    x, y = (column + 4 * sigmoid(t[0]) - 1.5) / columns, (row + 4 * sigmoid(t[1]) - 1.5) / rows
+    return (x, y, *np.multiply(growth, ANCHORS[head.mask[anchor]])), t
+
+
+def claims(logits, heads, picture, box):
+    """The cost and the slot of each candidate that this truth would have."""
+    candidates, ious = [], []
+    for number, (rows, columns) in enumerate(GRIDS):
+        for row, column, anchor in np.ndindex(rows, columns, len(heads[number].mask)):
+            if abs(row - int(box[1] * rows)) <= 1 and abs(column - int(box[0] * columns)) <= 1:
+                slot = number, picture, row, column, anchor
+                found, t = predicted(logits, heads, slot)
+                ious.append(compare(found, box)[0])
+                offset = abs(np.subtract([(column + 0.5) / columns, (row + 0.5) / rows], box[:2]))
+                score = sigmoid(t[4]) * sigmoid(t[5 + int(box[4])])
+                cost = -log(score + 1e-9) / 2 - 3 * log(ious[-1] + 1e-8)
+                candidates.append((cost + 100 * (offset >= box[2:4] / 2).any(), slot))
+    return sorted(candidates)[: max(1, int(sum(sorted(ious)[-10:])))]
+
+
+def positives(logits, heads):
+    bids = [
+        (cost, slot, tuple(box))
+        for picture, boxes in enumerate(TRUTH)
+        for box in boxes[boxes[:, 2] > 0]
+        for cost, slot in claims(logits, heads, picture, box)
+    ]
+    return {slot: box for _, slot, box in sorted(bids, reverse=True)}
 
 
 def written_out(logits, heads, held):
     """`held` remembers what the gradient treats as constant, from the first call on."""
-    total, count = 0, 0
-    for number, (x, head, (rows, columns)) in enumerate(zip(logits, heads, GRIDS, strict=True)):
-        fields, fit = head.slots(x), {}
-        for slot, box, anchor in positives(head, rows, columns):
-            t = fields[slot]
-            growth = [(2 * sigmoid(it)) ** 2 if head.new_coords else exp(it) for it in t[2:4]]
-            cx, cy = (
-                (slot[2] + 2 * sigmoid(t[0]) - 0.5) / columns,
-                (slot[1] + 2 * sigmoid(t[1]) - 0.5) / rows,
-            )
-            iou, distance, aspect = compare((cx, cy, *np.multiply(growth, anchor)), box)
-            constants = iou, aspect / (1 - iou + aspect + 1e-6)
-            target, weight = held.setdefault((number, count), constants)
-            fit[slot], count = max(fit.get(slot, 0), target), count + 1
-            total += 4 * (1 - iou + distance + weight * aspect)
-            total += sum(entropy(t[5 + label], int(label == box[4])) for label in (0, 1))
-        slots = product(*map(range, fields.shape[:4]))
-        total += sum(entropy(fields[slot][4], fit.get(slot, 0)) for slot in slots)
-    return total / count
+    total, fit = 0, {}
+    for slot, box in held.setdefault("positives", positives(logits, heads)).items():
+        found, t = predicted(logits, heads, slot)
+        iou, distance, aspect = compare(found, box)
+        fit[slot], weight = held.setdefault(slot, (iou, aspect / (1 - iou + aspect + 1e-6)))
+        total += 4 * (1 - iou + distance + weight * aspect)
+        total += sum(entropy(t[5 + label], int(label == box[4])) for label in (0, 1))
+    for number, (x, head) in enumerate(zip(logits, heads, strict=True)):
+        for slot, logit in np.ndenumerate(head.slots(x)[..., 4]):
+            total += 1.5 * entropy(logit, fit.get((number, *slot), 0))
+    return total / len(fit)
 
 
 @pytest.mark.parametrize("new_coords", [False, True])
-@pytest.mark.parametrize("seed", range(3))
-def test_cost_and_gradient(new_coords, seed):
-    heads = tuple(Head(ANCHORS, mask, 2, 2.0, new_coords) for mask in [(0, 1), (2,)])
+@pytest.mark.parametrize(("seed", "spread"), [(0, 1), (1, 0.3), (2, 0.1)])
+def test_cost_and_gradient(new_coords, seed, spread):
+    heads = tuple(Head(ANCHORS, mask, 2, 4.0, new_coords) for mask in [(0, 1), (2,)])
     random = np.random.default_rng(seed)
     shapes = [(2, *grid, 7 * len(head.mask)) for grid, head in zip(GRIDS, heads, strict=True)]
-    logits, steps = ([random.normal(size=shape) for shape in shapes] for _ in range(2))
+    logits, steps = ([random.normal(0, spread, shape) for shape in shapes] for _ in range(2))
     deltas, cost, held = [np.full(shape, np.nan) for shape in shapes], np.zeros(1), {}
 
-    recipe_loss(logits, TRUTH, deltas, cost, heads, RecipeRules(box_weight=4, anchor_ratio=4))
+    rules = RecipeRules(box_weight=4, objectness_weight=1.5)
+    recipe_loss(logits, TRUTH, deltas, cost, heads, rules)
 
     assert cost[0] == pytest.approx(written_out(logits, heads, held))
     ahead, behind = (

@@ -155,7 +155,8 @@ def test_the_index_matches_the_real_files(real_data, monkeypatch, name):
     assert len(read_names(zoo.fetch(model.names))) == 80
     architecture = Architecture.read(zoo.fetch(model.cfg))
     weights_bytes = 20 + 4 * sum(parameter.size for parameter in architecture.graph.parameters)
-    assert weights_bytes == zoo.index().files[model.weights].bytes
-    assert zoo.download_bytes(name) == (0 if "fastest" in name else weights_bytes)
+    file_bytes = zoo.index().files[model.weights].bytes
+    assert weights_bytes == file_bytes or model.is_converted  # test_yolox.py has their sizes.
+    assert zoo.download_bytes(name) == (0 if "fastest" in name or "nano" in name else file_bytes)
     rows = max(architecture.graph.outputs[head].shape[1] for head in architecture.heads)
     assert architecture.net.height / rows == model.stride

@@ -36,11 +36,12 @@ def area(settings, data, speed=SPEED):
 @pytest.mark.parametrize(
     ("settings", "speed", "model", "batch"),
     [
-        (Settings(minutes=5), SPEED, "yolo-fastest-1.1-xl", 4),
-        (Settings(minutes=5), SPEED / 20, "yolo-fastest-1.1", 4),
-        (Settings(minutes=30), SPEED, "yolo-fastest-1.1-xl", 8),
-        (Settings(minutes=480), SPEED, "yolov7-tiny", 16),
-        (Settings(steps=100_000), None, "yolo-fastest-1.1-xl", 4),
+        (Settings(minutes=1), SPEED, "yolox-nano", 4),
+        (Settings(minutes=5), SPEED / 20, "yolox-nano", 4),
+        (Settings(minutes=30), SPEED, "yolox-nano", 8),
+        (Settings(minutes=240), SPEED, "yolox-tiny", 16),
+        (Settings(minutes=15), 100 * SPEED, "yolox-s", 16),
+        (Settings(steps=100_000), None, "yolox-nano", 4),
     ],
 )
 def test_more_time_or_speed_buys_a_larger_model_and_batch(settings, speed, model, batch):
@@ -51,7 +52,9 @@ def test_more_time_or_speed_buys_a_larger_model_and_batch(settings, speed, model
 def test_the_standalone_app_chooses_no_model_that_it_would_have_to_download(monkeypatch):
     monkeypatch.setattr(zoo, "IS_STANDALONE", True)
     monkeypatch.setattr(zoo, "is_at_hand", lambda model: model.startswith("yolo-fastest"))
-    assert planner().choose(Settings(minutes=480), SPEED).model == "yolo-fastest-1.1-xl"
+    for settings in (Settings(minutes=480), Settings(steps=5)):
+        chosen = planner().choose(settings, SPEED)
+        assert chosen.model == "yolo-fastest-1.1-xl" and "without yolox-nano" in chosen.warnings[0]
 
 
 @pytest.mark.parametrize("picture", [(640, 480), (1080, 1920), (500, 500), (3000, 1000)])
@@ -63,10 +66,22 @@ def test_the_input_has_the_shape_of_the_pictures(picture):
 
 def test_a_rare_small_class_enlarges_the_input_as_far_as_time_allows():
     mixed = planner((640, 480), *[(100, 100, 0)] * 30, (30, 30, 1))
-    short, usual, long = (area(Settings(minutes=m), mixed) for m in (1, 5, 30))
+    short, usual, long = (area(Settings(minutes=m), mixed) for m in (1, 6, 30))
     assert short < usual < long
-    assert mixed.choose(Settings(minutes=30), SPEED).small_px == pytest.approx(28, abs=1.5)
+    assert mixed.choose(Settings(minutes=30), SPEED).small_px == pytest.approx(32, abs=1.5)
     assert area(Settings(minutes=1), planner()) < short == area(Settings(minutes=30), planner())
+
+
+def test_an_input_grows_little_past_the_pictures_own_size():
+    assert area(Settings(minutes=30), planner((480, 480), (20, 20, 0))) == 544**2
+
+
+def test_only_short_runs_freeze_layers_and_mosaics_suit_the_objects():
+    short, long = (planner().choose(Settings(minutes=m), SPEED).recipe for m in (1, 30))
+    assert (short.frozen_layers, long.frozen_layers) == (12, 0) and short.muon and long.muon
+    small = planner((640, 480), (40, 40, 0)).choose(Settings(), SPEED).recipe
+    few = mixed((9, (640, 480), (300, 300))).choose(Settings(), SPEED).recipe
+    assert [it.augmentation.mosaic_share for it in (short, small, few)] == [0.5, 1, 1]
 
 
 def test_the_users_own_choices_stand_and_are_said_in_a_sentence():
@@ -112,7 +127,7 @@ def test_small_objects_reach_the_network_visible_with_no_option(settings, kinds)
 
 
 def test_tiles_are_taken_only_for_specks_in_detailed_pictures_and_can_be_refused():
-    specks = planner((4000, 3000), (40, 40, 0))
+    specks = planner((4000, 3000), (30, 30, 0))
     tiled, plain = (specks.choose(Settings(tiles=it), SPEED) for it in (None, False))
     assert plain.tiling is None and plain.better_tiling and plain.small_px < 8
     assert tiled.small_px > 18 and tiled.size[0] == tiled.size[1] and not tiled.fine_head

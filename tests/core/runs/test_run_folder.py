@@ -102,8 +102,8 @@ def test_a_model_on_this_machine_replaces_one_that_cannot_be_downloaded(
     monkeypatch.setenv("DARKLOOM_MODELS", str(real_data / "models"))
     night = Settings(minutes=480)
     request = creation.create_run(tmp_path, dataset, night, probe=lambda *_: 4.0).request()
-    assert request.pretrained.weights.endswith("yolo-fastest-1.1-xl.weights")
-    assert "yolov7-tiny" in request.notes[0] and request.speed == 4
+    assert request.model_name == "yolox-nano"
+    assert "yolox_tiny" in request.notes[0] and request.speed == 4
     with pytest.raises(zoo.DownloadError):
         creation.create_run(tmp_path, dataset, Settings(steps=1, model="yolov7-tiny"))
 

@@ -96,10 +96,9 @@ def test_a_box_moves_with_its_object(block, mirror, turn):
 
 
 @pytest.mark.parametrize(("mirror", "turn"), POSES)
-def test_boxes_move_with_their_objects_in_a_mosaic(block, monkeypatch, mirror, turn):
-    monkeypatch.setattr(loader, "MOSAIC_SHARE", 1)
+def test_boxes_move_with_their_objects_in_a_mosaic(block, mirror, turn):
     pictures = [block(n, (0.3, 0.35, 0.65, 0.7)) for n in range(4)]
-    with loader_of(pictures, flip=mirror, rot90=turn, mosaic=True) as made:
+    with loader_of(pictures, flip=mirror, rot90=turn, mosaic=True, mosaic_share=1) as made:
         sources = made.plan(0, 200, mosaics=True)[0].views[:, 0].reshape(-1, 4)
         pixels, truth = made.batch(0, 200, 0)
     (different,) = np.nonzero([len(set(it)) == 4 for it in sources])
@@ -118,14 +117,13 @@ def test_most_tiles_are_on_an_object_and_some_views_are_whole(block):
     assert 0.45 < np.sum(sizes > 2) / 200 < 0.7  # A tenth, if tiles lay anywhere.
 
 
-def test_shrinking_skips_no_pixels(tmp_path, monkeypatch):
+def test_shrinking_skips_no_pixels(tmp_path):
     """Stripes one pixel wide become an even grey. Samples of them would be black or white."""
-    monkeypatch.setattr(loader, "MOSAIC_SHARE", 1)
     stripes = np.zeros((224, 224, 3), np.uint8)
     stripes[::2] = 160
     cv2.imwrite(file := str(tmp_path / "stripes.png"), stripes)
     picture = Picture(file, 224, 224, Split.TRAIN)
-    with loader_of([picture], Tiling(2), (128, 32), mosaic=True) as made:
+    with loader_of([picture], Tiling(2), (128, 32), mosaic=True, mosaic_share=1) as made:
         transforms, _ = made.plan(0, 20, mosaics=True)
         pixels = made.batch(0, 20, 0).pictures
     assert np.abs(transforms.warps[:, :, :2]).max() <= 2 < transforms.blocks.max()

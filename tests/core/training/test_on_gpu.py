@@ -61,7 +61,7 @@ def test_training_tracks_the_cpu(cupy, device, drift):
     """Training makes rounding errors grow, so the first steps are held far tighter."""
     cpu, gpu = trainer_on("cpu"), trainer_on(device)
     start = values_of(cpu.network)
-    want, got = train(cpu, range(25))[:-1], train(gpu, range(25))[1:]
+    want, got = train(cpu, range(32))[:-1], train(gpu, range(32))[1:]
     assert np.mean(want[-5:]) < 0.75 * np.mean(want[:5])
     assert got[:8] == pytest.approx(want[:8], rel=drift / 25)
     assert got == pytest.approx(want, rel=drift)

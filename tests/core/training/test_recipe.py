@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 
 from darkloom import DarkloomError, Detector, Network
+from darkloom.datasets.records import Annotation, Picture
 from darkloom.layers.architecture import Architecture
-from darkloom.training.box_objective import BoxObjective
+from darkloom.training.box_objective import BoxObjective, repeat_factor_epoch
 from darkloom.training.fitting import with_classes
 from darkloom.training.recipe import RecipeTrainer
-from darkloom.vision.boxes import pairwise_iou
+from darkloom.training.recipe_options import Recipe
+from darkloom.vision.boxes import Box, pairwise_iou
 from support.networks import cfg_text, network_of
 
 BATCH = 8
@@ -52,6 +54,24 @@ def test_it_learns_a_detector_that_loads_from_plain_files(tmp_path, layers):
         assert pairwise_iou(np.array([best.xyxy]), corners[None]) > 0.5
 
 
+def test_muon_learns_faster_than_adamw_alone(tmp_path):
+    architecture, losses = trainer_for(tmp_path).network.architecture, {}
+    for muon in (False, True):
+        trainer = RecipeTrainer(BoxObjective(architecture, [9, 9]), 0, recipe=Recipe(muon=muon))
+        losses[muon] = [trainer.step(*squares(step), step / 200) for step in range(200)][-20:]
+    assert np.mean(losses[True]) < np.mean(losses[False])
+
+
+def test_only_pictures_of_a_rare_class_are_repeated_in_an_epoch():
+    def showing(*classes):
+        return Picture(
+            "a.jpg", 9, 9, annotations=tuple(Annotation(Box(0, 0, 5, 5), n) for n in classes)
+        )
+
+    pictures = [showing(0, 2), showing(), *[showing(1)] * 20, *[showing(0, 0)] * 79]
+    assert np.bincount(repeat_factor_epoch(pictures)).tolist() == [4] + [1] * 100
+
+
 def test_pretrained_heads_keep_their_boxes_and_objectness(tmp_path):
     original = network_of(f"{OLD} {ANCHORS}", net=NET)
     original.save(tmp_path / "original.weights")
@@ -61,7 +81,7 @@ def test_pretrained_heads_keep_their_boxes_and_objectness(tmp_path):
     (before,), (after,) = original.forward(x, [3]), trainer.ema().forward(x, [3])
     before, after = before.reshape(2, 10, -1), after.reshape(2, 7, -1)
     np.testing.assert_allclose(after[:, 2:5], before[:, 2:5], atol=1e-5)
-    np.testing.assert_allclose(after[:, :2], before[:, :2] / 2, atol=1e-5)
+    np.testing.assert_allclose(after[:, :2], before[:, :2] / 4, atol=1e-5)
 
 
 def test_weights_that_already_fit_are_taken_whole(tmp_path):

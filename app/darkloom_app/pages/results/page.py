@@ -101,7 +101,6 @@ class ResultsPage(Page):
         usable, before = self._runs.usable, self._run.value
         self._run.offer((view.title, view.run) for view in usable)
         self._uses.setEnabled(bool(usable))
-        self._improve.setEnabled(not any(view.state.is_active for view in self._runs.runs or ()))
         self._stage.setCurrentIndex(bool(self._runs.runs))
         newest = (usable[0].request, usable[0].state.is_active) if usable else None
         if newest != self._newest and self.isVisible():
@@ -110,6 +109,13 @@ class ResultsPage(Page):
             self._score()
         elif self._run.value != before:
             self._score()
+        self._enable_improve()
+
+    def _enable_improve(self) -> None:
+        is_idle = not any(view.state.is_active for view in self._runs.runs or ())
+        view = self._view
+        fits = view is not None and view.label_kind == self._document.label_kind
+        self._improve.setEnabled(is_idle and fits)
 
     def _choose_run(self, run: Run) -> None:
         self._run.choose(run)
@@ -119,6 +125,7 @@ class ResultsPage(Page):
     def _score(self) -> None:
         if not self.isVisible():
             return
+        self._enable_improve()
         view, split = self._view, self._split.value
         weights = (view.run, view.request, view.history.best, view.state.is_active) if view else ()
         is_same = (weights, split) == (self._weights, self._scored_split)
@@ -164,6 +171,7 @@ class ResultsPage(Page):
         known = self._document.colours_by_name()
         colours = [known.get(name, QColor(theme.colours().muted)) for name in review.classes]
         self._report.show_review(review, self._split.value, colours)
+        self._report.show_advice(self._evaluation.advice)
         self._threshold.show_counts(review.scores)
         self._metrics.show_metrics(review.scores.metrics)
 

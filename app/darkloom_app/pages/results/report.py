@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QButtonGroup, QWidget
 
 from darkloom.datasets.records import Split
 from darkloom.evaluation.review import Review
+from darkloom.runs.advice import Advice, Remedy
 from darkloom.wording import counted
 from darkloom_app.pages.results.classes import ClassesView
 from darkloom_app.pages.results.confusion import ConfusionView
@@ -22,6 +23,11 @@ SPLIT_MEANINGS = {
     Split.TEST: "which played no part in training",
     Split.VAL: "which was used to pick the best weights",
     Split.TRAIN: "which it learnt from, so this flatters it",
+}
+NEXT_STEPS = {
+    Remedy.MORE_TIME: "Improve goes on from here.",
+    Remedy.MORE_LABELS: "Label more pictures, as unlike the others as you can find.",
+    Remedy.BETTER_LABELS: "Choose the train split, and look through its mistakes.",
 }
 
 
@@ -46,8 +52,9 @@ class ResultsReport(QWidget):
 
     def _lay_out(self) -> None:
         self._sentence, self._basis = Text(look="title", wrap=True), Text(look="muted", wrap=True)
+        self._advice = Text(wrap=True)
         self._notes, self._stage = WarningList(), stack(self.message, *self._views.values())
-        self._heading = panel(column(self._sentence, self._basis, self._notes, gap=2))
+        self._heading = panel(column(self._sentence, self._basis, self._advice, self._notes, gap=2))
         self._tabs = {n: Button(n, partial(self.show_tab, n), look="pill") for n in self._views}
         group = QButtonGroup(self)
         for tab in self._tabs.values():
@@ -64,6 +71,9 @@ class ResultsReport(QWidget):
         self._basis.setText(basis)
         self._notes.show_notes(review.scores.warnings)
         self.show_tab(self._tab)
+
+    def show_advice(self, advice: Advice | None) -> None:
+        self._advice.say(f"{advice.sentence} {NEXT_STEPS[advice.remedy]}" if advice else "")
 
     def forget(self) -> None:
         self._shown = None

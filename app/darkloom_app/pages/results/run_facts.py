@@ -24,10 +24,14 @@ def facts(view: RunView) -> Iterator[str]:
     yield request.sentence or f"Model: {request.model_name}"
     if request.settings.improve:
         yield f"Improves: {Path(request.settings.improve).name}"
+    if request.pretrained and request.pretrained.source:
+        yield f"Converted from: {request.pretrained.source}"
     if request.tiling:
         yield f"Tiles across: {request.tiling.across}"
-    unused = ("mosaic", "frozen_layers", "frozen_statistics", "probe_pictures")
+    unused = ("mosaic", "muon", "frozen_layers", "frozen_statistics", "probe_pictures")
     recipe = {name: it for name, it in _flat(request.recipe).items() if it or name not in unused}
+    if not request.recipe.augmentation.mosaic:
+        recipe = {name: it for name, it in recipe.items() if "mosaic" not in name}
     for name, value in (_flat(request.settings) | recipe).items():
         if value not in (None, ()) and name not in _SAID_OTHERWISE:
             yield f"{name.replace('_', ' ').capitalize()}: {_spelt(value)}"

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QWidget
 
 from darkloom.kernels.devices import gpu_index
 from darkloom.project.mirroring import write_mirror
+from darkloom.runs.promise import Promise
 from darkloom.runs.request import Settings
 from darkloom_app.background import BackgroundTask
 from darkloom_app.open_project.document import Document
@@ -54,6 +55,11 @@ class NextRun(QObject):
     def plan(self, settings: Settings) -> None:
         self._planned = settings
         self._planner.ask(settings, self._speed, self._shuffles)
+
+    def promise(self, settings: Settings) -> Promise | None:
+        """What the page shows, if that is for these settings."""
+        plan = self._planner.plan
+        return Promise(plan.config, plan.speed) if plan and plan.settings == settings else None
 
     @property
     def _speed(self) -> float | None:

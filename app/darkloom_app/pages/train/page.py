@@ -133,10 +133,10 @@ class TrainPage(Page):
         return self._speeds[device, threads]
 
     def _prepare(self, settings: Settings) -> None:
-        project = self._document.project
+        project, promise = self._document.project, self._next.promise(settings)
 
         def start(on_progress: OnProgress) -> Run:
-            run = new_run(project, settings, on_progress, self._probe)
+            run = new_run(project, settings, on_progress, self._probe, promise)
             start_worker(run)
             return run
 

@@ -38,6 +38,8 @@ class NextRunPlan:
     close_up: list[GridPicture]
     mirror_is_answered: bool
     warnings: list[str]
+    settings: Settings
+    speed: float | None
 
 
 class PlanWatch(QObject):
@@ -73,7 +75,9 @@ class PlanWatch(QObject):
             sentence = config.sentence(settings, len(planner.pictures))
             facts = planner, config, sentence, download_bytes(settings, config)
             is_answered = answered.mirror is not None
-            return NextRunPlan(*facts, samples, detail, close_up, is_answered, warnings)
+            return NextRunPlan(
+                *facts, samples, detail, close_up, is_answered, warnings, settings, speed
+            )
 
         self._task.start(work, self._take)
 

@@ -1,13 +1,16 @@
-"""The recipe's loss: each head counts its positives and assigns targets. Then costs are summed."""
+"""The recipe's loss: truths claim their candidates, and then each slot learns what it was given."""
 
+from dataclasses import astuple
+from functools import partial
 from math import prod
 
 import numpy as np
 
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.cuda.heads import head_record, slot_grid, suits_losses
-from darkloom.kernels.cuda.launch import GpuWorkspace, Launch, Runnable, record
+from darkloom.kernels.cuda.launch import GpuWorkspace, Launch, Runnable, blocks_for, record
 from darkloom.kernels.portable.recipe_loss import RecipeRules
+from darkloom.kernels.portable.simota import SIDE
 from darkloom.kernels.portable.yolo import Head
 
 
@@ -22,23 +25,32 @@ def recipe_loss(
 ) -> list[Runnable] | None:
     if not all(suits_losses(x, truth, delta) for x, delta in zip(logits, deltas, strict=True)):
         return None
-    anchors = workspace.constant([it.anchors[i] for it in heads for i in it.mask], np.float32)
     grids = [slot_grid(head, x) for head, x in zip(heads, logits, strict=True)]
-    pictures, blocks = len(truth), sum(map(prod, grids))
-    sums = workspace.scratch((blocks + len(heads) * pictures,), np.float32)
-    costs, counts = sums[:blocks], sums[blocks:].reshape(len(heads), pictures)
-    weights = float(rules.box_weight), float(rules.anchor_ratio)
-    counting: list[Runnable] = []
-    assigning: list[Runnable] = []
-    first_anchor = first_block = 0
-    for x, delta, head, grid, count in zip(logits, deltas, heads, grids, counts, strict=True):
-        own_rules = record(*weights, len(anchors), first_anchor)
-        given = (truth, *truth.shape[1:], anchors, head_record(head, x), own_rules)
-        counting.append(Launch("recipe_loss", "count_positives", (1, pictures), (*given, count)))
-        arguments = (x, *given, counts, len(heads), delta, costs[first_block:])
-        assigning.append(Launch("recipe_loss", "assign_recipe", grid, arguments))
-        first_anchor, first_block = first_anchor + len(head.mask), first_block + prod(grid)
-    return [*counting, *assigning, Launch("recipe_loss", "add_costs", 1, (costs, blocks, cost))]
+    (pictures, rows, _), blocks = truth.shape, sum(map(prod, grids))
+    widths = [SIDE * SIDE * len(head.mask) for head in heads]
+    scratch = workspace.scratch((2 * blocks + 3 * pictures * rows * sum(widths),), np.float32)
+    costs, counts = scratch[: 2 * blocks].reshape(2, -1)
+    ious, prices, claims = scratch[2 * blocks :].reshape(3, -1)
+    truths, weights = (truth, *truth.shape[1:]), record(*map(float, astuple(rules)))
+    launch = partial(Launch, "recipe_loss")
+    costing, counting, learning = [], [], []
+    first_column = first_block = 0
+    for x, delta, head, grid, width in zip(logits, deltas, heads, grids, widths, strict=True):
+        anchors = workspace.constant([head.anchors[it] for it in head.mask], np.float32)
+        layout = head_record(head, x), record(sum(widths), first_column)
+        candidates, assigned = (blocks_for(rows * width), pictures), (*truths, *layout, claims)
+        costing.append(
+            launch("cost_candidates", candidates, (x, *truths, anchors, *layout, ious, prices))
+        )
+        counting.append(launch("count_positives", grid, (*assigned, counts[first_block:])))
+        results = delta, costs[first_block:]
+        learning.append(
+            launch("learn_slots", grid, (x, *assigned, anchors, weights, counts, blocks, *results))
+        )
+        first_column, first_block = first_column + width, first_block + prod(grid)
+    tables = record(sum(widths), 0), ious, prices, claims
+    claiming = launch("claim_candidates", (blocks_for(rows), pictures), (*truths, *tables))
+    return [*costing, claiming, *counting, *learning, launch("add_costs", 1, (costs, blocks, cost))]
 
 
 BINDERS = (recipe_loss,)

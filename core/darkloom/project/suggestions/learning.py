@@ -11,6 +11,7 @@ import numpy as np
 from darkloom.datasets.records import Dataset, Split, Status
 from darkloom.errors import DarkloomError
 from darkloom.models import zoo
+from darkloom.models.files import find_starting_point
 from darkloom.project.excerpts import excerpt, finished_ids
 from darkloom.project.project import Project
 from darkloom.project.queries import class_names, pictures
@@ -22,7 +23,8 @@ from darkloom.runs.launch import delete_run
 from darkloom.runs.monitor import RunMonitor, RunState
 from darkloom.runs.request import Settings
 
-STARTING_MODEL, STARTING_BACKBONE = "yolo-fastest-1.1", "mobilenetv4-small"
+STARTING_MODEL, STARTING_BACKBONE = "yolox-nano", "mobilenetv4-small"
+STAND_IN = "yolo-fastest-1.1"
 FIRST_PICTURES = 10
 MOST_PICTURES = 1_000
 FIRST_ROUND_STEPS, ROUND_STEPS = 100, 200
@@ -139,10 +141,10 @@ class BackgroundTraining:
             if _is_up_to_date(self.model, dataset):
                 return Phase.UP_TO_DATE
             request = Settings(background=True, steps=ROUND_STEPS, improve=str(self.model.folder))
-        elif model in zoo.index().models and zoo.download_bytes(model):
-            return Phase.NEEDS_MODEL
+        elif usable := _usable(model):
+            request = Settings(background=True, steps=FIRST_ROUND_STEPS, model=usable)
         else:
-            request = Settings(background=True, steps=FIRST_ROUND_STEPS, model=model)
+            return Phase.NEEDS_MODEL
         # These are slow to import, and the window imports this file.
         from darkloom.project.training import with_project_mirror
         from darkloom.runs.creation import create_run
@@ -166,6 +168,17 @@ class BackgroundTraining:
                 half = MOST_PICTURES // 2
                 ids = np.union1d(edited[-half:], ids[:: ceil(len(ids) / half)]).astype(np.int64)
             return excerpt(session, ids)[0], tuple(class_names(session))
+
+
+def _usable(model: str) -> str | None:
+    """Any pretrained model in the settings means the best of ours that needs no download."""
+    if model not in zoo.index().models:
+        return model
+    for name in filter(zoo.is_at_hand, (STARTING_MODEL, STAND_IN)):
+        with suppress(zoo.DownloadError):  # The user's own file may fail its check.
+            find_starting_point(name)
+            return name
+    return None
 
 
 def _is_up_to_date(run: Run, dataset: Dataset) -> bool:

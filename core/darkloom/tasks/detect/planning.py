@@ -2,15 +2,21 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from darkloom.datasets.health import SMALLEST_OBJECT_PX
 from darkloom.datasets.records import Dataset
 from darkloom.datasets.splits import TooFewLabels
+from darkloom.errors import FileError
 from darkloom.inference.tiling import Tiling
 from darkloom.layers.architecture import Architecture
 from darkloom.layers.yolo import Yolo
 from darkloom.models import zoo
+from darkloom.models.weights import read_parameters
 from darkloom.runs.auto_augmentation import choose_augmentation
 from darkloom.runs.auto_config import BATCHES, AutoConfig, Throughput
 from darkloom.runs.planning import DetailCheck, Planner, Sample, StartingPoint
@@ -23,12 +29,15 @@ from darkloom.training.image_cache import repeats_for
 from darkloom.training.recipe_options import Augmentation, Recipe
 from darkloom.wording import counted
 
-USUAL_MODEL = "yolo-fastest-1.1-xl"
+USUAL_MODEL = "yolox-nano"
 MOST_SIZED_OBJECTS = 10_000
 """Choosing an input measures each of them some hundreds of times."""
 USUAL_STEPS = 750
 IMPROVING_RATE_SHARE = 0.6
 OWN_CFG_RATE = 0.002
+PICTURES_BEFORE_THAWING = 16_000
+"""With time for fewer, the backward pass through the first layers is not worth what it costs."""
+SMALL_OBJECT_SHARE, FEW_PICTURES = 0.15, 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +51,14 @@ class DetectorConfig(AutoConfig):
 
 class DetectorPlanner(Planner[DetectorConfig]):
     task, usual_model = "detect", USUAL_MODEL
-    ladder = {"yolov7-tiny": 40_000, USUAL_MODEL: 700, "yolo-fastest-1.1": 0}  # noqa: RUF012
+    ladder = {  # noqa: RUF012
+        "yolox-s": 40_000,
+        "yolox-tiny": 30_000,
+        USUAL_MODEL: 0,
+        "yolo-fastest-1.1-xl": 700,
+        "yolo-fastest-1.1": 0,
+    }
+    last_resorts = ("yolo-fastest-1.1-xl",)
 
     def __init__(self, dataset: Dataset) -> None:
         super().__init__(dataset)
@@ -66,7 +82,7 @@ class DetectorPlanner(Planner[DetectorConfig]):
             model=start.model,
             size=size,
             tiling=tiling,
-            recipe=_recipe(settings, augmentation, design, pictures, repeats),
+            recipe=_recipe(settings, _with_mosaics(augmentation, stats), design, pictures, repeats),
             reasons=reasons,
             pictures=pictures,
             extras=extras + ", with an extra head for small objects" * fine_head,
@@ -111,6 +127,15 @@ class DetectorPlanner(Planner[DetectorConfig]):
         verdict = f"It is {box.width:.0f}×{box.height:.0f} pixels. {verdict}"
         return DetailCheck(verdict, is_warning, bool(config.better_tiling), close_up)
 
+    def model_for(self, weights: Path) -> str:
+        """By the file's size, with the model's own classes or with ours."""
+        usual = Architecture.read(zoo.template_cfg(USUAL_MODEL))
+        for architecture in (usual, self.adapted(usual)):
+            with suppress(FileError):
+                read_parameters(architecture, weights, whole=True)
+                return USUAL_MODEL
+        return self.last_resorts[0]
+
 
 def default_input(stats: DatasetStatistics | None) -> NetworkInput:
     """What a run with no settings would choose on two cores. More time may choose a larger one."""
@@ -145,7 +170,19 @@ def _recipe(
     rate = (design.rate if design else OWN_CFG_RATE) * math.sqrt(batch / 8) * haste
     rate *= IMPROVING_RATE_SHARE if settings.improve else 1
     rate = settings.rate or float(f"{rate:.2g}")
-    return Recipe(batch=batch, rate=rate, augmentation=augmentation, repeats=repeats)
+    recipe = Recipe(batch=batch, rate=rate, augmentation=augmentation, repeats=repeats)
+    if design is None:
+        return recipe
+    # In an edited cfg, the first layers may start at random.
+    freezes = not settings.own_cfg and (pictures or 0) < PICTURES_BEFORE_THAWING
+    return replace(recipe, muon=design.muon, frozen_layers=design.frozen_layers * freezes)
+
+
+def _with_mosaics(augmentation: Augmentation, stats: DatasetStatistics) -> Augmentation:
+    """Small objects gain by them if they are not shrunk much, but large ones are cut up."""
+    are_small, are_few = stats.median_share < SMALL_OBJECT_SHARE, stats.pictures < FEW_PICTURES
+    share, zoom = 1.0 if are_small or are_few else 0.5, 0.7 if are_small else 0.5
+    return replace(augmentation, mosaic_share=share, least_mosaic_zoom=zoom)
 
 
 def _about_small_objects(small_px: float, better_tiling: Tiling | None) -> tuple[str, ...]:

@@ -13,18 +13,23 @@ from darkloom.inference.tiling import EDGE_SHARE, MOST_ACROSS, Tiling
 from darkloom.runs.request import SIZE_STEP
 from darkloom.training.dataset_statistics import DatasetStatistics, Size, object_px
 
-LARGE_ENOUGH_PX = 28
+LARGE_ENOUGH_PX = 32
 """Small objects are found better up to about this size at the network."""
 TILED_PX = 18
 """Tiles are made small enough for this, which gives the objects room to be zoomed out."""
 TOO_SMALL_PX = 12
 """Small objects that would be under `SMALLEST_OBJECT_PX` are brought to this, whatever the time."""
-PICTURES_BEFORE_GROWING = 4_000
+PICTURES_BEFORE_GROWING = 5_000
 """Otherwise an input grows past the model's own only while there is time for this many pictures."""
-PICTURES_BEFORE_SHRINKING = 2_000
+PICTURES_BEFORE_SHRINKING = 16_000
 """With time for fewer, it shrinks as far as the objects allow."""
-SMALLEST_SHARE, UNTILED_SHARE, LARGEST_SHARE = 0.75, 1.5, 2.0
-"""Of the side that the model was made for. Tiles train faster than an input past the second."""
+ENOUGH_EPOCHS = 150
+"""Few pictures are soon learnt, so neither limit asks for more passes over them."""
+MOST_ENLARGEMENT = 1.15
+"""Growing for the sake of accuracy stops at this multiple of the pictures' own side."""
+SMALLEST_SIDE = 256
+UNTILED_SHARE, LARGEST_SHARE = 1.5, 2.0
+"""Of the side that the model was made for. Tiles train faster than an input past the first."""
 LONGEST_ASPECT = 3.0
 LEAST_TILE_GAIN = 1.25
 OVERLAPS, MOST_CUT_SHARE = (0.2, 0.3, 0.4), 0.02
@@ -118,13 +123,15 @@ class Sizing:
         """As large as the objects need and the time allows."""
         if self.side_for is None:
             return self.usual
-        usual = _side(self.usual)
+        usual, enough = _side(self.usual), ENOUGH_EPOCHS * self.stats.pictures
         needed = usual * LARGE_ENOUGH_PX / self.stats.small_px(self.usual, tiling)
+        own = _side(self._view(tiling))
         if needed > usual:
-            side = min(needed, max(usual, self.side_for(PICTURES_BEFORE_GROWING)))
+            roomy = self.side_for(min(PICTURES_BEFORE_GROWING, enough))
+            side = min(needed, max(usual, min(roomy, MOST_ENLARGEMENT * own)))
         else:
-            roomy = min(self.side_for(PICTURES_BEFORE_SHRINKING), _side(self._view(tiling)))
-            side = max(needed, min(roomy, usual))
+            roomy = self.side_for(min(PICTURES_BEFORE_SHRINKING, enough))
+            side = max(needed, min(roomy, own, usual))
         return max(self._shaped(side, tiling), self.earlier, key=math.prod)
 
     def _enlarged(self, size: Size, tiling: Tiling | None, share: float) -> Size:
@@ -138,7 +145,7 @@ class Sizing:
     def _shaped(self, side: float, tiling: Tiling | None) -> Size:
         """About the area of a square with this side, in the shape of what the network is shown."""
         usual, (width, height) = _side(self.usual), self._view(tiling)
-        side = min(max(side, SMALLEST_SHARE * usual), LARGEST_SHARE * usual)
+        side = min(max(side, min(SMALLEST_SIDE, usual)), LARGEST_SHARE * usual)
         stretch = math.sqrt(min(max(width / height, 1 / LONGEST_ASPECT), LONGEST_ASPECT))
         return _rounded(side * stretch), _rounded(side / stretch)
 

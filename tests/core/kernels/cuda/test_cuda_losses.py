@@ -92,7 +92,7 @@ def yolo_arguments(xp, maps, truth, head, rules):
 def recipe_arguments(xp, maps, truth, heads):
     logits = tuple(map(inner, maps))
     *deltas, cost = (xp.full(it, np.nan, np.float32) for it in [*(x.shape for x in logits), 1])
-    how = {"heads": heads, "rules": RecipeRules(box_weight=4, anchor_ratio=2)}
+    how = {"heads": heads, "rules": RecipeRules(box_weight=4, objectness_weight=1.5)}
     given = {"logits": logits, "truth": truth, "deltas": tuple(deltas), "cost": cost, **how}
     return given, [*deltas, cost]
 

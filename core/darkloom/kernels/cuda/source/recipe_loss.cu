@@ -1,82 +1,32 @@
 // portable/recipe_loss.py, in which the formulas are explained.
 #include "boxes.cuh"
 #include "slots.cuh"
+#include "simota.cuh"
 
 struct Rules {
-    float box_weight, anchor_ratio;
-    // The anchors of all heads lie in one table, and this head's begin at `first_anchor`.
-    int all_anchors, first_anchor;
+    float box_weight, objectness_weight;
 };
 
-__device__ inline bool suits(const Rules& rules, const float* anchors, int anchor, const Box& box) {
-    const int index = rules.first_anchor + anchor;
-    const float* sides = anchors + 2 * index;
-    const float across = fmaxf(box.size[0] / sides[0], sides[0] / box.size[0]);
-    const float down = fmaxf(box.size[1] / sides[1], sides[1] / box.size[1]);
-    return fmaxf(across, down) < rules.anchor_ratio ||
-           best_anchor(anchors, rules.all_anchors, box) == index;
-}
-
-// Along one axis, a centre's own cell and the nearer neighbour, which may lie outside the map.
-struct Reach {
-    int home, beside;
-};
-
-// A rounded product could cross into the next cell, but the sign of a fused one is exact.
-__device__ inline Reach reach_of(float centre, int cells) {
-    float home = floorf(centre * cells);
-    if (fmaf(centre, cells, -home) < 0) home -= 1;
-    home = fminf(fmaxf(home, 0), cells - 1);
-    return {(int)home, (int)home + (fmaf(centre, cells, -(home + 0.5f)) < 0 ? -1 : 1)};
-}
-
-__device__ inline bool reaches(const Head& head, const Box& box, Slot slot) {
-    const Reach x = reach_of(box.centre[0], head.cells[0]);
-    const Reach y = reach_of(box.centre[1], head.cells[1]);
-    if (slot.cell[0] == x.home) return slot.cell[1] == y.home || slot.cell[1] == y.beside;
-    return slot.cell[0] == x.beside && slot.cell[1] == y.home;
-}
-
-// A block for each picture.
-__global__ void count_positives(const float* truth, int rows, int columns, const float* anchors,
-                                Head head, Rules rules, float* counts) {
+__global__ void count_positives(const float* truth, int rows, int columns, Head head, Columns table,
+                                const float* claims, float* counts) {
     const Truths truths = own_truths(truth, rows, columns);
-    int count = 0;
-    for (int row = threadIdx.x; row < truths.count; row += THREADS) {
-        if (!truths.is_used(row)) continue;
-        const Box box = truths.box(row);
-        int cells = 1;
-#pragma unroll
-        for (int axis = 0; axis < 2; axis++) {
-            const int beside = reach_of(box.centre[axis], head.cells[axis]).beside;
-            cells += beside >= 0 && beside < head.cells[axis];
-        }
-        for (int anchor = 0; anchor < head.anchors; anchor++)
-            count += cells * suits(rules, anchors, anchor, box);
-    }
-    leave_sum(count, counts);
+    const int index = thread_index();
+    const bool is_slot = index < head.slots();
+    leave_sum(is_slot && assigned_truth(head, slot_at(head, index), truths, rows, table, claims) >= 0, counts);
 }
 
 __device__ inline float cross_entropy(float logit, float target) {
     return fmaxf(logit, 0) - logit * target + log1pf(expf(-fabsf(logit)));
 }
 
-// Also gives the derivative of each of the box's four numbers by its own logit.
-__device__ inline Box predict(const Head& head, Slot slot, const float* logits,
-                              const float* anchor, float* slopes) {
-    float own[4];
+// The derivative of each of the box's four numbers by its own logit.
+__device__ inline void box_slopes(const Head& head, const float* logits, const Box& box, float* slopes) {
 #pragma unroll
     for (int axis = 0; axis < 2; axis++) {
-        const float squashed = logistic(logits[axis]), size = logits[2 + axis];
-        own[axis] = squashed * head.scale_xy - (head.scale_xy - 1) / 2;
-        own[2 + axis] = head.new_coords ? logistic(size) : at_most(size, 8);
+        const float squashed = logistic(logits[axis]);
         slopes[axis] = squashed * (1 - squashed) * head.scale_xy / head.cells[axis];
+        slopes[2 + axis] = box.size[axis] * (head.new_coords ? 2 * (1 - logistic(logits[2 + axis])) : 1);
     }
-    const Box box = box_of(head, slot, own, anchor);
-#pragma unroll
-    for (int axis = 0; axis < 2; axis++)
-        slopes[2 + axis] = box.size[axis] * (head.new_coords ? 2 * (1 - own[2 + axis]) : 1);
-    return box;
 }
 
 __device__ inline void ciou_gradient(const BoxPair& pair, float* gradient) {
@@ -94,46 +44,45 @@ __device__ inline void ciou_gradient(const BoxPair& pair, float* gradient) {
     }
 }
 
-// Adds `share` of each negative gradient to the slot's deltas, and returns the slot's cost.
-__device__ inline float assign_slot(const Head& head, const Rules& rules, const Truths& truths,
+// Writes `share` of each negative gradient to the slot's deltas, and returns the slot's cost.
+__device__ inline float learn_slot(const Head& head, const Rules& rules, const Truths& truths, int row,
                                    const float* anchors, Slot slot, const float* logits,
                                    float share, float* delta) {
-    const float* anchor = anchors + 2 * (rules.first_anchor + slot.anchor);
     float cost = 0, fit = 0;
-    for (int row = 0; row < truths.count; row++) {
-        const Box box = truths.box(row);
-        if (!truths.is_used(row) || !reaches(head, box, slot)) continue;
-        if (!suits(rules, anchors, slot.anchor, box)) continue;
+    if (row >= 0) {
         float slopes[4], gradient[4];
-        const BoxPair pair = {predict(head, slot, logits, anchor, slopes), box};
+        const BoxPair pair = {predicted_box(head, slot, logits, anchors), truths.box(row)};
+        box_slopes(head, logits, pair.a, slopes);
         ciou_gradient(pair, gradient);
 #pragma unroll
-        for (int i = 0; i < 4; i++) delta[i] += share * rules.box_weight * gradient[i] * slopes[i];
-        cost += rules.box_weight * (1 - pair.overlap(CIOU));
-        fit = fmaxf(fit, pair.iou());
+        for (int i = 0; i < 4; i++) delta[i] = share * rules.box_weight * gradient[i] * slopes[i];
+        cost = rules.box_weight * (1 - pair.overlap(CIOU));
+        fit = pair.iou();
         const int true_field = FIRST_CLASS + truths.label(row);
         for (int field = FIRST_CLASS; field < head.fields(); field++) {
-            delta[field] += share * ((field == true_field) - logistic(logits[field]));
+            delta[field] = share * ((field == true_field) - logistic(logits[field]));
             cost += cross_entropy(logits[field], field == true_field);
         }
     }
-    delta[OBJECTNESS] = share * (fit - logistic(logits[OBJECTNESS]));
-    return cost + cross_entropy(logits[OBJECTNESS], fit);
+    delta[OBJECTNESS] = share * rules.objectness_weight * (fit - logistic(logits[OBJECTNESS]));
+    return cost + rules.objectness_weight * cross_entropy(logits[OBJECTNESS], fit);
 }
 
-// `counts` holds the positives of every head and picture.
-__global__ void assign_recipe(const float* __restrict__ x, const float* __restrict__ truth, int rows,
-                             int columns, const float* __restrict__ anchors, Head head, Rules rules,
-                             const float* counts, int heads, float* delta, float* costs) {
-    const float share = 1 / fmaxf(total_of(counts, heads * gridDim.y), gridDim.y);
+// `counts` holds the positives that each block of every head has counted.
+__global__ void learn_slots(const float* __restrict__ x, const float* __restrict__ truth, int rows,
+                            int columns, Head head, Columns table, const float* claims,
+                            const float* __restrict__ anchors, Rules rules, const float* counts,
+                            int blocks, float* delta, float* costs) {
+    const float share = 1 / fmaxf(total_of(counts, blocks), gridDim.y);
     const Truths truths = own_truths(truth, rows, columns);
     float* own_delta = cleared_deltas(head, delta);
     const int index = thread_index();
     float cost = 0;
     if (index < head.slots()) {
         const Slot slot = slot_at(head, index);
+        const int row = assigned_truth(head, slot, truths, rows, table, claims);
         const float* logits = fields_at(head, x, blockIdx.y, index);
-        cost = assign_slot(head, rules, truths, anchors, slot, logits, share, own_delta);
+        cost = learn_slot(head, rules, truths, row, anchors, slot, logits, share, own_delta);
     }
     leave_sum(share * cost, costs);
 }
