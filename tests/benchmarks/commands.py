@@ -27,7 +27,7 @@ def darkloom(*arguments, **variables):
 def time_start(folder, rounds):
     def seconds_to_first_box():
         began = time.perf_counter()
-        arguments = "detect", "yolo-fastest-1.1-xl", DATA / "images" / "dog.jpg", "--json"
+        arguments = "detect", "yolox-nano", DATA / "images" / "dog.jpg", "--json"
         (result,) = json.loads(darkloom(*arguments, NUMBA_CACHE_DIR=str(folder / "kernels")))
         assert result["detections"]
         return time.perf_counter() - began
@@ -63,7 +63,10 @@ def bare_steps_a_second(run, threads):
     from darkloom.training.recipe import RecipeTrainer
 
     trainer = RecipeTrainer(
-        BoxObjective(Architecture.read(run.cfg), [1] * CLASSES), seed=0, threads=threads
+        BoxObjective(Architecture.read(run.cfg), [1] * CLASSES),
+        seed=0,
+        threads=threads,
+        recipe=run.request().recipe,
     )
     pictures, truth = random_batch(run.request().recipe.batch, *trainer.input_size)
     trainer.step(pictures, truth, 0.5)

@@ -5,6 +5,7 @@ its threads are its own.
 """
 
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +24,8 @@ class Model:
     weights: Path
     onnx: Path
     training_cfg: Path
+    frozen_layers: int
+    muon: bool
 
     def picture(self):
         return np.random.default_rng(0).random((1, 3, self.size, self.size), np.float32)
@@ -44,9 +47,13 @@ def train_by_recipe(model, threads):
     from darkloom.layers.architecture import Architecture
     from darkloom.training.box_objective import BoxObjective
     from darkloom.training.recipe import RecipeTrainer
+    from darkloom.training.recipe_options import Recipe
 
     architecture = Architecture.read(model.training_cfg)
-    trainer = RecipeTrainer(BoxObjective(architecture, [1] * CLASSES), seed=0, threads=threads)
+    recipe = Recipe(frozen_layers=model.frozen_layers, muon=model.muon)
+    trainer = RecipeTrainer(
+        BoxObjective(architecture, [1] * CLASSES), 0, "cpu", threads, recipe=recipe
+    )
     pictures, truth = model.batch()
     return lambda: trainer.step(pictures, truth, 0.5)
 
@@ -67,7 +74,10 @@ def train_in_pytorch(model, threads):
 
     torch.set_num_threads(threads)
     network = TorchTwin(model.training_cfg).to(memory_format=torch.channels_last)
-    optimiser = torch.optim.SGD(network.parameters(), 1e-4, momentum=0.9, fused=True)
+    for block in filter(None, network.blocks[: model.frozen_layers]):
+        block.eval().requires_grad_(False)
+    learning = [it for it in network.parameters() if it.requires_grad]
+    optimiser = torch.optim.SGD(learning, 1e-4, momentum=0.9, fused=True)
     x = torch.from_numpy(model.batch()[0] / np.float32(255)).permute(0, 3, 1, 2)
 
     def step():
@@ -95,6 +105,18 @@ def detect_in_onnx_runtime(model, threads):
     session = onnxruntime.InferenceSession(model.onnx, options, ["CPUExecutionProvider"])
     feed = {"input": model.picture()}
     return lambda: session.run(None, feed)
+
+
+def detect_in_openvino(model, threads):
+    sys.modules["openvino_telemetry"] = None  # Importing OpenVINO would report it to Intel.
+    import openvino
+
+    options = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    compiled = openvino.Core().compile_model(
+        model.onnx, "CPU", options | {"PERFORMANCE_HINT": "LATENCY"}
+    )
+    request, x = compiled.create_infer_request(), model.picture()
+    return lambda: request.infer([x], share_inputs=True)
 
 
 def detect_in_opencv(model, threads):

@@ -9,6 +9,7 @@ from darkloom.darknet_files.cfg import read_cfg
 ACTIVATIONS = {
     "linear": nn.Identity,
     "leaky": lambda: nn.LeakyReLU(0.1, inplace=True),
+    "swish": lambda: nn.SiLU(inplace=True),
     "mish": nn.Mish,
 }
 
@@ -83,7 +84,7 @@ _NORM_NAMES = {
 def _convolution(channels, options):
     filters, size = int(options["filters"]), int(options["size"])
     normalizes = options.get("batch_normalize") == "1"
-    padding = size // 2 if options.get("pad") == "1" else 0
+    padding = size // 2 if options.get("pad") == "1" else int(options.get("padding", 0))
     shape = {"groups": int(options.get("groups", 1)), "bias": not normalizes}
     return nn.Sequential(
         nn.Conv2d(channels, filters, size, int(options["stride"]), padding, **shape),
