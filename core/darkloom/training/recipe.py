@@ -104,7 +104,8 @@ class RecipeTrainer:
                 continue
             if is_muons := self._has_muon and self._mixes_channels(it):
                 shape = it.size // it.shape[-1], it.shape[-1]
-                matrices.append(Matrix(span.start, *shape, MUON_RATE * scale, DECAY / MUON_RATE))
+                matrix = Matrix(span.start, *shape, MUON_RATE * scale, DECAY / MUON_RATE)
+                matrices += matrix.in_blocks()
             decay = DECAY * (it.role == "weight")
             segments.append(Segment(span.start, span.stop, 0 if is_muons else scale, decay))
         self._rate_scales, adam = scales, ADAM_WITH_MUON if self._has_muon else ADAM

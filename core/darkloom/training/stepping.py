@@ -22,7 +22,7 @@ class HostStepping:
         if pictures.shape[-1] == 3:
             stacked = pictures.reshape(-1, *pictures.shape[2:])
             pictures = cv2.cvtColor(stacked, cv2.COLOR_BGR2RGB).reshape(pictures.shape)
-        plan.feed("input", np.multiply(pictures, np.float32(1 / 255), dtype=np.float32))
+        np.multiply(pictures, np.float32(1 / 255), out=plan.feed_array("input"))
 
     def may_update(self, loss: Array) -> bool:
         return isfinite(loss[0])

@@ -4,12 +4,13 @@ A few directions dominate a layer's gradient. With all its singular values broug
 others are learnt as quickly.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import sqrt
 
 from darkloom.kernels.arrays import Array, namespace
 
 NEWTON_SCHULZ_STEPS = 3
+BLOCK_ROWS = 64
 QUINTIC = (3.4445, -4.775, 2.0315)
 """Each step turns a singular value s into a·s + b·s³ + c·s⁵."""
 LEAST_SQUARES = 1e-16
@@ -38,6 +39,17 @@ class Matrix:
     def gain(self) -> float:
         """It brings the entries of an orthogonal matrix to about 1, like those of Adam's step."""
         return sqrt(self.long)
+
+    def in_blocks(self) -> list["Matrix"]:
+        """Orthogonalised one by one, they learn as well as the whole at a fraction of the work."""
+        if self.short <= BLOCK_ROWS:
+            return [self]
+        return [
+            replace(
+                self, start=self.start + row * self.columns, rows=min(BLOCK_ROWS, self.rows - row)
+            )
+            for row in range(0, self.rows, BLOCK_ROWS)
+        ]
 
 
 def muon(values: Array, first_moment: Array, controls: Array, matrices: tuple[Matrix, ...]) -> None:
