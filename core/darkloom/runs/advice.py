@@ -12,10 +12,10 @@ from darkloom.evaluation.review import Review
 from darkloom.runs.events import Scored
 from darkloom.wording import counted
 
-TRAIN_SAMPLE = 60
+TRAIN_SAMPLE = 100
 NEARLY_PERFECT = 0.98
 LEAST_GAP = 0.05
-SUSPECT_SHARE, FEWEST_SUSPECTS = 0.05, 3
+SUSPECT_SHARE, FEWEST_SUSPECTS = 0.03, 3
 """Of the labels that it learnt from. Sound sets have a few that a model doubts, too."""
 
 
@@ -39,8 +39,8 @@ def advise(curve: Sequence[Scored], best: Scored, on_train: Review) -> Advice:
     val, train = best.scores, on_train.scores
     suspects = int(on_train.mistakes["is_suspect"].sum())
     if suspects >= max(FEWEST_SUSPECTS, SUSPECT_SHARE * (train.found + train.missed)):
-        doubts = f"{counted(suspects, 'label')} on {counted(train.pictures, 'picture')}"
-        reason = f"it is sure that {doubts} that it learnt from are wrong or missing"
+        pictures = counted(train.pictures, "train picture")
+        reason = f"{suspects:,} look wrong or missing on {pictures}"
         return Advice(Remedy.BETTER_LABELS, reason)
     gap, is_rising = train.headline - val.headline, _is_rising(curve, best)
     if gap > max(LEAST_GAP, (1 - train.headline) * is_rising):

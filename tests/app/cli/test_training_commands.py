@@ -8,7 +8,7 @@ import pytest
 from darkloom.datasets.formats import export_dataset
 from darkloom.datasets.records import Split
 from darkloom.project.edits import AddClass, RenameClass, SetSplit
-from darkloom.project.edits.bulk_edits import AddBoxes
+from darkloom.project.edits.bulk_edits import AddBoxes, ReclassBoxes
 from darkloom.project.project import Project
 from darkloom.project.records import NewBox
 from darkloom.vision.boxes import Box, pairwise_iou
@@ -54,6 +54,16 @@ def test_evaluate_scores_the_test_split_by_default(project, run):
     assert [one["name"] for one in scores["classes"]] == ["green", "blue"]
     assert answer("evaluate", project, "--split", "VAL")["images"] == 8
     assert f"mAP@0.5 {scores['map50']:.3f}" in darkloom("evaluate", project).stdout
+
+
+def test_evaluate_advises_better_labels_once_train_labels_are_spoilt(project):
+    assert answer("evaluate", project)["advice"] in ("more_time", "more_labels")
+    with Project.open(project) as opened:
+        learnt = [picture.id for picture in opened.pictures() if picture.split == Split.TRAIN]
+        boxes = [box.id for id in learnt[::4] for box in opened.boxes(id)]
+        opened.apply(ReclassBoxes(boxes, opened.classes()[0].id))
+    assert answer("evaluate", project)["advice"] == "better_labels"
+    assert "Better labels would help most" in darkloom("evaluate", project).stdout
 
 
 def test_evaluate_takes_the_newest_run_with_weights_unless_told(project, run, tmp_path):

@@ -14,6 +14,7 @@ from darkloom.runs.launch import claim
 from darkloom.runs.worker import work
 from darkloom.training import speed
 from darkloom.training.box_objective import BoxObjective
+from darkloom.training.calibration import calibrate, folded_norms
 from darkloom.training.recipe import RecipeTrainer
 from support.blocks import blocks_dataset
 from support.networks import architecture_of
@@ -68,6 +69,20 @@ def test_training_tracks_the_cpu(cupy, device, drift):
     assert_same_way(start, values_of(gpu.ema()), values_of(cpu.ema()), 2 * drift)
     (plan,) = gpu.network._plans.values()
     assert any(it.dtype == "float16" for it in plan.schedule.offsets) == (device == "cuda")
+
+
+def test_calibration_measures_what_the_cpu_does(cupy):
+    networks, (pictures, _) = [trainer_on(it).network for it in ("cpu", "cuda")], squares(0)
+    for network in networks:
+        for scales in (it for it in network.store.spans if it.name == "scales"):
+            network.store.write(scales, np.full(scales.shape, 2, np.float32))
+        with network.lock:
+            given = network.store.device.xp.asarray(pictures)
+        norms = folded_norms(network)
+        assert len(norms) == 3
+        calibrate(network, norms, given)
+        assert not folded_norms(network)
+    np.testing.assert_allclose(*map(values_of, networks), rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("devices", [("cpu", "cuda"), ("cuda", "cpu")], ids="-to-".join)

@@ -10,9 +10,11 @@ from darkloom.kernels.cuda.device import Cuda
 from darkloom.kernels.devices import open_device
 from darkloom.layers.architecture import Architecture
 from darkloom.layers.convolutional import Convolutional
+from darkloom.models import zoo
 from darkloom.training.box_objective import BoxObjective
 from darkloom.training.fitting import with_classes
 from darkloom.training.recipe import RecipeTrainer
+from darkloom.training.recipe_options import Recipe
 from support.networks import network_of
 
 SIDE = 64
@@ -60,6 +62,16 @@ def test_no_step_is_left_to_a_portable_kernel(real_data, untuned, model):
     Trainer(network).step(pictures.transpose(0, 3, 1, 2), truth)
     adapted = with_classes(architecture, 3)
     RecipeTrainer(BoxObjective(adapted, [1] * 3), 0, "cuda").step(pictures, truth, 0.5)
+    assert not untuned
+
+
+@pytest.mark.parametrize("model", ["yolox-nano", "yolox-tiny"])
+def test_nor_is_any_of_yolox_with_muon(untuned, model):
+    adapted = with_classes(small(zoo.template_cfg(model), 1), 3)
+    recipe = Recipe(muon=True, frozen_layers=zoo.design(model).frozen_layers)
+    trainer = RecipeTrainer(BoxObjective(adapted, [1] * 3), 0, "cuda", recipe=recipe)
+    trainer.step(np.zeros((2, SIDE, SIDE, 3), np.uint8), [np.float32([[0.5] * 4 + [0]])] * 2, 0.5)
+    trainer.network.infer(np.zeros((1, SIDE, SIDE, 3), np.float32), adapted.final_layers)
     assert not untuned
 
 

@@ -27,7 +27,7 @@ SPLIT_MEANINGS = {
 NEXT_STEPS = {
     Remedy.MORE_TIME: "Improve goes on from here.",
     Remedy.MORE_LABELS: "Label more pictures, as unlike the others as you can find.",
-    Remedy.BETTER_LABELS: "Choose the train split, and look through its mistakes.",
+    Remedy.BETTER_LABELS: "Choose the train set to see its mistakes.",
 }
 
 

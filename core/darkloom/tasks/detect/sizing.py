@@ -21,7 +21,7 @@ TOO_SMALL_PX = 12
 """Small objects that would be under `SMALLEST_OBJECT_PX` are brought to this, whatever the time."""
 PICTURES_BEFORE_GROWING = 5_000
 """Otherwise an input grows past the model's own only while there is time for this many pictures."""
-PICTURES_BEFORE_SHRINKING = 16_000
+PICTURES_BEFORE_SHRINKING = 12_000
 """With time for fewer, it shrinks as far as the objects allow."""
 ENOUGH_EPOCHS = 150
 """Few pictures are soon learnt, so neither limit asks for more passes over them."""
