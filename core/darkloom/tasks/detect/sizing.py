@@ -128,7 +128,9 @@ class Sizing:
         own = _side(self._view(tiling))
         if needed > usual:
             roomy = self.side_for(min(PICTURES_BEFORE_GROWING, enough))
-            side = min(needed, max(usual, min(roomy, MOST_ENLARGEMENT * own)))
+            side = min(
+                needed, max(usual, min(roomy, MOST_ENLARGEMENT * own, UNTILED_SHARE * usual))
+            )
         else:
             roomy = self.side_for(min(PICTURES_BEFORE_SHRINKING, enough))
             side = max(needed, min(roomy, own, usual))
