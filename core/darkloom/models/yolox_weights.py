@@ -125,8 +125,10 @@ class _OnnxGraph:
         layer = architecture.layers[index]
         if isinstance(layer, Convolutional):
             return [self._convolution(name).input[0]]
-        if isinstance(layer, Maxpool) or (isinstance(layer, Route) and len(layer.layers) == 1):
-            return [] if isinstance(layer, Maxpool) else [name]  # The route names what is pooled.
+        if isinstance(layer, Maxpool):
+            return []  # The route that joins the pools names what is pooled.
+        if isinstance(layer, Route) and len(layer.layers) == 1:
+            return [name]
         return list(self._maker(name).input)
 
     def _is_level(self, node: onnx.NodeProto) -> bool:

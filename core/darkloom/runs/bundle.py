@@ -144,5 +144,5 @@ def _add_pictures(
 def _portable(request: RunRequest, start: Pretrained | None) -> RunRequest:
     """Without this computer's paths, or its number of threads."""
     settings = replace(request.settings, model=None, weights=None, improve=None, threads=None)
-    start = start and Pretrained(_START_CFG, _START_WEIGHTS, start.classes, start.source)
+    start = start and Pretrained(_START_CFG, _START_WEIGHTS, start.classes)
     return replace(request, folder=_ORIGIN, pretrained=start, settings=settings, notes=())

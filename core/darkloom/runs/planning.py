@@ -138,21 +138,19 @@ class Planner(ABC, Generic[Config]):
         self, settings: Settings, speed: float | None, on_progress: OnProgress = unwatched
     ) -> ModelSpec:
         """If the model of our choice cannot be had, the next best on this machine will do."""
-        config, notes = self.choose(settings, speed), list[str]()
-        is_ours = not (settings.model or settings.weights or settings.own_cfg or settings.improve)
-        for model in (config.model, *(self._stand_ins(config.model) if is_ours else ())):
-            if notes:
-                config = self.choose(replace(settings, model=model), speed)
-            try:
-                spec = self._spec(settings, config, on_progress)
-            except zoo.DownloadError as error:
-                notes.append(str(error))
-                continue
-            if notes:
-                note = f"{notes[0]} {model} takes its place."
-                return spec._replace(notes=(note, *spec.notes), is_stand_in=True)
-            return spec
-        raise zoo.DownloadError(notes[0])
+        config = self.choose(settings, speed)
+        try:
+            return self._spec(settings, config, on_progress)
+        except zoo.DownloadError as error:
+            if settings.model or settings.weights or settings.own_cfg or settings.improve:
+                raise
+            for model in self._stand_ins(config.model):
+                stand_in = self.choose(replace(settings, model=model), speed)
+                with suppress(zoo.DownloadError):
+                    spec = self._spec(settings, stand_in, on_progress)
+                    note = f"{error} {model} takes its place."
+                    return spec._replace(notes=(note, *spec.notes), is_stand_in=True)
+            raise
 
     def _stand_ins(self, model: str) -> list[str]:
         """Smaller models before larger ones, and those at hand before those to download."""
@@ -164,8 +162,11 @@ class Planner(ABC, Generic[Config]):
 
     def _spec(self, settings: Settings, config: Config, on_progress: OnProgress) -> ModelSpec:
         weights: Path | None
+        entry, source = zoo.index().models.get(config.model.lower()), ""
         if settings.improve:
             original, weights, _ = find_model(Path(settings.improve))
+        elif entry and entry.is_converted and not settings.weights:
+            original, (weights, source) = zoo.fetch(entry.cfg), converted(entry, on_progress)
         else:
             original, weights = find_starting_point(config.model, settings.weights, on_progress)
         architecture, notes = self.cfg(settings, config, original), config.warnings
@@ -175,10 +176,6 @@ class Planner(ABC, Generic[Config]):
         if not (settings.improve or zoo.design(config.model)):
             overruled = self.cfg_notes(Architecture.read(original))
             notes = (*_unused_keys(architecture), *notes, *overruled)
-        entry = (
-            None if settings.improve or settings.weights else zoo.index().models.get(config.name)
-        )
-        source = converted(entry).source if entry and entry.is_converted else ""
         return ModelSpec(config, architecture.text, original, weights, notes, source)
 
     def _starting_point(self, settings: Settings, speed: float | None) -> StartingPoint:

@@ -1,6 +1,7 @@
 """YOLOX: converting it, finding its file, and training from it."""
 
 import hashlib
+import zipfile
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from darkloom import Detector, Network
 from darkloom.layers.architecture import Architecture
 from darkloom.models import zoo
 from darkloom.models.files import find_model
+from darkloom.runs.bundle import pack
 from darkloom.runs.creation import create_run
 from darkloom.runs.monitor import RunMonitor
 from darkloom.runs.request import Settings
@@ -19,6 +21,7 @@ from darkloom.runs.worker import work
 from darkloom.training.box_objective import BoxObjective
 from darkloom.training.calibration import calibrate, folded_norms
 from darkloom.training.recipe import RecipeTrainer
+from support.runs import TINY_CFG
 from support.yolox import SIDE, yolox_onnx
 
 
@@ -103,6 +106,19 @@ def test_a_plain_run_starts_from_the_users_file_and_records_it(folder, tmp_path,
     assert not folded_norms(Network.load(run.cfg, run.best_weights))
     again = create_run(tmp_path / "runs", dataset, Settings(steps=1, weights=str(run.best_weights)))
     assert again.request().model_name == "yolox-nano"
+
+
+def test_a_pack_does_not_say_where_the_users_file_lies(folder, tmp_path, dataset):
+    (folder / "yolox_nano.onnx").write_bytes(yolox_onnx())
+    pack(create_run(tmp_path / "runs", dataset, Settings(steps=1)), tmp_path / "out.zip")
+    with zipfile.ZipFile(tmp_path / "out.zip") as archive:
+        assert not any(folder.name.encode() in archive.read(it) for it in archive.namelist())
+
+
+def test_a_users_cfg_of_the_same_name_needs_no_onnx_file(tmp_path, dataset):
+    (cfg := tmp_path / "yolox-nano.cfg").write_text(TINY_CFG)
+    request = create_run(tmp_path / "runs", dataset, Settings(steps=1, model=str(cfg))).request()
+    assert request.pretrained is None
 
 
 @pytest.mark.parametrize("content", [None, b"damaged"])
