@@ -83,9 +83,11 @@ def checked_out(commit, folder):
 
 
 def measure(row, commit, seed, split, flags):
+    """With no `commit`, it measures the code that is installed."""
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        project, code = folder / "project", {"PYTHONPATH": checked_out(commit, folder)}
+        project = folder / "project"
+        code = {"PYTHONPATH": checked_out(commit, folder)} if commit else {}
         if row.dataset in SUITE:
             write_yolo(folder / "data", *splits_of(row.dataset, row.labelled, seed, Split(split)))
             darkloom("import", project, folder / "data", **code)

@@ -24,8 +24,8 @@ class Model:
     weights: Path
     onnx: Path
     training_cfg: Path
-    frozen_layers: int
-    muon: bool
+    frozen_layers: int = 0
+    muon: bool = False
 
     def picture(self):
         return np.random.default_rng(0).random((1, 3, self.size, self.size), np.float32)

@@ -1,6 +1,7 @@
 """The GPU path's speed beside PyTorch on the same GPU, and its accuracy. See docs/gpu.md."""
 
 import argparse
+import os
 import sys
 import tempfile
 from functools import partial
@@ -13,23 +14,27 @@ from commands import DATA, darkloom
 from contestants import CLASSES, Model
 from gpu_contestants import REPEATS
 from racing import race
-from speed import CFGS
+from speed import CFGS, DEFAULT
 from verdicts import judge
 
 from darkloom import Network
 from darkloom.errors import DarkloomError
 from darkloom.kernels.devices import gpu_index, prepare
+from darkloom.models import zoo
+from darkloom.models.files import find_starting_point
 from darkloom.runs.folder import list_runs
 from darkloom.runs.monitor import RunMonitor
 from darkloom.training.fitting import with_classes
+from darkloom.training.recipe_options import Recipe
 from darkloom.vision.pictures import read_picture
 
 MODELS = {
+    DEFAULT: (None, 416, 1.0),
     "yolov4-tiny": (CFGS["yolov4-tiny"], 416, 1.25),
     "yolov4": (DATA / "cfg" / "yolov4.cfg", 416, 1.0),
     "yolo-fastest-1.1-xl": (CFGS["yolo-fastest-1.1-xl"], 320, 1.0),
 }
-"""Each with its input's side, and the least speed of a training step against PyTorch's."""
+"""Each with its cfg, its input's side, and the least speed of a step against PyTorch's."""
 PYTORCH_WAYS = ("graph", "compile", "compile+graph")
 WORK = ("train", "detect", "run", "accuracy")
 
@@ -45,6 +50,7 @@ def main():
     parser.add_argument("--minutes", type=float, default=1)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     options = parser.parse_args()
+    os.environ.setdefault("DARKLOOM_MODELS", str(DATA / "models"))
     races = [it for name, it in RACES.items() if name in options.work]
     require_ready(options.device, needs_pytorch=bool(races))
     crashes = 0
@@ -88,11 +94,12 @@ def write_model(name, folder):
     from darkloom.darknet_files.cfg import format_cfg
     from darkloom.layers.architecture import Architecture
 
-    original, side, _ = MODELS[name]
+    cfg, side, _ = MODELS[name]
+    original, trained = (cfg, cfg.with_suffix(".weights")) if cfg else find_starting_point(name)
     files = (folder / f"{name}{end}" for end in (".cfg", ".weights", ".onnx", "-training.cfg"))
-    model, (net, *layers) = Model(name, side, *files), Architecture.read(original).cfg.sections
+    model = Model(name, side, *files, muon=zoo.design(name).muon)
+    net, *layers = Architecture.read(original).cfg.sections
     model.cfg.write_text(format_cfg([net.changed(width=side, height=side), *layers]))
-    trained = original.with_suffix(".weights")
     network = Network.load(model.cfg, trained if trained.exists() else None, "cpu")
     if not trained.exists():
         make_objects_rare(network)
@@ -111,7 +118,8 @@ def make_objects_rare(network):
 
 def time_training(model, options):
     print(f"\nTraining step, {model.name} {model.size}, batch {options.batch}, ms")
-    ours = partial(field.train_by_recipe, model.training_cfg, options.batch, options.device)
+    recipe = Recipe(batch=options.batch, muon=model.muon)
+    ours = partial(field.train_by_recipe, model.training_cfg, recipe, options.device)
     theirs = partial(field.train_in_pytorch, model, options.batch)
     times_ms = hold_race({"Darkloom": ours}, theirs, options)
     speed = times_ms["PyTorch"] / times_ms["Darkloom"]
@@ -158,19 +166,22 @@ def time_whole_run(folder, options):
     darkloom("train", project, "--minutes", options.minutes, "--device", options.device)
     (run,) = list_runs(project / "runs")
     last, request = RunMonitor(run).history.validations[-1], run.request()
-    step = partial(field.train_by_recipe, run.cfg, request.recipe.batch, options.device)
+    step = partial(field.train_by_recipe, run.cfg, request.recipe, options.device)
     whole, bare = last.step / last.elapsed_s, 1000 / milliseconds({"": step}, options.rounds)[""]
     print(f"  {whole:.1f} steps a second, bare {bare:.1f}. {request.sentence}")
     judge("share of the bare step rate", whole / bare, least=0.75)
 
 
 def compare_precisions(options):
-    row, scores = accuracy.ROWS["bccd-1"]._replace(minutes=options.minutes), []
+    row, scores = accuracy.Row("bccd", options.minutes), []
     is_gpu = gpu_index(options.device) is not None
     for device in (options.device, f"{options.device}:float32" if is_gpu else options.device):
         print(f"\nBCCD, --device {device}, mAP@0.5 / mAP@0.5:0.95 on test", flush=True)
-        runs = (accuracy.measure(row, seed, "test", ["--device", device]) for seed in options.seeds)
-        scores.append([it["map50"] for it in runs])
+        scores.append([])
+        for seed in options.seeds:
+            result = accuracy.measure(row, None, seed, "test", ["--device", device])
+            print(f"  {result['map50']:.3f} / {result['map50_95']:.3f}. {result['details']}")
+            scores[-1].append(result["map50"])
     mixed, full = scores
     judge("median mAP@0.5 in mixed precision", median(mixed), least=0.9)
     noise = round(100 * max(max(it) - min(it) for it in scores), 2)

@@ -10,14 +10,15 @@ REPEATS = 5
 _WARM_UP_STEPS = 3
 
 
-def train_by_recipe(cfg, batch, device):
+def train_by_recipe(cfg, recipe, device):
     """With the real loss and update, from bytes that are on the device already."""
     from darkloom.layers.architecture import Architecture
     from darkloom.training.box_objective import BoxObjective
     from darkloom.training.recipe import RecipeTrainer
 
-    trainer = RecipeTrainer(BoxObjective(Architecture.read(cfg), [1] * CLASSES), 0, device)
-    pictures, truth = random_batch(batch, *trainer.input_size)
+    objective = BoxObjective(Architecture.read(cfg), [1] * CLASSES)
+    trainer = RecipeTrainer(objective, 0, device, recipe=recipe)
+    pictures, truth = random_batch(recipe.batch, *trainer.input_size)
     with trainer.network.lock:
         pictures = trainer.network.store.device.xp.asarray(pictures)
     return _repeated(lambda: trainer.step(pictures, truth, 0.5), _waiter(trainer.network))
