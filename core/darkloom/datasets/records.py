@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from darkloom.vision.boxes import Box
 from darkloom.vision.pixel_range import PixelRanges
+from darkloom.vision.shapes import Outline, Shape
 
 
 class Split(StrEnum):
@@ -58,6 +59,12 @@ class Annotation(Struct, frozen=True, omit_defaults=True, gc=False):
     origin: Origin = Origin.FILE
     score: float | None = None
     """Set where a file holds a model's output, which is imported as a suggestion."""
+    outline: Outline | None = None
+    """If there is one, `box` is its bounds within the picture."""
+
+    @property
+    def shape(self) -> Shape:
+        return self.outline or self.box
 
 
 class ClassLabel(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -5,7 +5,6 @@ from its heads, in step with our cfg.
 """
 
 import math
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -25,6 +24,7 @@ from darkloom.layers.pooling import Maxpool
 from darkloom.layers.route import Route
 from darkloom.layers.shortcut import Shortcut
 from darkloom.models.network import Network
+from darkloom.models.onnx_sessions import open_session
 from darkloom.models.yolox import ANCHORS_PX, SCALE_XY, STRIDES
 
 MOST_ERROR = 0.01
@@ -57,12 +57,7 @@ def convert_yolox(source: Path, content: bytes, cfg: Path, weights: Path) -> Non
 
 def _run(content: bytes) -> tuple[Array, Array]:
     """A picture of coloured blocks, as YOLOX takes it, and what ONNX Runtime makes of it."""
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Or loading it would report to its maker.
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 4, 1
-    session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+    session = open_session(content, threads=1)
     (feed,) = session.get_inputs()
     height, width = (side if isinstance(side, int) else 416 for side in feed.shape[2:])
     random, picture = np.random.default_rng(0), np.zeros((1, 3, height, width), np.float32)

@@ -19,7 +19,7 @@ from darkloom.project.shares import is_on_a_share
 from darkloom.project.sqlite_files import Access, connect, damaged, explaining_errors, read_stamp
 
 DATABASE_NAME = "darkloom.db"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 """The revision of the newest migration. Knowing it here saves importing Alembic at each start."""
 
 _STAMPS_KEPT = 256

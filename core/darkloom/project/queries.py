@@ -51,8 +51,9 @@ def pictures(session: Session, *conditions: ColumnElement[bool]) -> list[Picture
 def boxes(session: Session, condition: ColumnElement[bool]) -> list[BoxInfo]:
     row = BoxRow
     details = row.crowd, row.difficult, row.score, row.run, row.origin
-    query = select(row.id, row.picture_id, row.class_id, *CORNERS, *details).where(condition)
-    rows = _rows(session, query.order_by(row.id))
+    outlines = row.outline, row.suggested_outline
+    query = select(row.id, row.picture_id, row.class_id, *CORNERS, *details, *outlines)
+    rows = _rows(session, query.where(condition).order_by(row.id))
     return [BoxInfo(r[0], r[1], r[2], Box(*r[3:7]), *r[7:]) for r in rows]
 
 
@@ -81,12 +82,14 @@ def class_names(session: Session) -> dict[int, str]:
 def annotations(session: Session, *conditions: ColumnElement[bool]) -> dict[int, list[Annotation]]:
     """The boxes other than suggestions, by picture id. Any other id gives an empty list."""
     indices = {id: index for index, id in enumerate(class_names(session))}
-    details = BoxRow.crowd, BoxRow.difficult, BoxRow.origin
+    details = BoxRow.crowd, BoxRow.difficult, BoxRow.origin, BoxRow.outline
     query = select(BoxRow.picture_id, BoxRow.class_id, *details, *CORNERS)
     rows = _rows(session, query.where(BoxRow.score.is_(None), *conditions).order_by(BoxRow.id))
     found = defaultdict(list)
-    for picture_id, class_id, crowd, difficult, origin, *corners in rows:
-        label = Annotation(Box(*corners), indices[class_id], crowd, difficult, origin)
+    for picture_id, class_id, crowd, difficult, origin, outline, *corners in rows:
+        label = Annotation(
+            Box(*corners), indices[class_id], crowd, difficult, origin, None, outline
+        )
         found[picture_id].append(label)
     return found
 

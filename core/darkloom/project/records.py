@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from darkloom.datasets.records import (
     Annotation,
@@ -17,6 +18,7 @@ from darkloom.datasets.records import (
 )
 from darkloom.vision.boxes import Box
 from darkloom.vision.pixel_range import PixelRanges
+from darkloom.vision.shapes import Outline, Shape, bounds_of, outline_of
 
 FROM_A_VIDEO = "video:"
 """Stands for the run in a suggestion that was interpolated or tracked."""
@@ -81,6 +83,22 @@ class BoxInfo(Struct, frozen=True, gc=False):
     run: str | None = None
     origin: Origin = Origin.PERSON
     """No edit changes it, so a model's box is still the model's once accepted or corrected."""
+    outline: Outline | None = None
+    """If there is one, `box` is its bounds within the picture."""
+    suggested_outline: Outline | None = None
+    """A model's outline for a plain box, which is no part of the label until it is accepted."""
+
+    @property
+    def shape(self) -> Shape:
+        return self.outline or self.box
+
+    def with_shape(self, shape: Shape) -> "BoxInfo":
+        """An outline that was suggested for another shape is dropped."""
+        if shape == self.shape:
+            return self
+        return replace(
+            self, box=bounds_of(shape), outline=outline_of(shape), suggested_outline=None
+        )
 
 
 class NewBox(NamedTuple):
@@ -96,10 +114,22 @@ class NewBox(NamedTuple):
     run: str | None = None
     origin: Origin | None = None
     """By default a suggestion is a model's, and any other box a person's."""
+    outline: Outline | None = None
+
+    @classmethod
+    def of(cls, picture_id: int, class_id: int, shape: Shape, **more: Any) -> "NewBox":
+        return cls(picture_id, class_id, bounds_of(shape), outline=outline_of(shape), **more)
+
+    @property
+    def shape(self) -> Shape:
+        return self.outline or self.box
+
+    def with_shape(self, shape: Shape) -> "NewBox":
+        return self._replace(box=bounds_of(shape), outline=outline_of(shape))
 
     def with_id(self, id: int) -> BoxInfo:
         origin = self.origin or (Origin.PERSON if self.score is None else Origin.MODEL)
-        return BoxInfo(id, *self[:-1], origin)
+        return BoxInfo(id, *self[:-2], origin, self.outline)
 
 
 def origin_of_copy(*originals: BoxInfo) -> Origin:

@@ -5,19 +5,43 @@ Ids are never reused, so an undo can put a row back under the id that later edit
 
 from enum import StrEnum
 
+from msgspec import msgpack
 from msgspec.structs import asdict
-from sqlalchemy import JSON, Enum, ForeignKey, Index, MetaData, UniqueConstraint, false
+from sqlalchemy import (
+    JSON,
+    Dialect,
+    Enum,
+    ForeignKey,
+    Index,
+    LargeBinary,
+    MetaData,
+    TypeDecorator,
+    UniqueConstraint,
+    false,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from darkloom.datasets.records import Origin, Split, Status
 from darkloom.datasets.scanning import FileScan
 from darkloom.vision.finding import natural_key
+from darkloom.vision.shapes import Outline
 
 _IDS_ARE_NOT_REUSED = {"sqlite_autoincrement": True}
 
 
 def _words(kind: type[StrEnum]) -> Enum:
     return Enum(kind, native_enum=False, length=16, values_callable=lambda e: list(map(str, e)))
+
+
+class _PackedOutline(TypeDecorator[Outline]):
+    impl, cache_ok = LargeBinary, True
+    _decoder: msgpack.Decoder[Outline] = msgpack.Decoder(Outline)
+
+    def process_bind_param(self, value: Outline | None, dialect: Dialect) -> bytes | None:
+        return None if value is None else msgpack.encode(value)
+
+    def process_result_value(self, value: bytes | None, dialect: Dialect) -> Outline | None:
+        return None if value is None else self._decoder.decode(value)
 
 
 class Row(DeclarativeBase):
@@ -173,6 +197,12 @@ class BoxRow(Row):
     run: Mapped[str | None] = mapped_column(doc="The run that suggested it.")
     origin: Mapped[Origin] = mapped_column(
         server_default=Origin.PERSON.value, doc="Unlike the score, it outlasts being accepted."
+    )
+    outline: Mapped[Outline | None] = mapped_column(
+        _PackedOutline, doc="The four sides above are then its bounds within the picture."
+    )
+    suggested_outline: Mapped[Outline | None] = mapped_column(
+        _PackedOutline, doc="Waits for review, while the box stays the label."
     )
 
 

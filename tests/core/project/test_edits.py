@@ -13,6 +13,7 @@ from darkloom.project.edits import bulk_edits, class_edits, label_edits
 from darkloom.project.records import BoxInfo
 from darkloom.project.suggestions import frames
 from darkloom.vision.boxes import Box
+from darkloom.vision.shapes import Polygon, RotatedBox
 from support.edits import add_box, check_undo_and_redo, delete_box, every_row
 from support.labels import lay_out, picture_bytes, project_of
 
@@ -38,13 +39,16 @@ def statuses(project):
 ids, names = st.integers(1, 3), st.sampled_from(["cat", "dog", "bird", " "])
 boxes = st.builds(Box.between, *[st.floats(-50, 700)] * 4)
 scores = st.sampled_from([None, 0.3, 0.9])
-new_boxes = st.builds(bulk_edits.NewBox, ids, st.integers(1, 2), st.just(BOX), score=scores)
-kept_boxes = st.lists(
-    st.builds(BoxInfo, ids, ids, ids, st.just(BOX), st.booleans()), unique_by=lambda box: box.id
+shapes = st.sampled_from(
+    [BOX, RotatedBox(10, 30, 40, 10, 30), Polygon.from_parts([[[(-5, 5), (30, 9), (9, 40)]]])]
 )
+new_boxes = st.builds(bulk_edits.NewBox.of, ids, st.integers(1, 2), shapes, score=scores)
+labels = st.builds(lambda *it: BoxInfo(*it), ids, ids, ids, st.just(BOX), st.booleans())
+kept_boxes = st.lists(st.builds(BoxInfo.with_shape, labels, shapes), unique_by=lambda box: box.id)
 single_edits = st.one_of(
     st.builds(add_box, ids, ids, boxes),
     st.builds(label_edits.KeepBoxes, kept_boxes),
+    st.builds(bulk_edits.PlaceBoxes, kept_boxes),
     st.builds(label_edits.FinishPicture, ids, kept_boxes),
     st.builds(frames.SuggestOnFrames, st.lists(new_boxes, max_size=4)),
     st.builds(frames.AcceptOnFrames, st.lists(ids)),

@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from sqlalchemy import delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.records import LabelKind, Status
 from darkloom.errors import DarkloomError
+from darkloom.project import queries
 from darkloom.project.duplicate_boxes import are_duplicates, distinct
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched, existing
 from darkloom.project.edits.picture_class_edits import DiscardClassSuggestions, SetPictureClass
 from darkloom.project.held_out import IS_WITHHELD
 from darkloom.project.label_kinds import require_label_kind
-from darkloom.project.queries import CORNERS, boxes_by_picture
+from darkloom.project.queries import boxes_by_picture
 from darkloom.project.records import BoxInfo, NewBox
 from darkloom.project.rows import (
     IdArray,
@@ -31,7 +32,7 @@ from darkloom.project.rows import (
     take_rows,
 )
 from darkloom.project.schema import BoxRow, ClassRow, PictureRow, RemovedRow
-from darkloom.vision.boxes import Box
+from darkloom.vision.shapes import within
 
 _IS_SUGGESTED = BoxRow.score.is_not(None)
 _IS_WAITING = _IS_SUGGESTED & ~IS_WITHHELD
@@ -42,6 +43,15 @@ def box_columns(info: BoxInfo) -> dict[str, object]:
     columns = asdict(info)
     columns |= columns.pop("box")._asdict()
     return columns
+
+
+def clipped(session: Session, boxes: Sequence[BoxInfo]) -> list[BoxInfo]:
+    """Each within its picture, without those of which nothing remains."""
+    wanted = among(PictureRow.id, {box.picture_id for box in boxes})
+    query = select(PictureRow.id, PictureRow.width, PictureRow.height).where(wanted)
+    sizes = {id: (width, height) for id, width, height in session.execute(query)}
+    placed = ((box, within(box.shape, *sizes.get(box.picture_id, (0, 0)))) for box in boxes)
+    return [replace(box, box=inside[0], outline=inside[1]) for box, inside in placed if inside]
 
 
 @dataclass(frozen=True)
@@ -75,15 +85,8 @@ class AddBoxes:
         return Compound([Compound(statuses).apply(session, touched), *replaced, _TakeBoxes(added)])
 
     def _rows(self, session: Session) -> list[dict[str, object]]:
-        wanted = among(PictureRow.id, {new.picture_id for new in self.boxes})
-        query = select(PictureRow.id, PictureRow.width, PictureRow.height).where(wanted)
-        sizes = {id: (width, height) for id, width, height in session.execute(query)}
-        rows = []
-        for new in self.boxes:
-            box = new.box.clipped(*sizes.get(new.picture_id, (0, 0)))
-            if not box.is_empty:
-                rows.append(box_columns(new.with_id(0)) | box._asdict() | {"id": None})
-        return rows
+        inside = clipped(session, [new.with_id(0) for new in self.boxes])
+        return [box_columns(box) | {"id": None} for box in inside]
 
 
 @dataclass(frozen=True)
@@ -176,22 +179,27 @@ class ClipBoxes:
     box_ids: Ids
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        query = select(BoxRow.id, PictureRow.width, PictureRow.height, *CORNERS).join(PictureRow)
-        rows = session.execute(query.where(among(BoxRow.id, self.box_ids)))
-        clipped = {row[0]: Box(*row[3:]).clipped(row[1], row[2]) for row in rows}
-        return _PlaceBoxes(clipped).apply(session, touched)
+        boxes = queries.boxes(session, among(BoxRow.id, self.box_ids))
+        return PlaceBoxes(clipped(session, boxes)).apply(session, touched)
 
 
 @dataclass(frozen=True)
-class _PlaceBoxes:
-    places: dict[int, Box]
+class PlaceBoxes:
+    """Stores their shapes and suggested outlines, and nothing else of them."""
+
+    boxes: Sequence[BoxInfo]
 
     def apply(self, session: Session, touched: Touched) -> Edit:
-        rows = session.execute(select(BoxRow.id, *CORNERS).where(among(BoxRow.id, self.places)))
-        before = {id: Box(*corners) for id, *corners in rows}
-        session.execute(update(BoxRow), [{"id": id, **self.places[id]._asdict()} for id in before])
-        _touch_pictures_of(session, touched, before)
-        return _PlaceBoxes(before)
+        wanted = {box.id: box for box in self.boxes}
+        before = queries.boxes(session, among(BoxRow.id, wanted))
+        rows = [
+            {"id": it.id, "outline": it.outline, "suggested_outline": it.suggested_outline}
+            | it.box._asdict()
+            for it in (wanted[box.id] for box in before)
+        ]
+        session.execute(update(BoxRow), rows)
+        touched.pictures.update(box.picture_id for box in before)
+        return PlaceBoxes(before)
 
 
 @dataclass(frozen=True)

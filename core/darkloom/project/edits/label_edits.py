@@ -11,7 +11,7 @@ from darkloom.datasets.records import Status
 from darkloom.project import queries
 from darkloom.project.duplicate_boxes import distinct
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched, existing
-from darkloom.project.edits.bulk_edits import ReplaceSuggestions, box_columns
+from darkloom.project.edits.bulk_edits import ReplaceSuggestions, box_columns, clipped
 from darkloom.project.records import BoxInfo
 from darkloom.project.rows import among
 from darkloom.project.schema import BoxRow, ClassRow, PictureRow
@@ -30,7 +30,8 @@ class KeepBoxes:
 
     def apply(self, session: Session, touched: Touched) -> Edit:
         ids = [box.id for box in self.boxes]
-        steps: list[Edit] = [_SwapBoxes(ids, list(map(as_label, self.boxes)))]
+        inside = {box.id: box for box in clipped(session, self.boxes)}
+        steps: list[Edit] = [_SwapBoxes(ids, [as_label(inside.get(b.id, b)) for b in self.boxes])]
         steps += [] if self.in_passing else [ReplaceSuggestions(ids)]
         return Compound(steps).apply(session, touched)
 
