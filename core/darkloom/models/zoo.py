@@ -27,6 +27,7 @@ from darkloom.standalone import IS_STANDALONE
 SCRATCH = "scratch"
 """The name of the template, which has no weights and so needs no download."""
 
+HUB = "https://huggingface.co"
 FOLDER_VARIABLE = "DARKLOOM_MODELS"
 SHIPPED = Path(darkloom_resources.__file__).parent / "models"
 SCRATCH_CFG = SHIPPED / "scratch.cfg"
@@ -42,15 +43,15 @@ class DownloadError(DarkloomError):
 
 
 class HubFile(msgspec.Struct, frozen=True):
-    """A file on the Hugging Face Hub, and what turns it into a Darknet file."""
+    """A file on the Hugging Face Hub."""
 
-    converter: str
-    """A key of `BACKBONES`."""
     repository: str
     revision: str
     name: str
     bytes: int
     sha256: str
+    converter: str = ""
+    """A key of `BACKBONES`, if it is turned into a Darknet file."""
 
 
 class ZooFile(msgspec.Struct, frozen=True):
@@ -91,6 +92,7 @@ class Index(msgspec.Struct, frozen=True):
     files: dict[str, ZooFile]
     templates: dict[str, Design] = {}
     """Our own cfgs, which are of no use until they are trained."""
+    transformers: dict[str, HubFile] = {}
 
 
 @cache
@@ -184,9 +186,27 @@ def fetch(name: str, on_progress: OnProgress = unwatched) -> Path:
     try:
         return _download(name, file, on_progress)
     except (OSError, ValueError) as error:
-        problem = f"Could not download {name}: {_cause(error, file)}."
-        advice = f"To work offline, put it in a folder and name that in {FOLDER_VARIABLE}."
-        raise DownloadError(" ".join([problem, *remarks[:1], advice])) from error
+        raise _download_error(name, file.url, error, remarks) from error
+
+
+def own_hub_file(file: HubFile) -> Path | None:
+    """In the user's folder, under the name that it has on the Hub."""
+    return next((path for path in own_copies(file.name) if _is_intact(path, file)), None)
+
+
+def fetch_hub_file(file: HubFile, on_progress: OnProgress = unwatched) -> Path:
+    try:
+        return own_hub_file(file) or _from_hub(file, on_progress)
+    except (OSError, ValueError) as error:
+        raise _download_error(f"{file.name} of {file.repository}", HUB, error, []) from error
+
+
+def _download_error(
+    name: str, url: str, error: OSError | ValueError, remarks: list[str]
+) -> DownloadError:
+    problem = f"Could not download {name}: {_cause(error, url)}."
+    advice = f"To work offline, put it in a folder and name that in {FOLDER_VARIABLE}."
+    return DownloadError(" ".join([problem, *remarks[:1], advice]))
 
 
 def _files_named(name: str, folder: Path) -> Iterator[Path]:
@@ -258,8 +278,8 @@ def _convert(source: HubFile, weights: Path, on_progress: OnProgress) -> Path:
     return weights
 
 
-def _cause(error: OSError | ValueError, file: ZooFile) -> str:
-    host = urlsplit(file.url).hostname
+def _cause(error: OSError | ValueError, url: str) -> str:
+    host = urlsplit(url).hostname
     if not isinstance(error, OSError):
         return f"what {host} sent is not the expected file"
     if (response := getattr(error, "response", None)) is not None:

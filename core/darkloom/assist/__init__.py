@@ -1,0 +1,1 @@
+"""Pretrained help with labelling: Segment Anything, and a few-shot detector."""
