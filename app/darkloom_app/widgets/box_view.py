@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QImage, QPainter
 
 from darkloom.vision.boxes import Box, areas, as_corners, pairwise_iou
-from darkloom_app.widgets.boxes import Shape, paint_shapes, rect_of
+from darkloom_app.widgets.boxes import Figure, paint_shapes, rect_of
 from darkloom_app.widgets.marks import paint_rings
 from darkloom_app.widgets.picture_view import PictureView
 from darkloom_app.widgets.pyramid import Pyramid
@@ -20,7 +20,7 @@ class BoxView(PictureView):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.selection: list[Shape] = []
+        self.selection: list[Figure] = []
         self._corners = as_corners([])
         self._is_on_a_box = False
         self._layer = QImage()
@@ -28,7 +28,7 @@ class BoxView(PictureView):
         self.zoomed.connect(self._leave_box)
 
     @property
-    def selected(self) -> Shape | None:
+    def selected(self) -> Figure | None:
         """The selection, if it is one box."""
         return self.selection[0] if len(self.selection) == 1 else None
 
@@ -63,12 +63,12 @@ class BoxView(PictureView):
             self.fit()
         super().show_picture(picture)
 
-    def show_shapes(self, shapes: Sequence[Shape]) -> None:
+    def show_shapes(self, shapes: Sequence[Figure]) -> None:
         super().show_shapes(shapes)
         self._corners = as_corners([shape.corners for shape in shapes])
         self.select(self.selected_keys)
 
-    def shape_at(self, pointer: QPointF) -> Shape | None:
+    def shape_at(self, pointer: QPointF) -> Figure | None:
         """The smallest, since a larger one can be reached elsewhere."""
         point, corners = self.to_picture(pointer).toTuple(), self._corners
         under = np.flatnonzero(((corners[:, :2] <= point) & (corners[:, 2:] >= point)).all(axis=1))

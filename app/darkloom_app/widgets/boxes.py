@@ -1,34 +1,81 @@
-"""Painting boxes, the same way on every page."""
+"""Painting boxes and outlines, the same way on every page."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from PySide6.QtCore import QRect, QRectF, Qt
-from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPen, QTransform
+import numpy as np
+from PySide6.QtCore import QPointF, QRect, QRectF, Qt
+from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPainterPath, QPen, QPolygonF, QTransform
 
 from darkloom.vision.boxes import Box
+from darkloom.vision.shapes import Outline, Part, Ring, Shape, bounds_of, outline_of
 
 HALO = QColor(0, 0, 0, 130)
 CHIP_WIDTH_LIMIT = 180
 # Past this many, names hide the objects more than they help.
 CHIP_COUNT_LIMIT = 60
+WIDE_VERTEX_LIMIT = 600
+"""Past this many, outlines are hairlines, which Qt draws many times faster."""
 
 
 @dataclass(frozen=True)
-class Shape:
-    """A box to show. `rect` is in pixels of the picture."""
+class Figure:
+    """A shape to show. `rect` is its bounds, in pixels of the picture."""
 
     key: int
     rect: QRectF
     colour: QColor
     caption: str
     dashed: bool = False
+    outline: Outline | None = None
+    waiting: Outline | None = None
+    """An outline that is suggested for a plain box."""
+
+    @classmethod
+    def of(
+        cls, key: int, shape: Shape, colour: QColor, caption: str = "", dashed: bool = False
+    ) -> "Figure":
+        return cls(key, rect_of(bounds_of(shape)), colour, caption, dashed, outline_of(shape))
 
     @cached_property
     def corners(self) -> Box:
         return box_of(self.rect)
+
+    @property
+    def shape(self) -> Shape:
+        return self.outline or self.corners
+
+    @property
+    def editable(self) -> Shape:
+        """What has the handles. Correcting a waiting outline accepts it."""
+        return self.waiting or self.shape
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        """Of its outline, or of the one that waits."""
+        return outline.parts if (outline := self.outline or self.waiting) else []
+
+    @cached_property
+    def path(self) -> QPainterPath:
+        return path_through(self.parts)
+
+    @cached_property
+    def anchor(self) -> QPointF:
+        """Where its name goes. The corner of an outline's bounds may be far from it."""
+        if self.outline is None:
+            return self.rect.topLeft()
+        vertices = np.concatenate([part[0] for part in self.parts])
+        return QPointF(*vertices[np.lexsort(vertices.T)[0]].tolist())
+
+    def with_shape(self, shape: Shape) -> "Figure":
+        return Figure.of(self.key, shape, self.colour, self.caption, self.dashed)
+
+    def moved(self, by: QPointF) -> "Figure":
+        outlines = (it and it.moved(by.x(), by.y()) for it in (self.outline, self.waiting))
+        look = self.colour, self.caption, self.dashed
+        return Figure(self.key, self.rect.translated(by), *look, *outlines)
 
 
 def rect_of(corners: tuple[float, float, float, float]) -> QRectF:
@@ -40,16 +87,62 @@ def box_of(rect: QRectF) -> Box:
     return Box(rect.left(), rect.top(), rect.right(), rect.bottom())
 
 
+def points_of(ring: Ring) -> QPolygonF:
+    return QPolygonF([QPointF(x, y) for x, y in ring.tolist()])
+
+
+def path_through(parts: Iterable[Part]) -> QPainterPath:
+    """Filling it leaves the holes open."""
+    path = QPainterPath()
+    for part in parts:
+        for ring in part:
+            path.addPolygon(points_of(ring))
+            path.closeSubpath()
+    return path
+
+
 def paint_shapes(
-    painter: QPainter, shapes: Sequence[Shape], to_screen: QTransform, first: Shape | None = None
+    painter: QPainter, shapes: Sequence[Figure], to_screen: QTransform, first: Figure | None = None
 ) -> None:
     """Outlines, then as many names as fit without covering each other, starting with `first`."""
     window = QRectF(painter.window())
     placed = [(shape, to_screen.mapRect(shape.rect)) for shape in shapes]
     placed = [(shape, rect) for shape, rect in placed if rect.intersects(window)]
-    by_pen: dict[tuple[int, bool], list[QRect]] = defaultdict(list)
+    rects: dict[tuple[int, bool], list[QRect]] = defaultdict(list)
+    paths: dict[tuple[int, bool], QPainterPath] = defaultdict(QPainterPath)
     for shape, rect in placed:
-        by_pen[shape.colour.rgba(), shape.dashed].append(rect.toRect())
+        if shape.outline is None:
+            rects[shape.colour.rgba(), shape.dashed].append(rect.toRect())
+        if shape.outline or shape.waiting:
+            paths[shape.colour.rgba(), shape.dashed or not shape.outline].addPath(shape.path)
+    _paint_rects(painter, rects)
+    is_crowded = sum(path.elementCount() for path in paths.values()) > WIDE_VERTEX_LIMIT
+    for (colour, dashed), path in paths.items():
+        paint_path(painter, to_screen.map(path), QColor.fromRgba(colour), dashed, is_crowded)
+
+    named = [shape for shape, _ in placed] if len(placed) <= CHIP_COUNT_LIMIT else []
+    named = [first, *named] if first else named
+    _paint_chips(painter, [(shape, to_screen.map(shape.anchor)) for shape in named])
+
+
+def paint_path(
+    painter: QPainter, path: QPainterPath, colour: QColor, dashed: bool = False, thin: bool = False
+) -> None:
+    """With a halo. The path is in screen pixels."""
+    painter.save()
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    if thin or path.elementCount() > WIDE_VERTEX_LIMIT:
+        style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
+        painter.strokePath(path.translated(1, 1), QPen(HALO, 0))
+        painter.strokePath(path, QPen(colour, 0, style))
+    else:
+        for pen in (outline_pen(HALO, 4), outline_pen(colour, 2, dashed)):
+            pen.setJoinStyle(Qt.PenJoinStyle.BevelJoin)  # A mitre would overshoot a sharp corner.
+            painter.strokePath(path, pen)
+    painter.restore()
+
+
+def _paint_rects(painter: QPainter, by_pen: dict[tuple[int, bool], list[QRect]]) -> None:
     painter.setBrush(Qt.BrushStyle.NoBrush)
     painter.setPen(outline_pen(HALO, 4))
     for rects in by_pen.values():
@@ -58,24 +151,19 @@ def paint_shapes(
         painter.setPen(outline_pen(QColor.fromRgba(colour), 2, dashed))
         painter.drawRects(rects)
 
-    named = placed if len(placed) <= CHIP_COUNT_LIMIT else []
-    if first:
-        named = [(first, to_screen.mapRect(first.rect)), *named]
-    _paint_chips(painter, named)
 
-
-def _paint_chips(painter: QPainter, named: list[tuple[Shape, QRectF]]) -> None:
+def _paint_chips(painter: QPainter, named: list[tuple[Figure, QPointF]]) -> None:
     painter.save()
     font = painter.font()
     font.setPointSizeF(font.pointSizeF() * 0.85)
     painter.setFont(font)
     metrics = QFontMetricsF(font)
     taken: list[QRectF] = []
-    for shape, rect in named:
+    for shape, anchor in named:
         text = metrics.elidedText(shape.caption, Qt.TextElideMode.ElideMiddle, CHIP_WIDTH_LIMIT)
         width, height = round(metrics.horizontalAdvance(text)), round(metrics.height())
         chip = QRectF(0, 0, width + 10, height + 2)
-        chip.moveTo(round(rect.left()) - 1, max(0, round(rect.top()) - chip.height()))
+        chip.moveTo(round(anchor.x()) - 1, max(0, round(anchor.y()) - chip.height()))
         chip.moveLeft(max(min(chip.left(), painter.window().width() - chip.width()), 0))
         if text and not any(chip.intersects(other) for other in taken):
             taken.append(chip)

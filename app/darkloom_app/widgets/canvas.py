@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QFocusEvent, QKeyEvent, QMouseEvent, QPainter,
 
 from darkloom_app.widgets import marks
 from darkloom_app.widgets.box_view import BoxView
-from darkloom_app.widgets.boxes import Shape, paint_shapes
+from darkloom_app.widgets.boxes import Figure, paint_shapes
 from darkloom_app.widgets.grips import BODY, Grip, dragged, grip_within, handle_at
 from darkloom_app.widgets.painting import faded
 from darkloom_app.widgets.pyramid import Pyramid
@@ -23,13 +23,13 @@ ZOOM_PER_NOTCH = 1.25
 
 @dataclass
 class Drag:
-    held: Shape
+    held: Figure
     grip: Grip
     start: QPointF
-    shapes: list[Shape]
+    shapes: list[Figure]
     """The held one, and any that move with it."""
     is_second_click: bool
-    preview: list[Shape] = field(default_factory=list)
+    preview: list[Figure] = field(default_factory=list)
 
 
 class Canvas(BoxView):
@@ -54,7 +54,7 @@ class Canvas(BoxView):
         return self._drag is not None
 
     @property
-    def hovered(self) -> Shape | None:
+    def hovered(self) -> Figure | None:
         held = self._held()
         return held[0] if held else None
 
@@ -87,7 +87,7 @@ class Canvas(BoxView):
     def actual_size(self) -> None:
         self._zoom_at_pointer(1.0)
 
-    def nudged(self, by: QPointF) -> list[Shape]:
+    def nudged(self, by: QPointF) -> list[Figure]:
         """The selection, moved as far that way as the picture allows."""
         return dragged(self.selection, BODY, by, self.picture.bounds) if self.picture else []
 
@@ -179,7 +179,7 @@ class Canvas(BoxView):
     def _zoom_at_pointer(self, zoom: float) -> None:
         self.zoom_at(zoom, self._pointer or QRectF(self.rect()).center())
 
-    def _held(self) -> tuple[Shape, Grip] | None:
+    def _held(self) -> tuple[Figure, Grip] | None:
         """What a press would take hold of, or has: a handle, or else the smallest box."""
         if self._drag:
             return (self._drag.held, self._drag.grip) if self._drag.held.key >= 0 else None
@@ -191,7 +191,7 @@ class Canvas(BoxView):
         shape = self.shape_at(pointer)
         return (shape, grip_within(self.to_screen.mapRect(shape.rect), pointer)) if shape else None
 
-    def _take_hold(self, shape: Shape | None) -> None:
+    def _take_hold(self, shape: Figure | None) -> None:
         if shape not in self.selection:
             self.select([shape.key] if shape else [])
 
@@ -199,9 +199,12 @@ class Canvas(BoxView):
         self._drag, start = None, self.to_picture(event.position())
         again = event.type() == QEvent.Type.MouseButtonDblClick
         if event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
-            shape, grip = Shape(LASSO, QRectF(start, start), marks.WHITE, "", True), Grip(1, 1)
+            shape, grip = Figure(LASSO, QRectF(start, start), marks.WHITE, "", True), Grip(1, 1)
         else:
-            shape, grip = self._held() or (Shape(NEW, QRectF(start, start), *self._pen), Grip(1, 1))
+            shape, grip = self._held() or (
+                Figure(NEW, QRectF(start, start), *self._pen),
+                Grip(1, 1),
+            )
             self._take_hold(shape)
         self._drag = Drag(shape, grip, start, self.selection if grip == BODY else [shape], again)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 
-from darkloom_app.widgets.boxes import Shape
+from darkloom_app.widgets.boxes import Figure
 
 REACH = 7
 """How near to a handle the pointer must be, in screen pixels."""
@@ -74,7 +74,7 @@ def grip_within(on_screen: QRectF, pointer: QPointF) -> Grip:
     )
 
 
-def dragged(shapes: Sequence[Shape], grip: Grip, by: QPointF, bounds: QRectF) -> list[Shape]:
+def dragged(shapes: Sequence[Figure], grip: Grip, by: QPointF, bounds: QRectF) -> list[Figure]:
     """Several boxes move as one, and all stop when the first meets the picture's edge."""
     if len(shapes) == 1:
         return [replace(shapes[0], rect=grip.dragged(shapes[0].rect, by, bounds))]
@@ -82,4 +82,4 @@ def dragged(shapes: Sequence[Shape], grip: Grip, by: QPointF, bounds: QRectF) ->
     for shape in shapes:
         hull |= shape.rect
     by = BODY.dragged(hull, by, bounds).topLeft() - hull.topLeft()
-    return [Shape(s.key, s.rect.translated(by), s.colour, s.caption, s.dashed) for s in shapes]
+    return [Figure(s.key, s.rect.translated(by), s.colour, s.caption, s.dashed) for s in shapes]

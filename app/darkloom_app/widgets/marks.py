@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import QLineF, QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QTransform
 
-from darkloom_app.widgets.boxes import HALO, Shape, outline_pen
+from darkloom_app.widgets.boxes import HALO, Figure, outline_pen
 from darkloom_app.widgets.grips import handles
 
 WHITE = QColor("white")
@@ -31,7 +31,7 @@ def paint_handles(painter: QPainter, on_screen: QRectF) -> None:
     painter.restore()
 
 
-def paint_rings(painter: QPainter, shapes: Sequence[Shape], to_screen: QTransform) -> None:
+def paint_rings(painter: QPainter, shapes: Sequence[Figure], to_screen: QTransform) -> None:
     """Marks the members of a selection of several, which have no handles."""
     painter.setBrush(Qt.BrushStyle.NoBrush)
     painter.setPen(outline_pen(WHITE, 2))

@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QResizeEvent, Q
 from PySide6.QtWidgets import QWidget
 
 from darkloom_app.widgets import theme
-from darkloom_app.widgets.boxes import Shape, paint_shapes
+from darkloom_app.widgets.boxes import Figure, paint_shapes
 from darkloom_app.widgets.pyramid import Pyramid, Tone
 
 MARGIN = 24
@@ -33,7 +33,7 @@ class PictureView(QWidget):
         self.setMinimumSize(240, 160)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.picture: Pyramid | None = None
-        self.shapes: Sequence[Shape] = ()
+        self.shapes: Sequence[Figure] = ()
         self.zoom = 1.0
         self._origin = QPointF()
         self.tone = Tone()
@@ -77,7 +77,7 @@ class PictureView(QWidget):
         self.tone = tone
         self.update()
 
-    def show_shapes(self, shapes: Sequence[Shape]) -> None:
+    def show_shapes(self, shapes: Sequence[Figure]) -> None:
         self.shapes = shapes
         self.update()
 

@@ -16,7 +16,7 @@ from darkloom.project.suggestions import boxes_to_edit
 from darkloom.vision.boxes import Box
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.label.classes import ClassPanel
-from darkloom_app.widgets.boxes import Shape, box_of, rect_of
+from darkloom_app.widgets.boxes import Figure, box_of, rect_of
 from darkloom_app.widgets.canvas import Canvas
 from darkloom_app.widgets.theme import class_colour
 
@@ -45,7 +45,7 @@ class BoxEditor(QObject):
         # Also those that are gone: a suggestion may be withdrawn while it is being dragged.
         self._seen: dict[int, BoxInfo] = {}
         self._styles = document.class_styles()
-        self._shapes: dict[BoxInfo, Shape] = {}
+        self._shapes: dict[BoxInfo, Figure] = {}
         self._is_storing = False
         canvas.drawn.connect(self._take_drawn)
         canvas.reshaped.connect(self._take_reshaped)
@@ -137,13 +137,13 @@ class BoxEditor(QObject):
         self.sized.emit(rect.width(), rect.height())
         self.draw(box_of(rect))
 
-    def _take_reshaped(self, shapes: list[Shape]) -> None:
+    def _take_reshaped(self, shapes: list[Figure]) -> None:
         if len(shapes) == 1:
             self.sized.emit(shapes[0].rect.width(), shapes[0].rect.height())
         self.keep(self._moved(shapes))
         self.canvas.select(shape.key for shape in shapes)
 
-    def _moved(self, shapes: Sequence[Shape]) -> list[BoxInfo]:
+    def _moved(self, shapes: Sequence[Figure]) -> list[BoxInfo]:
         return [replace(self._seen[shape.key], box=box_of(shape.rect)) for shape in shapes]
 
     def _reclass(self, class_id: int) -> None:
@@ -185,9 +185,9 @@ class BoxEditor(QObject):
         self._shapes = {box: self._shapes.get(box) or self._shape_of(box) for box in self.shown}
         self.canvas.show_shapes(list(self._shapes.values()))
 
-    def _shape_of(self, box: BoxInfo) -> Shape:
+    def _shape_of(self, box: BoxInfo) -> Figure:
         colour, name = self._styles[box.class_id]
-        return Shape(box.id, rect_of(box.box), colour, _caption(box, name), box.score is not None)
+        return Figure(box.id, rect_of(box.box), colour, _caption(box, name), box.score is not None)
 
 
 def _caption(box: BoxInfo, name: str) -> str:

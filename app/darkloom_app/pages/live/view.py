@@ -9,7 +9,7 @@ from darkloom.live.frame_results import LiveSettings, Outline
 from darkloom.vision.drawing import Point
 from darkloom.vision.video import Frame
 from darkloom_app.pages.live.frame_thread import PaintableFrame
-from darkloom_app.widgets.boxes import HALO, Shape, rect_of
+from darkloom_app.widgets.boxes import HALO, Figure
 from darkloom_app.widgets.picture_view import PictureView
 
 Tool: TypeAlias = Literal["line", "zone"]
@@ -51,7 +51,7 @@ class VideoView(PictureView):
         self._is_mirrored, self.outlines = settings.mirror, result.outlines(settings)
         self.show_picture(scene.picture)
         marks = enumerate(result.marks(settings))
-        self.show_shapes([Shape(n, rect_of(m.box), QColor(*m.colour), m.caption) for n, m in marks])
+        self.show_shapes([Figure.of(n, m.box, QColor(*m.colour), m.caption) for n, m in marks])
 
     def sketch(self, tool: Tool | None) -> None:
         self.tool, self._corners = tool, []

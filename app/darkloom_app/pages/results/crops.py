@@ -11,7 +11,7 @@ from darkloom.evaluation.review import Review
 from darkloom.vision.boxes import Box
 from darkloom.vision.crops import ObjectCrop, square_around
 from darkloom_app.pages.results.heat_maps import HeatMaps
-from darkloom_app.widgets.boxes import Shape, paint_shapes, rect_of
+from darkloom_app.widgets.boxes import Figure, paint_shapes, rect_of
 from darkloom_app.widgets.cells import PAD, Cells, paint_fitted
 from darkloom_app.widgets.painting import write
 from darkloom_app.widgets.picture_cache import PictureCache
@@ -132,7 +132,7 @@ def _paint_boxes(painter: QPainter, place: QRect, mistake: Mistake, area: Box) -
     scale = place.width() / area.width
     left, top = place.x() - area.left * scale, place.y() - area.top * scale
     boxes = (mistake.label_box, LABEL_COLOUR, False), (mistake.found_box, FOUND_COLOUR, True)
-    shapes = [Shape(0, rect_of(box), hue, "", dashed) for box, hue, dashed in boxes if box]
+    shapes = [Figure(0, rect_of(box), hue, "", dashed) for box, hue, dashed in boxes if box]
     painter.setClipRect(place, Qt.ClipOperation.IntersectClip)
     paint_shapes(painter, shapes, QTransform(scale, 0, 0, scale, left, top))
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QImage, QPainter, QPaintEvent, QTransform
 from PySide6.QtWidgets import QWidget
 
-from darkloom_app.widgets.boxes import Shape, paint_shapes
+from darkloom_app.widgets.boxes import Figure, paint_shapes
 
 GAP = 8
 
@@ -17,7 +17,7 @@ class GridPicture:
     """The shapes are in fractions of the image."""
 
     image: QImage
-    shapes: Sequence[Shape]
+    shapes: Sequence[Figure]
 
 
 class PictureGrid(QWidget):

@@ -21,7 +21,7 @@ from darkloom.runs.untrained import untrained_class_warnings
 from darkloom_app.background import TaskSlot
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.train.picture_grid import GridPicture
-from darkloom_app.widgets.boxes import Shape, rect_of
+from darkloom_app.widgets.boxes import Figure, rect_of
 from darkloom_app.widgets.picture_view import to_qimage
 
 
@@ -125,7 +125,7 @@ def _grid_picture(sample: Sample, colours: list[QColor]) -> GridPicture:
     boxes = [(0, 0, 1, 1)] * len(labels) if labels.xyxy is None else labels.xyxy.tolist()
     names = labels.labels if labels.xyxy is None else [""] * len(labels)
     shapes = [
-        Shape(0, rect_of(box), colours[class_id % len(colours)], name)
+        Figure(0, rect_of(box), colours[class_id % len(colours)], name)
         for box, class_id, name in zip(boxes, labels.class_id.tolist(), names, strict=True)
     ]
     return GridPicture(to_qimage(sample.pixels), shapes)

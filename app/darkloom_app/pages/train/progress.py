@@ -14,7 +14,7 @@ from darkloom_app.background import TaskSlot
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunView
 from darkloom_app.pages.train.picture_grid import GridPicture, PictureGrid
-from darkloom_app.widgets.boxes import Shape, rect_of
+from darkloom_app.widgets.boxes import Figure, rect_of
 from darkloom_app.widgets.chart import Chart, Point
 from darkloom_app.widgets.controls import Line, Text
 from darkloom_app.widgets.layout import column, panel, row
@@ -75,7 +75,7 @@ def _cells(run: Run, preview: Preview, colours: dict[str, QColor]) -> list[GridP
             caption = f"{name} {seen.score:.0%}" if len(found) <= MOST_CAPTIONS else ""
             if preview.class_labels and preview.class_labels[number] != seen.class_id:
                 caption = f"Wrong: {caption}"
-            shapes.append(Shape(key, rect_of(seen[2:]), colour, caption))
+            shapes.append(Figure(key, rect_of(seen[2:]), colour, caption))
         return GridPicture(to_qimage(read_picture(run.preview_file(number))), shapes)
 
     return [cell(number, found) for number, found in enumerate(preview.pictures)]
