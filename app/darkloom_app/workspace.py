@@ -200,9 +200,9 @@ class Workspace(QWidget):
         self.show_page("Train")
         self.train.improve(run)
 
-    def _watch_run(self, run: Run) -> None:
+    def _watch_run(self, model: Run | Path) -> None:
         self.show_page("Live")
-        self.live.watch(run)
+        self.live.watch(model)
 
     def _look_for_missing_folders(self) -> None:
         def report(missing: list[Path]) -> None:

@@ -64,7 +64,12 @@ class EmptyState(QWidget):
         self._button = Button("", lambda: self._offer and self._offer.action(), look="primary")
         parts = (self._symbol, self._sentence, self._progress, self._button, self._detail)
         centred = (row(STRETCH, part, STRETCH) for part in parts)
-        self.setLayout(column(STRETCH, *centred, STRETCH, gap=16, margin=16))
+        self._column = column(STRETCH, *centred, STRETCH, gap=16, margin=16)
+        self.setLayout(self._column)
+
+    def add_link(self, link: Button) -> None:
+        """A lesser way on, under the rest."""
+        self._column.insertLayout(self._column.count() - 1, row(STRETCH, link, STRETCH))
 
     def say(self, icon: str, sentence: str, offer: Offer | None = None, detail: str = "") -> None:
         self._symbol.show_icon(icon, "warning" if icon == "warning" else "muted")
