@@ -6,13 +6,15 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QImage, QPainter
 
-from darkloom.vision.boxes import Box, areas, as_corners, pairwise_iou
+from darkloom.vision.boxes import Box, as_corners, pairwise_iou
 from darkloom_app.widgets.boxes import Figure, paint_shapes, rect_of
 from darkloom_app.widgets.marks import paint_rings
 from darkloom_app.widgets.picture_view import PictureView
 from darkloom_app.widgets.pyramid import Pyramid
 
 SAME_PLACE_IOU = 0.1
+LINE_REACH = 2
+"""How far outside an outline it can be hit, in screen pixels."""
 
 
 class BoxView(PictureView):
@@ -68,11 +70,27 @@ class BoxView(PictureView):
         self._corners = as_corners([shape.corners for shape in shapes])
         self.select(self.selected_keys)
 
-    def shape_at(self, pointer: QPointF) -> Figure | None:
-        """The smallest, since a larger one can be reached elsewhere."""
-        point, corners = self.to_picture(pointer).toTuple(), self._corners
-        under = np.flatnonzero(((corners[:, :2] <= point) & (corners[:, 2:] >= point)).all(axis=1))
-        return self.shapes[under[areas(corners[under]).argmin()]] if len(under) else None
+    def figure_at(self, at: QPointF) -> Figure | None:
+        """The smallest, since a larger one can be reached elsewhere. Holes are see-through."""
+        x, y = at.toTuple()
+        # A thin outline has little inside to hit, so its line counts too.
+        for reach in (0, LINE_REACH / self.zoom):
+            near = self.figures_touching(Box(x - reach, y - reach, x + reach, y + reach))
+            if under := [figure for figure in near if figure.outline or not reach]:
+                return min(under, key=lambda figure: figure.shape.area)
+        return None
+
+    def figures_touching(self, area: Box) -> list[Figure]:
+        corners = self._corners
+        meets = ((corners[:, :2] <= area[2:]) & (corners[:, 2:] >= area[:2])).all(axis=1)
+        near = (self.shapes[place] for place in np.flatnonzero(meets).tolist())
+        point, rect = QPointF(*area.centre), rect_of(area)
+        return [
+            it
+            for it in near
+            if not it.outline
+            or (it.path.contains(point) if area.is_empty else it.path.intersects(rect))
+        ]
 
     def zoom_to_selection(self) -> None:
         if self.selection:

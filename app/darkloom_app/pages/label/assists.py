@@ -2,8 +2,6 @@
 
 from functools import partial
 
-from msgspec.structs import replace
-
 from darkloom.progress import OnProgress
 from darkloom.project.edits.label_edits import KeepBoxes
 from darkloom.project.records import BoxInfo, NewBox
@@ -32,7 +30,8 @@ class Snapper:
         canvas = self._editor.canvas
         if not canvas.selection and canvas.hovered:
             canvas.select([canvas.hovered.key])
-        boxes, picture = self._editor.selection, canvas.picture
+        boxes = [box for box in self._editor.selection if box.outline is None]
+        picture = canvas.picture
         if not (boxes and picture):
             self._toasts.tell("Draw a loose box first. S then tightens it around the object.")
             return
@@ -68,10 +67,10 @@ class Snapper:
 
     def _move(self, found: dict[BoxInfo, Box]) -> None:
         """The user may have gone on meanwhile. Boxes that they have moved since are left alone."""
-        document, tight = self._editor.document, {(b.id, b.box): to for b, to in found.items()}
+        document, tight = self._editor.document, {(b.id, b.shape): to for b, to in found.items()}
         picture_id = next(iter(found)).picture_id
         now = document.project.boxes(picture_id)
-        boxes = [replace(b, box=tight[b.id, b.box]) for b in now if (b.id, b.box) in tight]
+        boxes = [b.with_shape(tight[b.id, b.shape]) for b in now if (b.id, b.shape) in tight]
         if self._editor.picture and self._editor.picture.id == picture_id:
             self._editor.keep(boxes)
         else:

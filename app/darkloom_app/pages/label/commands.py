@@ -20,7 +20,7 @@ class Command:
     repeats: bool = False
     """Whether holding the key does it again. Enter must not finish pictures that nobody saw."""
     in_a_drag: bool = False
-    """Whether it may happen while a box is being dragged."""
+    """Whether it may happen while a shape is being dragged or drawn."""
 
 
 class Commands:
@@ -33,8 +33,17 @@ class Commands:
         tip = f"{command.words} ({native_keys(key)})"
         button = Button(words or command.words, command.run, icon=icon, look=look, tip=tip)
         button.setCheckable(command.is_on is not None)
+        button.clicked.connect(self.refresh_buttons)
         self._buttons.append((button, command))
         return button
+
+    def icon_button(self, key: str, icon: str) -> Button:
+        button = self.button(key, icon)
+        button.drop_words()
+        return button
+
+    def add(self, command: Command) -> None:
+        self.by_key[command.key] = command
 
     def refresh_buttons(self) -> None:
         for button, command in self._buttons:

@@ -1,10 +1,10 @@
-"""Turns gestures into stored edits, and stored boxes into the canvas's shapes."""
+"""Turns gestures into stored edits, and stored boxes into the canvas's figures."""
 
 from collections.abc import Hashable, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
-from PySide6.QtCore import QObject, QPointF, QRectF, Signal
+from PySide6.QtCore import QObject, QPointF, Signal
 
 from darkloom.errors import FileError
 from darkloom.project.duplicate_boxes import distinct
@@ -14,9 +14,10 @@ from darkloom.project.edits.label_edits import FinishPicture, KeepBoxes, as_labe
 from darkloom.project.records import FROM_A_VIDEO, BoxInfo, NewBox, PictureInfo
 from darkloom.project.suggestions import boxes_to_edit
 from darkloom.vision.boxes import Box
+from darkloom.vision.shapes import Shape
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.label.classes import ClassPanel
-from darkloom_app.widgets.boxes import Figure, box_of, rect_of
+from darkloom_app.widgets.boxes import Figure, rect_of
 from darkloom_app.widgets.canvas import Canvas
 from darkloom_app.widgets.theme import class_colour
 
@@ -45,7 +46,7 @@ class BoxEditor(QObject):
         # Also those that are gone: a suggestion may be withdrawn while it is being dragged.
         self._seen: dict[int, BoxInfo] = {}
         self._styles = document.class_styles()
-        self._shapes: dict[BoxInfo, Figure] = {}
+        self._figures: dict[BoxInfo, Figure] = {}
         self._is_storing = False
         canvas.drawn.connect(self._take_drawn)
         canvas.reshaped.connect(self._take_reshaped)
@@ -80,11 +81,11 @@ class BoxEditor(QObject):
         self._threshold = threshold
         self._show(self.stored)
 
-    def draw(self, box: Box) -> None:
+    def draw(self, shape: Shape) -> None:
         """With the current class."""
         class_id = self._classes.current_or_first()
         if self.picture and class_id is not None:
-            self.add([NewBox(self.picture.id, class_id, box)])
+            self.add([NewBox.of(self.picture.id, class_id, shape)])
 
     def add(self, boxes: Sequence[NewBox]) -> None:
         """They become the selection."""
@@ -133,18 +134,22 @@ class BoxEditor(QObject):
             self._is_storing = False
             self._read()
 
-    def _take_drawn(self, rect: QRectF) -> None:
-        self.sized.emit(rect.width(), rect.height())
-        self.draw(box_of(rect))
+    def _take_drawn(self, shape: Shape) -> None:
+        if isinstance(shape, Box):
+            self.sized.emit(shape.width, shape.height)
+        self.draw(shape)
 
     def _take_reshaped(self, shapes: list[Figure]) -> None:
-        if len(shapes) == 1:
+        if len(shapes) == 1 and not shapes[0].outline:
             self.sized.emit(shapes[0].rect.width(), shapes[0].rect.height())
         self.keep(self._moved(shapes))
         self.canvas.select(shape.key for shape in shapes)
 
     def _moved(self, shapes: Sequence[Figure]) -> list[BoxInfo]:
-        return [replace(self._seen[shape.key], box=box_of(shape.rect)) for shape in shapes]
+        return [
+            replace(self._seen[it.key].with_shape(it.shape), suggested_outline=it.waiting)
+            for it in shapes
+        ]
 
     def _reclass(self, class_id: int) -> None:
         self.keep([replace(box, class_id=class_id) for box in self.selection])
@@ -181,13 +186,14 @@ class BoxEditor(QObject):
         self.shown = [box for box in boxes if box.id in wanted]
         self._seen |= {box.id: box for box in self.shown}
         if (styles := self.document.class_styles()) != self._styles:
-            self._styles, self._shapes = styles, {}
-        self._shapes = {box: self._shapes.get(box) or self._shape_of(box) for box in self.shown}
-        self.canvas.show_shapes(list(self._shapes.values()))
+            self._styles, self._figures = styles, {}
+        self._figures = {box: self._figures.get(box) or self._figure_of(box) for box in self.shown}
+        self.canvas.show_shapes(list(self._figures.values()))
 
-    def _shape_of(self, box: BoxInfo) -> Figure:
+    def _figure_of(self, box: BoxInfo) -> Figure:
         colour, name = self._styles[box.class_id]
-        return Figure(box.id, rect_of(box.box), colour, _caption(box, name), box.score is not None)
+        look = colour, _caption(box, name), box.score is not None
+        return Figure(box.id, rect_of(box.box), *look, box.outline, box.suggested_outline)
 
 
 def _caption(box: BoxInfo, name: str) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QDialog, QGridLayout, QWidget
 
 from darkloom_app.widgets.controls import Button, Text
@@ -15,6 +14,7 @@ Sheet = Mapping[str, list[tuple[list[str], str]]]
 SHEET = {
     "Boxes": [
         (["Drag"], "Draw, move or resize"),
+        (["U", "O", "P"], "Box, rotated box, polygon"),
         (["W"], "Draw over another box"),
         (["Double-click"], "Stamp the last size"),
         (["S"], "Snap to the object"),
@@ -55,19 +55,6 @@ SHEET = {
         (["Hold H"], "Hide the boxes"),
     ],
 }
-
-_SAME_AS = {"Return": "Enter", "Backspace": "Del", "PgDown": "PgDn", "=": "+"}
-
-
-def key_name(event: QKeyEvent) -> str:
-    """Such as `W` or `Ctrl+0`. Shift is left out: some keyboards need it for digits and `?`."""
-    if event.text() in ("[", "]"):
-        return event.text()  # Many keyboards need AltGr for these, which may come as Ctrl+Alt.
-    name = QKeySequence(event.key()).toString()
-    name = _SAME_AS.get(name, name)
-    modifier = Qt.KeyboardModifier
-    held = (("Ctrl+", modifier.ControlModifier), ("Alt+", modifier.AltModifier))
-    return "".join(prefix for prefix, key in held if event.modifiers() & key) + name
 
 
 class KeySheet(QDialog):

@@ -22,13 +22,14 @@ from darkloom_app.pages.label.commands import Command, Commands
 from darkloom_app.pages.label.copying import Copier
 from darkloom_app.pages.label.editor import BoxEditor, Flag
 from darkloom_app.pages.label.inspector import Inspector
-from darkloom_app.pages.label.keys import SHEET, KeySheet, key_name
+from darkloom_app.pages.label.keys import SHEET, KeySheet
+from darkloom_app.pages.label.shape_choice import ShapeChoice
 from darkloom_app.pages.label.sliders import ThresholdSlider, TonePanel
 from darkloom_app.pages.page import Page
 from darkloom_app.pages.thumbnails import ThumbnailStrip
 from darkloom_app.widgets.canvas import Canvas
 from darkloom_app.widgets.controls import Text
-from darkloom_app.widgets.key_names import CLASS_KEYS, native_keys
+from darkloom_app.widgets.key_names import CLASS_KEYS, key_name, native_keys
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 from darkloom_app.widgets.pyramid import Pyramid
@@ -60,7 +61,9 @@ class LabelPage(Page):
         self._classes = ClassPanel(document, toasts, self.canvas)
         self._editor = BoxEditor(document, self.canvas, self._classes)
         self._threshold, self._tone = ThresholdSlider(document), TonePanel(self.canvas)
-        self._commands = Commands([*self._moving(), *self._viewing(), *self._editing()])
+        self._shape_choice = ShapeChoice(document, self.canvas)
+        commands = *self._moving(), *self._viewing(), *self._editing()
+        self._commands = Commands([*commands, *self._shape_choice.commands()])
         self._inspector = Inspector(self._editor, self._commands, self._classes, self._threshold)
         self._lay_out()
         self._listen()
@@ -80,6 +83,12 @@ class LabelPage(Page):
         """In the inspector, below the suggestion threshold."""
         self._inspector.extras.addWidget(widget)
 
+    def add_tool(self, command: Command, icon: str, words: str = "") -> None:
+        """Its key works from now on, and its button stands beside the kinds of shape."""
+        self._commands.add(command)
+        self._tools.addWidget(self._commands.button(command.key, icon, "tab", words))
+        self._commands.refresh_buttons()
+
     def propose_threshold(self, threshold: float) -> None:
         """For suggestions. It is ignored once the user has chosen one."""
         self._threshold.propose(threshold)
@@ -89,7 +98,7 @@ class LabelPage(Page):
         self.canvas.setFocus()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        name, dragging = key_name(event), self.canvas.is_dragging
+        name, dragging = key_name(event), self.canvas.is_busy
         shifted = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
         if name in ARROWS and not dragging:
             self._arrow(*ARROWS[name], pixels=10 if shifted else 1)
@@ -175,13 +184,14 @@ class LabelPage(Page):
         self.setFocusProxy(self.canvas)
 
     def _toolbar(self) -> QWidget:
-        button = self._commands.button
+        button, icon = self._commands.button, self._commands.icon_button
+        self._tools = row(*self._shape_choice.buttons(self._commands), gap=2)
         self._position, self._zoom = Text(look="muted"), Text(look="muted")
-        moving = button("A", "caret-left"), button("D", "caret-right"), 8, self._position
-        undoing = button("Ctrl+Z", "arrow-u-up-left"), button("Ctrl+Y", "arrow-u-up-right")
+        moving = icon("A", "caret-left"), icon("D", "caret-right"), 4, self._position
+        undoing = icon("Ctrl+Z", "arrow-u-up-left"), icon("Ctrl+Y", "arrow-u-up-right")
         editing = *undoing, button("R", "copy", words="Repeat")
-        viewing = button("F", "corners-out"), button("B", "sun"), button("?", "keyboard")
-        tools = *moving, STRETCH, *editing, STRETCH, self._zoom, 4, *viewing
+        viewing = icon("F", "corners-out"), icon("B", "sun"), button("?", "keyboard")
+        tools = *moving, STRETCH, self._tools, STRETCH, *editing, STRETCH, self._zoom, 4, *viewing
         return panel(row(*tools, gap=2, margin=(8, 4)), "bar")
 
     def _listen(self) -> None:
@@ -192,6 +202,8 @@ class LabelPage(Page):
         self._threshold.changed.connect(self._editor.set_threshold)
         self._tone.changed.connect(self.canvas.set_tone)
         self.canvas.menu_wanted.connect(lambda at: self._commands.show_menu(self, at, MENU))
+        self.canvas.refused.connect(self._toasts.tell)
+        self.canvas.tool_changed.connect(self._describe)
         self.canvas.zoomed.connect(lambda: self._zoom.setText(f"{self.canvas.zoom:.0%}"))
         self._document.reloaded.connect(self._take_pictures)
         self._document.retraced.connect(self._revisit)
@@ -208,11 +220,11 @@ class LabelPage(Page):
         grown, self._known_count = self._browser.count > self._known_count, self._browser.count
         self._strip.show_ids(self._document.picture_ids)
         self._browser.find_place_again(wants_work=grown and not self.isVisible())
+        self._shape_choice.follow_project()
 
     def _revisit(self, touched: Touched) -> None:
         """Undo never changes a picture out of sight, nor a box that is being dragged."""
-        if self.canvas.is_dragging:
-            self.canvas.cancel()
+        self.canvas.interrupt()
         if len(touched.pictures) == 1:
             self._browser.go_to(*touched.pictures)
 
@@ -271,6 +283,7 @@ class LabelPage(Page):
         self._toasts.tell("Every picture is done.", self.link("Go to Train", "Train"))
 
     def _finish(self, *, empty: bool) -> None:
+        self.canvas.settle()
         if objection := self._objection(empty=empty):
             self._toasts.tell(objection)
             return

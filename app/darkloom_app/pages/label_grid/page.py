@@ -20,7 +20,7 @@ from darkloom.wording import counted
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.label.classes import ClassPanel
 from darkloom_app.pages.label.commands import Command, Commands
-from darkloom_app.pages.label.keys import KeySheet, key_name
+from darkloom_app.pages.label.keys import KeySheet
 from darkloom_app.pages.label.kind_switch import KindSwitch
 from darkloom_app.pages.label_grid.details import SelectionDetails
 from darkloom_app.pages.label_grid.grid import LabelGrid, needs_work
@@ -28,7 +28,7 @@ from darkloom_app.pages.label_grid.large_view import LargeView
 from darkloom_app.pages.label_grid.views import ALL, ViewTabs
 from darkloom_app.pages.page import Page
 from darkloom_app.widgets.controls import ProgressBar, Text
-from darkloom_app.widgets.key_names import CLASS_KEYS, UNDO_HINT
+from darkloom_app.widgets.key_names import CLASS_KEYS, UNDO_HINT, key_name
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 
