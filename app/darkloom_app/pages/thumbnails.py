@@ -4,23 +4,27 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from PySide6.QtCore import QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QPainter, QPen, QWheelEvent
+from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen, QWheelEvent
 from PySide6.QtWidgets import QListView
 
 from darkloom.datasets.records import Split, Status
 from darkloom.project.browsing import pictures_with_boxes
 from darkloom.project.records import PictureInfo
 from darkloom.project.rows import IdArray
+from darkloom.vision.masks import simplified
+from darkloom.vision.shapes import Polygon
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.picture_files import PictureFile
 from darkloom_app.pages.gallery import Gallery
 from darkloom_app.widgets import theme
-from darkloom_app.widgets.boxes import rect_of
+from darkloom_app.widgets.boxes import path_through, rect_of
 from darkloom_app.widgets.cells import PAD, paint_fitted
 from darkloom_app.widgets.painting import Align, Elide, paint_chip, write
 
 MOST_BOXES_DRAWN = 200
 """On one thumbnail. More would only paint it over."""
+FINEST_DETAIL = 600
+"""Of an outline, a thumbnail shows nothing smaller than its width over this."""
 
 STATUS_WORDS = {Status.UNLABELLED: "Unlabelled", Status.SUGGESTED: "To review", Status.DONE: "Done"}
 STATUS_TONES = {Status.UNLABELLED: "muted", Status.SUGGESTED: "warning", Status.DONE: "good"}
@@ -41,6 +45,7 @@ class _Record(NamedTuple):
     file: PictureFile
     boxes: dict[tuple[int, bool], list[QRectF]]
     """By class id, and by whether they are only suggested."""
+    outlines: dict[tuple[int, bool], list[QPainterPath]]
 
 
 class ThumbnailView(Gallery):
@@ -73,14 +78,22 @@ class ThumbnailView(Gallery):
         painter.translate(place.topLeft())
         painter.scale((place.width() - 1) / picture.width, (place.height() - 1) / picture.height)
         painter.setBrush(Qt.BrushStyle.NoBrush)
-        for (class_id, is_suggested), rects in record.boxes.items():
-            if style := self.styles.get(class_id):
-                pen = QPen(style[0], 2 if self.isWrapping() and len(rects) < 30 else 1)
-                pen.setStyle(Qt.PenStyle.DashLine if is_suggested else Qt.PenStyle.SolidLine)
-                pen.setCosmetic(True)
-                painter.setPen(pen)
-                painter.drawRects(rects)
+        for look, rects in record.boxes.items():
+            painter.setPen(self._pen(*look, 2 if self.isWrapping() and len(rects) < 30 else 1))
+            painter.drawRects(rects)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for look, paths in record.outlines.items():
+            painter.setPen(self._pen(*look, 1))  # Wider lines are far slower along a path.
+            for path in paths:
+                painter.drawPath(path)
         painter.restore()
+
+    def _pen(self, class_id: int, is_suggested: bool, width: int) -> QPen:
+        if not (style := self.styles.get(class_id)):
+            return QPen(Qt.PenStyle.NoPen)
+        pen = QPen(style[0], width, Qt.PenStyle.DashLine if is_suggested else Qt.PenStyle.SolidLine)
+        pen.setCosmetic(True)
+        return pen
 
     def paint_words(self, painter: QPainter, inside: QRect, picture: PictureInfo) -> None:
         self.paint_status(painter, inside, picture, with_split=self.isWrapping())
@@ -115,10 +128,16 @@ class ThumbnailView(Gallery):
     def _read_records(self, ids: IdArray) -> dict[int, _Record]:
         records = {}
         for id, (picture, boxes) in pictures_with_boxes(self.document.project, ids).items():
-            rects = defaultdict(list)
+            rects, paths = defaultdict(list), defaultdict(list)
             for info in boxes[:MOST_BOXES_DRAWN]:
-                rects[info.class_id, info.score is not None].append(rect_of(info.box))
-            records[id] = _Record(picture, PictureFile.of(picture), rects)
+                if info.outline is None:
+                    rects[info.class_id, info.score is not None].append(rect_of(info.box))
+                if outline := info.outline or info.suggested_outline:
+                    if isinstance(outline, Polygon):
+                        outline = simplified(outline, picture.width / FINEST_DETAIL)
+                    is_dashed = info.score is not None or info.outline is None
+                    paths[info.class_id, is_dashed].append(path_through(outline.parts))
+            records[id] = _Record(picture, PictureFile.of(picture), rects, paths)
         return records
 
 

@@ -43,6 +43,7 @@ class Filter:
     """Narrows boxes further, and leaves pictures alone."""
     likely_errors: bool = False
     """They have a class, and a model gives them another."""
+    waiting_outlines: bool = False
 
 
 EVERYTHING = Filter()
@@ -197,6 +198,8 @@ def _on_pictures(filter: Filter) -> list[ColumnElement[bool]]:
         conditions.append(PictureRow.problem.is_not(None))
     if filter.likely_errors:
         conditions.append(IS_LIKELY_ERROR)
+    if filter.waiting_outlines:
+        conditions.append(queries.HAS_WAITING_OUTLINE)
     return conditions
 
 

@@ -1,4 +1,4 @@
-"""Which kind of shape a project has, and where its suggested outlines wait."""
+"""Which kind of shape a project mostly has."""
 
 from collections import Counter
 

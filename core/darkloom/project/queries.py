@@ -32,6 +32,10 @@ _BOX_COUNT = select(func.count()).where(BoxRow.score.is_(None))
 PICTURE_BOX_COUNT = _BOX_COUNT.where(BoxRow.picture_id == PictureRow.id).scalar_subquery()
 IS_PROPOSED = (BoxRow.origin == Origin.MODEL) & BoxRow.score.is_(None)
 """A condition on boxes: a label that was accepted from a model."""
+OUTLINE_WAITS = BoxRow.suggested_outline.is_not(None)
+HAS_WAITING_OUTLINE = PictureRow.id.in_(
+    select(BoxRow.picture_id).where(OUTLINE_WAITS).correlate(None)
+)
 
 
 def pictures(session: Session, *conditions: ColumnElement[bool]) -> list[PictureInfo]:
@@ -106,7 +110,15 @@ def summary(session: Session) -> Summary:
             labelled[split] += n
     box_count = session.execute(_BOX_COUNT).scalar_one()
     totals = readable.total(), box_count, readable[False]
-    return Summary(*totals, statuses, splits, labelled, read_label_kind(session))
+    kind_of_label, waiting = read_label_kind(session), count_waiting_outlines(session)
+    return Summary(*totals, statuses, splits, labelled, kind_of_label, *waiting)
+
+
+def count_waiting_outlines(session: Session) -> tuple[int, int]:
+    """How many wait for review, and on how many pictures."""
+    counts = select(func.count(), func.count(BoxRow.picture_id.distinct())).where(OUTLINE_WAITS)
+    outlines, pictures = session.execute(counts).one()
+    return outlines, pictures
 
 
 def dataset(session: Session, *conditions: ColumnElement[bool]) -> Dataset:

@@ -155,3 +155,5 @@ class Summary(Struct, frozen=True):
     labelled: dict[Split, int]
     """The readable pictures of each split that are done."""
     label_kind: LabelKind = LabelKind.SHAPES
+    waiting_outlines: int = 0
+    pictures_with_waiting_outlines: int = 0

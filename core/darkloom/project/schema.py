@@ -18,6 +18,7 @@ from sqlalchemy import (
     TypeDecorator,
     UniqueConstraint,
     false,
+    text,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
@@ -181,6 +182,7 @@ class BoxRow(Row):
         # Each answers "how many?" and "which?" from one side without reading the table.
         Index(None, "picture_id", "class_id", "score"),
         Index(None, "class_id", "picture_id", "score"),
+        Index(None, "picture_id", sqlite_where=text("suggested_outline IS NOT NULL")),
         _IDS_ARE_NOT_REUSED,
     )
 

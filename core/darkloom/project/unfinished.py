@@ -1,11 +1,12 @@
 """Finding the pictures that need work, without reading the others."""
 
 import numpy as np
-from sqlalchemy import select, tuple_
+from sqlalchemy import Select, select, tuple_
 
 from darkloom.datasets.records import Status
 from darkloom.project.held_out import TAKES_SUGGESTIONS
 from darkloom.project.project import Project
+from darkloom.project.queries import HAS_WAITING_OUTLINE
 from darkloom.project.rows import IdArray, Ids, among, read_ids
 from darkloom.project.schema import BY_NAME, PictureRow
 
@@ -43,7 +44,17 @@ def count_held_out(project: Project, ids: Ids | None = None) -> int:
 
 def next_unfinished(project: Project, picture_id: int, *, backwards: bool = False) -> int | None:
     """In order of name, going round, so the answer may be the picture itself."""
-    ordered = NEEDS_WORK.order_by(*(key.desc() if backwards else key for key in BY_NAME)).limit(1)
+    return _next_of(NEEDS_WORK, project, picture_id, backwards)
+
+
+def next_with_waiting_outlines(project: Project, picture_id: int) -> int | None:
+    """Likewise."""
+    waiting = select(PictureRow.id).where(HAS_WAITING_OUTLINE, PictureRow.problem.is_(None))
+    return _next_of(waiting, project, picture_id, backwards=False)
+
+
+def _next_of(query: Select[int], project: Project, picture_id: int, backwards: bool) -> int | None:
+    ordered = query.order_by(*(key.desc() if backwards else key for key in BY_NAME)).limit(1)
     with project.database.reading() as session:
         if here := session.execute(select(*BY_NAME).where(PictureRow.id == picture_id)).first():
             keys = tuple_(*BY_NAME)

@@ -32,6 +32,11 @@ class Follower:
         self._learn(frame)
         self._first = self._template
 
+    @property
+    def box(self) -> Box:
+        """Where it was last found, with any part that is beyond the frame."""
+        return self._box
+
     def follow(self, frame: Pixels) -> Box | None:
         """Where the object is in the next frame, or None if it is not to be seen."""
         if self._template.std(axis=(0, 1)).max() < 1:

@@ -16,6 +16,7 @@ from darkloom.project.edits.bulk_edits import (
     ReclassBoxes,
     RemovePictures,
 )
+from darkloom.project.edits.outline_edits import AcceptOutlines, DiscardOutlines
 from darkloom.project.edits.picture_class_edits import AcceptClassSuggestions
 from darkloom.project.records import ClassInfo
 from darkloom.project.rows import Ids
@@ -98,16 +99,30 @@ class PictureActions(_Actions):
         self._more = MenuButton("More", "dots-three", {})
         move = MenuButton("Move to", "shuffle", moves)
         self.setLayout(row(self._marks, self._classes, move, self._more))
+        self._more.menu().aboutToShow.connect(self._offer_more)
         self._document.kind_changed.connect(self._follow_kind)
         self._follow_kind()
 
     def _follow_kind(self) -> None:
         holds_classes = self._document.label_kind == LabelKind.CLASSES
-        clear = "Take the class away" if holds_classes else "Delete all boxes"
-        others = {"Accept suggestions": self._accept, clear: self._clear}
-        self._more.offer(others | {"Remove from project": self._delete})
         self._marks.setHidden(holds_classes)
         self._classes.setVisible(holds_classes)
+
+    def _offer_more(self) -> None:
+        holds_classes = self._document.label_kind == LabelKind.CLASSES
+        offers = {"Accept suggestions": self._accept}
+        if self._document.summary.waiting_outlines:
+            offers["Accept outlines"] = self._accept_outlines
+            offers["Discard outlines"] = self._discard_outlines
+        clear = "Take the class away" if holds_classes else "Delete all boxes"
+        self._more.offer(offers | {clear: self._clear, "Remove from project": self._delete})
+
+    def _accept_outlines(self) -> None:
+        self._apply(AcceptOutlines(self._gallery.selected_ids()), "Accepted the outlines on {}.")
+
+    def _discard_outlines(self) -> None:
+        news = "Discarded the suggested outlines on {}. The boxes stay."
+        self._apply(DiscardOutlines(self._gallery.selected_ids()), news)
 
     def _give_class(self, ids: Ids, info: ClassInfo) -> None:
         if self._document.label_kind == LabelKind.CLASSES:

@@ -16,7 +16,7 @@ from darkloom_app.widgets.controls import Text
 from darkloom_app.widgets.count_list import CountList, Entry
 from darkloom_app.widgets.layout import STRETCH, column, panel, row, section
 
-UNREADABLE = "unreadable"
+UNREADABLE, OUTLINES = "unreadable", "outlines"
 
 
 class FilterPanel(QWidget):
@@ -54,13 +54,14 @@ class FilterPanel(QWidget):
 
     @property
     def filter(self) -> Filter:
-        is_unreadable = self._status.marked == UNREADABLE
+        status = self._status.marked
         chosen = Filter(
             self._class.marked,
-            None if is_unreadable else self._status.marked,
+            None if status in (UNREADABLE, OUTLINES) else status,
             self._split.marked,
             text=self._search.text().strip(),
-            unreadable=is_unreadable,
+            unreadable=status == UNREADABLE,
+            waiting_outlines=status == OUTLINES,
         )
         if finding := self.finding:
             return replace(chosen, among=finding.picture_ids, among_boxes=finding.box_ids or None)
@@ -85,6 +86,8 @@ class FilterPanel(QWidget):
             Entry(status, word, summary.statuses[status], STATUS_TONES[status])
             for status, word in STATUS_WORDS.items()
         ]
+        if waiting := summary.pictures_with_waiting_outlines:
+            statuses.append(Entry(OUTLINES, "Outlines to review", waiting, "warning"))
         if summary.unreadable:
             statuses.append(Entry(UNREADABLE, "Unreadable", summary.unreadable, "bad"))
         self._show(self._status, statuses)

@@ -3,8 +3,8 @@
 from functools import lru_cache, partial
 from typing import TypeAlias
 
-from PySide6.QtCore import QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPen
+from PySide6.QtCore import QRect, QSize, Qt
+from PySide6.QtGui import QColor, QImage, QPainter, QPen, QTransform
 
 from darkloom.project.browsing import boxes_with_pictures
 from darkloom.project.records import BoxInfo, PictureInfo
@@ -13,6 +13,7 @@ from darkloom.vision.crops import ObjectCrop, square_around
 from darkloom.vision.pictures import read_reduced
 from darkloom_app.open_project.document import Document
 from darkloom_app.pages.gallery import Gallery
+from darkloom_app.widgets.boxes import paint_path, path_through, rect_of
 from darkloom_app.widgets.cells import PAD, paint_fitted
 from darkloom_app.widgets.painting import write
 from darkloom_app.widgets.picture_cache import PictureCache
@@ -50,13 +51,7 @@ class Wall(Gallery):
         crop = crop_around(info.box, picture)
         frame = QRect(inside.topLeft(), QSize(inside.width(), inside.width()))
         if place := paint_fitted(painter, frame, picture.problem or self.cache.get(crop)):
-            scale = place.width() / crop.area.width
-            left, top = info.box.left - crop.area.left, info.box.top - crop.area.top
-            outline = QRectF(*(scale * n for n in (left, top, info.box.width, info.box.height)))
-            style = Qt.PenStyle.SolidLine if info.score is None else Qt.PenStyle.DashLine
-            painter.setPen(QPen(colour, 2, style))
-            painter.setBrush(Qt.BrushStyle.NoBrush)
-            painter.drawRect(outline.translated(place.topLeft()).intersected(place))
+            _paint_label(painter, place, crop.area, info, colour)
         words = inside.adjusted(0, inside.width() + PAD // 4, 0, 0)
         caption = name if info.score is None else f"{name}? {info.score:.0%}"
         write(painter, words, caption, elide=Qt.TextElideMode.ElideMiddle)
@@ -68,6 +63,23 @@ class Wall(Gallery):
 
     def _cut(self, crop: ObjectCrop) -> QImage:
         return to_qimage(crop.read(CROP_SIDE, self._read_picture))
+
+
+def _paint_label(painter: QPainter, place: QRect, area: Box, info: BoxInfo, colour: QColor) -> None:
+    scale = place.width() / area.width
+    to_screen = QTransform(scale, 0, 0, scale, place.left(), place.top())
+    to_screen.translate(-area.left, -area.top)
+    painter.save()
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    if info.outline is None:
+        style = Qt.PenStyle.SolidLine if info.score is None else Qt.PenStyle.DashLine
+        painter.setPen(QPen(colour, 2, style))
+        painter.drawRect(to_screen.mapRect(rect_of(info.box)).intersected(place))
+    if outline := info.outline or info.suggested_outline:
+        painter.setClipRect(place, Qt.ClipOperation.IntersectClip)
+        is_dashed = info.score is not None or info.outline is None
+        paint_path(painter, to_screen.map(path_through(outline.parts)), colour, is_dashed)
+    painter.restore()
 
 
 def crop_around(box: Box, picture: PictureInfo) -> ObjectCrop:

@@ -8,7 +8,11 @@ from PySide6.QtCore import QObject, Signal
 from darkloom.datasets.records import Status
 from darkloom.project.edits import Touched
 from darkloom.project.records import PictureInfo
-from darkloom.project.unfinished import first_unfinished, next_unfinished
+from darkloom.project.unfinished import (
+    first_unfinished,
+    next_unfinished,
+    next_with_waiting_outlines,
+)
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.picture_files import PictureFile
 from darkloom_app.widgets.picture_cache import PictureCache
@@ -85,6 +89,14 @@ class Browser(QObject):
             self.go_to(found)
         return found is not None
 
+    def seek_waiting_outlines(self) -> bool:
+        """Whether a picture has any."""
+        found = self.picture and next_with_waiting_outlines(self._document.project, self.picture.id)
+        if found:
+            self._direction = 1
+            self.go_to(found)
+        return bool(found)
+
     def go_on(self) -> bool:
         """After finishing a picture. Whether there is anywhere to go."""
         if self.has_next and not self._next_preferred():
@@ -118,6 +130,9 @@ class Browser(QObject):
         return first_unfinished(project, order)
 
     def _likely_next(self) -> Iterator[PictureInfo | None]:
+        if self.picture and self._document.summary.waiting_outlines:
+            to_review = next_with_waiting_outlines(self._document.project, self.picture.id)
+            yield self._document.picture(to_review) if to_review else None
         if preferred := self._next_preferred():
             yield self._document.picture(preferred)
         for steps in (1, -1, 2):

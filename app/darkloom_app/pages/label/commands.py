@@ -1,6 +1,6 @@
 """One table for what the Label page can do, from which its keys, buttons and menu all work."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import QPoint, Qt
@@ -14,6 +14,7 @@ from darkloom_app.widgets.key_names import native_keys
 class Command:
     words: str
     key: str
+    """Empty for one that is only in the menu, where its words stand for it."""
     run: Callable[[], object]
     is_possible: Callable[[], object] = lambda: True
     is_on: Callable[[], bool] | None = None
@@ -24,8 +25,9 @@ class Command:
 
 
 class Commands:
-    def __init__(self, commands: Iterable[Command]) -> None:
-        self.by_key = {command.key: command for command in commands}
+    def __init__(self, commands: Sequence[Command]) -> None:
+        self.by_key = {command.key: command for command in commands if command.key}
+        self._keyless = {command.words: command for command in commands if not command.key}
         self._buttons: list[tuple[Button, Command]] = []
 
     def button(self, key: str, icon: str = "", look: str = "quiet", words: str = "") -> Button:
@@ -56,7 +58,7 @@ class Commands:
         menu = QMenu(parent)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         for keys in groups:
-            for command in (self.by_key[key] for key in keys):
+            for command in (self.by_key.get(key) or self._keyless[key] for key in keys):
                 if command.is_possible():
                     words = f"{command.words}\t{native_keys(command.key)}"
                     action = menu.addAction(words, command.run)

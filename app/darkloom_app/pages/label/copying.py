@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QPointF
 
-from darkloom.project.duplicate_boxes import SAME_OBJECT_IOU, are_duplicates
+from darkloom.project.duplicate_boxes import SAME_OBJECT_IOU, are_duplicates, overlaps
 from darkloom.project.records import BoxInfo, NewBox, PictureInfo, origin_of_copy
 from darkloom.vision.boxes import Box, pairwise_iou
 from darkloom_app.pages.label.editor import BoxEditor
@@ -69,12 +69,12 @@ class Copier:
         scales = picture.width / copied.picture.width, picture.height / copied.picture.height
         known = self._editor.document.class_styles()
         return [
-            NewBox(
+            NewBox.of(
                 picture.id,
                 box.class_id,
-                box.box.scaled(*scales),
-                box.crowd,
-                box.difficult,
+                box.shape if scales == (1, 1) else box.shape.scaled(*scales),
+                crowd=box.crowd,
+                difficult=box.difficult,
                 origin=origin_of_copy(box),
             )
             for box in copied.boxes
@@ -87,9 +87,8 @@ class Copier:
             return
         step, (x, y) = OFFSET / self._editor.canvas.zoom, boxes[0].box.centre
         by = step if x < picture.width / 2 else -step, step if y < picture.height / 2 else -step
-        own = [box.box for box in self._editor.own]
-        while (pairwise_iou([new.box for new in boxes], own) >= COPY_IOU).any(axis=1).all():
-            boxes = [new._replace(box=new.box.moved(*by)) for new in boxes]
+        while (overlaps(boxes, self._editor.own) >= COPY_IOU).any(axis=1).all():
+            boxes = [new.with_shape(new.shape.moved(*by)) for new in boxes]
         self._editor.add(boxes)
 
     def _cut_stamp(self, width: float, height: float) -> None:

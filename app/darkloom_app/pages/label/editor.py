@@ -8,9 +8,10 @@ from PySide6.QtCore import QObject, QPointF, Signal
 
 from darkloom.errors import FileError
 from darkloom.project.duplicate_boxes import distinct
-from darkloom.project.edits import Edit, Touched
-from darkloom.project.edits.bulk_edits import AddBoxes, DeleteBoxes
+from darkloom.project.edits import Compound, Edit, Touched
+from darkloom.project.edits.bulk_edits import AddBoxes, DeleteBoxes, PlaceBoxes
 from darkloom.project.edits.label_edits import FinishPicture, KeepBoxes, as_label
+from darkloom.project.edits.outline_edits import AcceptOutlines, without_waiting
 from darkloom.project.records import FROM_A_VIDEO, BoxInfo, NewBox, PictureInfo
 from darkloom.project.suggestions import boxes_to_edit
 from darkloom.vision.boxes import Box
@@ -42,6 +43,8 @@ class BoxEditor(QObject):
         self.shown: list[BoxInfo] = []
         self.is_held_out = False
         """Whether the picture is one of val or test, and so gets no suggestions from a model."""
+        self.is_reviewing = False
+        """Whether outlines have waited on the picture since the user came to it."""
         self._threshold = 0.0
         # Also those that are gone: a suggestion may be withdrawn while it is being dragged.
         self._seen: dict[int, BoxInfo] = {}
@@ -69,11 +72,21 @@ class BoxEditor(QObject):
         """The suggestions on show."""
         return [box for box in self.shown if box.score is not None]
 
+    @property
+    def waiting(self) -> list[BoxInfo]:
+        """The labels for which an outline waits."""
+        return [box for box in self.stored if box.suggested_outline]
+
+    @property
+    def selected_waiting(self) -> list[BoxInfo]:
+        return [box for box in self.selection if box.suggested_outline]
+
     def edit(self, picture: PictureInfo | None) -> None:
         """Name the picture that the canvas now shows, if it shows one."""
         if (picture and picture.id) != (self.picture and self.picture.id):
             self._seen = {shape.key: self._seen[shape.key] for shape in self.canvas.shapes}
             self.canvas.cancel()
+            self.is_reviewing = False
         self.picture = picture
         self._read()
 
@@ -102,6 +115,27 @@ class BoxEditor(QObject):
         if boxes and self._store(edit, list(after.values()), gesture):
             self.handled.emit([box.id for box in boxes])
 
+    def exchange(
+        self, kept: BoxInfo, added: Sequence[NewBox] = (), gone: Sequence[int] = ()
+    ) -> None:
+        """For a split or a join, as one edit. What comes of it becomes the selection."""
+        edit = Compound([KeepBoxes([kept]), AddBoxes(added), DeleteBoxes(gone)])
+        if touched := self._store(edit, self.stored):
+            self.canvas.select([kept.id, *touched.created])
+            self.handled.emit([kept.id, *touched.created])
+
+    def accept_outlines(self) -> None:
+        """Those of the selection."""
+        boxes = self.selected_waiting
+        self.keep([box.with_shape(box.suggested_outline or box.shape) for box in boxes])
+
+    def reject_or_delete(self) -> None:
+        """While outlines wait in the selection, only they go."""
+        if boxes := self.selected_waiting:
+            self._store(PlaceBoxes([without_waiting(box) for box in boxes]), self.stored)
+        else:
+            self.delete()
+
     def delete(self) -> None:
         if gone := self.canvas.selected_keys:
             self._store(DeleteBoxes(gone), [box for box in self.stored if box.id not in gone])
@@ -118,10 +152,12 @@ class BoxEditor(QObject):
         self.keep([replace(box, **change) for box in self.selection])
 
     def finish(self, *, empty: bool) -> bool:
-        """Mark the picture done, with the suggestions on show or, if it is `empty`, without."""
+        """Mark the picture done, with all that is dashed on it or, if it is `empty`, without."""
         if self.picture is None:
             return False
-        edit = FinishPicture(self.picture.id, [] if empty else self.suggested)
+        edit: Edit = FinishPicture(self.picture.id, [] if empty else self.suggested)
+        if self.waiting:
+            edit = Compound([edit, AcceptOutlines([self.picture.id])])
         return self._store(edit, self.stored) is not None
 
     def _store(self, edit: Edit, after: list[BoxInfo], gesture: Hashable = None) -> Touched | None:
@@ -175,6 +211,7 @@ class BoxEditor(QObject):
             boxes = [it for it in self.stored if picture and it.picture_id == picture.id]
         known = {info.id for info in self.document.classes}
         self.stored = [box for box in boxes if box.class_id in known]
+        self.is_reviewing |= bool(self.waiting)
         if len(self.stored) < len(boxes):
             self.document.reload()  # Another window or command has added a class.
         self._show(self.stored)

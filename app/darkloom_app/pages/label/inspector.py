@@ -1,5 +1,6 @@
 """The panel to the right of the canvas."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -9,6 +10,7 @@ from darkloom.datasets.records import LabelKind, Origin, Split, Status
 from darkloom.project.records import BoxInfo, PictureInfo
 from darkloom.project.suggestions import frames
 from darkloom.project.suggestions.learning import FIRST_PICTURES
+from darkloom.vision.shapes import Polygon, RotatedBox, Shape, ShapeKind
 from darkloom.wording import counted
 from darkloom_app.pages.label.commands import Commands
 from darkloom_app.pages.label.editor import BoxEditor
@@ -16,12 +18,18 @@ from darkloom_app.pages.label.kind_switch import KindSwitch
 from darkloom_app.pages.label.sliders import ThresholdSlider
 from darkloom_app.pages.thumbnails import SPLIT_WORDS, status_of
 from darkloom_app.widgets.controls import Line, ProgressBar, Text, plain_tooltip, set_look
+from darkloom_app.widgets.key_names import native_keys
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, section
 
 ORIGIN_WORDS = {
     Origin.PERSON: "drawn by hand",
     Origin.FILE: "from a label file",
     Origin.MODEL: "proposed by a model",
+}
+DRAWING_HINTS = {
+    ShapeKind.BOX: "Drag a tight box around each object that the detector should find.",
+    ShapeKind.ROTATED: "Drag along one side of an object, then click on its opposite side.",
+    ShapeKind.POLYGON: "Click around an object, or drag to trace it. Enter closes the polygon.",
 }
 
 
@@ -38,10 +46,13 @@ class Inspector:
         self._selection_tools = self._tools_for_selection(commands)
         video = (commands.button(key, look="") for key in "IT")
         self._video_tools = panel(row(*video))
+        self._waiting = Text(look="note", wrap=True)
+        review = commands.button("V", look="link")
+        self._review = panel(row(self._waiting, review, grow=self._waiting))
         self.extras = column()
         done = commands.button("Enter", "check", "primary")
         self.frame: QFrame = inspector(
-            column(self._name, self._details, self._status, self._proposed, gap=2),
+            column(self._name, self._details, self._status, self._proposed, self._review, gap=2),
             classes,
             self._hint,
             KindSwitch(editor.document, LabelKind.CLASSES),
@@ -68,11 +79,12 @@ class Inspector:
         self._hint.setText(_hint(editor))
         self._video_tools.setVisible(picture is not None and frames.is_frame(picture))
         if len(selection) == 1:
-            box = selection[0].box
-            self._selected.setText(f"Box of {box.width:.0f} × {box.height:.0f}")
+            self._selected.setText(_measures(selection[0].shape))
         elif selection:
             self._selected.setText(counted(len(selection), "box"))
         self._origins.setText(_origins(selection))
+        self._waiting.setText(_waiting(len(editor.waiting), summary.waiting_outlines))
+        self._review.setVisible(bool(editor.waiting or summary.waiting_outlines))
         proposed = sum(box.origin == Origin.MODEL for box in editor.own)
         flatters = proposed and picture and picture.split != Split.TRAIN
         caveat = f"A model proposed {counted(proposed, 'box')} here, which flatters scores."
@@ -101,18 +113,50 @@ class Inspector:
 
 
 def _hint(editor: BoxEditor) -> str:
+    if editor.selected_waiting:
+        return "Drag a corner to correct the outline. Y accepts it. Del rejects it, not the box."
+    if (selected := editor.canvas.selected) and isinstance(selected.shape, Polygon):
+        return native_keys(
+            "Drag an edge to add a corner. Ctrl+click deletes one. Right-click for more."
+        )
+    if selected and selected.outline:
+        return "The handle on the stalk turns it, in steps with Shift. Right-click for more."
     if editor.selection:
         return "A class, or its digit, changes the selection. Esc lets go of it."
+    if editor.waiting:
+        return "Enter accepts the dashed outlines. Click one to correct or reject it."
     if editor.suggested:
         return "Correct or delete the dashed boxes. Enter accepts those on show."
-    if editor.shown:
+    kind = editor.canvas.shape_kind
+    if editor.shown and kind == ShapeKind.BOX:
         return "Press Enter when every object has a box. Press W to draw over another box."
+    if editor.shown:
+        return f"{DRAWING_HINTS[kind]} Press W to start inside another shape."
     statuses = editor.document.summary.statuses
     # Nobody misses suggestions before they could have seen one.
     expects_some = statuses[Status.SUGGESTED] or statuses[Status.DONE] >= FIRST_PICTURES
     if editor.is_held_out and expects_some:
         return "This picture is kept to score the model, so it gets no suggestions. Draw its boxes."
-    return "Drag a tight box around each object that the detector should find."
+    return DRAWING_HINTS[kind]
+
+
+def _measures(shape: Shape) -> str:
+    if isinstance(shape, Polygon):
+        parts = shape.parts
+        if len(parts) > 1:
+            return f"Polygon in {len(parts):,} parts"
+        return f"Polygon of {counted(sum(map(len, parts[0])), 'corner')}"
+    size = f"{shape.width:.0f} × {shape.height:.0f}"
+    if isinstance(shape, RotatedBox):
+        return f"Box of {size} at {round(math.remainder(shape.angle, 360))}°"
+    return f"Box of {size}"
+
+
+def _waiting(here: int, in_all: int) -> str:
+    if not here:
+        return f"{counted(in_all, 'outline waits', 'outlines wait')} on other pictures."
+    # The total is counted in the background, and may lag.
+    return f"{counted(here, 'outline waits', 'outlines wait')} here, {max(here, in_all):,} in all."
 
 
 def _origins(boxes: Sequence[BoxInfo]) -> str:

@@ -12,10 +12,9 @@ from darkloom_app.widgets.layout import STRETCH, column, row, section
 Sheet = Mapping[str, list[tuple[list[str], str]]]
 
 SHEET = {
-    "Boxes": [
+    "Labels": [
         (["Drag"], "Draw, move or resize"),
-        (["U", "O", "P"], "Box, rotated box, polygon"),
-        (["W"], "Draw over another box"),
+        (["W"], "Draw over another shape"),
         (["Double-click"], "Stamp the last size"),
         (["S"], "Snap to the object"),
         (["R"], "Repeat the last picture’s"),
@@ -27,11 +26,26 @@ SHEET = {
         (["Ctrl+Z"], "Undo, across pictures"),
         (["Ctrl+Shift+Z", "Ctrl+Y"], "Redo"),
     ],
+    "Shapes": [
+        (["U", "O", "P"], "Box, rotated, polygon"),
+        (["Shift+U"], "Make it a box"),
+        (["Shift+O"], "Make it a rotated box"),
+        (["Shift+P"], "Make it a polygon"),
+        ([",", "."], "Turn by 1°"),
+        (["Drag an edge"], "Add a corner"),
+        (["Ctrl+click"], "Delete a corner"),
+        (["K"], "Split along a line"),
+        (["Shift+K"], "Cut a hole"),
+        (["L"], "Add a part"),
+        (["J", "Shift+J"], "Join, separate"),
+        (["Y", "Del"], "Accept, reject an outline"),
+        (["V"], "Next waiting outlines"),
+    ],
     "Selection": [
-        (["Click"], "The smallest box"),
+        (["Click"], "The smallest shape"),
         (["Shift+click"], "Add or take away"),
         (["Shift+drag"], "Add all that it touches"),
-        (["Tab"], "The next box"),
+        (["Tab"], "The next shape"),
         (["Ctrl+A"], "All"),
         (["Esc"], "None, or cancel a drag"),
         (["Ctrl+C", "Ctrl+X"], "Copy, cut"),
@@ -52,7 +66,7 @@ SHEET = {
         (["F"], "Fit"),
         (["Ctrl+0"], "Actual size"),
         (["B"], "Brightness and contrast"),
-        (["Hold H"], "Hide the boxes"),
+        (["Hold H"], "Hide the shapes"),
     ],
 }
 
@@ -65,7 +79,7 @@ class KeySheet(QDialog):
         groups = (column(section(title), _table(rows), STRETCH) for title, rows in sheet.items())
         close = row(STRETCH, Button("Close", self.close))
         title = Text("Keys", "title")
-        self.setLayout(column(title, row(*groups, gap=40), close, gap=16, margin=24))
+        self.setLayout(column(title, row(*groups, gap=24), close, gap=16, margin=24))
 
 
 def _table(rows: list[tuple[list[str], str]]) -> QGridLayout:

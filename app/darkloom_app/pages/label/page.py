@@ -23,6 +23,7 @@ from darkloom_app.pages.label.copying import Copier
 from darkloom_app.pages.label.editor import BoxEditor, Flag
 from darkloom_app.pages.label.inspector import Inspector
 from darkloom_app.pages.label.keys import SHEET, KeySheet
+from darkloom_app.pages.label.reshaping import RING_COMMANDS, Reshaper
 from darkloom_app.pages.label.shape_choice import ShapeChoice
 from darkloom_app.pages.label.sliders import ThresholdSlider, TonePanel
 from darkloom_app.pages.page import Page
@@ -35,9 +36,13 @@ from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 from darkloom_app.widgets.pyramid import Pyramid
 
 ARROWS = {"Left": (-1, 0), "Right": (1, 0), "Up": (0, -1), "Down": (0, 1)}
+REJECT = "Reject the outline"
 FINISHING_KEYS = ("Enter", "N")
 MENU = (
+    (*RING_COMMANDS, "Y", REJECT),
     ("C", "S", "G", "X", "Z", "Del"),
+    ("K", "Shift+K", "L", "J", "Shift+J"),
+    ("Shift+U", "Shift+O", "Shift+P"),
     ("Ctrl+X", "Ctrl+C", "Ctrl+V", "Ctrl+D", "Ctrl+A"),
     ("W", "R"),
 )
@@ -100,6 +105,8 @@ class LabelPage(Page):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         name, dragging = key_name(event), self.canvas.is_busy
         shifted = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
+        if shifted and f"Shift+{name}" in self._commands.by_key:
+            name = f"Shift+{name}"
         if name in ARROWS and not dragging:
             self._arrow(*ARROWS[name], pixels=10 if shifted else 1)
         elif name in FINISHING_KEYS and (focus := self.focusWidget()) not in (self.canvas, None):
@@ -119,6 +126,7 @@ class LabelPage(Page):
             move("Next", "D", partial(browser.step, 1), lambda: browser.has_next),
             move("Previous unfinished", "PgUp", partial(seek, backwards=True)),
             move("Next unfinished", "PgDn", partial(seek, backwards=False)),
+            move("Review", "V", self._seek_outlines),
             Command("Done, next", "Enter", partial(self._finish, empty=False), self._is_editable),
             Command("No objects here", "N", partial(self._finish, empty=True), self._is_editable),
         ]
@@ -148,6 +156,12 @@ class LabelPage(Page):
             if self._is_editable():
                 copier.repeat(self._browser.last_pictures())
 
+        def waiting() -> bool:
+            return bool(editor.selected_waiting)
+
+        def has_plain_box() -> bool:
+            return any(box.outline is None for box in editor.selection)
+
         def flag(words: str, key: str, name: Flag) -> Command:
             toggle, is_on = partial(editor.toggle, name), partial(editor.has_flag, name)
             return Command(words, key, toggle, some, is_on)
@@ -155,15 +169,18 @@ class LabelPage(Page):
         return [
             Command("Undo", "Ctrl+Z", document.undo, lambda: document.can_undo),
             Command("Redo", "Ctrl+Y", document.redo, lambda: document.can_redo),
-            Command("Draw over a box", "W", self.canvas.draw_next),
+            Command("Draw over a shape", "W", self.canvas.draw_next),
             Command("Select all", "Ctrl+A", self.canvas.select_all, lambda: editor.shown),
-            Command("Delete", "Del", editor.delete, some),
+            Command("Delete", "Del", editor.reject_or_delete, lambda: some() and not waiting()),
+            Command(REJECT, "", editor.reject_or_delete, waiting),
+            Command("Accept the outline", "Y", editor.accept_outlines, waiting),
+            *Reshaper(editor, toasts).commands(),
             Command("Cut", "Ctrl+X", copier.cut, some),
             Command("Copy", "Ctrl+C", copier.copy, some),
             Command("Paste", "Ctrl+V", copier.paste, lambda: copier.copied),
             Command("Duplicate", "Ctrl+D", copier.duplicate, some),
             Command("Repeat the last picture’s boxes", "R", repeat, self._is_editable),
-            Command("Snap to the object", "S", Snapper(editor, toasts).snap, some),
+            Command("Snap to the object", "S", Snapper(editor, toasts).snap, has_plain_box),
             Command("Interpolate", "I", filler.interpolate, lambda: editor.shown),
             Command("Track", "T", filler.track, lambda: editor.shown),
             Command("Choose a class…", "C", self._classes.search),
@@ -279,6 +296,10 @@ class LabelPage(Page):
         if self.picture and not self._browser.seek_unfinished(backwards=backwards):
             self._tell_all_done()
 
+    def _seek_outlines(self) -> None:
+        if not self._browser.seek_waiting_outlines():
+            self._toasts.tell("No outlines are waiting.")
+
     def _tell_all_done(self) -> None:
         self._toasts.tell("Every picture is done.", self.link("Go to Train", "Train"))
 
@@ -288,12 +309,22 @@ class LabelPage(Page):
             self._toasts.tell(objection)
             return
         is_bare = not self._editor.shown
+        was_done = self.picture is not None and self.picture.status == Status.DONE
         if self._editor.finish(empty=empty):
             if is_bare and not empty:
                 self._toasts.tell("Marked as having no objects. To skip a picture, press D.")
         elif self._message.isHidden() or self.picture is None:
             return  # Not stored, or not seen yet. An unreadable picture is simply passed.
-        if not self._browser.go_on():
+        self._go_on(was_done=was_done)
+
+    def _go_on(self, *, was_done: bool) -> None:
+        was_reviewing, self._editor.is_reviewing = self._editor.is_reviewing, False
+        if was_reviewing and self._browser.seek_waiting_outlines():
+            return
+        # The end of a review is a stop, or one more Enter could make a negative unseen.
+        if was_reviewing and was_done:
+            self._toasts.tell("No more outlines are waiting.")
+        elif not self._browser.go_on():
             self._tell_all_done()
 
     def _objection(self, *, empty: bool) -> str | None:

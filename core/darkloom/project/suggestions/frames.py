@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from darkloom.datasets.records import Status
 from darkloom.progress import OnProgress, reported, unwatched
 from darkloom.project import queries
-from darkloom.project.duplicate_boxes import are_duplicates
+from darkloom.project.duplicate_boxes import are_duplicates, overlaps
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched
 from darkloom.project.edits.bulk_edits import AcceptBoxes, AddBoxes, DeleteBoxes
 from darkloom.project.held_out import IS_WITHHELD
@@ -18,9 +18,10 @@ from darkloom.project.project import Project
 from darkloom.project.records import FROM_A_VIDEO, BoxInfo, NewBox, PictureInfo, origin_of_copy
 from darkloom.project.rows import among, has_box, read_ids
 from darkloom.project.schema import BoxRow, PictureRow
-from darkloom.vision.boxes import Box, pairwise_iou
-from darkloom.vision.following import Follower, between, nearest_pairs
+from darkloom.vision.following import Follower, nearest_pairs
+from darkloom.vision.morphing import carried, morph
 from darkloom.vision.pictures import read_picture
+from darkloom.vision.shapes import Shape
 
 MOST_TRACKED = 100
 """A tracker drifts, so it is looked at before it goes further."""
@@ -51,10 +52,10 @@ def interpolate(
     for class_id in {box.class_id for box in ends}:
         ours, theirs = ([b for b in boxes if b.class_id == class_id] for boxes in (starts, ends))
         for start, end in nearest_pairs([b.box for b in ours], [b.box for b in theirs]):
+            shape_at = morph(ours[start].shape, theirs[end].shape)
             for frame in frames:
                 share = (_number(frame) - _number(first)) / (_number(last) - _number(first))
-                place = between(ours[start].box, theirs[end].box, share)
-                made.append(_suggestion(frame, place, theirs[end], ours[start]))
+                made.append(_suggestion(frame, shape_at(share), theirs[end], ours[start]))
     return made
 
 
@@ -69,7 +70,9 @@ def track(
     for frame in reported(frames, "Tracking", on_progress):
         pixels, there = read_picture(frame.path, frame.pixel_ranges), project.boxes(frame.id)
         for box, follower in list(followers.items()):
-            place = follower.follow(pixels)
+            place: Shape | None = follower.follow(pixels)
+            if place and box.outline:
+                place = carried(box.outline, box.box, follower.box)
             new = _suggestion(frame, place, box) if place else None
             if new and not _is_drawn(new, there):
                 made.append(new)
@@ -136,9 +139,10 @@ def _number(frame: PictureInfo) -> int:
     return frame.frame_number or 0
 
 
-def _suggestion(frame: PictureInfo, place: Box, like: BoxInfo, *others: BoxInfo) -> NewBox:
+def _suggestion(frame: PictureInfo, place: Shape, like: BoxInfo, *others: BoxInfo) -> NewBox:
     flags, origin = (like.crowd, like.difficult), origin_of_copy(like, *others)
-    return NewBox(frame.id, like.class_id, place, *flags, 1.0, FROM_A_VIDEO, origin)
+    new = NewBox(frame.id, like.class_id, like.box, *flags, 1.0, FROM_A_VIDEO, origin)
+    return new.with_shape(place)
 
 
 def _is_drawn(new: NewBox, there: Sequence[BoxInfo]) -> bool:
@@ -148,5 +152,5 @@ def _is_drawn(new: NewBox, there: Sequence[BoxInfo]) -> bool:
 def _closest(new: NewBox, boxes: Sequence[BoxInfo]) -> tuple[float, int]:
     """The greatest overlap with a box of the same class, and that box's id."""
     alike = [box for box in boxes if box.class_id == new.class_id]
-    overlaps = pairwise_iou(new.box, [box.box for box in alike])[0].tolist()
-    return max(zip(overlaps, (box.id for box in alike), strict=True), default=(0.0, 0))
+    ious = overlaps([new], alike)[0].tolist()
+    return max(zip(ious, (box.id for box in alike), strict=True), default=(0.0, 0))
