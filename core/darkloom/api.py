@@ -1,36 +1,38 @@
 """`darkloom.Detector` and `darkloom.Classifier`, for people's own programs."""
 
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from darkloom.darknet_files.cfg import Cfg
 from darkloom.errors import DarkloomError
 from darkloom.graph.ops.sources import Remember
-from darkloom.inference.detector import BoxPredictor
 from darkloom.inference.manifest import Manifest
-from darkloom.inference.predictor import PictureLike, Predictor
+from darkloom.inference.predictor import EnginePredictor, PictureLike, Predictor
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.devices import open_device
 from darkloom.layers.architecture import Architecture
 from darkloom.models.files import PathLike
 from darkloom.models.network import Network
 from darkloom.runs.loading import load_model
-from darkloom.tasks.classify.predictor import ClassPredictor
+from darkloom.runs.task import task_named
 
 _UNPICKLED_KEPT = 2
-_unpickled: dict[uuid.UUID, Network] = {}
+_unpickled: dict[uuid.UUID, Predictor] = {}
 """A process pool sends the model again with every picture."""
 
 
-class _PublicModel(Predictor):
+class _PublicModel:
     """Threads may share one, and it can go to a process pool."""
 
     _task: ClassVar[str]
 
-    def __init__(self, network: Network, manifest: Manifest, device: str = "auto") -> None:
-        super().__init__(network, manifest)
-        self._device, self._id = device, uuid.uuid4()
+    def __init__(self, predictor: Predictor, device: str = "auto", source: Path = Path()) -> None:
+        self.predictor, self._device, self._source = predictor, device, source
+        self._id = uuid.uuid4()
 
     @classmethod
     def load(
@@ -40,20 +42,30 @@ class _PublicModel(Predictor):
         names: PathLike | None = None,
         device: str = "auto",
     ) -> Self:
-        """`model` is the folder of a run or an export, the name of a model in the zoo, or a cfg.
+        """`model` is the folder of a run or an export, an ONNX file, a name in the zoo, or a cfg.
 
         `weights` and `names` are files that replace those which the model comes with.
         """
-        loaded = load_model(model, weights, names, device, task=cls._task)
-        return cls(loaded.network, loaded.manifest, device)
+        predictor = load_model(model, weights, names, device, task=cls._task)
+        return cls(predictor, device, Path(model).absolute())
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.predictor.manifest
+
+    @property
+    def names(self) -> list[str]:
+        return self.predictor.names
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """With the weights themselves, since a run that is still training replaces its file."""
-        store = self.network.store
-        with self.network.lock:
-            values = store.device.to_host(store.flat("values"))
-        cfg = self.network.architecture.cfg
-        return _unpickle, (type(self), self._id, cfg, values, self.manifest, self._device)
+        """With a network's own weights, since a run that is still training replaces its file."""
+        build = partial(_reopen, self._source, self.manifest)
+        if isinstance(self.predictor, EnginePredictor):
+            network = self.predictor.network
+            with network.lock:
+                values = network.store.device.to_host(network.store.flat("values"))
+            build = partial(_rebuild, network.architecture.cfg, values, self.manifest, self._device)
+        return _unpickle, (type(self), self._id, build, self._device, self._source)
 
 
 @dataclass(frozen=True)
@@ -66,7 +78,7 @@ class Detection:
     xyxy: tuple[float, float, float, float]
 
 
-class Detector(_PublicModel, BoxPredictor):
+class Detector(_PublicModel):
     """`load` and `detect` are public."""
 
     _task = "detect"
@@ -75,7 +87,8 @@ class Detector(_PublicModel, BoxPredictor):
         self, path_or_bgr_array: PictureLike, threshold: float | None = None
     ) -> list[Detection]:
         """The objects that score above `threshold`, by default the model's own, best first."""
-        return [Detection(**row) for row in self.predict(path_or_bgr_array, threshold).rows()]
+        found = self.predictor.predict(path_or_bgr_array, threshold)
+        return [Detection(**row) for row in found.rows()]
 
 
 @dataclass(frozen=True)
@@ -87,7 +100,7 @@ class Classification:
     score: float
 
 
-class Classifier(_PublicModel, ClassPredictor):
+class Classifier(_PublicModel):
     """`load` and `classify` are public."""
 
     _task = "classify"
@@ -96,24 +109,39 @@ class Classifier(_PublicModel, ClassPredictor):
         """The likeliest classes, best first."""
         if top < 1:
             raise DarkloomError(f"The number of classes to give must be at least 1, not {top}.")
-        return [Classification(**row) for row in self.predict(path_or_bgr_array)[:top].rows()]
+        found = self.predictor.predict(path_or_bgr_array)
+        return [Classification(**row) for row in found[:top].rows()]
 
 
 def _unpickle(
     kind: type[_PublicModel],
     id: uuid.UUID,
-    cfg: Cfg,
-    values: Array,
-    manifest: Manifest,
+    build: Callable[[], Predictor],
     device: str,
+    source: Path,
 ) -> _PublicModel:
-    if (network := _unpickled.get(id)) is None:
-        network = Network(Architecture(cfg), open_device(device))
-        with network.lock:
-            network.store.write_flat("values", values)
-        # Copies of a recurrent network must not share its state.
-        if not any(isinstance(op, Remember) for op in network.architecture.graph.ops):
+    if (predictor := _unpickled.get(id)) is None:
+        predictor = build()
+        if not _is_recurrent(predictor):  # Its copies must not share its state.
             for old in list(_unpickled)[: 1 - _UNPICKLED_KEPT]:
                 _unpickled.pop(old, None)
-            _unpickled[id] = network
-    return kind(network, manifest, device)
+            _unpickled[id] = predictor
+    return kind(predictor, device, source)
+
+
+def _rebuild(cfg: Cfg, values: Array, manifest: Manifest, device: str) -> Predictor:
+    network = Network(Architecture(cfg), open_device(device))
+    with network.lock:
+        network.store.write_flat("values", values)
+    return task_named(manifest.task).predictor(network, manifest)
+
+
+def _reopen(onnx_file: Path, manifest: Manifest) -> Predictor:
+    predictor = load_model(onnx_file, task=manifest.task)
+    predictor.manifest = manifest
+    return predictor
+
+
+def _is_recurrent(predictor: Predictor) -> bool:
+    ops = predictor.network.architecture.graph.ops if isinstance(predictor, EnginePredictor) else ()
+    return any(isinstance(op, Remember) for op in ops)

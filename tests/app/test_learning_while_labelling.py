@@ -5,7 +5,9 @@ import shutil
 
 import cv2
 import pytest
-from PySide6.QtWidgets import QCheckBox
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QLineEdit
 
 from darkloom.datasets.records import Split, Status
 from darkloom.project.edits import AddClass, Compound, SetSplit
@@ -142,9 +144,9 @@ def test_a_damaged_run_leaves_the_rest_of_the_prelabel_menu(user, folder):
 
 def test_a_zoo_model_prelabels_the_classes_chosen(user, real_data, tmp_path, monkeypatch):
     def also_want_horses(dialog):
-        ticks = {tick.text(): tick for tick in dialog.findChildren(QCheckBox)}
-        assert [text for text, tick in ticks.items() if tick.isChecked()] == ["dog as Dog"]
-        ticks["horse (new class)"].click()
+        assert dialog.targets == {16: "Dog"}
+        QTest.keyClicks(search := dialog.findChild(QLineEdit), "horse")
+        QTest.keyClick(search, Qt.Key.Key_Return)
         dialog.accept()
 
     monkeypatch.setenv("DARKLOOM_MODELS", str(real_data / "models"))

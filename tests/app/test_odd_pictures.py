@@ -12,6 +12,7 @@ from PySide6.QtGui import QImage
 from darkloom import Detector
 from darkloom.datasets.formats import export_dataset, read_dataset
 from darkloom.inference.decoding import Letterbox
+from darkloom.inference.detector import BoxPredictor
 from darkloom.inference.manifest import Manifest
 from darkloom.project.edits import AddClass, Compound
 from darkloom.project.edits.bulk_edits import AddBoxes
@@ -66,7 +67,7 @@ def decoded(user, cache, key):
 def test_every_odd_picture_is_the_same_everywhere(user, real_data, tmp_path, monkeypatch):
     seen, to_input = [], Letterbox.to_input
     monkeypatch.setattr(Letterbox, "to_input", lambda f, p, c: seen.append(p) or to_input(f, p, c))
-    detector = Detector(network_of(HEAD), Manifest(names=("thing",)))
+    detector = Detector(BoxPredictor(network_of(HEAD), Manifest(names=("thing",))))
     user.start(shutil.copytree(real_data / "odd-images", tmp_path / "données"))
     project, images = user.project, user.workspace.images
     pictures = project.pictures()

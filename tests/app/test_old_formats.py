@@ -140,7 +140,8 @@ def test_a_new_run_gets_a_pixel_range_while_the_old_one_stretches_as_it_learnt(o
     assert run.request().pixel_ranges == (("uint16", deep.min(), deep.max()),)
     low, high = np.percentile(dim := deep // 2, [0.1, 99.9])
     stretched = np.rint(np.interp(dim, [low, high], [0, 255]))
-    np.testing.assert_allclose(Detector.load(old / "runs/run-001").read(dim), stretched, atol=1)
+    predictor = Detector.load(old / "runs/run-001").predictor
+    np.testing.assert_allclose(predictor.read(dim), stretched, atol=1)
 
 
 def test_an_export_from_before_manifests_keeps_its_threshold(tmp_path):

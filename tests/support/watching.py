@@ -2,7 +2,6 @@
 
 import threading
 from dataclasses import replace
-from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -39,11 +38,8 @@ class Scripted(Predictor):
     gives_boxes, classes = True, CLASSES
 
     def __init__(self, *detections):
-        super().__init__(SimpleNamespace(reset_state=lambda: None), Manifest(names=self.classes))
+        super().__init__(Manifest(names=self.classes))
         self.detections, self.threads = detections, []
-
-    def prepare(self, on_progress):
-        """There is nothing to compile."""
 
     def predict(self, image, threshold=None):
         self.threads.append(threading.current_thread())

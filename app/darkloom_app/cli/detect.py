@@ -13,13 +13,15 @@ from darkloom_app.cli.console import (
     offering_encoding,
     option,
     showing_progress,
+    tell,
 )
 
+MODEL_HELP = "A run's folder, an ONNX file, a pretrained model or a cfg file."
 SOURCES_HELP = "Pictures, videos, folders of them, camera:N, or the address of a stream."
 
 
 def command(
-    model: Annotated[str, typer.Argument(help="A run's folder, a pretrained model or a cfg file.")],
+    model: Annotated[str, typer.Argument(help=MODEL_HELP)],
     sources: Annotated[list[str], typer.Argument(help=SOURCES_HELP)],
     weights: Annotated[Path | None, option("W", "Use these weights, not the model's own.")] = None,
     names: Annotated[Path | None, option("F", "A file of class names, one a line.")] = None,
@@ -58,6 +60,7 @@ def command(
         files = DetectionFiles(inputs, predictor.names, labels, draw, model)
         passed_over += files.notes
         predictor.prepare(on_progress)
+    tell_of_device(model, device)
     threshold = predictor.manifest.threshold if threshold is None else threshold
     top = top or (None if predictor.gives_boxes else TOP_CLASSES)
     try:
@@ -66,3 +69,11 @@ def command(
         tell_notes(passed_over)
         raise
     tell_notes(passed_over)
+
+
+def tell_of_device(model: Path | str, device: str) -> None:
+    from darkloom.kernels.devices import gpu_index
+    from darkloom.models.files import is_onnx
+
+    if is_onnx(model) and gpu_index(device) is not None:
+        tell(f"An ONNX file runs on the CPU, so --device {device} has no effect.")

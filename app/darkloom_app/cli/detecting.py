@@ -117,7 +117,7 @@ class DetectCommand:
                     yield error
 
     def _detect(self, each: Input, report: _Report, on_progress: OnProgress) -> None:
-        self.predictor.network.reset_state()  # A recurrent model must not mix up two sources.
+        self.predictor.reset_state()  # A recurrent model must not mix up two sources.
         if each.is_still:
             picture = self.predictor.read(Path(each.title))
             found = self.predictor.predict(picture, self.threshold)[: self.top]

@@ -1,7 +1,7 @@
 """`darkloom evaluate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 import typer
 
@@ -16,17 +16,29 @@ from darkloom_app.cli.console import (
     showing_progress,
     tell,
 )
+from darkloom_app.cli.detect import tell_of_device
 
 if TYPE_CHECKING:
     from darkloom.evaluation.mistakes import Mistake
     from darkloom.evaluation.review import Review
     from darkloom.evaluation.scores import Scores
+    from darkloom.project.evaluating import Evaluator
+    from darkloom.project.onnx_evaluating import OnnxEvaluator
+    from darkloom.project.project import Project
     from darkloom.vision.boxes import Box
 
 LISTED = 10
+NO_TEST = "No test picture is labelled, so this is val."
 VAL_FLATTERS = (
     "No test picture is labelled, so this is val, which chose the weights{}. It flatters a little."
 )
+
+
+class _Model(NamedTuple):
+    evaluator: "Evaluator | OnnxEvaluator"
+    title: str
+    path: Path
+    caveat: str = ""
 
 
 def command(
@@ -34,7 +46,9 @@ def command(
     run: Annotated[
         Path | None,
         typer.Option(
-            "--run", metavar="RUN", help="A run's folder, or its name.  [default: the newest]"
+            "--run",
+            metavar="RUN",
+            help="A run's folder or its name, or an ONNX file.  [default: the newest run]",
         ),
     ] = None,
     split: Annotated[
@@ -50,43 +64,58 @@ def command(
     device: DeviceName = "auto",
     as_json: AsJson = False,
 ) -> None:
-    """Score a run's best weights against a project's labels, and list its mistakes."""
+    """Score a run or an ONNX file against a project's labels, and list its mistakes."""
     from darkloom.datasets.records import Split
     from darkloom.errors import DarkloomError
-    from darkloom.project.evaluating import Evaluator
     from darkloom.project.project import Project
-    from darkloom.project.training import newest_trained_run
-    from darkloom.runs.folder import Run
+    from darkloom.runs.task import task_for
 
     if threshold is not None and not 0.01 <= threshold <= 1:
         raise DarkloomError(f"The threshold must be from 0.01 to 1, not {threshold}.")
     with Project.open(project) as opened, showing_progress() as on_progress:
-        if run is None:
-            chosen = newest_trained_run(opened)
-        else:
-            chosen = Run.open(run if run.exists() or run.parent.parts else opened.runs_folder / run)
+        model, noun = _model(opened, run, device), task_for(opened.label_kind).noun
         has_no_test = split is None and not opened.summary().labelled.get(Split.TEST)
         split = split or ("val" if has_no_test else "test")
-        evaluation = Evaluator(opened, chosen, device).evaluate(Split(split), on_progress)
+        evaluation = model.evaluator.evaluate(Split(split), on_progress)
     review = evaluation.review
-    if has_no_test:
+    if model.caveat:
+        review = review.noting([model.caveat, *[NO_TEST] * has_no_test])
+    elif has_no_test:
         also = " and the threshold" if review.scores.threshold else ""
         review = review.noting([VAL_FLATTERS.format(also)])
     if threshold and review.scores.threshold is None:
-        raise DarkloomError(f"A {chosen.task().noun} is scored without a threshold. Leave it out.")
+        raise DarkloomError(f"A {noun} is scored without a threshold. Leave it out.")
     review = review.at(threshold) if threshold else review
     for warning in review.scores.warnings:
         tell(warning)
     if as_json:
         remedy = evaluation.advice and evaluation.advice.remedy
-        say_json(_as_json(review) | {"run": str(chosen.folder), "split": split, "advice": remedy})
+        say_json(_as_json(review) | {"run": str(model.path), "split": split, "advice": remedy})
     else:
         pictures = counted(review.scores.pictures, "picture")
-        say(f"{chosen.title()} on the {split} split ({pictures})\n")
+        say(f"{model.title} on the {split} split ({pictures})\n")
         _say_scores(review.scores)
         if evaluation.advice:
             say(evaluation.advice.sentence)
         _say_mistakes(review)
+
+
+def _model(project: "Project", given: Path | None, device: str) -> _Model:
+    from darkloom.models.files import is_onnx
+    from darkloom.project.evaluating import Evaluator
+    from darkloom.project.onnx_evaluating import UNKNOWN_TRAINING, OnnxEvaluator
+    from darkloom.project.training import newest_trained_run
+    from darkloom.runs.folder import Run
+
+    if given is None:
+        run = newest_trained_run(project)
+    elif is_onnx(given):
+        tell_of_device(given, device)
+        return _Model(OnnxEvaluator(project, given), given.name, given, UNKNOWN_TRAINING)
+    else:
+        is_path = given.exists() or given.parent.parts
+        run = Run.open(given if is_path else project.runs_folder / given)
+    return _Model(Evaluator(project, run, device), run.title(), run.folder)
 
 
 def _as_json(review: "Review") -> dict[str, object]:

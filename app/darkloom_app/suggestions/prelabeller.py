@@ -1,15 +1,18 @@
 """Pre-labelling the whole project: choose a model, choose its classes, and watch it go."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
-from PySide6.QtWidgets import QMenu, QScrollArea, QWidget
+from PySide6.QtWidgets import QMenu
 
-from darkloom.datasets.records import LabelKind
+from darkloom.datasets.records import LabelKind, clean_class_name
 from darkloom.files import MEGABYTE
 from darkloom.models import zoo
 from darkloom.progress import OnProgress
 from darkloom.project.edits import AddClass, Compound, Touched
+from darkloom.project.onnx_models import onnx_models
 from darkloom.project.suggestions import (
     DiscardSuggestions,
     allow_on_held_out,
@@ -19,7 +22,6 @@ from darkloom.project.suggestions.prelabelling import (
     SUGGESTED,
     PrelabelReport,
     SuggestingModel,
-    match_classes,
     prelabel,
 )
 from darkloom.runs.folder import Run
@@ -27,12 +29,12 @@ from darkloom.wording import counted
 from darkloom_app.background import BackgroundTask, post
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
+from darkloom_app.pages.onnx_files import ask_for_onnx, titled
 from darkloom_app.preferences import Preferences
+from darkloom_app.suggestions.class_mapping import ClassMapping
 from darkloom_app.suggestions.suggester import Suggester
-from darkloom_app.widgets.controls import Button, Text, Tick, plain_label
-from darkloom_app.widgets.dialog import Dialog
+from darkloom_app.widgets.controls import Button, plain_label
 from darkloom_app.widgets.key_names import UNDO_HINT
-from darkloom_app.widgets.layout import STRETCH, column, panel
 from darkloom_app.widgets.messages import Toasts
 
 
@@ -58,9 +60,12 @@ class PrelabelButton(Button):
         menu.clear()
         for view in (it for it in self._runs.usable if it.label_kind == kind):
             menu.addAction(plain_label(f"With {view.title}"), partial(self._load, view.run))
+        for title, path in titled(onnx_models(self._document.project)):
+            menu.addAction(plain_label(f"With {title}"), partial(self._load, path))
         for name in zoo.index().models if kind == LabelKind.SHAPES else ():
             words = f"With {name} ({download_size(name)}, downloaded if need be)"
             menu.addAction(words, partial(self._load, name))
+        menu.addAction("With an ONNX file…", self._ask_for_file)
         menu.addSeparator()
         allow = menu.addAction("Suggest on val and test too, which flatters scores")
         allow.setCheckable(True)
@@ -83,29 +88,29 @@ class PrelabelButton(Button):
             pictures = counted(len(touched.pictures), "picture")
             self._toasts.tell(f"Discarded the suggestions on {pictures}. {UNDO_HINT}")
 
-    def _load(self, model: Run | str) -> None:
+    def _ask_for_file(self) -> None:
+        if path := ask_for_onnx(self):
+            self._load(path)
+
+    def _load(self, model: Run | Path | str) -> None:
         device = Preferences.load().device
         load = partial(SuggestingModel.load, self._document.project, model, device)
         self._toasts.run("Loading the model", load, self._ask_for_classes)
 
     def _ask_for_classes(self, model: SuggestingModel) -> None:
-        ours, theirs = self._names, model.predictor.names
-        matched = {number: ours[id] for number, id in self._matches(model).items()}
-        dialog = _ClassChooser(self.window(), model, matched, SUGGESTED[self._document.label_kind])
-        wanted = dialog.wanted if dialog.is_accepted() else []
-        matches = self._matches(model)
-        new = dict.fromkeys(theirs[number] for number in wanted if number not in matches)
-        if new and not self._document.apply(Compound([AddClass(name) for name in new])):
+        what = SUGGESTED[self._document.label_kind]
+        dialog = ClassMapping(self.window(), model, list(self._class_ids), what)
+        if not dialog.is_accepted():
             return
-        if wanted:
-            self._start(model, {n: id for n, id in self._matches(model).items() if n in wanted})
+        targets, model = dialog.targets, replace(model, with_outlines=dialog.wants_outlines)
+        new = [name for name in dict.fromkeys(targets.values()) if name not in self._class_ids]
+        if not new or self._document.apply(Compound([AddClass(name) for name in new])):
+            ids = self._class_ids
+            self._start(model, {n: ids[clean_class_name(name)] for n, name in targets.items()})
 
     @property
-    def _names(self) -> dict[int, str]:
-        return {info.id: info.name for info in self._document.classes}
-
-    def _matches(self, model: SuggestingModel) -> dict[int, int]:
-        return match_classes(model.predictor.names, self._names)
+    def _class_ids(self) -> dict[str, int]:
+        return {info.name: info.id for info in self._document.classes}
 
     def _start(self, model: SuggestingModel, class_ids: Mapping[int, int]) -> None:
         suggester, project = self._suggester, self._document.project
@@ -122,39 +127,3 @@ class PrelabelButton(Button):
             suggester.threshold_proposed.emit(model.predictor.manifest.threshold)
         activity = f"Suggesting {SUGGESTED[self._document.label_kind]}"
         self._toasts.run(activity, work, lambda report: self._toasts.tell(report.sentence))
-
-
-class _ClassChooser(Dialog):
-    """Classes that match the project's come first, ticked. Ticking another one adds it."""
-
-    def __init__(
-        self, parent: QWidget, model: SuggestingModel, matched: Mapping[int, str], what: str
-    ) -> None:
-        super().__init__(parent, title="Pre-label")
-        self._go = Button(f"Suggest {what}", self.accept, look="primary")
-        self._go.setDefault(True)
-        names = model.predictor.names
-        self._ticks = {
-            n: Tick(_class_words(names[n], matched.get(n)), self._allow, ticked=n in matched)
-            for n in sorted(range(len(names)), key=lambda n: (n not in matched, names[n]))
-        }
-        listing = QScrollArea(widgetResizable=True)
-        listing.setWidget(panel(column(*self._ticks.values(), STRETCH, gap=0)))
-        heading = Text(f"What should {model.source} look for?", "large")
-        matches = f"Classes that match yours by name: {len(matched):,} of {len(names):,}."
-        detail = Text(f"{matches} Your own labels stay as they are.", "muted", wrap=True)
-        self.fill(heading, detail, listing, self.cancel_or(self._go), gap=12)
-        self._allow()
-
-    @property
-    def wanted(self) -> list[int]:
-        return [number for number, tick in self._ticks.items() if tick.isChecked()]
-
-    def _allow(self) -> None:
-        self._go.setEnabled(bool(self.wanted))
-
-
-def _class_words(name: str, ours: str | None) -> str:
-    if ours is None:
-        return f"{name} (new class)"
-    return name if ours == name else f"{name} as {ours}"

@@ -24,10 +24,11 @@ from darkloom.darknet_commands.session import Session
 from darkloom.darknet_files.names import read_names
 from darkloom.errors import FileError
 from darkloom.inference.manifest import Manifest
-from darkloom.inference.predictor import Predictor
+from darkloom.inference.predictor import EnginePredictor
 from darkloom.layers.architecture import Architecture
+from darkloom.models.files import find_model
 from darkloom.models.network import Network
-from darkloom.runs.loading import load_model
+from darkloom.runs.loading import load_into_engine
 from darkloom.tasks.classify.predictor import ClassPredictor, require_classifier
 
 IMAGENET_DATA = Path("cfg/imagenet1k.data")
@@ -95,7 +96,8 @@ def predict(
     host: Host, data: Path, cfg: Path, weights: Path, picture: str | None = None, *, t: Count = 0
 ) -> None:
     settings = DataFile(data)
-    loaded = load_model(cfg, weights, settings.names_file(), host.device, task="classify")
+    files = find_model(cfg, weights, settings.names_file())
+    loaded = load_into_engine(files, host.device, task="classify")
     classifier = ClassPredictor(loaded.network, replace(loaded.manifest, centre_crop=True))
     settings.check_classes(len(classifier.names), cfg)
     for name, pixels in asked_pictures(picture):
@@ -134,7 +136,7 @@ def _target(architecture: Architecture, classes: int, class_id: int) -> NDArray[
     return target
 
 
-def _class_line(classifier: Predictor, class_id: int, score: float) -> str:
+def _class_line(classifier: EnginePredictor, class_id: int, score: float) -> str:
     names = classifier.manifest.names
     line = f"{names[class_id]}: {score:f}"
     if (tree := classifier.network.architecture.tree) is None:

@@ -1,5 +1,6 @@
 """Running a model on a picture of a dataset."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from darkloom.datasets.records import Picture
@@ -14,7 +15,18 @@ if TYPE_CHECKING:
 def predict_on(picture: Picture, predictor: "Predictor", threshold: float) -> Prediction:
     """At the size that the picture has in its dataset."""
     pixels = predictor.read(picture.path)  # By the run's pixel range, since the project's moves.
-    prediction = predictor.predict(pixels, threshold)
+    return _resized(predictor.predict(pixels, threshold), picture, pixels)
+
+
+def shapes_on(
+    picture: Picture, predictor: "Predictor", threshold: float, classes: Collection[int], most: int
+) -> Prediction:
+    """The same for `Predictor.predict_shapes`."""
+    pixels = predictor.read(picture.path)
+    return _resized(predictor.predict_shapes(pixels, threshold, classes, most), picture, pixels)
+
+
+def _resized(prediction: Prediction, picture: Picture, pixels: Pixels) -> Prediction:
     if prediction.xyxy is not None:
         check_shape(picture, pixels)
     return prediction.scaled(picture.width / pixels.shape[1], picture.height / pixels.shape[0])

@@ -1,6 +1,6 @@
 """What a model of any task says of one picture."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.vision.boxes import Box
+from darkloom.vision.shapes import Outline, Shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,8 @@ class Prediction:
     embedding: NDArray[np.float32] | None = None
     track_id: NDArray[np.int64] | None = None
     """0 for a row that belongs to no track."""
+    outline: NDArray[np.object_] | None = None
+    """A rotated box or a polygon for each row, or None for an object whose mask is empty."""
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -47,11 +50,29 @@ class Prediction:
     def boxes(self) -> list[Box]:
         return [] if self.xyxy is None else [Box(*row) for row in self.xyxy.tolist()]
 
+    @property
+    def shapes(self) -> list[Shape]:
+        """Each row's outline, or else its box."""
+        if self.outline is None:
+            return [*self.boxes]
+        return [outline or box for outline, box in zip(self.outline, self.boxes, strict=True)]
+
+    def rows_of(self, class_ids: Collection[int] | None) -> NDArray[np.intp]:
+        """The positions of the rows of these classes, or of all."""
+        if class_ids is None:
+            return np.arange(len(self))
+        return np.flatnonzero(np.isin(self.class_id, list(class_ids)))
+
     def best_first(self) -> Self:
         return self[np.argsort(-self.score, kind="stable")]
 
     def scaled(self, x: float, y: float) -> Self:
-        return self if self.xyxy is None else replace(self, xyxy=self.xyxy * (x, y, x, y))
+        if self.xyxy is None or x == y == 1:
+            return self
+        outline = self.outline
+        if outline is not None:
+            outline = outline_column([it and it.scaled(x, y) for it in outline])
+        return replace(self, xyxy=self.xyxy * (x, y, x, y), outline=outline)
 
     def rows(self) -> list[dict[str, Any]]:
         """As plain values, under the names that JSON and the public classes give them."""
@@ -65,3 +86,7 @@ class Prediction:
 
     def _columns(self) -> dict[str, Any]:
         return {name: it for name, it in vars(self).items() if isinstance(it, np.ndarray)}
+
+
+def outline_column(outlines: Sequence[Outline | None]) -> NDArray[np.object_]:
+    return np.fromiter(outlines, object, len(outlines))

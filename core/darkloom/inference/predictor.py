@@ -1,7 +1,8 @@
-"""What the predictors of all tasks share: a network, its manifest, and how they read a picture."""
+"""What the predictors of all tasks share: a manifest, and how they read a picture."""
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, TypeAlias, cast
 
@@ -18,6 +19,7 @@ from darkloom.models.network import Network
 from darkloom.progress import OnProgress
 from darkloom.vision.decoding import to_bgr
 from darkloom.vision.pictures import Pixels, read_picture
+from darkloom.vision.shapes import ShapeKind
 from darkloom.wording import counted
 
 PictureLike: TypeAlias = PathLike | NDArray[Any]
@@ -29,9 +31,13 @@ class Predictor(ABC):
 
     gives_boxes = False
     """Whether its predictions have `xyxy`."""
+    shape_kind = ShapeKind.BOX
+    """Of what `predict_shapes` gives."""
+    drops_low_scores = False
+    """Whether it has a threshold built in, under which no other reaches."""
 
-    def __init__(self, network: Network, manifest: Manifest) -> None:
-        self.network, self.manifest = network, manifest
+    def __init__(self, manifest: Manifest) -> None:
+        self.manifest = manifest
 
     @property
     def names(self) -> list[str]:
@@ -41,13 +47,28 @@ class Predictor(ABC):
     def predict(self, image: PictureLike, threshold: float | None = None) -> Prediction:
         """Without the rows that score under `threshold`, which by default is the model's own."""
 
+    def predict_shapes(
+        self,
+        image: PictureLike,
+        threshold: float | None = None,
+        class_ids: Collection[int] | None = None,
+        most: int | None = None,
+    ) -> Prediction:
+        """The `most` best rows of these classes, with the outlines that `predict` spares itself."""
+        found = self.predict(image, threshold).best_first()
+        return found[found.rows_of(class_ids)[:most]]
+
     def heat_map(self, image: PictureLike, class_id: int) -> NDArray[np.float32] | None:
         """Where it sees that class, from 0 to 1, as a small map that covers the whole picture."""
         return None
 
     def prepare(self, on_progress: OnProgress) -> None:
-        """Do now, with progress, the compiling that would otherwise hold up the first picture."""
-        self.network.store.device.prepare(on_progress)
+        """Do now, with progress, any compiling that would otherwise hold up the first picture."""
+        return
+
+    def reset_state(self) -> None:
+        """Make a recurrent model forget the frames so far."""
+        return
 
     def read(self, picture: PictureLike) -> Pixels:
         """The pixels as this model saw such pictures in training."""
@@ -71,15 +92,35 @@ class Predictor(ABC):
         return self.manifest.threshold if given is None else given
 
 
+class EnginePredictor(Predictor):
+    """One whose network runs in our own engine, and so can also be trained and exported."""
+
+    def __init__(self, network: Network, manifest: Manifest) -> None:
+        super().__init__(manifest)
+        self.network = network
+
+    def prepare(self, on_progress: OnProgress) -> None:
+        self.network.store.device.prepare(on_progress)
+
+    def reset_state(self) -> None:
+        self.network.reset_state()
+
+
 def names_for(
     architecture: Architecture, file: Path | None, classes: int, encoding: str | None = None
 ) -> list[str]:
     """Without a file, the classes are numbered."""
-    names = read_names(file, encoding) if file else [str(number) for number in range(classes)]
-    if file and file.name != RUN_NAMES:  # A run's names are its project's, to the letter.
+    if file is None:
+        return [str(number) for number in range(classes)]
+    return listed_names(file, architecture.cfg.path, classes, encoding)
+
+
+def listed_names(file: Path, model: Path, classes: int, encoding: str | None = None) -> list[str]:
+    names = read_names(file, encoding)
+    if file.name != RUN_NAMES:  # A run's names are its project's, to the letter.
         names = unwrapped(names)
-    if file and len(names) != classes:
+    if len(names) != classes:
         has, wanted = counted(len(names), "name"), counted(classes, "class")
-        problem = f"has {has}, but {architecture.cfg.path.name} has {wanted}."
+        problem = f"has {has}, but {model.name} has {wanted}."
         raise FileError(file, f"{problem} Give the names that it was trained with.")
     return names

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from darkloom.kernels.portable.boxes import BoxPairs
+from darkloom.vision.boxes import pairwise_intersection
 
 _BLOCK = 96
 
@@ -62,3 +64,31 @@ class Suppression:
         overlap = pairs.iou if self.beta is None else pairs.iou - pairs.distance**self.beta
         near[i, j] = overlap > self.limit
         return near
+
+
+class RotatedSuppression(Suppression):
+    """For rows of centre, size and radians. Crossed boxes may share their bounds and no more."""
+
+    def _clashes(
+        self, boxes: NDArray[np.float32], classes: Indexes, first: Indexes, second: Indexes
+    ) -> NDArray[np.bool_]:
+        a, b = (_corners(boxes[rows]) for rows in (first, second))
+        areas = boxes[:, 2] * boxes[:, 3]
+        needed = np.add.outer(areas[first], areas[second]) * (self.limit / (1 + self.limit))
+        # Two share no more than their bounds do, nor than the smaller has. That settles most pairs.
+        bounds = (np.hstack([it.min(axis=1), it.max(axis=1)]) for it in (a, b))
+        near: NDArray[np.bool_] = pairwise_intersection(*bounds) > needed
+        near &= np.minimum.outer(areas[first], areas[second]) > needed
+        near &= classes[first, None] == classes[second]
+        i, j = np.nonzero(near)
+        shared = shapely.intersection(shapely.polygons(a[i]), shapely.polygons(b[j]))
+        near[i, j] = shapely.area(shared) > needed[i, j]
+        return near
+
+
+def _corners(boxes: NDArray[np.float32]) -> NDArray[np.float64]:
+    """(box, corner, axis)."""
+    x, y, width, height, radians = boxes.astype(np.float64).T[..., None]
+    across, down = width * (-0.5, 0.5, 0.5, -0.5), height * (-0.5, -0.5, 0.5, 0.5)
+    cos, sin = np.cos(radians), np.sin(radians)
+    return np.stack([x + across * cos - down * sin, y + across * sin + down * cos], axis=-1)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from darkloom.inference.prediction import Prediction
-from darkloom.inference.predictor import Predictor
+from darkloom.inference.predictor import EnginePredictor, Predictor
 from darkloom.live.counting import RegionCounter
 from darkloom.live.frame_results import LOWEST_THRESHOLD, FrameResult, LiveSettings
 from darkloom.live.smoothing import ScoreSmoother
@@ -46,6 +46,7 @@ class Pipeline:
         # Weak detections carry tracks, and let the threshold be lowered on a still frame.
         found = predictor.predict(frame.pixels, min(LOWEST_THRESHOLD, predictor.manifest.threshold))
         if found.embedding is not None and self._by_embedding is None:
+            assert isinstance(predictor, EnginePredictor)
             options = TrackOptions.of(predictor.network.architecture)
             self._by_embedding = EmbeddingTracker(self._new_ids, options)
         return self._track(frame, found[:MOST_DETECTIONS], settings)
@@ -60,7 +61,7 @@ class Pipeline:
         if is_jump or predictor is not self._used:
             self._by_embedding, self._smoother = None, ScoreSmoother()
             if predictor:
-                predictor.network.reset_state()
+                predictor.reset_state()
         self._take, self._used = frame.take, predictor
 
     def _classify(self, frame: Frame, predictor: Predictor, settings: LiveSettings) -> FrameResult:

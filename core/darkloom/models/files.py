@@ -37,22 +37,27 @@ def find_model(
     if entry := _zoo_entry(model):
         return ModelFiles(
             zoo.fetch(entry.cfg, on_progress),
-            _existing(weights) if weights else _zoo_weights(entry, on_progress),
-            _existing(names) if names else zoo.fetch(entry.names, on_progress),
+            existing_file(weights) if weights else _zoo_weights(entry, on_progress),
+            existing_file(names) if names else zoo.fetch(entry.names, on_progress),
         )
     cfg = _cfg_of_run(Path(model)) if Path(model).is_dir() else _cfg(model, "a run folder, a cfg")
     return ModelFiles(
         cfg,
-        _existing(weights) if weights else _weights_beside(cfg),
-        _existing(names) if names else _names_beside(cfg),
+        existing_file(weights) if weights else _weights_beside(cfg),
+        existing_file(names) if names else _names_beside(cfg),
     )
+
+
+def is_onnx(model: PathLike) -> bool:
+    """A folder may have any name."""
+    return Path(model).suffix.lower() == ".onnx" and not Path(model).is_dir()
 
 
 def find_starting_point(
     model: str, weights: PathLike | None = None, on_progress: OnProgress = unwatched
 ) -> tuple[Path, Path | None]:
     """The cfg and weights to train from. As in Darknet, a cfg alone starts from scratch."""
-    given = _existing(weights) if weights else None
+    given = existing_file(weights) if weights else None
     if entry := _zoo_entry(model):
         return zoo.fetch(entry.cfg, on_progress), given or _zoo_weights(entry, on_progress)
     if template := zoo.index().templates.get(model.lower()):
@@ -89,7 +94,7 @@ def _zoo_weights(entry: zoo.ZooModel, on_progress: OnProgress) -> Path:
     return zoo.fetch(entry.weights, on_progress)
 
 
-def _existing(file: PathLike) -> Path:
+def existing_file(file: PathLike) -> Path:
     path = Path(file)
     if not path.is_file():
         raise FileError(path, "is not a file." if path.exists() else "does not exist.")
@@ -100,10 +105,14 @@ def _cfg(model: PathLike, alternatives: str) -> Path:
     path = Path(model)
     if path.suffix.lower() == ".weights":
         raise FileError(path, "holds only weights. Give its cfg as the model, and it as weights.")
-    if path.suffix.lower() == ".onnx":
-        raise FileError(
-            path, "is not a cfg. If Darkloom exported it, give the folder that holds it."
-        )
+    if is_onnx(path):
+        problem = "is an ONNX file, which Darkloom can run, but neither train nor export."
+        raise FileError(path, f"{problem} If Darkloom exported it, give the folder that holds it.")
+    if path.name.lower().endswith((".onnx.data", ".onnx_data")):
+        raise FileError(path, "holds only weights. Give the .onnx file beside it.")
+    if path.suffix.lower() in (".pt", ".pth"):
+        advice = "Export it to ONNX, as with: yolo export model=best.pt format=onnx"
+        raise FileError(path, f"is a PyTorch file, which Darkloom cannot run. {advice}")
     if not path.is_file() and str(model).lower() in zoo.index().templates:
         raise DarkloomError(f"{model} has no classes until it is trained. Give a run of it.")
     if not path.is_file():

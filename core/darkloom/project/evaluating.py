@@ -21,7 +21,7 @@ from darkloom.runs.folder import Run
 from darkloom.runs.lineage import class_numbers
 from darkloom.runs.loading import load_model
 from darkloom.runs.scoring import RunScoring
-from darkloom.runs.threshold import best_threshold, run_threshold
+from darkloom.runs.threshold import best_threshold, choose_threshold, run_threshold
 
 if TYPE_CHECKING:
     from darkloom.inference.predictor import Predictor
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     review: Review
-    """At the run's own threshold."""
+    """At the model's own threshold."""
     picture_ids: Mapping[str, int]
     """By file."""
     best_threshold: float | None
@@ -57,6 +57,11 @@ class Evaluator:
         review, best = review.at(run_threshold(self._run)), best_threshold(self._run)
         predictor, advice = self._scoring.predictor(on_progress), self._advice(names, on_progress)
         return Evaluation(review, ids, best, predictor, names, advice)
+
+    def keep_threshold(self, threshold: float | None) -> float:
+        """None is for the best. Returns the one that now counts."""
+        choose_threshold(self._run, threshold)
+        return run_threshold(self._run)
 
     def _advice(self, names: Sequence[str], on_progress: OnProgress) -> Advice | None:
         """With the labels as they are now, so that it follows their repair."""

@@ -1,4 +1,4 @@
-"""Scoring a run's model. Results, `evaluate` and an export's report all come this way."""
+"""Scoring a model. Results, `evaluate` and an export's report all come this way."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -27,8 +27,52 @@ if TYPE_CHECKING:
     from darkloom.inference.predictor import Predictor
 
 
-class RunScoring:
+class Scoring:
     """The model is loaded once and its predictions are kept, so new labels are scored at once."""
+
+    def __init__(self, load: Callable[[OnProgress], "Predictor"]) -> None:
+        self._load = load
+        self._predictions: dict[tuple[object, ...], Prediction] = {}
+        self._predictor: Predictor | None = None
+
+    def predictor(self, on_progress: OnProgress) -> "Predictor":
+        self._predictor = self._predictor or self._load(on_progress)
+        return self._predictor
+
+    def review_with(
+        self,
+        scorer: Scorer,
+        pictures: Sequence[Picture],
+        names: Sequence[str],
+        on_progress: OnProgress,
+    ) -> Review:
+        """`names` are those that the model's classes have now."""
+        predict = partial(self._predict, self.predictor(on_progress), scorer, names)
+        return review_pictures(scorer, predict, pictures, on_progress)
+
+    def _predict(
+        self, predictor: "Predictor", scorer: Scorer, names: Sequence[str], picture: Picture
+    ) -> Prediction:
+        with file_errors(picture.path, "read"):
+            status = picture.path.stat()
+        key = picture.file, picture.width, picture.height, status.st_mtime_ns, status.st_size
+        if key not in self._predictions:
+            prediction = predict_on(picture, predictor, scorer.lowest_score)
+            rows = np.arange(min(len(prediction), scorer.most_rows))  # A slice would hold all.
+            self._predictions[key] = replace(prediction, names=(), embedding=None)[rows]
+        return replace(self._predictions[key], names=names)
+
+
+def require_labels(
+    pictures: Sequence[Picture], split: Split, scorer: Scorer, notes: Sequence[str] = ()
+) -> None:
+    if not any(it.class_label or any(map(must_be_found, it.annotations)) for it in pictures):
+        problem = f"The {split} split has no {scorer.labels_noun} to score against."
+        raise NothingToScore(" ".join([problem, *notes]))
+
+
+class RunScoring(Scoring):
+    """It knows what the model learnt from, and leaves that out."""
 
     def __init__(
         self,
@@ -36,15 +80,9 @@ class RunScoring:
         load: Callable[[OnProgress], "Predictor"],
         signature_source: SignatureSource = read_signatures,
     ) -> None:
-        self._run, self._load = run, load
+        super().__init__(load)
+        self._run, self._run_dataset = run, cache(run.dataset)
         self._trained_on = TrainedOn(run, signature_source)
-        self._run_dataset = cache(run.dataset)
-        self._predictions: dict[tuple[object, ...], Prediction] = {}
-        self._predictor: Predictor | None = None
-
-    def predictor(self, on_progress: OnProgress) -> "Predictor":
-        self._predictor = self._predictor or self._load(on_progress)
-        return self._predictor
 
     def review(
         self, dataset: Dataset, split: Split, names: Sequence[str], on_progress: OnProgress
@@ -58,11 +96,8 @@ class RunScoring:
         if split != Split.TRAIN:  # Splits can change after a run.
             numbers = [*map({name: n for n, name in enumerate(names)}.get, dataset.classes)]
             pictures, notes = self._trained_on.leave_out(pictures, on_progress, numbers)
-        if not any(it.class_label or any(map(must_be_found, it.annotations)) for it in pictures):
-            problem = f"The {split} split has no {scorer.labels_noun} to score against."
-            raise NothingToScore(" ".join([problem, *notes]))
-        predict = partial(self._predict, self.predictor(on_progress), scorer, names)
-        review = review_pictures(scorer, predict, pictures, on_progress)
+        require_labels(pictures, split, scorer, notes)
+        review = self.review_with(scorer, pictures, names, on_progress)
         if split == Split.VAL and FLATTERY_NOTE in self._run.request().notes:
             notes = [FLATTERY_NOTE, *notes]
         return review.noting([*notes, *scorer.unlearnt_notes(names, self._run_dataset)])
@@ -82,15 +117,3 @@ class RunScoring:
         except NothingToScore:
             return None
         return advise(history.validations, history.best, on_train)
-
-    def _predict(
-        self, predictor: "Predictor", scorer: Scorer, names: Sequence[str], picture: Picture
-    ) -> Prediction:
-        with file_errors(picture.path, "read"):
-            status = picture.path.stat()
-        key = picture.file, picture.width, picture.height, status.st_mtime_ns, status.st_size
-        if key not in self._predictions:
-            prediction = predict_on(picture, predictor, scorer.lowest_score)
-            rows = np.arange(min(len(prediction), scorer.most_rows))  # A slice would hold all.
-            self._predictions[key] = replace(prediction, names=(), embedding=None)[rows]
-        return replace(self._predictions[key], names=names)

@@ -17,7 +17,7 @@ from darkloom.inference.manifest import Manifest
 
 if TYPE_CHECKING:
     from darkloom.evaluation.scorer import Scorer
-    from darkloom.inference.predictor import Predictor
+    from darkloom.inference.predictor import EnginePredictor
     from darkloom.layers.architecture import Architecture
     from darkloom.models.network import Network
     from darkloom.runs.deployment.exporter import Exporter
@@ -46,9 +46,9 @@ class Task:
     planner: "Callable[[Dataset], Planner[Any]]"
     """Raises `TooFewLabels` if the train split has nothing to learn."""
     objective: "Callable[[Architecture, Sequence[int]], Objective]"
-    predictor: "Callable[[Network, Manifest], Predictor]"
+    predictor: "Callable[[Network, Manifest], EnginePredictor]"
     scorer: "Callable[[Sequence[str]], Scorer]"
-    exporter: "Callable[[Predictor], Exporter]"
+    exporter: "Callable[[EnginePredictor], Exporter]"
 
 
 def lazy(entry_point: str) -> Callable[..., Any]:

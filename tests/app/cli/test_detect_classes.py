@@ -56,7 +56,7 @@ def test_label_files_are_refused_before_any_is_written(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("model", "advice"), [("mobilenetv4-small", "until it is trained"), ("m.onnx", "the folder")]
+    ("model", "advice"), [("mobilenetv4-small", "until it is trained"), ("m.pt", "format=onnx")]
 )
 def test_what_is_nearly_a_model_is_refused_with_what_to_give(model, advice):
     assert advice in refusal("detect", model, "a.png")

@@ -8,6 +8,7 @@ import pytest
 
 from darkloom import Detection, Detector
 from darkloom.inference import candidates
+from darkloom.inference.detector import BoxPredictor
 from darkloom.inference.tiling import Tiling
 from darkloom.kernels.base import Device
 from support.networks import cfg_text, network_of
@@ -34,7 +35,7 @@ def detectors(cupy, tmp_path):
         (tmp_path / "net.cfg").write_text(cfg_text(layers, net))
         network.save(tmp_path / "net.weights")
         on_gpu = Detector.load(tmp_path / "net.cfg", device=device)
-        return Detector(network, on_gpu.manifest), on_gpu
+        return Detector(BoxPredictor(network, on_gpu.manifest)), on_gpu
 
     return load
 
@@ -82,7 +83,7 @@ def test_tiles(detectors):
 def test_more_slots_than_come_back_at_first_and_just_as_many(detectors, monkeypatch, rows):
     monkeypatch.setattr(candidates, "ROWS_AT_FIRST", rows)
     picture, view = blotches(96, 64), (0, 0, 96, 64)
-    (expected,), (found,) = (it._finder.find(picture, [view], 0) for it in detectors())
+    (expected,), (found,) = (it.predictor._finder.find(picture, [view], 0) for it in detectors())
     assert len(found.candidates.boxes) == 60
     for column, wanted in zip(found.candidates, expected.candidates, strict=True):
         np.testing.assert_allclose(column, wanted, atol=1e-5)
@@ -98,7 +99,8 @@ def test_more_slots_than_come_back_at_first_and_just_as_many(detectors, monkeypa
 )
 def test_heads_that_come_back_whole(detectors, head):
     picture = blotches(96, 64)
-    expected, found = (it.predict(picture, THRESHOLD) for it in detectors(f"{EYE} {CELLS} {head}"))
+    both = detectors(f"{EYE} {CELLS} {head}")
+    expected, found = (it.predictor.predict(picture, THRESHOLD) for it in both)
     assert_same(*([Detection(**row) for row in it.rows()] for it in (found, expected)))
     assert (found.embedding is not None) == ("embedding" in head)
     if found.embedding is not None:

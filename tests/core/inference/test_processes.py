@@ -27,7 +27,7 @@ def test_a_detector_goes_to_a_process_pool_without_its_files(tmp_path):
 
 def test_a_network_is_built_once_for_all_copies_unless_it_has_a_state(tmp_path):
     sent = pickle.dumps(Detector.load(block_detector(tmp_path / "plain")))
-    assert pickle.loads(sent).network is pickle.loads(sent).network
+    assert pickle.loads(sent).predictor is pickle.loads(sent).predictor
     recurrent = Detector.load(block_detector(tmp_path / "recurrent", LAST_FRAME))
     first, second = copy.deepcopy(recurrent), copy.deepcopy(recurrent)
     assert first.detect(block_in_cell(0)) == second.detect(block_in_cell(1)) == []
@@ -40,7 +40,7 @@ def test_a_child_forked_while_another_thread_detects_can_detect(tmp_path):
     expected, is_inside = detector.detect(picture), threading.Event()
 
     def hold():
-        with detector.network.lock:
+        with detector.predictor.network.lock:
             is_inside.set()
             threading.Event().wait(0.2)
 

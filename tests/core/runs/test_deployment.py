@@ -104,7 +104,7 @@ def test_the_report_has_the_chosen_threshold_and_both_scores(tmp_path, trained):
 
 
 def test_weights_from_elsewhere_get_no_claim_to_unseen_pictures(tmp_path, trained):
-    Detector.load(trained.folder).network.save(weights := tmp_path / "other.weights")
+    Detector.load(trained.folder).predictor.network.save(weights := tmp_path / "other.weights")
     deploy(trained.folder, tmp_path / "out", weights)
     assert "There are no scores" in (tmp_path / "out/report.md").read_text("utf-8")
 

@@ -58,7 +58,7 @@ def test_a_default_run_trains_validates_and_detects_specks_in_tiles(tmp_path):
     assert RunMonitor(run).history.best.scores.map50 > 0.9
     detector, held_out = Detector.load(run.folder), dataset.labelled(Split.VAL)
     assert score_pictures(detector.detect, held_out, dataset.classes).map50 > 0.9
-    detector.manifest = replace(detector.manifest, tiling=None)
+    detector.predictor.manifest = replace(detector.manifest, tiling=None)
     assert score_pictures(detector.detect, held_out, dataset.classes).map50 < 0.6
 
 

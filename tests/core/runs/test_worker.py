@@ -290,4 +290,4 @@ def test_the_template_trains_with_nothing_downloaded(tmp_path, dataset):
     run = create_run(tmp_path / "runs", dataset, Settings(model="scratch", steps=2))
     assert train(run).reason == "finished"
     detector = Detector.load(run.folder)
-    assert list(detector.names) == ["green", "blue"] and detector.network.notes == []
+    assert list(detector.names) == ["green", "blue"] and detector.predictor.network.notes == []

@@ -71,7 +71,7 @@ def test_the_script_resizes_and_scores_as_we_do(tmp_path, is_run, channels, endi
     if is_run:
         (tmp_path / "run.json").write_text(json.dumps({"format": 2, "task": "classify"}))
     deploy(tmp_path, out := tmp_path / "out")
-    ours, theirs = Classifier.load(tmp_path), example(out)
+    ours, theirs = Classifier.load(tmp_path).predictor, example(out)
     for size in [(1, 1), (12, 10), (7, 90), (448, 224), (1030, 601)]:
         picture = blotches(*size)
         np.testing.assert_allclose(theirs.scores(picture), ours.scores(picture), atol=1e-5)
@@ -86,7 +86,7 @@ def test_opencv_runs_both_forms_of_our_classifiers(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(".")
     monkeypatch.delitem(sys.modules, "detect", raising=False)
     cv2.imwrite("photo.jpg", blotches(640, 160))
-    ours = Classifier.load(out).scores("photo.jpg")
+    ours = Classifier.load(out).predictor.scores("photo.jpg")
     [program] = re.findall(r"(?s)```py\n(.*?)```", MANUAL.read_text("utf-8"))
     exec(program[: program.index("found =")], names := {})
     del sys.modules["detect"]

@@ -20,7 +20,7 @@ def test_the_likeliest_classes_come_first(classifier):
     assert [(it.label, it.class_id) for it in best] == [("good", 0), ("bad", 1), ("étrange", 2)]
     assert [it.score for it in best] == pytest.approx([0.6, 0.3, 0.1], abs=1e-5)
     assert classifier.classify(strip(), top=1) == best[:1]
-    assert classifier.predict(strip(), 0.25).labels == ["good", "bad"]
+    assert classifier.predictor.predict(strip(), 0.25).labels == ["good", "bad"]
     with pytest.raises(DarkloomError, match="at least 1"):
         classifier.classify(strip(), top=0)
 
@@ -36,12 +36,12 @@ def test_a_run_sees_the_whole_picture_and_a_darknet_cfg_the_middle(tmp_path, mar
 def test_thin_lines_in_a_large_photo_count_by_their_area(classifier, phase):
     lines, even = strip(None, 4001, 3001), strip(None, 32, 32)
     lines[:, phase::16, 2], even[..., 2] = 240, 128 + 112 // 16
-    scores = (classifier.scores(it) for it in (lines, even))
+    scores = (classifier.predictor.scores(it) for it in (lines, even))
     np.testing.assert_allclose(*scores, atol=0.01)
 
 
 def test_the_heat_map_is_hot_at_the_mark(tmp_path, classifier):
-    heat = classifier.heat_map(strip(600), class_id=1)
+    heat = classifier.predictor.heat_map(strip(600), class_id=1)
     np.testing.assert_allclose(heat, np.tile([0] * 7 + [1], (8, 1)), atol=1e-5)
     assert load_model(mark_classifier(tmp_path / "a", is_run=False)).heat_map(strip(), 1) is None
 

@@ -10,6 +10,7 @@ from PySide6.QtGui import QColor, QKeyEvent, QShowEvent
 from darkloom.datasets.records import LabelKind
 from darkloom.inference.prediction import Prediction
 from darkloom.inference.predictor import Predictor
+from darkloom.models.files import is_onnx
 from darkloom.progress import OnProgress
 from darkloom.project.captures import (
     StoredCapture,
@@ -21,6 +22,7 @@ from darkloom.project.edits import Touched
 from darkloom.project.edits.bulk_edits import RemovePictures
 from darkloom.project.evaluating import load_run
 from darkloom.project.library import own_videos
+from darkloom.project.onnx_models import kept_threshold, load_onnx, onnx_models
 from darkloom.runs.folder import Run
 from darkloom.runs.threshold import run_threshold
 from darkloom.vision.video import Frame
@@ -75,8 +77,12 @@ class LivePage(Viewer):
         self._take_runs()
         self._take_totals()
 
-    def watch(self, run: Run) -> None:
-        self.models.choose(_model_of(run))
+    def watch(self, model: Run | Path) -> None:
+        """A path is that of an ONNX file."""
+        if isinstance(model, Run):
+            self.models.choose(_model_of(model))
+        else:
+            self.models.open_model(ModelChoice(model))
         self.start_camera()
         self.start()
 
@@ -91,15 +97,20 @@ class LivePage(Viewer):
         self._read_threshold()
 
     def showEvent(self, event: QShowEvent) -> None:
+        self.models.offer_files(onnx_models(self._document.project))
         super().showEvent(event)
         self._read_threshold()  # Another may have been kept on Results.
 
     def _read_threshold(self) -> None:
         self._reading_threshold.cancel()
-        if (view := self._chosen_run) and not self._is_on:
-            # Nothing is loaded until Start, but the slider can be set before that.
-            propose = self.objects.propose_threshold
+        if self._is_on:
+            return
+        # Nothing is loaded until Start, but the slider can be set before that.
+        propose, model = self.objects.propose_threshold, self.models.model
+        if view := self._chosen_run:
             self._reading_threshold.start(lambda _: run_threshold(view.run), propose)
+        elif model and (kept := kept_threshold(self._document.project, model.path)):
+            propose(kept)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         button = {Qt.Key.Key_S: self._save, Qt.Key.Key_N: self._save_empty}.get(Qt.Key(event.key()))
@@ -155,6 +166,8 @@ class LivePage(Viewer):
     def _read(self, model: ModelChoice, device: str, on_progress: OnProgress) -> Predictor:
         if model.is_run:
             return load_run(self._document.project, Run(model.path), on_progress, device)
+        if is_onnx(model.path):
+            return load_onnx(self._document.project, model.path, on_progress)
         return super()._read(model, device, on_progress)
 
     def _take_runs(self) -> None:

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QInputDialog, QWidget
 
 from darkloom.errors import DarkloomError, FileError
 from darkloom.models import zoo
-from darkloom.models.files import find_model
+from darkloom.models.files import find_model, is_onnx
 from darkloom.vision.video import (
     USUAL_CAMERA_SIZE,
     VIDEO_SUFFIXES,
@@ -20,6 +20,7 @@ from darkloom.vision.video import (
 )
 from darkloom_app.background import TaskSlot
 from darkloom_app.log import log
+from darkloom_app.pages.onnx_files import titled
 from darkloom_app.widgets.controls import Button, Choice, Tick
 from darkloom_app.widgets.file_dialogs import ask_for_file
 from darkloom_app.widgets.layout import STRETCH, column, row, section
@@ -32,7 +33,7 @@ ADDRESS_REQUEST = (
 
 @dataclass(frozen=True)
 class ModelChoice:
-    """A run's folder, a pretrained model's name, or a cfg with its other files."""
+    """A run's folder, an ONNX file, a pretrained model's name, or a cfg with its other files."""
 
     path: Path
     weights: Path | None = None
@@ -138,6 +139,7 @@ class ModelPicker(_Picker):
         super().__init__()
         self._runs: list[tuple[str, ModelChoice]] = []
         self._opened: list[ModelChoice] = []
+        self._files: list[Path] = []
         self.follow = Tick("Follow its training", ticked=True)
         self.follow.setToolTip("Swap in the run’s best weights each time that they get better.")
         opener = Button("Open model…", self._ask_for_model, look="link")
@@ -168,9 +170,21 @@ class ModelPicker(_Picker):
         elif self.model != before:
             self.chosen.emit()
 
+    def offer_files(self, files: list[Path]) -> None:
+        """The project's ONNX files. The one in use stays, even if the project has forgotten it."""
+        self._files = files
+        if (model := self.model) and is_onnx(model.path) and model.path not in files:
+            self._opened = list(dict.fromkeys([*self._opened, model]))
+        self._offer()
+
     def _ask_for_model(self) -> None:
-        if not (cfg := self._ask_for_file("Choose the model’s cfg", "Darknet cfg (*.cfg)")):
-            return
+        path = self._ask_for_file("Choose a model", "ONNX model or Darknet cfg (*.onnx *.cfg)")
+        if path and is_onnx(path):
+            self.open_model(ModelChoice(path))
+        elif path:
+            self._ask_for_weights(path)
+
+    def _ask_for_weights(self, cfg: Path) -> None:
         likely = cfg.with_suffix(".weights")
         near = likely if likely.is_file() else cfg.parent
         if not (weights := self._ask_for_file("Choose its weights", "Weights (*.weights)", near)):
@@ -181,7 +195,9 @@ class ModelPicker(_Picker):
         self.open_model(ModelChoice(cfg, weights, names))
 
     def _offer(self) -> None:
-        opened = [(model.name, model) for model in self._opened]
+        paths = dict.fromkeys([*self._files, *(it.path for it in self._opened if is_onnx(it.path))])
+        opened = [(title, ModelChoice(path)) for title, path in titled([*paths])]
+        opened += [(model.name, model) for model in self._opened if not is_onnx(model.path)]
         ready = [(f"Pretrained: {name}", ModelChoice(Path(name))) for name in zoo.index().models]
         self._choice.offer([*self._runs, *opened, ("No model", None), *ready])
 

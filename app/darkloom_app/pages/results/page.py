@@ -1,8 +1,9 @@
-"""Chooses a run, a split and a threshold, and keeps their report up to date."""
+"""Chooses a run or an ONNX file, a split and a threshold, and keeps their report up to date."""
 
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QColor, QShowEvent
@@ -13,9 +14,9 @@ from darkloom.evaluation.mistakes import Mistake, MistakeKind
 from darkloom.project.edits.bulk_edits import AddBoxes
 from darkloom.project.edits.picture_class_edits import SetPictureClass
 from darkloom.project.evaluating import Evaluation, Evaluator
+from darkloom.project.onnx_evaluating import OnnxEvaluator
 from darkloom.project.records import NewBox
 from darkloom.runs.folder import Run
-from darkloom.runs.threshold import choose_threshold, run_threshold
 from darkloom_app.background import BackgroundTask, TaskSlot
 from darkloom_app.log import explain
 from darkloom_app.open_project.document import Document
@@ -25,6 +26,7 @@ from darkloom_app.pages.images.actions import apply_and_tell
 from darkloom_app.pages.page import Page
 from darkloom_app.pages.results.answer import AnswerPanel
 from darkloom_app.pages.results.metrics import MetricsPanel
+from darkloom_app.pages.results.onnx_list import OnnxList
 from darkloom_app.pages.results.report import SPLIT_MEANINGS, ResultsReport
 from darkloom_app.pages.results.runs import RunsView
 from darkloom_app.pages.results.threshold import ThresholdPanel
@@ -37,17 +39,20 @@ from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, 
 from darkloom_app.widgets.messages import EmptyState, Offer, Toasts
 
 NO_RESULTS = "Results appear once a model has trained."
+ONNX_TIP = "Score a model that was trained elsewhere, such as an Ultralytics export"
 
 
 class ResultsPage(Page):
-    live_wanted = Signal(Run)
+    live_wanted = Signal(object)
+    """With a `Run`, or the path of an ONNX file."""
     improve_wanted = Signal(Run)
 
     def __init__(self, document: Document, runs: RunWatch, toasts: Toasts) -> None:
         super().__init__()
         self._document, self._runs, self._toasts = document, runs, toasts
         self._scoring = TaskSlot(self, self._show_failure)
-        self._evaluator: Evaluator | None = None
+        self._files = OnnxList(self, document.project, toasts)
+        self._evaluator: Evaluator | OnnxEvaluator | None = None
         self._evaluation: Evaluation | None = None
         # What was last asked for, each of which is dearer to change than the next.
         self._weights: Hashable = None
@@ -61,18 +66,22 @@ class ResultsPage(Page):
         self._report.inbox.grid.opened.connect(self._open_mistake)
         self._answer.relabel_wanted.connect(self._relabel)
         runs.changed.connect(self._take_runs)
+        self._files.changed.connect(self._take_runs)
+        self._files.opened.connect(self._choose_run)
         document.retraced.connect(self._score)
 
     def showEvent(self, event: QShowEvent) -> None:
+        self._files.refresh()
         self._take_runs()
         self._score()
 
     def _lay_out(self) -> None:
-        runs = RunsView(self._runs)
+        runs = RunsView(self._runs, self._files)
         runs.scoring_wanted.connect(self._choose_run)
         runs.failed.connect(self._toasts.warn)
         self._report, self._nothing = ResultsReport(runs), EmptyState()
         self._nothing.say("chart-bar", NO_RESULTS, self.link("Go to Train", "Train"))
+        self._nothing.add_link(Button("Score an ONNX file…", self._files.ask, look="link"))
         self._stage = QStackedLayout(self)
         self._stage.addWidget(self._nothing)
         self._stage.addWidget(panel(row(self._report, self._inspector(), gap=0, grow=self._report)))
@@ -84,12 +93,13 @@ class ResultsPage(Page):
         self._figures = panel(column(self._metrics, self._threshold, gap=20))
         live = Button("Watch it live", icon="video-camera", look="primary")
         live.clicked.connect(lambda: self.live_wanted.emit(self._run.value))
-        export = ExportButton(self._toasts, lambda: self._run.value.folder)
+        self._export = ExportButton(self._toasts, lambda: self._run.value.folder)
         self._improve = Button("Improve", icon="trend-up", tip=IMPROVE_TIP)
         self._improve.clicked.connect(lambda: self.improve_wanted.emit(self._run.value))
-        self._uses = panel(column(row(self._improve, export), live))
+        self._uses = panel(column(row(self._improve, self._export), live))
         self._answer = AnswerPanel(self._report.inbox.grid)
-        choices = section("Run"), self._run, section("Split"), self._split
+        opener = Button("Open ONNX…", self._files.ask, look="link", tip=ONNX_TIP)
+        choices = row(section("Run"), STRETCH, opener), self._run, section("Split"), self._split
         return inspector(*choices, 8, self._figures, 4, self._answer, STRETCH, self._uses)
 
     @property
@@ -99,9 +109,9 @@ class ResultsPage(Page):
     def _take_runs(self) -> None:
         """A run that has just appeared or ended is the one that the user wants to see."""
         usable, before = self._runs.usable, self._run.value
-        self._run.offer((view.title, view.run) for view in usable)
-        self._uses.setEnabled(bool(usable))
-        self._stage.setCurrentIndex(bool(self._runs.runs))
+        self._run.offer([*((view.title, view.run) for view in usable), *self._files.titled])
+        self._uses.setEnabled(self._run.value is not None)
+        self._stage.setCurrentIndex(bool(self._runs.runs or self._files.titled))
         newest = (usable[0].request, usable[0].state.is_active) if usable else None
         if newest != self._newest and self.isVisible():
             self._newest = newest
@@ -109,36 +119,47 @@ class ResultsPage(Page):
             self._score()
         elif self._run.value != before:
             self._score()
-        self._enable_improve()
+        self._enable_uses()
 
-    def _enable_improve(self) -> None:
+    def _enable_uses(self) -> None:
         is_idle = not any(view.state.is_active for view in self._runs.runs or ())
         view = self._view
         fits = view is not None and view.label_kind == self._document.label_kind
         self._improve.setEnabled(is_idle and fits)
+        self._export.setEnabled(view is not None)
 
-    def _choose_run(self, run: Run) -> None:
-        self._run.choose(run)
+    def _choose_run(self, model: Run | Path) -> None:
+        self._run.choose(model)
         self._score()
         self._report.show_tab("Mistakes")
 
     def _score(self) -> None:
         if not self.isVisible():
             return
-        self._enable_improve()
-        view, split = self._view, self._split.value
-        weights = (view.run, view.request, view.history.best, view.state.is_active) if view else ()
+        self._enable_uses()
+        weights, split = self._chosen_weights(), self._split.value
         is_same = (weights, split) == (self._weights, self._scored_split)
         if is_same and self._revision == self._document.revision:
             return
         if weights != self._weights:
-            project, device = self._document.project, Preferences.load().device
-            self._evaluator = Evaluator(project, view.run, device) if view else None
+            self._evaluator = self._new_evaluator()
         self._weights, self._scored_split, self._revision = weights, split, self._document.revision
         self._scoring.cancel()
         if not is_same:
             self._forget()
         self._start_scoring(split)
+
+    def _chosen_weights(self) -> Hashable:
+        """Something that changes whenever they do."""
+        if view := self._view:
+            return view.run, view.request, view.history.best, view.state.is_active
+        return self._run.value, self._files.stamp(self._run.value)
+
+    def _new_evaluator(self) -> Evaluator | OnnxEvaluator | None:
+        project, model = self._document.project, self._run.value
+        if isinstance(model, Path):
+            return OnnxEvaluator(project, model)
+        return Evaluator(project, model, Preferences.load().device) if model else None
 
     def _start_scoring(self, split: Split) -> None:
         evaluator, message = self._evaluator, self._report.message
@@ -157,6 +178,7 @@ class ResultsPage(Page):
     def _take_evaluation(self, evaluation: Evaluation) -> None:
         thresholds = evaluation.review.scores.threshold or 0, evaluation.best_threshold
         self._threshold.is_on_test = self._scored_split == Split.TEST
+        self._threshold.users = "Live and Export" if self._view else "Live and Pre-label"
         self._threshold.start_from(*thresholds, keep_place=self._evaluation is not None)
         self._threshold.setVisible(evaluation.review.scores.threshold is not None)
         self._report.inbox.grid.heat_maps.use(evaluation)
@@ -170,7 +192,7 @@ class ResultsPage(Page):
         review = self._evaluation.review.at(self._threshold.threshold)
         known = self._document.colours_by_name()
         colours = [known.get(name, QColor(theme.colours().muted)) for name in review.classes]
-        self._report.show_review(review, self._split.value, colours)
+        self._report.show_review(review, self._split.value, colours, is_run=bool(self._view))
         self._report.show_advice(self._evaluation.advice)
         self._threshold.show_counts(review.scores)
         self._metrics.show_metrics(review.scores.metrics)
@@ -181,17 +203,14 @@ class ResultsPage(Page):
         self._report.message.say("warning", explain(error), Offer("Try again", self._score))
 
     def _keep_threshold(self, threshold: float | None) -> None:
-        run, asked = self._run.value, self._evaluation
-
-        def keep(_: object) -> float:
-            choose_threshold(run, threshold)
-            return run_threshold(run)
+        assert self._evaluator
+        keep, asked = partial(self._evaluator.keep_threshold, threshold), self._evaluation
 
         def show(kept: float) -> None:
             if asked and asked is self._evaluation:
                 self._take_evaluation(replace(asked, review=asked.review.at(kept)))
 
-        BackgroundTask(self, keep, show, self._toasts.warn)
+        BackgroundTask(self, lambda _: keep(), show, self._toasts.warn)
 
     def _open_mistake(self, mistake: Mistake) -> None:
         assert self._evaluation

@@ -1,4 +1,4 @@
-"""One sentence about a run, over the tabs that say more."""
+"""One sentence about a model, over the tabs that say more."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QButtonGroup, QWidget
 
 from darkloom.datasets.records import Split
 from darkloom.evaluation.review import Review
+from darkloom.project.onnx_evaluating import UNKNOWN_TRAINING
 from darkloom.runs.advice import Advice, Remedy
 from darkloom.wording import counted
 from darkloom_app.pages.results.classes import ClassesView
@@ -63,12 +64,14 @@ class ResultsReport(QWidget):
         parts = self._heading, row(*self._tabs.values(), STRETCH), self._stage
         self.setLayout(column(*parts, gap=12, margin=(24, 16), grow=self._stage))
 
-    def show_review(self, review: Review, split: Split, colours: Sequence[QColor]) -> None:
+    def show_review(
+        self, review: Review, split: Split, colours: Sequence[QColor], *, is_run: bool
+    ) -> None:
         self._shown = review, colours
         pictures = f"{counted(review.scores.pictures, 'picture')} of " if review.has_boxes else ""
         self._sentence.setText(review.scores.sentence)
-        basis = f"On {pictures}the {SPLIT_WORDS[split].lower()}, {SPLIT_MEANINGS[split]}."
-        self._basis.setText(basis)
+        meaning = f", {SPLIT_MEANINGS[split]}." if is_run else f". {UNKNOWN_TRAINING}"
+        self._basis.setText(f"On {pictures}the {SPLIT_WORDS[split].lower()}{meaning}")
         self._notes.show_notes(review.scores.warnings)
         self.show_tab(self._tab)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from darkloom.project.onnx_evaluating import UNKNOWN_TRAINING
 from darkloom_app.open_project.run_watch import RunView
 
 _SAID_OTHERWISE = ("model", "improve", "background", "tiles", "size")
@@ -38,6 +39,12 @@ def facts(view: RunView) -> Iterator[str]:
     if history.progress:
         yield f"Steps taken: {history.progress[-1].step:,}"
     yield f"Folder: {view.run.name}"
+
+
+def file_facts(path: Path) -> Iterator[str]:
+    yield f"File: {path}"
+    yield "It runs on the CPU. Its classes are matched to yours by name."
+    yield UNKNOWN_TRAINING
 
 
 def _flat(settings: msgspec.Struct) -> dict[str, object]:

@@ -1,10 +1,11 @@
-"""The project's runs side by side: their curves, settings and disk use."""
+"""The project's runs side by side: their curves, settings and disk use. Then its ONNX files."""
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import QLocale, Signal
-from PySide6.QtGui import QShowEvent
+from PySide6.QtGui import QColor, QShowEvent
 from PySide6.QtWidgets import QLineEdit, QScrollArea, QWidget
 
 from darkloom.runs.folder import MAX_TITLE_LENGTH, Run
@@ -13,7 +14,9 @@ from darkloom.wording import counted
 from darkloom_app.background import BackgroundTask, TaskSlot
 from darkloom_app.open_project.run_watch import RunView, RunWatch
 from darkloom_app.pages.results.curves import Curve, Curves, Ticks
-from darkloom_app.pages.results.run_facts import facts, trained_s
+from darkloom_app.pages.results.onnx_list import OnnxList, Stamp
+from darkloom_app.pages.results.run_facts import facts, file_facts, trained_s
+from darkloom_app.widgets import theme
 from darkloom_app.widgets.chart import ROUND_SECONDS
 from darkloom_app.widgets.controls import Button, Text
 from darkloom_app.widgets.dialog import Dialog
@@ -24,21 +27,24 @@ from darkloom_app.wording import clock, moment
 
 HEADINGS = ("Run", "Started", "Model", "State", "Trained for", "Best score", "On disk")
 MOST_CURVES = 8
+SETTINGS_WIDTH = 320
 
 
 class RunsView(QWidget):
-    scoring_wanted = Signal(Run)
+    scoring_wanted = Signal(object)
+    """With a `Run`, or the path of an ONNX file."""
     failed = Signal(Exception)
 
-    def __init__(self, runs: RunWatch) -> None:
+    def __init__(self, runs: RunWatch, files: OnnxList) -> None:
         super().__init__()
-        self._runs = runs
+        self._runs, self._files = runs, files
         self._bytes: dict[Run, int] = {}
         self._measuring = TaskSlot(self, self.failed.emit)
         self._lay_out()
         self._table.currentItemChanged.connect(self._show_chosen)
         self._table.itemDoubleClicked.connect(self._score.click)
         runs.changed.connect(self._refresh)
+        files.changed.connect(self._refresh)
 
     def _lay_out(self) -> None:
         self._table = Table("Runs of this project", HEADINGS)
@@ -47,13 +53,16 @@ class RunsView(QWidget):
         self._score = Button("Score it", look="link")
         self._score.clicked.connect(lambda: self.scoring_wanted.emit(self._table.key))
         self._delete = Button("Delete", self._ask_to_delete, look="link")
-        buttons = self._score, Button("Rename", self._ask_for_name, look="link"), self._delete
+        self._rename = Button("Rename", self._ask_for_name, look="link")
+        self._remove = Button("Remove from the list", self._remove_file, look="link")
+        buttons = self._score, self._rename, self._delete, self._remove
         foot = row(self._total, STRETCH, *buttons, gap=12, margin=(8, 0))
         listing = panel(column(self._table, foot, margin=8, gap=4), "card")
         scroller = QScrollArea(widgetResizable=True)
         scroller.setWidget(panel(column(self._facts, STRETCH)))
         settings = panel(column(Text("Settings", "strong"), scroller, margin=(16, 12)), "card")
-        settings.setFixedWidth(320)
+        settings.setFixedWidth(SETTINGS_WIDTH)
+        self._settings = settings
         details = row(self._curves, settings, gap=12, grow=self._curves)
         self.setLayout(column(listing, details, gap=12, grow={listing: 2, details: 3}))
 
@@ -84,13 +93,27 @@ class RunsView(QWidget):
             TableRow(view.run, class_colour(number), _cells(view, self._bytes.get(view.run)))
             for number, view in enumerate(reversed(self._views))
         ]
-        self._table.show_rows(rows[::-1])
+        grey, stamp = QColor(theme.colours().muted), self._files.stamp
+        files = [
+            TableRow(it, grey, _file_cells(name, stamp(it))) for name, it in self._files.titled
+        ]
+        self._table.show_rows([*rows[::-1], *files])
         self._total.setText(f"{counted(len(rows), 'run')}, {_size(sum(self._bytes.values()))}")
         self._show_chosen()
 
     def _show_chosen(self) -> None:
-        if (chosen := self._chosen) is None:
-            return
+        is_file = isinstance(self._table.key, Path)
+        self._remove.setVisible(is_file)
+        for only_for_runs in (self._rename, self._delete, self._curves):
+            only_for_runs.setVisible(not is_file)
+        self._settings.setMaximumWidth(self.maximumWidth() if is_file else SETTINGS_WIDTH)
+        if is_file:
+            self._facts.setText("\n".join(file_facts(self._table.key)))
+            self._score.setEnabled(True)
+        elif chosen := self._chosen:
+            self._show_run(chosen)
+
+    def _show_run(self, chosen: RunView) -> None:
         views = self._views
         curves = {
             view.run: _curve(view, len(views) - 1 - age)
@@ -107,6 +130,9 @@ class RunsView(QWidget):
         self._facts.setText("\n".join(facts(chosen)))
         self._score.setEnabled(chosen.has_weights)
         self._delete.setEnabled(not chosen.state.is_active)
+
+    def _remove_file(self) -> None:
+        self._files.remove(self._table.key)
 
     def _ask_for_name(self) -> None:
         if view := self._chosen:
@@ -148,6 +174,13 @@ def _cells(view: RunView, size: int | None) -> list[Cell]:
         Cell(f"{best.scores.headline:.1%}", -best.scores.headline) if best else Cell("–", 0),
         Cell("", 0) if size is None else Cell(_size(size), -size),
     ]
+
+
+def _file_cells(title: str, stamp: Stamp | None) -> list[Cell]:
+    state, none = "Ready" if stamp else "Missing", Cell("–", 0)
+    size = Cell(_size(stamp.bytes), -stamp.bytes) if stamp else none
+    kind = Cell("ONNX file", "ONNX file")
+    return [Cell(title, title.casefold()), none, kind, Cell(state, state), none, none, size]
 
 
 def _size(size: int) -> str:

@@ -11,7 +11,7 @@ COUNTS = ("Found", "Missed", "False alarms", "Recall", "Precision")
 
 
 class ThresholdPanel(QWidget):
-    """Moving the slider only tries a threshold. Keeping one makes it the run's own."""
+    """Moving the slider only tries a threshold. Keeping one makes it the model's own."""
 
     moved = Signal()
     kept = Signal(object)
@@ -22,6 +22,8 @@ class ThresholdPanel(QWidget):
         self._own = self._best = 0
         """In percent. The best is 0 for a run that was never validated."""
         self.is_on_test = False
+        self.users = "Live and Export"
+        """What takes the threshold that is kept."""
         self._slider = QSlider(Qt.Orientation.Horizontal)
         self._slider.setRange(1, 99)
         self._slider.setPageStep(5)
@@ -72,4 +74,4 @@ class ThresholdPanel(QWidget):
         why = ", the best F1 on the validation set" if self._own == self._best else ""
         is_tuning = self.is_on_test and self._slider.value() not in (self._own, self._best)
         advice = " Choose on the validation set: choosing here flatters the test." * is_tuning
-        self._note.setText(f"Live and Export use {self._own}%{why}.{advice}")
+        self._note.setText(f"{self.users} use {self._own}%{why}.{advice}")

@@ -5,17 +5,17 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from darkloom.datasets.records import LabelKind
 from darkloom.errors import DarkloomError, FileError
-from darkloom.evaluation.pictures import predict_on
+from darkloom.evaluation.pictures import predict_on, shapes_on
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.duplicate_boxes import distinct
 from darkloom.project.edits import Touched
 from darkloom.project.evaluating import load_run
+from darkloom.project.onnx_models import adopt_onnx
 from darkloom.project.project import Project
 from darkloom.project.records import ClassSuggestion, NewBox, PictureInfo
 from darkloom.project.suggestions import store_suggestions
@@ -23,6 +23,7 @@ from darkloom.project.suggestions.classes import store_class_suggestions
 from darkloom.project.unfinished import count_held_out, ids_to_suggest_on
 from darkloom.runs.folder import Run
 from darkloom.runs.loading import load_model
+from darkloom.vision.shapes import ShapeKind
 from darkloom.wording import counted
 
 if TYPE_CHECKING:
@@ -49,25 +50,37 @@ class SuggestingModel:
 
     source: str
     predictor: "Predictor"
+    with_outlines: bool = False
 
     @classmethod
     def load(
-        cls, project: Project, model: Run | str, device: str, on_progress: OnProgress = unwatched
+        cls,
+        project: Project,
+        model: Run | Path | str,
+        device: str,
+        on_progress: OnProgress = unwatched,
     ) -> "SuggestingModel":
-        """A run, or a model of the zoo, which is downloaded if need be."""
+        """A run, an ONNX file, or a model of the zoo, which is downloaded if need be."""
         if isinstance(model, Run):
             return cls(model.name, load_run(project, model, on_progress, device))
+        if isinstance(model, Path):
+            predictor = adopt_onnx(project, model, on_progress)
+            return cls(model.name, predictor, predictor.shape_kind != ShapeKind.BOX)
         predictor = load_model(model, device=device, on_progress=on_progress)
         predictor.prepare(on_progress)
         return cls(model, predictor)
 
     def suggest(self, picture: PictureInfo, class_ids: Mapping[int, int]) -> list[NewBox]:
         """`class_ids` gives the project's class for each of the model's that is wanted."""
-        found = predict_on(picture.with_labels(()), self.predictor, LOWEST_SCORE).best_first()
-        wanted = found[np.isin(found.class_id, list(class_ids))][:MOST_A_PICTURE]
-        new = partial(NewBox, picture.id, run=self.source)
-        rows = zip(wanted.class_id.tolist(), wanted.boxes, wanted.score.tolist(), strict=True)
-        return distinct([new(class_ids[id], box, score=score) for id, box, score in rows])
+        asked = picture.with_labels(()), self.predictor, LOWEST_SCORE
+        if self.with_outlines:
+            found = shapes_on(*asked, class_ids, MOST_A_PICTURE)
+        else:
+            found = predict_on(*asked).best_first()
+            found = found[found.rows_of(class_ids)[:MOST_A_PICTURE]]
+        new = partial(NewBox.of, picture.id, run=self.source)
+        rows = zip(found.class_id.tolist(), found.shapes, found.score.tolist(), strict=True)
+        return distinct([new(class_ids[id], shape, score=score) for id, shape, score in rows])
 
     def suggest_class(
         self, picture: PictureInfo, class_ids: Mapping[int, int]

@@ -18,14 +18,14 @@ from darkloom.errors import FileError
 from darkloom.evaluation.review import NothingToScore
 from darkloom.evaluation.scores import Scores
 from darkloom.files import encode_lines, write_bytes, write_text
-from darkloom.inference.predictor import Predictor
+from darkloom.inference.predictor import EnginePredictor
 from darkloom.models.files import RUN_CFG, RUN_NAMES, PathLike, find_model
 from darkloom.progress import OnProgress, unwatched
 from darkloom.runs.deployment.exporter import Exporter
 from darkloom.runs.deployment.report import report_paragraphs
 from darkloom.runs.deployment.script import SCRIPT, script_text
 from darkloom.runs.folder import Run
-from darkloom.runs.loading import load_model
+from darkloom.runs.loading import load_into_engine
 from darkloom.runs.manifests import ONNX_MODEL, has_own_weights, with_crop_comment, write_manifest
 from darkloom.runs.scoring import RunScoring
 from darkloom.runs.task import task_named
@@ -49,10 +49,10 @@ def deploy(
     on_progress: OnProgress = unwatched,
     encoding: str | None = None,
 ) -> Deployment:
-    """`model` is as for `load_model`. Files appear in `out` only once they have been checked."""
+    """`model` is as for `find_model`. Files appear in `out` only once they have been checked."""
     with new_folder(out) as draft:
         files = find_model(model, weights, names, on_progress)
-        predictor = load_model(*files, device="cpu", on_progress=on_progress, encoding=encoding)
+        predictor = load_into_engine(files, "cpu", on_progress, encoding=encoding)
         exporter = task_named(predictor.manifest.task).exporter(predictor)
         run = Run(files.cfg.parent)
         is_run = files.cfg == run.cfg and run.dataset_file.is_file() and run.request_file.is_file()
@@ -84,7 +84,7 @@ def _write_model(exporter: Exporter, folder: Path) -> None:
     write_text(folder / SCRIPT, script_text(exporter.template))
 
 
-def _sample_pictures(predictor: Predictor, dataset: Dataset) -> list[Pixels]:
+def _sample_pictures(predictor: EnginePredictor, dataset: Dataset) -> list[Pixels]:
     unseen_first = sorted(dataset.pictures, key=lambda picture: picture.split == Split.TRAIN)
     samples = []
     for picture in unseen_first[:SAMPLE_PICTURES]:
@@ -100,7 +100,7 @@ def _drawn_pictures() -> list[Pixels]:
 
 
 def _scores(
-    predictor: Predictor, run: Run, dataset: Dataset, on_progress: OnProgress
+    predictor: EnginePredictor, run: Run, dataset: Dataset, on_progress: OnProgress
 ) -> dict[Split, Scores]:
     """As Results gives them. A split whose pictures are gone, or have no labels, has none."""
     scoring, scores = RunScoring(run, lambda _: predictor), {}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from darkloom.darknet_files.cfg import Section
 from darkloom.errors import DarkloomError
-from darkloom.inference.predictor import Predictor
+from darkloom.inference.predictor import EnginePredictor
 from darkloom.progress import OnProgress
 from darkloom.vision.pictures import Pixels
 
@@ -27,7 +27,7 @@ class Exporter(ABC):
     template: ClassVar[str]
     """The example script, among the resources in deploy/."""
 
-    def __init__(self, predictor: Predictor) -> None:
+    def __init__(self, predictor: EnginePredictor) -> None:
         self.predictor, self.architecture = predictor, predictor.network.architecture
 
     @abstractmethod

@@ -1,30 +1,14 @@
 """Saying what a whole picture shows."""
 
-import numpy as np
-from msgspec.structs import replace
-
 from darkloom.errors import FileError
 from darkloom.inference.activation_maps import class_activation_map
-from darkloom.inference.decoding import stretched_input
-from darkloom.inference.manifest import Manifest
-from darkloom.inference.prediction import Prediction
-from darkloom.inference.predictor import PictureLike, Predictor
+from darkloom.inference.classifier import ScorePredictor, classifier_input
+from darkloom.inference.predictor import EnginePredictor, PictureLike
 from darkloom.layers.architecture import Architecture
-from darkloom.models.network import Network
-from darkloom.vision.bilinear import Floats, centre_crop, network_colours
+from darkloom.vision.bilinear import Floats
 
 
-class ClassPredictor(Predictor):
-    """It has no threshold of its own, so by default it gives a row for every class."""
-
-    def __init__(self, network: Network, manifest: Manifest) -> None:
-        super().__init__(network, replace(manifest, threshold=0.0, tiling=None))
-
-    def predict(self, image: PictureLike, threshold: float | None = None) -> Prediction:
-        least, scores = self._threshold(threshold), self.scores(image).astype(np.float64)
-        found = Prediction(self.manifest.names, np.arange(len(scores)), scores).best_first()
-        return found[found.score >= least] if least else found
-
+class ClassPredictor(EnginePredictor, ScorePredictor):
     def scores(self, image: PictureLike) -> Floats:
         """In a tree of classes, each includes the probability of its ancestors."""
         architecture = self.network.architecture
@@ -38,10 +22,9 @@ class ClassPredictor(Predictor):
         return class_activation_map(self.network, self._input(image), class_id)
 
     def _input(self, image: PictureLike) -> Floats:
-        picture, net = self.read(image), self.network.architecture.net
-        if self.manifest.centre_crop:
-            return centre_crop(network_colours(picture, net.channels), net.width, net.height)
-        return np.asarray(stretched_input(picture, (net.width, net.height), net.channels)[0])
+        net = self.network.architecture.net
+        size = net.width, net.height
+        return classifier_input(self.read(image), size, net.channels, self.manifest)
 
 
 def is_classifier(architecture: Architecture) -> bool:

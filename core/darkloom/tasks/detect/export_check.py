@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from darkloom.inference.decoding import Letterbox, decode
 from darkloom.inference.prediction import Prediction
-from darkloom.inference.predictor import Predictor
+from darkloom.inference.predictor import EnginePredictor
 from darkloom.progress import OnProgress, reported
 from darkloom.runs.deployment.exporter import (
     SCORE_TOLERANCE,
@@ -51,7 +51,7 @@ class _Comparison:
 
 
 def check_export(
-    exported: Any, detector: Predictor, pictures: Sequence[Pixels], on_progress: OnProgress
+    exported: Any, detector: EnginePredictor, pictures: Sequence[Pixels], on_progress: OnProgress
 ) -> Agreement:
     comparison, threshold = _Comparison(len(pictures)), detector.manifest.threshold
     for picture in reported(pictures, "Checking the export", on_progress):
@@ -67,7 +67,7 @@ def check_export(
     return comparison.in_words()
 
 
-def _predictions(detector: Predictor, picture: Pixels) -> tuple[NDArray[Any], NDArray[Any]]:
+def _predictions(detector: EnginePredictor, picture: Pixels) -> tuple[NDArray[Any], NDArray[Any]]:
     """The corners and scores of every box that our own engine predicts."""
     architecture = detector.network.architecture
     net, size = architecture.net, (picture.shape[1], picture.shape[0])
