@@ -28,6 +28,7 @@ from darkloom.project.project import Project
 from darkloom.project.records import NewBox
 from darkloom.project.schema import PictureRow
 from darkloom.vision.boxes import Box
+from darkloom.vision.shapes import Polygon, RotatedBox, ShapeKind
 from darkloom_app.background import wait_for_threads
 from darkloom_app.startup.application import TURN_S
 from darkloom_app.window import MainWindow
@@ -51,13 +52,24 @@ def write_photos(folder):
     (folder / "classes.txt").write_text("nut\nbolt\nwasher\nscrew\n")
 
 
-def make_project(folder, photos, boxes=0, rows=0):
+def shape_in(box, kind):
+    """A polygon has 32 corners, as an outline by hand or from a mask may."""
+    if kind == ShapeKind.ROTATED:
+        return RotatedBox(*box.centre, box.width, box.height * 0.6, 30)
+    angles = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+    ring = np.stack([np.cos(angles) * box.width, np.sin(angles) * box.height], axis=1) / 2
+    return Polygon.from_parts([[ring + box.centre]]) if kind == ShapeKind.POLYGON else box
+
+
+def make_project(folder, photos, boxes=0, rows=0, kind=ShapeKind.BOX):
     """`boxes` go on the first picture. `rows` are pictures that are listed, but never shown."""
     with Project.create(folder) as project:
         import_source(project, photos)
         first, classes = project.pictures()[0].id, [info.id for info in project.classes()]
         places = (Box.around(50 + n % 40 * 100, 60 + n // 40 * 120, 80, 90) for n in range(boxes))
-        new = [NewBox(first, classes[n % 4], box) for n, box in enumerate(places)]
+        new = [
+            NewBox.of(first, classes[n % 4], shape_in(box, kind)) for n, box in enumerate(places)
+        ]
         project.apply(AddBoxes(new))
         with project.database.writing() as session:
             row = dict(session.execute(select(PictureRow.__table__)).mappings().first())
@@ -126,14 +138,29 @@ def drag(page, x, y, button=LEFT):
     return moves, [timed(partial(QTest.mouseRelease, handle, button, PLAIN, path[-1]))]
 
 
-def work_among_boxes(page):
+def finish_drawing(page, kind):
+    """After a drag, which is all that a box needs."""
+    handle, canvas = page.window().windowHandle(), page.canvas
+    if kind != ShapeKind.BOX:
+        point = canvas.mapTo(page.window(), canvas.to_screen.map(QPointF(2000, 2000)).toPoint())
+        QTest.mouseClick(handle, LEFT, PLAIN, point)
+    if kind == ShapeKind.POLYGON:
+        QTest.keyClick(handle, Qt.Key.Key_Return)
+
+
+def work_among(page, kind):
     press = partial(QTest.keyClick, page.window().windowHandle())
     moves, release = drag(page, 1050, 1260)
     assert len(page.canvas.shapes) == 1000 and page.window().workspace.document.can_undo
-    judge_median("Dragging one of 1,000 boxes, a frame", moves, most=FRAME_MS)
+    judge_median(f"Dragging one {kind} of 1,000, a frame", moves, most=FRAME_MS)
     judge_median("  letting go, until stored and shown", release)
+    selected = page.canvas.selected
+    corner = selected.parts[0][0][0] if selected.outline else selected.corners[2:]
+    judge_median("Dragging its corner, a frame", drag(page, *corner)[0], most=FRAME_MS)
+    assert page.canvas.selected.shape.area != selected.shape.area
     press(Qt.Key.Key_W)
     judge_median("Drawing among them, a frame", drag(page, 2000, 1500)[0], most=FRAME_MS)
+    finish_drawing(page, kind)
     assert len(page.canvas.shapes) == 1001
     judge_median("Panning, a frame", drag(page, 2000, 1500, Qt.MouseButton.MiddleButton)[0])
     press(Qt.Key.Key_F)
@@ -156,8 +183,9 @@ def main():
         ):
             with label_page(make_project(home / f"{key} {rows}", photos, rows=rows)) as page:
                 judge_median(title, turn_pages(page, key), most=30)
-        with label_page(make_project(home / "crowded", photos, boxes=1000)) as page:
-            work_among_boxes(page)
+        for kind in ShapeKind:
+            with label_page(make_project(home / kind, photos, boxes=1000, kind=kind)) as page:
+                work_among(page, kind)
     app.quit()
 
 

@@ -33,12 +33,34 @@ def stored(user, place=0):
     ]
 
 
+def shapes(user, place=0):
+    return [info.shape for info in user.project.boxes(user.project.pictures()[place].id)]
+
+
+def vertices(user, place=0):
+    """The rings of each outline, in whole pixels."""
+    return [
+        [[(round(x), round(y)) for x, y in ring] for part in shape.parts for ring in part]
+        for shape in shapes(user, place)
+    ]
+
+
 def statuses(user):
     return [picture.status for picture in user.project.pictures()]
 
 
 def click_picture(user, x, y, **how):
     user.click_at(user.window, user.on_canvas(x, y), **how)
+
+
+def click_around(user, points):
+    for point in points:
+        click_picture(user, *point)
+
+
+def right_click(user, x, y):
+    button = Qt.MouseButton.RightButton
+    QTest.mouseClick(user.window.windowHandle(), button, PLAIN, user.on_canvas(x, y))
 
 
 def let_go(user, x, y):

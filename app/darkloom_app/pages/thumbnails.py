@@ -82,10 +82,14 @@ class ThumbnailView(Gallery):
             painter.setPen(self._pen(*look, 2 if self.isWrapping() and len(rects) < 30 else 1))
             painter.drawRects(rects)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        # Two hairlines side by side are many times quicker than one wide line.
+        shift = 0.7 * picture.width / place.width()
         for look, paths in record.outlines.items():
-            painter.setPen(self._pen(*look, 1))  # Wider lines are far slower along a path.
+            painter.setPen(self._pen(*look, 1))
             for path in paths:
                 painter.drawPath(path)
+                if self.isWrapping():
+                    painter.drawPath(path.translated(shift, shift))
         painter.restore()
 
     def _pen(self, class_id: int, is_suggested: bool, width: int) -> QPen:

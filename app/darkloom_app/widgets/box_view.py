@@ -77,7 +77,7 @@ class BoxView(PictureView):
         for reach in (0, LINE_REACH / self.zoom):
             near = self.figures_touching(Box(x - reach, y - reach, x + reach, y + reach))
             if under := [figure for figure in near if figure.outline or not reach]:
-                return min(under, key=lambda figure: figure.shape.area)
+                return min(under, key=lambda it: (_misses_waiting(it, at), it.shape.area))
         return None
 
     def figures_touching(self, area: Box) -> list[Figure]:
@@ -127,3 +127,8 @@ class BoxView(PictureView):
 
     def _leave_box(self) -> None:
         self._is_on_a_box = False
+
+
+def _misses_waiting(figure: Figure, at: QPointF) -> bool:
+    """Boxes overlap far more than the outlines that wait in them."""
+    return figure.waiting is not None and not figure.path.contains(at)

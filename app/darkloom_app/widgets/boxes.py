@@ -16,8 +16,10 @@ HALO = QColor(0, 0, 0, 130)
 CHIP_WIDTH_LIMIT = 180
 # Past this many, names hide the objects more than they help.
 CHIP_COUNT_LIMIT = 60
-WIDE_VERTEX_LIMIT = 600
+WIDE_VERTEX_LIMIT = 2_000
 """Past this many, outlines are hairlines, which Qt draws many times faster."""
+PATH_COST = 16
+"""A path costs as much as this many more vertices."""
 
 
 @dataclass(frozen=True)
@@ -109,16 +111,11 @@ def paint_shapes(
     placed = [(shape, to_screen.mapRect(shape.rect)) for shape in shapes]
     placed = [(shape, rect) for shape, rect in placed if rect.intersects(window)]
     rects: dict[tuple[int, bool], list[QRect]] = defaultdict(list)
-    paths: dict[tuple[int, bool], QPainterPath] = defaultdict(QPainterPath)
     for shape, rect in placed:
         if shape.outline is None:
             rects[shape.colour.rgba(), shape.dashed].append(rect.toRect())
-        if shape.outline or shape.waiting:
-            paths[shape.colour.rgba(), shape.dashed or not shape.outline].addPath(shape.path)
     _paint_rects(painter, rects)
-    is_crowded = sum(path.elementCount() for path in paths.values()) > WIDE_VERTEX_LIMIT
-    for (colour, dashed), path in paths.items():
-        paint_path(painter, to_screen.map(path), QColor.fromRgba(colour), dashed, is_crowded)
+    _paint_outlines(painter, [it for it, _ in placed if it.outline or it.waiting], to_screen)
 
     named = [shape for shape, _ in placed] if len(placed) <= CHIP_COUNT_LIMIT else []
     named = [first, *named] if first else named
@@ -140,6 +137,23 @@ def paint_path(
             pen.setJoinStyle(Qt.PenJoinStyle.BevelJoin)  # A mitre would overshoot a sharp corner.
             painter.strokePath(path, pen)
     painter.restore()
+
+
+def are_crowded(outlined: Iterable[Figure]) -> bool:
+    return sum(it.path.elementCount() + PATH_COST for it in outlined) > WIDE_VERTEX_LIMIT
+
+
+def _paint_outlines(painter: QPainter, figures: list[Figure], to_screen: QTransform) -> None:
+    """Wide lines are quickest one path at a time, and hairlines all at once."""
+    if not are_crowded(figures):
+        for it in figures:
+            paint_path(painter, to_screen.map(it.path), it.colour, it.dashed or not it.outline)
+        return
+    by_pen: dict[tuple[int, bool], QPainterPath] = defaultdict(QPainterPath)
+    for it in figures:
+        by_pen[it.colour.rgba(), it.dashed or not it.outline].addPath(it.path)
+    for (colour, dashed), path in by_pen.items():
+        paint_path(painter, to_screen.map(path), QColor.fromRgba(colour), dashed, thin=True)
 
 
 def _paint_rects(painter: QPainter, by_pen: dict[tuple[int, bool], list[QRect]]) -> None:

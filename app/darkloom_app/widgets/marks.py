@@ -9,8 +9,8 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen, QPolygonF, QTran
 from darkloom.vision.shapes import Part, Polygon, RotatedBox
 from darkloom_app.widgets.boxes import (
     HALO,
-    WIDE_VERTEX_LIMIT,
     Figure,
+    are_crowded,
     outline_pen,
     paint_path,
     points_of,
@@ -85,7 +85,7 @@ def paint_vertices(painter: QPainter, parts: Sequence[Part], to_screen: QTransfo
 def paint_rings(painter: QPainter, figures: Sequence[Figure], to_screen: QTransform) -> None:
     """Marks the members of a selection of several, which have no handles. It goes under them."""
     outlined = [it for it in figures if it.outline]
-    is_crowded = sum(it.path.elementCount() for it in outlined) > WIDE_VERTEX_LIMIT
+    is_crowded = are_crowded(outlined)
     boxed = [it for it in figures if is_crowded or not it.outline]
     painter.setBrush(Qt.BrushStyle.NoBrush)
     painter.setPen(outline_pen(WHITE, 2))

@@ -24,6 +24,7 @@ from darkloom.project.held_out import SHOWS_SUGGESTED_CLASS
 from darkloom.project.label_kinds import read_label_kind
 from darkloom.project.pixel_ranges import read_pixel_ranges
 from darkloom.project.records import BoxInfo, ClassInfo, ClassSuggestion, PictureInfo, Summary
+from darkloom.project.rows import has_box
 from darkloom.project.schema import BY_NAME, BoxRow, ClassRow, PictureRow
 from darkloom.vision.boxes import Box
 
@@ -33,9 +34,7 @@ PICTURE_BOX_COUNT = _BOX_COUNT.where(BoxRow.picture_id == PictureRow.id).scalar_
 IS_PROPOSED = (BoxRow.origin == Origin.MODEL) & BoxRow.score.is_(None)
 """A condition on boxes: a label that was accepted from a model."""
 OUTLINE_WAITS = BoxRow.suggested_outline.is_not(None)
-HAS_WAITING_OUTLINE = PictureRow.id.in_(
-    select(BoxRow.picture_id).where(OUTLINE_WAITS).correlate(None)
-)
+HAS_WAITING_OUTLINE = has_box(OUTLINE_WAITS)
 
 
 def pictures(session: Session, *conditions: ColumnElement[bool]) -> list[PictureInfo]:

@@ -82,7 +82,8 @@ def _loops(shape: Shape) -> list[list[Loop]]:
 
     def loop(ring: Ring) -> Loop:
         ring = ring if shapely.is_ccw(shapely.linearrings(ring)) else ring[::-1]
-        units: Loop = (ring - bounds[:2]) / (bounds.width, bounds.height) @ (1, 1j)
+        x, y = ((ring - bounds[:2]) / (bounds.width, bounds.height)).T
+        units: Loop = x + 1j * y
         return units
 
     return [[loop(ring) for ring in part] for part in parts]

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QLineEdit, QWidget
+from PySide6.QtWidgets import QLineEdit, QSizePolicy, QWidget
 
 from darkloom.datasets.records import LabelKind
 from darkloom.project.browsing import Filter
@@ -37,6 +37,8 @@ class FilterPanel(QWidget):
             heading = row(section(counts.accessibleName()), STRETCH, unit, margin=(8, 0))
             self._groups[counts] = panel(column(heading, counts, gap=2))
             counts.picked.connect(partial(self._toggle, counts))
+        # A long list of classes scrolls first, or the last statuses would go unseen.
+        self._status.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self._hint = Text("Click a row to see only those pictures.", "note", wrap=True)
         self.setLayout(column(self._search, *self._groups.values(), STRETCH, self._hint, gap=12))
         document.totals_changed.connect(self._show_totals)

@@ -42,6 +42,7 @@ class Browser(QObject):
         self.content: Pyramid | str | None = None
         """The picture, or why it cannot be shown, or None until it is `decoded`."""
         self._last_id: int | None = None
+        self._in_review: int | None = None
         self._direction = 1
         self._cache = PictureCache(self, PictureFile.decode, MEGAPIXELS_KEPT, _megapixels)
         self._cache.arrived.connect(self._take_decoded)
@@ -93,7 +94,7 @@ class Browser(QObject):
         """Whether a picture has any."""
         found = self.picture and next_with_waiting_outlines(self._document.project, self.picture.id)
         if found:
-            self._direction = 1
+            self._direction, self._in_review = 1, found
             self.go_to(found)
         return bool(found)
 
@@ -130,7 +131,7 @@ class Browser(QObject):
         return first_unfinished(project, order)
 
     def _likely_next(self) -> Iterator[PictureInfo | None]:
-        if self.picture and self._document.summary.waiting_outlines:
+        if self.picture and self.picture.id == self._in_review:
             to_review = next_with_waiting_outlines(self._document.project, self.picture.id)
             yield self._document.picture(to_review) if to_review else None
         if preferred := self._next_preferred():

@@ -17,7 +17,7 @@ from darkloom_app.pages.label.editor import BoxEditor
 from darkloom_app.pages.label.kind_switch import KindSwitch
 from darkloom_app.pages.label.sliders import ThresholdSlider
 from darkloom_app.pages.thumbnails import SPLIT_WORDS, status_of
-from darkloom_app.widgets.controls import Line, ProgressBar, Text, plain_tooltip, set_look
+from darkloom_app.widgets.controls import Button, Line, ProgressBar, Text, plain_tooltip, set_look
 from darkloom_app.widgets.key_names import native_keys
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, section
 
@@ -73,16 +73,11 @@ class Inspector:
         self._progress.show_progress(done, max(summary.pictures, 1))
         self._done_count.setText(f"{done:,} of {counted(summary.pictures, 'picture')} done")
         self._threshold.show_counts(len(editor.suggested), len(editor.stored) - len(editor.own))
-        self._selection_tools.setVisible(bool(selection))
+        self._describe_selection(selection)
         is_roomy = not (selection and editor.suggested)
         self._hint.setVisible(editor.picture is not None and is_roomy)
         self._hint.setText(_hint(editor))
         self._video_tools.setVisible(picture is not None and frames.is_frame(picture))
-        if len(selection) == 1:
-            self._selected.setText(_measures(selection[0].shape))
-        elif selection:
-            self._selected.setText(counted(len(selection), "box"))
-        self._origins.setText(_origins(selection))
         self._waiting.setText(_waiting(len(editor.waiting), summary.waiting_outlines))
         self._review.setVisible(bool(editor.waiting or summary.waiting_outlines))
         proposed = sum(box.origin == Origin.MODEL for box in editor.own)
@@ -95,20 +90,32 @@ class Inspector:
             self._describe_picture(picture)
 
     def _tools_for_selection(self, commands: Commands) -> QWidget:
-        delete = commands.button("Del", look="link")
+        self._delete = commands.button("Del", look="link")
+        tip = "Reject the outline, and keep the box (Del)"
+        self._reject = Button("Reject", self._editor.reject_or_delete, look="link", tip=tip)
         tools = [commands.button("S", look="", words="Snap")]
         tools += (commands.button(key, look="") for key in "GX")
-        heading = row(self._selected, STRETCH, delete)
+        heading = row(self._selected, STRETCH, self._delete, self._reject)
         return panel(column(heading, self._origins, row(*tools), gap=2))
+
+    def _describe_selection(self, selection: Sequence[BoxInfo]) -> None:
+        self._selection_tools.setVisible(bool(selection))
+        self._reject.setVisible(bool(self._editor.selected_waiting))
+        self._delete.setVisible(self._reject.isHidden())
+        if len(selection) == 1:
+            self._selected.setText(_measures(selection[0].shape))
+        elif selection:
+            self._selected.setText(_count(selection))
+        self._origins.setText(_origins(selection))
 
     def _describe_picture(self, picture: PictureInfo) -> None:
         word, tone = status_of(picture)
         size = f"{picture.width} × {picture.height} · " if picture.width else ""
-        own = len(self._editor.own)
+        own = self._editor.own
         self._name.setText(picture.path.name)
         self._name.setToolTip(plain_tooltip(str(picture.path)))
         self._details.setText(size + SPLIT_WORDS[picture.split])
-        self._status.setText(f"{word} · {counted(own, 'box')}" if own else word)
+        self._status.setText(f"{word} · {_count(own)}" if own else word)
         set_look(self._status, tone)
 
 
@@ -140,6 +147,10 @@ def _hint(editor: BoxEditor) -> str:
     return DRAWING_HINTS[kind]
 
 
+def _count(boxes: Sequence[BoxInfo]) -> str:
+    return counted(len(boxes), "shape" if any(box.outline for box in boxes) else "box")
+
+
 def _measures(shape: Shape) -> str:
     if isinstance(shape, Polygon):
         parts = shape.parts
@@ -154,7 +165,7 @@ def _measures(shape: Shape) -> str:
 
 def _waiting(here: int, in_all: int) -> str:
     if not here:
-        return f"{counted(in_all, 'outline waits', 'outlines wait')} on other pictures."
+        return f"{counted(in_all, 'outline waits', 'outlines wait')} elsewhere."
     # The total is counted in the background, and may lag.
     return f"{counted(here, 'outline waits', 'outlines wait')} here, {max(here, in_all):,} in all."
 

@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from darkloom.datasets.records import Status
+from darkloom_app.pages.label.keys import KeySheet
 from support.blocks import draw_blocks
 from support.labelling import click_picture, let_go, statuses, stored
 
@@ -134,6 +135,7 @@ def test_keys_finish_pictures_and_find_the_unfinished(labeller):
 def test_the_sheet_and_the_manual_list_every_key(labeller):
     labeller.press("?")
     labeller.read("Zoom at the pointer")
+    assert labeller.window.findChild(KeySheet).width() <= 1366
     bound = set(labeller.workspace.label._commands.by_key) - set("123456789?")
     assert bound <= set(labeller.text().splitlines())
     manual = (Path(__file__).parents[4] / "docs" / "labelling.md").read_text(encoding="utf-8")

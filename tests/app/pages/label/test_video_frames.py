@@ -6,7 +6,7 @@ from darkloom.datasets.records import Origin, Status
 from darkloom.project.captures import add_frame
 from darkloom.project.edits import AddClass
 from darkloom.project.project import Project
-from support.labelling import statuses, stored, suggest
+from support.labelling import click_around, shapes, statuses, stored, suggest, vertices
 
 NUMBERS = [0, 1, 2, 4, 5, 6]
 
@@ -88,3 +88,17 @@ def test_photos_are_not_tracked(labeller):
     assert not labeller.controls("Track")
     labeller.press("T")
     labeller.read("Only the frames of a video")
+
+
+def test_outlines_are_tracked_and_interpolated(film):
+    film.press("P")
+    click_around(film, [(10, 30), (30, 30), (10, 50), (10, 30)])
+    film.press("T")
+    film.read("Suggested 4 boxes")
+    (tracked,) = shapes(film, 3)
+    assert (*tracked.bounds, tracked.area) == pytest.approx((42, 30, 62, 50, 200), rel=0.03)
+    film.press("Ctrl+Z")
+    film.click_row("Thumbnail strip", 2)
+    click_around(film, [(26, 60), (46, 40), (26, 40), (26, 60)])
+    film.press("I")
+    assert [set(ring) for ring in vertices(film, 1)[0]] == [{(18, 35), (38, 35), (18, 55)}]
