@@ -111,7 +111,7 @@ def test_prelabel_searches_and_maps_its_classes(
     monkeypatch.setattr(prelabeller, "ask_for_onnx", lambda parent: model)
     user.will_answer(answer)
     user.choose("Pre-label", "With an ONNX file…")
-    user.read("on 2 of 2 unfinished pictures")
+    user.read(f"Suggested {'boxes' if only_boxes else 'rotated boxes'} on 2 of 2 unfinished")
     classes = {it.id: it.name for it in user.project.classes()}
     assert [*classes.values()] == ["green", "blue", "R&D bolt"]
     boxes = user.project.boxes(8)

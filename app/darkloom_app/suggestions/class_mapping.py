@@ -1,6 +1,7 @@
 """Pre-label's question: which of a model's classes to look for, and what to label each as."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QPoint, QSignalBlocker, Qt
@@ -14,9 +15,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from darkloom.datasets.records import clean_class_name
+from darkloom.datasets.records import LabelKind, clean_class_name
 from darkloom.project.suggestions.prelabelling import SuggestingModel, match_classes
-from darkloom.vision.shapes import ShapeKind
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Button, Line, Text, Tick, plain_label
 from darkloom_app.widgets.dialog import Dialog
@@ -24,7 +24,6 @@ from darkloom_app.widgets.layout import STRETCH, column, panel, row
 from darkloom_app.widgets.table import Table
 
 _THEIRS, _OURS = 0, 1
-_OUTLINES = {ShapeKind.POLYGON: "outlines", ShapeKind.ROTATED: "rotated boxes"}
 
 
 class _Row(QTreeWidgetItem):
@@ -46,17 +45,16 @@ class ClassMapping(Dialog):
     """Classes that match the project's come first, ticked. Several may become one."""
 
     def __init__(
-        self, parent: QWidget, model: SuggestingModel, classes: Sequence[str], what: str
+        self, parent: QWidget, model: SuggestingModel, classes: Sequence[str], kind: LabelKind
     ) -> None:
         super().__init__(parent, title="Pre-label")
-        names, self._classes = model.predictor.names, classes
+        names, self._classes = [*map(clean_class_name, model.predictor.names)], classes
         matches = match_classes(names, dict(enumerate(classes)))
         order = sorted(range(len(names)), key=lambda n: (n not in matches, names[n].casefold()))
         targets = {number: classes[index] for number, index in matches.items()}
         self._rows = [_Row(n, names[n], targets.get(n, names[n])) for n in order]
-        outlines = _OUTLINES[model.predictor.shape_kind] if model.with_outlines else ""
-        self._what, self._outlines = what, outlines
-        self._lay_out(model.source, targets)
+        self._model, self._kind = model, kind
+        self._lay_out(len(matches))
         self._change(self._rows, ticked=False)
         self._change(self._rows[: len(matches)], ticked=True)
         self._search.textChanged.connect(self._filter)
@@ -70,8 +68,10 @@ class ClassMapping(Dialog):
         return {it.number: it.target for it in self._rows if it.is_ticked}
 
     @property
-    def wants_outlines(self) -> bool:
-        return bool(self._outlines) and not self._only_boxes.isChecked()
+    def model(self) -> SuggestingModel:
+        """Without its outlines, if the user wants only boxes."""
+        only_boxes = self._only_boxes.isChecked()
+        return replace(self._model, with_outlines=False) if only_boxes else self._model
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """In the search, Enter ticks the first match, and must not start the whole job."""
@@ -82,35 +82,29 @@ class ClassMapping(Dialog):
         else:
             super().keyPressEvent(event)
 
-    def _lay_out(self, source: str, matches: Mapping[int, str]) -> None:
+    def _lay_out(self, matches: int) -> None:
         self._search = QLineEdit(placeholderText="Search its classes", clearButtonEnabled=True)
         self._search.setAccessibleName("Search its classes")
-        self._table = table = Table("Classes of the model", ("The model finds", "Label it as"))
-        table.setSelectionMode(Table.SelectionMode.ExtendedSelection)
-        table.header().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
-        table.header().setSectionsClickable(False)
-        table.headerItem().setTextAlignment(_OURS, Qt.AlignmentFlag.AlignLeft)
-        table.addTopLevelItems(self._rows)
-        self._count = Text(look="note")
+        self._table, self._count = _table_of(self._rows), Text(look="note")
         self._label_as = Button("Label selected as…", self._ask_for_selected, look="link")
         ticking = (
             Button("Tick all", lambda: self._change(self._shown, ticked=True), look="link"),
             Button("Untick all", lambda: self._change(self._shown, ticked=False), look="link"),
         )
-        self._only_boxes = Tick(f"Only boxes, not {self._outlines}", self._show_state)
+        self._only_boxes = Tick("Only boxes", self._show_state)
         self._go = Button("", self.accept, look="primary")
         self._go.setDefault(True)
-        matched = f"Classes that match yours by name: {len(matches):,} of {len(self._rows):,}."
+        matched = f"Classes that match yours by name: {matches:,} of {len(self._rows):,}."
         self.fill(
-            Line(f"What should {source} look for?", "large"),
+            Line(f"What should {self._model.source} look for?", "large"),
             Text(f"{matched} Your own labels stay as they are.", "muted", wrap=True),
             row(self._search, *ticking, gap=12, grow=self._search),
-            panel(column(table, margin=4), "card"),
+            panel(column(self._table, margin=4), "card"),
             row(self._count, STRETCH, self._label_as),
             row(self._only_boxes, self.cancel_or(self._go)),
             gap=12,
         )
-        self._only_boxes.setVisible(bool(self._outlines))
+        self._only_boxes.setVisible(self._model.with_outlines)
         self.resize(560, 560)
         self._search.setFocus()
 
@@ -175,5 +169,16 @@ class ClassMapping(Dialog):
         count = f"{len(self.targets):,} of {len(self._rows):,} ticked."
         self._count.setText(count if self._shown else "It has no such class.")
         self._label_as.setEnabled(bool(self._selected))
-        self._go.relabel(f"Suggest {self._outlines if self.wants_outlines else self._what}")
+        self._go.relabel(f"Suggest {self.model.suggests(self._kind)}")
         self._go.setEnabled(bool(self.targets))
+
+
+def _table_of(rows: Sequence[_Row]) -> Table:
+    table = Table("Classes of the model", ("The model finds", "Label it as"))
+    table.setSelectionMode(Table.SelectionMode.ExtendedSelection)
+    table.header().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+    table.header().setSectionsClickable(False)
+    left = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+    table.headerItem().setTextAlignment(_OURS, left)
+    table.addTopLevelItems(rows)
+    return table

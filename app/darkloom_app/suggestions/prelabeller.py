@@ -1,13 +1,12 @@
 """Pre-labelling the whole project: choose a model, choose its classes, and watch it go."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtWidgets import QMenu
 
-from darkloom.datasets.records import LabelKind, clean_class_name
+from darkloom.datasets.records import LabelKind
 from darkloom.files import MEGABYTE
 from darkloom.models import zoo
 from darkloom.progress import OnProgress
@@ -19,7 +18,6 @@ from darkloom.project.suggestions import (
     are_allowed_on_held_out,
 )
 from darkloom.project.suggestions.prelabelling import (
-    SUGGESTED,
     PrelabelReport,
     SuggestingModel,
     prelabel,
@@ -98,15 +96,14 @@ class PrelabelButton(Button):
         self._toasts.run("Loading the model", load, self._ask_for_classes)
 
     def _ask_for_classes(self, model: SuggestingModel) -> None:
-        what = SUGGESTED[self._document.label_kind]
-        dialog = ClassMapping(self.window(), model, list(self._class_ids), what)
+        dialog = ClassMapping(self.window(), model, [*self._class_ids], self._document.label_kind)
         if not dialog.is_accepted():
             return
-        targets, model = dialog.targets, replace(model, with_outlines=dialog.wants_outlines)
+        targets, model = dialog.targets, dialog.model
         new = [name for name in dict.fromkeys(targets.values()) if name not in self._class_ids]
         if not new or self._document.apply(Compound([AddClass(name) for name in new])):
             ids = self._class_ids
-            self._start(model, {n: ids[clean_class_name(name)] for n, name in targets.items()})
+            self._start(model, {n: ids[name] for n, name in targets.items()})
 
     @property
     def _class_ids(self) -> dict[str, int]:
@@ -125,5 +122,5 @@ class PrelabelButton(Button):
         suggester.is_prelabelling = True
         if model.source not in zoo.index().models:
             suggester.threshold_proposed.emit(model.predictor.manifest.threshold)
-        activity = f"Suggesting {SUGGESTED[self._document.label_kind]}"
+        activity = f"Suggesting {model.suggests(self._document.label_kind)}"
         self._toasts.run(activity, work, lambda report: self._toasts.tell(report.sentence))

@@ -31,8 +31,9 @@ if TYPE_CHECKING:
 
 LOWEST_SCORE = 0.1
 MOST_A_PICTURE = 300
-SUGGESTED = {LabelKind.SHAPES: "boxes", LabelKind.CLASSES: "classes"}
 
+_SUGGESTED = {LabelKind.SHAPES: "boxes", LabelKind.CLASSES: "classes"}
+_OUTLINES = {ShapeKind.POLYGON: "outlines", ShapeKind.ROTATED: "rotated boxes"}
 _STORE_INTERVAL_S = 1.0
 _READ_AT_ONCE = 200
 # Darknet's list of COCO's classes calls these by the names that they have in VOC.
@@ -69,6 +70,10 @@ class SuggestingModel:
         predictor = load_model(model, device=device, on_progress=on_progress)
         predictor.prepare(on_progress)
         return cls(model, predictor)
+
+    def suggests(self, kind: LabelKind) -> str:
+        """What, as a plural."""
+        return _OUTLINES[self.predictor.shape_kind] if self.with_outlines else _SUGGESTED[kind]
 
     def suggest(self, picture: PictureInfo, class_ids: Mapping[int, int]) -> list[NewBox]:
         """`class_ids` gives the project's class for each of the model's that is wanted."""
@@ -109,7 +114,7 @@ def _plain(name: str) -> str:
 
 @dataclass
 class PrelabelReport:
-    kind: LabelKind
+    what: str
     pictures: int = 0
     """That got suggestions."""
     empty: int = 0
@@ -131,7 +136,7 @@ class PrelabelReport:
         held_out = counted(self.held_out, "val or test picture gets", "val and test pictures get")
         unfinished = counted(total, "unfinished picture")
         parts = (
-            (True, f"Suggested {SUGGESTED[self.kind]} on {self.pictures:,} of {unfinished}."),
+            (True, f"Suggested {self.what} on {self.pictures:,} of {unfinished}."),
             (self.held_out, f"{held_out} none, so that scores stay fair."),
             (self.spared, f"{spared} left alone."),
             (self.unreadable, f"{self.unreadable:,} could not be read."),
@@ -157,12 +162,13 @@ def prelabel(
     if not class_ids:
         raise DarkloomError("None of the model's classes is a class of this project.")
     ids = ids_to_suggest_on(project, start).tolist()
-    report = PrelabelReport(project.label_kind, held_out=count_held_out(project))
-    suggest, store = _WAYS[report.kind]
+    kind = project.label_kind
+    report = PrelabelReport(model.suggests(kind), held_out=count_held_out(project))
+    suggest, store = _WAYS[kind]
     waiting: dict[int, Any] = {}
     stored_at = time.monotonic()
     for done, picture in enumerate(_in_order(project, ids)):
-        on_progress(f"Suggesting {SUGGESTED[report.kind]}", done, len(ids))
+        on_progress(f"Suggesting {report.what}", done, len(ids))
         try:
             waiting[picture.id] = suggest(model, picture, class_ids)
         except FileError:
