@@ -26,6 +26,7 @@ from darkloom.runs.monitor import RunMonitor
 from darkloom.runs.request import Settings
 from darkloom.runs.worker import work
 from darkloom.vision.boxes import Box
+from darkloom.vision.shapes import Polygon, RotatedBox, kind_of
 from support.blocks import blocks_dataset
 from support.commands import answer
 from support.labels import project_of
@@ -56,6 +57,18 @@ def labels_of(project):
 
 def origins_of(project):
     return {it.name: [box.origin for box in project.boxes(it.id)] for it in project.pictures()}
+
+
+def outlines_of(project):
+    """The rings of each shape that is not a plain box."""
+    return {
+        picture.name: [
+            [kind_of(it), [[ring.tolist() for ring in part] for part in it.parts]]
+            for it in outlines
+        ]
+        for picture in project.pictures()
+        if (outlines := [box.outline for box in project.boxes(picture.id) if box.outline])
+    }
 
 
 def _import_pictures(home):
@@ -94,6 +107,12 @@ def _edit(project):
     """One of everything that the tables can hold."""
     ids = [picture.id for picture in project.pictures() if picture.split == Split.TRAIN]
     box = Box(1.5, 2, 30, 40.25)
+    ring, hole = [(2, 2), (30, 4), (28, 30), (3, 25.5)], [(10, 10), (10, 15), (15, 12)]
+    polygon = Polygon.from_parts([[ring, hole], [[(34, 5), (40, 5), (37, 12)]]])
+    outlined = [
+        bulk_edits.NewBox(ids[6], 3, it.bounds, outline=it)
+        for it in (polygon, RotatedBox(24, 24, 20, 8.5, 30))
+    ]
     for edit in [
         edits.AddClass("rouge é"),
         edits.AddClass("red"),
@@ -106,6 +125,7 @@ def _edit(project):
         bulk_edits.AddBoxes([bulk_edits.NewBox(ids[1], 2, box, score=0.75, run="run-001")]),
         bulk_edits.AddBoxes([bulk_edits.NewBox(ids[3], 3, box, crowd=True)]),
         bulk_edits.AddBoxes([bulk_edits.NewBox(ids[4], 3, box, difficult=True)]),
+        bulk_edits.AddBoxes(outlined),
         bulk_edits.RemovePictures(ids[5:6]),
     ]:
         project.apply(edit)
@@ -134,6 +154,7 @@ def make(home, out):
         _edit(project)
         expected |= {"labels": labels_of(project), **_results(project, run)}
         expected |= {"origins": origins_of(project), "pixel_ranges": run.request().pixel_ranges}
+        expected |= {"outlines": outlines_of(project)}
     (project.folder / "expected.json").write_bytes(msgspec.json.encode(expected))
     shutil.make_archive(out.with_suffix(""), "zip", project.folder)
 

@@ -58,6 +58,17 @@ def yolo(scene, spell):
     return _text_files(scene, spell) | {"data.yaml": settings, "train.txt": _lines(scene)}
 
 
+def dota(scene, spell):
+    def line(name, *box):
+        left, top, right, bottom = spell(box)
+        return " ".join(map(str, [left, top, right, top, right, bottom, left, bottom, name, 0]))
+
+    return {
+        f"labelTxt/{_stem(p)}.txt": _lines(["gsd:0.5", *(line(*box) for box in boxes)])
+        for p, boxes in scene.items()
+    }
+
+
 def keras(scene, spell):
     def field(name, *box):
         return ",".join(map(str, [*spell(box), CLASSES.index(name)]))
@@ -183,6 +194,7 @@ def table(scene, spell):
 WRITERS = {
     "darknet": darknet,
     "yolo": yolo,
+    "dota": dota,
     "keras": keras,
     "voc": voc,
     "cvat": cvat,

@@ -14,7 +14,8 @@ def command(
     format: Annotated[
         str,
         typer.Option(
-            help="darknet, yolo, voc, coco, cvat, createml or csv for boxes, "
+            help="darknet, yolo, voc, createml or csv for boxes; coco, cvat, labelme, "
+            "label-studio, via, yolo-seg, yolo-obb, dota or masks for outlines too; "
             "or classes for a folder for each class."
         ),
     ],

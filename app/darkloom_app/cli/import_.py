@@ -21,7 +21,7 @@ def command(
         str | None,
         typer.Option(
             help="darknet, yolo, voc, coco, cvat, labelme, createml, label-studio, via, keras, "
-            "csv, classes for a folder for each class, or folder for pictures only. "
+            "csv, dota, masks, classes for a folder for each class, or folder for pictures only. "
             "Default: detected."
         ),
     ] = None,
@@ -63,7 +63,7 @@ def command(
         tell_notes(notes, opened.folder / "import-notes.txt")
         summary = opened.summary()
     splits = ", ".join(f"{n:,} {split}" for split, n in summary.splits.items())
-    is_settled = format or report.boxes or report.suggestions
+    is_settled = format or report.boxes or report.suggestions or report.outlines
     where = "into a new project" if summary.statuses[Status.DONE] else "again"
     may_be_classes = not is_settled and summary.label_kind != LabelKind.CLASSES
     advice = _about_class_folders(source, encoding, where) if may_be_classes else ""

@@ -1,13 +1,14 @@
 """What can be wrong with boxes and classes. Each check gives a mask over a `BoxTable`, or ids."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.datasets.box_table import BoxTable
 from darkloom.datasets.records import Split
+from darkloom.vision.shapes import Outline, shape_iou
 
 SMALLEST_OBJECT_PX = 8
 SMALLEST_SIDE_PX = 1
@@ -18,6 +19,9 @@ ANY_CLASS_IOU = 0.6
 FEWEST_TO_SCORE = 5
 MOST_SPARED = 0.25
 """The share of train, and of a class in it, that a fix may move to val."""
+
+OutlinesOf = Callable[[list[int]], Mapping[int, Outline]]
+"""By id, for those of some boxes that have one."""
 
 
 def empty(boxes: BoxTable) -> NDArray[np.bool_]:
@@ -38,18 +42,23 @@ def too_small(boxes: BoxTable, sizes_px: NDArray[np.float64]) -> NDArray[np.bool
     return (sizes_px < SMALLEST_OBJECT_PX) & boxes.must_be_found & ~empty(boxes)
 
 
-def doubled(boxes: BoxTable) -> NDArray[np.bool_]:
+def doubled(boxes: BoxTable, outlines_of: OutlinesOf) -> NDArray[np.bool_]:
     """Those that repeat an older box of their class on their picture."""
     found = np.zeros(len(boxes.ids), np.bool_)
-    for a, b in _overlapping(boxes, ~empty(boxes), DOUBLED_IOU, found, within_classes=True):
+    chosen = ~empty(boxes)
+    for a, b in _overlapping(boxes, outlines_of, chosen, DOUBLED_IOU, found, within_classes=True):
         found[np.where(boxes.ids[a] > boxes.ids[b], a, b)] = True
     return found
 
 
-def conflicting(boxes: BoxTable, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
+def conflicting(
+    boxes: BoxTable, outlines_of: OutlinesOf, chosen: NDArray[np.bool_]
+) -> NDArray[np.intp]:
     """Rows with two of the `chosen` boxes, which give one object different classes."""
     found, pairs = np.zeros(len(boxes.ids), np.bool_), [np.empty((0, 2), np.intp)]
-    for a, b in _overlapping(boxes, chosen, ANY_CLASS_IOU, found, within_classes=False):
+    for a, b in _overlapping(
+        boxes, outlines_of, chosen, ANY_CLASS_IOU, found, within_classes=False
+    ):
         pairs.append(np.column_stack([a, b])[boxes.class_ids[a] != boxes.class_ids[b]])
         found[pairs[-1][:, 0]] = True
     return np.concatenate(pairs)
@@ -57,6 +66,7 @@ def conflicting(boxes: BoxTable, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
 
 def _overlapping(
     boxes: BoxTable,
+    outlines_of: OutlinesOf,
     chosen: NDArray[np.bool_],
     iou: float,
     settled: NDArray[np.bool_],
@@ -78,8 +88,20 @@ def _overlapping(
         )
         a, b = a[is_near], b[is_near]
         is_same = _iou(boxes.corners[a], boxes.corners[b]) >= iou
+        is_same[is_same] = _outlines_agree(
+            boxes.ids[np.column_stack([a, b])[is_same]], outlines_of, iou
+        )
         yield a[is_same], b[is_same]
         open_ended, gap = open_ended[is_near][~settled[a]], gap + 1
+
+
+def _outlines_agree(pairs: NDArray[np.int32], outlines_of: OutlinesOf, iou: float) -> list[bool]:
+    """Crossed shapes have like bounds. A plain box may well be around the other's outline."""
+    outlines = outlines_of(np.unique(pairs).tolist()) if len(pairs) else {}
+    return [
+        a not in outlines or b not in outlines or shape_iou(outlines[a], outlines[b]) >= iou
+        for a, b in pairs.tolist()
+    ]
 
 
 def untrained_classes(boxes: BoxTable, fixed: Collection[int]) -> list[int]:

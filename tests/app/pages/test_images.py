@@ -189,7 +189,7 @@ def test_export_writes_a_new_folder_in_each_format(user, labelled_folder, tmp_pa
         user.choose("Export labels", kind.title)
         user.read(f"blocks {format} 2")
         reading = read_dataset(tmp_path / "out" / f"blocks {format} 2")
-        assert reading.format == format
+        assert reading.format == (kind.read_as or format)
         assert sum(len(picture.annotations) for picture in reading.dataset.pictures) == 12
 
 

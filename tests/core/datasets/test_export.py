@@ -49,7 +49,8 @@ corners, sides = st.floats(0, 20), st.floats(1.5, 20)
 boxes = st.builds(lambda x, y, w, h: Box(x, y, x + w, y + h), corners, corners, sides, sides)
 
 
-@pytest.mark.parametrize("format", BOX_FORMATS)
+# Masks round a box to pixels, and YOLO's other kinds of line go into the same files.
+@pytest.mark.parametrize("format", sorted({*BOX_FORMATS} - {"masks", "yolo-seg", "yolo-obb"}))
 @given(data=st.data())
 def test_an_export_reads_back_the_same(format, data):
     classes = tuple(data.draw(st.lists(class_names, min_size=1, max_size=4, unique=True)))

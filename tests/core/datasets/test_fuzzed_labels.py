@@ -53,7 +53,9 @@ def folder_with(files):
 
 
 def test_every_reader_is_fuzzed():
-    assert {flavour.split()[0] for flavour in WRITERS} == set(IMPORT_FORMATS) - {"classes"}
+    """Masks are pictures, and are damaged in test_mask_format.py."""
+    readers = {it.read_as or name for name, it in IMPORT_FORMATS.items()}
+    assert {flavour.split()[0] for flavour in WRITERS} == readers - {"classes", "masks"}
 
 
 @each_flavour

@@ -110,9 +110,9 @@ FLAVOURS = {
 def test_each_flavour_is_detected_and_read(tmp_path, flavour):
     reading = read_dataset(write(tmp_path, FLAVOURS[flavour]))
     assert (reading.format, boxes_of(reading.dataset)) == (flavour.split()[0], {"a.jpg": [DOG]})
-    is_changed = flavour.endswith(
-        ("score", "outline", "oriented", "pose", "dota", "gon", "rotated")
-    )
+    is_changed = flavour.endswith(("score", "pose"))
+    has_outline = flavour.endswith(("outline", "oriented", "dota", "gon", "rotated"))
+    assert bool(reading.dataset.pictures[0].annotations[0].outline) == has_outline
     assert len(reading.notes) == is_changed, notes_of(reading)
 
 

@@ -6,8 +6,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from darkloom.datasets.formats import read_dataset
+from darkloom.datasets.formats import export_dataset, read_dataset
 from darkloom.project.importing import import_source
+from darkloom.vision.shapes import kind_of, shape_iou
 from support.labels import project_of
 
 EXPORTS = {
@@ -25,6 +26,7 @@ EXPORTS = {
     "roboflow-yolov8": "yolo",
     "via": "via",
 }
+AREAS = ("circle", "ellipse", "mask")
 
 
 @pytest.mark.parametrize(("name", "format"), EXPORTS.items())
@@ -40,6 +42,11 @@ def test_an_export_gives_the_expected_boxes_once(tmp_path, real_data, name, form
     for image in expected["images"]:
         picture, boxes = found[folder / image["image"].lstrip("/")]
         assert (picture.width, picture.height) == (image["width"], image["height"])
+        others = [it for it in image.get("other_shapes", []) if it["shape"] in AREAS]
+        labels = [it["label"] or "object" for it in others]
+        curved = [box for box in boxes if names[box.class_id] in labels]
+        assert [names[box.class_id] for box in curved if box.outline] == labels
+        boxes = [box for box in boxes if box not in curved]
         assert [names[box.class_id] for box in boxes] == [box["label"] for box in image["boxes"]]
         for box, truth in zip(boxes, image["boxes"], strict=True):
             inside = np.clip(truth["xyxy"], 0, [picture.width, picture.height] * 2)
@@ -47,12 +54,30 @@ def test_an_export_gives_the_expected_boxes_once(tmp_path, real_data, name, form
 
 
 @pytest.mark.parametrize("name", ["labelme", "via"])
-def test_each_shape_that_is_no_box_is_reported(real_data, name):
+def test_each_shape_that_has_no_area_is_reported(real_data, name):
     folder = real_data / "labels" / name
     images = json.loads((folder / "expected.json").read_bytes())["images"]
     shapes = {shape["shape"] for image in images for shape in image.get("other_shapes", [])}
     notes = [note.problem for note in read_dataset(folder).notes if "not a box" in note.problem]
-    assert {note.split('"')[-2] for note in notes} == shapes
+    assert {note.split('"')[-2] for note in notes} == shapes - set(AREAS)
+
+
+@pytest.mark.parametrize(
+    ("name", "format", "kind", "count"),
+    [
+        ("carparts/val", "coco", "polygon", 383),
+        ("obb-houses-courts", "yolo-obb", "rotated box", 842),
+    ],
+)
+def test_real_outlines_come_out_as_they_went_in(tmp_path, real_data, name, format, kind, count):
+    dataset = read_dataset(real_data / "suite" / name).dataset
+    export_dataset(dataset, tmp_path, format)
+    before, after = (
+        [a.shape for p in sorted(it.pictures, key=lambda p: p.path.name) for a in p.annotations]
+        for it in (dataset, read_dataset(tmp_path).dataset)
+    )
+    assert Counter(map(kind_of, before)) == Counter(map(kind_of, after)) == {kind: count}
+    assert min(map(shape_iou, before, after)) > 0.9999
 
 
 @pytest.mark.parametrize("format", [None, "csv"])

@@ -68,7 +68,9 @@ def test_only_the_main_image_sets_give_splits(tmp_path):
     pictures = [f"JPEGImages/{stem}.jpg" for stem in "abc"]
     reading = read_dataset(lay_out(tmp_path, *pictures, "SegmentationClass/a.png", files=files))
     assert splits_of(reading.dataset) == {"a.jpg": "train", "b.jpg": "val", "c.jpg": "test"}
-    assert notes_of(reading) == ["a.png: is a segmentation mask or its drawing. Skipped."]
+    assert notes_of(reading) == [
+        f"{tmp_path.name}: also holds PNG masks labels. Pascal VOC was read, and they were not."
+    ]
 
 
 def test_classes_follow_a_list_and_then_the_alphabet(tmp_path):

@@ -17,6 +17,7 @@ from darkloom.project.schema import PictureRow
 from darkloom.runs.request import Settings
 from darkloom.tasks.detect.planning import DetectorPlanner
 from darkloom.vision.boxes import Box, pairwise_iou
+from darkloom.vision.shapes import Polygon, RotatedBox
 from support.labels import lay_out, mark_proposed, numbered, picture_bytes, project_of
 from support.photos import CHANGES, encoded, part, photo
 
@@ -235,6 +236,24 @@ def test_a_class_that_val_lacks_gets_pictures_only_if_train_can_spare_them(tmp_p
         assert (rare.class_ids, len(rare.picture_ids), rare.fix) == ([2], 10, None)
 
 
+def test_shapes_with_like_bounds_are_judged_by_their_outlines(tmp_path, source):
+    rising, falling = (RotatedBox(200, 200, 100, 10, angle) for angle in (-45, 45))
+    upper = Polygon.from_parts([[[(100, 100), (300, 100), (300, 300)]]])
+    lower = Polygon.from_parts([[[(100, 100), (100, 300), (300, 300)]]])
+    pairs = [(rising, falling, 1), (upper, lower, 1), (upper, lower, 2)]
+    pairs += [(rising, rising.moved(0.1, 0), 1), (upper, upper, 2)]
+    boxes = [
+        NewBox(picture, class_id, shape.bounds, outline=shape)
+        for picture, (first, second, other) in enumerate(pairs, 1)
+        for shape, class_id in ((first, 1), (second, other))
+    ]
+    with project_of(tmp_path / "p", source) as project:
+        project.apply(Compound([AddClass("cat"), AddClass("dog"), AddBoxes(boxes)]))
+        found = findings(project)
+    assert found[Kind.DOUBLED_BOXES].picture_ids == [4]
+    assert found[Kind.CONFLICTING_LABELS].picture_ids == [5]
+
+
 @given(st.lists(st.tuples(*[st.integers(0, n) for n in (1, 1, 9, 3)]), max_size=12))
 def test_doubles_are_real_and_none_is_left_once_they_are_deleted(rows):
     ones = np.ones(len(rows), bool)
@@ -242,7 +261,8 @@ def test_doubles_are_real_and_none_is_left_once_they_are_deleted(rows):
     corners = np.stack([left, 0 * left, left + 100 + grown, 50 + grown], 1).astype(np.float32)
     sizes = np.full((len(rows), 2), 200, np.float32)
     ids = np.arange(len(rows), dtype=np.int32)
-    found = health.doubled(BoxTable(ids, pictures, classes, corners, sizes, 0 * ids, ones, ones))
+    table = BoxTable(ids, pictures, classes, corners, sizes, 0 * ids, ones, ones)
+    found = health.doubled(table, lambda ids: {})
     alike = (pictures[:, None] == pictures) & (classes[:, None] == classes)
     repeats = np.tril(alike & (pairwise_iou(corners, corners) >= health.DOUBLED_IOU), -1)
     assert not (found & ~repeats.any(axis=1)).any()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,9 +15,11 @@ from darkloom.datasets.formats import (
     csv_boxes,
     cvat,
     darknet,
+    dota,
     keras,
     label_studio,
     labelme,
+    masks,
     via,
     voc,
     yolo,
@@ -28,9 +30,11 @@ from darkloom.datasets.formats.backgrounds import take_backgrounds
 from darkloom.datasets.formats.class_lists import find_class_lists
 from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.embedded import EmbeddedPictures
+from darkloom.datasets.formats.former_boxes import FormerBoxes
 from darkloom.datasets.formats.next_door import pictures_next_door
-from darkloom.datasets.formats.output import Output, new_folder
+from darkloom.datasets.formats.output import Output, has_labels, new_folder
 from darkloom.datasets.formats.settling import settle
+from darkloom.datasets.formats.signs import has_darknet_lines
 from darkloom.datasets.formats.source import Source
 from darkloom.datasets.formats.unread import find_unread
 from darkloom.datasets.passed_over import nothing_to_use
@@ -38,6 +42,7 @@ from darkloom.datasets.records import Dataset, LabelKind, Split
 from darkloom.datasets.scanning import FileScan
 from darkloom.errors import DarkloomError, FileError, UnknownEncoding
 from darkloom.progress import OnProgress, unwatched
+from darkloom.vision.shapes import kind_of
 from darkloom.wording import counted
 
 
@@ -47,6 +52,10 @@ class Format:
     read: Callable[[Collector], None]
     write: Callable[[Dataset, Output], None] | None = None
     label_kind: LabelKind = LabelKind.SHAPES
+    only_boxes: bool = False
+    """Whether it is written with the box around each outline."""
+    read_as: str | None = None
+    """The format that it is a way of writing."""
 
 
 CLASS_FOLDERS = "classes"
@@ -55,15 +64,19 @@ CLASS_FOLDERS = "classes"
 IMPORT_FORMATS = {
     "coco": Format("COCO", coco.read, coco.write),
     "cvat": Format("CVAT XML", cvat.read, cvat.write),
-    "voc": Format("Pascal VOC", voc.read, voc.write),
-    "labelme": Format("LabelMe", labelme.read),
-    "label-studio": Format("Label Studio", label_studio.read),
-    "via": Format("VIA", via.read),
-    "yolo": Format("Ultralytics YOLO", yolo.read, yolo.write),
-    "darknet": Format("Darknet", darknet.read, darknet.write),
+    "voc": Format("Pascal VOC", voc.read, voc.write, only_boxes=True),
+    "labelme": Format("LabelMe", labelme.read, labelme.write),
+    "label-studio": Format("Label Studio", label_studio.read, label_studio.write),
+    "via": Format("VIA", via.read, via.write),
+    "yolo": Format("Ultralytics YOLO", yolo.read, yolo.write, only_boxes=True),
+    "yolo-seg": Format("YOLO segments", yolo.read, yolo.write_segments, read_as="yolo"),
+    "yolo-obb": Format("YOLO oriented boxes", yolo.read, yolo.write_oriented, read_as="yolo"),
+    "dota": Format("DOTA", dota.read, dota.write),
+    "darknet": Format("Darknet", darknet.read, darknet.write, only_boxes=True),
     "keras": Format("Keras YOLO", keras.read),
-    "createml": Format("CreateML", createml.read, createml.write),
-    "csv": Format("CSV", csv_boxes.read, csv_boxes.write),
+    "createml": Format("CreateML", createml.read, createml.write, only_boxes=True),
+    "csv": Format("CSV", csv_boxes.read, csv_boxes.write, only_boxes=True),
+    "masks": Format("PNG masks", masks.read, masks.write),
     CLASS_FOLDERS: Format(
         "A folder for each class", class_folders.read, class_folders.write, LabelKind.CLASSES
     ),
@@ -83,6 +96,7 @@ class Reading:
     notes: list[FileError]
     backgrounds: frozenset[Path] = frozenset()
     """The pictures that are negatives for lack of a label file."""
+    former_boxes: Mapping[Path, FormerBoxes] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -107,6 +121,8 @@ def read_dataset(
     Pictures inside label files are used only if there is an `embedded` to save them.
     """
     format = format and _checked(format, (*IMPORT_FORMATS, PICTURES_ONLY))
+    if format in IMPORT_FORMATS:
+        format = IMPORT_FORMATS[format].read_as or format
     with suppress(MemoryError):  # Left before raising, so that all that was read is let go.
         return _read(
             Source(path, on_progress, encoding, embedded, known_classes), format, known or {}
@@ -143,7 +159,9 @@ def _read(source: Source, format: str | None, known: Mapping[Path, FileScan]) ->
     notes += list(UnusedFiles(collector, format).notes(titles, reader.borrowed))
     if not dataset.pictures:
         raise nothing_to_use(path, "has no pictures in or around it.", notes)
-    return Reading(source.folder, format, dataset, collector.scans, notes, backgrounds)
+    entries = collector.labels.entries.items()
+    former = {picture: it.former_boxes for picture, it in entries if it.former_boxes}
+    return Reading(source.folder, format, dataset, collector.scans, notes, backgrounds, former)
 
 
 def _is_in(source: Source, format: str) -> bool:
@@ -169,8 +187,10 @@ class _Reader:
 
     def read_fullest(self) -> tuple[str, Collector]:
         """Read each format that is there, and keep the one that labels most pictures."""
-        readings, errors = {}, list[FileError]()
+        readings, errors = dict[str, Collector](), list[FileError]()
         for format in self._formats():
+            if format == "masks" and any(map(self._outdoes_masks, readings.values())):
+                continue
             try:
                 readings[format] = self.read(format)
             except UnknownEncoding:  # It may be the fullest, once the user has answered.
@@ -186,8 +206,7 @@ class _Reader:
                 raise unread or FileError(self._source.path, problem)
             format = "darknet" if find_class_lists(self._source) else PICTURES_ONLY
             readings[format] = self.read(format)
-        labels = {format: reading.labels for format, reading in readings.items()}
-        best = max(labels, key=lambda it: (labels[it].done_count, labels[it].labelled_count))
+        best = max(readings, key=lambda it: readings[it].labels.fullness)
         collector = readings.pop(best)
         collector.notes.listed += [*errors, unread] if unread else errors
         self._add_others(collector, readings)
@@ -196,7 +215,16 @@ class _Reader:
     def _formats(self) -> list[str]:
         found = [format for format in IMPORT_FORMATS if _is_in(self._source, format)]
         claims_text_files = "yolo" in found or "keras" in found
+        if "dota" in found and not claims_text_files:
+            others = set(self._source.with_suffix(".txt")) - set(self._source.files_of("dota"))
+            claims_text_files = not any(map(has_darknet_lines, others))
         return [format for format in found if format != "darknet" or not claims_text_files]
+
+    def _outdoes_masks(self, reading: Collector) -> bool:
+        """As in Pascal VOC, whose masks would take long to trace, and add nothing."""
+        done, _, has_shapes = reading.labels.fullness
+        masked = {mask.stem for mask in self._source.masks}
+        return has_shapes and done == len(self._source.pictures) > len(masked)
 
     def _add_others(self, collector: Collector, others: dict[str, Collector]) -> None:
         for format, other in others.items():
@@ -224,19 +252,28 @@ def export_dataset(
             f'The format "{format}" cannot hold labels that are {dataset.label_kind.words}. '
             f"Choose from: {', '.join(fitting)}."
         )
-    write = fitting[format].write
-    assert write
+    chosen = fitting[format]
+    assert chosen.write
     with new_folder(folder) as draft:
-        output = Output(draft, on_progress)
+        output = Output(draft, chosen.title, on_progress)
         pictures = tuple(p if p.split else replace(p, split=Split.TRAIN) for p in dataset.pictures)
-        write(replace(dataset, pictures=pictures), output)
+        chosen.write(replace(dataset, pictures=pictures), output)
+        if chosen.only_boxes:
+            _tally_lost_outlines(dataset, output)
         coco.write_unfinished(dataset.classes, output)
         if output.unlabelled:
             some = counted(output.unlabelled, "picture is", "pictures are")
             output.note(f"{some} not labelled, and so set aside.")
         if not output.pictures:
             raise DarkloomError(" ".join(["There are no pictures to export.", *output.notes[:1]]))
+    output.sum_up()
     return ExportReport(output.pictures, output.labels, output.notes)
+
+
+def _tally_lost_outlines(dataset: Dataset, output: Output) -> None:
+    labels = (it for picture in filter(has_labels, dataset.pictures) for it in picture.annotations)
+    for kind in (kind_of(it.outline) for it in labels if it.outline):
+        output.tally(f"holds only upright boxes, so each {kind} is written as the box around it")
 
 
 def _checked(format: str, choices: Collection[str]) -> str:

@@ -8,8 +8,8 @@ from pathlib import Path
 from darkloom.datasets.formats.class_folders import CLASS_RECORD
 from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.layout import split_ending
+from darkloom.datasets.formats.mask_files import is_drawing
 from darkloom.datasets.formats.signs import count_labels, format_of, glimpse, has_darknet_lines
-from darkloom.datasets.formats.source import is_mask
 from darkloom.datasets.formats.unread import UnreadLabels, may_hold_labels, unread_kind
 from darkloom.datasets.passed_over import holds_no_data, left_out_notes, why_unused
 from darkloom.errors import FileError, Note
@@ -25,7 +25,7 @@ NO_PICTURE = "has no picture, or none that is clearly its own. Skipped."
 _WITH_DARKNET_LINES = ("darknet", "yolo")
 _VIDEO = "is a video. To add its frames, import it by itself."
 _BACKUP = re.compile(r"\.(txt|xml|json|csv)((\.\d+)?\.(bak|old|orig)|~)$", re.IGNORECASE)
-_MASK = "is a segmentation mask or its drawing. Skipped."
+_DRAWING = "is a drawing of labels over their picture. Skipped."
 
 
 class UnusedFiles:
@@ -55,7 +55,8 @@ class UnusedFiles:
 
     def _unused(self) -> list[Path]:
         source, taken = self._source, self._collector.labels.entries
-        files = [it for it in source.files if not is_picture(it) or is_mask(it)]
+        files = [it for it in source.files if not is_picture(it) or is_drawing(it)]
+        files += source.masks
         files = [file for file in files if file not in taken]
         if source.chosen:  # It may lie among anything, as in Downloads.
             places = set(map(source.place, {picture.parent for picture in taken}))
@@ -65,6 +66,8 @@ class UnusedFiles:
 
     def _note_on(self, file: Path) -> FileError | None:
         source, is_text = self._source, file.suffix.lower() == ".txt"
+        if is_text and self._format == "dota" and not glimpse(file) and source.pictures_for(file):
+            return None
         if is_text and self._format in _WITH_DARKNET_LINES:
             if source.pictures_for(file):
                 return None
@@ -78,7 +81,9 @@ class UnusedFiles:
             return None
         if kind := unread_kind(file):
             return Note(file, UnreadLabels(file, kind).problem, labels=count_labels(file))
-        if problem := _MASK if is_picture(file) else _VIDEO if is_video(file) else why_unused(file):
+        if is_picture(file):
+            return FileError(file, _DRAWING)
+        if problem := _VIDEO if is_video(file) else why_unused(file):
             return FileError(file, problem)
         if _BACKUP.search(file.name):
             problem = "is a backup of a label file. To use it, give it that file’s name again."
@@ -90,6 +95,8 @@ class UnusedFiles:
         return None
 
     def _format_of(self, file: Path) -> str | None:
+        if is_picture(file):
+            return None if is_drawing(file) else "masks"
         if (format := format_of(file)) or file.suffix.lower() != ".txt" or unread_kind(file):
             return format
         is_negative = not glimpse(file) and self._source.pictures_beside(file)
@@ -110,11 +117,14 @@ def note_boxes_not_taken(collector: Collector, other: Collector, title: str) -> 
     lost: dict[Path, int] = {}
     for picture, theirs in other.labels.entries.items():
         ours = collector.labels.entries.get(picture)
-        boxes = [it.box for it in theirs.annotations if it.score is None]
-        if ours and boxes:
-            kept = pair_equal(boxes, [it.box for it in ours.annotations], SAME_BOX_PX)
-            if len(kept) < len(boxes):
-                lost[picture] = len(boxes) - len(kept)
+        labels = [it for it in theirs.annotations if it.score is None]
+        if ours and labels:
+            # COCO's own box may lie some pixels off its outline, and either may have been copied.
+            boxes = [it.box for it in ours.annotations]
+            boxes += [box for it in ours.annotations if (box := ours.plain(it).box) != it.box]
+            kept = pair_equal((theirs.plain(it).box for it in labels), boxes, SAME_BOX_PX)
+            if len(kept) < len(labels):
+                lost[picture] = len(labels) - len(kept)
     if lost:
         problem = f"has {title} boxes that the labels which were read lack. Skipped."
         note = Note(collector.source.folder, problem, pictures=lost, labels=sum(lost.values()))

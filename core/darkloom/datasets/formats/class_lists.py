@@ -39,7 +39,7 @@ def may_list_classes(file_name: str) -> bool:
 def classes_in_listed_order(collector: Collector) -> Iterator[None]:
     """For formats that number no classes: those of a class list come first, the rest by name."""
     for file in find_class_lists(collector.source):
-        for name in _read_any_names(file, collector.source.encoding):
+        for name in read_any_names(file, collector.source.encoding):
             if name not in _NOT_CLASSES:
                 collector.labels.add_class(name, Place(file))
     listed = len(collector.labels.class_names)
@@ -63,7 +63,7 @@ def _note_doubtful_names(collector: Collector, listed: int) -> None:
             collector.note(collector.labels.first_places[name], problem)
 
 
-def _read_any_names(file: Path, encoding: str | None) -> list[str]:
+def read_any_names(file: Path, encoding: str | None) -> list[str]:
     return unwrapped(read_names(file, encoding))
 
 
@@ -78,7 +78,7 @@ class ClassLists:
     def __init__(self, source: Source, declared: dict[Path, list[str]]) -> None:
         """`declared` are the lists of `.data` and YAML files, which win among equally near ones."""
         others = (file for file in find_class_lists(source) if file not in declared)
-        read = read_class_list if _has_class_ids(source) else _read_any_names
+        read = read_class_list if _has_class_ids(source) else read_any_names
         found = {file: read(file, source.encoding) for file in others}
         self.lists = {file: names for file, names in (declared | found).items() if names}
         self._declared = declared

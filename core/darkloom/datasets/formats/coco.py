@@ -1,6 +1,7 @@
 """COCO: JSON that lists pictures, categories, and boxes as left, top, width, height in pixels.
 
-The format has no place for splits or status, so ours are extra keys that other tools ignore.
+The format has no place for splits, status or kinds of shape, so ours are extra keys that other
+tools ignore.
 """
 
 import json
@@ -13,15 +14,28 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from darkloom.datasets.formats.coco_outlines import (
+    are_just_boxes,
+    format_outline,
+    read_outline,
+)
 from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.layout import split_named
 from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, has_labels
-from darkloom.datasets.formats.parsing import as_text, is_true, parse_number, parse_score, read_json
-from darkloom.datasets.formats.shapes import around_points, around_rotated, paired
+from darkloom.datasets.formats.parsing import (
+    as_object,
+    as_text,
+    is_true,
+    parse_number,
+    parse_score,
+    read_json,
+)
+from darkloom.datasets.formats.shapes import BadShape, Figure, beside_box, is_just_its_box, rotated
 from darkloom.datasets.records import Annotation, Dataset, Origin, Picture, Status, clean_class_name
 from darkloom.errors import FileError
 from darkloom.vision.boxes import Box
+from darkloom.vision.shapes import RotatedBox, ShapeKind, kind_of
 from darkloom.wording import counted
 
 Id = int | float | str | None
@@ -60,8 +74,9 @@ class _Object(Struct, gc=False):
     origin: Any = None
     file_name: Any = None
     attributes: Any = None
+    shape: Any = None
     segmentation: msgspec.Raw = msgspec.Raw(b"null")
-    """Outlines fill most files, so one is decoded only where there is no box."""
+    """Outlines fill most files, so they are decoded one at a time."""
 
 
 class _File(Struct):
@@ -123,6 +138,9 @@ def _read_objects(
     pictures: dict[str, Path | None],
     names: dict[str, str],
 ) -> None:
+    if are_just_boxes(it.segmentation for it in items if it.shape is None):
+        for item in items:
+            item.shape = item.shape or ShapeKind.BOX
     for index, item in enumerate(collector.each("Reading labels", items)):
         title = f"number {index + 1}" if item.id is None else item.id
         _read_object(collector, item, pictures, names, Place(file, item=f"annotation {title}"))
@@ -203,8 +221,12 @@ def _read_object(
         return collector.note(place, problem, labels=1)
     if (picture := pictures[_key(item.image_id)]) is None:
         return None
+    if not collector.scan(picture).width:
+        return None
     try:
-        shape, box = _shape(item)
+        figure = _figure(collector, picture, item, place)
+    except BadShape as error:
+        return collector.skip_box(picture, place, str(error))
     except (ValueError, TypeError):
         return collector.skip_box(picture, place, 'has no "bbox" of four numbers.')
     if item.category_id is None:
@@ -219,20 +241,31 @@ def _read_object(
         "score": parse_score(item.score),
         "origin": Origin.MODEL if item.origin == Origin.MODEL else Origin.FILE,
     }
-    return collector.add_outline(picture, name, shape, box, place, **marks)
+    return collector.add_figure(picture, name, figure, place, **marks)
 
 
-def _shape(item: _Object) -> tuple[str | None, Box]:
-    """The box, and what it was before if it was not a plain one."""
+def _figure(collector: Collector, picture: Path, item: _Object, place: Place) -> Figure:
+    size = collector.stated_size(picture, place.file)
     if not item.bbox:
-        parts = msgspec.json.decode(item.segmentation, type=list[list[float]])
-        return "polygon", around_points([point for part in parts for point in paired(part)])
+        if not (outline := read_outline(item.segmentation, item.shape, size)):
+            raise ValueError(item.id)
+        return outline
     left, top, width, height = map(parse_number, item.bbox if isinstance(item.bbox, list) else [])
     box = Box(left, top, left + width, top + height)
-    attributes = item.attributes if isinstance(item.attributes, dict) else {}
-    if degrees := parse_number(attributes.get("rotation") or 0):  # CVAT writes this.
-        return "rotated box", around_rotated(box, degrees, box.centre)
-    return None, box
+    # CVAT gives a rotated box as it was before it was turned.
+    turned = rotated(box, parse_number(as_object(item.attributes).get("rotation") or 0))
+    is_turned = isinstance(turned.shape, RotatedBox)
+    try:
+        outline = read_outline(item.segmentation, item.shape, size)
+        is_box = is_turned or item.shape == ShapeKind.BOX
+        if not outline or (is_box and is_just_its_box(outline.shape)):
+            return turned
+        if is_turned or isinstance(outline.shape, RotatedBox):
+            return Figure(outline.shape, turned.former_boxes or (box,))
+        return beside_box(outline, box, size)
+    except ValueError as error:
+        collector.skip_outline(picture, place, error)
+        return turned
 
 
 def write(dataset: Dataset, output: Output) -> None:
@@ -240,20 +273,23 @@ def write(dataset: Dataset, output: Output) -> None:
         return "." if has_labels(picture) else f"unlabelled/{picture.split}"
 
     copies = [it for it in output.copy_pictures(dataset, folder_for) if has_labels(it[0])]
-    output.write_lines("annotations.json", [_format_file(dataset.classes, copies)])
+    output.write_lines("annotations.json", [_format_file(dataset.classes, copies, output)])
 
 
 def write_unfinished(classes: tuple[str, ...], output: Output) -> None:
     """For every format: boxes that await review come back to Darkloom, but train no other tool."""
     if output.unfinished:
-        output.write_lines(UNFINISHED, [_format_file(classes, output.unfinished)])
+        output.write_lines(UNFINISHED, [_format_file(classes, output.unfinished, None)])
         pictures = counted(
             len(output.unfinished), "picture has boxes but is", "pictures have boxes but are"
         )
         output.note(f"{pictures} not done, and so set aside. The boxes are in {UNFINISHED}.")
 
 
-def _format_file(classes: tuple[str, ...], copies: Copies) -> str:
+def _format_file(classes: tuple[str, ...], copies: Copies, output: Output | None) -> str:
+    """Without an `output` to tell of changes, it is for Darkloom alone, and rounds no outline."""
+    # Tools that train on outlines want one for each object. To CVAT, each would be a polygon.
+    has_outlines = any(it.outline for picture, _ in copies for it in picture.annotations)
     images: list[dict[str, object]] = []
     objects: list[dict[str, object]] = []
     for picture, name in copies:
@@ -263,6 +299,9 @@ def _format_file(classes: tuple[str, ...], copies: Copies) -> str:
         images.append({"id": image_id, "file_name": str(name), **size, **ours})
         for annotation in picture.annotations:
             objects.append({"id": len(objects) + 1, "image_id": image_id, **_format(annotation)})
+            if has_outlines:
+                objects[-1]["segmentation"] = format_outline(annotation, picture, output)
+                objects[-1]["shape"] = kind_of(annotation.shape)
     categories = [{"id": id, "name": name} for id, name in enumerate(classes, 1)]
     content = {"info": {}, "images": images, "annotations": objects, "categories": categories}
     # Escaped to ASCII, because many readers open it in whatever encoding their system uses.
@@ -274,7 +313,7 @@ def _format(annotation: Annotation) -> dict[str, object]:
     return {
         "category_id": annotation.class_index + 1,
         "bbox": [round(number, 4) for number in (box.left, box.top, box.width, box.height)],
-        "area": round(box.area, 4),
+        "area": round(annotation.shape.area, 4),
         "iscrowd": int(annotation.crowd),
         **({"difficult": 1} if annotation.difficult else {}),
         **({"origin": annotation.origin} if annotation.origin == Origin.MODEL else {}),

@@ -13,6 +13,7 @@ from darkloom.datasets.formats.layout import split_ending
 from darkloom.datasets.formats.namesakes import Namesakes
 from darkloom.datasets.formats.notes import Notes, Place
 from darkloom.datasets.formats.references import path_in_link
+from darkloom.datasets.formats.shapes import BadShape, Figure
 from darkloom.datasets.formats.signs import format_of
 from darkloom.datasets.formats.source import APART, Source
 from darkloom.datasets.formats.stated_sizes import Size, parse_size
@@ -21,6 +22,7 @@ from darkloom.datasets.scanning import FileScan, scan_picture
 from darkloom.errors import FileError, UnknownEncoding
 from darkloom.progress import Item, reported
 from darkloom.vision.boxes import Box
+from darkloom.vision.shapes import Outline, RotatedBox, Shape, bounds_of, outline_of, within
 
 ROUNDING_PX = 0.01
 NAMELESS_CLASS = "object"
@@ -39,6 +41,17 @@ class FoundBox(NamedTuple):
     origin: Origin = Origin.FILE
     is_fitted: bool = False
     """Its file has fractions, so it is in the picture's own pixels whatever size is stated."""
+    outline: Outline | None = None
+    """If there is one, `box` is its bounds."""
+    former_boxes: tuple[Box, ...] = ()
+
+    @property
+    def shape(self) -> Shape:
+        return self.outline or self.box
+
+    def with_figure(self, figure: Figure) -> "FoundBox":
+        shape, former = figure
+        return self._replace(box=bounds_of(shape), outline=outline_of(shape), former_boxes=former)
 
 
 class Collector:
@@ -67,7 +80,7 @@ class Collector:
         self.matched_by_name: dict[Path, Path] = {}
         self.unscored_files: set[Path] = set()
         self.unboxed: dict[tuple[Path, str], Place] = {}
-        """By picture and class: where an object has a shape, such as a mask, but no box."""
+        """By picture and class: where an object's shape, such as a cuboid, was skipped."""
 
     def each(self, activity: str, items: Sequence[Item]) -> Iterator[Item]:
         return reported(items, activity, self.on_progress, every=16)
@@ -164,6 +177,11 @@ class Collector:
         self.scans.setdefault(picture, FileScan(*size, problem=ABSENT))
         return picture
 
+    def stated_size(self, picture: Path, file: Path) -> Size:
+        """That in whose pixels a label file gives its shapes."""
+        scan, other = self.scan(picture), self.other_sizes.get((picture, file))
+        return other[0] if other else (scan.width, scan.height)
+
     def _check_size(self, picture: Path, stated: Size | None, place: Place) -> None:
         if stated and (scan := self.scan(picture)).width and stated != (scan.width, scan.height):
             self.other_sizes[picture, place.file] = stated, place
@@ -171,7 +189,15 @@ class Collector:
 
     def add_box(self, picture: Path, class_name: str, box: Box, place: Place, **more: Any) -> None:
         """`more` are the other fields of `FoundBox`. A box with a score becomes a suggestion."""
-        found = FoundBox(class_name, box, place, **more)
+        self.add(picture, FoundBox(class_name, box, place, **more))
+
+    def add_figure(
+        self, picture: Path, class_name: str, figure: Figure, place: Place, **more: Any
+    ) -> None:
+        self.add(picture, FoundBox(class_name, Box(0, 0, 0, 0), place, **more).with_figure(figure))
+
+    def add(self, picture: Path, found: FoundBox) -> None:
+        class_name, place = found.class_name, found.place
         if not self.scan(picture).width:
             return
         if not clean_class_name(class_name):
@@ -185,33 +211,41 @@ class Collector:
 
     def keep_box(self, picture: Path, found: FoundBox) -> None:
         scan, box, place = self.scan(picture), found.box, found.place
-        inside = box.clipped(scan.width, scan.height)
+        size = scan.width, scan.height
         if box.is_empty:
             return self.skip_box(picture, place, "has a box of zero or negative size.")
-        if inside.is_empty:
+        if not (inside := within(found.shape, *size)):
             return self.skip_box(picture, place, "has a box wholly outside the picture.")
-        if max(box) <= 1 < min(scan.width, scan.height):
+        if max(box) <= 1 < min(size):
             return self.skip_box(picture, place, "has a box that seems to be in fractions of 1.")
         overhang = max(-box.left, -box.top, box.right - scan.width, box.bottom - scan.height)
-        if overhang > ROUNDING_PX:
-            problem = f"has a box {overhang:.3g} px over the picture's edge. Clipped."
+        if overhang > ROUNDING_PX and not isinstance(found.outline, RotatedBox):
+            kind = "polygon" if found.outline else "box"
+            problem = f"has a {kind} {overhang:.3g} px over the picture's edge. Clipped."
             self.note(place, problem, picture, 1)
         class_index = self.labels.add_class(found.class_name, place)
         marks = found.crowd, found.difficult, found.origin, found.score
-        return self.labels.keep(picture, Annotation(inside, class_index, *marks), place)
+        clipped = (it.clipped(*size) for it in found.former_boxes)
+        former = tuple(it for it in clipped if not it.is_empty)
+        annotation = Annotation(inside[0], class_index, *marks, inside[1])
+        return self.labels.keep(picture, annotation, place, former)
 
-    def add_outline(
-        self, picture: Path, class_name: str, shape: str | None, box: Box, place: Place, **more: Any
+    def skip_shape(
+        self, picture: Path, class_name: str, kind: str, place: Place, why: Exception | None = None
     ) -> None:
-        """`box` is the upright box around a `shape`, such as a polygon. None is a plain box."""
-        if shape:
-            self.tally(place, f"has a {shape}. Kept as the box around it.", picture)
-        self.add_box(picture, class_name, box, place, **more)
-
-    def skip_shape(self, picture: Path, class_name: str, shape: str, place: Place) -> None:
-        self.skip_box(picture, place, f'has a shape of the kind "{shape[:30]}", not a box.')
-        if shape in _SHAPES_WITH_AREA:
+        """One that could not be read, or without a `why`, one of a kind that never is."""
+        if why is None:
+            problem = f'has a shape of the kind "{kind[:30]}", not a box or an area.'
+        else:
+            problem = f'has a shape of the kind "{kind[:30]}" with unreadable numbers.'
+        self.skip_box(picture, place, str(why) if isinstance(why, BadShape) else problem)
+        if kind in _SHAPES_WITH_AREA:
             self.unboxed.setdefault((picture, clean_class_name(class_name)), place)
+
+    def skip_outline(self, picture: Path, place: Place, why: Exception) -> None:
+        """For an object that has a box as well."""
+        problem = str(why) if isinstance(why, BadShape) else "has an unreadable outline."
+        self.note(place, f"{problem} Skipped, but its box is kept.", picture, 1)
 
     def skip_file(self, error: FileError) -> None:
         """For the file of one picture. An unknown encoding is asked about, and so is raised."""

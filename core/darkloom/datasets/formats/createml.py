@@ -75,7 +75,7 @@ def write(dataset: Dataset, output: Output) -> None:
     for folder, items in folders.items():
         output.write_lines(folder / "annotations.json", [json.dumps(items)])
     output.write_lines("classes.txt", dataset.classes)
-    output.note_lost_flags(dataset, "CreateML")
+    output.note_lost_flags(dataset)
 
 
 def _format(annotation: Annotation, classes: tuple[str, ...]) -> dict[str, object]:

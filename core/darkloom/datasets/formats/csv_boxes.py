@@ -195,4 +195,4 @@ def write(dataset: Dataset, output: Output) -> None:
             rows += [(*start, *box, picture.split) for box in boxes or [("",) * 5]]
     output.write_lines("annotations.csv", [format_rows(rows)])
     output.write_lines("classes.txt", dataset.classes)
-    output.note_lost_flags(dataset, "CSV")
+    output.note_lost_flags(dataset)

@@ -1,19 +1,19 @@
 """CVAT XML 1.1: one file, with shapes under each <image> or, for video, under each <track>."""
 
+import itertools
 import re
 from collections import Counter, defaultdict
-from itertools import pairwise
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement
 
 from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.cvat_frames import CvatTask, read_tasks, whole_number, within
+from darkloom.datasets.formats.cvat_shapes import AREAS, format_shape, parse_shape
 from darkloom.datasets.formats.layout import split_named
 from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import (
     Output,
     add_children,
-    format_number,
     format_xml,
     has_labels,
     labelled_in,
@@ -22,20 +22,18 @@ from darkloom.datasets.formats.parsing import (
     MAX_LIST_MB,
     XmlFile,
     is_true,
-    parse_number,
     parse_score,
 )
-from darkloom.datasets.formats.shapes import around_points, around_rotated
+from darkloom.datasets.formats.shapes import BadShape, Figure, united
 from darkloom.datasets.records import Annotation, Dataset, Origin, Split, Status
 from darkloom.errors import FileError
 from darkloom.grouping import grouped
-from darkloom.vision.boxes import Box
+from darkloom.vision.shapes import Polygon
 
 _FRAME = re.compile(r"frame_([0-9]{6,12})", re.IGNORECASE)
-_CORNERS = ("xtl", "ytl", "xbr", "ybr")
 
 Shapes = list[tuple[Element, Element]]
-"""Each with its track."""
+"""Each after its owner, which is its track or else the shape itself."""
 
 
 def read(collector: Collector) -> None:
@@ -83,8 +81,7 @@ class _File:
                 collector.labels.set_status(picture, Status.DONE, self._file)
             else:
                 collector.tally(place, "is in a file with no shapes. Left unlabelled.", picture, 0)
-            for shape in image:
-                self._read_shape(picture, shape, shape)
+            self._read_shapes(picture, [(shape, shape) for shape in image])
 
     def _picture(
         self, subset: str, name: str, size: tuple[object, object], place: Place, labels: int
@@ -106,8 +103,7 @@ class _File:
             if picture:
                 pictures[frame] = picture
                 self._collector.labels.set_status(picture, Status.DONE, self._file)
-                for track, shape in shapes:
-                    self._read_shape(picture, track, shape)
+                self._read_shapes(picture, shapes)
         for frame in within(pictures, spans):
             self._collector.labels.entries[pictures[frame]].needs_review = True
             change = "has a track that passes over a frame with other boxes. Sent for review."
@@ -130,7 +126,9 @@ class _File:
                 elif shape.tag != "attribute":
                     problem = "has a shape with no frame number. Skipped."
                     self._collector.note(self._place(shape), problem, labels=1)
-            spans += [(a, b) for a, b in pairwise(sorted(is_shown)) if is_shown[a] and b > a + 1]
+            spans += [
+                (a, b) for a, b in itertools.pairwise(sorted(is_shown)) if is_shown[a] and b > a + 1
+            ]
         return frames, spans
 
     def _frames_in(self, folder: Path) -> list[tuple[int, Path]]:
@@ -160,18 +158,35 @@ class _File:
                 change = "does not cover a frame that is here. Left unlabelled."
                 self._collector.tally(Place(self._file), change, picture, 0)
 
-    def _read_shape(self, picture: Path, owner: Element, shape: Element) -> None:
-        """`owner` is the shape's track, or the shape itself."""
+    def _read_shapes(self, picture: Path, shapes: Shapes) -> None:
+        """The areas of one label and one group are the parts of one object."""
+        objects: dict[object, list[tuple[Element, Element, Figure]]] = defaultdict(list)
+        for owner, shape in shapes:
+            if figure := self._figure(picture, owner, shape):
+                group = isinstance(figure.shape, Polygon) and whole_number(owner.get("group_id"))
+                key = (owner.get("label"), group) if group else shape
+                objects[key].append((owner, shape, figure))
+        for parts in objects.values():
+            owner, shape, _ = parts[0]
+            try:
+                self._add(picture, owner, shape, united([figure for *_, figure in parts]))
+            except BadShape as error:
+                self._collector.skip_box(picture, self._place(shape), str(error))
+
+    def _figure(self, picture: Path, owner: Element, shape: Element) -> Figure | None:
         collector, place, label = self._collector, self._place(shape), owner.get("label", "")
         if shape.tag == "tag":
-            return collector.tally(place, "has a tag for a whole picture. Skipped.", picture)
-        if shape.tag not in ("box", "polygon"):
-            return collector.skip_shape(picture, label, shape.tag, place)
-        try:
-            kind, box = _outline(shape)
-        except ValueError:
-            problem = f"has a <{shape.tag}> with unreadable corners."
-            return collector.skip_box(picture, place, problem)
+            collector.tally(place, "has a tag for a whole picture. Skipped.", picture)
+        elif shape.tag not in AREAS:
+            collector.skip_shape(picture, label, shape.tag, place)
+        else:
+            try:
+                return parse_shape(shape)
+            except ValueError as error:
+                collector.skip_shape(picture, label, shape.tag, place, error)
+        return None
+
+    def _add(self, picture: Path, owner: Element, shape: Element, figure: Figure) -> None:
         given = {a.get("name", "").lower(): a.text for a in shape.iterfind("attribute")}
         is_auto = owner.get("source") == "auto"
         marks = {
@@ -183,22 +198,14 @@ class _File:
             if owner.get("source") not in ("manual", "semi-auto")
             else None,
         }
-        return collector.add_outline(picture, label, kind, box, place, **marks)
-
-
-def _outline(shape: Element) -> tuple[str | None, Box]:
-    if shape.tag == "polygon":
-        points = shape.get("points", "").strip("; ").split(";")
-        return "polygon", around_points(point.split(",") for point in points)
-    box = Box(*(parse_number(shape.get(corner)) for corner in _CORNERS))
-    if degrees := parse_number(shape.get("rotation") or 0):
-        return "rotated box", around_rotated(box, degrees, box.centre)
-    return None, box
+        label, place = owner.get("label", ""), self._place(shape)
+        self._collector.add_figure(picture, label, figure, place, **marks)
 
 
 def write(dataset: Dataset, output: Output) -> None:
     """As CVAT exports a project, with a task for each split."""
     root, counts = Element("annotations"), Counter[Split | None]()
+    groups = itertools.count(1)
     add_children(root, version="1.1")
     project = SubElement(SubElement(root, "meta"), "project")
     for picture, name in output.copy_pictures(dataset, labelled_in("images")):
@@ -209,7 +216,9 @@ def write(dataset: Dataset, output: Output) -> None:
             if not picture.annotations:  # Ours. It tells a negative from work not yet begun.
                 image.set("status", Status.DONE)
             for annotation in picture.annotations:
-                _add_box(image, annotation, dataset.classes)
+                shapes = format_shape(annotation.shape, output)
+                group = {"group_id": str(next(groups))} if len(shapes) > 1 else {}
+                image.extend(_labelled(it, annotation, dataset.classes, group) for it in shapes)
             counts[picture.split] += 1
     _add_tasks(project, {split: counts[split] for split in Split if counts[split]})
     _add_labels(project, dataset)
@@ -224,15 +233,15 @@ def _flags(annotation: Annotation) -> list[str]:
     return ["difficult"] * annotation.difficult + ["iscrowd"] * annotation.crowd
 
 
-def _add_box(image: Element, annotation: Annotation, classes: tuple[str, ...]) -> None:
+def _labelled(
+    shape: Element, annotation: Annotation, classes: tuple[str, ...], group: dict[str, str]
+) -> Element:
     source = "auto" if annotation.origin == Origin.MODEL else "manual"
-    box = SubElement(image, "box", label=classes[annotation.class_index], source=source)
-    box.attrib |= {
-        key: format_number(x, 3) for key, x in zip(_CORNERS, annotation.box, strict=True)
-    }
-    box.attrib |= {"occluded": "0", "z_order": "0"}
+    names = {"label": classes[annotation.class_index], "source": source}
+    shape.attrib = names | shape.attrib | {"occluded": "0", "z_order": "0"} | group
     for flag in _flags(annotation):
-        SubElement(box, "attribute", name=flag).text = "true"
+        SubElement(shape, "attribute", name=flag).text = "true"
+    return shape
 
 
 def _add_tasks(project: Element, counts: dict[Split, int]) -> None:
@@ -246,9 +255,11 @@ def _add_tasks(project: Element, counts: dict[Split, int]) -> None:
 
 def _add_labels(project: Element, dataset: Dataset) -> None:
     flags = sorted({flag for p in dataset.pictures for a in p.annotations for flag in _flags(a)})
+    shapes = (a.outline for p in dataset.pictures for a in p.annotations)
+    kind = "any" if any(isinstance(it, Polygon) for it in shapes) else "rectangle"
     labels = SubElement(project, "labels")
     for name in dataset.classes:
-        add_children(label := SubElement(labels, "label"), name=name, type="rectangle")
+        add_children(label := SubElement(labels, "label"), name=name, type=kind)
         attributes = SubElement(label, "attributes")
         for flag in flags:
             attribute = SubElement(attributes, "attribute")

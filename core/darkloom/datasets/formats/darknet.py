@@ -6,16 +6,17 @@ Ultralytics YOLO shares these files, and so `read_declared` and `write_label_fil
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from darkloom.darknet_files.names import read_class_list
 from darkloom.datasets.file_names import folded
+from darkloom.datasets.formats import dota
 from darkloom.datasets.formats.class_lists import ClassLists, find_class_lists
 from darkloom.datasets.formats.collector import Collector
-from darkloom.datasets.formats.darknet_lines import LineReader, format_lines
+from darkloom.datasets.formats.darknet_lines import LineReader, format_lines, lend_outlines
 from darkloom.datasets.formats.layout import split_ending, split_named
 from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, has_labels
@@ -106,6 +107,7 @@ def _read_labels(
     predicted, entries = PredictedFiles(collector.source), collector.labels.entries
     reader = LineReader(collector, predicted, keypoint_numbers)
     unreviewed = {file: None for file in labels if predicted.is_unreviewed(file)}
+    in_dota = set(collector.source.files_of("dota"))  # As YOLOv5's oriented boxes are.
     others = (file for file in labels if file not in unreviewed)
     for file in chain(collector.nearest_first(others), collector.nearest_first(unreviewed)):
         try:
@@ -122,7 +124,11 @@ def _read_labels(
         for picture in labels[file]:
             if file in unreviewed and entries[picture].label_distance is not None:
                 collector.tally(Place(file), _OUTRANKED, labels=0)
-            elif collector.takes_file(file, picture):
+            elif not collector.takes_file(file, picture):
+                lend_outlines(collector, picture, lines)
+            elif file in in_dota:
+                dota.read_lines(collector, picture, file, lines, lists.names_in(file.parent))
+            else:
                 reader.read(picture, file, lines, lists.names_in(file.parent))
     reader.finish()
 
@@ -220,16 +226,19 @@ def write(dataset: Dataset, output: Output) -> None:
         output.write_lines("obj.cfg", _cfg_lines(dataset, len(listed[Split.TRAIN])))
     if not listed[Split.TRAIN]:
         output.note("Darknet needs labelled pictures in train, and there are none.")
-    output.note_lost_flags(dataset, "Darknet")
+    output.note_lost_flags(dataset)
 
 
 def write_label_files(
-    pictures: dict[PurePosixPath, Picture], classes: Sequence[str], output: Output
+    pictures: dict[PurePosixPath, Picture],
+    classes: Sequence[str],
+    output: Output,
+    lines_for: Callable[[Picture], list[str]] = format_lines,
 ) -> None:
     """With a record of the labels that a model proposed, which the files have no column for."""
     records: dict[PurePosixPath, list[str]] = {}
     for name, picture in pictures.items():
-        output.write_lines(name, lines := format_lines(picture))
+        output.write_lines(name, lines := lines_for(picture))
         if proposed := proposed_labels(picture, classes):
             line = record_line(name.name, encode_lines(lines), proposed, "", is_reviewed=True)
             records.setdefault(name.with_name(RECORD), []).append(line.decode())

@@ -2,28 +2,38 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from darkloom.datasets.formats.collector import Collector, FoundBox
+from darkloom.datasets.formats.former_boxes import FormerBoxes
 from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import format_number
 from darkloom.datasets.formats.parsing import parse_number
 from darkloom.datasets.formats.predicted import PredictedFiles
-from darkloom.datasets.formats.shapes import around_points, paired
-from darkloom.datasets.records import Picture
+from darkloom.datasets.formats.shapes import (
+    BadShape,
+    Figure,
+    around,
+    check_vertices,
+    paired,
+    rectangle_or_polygon,
+    rectangle_through,
+)
+from darkloom.datasets.formats.stated_sizes import Size
+from darkloom.datasets.records import Annotation, Picture
 from darkloom.vision.boxes import Box
+from darkloom.vision.shapes import within
 
 MAX_UNNAMED_ID = 999
 LARGEST_FRACTION = 2
 LINES_TO_SHOW_TRACKING = 3
 
-_CHANGES = {
-    "pose": "has a box with keypoints. Kept without them.",
-    "outline": "has a polygon or rotated box. Kept as the box around it.",
-}
+_POSE = "has a box with keypoints. Kept without them."
 _TRIANGLE = "could be a box with a score and track id 1. Read as a triangle, among outlines."
-_DOTA = re.compile(r"((?:-?[\d.]+(?:e[-+]?\d+)?\s+){8})(\S.*?)(?:\s+([012]))?")
 
 
 class LineFormat(NamedTuple):
@@ -34,6 +44,13 @@ class LineFormat(NamedTuple):
     kind: str
     score: float | None = None
     has_track_id: bool = False
+    points: Sequence[tuple[float, float]] = ()
+
+    def figure(self, size: Size) -> Figure:
+        """In pixels. Raises BadShape."""
+        if not self.points:
+            return Figure(self.box.scaled(*size))
+        return rectangle_or_polygon(np.multiply(self.points, size))
 
 
 class _Line(NamedTuple):
@@ -68,10 +85,6 @@ class LineReader:
     def read(
         self, picture: Path, file: Path, texts: list[tuple[int, str]], names: list[str]
     ) -> None:
-        if file.parent.name.lower() == "labeltxt":
-            for number, text in texts:
-                _read_dota_line(self._collector, picture, text, Place(file, number))
-            return
         parsed = (self._parse(picture, text, names, Place(file, n)) for n, text in texts)
         lines = [line for line in parsed if line]
         signs = {sign for line in lines if (sign := line.shows_a_model()) is not None}
@@ -93,18 +106,27 @@ class LineReader:
         try:
             class_id, *numbers = parse_line(text)
             shape = line_shape(numbers, self._keypoint_numbers)
+        except BadShape as error:
+            problem = str(error)
         except ValueError:
             problem = f'"{text[:60]}" is not five numbers: class, x, y, width and height.'
         else:
             if max(*shape.box.centre, shape.box.width, shape.box.height) > LARGEST_FRACTION:
                 problem = "seems to be in pixels, not fractions of 1."
             elif name := class_name(collector, class_id, names, place):
-                other = line_shape(numbers, None, True) if shape.kind == "outline" else shape
+                is_clear = shape.kind != "outline" or self._is_rectangle(picture, shape)
+                other = shape if is_clear else line_shape(numbers, None, True)
                 return _Line(picture, name, place, shape, None if other == shape else other)
             else:
                 problem = f"{class_id:g} is not a class id."
         collector.skip_box(picture, place, problem)
         return None
+
+    def _is_rectangle(self, picture: Path, shape: LineFormat) -> bool:
+        """A triangle, a score and a track id do not make one by chance."""
+        scan = self._collector.scan(picture)
+        size = scan.width, scan.height
+        return len(shape.points) == 4 and bool(rectangle_through(np.multiply(shape.points, size)))
 
     def _add(self, lines: list[_Line], is_tracked: bool) -> None:
         """The lines of one file, for one picture."""
@@ -113,17 +135,34 @@ class LineReader:
         collector, picture, file = self._collector, lines[0].picture, lines[0].place.file
         scan, boxes = collector.scan(picture), []
         size = scan.width, scan.height
-        for _, name, place, plain, if_tracked in lines:
+        for _, name, place, plain, if_tracked in lines if scan.width else ():
             shape = if_tracked if if_tracked and is_tracked else plain
             if if_tracked and if_tracked.kind == "box" and not is_tracked:
                 collector.note(place, _TRIANGLE, picture, 1)
-            elif change := _CHANGES.get(shape.kind):
-                collector.tally(place, change, picture)
+            elif shape.kind == "pose":
+                collector.tally(place, _POSE, picture)
             if shape.has_track_id and shape.score is None:
                 collector.tally(place, "has a box with a track id. Kept without it.", picture)
-            boxes.append(FoundBox(name, shape.box.scaled(*size), place, score=shape.score))
+            try:
+                found = FoundBox(name, shape.box, place, score=shape.score)
+                boxes.append(found.with_figure(shape.figure(size)))
+            except BadShape as error:
+                collector.skip_box(picture, place, str(error))
         for found in self._predicted.marked(file, boxes, size):
-            collector.add_box(picture, **found._asdict())
+            collector.add(picture, found)
+
+
+def lend_outlines(collector: Collector, picture: Path, texts: list[tuple[int, str]]) -> None:
+    """From a file that is passed over, to the same boxes in the nearer one."""
+    scan, outlined, former = collector.scan(picture), [], FormerBoxes()
+    size = scan.width, scan.height
+    for _, text in texts:
+        with suppress(ValueError):
+            shape = line_shape(parse_line(text)[1:])
+            if shape.points and (inside := within(shape.figure(size).shape, *size)):
+                outlined.append(Annotation(inside[0], 0, score=shape.score, outline=inside[1]))
+                former.add(outlined[-1], (shape.box.scaled(*size).clipped(*size),))
+    collector.labels.entries[picture].borrow_outlines(outlined, former)
 
 
 def parse_line(line: str) -> list[float]:
@@ -135,6 +174,7 @@ def parse_line(line: str) -> list[float]:
         # Without a point in it, 0,0,5,0,5,0,2,0,2 may be five numbers or nine.
         if len(fields) < 5 or (len(fields) > 5 and "." not in line):
             raise ValueError(line)
+    check_vertices((len(fields) - 1) // 2)
     return [parse_number(field.replace(",", ".")) for field in fields]
 
 
@@ -156,7 +196,8 @@ def line_shape(
     body, tail = numbers[: len(numbers) - extra], numbers[len(numbers) - extra :]
     if len(body) == 4:
         return LineFormat(box, "box", *_score_and_track(tail))
-    return LineFormat(around_points(paired(body)), "outline", *_score_and_track(tail))
+    points = paired(body)
+    return LineFormat(around(np.array(points)), "outline", *_score_and_track(tail), points)
 
 
 def _ends_in_track(numbers: list[float], is_tracked: bool) -> bool:
@@ -194,20 +235,6 @@ def _are_keypoints(numbers: list[float]) -> bool:
     visibilities = numbers[2::3]
     is_telling = 2 in visibilities or len(visibilities) > 3
     return len(numbers) % 3 == 0 and is_telling and set(visibilities) <= {0, 1, 2}
-
-
-def _read_dota_line(collector: Collector, picture: Path, line: str, place: Place) -> None:
-    """Four corners in pixels, a name and a difficulty, as in YOLOv5's oriented boxes."""
-    if line.startswith(("imagesource:", "gsd:")):
-        return None
-    match = _DOTA.fullmatch(" ".join(line.split())) if len(line) < 1_000 else None
-    try:
-        box = around_points(paired(match[1].split() if match else []))
-    except ValueError:
-        return collector.skip_box(picture, place, f'"{line[:60]}" is not four corners and a name.')
-    assert match
-    difficult = match[3] not in (None, "0")
-    return collector.add_outline(picture, match[2], "rotated box", box, place, difficult=difficult)
 
 
 def class_name(collector: Collector, id: float, names: list[str], place: Place) -> str | None:

@@ -3,40 +3,44 @@
 JSON has a task for each picture. The other two have a flat row for each annotation of a task.
 """
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from urllib.parse import quote
+from xml.etree.ElementTree import Element, SubElement
 
 from darkloom.datasets.formats.class_lists import classes_in_listed_order
 from darkloom.datasets.formats.collector import NAMELESS_CLASS, Collector
+from darkloom.datasets.formats.label_studio_shapes import (
+    GEOMETRY,
+    Item,
+    format_value,
+    parse_region,
+    region_kind,
+)
 from darkloom.datasets.formats.notes import Place
+from darkloom.datasets.formats.output import Output, format_xml, has_labels, labelled_in
 from darkloom.datasets.formats.parsing import (
     as_object,
     as_text,
     is_true,
     parse_json,
-    parse_number,
     read_json,
 )
 from darkloom.datasets.formats.references import path_in_link
-from darkloom.datasets.formats.shapes import around_points, around_rotated
 from darkloom.datasets.formats.tables import TableFile, heading
-from darkloom.datasets.records import Origin, Status
+from darkloom.datasets.records import Annotation, Dataset, Origin, Picture, Status
 from darkloom.errors import FileError
-from darkloom.vision.boxes import Box
 from darkloom.vision.finding import is_picture
 
 _PICTURE_KEYS = ("image", "img", "imageurl", "ocr", "url")
-_GEOMETRY = ("x", "y", "width", "height", "rotation", "points", "rle", "sequence")
-_OTHER_SHAPES = {"radiusX": "ellipse", "rle": "brush", "sequence": "video track"}
 _HOLDS_JSON = re.compile(r'\A\[\s*\{|"(width|points)"\s*:')
 """Also where its start is damaged, or its picture would be taken for a negative."""
 _HOLDS_SHAPES = re.compile(r'"(width|points)"\s*:')
-
-Item = dict[str, Any]
+_CONTROLS = {"rectanglelabels": "RectangleLabels", "polygonlabels": "PolygonLabels"}
 
 
 @dataclass(frozen=True)
@@ -155,7 +159,7 @@ def _read_picture(
 
 
 def _geometry(region: Item) -> str:
-    return ",".join(str(region[key]) for key in _GEOMETRY if key in region)
+    return ",".join(str(region[key]) for key in GEOMETRY if key in region)
 
 
 def _shapes(regions: list[Item]) -> list[Item]:
@@ -177,14 +181,15 @@ def _classes_of(region: Item) -> list[str]:
 
 def _read_region(collector: Collector, picture: Path, region: Item, place: Place) -> None:
     name, *others = _classes_of(region) or [""]
-    other = next((shape for key, shape in _OTHER_SHAPES.items() if key in region), None)
-    if other or not ("points" in region or "height" in region):
-        return collector.skip_shape(picture, name, other or "point", place)
-    scan = collector.scan(picture)
+    kind, scan = region_kind(region), collector.scan(picture)
+    if kind in ("point", "video track"):
+        return collector.skip_shape(picture, name, kind, place)
+    if not scan.width:
+        return None
     try:
-        shape, box = _outline(region, scan.width / 100, scan.height / 100)
-    except (TypeError, ValueError):
-        return collector.skip_box(picture, place, "has a shape with unreadable corners.")
+        figure = parse_region(region, (scan.width, scan.height))
+    except (TypeError, ValueError) as error:
+        return collector.skip_shape(picture, name, kind, place, error)
     if others:
         collector.tally(place, "has a shape with several labels. Kept with the first.", picture)
     if not name:
@@ -192,14 +197,47 @@ def _read_region(collector: Collector, picture: Path, region: Item, place: Place
         collector.tally(place, f'has a shape with no label. Kept as "{name}".', picture)
     # A person submitted it, so it is a label even if a model proposed it.
     origin = Origin.MODEL if region.get("origin") == "prediction" else Origin.FILE
-    return collector.add_outline(picture, name, shape, box, place, origin=origin, is_fitted=True)
+    return collector.add_figure(picture, name, figure, place, origin=origin, is_fitted=True)
 
 
-def _outline(region: Item, x_factor: float, y_factor: float) -> tuple[str | None, Box]:
-    if "points" in region:
-        return "polygon", around_points(region["points"]).scaled(x_factor, y_factor)
-    x, y, width, height = (parse_number(region.get(key)) for key in _GEOMETRY[:4])
-    box = Box(x, y, x + width, y + height).scaled(x_factor, y_factor)
-    if degrees := parse_number(region.get("rotation") or 0):
-        return "rotated box", around_rotated(box, degrees, pivot=(box.left, box.top))
-    return None, box
+def write(dataset: Dataset, output: Output) -> None:
+    """The tasks name their pictures as Label Studio serves local files."""
+    tasks = []
+    for picture, name in output.copy_pictures(dataset, labelled_in("images")):
+        if has_labels(picture):
+            results = [
+                {"id": f"r{number}", **_format(it, picture, dataset.classes, output)}
+                for number, it in enumerate(picture.annotations, 1)
+            ]
+            data = {"image": f"/data/local-files/?d={quote(str(name))}"}
+            tasks.append({"data": data, "annotations": [{"result": results}]})
+    output.write_lines("tasks.json", [json.dumps(tasks)])
+    output.write_lines("interface.xml", [_interface(dataset.classes)])
+    output.write_lines("classes.txt", dataset.classes)
+    output.note_lost_flags(dataset)
+
+
+def _format(
+    annotation: Annotation, picture: Picture, classes: tuple[str, ...], output: Output
+) -> Item:
+    value = format_value(annotation.shape, (picture.width, picture.height), output)
+    kind = "polygonlabels" if "points" in value else "rectanglelabels"
+    return {
+        "type": kind,
+        "from_name": kind,
+        "to_name": "image",
+        "original_width": picture.width,
+        "original_height": picture.height,
+        "image_rotation": 0,
+        "origin": "prediction" if annotation.origin == Origin.MODEL else "manual",
+        "value": value | {kind: [classes[annotation.class_index]]},
+    }
+
+
+def _interface(classes: tuple[str, ...]) -> str:
+    view = Element("View")
+    SubElement(view, "Image", name="image", value="$image")
+    for name, tag in _CONTROLS.items():
+        control = SubElement(view, tag, name=name, toName="image")
+        control.extend(Element("Label", value=it) for it in classes)
+    return format_xml(view)

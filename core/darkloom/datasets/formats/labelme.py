@@ -1,14 +1,18 @@
 """LabelMe, and the editors made from it: a JSON file of shapes for each picture."""
 
+import json
+import math
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from msgspec import Struct
 
 from darkloom.datasets.formats.class_lists import classes_in_listed_order
 from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.notes import Place
+from darkloom.datasets.formats.output import Output, has_labels, labelled_in
 from darkloom.datasets.formats.parsing import (
     as_keyword,
     as_object,
@@ -17,17 +21,27 @@ from darkloom.datasets.formats.parsing import (
     parse_score,
     read_json,
 )
-from darkloom.datasets.formats.shapes import around_points
+from darkloom.datasets.formats.rings import part_rings
+from darkloom.datasets.formats.run_lengths import parse_png, traced
+from darkloom.datasets.formats.shapes import (
+    BadShape,
+    Figure,
+    around,
+    ellipse,
+    parse_ring,
+    polygon,
+    rectangle_or_polygon,
+    united,
+)
+from darkloom.datasets.formats.stated_sizes import Size
+from darkloom.datasets.records import Annotation, Dataset
 from darkloom.errors import FileError
-from darkloom.vision.boxes import Box
+from darkloom.vision.shapes import Polygon, Ring, RotatedBox
 
-_OUTLINES = {
-    "rectangle": None,
-    "polygon": "polygon",
-    "quadrilateral": "polygon",
-    "rotation": "rotated box",
-    "oriented_rectangle": "rotated box",
-}
+_POLYGONS = ("polygon", "quadrilateral")
+_ROTATED = ("oriented_rectangle", "rotation")
+_AREAS = ("rectangle", "circle", "mask", *_POLYGONS, *_ROTATED)
+_VERSION = "6.3.1"
 
 
 class _Shape(Struct):
@@ -38,6 +52,7 @@ class _Shape(Struct):
     flags: Any = None
     difficult: Any = None
     score: Any = None
+    mask: Any = None
 
     @property
     def kind(self) -> str:
@@ -79,35 +94,92 @@ def _read_file(collector: Collector, file: Path, content: _File) -> None:
     picture = collector.one_of(found, stated or file.stem, Place(file), size, embedded, count)
     if not (picture and collector.takes_file(file, picture)):
         return
-    objects: dict[object, list[tuple[_Shape, Box, Place]]] = defaultdict(list)
+    objects: dict[object, list[tuple[_Shape, Figure, Place]]] = defaultdict(list)
     for number, shape in enumerate(content.shapes, 1):
         place = Place(file, item=f"shape {number}")
-        if box := _box_of(collector, picture, shape, place):
-            is_part = as_text(shape.group_id) and shape.kind == "polygon"
+        if figure := _figure_of(collector, picture, shape, place):
+            is_part = as_text(shape.group_id) and isinstance(figure.shape, Polygon)
             key = (as_text(shape.label), as_text(shape.group_id)) if is_part else number
-            objects[key].append((shape, box, place))
+            objects[key].append((shape, figure, place))
     for parts in objects.values():
         _add_object(collector, picture, parts)
 
 
-def _box_of(collector: Collector, picture: Path, shape: _Shape, place: Place) -> Box | None:
-    if shape.kind not in _OUTLINES:
-        collector.skip_shape(picture, as_text(shape.label), shape.kind, place)
-        return None
-    try:
-        return around_points(shape.points)
-    except (ValueError, TypeError):
-        collector.skip_box(picture, place, 'has "points" that are not pairs of numbers.')
-        return None
+def _figure_of(collector: Collector, picture: Path, shape: _Shape, place: Place) -> Figure | None:
+    why = None
+    if shape.kind in _AREAS:
+        try:
+            return _figure(shape, collector.stated_size(picture, place.file))
+        except (ValueError, TypeError) as error:
+            why = error
+    collector.skip_shape(picture, as_text(shape.label), shape.kind, place, why)
+    return None
+
+
+def _figure(shape: _Shape, size: Size) -> Figure:
+    ring = parse_ring(shape.points)
+    if shape.kind in _POLYGONS:
+        return polygon(ring)
+    if shape.kind in _ROTATED:
+        return rectangle_or_polygon(ring)
+    if shape.kind == "circle":
+        centre, on_it = ring.tolist()
+        return ellipse(centre[0], centre[1], radius := math.dist(centre, on_it), radius)
+    if shape.kind == "rectangle":
+        return Figure(around(ring))
+    # The points are its first and its last pixel.
+    box, mask = around(ring), parse_png(as_text(shape.mask), size)
+    if max(abs(box.height + 1 - mask.shape[0]), abs(box.width + 1 - mask.shape[1])) > 1:
+        raise BadShape('has a mask of another size than its "points" give.')
+    return Figure(traced(mask, int(box.left), int(box.top)))
 
 
 def _add_object(
-    collector: Collector, picture: Path, parts: list[tuple[_Shape, Box, Place]]
+    collector: Collector, picture: Path, parts: list[tuple[_Shape, Figure, Place]]
 ) -> None:
-    """Polygons of one label and one group are the visible parts of one object."""
+    """Areas of one label and one group are the visible parts of one object."""
     shape, _, place = parts[0]
-    box = around_points(corner for _, part, _ in parts for corner in (part[:2], part[2:]))
-    outline = _OUTLINES[shape.kind] if len(parts) == 1 else "group of polygons"
+    try:
+        figure = united([figure for _, figure, _ in parts])
+    except BadShape as error:
+        return collector.skip_box(picture, place, str(error))
+    if len(former := figure.former_boxes) > 1:
+        figure = Figure(figure.shape, (around(np.reshape(former, (-1, 2))),))
     difficult = is_true(shape.difficult) or is_true(as_object(shape.flags).get("difficult"))
     marks = {"difficult": difficult, "score": parse_score(shape.score)}
-    collector.add_outline(picture, as_text(shape.label), outline, box, place, **marks)
+    return collector.add_figure(picture, as_text(shape.label), figure, place, **marks)
+
+
+def write(dataset: Dataset, output: Output) -> None:
+    for picture, name in output.copy_pictures(dataset, labelled_in(".")):
+        if has_labels(picture):
+            shapes = [
+                shape
+                for number, annotation in enumerate(picture.annotations, 1)
+                for shape in _format(annotation, number, dataset.classes, output)
+            ]
+            content = {"version": _VERSION, "flags": {}, "shapes": shapes, "imagePath": name.name}
+            size = {"imageData": None, "imageHeight": picture.height, "imageWidth": picture.width}
+            output.write_lines(name.with_suffix(".json"), [json.dumps(content | size)])
+    output.write_lines("classes.txt", dataset.classes)
+    output.note_lost_flags(dataset, keeps_difficult=True)
+
+
+def _format(
+    annotation: Annotation, number: int, classes: tuple[str, ...], output: Output
+) -> list[dict[str, object]]:
+    rings: list[Ring]
+    match annotation.outline:
+        case Polygon() as outline:
+            kind, rings = "polygon", part_rings(outline, output)
+        case RotatedBox() as outline:
+            kind, rings = "oriented_rectangle", [outline.corners]
+        case None:
+            kind, rings = "rectangle", [np.reshape(annotation.box, (2, 2))]
+    shared = {
+        "label": classes[annotation.class_index],
+        "group_id": number if len(rings) > 1 else None,
+        "shape_type": kind,
+        "flags": {"difficult": True} if annotation.difficult else {},
+    }
+    return [shared | {"points": ring.round(4).tolist()} for ring in rings]

@@ -1,14 +1,17 @@
 """The classes, boxes, statuses and splits that have been read so far."""
 
 from collections import defaultdict
-from collections.abc import Iterable, KeysView
+from collections.abc import Iterable, KeysView, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from darkloom.datasets.formats.former_boxes import FormerBoxes, outlined_twins
 from darkloom.datasets.formats.notes import Notes, Place
+from darkloom.datasets.formats.shapes import is_just_its_box
 from darkloom.datasets.records import Annotation, ClassLabel, Split, Status, clean_class_name
+from darkloom.vision.boxes import Box
 from darkloom.vision.finding import natural_key
 
 MAX_CLASSES = 10_000
@@ -20,10 +23,12 @@ class PictureLabels:
     status: Status = Status.UNLABELLED
     split: Split | None = None
     annotations: list[Annotation] = field(default_factory=list)
+    former_boxes: FormerBoxes = field(default_factory=FormerBoxes)
     class_label: ClassLabel | None = None
     last_file: Path | None = None
-    of_other_files: set[Annotation] | None = None
-    """The first `settled` annotations. None while only one file has had a say."""
+    of_other_files: dict[Annotation, int] | None = None
+    """Where each of the first `settled` annotations is, also by its plain box. None while only
+    one file has had a say."""
     classes_of_other_files: frozenset[int] = frozenset()
     settled: int = 0
     label_distance: int | None = None
@@ -39,6 +44,25 @@ class PictureLabels:
             return Status.UNLABELLED
         is_doubtful = self.needs_review and (self.annotations or self.status == Status.DONE)
         return Status.SUGGESTED if is_doubtful else self.status
+
+    def plain(self, annotation: Annotation) -> Annotation:
+        """As a file without outlines would have it."""
+        boxes = self.former_boxes.of(annotation)
+        return replace(annotation, box=boxes[0] if boxes else annotation.box, outline=None)
+
+    def give_outline(self, index: int, theirs: Annotation) -> None:
+        ours = self.annotations[index]
+        self.annotations[index] = replace(ours, box=theirs.box, outline=theirs.outline)
+        self.former_boxes.add(theirs, (ours.box,))
+
+    def borrow_outlines(self, others: Sequence[Annotation], former: FormerBoxes) -> None:
+        """Files of boxes are often made from those with outlines, as Darknet's are by Darkloom."""
+        others = [it for it in others if it.outline and it.score is None]
+        plain = [index for index, it in enumerate(self.annotations) if not it.outline]
+        twins = outlined_twins([self.annotations[index].box for index in plain], others, former)
+        for theirs, ours in twins.items():
+            if len(ours) == 1 and not is_just_its_box(others[theirs].shape):
+                self.give_outline(plain[ours[0]], others[theirs])
 
 
 class Labels:
@@ -60,6 +84,11 @@ class Labels:
     @property
     def done_count(self) -> int:
         return sum(e.status == Status.DONE and not e.needs_review for e in self.entries.values())
+
+    @property
+    def fullness(self) -> tuple[int, int, bool]:
+        has_shapes = any(entry.annotations for entry in self.entries.values())
+        return self.done_count, self.labelled_count, has_shapes
 
     def add_class(self, name: str, place: Place) -> int:
         name = clean_class_name(name)
@@ -100,12 +129,16 @@ class Labels:
             split = both[0]
         entry.split = split or entry.split
 
-    def keep(self, picture: Path, annotation: Annotation, place: Place) -> None:
+    def keep(
+        self, picture: Path, annotation: Annotation, place: Place, former: tuple[Box, ...]
+    ) -> None:
         """Datasets often hold the same box twice: in a file for all, and in one for its split."""
         entry = self.entries[picture]
+        entry.former_boxes.add(annotation, former)
         if entry.annotations and entry.last_file != place.file:
-            entry.of_other_files = entry.of_other_files or set()
-            entry.of_other_files.update(latest := entry.annotations[entry.settled :])
+            entry.of_other_files = entry.of_other_files or {}
+            for index, it in enumerate(latest := entry.annotations[entry.settled :], entry.settled):
+                entry.of_other_files |= {it: index, entry.plain(it): index}
             entry.classes_of_other_files |= {a.class_index for a in latest}
             entry.settled = len(entry.annotations)
         entry.last_file = place.file
@@ -113,6 +146,11 @@ class Labels:
         if not entry.of_other_files:
             entry.annotations.append(annotation)
         elif annotation not in entry.of_other_files:
+            twin = entry.of_other_files.get(entry.plain(annotation))
+            if twin is not None and not entry.annotations[twin].outline:
+                entry.give_outline(twin, annotation)
+                entry.of_other_files[annotation] = twin
+                return
             entry.annotations.append(annotation)
             # Files that disagree about a class would give an object two boxes.
             disagrees = annotation.class_index in entry.classes_of_other_files
@@ -130,7 +168,10 @@ class Labels:
         return any(entry.split for entry in self.entries.values())
 
     def borrow_boxes(self, other: "Labels") -> int:
-        """Take another format's boxes for the pictures that have no labels here. Counts those."""
+        """Take another format's boxes for the pictures that have no labels here. Counts those.
+
+        On the other pictures, equal boxes take its outlines.
+        """
         names, count = list(other.class_names), 0
         for path, theirs in other.entries.items():
             ours = self.entries.get(path)
@@ -140,6 +181,9 @@ class Labels:
                     replace(a, class_index=self.add_class(names[a.class_index], Place(path)))
                     for a in theirs.annotations
                 ]
+                ours.former_boxes = theirs.former_boxes
+            elif ours:
+                ours.borrow_outlines(theirs.annotations, theirs.former_boxes)
         if count:
             self._notes.take(other._notes)
         return count

@@ -10,6 +10,10 @@ _FORMAT_FOLDERS = {"xml", "xmls", "labeltxt", "json", "jsons"}
 LABEL_FOLDERS = frozenset({"labels", "label", "annotations", "annotation", "ann", *_FORMAT_FOLDERS})
 ROLE_FOLDERS = PICTURE_FOLDERS | LABEL_FOLDERS
 
+_MASK_FOLDER = re.compile(
+    r"(?:(.*)[-_ ])??(masks?|gt|ground[-_ ]?truths?|labels?|annotations?|ann_dir|seg|"
+    r"segmentations?|trimaps?)"
+)
 _SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), Split.TRAIN),
     **dict.fromkeys(("val", "valid", "validation"), Split.VAL),
@@ -28,6 +32,12 @@ def split_ending(name: str) -> Split | None:
     """For the name of a label file, such as birds_val, which may start with anything."""
     splits = [_SPLIT_WORDS.get(word) for word in _words(name)]
     return splits[-1] if splits and not any(splits[:-1]) else None
+
+
+def mask_folder_prefix(name: str) -> str | None:
+    """It is "train" for train_masks, "" for masks, and None for any other kind of name."""
+    match = _MASK_FOLDER.fullmatch(name.casefold())
+    return (match[1] or "") if match else None
 
 
 def innermost_split(folders: Iterable[str]) -> Split | None:

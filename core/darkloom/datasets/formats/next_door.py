@@ -7,8 +7,10 @@ from darkloom.datasets.formats.layout import (
     LABEL_FOLDERS,
     PICTURE_FOLDERS,
     ROLE_FOLDERS,
+    mask_folder_prefix,
     split_named,
 )
+from darkloom.datasets.formats.mask_files import is_in_voc
 from darkloom.progress import OnProgress
 from darkloom.vision.finding import find_files, find_pictures, is_picture
 from darkloom.vision.generated import names_in
@@ -16,9 +18,36 @@ from darkloom.vision.generated import names_in
 
 def pictures_next_door(folder: Path, on_progress: OnProgress) -> list[Path]:
     """Those that a folder such as `annotations` may be about."""
-    around = children(folder.parent) if folded(folder.name) in LABEL_FOLDERS else []
+    around = children(folder.parent) if _is_for_labels(folder) else []
     likely = (f for f in around if folded(f.name) in PICTURE_FOLDERS or split_named(f.name))
     return [p for path in likely if path.is_dir() for p in find_pictures(path, on_progress)]
+
+
+def _is_for_labels(folder: Path) -> bool:
+    return folded(folder.name) in LABEL_FOLDERS or is_for_masks(folder)
+
+
+def is_for_masks(folder: Path) -> bool:
+    return mask_folder_prefix(folder.name) == "" or is_in_voc(folder / "mask")
+
+
+def masks_next_door(folder: Path) -> list[Path]:
+    """What may be the masks for `images` or `images/train`."""
+    pictures = next((f for f in (folder, folder.parent) if folded(f.name) in PICTURE_FOLDERS), None)
+    if not pictures:
+        return []
+    twins = (
+        it / folder.relative_to(pictures) for it in children(pictures.parent) if is_for_masks(it)
+    )
+    return [file for twin in twins if twin.is_dir() for file in find_pictures(twin)]
+
+
+def lists_above(masks: list[Path]) -> list[Path]:
+    """The names of classes lie beside the folder of masks, and VOC's splits too."""
+    parents = dict.fromkeys(mask.parent for mask in masks)
+    homes = dict.fromkeys((it if is_for_masks(it) else it.parent).parent for it in parents)
+    beside = [it for home in homes for it in children(home) if it.suffix.lower() == ".txt"]
+    return beside + [it for home in homes for it in _image_sets_next_door(home / "images")]
 
 
 def files_next_door(folder: Path) -> list[Path]:

@@ -29,25 +29,42 @@ _CONFUSING = re.compile(r"#(?= )|\.(?=jpe?g|png|bmp)", re.IGNORECASE)
 
 
 class Output:
-    def __init__(self, folder: Path, on_progress: OnProgress) -> None:
+    def __init__(self, folder: Path, title: str, on_progress: OnProgress) -> None:
+        """`title` is the format's."""
         self.notes: list[str] = []
         self.pictures = self.labels = self.unlabelled = 0
         self.unfinished: list[tuple[Picture, PurePosixPath]] = []
         """The pictures that have boxes, but are not done."""
         self._folder, self._on_progress = folder, on_progress
+        self._subject = f"The {title} format"
+        self._tallies = Counter[str]()
         self._taken: set[str] = set()
         self._repeats = Counter[str]()
 
     def note(self, text: str) -> None:
         self.notes.append(text)
 
-    def note_lost_flags(self, dataset: Dataset, title: str) -> None:
-        if flagged := sum(a.crowd or a.difficult for p in dataset.pictures for a in p.annotations):
+    def tally(self, change: str) -> None:
+        """For a shape that the format cannot hold as it is. `change` goes on from its name."""
+        self._tallies[change] += 1
+
+    def sum_up(self) -> None:
+        """These come first, as the window shows only the first note at once."""
+        counts = self._tallies.most_common()
+        self.notes[:0] = (f"{self._subject} {it} ({counted(n, 'label')})." for it, n in counts)
+
+    def note_lost_flags(self, dataset: Dataset, keeps_difficult: bool = False) -> None:
+        labels = (a for p in dataset.pictures for a in p.annotations)
+        if flagged := sum(a.crowd or (a.difficult and not keeps_difficult) for a in labels):
             losers = counted(flagged, "box loses its own", "boxes lose theirs")
-            self.note(f"{title} has no crowd or difficult flag, so {losers}.")
+            flags = "crowd" if keeps_difficult else "crowd or difficult"
+            self.note(f"{self._subject} has no {flags} flag, so {losers}.")
 
     def write_lines(self, name: str | PurePosixPath, lines: Iterable[str]) -> None:
-        self._write(name, encode_lines(lines))
+        self.write(name, encode_lines(lines))
+
+    def size_bytes(self, name: PurePosixPath) -> int:
+        return (self._folder / name).stat().st_size
 
     def copy_pictures(
         self, dataset: Dataset, folder_for: Callable[[Picture], str]
@@ -60,7 +77,7 @@ class Output:
                 self.note(f"{error} Left out.")
                 continue
             name = PurePosixPath(folder_for(picture), self._free_stem(picture.path.stem) + suffix)
-            self._write(name, data)
+            self.write(name, data)
             self.pictures += 1
             self.labels += len(picture.labels)
             self.unlabelled += not (picture.annotations or has_labels(picture))
@@ -77,7 +94,7 @@ class Output:
         self._taken.add(folded(stem))
         return stem
 
-    def _write(self, name: str | PurePosixPath, data: bytes) -> None:
+    def write(self, name: str | PurePosixPath, data: bytes) -> None:
         path = self._folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
@@ -94,7 +111,7 @@ def labelled_in(folder: str) -> Callable[[Picture], str]:
 
 
 def format_number(number: float, decimals: int) -> str:
-    return f"{number:.{decimals}f}".rstrip("0").removesuffix(".")
+    return f"{number:z.{decimals}f}".rstrip("0").removesuffix(".")
 
 
 def add_children(parent: Element, /, **children: object) -> None:

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from darkloom.datasets.formats.collector import Collector, FoundBox
 from darkloom.datasets.formats.notes import Place
-from darkloom.datasets.formats.stated_sizes import FittedBoxes, Size, fit_boxes, have_one_shape
+from darkloom.datasets.formats.shapes import Figure
+from darkloom.datasets.formats.stated_sizes import Fit, Size, fit_boxes, have_one_shape
 from darkloom.datasets.records import Origin, Status
+from darkloom.vision.shapes import bounds_of
 
 _PREDICTED = "has a model’s box, known by its score or its file. Kept as a suggestion."
 _OUTRANKED = "has a model’s box for a picture that is labelled in another file. Skipped."
@@ -57,8 +59,8 @@ def _predicted_sources(collector: Collector) -> set[Path]:
 
 def _place(collector: Collector, picture: Path, file: Path, found: list[FoundBox]) -> None:
     if other := collector.other_sizes.get((picture, file)):
-        boxes = _fitted(collector, picture, found, *other).boxes
-        found = [it._replace(box=box) for it, box in zip(found, boxes, strict=True)]
+        fit = _fitted(collector, picture, found, *other)
+        found = [_moved(it, fit) for it in found]
     for it in found:
         if it.score is not None:
             collector.tally(it.place, _PREDICTED, picture)
@@ -66,17 +68,22 @@ def _place(collector: Collector, picture: Path, file: Path, found: list[FoundBox
         collector.keep_box(picture, it)
 
 
+def _moved(found: FoundBox, fit: Fit) -> FoundBox:
+    former = tuple(bounds_of(fit.move(box)) for box in found.former_boxes)
+    return found.with_figure(Figure(fit.move(found.shape), former))
+
+
 def _fitted(
     collector: Collector, picture: Path, found: list[FoundBox], stated: Size, place: Place
-) -> FittedBoxes:
+) -> Fit:
     scan, boxes = collector.scan(picture), [it.box for it in found]
     size = scan.width, scan.height
     if not any(it.is_fitted for it in found):
         fit = fit_boxes(boxes, stated, picture, size)
     elif have_one_shape(stated, size):
-        return FittedBoxes(boxes, "", needs_review=False)
+        return Fit("", needs_review=False)
     else:
-        fit = FittedBoxes(boxes, "The shape differs.")
+        fit = Fit("The shape differs.")
     if fit.needs_review:
         sizes = f'{stated[0]}×{stated[1]}, but "{picture.name}" is {size[0]}×{size[1]} when upright'
         problem = f"gives the size {sizes}. {fit.change} Sent for review."

@@ -10,7 +10,7 @@ _FIVE_NUMBERS = re.compile(rb"(?m)^[ \t]*\d[\d.e+]*(?:[ \t,;\xc2\xa0]+[-+.\d][-+
 _CELL = rb'(?<![^\s,;"|])(%s)(?![^\s,;"|])'
 _PICTURE = rb"(?m)\.(jpe?g|png|bmp|tiff?|webp|avif|hei[cf])"
 _RETINANET_ROW = _PICTURE + rb'"?([,;\t][ "]*-?\d[-+.\de]*"?){4}[,;\t]("[^"]*"|[^,;\t\n]+)[,;\t]*$'
-_LABEL_STUDIO = rb'"(rectanglelabels|polygonlabels|original_width|from_name)"+\s*:'
+_LABEL_STUDIO = rb'"((rectangle|polygon|ellipse|brush)labels|original_width|from_name)"+\s*:'
 _ONE_LABEL = {
     ".json": rb'"(bbox|points|coordinates|shape_attributes|box2d|from_name|exterior)"\s*:',
     ".xml": rb"<(object|box|polygon)[\s>]",
@@ -31,6 +31,7 @@ _SIGNS: dict[str, tuple[tuple[str, *tuple[bytes, ...]], ...]] = {
         ("via", rb'"(shape_attributes|file_attributes|_via_settings|_via_img_metadata)"\s*:'),
         ("labelme", rb"\A[^\[]", rb'"shapes"\s*:\s*\[', rb'"(imagepath|points)"\s*:'),
         ("label-studio", _LABEL_STUDIO),
+        ("label-studio", rb'"data"\s*:\s*\{\s*"image"\s*:', rb'"result"\s*:\s*\[\s*\]'),
         ("createml", rb'"coordinates"\s*:\s*\{'),
         ("createml", rb'\A\[\s*\{\s*"image\w*"\s*:', rb'"annotations?"\s*:\s*\[\s*\]'),
     ),
@@ -46,7 +47,11 @@ _SIGNS: dict[str, tuple[tuple[str, *tuple[bytes, ...]], ...]] = {
         ("yolo", rb"""(?m)^[ \t]*["']?names["']?\s*:"""),
         ("yolo", rb"(?m)^nc\s*:", rb"(?m)^train\s*:"),
     ),
-    ".txt": (("keras", _PICTURE + rb"[ \t]+(-?[\d.][-+.\de]*,){4}\d+(\s|$)"),),
+    ".txt": (
+        ("keras", _PICTURE + rb"[ \t]+(-?[\d.][-+.\de]*,){4}\d+(\s|$)"),
+        ("dota", rb"\A(imagesource|gsd)\s*:"),
+        ("dota", rb"(?m)^[ \t]*([-+]?[\d.][-+.,\de]*[ \t]+){8}(?!nan\b|inf\b)[a-z_\x80-\xff]"),
+    ),
 }
 _SIGNS |= {".yml": _SIGNS[".yaml"], ".tsv": _SIGNS[".csv"]}
 SUFFIXES = tuple(_SIGNS)
@@ -64,6 +69,8 @@ def holds_boxes(path: Path, ends: bytes) -> bool:
 
 
 def _format_by(path: Path, ends: bytes) -> str | None:
+    if path.suffix.lower() == ".txt" and path.parent.name.lower().startswith("labeltxt"):
+        return "dota"  # Whatever it holds, as a class may be called 0.
     for name, *patterns in _SIGNS.get(path.suffix.lower(), ()):
         if all(re.search(pattern, ends) for pattern in patterns):
             return name

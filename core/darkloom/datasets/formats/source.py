@@ -19,7 +19,15 @@ from darkloom.datasets.formats.layout import (
     innermost_split,
     split_named,
 )
-from darkloom.datasets.formats.next_door import children, files_next_door
+from darkloom.datasets.formats.mask_files import find_masks, is_drawing
+from darkloom.datasets.formats.next_door import (
+    children,
+    files_next_door,
+    is_for_masks,
+    lists_above,
+    masks_next_door,
+    pictures_next_door,
+)
 from darkloom.datasets.formats.references import (
     UPLOAD_PREFIX,
     Parts,
@@ -38,9 +46,6 @@ from darkloom.vision.finding import PHONE_SUFFIXES, LeftOut, find_files, is_pict
 from darkloom.vision.generated import YOLO_RUN
 
 APART = 2
-
-# Pascal VOC's masks, and the drawings that LabelMe adds to such a dataset.
-_MASK_FOLDERS = re.compile(r"Segmentation(Class|Object)\w*|AnnotationsVisualization")
 
 
 class Source:
@@ -72,8 +77,9 @@ class Source:
         if runs := find_drawn_copies(self.folder, self.files):
             self.left_out.generated |= dict.fromkeys(runs, YOLO_RUN)
             self.files = [file for file in self.files if runs.isdisjoint(file.parents)]
-        self.pictures = [file for file in self.files if is_picture(file) and not is_mask(file)]
+        self.pictures = [file for file in self.files if is_picture(file) and not is_drawing(file)]
         self.files += files_next_door(self.folder)
+        self.masks = self._set_masks_apart(on_progress)
         self.is_labels_only = False
         self._unpacked = unpacked_around(self.folder)
         self._places: dict[Path, Parts] = {}
@@ -81,6 +87,16 @@ class Source:
         self._splits: dict[Path, Split | None] = {}
         self.on_progress = on_progress
         self._by_suffix = grouped((file.suffix.lower(), file) for file in self.files)
+
+    def _set_masks_apart(self, on_progress: OnProgress) -> list[Path]:
+        is_part = is_for_masks(self.folder)
+        outside = masks_next_door(self.folder)
+        theirs = pictures_next_door(self.folder, on_progress) if is_part and self.pictures else []
+        masks = dict.fromkeys(find_masks(self.pictures + outside, theirs))
+        self.pictures = [picture for picture in self.pictures if picture not in masks]
+        if is_part or outside:
+            self.files = list(dict.fromkeys(self.files + lists_above(list(masks))))
+        return list(masks)
 
     def as_labels_for(self, pictures: list[Path]) -> "Source":
         """The same label files, to be matched with pictures that lie elsewhere."""
@@ -257,7 +273,8 @@ class Source:
     @cached_property
     def _by_format(self) -> dict[str | None, list[Path]]:
         files = reported(self.to_read(*SUFFIXES), "Looking for labels", self.on_progress, every=256)
-        return grouped((format_of(file), file) for file in files)
+        found = grouped((format_of(file), file) for file in files)
+        return found | {"masks": [] if self.chosen else self.masks}
 
     @cached_property
     def _by_plain_stem(self) -> dict[str, list[Path]]:
@@ -301,10 +318,6 @@ class Source:
             for start in range(len(ending)):
                 index[ending[start:]].append(picture)
         return dict(index)
-
-
-def is_mask(picture: Path) -> bool:
-    return bool(_MASK_FOLDERS.fullmatch(picture.parent.name))
 
 
 def _are_alike(first: Path, second: Path) -> bool:

@@ -1,14 +1,20 @@
 """Boxes that were drawn on a picture of another size than the one that is there."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+import shapely
+
 from darkloom.datasets.formats.parsing import parse_number
+from darkloom.datasets.formats.shapes import around, scaled
 from darkloom.errors import FileError
 from darkloom.vision.boxes import Box
 from darkloom.vision.headers import MAX_MEGAPIXELS
 from darkloom.vision.pictures import parse_header
+from darkloom.vision.shapes import Polygon, Ring, RotatedBox, Shape
 
 Size = tuple[int, int]
 
@@ -17,9 +23,9 @@ OVERHANG = 0.05
 SHAPE_TOLERANCE = 0.02
 
 
-class FittedBoxes(NamedTuple):
-    boxes: list[Box]
+class Fit(NamedTuple):
     change: str
+    move: Callable[[Shape], Shape] = lambda shape: shape
     needs_review: bool = True
 
 
@@ -39,26 +45,29 @@ def have_one_shape(first: Size, second: Size) -> bool:
     return is_rounding and difference <= SHAPE_TOLERANCE * width * large_height
 
 
-def fit_boxes(boxes: Sequence[Box], stated: Size, picture: Path, size: Size) -> FittedBoxes:
+def fit_boxes(boxes: Sequence[Box], stated: Size, picture: Path, size: Size) -> Fit:
     """Only scaling is certain. Anything else is the likeliest place, for a person to check."""
-    scaled = [box.scaled(size[0] / stated[0], size[1] / stated[1]) for box in boxes]
+    stretch = partial(resized, old=stated, new=size)
     fits_stated, fits_picture = _lie_within(boxes, stated), _lie_within(boxes, size)
     if have_one_shape(stated, size):
         if fits_stated or not fits_picture:
-            return FittedBoxes(scaled, "Its boxes are scaled.", needs_review=False)
-        return FittedBoxes(list(boxes), "Its boxes fit only the picture, and are kept as written.")
+            return Fit("Its boxes are scaled.", stretch, needs_review=False)
+        return Fit("Its boxes fit only the picture, and are kept as written.")
     if have_one_shape(stated, size[::-1]):
         if fits_stated and (orientation := _orientation(picture)) >= 5:
-            shares = (box.scaled(1 / stated[0], 1 / stated[1]) for box in boxes)
-            turned = [_upright(box, orientation).scaled(*size) for box in shares]
             change = "The camera stored it sideways, so its boxes are turned with it."
-            return FittedBoxes(turned, change)
+            return Fit(
+                change, lambda it: _upright(resized(it, stated, size[::-1]), orientation, size)
+            )
         if fits_picture:
-            change = "Width and height are swapped. Its boxes are kept as written."
-            return FittedBoxes(list(boxes), change)
+            return Fit("Width and height are swapped. Its boxes are kept as written.")
     if fits_stated and not fits_picture:
-        return FittedBoxes(scaled, "The shape differs. Its boxes are stretched to fit.")
-    return FittedBoxes(list(boxes), "The shape differs. Its boxes are kept as written.")
+        return Fit("The shape differs. Its boxes are stretched to fit.", stretch)
+    return Fit("The shape differs. Its boxes are kept as written.")
+
+
+def resized(shape: Shape, old: Size, new: Size) -> Shape:
+    return shape if old == new else scaled(shape, new[0] / old[0], new[1] / old[1])
 
 
 def _lie_within(boxes: Sequence[Box], size: Size) -> bool:
@@ -73,11 +82,17 @@ def _orientation(picture: Path) -> int:
         return 1
 
 
-def _upright(box: Box, orientation: int) -> Box:
-    """For a box in fractions, and the four EXIF orientations that swap the sides."""
-    top, left, bottom, right = box
-    if orientation in (6, 7):
-        left, right = 1 - right, 1 - left
-    if orientation in (7, 8):
-        top, bottom = 1 - bottom, 1 - top
-    return Box(left, top, right, bottom)
+def _upright(shape: Shape, orientation: int, size: Size) -> Shape:
+    """For the four EXIF orientations that swap the sides. `size` is the upright one."""
+    flips = np.array([orientation in (6, 7), orientation in (7, 8)])
+
+    def turn(points: Ring) -> Ring:
+        return np.where(flips, size - points[:, ::-1], points[:, ::-1])
+
+    if isinstance(shape, Polygon):
+        return Polygon.from_geometry(shapely.transform(shape.geometry, turn)) or Box(0, 0, 0, 0)
+    if isinstance(shape, Box):
+        return shape if shape.is_empty else around(turn(np.reshape(shape, (2, 2))))
+    [(x, y)] = turn(np.array([(shape.x, shape.y)])).tolist()
+    is_mirrored = orientation in (5, 7)
+    return RotatedBox(x, y, shape.height, shape.width, -shape.angle if is_mirrored else shape.angle)

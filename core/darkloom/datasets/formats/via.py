@@ -3,15 +3,18 @@
 It has no classes, only attributes that the user names, so one of those is chosen as the class.
 """
 
-from collections import Counter
+import json
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from darkloom.datasets.formats.class_lists import classes_in_listed_order
 from darkloom.datasets.formats.collector import NAMELESS_CLASS, Collector
 from darkloom.datasets.formats.notes import Place
+from darkloom.datasets.formats.output import Output, has_labels, labelled_in
 from darkloom.datasets.formats.parsing import (
     as_keyword,
     as_object,
@@ -20,13 +23,16 @@ from darkloom.datasets.formats.parsing import (
     parse_number,
     read_json,
 )
-from darkloom.datasets.formats.shapes import around_points
+from darkloom.datasets.formats.rings import one_ring
+from darkloom.datasets.formats.shapes import Figure, ellipse, parse_ring, polygon
 from darkloom.datasets.formats.tables import TableFile, heading, headings_with
-from darkloom.datasets.records import Status
+from darkloom.datasets.records import Dataset, Status
 from darkloom.errors import FileError
 from darkloom.vision.boxes import Box
+from darkloom.vision.shapes import RotatedBox, Shape
 
 _CLASS_HEADINGS = ("class", "classname", "label", "category", "type", "object", "name")
+_AREAS = ("rect", "polygon", "circle", "ellipse")
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,8 @@ def _json_regions(collector: Collector, file: Path) -> Iterator[_Region]:
         picture = collector.find_picture(name, place, embedded=embedded, labels=len(regions))
         if not picture:
             continue
+        if as_object(item.get("file_attributes")).get("darkloom") == Status.DONE:
+            collector.labels.set_status(picture, Status.DONE)
         for count, region in enumerate(map(as_object, regions), 1):
             attributes = _attributes(region.get("region_attributes"), known)
             place = Place(file, item=f'region {count} of "{name}"')
@@ -127,20 +135,60 @@ def _class_attribute(collector: Collector, regions: list[_Region]) -> str | None
 
 def _read_region(collector: Collector, region: _Region, key: str | None) -> None:
     picture, shape, place = region.picture, region.shape, region.place
-    if (kind := as_keyword(shape.get("name"))) not in ("rect", "polygon"):
-        return collector.skip_shape(picture, region.attributes.get(key or "", ""), kind, place)
+    name = region.attributes.get(key or "", "")
+    if (kind := as_keyword(shape.get("name"))) not in _AREAS:
+        return collector.skip_shape(picture, name, kind, place)
     try:
-        box = _box(kind, shape)
-    except (KeyError, TypeError, ValueError):
-        return collector.skip_box(picture, place, f"has a {kind} with unreadable corners.")
-    if not (name := region.attributes.get(key or "")):
+        figure = _figure(kind, shape)
+    except (KeyError, TypeError, ValueError) as error:
+        return collector.skip_shape(picture, name, kind, place, error)
+    if not name:
         name = NAMELESS_CLASS
         collector.tally(place, f'has no class. Kept as "{name}".', picture)
-    return collector.add_outline(picture, name, None if kind == "rect" else kind, box, place)
+    return collector.add_figure(picture, name, figure, place)
 
 
-def _box(kind: str, shape: dict[str, Any]) -> Box:
+def _figure(kind: str, shape: dict[str, Any]) -> Figure:
     if kind == "polygon":
-        return around_points(zip(shape["all_points_x"], shape["all_points_y"], strict=True))
-    x, y, width, height = (parse_number(shape[key]) for key in ("x", "y", "width", "height"))
-    return Box(x, y, x + width, y + height)
+        points = zip(shape["all_points_x"], shape["all_points_y"], strict=True)
+        return polygon(parse_ring(list(points)))
+    if kind == "rect":
+        x, y, width, height = (parse_number(shape[key]) for key in ("x", "y", "width", "height"))
+        return Figure(Box(x, y, x + width, y + height))
+    radii = ("r", "r") if kind == "circle" else ("rx", "ry")
+    x, y, x_radius, y_radius = (parse_number(shape[key]) for key in ("cx", "cy", *radii))
+    radians = math.remainder(parse_number(shape.get("theta") or 0), math.tau)
+    return ellipse(x, y, x_radius, y_radius, math.degrees(radians))
+
+
+def write(dataset: Dataset, output: Output) -> None:
+    """As VIA 2 exports its annotations, in a folder for each split."""
+    folders: defaultdict[PurePosixPath, dict[str, object]] = defaultdict(dict)
+    for picture, name in output.copy_pictures(dataset, labelled_in(".")):
+        if has_labels(picture):
+            regions = [
+                {
+                    "shape_attributes": _format(it.shape, output),
+                    "region_attributes": {"class": dataset.classes[it.class_index]},
+                }
+                for it in picture.annotations
+            ]
+            size = output.size_bytes(name)
+            # Ours. It tells a negative from work not yet begun.
+            marks = {} if regions else {"darkloom": Status.DONE}
+            item = {"filename": name.name, "size": size, "regions": regions}
+            folders[name.parent][f"{name.name}{size}"] = item | {"file_attributes": marks}
+    for folder, items in folders.items():
+        output.write_lines(folder / "via_region_data.json", [json.dumps(items)])
+    output.write_lines("classes.txt", dataset.classes)
+    output.note_lost_flags(dataset)
+
+
+def _format(shape: Shape, output: Output) -> dict[str, object]:
+    if isinstance(shape, Box):
+        sides = {"x": shape.left, "y": shape.top, "width": shape.width, "height": shape.height}
+        return {"name": "rect"} | {key: round(value, 4) for key, value in sides.items()}
+    if isinstance(shape, RotatedBox):
+        output.tally("has no rotated boxes, so each is written as a polygon of its corners")
+    xs, ys = one_ring(shape, output).round(4).T.tolist()
+    return {"name": "polygon", "all_points_x": xs, "all_points_y": ys}

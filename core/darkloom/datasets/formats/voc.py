@@ -30,7 +30,15 @@ from darkloom.datasets.formats.parsing import (
     parse_number,
     parse_score,
 )
-from darkloom.datasets.formats.shapes import around_points, around_rotated, paired
+from darkloom.datasets.formats.shapes import (
+    BadShape,
+    Figure,
+    beside_box,
+    paired,
+    parse_ring,
+    polygon,
+    rotated,
+)
 from darkloom.datasets.records import Dataset, Picture, Split
 from darkloom.errors import FileError
 from darkloom.grouping import grouped
@@ -47,7 +55,7 @@ def read(collector: Collector) -> None:
             if file in looks_right or source.pictures_beside(file):
                 described[file] = _read_file(collector, file)
     if not source.chosen:
-        _read_image_sets(collector, {file: p for file, p in described.items() if p})
+        read_image_sets(collector, {file: p for file, p in described.items() if p}, "main")
 
 
 def _read_file(collector: Collector, file: Path) -> Path | None:
@@ -72,31 +80,42 @@ def _read_file(collector: Collector, file: Path) -> Path | None:
 
 def _read_object(collector: Collector, picture: Path, element: Element, place: Place) -> None:
     try:
-        shape, box = _shape(element)
+        figure = _figure(element)
     except ValueError as error:
-        return collector.skip_box(picture, place, f"has a box whose {error}.")
+        problem = str(error) if isinstance(error, BadShape) else f"has a box whose {error}."
+        return collector.skip_box(picture, place, problem)
+    if isinstance(figure.shape, Box) and (outline := element.find("polygon")) is not None:
+        try:  # Roboflow writes both.
+            figure = beside_box(
+                _polygon(outline), figure.shape, collector.stated_size(picture, place.file)
+            )
+        except ValueError as error:
+            collector.skip_outline(picture, place, error)
     if len(element.findall("bndbox")) > 1:
         collector.note(place, "has an object with several boxes. Only the first is kept.", picture)
     name = _text(element, "name")
     crowd, difficult = is_true(_text(element, "iscrowd")), is_true(_text(element, "difficult"))
     score = parse_score(_text(element, "confidence") or _text(element, "score") or None)
     marks = {"crowd": crowd, "difficult": difficult, "score": score}
-    return collector.add_outline(picture, name, shape, box, place, **marks)
+    return collector.add_figure(picture, name, figure, place, **marks)
 
 
-def _shape(element: Element) -> tuple[str | None, Box]:
-    """The box, and what it was before if it was not a plain one."""
+def _figure(element: Element) -> Figure:
     if (turned := element.find("robndbox")) is not None:  # roLabelImg's.
         box = Box.around(*(_number(turned, tag) for tag in ("cx", "cy", "w", "h")))
         degrees = math.degrees(_number(turned, "angle"))
-    elif element.find("bndbox") is None and (polygon := element.find("polygon")) is not None:
-        tags = (tag for tag in polygon.iter() if re.fullmatch(r"[xy]\d*", tag.tag))
-        return "polygon", around_points(paired([_number(tag, ".") for tag in tags]))
+    elif element.find("bndbox") is None and (outline := element.find("polygon")) is not None:
+        return _polygon(outline)
     else:
         box = Box(*(_number(element, f"bndbox/{corner}") for corner in _CORNERS))
         rotation = element.find("attributes/attribute[name='rotation']")  # CVAT's.
         degrees = 0 if rotation is None else _number(rotation, "value")
-    return ("rotated box", around_rotated(box, degrees, box.centre)) if degrees else (None, box)
+    return rotated(box, degrees)
+
+
+def _polygon(element: Element) -> Figure:
+    tags = (tag for tag in element.iter() if re.fullmatch(r"[xy]\d*", tag.tag))
+    return polygon(parse_ring(paired([_number(tag, ".") for tag in tags])))
 
 
 def _number(element: Element, path: str) -> float:
@@ -111,11 +130,11 @@ def _text(element: Element, path: str) -> str:
     return (element.findtext(path) or "").strip()
 
 
-def _read_image_sets(collector: Collector, described: dict[Path, Path]) -> None:
+def read_image_sets(collector: Collector, described: dict[Path, Path], task: str) -> None:
     """Pictures that only trainval.txt lists get no split here, and so end up in train."""
     source = collector.source
     by_label_name = grouped((folded(file.stem), picture) for file, picture in described.items())
-    for file in filter(_is_detection_set, source.with_suffix(".txt")):
+    for file in (it for it in source.with_suffix(".txt") if _is_for_task(it, task)):
         split = split_named(file.stem)
         if split is None or source.pictures_beside(file):
             continue
@@ -133,9 +152,9 @@ def _read_image_sets(collector: Collector, described: dict[Path, Path]) -> None:
                 collector.labels.set_split(listed, split, Place(file, number))
 
 
-def _is_detection_set(file: Path) -> bool:
-    """The sets for other tasks, such as Segmentation, divide the same pictures differently."""
-    return folded(file.parent.parent.name) != "imagesets" or folded(file.parent.name) == "main"
+def _is_for_task(file: Path, task: str) -> bool:
+    """The sets in Main and in Segmentation divide the same pictures differently."""
+    return folded(file.parent.parent.name) != "imagesets" or folded(file.parent.name) == task
 
 
 def write(dataset: Dataset, output: Output) -> None:

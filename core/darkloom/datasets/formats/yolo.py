@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -9,14 +11,15 @@ import yaml
 
 from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.darknet import DataConfig, read_declared, write_label_files
-from darkloom.datasets.formats.darknet_lines import name_of
+from darkloom.datasets.formats.darknet_lines import format_lines, name_of
 from darkloom.datasets.formats.labels import MAX_CLASSES
 from darkloom.datasets.formats.layout import innermost_split, split_named
 from darkloom.datasets.formats.nesting import MAX_NESTING, TOO_DEEP
 from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, has_labels, labelled_in
 from darkloom.datasets.formats.source import Source
-from darkloom.datasets.records import Dataset, Split, clean_class_name
+from darkloom.datasets.formats.yolo_outlines import oriented_lines, segment_lines
+from darkloom.datasets.records import Dataset, Picture, Split, clean_class_name
 from darkloom.errors import FileError
 from darkloom.files import read_text
 from darkloom.vision.finding import find_pictures, is_picture, natural_key
@@ -146,12 +149,22 @@ def _pictures_in(source: Source, target: Path, named_in: Path) -> list[Path]:
     return find_pictures(target) if target.is_dir() else [target]
 
 
-def write(dataset: Dataset, output: Output) -> None:
+def write_segments(dataset: Dataset, output: Output) -> None:
+    write(dataset, output, partial(segment_lines, output=output))
+
+
+def write_oriented(dataset: Dataset, output: Output) -> None:
+    write(dataset, output, partial(oriented_lines, output=output))
+
+
+def write(
+    dataset: Dataset, output: Output, lines_for: Callable[[Picture], list[str]] = format_lines
+) -> None:
     labelled = {}
     for picture, name in output.copy_pictures(dataset, labelled_in("images")):
         if has_labels(picture):
             labelled[PurePosixPath(f"labels/{picture.split}/{name.stem}.txt")] = picture
-    write_label_files(labelled, dataset.classes, output)
+    write_label_files(labelled, dataset.classes, output, lines_for)
     used = {picture.split for picture in labelled.values()}
     # With no `path`, Ultralytics starts from the YAML's own folder, so the export can be moved.
     settings: dict[str, object] = {str(s): f"images/{s}" for s in Split if s in used}
@@ -160,4 +173,4 @@ def write(dataset: Dataset, output: Output) -> None:
     output.write_lines("data.yaml", [text.rstrip("\n")])
     if not used >= {Split.TRAIN, Split.VAL}:
         output.note("Ultralytics needs labelled pictures in both train and val, and one has none.")
-    output.note_lost_flags(dataset, "YOLO")
+    output.note_lost_flags(dataset)

@@ -1,6 +1,7 @@
 """Checking a project's files, duplicates, splits, boxes and classes."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,10 @@ from darkloom.project.health.findings import Finding, Fix, Kind
 from darkloom.project.health.usual_input import usual_input
 from darkloom.project.label_kinds import holds_classes
 from darkloom.project.project import Project
-from darkloom.project.rows import box_ids_where
-from darkloom.project.schema import BY_NAME, PictureRow
+from darkloom.project.rows import among, box_ids_where
+from darkloom.project.schema import BY_NAME, BoxRow, PictureRow
 from darkloom.tasks.detect.sizing import NetworkInput
+from darkloom.vision.shapes import Outline
 from darkloom.wording import counted
 
 _BOX_FIXES: dict[Kind, tuple[str, Callable[[list[int]], Edit]]] = {
@@ -64,11 +66,18 @@ def check(project: Project, on_progress: OnProgress = unwatched) -> list[Finding
     on_progress("Checking boxes", 0, 0)
     tied.update(id for finding in findings for group in finding.groups for id in group)
     tied.update(boxes.picture_ids[np.isin(boxes.ids, proposed)].tolist())
-    findings += _check_boxes(boxes, usual_input(project))
-    findings += class_checks.check_conflicts(boxes, names, proposed)
+    outlines_of = partial(_outlines, project)
+    findings += _check_boxes(boxes, outlines_of, usual_input(project))
+    findings += class_checks.check_conflicts(boxes, outlines_of, names, proposed)
     findings += class_checks.check_untrained(boxes, names, fixed)
     findings += class_checks.check_rare(boxes, names, tied)
     return _gravest_first(findings)
+
+
+def _outlines(project: Project, ids: list[int]) -> dict[int, Outline]:
+    query = select(BoxRow.id, BoxRow.outline).where(among(BoxRow.id, ids))
+    with project.database.reading() as session:
+        return {id: outline for id, outline in session.execute(query) if outline}
 
 
 def _gravest_first(findings: list[Finding]) -> list[Finding]:
@@ -106,7 +115,9 @@ def _check_files(missing: list[int], unreadable: list[int]) -> Iterator[Finding]
         )
 
 
-def _check_boxes(boxes: BoxTable, usual: NetworkInput) -> Iterator[Finding]:
+def _check_boxes(
+    boxes: BoxTable, outlines_of: health.OutlinesOf, usual: NetworkInput
+) -> Iterator[Finding]:
     def about(
         kind: Kind, found: NDArray[np.bool_], verbs: tuple[str, str], rest: str, advice: str
     ) -> Iterator[Finding]:
@@ -131,7 +142,7 @@ def _check_boxes(boxes: BoxTable, usual: NetworkInput) -> Iterator[Finding]:
     )
     yield from about(
         Kind.DOUBLED_BOXES,
-        health.doubled(boxes),
+        health.doubled(boxes, outlines_of),
         ("repeats", "repeat"),
         "another of the same class in the same place",
         "Delete the repeats, which would be scored as missed objects.",

@@ -17,11 +17,11 @@ NAMES_IN_A_SENTENCE = 5
 
 
 def check_conflicts(
-    boxes: BoxTable, names: Mapping[int, str], proposed: IdArray
+    boxes: BoxTable, outlines_of: health.OutlinesOf, names: Mapping[int, str], proposed: IdArray
 ) -> Iterator[Finding]:
     """Where just one of two labels was `proposed` by a model, the other is trusted."""
-    chosen = boxes.must_be_found & ~health.empty(boxes) & ~health.doubled(boxes)
-    pairs = health.conflicting(boxes, chosen)
+    chosen = boxes.must_be_found & ~health.empty(boxes) & ~health.doubled(boxes, outlines_of)
+    pairs = health.conflicting(boxes, outlines_of, chosen)
     if not len(pairs):
         return
     kinds, counts = np.unique(np.sort(boxes.class_ids[pairs]), axis=0, return_counts=True)

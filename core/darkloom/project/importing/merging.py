@@ -1,8 +1,7 @@
 """Merging what a source holds into a project. Nothing that the project has is overwritten."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,21 +10,19 @@ from sqlalchemy import delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.formats import Reading
-from darkloom.datasets.formats.layout import split_ending
 from darkloom.datasets.records import ClassLabel, Origin, Picture, Split, Status
 from darkloom.datasets.scanning import GONE, FileScan, short_hash
 from darkloom.errors import FileError, Note
 from darkloom.progress import OnProgress
 from darkloom.project import folders
 from darkloom.project.importing.class_matching import find_or_add_classes
+from darkloom.project.importing.labelling import BoxMerge
 from darkloom.project.importing.report import ImportReport
+from darkloom.project.importing.stored import Stored, stored_pictures
 from darkloom.project.near_duplicates import mark_undecodable
 from darkloom.project.pixel_ranges import update_pixel_ranges
-from darkloom.project.queries import CORNERS
 from darkloom.project.rows import among, has_box, read_ids
 from darkloom.project.schema import (
-    SCAN_COLUMNS,
-    BoxRow,
     ClassRow,
     FolderRow,
     PictureRow,
@@ -33,13 +30,8 @@ from darkloom.project.schema import (
     file_columns,
 )
 from darkloom.project.splitting import find_leaks, split_newcomers
-from darkloom.project.suggestion_threshold import lower_threshold
-from darkloom.vision.boxes import Box
 
 BATCH = 500
-SAME_BOX_PX = 0.1
-_NO_LABEL_FILE = "no label file"
-"""Stands for the hash of a background picture's labels."""
 
 
 @dataclass(frozen=True)
@@ -56,34 +48,6 @@ class ImportOptions:
     """If one was named, for later imports and rescans."""
 
 
-class _Stored(msgspec.Struct, gc=False):
-    """A picture of the project. A new one has the id 0 until its batch is written."""
-
-    scan: FileScan
-    id: int = 0
-    given_split: Split | None = None
-    labels_hash: str | None = None
-    is_staged: bool = True
-    is_done: bool = False
-    has_boxes: bool = False
-    class_id: int | None = None
-    class_origin: Origin | None = None
-    old_path: Path | None = None
-    """Where its file was, if that is gone."""
-
-    @property
-    def had_its_folders_split(self) -> bool:
-        """Before it moved. If not, the user chose that split."""
-        folders = self.old_path.parts[:-1] if self.old_path else ()
-        return self.given_split is not None and self.given_split in map(split_ending, folders)
-
-
-def labels_hash(labels: Iterable[tuple[str, Box]]) -> str:
-    """Of a picture's class names and boxes, to a tenth of a pixel."""
-    rounded = [(name, [round(float(x), 1) for x in box]) for name, box in labels]
-    return short_hash(msgspec.json.encode(rounded))
-
-
 class Merge:
     """Does the work a batch at a time, since an ORM object for each picture would be too slow."""
 
@@ -96,15 +60,17 @@ class Merge:
         self._follow_moved_folder()
         paths = folders.folder_paths(session)
         self._folder_ids = {path: id for id, path in paths.items()}
-        self._known = _stored_pictures(session, paths)
+        self._known = stored_pictures(session, paths)
         removed = session.execute(select(RemovedRow.id, RemovedRow.folder_id, RemovedRow.name))
         self._removed = {paths[folder_id] / name: id for id, folder_id, name in removed}
         self._changes: defaultdict[int, dict[str, object]] = defaultdict(dict)
-        self._lost: dict[str, list[_Stored]] = defaultdict(list)
-        self._originals: dict[tuple[str, str], list[_Stored]] = defaultdict(list)
+        self._lost: dict[str, list[Stored]] = defaultdict(list)
+        self._originals: dict[tuple[str, str], list[Stored]] = defaultdict(list)
         self._index_other_pictures()
         self._class_ids: list[int] | None = None
-        self._backgrounds: list[Path] = []
+        self._boxes = BoxMerge(
+            session, reading, self._report, self._changes, self._match_classes, options.is_rescan
+        )
         self._newcomers: dict[int, Split | None] = {}
         # Pictures that a split dataset does not list must not dilute its val and test sets.
         has_splits = any(picture.split for picture in reading.dataset.pictures)
@@ -120,7 +86,7 @@ class Merge:
         self._write_changes()
         if self._report.pictures:
             self._match_classes()
-        self._report_backgrounds()
+        self._boxes.report_backgrounds()
         self._drop_staged_strays()
         mark_undecodable(self._session)
         if self._newcomers or self._report.boxes:
@@ -161,19 +127,19 @@ class Merge:
 
     def _merge(self, pictures: tuple[Picture, ...]) -> None:
         paths = [picture.path for picture in pictures]
-        batch = [self._find(path) or _Stored(self._reading.scans[path]) for path in paths]
+        batch = [self._find(path) or Stored(self._reading.scans[path]) for path in paths]
         self._insert({path: new for path, new in zip(paths, batch, strict=True) if not new.id})
-        labelled = {}
         for picture, stored in zip(pictures, batch, strict=True):
             self._take_split(picture, stored)
             if picture.class_label:
                 self._take_class(picture, picture.class_label, stored)
-            elif self._takes_labels(picture, stored):
-                labelled[stored.id] = picture
-        self._write_boxes(labelled)
+            else:
+                is_copy = picture.path not in self._known and not stored.old_path
+                self._boxes.take(picture, stored, is_copy)
+        self._boxes.write()
         self._write_changes()
 
-    def _find(self, path: Path) -> _Stored | None:
+    def _find(self, path: Path) -> Stored | None:
         """The picture at this path, the same one moved here, or one that this is a copy of."""
         scan, stored = self._reading.scans[path], self._known.get(path)
         if stored:
@@ -185,7 +151,7 @@ class Merge:
             stored = originals.pop()
         return stored
 
-    def _refresh(self, stored: _Stored, path: Path, scan: FileScan) -> None:
+    def _refresh(self, stored: Stored, path: Path, scan: FileScan) -> None:
         if scan.problem:
             self._changes[stored.id]["problem"] = scan.problem
         elif scan != stored.scan:
@@ -193,7 +159,7 @@ class Merge:
                 self._report.notes.append(FileError(path, "has changed, so check its boxes."))
             self._changes[stored.id] |= msgspec.structs.asdict(scan)
 
-    def _insert(self, new: dict[Path, _Stored]) -> None:
+    def _insert(self, new: dict[Path, Stored]) -> None:
         rows = []
         for path in new:
             group, number = self._options.frames.get(path, (None, None))
@@ -210,7 +176,7 @@ class Merge:
         name = "/".join(path.parts[len(folder.parts) :])
         return file_columns(self._folder_ids[folder], name, self._reading.scans[path])
 
-    def _take_split(self, picture: Picture, stored: _Stored) -> None:
+    def _take_split(self, picture: Picture, stored: Stored) -> None:
         if stored.is_staged:
             self._report.pictures += 1
             self._changes[stored.id]["is_staged"] = False
@@ -221,7 +187,7 @@ class Merge:
         if picture.split and (stored.given_split is None or (picture.class_label and is_refiled)):
             self._changes[stored.id]["given_split"] = self._newcomers[stored.id] = picture.split
 
-    def _take_class(self, picture: Picture, label: ClassLabel, stored: _Stored) -> None:
+    def _take_class(self, picture: Picture, label: ClassLabel, stored: Stored) -> None:
         """A class that came from a folder follows its file into another. The user's own stays."""
         name = self._reading.dataset.classes[label.class_index]
         if (offered := short_hash(name.encode())) == stored.labels_hash:
@@ -240,75 +206,6 @@ class Merge:
         else:
             problem = "has another class in the project, which it keeps."
             self._report.notes.append(Note(picture.path, problem, labels=1))
-
-    def _takes_labels(self, picture: Picture, stored: _Stored) -> bool:
-        if picture.status == Status.UNLABELLED and not picture.annotations:
-            return False
-        if picture.path in self._reading.backgrounds:
-            return self._takes_as_negative(picture, stored)
-        names = self._reading.dataset.classes
-        offered = labels_hash((names[a.class_index], a.box) for a in picture.annotations)
-        if picture.annotations and all(a.score is not None for a in picture.annotations):
-            if stored.is_done or stored.has_boxes:
-                return False
-            offered = f"suggested {offered}"  # The same boxes may come again, as labels.
-        if offered == stored.labels_hash:
-            return False
-        if stored.has_boxes or (stored.is_done and stored.labels_hash != _NO_LABEL_FILE):
-            if self._has_already(picture, stored):
-                self._changes[stored.id]["imported_labels_hash"] = offered
-            else:
-                problem = "is already labelled in the project, which keeps its own boxes."
-                note = Note(picture.path, problem, labels=len(picture.annotations))
-                self._report.notes.append(note)
-            return False
-        self._changes[stored.id] |= {"imported_labels_hash": offered, "status": picture.status}
-        return True
-
-    def _takes_as_negative(self, picture: Picture, stored: _Stored) -> bool:
-        """A rescan leaves known pictures alone, whose split may have just become half labelled."""
-        is_touched = stored.labels_hash or stored.is_done or stored.has_boxes
-        if is_touched or (self._options.is_rescan and not stored.is_staged):
-            return False
-        self._changes[stored.id] |= {"imported_labels_hash": _NO_LABEL_FILE, "status": Status.DONE}
-        self._backgrounds.append(picture.path)
-        return True
-
-    def _report_backgrounds(self) -> None:
-        self._report.backgrounds = len(self._backgrounds)
-        problem = "has no label file, in a split that is at least half labelled."
-        for path in self._backgrounds:
-            self._report.notes.append(FileError(path, f"{problem} Taken as a negative."))
-
-    def _has_already(self, picture: Picture, stored: _Stored) -> bool:
-        """As when its label file was written from the project."""
-        query = select(ClassRow.name, *CORNERS).join(BoxRow).where(BoxRow.picture_id == stored.id)
-        rows = self._session.execute(query.where(BoxRow.score.is_(None)).order_by(BoxRow.id)).all()
-        names = self._reading.dataset.classes
-        return len(rows) == len(picture.annotations) and all(
-            name == names[a.class_index] and math.dist(corners, a.box) < SAME_BOX_PX
-            for (name, *corners), a in zip(rows, picture.annotations, strict=True)
-        )
-
-    def _write_boxes(self, labelled: dict[int, Picture]) -> None:
-        """They take the place of any suggestions."""
-        if not labelled:
-            return
-        class_ids, connection = self._match_classes(), self._session.connection()
-        connection.execute(delete(BoxRow).where(among(BoxRow.picture_id, labelled)))
-        rows = [
-            {"picture_id": id, "class_id": class_ids[a.class_index], **a.box._asdict()}
-            | {"crowd": a.crowd, "difficult": a.difficult, "origin": a.origin, "score": a.score}
-            for id, picture in labelled.items()
-            for a in picture.annotations
-        ]
-        if rows:
-            connection.execute(insert(BoxRow), rows)
-        boxes = (box for picture in labelled.values() for box in picture.annotations)
-        scores = [box.score for box in boxes if box.score is not None]
-        lower_threshold(self._session, scores)
-        self._report.suggestions += len(scores)
-        self._report.boxes += len(rows) - len(scores)
 
     def _write_changes(self) -> None:
         rows = [{"id": id, **columns} for id, columns in self._changes.items() if columns]
@@ -357,13 +254,3 @@ def insert_staged(session: Session, files: list[dict[str, object]]) -> list[int]
     session.connection().execute(bare, files)
     added = select(PictureRow.id).where(PictureRow.id > last_id).order_by(PictureRow.id)
     return list(read_ids(session, added).tolist())
-
-
-def _stored_pictures(session: Session, paths: Mapping[int, Path]) -> dict[Path, _Stored]:
-    row = PictureRow
-    details = row.id, row.given_split, row.imported_labels_hash, row.is_staged
-    is_done, has_boxes = row.status == Status.DONE, has_box(BoxRow.score.is_(None))
-    labels = is_done, has_boxes, row.class_id, row.class_origin
-    query = select(row.folder_id, row.name, *details, *labels, *SCAN_COLUMNS).order_by(row.id)
-    rows = session.connection().execute(query)
-    return {paths[r[0]] / r[1]: _Stored(FileScan(*r[10:]), *r[2:10]) for r in rows}

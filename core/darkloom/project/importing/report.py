@@ -26,6 +26,8 @@ class ImportReport:
     """Pictures that became negatives for lack of a label file."""
     class_labels: int = 0
     """Pictures that got a class."""
+    outlines: int = 0
+    """Boxes from an earlier import that got the polygon or rotated box that they were made of."""
 
     def __add__(self, later: "ImportReport") -> "ImportReport":
         both = ((it.name, getattr(self, it.name), getattr(later, it.name)) for it in fields(self))
@@ -44,7 +46,8 @@ class ImportReport:
 
     @property
     def is_news(self) -> bool:
-        return bool(self.pictures or self.boxes or self.class_labels or self.suggestions)
+        labels = self.boxes or self.class_labels or self.suggestions or self.outlines
+        return bool(self.pictures or labels)
 
     @property
     def sentence(self) -> str:
@@ -62,5 +65,9 @@ class ImportReport:
             "picture without a label file is a negative.",
             "pictures without a label file are negatives.",
         )
-        rest = "".join(f" {more}" for more in (negatives, self.unread, self.remark) if more)
+        outlines = self.outlines and counted(
+            self.outlines, "box got its outline back.", "boxes got their outlines back."
+        )
+        remarks = outlines, negatives, self.unread, self.remark
+        rest = "".join(f" {more}" for more in remarks if more)
         return f"Added {added}.{known}{rest}"

@@ -14,6 +14,7 @@ from sqlalchemy import select
 
 from darkloom.datasets.file_names import is_storable
 from darkloom.datasets.formats import IMPORT_FORMATS
+from darkloom.datasets.formats.mask_files import may_be_mask
 from darkloom.datasets.scanning import FileScan, listing_of, scan_picture
 from darkloom.files import MEGABYTE
 from darkloom.progress import OnProgress, reported, unwatched
@@ -62,7 +63,7 @@ def stage_first_pictures(project: Project, folder: Path) -> None:
     with project.database.writing() as session:
         id = folders.folder_id(session, folder, project.folder)
         session.get_one(FolderRow, id).listing = UNFINISHED
-    first = islice(_pictures_in(folder), FIRST_PICTURES)
+    first = islice(_sure_pictures_in(folder), FIRST_PICTURES)
     _stage(project, folder, next(_scanned(first, FIRST_BATCH_S), {}))
 
 
@@ -106,7 +107,7 @@ def rescan(
 ) -> ImportReport:
     """`on_staged` is called whenever more pictures can be seen."""
     if folder.listing == UNFINISHED:
-        paths = list(_pictures_in(folder.path))
+        paths = list(_sure_pictures_in(folder.path))
         for scans in _scanned(reported(paths, "Finding pictures", on_progress), BATCH_S):
             _stage(project, folder.path, scans)
             on_staged()
@@ -117,6 +118,11 @@ def rescan(
 def _pictures_in(folder: Path, *, in_order: bool = True) -> Iterator[Path]:
     paths = (here / name for here, names in walk(folder, in_order=in_order) for name in names)
     return (path for path in paths if is_picture(path) and is_storable(path))
+
+
+def _sure_pictures_in(folder: Path) -> Iterator[Path]:
+    """What may be a mask waits for the reading, which tells."""
+    return (path for path in _pictures_in(folder) if not may_be_mask(path, below=folder))
 
 
 def _scanned(paths: Iterator[Path], batch_s: float) -> Iterator[dict[Path, FileScan]]:

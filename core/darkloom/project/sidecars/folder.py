@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from darkloom.darknet_files.names import read_names
 from darkloom.datasets.file_names import folded
 from darkloom.datasets.formats.class_lists import class_lists_among, may_list_classes
-from darkloom.datasets.formats.darknet_lines import format_lines, line_shape, parse_line
+from darkloom.datasets.formats.darknet_lines import format_lines
 from darkloom.datasets.formats.output import has_labels
-from darkloom.datasets.formats.parsing import MAX_LABEL_FILE_MB, numbered_lines
+from darkloom.datasets.formats.parsing import MAX_LABEL_FILE_MB
 from darkloom.datasets.formats.signs import has_darknet_lines
+from darkloom.datasets.formats.yolo_outlines import segment_lines
 from darkloom.datasets.predictions import (
     PredictedBox,
     PredictionRecords,
@@ -32,9 +31,9 @@ from darkloom.files import (
     write_bytes,
 )
 from darkloom.progress import OnProgress, reported
+from darkloom.project.sidecars.comparing import LabelFile
 
 NEW_CLASS_LIST = "classes.txt"
-ROUNDING = 1e-6
 
 
 @dataclass
@@ -138,8 +137,8 @@ class SidecarFolder:
         return rewrites
 
     def _label_rewrite(self, picture: Picture) -> _Rewrite | None:
-        path, lines = picture.path.with_suffix(".txt"), format_lines(picture)
-        content = encode_lines(lines) if has_labels(picture) else None
+        path = picture.path.with_suffix(".txt")
+        content = encode_lines(format_lines(picture)) if has_labels(picture) else None
         proposed = proposed_labels(picture, self._classes)
         if not path.exists():
             return None if content is None else _Rewrite(path, content, False, proposed or None)
@@ -149,20 +148,19 @@ class SidecarFolder:
             if not self.is_renumbered:
                 return None
         found = _hash_of(path)
-        if content is not None and (found == short_hash(content) or self._says(path, lines)):
-            if found == short_hash(content) or _is_plain(path, len(lines)):
-                self.hashes[path] = found
+        is_ours = self.hashes.get(path) == found
+        if content is not None and found == short_hash(content):
+            self.hashes[path] = found
             return None
-        return _Rewrite(path, content, self.hashes.get(path) != found, proposed or None)
-
-    def _says(self, path: Path, lines: list[str]) -> bool:
-        """Whether importing the file would give these boxes."""
-        try:
-            theirs = _boxes([line for _, line in numbered_lines(path, MAX_LABEL_FILE_MB)])
-        except (FileError, ValueError):
-            return False
-        ours = _boxes(lines)
-        return len(theirs) == len(ours) and np.allclose(theirs, ours, rtol=0, atol=ROUNDING)
+        if content is not None:
+            theirs = LabelFile(path)
+            if theirs.has_outlines and any(it.outline for it in picture.annotations):
+                content = encode_lines(segment_lines(picture))  # It stays a file of outlines.
+            if found == short_hash(content) or theirs.says(picture):
+                if theirs.is_plain(len(picture.annotations)):
+                    self.hashes[path] = found
+                return None
+        return _Rewrite(path, content, not is_ours, proposed or None)
 
     def _apply(self, rewrite: _Rewrite, report: SidecarReport) -> bool:
         path = rewrite.path
@@ -210,14 +208,3 @@ def _class_lists_in(folder: Path, encoding: str | None) -> dict[Path, list[str]]
 
 def _hash_of(path: Path) -> str:
     return short_hash(read_bytes(path, MAX_LABEL_FILE_MB))
-
-
-def _boxes(lines: list[str]) -> list[tuple[float, ...]]:
-    rows = ((id, line_shape(rest).box) for id, *rest in map(parse_line, lines))
-    return [(id, *box.clipped(1, 1)) for id, box in rows if not box.clipped(1, 1).is_empty]
-
-
-def _is_plain(path: Path, box_count: int) -> bool:
-    """Whether it has no polygon, score or other line that writing it anew would lose."""
-    lines = numbered_lines(path, MAX_LABEL_FILE_MB)
-    return [len(parse_line(line)) for _, line in lines] == [5] * box_count
