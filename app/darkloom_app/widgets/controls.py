@@ -109,11 +109,6 @@ class Button(QPushButton):
         self._icon, self._tone = icon, tone
         self._tint()
 
-    def drop_words(self) -> None:
-        """For an icon that everyone knows. Its name and its tip still say them."""
-        self.setText("")
-        self.setFixedWidth(32)
-
     def set_primary(self, primary: bool) -> None:
         set_look(self, "primary" if primary else "")
         self._tint()

@@ -39,11 +39,6 @@ class Commands:
         self._buttons.append((button, command))
         return button
 
-    def icon_button(self, key: str, icon: str) -> Button:
-        button = self.button(key, icon)
-        button.drop_words()
-        return button
-
     def add(self, command: Command) -> None:
         self.by_key[command.key] = command
 

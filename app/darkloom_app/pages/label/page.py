@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QModelIndex, QPointF, Qt, Signal
 from PySide6.QtGui import QImage, QKeyEvent, QShowEvent
-from PySide6.QtWidgets import QAbstractButton, QStackedLayout, QWidget
+from PySide6.QtWidgets import QAbstractButton, QLayout, QStackedLayout, QWidget
 
 from darkloom.datasets.records import Status
 from darkloom.project.edits import Touched
@@ -195,21 +195,24 @@ class LabelPage(Page):
         stage.setStackingMode(QStackedLayout.StackingMode.StackAll)
         stage.addWidget(self._message)
         stage.addWidget(self.canvas)
-        strip = panel(row(self._strip, margin=(8, 4)), "strip")
+        strip = panel(row(self._stepper(), self._strip, margin=(8, 4), grow=self._strip), "strip")
         centre = column(self._toolbar(), stage, strip, gap=0, grow=stage)
         self.setLayout(row(centre, self._inspector.frame, gap=0, grow=centre))
         self.setFocusProxy(self.canvas)
 
     def _toolbar(self) -> QWidget:
-        button, icon = self._commands.button, self._commands.icon_button
+        button = self._commands.button
         self._tools = row(*self._shape_choice.buttons(self._commands), gap=2)
-        self._position, self._zoom = Text(look="muted"), Text(look="muted")
-        moving = icon("A", "caret-left"), icon("D", "caret-right"), 4, self._position
-        undoing = icon("Ctrl+Z", "arrow-u-up-left"), icon("Ctrl+Y", "arrow-u-up-right")
-        editing = *undoing, button("R", "copy", words="Repeat")
-        viewing = icon("F", "corners-out"), icon("B", "sun"), button("?", "keyboard")
-        tools = *moving, STRETCH, self._tools, STRETCH, *editing, STRETCH, self._zoom, 4, *viewing
+        self._zoom = Text(look="muted")
+        editing = button("Ctrl+Z"), button("Ctrl+Y"), button("R", words="Repeat")
+        viewing = self._zoom, 4, button("F"), button("B"), button("?", "keyboard")
+        tools = self._tools, STRETCH, *editing, STRETCH, *viewing
         return panel(row(*tools, gap=2, margin=(8, 4)), "bar")
+
+    def _stepper(self) -> QLayout:
+        button, self._position = self._commands.button, Text(look="muted")
+        self._position.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        return column(button("A", "caret-left"), self._position, button("D", "caret-right"), gap=0)
 
     def _listen(self) -> None:
         self._browser.moved.connect(self._take_move)
