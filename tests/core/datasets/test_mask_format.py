@@ -167,6 +167,17 @@ def test_vocs_object_mask_parts_and_joins_the_regions_of_a_class(tmp_path):
     assert splits_of(dataset) == {"a.jpg": "val"}
 
 
+def test_no_pixel_is_lost_on_any_round_trip(tmp_path):
+    pixels = np.zeros(SIZE[::-1], np.uint8)
+    pixels[0, 0] = pixels[2:5, 2:5] = pixels[10, 2:30] = 255
+    dataset = read(tmp_path / "in", {"masks/a.png": saved(pixels)}).dataset
+    for trip, format in enumerate(["masks", "coco", "masks"]):
+        export_dataset(dataset, tmp_path / str(trip), format)
+        dataset = read_dataset(tmp_path / str(trip)).dataset
+    found = [(it.box, it.outline.area) for it in dataset.pictures[0].annotations]
+    assert found == [((0, 0, 1, 1), 1), ((2, 2, 5, 5), 9), ((2, 10, 30, 11), 28)]
+
+
 def test_a_small_mask_is_scaled_to_its_picture(tmp_path):
     files = {"images/a.jpg": picture_bytes("a", size=(80, 40)), "masks/a.png": saved(blocks(255))}
     assert boxes_of(read(tmp_path, files).dataset) == {"a.jpg": [("object", 4, 4, 14, 14)]}

@@ -117,6 +117,11 @@ def test_dota_has_headers_and_any_first_corner(read, first, head, step, tail):
     assert reading.dataset.pictures[0].annotations[0].difficult == bool(tail)
 
 
+def test_a_dota_line_that_ends_in_a_score_is_a_suggestion(read):
+    dataset = read({"a.txt": "70 40 55 60 15 30 30 10 ship 0.75"}).dataset
+    assert (dataset.classes, dataset.pictures[0].annotations[0].score) == (("ship",), 0.75)
+
+
 def test_four_points_are_a_rotated_box_only_with_right_angles_in_pixels(read):
     lines = "0 .15 .1 .35 .4 .275 .6 .075 .3", "0 .1 .1 .3 .1 .4 .5 .05 .5"
     square_in_fractions = "0 .5 .1 .7 .3 .5 .5 .3 .3"
@@ -180,6 +185,7 @@ def test_masks_that_cocos_own_code_packed_come_in_pixel_for_pixel(read):
         ({"size": [100, 200], "counts": "3~"}, "damaged"),
         ({"size": [10**6, 2 * 10**6], "counts": [0, 2 * 10**12]}, "limit of 250 megapixels"),
         ({"size": [100, 200], "counts": [0] * 200_001}, "limit of 200,000 runs"),
+        ({"size": [100, 200], "counts": ([1] * 99 + [0, 1]) * 200}, "limit of 10,000 crossings"),
         ([[1.5] * 200_002], "limit of 100,000 vertices"),
         ([np.random.default_rng(0).uniform(10, 40, 2_000).tolist()], "limit of 10,000 crossings"),
         ([[0.05, 0.1, 0.2, 0.1, 0.2, 0.4]], "lies elsewhere than its box"),

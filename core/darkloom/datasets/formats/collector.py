@@ -216,7 +216,8 @@ class Collector:
             return self.skip_box(picture, place, "has a box of zero or negative size.")
         if not (inside := within(found.shape, *size)):
             return self.skip_box(picture, place, "has a box wholly outside the picture.")
-        if max(box) <= 1 < min(size):
+        is_pixel = found.outline and box == (0, 0, 1, 1) and found.outline.area == 1  # Of a mask.
+        if max(box) <= 1 < min(size) and not is_pixel:
             return self.skip_box(picture, place, "has a box that seems to be in fractions of 1.")
         overhang = max(-box.left, -box.top, box.right - scan.width, box.bottom - scan.height)
         if overhang > ROUNDING_PX and not isinstance(found.outline, RotatedBox):

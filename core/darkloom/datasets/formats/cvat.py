@@ -25,7 +25,7 @@ from darkloom.datasets.formats.parsing import (
     parse_score,
 )
 from darkloom.datasets.formats.shapes import BadShape, Figure, united
-from darkloom.datasets.records import Annotation, Dataset, Origin, Split, Status
+from darkloom.datasets.records import Annotation, Dataset, Origin, Split, Status, clean_class_name
 from darkloom.errors import FileError
 from darkloom.grouping import grouped
 from darkloom.vision.shapes import Polygon
@@ -164,7 +164,7 @@ class _File:
         for owner, shape in shapes:
             if figure := self._figure(picture, owner, shape):
                 group = isinstance(figure.shape, Polygon) and whole_number(owner.get("group_id"))
-                key = (owner.get("label"), group) if group else shape
+                key = (clean_class_name(owner.get("label", "")), group) if group else shape
                 objects[key].append((owner, shape, figure))
         for parts in objects.values():
             owner, shape, _ = parts[0]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from darkloom.datasets.formats.class_lists import classes_in_listed_order, find_
 from darkloom.datasets.formats.collector import Collector
 from darkloom.datasets.formats.notes import Place
 from darkloom.datasets.formats.output import Output, format_number, has_labels
-from darkloom.datasets.formats.parsing import MAX_LABEL_FILE_MB, numbered_lines
+from darkloom.datasets.formats.parsing import MAX_LABEL_FILE_MB, numbered_lines, parse_number
 from darkloom.datasets.formats.rings import rotated_corners
 from darkloom.datasets.formats.shapes import BadShape, paired, parse_ring, rectangle_or_polygon
 from darkloom.datasets.formats.signs import glimpse
@@ -18,8 +19,6 @@ from darkloom.errors import FileError
 from darkloom.vision.shapes import Polygon
 
 _HEADER = re.compile(r"(imagesource|gsd|acquisition dates?)\s*:", re.IGNORECASE)
-_DIFFICULTIES = ("0", "1", "2")
-"""The last is what its kit gives an object that a tile cuts through."""
 
 
 def read(collector: Collector) -> None:
@@ -64,8 +63,7 @@ def _read_line(
     collector: Collector, picture: Path, line: str, listed: dict[str, str], place: Place
 ) -> None:
     *corners, rest = line.split(maxsplit=8)
-    words = rest.rsplit(maxsplit=1)
-    name, difficulty = words if words[1:] and words[1] in _DIFFICULTIES else (rest, "0")
+    name, mark = _name_and_mark(rest)
     try:
         if len(corners) < 8:
             raise ValueError(line)
@@ -74,8 +72,17 @@ def _read_line(
         return collector.skip_box(picture, place, str(error))
     except ValueError:
         return collector.skip_box(picture, place, f'"{line[:60]}" is not four corners and a name.')
-    name = listed.get(name, name)
-    return collector.add_figure(picture, name, figure, place, difficult=difficulty != "0")
+    marks = {"difficult": mark >= 1, "score": mark if 0 < mark < 1 else None}
+    return collector.add_figure(picture, listed.get(name, name), figure, place, **marks)
+
+
+def _name_and_mark(text: str) -> tuple[str, float]:
+    """A difficulty, which is 2 where a tile cuts through the object, or else a model's score."""
+    *name, last = text.rsplit(maxsplit=1)
+    with suppress(ValueError):
+        if name and 0 <= (mark := parse_number(last)) <= 2:
+            return name[0], mark
+    return text, 0
 
 
 @lru_cache(maxsize=4)

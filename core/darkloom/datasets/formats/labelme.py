@@ -34,7 +34,7 @@ from darkloom.datasets.formats.shapes import (
     united,
 )
 from darkloom.datasets.formats.stated_sizes import Size
-from darkloom.datasets.records import Annotation, Dataset
+from darkloom.datasets.records import Annotation, Dataset, clean_class_name
 from darkloom.errors import FileError
 from darkloom.vision.shapes import Polygon, Ring, RotatedBox
 
@@ -99,7 +99,8 @@ def _read_file(collector: Collector, file: Path, content: _File) -> None:
         place = Place(file, item=f"shape {number}")
         if figure := _figure_of(collector, picture, shape, place):
             is_part = as_text(shape.group_id) and isinstance(figure.shape, Polygon)
-            key = (as_text(shape.label), as_text(shape.group_id)) if is_part else number
+            name = clean_class_name(as_text(shape.label))
+            key = (name, as_text(shape.group_id)) if is_part else number
             objects[key].append((shape, figure, place))
     for parts in objects.values():
         _add_object(collector, picture, parts)

@@ -57,7 +57,8 @@ class PictureLabels:
 
     def borrow_outlines(self, others: Sequence[Annotation], former: FormerBoxes) -> None:
         """Files of boxes are often made from those with outlines, as Darknet's are by Darkloom."""
-        others = [it for it in others if it.outline and it.score is None]
+        if not (others := [it for it in others if it.outline and it.score is None]):
+            return
         plain = [index for index, it in enumerate(self.annotations) if not it.outline]
         twins = outlined_twins([self.annotations[index].box for index in plain], others, former)
         for theirs, ours in twins.items():

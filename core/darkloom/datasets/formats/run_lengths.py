@@ -10,7 +10,13 @@ import shapely
 from numpy.typing import NDArray
 from PIL import Image
 
-from darkloom.datasets.formats.shapes import MAX_VERTICES, BadShape, check_vertices
+from darkloom.datasets.formats.shapes import (
+    MAX_CROSSINGS,
+    MAX_VERTICES,
+    TANGLED,
+    BadShape,
+    check_vertices,
+)
 from darkloom.datasets.formats.stated_sizes import Size
 from darkloom.vision.headers import MAX_MEGAPIXELS, MAX_PIXELS
 from darkloom.vision.masks import rasterize, trace, view_around
@@ -26,7 +32,10 @@ _DAMAGED = "has a mask that is damaged."
 def traced(mask: NDArray[Any], left: float = 0, top: float = 0) -> Polygon:
     """Its vertices are counted first, as tracing noise takes minutes."""
     padded = np.pad(mask != 0, 1).view(np.int8)
-    check_vertices(int(np.count_nonzero(np.diff(np.diff(padded, axis=0), axis=1))))
+    turns = np.abs(np.diff(np.diff(padded, axis=0), axis=1))
+    check_vertices(int(turns.sum()))
+    if np.count_nonzero(turns == 2) > MAX_CROSSINGS:  # Pixels that meet only at a corner.
+        raise BadShape(TANGLED)
     if not (outline := trace(mask, left, top)):
         raise BadShape("has an empty mask.")
     return outline

@@ -13,6 +13,7 @@ from darkloom.vision.shapes import Polygon, Ring, RotatedBox, Shape, bounds_of, 
 
 MAX_VERTICES = 100_000
 MAX_CROSSINGS = 10_000
+TANGLED = f"has an outline tangled past the limit of {MAX_CROSSINGS:,} crossings."
 RECTANGLE_PX = 0.75
 """How far a rectangle's corner may be out, as files round them to whole pixels."""
 RECTANGLE_SHARE = 0.05
@@ -95,7 +96,7 @@ def _check_crossings(rings: Sequence[Ring]) -> None:
             pairs = edges[ours[is_later] + start], edges[theirs[is_later]]
             crossings += int(shapely.crosses(*pairs).sum())
         if near > _MOST_NEAR_EDGES or crossings > MAX_CROSSINGS:
-            raise BadShape(f"has an outline tangled past the limit of {MAX_CROSSINGS:,} crossings.")
+            raise BadShape(TANGLED)
 
 
 def united(parts: Sequence[Figure]) -> Figure:

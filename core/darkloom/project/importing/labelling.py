@@ -44,6 +44,7 @@ class BoxMerge:
     ) -> None:
         self._session, self._reading, self._report = session, reading, report
         self._changes, self._class_ids, self._is_rescan = changes, class_ids, is_rescan
+        self._earlier_names = queries.class_names(session)
         self._labelled: list[int] = []
         self._new: list[tuple[int, Annotation]] = []
         self._backgrounds: list[Path] = []
@@ -113,7 +114,7 @@ class BoxMerge:
         rows = queries.boxes(
             self._session, (BoxRow.picture_id == picture_id) & BoxRow.score.is_(None)
         )
-        ours, theirs = queries.class_names(self._session), self._reading.dataset.classes
+        ours, theirs = self._earlier_names, self._reading.dataset.classes
         return len(rows) == len(picture.annotations) and all(
             ours[row.class_id] == theirs[it.class_index]
             and math.dist(row.box, it.box) < SAME_BOX_PX
