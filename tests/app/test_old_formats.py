@@ -31,7 +31,7 @@ from darkloom.runs.worker import work
 from support.blocks import draw_blocks
 from support.commands import answer
 from support.disks import run_sql
-from support.kept_project import labels_of, origins_of
+from support.kept_project import labels_of, origins_of, outlines_of
 from support.runs import tiny_cfg
 
 FORMATS = Path(__file__).with_name("formats")
@@ -119,6 +119,15 @@ def test_its_labels_keep_their_origins_and_its_run_its_pixel_range(old, expected
         assert origins_of(project) == expected["origins"]
         assert project.pictures()[0].pixel_ranges == ranges != ()
     assert Detector.load(old / "runs/run-001").manifest.pixel_ranges == ranges
+
+
+@pytest.mark.parametrize("old", KEPT[3:], indirect=True, ids=lambda path: path.stem)
+def test_its_polygon_and_rotated_box_are_whole(old, expected):
+    with Project.open(old) as project:
+        [(name, found)] = outlines_of(project).items()
+    assert [kind for kind, _ in found] == ["polygon", "rotated box"]
+    assert found[0] == expected["outlines"][name][0]
+    np.testing.assert_allclose(found[1][1], expected["outlines"][name][1][1])
 
 
 @first_only
