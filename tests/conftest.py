@@ -6,9 +6,10 @@ from uuid import uuid4
 import pytest
 from hypothesis import HealthCheck, settings
 
+from darkloom.models import zoo
 from support.gpus import gpu_or_skip, simulator_or_skip
 from support.shared import SHARED
-from support.zoo import offline_zoo
+from support.zoo import convert_or_skip, offline_zoo
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ.setdefault("WAKEPY_FAKE_SUCCESS", "1")  # Workers must not talk to the desktop.
@@ -59,6 +60,19 @@ def real_data():
     if not (SHARED / "data").is_dir():
         pytest.skip("needs the real test data in ../shared/data")
     return SHARED / "data"
+
+
+@pytest.fixture(scope="session")
+def converted_transformers(tmp_path_factory):
+    return convert_or_skip(tmp_path_factory.mktemp("transformers"))
+
+
+@pytest.fixture
+def assist_models(converted_transformers, no_downloads):
+    """The real SAM and DINOv2 are on the machine."""
+    zoo.cache_folder().mkdir(parents=True)
+    for file in converted_transformers:
+        (zoo.cache_folder() / file.name).hardlink_to(file)
 
 
 @pytest.fixture(params=["simulator", "gpu"])

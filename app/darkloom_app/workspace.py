@@ -89,13 +89,16 @@ class Workspace(QWidget):
 
     @cached_property
     def box_editor(self) -> LabelPage:
+        from darkloom_app.suggestions.assists import Assists
         from darkloom_app.suggestions.box_suggester import BoxSuggester
 
         def is_busy() -> bool:
             return self._buttons["Live"].isChecked() or not self._holds(LabelKind.SHAPES)
 
         page = LabelPage(self.document, self._toasts)
-        self._add_suggester(page, BoxSuggester(page, self.document, self.runs, is_busy))
+        suggester = BoxSuggester(page, self.document, self.runs, is_busy)
+        Assists(page, suggester, self._toasts)
+        self._add_suggester(page, suggester)
         return page
 
     @cached_property

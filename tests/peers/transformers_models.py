@@ -10,13 +10,14 @@ import numpy as np
 import torch
 from transformers import Dinov2Model, Sam2Model
 
-from darkloom.assist.sam import FULL_SIDE, Click, Sam
+from darkloom.assist.sam import Click, Sam
 from darkloom.models import transformers as ours
 from darkloom.models import zoo
 from darkloom.models.onnx_sessions import open_session
 from darkloom.vision.boxes import Box
 from darkloom.vision.pictures import read_picture, resize
 
+FULL_SIDE = 1024
 MOST_ERROR = 1e-3
 """As a share of the largest value."""
 
@@ -34,7 +35,7 @@ def planes(bgr):
 def sam_pairs(picture):
     sam, theirs = Sam(), load(Sam2Model, ours.SAM)
     theirs.mask_decoder.dynamic_multimask_via_stability = False
-    encoding = sam.encode(picture)
+    encoding = sam.encode(picture, side=FULL_SIDE)
     maps = theirs.get_image_embeddings(planes(resize(picture, FULL_SIDE, FULL_SIDE)[None]))
     for name, expected in zip(("fine", "middle", "coarse"), maps, strict=True):
         yield f"SAM's {name} map", encoding.maps[name], expected[0].permute(1, 2, 0)

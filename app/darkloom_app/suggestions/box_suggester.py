@@ -1,12 +1,17 @@
 """Drives the background runs and the boxes that they suggest, off the window's thread."""
 
-from collections.abc import Callable
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
 from functools import partial
 
+from darkloom.assist.assistant import Assistant
 from darkloom.datasets.records import Status
 from darkloom.models import zoo
 from darkloom.models.files import find_model
 from darkloom.progress import OnProgress
+from darkloom.project.edits import Touched
+from darkloom.project.records import BoxInfo, PictureInfo
 from darkloom.project.suggestions.learning import (
     FIRST_PICTURES,
     STAND_IN,
@@ -16,6 +21,8 @@ from darkloom.project.suggestions.learning import (
     forget_model,
 )
 from darkloom.project.suggestions.lookahead import Lookahead
+from darkloom.project.suggestions.similar import SimilarObjects
+from darkloom.project.suggestions.track_record import Side
 from darkloom.runs.folder import Run
 from darkloom.wording import counted
 from darkloom_app.background import BackgroundTask, TaskHandle, TaskSlot
@@ -41,19 +48,54 @@ class BoxSuggester(Suggester):
         self._lookahead = Lookahead(document.project)
         self._polling = TaskSlot(self, self._fail)
         self._suggesting = TaskHandle()
+        self._working = threading.Lock()
+        self._page, self._to_follow = page, deque[PictureInfo](maxlen=1)
+        self._was_done = False
+        """Whether the picture in view was, when the user came to it."""
         self._visits = self._outside_changes = 0
         self._suggested_for: object = None
         self._ranked_for: object = None
         self.threshold_proposed.connect(page.propose_threshold)
         page.picture_shown.connect(self.visit)
+        page.editor.handled.connect(self._take_handled)
+        page.canvas.tool_changed.connect(self._follow_shape_kind)
+        self._follow_shape_kind()
         page.unfinished_order = self.order
         if page.picture:
             self.visit(page.picture.id)
 
     def status(self) -> str | None:
         if (needed := FIRST_PICTURES - self._document.summary.statuses[Status.DONE]) > 0:
-            return f"Learning starts in {counted(needed, 'picture')}"
+            what = "The learner" if self._lookahead.similar else "Learning"
+            return f"{what} starts in {counted(needed, 'picture')}"
         return "Waiting for a box on a train picture" if self.phase == Phase.TOO_FEW else None
+
+    def progress(self) -> str:
+        lookahead, contest = self._lookahead, self._lookahead.contest
+        if lookahead.similar is None:
+            return ""
+        if lookahead.leader == Side.LEARNER:
+            saved = contest.records[Side.LEARNER].saved()
+            figure = "" if saved is None else f", and saves {max(saved, 0):.0%} of the work"
+            return f"The learner has taken over{figure}."
+        if standing := contest.standing:
+            learner, other = (f"{max(it, 0):.0%}" for it in standing)
+            return f"Likeness saves {other} of the work; the learner, {learner}."
+        return "Suggesting by likeness to your labels."
+
+    def use(self, assistant: Assistant) -> None:
+        """From now on, it suggests from the first label."""
+        self._lookahead.similar = SimilarObjects(self._document.project, assistant)
+        self.look_again()
+        self.changed.emit()
+        self._suggest()
+
+    def find_more(self, picture: PictureInfo, labels: Sequence[BoxInfo]) -> Touched:
+        """Not for the window's thread."""
+        with self._working:
+            touched = self._lookahead.find_more(picture, labels)
+        self.take_in(touched)
+        return touched
 
     def download(self, on_progress: OnProgress) -> object:
         try:
@@ -68,14 +110,20 @@ class BoxSuggester(Suggester):
         return self._lookahead.order if self.settings.informative_first else []
 
     def visit(self, picture_id: int) -> None:
+        if picture_id != self.in_view:
+            picture = self._document.picture(picture_id)
+            self._was_done = picture is not None and picture.status == Status.DONE
         self.in_view = picture_id
         self._lookahead.visit(picture_id)
         self._visits += 1
         self._suggest()
 
     def start_again(self) -> None:
-        project = self._document.project
-        BackgroundTask(self, lambda _: forget_model(project), lambda _: self.choose(), self._fail)
+        def forget(_: OnProgress) -> None:
+            forget_model(self._document.project)
+            self._lookahead.contest.start_again()
+
+        BackgroundTask(self, forget, lambda _: self.choose(), self._fail)
 
     def look_again(self) -> None:
         super().look_again()
@@ -89,6 +137,16 @@ class BoxSuggester(Suggester):
         super().close()
         self._suggesting.cancel()
         self._training.close()
+
+    def _take_handled(self) -> None:
+        """Who only corrects a finished picture is not looking for more."""
+        picture = self._page.editor.picture
+        if picture and self._lookahead.similar and not self._was_done:
+            self._to_follow.append(picture)
+            self._suggest()
+
+    def _follow_shape_kind(self) -> None:
+        self._lookahead.shape_kind = self._page.canvas.shape_kind
 
     def _tick(self) -> None:
         if not self._polling.running:
@@ -106,12 +164,17 @@ class BoxSuggester(Suggester):
         explore = self.settings.informative_first
         question = run, explore, self._visits, self._outside_changes
         is_busy = self._suggesting.running
-        if is_busy or self.failure or question == self._suggested_for or not self._is_labelling():
+        is_new = question != self._suggested_for or (self._to_follow and self._may_suggest)
+        if is_busy or self.failure or not is_new or not self._is_labelling():
             return
         self._suggested_for = question
         work = partial(self._advance, run, explore)
         fail = partial(self._fail_to_suggest, run)
-        self._suggesting = BackgroundTask(self, work, lambda _: self._suggest(), fail)
+        self._suggesting = BackgroundTask(self, work, self._take_advanced, fail)
+
+    def _take_advanced(self, _: None) -> None:
+        self.changed.emit()
+        self._suggest()
 
     def _fail_to_suggest(self, run: Run | None, error: Exception) -> None:
         self._suggested_for = None
@@ -121,8 +184,11 @@ class BoxSuggester(Suggester):
     def _advance(self, run: Run | None, explore: bool, on_progress: OnProgress) -> None:
         """Ranking reads every suggestion, so it is not done for each picture."""
         lookahead, device = self._lookahead, Preferences.load().device
-        while run and run == self._training.model and self._may_suggest:
-            touched = lookahead.advance(run, device, explore=explore, on_progress=on_progress)
+        while run == self._training.model and self._may_suggest and (run or lookahead.similar):
+            with self._working:
+                if self._to_follow:
+                    self.take_in(lookahead.follow_labels(self._to_follow.pop()))
+                touched = lookahead.advance(run, device, explore=explore, on_progress=on_progress)
             if touched is None:
                 break
             self.take_in(touched)

@@ -10,7 +10,7 @@ from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
 from darkloom_app.suggestions.prelabeller import PrelabelButton, download_size
 from darkloom_app.suggestions.suggester import Suggester
-from darkloom_app.widgets.controls import Button, Line, Tick, plain_tooltip, set_look
+from darkloom_app.widgets.controls import Button, Line, Text, Tick, plain_tooltip, set_look
 from darkloom_app.widgets.layout import STRETCH, column, row
 from darkloom_app.widgets.messages import Offer, Toasts
 
@@ -35,12 +35,15 @@ class SuggestionControl(QWidget):
         self._order.clicked.connect(lambda is_on: suggester.choose(informative_first=is_on))
         self._order.setToolTip("Enter and PgDn go to the pictures that the model doubts most.")
         self._status = Line(look="note")
+        self._progress = Text(look="note", wrap=True)
         self._retry = Button("Start again", suggester.start_again, look="link")
         self._choose = Button("Choose", look="link")
         self._choose.setMenu(self._starting_points())
         prelabel = PrelabelButton(document, runs, suggester, toasts)
         status = row(self._status, self._choose, self._retry, gap=4, grow=self._status)
-        self.setLayout(column(row(self._learn, STRETCH, prelabel), self._order, status, gap=0))
+        self.setLayout(
+            column(row(self._learn, STRETCH, prelabel), self._order, status, self._progress, gap=0)
+        )
         self._status.setFixedHeight(24)
         self._order.setVisible(suggester.can_rank)
         suggester.changed.connect(self._refresh)
@@ -70,6 +73,7 @@ class SuggestionControl(QWidget):
         self._order.setChecked(suggester.settings.informative_first)
         self._status.setText("Learning has stopped" if failure else self._words())
         set_look(self._status, "warning" if failure else "note")
+        self._progress.say(suggester.progress() if suggester.settings.is_on else "")
         self._retry.setVisible(failure is not None)
         self._choose.setVisible(suggester.phase == Phase.NEEDS_MODEL and not failure)
         if failure is not self._told:

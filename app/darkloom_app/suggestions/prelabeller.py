@@ -65,6 +65,9 @@ class PrelabelButton(Button):
             menu.addAction(words, partial(self._load, name))
         menu.addAction("With an ONNX file…", self._ask_for_file)
         menu.addSeparator()
+        for words, run in self._suggester.offers:
+            menu.addAction(words, run)
+        menu.addSeparator()
         allow = menu.addAction("Suggest on val and test too, which flatters scores")
         allow.setCheckable(True)
         allow.setChecked(are_allowed_on_held_out(self._document.project))

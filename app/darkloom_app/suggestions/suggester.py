@@ -37,6 +37,8 @@ class Suggester(QObject):
         self.failure: Exception | None = None
         self.is_prelabelling = False
         """Set while the user pre-labels the project, which the learner gives way to."""
+        self.offers: list[tuple[str, Callable[[], object]]] = []
+        """More for the Pre-label menu."""
         self.in_view: int | None = None
         self._document, self._runs = document, runs
         self._is_labelling, self._is_machine_busy = page.isVisible, is_machine_busy
@@ -48,6 +50,10 @@ class Suggester(QObject):
     def status(self) -> str | None:
         """What to say in place of the phase."""
         raise NotImplementedError
+
+    def progress(self) -> str:
+        """How well it is doing, if that is known."""
+        return ""
 
     def download(self, on_progress: OnProgress) -> object:
         """The starting model."""

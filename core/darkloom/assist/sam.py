@@ -16,8 +16,8 @@ from darkloom.vision.pictures import Pixels, resize
 
 Floats: TypeAlias = NDArray[np.float32]
 
-QUICK_SIDE, FULL_SIDE = 512, 1024
-"""It was trained at the second. The first takes a fifth of the time, and is a little worse."""
+QUICK_SIDE, FULL_SIDE = 512, 768
+"""It was trained at 1024, which takes twice as long as 768 and was no better on the suite."""
 _CORNER_KINDS, _PADDING_KIND = (2, 3), 4
 
 
@@ -39,7 +39,8 @@ class Encoding:
     def fractions(self, points: Sequence[tuple[float, float]]) -> Floats:
         """The view is stretched to a square, and not padded."""
         left, top, right, bottom = self.view
-        return ((np.array(points) - (left, top)) / (right - left, bottom - top)).astype(np.float32)
+        offsets = np.array(points) - (left, top)
+        return np.asarray(offsets / (right - left, bottom - top), np.float32)
 
 
 class Sam:

@@ -17,6 +17,7 @@ from darkloom.datasets.records import (
     Status,
 )
 from darkloom.vision.boxes import Box
+from darkloom.vision.pictures import PictureKey
 from darkloom.vision.pixel_range import PixelRanges
 from darkloom.vision.shapes import Outline, Shape, bounds_of, outline_of
 
@@ -63,6 +64,10 @@ class PictureInfo(Struct, frozen=True, gc=False):
     @property
     def path(self) -> Path:
         return self.folder / self.name
+
+    @property
+    def key(self) -> PictureKey:
+        return PictureKey(self.path, (self.width, self.height), self.modified_ns, self.pixel_ranges)
 
     def with_labels(
         self, labels: Iterable[Annotation], class_label: ClassLabel | None = None

@@ -5,13 +5,14 @@ Editor, thumbnails, training and detection all read here, so all see the same pi
 
 import io
 from pathlib import Path
-from typing import Any, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.files import read_bytes
+from darkloom.vision.boxes import View
 from darkloom.vision.decoding import JPEG_REDUCTIONS, decode, to_bgr
 from darkloom.vision.headers import Header, decoding_errors, read_header
 from darkloom.vision.pixel_range import PixelRange, PixelRanges
@@ -20,6 +21,22 @@ Pixels: TypeAlias = NDArray[np.uint8]
 """An upright picture: (height, width, 3), in the order blue, green, red."""
 
 MAX_PICTURE_MB = 1_000
+
+
+class PictureKey(NamedTuple):
+    """A picture as the key of a cache. A file that is replaced has another."""
+
+    path: Path
+    size: tuple[int, int]
+    modified_ns: int
+    pixel_ranges: PixelRanges
+
+    @property
+    def whole(self) -> View:
+        return 0, 0, *self.size
+
+    def read(self) -> Pixels:
+        return read_picture(self.path, self.pixel_ranges)
 
 
 def read_picture(path: Path, ranges: PixelRanges = ()) -> Pixels:

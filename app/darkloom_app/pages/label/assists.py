@@ -2,6 +2,9 @@
 
 from functools import partial
 
+from darkloom.assist.assistant import Assistant, view_of_object
+from darkloom.assist.prompting import snapped
+from darkloom.assist.sam import FULL_SIDE
 from darkloom.progress import OnProgress
 from darkloom.project.edits.label_edits import KeepBoxes
 from darkloom.project.records import BoxInfo, NewBox
@@ -20,6 +23,8 @@ QUICK_SNAPS = 5
 class Snapper:
     def __init__(self, editor: BoxEditor, toasts: Toasts) -> None:
         self._editor, self._toasts = editor, toasts
+        self.assistant: Assistant | None = None
+        """Without one, a box snaps by its colours alone."""
         self._spared: set[BoxInfo] = set()
 
     def snap(self) -> None:
@@ -31,18 +36,25 @@ class Snapper:
         if not canvas.selection and canvas.hovered:
             canvas.select([canvas.hovered.key])
         boxes = [box for box in self._editor.selection if box.outline is None]
-        picture = canvas.picture
-        if not (boxes and picture):
+        picture, info, assistant = canvas.picture, self._editor.picture, self.assistant
+        if not (boxes and picture and info):
             self._toasts.tell("Draw a loose box first. S then tightens it around the object.")
             return
         again, self._spared = [box for box in boxes if box in self._spared], set()
         boxes, insist = again or boxes, bool(again)
 
+        def tighten(box: Box) -> Box | None:
+            if assistant is None:
+                return snap(picture.pixels, box, insist=insist)
+            view = view_of_object(box, info.key.size)
+            encoding = assistant.encoding(info.key, view, FULL_SIDE, picture.pixels)
+            return snapped(assistant.sam(), encoding, box, insist=insist)
+
         def work(on_progress: OnProgress) -> dict[BoxInfo, Box]:
             found = {}
             for done, box in enumerate(boxes):
                 on_progress("Snapping", done, len(boxes))
-                if tight := snap(picture.pixels, box.box, insist=insist):
+                if tight := tighten(box.box):
                     found[box] = tight
             return found
 
@@ -54,7 +66,8 @@ class Snapper:
             elif not found:
                 self._toasts.tell("There is no clear edge to snap to.")
 
-        if len(boxes) > QUICK_SNAPS:
+        is_unseen = assistant and not assistant.kept(info.key, info.key.whole, FULL_SIDE)
+        if len(boxes) > QUICK_SNAPS or is_unseen:
             self._toasts.run("Snapping", work, take)
         else:
             BackgroundTask(self._editor, work, take, self._toasts.warn)

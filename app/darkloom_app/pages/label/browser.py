@@ -130,7 +130,7 @@ class Browser(QObject):
             order = np.roll(order, -here[0])[1:]
         return first_unfinished(project, order)
 
-    def _likely_next(self) -> Iterator[PictureInfo | None]:
+    def likely_next(self) -> Iterator[PictureInfo | None]:
         if self.picture and self.picture.id == self._in_review:
             to_review = next_with_waiting_outlines(self._document.project, self.picture.id)
             yield self._document.picture(to_review) if to_review else None
@@ -148,7 +148,7 @@ class Browser(QObject):
         if self.content is None:
             return  # The one that is waited for has the processor to itself.
         room = MEGAPIXELS_KEPT - _megapixels(file)
-        for ahead in (PictureFile.of(picture) for picture in self._likely_next() if picture):
+        for ahead in (PictureFile.of(picture) for picture in self.likely_next() if picture):
             if (room := room - _megapixels(ahead)) >= 0:
                 self._cache.get(ahead)
 

@@ -64,6 +64,10 @@ class BoxEditor(QObject):
         return [self._seen[shape.key] for shape in self.canvas.selection]
 
     @property
+    def current_class(self) -> int | None:
+        return self._classes.current
+
+    @property
     def own(self) -> list[BoxInfo]:
         return [box for box in self.stored if box.score is None]
 

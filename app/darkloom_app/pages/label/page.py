@@ -40,7 +40,7 @@ REJECT = "Reject the outline"
 FINISHING_KEYS = ("Enter", "N")
 MENU = (
     (*RING_COMMANDS, "Y", REJECT),
-    ("C", "S", "G", "X", "Z", "Del"),
+    ("C", "S", "M", "G", "X", "Z", "Del"),
     ("K", "Shift+K", "L", "J", "Shift+J"),
     ("Shift+U", "Shift+O", "Shift+P"),
     ("Ctrl+X", "Ctrl+C", "Ctrl+V", "Ctrl+D", "Ctrl+A"),
@@ -64,15 +64,16 @@ class LabelPage(Page):
         self._message = EmptyState()
         self._strip = ThumbnailStrip(document)
         self._classes = ClassPanel(document, toasts, self.canvas)
-        self._editor = BoxEditor(document, self.canvas, self._classes)
+        self.editor = BoxEditor(document, self.canvas, self._classes)
         self._threshold, self._tone = ThresholdSlider(document), TonePanel(self.canvas)
+        self.snapper = Snapper(self.editor, toasts)
         self._shape_choice = ShapeChoice(document, self.canvas)
         commands = *self._moving(), *self._viewing(), *self._editing()
         self._commands = Commands([*commands, *self._shape_choice.commands()])
-        self._inspector = Inspector(self._editor, self._commands, self._classes, self._threshold)
+        self._inspector = Inspector(self.editor, self._commands, self._classes, self._threshold)
         self._lay_out()
         self._listen()
-        self._editor.set_threshold(self._threshold.value)
+        self.editor.set_threshold(self._threshold.value)
         self._take_pictures()
 
     @property
@@ -87,6 +88,13 @@ class LabelPage(Page):
     def add_control(self, widget: QWidget) -> None:
         """In the inspector, below the suggestion threshold."""
         self._inspector.extras.addWidget(widget)
+
+    def upcoming(self) -> PictureInfo | None:
+        """The picture that is most likely to be shown next."""
+        return next(filter(None, self._browser.likely_next()), None)
+
+    def add_command(self, command: Command) -> None:
+        self._commands.add(command)
 
     def add_tool(self, command: Command, icon: str, words: str = "") -> None:
         """Its key works from now on, and its button stands beside the kinds of shape."""
@@ -126,7 +134,7 @@ class LabelPage(Page):
             move("Next", "D", partial(browser.step, 1), lambda: browser.has_next),
             move("Previous unfinished", "PgUp", partial(seek, backwards=True)),
             move("Next unfinished", "PgDn", partial(seek, backwards=False)),
-            move("Review", "V", self._seek_outlines),
+            move("Review", "V", self.seek_outlines),
             Command("Done, next", "Enter", partial(self._finish, empty=False), self._is_editable),
             Command("No objects here", "N", partial(self._finish, empty=True), self._is_editable),
         ]
@@ -148,7 +156,7 @@ class LabelPage(Page):
         ]
 
     def _editing(self) -> list[Command]:
-        document, editor, toasts = self._document, self._editor, self._toasts
+        document, editor, toasts = self._document, self.editor, self._toasts
         copier, filler = Copier(editor, toasts), FrameFiller(editor, toasts)
         some, choose = self._has_selection, self._classes.choose_by_key
 
@@ -180,7 +188,7 @@ class LabelPage(Page):
             Command("Paste", "Ctrl+V", copier.paste, lambda: copier.copied),
             Command("Duplicate", "Ctrl+D", copier.duplicate, some),
             Command("Repeat the last picture’s boxes", "R", repeat, self._is_editable),
-            Command("Snap to the object", "S", Snapper(editor, toasts).snap, has_plain_box),
+            Command("Snap to the object", "S", self.snapper.snap, has_plain_box),
             Command("Interpolate", "I", filler.interpolate, lambda: editor.shown),
             Command("Track", "T", filler.track, lambda: editor.shown),
             Command("Choose a class…", "C", self._classes.search),
@@ -218,8 +226,8 @@ class LabelPage(Page):
         self._browser.moved.connect(self._take_move)
         self._browser.decoded.connect(self._present)
         self._strip.selectionModel().currentChanged.connect(self._follow_strip)
-        self._editor.changed.connect(self._describe)
-        self._threshold.changed.connect(self._editor.set_threshold)
+        self.editor.changed.connect(self._describe)
+        self._threshold.changed.connect(self.editor.set_threshold)
         self._tone.changed.connect(self.canvas.set_tone)
         self.canvas.menu_wanted.connect(lambda at: self._commands.show_menu(self, at, MENU))
         self.canvas.refused.connect(self._toasts.tell)
@@ -230,7 +238,7 @@ class LabelPage(Page):
         self._document.totals_changed.connect(self._describe)
 
     def _is_editable(self) -> bool:
-        return self._editor.picture is not None
+        return self.editor.picture is not None
 
     def _has_selection(self) -> bool:
         return bool(self.canvas.selection)
@@ -274,7 +282,7 @@ class LabelPage(Page):
         self._message.setVisible(picture is None or bool(problem))
         if self._message.isVisibleTo(self):
             self._message.raise_()
-        self._editor.edit(picture if shown else None)
+        self.editor.edit(picture if shown else None)
         if self._focus and (picture is None or picture.id != self._focus[0]):
             self._focus = None
         elif self._focus and shown and self.isVisible():
@@ -287,7 +295,7 @@ class LabelPage(Page):
 
     def _arrow(self, dx: int, dy: int, pixels: int) -> None:
         if self.canvas.selection:
-            self._editor.nudge(QPointF(dx, dy) * pixels)
+            self.editor.nudge(QPointF(dx, dy) * pixels)
         else:
             self._browser.step(dx + dy)
 
@@ -299,7 +307,7 @@ class LabelPage(Page):
         if self.picture and not self._browser.seek_unfinished(backwards=backwards):
             self._tell_all_done()
 
-    def _seek_outlines(self) -> None:
+    def seek_outlines(self) -> None:
         if not self._browser.seek_waiting_outlines():
             self._toasts.tell("No outlines are waiting.")
 
@@ -311,9 +319,9 @@ class LabelPage(Page):
         if objection := self._objection(empty=empty):
             self._toasts.tell(objection)
             return
-        is_bare = not self._editor.shown
+        is_bare = not self.editor.shown
         was_done = self.picture is not None and self.picture.status == Status.DONE
-        if self._editor.finish(empty=empty):
+        if self.editor.finish(empty=empty):
             if is_bare and not empty:
                 self._toasts.tell("Marked as having no objects. To skip a picture, press D.")
         elif self._message.isHidden() or self.picture is None:
@@ -321,7 +329,7 @@ class LabelPage(Page):
         self._go_on(was_done=was_done)
 
     def _go_on(self, *, was_done: bool) -> None:
-        was_reviewing, self._editor.is_reviewing = self._editor.is_reviewing, False
+        was_reviewing, self.editor.is_reviewing = self.editor.is_reviewing, False
         if was_reviewing and self._browser.seek_waiting_outlines():
             return
         # The end of a review is a stop, or one more Enter could make a negative unseen.
@@ -332,7 +340,7 @@ class LabelPage(Page):
 
     def _objection(self, *, empty: bool) -> str | None:
         """Why one key should not make this picture a negative."""
-        editor = self._editor
+        editor = self.editor
         if empty and (own := len(editor.own)):
             return (
                 f"This picture has {counted(own, 'box')}. If it has no objects, first delete "

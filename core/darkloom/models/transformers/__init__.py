@@ -15,12 +15,13 @@ _VERSION = 1
 """Raise it when a graph changes, so that those made before are not used."""
 
 
-def is_at_hand(model: str) -> bool:
+def _is_at_hand(model: str) -> bool:
     return _is_converted(model) or zoo.own_hub_file(zoo.index().transformers[model]) is not None
 
 
-def download_bytes(*models: str) -> int:
-    return sum(zoo.index().transformers[it].bytes for it in models if not is_at_hand(it))
+def download_bytes() -> int:
+    """Of those that are not on this machine."""
+    return sum(zoo.index().transformers[it].bytes for it in GRAPHS if not _is_at_hand(it))
 
 
 def graph_files(model: str, on_progress: OnProgress = unwatched) -> list[Path]:

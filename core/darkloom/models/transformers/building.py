@@ -57,15 +57,24 @@ class Builder(Nodes):
             x = self.linear(x, name).op(activation)
         return self.linear(x, names[-1])
 
-    def attention(self, query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
-        """Of (batch, tokens, channels). The runtime's own op never holds all the scores at once."""
-        return query.op("MultiHeadAttention", key, value, num_heads=heads, domain=_RUNTIME_OPS)
+    def attention(self, *inputs: Tensor, heads: int) -> Tensor:
+        """Of query, key and value. The runtime's own op never holds all the scores at once."""
+        return self.add("MultiHeadAttention", *inputs, num_heads=heads, domain=_RUNTIME_OPS)
 
     def bicubic(self, planes: NDArray[Any], like: Tensor) -> Tensor:
-        """Constant planes at the height and width of some others."""
-        size = self.add("Concat", whole(*planes.shape[:2]), like.op("Shape", start=2), axis=0)
-        unused = Tensor(self, "")
-        return self.add("Resize", planes, unused, unused, size, mode="cubic")
+        """Constant square planes at the height and width of some others.
+
+        The runtime's cubic resize is slow, so it only makes the weights, from an identity matrix.
+        """
+        side, unused = planes.shape[-1], Tensor(self, "")
+
+        def weights(axis: int) -> Tensor:
+            size = self.add(
+                "Concat", like.op("Shape", start=axis, end=axis + 1), whole(side), axis=0
+            )
+            return self.add("Resize", np.eye(side), unused, unused, size, mode="cubic")
+
+        return weights(2).op("MatMul", planes).op("MatMul", weights(3).transpose(1, 0))
 
     def finish(self, **outputs: Tensor) -> bytes:
         for name, tensor in outputs.items():

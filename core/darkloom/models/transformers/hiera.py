@@ -116,4 +116,4 @@ def _doubled(x: Tensor, channels: int) -> Tensor:
 def _two_linears(graph: Builder, x: Tensor, first: str, second: str) -> Tensor:
     """As one product, since nothing lies between them."""
     (a, a_bias), (b, b_bias) = graph.matrix(first), graph.matrix(second)
-    return x.op("MatMul", a @ b) + (a_bias @ b + b_bias)
+    return x.op("MatMul", a @ b).op("Add", a_bias @ b + b_bias)

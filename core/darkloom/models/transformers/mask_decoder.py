@@ -56,7 +56,7 @@ def _places(graph: Builder, points: Tensor) -> Tensor:
 
 
 def build_places(tensors: Tensors) -> bytes:
-    """From the centres of a map's cells to the decoder's `places`, which depend only on its size."""
+    """From the centres of a map's cells to the decoder's `places`, which no prompt changes."""
     graph = Builder(tensors)
     return graph.finish(places=_places(graph, graph.input("points", 1, "cells", 2)))
 

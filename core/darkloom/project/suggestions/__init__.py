@@ -6,13 +6,14 @@ change is checked inside the transaction that stores them.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
 from darkloom.datasets.records import Origin, Split, Status
 from darkloom.project import held_out, queries
-from darkloom.project.duplicate_boxes import distinct
+from darkloom.project.duplicate_boxes import are_duplicates, distinct
 from darkloom.project.edits import Compound, Edit, SetStatus, Touched
 from darkloom.project.edits.bulk_edits import AcceptSuggestions, AddBoxes, DeleteBoxes
 from darkloom.project.edits.picture_class_edits import DiscardClassSuggestions
@@ -30,6 +31,7 @@ from darkloom.project.rows import (
     write_setting,
 )
 from darkloom.project.schema import BoxRow, PictureRow
+from darkloom.project.suggestion_threshold import read_threshold
 from darkloom.project.suggestions.classes import SUGGESTED_BY_A_MODEL
 from darkloom.project.unfinished import NEEDS_SUGGESTIONS, NEEDS_WORK
 
@@ -65,6 +67,36 @@ def store_suggestions(
         DeleteBoxes(old_ids).apply(session, touched)
         AddBoxes(new_boxes).apply(session, touched)
     return Touched(touched.pictures), changed
+
+
+def add_suggestions(
+    project: Project,
+    picture_id: int,
+    suggested: Sequence[NewBox],
+    offered: Sequence[NewBox],
+    may_change: Callable[[int], bool],
+) -> Touched:
+    """For a picture that is being labelled, and so may be done already. Those on show stay.
+
+    What was `offered` and shown before is not offered again, as the person may have deleted it.
+    `created` has the new ones that show.
+    """
+    touched, threshold = Touched(), read_threshold(project.database)
+    with project.database.writing() as session:
+        if not (held_out.takes_suggestions(session, picture_id) and may_change(picture_id)):
+            return touched
+        there, classes = (
+            queries.boxes(session, BoxRow.picture_id == picture_id),
+            class_names(session),
+        )
+        hidden = [it for it in there if it.run == LEARNER and (it.score or 0) < threshold]
+        every: list[BoxInfo | NewBox] = [*there, *offered]
+        taken = [it for it in every if it.score is None or it.score >= threshold]
+        new = distinct([it for it in suggested if it.class_id in classes], taken)
+        replaced = compress((it.id for it in hidden), are_duplicates(hidden, new))
+        Compound([AddBoxes(new), DeleteBoxes(list(replaced))]).apply(session, touched)
+        shown = box_ids_where(session, among(BoxRow.id, touched.created), BoxRow.score >= threshold)
+    return Touched(touched.pictures, created=shown.tolist())
 
 
 def _is_replaceable(project: Project, picture_id: int, sources: set[str]) -> bool:

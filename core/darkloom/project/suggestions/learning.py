@@ -41,6 +41,8 @@ class SuggestionSettings(msgspec.Struct, frozen=True):
     model: str = STARTING_MODEL
     backbone: str = STARTING_BACKBONE
     """Takes the place of `model` where labels are classes."""
+    clicks: bool = False
+    """Whether Click to label is on."""
 
 
 def read_settings(project: Project) -> SuggestionSettings:

@@ -1,23 +1,37 @@
-"""Keeping the learner's suggestions a little ahead of the person who is labelling."""
+"""Keeping suggestions a little ahead of the person who is labelling.
 
+They come from the few-shot detector, if there is one, until the learner has done better than it.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from darkloom.datasets.records import Origin, Status
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.edits import Touched
 from darkloom.project.evaluating import present_names
 from darkloom.project.project import Project
 from darkloom.project.queries import class_names
-from darkloom.project.records import NewBox
-from darkloom.project.suggestions import LEARNER, most_informative, store_suggestions
+from darkloom.project.records import BoxInfo, NewBox, PictureInfo
+from darkloom.project.suggestions import (
+    LEARNER,
+    add_suggestions,
+    most_informative,
+    store_suggestions,
+)
 from darkloom.project.suggestions.prelabelling import SuggestingModel, match_classes
+from darkloom.project.suggestions.similar import SimilarObjects
+from darkloom.project.suggestions.track_record import Contest, Side
 from darkloom.project.unfinished import ids_to_suggest_on
 from darkloom.runs.folder import Run
+from darkloom.vision.shapes import ShapeKind
 
-AHEAD = 16
+AHEAD, FEW_SHOT_AHEAD = 16, 2
 POOL = 200
 """How many pictures each model looks at in search of informative ones."""
 RANKED = 200
@@ -25,19 +39,30 @@ BATCH = 8
 
 
 class Lookahead:
-    """One thread calls `advance`. Another may call `visit`, and read `order`."""
+    """One thread calls `advance`, and finds more. Another may `visit`, and set or read."""
 
     def __init__(self, project: Project) -> None:
         self.order: list[int] = []
         """The most informative pictures first, if that was asked for."""
-        self._project = project
+        self.similar: SimilarObjects | None = None
+        self.contest = Contest(project)
+        self.shape_kind = ShapeKind.BOX
         self.in_view: int | None = None
+        self._project = project
         self._visited: set[int] = set()
         self._run: Run | None = None
         self._model: SuggestingModel | None = None
-        self._seen: set[int] = set()
+        self._seen: dict[tuple[Side, int], object] = {}
+        """What each side knew when it last looked at each picture."""
+        self._offered: defaultdict[int, list[NewBox]] = defaultdict(list)
+        self._followed: defaultdict[int, set[int]] = defaultdict(set)
         self._pool: list[int] | None = None
         self._random = np.random.default_rng(0)
+
+    @property
+    def leader(self) -> Side:
+        is_learner = self.similar is None or (self.contest.has_learner_won and self._run)
+        return Side.LEARNER if is_learner else Side.FEW_SHOT
 
     def visit(self, picture_id: int) -> None:
         self.in_view = picture_id
@@ -47,33 +72,105 @@ class Lookahead:
         self.order = most_informative(self._project, RANKED)
 
     def advance(
-        self, run: Run, device: str, *, explore: bool, on_progress: OnProgress = unwatched
+        self, run: Run | None, device: str, *, explore: bool, on_progress: OnProgress = unwatched
     ) -> Touched | None:
         """Suggest boxes on the next few pictures. None once all that are due have them."""
         if run != self._run:
-            self._run, self._model, self._seen, self._pool = run, None, set(), None
-        due = [id for id in self._queue(explore) if id not in self._seen]
-        # The picture in view goes alone, since somebody is waiting for it.
-        due = due[: 1 if due[:1] == [self.in_view] else BATCH]
-        if not due:
-            return None
-        self._model = self._model or replace(
+            self._run, self._model, self._pool = run, None, None
+        self._judge()
+        leader, queue = self.leader, self._queue(explore)
+        if leader == Side.FEW_SHOT and self.similar:
+            self.similar.update(self.in_view, on_progress)
+            if due := self._due(leader, queue, self.similar.version)[:1]:
+                return self._store(leader, self._few_shot(self.similar, due, on_progress))
+        if run and (due := self._due(Side.LEARNER, queue, run)):
+            # The picture in view goes alone, since somebody is waiting for it.
+            is_slow = due[0] == self.in_view or self.shape_kind != ShapeKind.BOX
+            suggested = self._learnt(run, device, due[: 1 if is_slow else BATCH], on_progress)
+            return self._store(Side.LEARNER, suggested)
+        return None
+
+    def follow_labels(self, picture: PictureInfo) -> Touched:
+        """Find more like the first label that the person has made of each class on a picture."""
+        made = [it for it in self._project.boxes(picture.id) if it.origin == Origin.PERSON]
+        followed = self._followed[picture.id]
+        news = [it for it in made if it.class_id not in followed and not it.crowd]
+        followed.update(it.class_id for it in news)
+        return self.find_more(picture, news) if news else Touched()
+
+    def find_more(self, picture: PictureInfo, labels: Sequence[BoxInfo]) -> Touched:
+        """Add the objects that are like these labels to their picture, if it is still in view."""
+        found = self.similar.like(picture, labels, self.shape_kind) if self.similar else []
+        offered = self._offered[picture.id]
+        touched = add_suggestions(self._project, picture.id, found, offered, self._is_in_view)
+        offered += found if touched.pictures else []
+        return touched
+
+    def _is_in_view(self, picture_id: int) -> bool:
+        return picture_id == self.in_view
+
+    def _judge(self) -> None:
+        for picture in self._project.pictures(self.contest.pictures & self._visited):
+            if picture.status == Status.DONE and picture.id != self.in_view:
+                labels = [box for box in self._project.boxes(picture.id) if box.score is None]
+                self.contest.judge(picture.id, labels)
+
+    def _due(self, side: Side, queue: list[int], knowledge: object) -> list[int]:
+        def is_due(id: int) -> bool:
+            seen = self._seen.get((side, id))
+            is_shown = side == Side.FEW_SHOT and id == self.in_view and self._offered[id]
+            return seen != (knowledge, self.shape_kind) and not is_shown
+
+        return list(filter(is_due, queue))
+
+    def _few_shot(
+        self, similar: SimilarObjects, ids: list[int], on_progress: OnProgress
+    ) -> dict[int, list[NewBox]]:
+        suggested = {}
+        for picture in self._project.pictures(ids) if similar.is_ready else ():
+            on_progress("Suggesting boxes", 0, 0)
+            with suppress(FileError):  # The editor says what is wrong with it.
+                suggested[picture.id] = similar.suggest(picture, self.shape_kind)
+        self._seen |= {(Side.FEW_SHOT, id): (similar.version, self.shape_kind) for id in ids}
+        return suggested
+
+    def _learnt(
+        self, run: Run, device: str, ids: list[int], on_progress: OnProgress
+    ) -> dict[int, list[NewBox]]:
+        model = self._model = self._model or replace(
             SuggestingModel.load(self._project, run, device), source=LEARNER
         )
         with self._project.database.reading() as session:
             class_ids = match_classes(present_names(self._project, run), class_names(session))
         suggested: dict[int, list[NewBox]] = {}
-        for picture in self._project.pictures(due):
-            on_progress("Suggesting boxes", len(suggested), len(due))
-            with suppress(FileError):  # The editor says what is wrong with it.
-                suggested[picture.id] = self._model.suggest(picture, class_ids)
-        touched, _ = store_suggestions(self._project, suggested, self._may_change)
-        self._seen.update(due)
+        for picture in self._project.pictures(ids):
+            on_progress("Suggesting boxes", len(suggested), len(ids))
+            with suppress(FileError):
+                suggested[picture.id] = self._shaped(picture, model.suggest(picture, class_ids))
+        self._seen |= {(Side.LEARNER, id): (run, self.shape_kind) for id in ids}
+        return suggested
+
+    def _shaped(self, picture: PictureInfo, boxes: list[NewBox]) -> list[NewBox]:
+        """The learner knows only boxes."""
+        if self.similar and self.leader == Side.LEARNER and self.shape_kind != ShapeKind.BOX:
+            return self.similar.outlined(picture, boxes, self.shape_kind)
+        return boxes
+
+    def _store(self, side: Side, suggested: dict[int, list[NewBox]]) -> Touched:
+        self.contest.enter(side, suggested)
+        if side != self.leader:
+            return Touched()
+        record = self.contest.records[side]
+        scored = {id: record.calibrated(boxes) for id, boxes in suggested.items()}
+        touched, stored = store_suggestions(self._project, scored, self._may_change)
+        self._offered |= {id: list(scored[id]) for id in stored}
         return touched
 
     def _queue(self, explore: bool) -> list[int]:
-        ahead = ids_to_suggest_on(self._project, self.in_view, AHEAD).tolist()
-        if not explore:
+        is_quick = self.leader == Side.LEARNER
+        most = AHEAD if is_quick else FEW_SHOT_AHEAD
+        ahead = ids_to_suggest_on(self._project, self.in_view, most).tolist()
+        if not (explore and is_quick):
             return list(ahead)
         if self._pool is None:
             every = ids_to_suggest_on(self._project)

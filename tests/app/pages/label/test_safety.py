@@ -14,9 +14,9 @@ from darkloom.errors import FileError
 from darkloom.project.edits import Touched
 from darkloom.project.project import Project
 from darkloom.project.sidecars import set_kept
+from darkloom.vision import pictures
 from darkloom.vision.pictures import read_picture
 from darkloom_app.background import wait_for_threads
-from darkloom_app.open_project import picture_files
 from support.labelling import start_labelling, statuses, stored
 
 
@@ -64,9 +64,7 @@ def test_ids_follow_the_users_list_and_change_only_with_it(user, folder):
 def test_a_large_picture_is_decoded_once_and_labelled_at_full_resolution(user, folder, monkeypatch):
     cv2.imwrite(str(folder / "0.bmp"), np.zeros((3000, 4000, 3), np.uint8))
     read = []
-    monkeypatch.setattr(
-        picture_files, "read_picture", lambda at, _: read.append(at) or read_picture(at)
-    )
+    monkeypatch.setattr(pictures, "read_picture", lambda at, _: read.append(at) or read_picture(at))
     start_labelling(user, folder)
     user.find("Done, next")
     user.press("Ctrl+0")
@@ -145,7 +143,7 @@ def test_neighbours_are_decoded_ahead_and_never_on_the_windows_thread(user, fold
         threads[path.name] = threading.current_thread()
         return read_picture(path)
 
-    monkeypatch.setattr(picture_files, "read_picture", spy)
+    monkeypatch.setattr(pictures, "read_picture", spy)
     user.start(folder)
     user.click_row("Pictures", 4, event=QTest.mouseDClick)
     user.read("5 of 8\n")

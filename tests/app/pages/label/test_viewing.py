@@ -6,9 +6,9 @@ import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
 
+from darkloom.vision import pictures
 from darkloom.vision.boxes import Box
 from darkloom.vision.pictures import read_picture
-from darkloom_app.open_project import picture_files
 from support.labelling import colour_at, start_labelling, stored
 
 
@@ -131,7 +131,7 @@ def test_a_thumbnail_stands_in_while_a_picture_is_decoded(user, folder, monkeypa
     cv2.imwrite(str(folder / "0.png"), np.full((90, 120, 3), 77, np.uint8))
     may_decode = threading.Event()
     monkeypatch.setattr(
-        picture_files, "read_picture", lambda at, _: may_decode.wait(60) and read_picture(at)
+        pictures, "read_picture", lambda at, _: may_decode.wait(60) and read_picture(at)
     )
     canvas = start_labelling(user, folder).find("Canvas")
 

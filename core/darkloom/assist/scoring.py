@@ -1,0 +1,72 @@
+"""How likely an outline of the few-shot detector is to be right: a small logistic model."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darkloom.vision.boxes import pairwise_iou
+
+Numbers: TypeAlias = NDArray[np.float64]
+
+# From tests/benchmarks/few_shot_weights.py.
+WEIGHTS = {
+    "bias": -5.58,
+    "vote": 0.94,
+    "likeness": 0.41,
+    "odd size": -0.34,
+    "size": -0.73,
+    "examples": -0.17,
+    "expected IoU": 0.98,
+    "stability": 1.1,
+    "fill": -1.14,
+    "heat at centre": -1.8,
+    "heat around": -0.9,
+    "inside": 5.01,
+    "inside around": -2.24,
+    "fits votes": 5.94,
+    "agreement": 0.72,
+    "peak": 0.99,
+    "by box": -0.8,
+    "fits guess": -0.55,
+}
+USUAL = np.array(list(WEIGHTS.values()))
+_FIRMNESS = 40.0
+"""About how many outlines the usual weights count for, since those of one object are much alike."""
+_NEWTON_STEPS = 12
+
+
+def table(evidence: Mapping[str, NDArray[Any]]) -> Numbers:
+    """A row for each outline, in the order of the weights."""
+    columns = np.broadcast_arrays(*({"bias": np.ones(1), **evidence}[name] for name in WEIGHTS))
+    return np.column_stack(columns).astype(np.float64)
+
+
+def scores(evidence: Numbers, weights: Numbers) -> Numbers:
+    return (1 + np.tanh(evidence @ weights / 2)) / 2
+
+
+def rightness(boxes: Numbers, labels: Numbers) -> Numbers:
+    """From 0 at an IoU of 0.6 to 1 at 0.8."""
+    overlaps: Numbers = pairwise_iou(boxes, labels).max(axis=1, initial=0)
+    return ((overlaps - 0.6) / 0.2).clip(0, 1)
+
+
+def adapted(evidence: Numbers, right: Numbers) -> Numbers:
+    """The usual weights, corrected by what became of a project's own outlines."""
+    spread = evidence.var(axis=0) + 0.01
+    spread[0] = 0.1
+    return fitted(evidence, right, USUAL, _FIRMNESS * spread)
+
+
+def fitted(evidence: Numbers, right: Numbers, prior: Numbers, precision: Numbers) -> Numbers:
+    """Logistic regression with a Gaussian prior, by Newton's method with a bounded step."""
+    weights = prior.copy()
+    for _ in range(_NEWTON_STEPS):
+        chances = scores(evidence, weights)
+        slope = evidence.T @ (chances - right) + precision * (weights - prior)
+        curvature = (evidence.T * (chances * (1 - chances))) @ evidence + np.diag(precision)
+        step = np.linalg.solve(curvature, slope)
+        weights -= step / max(np.sqrt(np.square(evidence @ step).mean()) / 2, 1)
+    return weights
