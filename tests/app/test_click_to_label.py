@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from darkloom.assist.sam import Sam
+from darkloom.datasets.formats import EXPORT_FORMATS
 from darkloom.datasets.records import Origin, Split
 from darkloom.project.edits import SetSplit
 from darkloom.vision.boxes import Box
@@ -46,9 +47,9 @@ def test_a_click_makes_a_polygon_that_is_edited_and_exported(user, tmp_path, ass
     assert edited.bounds.right == pytest.approx(250, abs=1)
 
     user.click("Images")
+    (tmp_path / "out").mkdir()
     user.will_pick(tmp_path / "out")
-    user.click("Export")
-    pick_from_menu("COCO")
+    user.choose("Export labels", EXPORT_FORMATS["coco"].title)
     user.read("Exported")
     files = (json.loads(it.read_text()) for it in (tmp_path / "out").rglob("*.json"))
     (label,) = (label for file in files for label in file["annotations"])

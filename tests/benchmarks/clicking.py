@@ -34,14 +34,15 @@ def measure(helper, name):
         for p in pictures_of(name, Split.TRAIN)[1][:LABELLED]
         for it in p.annotations
     ]
-    classes, sizes = np.array(earlier)[:, 0], np.array(earlier)[:, 1:]
+    latest = np.array(earlier[-MOST_SIZES:])
+    classes, sizes = latest[:, 0], latest[:, 1:]
     for picture in pictures_of(name, Split.VAL)[1]:
         key = PictureKey(picture.path, (picture.width, picture.height), 0, ())
         encoding = helper.encoding(key, key.whole, FULL_SIDE) if picture.annotations else None
         here = sizes * (picture.width * picture.height) ** 0.5
         for label in picture.annotations:
             true, click = label.box, Click(*label.box.centre)
-            prior = SizePrior(here[classes == label.class_index][-MOST_SIZES:], here[-MOST_SIZES:])
+            prior = SizePrior(here[classes == label.class_index], here)
             began = time.perf_counter()
             choices = at_click(sam, encoding, click, prior)
             if choices.segment:

@@ -25,6 +25,7 @@ _LIBRARIES = {
     "Numba": "numba",
     "OpenCV": "cv2",
     "Pillow": "PIL",
+    "Shapely": "shapely",
     "SQLAlchemy": "sqlalchemy",
     "ONNX": "onnx",
     "ONNX Runtime": "onnxruntime",

@@ -13,7 +13,7 @@ from darkloom.vision.boxes import Box, pairwise_iou
 
 LOOSE = 0.85
 """SAM expects a tight box, so a loose one is shrunk to this share of its sides."""
-_BANDWIDTH, _OTHER_CLASSES, _LEAST_DENSITY, _USUAL_DENSITY = 0.4, 0.1, 0.003, 0.2
+_BANDWIDTH, _OTHER_CLASSES, _LEAST_DENSITY, _USUAL_DENSITY = 0.4, 0.1, 0.003, 0.35
 _SAME_IOU = 0.9
 
 
@@ -23,6 +23,12 @@ class SizePrior:
 
     of_class: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 2)))
     of_any: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 2)))
+
+    @property
+    def trust(self) -> float:
+        """Sizes tell less the more they vary within the class."""
+        spread = np.sqrt(np.log(self.of_class).var(axis=0).sum()) if len(self.of_class) else 1
+        return max(1.2 - 0.95 * float(spread), 0.1)
 
     def density(self, box: Box) -> float:
         """A kernel estimate, which is 1 if all had just this size."""
@@ -49,18 +55,22 @@ class Choices(NamedTuple):
 
 
 def at_click(sam: Sam, encoding: Encoding, click: Click, prior: SizePrior) -> Choices:
-    """SAM's favourite is often a part, so the sizes of the class's labels have a say."""
+    """SAM's own favourite is often a part, so the sizes of the class's labels have a say.
+
+    The weights were fitted on the suite's validation splits.
+    """
+    plain, trust = segments(sam, encoding, [click]), prior.trust
+    boxes, sized = [it.box for it in plain], []
+    if len(prior.of_class) and all(prior.density(it) < _USUAL_DENSITY for it in boxes):
+        usual = Box.around(click.x, click.y, *np.median(prior.of_class, axis=0))
+        sized = segments(sam, encoding, [click], usual)
 
     def merit(it: Segment) -> float:
-        density = prior.density(it.box) + _LEAST_DENSITY
-        return float(np.log(density) + 1.5 * it.score + it.stability)
+        agreement = pairwise_iou(it.box, boxes).sum() - (0.9 if it in sized else 1)
+        size = trust * np.log(prior.density(it.box) + _LEAST_DENSITY)
+        return float(size + 1.35 * it.stability + 0.8 * agreement)
 
-    ranked = [(merit(it), it) for it in segments(sam, encoding, [click])]
-    is_usual = any(prior.density(it.box) >= _USUAL_DENSITY for _, it in ranked)
-    if len(prior.of_class) and not is_usual:
-        usual = Box.around(click.x, click.y, *np.median(prior.of_class, axis=0))
-        ranked += [(merit(it) - 1, it) for it in segments(sam, encoding, [click], usual)]
-    return _choices([it for _, it in sorted(ranked, key=lambda pair: -pair[0])])
+    return _choices(sorted([*plain, *sized], key=merit, reverse=True))
 
 
 def at_clicks(
