@@ -210,3 +210,19 @@ def test_a_damaged_mask_is_named_or_read_right(data):
         reading = read(Path(scratch), {"SegmentationClass/a.png": mask})
     [picture] = reading.dataset.pictures
     assert (picture.status, len(reading.notes)) in (("done", 0), ("unlabelled", 1))
+
+
+def test_masks_give_way_to_label_files_even_if_they_cover_more_pictures(tmp_path):
+    masks = {"masks/a.png": saved(blocks(255)), "masks/b.png": saved(blocks(0))}
+    labels = {"labels/a.txt": "1 .5 .5 .5 .5", "classes.txt": "cat\ndog"}
+    reading = read(tmp_path, masks | labels | {"images/b.jpg": picture_bytes("b", size=SIZE)})
+    assert reading.dataset.classes == ("cat", "dog")
+    assert [a.class_index for it in reading.dataset.pictures for a in it.annotations] == [1]
+
+
+@pytest.mark.parametrize("names", [("masks/a", "masks/b"), ("a", "a_mask")])
+def test_a_picture_with_a_label_file_of_its_own_is_no_mask(tmp_path, names):
+    files = {f"{name}.png": saved(blocks(*[255] * n)) for n, name in enumerate(names, 1)}
+    files |= {f"{name}.txt": "0 .5 .5 .5 .5" for name in names}
+    pictures = read_dataset(lay_out(tmp_path, files=files)).dataset.pictures
+    assert [len(it.annotations) for it in pictures] == [1, 1]

@@ -189,6 +189,7 @@ def test_masks_that_cocos_own_code_packed_come_in_pixel_for_pixel(read):
         ([[1.5] * 200_002], "limit of 100,000 vertices"),
         ([np.random.default_rng(0).uniform(10, 40, 2_000).tolist()], "limit of 10,000 crossings"),
         ([[0.05, 0.1, 0.2, 0.1, 0.2, 0.4]], "lies elsewhere than its box"),
+        ([[10, 10, 25, 10, 25, 25]], "lies elsewhere than its box"),
         ([[10, 10, 20, 20, 30, 30]], "no area"),
         ([[10, 10, 1e300, 20, 30, 1e300]], "far outside"),
         ([[10, 10, 20, "x", 30, 30]], "unreadable"),

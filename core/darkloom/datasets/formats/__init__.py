@@ -206,7 +206,10 @@ class _Reader:
                 raise unread or FileError(self._source.path, problem)
             format = "darknet" if find_class_lists(self._source) else PICTURES_ONLY
             readings[format] = self.read(format)
-        best = max(readings, key=lambda it: readings[it].labels.fullness)
+        # Masks seldom name their classes, so they give way to any label files that have shapes.
+        has_shapes = any(it.labels.fullness[2] for key, it in readings.items() if key != "masks")
+        rivals = [it for it in readings if not (it == "masks" and has_shapes)]
+        best = max(rivals, key=lambda it: readings[it].labels.fullness)
         collector = readings.pop(best)
         collector.notes.listed += [*errors, unread] if unread else errors
         self._add_others(collector, readings)

@@ -167,7 +167,7 @@ def beside_box(figure: Figure, box: Box, size: tuple[int, int]) -> Figure:
     if box.is_empty:
         return Figure(figure.shape)
     ours, theirs = bounds_of(figure.shape).clipped(*size), box.clipped(*size)
-    slack = [2 + side / 2 for side in (box.width, box.height)] * 2
+    slack = [4 + side / 5 for side in (box.width, box.height)] * 2
     if any(abs(a - b) > most for a, b, most in zip(ours, theirs, slack, strict=True)):
         raise BadShape("has an outline that lies elsewhere than its box.")
     return Figure(figure.shape, (box,))

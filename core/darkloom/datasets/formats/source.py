@@ -48,6 +48,10 @@ from darkloom.vision.generated import YOLO_RUN
 APART = 2
 
 
+_BESIDE = (".txt", ".xml", ".json")
+"""A picture with such a file of its own is no mask."""
+
+
 class Source:
     """A folder, or one `chosen` file that lists some of the pictures around it."""
 
@@ -92,7 +96,11 @@ class Source:
         is_part = is_for_masks(self.folder)
         outside = masks_next_door(self.folder)
         theirs = pictures_next_door(self.folder, on_progress) if is_part and self.pictures else []
-        masks = dict.fromkeys(find_masks(self.pictures + outside, theirs))
+        found = find_masks(self.pictures + outside, theirs)
+        labelled = {
+            it.with_suffix("") for it in self.files if found and it.suffix.lower() in _BESIDE
+        }
+        masks = dict.fromkeys(it for it in found if it.with_suffix("") not in labelled)
         self.pictures = [picture for picture in self.pictures if picture not in masks]
         if is_part or outside:
             self.files = list(dict.fromkeys(self.files + lists_above(list(masks))))
