@@ -4,7 +4,7 @@ import threading
 
 import cv2
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QRectF, Qt
 from PySide6.QtTest import QTest
 
 from darkloom.assist.sam import Sam
@@ -13,7 +13,15 @@ from darkloom.datasets.records import Origin, Split
 from darkloom.project.edits import SetSplit
 from darkloom.vision.boxes import Box
 from darkloom.vision.shapes import Polygon, RotatedBox, shape_iou
-from support.labelling import click_picture, in_background, pick_from_menu, shapes, start_labelling
+from darkloom_app.pages.label import page
+from support.labelling import (
+    click_picture,
+    in_background,
+    pick_from_menu,
+    shapes,
+    start_labelling,
+    stored,
+)
 from support.scenes import save_scenes, scene
 
 CTRL = Qt.KeyboardModifier.ControlModifier
@@ -91,30 +99,49 @@ def test_previews_steps_corrections_and_snapping(user, tmp_path, assist_models):
 def test_a_click_waits_for_its_own_picture(user, tmp_path, assist_models, monkeypatch):
     may_encode, encode = threading.Event(), Sam.encode
     monkeypatch.setattr(Sam, "encode", lambda *it: may_encode.wait(60) and encode(*it))
-    pictures = scene((200, 150), discs=[(50, 50, 20)]), scene((200, 150), squares=[(50, 50, 35)])
+    pictures = scene((200, 150), [(50, 50, 20)]), scene((200, 150), [(150, 90, 25)], [(50, 50, 35)])
     start_clicking(user, save_scenes(tmp_path / "in", *pictures))
     click_picture(user, 50, 50)
     user.workspace.label.show_picture(2)
 
     def click_at_once():
         click_picture(user, 50, 50)
+        user.press("1")
+        click_picture(user, 150, 90)
+        user.press("2")
         may_encode.set()
 
-    (square,) = changed(user, click_at_once, place=1)
+    square, _ = changed(user, click_at_once, place=1)
     assert shape_iou(square, Box(15, 15, 85, 85)) > 0.9
+    assert [name for name, *_ in stored(user, 1)] == ["cat", "dog"]
     assert shapes(user, 0) == []
 
 
+def test_an_object_that_reaches_out_of_a_zoomed_view_is_not_cut(user, tmp_path, assist_models):
+    start_clicking(user, save_scenes(tmp_path / "in", scene((1600, 1200), [(800, 600, 400)])))
+    user.canvas.zoom_to(QRectF(1000, 500, 300, 200))
+    (disc,) = changed(user, lambda: click_picture(user, 1100, 600))
+    assert shape_iou(disc, Box(400, 200, 1200, 1000)) > 0.9
+
+
 def test_the_first_label_brings_suggestions_and_boxes_become_outlines(
-    user, tmp_path, assist_models
+    user, tmp_path, assist_models, monkeypatch
 ):
     discs = [(60, 60, 28), (200, 220, 28), (330, 90, 28)]
     start_labelling(user, save_scenes(tmp_path / "in", scene((400, 300), discs)))
     in_background(user, SetSplit([1], Split.TRAIN))
-    user.read("Suggesting by likeness")
+    user.read("One label is enough")
+    monkeypatch.setattr(page, "REACTION_S", 60)
     user.drag(31, 31, 89, 89)
     user.wait_until(lambda: len(user.canvas.shapes) == 3, PATIENCE_MS)
     user.press("Enter")
+    user.read("Suggestions have just come")
+
+    monkeypatch.setattr(page, "REACTION_S", 0)
+    user.press("2")
+    user.wait_until(lambda: [it.caption[:3] for it in user.canvas.shapes] == ["dog"] * 3)
+    user.press("Enter")
+    assert [name for name, *_ in stored(user)] == ["dog"] * 3
 
     user.click("Pre-label")
     pick_from_menu("Turn all boxes into polygons")
@@ -126,6 +153,7 @@ def test_the_first_label_brings_suggestions_and_boxes_become_outlines(
 
 def test_nothing_is_downloaded_unasked_and_a_failure_is_told(user, folder):
     start_labelling(user, folder)
+    assert user.find("Get suggestions from the first label")
     user.click("Click to label")
     user.read("244 MB in all")
     user.click("Download")

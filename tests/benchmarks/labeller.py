@@ -25,10 +25,9 @@ from msgspec.structs import replace
 
 from darkloom.datasets.records import Split
 from darkloom.project.edits import AddClass, Compound, SetSplit
-from darkloom.project.edits.bulk_edits import AddBoxes, DeleteBoxes
+from darkloom.project.edits.bulk_edits import AddBoxes, DeleteBoxes, NewBox
 from darkloom.project.edits.label_edits import FinishPicture, KeepBoxes
 from darkloom.project.project import Project
-from darkloom.project.records import NewBox
 from darkloom.project.suggestions import learning
 from darkloom.project.suggestions.lookahead import Lookahead
 from darkloom.vision.boxes import Box, pairwise_iou

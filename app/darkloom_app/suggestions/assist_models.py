@@ -22,13 +22,16 @@ class AssistModels(QObject):
         super().__init__(owner)
         self.assistant: Assistant | None = None
         self._toasts, self._getting = toasts, TaskHandle()
-        self._check(lambda size: size or self._arrive())
+        self._check(lambda size: None if size else self._arrive())
 
     def when_here(self, then: Callable[[], object]) -> None:
         if self.assistant:
             then()
         elif not self._getting.running:
             self._check(partial(self._offer, then))
+
+    def get(self) -> None:
+        self.when_here(lambda: None)
 
     def _check(self, on_size: Callable[[int], object]) -> None:
         """It may hash a file in the user's folder."""

@@ -33,6 +33,7 @@ class Assists(QObject):
         page.add_command(Command("Whole or part", "Shift+E", partial(self._step, -1)))
         find = partial(models.when_here, self._find_more)
         page.add_command(Command("Find more like this", "M", find, lambda: page.editor.own))
+        suggester.upgrade = "Get suggestions from the first label", models.get
         suggester.offers = [
             (
                 f"Turn all boxes into {words}",
@@ -50,6 +51,7 @@ class Assists(QObject):
     def _take_models(self) -> None:
         assistant = self._page.snapper.assistant = self._models.assistant
         assert assistant
+        self._suggester.upgrade = None
         self._suggester.use(assistant)
         if self._suggester.settings.clicks:
             self._use_tool(is_on=True)
@@ -85,7 +87,7 @@ class Assists(QObject):
             self._toasts.run("Looking for more", lambda _: work(), self._tell_found)
 
     def _tell_found(self, touched: Touched) -> None:
-        if found := len(touched.created):
+        if found := sum(box.id in touched.created for box in self._page.editor.suggested):
             self._toasts.tell(f"Found {found:,} more. Enter accepts the dashed ones.")
         else:
             less_sure = " Press [ to see less likely ones." * bool(touched.pictures)

@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from PySide6.QtCore import QTimer
+
 from darkloom.assist.assistant import Assistant
 from darkloom.datasets.records import Status
 from darkloom.models import zoo
@@ -25,7 +27,7 @@ from darkloom.project.suggestions.similar import SimilarObjects
 from darkloom.project.suggestions.track_record import Side
 from darkloom.runs.folder import Run
 from darkloom.wording import counted
-from darkloom_app.background import BackgroundTask, TaskHandle, TaskSlot
+from darkloom_app.background import BackgroundTask, TaskHandle, TaskSlot, post
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
 from darkloom_app.pages.label.page import LabelPage
@@ -34,6 +36,8 @@ from darkloom_app.suggestions.suggester import Suggester
 from darkloom_app.worker_process import start_worker
 
 RERANK_VISITS = 20
+CLASS_KEY_MS = 600
+"""A new label is often given its class just afterwards."""
 
 
 class BoxSuggester(Suggester):
@@ -50,6 +54,8 @@ class BoxSuggester(Suggester):
         self._suggesting = TaskHandle()
         self._working = threading.Lock()
         self._page, self._to_follow = page, deque[PictureInfo](maxlen=1)
+        self._pausing = QTimer(self, singleShot=True, interval=CLASS_KEY_MS)
+        self._pausing.timeout.connect(self._follow_labels)
         self._was_done = False
         """Whether the picture in view was, when the user came to it."""
         self._visits = self._outside_changes = 0
@@ -58,6 +64,9 @@ class BoxSuggester(Suggester):
         self.threshold_proposed.connect(page.propose_threshold)
         page.picture_shown.connect(self.visit)
         page.editor.handled.connect(self._take_handled)
+        document.totals_changed.connect(self.changed)
+        page.editor.finishing.connect(self._lookahead.following.finished.add)
+        document.edited.connect(self._take_edit)
         page.canvas.tool_changed.connect(self._follow_shape_kind)
         self._follow_shape_kind()
         page.unfinished_order = self.order
@@ -81,6 +90,8 @@ class BoxSuggester(Suggester):
         if standing := contest.standing:
             learner, other = (f"{max(it, 0):.0%}" for it in standing)
             return f"Likeness saves {other} of the work; the learner, {learner}."
+        if not self._document.summary.boxes:
+            return "One label is enough for suggestions."
         return "Suggesting by likeness to your labels."
 
     def use(self, assistant: Assistant) -> None:
@@ -140,10 +151,18 @@ class BoxSuggester(Suggester):
 
     def _take_handled(self) -> None:
         """Who only corrects a finished picture is not looking for more."""
-        picture = self._page.editor.picture
-        if picture and self._lookahead.similar and not self._was_done:
+        if self._lookahead.similar and not self._was_done:
+            self._pausing.start()
+
+    def _follow_labels(self) -> None:
+        if (picture := self._page.editor.picture) and not self._was_done:
             self._to_follow.append(picture)
             self._suggest()
+
+    def _take_edit(self, touched: Touched) -> None:
+        if self._lookahead.similar and (id := self.in_view) in touched.pictures and id:
+            withdraw = self._lookahead.following.withdraw
+            BackgroundTask(self, lambda _: withdraw(id), self.take_in, self._fail)
 
     def _follow_shape_kind(self) -> None:
         self._lookahead.shape_kind = self._page.canvas.shape_kind
@@ -181,13 +200,18 @@ class BoxSuggester(Suggester):
         if run == self._training.model:  # Or its files went because it has just been replaced.
             self._fail(error)
 
+    def _show_found(self, touched: Touched) -> None:
+        """From any thread."""
+        if touched.pictures:
+            post(self, partial(self._page.show_surprise, partial(self._document.take_in, touched)))
+
     def _advance(self, run: Run | None, explore: bool, on_progress: OnProgress) -> None:
         """Ranking reads every suggestion, so it is not done for each picture."""
         lookahead, device = self._lookahead, Preferences.load().device
         while run == self._training.model and self._may_suggest and (run or lookahead.similar):
             with self._working:
                 if self._to_follow:
-                    self.take_in(lookahead.follow_labels(self._to_follow.pop()))
+                    self._show_found(lookahead.follow_labels(self._to_follow.pop()))
                 touched = lookahead.advance(run, device, explore=explore, on_progress=on_progress)
             if touched is None:
                 break

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, Qt, QTimer
@@ -40,6 +40,8 @@ _Question = Callable[[Encoding], _Answer]
 class ClickTool(BoxTool):
     """SAM answers on another thread, one question at a time, and clicks go before the pointer."""
 
+    advice = "Click each object. Zoom in for small ones."
+
     def __init__(
         self, page: LabelPage, assistant: Assistant, on_error: Callable[[Exception], object]
     ) -> None:
@@ -50,8 +52,10 @@ class ClickTool(BoxTool):
         self._asking = TaskSlot(self._encoder, self._fail)
         self._retry = QTimer(self._encoder, singleShot=True, interval=SETTLING_MS)
         self._retry.timeout.connect(self._ask_next)
-        self._presses: deque[Pointer | Box] = deque()
-        """The first stays here until it has been answered."""
+        self._presses: deque[tuple[Pointer | Box, int | None]] = deque()
+        """With its class, if that is settled. The first stays here until it has been answered."""
+        project = page.editor.document.project
+        self._prior = lru_cache(1)(lambda size, class_id, _: size_prior(project, size, class_id))
         self._pointer: QPointF | None = None
         self._preview: _Answer | None = None
         self._made: tuple[BoxInfo, _Answer] | None = None
@@ -134,7 +138,7 @@ class ClickTool(BoxTool):
         for click in latest.clicks if (latest := self._latest) else ():
             place = to_screen.map(QPointF(click.x, click.y))
             marks.paint_dots(painter, [place], 4.5, _DOT_COLOURS[click.is_inside])
-        waiting = (to_screen.map(it.at) for it in self._presses if isinstance(it, Pointer))
+        waiting = (to_screen.map(it.at) for it, _ in self._presses if isinstance(it, Pointer))
         marks.paint_dots(painter, waiting, 4.5)
 
     def reset(self) -> None:
@@ -170,35 +174,49 @@ class ClickTool(BoxTool):
         return preview if preview and self.is_near(QPointF(*preview.clicks[0][:2]), at) else None
 
     def _queue(self, press: Pointer | Box) -> None:
-        if not self._presses:
+        """A class key since the last press was meant for that one."""
+        if self._presses:
+            self._presses[-1] = self._presses[-1][0], self._editor.current_class
+        else:
             self._asking.cancel()
-        self._presses.append(press)
+        self._presses.append((press, None))
         self._ask_next()
 
     def _ask_next(self) -> None:
         if self._asking.running or not (self._presses or self._pointer):
             return
         if self._presses:
-            latest, press = self._latest, self._presses[0]
-            if latest and isinstance(press, Pointer) and _is_correcting(press):
-                self._ask(self._correction(latest, press.at), partial(self._answer, self._reshape))
-            else:
-                question = self._boxed(press) if isinstance(press, Box) else self._clicked(press.at)
-                self._ask(question, partial(self._answer, self._make))
+            self._ask_about(self._presses[0][0])
         elif self._encoder.is_settling and not self._encoder.is_ready:
             self._retry.start()
         elif self._pointer and not self._preview_at(self._pointer):
             self._ask(self._clicked(self._pointer), self._show)
 
-    def _ask(self, question: _Question, on_answer: Callable[[_Answer], None]) -> None:
+    def _ask_about(self, press: Pointer | Box) -> None:
+        latest = self._latest
+        if isinstance(press, Box):
+            self._ask(self._boxed(press), self._take_made, press)
+        elif latest and latest.choices.segment and _is_correcting(press):
+            question = self._correction(latest, press.at)
+            self._ask(question, self._take_corrected, latest.choices.segment.box)
+        else:
+            self._ask(self._clicked(press.at), self._take_made)
+
+    def _ask(
+        self, question: _Question, on_answer: Callable[[_Answer], None], about: Box | None = None
+    ) -> None:
+        """An object that reaches out of a zoomed view is asked about on the whole picture."""
         if (sight := self._encoder.sight) is None:
             return self.reset()
+        first, size = sight.whole if about and not sight.holds(about) else sight, sight.key.size
 
         def work(_: object) -> _Answer:
-            answer = question(sight.encoding(self._assistant))
+            answer = question(first.encoding(self._assistant))
+            if answer.choices.segment and answer.choices.segment.is_cut(size):
+                answer = question(sight.whole.encoding(self._assistant))
             if segment := answer.choices.segment:
                 segment.shape(ShapeKind.POLYGON)  # It is traced here, and not while painting.
-            return answer
+            return answer._replace(choices=answer.choices.uncut(size))
 
         def take(answer: _Answer) -> None:
             on_answer(answer)
@@ -210,7 +228,7 @@ class ClickTool(BoxTool):
     def _clicked(self, at: QPointF) -> _Question:
         editor, click = self._editor, Click(at.x(), at.y())
         size = round(self.canvas.bounds.width()), round(self.canvas.bounds.height())
-        prior = partial(size_prior, editor.document.project, size, editor.current_class)
+        prior = partial(self._prior, size, editor.current_class, editor.document.own_revision)
         sam = self._assistant.sam
         return lambda encoding: _Answer((click,), None, at_click(sam(), encoding, click, prior()))
 
@@ -229,14 +247,21 @@ class ClickTool(BoxTool):
     def _show(self, answer: _Answer) -> None:
         self._preview = answer if self._pointer else None
 
-    def _answer(self, use: Callable[[_Answer], None], answer: _Answer) -> None:
-        self._presses.popleft()
-        use(answer)
+    def _take_made(self, answer: _Answer) -> None:
+        self._make(answer, self._presses.popleft()[1])
 
-    def _make(self, answer: _Answer) -> None:
+    def _take_corrected(self, answer: _Answer) -> None:
+        self._presses.popleft()
+        self._reshape(answer)
+
+    def _make(self, answer: _Answer, class_id: int | None = None) -> None:
         if segment := answer.choices.segment:
-            self.canvas.deliver(segment.shape(self.canvas.shape_kind))
+            self.canvas.select([])
+            self.canvas.deliver(segment.shape(self.canvas.shape_kind), class_id)
             self._remember(answer)
+            after = self._presses[0][0] if self._presses else None
+            if after and not (isinstance(after, Pointer) and _is_correcting(after)):
+                self.canvas.select([])  # A class key now is meant for a later click.
         else:
             self.canvas.refused.emit("No object stands out there. Zoom in, or draw it by hand.")
 

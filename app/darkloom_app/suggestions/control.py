@@ -4,7 +4,8 @@ from functools import partial
 
 from PySide6.QtWidgets import QMenu, QWidget
 
-from darkloom.project.suggestions.learning import Phase
+from darkloom.datasets.records import Status
+from darkloom.project.suggestions.learning import FIRST_PICTURES, Phase
 from darkloom_app.log import explain
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
@@ -28,7 +29,7 @@ class SuggestionControl(QWidget):
         self, document: Document, runs: RunWatch, suggester: Suggester, toasts: Toasts
     ) -> None:
         super().__init__()
-        self._suggester, self._toasts = suggester, toasts
+        self._document, self._suggester, self._toasts = document, suggester, toasts
         self._told: Exception | None = None
         self._learn, self._order = Tick("Learn as I label"), Tick("Most informative first")
         self._learn.clicked.connect(lambda is_on: suggester.choose(is_on=is_on))
@@ -36,14 +37,15 @@ class SuggestionControl(QWidget):
         self._order.setToolTip("Enter and PgDn go to the pictures that the model doubts most.")
         self._status = Line(look="note")
         self._progress = Text(look="note", wrap=True)
+        words, get = suggester.upgrade or ("", lambda: None)
+        self._upgrade = Button(words, get, look="link")
         self._retry = Button("Start again", suggester.start_again, look="link")
         self._choose = Button("Choose", look="link")
         self._choose.setMenu(self._starting_points())
         prelabel = PrelabelButton(document, runs, suggester, toasts)
         status = row(self._status, self._choose, self._retry, gap=4, grow=self._status)
-        self.setLayout(
-            column(row(self._learn, STRETCH, prelabel), self._order, status, self._progress, gap=0)
-        )
+        heading = row(self._learn, STRETCH, prelabel)
+        self.setLayout(column(heading, self._order, status, self._progress, self._upgrade, gap=0))
         self._status.setFixedHeight(24)
         self._order.setVisible(suggester.can_rank)
         suggester.changed.connect(self._refresh)
@@ -74,6 +76,8 @@ class SuggestionControl(QWidget):
         self._status.setText("Learning has stopped" if failure else self._words())
         set_look(self._status, "warning" if failure else "note")
         self._progress.say(suggester.progress() if suggester.settings.is_on else "")
+        is_early = self._document.summary.statuses[Status.DONE] < FIRST_PICTURES
+        self._upgrade.setVisible(bool(suggester.upgrade and suggester.settings.is_on and is_early))
         self._retry.setVisible(failure is not None)
         self._choose.setVisible(suggester.phase == Phase.NEEDS_MODEL and not failure)
         if failure is not self._told:

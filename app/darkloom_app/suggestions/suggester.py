@@ -39,6 +39,8 @@ class Suggester(QObject):
         """Set while the user pre-labels the project, which the learner gives way to."""
         self.offers: list[tuple[str, Callable[[], object]]] = []
         """More for the Pre-label menu."""
+        self.upgrade: tuple[str, Callable[[], object]] | None = None
+        """A link to what would make it better."""
         self.in_view: int | None = None
         self._document, self._runs = document, runs
         self._is_labelling, self._is_machine_busy = page.isVisible, is_machine_busy

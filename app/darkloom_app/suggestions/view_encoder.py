@@ -27,6 +27,13 @@ class Sight(NamedTuple):
     view: View
     pixels: Pixels
 
+    @property
+    def whole(self) -> "Sight":
+        return self._replace(view=self.key.whole)
+
+    def holds(self, box: Box) -> bool:
+        return Box(*self.view).contains(*box[:2]) and Box(*self.view).contains(*box[2:])
+
     def encoding(self, assistant: Assistant) -> Encoding:
         """The best that there is. If there is none, this waits for the quick one."""
         best = assistant.kept(self.key, self.view, FULL_SIDE)
@@ -52,9 +59,7 @@ class ViewEncoder(QObject):
         key, pixels, last = picture.key, canvas.picture.pixels, self._sight
         shown = box_of(canvas.in_sight).clipped(*key.size)
         view = view_in_sight(shown, key.size)
-        if not (
-            last and last.key == key and last.pixels is pixels and _serves(last.view, shown, view)
-        ):
+        if not (last and last.key == key and last.pixels is pixels and _serves(last, shown, view)):
             self._sight = Sight(key, view, pixels)
         return self._sight
 
@@ -91,6 +96,5 @@ class ViewEncoder(QObject):
                 self._assistant.encoding(upcoming.key, upcoming.key.whole, FULL_SIDE)
 
 
-def _serves(view: View, shown: Box, wanted: View) -> bool:
-    holds = Box(*view).contains(*shown[:2]) and Box(*view).contains(*shown[2:])
-    return holds and Box(*view).area <= _LOOSEST_VIEW * Box(*wanted).area
+def _serves(sight: Sight, shown: Box, wanted: View) -> bool:
+    return sight.holds(shown) and Box(*sight.view).area <= _LOOSEST_VIEW * Box(*wanted).area

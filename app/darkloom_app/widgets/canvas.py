@@ -42,8 +42,8 @@ TOOLS: dict[ShapeKind, type[Tool]] = {
 
 
 class Canvas(BoxView):
-    drawn = Signal(object)
-    """With a new shape."""
+    drawn = Signal(object, object)
+    """With a new shape, and its class if that is not the current one."""
     reshaped = Signal(object)
     """With the list of figures as they now are."""
     stamped = Signal(QPointF)
@@ -114,9 +114,9 @@ class Canvas(BoxView):
         self.setFocus()
         self._refresh()
 
-    def deliver(self, shape: Shape) -> None:
+    def deliver(self, shape: Shape, class_id: int | None = None) -> None:
         self._draw_next = False
-        self.drawn.emit(shape)
+        self.drawn.emit(shape, class_id)
 
     def change(self, figures: list[Figure]) -> None:
         if all(within(it.shape, *self.bounds.size().toTuple()) for it in figures):

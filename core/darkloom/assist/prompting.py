@@ -50,6 +50,11 @@ class Choices(NamedTuple):
     def segment(self) -> Segment | None:
         return self.segments[self.chosen] if self.segments else None
 
+    def uncut(self, size: tuple[int, int]) -> "Choices":
+        """Without the others that reach out of their view of a picture of this size."""
+        kept = [it for it in self.segments if it is self.segment or not it.is_cut(size)]
+        return Choices(kept, kept.index(self.segment)) if self.segment else self
+
     def stepped(self, by: int) -> "Choices":
         return self._replace(chosen=(self.chosen + by) % max(len(self.segments), 1))
 

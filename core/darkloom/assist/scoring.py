@@ -44,7 +44,7 @@ def table(evidence: Mapping[str, NDArray[Any]]) -> Numbers:
 
 
 def scores(evidence: Numbers, weights: Numbers) -> Numbers:
-    return (1 + np.tanh(evidence @ weights / 2)) / 2
+    return np.asarray((1 + np.tanh(evidence @ weights / 2)) / 2, np.float64)
 
 
 def rightness(boxes: Numbers, labels: Numbers) -> Numbers:

@@ -25,7 +25,7 @@ class Segment:
     ) -> None:
         """`score` is the IoU that SAM expects. A part with a click in it stays, however small."""
         left, top, right, bottom = encoding.view
-        self.score, self._origin = score, (left, top)
+        self.score, self._view, self._origin = score, encoding.view, (left, top)
         self._cell = (right - left) / logits.shape[1], (bottom - top) / logits.shape[0]
         self.stability = int((logits > 1).sum()) / max(int((logits > -1).sum()), 1)
         cells = [self._cell_at(it, logits.shape) for it in clicks if it.is_inside]
@@ -42,7 +42,13 @@ class Segment:
 
     @property
     def area(self) -> float:
-        return int(self.mask.sum()) * self._cell[0] * self._cell[1]
+        return float(self.mask.sum() * self._cell[0] * self._cell[1])
+
+    def is_cut(self, size: tuple[int, int]) -> bool:
+        """Whether it reaches an edge of its view, where a picture of this size goes on."""
+        sides = self.mask[:, 0], self.mask[0], self.mask[:, -1], self.mask[-1]
+        edges = zip(sides, self._view, (0, 0, *size), strict=True)
+        return any(side.any() and edge != limit for side, edge, limit in edges)
 
     def covers(self, click: Click) -> bool:
         return bool(self.mask[self._cell_at(click, self.mask.shape)])

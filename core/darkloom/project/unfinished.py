@@ -6,9 +6,9 @@ from sqlalchemy import Select, select, tuple_
 from darkloom.datasets.records import Status
 from darkloom.project.held_out import TAKES_SUGGESTIONS
 from darkloom.project.project import Project
-from darkloom.project.queries import HAS_WAITING_OUTLINE
+from darkloom.project.queries import OUTLINE_WAITS
 from darkloom.project.rows import IdArray, Ids, among, read_ids
-from darkloom.project.schema import BY_NAME, PictureRow
+from darkloom.project.schema import BY_NAME, BoxRow, PictureRow
 
 NEEDS_WORK = select(PictureRow.id).where(
     PictureRow.status != Status.DONE, PictureRow.problem.is_(None)
@@ -49,7 +49,8 @@ def next_unfinished(project: Project, picture_id: int, *, backwards: bool = Fals
 
 def next_with_waiting_outlines(project: Project, picture_id: int) -> int | None:
     """Likewise."""
-    waiting = select(PictureRow.id).where(HAS_WAITING_OUTLINE, PictureRow.problem.is_(None))
+    has_some = PictureRow.id.in_(select(BoxRow.picture_id).where(OUTLINE_WAITS))
+    waiting = select(PictureRow.id).where(has_some, PictureRow.problem.is_(None))
     return _next_of(waiting, project, picture_id, backwards=False)
 
 

@@ -9,6 +9,7 @@ from darkloom.project.edits.bulk_edits import AddBoxes, DeleteBoxes
 from darkloom.project.edits.label_edits import FinishPicture, KeepBoxes
 from darkloom.project.records import BoxInfo, NewBox
 from darkloom.project.suggestions import LEARNER, lookahead
+from darkloom.project.suggestions import similar as similar_module
 from darkloom.project.suggestions.lookahead import Lookahead
 from darkloom.project.suggestions.outlining import outline_boxes
 from darkloom.project.suggestions.similar import SimilarObjects
@@ -162,3 +163,31 @@ def test_rejected_outlines_lower_the_scores_of_their_like():
     )
     assert before[was_kept].mean() < before[~was_kept].mean()
     assert after[was_kept].mean() > after[~was_kept].mean() + 0.1
+
+
+@pytest.mark.parametrize("ending", ["undone", "finished"])
+def test_finds_go_with_their_label_and_spare_a_finished_picture(tmp_path, ending):
+    with project_with(tmp_path, FIRST) as project:
+        ahead, picture = Lookahead(project), project.pictures()[0]
+        ahead.similar = Fixed(ELSEWHERE)
+        ahead.visit(1)
+        drawn = project.apply(AddBoxes([NewBox(1, DISC, THERE)]))
+        if ending == "finished":
+            ahead.following.finished.add(1)
+        else:
+            assert ahead.follow_labels(picture).created
+            project.apply(drawn.undo)
+            ahead.following.withdraw(1)
+            assert project.boxes(1) == []
+            project.apply(AddBoxes([NewBox(1, DISC, THERE)]))
+        ahead.follow_labels(picture)
+        assert len(project.boxes(1)) == (2 if ending == "undone" else 1)
+
+
+def test_it_learns_from_the_latest_pictures_and_from_every_class(tmp_path, monkeypatch):
+    monkeypatch.setattr(similar_module, "MOST_PICTURES", 4)
+    with project_with(tmp_path, *[scene((40 + n, 40)) for n in range(9)]) as project:
+        labels = [NewBox(id, SQUARE if id == 8 else DISC, THERE) for id in range(1, 10)]
+        project.apply(AddBoxes(labels))
+        with project.database.reading() as session:
+            assert similar_module._pictures_to_learn(session, [9, 4, 2]) == [2, 1, 8, 4]

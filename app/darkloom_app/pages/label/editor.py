@@ -32,6 +32,8 @@ class BoxEditor(QObject):
     """The boxes on show, or the selection among them."""
     sized = Signal(float, float)
     """The user has drawn or resized a box."""
+    finishing = Signal(int)
+    """With the picture that the user is declaring done."""
     handled = Signal(object)
     """With the ids of the boxes that the user has just made or changed."""
 
@@ -98,9 +100,9 @@ class BoxEditor(QObject):
         self._threshold = threshold
         self._show(self.stored)
 
-    def draw(self, shape: Shape) -> None:
-        """With the current class."""
-        class_id = self._classes.current_or_first()
+    def draw(self, shape: Shape, class_id: int | None = None) -> None:
+        """By default, with the current class."""
+        class_id = class_id or self._classes.current_or_first()
         if self.picture and class_id is not None:
             self.add([NewBox.of(self.picture.id, class_id, shape)])
 
@@ -159,6 +161,7 @@ class BoxEditor(QObject):
         """Mark the picture done, with all that is dashed on it or, if it is `empty`, without."""
         if self.picture is None:
             return False
+        self.finishing.emit(self.picture.id)
         edit: Edit = FinishPicture(self.picture.id, [] if empty else self.suggested)
         if self.waiting:
             edit = Compound([edit, AcceptOutlines([self.picture.id])])
@@ -174,10 +177,10 @@ class BoxEditor(QObject):
             self._is_storing = False
             self._read()
 
-    def _take_drawn(self, shape: Shape) -> None:
+    def _take_drawn(self, shape: Shape, class_id: int | None) -> None:
         if isinstance(shape, Box):
             self.sized.emit(shape.width, shape.height)
-        self.draw(shape)
+        self.draw(shape, class_id)
 
     def _take_reshaped(self, shapes: list[Figure]) -> None:
         if len(shapes) == 1 and not shapes[0].outline:

@@ -135,16 +135,17 @@ def _hint(editor: BoxEditor) -> str:
     if editor.suggested:
         return "Correct or delete the dashed boxes. Enter accepts those on show."
     kind = editor.canvas.shape_kind
+    drawing = editor.canvas.tool.advice or DRAWING_HINTS[kind]
     if editor.shown and kind == ShapeKind.BOX:
         return "Press Enter when every object has a box. Press W to draw over another box."
     if editor.shown:
-        return f"{DRAWING_HINTS[kind]} Press W to start inside another shape."
+        return f"{drawing} Press W to start inside another shape."
     statuses = editor.document.summary.statuses
     # Nobody misses suggestions before they could have seen one.
     expects_some = statuses[Status.SUGGESTED] or statuses[Status.DONE] >= FIRST_PICTURES
     if editor.is_held_out and expects_some:
         return "This picture is kept to score the model, so it gets no suggestions. Draw its boxes."
-    return DRAWING_HINTS[kind]
+    return drawing
 
 
 def _count(boxes: Sequence[BoxInfo]) -> str:

@@ -1,5 +1,7 @@
 """The canvas, and everything around it that moves among the pictures and edits their boxes."""
 
+import math
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -37,6 +39,7 @@ from darkloom_app.widgets.pyramid import Pyramid
 
 ARROWS = {"Left": (-1, 0), "Right": (1, 0), "Up": (0, -1), "Down": (0, 1)}
 REJECT = "Reject the outline"
+REACTION_S = 0.6
 FINISHING_KEYS = ("Enter", "N")
 MENU = (
     (*RING_COMMANDS, "Y", REJECT),
@@ -57,7 +60,7 @@ class LabelPage(Page):
         self.unfinished_order: Callable[[], Sequence[int]] | None = None
         """Gives the ids of unfinished pictures in the order for Enter and PgDn to follow."""
         self._focus: tuple[int, Box] | None = None
-        self._known_count = 0
+        self._known_count, self._surprised_at = 0, -math.inf
         self.canvas = Canvas()
         self._browser = Browser(self, document)
         self._browser.preferred = lambda: self.unfinished_order() if self.unfinished_order else ()
@@ -92,6 +95,13 @@ class LabelPage(Page):
     def upcoming(self) -> PictureInfo | None:
         """The picture that is most likely to be shown next."""
         return next(filter(None, self._browser.likely_next()), None)
+
+    def show_surprise(self, show: Callable[[], object]) -> None:
+        """If that adds suggestions, an Enter that was already on its way does not accept them."""
+        before = {box.id for box in self.editor.suggested}
+        show()
+        if any(box.id not in before for box in self.editor.suggested):
+            self._surprised_at = time.monotonic()
 
     def add_command(self, command: Command) -> None:
         self._commands.add(command)
@@ -341,6 +351,8 @@ class LabelPage(Page):
     def _objection(self, *, empty: bool) -> str | None:
         """Why one key should not make this picture a negative."""
         editor = self.editor
+        if editor.suggested and time.monotonic() - self._surprised_at < REACTION_S:
+            return "Suggestions have just come. Press Enter again to accept them."
         if empty and (own := len(editor.own)):
             return (
                 f"This picture has {counted(own, 'box')}. If it has no objects, first delete "

@@ -40,6 +40,9 @@ class Pointer:
 class Tool:
     """The canvas repaints after each call. A tool ends its work with `canvas.deliver(shape)`."""
 
+    advice = ""
+    """For the inspector, in place of how to draw by hand."""
+
     def __init__(self, canvas: "Canvas") -> None:
         self.canvas = canvas
 

@@ -33,9 +33,8 @@ class Builder(Nodes):
         bgr = self.input("pictures", "batch", "height", "width", 3, kind=TensorProto.UINT8)
         planes = bgr.op("Cast", to=TensorProto.FLOAT).transpose(0, 3, 1, 2)
         rgb = planes.op("Gather", whole(2, 1, 0), axis=1)
-        return (rgb - 255 * IMAGENET_MEAN[:, None, None]) / (
-            255 * IMAGENET_DEVIATION[:, None, None]
-        )
+        mean, deviation = (255 * it[:, None, None] for it in (IMAGENET_MEAN, IMAGENET_DEVIATION))
+        return rgb.op("Sub", mean).op("Div", deviation)
 
     def weights(self, name: str) -> tuple[NDArray[Any], NDArray[Any]]:
         return self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"]

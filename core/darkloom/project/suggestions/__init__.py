@@ -79,7 +79,6 @@ def add_suggestions(
     """For a picture that is being labelled, and so may be done already. Those on show stay.
 
     What was `offered` and shown before is not offered again, as the person may have deleted it.
-    `created` has the new ones that show.
     """
     touched, threshold = Touched(), read_threshold(project.database)
     with project.database.writing() as session:
@@ -95,8 +94,16 @@ def add_suggestions(
         new = distinct([it for it in suggested if it.class_id in classes], taken)
         replaced = compress((it.id for it in hidden), are_duplicates(hidden, new))
         Compound([AddBoxes(new), DeleteBoxes(list(replaced))]).apply(session, touched)
-        shown = box_ids_where(session, among(BoxRow.id, touched.created), BoxRow.score >= threshold)
-    return Touched(touched.pictures, created=shown.tolist())
+    return touched
+
+
+def withdraw_suggestions(project: Project, ids: Ids) -> Touched:
+    """But for those that have been accepted."""
+    touched = Touched()
+    with project.database.writing() as session:
+        waiting = box_ids_where(session, among(BoxRow.id, ids), BoxRow.score.is_not(None))
+        DeleteBoxes(waiting).apply(session, touched)
+    return touched
 
 
 def _is_replaceable(project: Project, picture_id: int, sources: set[str]) -> bool:

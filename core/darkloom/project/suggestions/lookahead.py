@@ -3,14 +3,13 @@
 They come from the few-shot detector, if there is one, until the learner has done better than it.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from darkloom.datasets.records import Origin, Status
+from darkloom.datasets.records import Status
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project.edits import Touched
@@ -20,10 +19,10 @@ from darkloom.project.queries import class_names
 from darkloom.project.records import BoxInfo, NewBox, PictureInfo
 from darkloom.project.suggestions import (
     LEARNER,
-    add_suggestions,
     most_informative,
     store_suggestions,
 )
+from darkloom.project.suggestions.following import Following
 from darkloom.project.suggestions.prelabelling import SuggestingModel, match_classes
 from darkloom.project.suggestions.similar import SimilarObjects
 from darkloom.project.suggestions.track_record import Contest, Side
@@ -48,14 +47,14 @@ class Lookahead:
         self.contest = Contest(project)
         self.shape_kind = ShapeKind.BOX
         self.in_view: int | None = None
+        self.following = Following(project, lambda id: id == self.in_view)
         self._project = project
-        self._visited: set[int] = set()
+        self._visited: dict[int, None] = {}
+        """The latest last."""
         self._run: Run | None = None
         self._model: SuggestingModel | None = None
         self._seen: dict[tuple[Side, int], object] = {}
         """What each side knew when it last looked at each picture."""
-        self._offered: defaultdict[int, list[NewBox]] = defaultdict(list)
-        self._followed: defaultdict[int, set[int]] = defaultdict(set)
         self._pool: list[int] | None = None
         self._random = np.random.default_rng(0)
 
@@ -66,7 +65,8 @@ class Lookahead:
 
     def visit(self, picture_id: int) -> None:
         self.in_view = picture_id
-        self._visited.add(picture_id)
+        self._visited.pop(picture_id, None)
+        self._visited[picture_id] = None
 
     def rank(self) -> None:
         self.order = most_informative(self._project, RANKED)
@@ -80,7 +80,7 @@ class Lookahead:
         self._judge()
         leader, queue = self.leader, self._queue(explore)
         if leader == Side.FEW_SHOT and self.similar:
-            self.similar.update(self.in_view, on_progress)
+            self.similar.update(list(self._visited), on_progress)
             if due := self._due(leader, queue, self.similar.version)[:1]:
                 return self._store(leader, self._few_shot(self.similar, due, on_progress))
         if run and (due := self._due(Side.LEARNER, queue, run)):
@@ -91,26 +91,21 @@ class Lookahead:
         return None
 
     def follow_labels(self, picture: PictureInfo) -> Touched:
-        """Find more like the first label that the person has made of each class on a picture."""
-        made = [it for it in self._project.boxes(picture.id) if it.origin == Origin.PERSON]
-        followed = self._followed[picture.id]
-        news = [it for it in made if it.class_id not in followed and not it.crowd]
-        followed.update(it.class_id for it in news)
-        return self.find_more(picture, news) if news else Touched()
+        """After the person has labelled something. The learner, once it leads, needs no help."""
+        is_wanted = self.leader == Side.FEW_SHOT
+        return self.following.follow(picture, self._like) if is_wanted else Touched()
 
     def find_more(self, picture: PictureInfo, labels: Sequence[BoxInfo]) -> Touched:
         """Add the objects that are like these labels to their picture, if it is still in view."""
-        found = self.similar.like(picture, labels, self.shape_kind) if self.similar else []
-        offered = self._offered[picture.id]
-        touched = add_suggestions(self._project, picture.id, found, offered, self._is_in_view)
-        offered += found if touched.pictures else []
-        return touched
+        if self.similar and self.leader == Side.LEARNER:  # Or it would know no other class.
+            self.similar.update(list(self._visited))
+        return self.following.find_more(picture, labels, self._like)
 
-    def _is_in_view(self, picture_id: int) -> bool:
-        return picture_id == self.in_view
+    def _like(self, picture: PictureInfo, labels: Sequence[BoxInfo]) -> list[NewBox]:
+        return self.similar.like(picture, labels, self.shape_kind) if self.similar else []
 
     def _judge(self) -> None:
-        for picture in self._project.pictures(self.contest.pictures & self._visited):
+        for picture in self._project.pictures(self.contest.pictures & set(self._visited)):
             if picture.status == Status.DONE and picture.id != self.in_view:
                 labels = [box for box in self._project.boxes(picture.id) if box.score is None]
                 self.contest.judge(picture.id, labels)
@@ -118,7 +113,7 @@ class Lookahead:
     def _due(self, side: Side, queue: list[int], knowledge: object) -> list[int]:
         def is_due(id: int) -> bool:
             seen = self._seen.get((side, id))
-            is_shown = side == Side.FEW_SHOT and id == self.in_view and self._offered[id]
+            is_shown = side == Side.FEW_SHOT and id == self.in_view and self.following.offered[id]
             return seen != (knowledge, self.shape_kind) and not is_shown
 
         return list(filter(is_due, queue))
@@ -127,7 +122,7 @@ class Lookahead:
         self, similar: SimilarObjects, ids: list[int], on_progress: OnProgress
     ) -> dict[int, list[NewBox]]:
         suggested = {}
-        for picture in self._project.pictures(ids) if similar.is_ready else ():
+        for picture in self._project.pictures(ids):
             on_progress("Suggesting boxes", 0, 0)
             with suppress(FileError):  # The editor says what is wrong with it.
                 suggested[picture.id] = similar.suggest(picture, self.shape_kind)
@@ -157,13 +152,14 @@ class Lookahead:
         return boxes
 
     def _store(self, side: Side, suggested: dict[int, list[NewBox]]) -> Touched:
-        self.contest.enter(side, suggested)
+        if side == Side.LEARNER or (self.similar and self.similar.is_ready):
+            self.contest.enter(side, suggested)
         if side != self.leader:
             return Touched()
         record = self.contest.records[side]
         scored = {id: record.calibrated(boxes) for id, boxes in suggested.items()}
         touched, stored = store_suggestions(self._project, scored, self._may_change)
-        self._offered |= {id: list(scored[id]) for id in stored}
+        self.following.offered |= {id: list(scored[id]) for id in stored}
         return touched
 
     def _queue(self, explore: bool) -> list[int]:

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import compress
 from math import ceil
 
 import numpy as np
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
 
 from darkloom.assist import scoring
 from darkloom.assist.assistant import Assistant, view_of_object
 from darkloom.assist.few_shot import Candidates, Example, FewShotDetector, Found, example
 from darkloom.assist.prompting import in_box
-from darkloom.assist.sam import QUICK_SIDE
+from darkloom.assist.sam import FULL_SIDE, QUICK_SIDE
 from darkloom.datasets.records import Status
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress, unwatched
@@ -18,7 +21,7 @@ from darkloom.project import queries
 from darkloom.project.project import Project
 from darkloom.project.records import BoxInfo, NewBox, PictureInfo
 from darkloom.project.rows import among, has_box, picture_ids_where
-from darkloom.project.schema import BoxRow, PictureRow
+from darkloom.project.schema import BoxRow, ClassRow, PictureRow
 from darkloom.project.suggestions import LEARNER
 from darkloom.vision.boxes import as_corners
 from darkloom.vision.pictures import PictureKey
@@ -51,9 +54,9 @@ class SimilarObjects:
     def is_ready(self) -> bool:
         return self._detector is not None
 
-    def update(self, unfinished: int | None, on_progress: OnProgress = unwatched) -> None:
-        """`unfinished` is the picture being labelled, which may have more objects."""
-        lessons = self._lessons(unfinished)
+    def update(self, visited: Sequence[int], on_progress: OnProgress = unwatched) -> None:
+        """The last that was `visited` is being labelled, and may have more objects."""
+        lessons = self._lessons(visited)
         known = {it: self._examples[it] for it in lessons if it in self._examples}
         for lesson in [it for it in lessons if it not in known][:AT_ONCE]:
             on_progress("Looking at your labels", 0, 0)
@@ -69,7 +72,7 @@ class SimilarObjects:
         """By all that it has learnt."""
         if self._detector is None:
             return []
-        tried = self._candidates(self._detector, picture.key)
+        tried = self._candidates(self._detector, picture.key, kind)
         self._tried[picture.key] = as_corners([it.box for it in tried.segments]), tried.evidence
         self._tried = dict(list(self._tried.items())[-MOST_PICTURES:])
         return _suggestions(picture, tried.best(self._weights), kind)
@@ -82,20 +85,25 @@ class SimilarObjects:
             return []
         others = [it for (key, _, _), it in self._examples.items() if it and key != picture.key]
         detector = FewShotDetector(self._assistant.sam(), [here], others)
-        return _suggestions(picture, self._candidates(detector, picture.key).best(), kind)
+        return _suggestions(picture, self._candidates(detector, picture.key, kind).best(), kind)
 
     def outlined(self, picture: PictureInfo, boxes: list[NewBox], kind: ShapeKind) -> list[NewBox]:
         """Another model's boxes, as shapes of that kind. They come best first."""
         key, sam, shaped = picture.key, self._assistant.sam(), []
         for new in boxes[:MOST_OUTLINED]:
-            encoding = self._assistant.encoding(key, view_of_object(new.box, key.size), QUICK_SIDE)
+            encoding = self._assistant.encoding(key, view_of_object(new.box, key.size), FULL_SIDE)
             segment = in_box(sam, encoding, new.box, is_loose=False).segment
             shaped.append(new.with_shape(segment.shape(kind)) if segment else new)
         return shaped + boxes[MOST_OUTLINED:]
 
-    def _candidates(self, detector: FewShotDetector, key: PictureKey) -> Candidates:
-        grid = self._assistant.patches(key)
-        return detector.candidates(grid, self._assistant.encoding(key, key.whole, QUICK_SIDE))
+    def _candidates(
+        self, detector: FewShotDetector, key: PictureKey, kind: ShapeKind
+    ) -> Candidates:
+        grid, side = (
+            self._assistant.patches(key),
+            QUICK_SIDE if kind == ShapeKind.BOX else FULL_SIDE,
+        )
+        return detector.candidates(grid, self._assistant.encoding(key, key.whole, side))
 
     def _adapt(self) -> None:
         """Outlines that the person did not keep are the negatives."""
@@ -107,15 +115,10 @@ class SimilarObjects:
         if judged:
             self._weights = scoring.adapted(*map(np.concatenate, zip(*judged, strict=True)))
 
-    def _lessons(self, unfinished: int | None) -> list[_Lesson]:
-        """The latest that the person worked on come first, and then an even sample of the rest."""
+    def _lessons(self, visited: Sequence[int]) -> list[_Lesson]:
+        unfinished = visited[-1] if visited else None
         with self._project.database.reading() as session:
-            is_labelled = (PictureRow.status == Status.DONE) | has_box(_IS_LABEL)
-            ids = picture_ids_where(session, is_labelled, PictureRow.problem.is_(None))
-            is_edited = np.isin(ids, list(self._project.edited_pictures))
-            rest = ids[~is_edited][:: max(ceil((~is_edited).sum() / MOST_PICTURES), 1)]
-            order = [*ids[ids == unfinished], *np.sort(ids[is_edited])[::-1], *rest]
-            wanted = [int(id) for id in dict.fromkeys(order)][:MOST_PICTURES]
+            wanted = _pictures_to_learn(session, visited)
             pictures = {it.id: it for it in queries.pictures(session, among(PictureRow.id, wanted))}
             boxes = queries.boxes_by_picture(session, among(BoxRow.picture_id, wanted) & _IS_LABEL)
         lessons = []
@@ -142,3 +145,15 @@ def _suggestions(picture: PictureInfo, found: list[Found], kind: ShapeKind) -> l
         NewBox.of(picture.id, it.class_id, it.segment.shape(kind), score=it.score, run=LEARNER)
         for it in found
     ]
+
+
+def _pictures_to_learn(session: Session, visited: Sequence[int]) -> list[int]:
+    """The one in view, one with each class, the latest visited, and then an even sample."""
+    is_labelled = (PictureRow.status == Status.DONE) | has_box(_IS_LABEL)
+    ids = picture_ids_where(session, is_labelled, PictureRow.problem.is_(None))
+    first = select(func.min(BoxRow.picture_id)).where(BoxRow.class_id == ClassRow.id, _IS_LABEL)
+    by_class = session.scalars(select(first.scalar_subquery()).select_from(ClassRow)).all()
+    chosen = [*visited[-1:], *filter(None, by_class[: MOST_PICTURES // 2]), *visited[::-1]]
+    labelled = compress(chosen, np.isin(chosen, ids))
+    sample = ids[:: max(ceil(len(ids) / MOST_PICTURES), 1)].tolist()
+    return list(dict.fromkeys([*labelled, *sample]))[:MOST_PICTURES]
