@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from darkloom import Detection, Detector
 from darkloom.inference import candidates
@@ -74,8 +75,11 @@ def test_a_grey_network(detectors):
 
 def test_tiles(detectors):
     cpu, gpu = detectors()
-    cpu.tiling = gpu.tiling = Tiling(across=2, overlap=0)
     picture = blotches(192, 32)
+    whole = cpu.detect(picture, THRESHOLD)
+    for it in cpu.predictor, gpu.predictor:
+        it.manifest = replace(it.manifest, tiling=Tiling(across=2, overlap=0))
+    assert cpu.detect(picture, THRESHOLD) != whole
     assert_same(gpu.detect(picture, THRESHOLD), cpu.detect(picture, THRESHOLD))
 
 

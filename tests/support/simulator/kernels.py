@@ -37,7 +37,9 @@ def compile_with_nvrtc(real, code, options, functions, target=f"compute_{OLDEST_
     A target of "sm_N" goes on to machine code, which takes as long again.
     """
     log = StringIO()
-    options = *real._core.core.assemble_cupy_compiler_options(options), *_ADDED_BY_CUPY
+    core = real._core.core
+    options = core.add_runtime_include_dirs(core.assemble_cupy_compiler_options(options))
+    options = *options, *_ADDED_BY_CUPY
     method = "cubin" if target.startswith("sm_") else "ptx"
     program = real.cuda.compiler._NVRTCProgram(code, name_expressions=functions, method=method)
     program.compile((*options, f"-arch={target}"), log)
