@@ -65,7 +65,8 @@ class TrackRecord:
 
     @property
     def _best(self) -> int:
-        costs = sum((it.corrections for it in self.outcomes), _PULL * np.abs(_CUTS - 0.5))
+        outcomes = list(self.outcomes)  # Another thread may be adding one.
+        costs = sum((it.corrections for it in outcomes), _PULL * np.abs(_CUTS - 0.5))
         return int(np.argmin(costs))
 
 
