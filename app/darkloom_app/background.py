@@ -1,5 +1,7 @@
 """Work that happens off the window's thread, and reports back on it."""
 
+import os
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -37,6 +39,12 @@ _courier = _Courier()
 def post(owner: QObject, call: Callable[[], object]) -> None:
     """From any thread: make the call on the window's thread, unless `owner` is gone by then."""
     _courier.posted.emit(lambda: shiboken6.isValid(owner) and call())
+
+
+def give_way() -> None:
+    """For a task that takes all the cores: it, and threads that it starts, yield to the window."""
+    if sys.platform == "linux":  # Elsewhere a niceness is the whole process's.
+        os.nice(10)
 
 
 class TaskHandle:

@@ -9,7 +9,7 @@ from darkloom.project.edits import Touched
 from darkloom.project.suggestions.outlining import outline_boxes
 from darkloom.vision.shapes import ShapeKind
 from darkloom.wording import counted
-from darkloom_app.background import TaskHandle
+from darkloom_app.background import TaskHandle, give_way
 from darkloom_app.pages.label.commands import Command
 from darkloom_app.pages.label.page import LabelPage
 from darkloom_app.suggestions.assist_models import AssistModels
@@ -98,6 +98,7 @@ class Assists(QObject):
 
         def work(on_progress: OnProgress) -> tuple[int, int]:
             assert assistant
+            give_way()
             return outline_boxes(project, assistant, kind, self._suggester.take_in, on_progress)
 
         if not self._outlining.running:

@@ -27,7 +27,7 @@ from darkloom.project.suggestions.similar import SimilarObjects
 from darkloom.project.suggestions.track_record import Side
 from darkloom.runs.folder import Run
 from darkloom.wording import counted
-from darkloom_app.background import BackgroundTask, TaskHandle, TaskSlot, post
+from darkloom_app.background import BackgroundTask, TaskHandle, TaskSlot, give_way, post
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
 from darkloom_app.pages.label.page import LabelPage
@@ -207,6 +207,7 @@ class BoxSuggester(Suggester):
 
     def _advance(self, run: Run | None, explore: bool, on_progress: OnProgress) -> None:
         """Ranking reads every suggestion, so it is not done for each picture."""
+        give_way()
         lookahead, device = self._lookahead, Preferences.load().device
         while run == self._training.model and self._may_suggest and (run or lookahead.similar):
             with self._working:

@@ -13,7 +13,7 @@ from darkloom.progress import OnProgress
 from darkloom.project.records import PictureInfo
 from darkloom.vision.boxes import Box, View
 from darkloom.vision.pictures import PictureKey, Pixels
-from darkloom_app.background import TaskSlot
+from darkloom_app.background import TaskSlot, give_way
 from darkloom_app.pages.label.page import LabelPage
 from darkloom_app.widgets.boxes import box_of
 
@@ -87,6 +87,7 @@ class ViewEncoder(QObject):
             self._encoding.start(work, lambda _: None, lambda *_: self._page.canvas.update())
 
     def _work(self, sight: Sight, upcoming: PictureInfo | None, on_progress: OnProgress) -> None:
+        give_way()
         sight.encoding(self._assistant)
         on_progress("Refining", 0, 0)
         self._assistant.encoding(sight.key, sight.view, FULL_SIDE, sight.pixels)

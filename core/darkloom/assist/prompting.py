@@ -13,7 +13,7 @@ from darkloom.vision.boxes import Box, pairwise_iou
 
 LOOSE = 0.85
 """SAM expects a tight box, so a loose one is shrunk to this share of its sides."""
-_BANDWIDTH, _OTHER_CLASSES, _LEAST_DENSITY, _USUAL_DENSITY = 0.4, 0.1, 0.003, 0.35
+_BANDWIDTH, _OTHER_CLASSES, _LEAST_DENSITY = 0.4, 0.1, 0.003
 _SAME_IOU = 0.9
 
 
@@ -65,15 +65,16 @@ def at_click(sam: Sam, encoding: Encoding, click: Click, prior: SizePrior) -> Ch
     The weights were fitted on the suite's validation splits.
     """
     plain, trust = segments(sam, encoding, [click]), prior.trust
-    boxes, sized = [it.box for it in plain], []
-    if len(prior.of_class) and all(prior.density(it) < _USUAL_DENSITY for it in boxes):
+    sized = []
+    if len(prior.of_class):
         usual = Box.around(click.x, click.y, *np.median(prior.of_class, axis=0))
         sized = segments(sam, encoding, [click], usual)
+    votes = np.array([0.8] * len(plain) + [0.17] * len(sized))
+    boxes = [it.box for it in (*plain, *sized)]
 
     def merit(it: Segment) -> float:
-        agreement = pairwise_iou(it.box, boxes).sum() - (0.9 if it in sized else 1)
         size = trust * np.log(prior.density(it.box) + _LEAST_DENSITY)
-        return float(size + 1.35 * it.stability + 0.8 * agreement)
+        return float(size + 1.35 * it.stability + pairwise_iou(it.box, boxes)[0] @ votes)
 
     return _choices(sorted([*plain, *sized], key=merit, reverse=True))
 
