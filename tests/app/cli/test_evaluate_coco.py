@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 from faster_coco_eval import COCO, COCOeval_faster
+from faster_coco_eval.core import mask
 
 from darkloom import Detector
 from darkloom.evaluation.average_precision import SCORING_THRESHOLD
@@ -33,6 +34,9 @@ def test_scores_equal_faster_coco_evals_on_coco_val50(real_data, tmp_path):
             entry = {"image_id": image["id"], "category_id": category, "score": found.score}
             results.append(entry | {"bbox": [box.left, box.top, box.width, box.height]})
     coco = COCO(truth)
+    for crowd in (it for it in coco.anns.values() if it["iscrowd"]):
+        # A label's box is its mask's bounds, which COCO's own `bbox` misses by a pixel.
+        crowd["bbox"] = mask.toBbox(coco.annToRLE(crowd)).tolist()
     theirs = COCOeval_faster(coco, coco.loadRes(results), "bbox")
     theirs.run()
 

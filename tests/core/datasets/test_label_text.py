@@ -23,7 +23,7 @@ def saved_in(folder, flavour, name, encoding, declaration=""):
     files = {f"{name}.jpg": PICTURE}
     for file, content in label_files(flavour, {"cat.jpg": [CAT]}).items():
         text = declaration + as_text(content).replace('cat"', f'{name}"')
-        for end in ".,<\n":
+        for end in ".,<\n ":
             text = text.replace(f"cat{end}", f"{name}{end}")
         files[file.replace("cat", name)] = text.encode(encoding)
     return lay_out(folder, files=files)

@@ -206,8 +206,8 @@ class _Reader:
                 raise unread or FileError(self._source.path, problem)
             format = "darknet" if find_class_lists(self._source) else PICTURES_ONLY
             readings[format] = self.read(format)
-        # Masks seldom name their classes, so they give way to any label files that have shapes.
-        has_shapes = any(it.labels.fullness[2] for key, it in readings.items() if key != "masks")
+        # Masks seldom name their classes, so they give way to label files with finished shapes.
+        has_shapes = any(all(it.labels.fullness) for key, it in readings.items() if key != "masks")
         rivals = [it for it in readings if not (it == "masks" and has_shapes)]
         best = max(rivals, key=lambda it: readings[it].labels.fullness)
         collector = readings.pop(best)

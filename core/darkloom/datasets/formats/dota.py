@@ -39,7 +39,8 @@ def _read_file(collector: Collector, file: Path, names: Sequence[str]) -> None:
     except FileError as error:
         return collector.skip_file(error)
     found = collector.source.pictures_for(file)
-    picture = collector.one_of(found, file.stem, Place(file), labels=len(lines))
+    labels = sum(not _HEADER.match(line) for _, line in lines)
+    picture = collector.one_of(found, file.stem, Place(file), labels=labels)
     if picture and collector.takes_file(file, picture):
         read_lines(collector, picture, file, lines, names)
     return None

@@ -98,7 +98,7 @@ def test_outlines_are_tracked_and_interpolated(film):
     (tracked,) = shapes(film, 3)
     assert (*tracked.bounds, tracked.area) == pytest.approx((42, 30, 62, 50, 200), rel=0.03)
     film.press("Ctrl+Z")
-    film.click_row("Thumbnail strip", 2)
+    film.press("D", "D")
     click_around(film, [(26, 60), (46, 40), (26, 40), (26, 60)])
     film.press("I")
     assert [set(ring) for ring in vertices(film, 1)[0]] == [{(18, 35), (38, 35), (18, 55)}]
