@@ -29,7 +29,7 @@ def run_trial(name, folder, kills, seed):
         "WAKEPY_FAKE_SUCCESS": "1",
         **{
             f"XDG_{kind}": str(folder / kind)
-            for kind in ("CONFIG_HOME", "STATE_HOME", "DOCUMENTS_DIR")
+            for kind in ("CACHE_HOME", "CONFIG_HOME", "STATE_HOME", "DOCUMENTS_DIR")
         },
     }
     command = [sys.executable, "-m", f"{__name__}.{name}", folder, str(kills), str(seed)]
