@@ -6,12 +6,16 @@ from collections.abc import Callable, Hashable
 from typing import TypeVar, cast
 
 from darkloom.assist.dino import Dino
-from darkloom.assist.sam import FULL_SIDE, Encoding, Floats, Sam
+from darkloom.assist.kernel_ridge import Floats
+from darkloom.assist.prompting import in_box
+from darkloom.assist.sam import FULL_SIDE, Encoding, Sam
 from darkloom.errors import FileError
 from darkloom.files import MEGABYTE
 from darkloom.progress import OnProgress, unwatched
 from darkloom.vision.boxes import Box, View
+from darkloom.vision.crops import square_around
 from darkloom.vision.pictures import PictureKey, Pixels
+from darkloom.vision.shapes import Shape, ShapeKind
 
 MOST_BYTES = 250 * MEGABYTE
 _LEAST_OBJECT_SHARE = 1 / 16
@@ -52,6 +56,14 @@ class Assistant:
             return made, sum(it.nbytes for it in made.maps.values())
 
         return self._once((key, view, side), encode)
+
+    def outline(
+        self, key: PictureKey, box: Box, kind: ShapeKind, pixels: Pixels | None = None
+    ) -> Shape | None:
+        """The object within a tight box."""
+        encoding = self.encoding(key, view_of_object(box, key.size), FULL_SIDE, pixels)
+        segment = in_box(self.sam(), encoding, box, is_loose=False).segment
+        return segment.shape(kind) if segment else None
 
     def patches(self, key: PictureKey) -> Floats:
         def embed() -> tuple[Floats, int]:
@@ -106,7 +118,5 @@ def view_of_object(box: Box, size: tuple[int, int]) -> View:
 def _square(x: float, y: float, side: float, size: tuple[int, int]) -> View:
     if side >= _NEARLY_ALL * max(size):
         return 0, 0, *size
-    width, height = (min(round(side), limit) for limit in size)
-    left = round(min(max(x - width / 2, 0), size[0] - width))
-    top = round(min(max(y - height / 2, 0), size[1] - height))
-    return left, top, left + width, top + height
+    left, top, right, bottom = map(int, square_around(Box(x, y, x, y), size, 1, round(side)))
+    return left, top, right, bottom

@@ -2,7 +2,7 @@
 
 import math
 
-from darkloom.assist.sam import Floats
+from darkloom.assist.kernel_ridge import Floats
 from darkloom.models import transformers
 from darkloom.models.onnx_sessions import open_session
 from darkloom.progress import OnProgress, unwatched

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.assist import heat_maps, scoring
-from darkloom.assist.heat_maps import HeatMaps, HeatModel, Patches, kernel, ridge, unit
-from darkloom.assist.sam import Click, Encoding, Floats, Sam
+from darkloom.assist.heat_maps import HeatMaps, HeatModel, Patches
+from darkloom.assist.kernel_ridge import Floats, kernel, ridge, unit
+from darkloom.assist.sam import Click, Encoding, Sam
 from darkloom.assist.segments import Segment, segments
 from darkloom.vision.boxes import Box, areas, as_corners, pairwise_intersection, pairwise_iou
 
@@ -58,7 +59,7 @@ def example(
 ) -> Example:
     """The boxes are in fractions of the picture. Unless it is complete, it may have others too."""
     boxes = as_corners(fractions) * (grid.shape[1::-1] * 2)
-    patches = heat_maps.labelled_patches(grid, boxes, class_ids, is_complete)
+    patches = heat_maps.labelled_patches(grid, boxes, is_complete)
     kept = patches.rows(patches.sample(_PATCHES_KEPT))
     kept = kept._replace(features=kept.features.astype(np.float16))
     sizes = boxes[:, 2:] - boxes[:, :2]
@@ -96,7 +97,7 @@ class FewShotDetector:
         class_ids, evidence = self._named(grid, boxes)
         evidence |= _mask_evidence(found, boxes, maps, grid.shape[:2])
         evidence |= {
-            "peak": maps.heat.sum(axis=1)[list(peaks)],
+            "peak": maps.heat[list(peaks)],
             "by box": np.array(by_box),
             "fits guess": np.diag(pairwise_iou(boxes, guesses)),
         }
@@ -123,7 +124,7 @@ class FewShotDetector:
 
 def _peaks(maps: HeatMaps, shape: tuple[int, ...]) -> Iterator[tuple[int, Box]]:
     """The hottest patch of each object, and the box that it and its neighbours vote for."""
-    heat = maps.heat.sum(axis=1)
+    heat = maps.heat
     is_top = heat >= cv2.dilate(heat.reshape(shape), np.ones((3, 3))).ravel()
     hot = np.argsort(-heat)[: np.count_nonzero(heat > LEAST_HEAT)]
     overlaps = pairwise_iou(maps.boxes[hot], maps.boxes[hot])
@@ -156,7 +157,7 @@ def _mask_evidence(
 ) -> dict[str, NDArray[np.floating]]:
     rows, columns = np.indices(shape).reshape(2, -1)
     cells = np.column_stack([columns, rows, columns + 1, rows + 1])
-    heat, inside = maps.heat.sum(axis=1), maps.inside.clip(0, 1)
+    heat, inside = maps.heat, maps.inside.clip(0, 1)
     within = pairwise_intersection(boxes, cells)
     margin = np.maximum((boxes[:, 2:] - boxes[:, :2]) * 0.2, 0.7)
     around = pairwise_intersection(boxes + np.hstack([-margin, margin]), cells) - within

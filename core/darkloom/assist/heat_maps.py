@@ -1,7 +1,7 @@
 """Where objects like the examples are: kernel ridge regression on DINOv2's patches.
 
 It has a closed form, so it needs no training run, and one example is enough. As in CenterNet, each
-patch gives a heat for the centre of each class, and a box. Lengths here are in patches.
+patch gives a heat for being an object's centre, and a box. Lengths here are in patches.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from darkloom.assist.sam import Floats
+from darkloom.assist.kernel_ridge import Floats, kernel, ridge, unit
 
 MOST_PATCHES, MOST_POOL = 2400, 12_000
 _HEAT_KERNEL, _BOX_KERNEL = (4.0, 0.1), (2.0, 0.05)
@@ -31,7 +31,6 @@ class Patches(NamedTuple):
     heat: Floats
     inside: Floats
     """1 within any object's box."""
-    class_id: NDArray[np.intp]
     box: Floats
     """The way to its object's centre in that object's sizes, and the logarithms of those."""
     weight: Floats
@@ -49,25 +48,8 @@ class HeatMaps(NamedTuple):
     """A row for each patch of a picture."""
 
     heat: Floats
-    """A column for each class."""
     inside: Floats
     boxes: NDArray[np.float64]
-
-
-def unit(vectors: NDArray[Any]) -> Floats:
-    lengths = np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
-    return np.asarray(vectors / lengths, np.float32)
-
-
-def kernel(first: Floats, second: Floats, sharpness: float) -> Floats:
-    """A Gaussian one, for vectors of length 1."""
-    values: Floats = np.exp((first @ second.T - 1) * sharpness)
-    return values
-
-
-def ridge(features: Floats, targets: NDArray[Any], sharpness: float, penalty: float) -> Floats:
-    gram = kernel(features, features, sharpness) + penalty * np.eye(len(features), dtype=np.float32)
-    return np.asarray(np.linalg.solve(gram, targets.astype(np.float32)), np.float32)
 
 
 def centres(grid: Floats) -> NDArray[np.float64]:
@@ -84,14 +66,12 @@ def with_neighbours(grid: Floats) -> Floats:
     return unit(np.concatenate([own, *sides], axis=2)).reshape(len(own) * own.shape[1], -1)
 
 
-def labelled_patches(
-    grid: Floats, boxes: NDArray[np.float64], class_ids: Sequence[int], is_complete: bool
-) -> Patches:
+def labelled_patches(grid: Floats, boxes: NDArray[np.float64], is_complete: bool) -> Patches:
     features, places = with_neighbours(grid), centres(grid)
     if not len(boxes):
         zeros = np.zeros((len(places), 4), np.float32)
         none = zeros[:, 0]
-        return Patches(features, none, none, none.astype(np.intp), zeros, none + 0.02)
+        return Patches(features, none, none, zeros, none + 0.02)
     middles, sizes = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
     offsets = middles - places[:, None]
     distances = np.square(offsets / np.maximum(sizes * _SPREAD, _LEAST_SPREAD)).sum(axis=2)
@@ -104,7 +84,7 @@ def labelled_patches(
     shared_by = np.maximum(np.bincount(owner, is_on)[owner], 1)
     weight = np.where(is_on, 2 * (heat + 0.2) / shared_by**0.7, 0.02 + 0.1 * is_near)
     heat, inside, box, weight = (it.astype(np.float32) for it in (heat, inside, box, weight))
-    patches = Patches(features, heat, inside, np.array(class_ids)[owner], box, weight)
+    patches = Patches(features, heat, inside, box, weight)
     if is_complete:
         return patches
     likeness = (features @ features[heat > 0.5].T).max(axis=1)
@@ -117,13 +97,10 @@ class HeatModel:
         every = Patches(*map(np.concatenate, zip(*pictures, strict=True)))
         every = every.rows(every.sample(MOST_POOL))
         every = every._replace(features=every.features.astype(np.float32))
-        self.class_ids = np.unique(every.class_id[every.heat > _ON_OBJECT])
-        heats = every.heat[:, None] * (every.class_id[:, None] == self.class_ids)
-        targets = np.column_stack([every.inside, heats])
-        chosen = _with_hard_examples(every.features, targets)
-        kept = every.rows(chosen)
+        kept = every.rows(_with_hard_examples(every.features, every.heat))
+        targets = np.column_stack([kept.heat, kept.inside])
         self._features, self._is_on = kept.features, kept.heat > _ON_OBJECT
-        self._weights = ridge(kept.features, targets[chosen], *_HEAT_KERNEL)
+        self._weights = ridge(kept.features, targets, *_HEAT_KERNEL)
         on = kept.rows(self._is_on)
         self._usual_box = on.box.mean(axis=0)
         self._box_weights = ridge(on.features, on.box - self._usual_box, *_BOX_KERNEL)
@@ -136,15 +113,14 @@ class HeatModel:
         sizes = np.exp(box[:, 2:])
         middles = centres(grid) + box[:, :2] * np.maximum(sizes, 2)
         boxes = np.hstack([middles - sizes / 2, middles + sizes / 2])
-        return HeatMaps(maps[:, 1:], maps[:, 0], boxes)
+        return HeatMaps(maps[:, 0], maps[:, 1], boxes)
 
 
-def _with_hard_examples(features: Floats, targets: Floats) -> NDArray[np.intp]:
+def _with_hard_examples(features: Floats, heat: Floats) -> NDArray[np.intp]:
     """The first rows, and those that a fit to them gets most wrong, as rejected suggestions are."""
     if len(features) <= MOST_PATCHES:
         return np.arange(len(features))
     first = MOST_PATCHES // 2
-    heat = targets[:, 1:].sum(axis=1)
     weights = ridge(features[:first], heat[:first], *_HEAT_KERNEL)
     errors = np.abs(
         kernel(features[first:], features[:first], _HEAT_KERNEL[0]) @ weights - heat[first:]

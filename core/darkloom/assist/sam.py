@@ -3,18 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from darkloom.assist.kernel_ridge import Floats
 from darkloom.models import transformers
 from darkloom.models.onnx_sessions import open_session
 from darkloom.progress import OnProgress, unwatched
 from darkloom.vision.boxes import Box, View
 from darkloom.vision.pictures import Pixels, resize
-
-Floats: TypeAlias = NDArray[np.float32]
 
 QUICK_SIDE, FULL_SIDE = 512, 768
 """It was trained at 1024, which takes twice as long as 768 and was no better on the suite."""
@@ -31,10 +29,6 @@ class Click(NamedTuple):
 class Encoding:
     view: View
     maps: dict[str, Floats]
-
-    @property
-    def side(self) -> int:
-        return 4 * len(self.maps["fine"])
 
     def fractions(self, points: Sequence[tuple[float, float]]) -> Floats:
         """The view is stretched to a square, and not padded."""

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from darkloom.assist.sam import Click, Encoding, Floats, Sam
+from darkloom.assist.kernel_ridge import Floats
+from darkloom.assist.sam import Click, Encoding, Sam
 from darkloom.vision.boxes import Box
 from darkloom.vision.masks import simplified, trace
 from darkloom.vision.shapes import Polygon, Shape, ShapeKind, converted

@@ -103,7 +103,7 @@ class Fixed:
     def update(self, *_):
         pass
 
-    def suggest(self, picture, _):
+    def suggest(self, picture, kind):
         return [suggestion(self.box, 0.9, picture.id)]
 
     def like(self, picture, *_):

@@ -3,9 +3,10 @@
 They come from the few-shot detector, if there is one, until the learner has done better than it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -82,12 +83,13 @@ class Lookahead:
         if leader == Side.FEW_SHOT and self.similar:
             self.similar.update(list(self._visited), on_progress)
             if due := self._due(leader, queue, self.similar.version)[:1]:
-                return self._store(leader, self._few_shot(self.similar, due, on_progress))
+                suggest = partial(self.similar.suggest, kind=self.shape_kind)
+                return self._ask(leader, self.similar.version, suggest, due, on_progress)
         if run and (due := self._due(Side.LEARNER, queue, run)):
             # The picture in view goes alone, since somebody is waiting for it.
             is_slow = due[0] == self.in_view or self.shape_kind != ShapeKind.BOX
-            suggested = self._learnt(run, device, due[: 1 if is_slow else BATCH], on_progress)
-            return self._store(Side.LEARNER, suggested)
+            some = due[: 1 if is_slow else BATCH]
+            return self._ask(Side.LEARNER, run, self._learner(run, device), some, on_progress)
         return None
 
     def follow_labels(self, picture: PictureInfo) -> Touched:
@@ -118,32 +120,29 @@ class Lookahead:
 
         return list(filter(is_due, queue))
 
-    def _few_shot(
-        self, similar: SimilarObjects, ids: list[int], on_progress: OnProgress
-    ) -> dict[int, list[NewBox]]:
-        suggested = {}
+    def _ask(
+        self,
+        side: Side,
+        knowledge: object,
+        suggest: Callable[[PictureInfo], list[NewBox]],
+        ids: list[int],
+        on_progress: OnProgress,
+    ) -> Touched:
+        suggested: dict[int, list[NewBox]] = {}
         for picture in self._project.pictures(ids):
-            on_progress("Suggesting boxes", 0, 0)
+            on_progress("Suggesting boxes", len(suggested), len(ids))
             with suppress(FileError):  # The editor says what is wrong with it.
-                suggested[picture.id] = similar.suggest(picture, self.shape_kind)
-        self._seen |= {(Side.FEW_SHOT, id): (similar.version, self.shape_kind) for id in ids}
-        return suggested
+                suggested[picture.id] = suggest(picture)
+        self._seen |= {(side, id): (knowledge, self.shape_kind) for id in ids}
+        return self._store(side, suggested)
 
-    def _learnt(
-        self, run: Run, device: str, ids: list[int], on_progress: OnProgress
-    ) -> dict[int, list[NewBox]]:
+    def _learner(self, run: Run, device: str) -> Callable[[PictureInfo], list[NewBox]]:
         model = self._model = self._model or replace(
             SuggestingModel.load(self._project, run, device), source=LEARNER
         )
         with self._project.database.reading() as session:
             class_ids = match_classes(present_names(self._project, run), class_names(session))
-        suggested: dict[int, list[NewBox]] = {}
-        for picture in self._project.pictures(ids):
-            on_progress("Suggesting boxes", len(suggested), len(ids))
-            with suppress(FileError):
-                suggested[picture.id] = self._shaped(picture, model.suggest(picture, class_ids))
-        self._seen |= {(Side.LEARNER, id): (run, self.shape_kind) for id in ids}
-        return suggested
+        return lambda picture: self._shaped(picture, model.suggest(picture, class_ids))
 
     def _shaped(self, picture: PictureInfo, boxes: list[NewBox]) -> list[NewBox]:
         """The learner knows only boxes."""

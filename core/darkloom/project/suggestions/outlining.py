@@ -7,8 +7,6 @@ from msgspec.structs import replace
 from sqlalchemy import select
 
 from darkloom.assist.assistant import Assistant, view_of_object
-from darkloom.assist.prompting import in_box
-from darkloom.assist.sam import FULL_SIDE
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress, unwatched
 from darkloom.project import queries
@@ -59,11 +57,10 @@ def outline_boxes(
 def _outlined(
     assistant: Assistant, key: PictureKey, boxes: list[BoxInfo], kind: ShapeKind
 ) -> Iterator[BoxInfo]:
-    pixels, views = key.read(), {box: view_of_object(box.box, key.size) for box in boxes}
-    for box in sorted(boxes, key=views.__getitem__):
-        encoding = assistant.encoding(key, views[box], FULL_SIDE, pixels)
-        if segment := in_box(assistant.sam(), encoding, box.box, is_loose=False).segment:
-            yield replace(box, suggested_outline=outline_of(segment.shape(kind)))
+    pixels = key.read()
+    for box in sorted(boxes, key=lambda it: view_of_object(it.box, key.size)):
+        if shape := assistant.outline(key, box.box, kind, pixels):
+            yield replace(box, suggested_outline=outline_of(shape))
 
 
 def _store(project: Project, outlined: list[BoxInfo]) -> int:

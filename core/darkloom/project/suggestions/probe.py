@@ -1,11 +1,9 @@
 """A classifier on frozen embeddings that is fitted in one step: kernel ridge regression."""
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float32]
+from darkloom.assist.kernel_ridge import Floats, kernel, unit
 
 RBF_GAMMA = 2.0
 RIDGE = 0.1
@@ -36,11 +34,10 @@ class KernelProbe:
         return _softmax(self._scale * outputs)
 
     def _centred(self, embeddings: Floats) -> Floats:
-        centred = embeddings - self._mean
-        return np.asarray(centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-12))
+        return unit(embeddings - self._mean)
 
     def _kernel(self, embeddings: Floats) -> Floats:
-        return np.asarray(np.exp(RBF_GAMMA * (self._centred(embeddings) @ self._fitted.T - 1)))
+        return kernel(self._centred(embeddings), self._fitted, RBF_GAMMA)
 
 
 def _temperature_scale(outputs: Floats, targets: Floats) -> float:

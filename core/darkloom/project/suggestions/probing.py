@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import select
 
+from darkloom.assist.kernel_ridge import Floats
 from darkloom.datasets.records import Split
 from darkloom.errors import FileError
 from darkloom.progress import OnProgress, unwatched
@@ -28,7 +29,7 @@ from darkloom.project.rows import Ids, among, picture_ids_where, read_ids_by
 from darkloom.project.schema import PictureRow
 from darkloom.project.suggestions import LEARNER
 from darkloom.project.suggestions.classes import CONFIRMED, store_class_suggestions
-from darkloom.project.suggestions.probe import Floats, KernelProbe
+from darkloom.project.suggestions.probe import KernelProbe
 from darkloom.project.unfinished import ids_to_suggest_on
 from darkloom.vision.pictures import read_reduced
 

@@ -10,9 +10,8 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from darkloom.assist import scoring
-from darkloom.assist.assistant import Assistant, view_of_object
+from darkloom.assist.assistant import Assistant
 from darkloom.assist.few_shot import Candidates, Example, FewShotDetector, Found, example
-from darkloom.assist.prompting import in_box
 from darkloom.assist.sam import FULL_SIDE, QUICK_SIDE
 from darkloom.datasets.records import Status
 from darkloom.errors import FileError
@@ -89,11 +88,10 @@ class SimilarObjects:
 
     def outlined(self, picture: PictureInfo, boxes: list[NewBox], kind: ShapeKind) -> list[NewBox]:
         """Another model's boxes, as shapes of that kind. They come best first."""
-        key, sam, shaped = picture.key, self._assistant.sam(), []
-        for new in boxes[:MOST_OUTLINED]:
-            encoding = self._assistant.encoding(key, view_of_object(new.box, key.size), FULL_SIDE)
-            segment = in_box(sam, encoding, new.box, is_loose=False).segment
-            shaped.append(new.with_shape(segment.shape(kind)) if segment else new)
+        shaped = [
+            new.with_shape(self._assistant.outline(picture.key, new.box, kind) or new.shape)
+            for new in boxes[:MOST_OUTLINED]
+        ]
         return shaped + boxes[MOST_OUTLINED:]
 
     def _candidates(
