@@ -8,7 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from darkloom.datasets.records import Annotation
 from darkloom.evaluation.matching import IOU_THRESHOLDS, Outcome, match, must_be_found
+from darkloom.evaluation.overlaps import overlaps
 from darkloom.inference.manifest import DEFAULT_THRESHOLD
+from darkloom.inference.prediction import Prediction
+from darkloom.vision.shapes import ShapeKind
 
 SCORING_THRESHOLD = 0.005
 """Detect down to this score: average precision needs the doubtful detections too."""
@@ -66,15 +69,15 @@ class ClassOutcomes:
     outcomes: list[NDArray[np.int8]] = field(default_factory=list)
 
     def add(
-        self, labels: list[Annotation], scores: NDArray[np.float64], boxes: NDArray[np.float64]
+        self, labels: list[Annotation], found: Prediction, kind: ShapeKind
     ) -> Iterable[tuple[int, int, int]]:
         """Returns each row that counts, with its outcome and partner at IoU 0.5."""
         self.objects += sum(map(must_be_found, labels))
-        if not len(scores):
+        if not len(scores := found.score):
             return ()
         # COCO's fixed limit would make a perfect detector miss things on a crowded picture.
         best = np.argsort(-scores, kind="stable")[: max(_MAX_DETECTIONS, 2 * len(labels))]
-        outcomes, partners = match(boxes[best], labels)
+        outcomes, partners = match(overlaps(found[best], labels, kind), labels)
         self.confidences += scores[best].tolist()
         self.outcomes.append(outcomes)
         return zip(best.tolist(), outcomes[:, 0].tolist(), partners.tolist(), strict=True)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.datasets.records import Annotation
-from darkloom.vision.boxes import areas, pairwise_intersection, pairwise_iou
+from darkloom.evaluation.overlaps import Overlaps
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 
@@ -30,14 +30,16 @@ class Matches(NamedTuple):
     """The place among the labels of what each detection hits at IoU 0.5, or -1."""
 
 
-def match(boxes: NDArray[np.float64], labels: Sequence[Annotation]) -> Matches:
-    """The detected boxes come best first, so dropping the weakest changes nothing for the rest."""
-    excused = _overlap_with_ignored(boxes, labels)[:, None] >= IOU_THRESHOLDS
+def match(pairs: Overlaps, labels: Sequence[Annotation]) -> Matches:
+    """The detections come best first, so dropping the weakest changes nothing for the rest."""
+    in_crowds = pairs.inside[:, [label.crowd for label in labels]]
+    on_difficult = pairs.iou[:, [label.difficult for label in labels]]
+    excused = np.hstack([in_crowds, on_difficult]).max(axis=1, initial=0)[:, None] >= IOU_THRESHOLDS
     outcomes = np.where(excused, Outcome.IGNORED, Outcome.FALSE_ALARM).astype(np.int8)
-    partners = np.full(len(boxes), -1)
+    partners = np.full(len(outcomes), -1)
     # Reversed because, of two objects that fit equally well, COCO takes the later.
     wanted = [place for place, label in enumerate(labels) if must_be_found(label)][::-1]
-    overlaps = pairwise_iou(boxes, [labels[place].box for place in wanted])
+    overlaps = pairs.iou[:, wanted]
     levels = np.arange(len(IOU_THRESHOLDS))
     free = np.ones((len(levels), len(wanted)), bool)
     for row in np.flatnonzero(overlaps.max(axis=1, initial=0) >= IOU_THRESHOLDS[0]):
@@ -48,16 +50,3 @@ def match(boxes: NDArray[np.float64], labels: Sequence[Annotation]) -> Matches:
         outcomes[row, hit] = Outcome.HIT
         partners[row] = wanted[chosen[0]] if hit[0] else -1
     return Matches(outcomes, partners)
-
-
-def _overlap_with_ignored(
-    boxes: NDArray[np.float64], labels: Sequence[Annotation]
-) -> NDArray[np.float64]:
-    """For a crowd, the share of the box that lies in it. For a difficult object, the IoU."""
-    overlap = np.zeros(len(boxes))
-    if crowds := [label.box for label in labels if label.crowd]:
-        inside = pairwise_intersection(boxes, crowds).max(axis=1)
-        overlap = inside / np.maximum(areas(boxes), np.finfo(float).tiny)
-    if difficult := [label.box for label in labels if label.difficult]:
-        overlap = np.maximum(overlap, pairwise_iou(boxes, difficult).max(axis=1))
-    return overlap

@@ -19,7 +19,11 @@ def predict_on(picture: Picture, predictor: "Predictor", threshold: float) -> Pr
 
 
 def shapes_on(
-    picture: Picture, predictor: "Predictor", threshold: float, classes: Collection[int], most: int
+    picture: Picture,
+    predictor: "Predictor",
+    threshold: float,
+    classes: Collection[int] | None,
+    most: int,
 ) -> Prediction:
     """The same for `Predictor.predict_shapes`."""
     pixels = predictor.read(picture.path)

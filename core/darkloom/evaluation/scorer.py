@@ -12,6 +12,7 @@ from darkloom.evaluation.average_precision import Ranking
 from darkloom.evaluation.mistakes import ROW, MistakeKind, Table
 from darkloom.evaluation.scores import Scores
 from darkloom.inference.prediction import Prediction
+from darkloom.vision.shapes import ShapeKind
 from darkloom.wording import some_of
 
 
@@ -24,6 +25,8 @@ class Scorer(ABC):
     """How many of a prediction's best rows matter."""
     mistake_kinds: ClassVar[tuple[MistakeKind, ...]]
     labels_noun: ClassVar[str]
+    shape_kind: ClassVar[ShapeKind] = ShapeKind.BOX
+    """Unless it is boxes, predictions must come with their outlines."""
 
     def __init__(self, classes: Sequence[str]) -> None:
         self.classes = list(classes)

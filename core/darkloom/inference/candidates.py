@@ -26,7 +26,9 @@ class ViewCandidates(NamedTuple):
     letterbox: Letterbox
     candidates: Candidates
     vectors: NDArray[np.float32]
-    """A row for each candidate, which is empty unless the model has embeddings."""
+    """A row for each candidate: its embedding, the fields of its shape, or nothing."""
+    prototypes: NDArray[np.float32] | None = None
+    """Of the masks, as a map that covers the network's input."""
 
 
 class CandidateFinder:
@@ -37,7 +39,8 @@ class CandidateFinder:
         self._network, self._net = network, architecture.net
         self._size = self._net.width, self._net.height
         self._heads = tuple(head.head(*self._size) for head in architecture.heads.values())
-        self._layers = (*architecture.heads, *architecture.embedding_layers)
+        extras = architecture.shape_layers or architecture.embedding_layers
+        self._layers = (*architecture.heads, *extras)
 
     def find(
         self, picture: Pixels, views: Sequence[View], threshold: float
@@ -55,11 +58,11 @@ class CandidateFinder:
     def _decoded(
         self, letterbox: Letterbox, batches: Sequence[Array], threshold: float
     ) -> ViewCandidates:
-        results = [batch[0] for batch in batches]
-        outputs, maps = results[: len(self._heads)], results[len(self._heads) :]
+        results, n = [batch[0] for batch in batches], len(self._heads)
+        outputs, maps, prototypes = results[:n], results[n : 2 * n], results[2 * n :]
         found = decode(self._heads, outputs, threshold)
         vectors = embeddings(self._heads, outputs, maps, threshold) if maps else found.boxes[:, :0]
-        return ViewCandidates(letterbox, found, vectors.astype(np.float32))
+        return ViewCandidates(letterbox, found, vectors.astype(np.float32), *prototypes)
 
 
 class GpuCandidateFinder(CandidateFinder):
@@ -73,7 +76,7 @@ class GpuCandidateFinder(CandidateFinder):
         self._device = network.store.device
         self._request = PlanRequest(1, *self._size[::-1], self._layers, packed=True)
         is_plain = all(type(head) is Head for head in self._heads)
-        self._shortlists = is_plain and not network.architecture.embedding_layers
+        self._shortlists = is_plain and len(self._layers) == len(self._heads)
 
     def find(
         self, picture: Pixels, views: Sequence[View], threshold: float
@@ -117,3 +120,7 @@ class GpuCandidateFinder(CandidateFinder):
         numbers = rows.view(np.int32)[:, 0]
         order = np.argsort(numbers)
         return numbers[order], rows[order, 1:]
+
+
+def finder_for(network: Network) -> CandidateFinder:
+    return (CandidateFinder if network.store.device.is_host else GpuCandidateFinder)(network)

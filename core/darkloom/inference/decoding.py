@@ -74,7 +74,7 @@ def embeddings(
     maps: Sequence[NDArray[np.float32]],
     threshold: float,
 ) -> NDArray[np.float32]:
-    """A vector for each of `decode`'s candidates, from the outputs of the embedding layers."""
+    """A vector for each of `decode`'s candidates, from a map for each head."""
     return np.concatenate(
         [
             head.slots(vectors)[_promising(head, head.predictions(output), threshold)]
@@ -117,10 +117,14 @@ class Letterbox:
 
     def to_pixels(self, boxes: NDArray[np.float32]) -> NDArray[np.float64]:
         """Centres and sizes in the picture's pixels."""
-        picture, network, fitted = map(np.array, (self.picture, self.network, self.fitted))
+        network, fitted, zoom = np.array(self.network), np.array(self.fitted), self.zoom
         centres = boxes[:, :2] * network - (network - fitted) / 2
-        zoom = picture / fitted
         return np.hstack([centres * zoom, boxes[:, 2:] * network * zoom])
+
+    @property
+    def zoom(self) -> NDArray[np.float64]:
+        """The picture's pixels in one of the input's, across and down."""
+        return np.asarray(np.divide(self.picture, self.fitted))
 
 
 def stretched_input(picture: Pixels, size: tuple[int, int], channels: int) -> NDArray[np.float32]:

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from darkloom.errors import FileError
-from darkloom.inference.candidates import CandidateFinder, GpuCandidateFinder, ViewCandidates
+from darkloom.inference.candidates import ViewCandidates, finder_for
 from darkloom.inference.manifest import Manifest
 from darkloom.inference.prediction import Prediction
 from darkloom.inference.predictor import EnginePredictor, PictureLike
@@ -31,8 +31,7 @@ class BoxPredictor(EnginePredictor):
 
     def __init__(self, network: Network, manifest: Manifest) -> None:
         super().__init__(network, manifest)
-        finder = CandidateFinder if network.store.device.is_host else GpuCandidateFinder
-        self._finder = finder(network)
+        self._finder = finder_for(network)
         self._suppression = suppression_of(network.architecture)
 
     def predict(self, image: PictureLike, threshold: float | None = None) -> Prediction:
@@ -45,18 +44,23 @@ def detect_in_views(
     picture: Pixels, find: Find, threshold: float, manifest: Manifest, suppression: Suppression
 ) -> Prediction:
     """In the whole picture and any tiles. The engine and our ONNX exports both come this way."""
-    size = width, height = picture.shape[1], picture.shape[0]
-    views = manifest.tiling.views(*size) if manifest.tiling else [(0, 0, width, height)]
+    size, views = views_of(picture, manifest)
     by_view = zip(find(picture, views, threshold), views, strict=True)
     found = Prediction.joined([_in_picture(it, view, size, manifest) for it, view in by_view])
     return _suppressed(found.best_first()[:MOST_CANDIDATES], size, suppression)
+
+
+def views_of(picture: Pixels, manifest: Manifest) -> tuple[tuple[int, int], list[View]]:
+    """With the picture's width and height."""
+    size = width, height = picture.shape[1], picture.shape[0]
+    return size, manifest.tiling.views(*size) if manifest.tiling else [(0, 0, width, height)]
 
 
 def _in_picture(
     in_view: ViewCandidates, view: View, size: tuple[int, int], manifest: Manifest
 ) -> Prediction:
     """A row for each class of each candidate."""
-    letterbox, candidates, vectors = in_view
+    letterbox, candidates, vectors, _ = in_view
     rows, classes = np.nonzero(candidates.scores)
     xyxy = corners_around(letterbox.to_pixels(candidates.boxes)[rows] + (*view[:2], 0, 0))
     scores = candidates.scores[rows, classes].astype(np.float64)

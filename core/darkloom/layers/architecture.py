@@ -35,9 +35,11 @@ from darkloom.layers.region import Region
 from darkloom.layers.reorg import Reorg, Reorg3d
 from darkloom.layers.route import Route
 from darkloom.layers.scale_channels import ScaleChannels
+from darkloom.layers.shape_heads import YoloAngle, YoloMask, paired
 from darkloom.layers.shortcut import Shortcut
 from darkloom.layers.upsample import Upsample
 from darkloom.layers.yolo import Yolo
+from darkloom.vision.shapes import ShapeKind
 from darkloom.wording import counted
 
 KINDS: tuple[type[Layer], ...] = (
@@ -47,6 +49,7 @@ KINDS: tuple[type[Layer], ...] = (
     *(simple.Activation, simple.L2norm, simple.Normalization, simple.Empty),
     *(Rnn, Crnn, Gru, Lstm, ConvLstm, History),
     *(Yolo, GaussianYolo, Region, Detection, Contrastive, Softmax, Logistic, Cost),
+    *(YoloMask, YoloAngle),
 )
 LAYERS: dict[str, type[Layer]] = {name: kind for kind in KINDS for name in kind.names}
 
@@ -68,6 +71,8 @@ class Architecture:
         self._check_heads()
         self.graph = self._lower(PlanRequest(1, self.net.height, self.net.width))
         """For one picture of the cfg's own size."""
+        self.shape_heads = paired(self.layers, self.heads, self.graph)
+        """In the order of the heads that they belong to."""
 
     @classmethod
     def read(cls, path: Path) -> "Architecture":
@@ -112,8 +117,19 @@ class Architecture:
 
     @property
     def final_layers(self) -> tuple[int, ...]:
-        """The heads, or else the last layer."""
-        return tuple(self.heads) or (len(self.layers) - 1,)
+        """The heads and all that their shapes are made from, or else the last layer."""
+        return (*self.heads, *self.shape_layers) or (len(self.layers) - 1,)
+
+    @property
+    def shape_layers(self) -> tuple[int, ...]:
+        """The shape heads, and then any prototypes."""
+        shared = (it.shared_layers(index) for index, it in self.shape_heads.items())
+        return *self.shape_heads, *next(shared, ())
+
+    @property
+    def shape_kind(self) -> ShapeKind:
+        """Of what the heads predict."""
+        return next((it.shape_kind for it in self.shape_heads.values()), ShapeKind.BOX)
 
     @property
     def resizable(self) -> bool:
@@ -197,7 +213,7 @@ def _read_layers(sections: list[Section]) -> tuple[Layer, ...]:
 
 def _read_layer(section: Section) -> Layer:
     if section.name == "iseg":
-        raise section.error(None, "Darkloom does not run [iseg]: it has no instance segmentation.")
+        raise section.error(None, "Darkloom does not run [iseg]. Its masks come from [yolo_mask].")
     if section.name not in LAYERS:
         known = ", ".join(kind.names[0] for kind in KINDS)
         hint = suggestion(section.name, LAYERS) or f" It knows: {known}."

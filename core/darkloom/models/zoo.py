@@ -108,10 +108,9 @@ def download_folder() -> Path:
     return writable_cache(cache_folder(), "models") or cache_folder()
 
 
-def designs(task: str | None = None) -> dict[str, Design]:
-    """All that can be trained by name, or those for one task."""
-    every = {**index().models, **index().templates}
-    return {name: it for name, it in every.items() if task in (None, it.task)}
+def designs() -> dict[str, Design]:
+    """All that can be trained by name."""
+    return {**index().models, **index().templates}
 
 
 def design(name: str) -> Design | None:

@@ -45,7 +45,7 @@ class OnnxEvaluator:
             dataset, ids = excerpt(session, finished_ids(session, split))
         predictor = self._scoring.predictor(on_progress)
         require_fit(predictor, self._path, dataset.label_kind)
-        scorer = task_for(dataset.label_kind).scorer(dataset.classes)
+        scorer = task_for(dataset.label_kind, predictor.shape_kind).scorer(dataset.classes)
         require_labels(pictures := list(dataset.labelled(split)), split, scorer)
         names = self._as_ours(predictor.names, dataset.classes)
         review = self._scoring.review_with(scorer, pictures, names, on_progress)

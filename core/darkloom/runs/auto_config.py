@@ -68,6 +68,7 @@ class Throughput:
     settings: Settings
     megapixels: float
     design: zoo.Design | None
+    extra_work: float = 0
 
     @classmethod
     def of(cls, settings: Settings, speed: float | None, model: str) -> "Throughput":
@@ -81,7 +82,8 @@ class Throughput:
         if self.design is None:
             return None
         pixels = math.prod(size) if size else self.design.side**2
-        return max(1, round(self.megapixels * 1e6 / (self.design.work * pixels)))
+        work = self.design.work + self.extra_work
+        return max(1, round(self.megapixels * 1e6 / (work * pixels)))
 
     def side_for(self, pictures: int) -> float:
         """The side of the square input that leaves time for this many pictures."""

@@ -35,9 +35,9 @@ def load_model(
 ) -> "Predictor":
     """`source` is the folder of a run or an export, an ONNX file, a name in the zoo, or a cfg.
 
-    `weights` and `names` replace the files that it comes with. With a `task`, a model for any
-    other is refused. `encoding` is that of the names, if they are not UTF-8. An ONNX file runs on
-    the CPU, whatever the `device`.
+    `weights` and `names` replace the files that it comes with. With a `task`, a model for
+    another kind of label is refused. `encoding` is that of the names, if they are not UTF-8. An
+    ONNX file runs on the CPU, whatever the `device`.
     """
     if not is_onnx(source):
         files = find_model(source, weights, names, on_progress)
@@ -83,7 +83,8 @@ def _load_onnx(
     from darkloom.inference.predictor import listed_names
 
     predictor = open_onnx(path)
-    chosen = task_for(LabelKind.SHAPES if predictor.gives_boxes else LabelKind.CLASSES)
+    kind = LabelKind.SHAPES if predictor.gives_boxes else LabelKind.CLASSES
+    chosen = task_for(kind, predictor.shape_kind)
     _require(task, chosen, path)
     labels = [clean_class_name(name) or str(number) for number, name in enumerate(predictor.names)]
     if names:
@@ -93,5 +94,5 @@ def _load_onnx(
 
 
 def _require(wanted: str | None, found: Task, path: Path) -> None:
-    if wanted and wanted != found.name:
+    if wanted and task_named(wanted).label_kind != found.label_kind:
         raise FileError(path, f"is not a {task_named(wanted).noun}, but a {found.noun}.")

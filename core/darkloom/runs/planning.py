@@ -25,7 +25,7 @@ from darkloom.progress import OnProgress, unwatched
 from darkloom.runs.auto_config import BATCHES, AutoConfig, Throughput
 from darkloom.runs.folder import Run
 from darkloom.runs.request import MAX_BATCH, RunRequest, Settings
-from darkloom.runs.task import task_named
+from darkloom.runs.task import Task, task_named
 from darkloom.vision.pictures import Pixels
 
 Config = TypeVar("Config", bound=AutoConfig)
@@ -86,6 +86,8 @@ class Planner(ABC, Generic[Config]):
     """Models, best first, each with how many pictures it must have time for to beat the next."""
     last_resorts: ClassVar[tuple[str, ...]] = ()
     """Worth a try when no model is at hand, since they come from another host."""
+    extra_work: ClassVar[float] = 0
+    """What this task's own layers add to a model's `work`."""
 
     def __init__(self, dataset: Dataset) -> None:
         self.classes, self.pictures = dataset.classes, dataset.labelled(Split.TRAIN)
@@ -189,7 +191,12 @@ class Planner(ABC, Generic[Config]):
             size = fixed.net.width, fixed.net.height
         elif run or not zoo.design(model):
             fixed = Architecture.read(run.cfg if run else find_starting_point(model)[0])
-        return StartingPoint(model, earlier, fixed, size, Throughput.of(settings, speed, model))
+        return StartingPoint(model, earlier, fixed, size, self._throughput(settings, speed, model))
+
+    def _throughput(self, settings: Settings, speed: float | None, model: str) -> Throughput:
+        return dataclasses.replace(
+            Throughput.of(settings, speed, model), extra_work=self.extra_work
+        )
 
     def _require_our_task(self, model: str, earlier: RunRequest | None) -> None:
         origin, ours = earlier or zoo.design(model), task_named(self.task)
@@ -197,7 +204,7 @@ class Planner(ABC, Generic[Config]):
             subject = "The run to improve" if earlier else model
             raise DarkloomError(
                 f"{subject} is a {theirs.noun}, but this project trains a {ours.noun}. "
-                f"Its models are: {', '.join(zoo.designs(self.task))}."
+                f"Its models are: {', '.join(models_for(ours))}."
             )
 
     def _best(self, settings: Settings, speed: float | None) -> str:
@@ -207,11 +214,17 @@ class Planner(ABC, Generic[Config]):
         affordable = [
             name
             for name, needed in self.ladder.items()
-            if (Throughput.of(settings, speed, name).pictures() or 0) >= needed
+            if (self._throughput(settings, speed, name).pictures() or 0) >= needed
         ]
         if settings.steps:  # They say nothing of how long the user will wait.
             affordable = [*self.ladder][[*self.ladder].index(self.usual_model) :]
         return next(filter(zoo.may_be_chosen, affordable), affordable[-1])
+
+
+def models_for(task: Task) -> list[str]:
+    """Those that it can start from by name."""
+    designs = zoo.designs().items()
+    return [name for name, it in designs if task_named(it.task).label_kind == task.label_kind]
 
 
 def read_own_cfg(text: str) -> Architecture:

@@ -12,7 +12,7 @@ from darkloom.datasets.class_splits import FLATTERY_NOTE
 from darkloom.datasets.records import Dataset, Picture, Split
 from darkloom.datasets.signatures import SignatureSource, read_signatures
 from darkloom.evaluation.matching import must_be_found
-from darkloom.evaluation.pictures import predict_on
+from darkloom.evaluation.pictures import shapes_on
 from darkloom.evaluation.review import NothingToScore, Review, review_pictures
 from darkloom.evaluation.scorer import Scorer
 from darkloom.files import file_errors
@@ -57,7 +57,7 @@ class Scoring:
             status = picture.path.stat()
         key = picture.file, picture.width, picture.height, status.st_mtime_ns, status.st_size
         if key not in self._predictions:
-            prediction = predict_on(picture, predictor, scorer.lowest_score)
+            prediction = shapes_on(picture, predictor, scorer.lowest_score, None, scorer.most_rows)
             rows = np.arange(min(len(prediction), scorer.most_rows))  # A slice would hold all.
             self._predictions[key] = replace(prediction, names=(), embedding=None)[rows]
         return replace(self._predictions[key], names=names)

@@ -14,6 +14,7 @@ from darkloom.datasets.records import Dataset, LabelKind
 from darkloom.errors import DarkloomError
 from darkloom.evaluation.scores import Scores
 from darkloom.inference.manifest import Manifest
+from darkloom.vision.shapes import ShapeKind
 
 if TYPE_CHECKING:
     from darkloom.evaluation.scorer import Scorer
@@ -34,8 +35,10 @@ class Task:
     noun: str
     """What a person calls its models."""
     label_kind: LabelKind
+    shape_kind: ShapeKind = ShapeKind.BOX
+    """What it finds, if its labels are shapes."""
     is_default: bool = False
-    """Whether projects with its kind of labels train it unless asked otherwise."""
+    """Whether it is the usual one for its kinds of label and of shape."""
     scores_type: type[Scores]
     plain_manifest: Manifest
     """For a cfg that comes without one."""
@@ -68,5 +71,8 @@ def task_named(name: str) -> Task:
     return tasks()[name]
 
 
-def task_for(kind: LabelKind) -> Task:
-    return next(it for it in tasks().values() if it.is_default and it.label_kind == kind)
+def task_for(kind: LabelKind, shape_kind: ShapeKind = ShapeKind.BOX) -> Task:
+    wanted = True, kind, shape_kind
+    return next(
+        it for it in tasks().values() if (it.is_default, it.label_kind, it.shape_kind) == wanted
+    )

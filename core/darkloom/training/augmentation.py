@@ -1,23 +1,27 @@
-"""Our recipe's random changes to pictures and their boxes: flip, rot90, zoom, colour and mosaic.
+"""Our recipe's random changes to pictures and their labels: flip, turn, zoom, colour and mosaic.
 
 They are worked out for a whole batch at once, with no pixel touched. A renderer carries them out.
 Like detection, it first stretches a picture to the network's size, so a zoom of 1 fills the canvas.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
+from darkloom.training.copy_paste import with_copies
 from darkloom.training.mosaic import Floats, Integers, MosaicTiles, between, factor
+from darkloom.training.placed_objects import Objects, Placed, place_objects
 from darkloom.training.recipe_options import Augmentation
-from darkloom.vision.boxes import areas
+from darkloom.training.shape_truth import truth_rows
+from darkloom.vision.shapes import ShapeKind
 
 Truth: TypeAlias = NDArray[np.float32]
-"""A row an object: centre x, centre y, width and height as fractions of the canvas, and class."""
+"""A row an object, as `shape_truth.truth_rows` makes them."""
 
 MAX_ZOOM = 1.4
 MAX_ASPECT_CHANGE = 1.08
@@ -27,23 +31,14 @@ MAX_HUE_SHIFT = 0.015
 GREY_SHARE = 0.1
 """Of the pictures, where colour does not matter."""
 MOSAIC_CUTS = (0.3, 0.7)
-MIN_VISIBLE_SHARE = 0.25
-MIN_SIDE_PX = 2
+ROTATED_SHARE = 0.5
+"""Of the pictures that may be. The others keep their corners, and their sharpness."""
 GREY = (127, 127, 127)
 
 _TO_GREY = np.full((3, 3), 1 / 3)
 _AROUND_GREY = np.eye(3) - _TO_GREY
 _QUARTER_TURN = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / math.sqrt(3)
 _IS_FAR_CORNER = np.array([[0, 0], [1, 0], [0, 1], [1, 1]], bool)
-
-
-class Objects(NamedTuple):
-    """Arrays with a row for each object, tile after tile."""
-
-    tiles: Integers
-    corners: Floats
-    """Left, top, right and bottom, as fractions of what the tile is given to show."""
-    classes: Floats
 
 
 class Transforms(NamedTuple):
@@ -64,6 +59,8 @@ class Transforms(NamedTuple):
     """2 by 3, from a pixel of the area to its place among the blocks. Around those lies `GREY`."""
     colours: Floats
     """3 by 3, from BGR to BGR."""
+    pasted: Integers = np.empty((2, 0), np.int64)
+    """Not by tile, but the pixels of the whole batch that are then copied: from, and to."""
 
 
 class Poses(NamedTuple):
@@ -83,13 +80,41 @@ class Augmenter:
 
     size: tuple[int, int]
     augmentation: Augmentation
+    shape_kind: ShapeKind = field(default=ShapeKind.BOX, kw_only=True)
+    """Of the truth."""
 
     def place(
         self, tiles: MosaicTiles, views: Integers, objects: Objects
     ) -> tuple[Transforms, list[Truth]]:
         """Returns the truth of each canvas too."""
+        transforms, placed = self.arrange(tiles, views, objects)
+        truth = truth_rows(placed, self.shape_kind, self.size).astype(np.float32)
+        bounds = placed.canvases.searchsorted(np.arange(tiles.canvases[-1] + 2))
+        return transforms, [truth[start:stop] for start, stop in pairwise(bounds.tolist())]
+
+    def arrange(
+        self, tiles: MosaicTiles, views: Integers, objects: Objects
+    ) -> tuple[Transforms, Placed]:
         transforms, poses = self._transforms(tiles, views)
-        return transforms, self._truth(transforms, poses, objects)
+        matrices = _matrices(poses)
+        if self.augmentation.rotate:
+            sides = transforms.areas[:, 2:] - transforms.areas[:, :2]
+            angles = _angles(tiles, objects)
+            matrices = _composed(_rotations(angles, sides / 2), matrices)
+            warps = _composed(transforms.warps, _rotations(-angles, (sides - 1) / 2))
+            transforms = transforms._replace(warps=warps)
+        matrices[..., 2] += transforms.areas[:, :2]
+        if opposites := self.augmentation.flipped_classes:
+            swapped = np.take(opposites, objects.classes.astype(np.int64))
+            classes = np.where(poses.is_flipped[objects.tiles], swapped, objects.classes)
+            objects = objects._replace(classes=classes)
+        are_rotated = self.shape_kind == ShapeKind.ROTATED
+        placed = place_objects(objects, matrices, transforms.areas, tiles.canvases, are_rotated)
+        own = tiles.draws[tiles.is_own]
+        pastes = tiles.in_mosaic[tiles.is_own] & (own["paste"] < self.augmentation.paste_share)
+        draws = np.where(pastes[:, None, None], own["pastes"], np.nan)
+        placed, pasted = with_copies(placed, draws, self.size)
+        return transforms._replace(pasted=pasted), placed
 
     def _transforms(self, tiles: MosaicTiles, views: Integers) -> tuple[Transforms, Poses]:
         near, far = self._areas(tiles)
@@ -145,30 +170,30 @@ class Augmenter:
         colours: Floats = _TO_GREY + saturation[:, None, None] * hue
         return brightness[:, None, None] * colours
 
-    def _truth(self, transforms: Transforms, poses: Poses, objects: Objects) -> list[Truth]:
-        starts, extents, is_swapped, is_flipped, area = (
-            it.take(objects.tiles, axis=0) for it in (*poses, transforms.areas)
-        )
-        corners, classes = objects.corners, objects.classes
-        if opposites := self.augmentation.flipped_classes:
-            classes = np.where(is_flipped, np.take(opposites, classes.astype(np.int64)), classes)
-        corners = np.where(is_swapped[:, None], corners[:, (1, 0, 3, 2)], corners)
-        starts = starts + area[:, :2]
-        ends = corners[:, :2] * extents + starts, corners[:, 2:] * extents + starts
-        whole = np.minimum(*ends), np.maximum(*ends)
-        near, far = np.maximum(whole[0], area[:, :2]), np.minimum(whole[1], area[:, 2:])
-        kept = np.minimum(*(far - near).T) >= MIN_SIDE_PX
-        kept &= is_visible(np.hstack([near, far]), np.hstack(whole))
-        near, far = near[kept] / self.size, far[kept] / self.size
-        rows = np.column_stack([(near + far) / 2, far - near, classes[kept]])
-        truth, canvases = rows.astype(np.float32), transforms.canvases
-        bounds = canvases[objects.tiles[kept]].searchsorted(np.arange(canvases[-1] + 2))
-        return [truth[start:stop] for start, stop in pairwise(bounds.tolist())]
+
+def _angles(tiles: MosaicTiles, objects: Objects) -> Floats:
+    """In radians, on top of any quarter turns."""
+    is_rotated = tiles.draws["rotate"] < ROTATED_SHARE
+    is_rotated[objects.tiles[shapely.is_missing(objects.outlines)]] = False
+    return between(tiles.draws["angle"], -math.pi / 4, math.pi / 4) * is_rotated
 
 
-def is_visible(shown: Floats, whole: Floats) -> NDArray[np.bool_]:
-    """Whether enough is left of each box to be a target."""
-    return areas(shown) >= MIN_VISIBLE_SHARE * areas(whole)
+def _matrices(poses: Poses) -> Floats:
+    """2 by 3, from fractions of each view to pixels from the corner of its tile."""
+    axes = np.eye(2, dtype=bool) ^ poses.is_swapped[:, None, None]
+    return np.concatenate([poses.extents[:, :, None] * axes, poses.starts[:, :, None]], axis=2)
+
+
+def _rotations(angles: Floats, pivots: Floats) -> Floats:
+    cos, sin = np.cos(angles), np.sin(angles)
+    turns = np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1)
+    return np.concatenate([turns, pivots[..., None] - turns @ pivots[..., None]], axis=2)
+
+
+def _composed(second: Floats, first: Floats) -> Floats:
+    both: Floats = second[..., :2] @ first
+    both[..., 2] += second[..., 2]
+    return both
 
 
 def _sampling(poses: Poses, sizes: Integers) -> tuple[Integers, Floats]:

@@ -1,9 +1,10 @@
 """How our recipe trains [yolo] heads: their first weights, their loss and their batches."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from darkloom.training.dataset_statistics import taught
 from darkloom.training.fitting import SCALE_XY
 from darkloom.training.loader import Loader
 from darkloom.training.objective import LoaderOptions, Objective
+from darkloom.training.shape_truth import TRUTH_COLUMNS
 from darkloom.training.truth import pack_boxes
 
 LOSS = RecipeRules(box_weight=4.0, objectness_weight=1.0)
@@ -41,6 +43,8 @@ _RARE_OBJECT_LOGIT = -4.5
 class BoxObjective(Objective):
     """For a cfg from `fitting.with_classes`."""
 
+    loss: ClassVar[type[RecipeLoss]] = RecipeLoss
+    loss_options: ClassVar[Mapping[str, object]] = {}
     _truth_rows = _FEWEST_TRUTH_ROWS
 
     def initialise(self, network: Network, seed: int) -> None:
@@ -48,11 +52,14 @@ class BoxObjective(Objective):
         random, counts = np.random.default_rng(seed), self.class_counts
         shares = (np.array(counts) + 1) / (sum(counts) + len(counts) + 1)
         for index, head in network.architecture.yolo_heads().items():
-            biases, weights = _projection(network.architecture, index)
+            biases, weights = projection(network.architecture, index)
             fields = np.zeros((len(head.own_anchors), FIRST_CLASS + head.classes))
             fields[:, OBJECTNESS] = _RARE_OBJECT_LOGIT
             fields[:, FIRST_CLASS:] = np.log(shares / (1 - shares)).clip(-4, 4)
             network.store.write(biases, fields.ravel())
+            network.store.write(weights, random.normal(0, _FRESH_DEVIATION, weights.shape))
+        for index in network.architecture.shape_heads:
+            _, weights = projection(network.architecture, index)
             network.store.write(weights, random.normal(0, _FRESH_DEVIATION, weights.shape))
 
     def inherit(
@@ -77,7 +84,8 @@ class BoxObjective(Objective):
             loaded.append(layer)
         if not loaded:
             raise FileError(weights, "fits no layer of this cfg. Train it from scratch instead.")
-        if any(parameter.layer not in loaded for parameter in ours.values()):
+        last_head = max(network.architecture.heads)  # Layers for shapes are expected to be new.
+        if any(it.layer not in loaded and it.layer < last_head for it in ours.values()):
             spans = _spans(loaded, sorted({parameter.layer for parameter in ours.values()}))
             network.notes.append(
                 f"Layers {spans} start from {weights.name}, and the rest at random."
@@ -103,11 +111,12 @@ class BoxObjective(Objective):
             squashing = graph.producer(x) if head.new_coords else None
             logits.append(squashing.inputs[0] if squashing else x)
         assert graph.truth
-        inputs = *logits, graph.truth
-        return [graph.add(RecipeLoss, inputs, (1,), heads=tuple(heads.values()), rules=LOSS)]
+        inputs = *logits, *(graph.outputs[it] for it in self.architecture.shape_layers), graph.truth
+        how = {"heads": tuple(heads.values()), "rules": LOSS, **self.loss_options}
+        return [graph.add(self.loss, inputs, (1,), **how)]
 
     def truth_shape(self, batch: int) -> tuple[int, ...]:
-        return batch, self._truth_rows, 5
+        return batch, self._truth_rows, TRUTH_COLUMNS[self.architecture.shape_kind]
 
     def pack(self, truth: Sequence[Truth]) -> Truth:
         boxes = pack_boxes(truth)
@@ -116,7 +125,8 @@ class BoxObjective(Objective):
         return np.pad(boxes, [(0, 0), (0, self._truth_rows - boxes.shape[1]), (0, 0)])
 
     def loader(self, options: LoaderOptions) -> Loader:
-        augmenter = Augmenter(self.input_size, options.recipe.augmentation)
+        kind = self.architecture.shape_kind
+        augmenter = Augmenter(self.input_size, options.recipe.augmentation, shape_kind=kind)
         share, repeats = options.ranks.share, options.recipe.repeats
         epoch = repeat_factor_epoch(options.pictures)
         return Loader(self.renderer(options), augmenter, options.seed, share, repeats, epoch)
@@ -160,6 +170,6 @@ def _with_known_fields(
     return fresh
 
 
-def _projection(architecture: Architecture, head: int) -> list[Parameter]:
+def projection(architecture: Architecture, head: int) -> list[Parameter]:
     """The biases and weights of the convolution before a head."""
     return [it for it in architecture.graph.parameters if it.layer == head - 1]

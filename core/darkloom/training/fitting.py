@@ -11,6 +11,7 @@ from darkloom.inference.detector import require_detector
 from darkloom.inference.manifest import OPENCV_FLOOR
 from darkloom.kernels.portable.yolo import FIRST_CLASS
 from darkloom.layers.architecture import Architecture
+from darkloom.layers.base import Layer
 from darkloom.layers.convolutional import Convolutional
 from darkloom.layers.dropout import Dropout
 from darkloom.layers.gaussian_yolo import GaussianYolo
@@ -43,7 +44,7 @@ def with_classes(architecture: Architecture, classes: int) -> Architecture:
         if isinstance(layer, Dropout):
             sections[index] = layer.section.changed(probability=0)
         elif head := heads.get(index):
-            _check_projection(architecture, index)
+            check_projection(architecture, index, head, "logistic" if head.new_coords else "linear")
             filters = len(head.own_anchors) * (FIRST_CLASS + classes)
             sections[index - 1] = sections[index - 1].changed(filters=filters)
             dropped = dict.fromkeys(("nms_kind", "beta_nms", "counters_per_class", "map"))
@@ -82,13 +83,14 @@ def with_fine_head(architecture: Architecture) -> Architecture:
     """
     outputs = architecture.graph.outputs
     finest = max(architecture.yolo_heads(), key=lambda index: outputs[index].shape[1])
-    wanted = tuple(2 * side for side in outputs[finest].shape[1:3])
-    sources = [index for index in range(finest) if outputs[index].shape[1:3] == wanted]
-    head = architecture.yolo_heads()[finest]
-    if not (sources and head.anchors and all(it.mask for it in architecture.yolo_heads().values())):
+    rows, columns = outputs[finest].shape[1:3]
+    heads, source = (
+        architecture.yolo_heads(),
+        finer_layer(architecture, finest, (2 * rows, 2 * columns)),
+    )
+    head = heads[finest]
+    if source is None or not (head.anchors and all(it.mask for it in heads.values())):
         return architecture
-    # The last map of this size may be a block's wide middle, whose input is cheaper to use.
-    source = min(sources[-2:], key=lambda index: outputs[index].channels)
     text = (
         f"[route]\nlayers={finest - 2}\n{convolution_text(_FINE_CHANNELS // 2, 1)}"
         f"[upsample]\nstride=2\n[route]\nlayers=-1,{source}\n{convolution_text(_FINE_CHANNELS, 1)}"
@@ -104,6 +106,14 @@ def with_fine_head(architecture: Architecture) -> Architecture:
     ]
     anchors = _listed([*head.anchors[: 2 * head.num], *_FINE_ANCHORS])
     return rebuilt(architecture, _in_heads(sections, anchors=anchors, num=head.num + 3))
+
+
+def finer_layer(architecture: Architecture, head: int, grid: tuple[int, int]) -> int | None:
+    """A late one before this head whose map has so many rows and columns."""
+    outputs = architecture.graph.outputs
+    sources = [index for index in range(head) if outputs[index].shape[1:3] == grid]
+    # The last may be a block's wide middle, whose input is cheaper to use.
+    return min(sources[-2:], key=lambda index: outputs[index].channels, default=None)
 
 
 def with_anchors_for(architecture: Architecture, sides: NDArray[np.float64]) -> Architecture:
@@ -132,9 +142,8 @@ def reach(anchors: NDArray[np.float64], sides: NDArray[np.float64]) -> float:
     return float((ratios.min(axis=1) < np.log(ANCHOR_RATIO)).mean())
 
 
-def _check_projection(architecture: Architecture, index: int) -> None:
-    head, before = architecture.yolo_heads()[index], architecture.layers[index - 1]
-    activation = "logistic" if head.new_coords else "linear"
+def check_projection(architecture: Architecture, index: int, head: Layer, activation: str) -> None:
+    before = architecture.layers[index - 1]
     if not (
         isinstance(before, Convolutional)
         and (before.activation, before.batch_normalize, before.groups) == (activation, False, 1)

@@ -16,6 +16,7 @@ from darkloom.kernels.cores import usable_cores
 from darkloom.kernels.cuda.launch import Runnable
 from darkloom.kernels.cuda.rendering import TRANSFORM, render
 from darkloom.training.augmentation import GREY, Transforms
+from darkloom.training.copy_paste import paste
 from darkloom.training.gpu_cache import KeptPictures, PassingPictures
 from darkloom.training.image_cache import ImageCache
 from darkloom.training.loader import MOSAIC_REACH
@@ -117,6 +118,8 @@ class GpuBatchRenderer(BatchRenderer):
             at_once = count if len(uploads.passing) <= slots else slots // CORNERS
             for first in range(0, count, at_once):
                 self._render_part(transforms, table, uploads, first, min(first + at_once, count))
+            if transforms.pasted.size:
+                paste(self._canvases, self._device.xp.asarray(transforms.pasted))
         return self._canvases
 
     def _locate_kept(self, transforms: Transforms, table: Array) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from darkloom.datasets.records import Picture
@@ -14,11 +15,13 @@ from darkloom.errors import DarkloomError, FileError
 from darkloom.evaluation.pictures import check_shape
 from darkloom.files import MEGABYTE
 from darkloom.inference.tiling import Tiling
-from darkloom.training.augmentation import MAX_ZOOM, Objects, is_visible
+from darkloom.training.augmentation import MAX_ZOOM
 from darkloom.training.dataset_statistics import DatasetStatistics, taught
 from darkloom.training.mosaic import Floats, Integers, between, pick
-from darkloom.vision.boxes import as_corners
+from darkloom.training.placed_objects import Objects, is_visible, joined, mapped, rows_of
+from darkloom.vision.boxes import areas, as_corners
 from darkloom.vision.pictures import Pixels, read_reduced, resize
+from darkloom.vision.shapes import Polygon, RotatedBox, ShapeKind
 
 CACHE_MB = 750
 RECENT_SHARE = 0.15
@@ -52,7 +55,10 @@ class ImageCache:
         tiling: Tiling | None = None,
         cache_bytes: int = CACHE_MB * MEGABYTE,
         recent_share: float = RECENT_SHARE,
+        shape_kind: ShapeKind = ShapeKind.BOX,
     ) -> None:
+        """For rotated boxes, every label is taken as its smallest rectangle."""
+        self._are_rotated = shape_kind == ShapeKind.ROTATED
         self._pictures, self._tiling, self._on_unreadable = pictures, tiling, on_unreadable
         largest = _largest_view(size)
         sizes = [_shrunk_size(picture, largest, tiling) for picture in pictures]
@@ -63,7 +69,7 @@ class ImageCache:
         self.view_sizes: Integers = np.array(tiles + overviews)
         self.capacity = cache_bytes // (3 * max(map(math.prod, sizes)))
         """How many of the largest the cache could hold."""
-        self._labels: dict[int, Floats] = {}
+        self._labels: dict[int, Objects] = {}
         self._recent_room = int(cache_bytes * recent_share)
         self._kept_room = cache_bytes - self._recent_room
         self._kept: dict[int, Pixels] = {}
@@ -84,8 +90,8 @@ class ImageCache:
             for row, it in enumerate(indexes)
         ]
         labels = [self._labels_of(index) for index in indexes]
-        counts, rows = np.array([len(it) for it in labels]), np.concatenate(labels)
-        objects = Objects(np.arange(len(labels)).repeat(counts), rows[:, :4], rows[:, 4])
+        counts = np.array([len(it.classes) for it in labels])
+        objects = joined(labels)._replace(tiles=np.arange(len(labels)).repeat(counts))
         sources = np.array(indexes)
         starts = np.zeros((len(sources), 2), np.int64)
         if self._tiling:
@@ -111,14 +117,9 @@ class ImageCache:
                 return other
         raise DarkloomError(f"No training picture can be read. {self._unreadable[index]}")
 
-    def _labels_of(self, index: int) -> Floats:
-        """A row an object: left, top, right and bottom as fractions, and class."""
+    def _labels_of(self, index: int) -> Objects:
         if index not in self._labels:
-            picture = self._pictures[index]
-            labels, whole = taught(picture), (picture.width, picture.height)
-            corners = as_corners([label.box for label in labels]) / (whole * 2)
-            classes = [label.class_index for label in labels]
-            self._labels[index] = np.column_stack([corners.clip(0, 1), classes])
+            self._labels[index] = _objects_on(self._pictures[index], self._are_rotated)
         return self._labels[index]
 
     def _load(self, index: int) -> Pixels:
@@ -178,6 +179,19 @@ def _shrunk_size(picture: Picture, view: tuple[int, int], tiling: Tiling | None)
     return min(width, picture.width), min(height, picture.height)
 
 
+def _objects_on(picture: Picture, are_rotated: bool) -> Objects:
+    labels, whole = taught(picture), (picture.width, picture.height)
+    shapes = [RotatedBox.around(it.shape) if are_rotated else it.outline for it in labels]
+    outlines = np.fromiter((it and it.geometry for it in shapes), object, len(shapes))
+    return Objects(
+        np.zeros(len(labels), np.int64),
+        (as_corners([label.box for label in labels]) / (whole * 2)).clip(0, 1),
+        np.array([label.class_index for label in labels], float),
+        shapely.transform(outlines, lambda points: points / whole),
+        np.array([isinstance(it, Polygon) for it in shapes], bool),
+    )
+
+
 def _window_starts(
     sizes: Integers, windows: Integers, objects: Objects, counts: Integers, draws: NDArray[np.void]
 ) -> Integers:
@@ -191,8 +205,13 @@ def _window_starts(
 
 def _seen_through(objects: Objects, starts: Floats, sides: Floats) -> Objects:
     """The windows are given as fractions of their pictures."""
-    starts, sides = (np.hstack([it, it]).take(objects.tiles, axis=0) for it in (starts, sides))
-    whole = (objects.corners - starts) / sides
+    starts, sides = starts[objects.tiles], sides[objects.tiles]
+    whole = (objects.corners - np.tile(starts, 2)) / np.tile(sides, 2)
     shown = whole.clip(0, 1)
-    kept = is_visible(shown, whole)
-    return Objects(objects.tiles[kept], shown[kept], objects.classes[kept])
+    # What is left of an outline is measured once it has been placed.
+    kept = np.where(
+        shapely.is_geometry(objects.outlines), areas(shown) > 0, is_visible(shown, whole)
+    )
+    objects = rows_of(objects._replace(corners=shown), kept)
+    matrices = np.concatenate([np.eye(2) / sides[:, None], (-starts / sides)[..., None]], axis=2)
+    return objects._replace(outlines=mapped(objects.outlines, matrices[kept]))

@@ -15,6 +15,7 @@ from darkloom.kernels.arrays import Array
 from darkloom.training.augmentation import Augmenter, Transforms, Truth
 from darkloom.training.image_cache import Unreadable
 from darkloom.training.mosaic import Integers, MosaicTiles, pick
+from darkloom.training.placed_objects import Objects
 from darkloom.training.ranks import ALONE, Share
 from darkloom.training.renderer import BatchRenderer
 
@@ -73,6 +74,10 @@ class Loader:
         return Batch(render(), truth)
 
     def plan(self, step: int, size: int, mosaics: bool) -> tuple[Transforms, list[Truth]]:
+        return self._augmenter.place(*self.draw(step, size, mosaics))
+
+    def draw(self, step: int, size: int, mosaics: bool) -> tuple[MosaicTiles, Integers, Objects]:
+        """The tiles of a batch, their views and their objects."""
         random = np.random.default_rng([_AUGMENTATION, step, self._seed])
         rows, images = self._share.of(size), self.images
         share = self._augmenter.augmentation.mosaic_share * mosaics
@@ -81,7 +86,7 @@ class Loader:
         positions, count = np.where(tiles.is_own, own, others).tolist(), len(self._epoch)
         turns = (_order(self._seed, it // count, count).item(it % count) for it in positions)
         indexes = [self._epoch[it] for it in turns]
-        return self._augmenter.place(tiles, *images.views(indexes, tiles.draws))
+        return tiles, *images.views(indexes, tiles.draws)
 
     def _positions(self, turns: Integers, tiles: MosaicTiles) -> tuple[Integers, Integers]:
         """Counting along the epochs: the picture whose turn it is, and another for a mosaic."""

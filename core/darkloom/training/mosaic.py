@@ -11,6 +11,8 @@ Integers: TypeAlias = NDArray[np.int64]
 
 CORNERS = 4
 """Of a mosaic, in reading order. Any other canvas is one tile, which counts as its first corner."""
+PASTES = 6
+"""Attempts on a canvas, each of which draws an object and a place."""
 
 _DRAWS = np.dtype(
     [
@@ -19,6 +21,8 @@ _DRAWS = np.dtype(
         *((name, float) for name in ("zoom", "aspect", "mosaic_zoom", "rot90", "flip", "rot180")),
         *((name, float) for name in ("hue", "saturation", "brightness", "grey")),
         *((name, float, 2) for name in ("window", "position")),
+        *((name, float) for name in ("rotate", "angle", "paste")),
+        ("pastes", float, (PASTES, 3)),
     ]
 )
 

@@ -82,7 +82,8 @@ class Objective(ABC):
     def renderer(self, options: LoaderOptions) -> BatchRenderer:
         """It makes the batches where they are trained on."""
         size, channels, device = self.input_size, self.architecture.net.channels, options.device
-        images = partial(ImageCache, options.pictures, size, options.on_unreadable, options.tiling)
+        source = options.pictures, size, options.on_unreadable, options.tiling
+        images = partial(ImageCache, *source, shape_kind=self.architecture.shape_kind)
         if device.is_host:
             cache = images(recent_share=1) if options.recipe.repeats > 1 else images()
             return BatchRenderer(cache, size, channels)

@@ -114,7 +114,8 @@ class RecipeTrainer:
     def _mixes_channels(self, parameter: Parameter) -> bool:
         """A head's rows are not of one kind, so Muon would misjudge their sizes."""
         is_filter = parameter.role == "weight" and len(parameter.shape) == 4
-        is_head = parameter.layer + 1 in self.network.architecture.heads
+        architecture = self.network.architecture
+        is_head = parameter.layer + 1 in architecture.heads | architecture.shape_heads
         return is_filter and parameter.shape[2] > 1 and not is_head
 
     def prepare(self, batch: int, on_progress: OnProgress = unwatched) -> None:

@@ -11,12 +11,16 @@ class Augmentation(Struct, frozen=True, kw_only=True):
     """For each class, the one that a mirror makes of it. With none, each stays as it is."""
     rot90: bool = field(default=False, name="turn")
     """By quarter turns, as suits pictures taken from above."""
+    rotate: bool = False
+    """By any angle too, unless a picture has an object with only a box, which that would loosen."""
     colour_matters: bool = True
     mosaic: bool = True
     zoom: bool = True
     recolour: bool = True
     mosaic_share: float = 0.5
     least_mosaic_zoom: float = 0.5
+    paste_share: float = 0.0
+    """Of the mosaics, those on which objects are copied by their polygons."""
 
 
 class Recipe(Struct, frozen=True, kw_only=True):

@@ -9,6 +9,7 @@ import numpy as np
 from darkloom.kernels.arrays import Array
 from darkloom.kernels.cores import usable_cores
 from darkloom.training.augmentation import GREY, Transforms
+from darkloom.training.copy_paste import paste
 from darkloom.training.image_cache import ImageCache
 from darkloom.vision.pictures import Pixels
 
@@ -40,6 +41,7 @@ class BatchRenderer:
             warped = cv2.warpAffine(blocks, warp, sides, flags=_WARP, borderValue=GREY)
             area = canvases[transforms.canvases[tile], top:bottom, left:right]
             cv2.transform(warped, transforms.colours[tile], area)
+        paste(canvases, transforms.pasted)
         if self._channels == 1:
             grey = cv2.cvtColor(canvases.reshape(-1, width, 3), cv2.COLOR_BGR2GRAY)
             canvases = np.asarray(grey, np.uint8).reshape(count, height, width, 1)

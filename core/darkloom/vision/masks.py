@@ -52,17 +52,33 @@ def rasterize(outline: Outline, view: View) -> NDArray[np.bool_]:
     flips = np.zeros((bottom - top, right - left + 1), np.uint8)
     for part in outline.parts:
         for ring in part:
-            np.bitwise_xor.at(flips, _crossings(ring - (left + 0.5, top + 0.5), flips.shape), 1)
+            starts = ring - (left + 0.5, top + 0.5)
+            np.bitwise_xor.at(flips, _crossings(starts, np.roll(starts, -1, 0), flips.shape)[1:], 1)
     return np.bitwise_xor.accumulate(flips, axis=1)[:, :-1].astype(np.bool_)
 
 
-def _crossings(ring: Ring, shape: tuple[int, ...]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Each row that an edge crosses, and the first column to the right of it there."""
-    ends = np.roll(ring, -1, axis=0)
-    first, stop = np.ceil(np.sort([ring[:, 1], ends[:, 1]], axis=0)).clip(0, shape[0]).astype(int)
+def sample_in_boxes(
+    geometries: NDArray[np.object_], boxes: NDArray[np.float64], side: int
+) -> NDArray[np.bool_]:
+    """Many at once, each on a square grid that fills its own box. None covers nothing."""
+    parts, owners = shapely.get_parts(geometries, return_index=True)
+    rings, of_part = shapely.get_rings(parts, return_index=True)
+    points, of_ring = shapely.get_coordinates(rings, return_index=True)
+    owners, (starts,) = owners[of_part][of_ring], np.nonzero(of_ring[1:] == of_ring[:-1])
+    near, far = boxes[owners, :2], boxes[owners, 2:]
+    points = (points - near) / (far - near) * side - 0.5
+    flips = np.zeros((len(boxes), side, side + 1), np.uint8)
+    edges, rows, columns = _crossings(points[starts], points[starts + 1], flips.shape[1:])
+    np.bitwise_xor.at(flips, (owners[starts][edges], rows, columns), 1)
+    return np.bitwise_xor.accumulate(flips, axis=2)[..., :-1].astype(np.bool_)
+
+
+def _crossings(starts: Ring, ends: Ring, shape: tuple[int, ...]) -> tuple[NDArray[np.intp], ...]:
+    """Each edge, a row that it crosses, and the first column to the right of it there."""
+    first, stop = np.ceil(np.sort([starts[:, 1], ends[:, 1]], axis=0)).clip(0, shape[0]).astype(int)
     counts = stop - first
-    edges = np.arange(len(ring)).repeat(counts)
+    edges = np.arange(len(starts)).repeat(counts)
     rows = np.arange(len(edges)) + (first + counts - counts.cumsum())[edges]
-    (x0, y0), (x1, y1) = ring[edges].T, ends[edges].T
+    (x0, y0), (x1, y1) = starts[edges].T, ends[edges].T
     columns = np.ceil(x0 + (rows - y0) * (x1 - x0) / (y1 - y0)).clip(0, shape[1] - 1)
-    return rows, columns.astype(np.intp)
+    return edges, rows, columns.astype(np.intp)

@@ -93,7 +93,8 @@ def test_cost_and_gradient(new_coords, seed, spread):
     deltas, cost, held = [np.full(shape, np.nan) for shape in shapes], np.zeros(1), {}
 
     rules = RecipeRules(box_weight=4, objectness_weight=1.5)
-    recipe_loss(logits, TRUTH, deltas, cost, heads, rules)
+    matches = [np.empty((*x.shape[:3], x.shape[3] // 7, 2)) for x in logits]
+    recipe_loss(logits, TRUTH, deltas, matches, cost, heads, rules)
 
     assert cost[0] == pytest.approx(written_out(logits, heads, held))
     ahead, behind = (

@@ -11,6 +11,7 @@ from darkloom.datasets.records import LabelKind
 from darkloom.errors import DarkloomError
 from darkloom.models import zoo
 from darkloom.runs.auto_config import AutoConfig
+from darkloom.runs.planning import models_for
 from darkloom.runs.request import Settings, parse_size
 from darkloom.runs.task import Task
 from darkloom_app.open_project.run_watch import RunView
@@ -42,7 +43,7 @@ class SettingsForm(QWidget):
         # Each value is a model and a run to improve.
         self._starts: list[tuple[str, tuple[str | None, str | None]]] = [
             ("Automatic", (None, None)),
-            *((name, (name, None)) for name in zoo.designs(task.name)),
+            *((name, (name, None)) for name in models_for(task)),
             *((f"Improve {view.name}", (None, str(view.run.folder))) for view in runs),
         ]
         self._model = Choice("Model", self.edited.emit, self._starts)

@@ -1,6 +1,6 @@
 """Losses. The last input is the truth; the output is the cost, and the deltas come with it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +9,11 @@ from darkloom.graph.ops.base import Op
 from darkloom.graph.ops.pointwise import Relay
 from darkloom.graph.steps import CLOCK, SCALER, Carried, View
 from darkloom.kernels.portable import costs
+from darkloom.kernels.portable.angle_loss import AngleRules, angle_loss
 from darkloom.kernels.portable.delta_filters import DeltaFilters, filter_deltas
+from darkloom.kernels.portable.elementwise import clear
 from darkloom.kernels.portable.loss_scaler import scale_delta
+from darkloom.kernels.portable.mask_loss import MaskRules, mask_loss
 from darkloom.kernels.portable.recipe_loss import RecipeRules, recipe_loss
 from darkloom.kernels.portable.yolo import Head
 
@@ -82,11 +85,56 @@ class BoxLoss(Loss):
 
 @dataclass(frozen=True, eq=False)
 class RecipeLoss(Loss):
+    """Its first inputs are the logits of the heads."""
+
     heads: tuple[Head, ...]
     rules: RecipeRules
 
     def forward(self, emit: Emitter) -> None:
-        *logits, truth = map(emit.value, self.inputs)
-        maps = {"logits": tuple(logits), "truth": truth, "deltas": self._deltas(emit)}
-        cost = emit.value(self.output)
-        emit.step(recipe_loss, None, **maps, cost=cost, heads=self.heads, rules=self.rules)
+        count, totals = len(self.heads), self._totals(emit)
+        logits, deltas = tuple(map(emit.value, self.inputs[:count])), self._deltas(emit)[:count]
+        maps = {"logits": logits, "deltas": deltas, "matches": self._matches(emit)}
+        emit.step(recipe_loss, None, **maps, **totals, heads=self.heads, rules=self.rules)
+
+    def _totals(self, emit: Emitter) -> dict[str, View]:
+        return {"truth": emit.value(self.inputs[-1]), "cost": emit.value(self.output)}
+
+    def _matches(self, emit: Emitter) -> tuple[View, ...]:
+        return tuple(
+            emit.note(self.output, f"matches{n}_", (*self.inputs[n].shape[:3], len(head.mask), 2))
+            for n, head in enumerate(self.heads)
+        )
+
+    def _shape_heads(self, emit: Emitter) -> Iterator[dict[str, View]]:
+        """For each head, the arguments that a loss of its shapes always has."""
+        for n, matches in enumerate(self._matches(emit), len(self.heads)):
+            x, delta = emit.value(self.inputs[n]), self._deltas(emit)[n]
+            yield {"x": x, "delta": delta, "matches": matches, **self._totals(emit)}
+
+
+@dataclass(frozen=True, eq=False)
+class AngleLoss(RecipeLoss):
+    """The input of each [yolo_angle] follows."""
+
+    shape_rules: AngleRules
+
+    def forward(self, emit: Emitter) -> None:
+        super().forward(emit)
+        for n, maps in enumerate(self._shape_heads(emit)):
+            maps |= {"logits": emit.value(self.inputs[n]), "logit_delta": self._deltas(emit)[n]}
+            emit.step(angle_loss, None, **maps, head=self.heads[n], rules=self.shape_rules)
+
+
+@dataclass(frozen=True, eq=False)
+class MaskLoss(RecipeLoss):
+    """The input of each [yolo_mask] follows, and then the prototypes."""
+
+    shape_rules: MaskRules
+
+    def forward(self, emit: Emitter) -> None:
+        super().forward(emit)
+        shared = {"prototypes": emit.value(self.inputs[-2])}
+        shared["prototype_delta"] = self._deltas(emit)[-1]
+        emit.step(clear, y=shared["prototype_delta"])
+        for maps in self._shape_heads(emit):
+            emit.step(mask_loss, None, **maps, **shared, rules=self.shape_rules)

@@ -18,6 +18,7 @@ from darkloom.inference.predictor import PictureLike, Predictor
 from darkloom.inference.suppression import RotatedSuppression, Suppression
 from darkloom.vision.bilinear import Floats
 from darkloom.vision.boxes import corners_around
+from darkloom.vision.parallelograms import upright_bounds
 from darkloom.vision.shapes import Outline, RotatedBox, ShapeKind
 
 
@@ -82,7 +83,11 @@ class ShapePredictor(Predictor):
         table = table[self._unsuppressed(table)]
         boxes = fit.to_pixels(table[:, BOX] * (self._size * 2 if layout.is_stretched else 1))
         is_turned = self.shape_kind == ShapeKind.ROTATED
-        bounds = corners_around(_upright(boxes, table[:, -1]) if is_turned else boxes)
+        bounds = (
+            upright_bounds(np.hstack([boxes, table[:, -1:]]))
+            if is_turned
+            else corners_around(boxes)
+        )
         xyxy = bounds.clip(0, fit.picture * 2)
         inside = np.flatnonzero((xyxy[:, :2] < xyxy[:, 2:]).all(axis=1))
         columns = table[:, CLASS].astype(np.intp), table[:, SCORE].astype(np.float64), xyxy
@@ -108,13 +113,6 @@ class ShapePredictor(Predictor):
         if self.shape_kind == ShapeKind.ROTATED:
             return RotatedSuppression(limit).nms(table[:, [0, 1, 2, 3, -1]], *ranks)
         return Suppression(limit).nms(table[:, BOX], *ranks)
-
-
-def _upright(boxes: NDArray[np.float64], radians: Floats) -> NDArray[np.float64]:
-    """The centres and sizes of turned boxes' bounds."""
-    sizes, turns = boxes[:, 2:], radians[:, None].astype(np.float64)
-    spans = sizes * abs(np.cos(turns)) + sizes[:, ::-1] * abs(np.sin(turns))
-    return np.hstack([boxes[:, :2], spans])
 
 
 def _outline(objects: _Objects, row: int) -> Outline | None:

@@ -134,6 +134,14 @@ def if_equal(builder: Any, a: Any, b: Any, then: Any) -> Any:
     return builder.select(builder.fcmp_ordered("==", a, b), then, ir.Constant(then.type, None))
 
 
+@instruction((types.float32, _NATIVE))
+def lane_sum(builder: Any, vector: Any) -> Any:
+    while half := vector.type.count // 2:
+        halves = (_lanes(builder, vector, range(it, it + half)) for it in (0, half))
+        vector = builder.fadd(*halves)
+    return builder.extract_element(vector, I32(0))
+
+
 @instruction((_NATIVE, _NATIVE))
 def square_root(builder: Any, vector: Any) -> Any:
     return call_llvm(builder, f"llvm.sqrt.v{LANES}f32", vector.type, vector)

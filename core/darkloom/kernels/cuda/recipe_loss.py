@@ -19,6 +19,7 @@ def recipe_loss(
     logits: tuple[Array, ...],
     truth: Array,
     deltas: tuple[Array, ...],
+    matches: tuple[Array, ...],
     cost: Array,
     heads: tuple[Head, ...],
     rules: RecipeRules,
@@ -35,7 +36,8 @@ def recipe_loss(
     launch = partial(Launch, "recipe_loss")
     costing, counting, learning = [], [], []
     first_column = first_block = 0
-    for x, delta, head, grid, width in zip(logits, deltas, heads, grids, widths, strict=True):
+    by_head = zip(logits, deltas, matches, heads, grids, widths, strict=True)
+    for x, delta, match, head, grid, width in by_head:
         anchors = workspace.constant([head.anchors[it] for it in head.mask], np.float32)
         layout = head_record(head, x), record(sum(widths), first_column)
         candidates, assigned = (blocks_for(rows * width), pictures), (*truths, *layout, claims)
@@ -43,7 +45,7 @@ def recipe_loss(
             launch("cost_candidates", candidates, (x, *truths, anchors, *layout, ious, prices))
         )
         counting.append(launch("count_positives", grid, (*assigned, counts[first_block:])))
-        results = delta, costs[first_block:]
+        results = delta, match, costs[first_block:]
         learning.append(
             launch("learn_slots", grid, (x, *assigned, anchors, weights, counts, blocks, *results))
         )

@@ -21,22 +21,38 @@ def recipe_loss(
     logits: tuple[Array, ...],
     truth: Array,
     deltas: tuple[Array, ...],
+    matches: tuple[Array, ...],
     cost: Array,
     heads: tuple[Head, ...],
     rules: RecipeRules,
 ) -> None:
-    """Box, class and objectness losses of all heads, for each positive slot on average."""
+    """Box, class and objectness losses of all heads, for each positive slot on average.
+
+    For the losses of shapes, `matches` gets two numbers for each (picture, row, column, anchor):
+    the row of truth that the slot learns or -1, and the share of the cost that a slot has.
+    """
     pictures, boxes, classes = listed_truth(truth)
     total, positives = 0, 0
     assigned = assign(logits, heads, pictures, boxes, classes)
-    for x, delta, head, (slots, which) in zip(logits, deltas, heads, assigned, strict=True):
-        slot = namespace(x).unravel_index(slots, head.slots(x).shape[:4])
+    xp = namespace(truth)
+    _, rows = xp.nonzero(truth[..., 2] > 0)
+    for x, delta, match, head, own in zip(logits, deltas, matches, heads, assigned, strict=True):
+        slot, which = xp.unravel_index(own[0], match.shape[:4]), own[1]
+        match[..., 0] = -1
+        match[..., 0][slot] = rows[which]
         total += _learn(x, delta, head, slot, boxes[which], classes[which], rules)
         positives += len(which)
     share = 1 / max(positives, len(truth))
-    for delta in deltas:
+    for delta, match in zip(deltas, matches, strict=True):
         delta *= share
+        match[..., 1] = share
     cost[...] = total * share
+
+
+def positives_of(matches: Array, truth: Array) -> tuple[tuple[Array, ...], Array, Array]:
+    """The place of each slot that learns an object, that object's row, and the slot's share."""
+    slot = namespace(matches).nonzero(matches[..., 0] >= 0)
+    return slot, truth[slot[0], matches[slot][:, 0].astype("int64")], matches[slot][:, 1]
 
 
 def _learn(
@@ -52,7 +68,7 @@ def _learn(
     fields, neg_grads = head.slots(x), head.slots(delta)
     own = fields[slot]
     pairs = BoxPairs(predicted_boxes(own[:, :OBJECTNESS], head, slot[1:], grid), boxes)
-    slopes = _slopes(own[:, :OBJECTNESS], pairs.a, head, grid)
+    slopes = box_slopes(own[:, :OBJECTNESS], pairs.a, head, grid)
     is_true = xp.arange(head.classes) == classes[:, None]
     neg_grad = xp.zeros_like(own)
     neg_grad[:, :OBJECTNESS] = rules.box_weight * _ciou_gradient(pairs) * slopes
@@ -65,12 +81,12 @@ def _learn(
     neg_grads[..., OBJECTNESS] = rules.objectness_weight * (fit - logistic(fields[..., OBJECTNESS]))
     return (
         rules.box_weight * (1 - pairs.overlap("ciou")).sum()
-        + _cross_entropy(own[:, FIRST_CLASS:], is_true)
-        + rules.objectness_weight * _cross_entropy(fields[..., OBJECTNESS], fit)
+        + cross_entropies(own[:, FIRST_CLASS:], is_true).sum()
+        + rules.objectness_weight * cross_entropies(fields[..., OBJECTNESS], fit).sum()
     )
 
 
-def _slopes(logits: Array, boxes: Array, head: Head, grid: tuple[int, ...]) -> Array:
+def box_slopes(logits: Array, boxes: Array, head: Head, grid: tuple[int, ...]) -> Array:
     """The derivative of each of a box's four numbers by its own logit."""
     squashed = logistic(logits)
     slopes: Array = squashed * (1 - squashed) * head.scale_xy
@@ -95,7 +111,7 @@ def _ciou_gradient(pairs: BoxPairs) -> Any:
     return xp.concatenate([centre, (high + low) / 2 + reshape * sides[:, ::-1]], axis=1)
 
 
-def _cross_entropy(logits: Array, targets: Array) -> Any:
+def cross_entropies(logits: Array, targets: Array) -> Any:
     # NumPy's logaddexp warns of a NaN, which should just reach the cost: the trainer looks there.
     xp = namespace(logits)
-    return (xp.maximum(logits, 0) - logits * targets + xp.log1p(xp.exp(-abs(logits)))).sum()
+    return xp.maximum(logits, 0) - logits * targets + xp.log1p(xp.exp(-abs(logits)))

@@ -81,6 +81,6 @@ def shortlist(
 
 
 def listed_truth(truth: Array) -> tuple[Any, Any, Any]:
-    """The picture, box and class of each row of a (picture, row, 5) array that is in use."""
+    """The picture, box and class of each row of a (picture, row, field) array that is in use."""
     picture, row = namespace(truth).nonzero(truth[..., 2] > 0)
     return picture, truth[picture, row, :4], truth[picture, row, 4].astype("int64")

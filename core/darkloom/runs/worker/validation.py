@@ -1,5 +1,6 @@
 """The pictures that a run is scored on as it trains, and the few that show how it is doing."""
 
+import math
 from collections.abc import Sequence
 from statistics import fmean
 
@@ -20,10 +21,13 @@ from darkloom.runs.request import RunRequest
 from darkloom.runs.worker.channel import Channel
 from darkloom.training.image_cache import tiled_size
 from darkloom.vision.pictures import Pixels, encode_picture, read_reduced, resize
+from darkloom.vision.shapes import ShapeKind
 
 PREVIEWS = 6
 PREVIEW_SIDE_PX = 480
 MOST_PREVIEW_ROWS = 60
+SPARE_SHAPES = 20
+"""Outlines take time, so no more are made than this and two for each label."""
 
 FEWEST_VIEWS, MOST_VIEWS = 24, 200
 TRAINED_PER_VIEW, PROBED_PER_VIEW = 40, 3
@@ -42,7 +46,7 @@ class Validation:
         self._shown: list[int] = []
         self.views = 0
         """How many passes of the network one validation takes."""
-        request = run.request()
+        request, self._has_shapes = run.request(), run.task().shape_kind != ShapeKind.BOX
         sample = _sample(pictures, request)
         to_show = set(_evenly(len(sample), PREVIEWS))
         for done, picture in enumerate(sample):
@@ -63,7 +67,8 @@ class Validation:
         shown = []
         for done, (pixels, picture) in enumerate(self._held):
             self._channel.on_progress("Validating", done, len(self))
-            prediction = predictor.predict(pixels, scorer.lowest_score)
+            most = SPARE_SHAPES + 2 * len(picture.labels) if self._has_shapes else None
+            prediction = predictor.predict_shapes(pixels, scorer.lowest_score, most=most)
             scorer.add(picture.labels, prediction)
             if done in self._shown:
                 shown.append(prediction.scaled(1 / pixels.shape[1], 1 / pixels.shape[0]))
@@ -77,6 +82,9 @@ class Validation:
     ) -> None:
         whole = picture.width, picture.height
         size = tiled_size(whole, size, tiling)
+        if self._has_shapes:  # A rotated box that is stretched is one no longer.
+            scale = min(max(size[0] / whole[0], size[1] / whole[1]), 1)
+            size = math.ceil(whole[0] * scale), math.ceil(whole[1] * scale)
         pixels = read_reduced(picture.path, *size, picture.pixel_ranges)
         check_shape(picture, pixels)
         if is_shown:
@@ -85,7 +93,12 @@ class Validation:
             write_bytes(self._run.preview_file(len(self._shown)), encode_picture(small, ".jpg"))
             self._shown.append(len(self._held))
         factors = size[0] / picture.width, size[1] / picture.height  # Stretching changes no IoU.
-        boxes = [replace(label, box=label.box.scaled(*factors)) for label in picture.annotations]
+        boxes = [
+            replace(
+                it, box=it.box.scaled(*factors), outline=it.outline and it.outline.scaled(*factors)
+            )
+            for it in picture.annotations
+        ]
         self._held.append((resize(pixels, *size), replace(picture, annotations=tuple(boxes))))
         self.views += len(tiling.views(*size)) if tiling else 1
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from darkloom.training.augmentation import Augmenter, Objects, Transforms, Truth
+from darkloom.training.augmentation import Augmenter, Transforms, Truth
 from darkloom.training.mosaic import Floats, Integers, MosaicTiles, factor
+from darkloom.training.placed_objects import Objects
 
 LEAST_ZOOM = 0.85
 MOST_ASPECT_CHANGE = 1.08

@@ -12,7 +12,7 @@ TASK = Task(
     is_default=True,
     scores_type=DetectionScores,
     plain_manifest=Manifest(task="detect"),
-    fits=lambda architecture: bool(architecture.heads),
+    fits=lambda architecture: bool(architecture.heads) and not architecture.shape_heads,
     class_count=lazy("darkloom.inference.detector:require_detector"),
     planner=lazy("darkloom.tasks.detect.planning:DetectorPlanner"),
     objective=lazy("darkloom.training.box_objective:BoxObjective"),

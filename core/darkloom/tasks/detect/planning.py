@@ -1,10 +1,11 @@
 """Choosing a detector, its input and its recipe from the time, the machine and the objects."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from msgspec.structs import replace
 
@@ -23,10 +24,12 @@ from darkloom.runs.planning import DetailCheck, Planner, Sample, StartingPoint
 from darkloom.runs.request import Settings
 from darkloom.tasks.detect import samples
 from darkloom.tasks.detect.sizing import TOO_SMALL_PX, NetworkInput, Sizing
-from darkloom.training import fitting
+from darkloom.training import fitting, sided_names
 from darkloom.training.dataset_statistics import DatasetStatistics, taught
 from darkloom.training.image_cache import repeats_for
 from darkloom.training.recipe_options import Augmentation, Recipe
+from darkloom.training.shape_branches import with_shapes
+from darkloom.vision.shapes import ShapeKind
 from darkloom.wording import counted
 
 USUAL_MODEL = "yolox-nano"
@@ -37,6 +40,7 @@ IMPROVING_RATE_SHARE = 0.6
 OWN_CFG_RATE = 0.002
 PICTURES_BEFORE_THAWING = 16_000
 """With time for fewer, the backward pass through the first layers is not worth what it costs."""
+PASTE_SHARE = 0.5
 SMALL_OBJECT_SHARE, FEW_PICTURES = 0.15, 30
 
 
@@ -51,6 +55,7 @@ class DetectorConfig(AutoConfig):
 
 class DetectorPlanner(Planner[DetectorConfig]):
     task, usual_model = "detect", USUAL_MODEL
+    shape_kind: ClassVar[ShapeKind] = ShapeKind.BOX
     ladder = {  # noqa: RUF012
         "yolox-s": 40_000,
         "yolox-tiny": 30_000,
@@ -73,6 +78,7 @@ class DetectorPlanner(Planner[DetectorConfig]):
         pictures, small_px = start.throughput.pictures(size), stats.visible_px(size, tiling)
         usual = earlier.recipe.augmentation if earlier else Augmentation()
         augmentation, reasons = choose_augmentation(settings, stats, usual)
+        augmentation = _with_outlines(_with_mosaics(augmentation, stats), stats)
         may_grow = design is not None and design.stride > 8 and not start.fixed
         fine_head = may_grow and stats.small_px(size, tiling) < TOO_SMALL_PX
         better_tiling = None if tiling else sizing.finer_tiling(size, None)
@@ -82,24 +88,29 @@ class DetectorPlanner(Planner[DetectorConfig]):
             model=start.model,
             size=size,
             tiling=tiling,
-            recipe=_recipe(settings, _with_mosaics(augmentation, stats), design, pictures, repeats),
+            recipe=_recipe(settings, augmentation, design, pictures, repeats),
             reasons=reasons,
             pictures=pictures,
             extras=extras + ", with an extra head for small objects" * fine_head,
-            warnings=_about_small_objects(small_px, better_tiling),
+            warnings=(*_about_small_objects(small_px, better_tiling), *self.label_notes()),
             fine_head=fine_head,
             small_px=small_px,
             better_tiling=better_tiling,
         )
 
+    def label_notes(self) -> Iterator[str]:
+        """About labels that teach less than the task needs."""
+        return iter(())
+
     def adapted(self, architecture: Architecture) -> Architecture:
-        return fitting.with_classes(architecture, len(self.classes))
+        return with_shapes(fitting.with_classes(architecture, len(self.classes)), self.shape_kind)
 
     def fitted(self, adapted: Architecture, config: DetectorConfig) -> Architecture:
         """A user's own anchors stay, whatever the objects are like."""
         fitted = fitting.with_input(adapted, config.size)
         if config.fine_head:
-            fitted = fitting.with_fine_head(fitted)
+            fitted = fitting.with_fine_head(with_shapes(fitted, ShapeKind.BOX))
+            fitted = with_shapes(fitted, self.shape_kind)
         if not zoo.design(config.model):
             return fitted
         return fitting.with_anchors_for(fitted, self.stats.sides(config.size, config.tiling))
@@ -110,7 +121,7 @@ class DetectorPlanner(Planner[DetectorConfig]):
         return ["The recipe trains [yolo] heads, which take the place of the cfg's own."]
 
     def samples(self, config: DetectorConfig, seed: int) -> Sequence[Sample]:
-        return samples.augmented(self.stats, config, seed)
+        return samples.augmented(self.stats, config, seed, self.shape_kind)
 
     def detail_check(self, config: DetectorConfig) -> DetailCheck:
         box, close_up = samples.smallest_object(self.stats, config)
@@ -183,6 +194,17 @@ def _with_mosaics(augmentation: Augmentation, stats: DatasetStatistics) -> Augme
     are_small, are_few = stats.median_share < SMALL_OBJECT_SHARE, stats.pictures < FEW_PICTURES
     share, zoom = 1.0 if are_small or are_few else 0.5, 0.7 if are_small else 0.5
     return replace(augmentation, mosaic_share=share, least_mosaic_zoom=zoom)
+
+
+def _with_outlines(augmentation: Augmentation, stats: DatasetStatistics) -> Augmentation:
+    """A copy of a left door, away from its car, could as well be a right one."""
+
+    has_sides = sided_names.partners(stats.classes) != [*range(len(stats.classes))]
+    return replace(
+        augmentation,
+        rotate=augmentation.rot90,
+        paste_share=PASTE_SHARE * (not has_sides),
+    )
 
 
 def _about_small_objects(small_px: float, better_tiling: Tiling | None) -> tuple[str, ...]:

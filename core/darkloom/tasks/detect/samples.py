@@ -1,12 +1,13 @@
 """What a detector would learn from, shown before its run is made."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from darkloom.errors import DarkloomError
-from darkloom.inference.prediction import Prediction
+from darkloom.inference.prediction import Prediction, outline_column
 from darkloom.runs.auto_config import AutoConfig
 from darkloom.runs.planning import SAMPLES, Sample
 from darkloom.training.augmentation import GREY, Augmenter
@@ -15,25 +16,30 @@ from darkloom.training.image_cache import ImageCache
 from darkloom.training.loader import Loader
 from darkloom.training.renderer import BatchRenderer
 from darkloom.vision.boxes import Box, as_corners
-from darkloom.vision.pictures import Pixels, read_reduced, resize
+from darkloom.vision.pictures import read_reduced, resize
+from darkloom.vision.shapes import Polygon, ShapeKind
 
 CLOSE_UP_SIZE = (120, 56)
 _RING_GAP_PX = 3
 
 
-def augmented(stats: DatasetStatistics, config: AutoConfig, seed: int) -> list[Sample]:
+def augmented(
+    stats: DatasetStatistics, config: AutoConfig, seed: int, kind: ShapeKind
+) -> list[Sample]:
     """A batch as training would make it."""
     rows = np.random.default_rng(seed).integers(len(stats.objects), size=SAMPLES)
     chosen = [stats.objects[row][0] for row in rows]
-    images = ImageCache(chosen, config.size, lambda _: None, config.tiling)
-    augmenter = Augmenter(config.size, config.recipe.augmentation)
+    images = ImageCache(chosen, config.size, lambda _: None, config.tiling, shape_kind=kind)
+    augmenter = Augmenter(config.size, config.recipe.augmentation, shape_kind=kind)
     with Loader(BatchRenderer(images, config.size, 3), augmenter, seed) as loader:
-        pictures, truths = loader.batch(0, SAMPLES, progress=0)
-    samples = []
-    for pixels, truth in zip(pictures, truths, strict=True):
-        boxes = [Box.around(*row).scaled(*config.size) for row in truth[:, :4].tolist()]
-        samples.append(_sample(stats, pixels, boxes, truth[:, 4].tolist()))
-    return samples
+        pictures, _ = loader.batch(0, SAMPLES, progress=0)
+        _, placed = augmenter.arrange(*loader.draw(0, SAMPLES, config.recipe.augmentation.mosaic))
+    labels = Prediction(stats.classes, placed.classes.astype(np.intp), np.ones(len(placed.classes)))
+    labels = replace(labels, xyxy=placed.corners)
+    if kind != ShapeKind.BOX:
+        outlines = [it and Polygon.from_geometry(it) for it in placed.outlines]
+        labels = replace(labels, outline=outline_column(outlines))
+    return [Sample(pixels, labels[placed.canvases == n]) for n, pixels in enumerate(pictures)]
 
 
 def smallest_object(stats: DatasetStatistics, config: AutoConfig) -> tuple[Box, Sample | None]:
@@ -52,10 +58,6 @@ def smallest_object(stats: DatasetStatistics, config: AutoConfig) -> tuple[Box, 
             # Wide of the object, which an outline would otherwise cover.
             sides = box.width + 2 * _RING_GAP_PX, box.height + 2 * _RING_GAP_PX
             ring = Box.around(*box.moved(dx, dy).centre, *sides)
-            return box, _sample(stats, near, [ring], [label.class_index])
+            columns = np.array([label.class_index], np.intp), np.ones(1), as_corners([ring])
+            return box, Sample(near, Prediction(stats.classes, *columns))
     return box, None
-
-
-def _sample(stats: DatasetStatistics, pixels: Pixels, boxes: list[Box], ids: list[int]) -> Sample:
-    labels = Prediction(stats.classes, np.array(ids, np.intp), np.ones(len(ids)), as_corners(boxes))
-    return Sample(pixels, labels)

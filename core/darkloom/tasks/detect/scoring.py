@@ -6,6 +6,7 @@ A false alarm that lies on a missed object is one mistake, a wrong class or a lo
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,10 +21,10 @@ from darkloom.evaluation.average_precision import (
 )
 from darkloom.evaluation.matching import IOU_THRESHOLDS, Outcome, must_be_found
 from darkloom.evaluation.mistakes import NO_BOX, NOTHING, ROW, MistakeKind, Table
+from darkloom.evaluation.overlaps import overlaps
 from darkloom.evaluation.scorer import Scorer
 from darkloom.inference.prediction import Prediction
 from darkloom.tasks.detect.scores import ClassAP, DetectionScores
-from darkloom.vision.boxes import pairwise_iou
 
 NEAR_IOU = 0.25
 """From here up to 0.5, a box is on the object but loose."""
@@ -38,6 +39,7 @@ class DetectionScorer(Scorer):
 
     lowest_score, labels_noun = SCORING_THRESHOLD, "boxes"
     mistake_kinds = tuple(kind for kind in MistakeKind if kind != MistakeKind.NONE)
+    scores_type: ClassVar[type[DetectionScores]] = DetectionScores
 
     def __init__(self, classes: Sequence[str]) -> None:
         super().__init__(classes)
@@ -65,7 +67,7 @@ class DetectionScorer(Scorer):
         threshold = self.ranking.best_threshold() if threshold is None else threshold
         ranked = zip(self.classes, self.ranking.classes, strict=True)
         classes = tuple(_class_scores(name, one, threshold) for name, one in ranked)
-        return DetectionScores(
+        return self.scores_type(
             map50=_mean(one.ap50 for one in classes),
             map50_95=_mean(one.ap50_95 for one in classes),
             pictures=self._pictures,
@@ -98,7 +100,8 @@ class DetectionScorer(Scorer):
         proposed = {place for place, it in enumerate(labels) if it.origin == Origin.MODEL}
         for index, (places, rows) in by_class.items():
             scores, boxes = prediction.score[rows], prediction.xyxy[rows]
-            matches = self._outcomes[index].add([labels[it] for it in places], scores, boxes)
+            own = [labels[it] for it in places], prediction[np.array(rows, np.intp)]
+            matches = self._outcomes[index].add(*own, self.shape_kind)
             for n, outcome, partner in matches:
                 if outcome == Outcome.HIT:
                     found_at[places[partner]] = scores[n]
@@ -113,11 +116,11 @@ class DetectionScorer(Scorer):
         self, labels: Sequence[Annotation], found_at: NDArray[np.float64], alarms: Prediction
     ) -> Iterator[tuple[object, ...]]:
         assert alarms.xyxy is not None
-        overlaps = pairwise_iou(alarms.xyxy, [label.box for label in labels])
+        ious = overlaps(alarms, labels, self.shape_kind).iou
         classes = np.array([label.class_index for label in labels])
         seen_at = found_at.copy()
         free = np.array([must_be_found(label) for label in labels], bool)
-        columns = alarms.labels, alarms.xyxy, alarms.score, overlaps
+        columns = alarms.labels, alarms.xyxy, alarms.score, ious
         for name, box, score, overlap in zip(*columns, strict=True):
             index = self._indices[name]
             found, alone_up_to = (index, box, score), score

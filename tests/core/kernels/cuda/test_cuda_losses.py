@@ -94,7 +94,9 @@ def recipe_arguments(xp, maps, truth, heads):
     *deltas, cost = (xp.full(it, np.nan, np.float32) for it in [*(x.shape for x in logits), 1])
     how = {"heads": heads, "rules": RecipeRules(box_weight=4, objectness_weight=1.5)}
     given = {"logits": logits, "truth": truth, "deltas": tuple(deltas), "cost": cost, **how}
-    return given, [*deltas, cost]
+    slots = [(*x.shape[:3], len(head.mask), 2) for x, head in zip(logits, heads, strict=True)]
+    given["matches"] = tuple(xp.full(it, np.nan, np.float32) for it in slots)
+    return given, [*deltas, *given["matches"], cost]
 
 
 def check_batches(cupy, kernel, arguments_of, batches, **how):

@@ -72,7 +72,7 @@ __device__ inline float learn_slot(const Head& head, const Rules& rules, const T
 __global__ void learn_slots(const float* __restrict__ x, const float* __restrict__ truth, int rows,
                             int columns, Head head, Columns table, const float* claims,
                             const float* __restrict__ anchors, Rules rules, const float* counts,
-                            int blocks, float* delta, float* costs) {
+                            int blocks, float* delta, float* matches, float* costs) {
     const float share = 1 / fmaxf(total_of(counts, blocks), gridDim.y);
     const Truths truths = own_truths(truth, rows, columns);
     float* own_delta = cleared_deltas(head, delta);
@@ -83,6 +83,8 @@ __global__ void learn_slots(const float* __restrict__ x, const float* __restrict
         const int row = assigned_truth(head, slot, truths, rows, table, claims);
         const float* logits = fields_at(head, x, blockIdx.y, index);
         cost = learn_slot(head, rules, truths, row, anchors, slot, logits, share, own_delta);
+        float* match = matches + 2 * ((long long)blockIdx.y * head.slots() + index);
+        match[0] = row, match[1] = share;
     }
     leave_sum(share * cost, costs);
 }

@@ -1,0 +1,52 @@
+"""How much detections and labels overlap, by the kind of shape that a task finds."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from darkloom.datasets.records import Annotation
+from darkloom.inference.prediction import Prediction
+from darkloom.vision.boxes import areas, pairwise_intersection
+from darkloom.vision.shapes import Outline, RotatedBox, ShapeKind
+
+
+class Overlaps(NamedTuple):
+    """Arrays with a row for each detection, and a column for each label."""
+
+    iou: NDArray[np.float64]
+    inside: NDArray[np.float64]
+    """The share of the detection that lies in the label."""
+
+
+def scored_outline(label: Annotation, kind: ShapeKind) -> Outline | None:
+    """None where its box counts: for a task of boxes, and for a mask that nobody has drawn."""
+    if kind == ShapeKind.ROTATED:
+        return label.outline if label.crowd and label.outline else RotatedBox.around(label.shape)
+    return None if kind == ShapeKind.BOX else label.outline
+
+
+def overlaps(found: Prediction, labels: Sequence[Annotation], kind: ShapeKind) -> Overlaps:
+    """A detection whose mask is empty overlaps no outline."""
+    assert found.xyxy is not None
+    boxes = [label.box for label in labels]
+    shared, own, theirs = pairwise_intersection(found.xyxy, boxes), areas(found.xyxy), areas(boxes)
+    own = np.broadcast_to(own[:, None], shared.shape)
+    if kind != ShapeKind.BOX and shared.size:
+        assert found.outline is not None
+        ours = _geometries(found.outline.tolist())
+        others = _geometries([scored_outline(label, kind) for label in labels])
+        is_outlined = shapely.is_geometry(others)
+        shared[:, is_outlined] = 0
+        i, j = shapely.STRtree(others).query(ours)
+        shared[i, j] = shapely.area(shapely.intersection(ours[i], others[j]))
+        own = np.where(is_outlined, np.nan_to_num(shapely.area(ours))[:, None], own)
+        theirs = np.where(is_outlined, shapely.area(others), theirs)
+    union = own + theirs - shared
+    return Overlaps(shared / np.where(union > 0, union, 1), shared / np.where(own > 0, own, 1))
+
+
+def _geometries(outlines: Sequence[Outline | None]) -> NDArray[np.object_]:
+    return np.fromiter((it and it.geometry for it in outlines), object, len(outlines))

@@ -1,0 +1,9 @@
+"""Scoring rotated boxes as boxes are scored, but by their own overlap."""
+
+from darkloom.tasks.detect.scoring import DetectionScorer
+from darkloom.tasks.rotate.scores import RotatedBoxScores
+from darkloom.vision.shapes import ShapeKind
+
+
+class RotatedBoxScorer(DetectionScorer):
+    shape_kind, scores_type = ShapeKind.ROTATED, RotatedBoxScores
