@@ -1,11 +1,11 @@
 """Shapes for formats that have only rings of vertices, with no holes or no parts."""
 
 import numpy as np
-import shapely
 
 from darkloom.datasets.formats.output import Output
 from darkloom.vision.boxes import Box
-from darkloom.vision.shapes import Part, Polygon, Ring, RotatedBox, Shape
+from darkloom.vision.rings import single_ring
+from darkloom.vision.shapes import Polygon, Ring, RotatedBox, Shape
 
 _CUT = "has no holes, so each is reached by a cut of no width"
 _JOINED = "has one ring for an object, so its parts are joined by lines of no width"
@@ -39,7 +39,7 @@ def part_rings(polygon: Polygon, output: Output | None) -> list[Ring]:
         return [ring for [ring] in parts]
     if output:
         output.tally(_CUT)
-    return [_joined(part) for part in _oriented(polygon)]
+    return [single_ring([part]) for part in parts]
 
 
 def one_ring(shape: Shape, output: Output | None = None) -> Ring:
@@ -53,23 +53,5 @@ def one_ring(shape: Shape, output: Output | None = None) -> Ring:
         output.tally(_JOINED)
     if output and any(len(part) > 1 for part in parts):
         output.tally(_CUT)
-    return _joined([_joined(part) for part in _oriented(shape)])
-
-
-def _oriented(polygon: Polygon) -> list[Part]:
-    """Holes run against their parts, so that every rule for filling leaves them open."""
-    return Polygon(shapely.to_wkb(shapely.orient_polygons(polygon.geometry))).parts
-
-
-def _joined(rings: list[Ring]) -> Ring:
-    """It leaves for each further ring at a near vertex, goes round, and returns the same way."""
-    path = rings[0]
-    for ring in rings[1:]:
-        entry = _nearest(ring, path[_nearest(path, ring[0])])
-        turn = _nearest(path, ring[entry])
-        path = np.concatenate([path[: turn + 1], ring[entry:], ring[: entry + 1], path[turn:]])
-    return path
-
-
-def _nearest(ring: Ring, point: Ring) -> int:
-    return int(np.square(ring - point).sum(axis=1).argmin())
+    ring: Ring = single_ring(parts)
+    return ring
