@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -34,8 +35,9 @@ class _Method:
     bounds: Callable[[ViewCandidates, View], NDArray[np.float64]]
     shapes: Callable[[ViewCandidates, View, NDArray[np.intp]], NDArray[Any]]
     """Of some of a view's candidates."""
-    nms: Callable[[NDArray[Any], Prediction], Iterable[int]]
+    nms: Callable[[NDArray[Any], Prediction, float], Iterable[int]]
     outline: Callable[[Any], Outline | None]
+    nms_limit: float
 
 
 class ShapeDetector(Predictor):
@@ -43,6 +45,11 @@ class ShapeDetector(Predictor):
 
     gives_boxes = True
     _find: Find
+
+    @cached_property
+    def nms_limit(self) -> float:
+        """An export sets the one that it was made with."""
+        return _METHODS[self.shape_kind].nms_limit
 
     def predict(self, image: PictureLike, threshold: float | None = None) -> Prediction:
         return self._objects(image, threshold, None, None)[0]
@@ -72,7 +79,8 @@ class ShapeDetector(Predictor):
         found = Prediction.joined([rows for rows, _ in parts])
         best = np.argsort(-found.score, kind="stable")[:MOST_CANDIDATES]
         found, shapes = found[best], np.concatenate([shapes for _, shapes in parts])[best]
-        kept = np.fromiter(islice(_METHODS[self.shape_kind].nms(shapes, found), most), np.intp)
+        winners = _METHODS[self.shape_kind].nms(shapes, found, self.nms_limit)
+        kept = np.fromiter(islice(winners, most), np.intp)
         return found[kept], shapes[kept]
 
     def _in_picture(
@@ -139,18 +147,25 @@ def _masks(seen: ViewCandidates, view: View, rows: NDArray[np.intp]) -> NDArray[
     return np.fromiter(masks, object, len(masks))
 
 
-def _unsuppressed_masks(masks: NDArray[np.object_], found: Prediction) -> Iterator[int]:
-    return unsuppressed(masks.tolist(), found.class_id, MASK_NMS_LIMIT)
+def _unsuppressed_masks(
+    masks: NDArray[np.object_], found: Prediction, limit: float
+) -> Iterator[int]:
+    return unsuppressed(masks.tolist(), found.class_id, limit)
 
 
 _METHODS = {
     ShapeKind.ROTATED: _Method(
         lambda seen, view: upright_bounds(_rotated_boxes(seen, view)),
         _rotated_boxes,
-        lambda boxes, it: RotatedSuppression(ROTATED_NMS_LIMIT).nms(boxes, it.class_id, it.score),
+        lambda boxes, it, limit: RotatedSuppression(limit).nms(boxes, it.class_id, it.score),
         _rotated_outline,
+        ROTATED_NMS_LIMIT,
     ),
     ShapeKind.POLYGON: _Method(
-        _mask_boxes, _masks, _unsuppressed_masks, lambda mask: Polygon.from_parts(mask.parts())
+        _mask_boxes,
+        _masks,
+        _unsuppressed_masks,
+        lambda mask: Polygon.from_parts(mask.parts()),
+        MASK_NMS_LIMIT,
     ),
 }
