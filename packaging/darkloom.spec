@@ -14,6 +14,8 @@ from PyInstaller.building.osx import BUNDLE
 from PyInstaller.config import CONF
 from PyInstaller.utils.hooks import collect_submodules, copy_metadata
 
+from darkloom.runs.deployment.script import carried_modules
+
 PACKAGING, WORK = Path(CONF["specpath"]), Path(CONF["workpath"])
 sys.path.insert(0, str(PACKAGING))
 import contents  # noqa: E402
@@ -42,8 +44,11 @@ def data_files():
     files = [it for it in RESOURCES.rglob("*") if it.is_file() and "__pycache__" not in it.parts]
     data = [(it, it.parent.relative_to(RESOURCES.parent)) for it in files]
     data += [(it, "darkloom_resources/models/pretrained") for it in contents.pretrained_files()]
-    # An export's detect.py is made of its text.
-    data.append((ROOT / "core/darkloom/vision/decoding.py", "darkloom/vision"))
+    # An export's detect.py is made of their text.
+    templates = (RESOURCES / "deploy").glob("*.py")
+    carried = {module.path for it in templates for module in carried_modules(it.name)}
+    core = ROOT / "core"
+    data += [(it, it.parent.relative_to(core)) for it in sorted(carried) if core in it.parents]
     # For the version. The other files there would give away the builder's folders.
     data += [(Path(folder, "METADATA"), place) for folder, place in copy_metadata("darkloom")]
     return [(str(file), str(place)) for file, place in data]

@@ -26,6 +26,8 @@ class Agreement(NamedTuple):
 class Exporter(ABC):
     template: ClassVar[str]
     """The example script, among the resources in deploy/."""
+    requirements: ClassVar[tuple[str, ...]] = ("onnxruntime", '"opencv-python>=4.12"')
+    """The script's, as they are typed after `pip install`."""
 
     def __init__(self, predictor: EnginePredictor) -> None:
         self.predictor, self.architecture = predictor, predictor.network.architecture

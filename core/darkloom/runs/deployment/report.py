@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from darkloom.datasets.records import Split
 from darkloom.evaluation.scores import Scores
+from darkloom.layers.architecture import Architecture
 from darkloom.runs.deployment.exporter import Agreement, Exporter
 from darkloom.wording import listed
 
@@ -19,7 +20,7 @@ def report_paragraphs(
 ) -> Iterator[str]:
     manifest = exporter.predictor.manifest
     yield f"# {_plain(title)}"
-    yield '```\npip install onnxruntime "opencv-python>=4.12"\npython detect.py photo.jpg\n```'
+    yield f"```\npip install {' '.join(exporter.requirements)}\npython detect.py photo.jpg\n```"
     if threshold := manifest.threshold:
         yield f"Threshold: {threshold:g}. A lower one misses less, and raises more false alarms."
     for split, of_split in scores.items():
@@ -32,7 +33,15 @@ def report_paragraphs(
         yield f"In {sample_type} pictures, {low:g} is black and {high:g} is white."
     yield "The script's settings, and the class names, are JSON values in the model's metadata."
     yield from ("## Check", *agreement)
-    yield "`model.cfg`, `model.weights` and `model.names` are the same model as Darknet's files."
+    yield _darknet_files(exporter.architecture)
+
+
+def _darknet_files(architecture: Architecture) -> str:
+    files = "`model.cfg`, `model.weights` and `model.names` are the same model"
+    if head := next(iter(architecture.shape_heads.values()), None):
+        refusal = f"Darknet and OpenCV cannot load them, as they have no `[{head.names[0]}]`."
+        return f"{files} for Darkloom. {refusal}"
+    return f"{files} as Darknet's files."
 
 
 def _scores(split: Split, scores: Scores) -> Iterator[str]:
