@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import shapely
 from numpy.typing import NDArray
 
 from darkloom.kernels.portable.boxes import BoxPairs
@@ -81,9 +80,25 @@ class RotatedSuppression(Suppression):
         near &= np.minimum.outer(areas[first], areas[second]) > needed
         near &= classes[first, None] == classes[second]
         i, j = np.nonzero(near)
-        shared = shapely.intersection(shapely.polygons(a[i]), shapely.polygons(b[j]))
-        near[i, j] = shapely.area(shared) > needed[i, j]
+        near[i, j] = _areas_within(boxes[first[i]], b[j]) > needed[i, j]
         return near
+
+
+def _areas_within(boxes: NDArray[np.float32], corners: NDArray[np.float64]) -> NDArray[np.float64]:
+    """How much of each polygon lies in its rotated box. Shapely is too slow for this in Live.
+
+    Moving each point of an edge to the nearest in the box leaves a ring around just what they
+    share. The edge then bends only where it meets the line of one of the box's sides.
+    """
+    x, y, width, height, radians = boxes.astype(np.float64).T
+    turned = (corners[..., 0].T - x + 1j * (corners[..., 1].T - y)) * np.exp(-1j * radians)
+    starts, halves = np.stack([turned.real, turned.imag]), np.stack([width, height])[:, None] / 2
+    steps = np.roll(starts, -1, axis=1) - starts
+    shares = np.stack([-halves - starts, halves - starts]) / np.where(steps == 0, 1, steps)
+    bends = np.sort(shares.reshape(4, *turned.shape).clip(0, 1), axis=0)
+    points = (starts[:, None] + bends * steps[:, None]).clip(-halves[:, None], halves[:, None])
+    xs, ys = np.hstack(points.transpose(2, 0, 1, 3))
+    return np.asarray((xs * np.roll(ys, -1, axis=0) - ys * np.roll(xs, -1, axis=0)).sum(0) / 2)
 
 
 def _corners(boxes: NDArray[np.float32]) -> NDArray[np.float64]:
