@@ -76,6 +76,12 @@ class Detection:
     class_id: int
     score: float
     xyxy: tuple[float, float, float, float]
+    outline: tuple[tuple[float, float], ...] | None = None
+    """One ring of x and y: a rotated box's corners, or a mask's edge, which may be empty."""
+    area: float | None = None
+    """Within the outline, in square pixels."""
+    angle: float | None = None
+    """Of a rotated box, in degrees clockwise."""
 
 
 class Detector(_PublicModel):
@@ -87,7 +93,7 @@ class Detector(_PublicModel):
         self, path_or_bgr_array: PictureLike, threshold: float | None = None
     ) -> list[Detection]:
         """The objects that score above `threshold`, by default the model's own, best first."""
-        found = self.predictor.predict(path_or_bgr_array, threshold)
+        found = self.predictor.predict_shapes(path_or_bgr_array, threshold)
         return [Detection(**row) for row in found.rows()]
 
 

@@ -2,6 +2,10 @@
 
     python tests/benchmarks/live.py [speed] [slow] [--seconds 20]
     python tests/benchmarks/live.py memory [--minutes 10]
+    python tests/benchmarks/live.py shapes --run RUN [--run RUN] [--seconds 20]
+
+`shapes` takes runs of masks or of rotated boxes, and pans over their own pictures in which they
+find about ten objects. Train them on vhr10 and obb-houses-courts, with --task.
 
 An MJPEG server on the loopback address sends 30 frames a second, each with its number in its
 pixels. Delay runs from the sending of a frame to the end of the paint that shows it, so it includes
@@ -23,6 +27,9 @@ from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QApplication
 from verdicts import judge
 
+from darkloom.runs.folder import Run
+from darkloom.runs.loading import load_model
+from darkloom.runs.threshold import run_threshold
 from darkloom.vision.video import Capture, Stream
 from darkloom_app.background import wait_for_threads
 from darkloom_app.pages.live import viewer
@@ -38,14 +45,31 @@ CFG = SHARED / "data/models/yolo-fastest-1.1/yolo-fastest-1.1.cfg"
 VIDEO = SHARED / "data/video/one-by-one-person-detection.mp4"
 BITS, BIT_WIDTH = 9, 16
 WARM_UP_S = 3
+OBJECTS, SCENES, PICTURES_TRIED = 10, 8, 40
+
+
+def people():
+    with Capture(VIDEO) as capture:
+        yield from (frame.pixels for frame in capture)
+
+
+def pans(run):
+    """A pixel a frame, so that tracks live on as they do in a video."""
+    model, steps = load_model(run.folder), 2**BITS // SCENES
+    pictures = sorted(run.dataset().pictures, key=lambda it: abs(len(it.annotations) - OBJECTS))
+    scenes = [
+        cv2.resize(model.read(it.path), (1280 + steps, 720)) for it in pictures[:PICTURES_TRIED]
+    ]
+    scenes.sort(key=lambda it: abs(len(model.predict(it)) - OBJECTS))
+    for pixels in cycle(scenes[:SCENES]):
+        yield from (pixels[:, left : left + 1280] for left in range(steps))
 
 
 class Camera:
-    """The real video at 720p, round and round. It remembers when each frame was last sent."""
+    """Some frames at 720p, round and round. It remembers when each was last sent."""
 
-    def __init__(self):
-        with Capture(VIDEO) as capture:
-            self._jpegs = [self._stamped(frame) for frame in islice(capture, 2**BITS)]
+    def __init__(self, frames):
+        self._jpegs = [self._stamped(*it) for it in enumerate(islice(frames, 2**BITS))]
         self._numbers, self._sent_at = cycle(range(2**BITS)), [0.0] * 2**BITS
 
     def send(self):
@@ -57,9 +81,9 @@ class Camera:
         bits = pixels[BIT_WIDTH // 2, BIT_WIDTH // 2 :: BIT_WIDTH, 1][:BITS] > 127
         return self._sent_at[int(bits @ 2 ** np.arange(BITS))]
 
-    def _stamped(self, frame):
-        picture = cv2.resize(frame.pixels, (1280, 720))
-        bits = (frame.number >> np.arange(BITS)) & 1
+    def _stamped(self, number, pixels):
+        picture = cv2.resize(pixels, (1280, 720))
+        bits = (number >> np.arange(BITS)) & 1
         picture[:BIT_WIDTH, : BITS * BIT_WIDTH] = 255 * bits.repeat(BIT_WIDTH)[:, None]
         return jpeg(picture)
 
@@ -67,25 +91,26 @@ class Camera:
 def slowed(predictor, times, on_frame):
     """A slower model, which really keeps the cores busy."""
 
-    def repeat(pixels, threshold=None):
-        if threshold is not None:  # The warm-up gives none, and its picture has no stamp.
-            on_frame(pixels)
-        return [predict(pixels, threshold) for _ in range(times)][-1]
+    def repeat(pixels, *how):
+        on_frame(pixels)
+        return [predict(pixels, *how) for _ in range(times)][-1]
 
-    predict, predictor.predict = predictor.predict, repeat
+    predict, predictor.predict_untraced = predictor.predict_untraced, repeat
     return predictor
 
 
 class Session:
     """The real window on the stream, with ids shown and a line and a zone counting."""
 
-    def __init__(self, camera, slowdown=1):
+    def __init__(self, camera, slowdown=1, run=None):
         load = viewer.load_model
         viewer.load_model = lambda *given: slowed(load(*given), slowdown, self._note_wait)
         self.delays_ms, self.waits_ms = array("f"), array("f")
+        self.outlines_drawn = 0
         self._server, self._camera = MjpegServer(camera.send), camera
-        model = ModelChoice(CFG, CFG.with_suffix(".weights"))
-        self._window = LiveWindow(model, Stream.at(self._server.address), 0.25)
+        model = ModelChoice(run.folder) if run else ModelChoice(CFG, CFG.with_suffix(".weights"))
+        threshold = run_threshold(run) if run else 0.25
+        self._window = LiveWindow(model, Stream.at(self._server.address), threshold)
         self._window.resize(1366, 736)
         self._window.show()
         page, deadline = self._window.viewer, time.monotonic() + 600
@@ -102,6 +127,7 @@ class Session:
     def watch(self, seconds):
         """The frames a second that were painted, and the delay of each."""
         self.delays_ms, self.waits_ms, began = array("f"), array("f"), time.monotonic()
+        self.outlines_drawn = 0
         run_for(seconds)
         return len(self.delays_ms) / (time.monotonic() - began), np.array(self.delays_ms)
 
@@ -112,6 +138,7 @@ class Session:
 
     def _note(self, frame):
         self.delays_ms.append(self._age_ms(frame.pixels))
+        self.outlines_drawn += sum(bool(it.outline) for it in self._window.viewer.view.shapes)
 
     def _note_wait(self, pixels):
         self.waits_ms.append(self._age_ms(pixels))
@@ -126,8 +153,8 @@ def run_for(seconds):
     loop.exec()
 
 
-def speed(camera, options):
-    session = Session(camera)
+def speed(options):
+    session = Session(Camera(people()))
     began = time.process_time()
     fps, delays = session.watch(options.seconds)
     judge("frames painted a second, of 30 sent", fps)
@@ -141,8 +168,22 @@ def speed(camera, options):
     session.close()
 
 
-def slow(camera, options):
-    session = Session(camera, slowdown=10)
+def shapes(options):
+    for run in map(Run.open, options.run):
+        print(f"  {run.folder}, a {run.task().noun}", flush=True)
+        session = Session(Camera(pans(run)), run=run)
+        began = time.process_time()
+        fps, delays = session.watch(options.seconds)
+        spent_ms = 1000 * (time.process_time() - began)
+        judge("outlines drawn a frame", session.outlines_drawn / len(delays), least=0.7 * OBJECTS)
+        judge("frames painted a second, of 30 sent", fps, least=20)
+        judge("delay, median (ms)", np.median(delays))
+        judge("processor time a frame, all threads (ms)", spent_ms / len(delays))
+        session.close()
+
+
+def slow(options):
+    session = Session(Camera(people()), slowdown=10)
     fps, delays = session.watch(options.seconds)
     first, _, last = (np.median(third) for third in np.array_split(delays, 3))
     judge("frames painted a second, with ten passes a frame", fps)
@@ -153,8 +194,8 @@ def slow(camera, options):
     session.close()
 
 
-def memory(camera, options):
-    session, sizes = Session(camera), []
+def memory(options):
+    session, sizes = Session(Camera(people())), []
     for _ in range(20):
         session.watch(3 * options.minutes)
         sizes.append(resident_mb())
@@ -165,20 +206,23 @@ def memory(camera, options):
 
 
 def main():
-    parts = {part.__name__: part for part in (speed, slow, memory)}
+    parts = {part.__name__: part for part in (speed, shapes, slow, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="speed and slow by default; memory needs Linux")
-    parser.add_argument("--seconds", type=float, default=20, help="of speed, and of slow")
+    parser.add_argument("--seconds", type=float, default=20, help="of each part but memory")
+    parser.add_argument("--run", type=Path, action="append", default=[], help="for shapes")
     parser.add_argument("--minutes", type=float, default=10, help="of memory")
     options = parser.parse_args()
     if set(options.parts) - set(parts):
         parser.error(f"the parts are {', '.join(parts)}")
+    if ("shapes" in options.parts) != bool(options.run):
+        parser.error("shapes and --run go together")
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     sys.setswitchinterval(TURN_S)
-    app, camera = QApplication([]), Camera()
+    app = QApplication([])
     for name in options.parts or ("speed", "slow"):
         print(name, flush=True)
-        parts[name](camera, options)
+        parts[name](options)
     app.quit()
 
 

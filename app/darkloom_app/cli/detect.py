@@ -33,7 +33,7 @@ def command(
         int | None, option("N", "Report only the N best. For a classifier, 5 by default.", least=1)
     ] = None,
     labels: Annotated[
-        Path | None, option("DIR", "Write Darknet label files into this folder.")
+        Path | None, option("DIR", "Write label files, of boxes or outlines, into this folder.")
     ] = None,
     draw: Annotated[Path | None, option("DIR", "Write copies with the results drawn in.")] = None,
     frames: Annotated[

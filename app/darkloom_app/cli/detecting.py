@@ -38,7 +38,8 @@ class _Lines:
             self._write(f"{title}: {gist}")
             for row in found.rows():
                 corners = "".join(f" {value:5.0f}" for value in row.get("xyxy", ()))
-                self._write(f"  {row['score']:.2f}{corners}  {row['label']}")
+                sizes = "".join(f", {it} {row[it]:z.0f}" for it in ("area", "angle") if it in row)
+                self._write(f"  {row['score']:.2f}{corners}  {row['label']}{sizes}")
             return
         counts = sorted(Counter(found.labels).items())
         gist = ", ".join(likeliest or (f"{n} {label}" for label, n in counts)) or "nothing"
@@ -120,7 +121,7 @@ class DetectCommand:
         self.predictor.reset_state()  # A recurrent model must not mix up two sources.
         if each.is_still:
             picture = self.predictor.read(Path(each.title))
-            found = self.predictor.predict(picture, self.threshold)[: self.top]
+            found = self.predictor.predict_shapes(picture, self.threshold, most=self.top)
             self.files.add_picture(each, picture, found)
             report.add(each.title, None, found)
             return

@@ -40,6 +40,9 @@ class Search(NamedTuple):
 class Finder:
     def __init__(self, network: Network, names: Sequence[str] = ()) -> None:
         architecture = network.architecture
+        for head in architecture.shape_heads.values():
+            problem = f"Darknet has no [{head.names[0]}], and its detection gives only plain boxes."
+            raise head.error(None, f"{problem} Use `darkloom detect` or darkloom.Detector.")
         self.network, self.names, self.net = network, list(names), architecture.net
         size = self.net.width, self.net.height
         self._heads = [head.head(*size) for head in architecture.heads.values()]

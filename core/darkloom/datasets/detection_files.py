@@ -19,6 +19,7 @@ from darkloom.vision.finding import LABEL_SUFFIXES, PHONE_SUFFIXES, LeftOut, fin
 from darkloom.vision.generated import marked_as_drawn
 from darkloom.vision.pictures import Pixels, encode_picture
 from darkloom.vision.recording import VideoWriter
+from darkloom.vision.shapes import ShapeKind, bounds_of, converted, outline_of
 from darkloom.vision.video import USUAL_FPS, Frame, Source, is_video
 
 CLASS_LIST = "classes.txt"
@@ -199,15 +200,25 @@ def _list_classes(path: Path, names: Sequence[str]) -> None:
 def _write_labels(path: Path, picture: Pixels, found: Prediction, model: str) -> None:
     # It brings every label format along, which would slow each start of the command.
     from darkloom.datasets.formats.darknet_lines import format_lines
+    from darkloom.datasets.formats.yolo_outlines import segment_lines
 
-    height, width = picture.shape[:2]
-    boxes = tuple(map(Annotation, found.boxes, found.class_id.tolist()))
-    content = encode_lines(format_lines(Picture("", width, height, annotations=boxes)))
-    rows = zip(found.labels, found.boxes, found.score.tolist(), strict=True)
+    (height, width), labels = picture.shape[:2], _annotations(found)
+    to_lines = format_lines if found.outline is None else segment_lines
+    content = encode_lines(to_lines(Picture("", width, height, annotations=labels)))
+    rows = zip(found.labels, (it.box for it in labels), found.score.tolist(), strict=True)
     predicted = [PredictedBox.of(name, box, width, height, score) for name, box, score in rows]
     _require_free(path)
     record_prediction(path, content, predicted, model)
     _write_new(path, content)
+
+
+def _annotations(found: Prediction) -> tuple[Annotation, ...]:
+    """An empty mask becomes the polygon of its box, since a file's lines are all of one kind."""
+    shapes = found.shapes
+    if found.outline is not None:
+        shapes = [outline_of(it) or converted(it, ShapeKind.POLYGON) for it in shapes]
+    rows = zip(shapes, found.class_id.tolist(), strict=True)
+    return tuple(Annotation(bounds_of(it), id, outline=outline_of(it)) for it, id in rows)
 
 
 def _write_new(path: Path, data: bytes) -> None:

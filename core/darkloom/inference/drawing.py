@@ -4,6 +4,7 @@ from darkloom.inference.prediction import Prediction
 from darkloom.vision.drawing import Mark, draw_caption, draw_marks
 from darkloom.vision.palette import class_rgb
 from darkloom.vision.pictures import Pixels
+from darkloom.vision.shapes import outline_of
 
 
 def draw_prediction(picture: Pixels, prediction: Prediction) -> Pixels:
@@ -17,9 +18,10 @@ def draw_prediction(picture: Pixels, prediction: Prediction) -> Pixels:
 
 
 def marks_of(prediction: Prediction) -> list[Mark]:
-    """One for each box."""
-    ids = prediction.class_id.tolist()
-    return list(map(Mark, prediction.boxes, map(class_rgb, ids), _captions(prediction), ids))
+    """One for each box, with its outline if it has one."""
+    ids, captions = prediction.class_id.tolist(), _captions(prediction)
+    outlines = map(outline_of, prediction.shapes)
+    return list(map(Mark, prediction.boxes, map(class_rgb, ids), captions, ids, outlines))
 
 
 def _captions(prediction: Prediction) -> list[str]:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.vision.boxes import Box
-from darkloom.vision.shapes import Outline, Shape
+from darkloom.vision.rings import single_ring
+from darkloom.vision.shapes import Outline, RotatedBox, Shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,8 @@ class Prediction:
     """0 for a row that belongs to no track."""
     outline: NDArray[np.object_] | None = None
     """A rotated box or a polygon for each row, or None for an object whose mask is empty."""
+    tracer: NDArray[np.object_] | None = None
+    """In place of `outline`, a function for each row that traces it once. See `traced`."""
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -66,13 +69,19 @@ class Prediction:
     def best_first(self) -> Self:
         return self[np.argsort(-self.score, kind="stable")]
 
+    def traced(self) -> Self:
+        """With the outlines that were put off. Take the rows that are wanted first."""
+        if self.tracer is None:
+            return self
+        return replace(self, outline=outline_column([it() for it in self.tracer]), tracer=None)
+
     def scaled(self, x: float, y: float) -> Self:
         if self.xyxy is None or x == y == 1:
             return self
-        outline = self.outline
+        outline = self.traced().outline
         if outline is not None:
             outline = outline_column([it and it.scaled(x, y) for it in outline])
-        return replace(self, xyxy=self.xyxy * (x, y, x, y), outline=outline)
+        return replace(self, xyxy=self.xyxy * (x, y, x, y), outline=outline, tracer=None)
 
     def rows(self) -> list[dict[str, Any]]:
         """As plain values, under the names that JSON and the public classes give them."""
@@ -82,10 +91,21 @@ class Prediction:
         ]
         for row, box in zip(rows, self.boxes, strict=False):
             row["xyxy"] = tuple(box)
+        if self.outline is not None:
+            rows = [row | measures(it) for row, it in zip(rows, self.outline, strict=True)]
         return rows
 
     def _columns(self) -> dict[str, Any]:
         return {name: it for name, it in vars(self).items() if isinstance(it, np.ndarray)}
+
+
+def measures(outline: Outline | None) -> dict[str, Any]:
+    """The public `outline`, `area` and `angle`. An empty mask has no points and no area."""
+    if outline is None:
+        return {"outline": (), "area": 0.0}
+    points = tuple(map(tuple, single_ring(outline.parts).tolist()))
+    turn = {"angle": outline.angle} if isinstance(outline, RotatedBox) else {}
+    return {"outline": points, "area": outline.area, **turn}
 
 
 def outline_column(outlines: Sequence[Outline | None]) -> NDArray[np.object_]:

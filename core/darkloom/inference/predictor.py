@@ -58,6 +58,10 @@ class Predictor(ABC):
         found = self.predict(image, threshold).best_first()
         return found[found.rows_of(class_ids)[:most]]
 
+    def predict_untraced(self, image: PictureLike, threshold: float, most: int) -> Prediction:
+        """As `predict_shapes`, but outlines that are slow to make may wait for `traced`."""
+        return self.predict_shapes(image, threshold, None, most)
+
     def heat_map(self, image: PictureLike, class_id: int) -> NDArray[np.float32] | None:
         """Where it sees that class, from 0 to 1, as a small map that covers the whole picture."""
         return None

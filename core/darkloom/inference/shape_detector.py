@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import islice
 from typing import Any
 
@@ -64,6 +64,13 @@ class ShapeDetector(Predictor):
         found, shapes = self._objects(image, threshold, class_ids, most)
         outlines = list(map(_METHODS[self.shape_kind].outline, shapes))
         return replace(found, outline=outline_column(outlines))
+
+    def predict_untraced(self, image: PictureLike, threshold: float, most: int) -> Prediction:
+        if self.shape_kind != ShapeKind.POLYGON:
+            return super().predict_untraced(image, threshold, most)
+        found, masks = self._objects(image, threshold, None, most)
+        tracers = (cache(partial(_METHODS[self.shape_kind].outline, mask)) for mask in masks)
+        return replace(found, tracer=np.fromiter(tracers, object, len(masks)))
 
     def _objects(
         self,

@@ -11,6 +11,7 @@ import numpy as np
 from darkloom.inference.prediction import Prediction
 from darkloom.vision.boxes import Box
 from darkloom.vision.drawing import Point
+from darkloom.vision.shapes import Outline
 from darkloom.vision.video import Size
 
 Way: TypeAlias = Literal["in", "out"]
@@ -61,6 +62,8 @@ class Crossing(NamedTuple):
     track_id: int
     totals: Totals
     """The region's, with this crossing included."""
+    outline: Outline | None = None
+    """If the model gives one, and the object is in sight."""
 
 
 class _Place(NamedTuple):
@@ -107,7 +110,12 @@ class RegionCounter:
                         way: Way = "in" if place.is_in else "out"
                         crossings.append(_count(state, region, way, place.label, id))
                     places[id] = place
-        return crossings
+        return [it._replace(outline=_outline_of(found, it.track_id)) for it in crossings]
+
+
+def _outline_of(found: Prediction, id: int) -> Outline | None:
+    outlines = None if found.track_id is None else found[found.track_id == id].traced().outline
+    return None if outlines is None else next(iter(outlines), None)
 
 
 def _tracked(found: Prediction) -> list[tuple[int, Box, str]]:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from darkloom.inference.drawing import draw_prediction, marks_of
 from darkloom.inference.prediction import Prediction
 from darkloom.live.counting import CountingRegion, Crossing, Totals
-from darkloom.vision.boxes import Box
 from darkloom.vision.drawing import (
     WHITE,
     Mark,
@@ -74,7 +73,9 @@ class FrameResult:
         return self.prediction[: TOP_CLASSES if self.prediction.xyxy is None else 0]
 
     def shown(self, settings: LiveSettings) -> Prediction:
-        return settings.without_hidden(self.prediction[self.prediction.score >= settings.threshold])
+        """Only these rows get their masks traced."""
+        sure = self.prediction[self.prediction.score >= settings.threshold]
+        return settings.without_hidden(sure).traced()
 
     def pixels(self, settings: LiveSettings) -> Pixels:
         pixels = self.frame.pixels
@@ -83,11 +84,9 @@ class FrameResult:
         return np.asarray(cv2.flip(pixels, 1), np.uint8) if settings.mirror else pixels
 
     def marks(self, settings: LiveSettings) -> list[Mark]:
-        marks, shown = [], self.shown(settings)
-        for mark in marks_of(shown if settings.show_ids else replace(shown, track_id=None)):
-            start, end = self._placed([mark.box[:2], mark.box[2:]], settings)
-            marks.append(mark._replace(box=Box.between(*start, *end)))
-        return marks
+        shown = self.shown(settings)
+        marks = marks_of(shown if settings.show_ids else replace(shown, track_id=None))
+        return [mark.mirrored(self.size[0]) for mark in marks] if settings.mirror else marks
 
     def outlines(self, settings: LiveSettings) -> list[Outline]:
         return [

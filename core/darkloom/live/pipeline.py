@@ -40,16 +40,17 @@ class Pipeline:
         if predictor is None:
             return self._track(frame, Prediction(xyxy=np.empty((0, 4))), settings)
         if not settings.track:
-            return FrameResult(frame, predictor.predict(frame.pixels, settings.threshold))
+            return FrameResult(frame, predictor.predict_shapes(frame.pixels, settings.threshold))
         if not predictor.gives_boxes:
             return self._classify(frame, predictor, settings)
         # Weak detections carry tracks, and let the threshold be lowered on a still frame.
-        found = predictor.predict(frame.pixels, min(LOWEST_THRESHOLD, predictor.manifest.threshold))
+        lowest = min(LOWEST_THRESHOLD, predictor.manifest.threshold)
+        found = predictor.predict_untraced(frame.pixels, lowest, MOST_DETECTIONS)
         if found.embedding is not None and self._by_embedding is None:
             assert isinstance(predictor, EnginePredictor)
             options = TrackOptions.of(predictor.network.architecture)
             self._by_embedding = EmbeddingTracker(self._new_ids, options)
-        return self._track(frame, found[:MOST_DETECTIONS], settings)
+        return self._track(frame, found, settings)
 
     def _reset_for(self, frame: Frame, predictor: Predictor | None) -> None:
         """Tracks by motion outlast a change of model, but nothing outlasts a jump in the video."""

@@ -1,5 +1,7 @@
 """Giving an object the same id from frame to frame."""
 
+import cmath
+import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 
 from darkloom.inference.prediction import Prediction
 from darkloom.vision.boxes import as_corners, pairwise_iou
+from darkloom.vision.shapes import RotatedBox
 
 if TYPE_CHECKING:
     from darkloom.layers.architecture import Architecture
@@ -31,6 +34,7 @@ SPEED_SMOOTHING_S = 0.2
 class _Track:
     label: str
     corners: Corners
+    axis: complex
     seen_at: float
     velocity: Corners = field(default_factory=lambda: np.zeros(2))
     id: int = 0
@@ -42,12 +46,12 @@ class _Track:
         moved: Corners = self.corners + np.array([dx, dy, dx, dy])
         return moved
 
-    def update(self, corners: Corners, seconds: float) -> None:
+    def update(self, corners: Corners, axis: complex, seconds: float) -> None:
         if (elapsed := seconds - self.seen_at) > 0:
             shift = corners - self.corners
             gain = max(1 / self.hits, elapsed / (elapsed + SPEED_SMOOTHING_S))
             self.velocity += gain * ((shift[:2] + shift[2:]) / (2 * elapsed) - self.velocity)
-        self.corners, self.seen_at, self.misses = corners, seconds, 0
+        self.corners, self.axis, self.seen_at, self.misses = corners, axis, seconds, 0
         self.hits += 1
 
     def is_lost(self, seconds: float) -> bool:
@@ -87,32 +91,40 @@ class MotionTracker:
     def update(self, found: Prediction, seconds: float, threshold: float) -> TrackIds:
         assert found.xyxy is not None
         corners, labels, is_sure = found.xyxy, found.labels, found.score >= threshold
-        owners = self._pair(labels, corners, is_sure, seconds)
+        axes = _long_axes(found)
+        owners = self._pair(labels, corners, axes, is_sure, seconds)
         for track in self._tracks:
             track.misses += 1
         for place, track in owners.items():
-            track.update(corners[place], seconds)
+            track.update(corners[place], axes[place], seconds)
             if not track.id and track.hits >= MIN_HITS:
                 track.id = next(self._new_ids)
         self._tracks = [track for track in self._tracks if not track.is_lost(seconds)]
         for place in np.flatnonzero(is_sure).tolist():
             if place not in owners:
-                self._tracks.append(_Track(labels[place], corners[place], seconds))
+                self._tracks.append(_Track(labels[place], corners[place], axes[place], seconds))
         return np.array([owners[n].id if n in owners else 0 for n in range(len(found))], np.int64)
 
     def _pair(
-        self, labels: list[str], corners: Corners, is_sure: NDArray[np.bool_], seconds: float
+        self,
+        labels: list[str],
+        corners: Corners,
+        axes: list[complex],
+        is_sure: NDArray[np.bool_],
+        seconds: float,
     ) -> dict[int, _Track]:
         tracks, owners = self._tracks, {}
         predicted = as_corners([track.predicted(seconds) for track in tracks])
         free = _are_alike(labels, [track.label for track in tracks])
         has_id = np.array([track.id for track in tracks], bool)
+        # Crossed objects may share their bounds, so the way that they lie helps to decide.
+        turn = abs(np.subtract.outer(axes, [track.axis for track in tracks])) / 2
         for takes_sure, buffer, least_iou in _STAGES:
             allowed = free & (is_sure[:, None] if takes_sure else ~is_sure[:, None] & has_id)
             if allowed.any():
                 overlap = pairwise_iou(_grown(corners, buffer), _grown(predicted, buffer))
                 # A stray second box on an object must not take it from the track that has its id.
-                rank = overlap + 0.5 * has_id
+                rank = overlap + 0.5 * has_id - turn
                 for place, index in _ranked(rank, allowed & (overlap >= least_iou)):
                     if free[place, index]:
                         owners[place] = tracks[index]
@@ -193,6 +205,18 @@ class EmbeddingTracker:
             if place not in earlier and stored[index].track in unclaimed:
                 earlier[place] = unclaimed.pop(stored[index].track)
         return earlier
+
+
+def _long_axes(found: Prediction) -> list[complex]:
+    """At twice a rotated box's angle, since half a turn changes nothing. 0 for any other shape."""
+    outlines = [None] * len(found) if found.outline is None else found.outline
+    return [_long_axis(it) if isinstance(it, RotatedBox) else 0j for it in outlines]
+
+
+def _long_axis(box: RotatedBox) -> complex:
+    """It fades as the box nears a square, whose angle may jump by a quarter of a turn."""
+    elongation = math.cos(2 * math.atan2(box.height, box.width))
+    return cmath.rect(elongation, 2 * math.radians(box.angle))
 
 
 def _are_alike(first: list[str], second: list[str]) -> NDArray[np.bool_]:

@@ -71,8 +71,8 @@ def add_frame_with_suggestions(
                 AddClass(name).apply(session, touched)
         class_ids = {row.name: row.id for row in session.scalars(select(ClassRow))}
         boxes = [
-            NewBox(id, class_ids[name], box, score=score, run=model)
-            for name, box, score in zip(names, found.boxes, found.score.tolist(), strict=True)
+            NewBox.of(id, class_ids[name], shape, score=score, run=model)
+            for name, shape, score in zip(names, found.shapes, found.score.tolist(), strict=True)
             if name in class_ids
         ]
         if takes_suggestions(session, id):

@@ -58,6 +58,11 @@ class Trainer:
         if not net.architecture.heads and loss_layer(net.architecture) is None:
             problem = "cannot be trained: it has no loss, such as [yolo], [softmax] or [cost]."
             raise FileError(net.architecture.cfg.path, problem)
+        for head in net.architecture.shape_heads.values():
+            problem = (
+                f"Darknet has no [{head.names[0]}], and its training would leave it untrained."
+            )
+            raise head.error(None, f"{problem} Use `darkloom train`.")
         self.iteration = net.seen // self._options.pictures_an_iteration
         self.rate = 0.0
         """That of the last update."""

@@ -15,6 +15,7 @@ from PIL import Image, ImageDraw
 from darkloom.vision.boxes import Box
 from darkloom.vision.fonts import legible, text_runs, tidied
 from darkloom.vision.pictures import Pixels
+from darkloom.vision.shapes import Outline, Polygon, Ring, RotatedBox
 
 Rgb: TypeAlias = tuple[int, int, int]
 Point: TypeAlias = tuple[float, float]
@@ -23,6 +24,8 @@ WHITE, BLACK = (255, 255, 255), (0, 0, 0)
 LONGEST_CAPTION = 48
 LEAST_IDEOGRAPH_PX = 15
 """Any smaller, and its strokes run together."""
+MASK_OPACITY = 0.35
+_SUBPIXEL_BITS = 4
 
 
 class Mark(NamedTuple):
@@ -31,17 +34,26 @@ class Mark(NamedTuple):
     caption: str
     class_id: int | None = None
     """It is drawn in place of a name for which the system has no font."""
+    outline: Outline | None = None
+    """It is drawn in place of the box."""
+
+    def mirrored(self, width: float) -> "Mark":
+        """In a picture of this width."""
+        (left, top, right, bottom), it = self.box, self.outline
+        if isinstance(it, RotatedBox):
+            it = RotatedBox(width - it.x, it.y, it.width, it.height, -it.angle)
+        elif it:
+            it = it.scaled(-1, 1).moved(width, 0)
+        return self._replace(box=Box(width - right, top, width - left, bottom), outline=it)
 
 
 def draw_marks(picture: Pixels, marks: Sequence[Mark]) -> None:
     """Outlines, then as many captions as fit without covering each other, in the order given."""
-    for (left, top, right, bottom), colour, *_ in reversed(marks):
-        corners = (left, top), (right, top), (right, bottom), (left, bottom)
-        draw_outline(picture, corners, colour)
+    corners = [_draw_shape(picture, mark) for mark in reversed(marks)][::-1]
     taken: list[Box] = []
-    for box, colour, caption, class_id in marks:
+    for (_, colour, caption, class_id, _), (x, y) in zip(marks, corners, strict=True):
         chip = _chip(caption, class_id, colour, _text_height(picture))
-        place = _place(picture, chip, box.left - _line_width(picture) // 2, box.top - len(chip))
+        place = _place(picture, chip, x - _line_width(picture) // 2, y - len(chip))
         if caption and not any(_overlap(place, other) for other in taken):
             taken.append(place)
             _paste(picture, chip, place)
@@ -49,9 +61,7 @@ def draw_marks(picture: Pixels, marks: Sequence[Mark]) -> None:
 
 def draw_outline(picture: Pixels, corners: Sequence[Point], colour: Rgb) -> None:
     """A closed shape with a dark halo. Two corners make a line."""
-    points, width = [np.rint(corners).astype(np.int32)], _line_width(picture)
-    cv2.polylines(picture, points, True, BLACK, width + 1, cv2.LINE_AA)
-    cv2.polylines(picture, points, True, colour[::-1], width, cv2.LINE_AA)
+    _stroke(picture, [np.rint(corners).astype(np.int32)], colour, 0)
 
 
 def draw_caption(
@@ -74,6 +84,43 @@ def with_heat_map(picture: Pixels, heat: NDArray[np.float32]) -> Pixels:
     colours = cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO)
     stretched = cv2.resize(colours, picture.shape[1::-1], interpolation=cv2.INTER_CUBIC)
     return np.asarray(cv2.addWeighted(picture, 0.5, stretched, 0.5, 0), np.uint8)
+
+
+def _draw_shape(picture: Pixels, mark: Mark) -> Point:
+    """Returns where its caption goes. The corner of an outline's bounds may be far from it."""
+    if mark.outline is None:
+        left, top, right, bottom = mark.box
+        corners = (left, top), (right, top), (right, bottom), (left, bottom)
+        draw_outline(picture, corners, mark.colour)
+        return left, top
+    rings = [ring for part in mark.outline.parts for ring in part]
+    if isinstance(mark.outline, Polygon):
+        _tint(picture, rings, mark.colour)
+    _stroke(picture, _fixed_point(rings), mark.colour, _SUBPIXEL_BITS)
+    vertices = np.concatenate(rings)
+    x, y = vertices[np.lexsort(vertices.T)[0]].tolist()
+    return x, y
+
+
+def _tint(picture: Pixels, rings: list[Ring], colour: Rgb) -> None:
+    vertices = np.concatenate(rings).clip(0, picture.shape[1::-1])
+    near, far = np.floor(vertices.min(axis=0)), np.ceil(vertices.max(axis=0))
+    area = picture[int(near[1]) : int(far[1]), int(near[0]) : int(far[0])]
+    if area.size:
+        filled, points = area.copy(), _fixed_point([ring - near for ring in rings])
+        cv2.fillPoly(filled, points, colour[::-1], shift=_SUBPIXEL_BITS)
+        area[:] = cv2.addWeighted(filled, MASK_OPACITY, area, 1 - MASK_OPACITY, 0)
+
+
+def _stroke(picture: Pixels, rings: list[NDArray[np.int32]], colour: Rgb, shift: int) -> None:
+    width = _line_width(picture)
+    cv2.polylines(picture, rings, True, BLACK, width + 1, cv2.LINE_AA, shift)
+    cv2.polylines(picture, rings, True, colour[::-1], width, cv2.LINE_AA, shift)
+
+
+def _fixed_point(rings: list[Ring]) -> list[NDArray[np.int32]]:
+    """OpenCV measures from the centre of the first pixel, and outlines from its corner."""
+    return [np.rint((ring - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32) for ring in rings]
 
 
 def _line_width(picture: Pixels) -> int:

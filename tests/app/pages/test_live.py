@@ -13,11 +13,13 @@ from darkloom.datasets.records import Split, Status
 from darkloom.project.edits import SetSplit
 from darkloom.vision import feeds
 from darkloom.vision.pictures import read_picture
+from darkloom.vision.shapes import shape_iou
 from darkloom_app.log import log_file
 from darkloom_app.pages.live import viewer
 from darkloom_app.pages.live.pickers import ModelChoice
 from darkloom_app.startup.live_window import LiveWindow
 from support.networks import cfg_text
+from support.outliners import FAINT, block_segmenter, triangle_in_cell
 from support.runs import tiny_cfg
 from support.user import LEFT, PLAIN, WORKER_PATIENCE_MS
 from support.videos import (
@@ -29,7 +31,7 @@ from support.videos import (
     read_video,
     write_video,
 )
-from support.watching import BlockFinder, Scripted, block_at, found
+from support.watching import BlockFinder, Scripted, block_at, block_in_cell, found
 
 
 @pytest.fixture
@@ -433,3 +435,20 @@ def test_a_real_model_follows_a_person_through_a_real_video(watcher, real_data, 
         watcher.wait_until(lambda number=number: shown_frame(watcher).number >= number)
         names.update(caption.rpartition(" ")[0] for caption in captions(watcher))
     assert len(names) == 1 and names.pop().startswith("person #")
+
+
+def test_masks_are_tinted_and_follow_the_threshold_on_a_still_frame(watcher, tmp_path):
+    page, cfg = watcher.workspace.live, block_segmenter(tmp_path / "m")
+    page.models.open_model(ModelChoice(cfg, cfg.with_suffix(".weights")))
+    clip = write_video(tmp_path / "a.avi", [block_in_cell(1) | block_in_cell(5, FAINT)])
+    watcher.drop(clip)
+    watcher.read("The video has ended.", WORKER_PATIENCE_MS)
+    view = watcher.find("Video")
+    (figure,) = view.shapes
+    assert shape_iou(figure.outline, triangle_in_cell(1)) > 0.95
+    painted = view.grab().toImage()
+    places = (view.to_screen.map(QPointF(*it)).toPoint() for it in ((25, 47), (35, 55)))
+    inside, outside = (painted.pixelColor(it).green() for it in places)
+    assert inside < outside - 20
+    watcher.find("Threshold").setValue(5)
+    assert shape_iou(view.shapes[1].outline, triangle_in_cell(5)) > 0.95

@@ -66,6 +66,7 @@ def test_the_log_is_readable_at_once_and_its_names_are_never_formulas(tmp_path):
     log.add([crossing], "@clip.mp4", Frame(None, 45, 1.5, 0))
     with log.path.open(encoding="utf-8-sig", newline="") as file:
         _, row = csv.reader(file)
-    assert row[1:] == ["'@clip.mp4", "45", "1.500", "Line", "in", '\'=1+1, "é"', "7", "3", "2"]
+    assert row[1:-3] == ["'@clip.mp4", "45", "1.500", "Line", "in", '\'=1+1, "é"', "7", "3", "2"]
+    assert row[-3:] == [""] * 3
     with pytest.raises(FileError, match="cannot be written"):
         CountLog(log.path)

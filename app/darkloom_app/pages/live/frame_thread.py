@@ -72,6 +72,7 @@ class FrameThread:
             on_progress("Watching", 0, 0)
             if isinstance(event, Frame):
                 result, settings = self.pipeline.process(event), self.pipeline.settings
+                result.shown(settings)  # Traces the masks here, and not on the window's thread.
                 self._hand_over(PaintableFrame.of(result, settings))
                 self._sink(result, settings)
             else:

@@ -1,4 +1,4 @@
-"""The moving picture, with its boxes, and the lines and zones that are drawn on it."""
+"""The moving picture, with its shapes, and the lines and zones that are drawn on it."""
 
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -6,10 +6,12 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF
 
 from darkloom.live.frame_results import LiveSettings, Outline
-from darkloom.vision.drawing import Point
+from darkloom.vision.drawing import MASK_OPACITY, Point
+from darkloom.vision.shapes import Polygon
 from darkloom.vision.video import Frame
 from darkloom_app.pages.live.frame_thread import PaintableFrame
 from darkloom_app.widgets.boxes import HALO, Figure
+from darkloom_app.widgets.painting import faded
 from darkloom_app.widgets.picture_view import PictureView
 
 Tool: TypeAlias = Literal["line", "zone"]
@@ -51,7 +53,9 @@ class VideoView(PictureView):
         self._is_mirrored, self.outlines = settings.mirror, result.outlines(settings)
         self.show_picture(scene.picture)
         marks = enumerate(result.marks(settings))
-        self.show_shapes([Figure.of(n, m.box, QColor(*m.colour), m.caption) for n, m in marks])
+        self.show_shapes(
+            [Figure.of(n, it.outline or it.box, QColor(*it.colour), it.caption) for n, it in marks]
+        )
 
     def sketch(self, tool: Tool | None) -> None:
         self.tool, self._corners = tool, []
@@ -98,6 +102,10 @@ class VideoView(PictureView):
             self.painted.emit(self._frame)
 
     def paint_overlay(self, painter: QPainter) -> None:
+        for figure in self.shapes:
+            if isinstance(figure.outline, Polygon):
+                tint = faded(figure.colour, round(255 * MASK_OPACITY))
+                painter.fillPath(self.to_screen.map(figure.path), tint)
         super().paint_overlay(painter)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for corners, arrow, caption in self.outlines:

@@ -63,13 +63,14 @@ class SuggestingModel:
     ) -> "SuggestingModel":
         """A run, an ONNX file, or a model of the zoo, which is downloaded if need be."""
         if isinstance(model, Run):
-            return cls(model.name, load_run(project, model, on_progress, device))
-        if isinstance(model, Path):
+            predictor = load_run(project, model, on_progress, device)
+        elif isinstance(model, Path):
             predictor = adopt_onnx(project, model, on_progress)
-            return cls(model.name, predictor, predictor.shape_kind != ShapeKind.BOX)
-        predictor = load_model(model, device=device, on_progress=on_progress)
-        predictor.prepare(on_progress)
-        return cls(model, predictor)
+        else:
+            predictor = load_model(model, device=device, on_progress=on_progress)
+            predictor.prepare(on_progress)
+        source = model if isinstance(model, str) else model.name
+        return cls(source, predictor, predictor.shape_kind != ShapeKind.BOX)
 
     def suggests(self, kind: LabelKind) -> str:
         """What, as a plural."""
