@@ -10,6 +10,7 @@ from PySide6.QtCore import QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPainterPath, QPen, QPolygonF, QTransform
 
 from darkloom.vision.boxes import Box
+from darkloom.vision.captions import caption_anchor
 from darkloom.vision.shapes import Outline, Part, Ring, Shape, bounds_of, outline_of
 
 HALO = QColor(0, 0, 0, 130)
@@ -65,11 +66,10 @@ class Figure:
 
     @cached_property
     def anchor(self) -> QPointF:
-        """Where its name goes. The corner of an outline's bounds may be far from it."""
+        """Where its name goes."""
         if self.outline is None:
             return self.rect.topLeft()
-        vertices = np.concatenate([part[0] for part in self.parts])
-        return QPointF(*vertices[np.lexsort(vertices.T)[0]].tolist())
+        return QPointF(*caption_anchor(np.concatenate([part[0] for part in self.parts])))
 
     def with_shape(self, shape: Shape) -> "Figure":
         return Figure.of(self.key, shape, self.colour, self.caption, self.dashed)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from darkloom.vision.boxes import Box
+from darkloom.vision.captions import caption_anchor
 from darkloom.vision.fonts import legible, text_runs, tidied
 from darkloom.vision.pictures import Pixels
 from darkloom.vision.shapes import Outline, Polygon, Ring, RotatedBox
@@ -87,7 +88,7 @@ def with_heat_map(picture: Pixels, heat: NDArray[np.float32]) -> Pixels:
 
 
 def _draw_shape(picture: Pixels, mark: Mark) -> Point:
-    """Returns where its caption goes. The corner of an outline's bounds may be far from it."""
+    """Returns where its caption goes."""
     if mark.outline is None:
         left, top, right, bottom = mark.box
         corners = (left, top), (right, top), (right, bottom), (left, bottom)
@@ -97,9 +98,7 @@ def _draw_shape(picture: Pixels, mark: Mark) -> Point:
     if isinstance(mark.outline, Polygon):
         _tint(picture, rings, mark.colour)
     _stroke(picture, _fixed_point(rings), mark.colour, _SUBPIXEL_BITS)
-    vertices = np.concatenate(rings)
-    x, y = vertices[np.lexsort(vertices.T)[0]].tolist()
-    return x, y
+    return caption_anchor(np.concatenate(rings))
 
 
 def _tint(picture: Pixels, rings: list[Ring], colour: Rgb) -> None:

@@ -10,6 +10,7 @@ import shapely
 from darkloom import Detector
 from darkloom.inference.drawing import draw_prediction
 from darkloom.inference.prediction import Prediction, outline_column
+from darkloom.vision.captions import caption_anchor
 from darkloom.vision.palette import class_rgb
 from darkloom.vision.shapes import Polygon, RotatedBox, shape_iou
 from support.onnx_files import finder_of, padded, ultralytics_file
@@ -75,3 +76,9 @@ def test_a_mask_is_tinted_but_for_its_holes_and_a_rotated_box_is_only_edged():
     drawn = draw_prediction(picture, prediction_with(RotatedBox(150, 70, 60, 20, 45)))
     is_changed = (drawn != picture).any(axis=2)
     assert is_changed[77, 143] and not (is_changed[70, 150] or is_changed[90, 122])
+
+
+@pytest.mark.parametrize("angle", [-5, 0, 5])
+def test_a_caption_stays_at_the_left_of_a_box_that_wobbles(angle):
+    corners = RotatedBox(100, 50, 80, 20, angle).corners
+    assert caption_anchor(corners) == pytest.approx((60, 40), abs=4)
