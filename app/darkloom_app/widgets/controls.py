@@ -14,7 +14,10 @@ from PySide6.QtWidgets import (
     QProgressBar,
     QPushButton,
     QSizePolicy,
+    QStyle,
     QStyledItemDelegate,
+    QStyleOptionComboBox,
+    QStylePainter,
     QWidget,
 )
 
@@ -170,6 +173,17 @@ class Choice(QComboBox):
             self.addItems([text for text, _ in options])
             if chosen in self._values:
                 self.choose(chosen)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        """Qt would cut a long text in the middle of a letter."""
+        self.initStyleOption(option := QStyleOptionComboBox())
+        whole, field = QStyle.ComplexControl.CC_ComboBox, QStyle.SubControl.SC_ComboBoxEditField
+        room = self.style().subControlRect(whole, option, field, self).width()
+        elide = Qt.TextElideMode.ElideRight
+        option.currentText = self.fontMetrics().elidedText(option.currentText, elide, room)
+        with (painter := QStylePainter(self)):
+            painter.drawComplexControl(whole, option)
+            painter.drawControl(QStyle.ControlElement.CE_ComboBoxLabel, option)
 
 
 class Tick(QCheckBox):
