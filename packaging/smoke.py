@@ -1,6 +1,6 @@
 """Takes an installed Darkloom through the sample, from the window to an exported detector.
 
-    python packaging/smoke.py PROGRAM [--models FOLDER] [--screenshots FOLDER]
+    python packaging/smoke.py PROGRAM [--models FOLDER] [--screenshots FOLDER] [--kernels FOLDER]
 
 PROGRAM is the `darkloom` of a wheel, of a git install or of the standalone app. It runs in a new
 home, away from the checkout, and downloads nothing: with no pretrained model, it trains from
@@ -10,6 +10,7 @@ scratch. This script needs only the standard library.
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -116,12 +117,15 @@ def main() -> None:
     parser.add_argument("program", type=_absolute)
     parser.add_argument("--models", type=_absolute, help="pretrained files to train from")
     parser.add_argument("--screenshots", type=_absolute, help="keep a picture of each page here")
+    parser.add_argument("--kernels", type=_absolute, help="keep the kernels that it compiles here")
     given = parser.parse_args()
     if given.screenshots:
         given.screenshots.mkdir(parents=True, exist_ok=True)
     # Users' folders have spaces and accents in their names.
     with tempfile.TemporaryDirectory(prefix="Zoë’s home ", ignore_cleanup_errors=True) as home:
         smoke(Installed(given.program, Path(home), given.models), given.screenshots)
+        for compiled in Path(home).rglob("kernels") if given.kernels else ():
+            shutil.copytree(compiled, given.kernels, dirs_exist_ok=True)
     print("Darkloom works, from the sample to detection.")
 
 

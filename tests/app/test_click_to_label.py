@@ -7,13 +7,14 @@ import pytest
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtTest import QTest
 
-from darkloom.assist.sam import Sam
+from darkloom.assist.sam import QUICK_SIDE, Sam
 from darkloom.datasets.formats import EXPORT_FORMATS
 from darkloom.datasets.records import Origin, Split
 from darkloom.project.edits import SetSplit
 from darkloom.vision.boxes import Box
 from darkloom.vision.shapes import Polygon, RotatedBox, shape_iou
 from darkloom_app.pages.label import page
+from darkloom_app.suggestions import view_encoder
 from support.labelling import (
     click_picture,
     in_background,
@@ -26,6 +27,12 @@ from support.scenes import save_scenes, scene
 
 CTRL = Qt.KeyboardModifier.ControlModifier
 PATIENCE_MS = 60_000
+
+
+@pytest.fixture
+def unrefined(assist_models, monkeypatch):
+    """For a test whose clicks come before the slow, finer encoding that it would then wait for."""
+    monkeypatch.setattr(view_encoder, "FULL_SIDE", QUICK_SIDE)
 
 
 def start_clicking(user, folder, split=Split.VAL):
@@ -43,7 +50,7 @@ def changed(user, action, place=0):
     return shapes(user, place)
 
 
-def test_a_click_makes_a_polygon_that_is_edited_and_exported(user, tmp_path, assist_models):
+def test_a_click_makes_a_polygon_that_is_edited_and_exported(user, tmp_path, unrefined):
     start_clicking(user, save_scenes(tmp_path / "in", scene((320, 240), [(120, 110, 60)])))
     user.press("P")
     (clicked,) = changed(user, lambda: click_picture(user, 120, 110))
@@ -96,7 +103,7 @@ def test_previews_steps_corrections_and_snapping(user, tmp_path, assist_models):
     assert shape_iou(tight, Box(230, 110, 311, 191)) > 0.88
 
 
-def test_a_click_waits_for_its_own_picture(user, tmp_path, assist_models, monkeypatch):
+def test_a_click_waits_for_its_own_picture(user, tmp_path, unrefined, monkeypatch):
     may_encode, encode = threading.Event(), Sam.encode
     monkeypatch.setattr(Sam, "encode", lambda *it: may_encode.wait(60) and encode(*it))
     pictures = scene((200, 150), [(50, 50, 20)]), scene((200, 150), [(150, 90, 25)], [(50, 50, 35)])
@@ -117,7 +124,7 @@ def test_a_click_waits_for_its_own_picture(user, tmp_path, assist_models, monkey
     assert shapes(user, 0) == []
 
 
-def test_an_object_that_reaches_out_of_a_zoomed_view_is_not_cut(user, tmp_path, assist_models):
+def test_an_object_that_reaches_out_of_a_zoomed_view_is_not_cut(user, tmp_path, unrefined):
     start_clicking(user, save_scenes(tmp_path / "in", scene((1600, 1200), [(800, 600, 400)])))
     user.canvas.zoom_to(QRectF(1000, 500, 300, 200))
     (disc,) = changed(user, lambda: click_picture(user, 1100, 600))
