@@ -17,9 +17,10 @@ from darkloom.evaluation.review import review_pictures
 from darkloom.inference.manifest import DEFAULT_THRESHOLD
 from darkloom.inference.prediction import Prediction
 from darkloom.models.files import RUN_FORMAT
-from darkloom.runs.events import Ended, EventWriter
-from darkloom.runs.folder import Run
+from darkloom.runs.events import Ended, EventWriter, Scored
+from darkloom.runs.folder import Run, list_runs
 from darkloom.runs.request import RunRequest, Settings
+from darkloom.runs.task import task_named
 from darkloom.tasks.detect.scoring import DetectionScorer
 from darkloom.vision.pictures import encode_picture, read_picture
 from support.blocks import CLASSES
@@ -92,6 +93,17 @@ def borrowed_run(project, cfg, names, name="run-001"):
     run = blank_run(project.runs_folder / name, names, model_name=cfg.stem)
     shutil.copy(cfg, run.cfg)
     shutil.copy(cfg.with_suffix(".weights"), run.best_weights)
+    return run
+
+
+def scored_run(project, task, map50):
+    """The project's next run: a finished one of shapes without a model, which scored this."""
+    names = [it.name for it in project.classes()]
+    folder = project.runs_folder / f"run-{len(list_runs(project.runs_folder)) + 1:03}"
+    run = blank_run(folder, names, task=task)
+    run.best_weights.touch()
+    scores = msgspec.structs.replace(task_named(task).scorer(names).scores(), map50=map50)
+    EventWriter(run.events_file).write(Scored(1, 1.0, scores, True))
     return run
 
 

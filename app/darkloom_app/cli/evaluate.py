@@ -175,7 +175,7 @@ def _say_mistakes(review: "Review") -> None:
     listed, heading = review.mistakes, "The surest mistakes"
     if len(counts := count_kinds(listed, review.scorer.mistake_kinds)) > 1:
         say("")
-        say_table(("Mistake", "Count"), [(kind.words, count) for kind, count in counts.items()])
+        say_table(("Mistake", "Count"), [(review.words_for(it), n) for it, n in counts.items()])
         listed, heading = listed[listed["is_suspect"]], "Likely label errors"
     if len(listed):
         shown = f", the first {LISTED} of {len(listed):,}" if len(listed) > LISTED else ""
@@ -184,6 +184,6 @@ def _say_mistakes(review: "Review") -> None:
         file, words = review.pictures[mistake.picture].file, review.describe(mistake)
         if mistake.place:
             place = ",".join(f"{corner:.0f}" for corner in mistake.place)
-            say(f"{file} at {place}: {mistake.kind.words}, {words}")
+            say(f"{file} at {place}: {review.words_for(mistake.kind)}, {words}")
         else:
             say(f"{file}: {words}" + " (likely label error)" * mistake.is_suspect)

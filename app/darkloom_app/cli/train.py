@@ -19,7 +19,12 @@ if TYPE_CHECKING:
 def command(
     project: ProjectFolder,
     task: Annotated[
-        str | None, option("T", "What to train.  [default: what the labels are for]")
+        str | None,
+        option(
+            "T",
+            "What to learn: detect (boxes), segment (outlines), rotate (rotated boxes) or "
+            "classify.  [default: that of --improve, else boxes or classes, as the labels are]",
+        ),
     ] = None,
     minutes: Annotated[float | None, option("M", "How long to train.  [default: 5]")] = None,
     steps: Annotated[int | None, option("N", "Train for this many batches instead.")] = None,
@@ -40,7 +45,11 @@ def command(
         bool, typer.Option("--auto-mirror", help="Forget that answer, and choose for me.")
     ] = False,
     turn: Annotated[
-        bool | None, typer.Option(help="May they be turned on their side?  [default: no]")
+        bool | None,
+        typer.Option(
+            help="May they be turned? By quarter turns, and by any angle where objects have "
+            "outlines.  [default: no]"
+        ),
     ] = None,
     colour: Annotated[
         bool | None,
@@ -60,7 +69,7 @@ def command(
     threads: Annotated[int | None, option("N", "CPU threads.  [default: one a core]")] = None,
     seed: Annotated[int, option("N", "Fixes every random choice.")] = 0,
 ) -> None:
-    """Train a detector or a classifier on a project's labelled pictures."""
+    """Train a model of boxes, outlines, rotated boxes or classes on a project's labels."""
     from darkloom.runs.request import Settings, parse_size
     from darkloom_app.cli.foreground import train_in_foreground
 
@@ -113,11 +122,22 @@ def _new_run(project: Path, settings: "Settings", ranks: "Ranks", auto_mirror: b
                 write_mirror(opened, None)
             _require_labels(opened)
             run = new_run(opened, settings, on_progress, probe)
+            hint = "" if settings.task or settings.improve else _other_task(opened, run)
     except DownloadError as error:
         offer = f"Or train from scratch, which needs no download, with --model {SCRATCH}"
         raise DarkloomError(f"{error} {offer}") from error
-    tell(f"{run.request().sentence}\nTraining in {run.folder}")
+    tell(f"{run.request().sentence}{hint}\nTraining in {run.folder}")
     return run
+
+
+def _other_task(project: "Project", run: "Run") -> str:
+    """A line for whoever has drawn outlines, and may expect a model of them."""
+    from darkloom.project.outlines import usual_shape_kind
+    from darkloom.runs.task import task_for
+
+    usual, own = task_for(project.label_kind, usual_shape_kind(project)), run.task()
+    hint = f"\nIt learns {own.learns}. To learn the labels' {usual.learns}, add --task {usual.name}"
+    return "" if usual is own else hint
 
 
 def _require_labels(project: "Project") -> None:

@@ -11,7 +11,8 @@ from darkloom.errors import DarkloomError
 from darkloom.runs.folder import Run, list_runs
 from darkloom.runs.monitor import RunHistory, RunMonitor, RunState
 from darkloom.runs.request import RunRequest
-from darkloom.runs.task import tasks
+from darkloom.runs.task import Task, tasks
+from darkloom.vision.shapes import ShapeKind
 from darkloom_app.background import BackgroundTask
 from darkloom_app.wording import clock, moment
 
@@ -35,15 +36,28 @@ class RunView:
 
     @property
     def title(self) -> str:
-        if self.request is None:
-            return self.name
+        """A list has room for its shapes or for its date."""
+        if self.request is None or self.name_and_shapes != self.name:
+            return self.name_and_shapes
         return f"{self.name} · {moment(self.request.created.astimezone())}"
 
     @property
+    def name_and_shapes(self) -> str:
+        """Boxes and classes go without saying."""
+        task = self.task
+        if task is None or task.shape_kind == ShapeKind.BOX:
+            return self.name
+        return f"{self.name} · {task.learns}"
+
+    @property
+    def task(self) -> Task | None:
+        """None for a damaged run, or for a task that is not known."""
+        return tasks().get(self.request.task) if self.request else None
+
+    @property
     def label_kind(self) -> LabelKind | None:
-        """What it learnt from. None for a damaged run, or for a task that is not known."""
-        task = tasks().get(self.request.task) if self.request else None
-        return task.label_kind if task else None
+        """What it learnt from."""
+        return self.task.label_kind if self.task else None
 
     @property
     def is_flattered(self) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darkloom.vision.boxes import Box
+from darkloom.vision.shapes import Outline, Shape
 
 NOTHING = -1
 """In place of a class: no label is there, or nothing was detected."""
@@ -24,8 +25,9 @@ class MistakeKind(IntEnum):
     WRONG_CLASS = 2
     LOOSE_BOX = 3
 
-    @property
-    def words(self) -> str:
+    def words(self, shape_noun: str) -> str:
+        if self == MistakeKind.LOOSE_BOX:
+            return f"loose {shape_noun}"
         return "right" if self == MistakeKind.NONE else self.name.lower().replace("_", " ")
 
 
@@ -42,6 +44,8 @@ ROW = np.dtype(
         ("above", "f8"),  # It is a mistake at thresholds above this,
         ("up_to", "f8"),  # and up to and including this.
         ("suspicion", "f8"),
+        ("label_outline", "O"),
+        ("found_outline", "O"),
         ("is_suspect", "?"),
     ]
 )
@@ -59,16 +63,28 @@ class Mistake(NamedTuple):
     score: float
     is_suspect: bool
     """The model is so sure that the label may be what is wrong."""
+    label_outline: Outline | None
+    """What the label was scored as, unless that is its box."""
+    found_outline: Outline | None
 
     @classmethod
     def of(cls, row: Any) -> "Mistake":
         kind, picture, labelled, label_box, found, found_box, score, *_, is_suspect = row.item()
         sides = labelled, _box(label_box), found, _box(found_box)
-        return cls(MistakeKind(kind), picture, *sides, score, is_suspect)
+        outlines = row["label_outline"], row["found_outline"]
+        return cls(MistakeKind(kind), picture, *sides, score, is_suspect, *outlines)
 
     @property
     def place(self) -> Box | None:
         return self.label_box or self.found_box
+
+    @property
+    def label_shape(self) -> Shape | None:
+        return self.label_outline or self.label_box
+
+    @property
+    def found_shape(self) -> Shape | None:
+        return self.found_outline or self.found_box
 
 
 def _box(corners: NDArray[np.float32]) -> Box | None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from darkloom.datasets.records import Annotation
 from darkloom.inference.prediction import Prediction
 from darkloom.vision.boxes import areas, pairwise_intersection
-from darkloom.vision.shapes import Outline, RotatedBox, ShapeKind
+from darkloom.vision.shapes import Outline, Polygon, RotatedBox, ShapeKind
 
 
 class Overlaps(NamedTuple):
@@ -23,9 +23,14 @@ class Overlaps(NamedTuple):
 
 def scored_outline(label: Annotation, kind: ShapeKind) -> Outline | None:
     """None where its box counts: for a task of boxes, and for a mask that nobody has drawn."""
+    outline = label.outline
     if kind == ShapeKind.ROTATED:
-        return label.outline if label.crowd and label.outline else RotatedBox.around(label.shape)
-    return None if kind == ShapeKind.BOX else label.outline
+        return outline if label.crowd and outline else RotatedBox.around(label.shape)
+    if kind == ShapeKind.POLYGON and isinstance(outline, RotatedBox):
+        # It may overhang its picture, where no mask can follow it.
+        seen = shapely.intersection(outline.geometry, shapely.box(*label.box))
+        return Polygon.from_geometry(seen)
+    return None if kind == ShapeKind.BOX else outline
 
 
 def overlaps(found: Prediction, labels: Sequence[Annotation], kind: ShapeKind) -> Overlaps:

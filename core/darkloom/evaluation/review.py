@@ -62,6 +62,9 @@ class Review:
     def name_of(self, class_index: int) -> str | None:
         return None if class_index == NOTHING else self.classes[class_index]
 
+    def words_for(self, kind: MistakeKind) -> str:
+        return kind.words(self.scorer.shape_noun)
+
     def describe(self, mistake: Mistake) -> str:
         labelled, found = self.name_of(mistake.label_class), self.name_of(mistake.found_class)
         if found is None:
@@ -86,5 +89,5 @@ def review_pictures(
     if faults and len(faults) == len(pictures):
         raise NothingToScore(f"None of the pictures to score can be read. {faults[0]}")
     lost = f"{len(faults):,} of {counted(len(pictures), 'picture')} could not be used, such as"
-    notes = tuple(f"{lost} {fault}" for fault in faults[:1])
+    notes = (*(f"{lost} {fault}" for fault in faults[:1]), *scorer.label_notes(pictures))
     return Review(scorer, pictures, scorer.mistakes(), scorer.right_answers(), notes)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from darkloom.datasets.records import Dataset
+from darkloom.datasets.records import Dataset, Picture
 from darkloom.evaluation.average_precision import Ranking
 from darkloom.evaluation.mistakes import ROW, MistakeKind, Table
 from darkloom.evaluation.scores import Scores
@@ -22,15 +22,20 @@ class Scorer(ABC):
     lowest_score: ClassVar[float] = 0
     """The threshold to predict with."""
     most_rows: ClassVar[int] = sys.maxsize
-    """How many of a prediction's best rows matter."""
+    """How many of a prediction's best rows matter, on a picture without labels."""
+    rows_per_label: ClassVar[int] = 0
     mistake_kinds: ClassVar[tuple[MistakeKind, ...]]
     labels_noun: ClassVar[str]
     shape_kind: ClassVar[ShapeKind] = ShapeKind.BOX
     """Unless it is boxes, predictions must come with their outlines."""
+    shape_noun: ClassVar[str] = "box"
 
     def __init__(self, classes: Sequence[str]) -> None:
         self.classes = list(classes)
         self._indices = {name: index for index, name in enumerate(classes)}
+
+    def rows_for(self, picture: Picture) -> int:
+        return self.most_rows + self.rows_per_label * len(picture.labels)
 
     @abstractmethod
     def add(
@@ -49,6 +54,10 @@ class Scorer(ABC):
     def right_answers(self) -> Table:
         """The least sure first, if the task lists them."""
         return np.empty(0, ROW)
+
+    def label_notes(self, pictures: Sequence[Picture]) -> list[str]:
+        """About labels that cannot be scored as the others are."""
+        return []
 
     def unlearnt_notes(self, names: Sequence[str], run_dataset: Callable[[], Dataset]) -> list[str]:
         """Once all pictures are in. `names` are those that the run's classes have now."""

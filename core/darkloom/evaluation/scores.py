@@ -17,7 +17,8 @@ class Metric(NamedTuple):
 
     @property
     def heading(self) -> str:
-        return self.title.capitalize() if self.title.islower() else self.title
+        first, space, rest = self.title.partition(" ")
+        return first.capitalize() + space + rest if first.islower() else self.title
 
     def text(self, form: str = ".3f", none: str = "–", count: str = "d") -> str:
         if self.value is None:

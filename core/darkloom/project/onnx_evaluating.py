@@ -15,6 +15,7 @@ from darkloom.project.project import Project
 from darkloom.project.suggestions.prelabelling import match_classes
 from darkloom.runs.scoring import Scoring, require_labels
 from darkloom.runs.task import task_for
+from darkloom.vision.shapes import ShapeKind
 from darkloom.wording import counted, quoted
 
 if TYPE_CHECKING:
@@ -45,8 +46,12 @@ class OnnxEvaluator:
             dataset, ids = excerpt(session, finished_ids(session, split))
         predictor = self._scoring.predictor(on_progress)
         require_fit(predictor, self._path, dataset.label_kind)
-        scorer = task_for(dataset.label_kind, predictor.shape_kind).scorer(dataset.classes)
-        require_labels(pictures := list(dataset.labelled(split)), split, scorer)
+        pictures = list(dataset.labelled(split))
+        # Against plain boxes, even a perfect rotated box would seem loose.
+        has_outlines = any(label.outline for it in pictures for label in it.annotations)
+        shape_kind = predictor.shape_kind if has_outlines else ShapeKind.BOX
+        scorer = task_for(dataset.label_kind, shape_kind).scorer(dataset.classes)
+        require_labels(pictures, split, scorer)
         names = self._as_ours(predictor.names, dataset.classes)
         review = self._scoring.review_with(scorer, pictures, names, on_progress)
         if split == Split.VAL:

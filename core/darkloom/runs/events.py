@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import msgspec
+import numpy as np
 
 from darkloom.errors import DarkloomError
 from darkloom.evaluation.scores import Scores
 from darkloom.files import append_line
 from darkloom.inference.manifest import Manifest
 from darkloom.runs.task import task_named
+from darkloom.vision.boxes import Box
+from darkloom.vision.shapes import Polygon, Shape
 
 EndReason: TypeAlias = Literal["finished", "stopped", "failed"]
 
@@ -75,6 +78,11 @@ class _StoredScored(Scored, frozen=True, tag="scored"):
         return Scored(self.step, self.elapsed_s, scores, self.best)
 
 
+PREVIEW_GRID = 1000
+PreviewRing: TypeAlias = tuple[tuple[int, int], ...]
+"""Vertices on a grid that has `PREVIEW_GRID` steps along each side of the picture."""
+
+
 class PreviewRow(NamedTuple):
     """A row of a prediction. The edges are fractions of the picture, and by default its own."""
 
@@ -84,6 +92,14 @@ class PreviewRow(NamedTuple):
     top: float = 0
     right: float = 1
     bottom: float = 1
+    parts: tuple[tuple[PreviewRing, ...], ...] = ()
+    """Of its outline, if it has one: each is an outer ring, and then its holes."""
+
+    @property
+    def shape(self) -> Shape:
+        """In fractions of the picture."""
+        rings = ([np.divide(ring, PREVIEW_GRID) for ring in part] for part in self.parts if part)
+        return Polygon.from_parts(rings) or Box(self.left, self.top, self.right, self.bottom)
 
 
 class Preview(_Event, frozen=True):

@@ -12,7 +12,7 @@ from darkloom.datasets.class_splits import FLATTERY_NOTE
 from darkloom.datasets.records import Dataset, Picture, Split
 from darkloom.datasets.signatures import SignatureSource, read_signatures
 from darkloom.evaluation.matching import must_be_found
-from darkloom.evaluation.pictures import shapes_on
+from darkloom.evaluation.pictures import predict_on, shapes_on
 from darkloom.evaluation.review import NothingToScore, Review, review_pictures
 from darkloom.evaluation.scorer import Scorer
 from darkloom.files import file_errors
@@ -22,6 +22,7 @@ from darkloom.runs.advice import Advice, advise
 from darkloom.runs.folder import Run
 from darkloom.runs.lineage import TrainedOn
 from darkloom.runs.monitor import RunMonitor, RunState
+from darkloom.vision.shapes import ShapeKind
 
 if TYPE_CHECKING:
     from darkloom.inference.predictor import Predictor
@@ -32,7 +33,8 @@ class Scoring:
 
     def __init__(self, load: Callable[[OnProgress], "Predictor"]) -> None:
         self._load = load
-        self._predictions: dict[tuple[object, ...], Prediction] = {}
+        self._predictions: dict[str, tuple[object, Prediction]] = {}
+        """By file, each with all that it depends on."""
         self._predictor: Predictor | None = None
 
     def predictor(self, on_progress: OnProgress) -> "Predictor":
@@ -47,20 +49,36 @@ class Scoring:
         on_progress: OnProgress,
     ) -> Review:
         """`names` are those that the model's classes have now."""
-        predict = partial(self._predict, self.predictor(on_progress), scorer, names)
+        wanted = None
+        if scorer.shape_kind != ShapeKind.BOX:  # Other classes would use up the scorer's rows.
+            scored = set(scorer.classes)
+            wanted = frozenset(n for n, name in enumerate(names) if name in scored)
+        predict = partial(self._predict, self.predictor(on_progress), scorer, names, wanted)
         return review_pictures(scorer, predict, pictures, on_progress)
 
     def _predict(
-        self, predictor: "Predictor", scorer: Scorer, names: Sequence[str], picture: Picture
+        self,
+        predictor: "Predictor",
+        scorer: Scorer,
+        names: Sequence[str],
+        outlined: frozenset[int] | None,
+        picture: Picture,
     ) -> Prediction:
+        """With outlines, only the rows of those classes."""
         with file_errors(picture.path, "read"):
             status = picture.path.stat()
-        key = picture.file, picture.width, picture.height, status.st_mtime_ns, status.st_size
-        if key not in self._predictions:
-            prediction = shapes_on(picture, predictor, scorer.lowest_score, None, scorer.most_rows)
-            rows = np.arange(min(len(prediction), scorer.most_rows))  # A slice would hold all.
-            self._predictions[key] = replace(prediction, names=(), embedding=None)[rows]
-        return replace(self._predictions[key], names=names)
+        most, size = scorer.rows_for(picture), (picture.width, picture.height)
+        stamp = size, status.st_mtime_ns, status.st_size, outlined, most
+        kept = self._predictions.get(picture.file)
+        if kept is None or kept[0] != stamp:
+            if outlined is None:
+                found = predict_on(picture, predictor, scorer.lowest_score)
+            else:
+                found = shapes_on(picture, predictor, scorer.lowest_score, outlined, most)
+            rows = np.arange(min(len(found), most))  # A slice would hold all.
+            kept = stamp, replace(found, names=(), embedding=None)[rows]
+            self._predictions[picture.file] = kept
+        return replace(kept[1], names=names)
 
 
 def require_labels(

@@ -34,6 +34,8 @@ class Task:
     """That of its package. Runs and exports store it."""
     noun: str
     """What a person calls its models."""
+    learns: str
+    """What a person calls its answers, in the plural."""
     label_kind: LabelKind
     shape_kind: ShapeKind = ShapeKind.BOX
     """What it finds, if its labels are shapes."""

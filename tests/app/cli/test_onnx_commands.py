@@ -4,6 +4,10 @@ import json
 
 import pytest
 
+from darkloom.project.edits.bulk_edits import AddBoxes
+from darkloom.project.project import Project
+from darkloom.project.records import NewBox
+from darkloom.vision.shapes import RotatedBox
 from support.blocks import draw_blocks
 from support.commands import answer, darkloom, refusal
 from support.onnx_files import finder_of, ultralytics_file
@@ -42,6 +46,22 @@ def test_evaluate_matches_classes_by_name_and_owns_what_it_cannot_know(evaluate,
         assert words in warnings
     assert "chose the weights" not in warnings
     assert answer(*evaluate, model, "--threshold", 0.8)["found"] == 0
+
+
+def test_evaluate_scores_rotated_boxes_by_their_own_overlap_once_a_label_has_an_outline(
+    evaluate, tmp_path
+):
+    # The first has the green block's bounds. The second crosses a label that is yet to be added.
+    rows = [(*GREEN.centre, GREEN.width, GREEN.height, 0.9, 0, 0), (60, 45, 60, 6, 0.8, 1, 0.785)]
+    model = finder_of(tmp_path / "a.onnx", rows, task="obb", names={0: "green", 1: "blue"})
+    assert "\nmAP@0.5 0.500" in darkloom(*evaluate, model).stdout
+    plain = answer(*evaluate, model)
+    with Project.open(tmp_path / "project") as project:
+        project.apply(AddBoxes([NewBox.of(1, 2, RotatedBox(60, 45, 60, 6, -45))]))
+    said, rotated = darkloom(*evaluate, model).stdout, answer(*evaluate, model)
+    assert "rotated mAP@0.5 0.500" in said and "loose rotated box" in said
+    assert rotated.keys() == plain.keys()
+    assert sorted(it["kind"] for it in rotated["mistakes"]) == ["loose_box", "missed"]
 
 
 def test_evaluate_needs_one_class_in_common(evaluate, tmp_path):

@@ -139,7 +139,7 @@ def test_too_few_labels_lead_to_the_label_page(user, folder):
     user.click("Train")
     user.read("1 labelled picture. Starting sets some aside")
     user.read("which is enough")
-    assert not user.controls("Smallest object")
+    assert not (user.controls("Smallest object") or user.controls("Learn"))
     user.click("Start training")
     user.click("Label pictures")
     assert user.controls("Canvas")
@@ -262,7 +262,9 @@ def test_a_probe_that_cannot_run_says_why():
 
 def test_the_next_run_says_that_it_is_being_planned(user, labelled_folder, monkeypatch):
     may_plan, planner_ahead = threading.Event(), planner._planner_ahead
-    monkeypatch.setattr(planner, "_planner_ahead", lambda it: may_plan.wait() and planner_ahead(it))
+    monkeypatch.setattr(
+        planner, "_planner_ahead", lambda *it: may_plan.wait() and planner_ahead(*it)
+    )
     user.start(labelled_folder)
     user.click("Train")
     try:

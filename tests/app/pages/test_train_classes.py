@@ -36,7 +36,7 @@ def test_a_classifier_is_planned_trained_and_charted(user, tmp_path, monkeypatch
     user.click("Use these settings")
     user.click("Start training")
     user.read("On the validation pictures: Right on", WORKER_PATIENCE_MS)
-    user.read("Accuracy on validation pictures")
+    user.read("Accuracy on validation")
     [run] = list_runs(user.project.runs_folder)
     assert run.request().task == "classify"
     view = user.workspace.runs.current

@@ -161,7 +161,7 @@ def test_each_kind_of_mistake_comes_and_goes_with_the_threshold():
 
     def at(threshold):
         mistakes = map(Mistake.of, at_threshold(table, threshold))
-        return {mistake.place: mistake.kind.words for mistake in mistakes}
+        return {mistake.place: mistake.kind.words("box") for mistake in mistakes}
 
     assert at(0.9) == {a: "missed", b: "missed", c: "missed"}
     assert at(0.5) == {a: "wrong class", b: "loose box", c: "missed"}

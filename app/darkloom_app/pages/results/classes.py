@@ -25,7 +25,7 @@ class ClassesView(QWidget):
         self._colours: Sequence[QColor] = ()
         self._table = Table("Scores by class")
         self._curves = Curves(
-            "Precision and recall", "Recall: objects found", "Precision: boxes that are right"
+            "Precision and recall", "Recall: objects found", "Precision: detections that are right"
         )
         self._table.currentItemChanged.connect(self._plot)
         listing = panel(column(self._table, margin=8), "card")

@@ -123,7 +123,7 @@ def cell_words(labelled: int, detected: int, names: Sequence[str]) -> str:
     if labelled == NOTHING:
         return f"{names[detected]} where no label fits"
     if detected == NOTHING:
-        return f"{names[labelled]} that no box fits"
+        return f"{names[labelled]} that no detection fits"
     if labelled == detected:
         return f"{names[labelled]}, answered rightly"
     return f"{names[labelled]} taken for {names[detected]}"

@@ -11,7 +11,7 @@ from darkloom.evaluation.review import Review
 from darkloom.vision.boxes import Box
 from darkloom.vision.crops import ObjectCrop, square_around
 from darkloom_app.pages.results.heat_maps import HeatMaps
-from darkloom_app.widgets.boxes import Figure, paint_shapes, rect_of
+from darkloom_app.widgets.boxes import Figure, paint_shapes
 from darkloom_app.widgets.cells import PAD, Cells, paint_fitted
 from darkloom_app.widgets.painting import write
 from darkloom_app.widgets.picture_cache import PictureCache
@@ -117,7 +117,7 @@ class MistakeGrid(Cells):
             image = heat if isinstance(heat, QImage) else image
         frame = QRect(inside.topLeft(), QSize(inside.width(), inside.width()))
         if place := paint_fitted(painter, frame, image):
-            _paint_boxes(painter, place, mistake, crop.area)
+            _paint_mistake(painter, place, mistake, crop.area)
 
     def _open_box(self, index: QModelIndex) -> None:
         if not self.chosen:
@@ -127,20 +127,20 @@ class MistakeGrid(Cells):
         self.opened.emit(Mistake.of(self.mistakes[index.row()]))
 
 
-def _paint_boxes(painter: QPainter, place: QRect, mistake: Mistake, area: Box) -> None:
+def _paint_mistake(painter: QPainter, place: QRect, mistake: Mistake, area: Box) -> None:
     """`place` shows `area` of the picture."""
     scale = place.width() / area.width
     left, top = place.x() - area.left * scale, place.y() - area.top * scale
-    boxes = (mistake.label_box, LABEL_COLOUR, False), (mistake.found_box, FOUND_COLOUR, True)
-    shapes = [Figure(0, rect_of(box), hue, "", dashed) for box, hue, dashed in boxes if box]
+    sides = (mistake.label_shape, LABEL_COLOUR, False), (mistake.found_shape, FOUND_COLOUR, True)
+    shapes = [Figure.of(0, shape, hue, "", dashed) for shape, hue, dashed in sides if shape]
     painter.setClipRect(place, Qt.ClipOperation.IntersectClip)
     paint_shapes(painter, shapes, QTransform(scale, 0, 0, scale, left, top))
 
 
 def _words(mistake: Mistake, review: Review) -> tuple[str, str]:
     if mistake.place:
-        kind = DOUBTS[mistake.kind] if mistake.is_suspect else mistake.kind.words.capitalize()
-        return review.describe(mistake), kind
+        kind = review.words_for(mistake.kind).capitalize()
+        return review.describe(mistake), DOUBTS[mistake.kind] if mistake.is_suspect else kind
     labelled, found = review.classes[mistake.label_class], review.classes[mistake.found_class]
     label = f"Labelled {labelled}" + "?" * mistake.is_suspect
     return f"Says {found} {mistake.score:.0%}", label

@@ -15,7 +15,7 @@ from darkloom_app.widgets.messages import EmptyState, Offer
 SUSPECTS = "suspects"
 ANSWERS = "Surest first. Double-click to open."
 RIGHT_ANSWERS = "Least sure first. Double-click to open."
-KEY = "White: label. Dashed: detector. Click to fix."
+KEY = "White: label. Dashed: model. Click to fix."
 
 
 class Inbox(QWidget):
@@ -93,7 +93,7 @@ class Inbox(QWidget):
             ("Likely label errors", int(mistakes["is_suspect"].sum()), SUSPECTS),
         ]
         if len(counts := count_kinds(mistakes, review.scorer.mistake_kinds)) > 1:
-            kinds += [(kind.words.capitalize(), count, kind) for kind, count in counts.items()]
+            kinds += [(review.words_for(it).capitalize(), n, it) for it, n in counts.items()]
         if len(review.right_answers):
             kinds.append(("Right answers", len(right), MistakeKind.NONE))
         self._kind.offer((f"{words} ({count:,})", value) for words, count, value in kinds)

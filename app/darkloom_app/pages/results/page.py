@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QStackedLayout, QWidget
 
 from darkloom.datasets.records import Origin, Split
 from darkloom.evaluation.mistakes import Mistake, MistakeKind
+from darkloom.evaluation.review import Review
 from darkloom.project.edits.bulk_edits import AddBoxes
 from darkloom.project.edits.picture_class_edits import SetPictureClass
 from darkloom.project.evaluating import Evaluation, Evaluator
@@ -218,7 +219,7 @@ class ResultsPage(Page):
         if self._document.picture(id := self._evaluation.picture_ids[file]):
             self.picture_wanted.emit(id, mistake.place)
             if mistake.kind == MistakeKind.FALSE_ALARM:
-                self._offer_box(id, self._evaluation.review.classes[mistake.found_class], mistake)
+                self._offer_label(id, self._evaluation.review, mistake)
 
     def _relabel(self, mistake: Mistake) -> None:
         """As a model's label, since the scores must know that the run agrees with itself."""
@@ -233,11 +234,13 @@ class ResultsPage(Page):
         apply_and_tell(self._document, self._toasts, edit, f"Labelled {{}} as “{name}”.")
         self._score()
 
-    def _offer_box(self, picture_id: int, name: str, mistake: Mistake) -> None:
+    def _offer_label(self, picture_id: int, review: Review, mistake: Mistake) -> None:
         """The editor shows only labels, so a false alarm would leave no trace there."""
+        name, shape = review.classes[mistake.found_class], mistake.found_shape
+        noun = review.scorer.shape_noun if mistake.found_outline else "box"  # A mask may be empty.
         for known in self._document.classes:
-            if known.name == name and mistake.place:
-                edit = AddBoxes([NewBox(picture_id, known.id, mistake.place, origin=Origin.MODEL)])
-                offer = Offer("Add its box", partial(self._document.apply, edit))
-                news = f"The detector is {mistake.score:.0%} sure of “{name}” here."
+            if known.name == name and shape:
+                edit = AddBoxes([NewBox.of(picture_id, known.id, shape, origin=Origin.MODEL)])
+                offer = Offer(f"Add its {noun}", partial(self._document.apply, edit))
+                news = f"The model is {mistake.score:.0%} sure of “{name}” here."
                 self._toasts.tell(news, offer)

@@ -8,7 +8,7 @@ import msgspec
 from darkloom.project.onnx_evaluating import UNKNOWN_TRAINING
 from darkloom_app.open_project.run_watch import RunView
 
-_SAID_OTHERWISE = ("model", "improve", "background", "tiles", "size")
+_SAID_OTHERWISE = ("task", "model", "improve", "background", "tiles", "size")
 
 
 def trained_s(view: RunView) -> float:
@@ -23,6 +23,8 @@ def facts(view: RunView) -> Iterator[str]:
     if request is None:
         return
     yield request.sentence or f"Model: {request.model_name}"
+    if view.task:
+        yield f"Learns: {view.task.learns}"
     if request.settings.improve:
         yield f"Improves: {Path(request.settings.improve).name}"
     if request.pretrained and request.pretrained.source:

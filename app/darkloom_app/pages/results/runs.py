@@ -25,7 +25,7 @@ from darkloom_app.widgets.table import Cell, Table, TableRow
 from darkloom_app.widgets.theme import class_colour
 from darkloom_app.wording import clock, moment
 
-HEADINGS = ("Run", "Started", "Model", "State", "Trained for", "Best score", "On disk")
+HEADINGS = ("Run", "Started", "Model", "State", "Trained for", "Learns", "Best score", "On disk")
 MOST_CURVES = 8
 SETTINGS_WIDTH = 320
 
@@ -114,11 +114,13 @@ class RunsView(QWidget):
             self._show_run(chosen)
 
     def _show_run(self, chosen: RunView) -> None:
+        """Only runs of its own task are drawn behind it, since other scores mean other things."""
         views = self._views
+        alike = [view for view in views if view.task is chosen.task]
         curves = {
             view.run: _curve(view, len(views) - 1 - age)
             for age, view in enumerate(views)
-            if age < MOST_CURVES or view is chosen
+            if any(view is it for it in (*alike[:MOST_CURVES], chosen))
         }
         end_s = max(1, *(trained_s(view) for view in views if view.run in curves))
         front = curves.pop(chosen.run)
@@ -165,13 +167,17 @@ def _cells(view: RunView, size: int | None) -> list[Cell]:
     request, best = view.request, view.history.best
     started = request.created.astimezone() if request else None
     model, state = request.model_name if request else "–", view.state.capitalize()
+    learns = view.task.learns.capitalize() if view.task else "–"
+    score = best.scores.headline if best else None
     return [
         Cell(view.name, view.name.casefold()),
         Cell(moment(started), started.timestamp()) if started else Cell("–", 0),
         Cell(model, model),
         Cell(state, state),
         Cell(clock(trained_s(view)), trained_s(view)),
-        Cell(f"{best.scores.headline:.1%}", -best.scores.headline) if best else Cell("–", 0),
+        Cell(learns, learns),
+        # Scores are ranked only within a task.
+        Cell("–" if score is None else f"{score:.1%}", (learns, -(score or 0))),
         Cell("", 0) if size is None else Cell(_size(size), -size),
     ]
 
@@ -179,8 +185,8 @@ def _cells(view: RunView, size: int | None) -> list[Cell]:
 def _file_cells(title: str, stamp: Stamp | None) -> list[Cell]:
     state, none = "Ready" if stamp else "Missing", Cell("–", 0)
     size = Cell(_size(stamp.bytes), -stamp.bytes) if stamp else none
-    kind = Cell("ONNX file", "ONNX file")
-    return [Cell(title, title.casefold()), none, kind, Cell(state, state), none, none, size]
+    kind, scores = Cell("ONNX file", "ONNX file"), (Cell("–", "–"), Cell("–", ("–", 0)))
+    return [Cell(title, title.casefold()), none, kind, Cell(state, state), none, *scores, size]
 
 
 def _size(size: int) -> str:

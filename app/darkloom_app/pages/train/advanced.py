@@ -1,6 +1,6 @@
 """The dialog with every setting, the network's cfg to edit, and a summary of its layers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,7 @@ from darkloom.models.summary import LayerSummary, summarise
 from darkloom.runs.auto_config import AutoConfig
 from darkloom.runs.planning import Planner, original_cfg, read_own_cfg
 from darkloom.runs.request import Settings
-from darkloom.runs.task import task_named
+from darkloom.runs.task import Task
 from darkloom_app.background import TaskSlot
 from darkloom_app.log import explain
 from darkloom_app.open_project.run_watch import RunView
@@ -32,7 +32,9 @@ UNUSED_KEYS = "Batch, rate and augmentation come from the settings, not from [ne
 class Context:
     """What the dialog needs to know of the project and the machine."""
 
-    planner: Planner[Any]
+    planner_for: Callable[[Settings], Planner[Any]]
+    """It may be slow. A run to improve can change the task."""
+    task: Task
     speed: float | None
     runs: Sequence[RunView]
 
@@ -60,8 +62,7 @@ class AdvancedDialog(QDialog):
         self._checking = TaskSlot(self, self._show_fault)
         self._pause = QTimer(self, singleShot=True, interval=TYPING_PAUSE_MS)
         self._pause.timeout.connect(self._check)
-        task = task_named(context.planner.task)
-        self._form, self._editor = SettingsForm(settings, task, context.runs), CfgEditor()
+        self._form, self._editor = SettingsForm(settings, context.task, context.runs), CfgEditor()
         self._editor.setPlainText(settings.own_cfg or "")
         self._lay_out()
         self._form.edited.connect(self._check_soon)
@@ -189,7 +190,7 @@ class AdvancedDialog(QDialog):
 
 
 def _checked(settings: Settings, context: Context, may_download: bool) -> _Checked:
-    planner = context.planner
+    planner = context.planner_for(settings)
     config, text = planner.choose(settings, context.speed), settings.own_cfg
     sentence = config.sentence(settings, len(planner.pictures))
     if text is None:

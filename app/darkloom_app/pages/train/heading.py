@@ -52,7 +52,8 @@ class Heading(QFrame):
         self._symbol.show_icon(icon, tone)
         self._detail.setText(detail)
         self._notes.show_notes(_notes(view) if view else ())
-        self._sentence.say(f"{view.name}: {view.request.sentence}" if view and view.request else "")
+        about = f"{view.name_and_shapes}: {view.request.sentence}" if view and view.request else ""
+        self._sentence.say(about)
         self._progress.setVisible(view is not None and view.state != RunState.FINISHED)
         if view and view.state == RunState.STARTING:
             activity = view.history.activity

@@ -6,8 +6,9 @@ from PySide6.QtWidgets import QWidget
 
 from darkloom.kernels.devices import gpu_index
 from darkloom.project.mirroring import write_mirror
+from darkloom.project.task_choice import TaskChoice
 from darkloom.runs.promise import Promise
-from darkloom.runs.request import Settings
+from darkloom.runs.request import RunRequest, Settings
 from darkloom_app.background import BackgroundTask
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
@@ -23,12 +24,15 @@ from darkloom_app.widgets.messages import EmptyState
 class NextRun(QObject):
     changed = Signal()
     """The user has changed something, so the page should plan again."""
+    outdated = Signal()
+    """Something else has changed, so the page should show itself afresh."""
 
     def __init__(self, page: QWidget, document: Document, runs: RunWatch) -> None:
         super().__init__(page)
         self._page, self._document, self._runs = page, document, runs
         self._advanced, self._planned = Settings(), Settings()
         self._shuffles, self._is_answered = 0, False
+        self._latest: RunRequest | None = None
         self._planner, self.setup = PlanWatch(self, document), Setup()
         self._message, self._grid = EmptyState(), PictureGrid("Training pictures")
         self._message.show_progress("Looking at your pictures", 0, 0)
@@ -38,6 +42,8 @@ class NextRun(QObject):
         heading = row(Text("What it will learn from", "strong"), hint, shuffle, grow=hint)
         contents = column(heading, self._stage, margin=(16, 12), grow=self._stage)
         self.samples = panel(contents, "card")
+        runs.changed.connect(self._follow_latest_run)
+        self._planner.offered.connect(self._offer)
         self._planner.planned.connect(self._show)
         self._planner.failed.connect(self._show_error)
         self.setup.answered.connect(self._answer)
@@ -68,6 +74,18 @@ class NextRun(QObject):
         requests = (view.request for view in self._runs.runs or () if view.request)
         alike = (it for it in requests if gpu_index(it.settings.device) == gpu)
         return next((it.speed for it in alike if it.speed), None)
+
+    def _follow_latest_run(self) -> None:
+        """A choice of task holds for one run, so that a later Improve keeps its own run's."""
+        latest = self._runs.runs[0].request if self._runs.runs else None
+        if latest != self._latest:
+            self._latest, self.setup.tasks.answer = latest, None
+            self._planner.forget()
+            self.outdated.emit()
+
+    def _offer(self, choice: TaskChoice) -> None:
+        self.setup.tasks.show_choice(choice)
+        self.outdated.emit()
 
     def _show(self, plan: NextRunPlan) -> None:
         self.setup.show_plan(plan, has_own_settings=self._advanced != Settings())
@@ -104,7 +122,7 @@ class NextRun(QObject):
     def _open_advanced(self) -> None:
         if (plan := self._planner.plan) is None:
             return
-        context = Context(plan.planner, self._speed, self._runs.usable)
+        context = Context(plan.planner_for, plan.task, self._speed, self._runs.usable)
         dialog = AdvancedDialog(self._page, self._planned, context)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.accepted.connect(lambda: self._take(dialog.settings))
@@ -112,6 +130,6 @@ class NextRun(QObject):
 
     def _take(self, settings: Settings) -> None:
         self.setup.tiles = settings.tiles
-        answers = dict.fromkeys(("minutes", "mirror", "turn", "colour_matters", "tiles"))
+        answers = dict.fromkeys(("task", "minutes", "mirror", "turn", "colour_matters", "tiles"))
         self._advanced = replace(settings, **answers, device=Settings().device)
         self._answer()

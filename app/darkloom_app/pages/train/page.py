@@ -11,11 +11,14 @@ from darkloom.datasets.records import LabelKind, Split
 from darkloom.datasets.splits import TooFewLabels
 from darkloom.models.zoo import SCRATCH, DownloadError
 from darkloom.progress import OnProgress
+from darkloom.project.task_choice import choose_task
 from darkloom.project.training import new_run
 from darkloom.runs.bundle import PACKED, UNSEEN_GPU_SPEED
+from darkloom.runs.creation import Probe
 from darkloom.runs.folder import Command, Run
 from darkloom.runs.launch import change_device
 from darkloom.runs.monitor import RunState
+from darkloom.runs.promise import Promise
 from darkloom.runs.request import Settings
 from darkloom.runs.task import task_for
 from darkloom.wording import counted
@@ -77,6 +80,7 @@ class TrainPage(Page):
         heading.results.clicked.connect(lambda: self.page_wanted.emit("Results"))
         self._next = NextRun(self, self._document, self._runs)
         self._next.changed.connect(partial(self._show_samples, True))
+        self._next.outdated.connect(self._refresh)
         setup = self._next.setup
         setup.samples_toggled.connect(lambda: self._show_samples(not self._wants_samples))
         setup.elsewhere_wanted.connect(self._offer_elsewhere)
@@ -105,12 +109,12 @@ class TrainPage(Page):
         Preferences.load().choose_device(self._settings().device)
 
     def _offer_elsewhere(self) -> None:
-        project, settings = self._document.project, self._settings()
+        settings = self._settings()
 
         def make_run(gpus: int, on_progress: OnProgress) -> Run:
             there = replace(settings, device="cuda" if gpus else "auto", ranks=max(gpus, 1))
             probe = (lambda *_: UNSEEN_GPU_SPEED) if gpus else self._probe
-            return new_run(project, there, on_progress, probe)
+            return self._new_run(there, on_progress, probe)
 
         steps = settings.steps and counted(settings.steps, "step")
         self._elsewhere.ask(steps or self._heading.time.currentText(), make_run)
@@ -132,11 +136,22 @@ class TrainPage(Page):
             self._speeds[device, threads] = probe_in_worker(device, threads, on_progress)
         return self._speeds[device, threads]
 
+    def _new_run(
+        self,
+        settings: Settings,
+        on_progress: OnProgress,
+        probe: Probe,
+        promise: Promise | None = None,
+    ) -> Run:
+        project = self._document.project
+        settings = replace(settings, task=choose_task(project, settings).task.name)
+        return new_run(project, settings, on_progress, probe, promise)
+
     def _prepare(self, settings: Settings) -> None:
-        project, promise = self._document.project, self._next.promise(settings)
+        promise = self._next.promise(settings)
 
         def start(on_progress: OnProgress) -> Run:
-            run = new_run(project, settings, on_progress, self._probe, promise)
+            run = self._new_run(settings, on_progress, self._probe, promise)
             start_worker(run)
             return run
 
@@ -244,7 +259,7 @@ class TrainPage(Page):
         self._heading.show_buttons(view.state, view.has_weights)
         runs = self._runs.runs or []
         older = (it for it in runs[runs.index(view) + 1 :] if it.history.validations)
-        self._progress.show_run(view, next(older, None))
+        self._progress.show_run(view, next((it for it in older if it.task is view.task), None))
         self._heading.resume.set_primary(view.message != PACKED)
         if self._wants_samples and not view.state.is_active:
             self._stage.setCurrentWidget(self._next.samples)
@@ -256,8 +271,8 @@ class TrainPage(Page):
             self._stage.setCurrentWidget(self._progress)
 
     def _show_invitation(self) -> None:
-        kind = self._document.label_kind
-        noun = task_for(kind).noun
+        kind, task = self._document.label_kind, self._next.setup.tasks.task
+        noun = (task if task and task.label_kind == kind else task_for(kind)).noun
         phase = f"Train a {noun}", "lightning-fill", "accent"
         self._heading.show_state(phase, self._data_sentence(), None)
         self._heading.show_buttons(None)

@@ -14,13 +14,14 @@ from darkloom_app.background import TaskSlot
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunView
 from darkloom_app.pages.train.picture_grid import GridPicture, PictureGrid
-from darkloom_app.widgets.boxes import Figure, rect_of
+from darkloom_app.widgets.boxes import Figure
 from darkloom_app.widgets.chart import Chart, Point
 from darkloom_app.widgets.controls import Line, Text
 from darkloom_app.widgets.layout import column, panel, row
 from darkloom_app.widgets.picture_view import to_qimage
 from darkloom_app.widgets.theme import class_colour
 
+NO_METRIC = "On validation pictures"
 MOST_CAPTIONS = 3
 """On one small picture. More would hide the objects."""
 
@@ -32,7 +33,7 @@ class ProgressView(QWidget):
         self._shown: tuple[Run, Preview | None] | None = None
         # The run may just have been deleted.
         self._loading = TaskSlot(self, lambda _: self._pictures.show_cells(()))
-        self.score = Chart("Score", "On validation pictures", percent=True)
+        self.score = Chart("Score", NO_METRIC, percent=True)
         self.loss = Chart("Loss", "How wrong it still is in training")
         self._pictures = PictureGrid("Validation pictures")
         charts = column(self.score, self.loss, gap=16, grow={self.score: 3, self.loss: 2})
@@ -49,8 +50,8 @@ class ProgressView(QWidget):
         mark = (best.elapsed_s, best.scores.headline) if best else None
         self.score.plot(_scores(history), span_s, mark)
         self.score.figure.setText(f"Best {best.scores.headline:.1%}" if best else "No score yet")
-        if best:
-            self.score.hint.setText(f"{best.scores.metrics[0].heading} on validation pictures")
+        hint = f"{best.scores.metrics[0].heading} on validation" if best else NO_METRIC
+        self.score.hint.setText(hint)
         self.loss.plot(_losses(history), span_s)
         self.loss.figure.setText(f"{last.loss:.2f}" if last else "")
         self.score.ghost(_scores(before.history) if before else (), before.name if before else "")
@@ -75,7 +76,7 @@ def _cells(run: Run, preview: Preview, colours: dict[str, QColor]) -> list[GridP
             caption = f"{name} {seen.score:.0%}" if len(found) <= MOST_CAPTIONS else ""
             if preview.class_labels and preview.class_labels[number] != seen.class_id:
                 caption = f"Wrong: {caption}"
-            shapes.append(Figure(key, rect_of(seen[2:]), colour, caption))
+            shapes.append(Figure.of(key, seen.shape, colour, caption))
         return GridPicture(to_qimage(read_picture(run.preview_file(number))), shapes)
 
     return [cell(number, found) for number, found in enumerate(preview.pictures)]

@@ -44,7 +44,7 @@ class SettingsForm(QWidget):
         self._starts: list[tuple[str, tuple[str | None, str | None]]] = [
             ("Automatic", (None, None)),
             *((name, (name, None)) for name in models_for(task)),
-            *((f"Improve {view.name}", (None, str(view.run.folder))) for view in runs),
+            *((f"Improve {view.name_and_shapes}", (None, str(view.run.folder))) for view in runs),
         ]
         self._model = Choice("Model", self.edited.emit, self._starts)
         self._model.setMaxVisibleItems(16)

@@ -10,6 +10,7 @@ from darkloom_app.log import explain
 from darkloom_app.pages.train.device_choice import DeviceChoice
 from darkloom_app.pages.train.picture_grid import PictureGrid
 from darkloom_app.pages.train.planner import NextRunPlan
+from darkloom_app.pages.train.task_picker import TaskPicker
 from darkloom_app.preferences import Preferences
 from darkloom_app.widgets.controls import Button, Text, Tick, set_look
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, section
@@ -41,8 +42,11 @@ class Setup(QWidget):
         self.devices = DeviceChoice()
         self.devices.prefer(Preferences.load().device)
         self.devices.chosen.connect(self.answered)
+        self.tasks = TaskPicker()
+        self.tasks.chosen.connect(self.answered)
         facts = column(
-            *(section("Next run"), self._sentence, self._download, self._warnings, self.devices, 8),
+            *(section("Next run"), self.tasks, self._sentence, self._download, self._warnings),
+            *(self.devices, 8),
             *(section("Your pictures"), self._questions(), row(self.samples_button, STRETCH), 8),
             *(self._smallest_section(), STRETCH),
         )
@@ -59,7 +63,10 @@ class Setup(QWidget):
         tip = "Not if left and right matter, as with writing. The project keeps your answer."
         self._mirror = Tick("They may be mirrored", ticked=True, tip=tip)
         self._mirror.clicked.connect(self._take_mirror)
-        tip = "Yes if they have no top or bottom, as from above or a microscope."
+        tip = (
+            "Yes if they have no top or bottom, as from above or a microscope. They get quarter "
+            "turns, and any angle where objects have outlines."
+        )
         self._turn = Tick("They may be turned", self.answered.emit, tip=tip)
         tip = "If not, it learns to ignore colours."
         self._colour = Tick("Colour matters", self.answered.emit, ticked=True, tip=tip)
@@ -91,6 +98,7 @@ class Setup(QWidget):
     def applied_to(self, settings: Settings) -> Settings:
         return replace(
             settings,
+            task=self.tasks.answer,
             mirror=self.mirror,
             turn=self._turn.isChecked(),
             colour_matters=self._colour.isChecked(),

@@ -12,20 +12,19 @@ from darkloom.evaluation.pictures import check_shape
 from darkloom.evaluation.scorer import Scorer
 from darkloom.evaluation.scores import Scores
 from darkloom.files import write_bytes
-from darkloom.inference.prediction import Prediction
 from darkloom.inference.predictor import Predictor
 from darkloom.inference.tiling import Tiling
 from darkloom.runs import events
 from darkloom.runs.folder import Run
 from darkloom.runs.request import RunRequest
 from darkloom.runs.worker.channel import Channel
+from darkloom.runs.worker.previews import preview_rows
 from darkloom.training.image_cache import tiled_size
 from darkloom.vision.pictures import Pixels, encode_picture, read_reduced, resize
 from darkloom.vision.shapes import ShapeKind
 
 PREVIEWS = 6
 PREVIEW_SIDE_PX = 480
-MOST_PREVIEW_ROWS = 60
 SPARE_SHAPES = 20
 """Outlines take time, so no more are made than this and two for each label."""
 
@@ -71,9 +70,9 @@ class Validation:
             prediction = predictor.predict_shapes(pixels, scorer.lowest_score, most=most)
             scorer.add(picture.labels, prediction)
             if done in self._shown:
-                shown.append(prediction.scaled(1 / pixels.shape[1], 1 / pixels.shape[0]))
+                shown.append((prediction, (pixels.shape[1], pixels.shape[0])))
         scores = scorer.scores()
-        rows = tuple(_preview_rows(it, scores.threshold) for it in shown)
+        rows = tuple(preview_rows(*it, scores.threshold) for it in shown)
         labels = (self._held[place][1].class_label for place in self._shown)
         return scores, events.Preview(rows, tuple(it.class_index for it in labels if it))
 
@@ -119,10 +118,3 @@ def _sample(pictures: Sequence[Picture], request: RunRequest) -> list[Picture]:
 def _evenly(total: int, wanted: int) -> list[int]:
     count = min(total, wanted)
     return [number * total // count for number in range(count)]
-
-
-def _preview_rows(prediction: Prediction, threshold: float | None) -> tuple[events.PreviewRow, ...]:
-    kept = prediction[prediction.score >= threshold] if threshold else prediction[:1]
-    boxes = [()] * len(kept) if kept.xyxy is None else kept.xyxy.round(4).tolist()
-    rows = zip(kept.class_id.tolist(), kept.score.round(2).tolist(), boxes, strict=True)
-    return tuple(events.PreviewRow(id, score, *box) for id, score, box in rows)[:MOST_PREVIEW_ROWS]

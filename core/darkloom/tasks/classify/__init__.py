@@ -8,6 +8,7 @@ from darkloom.tasks.classify.scores import ClassificationScores
 TASK = Task(
     name="classify",
     noun="classifier",
+    learns="classes",
     label_kind=LabelKind.CLASSES,
     is_default=True,
     scores_type=ClassificationScores,

@@ -139,8 +139,9 @@ class ClassificationScorer(Scorer):
 
 
 def _table(kind: MistakeKind, answers: list[_Answer]) -> Table:
+    unmarked = None, None, False
     rows = [
-        (kind, picture, labelled, NO_BOX, predicted, NO_BOX, score, 0, 1, score, False)
+        (kind, picture, labelled, NO_BOX, predicted, NO_BOX, score, 0, 1, score, *unmarked)
         for picture, labelled, predicted, score, *_ in answers
         if picture is not None
     ]

@@ -8,6 +8,7 @@ from darkloom.tasks.detect.scores import DetectionScores
 TASK = Task(
     name="detect",
     noun="detector",
+    learns="boxes",
     label_kind=LabelKind.SHAPES,
     is_default=True,
     scores_type=DetectionScores,

@@ -31,6 +31,8 @@ class DetectionScores(Scores, frozen=True, kw_only=True, tag="detect"):
     """Means over the classes that have objects, and counts of detections from `threshold` up."""
 
     fitness_noise: ClassVar[float] = 0.12
+    title_start: ClassVar[str] = ""
+    """Says which overlap was scored, unless it is that of boxes."""
 
     map50: float
     map50_95: float
@@ -40,8 +42,8 @@ class DetectionScores(Scores, frozen=True, kw_only=True, tag="detect"):
     @property
     def metrics(self) -> list[Metric]:
         return [
-            Metric("map50", "mAP@0.5", self.map50),
-            Metric("map50_95", "mAP@0.5:0.95", self.map50_95),
+            Metric("map50", f"{self.title_start}mAP@0.5", self.map50),
+            Metric("map50_95", f"{self.title_start}mAP@0.5:0.95", self.map50_95),
         ]
 
     @property

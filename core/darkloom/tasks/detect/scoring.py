@@ -21,10 +21,11 @@ from darkloom.evaluation.average_precision import (
 )
 from darkloom.evaluation.matching import IOU_THRESHOLDS, Outcome, must_be_found
 from darkloom.evaluation.mistakes import NO_BOX, NOTHING, ROW, MistakeKind, Table
-from darkloom.evaluation.overlaps import overlaps
+from darkloom.evaluation.overlaps import overlaps, scored_outline
 from darkloom.evaluation.scorer import Scorer
 from darkloom.inference.prediction import Prediction
 from darkloom.tasks.detect.scores import ClassAP, DetectionScores
+from darkloom.vision.boxes import pairwise_iou
 
 NEAR_IOU = 0.25
 """From here up to 0.5, a box is on the object but loose."""
@@ -89,7 +90,6 @@ class DetectionScorer(Scorer):
         self, labels: Sequence[Annotation], prediction: Prediction
     ) -> tuple[NDArray[np.float64], Prediction]:
         """At IoU 0.5: the score that hits each label or 0, and the false alarms, best first."""
-        assert prediction.xyxy is not None
         by_class: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         for place, label in enumerate(labels):
             by_class[label.class_index][0].append(place)
@@ -99,13 +99,13 @@ class DetectionScorer(Scorer):
         found_at, alarms = np.zeros(len(labels)), []
         proposed = {place for place, it in enumerate(labels) if it.origin == Origin.MODEL}
         for index, (places, rows) in by_class.items():
-            scores, boxes = prediction.score[rows], prediction.xyxy[rows]
-            own = [labels[it] for it in places], prediction[np.array(rows, np.intp)]
-            matches = self._outcomes[index].add(*own, self.shape_kind)
+            found = prediction[np.array(rows, np.intp)]
+            own = [labels[it] for it in places]
+            matches = self._outcomes[index].add(own, found, self.shape_kind)
             for n, outcome, partner in matches:
                 if outcome == Outcome.HIT:
-                    found_at[places[partner]] = scores[n]
-                    if _is_saved_from(labels[places[partner]], boxes[n]):
+                    found_at[places[partner]] = found.score[n]
+                    if _is_saved_from(own[partner], found, n):
                         proposed.add(places[partner])
                 elif outcome == Outcome.FALSE_ALARM:
                     alarms.append(rows[n])
@@ -120,25 +120,37 @@ class DetectionScorer(Scorer):
         classes = np.array([label.class_index for label in labels])
         seen_at = found_at.copy()
         free = np.array([must_be_found(label) for label in labels], bool)
-        columns = alarms.labels, alarms.xyxy, alarms.score, ious
-        for name, box, score, overlap in zip(*columns, strict=True):
+        # A score vouches for the box. A bad mask or angle within it is the model's own fault.
+        boxes_fit = pairwise_iou(alarms.xyxy, [it.box for it in labels]) >= IOU_THRESHOLDS[0]
+        theirs = [scored_outline(label, self.shape_kind) for label in labels]
+        ours = [None] * len(alarms) if alarms.outline is None else alarms.outline.tolist()
+        columns = alarms.labels, alarms.xyxy, ours, alarms.score, ious, boxes_fit
+        for name, box, outline, score, overlap, box_fits in zip(*columns, strict=True):
             index = self._indices[name]
             found, alone_up_to = (index, box, score), score
-            near = overlap >= np.where(classes == index, NEAR_IOU, IOU_THRESHOLDS[0])
-            if (on_offer := overlap * (near & free & (found_at < score))).any():
-                n = int(on_offer.argmax())
+            is_loose = box_fits | (overlap >= NEAR_IOU)
+            near = np.where(classes == index, is_loose, overlap >= IOU_THRESHOLDS[0])
+            if (on_offer := near & free & (found_at < score)).any():
+                n = int(np.where(on_offer, overlap, -1).argmax())
                 free[n], seen_at[n], alone_up_to = False, score, found_at[n]
                 kind = MistakeKind.LOOSE_BOX if classes[n] == index else MistakeKind.WRONG_CLASS
-                suspicion = score - found_at[n]
-                yield kind, classes[n], labels[n].box, *found, found_at[n], score, suspicion
+                is_own_fault = box_fits[n] and classes[n] == index
+                ranks = found_at[n], score, (score - found_at[n]) / (2 if is_own_fault else 1)
+                yield kind, classes[n], labels[n].box, *found, *ranks, theirs[n], outline
             # A second box on a labelled object does not suggest that a label is lacking.
-            suspicion = score / 2 if near.any() else score
-            yield MistakeKind.FALSE_ALARM, NOTHING, NO_BOX, *found, 0, alone_up_to, suspicion
-        for label, score in zip(labels, seen_at, strict=True):
+            ranks = 0, alone_up_to, score / 2 if near.any() else score
+            yield MistakeKind.FALSE_ALARM, NOTHING, NO_BOX, *found, *ranks, None, outline
+        for label, outline, score in zip(labels, theirs, seen_at, strict=True):
             if must_be_found(label):
                 # Hard objects are missed too, so a miss says less against its label.
                 unseen = (NOTHING, NO_BOX, score, score, 1, (1 - score) * _SURE_SCORE * 0.99)
-                yield MistakeKind.MISSED, label.class_index, label.box, *unseen
+                yield MistakeKind.MISSED, label.class_index, label.box, *unseen, outline, None
+
+
+class ShapeScorer(DetectionScorer):
+    """Outlines take time to trace and to compare, and a weak model finds thousands."""
+
+    most_rows, rows_per_label = 100, 2
 
 
 def _class_scores(name: str, one: ClassRanking, threshold: float) -> ClassAP:
@@ -154,12 +166,18 @@ def _class_scores(name: str, one: ClassRanking, threshold: float) -> ClassAP:
     )
 
 
-def _is_saved_from(label: Annotation, box: NDArray[np.float64]) -> bool:
+def _is_saved_from(label: Annotation, found: Prediction, row: int) -> bool:
     """A label file can lose its record, but no person matches a model to a fiftieth of a pixel.
 
     Whole pixels prove nothing: both may have been clipped to the picture.
     """
-    is_same = all(abs(a - b) <= _SAME_PX for a, b in zip(label.box, box, strict=True))
+    assert found.xyxy is not None
+    boxes = [found.xyxy[row]]
+    if found.outline is not None and (outline := found.outline[row]):
+        boxes.append(outline.bounds)  # A mask need not fill its box.
+    is_same = any(
+        all(abs(a - b) <= _SAME_PX for a, b in zip(label.box, box, strict=True)) for box in boxes
+    )
     return is_same and any(abs(it - round(it)) > _SAME_PX for it in label.box)
 
 

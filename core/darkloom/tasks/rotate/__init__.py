@@ -11,6 +11,7 @@ _require_shapes = lazy("darkloom.inference.shape_detector:require_shapes")
 TASK = Task(
     name="rotate",
     noun="detector of rotated boxes",
+    learns="rotated boxes",
     label_kind=LabelKind.SHAPES,
     shape_kind=ShapeKind.ROTATED,
     is_default=True,

@@ -1,7 +1,9 @@
 """The scores of rotated boxes, as runs store them."""
 
+from typing import ClassVar
+
 from darkloom.tasks.detect.scores import DetectionScores
 
 
 class RotatedBoxScores(DetectionScores, frozen=True, kw_only=True, tag="rotate"):
-    pass
+    title_start: ClassVar[str] = "rotated "

@@ -11,6 +11,7 @@ _require_shapes = lazy("darkloom.inference.shape_detector:require_shapes")
 TASK = Task(
     name="segment",
     noun="segmenter",
+    learns="outlines",
     label_kind=LabelKind.SHAPES,
     shape_kind=ShapeKind.POLYGON,
     is_default=True,

@@ -1,7 +1,9 @@
 """The scores of masks, as runs store them."""
 
+from typing import ClassVar
+
 from darkloom.tasks.detect.scores import DetectionScores
 
 
 class MaskScores(DetectionScores, frozen=True, kw_only=True, tag="segment"):
-    pass
+    title_start: ClassVar[str] = "outline "
