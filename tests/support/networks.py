@@ -84,11 +84,16 @@ def check_layers(layers, expected=None, pictures=2, frozen=frozenset(), **net):
     _, (tuned_dx,), tuned_gradient = train_once(tuned, x, truth, frozen=frozen)
     for got, want in ((tuned_dx, dx), (tuned_gradient, gradient)):
         np.testing.assert_allclose(got, want, atol=1e-3 * np.abs(want).max(initial=0) + 1e-7)
-    _check_slopes(exact, x, truth, dx, gradient, frozen)
+
+    def cost_of(x):
+        """Deltas and gradients point down the slope of half of it, times the scale."""
+        return train_once(exact, x, truth, frozen=frozen)[0] / 2
+
+    check_slopes(exact, cost_of, x, dx / _COST_SCALE, gradient / _COST_SCALE)
 
 
-def _check_slopes(network, x, truth, dx, gradient, frozen):
-    """Deltas and gradients point down the slope of half the cost."""
+def check_slopes(network, cost_of, x, dx, gradient):
+    """By finite differences: `dx` and `gradient` are the negative slopes of `cost_of(x)`."""
     store, random = network.store, np.random.default_rng(3)
     values = store.flat("values").copy()
 
@@ -96,9 +101,9 @@ def _check_slopes(network, x, truth, dx, gradient, frozen):
         costs = []
         for move in (h, -h):
             store.write_flat("values", values + move * value_step)
-            costs.append(train_once(network, x + move * x_step, truth, frozen=frozen)[0])
-        claimed = -((dx * x_step).sum() + (gradient * value_step).sum()) / _COST_SCALE
-        assert (costs[0] - costs[1]) / (4 * h) == pytest.approx(claimed, rel=1e-5, abs=1e-6)
+            costs.append(cost_of(x + move * x_step))
+        claimed = -((dx * x_step).sum() + (gradient * value_step).sum())
+        assert (costs[0] - costs[1]) / (2 * h) == pytest.approx(claimed, rel=1e-5, abs=1e-6)
 
     check(random.normal(size=x.shape), 0)
     for parameter, span in store.spans.items():

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from darkloom.datasets.records import Annotation
 from darkloom.inference.prediction import Prediction
 from darkloom.vision.boxes import areas, pairwise_intersection
-from darkloom.vision.shapes import Outline, Polygon, RotatedBox, ShapeKind
+from darkloom.vision.shapes import Outline, Polygon, RotatedBox, ShapeKind, intersections
 
 
 class Overlaps(NamedTuple):
@@ -46,7 +46,7 @@ def overlaps(found: Prediction, labels: Sequence[Annotation], kind: ShapeKind) -
         is_outlined = shapely.is_geometry(others)
         shared[:, is_outlined] = 0
         i, j = shapely.STRtree(others).query(ours)
-        shared[i, j] = shapely.area(shapely.intersection(ours[i], others[j]))
+        shared[i, j] = shapely.area(intersections(ours[i], others[j]))
         own = np.where(is_outlined, np.nan_to_num(shapely.area(ours))[:, None], own)
         theirs = np.where(is_outlined, shapely.area(others), theirs)
     union = own + theirs - shared

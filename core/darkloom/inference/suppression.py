@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from darkloom.kernels.portable.boxes import BoxPairs
 from darkloom.vision.boxes import pairwise_intersection
+from darkloom.vision.parallelograms import areas_within, rotated_corners
 
 _BLOCK = 96
 
@@ -71,7 +72,7 @@ class RotatedSuppression(Suppression):
     def _clashes(
         self, boxes: NDArray[np.float32], classes: Indexes, first: Indexes, second: Indexes
     ) -> NDArray[np.bool_]:
-        a, b = (_corners(boxes[rows]) for rows in (first, second))
+        a, b = (rotated_corners(boxes[rows]) for rows in (first, second))
         areas = boxes[:, 2] * boxes[:, 3]
         needed = np.add.outer(areas[first], areas[second]) * (self.limit / (1 + self.limit))
         # Two share no more than their bounds do, nor than the smaller has. That settles most pairs.
@@ -80,30 +81,5 @@ class RotatedSuppression(Suppression):
         near &= np.minimum.outer(areas[first], areas[second]) > needed
         near &= classes[first, None] == classes[second]
         i, j = np.nonzero(near)
-        near[i, j] = _areas_within(boxes[first[i]], b[j]) > needed[i, j]
+        near[i, j] = areas_within(boxes[first[i]], b[j]) > needed[i, j]
         return near
-
-
-def _areas_within(boxes: NDArray[np.float32], corners: NDArray[np.float64]) -> NDArray[np.float64]:
-    """How much of each polygon lies in its rotated box. Shapely is too slow for this in Live.
-
-    Moving each point of an edge to the nearest in the box leaves a ring around just what they
-    share. The edge then bends only where it meets the line of one of the box's sides.
-    """
-    x, y, width, height, radians = boxes.astype(np.float64).T
-    turned = (corners[..., 0].T - x + 1j * (corners[..., 1].T - y)) * np.exp(-1j * radians)
-    starts, halves = np.stack([turned.real, turned.imag]), np.stack([width, height])[:, None] / 2
-    steps = np.roll(starts, -1, axis=1) - starts
-    shares = np.stack([-halves - starts, halves - starts]) / np.where(steps == 0, 1, steps)
-    bends = np.sort(shares.reshape(4, *turned.shape).clip(0, 1), axis=0)
-    points = (starts[:, None] + bends * steps[:, None]).clip(-halves[:, None], halves[:, None])
-    xs, ys = np.hstack(points.transpose(2, 0, 1, 3))
-    return np.asarray((xs * np.roll(ys, -1, axis=0) - ys * np.roll(xs, -1, axis=0)).sum(0) / 2)
-
-
-def _corners(boxes: NDArray[np.float32]) -> NDArray[np.float64]:
-    """(box, corner, axis)."""
-    x, y, width, height, radians = boxes.astype(np.float64).T[..., None]
-    across, down = width * (-0.5, 0.5, 0.5, -0.5), height * (-0.5, -0.5, 0.5, 0.5)
-    cos, sin = np.cos(radians), np.sin(radians)
-    return np.stack([x + across * cos - down * sin, y + across * sin + down * cos], axis=-1)

@@ -173,7 +173,7 @@ class Augmenter:
 
 def _angles(tiles: MosaicTiles, objects: Objects) -> Floats:
     """In radians, on top of any quarter turns."""
-    is_rotated = tiles.draws["rotate"] < ROTATED_SHARE
+    is_rotated = tiles.draws["any_angle"] < ROTATED_SHARE
     is_rotated[objects.tiles[shapely.is_missing(objects.outlines)]] = False
     return between(tiles.draws["angle"], -math.pi / 4, math.pi / 4) * is_rotated
 

@@ -21,7 +21,7 @@ _DRAWS = np.dtype(
         *((name, float) for name in ("zoom", "aspect", "mosaic_zoom", "rot90", "flip", "rot180")),
         *((name, float) for name in ("hue", "saturation", "brightness", "grey")),
         *((name, float, 2) for name in ("window", "position")),
-        *((name, float) for name in ("rotate", "angle", "paste")),
+        *((name, float) for name in ("any_angle", "angle", "paste")),
         ("pastes", float, (PASTES, 3)),
     ]
 )

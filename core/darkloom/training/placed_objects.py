@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from darkloom.training.mosaic import Floats, Integers
 from darkloom.vision.boxes import areas
+from darkloom.vision.shapes import intersections
 
 Outlines: TypeAlias = NDArray[np.object_]
 
@@ -112,11 +113,11 @@ def _seen(
     is_cut |= ((bounds[:, :2] < area[:, :2]) | (bounds[:, 2:] > area[:, 2:])).any(axis=1)
     is_out = ((bounds[:, 2:] <= area[:, :2]) | (bounds[:, :2] >= area[:, 2:])).any(axis=1)
     views = mapped(np.full(len(matrices), shapely.box(0, 0, 1, 1)), matrices)
-    windows = shapely.intersection(views, shapely.box(*tile_areas.T))
+    windows = intersections(views, shapely.box(*tile_areas.T))
     seen, due = outlines.copy(), is_cut & ~is_out
     seen[is_out] = None
     # Rounding can make rings cross where they only touched.
-    seen[due] = shapely.intersection(shapely.make_valid(seen[due]), windows[objects.tiles[due]])
+    seen[due] = intersections(shapely.make_valid(seen[due]), windows[objects.tiles[due]])
     return seen, is_cut
 
 

@@ -59,3 +59,29 @@ def upright_bounds(boxes: Any) -> Any:
     sizes, turns = boxes[:, 2:4], boxes[:, 4:5]
     halves = (sizes * abs(np.cos(turns)) + sizes[:, ::-1] * abs(np.sin(turns))) / 2
     return np.hstack([boxes[:, :2] - halves, boxes[:, :2] + halves])
+
+
+def areas_within(boxes: Any, corners: Any) -> Any:
+    """How much of each polygon lies in its rotated box.
+
+    Moving each point of an edge to the nearest in the box leaves a ring around just what they
+    share. The edge then bends only where it meets the line of one of the box's sides.
+    Shapely is too slow for Live, and OpenCV goes wrong where two edges nearly coincide.
+    """
+    x, y, width, height, radians = boxes.astype(np.float64).T
+    turned = (corners[..., 0].T - x + 1j * (corners[..., 1].T - y)) * np.exp(-1j * radians)
+    starts, halves = np.stack([turned.real, turned.imag]), np.stack([width, height])[:, None] / 2
+    steps = np.roll(starts, -1, axis=1) - starts
+    shares = np.stack([-halves - starts, halves - starts]) / np.where(steps == 0, 1, steps)
+    bends = np.sort(shares.reshape(4, *turned.shape).clip(0, 1), axis=0)
+    points = (starts[:, None] + bends * steps[:, None]).clip(-halves[:, None], halves[:, None])
+    xs, ys = np.hstack(points.transpose(2, 0, 1, 3))
+    return (xs * np.roll(ys, -1, axis=0) - ys * np.roll(xs, -1, axis=0)).sum(axis=0) / 2
+
+
+def rotated_corners(boxes: Any) -> Any:
+    """(box, corner, axis), clockwise from the one that was at the top left before the turn."""
+    x, y, width, height, radians = boxes.astype(np.float64).T[..., None]
+    across, down = width * (-0.5, 0.5, 0.5, -0.5), height * (-0.5, -0.5, 0.5, 0.5)
+    cos, sin = np.cos(radians), np.sin(radians)
+    return np.stack([x + across * cos - down * sin, y + across * sin + down * cos], axis=-1)

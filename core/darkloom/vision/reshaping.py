@@ -12,7 +12,16 @@ from numpy.typing import ArrayLike
 from shapely import ops
 
 from darkloom.errors import DarkloomError
-from darkloom.vision.shapes import Part, Polygon, Shape, ShapeKind, converted, geometry_of, kind_of
+from darkloom.vision.shapes import (
+    Part,
+    Polygon,
+    Shape,
+    ShapeKind,
+    converted,
+    geometry_of,
+    intersections,
+    kind_of,
+)
 
 
 class Refusal(DarkloomError):
@@ -116,7 +125,7 @@ def with_area(shape: Shape, area: Shape) -> Polygon:
 
 def without_area(shape: Shape, area: Shape) -> Polygon:
     """The area leaves a hole if it is inside the shape, and a notch if it crosses its edge."""
-    if not shapely.area(shapely.intersection(geometry_of(shape), geometry_of(area))):
+    if not shapely.area(intersections(geometry_of(shape), geometry_of(area))):
         raise Refusal("That area lies outside the shape.")
     return _polygon(shapely.difference(geometry_of(shape), geometry_of(area)))
 

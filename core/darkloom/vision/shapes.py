@@ -6,7 +6,7 @@ Coordinates are pixels of the upright picture, measured at pixel edges, as those
 import math
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import shapely
@@ -19,6 +19,8 @@ Ring: TypeAlias = NDArray[np.float64]
 """(n, 2) vertices. The first is not repeated at the end."""
 Part: TypeAlias = list[Ring]
 """An outer ring, and then its holes."""
+
+_GRID_PX = 2**-30
 
 
 class ShapeKind(StrEnum):
@@ -192,7 +194,12 @@ def within(shape: Shape, width: float, height: float) -> tuple[Box, Outline | No
     return (box, shape) if isinstance(shape, RotatedBox) else (inside.bounds, inside)
 
 
+def intersections(first: Any, second: Any) -> Any:
+    """Also of arrays. Without a grid, Shapely may find that near twins share nothing."""
+    return shapely.intersection(first, second, grid_size=_GRID_PX)
+
+
 def shape_iou(first: Shape, second: Shape) -> float:
     """By the shapes' own areas, not by their bounds."""
-    shared = float(shapely.area(shapely.intersection(geometry_of(first), geometry_of(second))))
+    shared = float(shapely.area(intersections(geometry_of(first), geometry_of(second))))
     return shared and shared / (first.area + second.area - shared)

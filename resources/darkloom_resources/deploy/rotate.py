@@ -14,7 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from darkloom.vision.parallelograms import nearest_rectangles, upright_bounds
+from darkloom.vision.parallelograms import (
+    areas_within,
+    nearest_rectangles,
+    rotated_corners,
+    upright_bounds,
+)
 from darkloom_resources.deploy.common import read
 from darkloom_resources.deploy.finding import Finder
 
@@ -38,41 +43,14 @@ class Detector(Finder):
         """Intersection over union, by their own areas."""
         reach = (np.hypot(*box[2:4]) + np.hypot(others[:, 2], others[:, 3])) / 2
         near = np.hypot(*(others[:, :2] - box[:2]).T) < reach
-        # Moved and turned with the others, so that the first lies upright around the origin.
-        corners = (corners_of(others[near]) - box[:2]) @ turns_of(box[None])[0].T
         shared = np.zeros(len(others))
-        shared[near] = areas_within(corners, box[2:4] / 2)
+        shared[near] = areas_within(box[None], rotated_corners(others[near]))
         return shared / np.maximum(box[2] * box[3] + others[:, 2] * others[:, 3] - shared, 1e-30)
 
     def describe(self, box: Any) -> dict[str, Any]:
         """The angle is that of the longer side, in degrees clockwise."""
-        outline, area = corners_of(box[None])[0].tolist(), float(box[2] * box[3])
+        outline, area = rotated_corners(box[None])[0].tolist(), float(box[2] * box[3])
         return {"outline": outline, "area": area, "angle": math.degrees(box[4])}
-
-
-def turns_of(boxes: Any) -> Any:
-    cos, sin = np.cos(boxes[:, 4]), np.sin(boxes[:, 4])
-    return np.array([(cos, sin), (-sin, cos)]).transpose(2, 0, 1)
-
-
-def corners_of(boxes: Any) -> Any:
-    """Clockwise, from the one that was at the top left before the box was turned."""
-    offsets = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * boxes[:, None, 2:4] / 2
-    return offsets @ turns_of(boxes) + boxes[:, None, :2]
-
-
-def areas_within(corners: Any, half: Any) -> Any:
-    """How much of each quadrilateral lies between `-half` and `half`.
-
-    Its edges are cut where they cross those limits, and what is outside is pressed onto them.
-    cv2.intersectConvexConvex goes wrong where two edges nearly coincide, as duplicates' do.
-    """
-    edges = np.roll(corners, -1, axis=1) - corners
-    steps = np.where(edges == 0, 1, edges)
-    cuts = np.dstack([0 * steps[..., :1], (-half - corners) / steps, (half - corners) / steps])
-    points = corners[:, :, None] + np.sort(cuts.clip(0, 1))[..., None] * edges[:, :, None]
-    x, y = points.clip(-half, half).reshape(-1, 4 * 5, 2).T
-    return (x * np.roll(y, -1, axis=0) - y * np.roll(x, -1, axis=0)).sum(axis=0) / 2
 
 
 if __name__ == "__main__":

@@ -155,7 +155,7 @@ def test_a_corrupted_model_fails_though_nothing_is_above_the_threshold(
     ("task", "right", "wrong"),
     [
         ("segment", "mask.parts())", "mask.parts()) * 1.03"),
-        ("rotate", "[(cos, sin), (-sin, cos)]", "[(cos, -sin), (sin, cos)]"),
+        ("rotate", "y + across * sin + down * cos", "y - across * sin + down * cos"),
     ],
 )
 def test_a_script_that_makes_other_shapes_fails(tmp_path, monkeypatch, task, right, wrong):

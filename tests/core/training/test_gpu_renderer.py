@@ -17,7 +17,7 @@ from darkloom.training.loader import Loader
 from darkloom.training.recipe import RecipeTrainer
 from darkloom.training.recipe_options import Augmentation
 from darkloom.training.renderer import BatchRenderer
-from darkloom.vision.boxes import Box
+from darkloom.vision.shapes import Polygon
 from support.blocks import blocks_dataset
 from support.runs import tiny_run
 
@@ -37,7 +37,8 @@ def pictures(tmp_path):
         coarse = random.integers(LOWEST, HIGHEST, (height // 3, width // 3, 3), np.uint8)
         pixels = cv2.resize(coarse, (width, height), interpolation=cv2.INTER_NEAREST)
         cv2.imwrite(file := str(tmp_path / f"{number}.png"), pixels)
-        labels = (Annotation(Box(5, 8, 30, 28), number),)
+        wedge = Polygon.from_parts([[[(5, 8), (15, 12), (9, 16)]]])
+        labels = (Annotation(wedge.bounds, number, outline=wedge),)
         made.append(Picture(file, width, height, Split.TRAIN, annotations=labels))
     return made
 
@@ -87,6 +88,7 @@ def leave_free(gpu, cache_bytes):
         {"augmentation": Augmentation(mosaic=False)},
         {"augmentation": Augmentation(rot90=True, colour_matters=False)},
         {"augmentation": Augmentation(rot90=True), "tiling": Tiling(3)},
+        {"augmentation": Augmentation(rot90=True, rotate=True, paste_share=1)},
         {"channels": 1},
         {
             "augmentation": Augmentation(
@@ -94,7 +96,7 @@ def leave_free(gpu, cache_bytes):
             )
         },
     ],
-    ids=["whole", "turned", "tiled", "grey", "swapped"],
+    ids=["whole", "turned", "tiled", "rotated and pasted", "grey", "swapped"],
 )
 def test_the_gpu_renders_what_the_host_does(cupy, pictures, options):
     with on_gpu(pictures, **options) as loader:

@@ -90,3 +90,9 @@ def test_rasterizing_agrees_with_geos_also_where_the_view_cuts_the_shape():
     for view in view_around(box), (10, 5, 30, 20):
         ys, xs = np.mgrid[view[1] : view[3], view[0] : view[2]] + 0.5
         assert (rasterize(box, view) == shapely.contains_xy(box.geometry, xs, ys)).all()
+
+
+def test_a_shape_overlaps_its_near_twin():
+    for x, y, angle in np.random.default_rng(0).uniform(0, 50, (2000, 3)).tolist():
+        twins = RotatedBox(x, y, 60, 25, angle), RotatedBox(x, y, 60 + 1e-14, 25, angle + 180)
+        assert shape_iou(*twins) == pytest.approx(1)

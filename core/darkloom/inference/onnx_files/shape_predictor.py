@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +65,13 @@ class ShapePredictor(Predictor):
             return objects.found[rows]
         outlines = outline_column([_outline(objects, row) for row in rows.tolist()])
         return replace(objects.found[rows], outline=outlines)
+
+    def predict_untraced(self, image: PictureLike, threshold: float, most: int) -> Prediction:
+        if self.shape_kind != ShapeKind.POLYGON:
+            return super().predict_untraced(image, threshold, most)
+        found = (objects := self._objects(image, threshold)).found[:most]
+        tracers = (cache(partial(_outline, objects, row)) for row in range(len(found)))
+        return replace(found, tracer=np.fromiter(tracers, object, len(found)))
 
     def _check(self, first: Floats, *others: Floats) -> None:
         layout, classes = self._layout, len(self.names)

@@ -23,7 +23,7 @@ from darkloom.runs.auto_config import BATCHES, AutoConfig, Throughput
 from darkloom.runs.planning import DetailCheck, Planner, Sample, StartingPoint
 from darkloom.runs.request import Settings
 from darkloom.tasks.detect import samples
-from darkloom.tasks.detect.sizing import TOO_SMALL_PX, NetworkInput, Sizing
+from darkloom.tasks.detect.sizing import ENOUGH_EPOCHS, TOO_SMALL_PX, NetworkInput, Sizing
 from darkloom.training import fitting, sided_names
 from darkloom.training.dataset_statistics import DatasetStatistics, taught
 from darkloom.training.image_cache import repeats_for
@@ -56,6 +56,7 @@ class DetectorConfig(AutoConfig):
 class DetectorPlanner(Planner[DetectorConfig]):
     task, usual_model = "detect", USUAL_MODEL
     shape_kind: ClassVar[ShapeKind] = ShapeKind.BOX
+    enough_epochs: ClassVar[int] = ENOUGH_EPOCHS
     ladder = {  # noqa: RUF012
         "yolox-s": 40_000,
         "yolox-tiny": 30_000,
@@ -73,7 +74,7 @@ class DetectorPlanner(Planner[DetectorConfig]):
 
     def configure(self, settings: Settings, start: StartingPoint) -> DetectorConfig:
         stats, earlier, design = self.stats, start.earlier, start.throughput.design
-        sizing = _sizing(stats, start)
+        sizing = _sizing(stats, start, self.enough_epochs)
         size, tiling = sizing.choose(settings.tiles, earlier.tiling if earlier else None)
         pictures, small_px = start.throughput.pictures(size), stats.visible_px(size, tiling)
         usual = earlier.recipe.augmentation if earlier else Augmentation()
@@ -155,14 +156,14 @@ def default_input(stats: DatasetStatistics | None) -> NetworkInput:
         return NetworkInput((side, side))
     throughput = Throughput.of(Settings(), None, USUAL_MODEL)
     start = StartingPoint(USUAL_MODEL, None, None, None, throughput)
-    return _sizing(stats, start).choose(None, None)
+    return _sizing(stats, start, ENOUGH_EPOCHS).choose(None, None)
 
 
-def _sizing(stats: DatasetStatistics, start: StartingPoint) -> Sizing:
+def _sizing(stats: DatasetStatistics, start: StartingPoint, epochs: int) -> Sizing:
     stats, design = stats.resampled(MOST_SIZED_OBJECTS), start.throughput.design
     own = (start.fixed.net.width, start.fixed.net.height) if start.fixed else (0, 0)
     if design and not start.size:
-        return Sizing(stats, (design.side, design.side), start.throughput.side_for, own)
+        return Sizing(stats, (design.side, design.side), start.throughput.side_for, own, epochs)
     return Sizing(stats, start.size or own)
 
 

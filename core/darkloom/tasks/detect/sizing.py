@@ -65,6 +65,7 @@ class Sizing:
     """The side of the square input that leaves time for this many pictures."""
     earlier: Size = (0, 0)
     """What a run has learnt of small objects would be lost at a smaller size than its own."""
+    enough_epochs: int = ENOUGH_EPOCHS
 
     def choose(self, tiles: bool | None, inherited: Tiling | None) -> NetworkInput:
         """Tiles come last, since each costs the detector a pass of the network."""
@@ -123,7 +124,7 @@ class Sizing:
         """As large as the objects need and the time allows."""
         if self.side_for is None:
             return self.usual
-        usual, enough = _side(self.usual), ENOUGH_EPOCHS * self.stats.pictures
+        usual, enough = _side(self.usual), self.enough_epochs * self.stats.pictures
         needed = usual * LARGE_ENOUGH_PX / self.stats.small_px(self.usual, tiling)
         own = _side(self._view(tiling))
         if needed > usual:

@@ -9,6 +9,8 @@ from darkloom.vision.shapes import ShapeKind
 
 class RotatedBoxPlanner(DetectorPlanner):
     task, shape_kind, extra_work = "rotate", ShapeKind.ROTATED, 0.03
+    enough_epochs = 50
+    """With few pictures, it gains more from a larger input than from further passes."""
 
     def __init__(self, dataset: Dataset) -> None:
         super().__init__(dataset)

@@ -14,11 +14,14 @@ LOSS = MaskRules(
 )
 
 
+_FIRST_COEFFICIENT = 0.5
+
+
 class MaskObjective(BoxObjective):
     loss, loss_options = MaskLoss, {"shape_rules": LOSS}
 
     def initialise(self, network: Network, seed: int) -> None:
-        """Masks that nearly fill their boxes, and prototypes that already have a say in them."""
+        """Prototypes learn only through their coefficients, so those must not start at zero."""
         super().initialise(network, seed)
         architecture = network.architecture
         count = architecture.graph.outputs[architecture.shape_layers[-1]].channels
@@ -26,8 +29,6 @@ class MaskObjective(BoxObjective):
             assert isinstance(head, YoloMask)
             biases, _ = projection(architecture, index)
             fields = np.zeros(count + head.frequencies**2)
-            fields[:count], fields[count] = (
-                0.5 * (-1) ** np.arange(count),
-                0.5,
-            )
+            fields[:count] = _FIRST_COEFFICIENT * (-1) ** np.arange(count)
+            fields[count] = _FIRST_COEFFICIENT  # Of the cosine that is 1 all over the box.
             network.store.write(biases, np.resize(fields, biases.size))

@@ -11,7 +11,7 @@ from darkloom.wording import quoted
 
 
 class MaskPlanner(DetectorPlanner):
-    task, shape_kind, extra_work = "segment", ShapeKind.POLYGON, 0.2
+    task, shape_kind, extra_work = "segment", ShapeKind.POLYGON, 0.4
 
     def __init__(self, dataset: Dataset) -> None:
         super().__init__(dataset)

@@ -167,7 +167,7 @@ def test_a_diverged_network_shows_in_the_recipes_cost(cupy, field):
     random = np.random.default_rng(4)
     x, truth = logits_of(HEAD, SMALL, random), truth_of(8, random)
     HEAD.slots(inner(x))[..., field] = np.nan
-    given, (_, cost) = recipe_arguments(cupy, [cupy.asarray(x)], cupy.asarray(truth), (HEAD,))
+    given, (*_, cost) = recipe_arguments(cupy, [cupy.asarray(x)], cupy.asarray(truth), (HEAD,))
     replay_of(cupy, recipe_loss, **given)()
     assert np.isnan(cost.get())
 
