@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from darkloom.datasets.records import Annotation
 from darkloom.inference.prediction import Prediction
 from darkloom.vision.boxes import areas, pairwise_intersection
-from darkloom.vision.shapes import Outline, Polygon, RotatedBox, ShapeKind, intersections
+from darkloom.vision.shapes import Outline, RotatedBox, ShapeKind, geometries_of, intersections
+
+_ROUNDING_PX, _EVERYWHERE = 0.01, (-1e6, -1e6, 1e6, 1e6)
 
 
 class Overlaps(NamedTuple):
@@ -26,10 +28,6 @@ def scored_outline(label: Annotation, kind: ShapeKind) -> Outline | None:
     outline = label.outline
     if kind == ShapeKind.ROTATED:
         return outline if label.crowd and outline else RotatedBox.around(label.shape)
-    if kind == ShapeKind.POLYGON and isinstance(outline, RotatedBox):
-        # It may overhang its picture, where no mask can follow it.
-        seen = shapely.intersection(outline.geometry, shapely.box(*label.box))
-        return Polygon.from_geometry(seen)
     return None if kind == ShapeKind.BOX else outline
 
 
@@ -41,17 +39,25 @@ def overlaps(found: Prediction, labels: Sequence[Annotation], kind: ShapeKind) -
     own = np.broadcast_to(own[:, None], shared.shape)
     if kind != ShapeKind.BOX and shared.size:
         assert found.outline is not None
-        ours = _geometries(found.outline.tolist())
-        others = _geometries([scored_outline(label, kind) for label in labels])
+        ours = geometries_of(found.outline.tolist())
+        others = geometries_of([scored_outline(label, kind) for label in labels])
         is_outlined = shapely.is_geometry(others)
         shared[:, is_outlined] = 0
         i, j = shapely.STRtree(others).query(ours)
-        shared[i, j] = shapely.area(intersections(ours[i], others[j]))
         own = np.where(is_outlined, np.nan_to_num(shapely.area(ours))[:, None], own)
+        for column, part in enumerate(map(_seen_part, labels)):
+            if part:  # Nothing shows how far the object goes on, so that counts for neither.
+                others[column], rows = intersections(others[column], part), i[j == column]
+                own[rows, column] = shapely.area(intersections(ours[rows], part))
+        shared[i, j] = shapely.area(intersections(ours[i], others[j]))
         theirs = np.where(is_outlined, shapely.area(others), theirs)
     union = own + theirs - shared
     return Overlaps(shared / np.where(union > 0, union, 1), shared / np.where(own > 0, own, 1))
 
 
-def _geometries(outlines: Sequence[Outline | None]) -> NDArray[np.object_]:
-    return np.fromiter((it and it.geometry for it in outlines), object, len(outlines))
+def _seen_part(label: Annotation) -> shapely.Geometry | None:
+    """If it overhangs its picture, all that is not beyond the edges which it crosses."""
+    if not isinstance(label.outline, RotatedBox):
+        return None
+    is_cut = abs(np.subtract(label.outline.bounds, label.box)) > _ROUNDING_PX
+    return shapely.box(*np.where(is_cut, label.box, _EVERYWHERE)) if is_cut.any() else None

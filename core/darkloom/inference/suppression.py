@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from darkloom.kernels.portable.boxes import BoxPairs
 from darkloom.vision.boxes import pairwise_intersection
-from darkloom.vision.parallelograms import areas_within, rotated_corners
+from darkloom.vision.parallelograms import areas_within, four_corners
 
 _BLOCK = 96
 
@@ -72,7 +72,7 @@ class RotatedSuppression(Suppression):
     def _clashes(
         self, boxes: NDArray[np.float32], classes: Indexes, first: Indexes, second: Indexes
     ) -> NDArray[np.bool_]:
-        a, b = (rotated_corners(boxes[rows]) for rows in (first, second))
+        a, b = (four_corners(boxes[rows]) for rows in (first, second))
         areas = boxes[:, 2] * boxes[:, 3]
         needed = np.add.outer(areas[first], areas[second]) * (self.limit / (1 + self.limit))
         # Two share no more than their bounds do, nor than the smaller has. That settles most pairs.

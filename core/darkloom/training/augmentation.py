@@ -73,6 +73,11 @@ class Poses(NamedTuple):
     """The view's rows run down the canvas."""
     is_flipped: NDArray[np.bool_]
 
+    @property
+    def axes(self) -> NDArray[np.bool_]:
+        """2 by 2: which axis of the view runs along each of the canvas."""
+        return np.eye(2, dtype=bool) ^ self.is_swapped[:, None, None]
+
 
 @dataclass(frozen=True)
 class Augmenter:
@@ -180,8 +185,9 @@ def _angles(tiles: MosaicTiles, objects: Objects) -> Floats:
 
 def _matrices(poses: Poses) -> Floats:
     """2 by 3, from fractions of each view to pixels from the corner of its tile."""
-    axes = np.eye(2, dtype=bool) ^ poses.is_swapped[:, None, None]
-    return np.concatenate([poses.extents[:, :, None] * axes, poses.starts[:, :, None]], axis=2)
+    return np.concatenate(
+        [poses.extents[:, :, None] * poses.axes, poses.starts[:, :, None]], axis=2
+    )
 
 
 def _rotations(angles: Floats, pivots: Floats) -> Floats:
@@ -204,8 +210,7 @@ def _sampling(poses: Poses, sizes: Integers) -> tuple[Integers, Floats]:
     blocks = 1 << np.ceil(np.log2(np.abs(strides) / 2)).clip(0).astype(np.int64)
     strides /= blocks
     warps = np.zeros((len(sizes), 2, 3))
-    axes = np.eye(2, dtype=bool) ^ poses.is_swapped[:, None, None]
-    warps[:, :, :2] = strides[:, :, None] * axes
+    warps[:, :, :2] = strides[:, :, None] * poses.axes
     warps[:, :, 2] = (0.5 - starts) * strides - 0.5  # Warps count from centres, boxes from edges.
     return blocks, warps
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from typing import ClassVar
@@ -27,8 +28,10 @@ from darkloom.training.dataset_statistics import taught
 from darkloom.training.fitting import SCALE_XY
 from darkloom.training.loader import Loader
 from darkloom.training.objective import LoaderOptions, Objective
+from darkloom.training.shape_branches import with_shapes
 from darkloom.training.shape_truth import TRUTH_COLUMNS
 from darkloom.training.truth import pack_boxes
+from darkloom.vision.shapes import ShapeKind
 
 LOSS = RecipeRules(box_weight=4.0, objectness_weight=1.0)
 CALIBRATION_PICTURES = 16
@@ -90,6 +93,16 @@ class BoxObjective(Objective):
             network.notes.append(
                 f"Layers {spans} start from {weights.name}, and the rest at random."
             )
+
+    def adopt(self, network: Network, weights: Path) -> None:
+        """They may have been trained for another kind of shape."""
+        with suppress(FileError):
+            return super().adopt(network, weights)
+        for kind in ShapeKind:
+            with suppress(FileError):
+                read_parameters(theirs := with_shapes(self.architecture, kind), weights, whole=True)
+                return self.inherit(network, theirs, weights, range(len(self.class_counts)))
+        raise FileError(weights, "does not fit this cfg.")
 
     def warm_start(
         self, network: Network, loader: Loader, options: LoaderOptions, on_progress: OnProgress

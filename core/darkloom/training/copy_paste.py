@@ -54,7 +54,7 @@ def paste(canvases: Array, pixels: Array) -> None:
 
 
 def _copies_on(placed: Placed, rows: Integers, draws: Floats, size: tuple[int, int]) -> list[_Copy]:
-    sources, taken, copies = rows[placed.is_whole_polygon[rows]], placed.corners[rows], []
+    sources, taken, copies = rows[placed.is_whole[rows]], placed.corners[rows], []
     for draw in draws if len(sources) else ():
         row = int(sources[pick(draw[:1], len(sources))[0]])
         corners = placed.corners[row]

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 import shapely
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from darkloom.datasets.records import Picture
@@ -21,13 +22,15 @@ from darkloom.training.mosaic import Floats, Integers, between, pick
 from darkloom.training.placed_objects import Objects, is_visible, joined, mapped, rows_of
 from darkloom.vision.boxes import areas, as_corners
 from darkloom.vision.pictures import Pixels, read_reduced, resize
-from darkloom.vision.shapes import Polygon, RotatedBox, ShapeKind
+from darkloom.vision.shapes import RotatedBox, Shape, ShapeKind, geometries_of
 
 CACHE_MB = 750
 RECENT_SHARE = 0.15
 """Of the cache, for the pictures read last, from which mosaics are made. The rest never changes:
 with shuffled epochs, evicting one picture for another would gain nothing."""
 MOST_REPEATS = 8
+OUTLINE_TOLERANCE_PX = 0.25
+"""In a cached picture. A traced outline has thousands of vertices, which each batch would move."""
 
 WHOLE_SHARE = 0.15
 """With tiling, the detector still sees each picture whole too, and must learn that view."""
@@ -119,7 +122,8 @@ class ImageCache:
 
     def _labels_of(self, index: int) -> Objects:
         if index not in self._labels:
-            self._labels[index] = _objects_on(self._pictures[index], self._are_rotated)
+            picture, size = self._pictures[index], self.sizes[index]
+            self._labels[index] = _objects_on(picture, size, self._are_rotated)
         return self._labels[index]
 
     def _load(self, index: int) -> Pixels:
@@ -179,17 +183,23 @@ def _shrunk_size(picture: Picture, view: tuple[int, int], tiling: Tiling | None)
     return min(width, picture.width), min(height, picture.height)
 
 
-def _objects_on(picture: Picture, are_rotated: bool) -> Objects:
+def _objects_on(picture: Picture, cached_size: Integers, are_rotated: bool) -> Objects:
     labels, whole = taught(picture), (picture.width, picture.height)
-    shapes = [RotatedBox.around(it.shape) if are_rotated else it.outline for it in labels]
-    outlines = np.fromiter((it and it.geometry for it in shapes), object, len(shapes))
+    outlines = geometries_of([_rectangle(it.shape) if are_rotated else it.outline for it in labels])
+    if not are_rotated:
+        outlines = shapely.simplify(outlines, OUTLINE_TOLERANCE_PX * min(whole / cached_size))
     return Objects(
         np.zeros(len(labels), np.int64),
         (as_corners([label.box for label in labels]) / (whole * 2)).clip(0, 1),
         np.array([label.class_index for label in labels], float),
         shapely.transform(outlines, lambda points: points / whole),
-        np.array([isinstance(it, Polygon) for it in shapes], bool),
     )
+
+
+def _rectangle(shape: Shape) -> RotatedBox:
+    """At least a pixel thick, since a polygon may be all but a line."""
+    box = RotatedBox.around(shape)
+    return replace(box, width=max(box.width, 1), height=max(box.height, 1))
 
 
 def _window_starts(

@@ -55,6 +55,10 @@ class Objective(ABC):
     ) -> None:
         """Take what fits of `original`'s weights. `classes` has its number for each of ours."""
 
+    def adopt(self, network: Network, weights: Path) -> None:
+        """Take weights that already have our classes. Raises `FileError` if they do not fit."""
+        network.load_weights(weights, whole=True)
+
     def warm_start(
         self, network: Network, loader: Loader, options: LoaderOptions, on_progress: OnProgress
     ) -> bool:

@@ -19,6 +19,8 @@ Outlines: TypeAlias = NDArray[np.object_]
 MIN_VISIBLE_SHARE = 0.25
 MIN_SIDE_PX = 2
 
+_XS_AND_YS = [[0, 2, 2, 0], [1, 1, 3, 3]]  # Of a box's four corners.
+
 
 class Objects(NamedTuple):
     """Arrays with a row for each object, tile after tile, in fractions of what the tile shows."""
@@ -29,7 +31,6 @@ class Objects(NamedTuple):
     classes: Floats
     outlines: Outlines
     """Whole, so they may reach out of view."""
-    is_polygon: NDArray[np.bool_]
 
 
 class Placed(NamedTuple):
@@ -39,7 +40,8 @@ class Placed(NamedTuple):
     corners: Floats
     classes: Floats
     outlines: Outlines
-    is_whole_polygon: NDArray[np.bool_]
+    is_whole: NDArray[np.bool_]
+    """Whether it has an outline, of which nothing was cut off."""
 
 
 _Table = TypeVar("_Table", Objects, Placed)
@@ -77,13 +79,13 @@ def place_objects(
     boxes, each is instead shortened along its own sides.
     """
     own, area = matrices[objects.tiles], tile_areas[objects.tiles]
-    ends = own[..., :2] @ objects.corners.reshape(-1, 2, 2).transpose(0, 2, 1) + own[..., 2:]
-    whole = np.hstack([ends.min(axis=2), ends.max(axis=2)])
-    shown = np.hstack(
-        [np.maximum(whole[:, :2], area[:, :2]), np.minimum(whole[:, 2:], area[:, 2:])]
-    )
-    kept, outlines, is_whole = is_visible(shown, whole), objects.outlines, objects.is_polygon
-    if (has_outline := shapely.is_geometry(outlines)).any():
+    points = own[..., :2] @ objects.corners[:, _XS_AND_YS] + own[..., 2:]
+    whole = np.hstack([points.min(axis=2), points.max(axis=2)])
+    shown = whole.clip(np.tile(area[:, :2], 2), np.tile(area[:, 2:], 2))
+    kept, outlines = is_visible(shown, whole), objects.outlines.copy()
+    outlines[areas(shown) == 0] = None  # Most of a mosaic's are out of sight, and cost nothing.
+    is_whole = has_outline = shapely.is_geometry(outlines)
+    if has_outline.any():
         uncut = mapped(outlines, own)
         outlines, is_cut = _seen(uncut, objects, matrices, tile_areas)
         shown[has_outline] = shapely.bounds(outlines[has_outline])
@@ -92,9 +94,8 @@ def place_objects(
         if are_rotated and (short := kept & is_cut).any():
             outlines[short] = _shortened(uncut[short], outlines[short])
     kept &= (shown[:, 2:] - shown[:, :2] >= MIN_SIDE_PX).all(axis=1)
-    return rows_of(
-        Placed(canvases[objects.tiles], shown, objects.classes, outlines, is_whole), kept
-    )
+    placed = Placed(canvases[objects.tiles], shown, objects.classes, outlines, is_whole)
+    return rows_of(placed, kept)
 
 
 def half_sides(parallelograms: Outlines) -> tuple[Floats, Floats]:
@@ -111,13 +112,12 @@ def _seen(
     area = tile_areas[objects.tiles]
     is_cut = ((in_view <= 0) | (in_view >= 1)).any(axis=1)
     is_cut |= ((bounds[:, :2] < area[:, :2]) | (bounds[:, 2:] > area[:, 2:])).any(axis=1)
-    is_out = ((bounds[:, 2:] <= area[:, :2]) | (bounds[:, :2] >= area[:, 2:])).any(axis=1)
     views = mapped(np.full(len(matrices), shapely.box(0, 0, 1, 1)), matrices)
     windows = intersections(views, shapely.box(*tile_areas.T))
-    seen, due = outlines.copy(), is_cut & ~is_out
-    seen[is_out] = None
+    seen, due = outlines.copy(), is_cut & shapely.is_geometry(outlines)
     # Rounding can make rings cross where they only touched.
-    seen[due] = intersections(shapely.make_valid(seen[due]), windows[objects.tiles[due]])
+    valid = shapely.make_valid(seen[due], method="structure", keep_collapsed=False)
+    seen[due] = intersections(valid, windows[objects.tiles[due]])
     return seen, is_cut
 
 

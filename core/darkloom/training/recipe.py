@@ -86,7 +86,7 @@ class RecipeTrainer:
             self._objective.inherit(self.network, Architecture.read(original_cfg), weights, classes)
         except FileError as misfit:
             try:
-                self.network.load_weights(weights, whole=True)
+                self._objective.adopt(self.network, weights)
             except FileError:
                 raise misfit from None
         self.network.seen = 0

@@ -20,7 +20,7 @@ class Augmentation(Struct, frozen=True, kw_only=True):
     mosaic_share: float = 0.5
     least_mosaic_zoom: float = 0.5
     paste_share: float = 0.0
-    """Of the mosaics, those on which objects are copied by their polygons."""
+    """Of the mosaics, those on which objects are copied by their outlines."""
 
 
 class Recipe(Struct, frozen=True, kw_only=True):

@@ -79,7 +79,7 @@ def areas_within(boxes: Any, corners: Any) -> Any:
     return (xs * np.roll(ys, -1, axis=0) - ys * np.roll(xs, -1, axis=0)).sum(axis=0) / 2
 
 
-def rotated_corners(boxes: Any) -> Any:
+def four_corners(boxes: Any) -> Any:
     """(box, corner, axis), clockwise from the one that was at the top left before the turn."""
     x, y, width, height, radians = boxes.astype(np.float64).T[..., None]
     across, down = width * (-0.5, 0.5, 0.5, -0.5), height * (-0.5, -0.5, 0.5, 0.5)

@@ -4,7 +4,7 @@ Coordinates are pixels of the upright picture, measured at pixel edges, as those
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Any, TypeAlias
 
@@ -168,6 +168,10 @@ def outline_of(shape: Shape) -> Outline | None:
 
 def geometry_of(shape: Shape) -> shapely.Geometry:
     return shapely.box(*shape) if isinstance(shape, Box) else shape.geometry
+
+
+def geometries_of(outlines: Sequence[Outline | None]) -> NDArray[np.object_]:
+    return np.fromiter((it and it.geometry for it in outlines), object, len(outlines))
 
 
 def converted(shape: Shape, kind: ShapeKind) -> Shape:

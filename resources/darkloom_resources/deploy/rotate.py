@@ -16,8 +16,8 @@ import numpy as np
 
 from darkloom.vision.parallelograms import (
     areas_within,
+    four_corners,
     nearest_rectangles,
-    rotated_corners,
     upright_bounds,
 )
 from darkloom_resources.deploy.common import read
@@ -44,12 +44,12 @@ class Detector(Finder):
         reach = (np.hypot(*box[2:4]) + np.hypot(others[:, 2], others[:, 3])) / 2
         near = np.hypot(*(others[:, :2] - box[:2]).T) < reach
         shared = np.zeros(len(others))
-        shared[near] = areas_within(box[None], rotated_corners(others[near]))
+        shared[near] = areas_within(box[None], four_corners(others[near]))
         return shared / np.maximum(box[2] * box[3] + others[:, 2] * others[:, 3] - shared, 1e-30)
 
     def describe(self, box: Any) -> dict[str, Any]:
         """The angle is that of the longer side, in degrees clockwise."""
-        outline, area = rotated_corners(box[None])[0].tolist(), float(box[2] * box[3])
+        outline, area = four_corners(box[None])[0].tolist(), float(box[2] * box[3])
         return {"outline": outline, "area": area, "angle": math.degrees(box[4])}
 
 

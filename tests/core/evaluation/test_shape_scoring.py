@@ -1,5 +1,6 @@
 """Scores of masks and rotated boxes, held to libraries that share no geometry with ours."""
 
+import dataclasses
 import json
 from dataclasses import replace
 from types import SimpleNamespace
@@ -23,7 +24,7 @@ from darkloom.tasks.rotate.scoring import RotatedBoxScorer
 from darkloom.tasks.segment.scoring import MaskScorer
 from darkloom.vision.boxes import Box, as_corners
 from darkloom.vision.masks import trace
-from darkloom.vision.shapes import Polygon, RotatedBox, ShapeKind
+from darkloom.vision.shapes import Polygon, RotatedBox, ShapeKind, within
 from support.shared import SHARED
 
 CLASSES, SIDE = ("cat", "dog"), 32
@@ -222,3 +223,13 @@ def test_only_the_outlines_that_can_matter_are_traced(tmp_path):
     assert [found(MaskScorer, objects) for objects in (1, 1, 250)] == [1, 1, 250]
     assert found(DetectionScorer, 250) == 250
     assert traced == [102, 600]
+
+
+@pytest.mark.parametrize(("x", "width"), [(-20, 200), (40, 80)], ids=["whole", "as seen"])
+def test_what_overhangs_the_picture_counts_for_nothing(x, width):
+    box, outline = within(RotatedBox(-20, 50, 200, 40, 0), 300, 100)
+    shapes = [RotatedBox(x, 50, width, 40, 0), RotatedBox(x, 70, width, 40, 0)]
+    found = Prediction(["a"], np.zeros(2, int), np.ones(2), np.array([it.bounds for it in shapes]))
+    found = dataclasses.replace(found, outline=outline_column(shapes))
+    pairs = overlaps(found, [Annotation(box, 0, outline=outline)], ShapeKind.ROTATED)
+    assert pairs.iou[:, 0] == pytest.approx([1, 1 / 3])

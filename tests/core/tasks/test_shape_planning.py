@@ -20,12 +20,13 @@ from darkloom.runs.request import Settings
 from darkloom.runs.task import task_named
 from darkloom.runs.worker import work
 from darkloom.training import fitting
+from darkloom.training.recipe import RecipeTrainer
 from darkloom.training.shape_branches import with_shapes
 from darkloom.vision.masks import rasterize
 from darkloom.vision.shapes import Polygon, RotatedBox, ShapeKind, shape_iou
 from support.blocks import blocks_dataset
 from support.networks import architecture_of
-from support.runs import tiny_run
+from support.runs import tiny_cfg, tiny_run
 from support.wedges import labelled_wedges
 
 DETECTOR = (
@@ -96,6 +97,30 @@ def test_a_class_that_nobody_outlined_is_named(wedges):
     assert config_of("segment", mixed).warnings == (
         "Only boxes teach “nut”, so those outlines will be guesses.",
     )
+
+
+def test_a_class_of_thin_outlines_is_named(wedges):
+    crack = Polygon.from_parts([[[(5, 5), (6, 5), (110, 85), (109, 85)]]])
+    labels = (Annotation(crack.bounds, 1, outline=crack),)
+    pictures = tuple(replace(it, annotations=it.annotations + labels) for it in wedges.pictures)
+    (note,) = config_of("segment", Dataset(("wedge", "crack"), pictures)).warnings
+    assert note.startswith("The outlines of “crack” are very thin")
+
+
+@pytest.mark.parametrize(("theirs", "ours"), [("detect", "segment"), ("segment", "rotate")])
+def test_weights_of_another_task_give_their_body_and_their_classes(tmp_path, wedges, theirs, ours):
+    original, networks = tiny_cfg(tmp_path), []
+    for seed, task in enumerate(map(task_named, (theirs, ours))):
+        adapted = task.planner(Dataset(("a", "b"), wedges.pictures)).adapted(
+            Architecture.read(original)
+        )
+        trainer = RecipeTrainer(task.objective(adapted, [1, 1]), seed)
+        if seed:
+            trainer.load_pretrained(original, tmp_path / "best.weights")
+        trainer.network.save(tmp_path / "best.weights")
+        networks.append(trainer.network)
+    x = np.random.default_rng(0).random((1, 3, 48, 64))
+    np.testing.assert_array_equal(*(it.forward(x)[0] for it in networks))
 
 
 def test_turning_needs_leave_and_sided_classes_are_not_pasted(wedges):

@@ -174,3 +174,16 @@ def test_the_fields_never_jump_and_give_the_box_back(sides, stretch):
     back = nearest_rectangles(decode_sides(sizes, fields) / np.array(stretch)[:, None])
     for box, (width, height, radians) in zip(boxes[::7], back[::7], strict=True):
         assert shape_iou(box, RotatedBox(0, 0, width, height, np.degrees(radians))) > 0.9999
+
+
+@pytest.mark.parametrize("kind", ShapeKind)
+def test_slivers_and_necks_of_one_pixel_break_no_batch(tmp_path, kind):
+    """As masks give them when they are traced, and rounded for a YOLO file."""
+    blotches = cv2.resize(np.random.default_rng(0).random((60, 75)), (300, 240)) > 0.55
+    rings, _ = cv2.findContours(blotches.astype("u1"), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    rounded = [(it[:, 0] / (300, 240)).round(6) * (300, 240) for it in rings]
+    line = [(10.1, 20.3), (110.2, 120.4), (210.3, 220.5)]
+    shapes = filter(None, (Polygon.from_parts([[it]]) for it in [*rounded, line]))
+    changes = {"rot90": True, "rotate": True, "mosaic_share": 0.5, "paste_share": 1}
+    batch = batch_of(picture_of(tmp_path, *shapes), kind, count=12, **changes)
+    assert all(len(truth) and np.isfinite(truth).all() for _, truth in batch)

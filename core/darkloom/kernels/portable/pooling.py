@@ -34,7 +34,7 @@ def repeat_pixels(x: Array, y: Array, factor: float, add: bool) -> None:
 
 
 def sum_blocks(x: Array, y: Array, factor: float, add: bool) -> None:
-    put(y, factor * _blocks(x, y).sum(axis=(2, 4)), add)
+    put(y, factor * _blocks(x, y).sum(axis=2).sum(axis=3), add)
 
 
 def _blocks(large: Array, small: Array) -> Array:

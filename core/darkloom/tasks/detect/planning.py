@@ -140,9 +140,10 @@ class DetectorPlanner(Planner[DetectorConfig]):
         return DetailCheck(verdict, is_warning, bool(config.better_tiling), close_up)
 
     def model_for(self, weights: Path) -> str:
-        """By the file's size, with the model's own classes or with ours."""
+        """By the file's size, with the model's own classes or with ours and any shapes."""
         usual = Architecture.read(zoo.template_cfg(USUAL_MODEL))
-        for architecture in (usual, self.adapted(usual)):
+        ours = fitting.with_classes(usual, len(self.classes))
+        for architecture in (usual, *(with_shapes(ours, kind) for kind in ShapeKind)):
             with suppress(FileError):
                 read_parameters(architecture, weights, whole=True)
                 return USUAL_MODEL
