@@ -29,7 +29,8 @@ INTRODUCTION = f"""\
 <!-- Generated from the option declarations: python tests/support/cfg_manual.py -->
 
 A cfg is a `[net]` section and then a section for each layer, numbered from 0. Darkloom runs every
-section of AlexeyAB's and pjreddie's Darknet except `[iseg]`. [darknet.md](darknet.md) lists where
+section of AlexeyAB's and pjreddie's Darknet except `[iseg]`, and two of its own that they cannot
+load: `[yolo_mask]` and `[yolo_angle]`. [darknet.md](darknet.md) lists where
 it differs from them on purpose.
 
 - Letter case does not matter, `#` starts a comment anywhere, and the first of two equal keys wins.

@@ -104,7 +104,11 @@ def path_through(parts: Iterable[Part]) -> QPainterPath:
 
 
 def paint_shapes(
-    painter: QPainter, shapes: Sequence[Figure], to_screen: QTransform, first: Figure | None = None
+    painter: QPainter,
+    shapes: Sequence[Figure],
+    to_screen: QTransform,
+    first: Figure | None = None,
+    thin: bool = False,
 ) -> None:
     """Outlines, then as many names as fit without covering each other, starting with `first`."""
     window = QRectF(painter.window())
@@ -115,7 +119,7 @@ def paint_shapes(
         if shape.outline is None:
             rects[shape.colour.rgba(), shape.dashed].append(rect.toRect())
     _paint_rects(painter, rects)
-    _paint_outlines(painter, [it for it, _ in placed if it.outline or it.waiting], to_screen)
+    _paint_outlines(painter, [it for it, _ in placed if it.outline or it.waiting], to_screen, thin)
 
     named = [shape for shape, _ in placed] if len(placed) <= CHIP_COUNT_LIMIT else []
     named = [first, *named] if first else named
@@ -143,9 +147,11 @@ def are_crowded(outlined: Iterable[Figure]) -> bool:
     return sum(it.path.elementCount() + PATH_COST for it in outlined) > WIDE_VERTEX_LIMIT
 
 
-def _paint_outlines(painter: QPainter, figures: list[Figure], to_screen: QTransform) -> None:
+def _paint_outlines(
+    painter: QPainter, figures: list[Figure], to_screen: QTransform, thin: bool
+) -> None:
     """Wide lines are quickest one path at a time, and hairlines all at once."""
-    if not are_crowded(figures):
+    if not (thin or are_crowded(figures)):
         for it in figures:
             paint_path(painter, to_screen.map(it.path), it.colour, it.dashed or not it.outline)
         return

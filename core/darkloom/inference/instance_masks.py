@@ -5,7 +5,8 @@ as finely as each use needs, and an outline passes between the samples.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from dataclasses import dataclass
+from functools import lru_cache
 from math import ceil, isqrt
 from typing import Any
 
@@ -16,7 +17,7 @@ import numpy as np
 MASK_NMS_LIMIT = 0.45
 OVERLAP_SAMPLES = 32
 """Along each side of a box, to compare masks."""
-FEWEST_SAMPLES, MOST_SAMPLES = 24, 160
+FEWEST_SAMPLES, MOST_SAMPLES = 24, 104
 """Along a side, to trace an outline. In between, there are two for each cell of a prototype."""
 SMOOTHING = 0.2
 """An outline drops the vertices that move it by less than this share of a sample."""
@@ -24,30 +25,32 @@ SPECK_SHARE = 0.02
 """Of a mask's largest part. Smaller parts and holes are noise, which a person would delete."""
 
 
+@dataclass(eq=False)
 class InstanceMask:
-    """`box` is in the picture's pixels. `span` is its corner and size in the cells of `mixed`."""
-
-    def __init__(self, box: Any, span: list[float], mixed: Any, waves: Any) -> None:
-        self.box, self._span, self._mixed, self._waves = box, span, mixed, waves
+    box: Any
+    """In the picture's pixels."""
+    span: list[float]
+    """The box's corner and size, in the cells of `mixed`."""
+    mixed: Any
+    """The part of the prototypes that is under the box, times their coefficients."""
+    waves: Any
+    coarse: Any = None
+    """Which of a few points in the box are inside, for comparing masks."""
 
     def logits(self, across: int, down: int) -> Any:
         """At the middles of a grid that fills the box."""
-        (x, y, width, height), count = self._span, len(self._waves)
+        return self.warped(across, down) + _summed(self.waves, across, down)
+
+    def warped(self, across: int, down: int) -> Any:
+        x, y, width, height = self.span
         dx, dy = width / across, height / down
         warp = np.array([[dx, 0, x + dx / 2], [0, dy, y + dy / 2]])
         flags, edge = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
-        mixed = cv2.warpAffine(self._mixed, warp, (across, down), flags=flags, borderMode=edge)
-        return mixed + _cosines(down, count) @ self._waves @ _cosines(across, count).T
-
-    @cached_property
-    def coarse(self) -> Any:
-        """An empty mask counts as its whole box, so that its duplicates are suppressed too."""
-        inside = self.logits(OVERLAP_SAMPLES, OVERLAP_SAMPLES) > 0
-        return inside if inside.any() else ~inside
+        return cv2.warpAffine(self.mixed, warp, (across, down), flags=flags, borderMode=edge)
 
     def parts(self) -> list[list[Any]]:
         """Each is an outer ring and then its holes, in the picture's pixels."""
-        counts = [min(max(ceil(2 * it), FEWEST_SAMPLES), MOST_SAMPLES) for it in self._span[2:]]
+        counts = [min(max(ceil(2 * it), FEWEST_SAMPLES), MOST_SAMPLES) for it in self.span[2:]]
         logits = cv2.copyMakeBorder(self.logits(*counts), 1, 1, 1, 1, cv2.BORDER_REPLICATE)
         tracer = contourpy.contour_generator(z=logits, fill_type="OuterOffset")
         # The samples at the rim count up to the box's edge, half a step away.
@@ -80,12 +83,18 @@ def instance_masks(
     starts, sides = (boxes[:, :2] - extent[:2]) * zoom - 0.5, (boxes[:, 2:] - boxes[:, :2]) * zoom
     near, far = starts.clip(0, last).astype(int), (starts + sides + 1).clip(0, last).astype(int) + 1
     spans, cells = np.hstack([starts - near, sides]).tolist(), np.hstack([near, far]).tolist()
-    frequencies, masks = isqrt(coefficients.shape[1] - count), []
-    for box, span, (left, top, right, bottom), own in zip(
-        boxes, spans, cells, coefficients, strict=True
-    ):
-        mixed = prototypes[top:bottom, left:right] @ own[:count]
-        masks.append(InstanceMask(box, span, mixed, own[count:].reshape(frequencies, -1)))
+    side, grid = isqrt(coefficients.shape[1] - count), (OVERLAP_SAMPLES, OVERLAP_SAMPLES)
+    waves = coefficients[:, count:].reshape(-1, side, side)
+    mixed = [
+        prototypes[top:bottom, left:right] @ own
+        for (left, top, right, bottom), own in zip(cells, coefficients[:, :count], strict=True)
+    ]
+    masks = list(map(InstanceMask, boxes, spans, mixed, waves))
+    inside = np.reshape([it.warped(*grid) for it in masks], (-1, *grid)) > -_summed(waves, *grid)
+    # An empty mask counts as its whole box, so that its duplicates are suppressed too.
+    inside[~inside.any(axis=(1, 2))] = True
+    for mask, coarse in zip(masks, inside, strict=True):
+        mask.coarse = coarse
     return masks
 
 
@@ -118,6 +127,10 @@ def _ious(mask: InstanceMask, boxes: Any, others: Any) -> Any:
     shared, areas = counts * sides.prod(axis=1)
     own_area = np.count_nonzero(mask.coarse) * own_sides.prod()
     return shared / np.maximum(areas + own_area - shared, 1e-30)
+
+
+def _summed(waves: Any, across: int, down: int) -> Any:
+    return _cosines(down, waves.shape[-1]) @ waves @ _cosines(across, waves.shape[-1]).T
 
 
 @lru_cache(maxsize=256)

@@ -179,7 +179,7 @@ def test_the_fields_never_jump_and_give_the_box_back(sides, stretch):
 @pytest.mark.parametrize("kind", ShapeKind)
 def test_slivers_and_necks_of_one_pixel_break_no_batch(tmp_path, kind):
     """As masks give them when they are traced, and rounded for a YOLO file."""
-    blotches = cv2.resize(np.random.default_rng(0).random((60, 75)), (300, 240)) > 0.55
+    blotches = cv2.resize(np.random.default_rng(0).random((120, 150)), (300, 240)) > 0.55
     rings, _ = cv2.findContours(blotches.astype("u1"), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     rounded = [(it[:, 0] / (300, 240)).round(6) * (300, 240) for it in rings]
     line = [(10.1, 20.3), (110.2, 120.4), (210.3, 220.5)]

@@ -3,14 +3,14 @@
 from typing import Literal, NamedTuple, TypeAlias
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QFont, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF
+from PySide6.QtGui import QBrush, QColor, QFont, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF
 
 from darkloom.live.frame_results import LiveSettings, Outline
 from darkloom.vision.drawing import MASK_OPACITY, Point
 from darkloom.vision.shapes import Polygon
 from darkloom.vision.video import Frame
 from darkloom_app.pages.live.frame_thread import PaintableFrame
-from darkloom_app.widgets.boxes import HALO, Figure
+from darkloom_app.widgets.boxes import HALO, Figure, paint_shapes
 from darkloom_app.widgets.painting import faded
 from darkloom_app.widgets.picture_view import PictureView
 
@@ -102,11 +102,12 @@ class VideoView(PictureView):
             self.painted.emit(self._frame)
 
     def paint_overlay(self, painter: QPainter) -> None:
-        for figure in self.shapes:
-            if isinstance(figure.outline, Polygon):
-                tint = faded(figure.colour, round(255 * MASK_OPACITY))
-                painter.fillPath(self.to_screen.map(figure.path), tint)
-        super().paint_overlay(painter)
+        masks = [it for it in self.shapes if isinstance(it.outline, Polygon)]
+        for it in masks:
+            tint = faded(it.colour, round(255 * MASK_OPACITY))
+            painter.fillPath(self.to_screen.map(it.path), tint)
+        # The tint sets a mask off well enough, and wide lines would cost a tenth of the frame rate.
+        paint_shapes(painter, self.shapes, self.to_screen, thin=bool(masks))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for corners, arrow, caption in self.outlines:
             self._paint_polygon(painter, [QPointF(*corner) for corner in corners], WASH)
@@ -157,7 +158,7 @@ class VideoView(PictureView):
 
     def _paint_polygon(self, painter: QPainter, corners: list[QPointF], fill: QColor) -> None:
         polygon = self.to_screen.map(QPolygonF(corners))
-        for colour, width, brush in ((HALO, 4, QColor(0, 0, 0, 0)), (INK, 2, fill)):
+        for colour, width, brush in ((HALO, 4, QBrush()), (INK, 2, QBrush(fill))):
             pen = QPen(colour, width)
             pen.setJoinStyle(Qt.PenJoinStyle.RoundJoin)
             painter.setPen(pen)

@@ -25,8 +25,8 @@ from darkloom.vision.shapes import ShapeKind
 
 PREVIEWS = 6
 PREVIEW_SIDE_PX = 480
-SPARE_SHAPES = 20
-"""Outlines take time, so no more are made than this and two for each label."""
+SPARE_SHAPES, LOWEST_SHAPE_SCORE = 20, 0.02
+"""Outlines take time, so no more are made than this and two for each label, and none in vain."""
 
 FEWEST_VIEWS, MOST_VIEWS = 24, 200
 TRAINED_PER_VIEW, PROBED_PER_VIEW = 40, 3
@@ -63,11 +63,11 @@ class Validation:
 
     def score(self, scorer: Scorer, predictor: Predictor) -> tuple[Scores, events.Preview]:
         """Both are at the threshold that does best, if the task has one."""
-        shown = []
+        shown, lowest = [], LOWEST_SHAPE_SCORE if self._has_shapes else scorer.lowest_score
         for done, (pixels, picture) in enumerate(self._held):
             self._channel.on_progress("Validating", done, len(self))
             most = SPARE_SHAPES + 2 * len(picture.labels) if self._has_shapes else None
-            prediction = predictor.predict_shapes(pixels, scorer.lowest_score, most=most)
+            prediction = predictor.predict_shapes(pixels, lowest, most=most)
             scorer.add(picture.labels, prediction)
             if done in self._shown:
                 shown.append((prediction, (pixels.shape[1], pixels.shape[0])))
