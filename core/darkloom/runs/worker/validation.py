@@ -26,7 +26,7 @@ from darkloom.vision.shapes import ShapeKind
 PREVIEWS = 6
 PREVIEW_SIDE_PX = 480
 SPARE_SHAPES, LOWEST_SHAPE_SCORE = 20, 0.02
-"""Outlines take time, so no more are made than this and two for each label, and none in vain."""
+"""Outlines take time, so only this many and two for each label are made, from this score up."""
 
 FEWEST_VIEWS, MOST_VIEWS = 24, 200
 TRAINED_PER_VIEW, PROBED_PER_VIEW = 40, 3
