@@ -31,6 +31,17 @@ class ViewCandidates(NamedTuple):
     """Of the masks, as a map that covers the network's input."""
 
 
+def decode_view(
+    heads: Sequence[Head], letterbox: Letterbox, batches: Sequence[Array], threshold: float
+) -> ViewCandidates:
+    """`batches` of one: the heads' outputs, then any map for each head, then any prototypes."""
+    results, n = [batch[0] for batch in batches], len(heads)
+    outputs, maps, prototypes = results[:n], results[n : 2 * n], results[2 * n :]
+    found = decode(heads, outputs, threshold)
+    vectors = embeddings(heads, outputs, maps, threshold) if maps else found.boxes[:, :0]
+    return ViewCandidates(letterbox, found, vectors.astype(np.float32), *prototypes)
+
+
 class CandidateFinder:
     """Prepares the input and reads the heads on the host."""
 
@@ -49,20 +60,12 @@ class CandidateFinder:
         for view in views:
             letterbox, (left, top, right, bottom) = self._letterbox(view), view
             x = letterbox.to_input(picture[top:bottom, left:right], self._net.channels)
-            yield self._decoded(letterbox, self._network.infer(x, self._layers), threshold)
+            outputs = self._network.infer(x, self._layers)
+            yield decode_view(self._heads, letterbox, outputs, threshold)
 
     def _letterbox(self, view: View) -> Letterbox:
         left, top, right, bottom = view
         return Letterbox((right - left, bottom - top), self._size, self._net.letter_box)
-
-    def _decoded(
-        self, letterbox: Letterbox, batches: Sequence[Array], threshold: float
-    ) -> ViewCandidates:
-        results, n = [batch[0] for batch in batches], len(self._heads)
-        outputs, maps, prototypes = results[:n], results[n : 2 * n], results[2 * n :]
-        found = decode(self._heads, outputs, threshold)
-        vectors = embeddings(self._heads, outputs, maps, threshold) if maps else found.boxes[:, :0]
-        return ViewCandidates(letterbox, found, vectors.astype(np.float32), *prototypes)
 
 
 class GpuCandidateFinder(CandidateFinder):
@@ -94,7 +97,8 @@ class GpuCandidateFinder(CandidateFinder):
             self._device.run(Call(fit_picture, {**source, "y": plan.feed_array("input")}))
             plan.run()
             if not self._shortlists:
-                return self._decoded(letterbox, [plan.output(it) for it in self._layers], threshold)
+                outputs = [plan.output(it) for it in self._layers]
+                return decode_view(self._heads, letterbox, outputs, threshold)
             found = joined([it.scored(threshold) for it in self._choose(plan, threshold)])
         return ViewCandidates(letterbox, found, found.boxes[:, :0])
 

@@ -4,6 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from darkloom.errors import DarkloomError
 from darkloom.project.outlines import has_outlines_to_learn, usual_shape_kind
 from darkloom.project.project import Project
@@ -43,6 +45,10 @@ def choose_task(project: Project, settings: Settings) -> TaskChoice:
     usual = usual_shape_kind(project)
     task = next(it for it in offered if it.shape_kind == usual)
     return TaskChoice(task, offered, f"Most of your labels are {agreeing(2, usual)}.")
+
+
+def with_chosen_task(project: Project, settings: Settings) -> Settings:
+    return replace(settings, task=choose_task(project, settings).task.name)
 
 
 def _earlier_task(project: Project, settings: Settings) -> list[tuple[Task, str]]:

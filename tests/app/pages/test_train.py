@@ -24,19 +24,8 @@ from darkloom_app.pages.train import planner
 from darkloom_app.pages.train.status import TrainingPill
 from darkloom_app.worker_process import probe_in_worker, start_worker
 from support.blocks import blocks_dataset
-from support.runs import tiny_cfg
 from support.shapes import Kind, shapes_dataset
 from support.user import WORKER_PATIENCE_MS
-
-
-@pytest.fixture
-def started(monkeypatch, tmp_path):
-    """The runs that the page starts, which get no worker. Their network is tiny."""
-    runs, cfg = [], tiny_cfg(tmp_path)
-    monkeypatch.setattr(zoo, "template_cfg", lambda _: cfg)
-    monkeypatch.setattr(train_page, "start_worker", runs.append)
-    monkeypatch.setattr(train_page, "probe_in_worker", lambda *_: 7.0)
-    return runs
 
 
 @pytest.fixture

@@ -2,24 +2,12 @@
 
 import pytest
 
-from darkloom.models import zoo
 from darkloom.project.training import new_run
 from darkloom.runs.events import EventWriter, Preview, PreviewRow
 from darkloom.runs.request import Settings
-from darkloom_app.pages.train import page as train_page
 from support.runs import tiny_cfg
 from support.scoring import scored_run
 from support.wedges import labelled_wedges
-
-
-@pytest.fixture
-def started(monkeypatch, tmp_path):
-    """The runs that the page starts, which get no worker. Their network is tiny."""
-    runs, cfg = [], tiny_cfg(tmp_path)
-    monkeypatch.setattr(zoo, "template_cfg", lambda _: cfg)
-    monkeypatch.setattr(train_page, "start_worker", runs.append)
-    monkeypatch.setattr(train_page, "probe_in_worker", lambda *_: 7.0)
-    return runs
 
 
 @pytest.fixture

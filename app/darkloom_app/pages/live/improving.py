@@ -4,7 +4,6 @@ import threading
 from collections.abc import Sequence
 from functools import partial
 
-from msgspec.structs import replace
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
@@ -15,7 +14,7 @@ from darkloom.models.zoo import SCRATCH, DownloadError
 from darkloom.progress import OnProgress
 from darkloom.project.captures import FEWEST_OF_A_CLASS
 from darkloom.project.records import ClassInfo
-from darkloom.project.task_choice import choose_task
+from darkloom.project.task_choice import with_chosen_task
 from darkloom.project.training import new_run
 from darkloom.runs.folder import Run
 from darkloom.runs.monitor import RunState
@@ -145,7 +144,7 @@ class Improver(QWidget):
         def start(on_progress: OnProgress) -> tuple[Run, bool]:
             device = Preferences.load().device
             settings = Settings(minutes=minutes, model=model, improve=improve, device=device)
-            settings = replace(settings, task=choose_task(project, settings).task.name)
+            settings = with_chosen_task(project, settings)
             start_worker(run := new_run(project, settings, on_progress, self._probe))
             return run, not (model or run.request().pretrained)
 

@@ -11,7 +11,7 @@ from darkloom.datasets.records import LabelKind, Split
 from darkloom.datasets.splits import TooFewLabels
 from darkloom.models.zoo import SCRATCH, DownloadError
 from darkloom.progress import OnProgress
-from darkloom.project.task_choice import choose_task
+from darkloom.project.task_choice import with_chosen_task
 from darkloom.project.training import new_run
 from darkloom.runs.bundle import PACKED, UNSEEN_GPU_SPEED
 from darkloom.runs.creation import Probe
@@ -144,7 +144,7 @@ class TrainPage(Page):
         promise: Promise | None = None,
     ) -> Run:
         project = self._document.project
-        settings = replace(settings, task=choose_task(project, settings).task.name)
+        settings = with_chosen_task(project, settings)
         return new_run(project, settings, on_progress, probe, promise)
 
     def _prepare(self, settings: Settings) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from darkloom.inference.candidates import ViewCandidates
-from darkloom.inference.decoding import Letterbox, decode, embeddings
+from darkloom.inference.candidates import ViewCandidates, decode_view
+from darkloom.inference.decoding import Letterbox
 from darkloom.inference.prediction import Prediction
 from darkloom.inference.predictor import EnginePredictor
 from darkloom.progress import OnProgress, reported
@@ -88,13 +88,10 @@ class BoxCheck:
         net, size = architecture.net, (picture.shape[1], picture.shape[0])
         letterbox = Letterbox(size, (net.width, net.height), net.letter_box)
         heads = [head.head(net.width, net.height) for head in architecture.heads.values()]
-        x, n = letterbox.to_input(picture, net.channels), len(heads)
-        maps = [batch[0] for batch in network.infer(x, architecture.final_layers)]
+        maps = network.infer(letterbox.to_input(picture, net.channels), architecture.final_layers)
         if not all(np.isfinite(output).all() for output in maps):
             raise damaged_weights()
-        found, fields = decode(heads, maps[:n], -np.inf), maps[n : 2 * n]
-        vectors = embeddings(heads, maps[:n], fields, -np.inf) if fields else found.boxes[:, :0]
-        return ViewCandidates(letterbox, found, vectors, *maps[2 * n :])
+        return decode_view(heads, letterbox, maps, -np.inf)
 
     def _count_proposed(self, ours: Prediction, picture: Pixels) -> int:
         threshold = self._detector.manifest.threshold - SCORE_TOLERANCE

@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import shapely
-
 from darkloom.inference.prediction import Prediction
 from darkloom.inference.shape_detector import ShapeDetector
 from darkloom.tasks.detect.export import DetectorExporter
 from darkloom.tasks.detect.export_check import BoxCheck
-from darkloom.vision.shapes import Polygon, intersections
+from darkloom.vision.shapes import Polygon, shape_iou
 
 LEAST_IOU = 0.95
 """Rounding can decide whether a speck is kept, or which vertices a smoothed outline keeps."""
@@ -20,8 +18,7 @@ class ShapeCheck(BoxCheck):
         outline, other = ours.outline[0], Polygon.from_parts([[theirs.get("outline") or ()]])
         if outline is None or other is None:
             return outline is other and super().has_same_shape(ours, theirs, side)
-        shared = shapely.area(intersections(outline.geometry, other.geometry))
-        return bool(shared >= LEAST_IOU * (outline.area + other.area - shared))
+        return shape_iou(outline, other) >= LEAST_IOU
 
     def details(self) -> str:
         return f"{super().details()} Shapes count as the same from an IoU of {LEAST_IOU}."
