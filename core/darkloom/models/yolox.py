@@ -34,7 +34,9 @@ def yolox_cfg(name: str, side: int) -> str:
     levels = layers.neck(*layers.backbone())
     for level, source in enumerate(levels):
         layers.head(source, level)
-    return "\n".join([f"[net]\nwidth={side}\nheight={side}\nchannels=3\n", *layers.sections])
+    # It learnt from letterboxed pictures, and misses people in a stretched 16:9 frame.
+    net = f"[net]\nwidth={side}\nheight={side}\nchannels=3\nletter_box=1\n"
+    return "\n".join([net, *layers.sections])
 
 
 @dataclass

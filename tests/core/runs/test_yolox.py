@@ -21,6 +21,7 @@ from darkloom.runs.worker import work
 from darkloom.training.box_objective import BoxObjective
 from darkloom.training.calibration import calibrate, folded_norms
 from darkloom.training.recipe import RecipeTrainer
+from darkloom.vision.video import Capture
 from support.runs import TINY_CFG
 from support.yolox import SIDE, yolox_onnx
 
@@ -68,6 +69,14 @@ def test_real_exports_find_the_dog_here_and_in_opencv(folder, real_data, export)
     x, y, w, h = rows[rows[:, 5 + 16].argmax(), :4] * 416
     best = next(it for it in found if it.label == "dog")
     assert best.xyxy == pytest.approx((x - w / 2, y - h / 2, x + w / 2, y + h / 2), abs=0.5)
+
+
+def test_the_pretrained_model_sees_a_wide_frame_letterboxed_as_it_learnt(folder, real_data):
+    (folder / "yolox_nano.onnx").symlink_to(real_data / "models/yolox-nano/yolox_nano.onnx")
+    with Capture(real_data / "video/one-by-one-person-detection.mp4") as video:
+        video.seek(100)
+        best = Detector.load("yolox-nano").detect(video.read().pixels)[0]
+    assert best.label == "person" and best.score > 0.8  # Stretched, she is an umbrella.
 
 
 @pytest.mark.parametrize(
