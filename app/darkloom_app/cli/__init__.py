@@ -28,6 +28,7 @@ from darkloom_app.cli import (
     self_test,
     summary,
     train,
+    watch,
     worker,
 )
 from darkloom_app.cli.console import OUR_FAULT, USER_ERROR, tell
@@ -80,6 +81,7 @@ app.command("train")(train.command)
 app.command("resume")(resume.command)
 app.command("evaluate")(evaluate.command)
 app.command("detect")(detect.command)
+app.command("watch")(watch.command)
 app.command("summary")(summary.command)
 app.command("deploy")(deploy.command)
 app.command("doctor")(doctor.command)

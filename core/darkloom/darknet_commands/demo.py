@@ -27,7 +27,7 @@ from darkloom.errors import FileError
 from darkloom.files import write_bytes
 from darkloom.inference.detector import NMS_LIMIT
 from darkloom.inference.drawing import marks_of
-from darkloom.live.tracking import EmbeddingTracker, TrackOptions
+from darkloom.live.embedding_tracking import EmbeddingTracker, TrackOptions
 from darkloom.vision.drawing import Mark, draw_marks
 from darkloom.vision.feeds import frames_of
 from darkloom.vision.pictures import Pixels, encode_picture

@@ -1,1 +1,1 @@
-"""From the frames of a video to tracks, counts and recordings."""
+"""From the frames of a video to tracks, counts, verdicts and recordings."""

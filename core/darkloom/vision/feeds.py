@@ -318,7 +318,7 @@ class _StillPicture:
 
     def check(self, frame: Frame, name: str) -> None:
         first = self._first
-        if not (first and _are_equal(first, frame)):
+        if not (first and are_equal(first, frame)):
             self._first, self._was_doubted = frame, False
         elif self._was_doubted or frame.captured_at - first.captured_at < STALL_PATIENCE_S:
             time.sleep(0.5 / USUAL_FPS)  # Such reads return at once.
@@ -327,5 +327,5 @@ class _StillPicture:
             raise DarkloomError(f"{name} is disconnected: its picture is frozen.")
 
 
-def _are_equal(a: Frame, b: Frame) -> bool:
+def are_equal(a: Frame, b: Frame) -> bool:
     return np.array_equal(a.pixels[::64], b.pixels[::64]) and np.array_equal(a.pixels, b.pixels)

@@ -17,6 +17,7 @@ import numpy as np
 from cv2_enumerate_cameras import enumerate_cameras
 from numpy.typing import NDArray
 
+from darkloom.addresses import Address
 from darkloom.errors import DarkloomError, FileError
 from darkloom.files import file_errors
 from darkloom.vision.headers import MAX_MEGAPIXELS
@@ -62,14 +63,8 @@ class Stream:
 
     @classmethod
     def at(cls, address: str) -> Self:
-        scheme, _, rest = address.strip().partition("://")
-        scheme, authority = scheme.lower(), re.split("[/?#]", rest)[0]
-        if scheme not in STREAM_SCHEMES or not authority or not rest.isprintable():
-            raise DarkloomError("A stream’s address starts with rtsp://, http:// or https://.")
-        host = authority.rpartition("@")[2]
-        # With an @ further on, what looks like the host may be the start of a password.
-        is_sure = "@" not in rest[len(authority) :] and re.fullmatch(r"[\w.:\[\]-]+", host)
-        return cls(f"{scheme}://{rest}", f"{scheme}://{host if is_sure else '…'}")
+        parts = Address.parse(address, STREAM_SCHEMES)
+        return cls(parts.whole, parts.name)
 
 
 Source: TypeAlias = Camera | Stream | Path
@@ -87,6 +82,10 @@ class Frame:
     """On the clock of `time.monotonic`."""
     take: int = 0
     """Changes where a frame does not follow on from the last, as after a seek."""
+
+    @property
+    def size(self) -> Size:
+        return self.pixels.shape[1], self.pixels.shape[0]
 
 
 class Details(NamedTuple):

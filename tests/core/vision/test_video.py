@@ -190,7 +190,7 @@ def test_a_streams_name_has_no_password(address, name):
     "address", ["admin:secret@cam.invalid", "ftp://a:secret@b.invalid", "rtsp://"]
 )
 def test_what_is_no_streams_address_is_refused_without_quoting_it(address):
-    with pytest.raises(DarkloomError, match="starts with rtsp://") as refusal:
+    with pytest.raises(DarkloomError, match="must start with rtsp://") as refusal:
         Stream.at(address)
     assert "secret" not in str(refusal.value)
 

@@ -3,14 +3,13 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
-from itertools import count
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSlider, QWidget
 
 from darkloom.inference.prediction import Prediction
-from darkloom.live.counting import CountingRegion
 from darkloom.live.frame_results import LOWEST_THRESHOLD, FrameResult, LiveSettings
+from darkloom.live.regions import Region, new_region
 from darkloom.vision.drawing import Point
 from darkloom_app.pages.live.view import Tool, VideoView
 from darkloom_app.widgets.controls import Button, Choice, Text, Tick
@@ -122,9 +121,9 @@ class CountPanel(QWidget):
     changed = Signal()
     restart_wanted = Signal()
 
-    def __init__(self, view: VideoView, log: Tick) -> None:
+    def __init__(self, view: VideoView) -> None:
         super().__init__()
-        self.regions: tuple[CountingRegion, ...] = ()
+        self.regions: tuple[Region, ...] = ()
         self._view = view
         self.ids = Tick("Show ids", self.changed.emit)
         self._tools: dict[Tool, Button] = {
@@ -139,12 +138,12 @@ class CountPanel(QWidget):
         self._links = panel(row(reset, remove, gap=4))
         # What comes and goes is at the top, so that no button moves under the pointer.
         title = row(section("Count"), STRETCH, self._links)
-        ticks, tools = row(self.ids, STRETCH, log), row(*self._tools.values())
+        ticks, tools = row(self.ids, STRETCH), row(*self._tools.values())
         self.setLayout(column(title, self._hint, tools, ticks, gap=6))
         view.sketched.connect(self._add)
         self.use(())
 
-    def use(self, regions: tuple[CountingRegion, ...]) -> None:
+    def use(self, regions: tuple[Region, ...]) -> None:
         self.regions = regions
         self._links.setVisible(bool(regions))
         self.disarm()
@@ -164,7 +163,5 @@ class CountPanel(QWidget):
         if not corners:
             self.disarm()
             return
-        kind, taken = "Line" if len(corners) == 2 else "Zone", {it.name for it in self.regions}
-        name = next(name for n in count(1) if (name := f"{kind} {n}") not in taken)
         self.ids.setChecked(True)
-        self.use((*self.regions, CountingRegion(name, tuple((x, y) for x, y in corners))))
+        self.use((*self.regions, new_region(corners, self.regions)))

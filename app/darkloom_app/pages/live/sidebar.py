@@ -36,7 +36,7 @@ class Sidebar(QWidget):
     def settings(self) -> LiveSettings:
         objects, counts, mirror = self.objects, self._counts, self._mirror.isChecked()
         return LiveSettings(
-            objects.threshold, objects.hidden, mirror, counts.ids.isChecked(), counts.regions
+            objects.threshold, (), objects.hidden, mirror, counts.ids.isChecked(), counts.regions
         )
 
     def show_state(self, result: FrameResult | None, status: str, *, has_boxes: bool) -> None:

@@ -9,13 +9,12 @@ from PySide6.QtCore import QObject
 
 from darkloom.errors import DarkloomError
 from darkloom.files import make_folder, write_bytes
-from darkloom.live.count_log import CountLog
 from darkloom.live.frame_results import FrameResult, LiveSettings
 from darkloom.live.recording import Recording
 from darkloom.vision.feeds import Feed, FileFeed
 from darkloom.vision.pictures import encode_picture
 from darkloom_app.background import BackgroundTask, post
-from darkloom_app.widgets.controls import Button, Tick
+from darkloom_app.widgets.controls import Button
 from darkloom_app.widgets.messages import Toasts, offer_to_show
 
 
@@ -29,12 +28,10 @@ class Sinks(QObject):
         self._source_name = ""
         self._feed: Feed | None = None
         self._recording: Recording | None = None
-        self._log: CountLog | None = None
         self._named: set[Path] = set()
         tip = "Save the picture as it is shown, with the model’s answer."
         self.snapshot = Button("Snapshot", self._take_snapshot, icon="image", tip=tip)
         self.record = Button("", self._toggle_recording, tip="Save a video of what is shown.")
-        self.log = Tick("Log to CSV", self._toggle_log)
         self._show_recording()
 
     def follow(self, source_name: str, feed: Feed) -> None:
@@ -49,14 +46,7 @@ class Sinks(QObject):
 
     def write(self, result: FrameResult, settings: LiveSettings) -> None:
         """For the frame thread, which calls it with every result."""
-        recording, log = self._recording, self._log
-        try:
-            if log:
-                log.add(result.crossings, self._source_name, result.frame)
-        except DarkloomError as error:
-            self._log = None
-            post(self, partial(self.log.setChecked, False))
-            post(self, partial(self._toasts.warn, error))
+        recording = self._recording
         try:
             if recording:
                 recording.take(result, settings)
@@ -103,18 +93,6 @@ class Sinks(QObject):
     def _show_recording(self) -> None:
         words = ("End recording", "record-fill", "bad") if self._recording else ("Record", "record")
         self.record.relabel(*words)
-
-    def _toggle_log(self) -> None:
-        log, self._log = self._log, None
-        if log:
-            self._tell("Saved", log.path)
-        elif path := self._new_file("counts", ".csv"):
-            try:
-                self._log = CountLog(path)
-                self._tell("Each count now adds a row to", path)
-            except DarkloomError as error:
-                self._toasts.warn(error)
-        self.log.setChecked(self._log is not None)
 
     def _new_file(self, kind: str, suffix: str) -> Path | None:
         stem = f"{kind} {datetime.now():%Y-%m-%d %H.%M.%S}"

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QBrush, QColor, QFont, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF
 
-from darkloom.live.frame_results import LiveSettings, Outline
+from darkloom.live.frame_results import LiveSettings, RegionMark
 from darkloom.vision.drawing import MASK_OPACITY, Point
 from darkloom.vision.shapes import Polygon
 from darkloom.vision.video import Frame
@@ -37,7 +37,7 @@ class VideoView(PictureView):
 
     def __init__(self) -> None:
         super().__init__("Video")
-        self.outlines: list[Outline] = []
+        self.outlines: list[RegionMark] = []
         self.banner: Banner | None = None
         self._frame: Frame | None = None
         self._is_painted = self._is_mirrored = self._is_dragging = False
@@ -50,7 +50,7 @@ class VideoView(PictureView):
         result = scene.result
         if result.frame is not self._frame:
             self._frame, self._is_painted = result.frame, False
-        self._is_mirrored, self.outlines = settings.mirror, result.outlines(settings)
+        self._is_mirrored, self.outlines = settings.mirror, result.region_marks(settings)
         self.show_picture(scene.picture)
         marks = enumerate(result.marks(settings))
         self.show_shapes(
@@ -109,10 +109,10 @@ class VideoView(PictureView):
         # The tint sets a mask off well enough, and wide lines would cost a tenth of the frame rate.
         paint_shapes(painter, self.shapes, self.to_screen, thin=bool(masks))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        for corners, arrow, caption in self.outlines:
+        for _, corners, arrow, captions in self.outlines:
             self._paint_polygon(painter, [QPointF(*corner) for corner in corners], WASH)
             self._paint_polygon(painter, [QPointF(*corner) for corner in arrow], INK)
-            self._paint_caption(painter, caption, min(corners, key=sum))
+            self._paint_caption(painter, " · ".join(captions), min(corners, key=sum))
         if self._corners:
             self._paint_polygon(painter, self._sketch(), WASH)
         if self.banner and self.picture:

@@ -148,7 +148,7 @@ class Viewer(Page):
     def _lay_out(self, middle: Sequence[QWidget], foot: Sequence[QWidget]) -> None:
         self._message, self._top_classes = EmptyState(), TopClassesStrip()
         self._stage = stage = stack(self._message, self.view)
-        self._counts = CountPanel(self.view, self._sinks.log)
+        self._counts = CountPanel(self.view)
         self._sidebar = Sidebar(self.sources, self.models, self._counts, middle, foot)
         self.objects = self._sidebar.objects
         main = column(stage, self._top_classes, self._player.transport, gap=0, grow=stage)

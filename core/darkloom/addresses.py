@@ -1,0 +1,45 @@
+"""Taking a network address apart, so that no password in it is shown or stored."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from darkloom.errors import DarkloomError
+from darkloom.wording import listed
+
+
+@dataclass(frozen=True)
+class Address:
+    """All as typed, with any percent escapes."""
+
+    scheme: str
+    login: str = field(repr=False)
+    """What stands before the @, if there is one."""
+    host: str = field(repr=False)
+    """With any port."""
+    rest: str = field(repr=False)
+
+    @classmethod
+    def parse(cls, text: str, schemes: Sequence[str]) -> Self:
+        scheme, _, after = text.strip().partition("://")
+        authority = re.split("[/?#]", after)[0]
+        if scheme.lower() not in schemes or not authority or not after.isprintable():
+            starts = listed([f"{it}://" for it in schemes], "or")
+            raise DarkloomError(f"The address must start with {starts}.")
+        login, _, host = authority.rpartition("@")
+        return cls(scheme.lower(), login, host, after[len(authority) :])
+
+    @property
+    def whole(self) -> str:
+        return f"{self.scheme}://{self.login}{'@' if self.login else ''}{self.host}{self.rest}"
+
+    @property
+    def is_clear(self) -> bool:
+        """With an @ further on, what looks like the host may be the start of a password."""
+        return "@" not in self.rest and bool(re.fullmatch(r"[\w.:\[\]-]+", self.host))
+
+    @property
+    def name(self) -> str:
+        """All that may be shown: a password can be anywhere after the scheme."""
+        return f"{self.scheme}://{self.host if self.is_clear else '…'}"

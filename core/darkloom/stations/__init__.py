@@ -1,0 +1,1 @@
+"""A saved source, model, regions and rules, and what happens when they see something."""

@@ -1,0 +1,64 @@
+"""Events as CSV and as JSON lines. Each reaches the file as it happens, so a crash loses none."""
+
+import json
+from pathlib import Path
+
+import msgspec
+
+from darkloom.datasets.formats.tables import format_rows, shield
+from darkloom.files import append_line, file_errors
+from darkloom.stations.events import Event
+from darkloom.stations.outputs.storage import EventStore
+
+HEADINGS = (
+    *("time", "source", "frame", "seconds", "region", "direction", "class", "id", "total_in"),
+    *("total_out", "area", "angle", "outline", "class_in", "class_out", "dwell_s", "kind", "rule"),
+    *("reason", "snapshot", "clip"),
+)
+
+
+class EventLog:
+    """Goes on in a new file at `part_bytes`, so that the disk limit can take the oldest."""
+
+    def __init__(self, store: EventStore, suffix: str, part_bytes: int) -> None:
+        self._store, self._suffix, self._part_bytes = store, suffix, part_bytes
+        self._path: Path | None = None
+        self._parts = self._bytes = 0
+
+    def add(self, event: Event) -> None:
+        is_csv = self._suffix == ".csv"
+        line = _as_row(event).encode() if is_csv else msgspec.json.encode(event)
+        if self._path is None:
+            self._parts += 1
+            number = f" {self._parts}" if self._parts > 1 else ""
+            self._path = self._store.path(f"events{number}{self._suffix}")
+        with file_errors(self._path, "written"):
+            if is_csv and not (self._bytes and self._path.exists()):
+                # The mark tells Excel that the names are in UTF-8.
+                line = f"\ufeff{format_rows([HEADINGS])}\n".encode() + line
+            append_line(self._path, line, sync=False)
+        self._bytes += len(line) + 1
+        if self._bytes >= self._part_bytes:
+            self._end_part()
+
+    def end_pass(self) -> None:
+        self._end_part()
+        self._parts = 0
+
+    def _end_part(self) -> None:
+        if self._path:
+            self._store.keep(self._path)
+        self._path, self._bytes = None, 0
+
+
+def _as_row(event: Event) -> str:
+    cells = {
+        k: shield(it) if type(it) is str else it for k, it in msgspec.to_builtins(event).items()
+    }
+    cells |= {
+        "seconds": "" if event.seconds is None else f"{event.seconds:.3f}",
+        "direction": event.kind if event.kind in ("in", "out") else "",
+        "id": event.track or "",
+        "outline": json.dumps(event.outline) if event.outline else "",
+    }
+    return format_rows([[cells.get(heading, "") for heading in HEADINGS]])

@@ -1,0 +1,86 @@
+"""A station's folder of events, which is kept within its disk limit."""
+
+import itertools
+import re
+import threading
+from collections import deque
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from darkloom.files import file_errors, make_folder
+
+BLOCK_BYTES = 4096
+"""What even the smallest file takes."""
+
+_PASS = re.compile(r"\d{4}-\d\d-\d\d \d\d\.\d\d\.\d\d( \(\d+\))?")
+_OURS = re.compile(r"events( \d+)?\.(csv|jsonl)|report\.html|\d{6,} [a-z]+\.(jpg|mp4)")
+
+
+class EventStore:
+    """Each pass has a folder. The oldest files go first, and only ones that we named."""
+
+    def __init__(self, folder: Path, limit_bytes: int) -> None:
+        self.folder, self._limit_bytes = folder, limit_bytes
+        self.pass_folder: Path | None = None
+        """None until something is stored."""
+        self.deleted = 0
+        self._lock, self._numbers = threading.Lock(), itertools.count(1)
+        self._files = deque(_stored_files(folder))
+        self._bytes = sum(size for _, size in self._files)
+
+    def begin_pass(self) -> None:
+        self.pass_folder, self._numbers = None, itertools.count(1)
+
+    def path(self, name: str) -> Path:
+        """For a file of this pass."""
+        self.pass_folder = self.pass_folder or _new_pass_folder(make_folder(self.folder))
+        return make_folder(self.pass_folder) / name
+
+    def numbered_path(self, kind: str, suffix: str) -> Path:
+        return self.path(f"{next(self._numbers):06} {kind}{suffix}")
+
+    def name_of(self, path: Path) -> str:
+        return path.relative_to(self.folder).as_posix()
+
+    def keep(self, path: Path) -> None:
+        """Count a finished file, and make room for it."""
+        with self._lock, suppress(OSError):
+            self._files.append((str(path), size := on_disk(path.stat().st_size)))
+            self._bytes += size
+            while self._bytes > self._limit_bytes:
+                oldest, size = self._files.popleft()
+                self._bytes, self.deleted = self._bytes - size, self.deleted + 1
+                self._delete(Path(oldest))
+
+    def _delete(self, path: Path) -> None:
+        with suppress(OSError):
+            path.unlink()
+            if path.parent != self.pass_folder:
+                path.parent.rmdir()  # Only if it is empty.
+
+
+def on_disk(size: int) -> int:
+    return max(-(-size // BLOCK_BYTES), 1) * BLOCK_BYTES
+
+
+def _new_pass_folder(parent: Path) -> Path:
+    stem, copy = f"{datetime.now():%Y-%m-%d %H.%M.%S}", 1
+    while True:
+        folder = parent / (f"{stem} ({copy})" if copy > 1 else stem)
+        with file_errors(folder, "made"), suppress(FileExistsError):
+            folder.mkdir()
+            return folder
+        copy += 1
+
+
+def _stored_files(folder: Path) -> list[tuple[str, int]]:
+    """Oldest first."""
+    found = []
+    for each in folder.glob("*"):
+        if _PASS.fullmatch(each.name) and not each.is_symlink():
+            for path in (it for it in each.glob("*") if _OURS.fullmatch(it.name)):
+                with suppress(OSError):
+                    status = path.lstat()
+                    found.append((status.st_mtime_ns, str(path), on_disk(status.st_size)))
+    return [(path, size) for _, path, size in sorted(found)]

@@ -1,0 +1,130 @@
+"""A station's settings, as its file has them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Literal, Self, TypeAlias, get_args
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from darkloom.datasets.file_names import folded
+from darkloom.live.frame_results import LiveSettings
+from darkloom.live.regions import MOST_REGIONS, Fraction, Record, Region
+from darkloom.live.rules import MOST_RULES, Rule
+from darkloom.stations.remotes import Remote
+from darkloom.vision.video import STREAM_SCHEMES
+
+Kind: TypeAlias = Literal["in", "out", "pass", "fail", "lost", "back", "stop"]
+"""Of an event."""
+KINDS: tuple[Kind, ...] = get_args(Kind)
+WEBHOOK_SCHEMES, MQTT_SCHEMES = ("http", "https"), ("mqtt", "mqtts")
+LONGEST_CLIP_SIDE_S = 60
+LEAST_DISK_MB = 10
+
+_Side: TypeAlias = Annotated[int, Meta(gt=0, le=100_000)]
+_ClipSeconds: TypeAlias = Annotated[float, Meta(ge=0, le=LONGEST_CLIP_SIDE_S)]
+
+
+class Webhook(Remote, frozen=True):
+    on: tuple[Kind, ...] = KINDS
+
+    def __post_init__(self) -> None:
+        self.check(WEBHOOK_SCHEMES)
+
+
+class Mqtt(Remote, frozen=True):
+    topic: str = ""
+    """By default, `darkloom/` and the station's name."""
+    on: tuple[Kind, ...] = KINDS
+
+    def __post_init__(self) -> None:
+        self.check(MQTT_SCHEMES)
+        if set(self.topic) & set("+#") or not self.topic.isprintable() or len(self.topic) > 1000:
+            raise ValueError("A topic is one line of up to 1,000 characters, without + or #")
+
+
+class OutputOptions(Record, frozen=True):
+    """Each tuple has the kinds of event that call for that output."""
+
+    sound: tuple[Kind, ...] = ()
+    snapshot: tuple[Kind, ...] = ()
+    clip: tuple[Kind, ...] = ()
+    clip_before_s: _ClipSeconds = 5
+    clip_after_s: _ClipSeconds = 2
+    csv: bool = False
+    json_lines: bool = False
+    disk_limit_mb: Annotated[int, Meta(ge=LEAST_DISK_MB)] = 1000
+    collect: tuple[Literal["doubtful", "failed"], ...] = ()
+    """The frames that go to the project, to be labelled."""
+    collect_most: Annotated[int, Meta(ge=1, le=100_000)] = 100
+    """From one start to the next."""
+    webhook: Webhook | None = None
+    mqtt: Mqtt | None = None
+
+    def for_trial(self) -> "OutputOptions":
+        """Nothing that anyone hears of, and nothing for the project."""
+        return replace(self, sound=(), collect=(), webhook=None, mqtt=None)
+
+
+class Station(Record, frozen=True):
+    """Paths are from the folder of its file."""
+
+    source: str = ""
+    """`camera:N`, a path, or a stream's address."""
+    password_variable: str = ""
+    camera_name: str = ""
+    """It counts for more than the number, which changes as cameras are plugged in."""
+    camera_size: tuple[_Side, _Side] | None = None
+    model: str = ""
+    weights: str = ""
+    names: str = ""
+    threshold: Fraction | None = None
+    """By default, the model's own."""
+    classes: tuple[str, ...] = ()
+    hidden: tuple[str, ...] = ()
+    mirror: bool = False
+    show_ids: bool = False
+    regions: tuple[Region, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    outputs: OutputOptions = OutputOptions()
+
+    def __post_init__(self) -> None:
+        if self.stream:
+            self.stream.check(STREAM_SCHEMES)
+        if re.search(r"[\x00-\x1f]", self.source + self.model + self.weights + self.names):
+            raise ValueError("A path has a control character. Write one with \\ in single quotes")
+        _check_list("region", [it.name for it in self.regions], MOST_REGIONS)
+        _check_list("rule", [it.name for it in self.rules], MOST_RULES)
+
+    @property
+    def stream(self) -> Remote | None:
+        return Remote(self.source, self.password_variable) if "://" in self.source else None
+
+    def settings(self, models_threshold: float) -> LiveSettings:
+        return LiveSettings(
+            threshold=models_threshold if self.threshold is None else self.threshold,
+            classes=self.classes,
+            hidden=frozenset(self.hidden),
+            mirror=self.mirror,
+            show_ids=self.show_ids,
+            regions=self.regions,
+            rules=self.rules,
+        )
+
+    def with_regions(self, regions: Iterable[Region]) -> Self:
+        """Rules follow a region that has been renamed, which is known by its corners."""
+        regions = tuple(regions)
+        before, after = ({folded(it.name) for it in some} for some in (self.regions, regions))
+        new = {it.corners: it.name for it in regions if folded(it.name) not in before}
+        gone = (it for it in self.regions if folded(it.name) not in after and it.corners in new)
+        renamed = {folded(it.name): new[it.corners] for it in gone}
+        rules = (replace(it, region=renamed.get(folded(it.region), it.region)) for it in self.rules)
+        return replace(self, regions=regions, rules=tuple(rules))
+
+
+def _check_list(noun: str, names: Sequence[str], most: int) -> None:
+    if len(names) > most:
+        raise ValueError(f"A station has at most {most} {noun}s")
+    keys = [folded(name) for name in names]
+    if twin := next((name for n, name in enumerate(names) if keys[n] in keys[:n]), None):
+        raise ValueError(f"More than one {noun} is named “{twin}”")

@@ -1,0 +1,153 @@
+"""A station at work: frames go through its pipeline, and what comes of them to its outputs."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from darkloom.live.frame_results import FrameResult
+from darkloom.live.pipeline import Pipeline, classes_of
+from darkloom.live.verdicts import RuleState, Verdict
+from darkloom.stations.events import EventMaker, Shown, StationState
+from darkloom.stations.outputs.dispatch import Outputs
+from darkloom.stations.signal_check import SignalCheck
+from darkloom.stations.station import Kind
+from darkloom.vision.video import Frame
+
+WATCHDOG_INTERVAL_S = 0.1
+STALLED, NOT_YET = "No new picture has come", "No picture has come yet"
+
+
+class Watcher:
+    """One thread gives it frames. For a live source, a watchdog withdraws a verdict that is stale.
+
+    `on_stall` is called on the watchdog's thread, with the last result less its verdict.
+    """
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        maker: EventMaker,
+        *,
+        is_live: bool,
+        on_stall: Callable[[FrameResult], object] = lambda _: None,
+    ) -> None:
+        self.pipeline, self.maker, self.is_live = pipeline, maker, is_live
+        self.last: FrameResult | None = None
+        self.fault = ""
+        """Why a live source cannot be trusted now."""
+        self.outputs: Outputs | None = None
+        self._held: list[Shown] | None = None
+        self._on_stall, self._signal, self._stalls = on_stall, SignalCheck(), 0
+        self._lock, self._changing = threading.Lock(), threading.Lock()
+        self._closed = threading.Event()
+        self._listed: tuple[object, Sequence[str]] = None, ()
+        if is_live:
+            threading.Thread(target=self._guard, name="darkloom watchdog", daemon=True).start()
+
+    def use_outputs(self, open_outputs: Callable[[], Outputs | None]) -> None:
+        """Closes those in use first, which may take seconds. Frames go on, and no event is lost."""
+        with self._changing:
+            with self._lock:
+                old, new, self.outputs, self._held = self.outputs, None, None, []
+            try:
+                if old:
+                    old.close()
+                new = None if self._closed.is_set() else open_outputs()
+            finally:
+                with self._lock:
+                    self.outputs, held, self._held = new, self._held, None
+                    self._send(None, held or ())
+
+    def process(self, frame: Frame, *, is_paused: bool = False) -> FrameResult:
+        if not self.is_live:
+            return self._take(self.pipeline.process(frame, is_paused=is_paused))
+        is_repeat, stalls = bool(self.last and frame is self.last.frame), self._stalls
+        fault = self._signal.fault(frame, minds_freezing=bool(self.pipeline.settings.rules))
+        if self.fault:
+            self.pipeline.suspend_rules()
+        result = self.pipeline.process(frame, self.fault if is_repeat else fault)
+        with self._lock:
+            if not is_repeat:
+                self._signal.note_arrival(time.monotonic())
+            if is_repeat or stalls != self._stalls:  # It says nothing of the scene as it is now.
+                fault = self.fault
+            self.last = result = result.unjudged(fault) if fault else result
+            self._send(result, [*self._note_fault(fault), *self.maker.events_of(result)])
+        return result
+
+    def process_picture(self, frame: Frame) -> FrameResult:
+        return self._take(self.pipeline.process_picture(frame))
+
+    def interrupt(self, reason: str) -> FrameResult | None:
+        """The source is away, or one picture of a folder cannot be read."""
+        with self._lock:
+            self._lose(reason.rstrip("."))
+            self.fault = self.fault if self.is_live else ""
+            return self.last
+
+    def finish(self) -> FrameResult | None:
+        """A video has ended."""
+        return self._take(self.pipeline.finish(self.last)) if self.last else None
+
+    def close(self) -> None:
+        """From any thread. It waits a few seconds at most for receivers."""
+        if self._closed.is_set():
+            return
+        with self._lock:
+            self._send(None, [self._notice("stop", "The station has stopped")])
+            self._closed.set()
+        self.use_outputs(lambda: None)
+
+    def _take(self, result: FrameResult) -> FrameResult:
+        with self._lock:
+            self.last = result
+            self._send(result, list(self.maker.events_of(result)))
+        return result
+
+    def _guard(self) -> None:
+        while not self._closed.wait(WATCHDOG_INTERVAL_S):
+            with self._lock:
+                deadline = self._signal.deadline
+                if self.fault or deadline is None or time.monotonic() < deadline:
+                    continue
+                self._lose(STALLED)
+                stale = self.last
+            if stale:
+                self._on_stall(stale)
+
+    def _lose(self, reason: str) -> None:
+        self._stalls += 1
+        self.last = self.last and self.last.unjudged(reason)
+        self._send(None, self._note_fault(reason))
+
+    def _note_fault(self, fault: str) -> list[Shown]:
+        before, self.fault = self.fault, fault
+        if bool(before) == bool(fault):
+            return []
+        return [
+            self._notice("lost", fault) if fault else self._notice("back", "The picture is back")
+        ]
+
+    def _notice(self, kind: Kind, text: str) -> Shown:
+        frame, reason = self.last.frame if self.last else None, text if kind == "lost" else None
+        return Shown(self.maker.make(kind, text, frame, reason=reason), self.last)
+
+    def _send(self, result: FrameResult | None, events: Sequence[Shown]) -> None:
+        if self._closed.is_set():
+            return
+        if self._held is not None:
+            self._held += [it._replace(picture=None) for it in events]
+        elif self.outputs:
+            self.outputs.take(result, self.pipeline.settings, events, self._state())
+
+    def _state(self) -> StationState:
+        settings, predictor = self.pipeline.settings, self.pipeline.predictor
+        if self._listed[0] != (predictor, settings.classes):
+            watched = classes_of(predictor, settings.classes).watched
+            self._listed = (predictor, settings.classes), sorted(watched)
+        if last := self.last:
+            return StationState(
+                settings.regions, self._listed[1], last.totals, last.rules, self.fault
+            )
+        rules = [RuleState(it.name, Verdict("unknown", NOT_YET)) for it in settings.rules]
+        return StationState(settings.regions, self._listed[1], {}, rules, self.fault or NOT_YET)
