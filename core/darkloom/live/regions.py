@@ -14,7 +14,7 @@ from darkloom.vision.drawing import Point, Rgb
 from darkloom.vision.video import Size
 
 MOST_REGIONS, MOST_CORNERS, LONGEST_NAME = 100, 1000, 100
-COLOURS = ("#ffffff", "#ffd54f", "#4dd0e1", "#f48fb1", "#aed581", "#b39ddb", "#ffab91")
+COLOURS = ("#ffffff", "#4dd0e1", "#f48fb1", "#aed581", "#b39ddb", "#ffd54f", "#ffab91")
 """Paler than the classes', so that a zone is not taken for a box."""
 
 Fraction: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
