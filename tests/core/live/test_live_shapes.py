@@ -1,20 +1,18 @@
 """Masks and rotated boxes, from frame to frame."""
 
-import csv
 import itertools
-import json
 
 import numpy as np
 import pytest
 
 from darkloom.inference.instance_masks import InstanceMask
 from darkloom.inference.prediction import Prediction, outline_column
-from darkloom.live.count_log import CountLog
-from darkloom.live.counting import CountingRegion
 from darkloom.live.frame_results import LiveSettings
 from darkloom.live.pipeline import Pipeline
+from darkloom.live.regions import Region
 from darkloom.live.tracking import MotionTracker
 from darkloom.runs.loading import load_model
+from darkloom.stations.events import EventMaker
 from darkloom.vision.shapes import Polygon, RotatedBox, shape_iou
 from darkloom.vision.video import Frame
 from support.outliners import FAINT, bar_in_cell, block_segmenter, block_turner, triangle_in_cell
@@ -44,17 +42,14 @@ def test_the_mirror_flips_the_shapes_with_the_picture(tmp_path, model, expected)
 
 
 @pytest.mark.parametrize(("model", "expected"), KINDS)
-def test_the_log_has_the_shape_of_what_crossed(tmp_path, model, expected):
-    settings = LiveSettings(regions=(CountingRegion("Line", ((0.5, 1), (0.5, 0))),))
-    pipeline, log = Pipeline(load_model(model(tmp_path / "m")), settings), CountLog(tmp_path / "a")
-    for n in range(6):
-        result = pipeline.process(Frame(block_in_cell(n), n, n / 30, 0))
-        log.add(result.crossings, "clip", result.frame)
-    with log.path.open(encoding="utf-8-sig", newline="") as file:
-        (row,) = csv.DictReader(file)
-    assert shape_iou(Polygon.from_parts([[json.loads(row["outline"])]]), expected(4)) > 0.98
-    assert float(row["area"]) == pytest.approx(expected(4).area, rel=0.02)
-    assert row["angle"] == ("45.0" if model is block_turner else "")
+def test_an_event_has_the_shape_of_what_crossed(tmp_path, model, expected):
+    settings = LiveSettings(regions=(Region("Line", ((0.5, 1), (0.5, 0))),))
+    pipeline = Pipeline(load_model(model(tmp_path / "m")), settings)
+    results = [pipeline.process(Frame(block_in_cell(n), n, n / 30, 0)) for n in range(6)]
+    (event,) = (it.event for result in results for it in EventMaker("", "").events_of(result))
+    assert shape_iou(Polygon.from_parts([[event.outline]]), expected(4)) > 0.98
+    assert event.area == pytest.approx(expected(4).area, rel=0.02)
+    assert event.angle == (45 if model is block_turner else None)
 
 
 def test_crossed_boxes_keep_their_ids_though_they_share_their_bounds():

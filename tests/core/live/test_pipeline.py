@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from darkloom.live.counting import CountingRegion
 from darkloom.live.frame_results import LiveSettings
 from darkloom.live.pipeline import Pipeline
+from darkloom.live.regions import Region
 from darkloom.runs.loading import load_model
 from darkloom.vision.video import Frame
 from support.watching import (
@@ -55,13 +55,14 @@ def test_ids_go_by_embeddings_where_the_model_has_them(tmp_path, head, first, sw
     assert after == ({1: before[6], 6: before[1]} if swapped else before)
 
 
-def test_hidden_classes_are_not_counted_and_a_second_playing_is_counted_afresh():
-    line = CountingRegion("Line", ((0.5, 1), (0.5, 0)))
+def test_what_is_played_again_or_reset_is_counted_afresh_in_a_new_pass():
     clip = [block_at(x) for x in range(5, 135, 5)]
-    pipeline = Pipeline(BlockFinder(), LiveSettings())
-    for take, (hidden, totals) in enumerate([((), (1, 0)), ((), (1, 0)), (("green",), (0, 0))]):
-        pipeline.settings = LiveSettings(hidden=frozenset(hidden), regions=(line,))
-        assert play(pipeline, clip, take=take)[-1].totals == {line: totals}
+    pipeline = Pipeline(BlockFinder(), LiveSettings(regions=(Region("A", ((0.5, 1), (0.5, 0))),)))
+    for take, start in enumerate([0, 0, 4]):
+        last = play(pipeline, clip, start, take)[-1]
+        assert (last.totals["A"]["green"][:2], last.pass_number) == ((1, 0), take)
+    pipeline.restart_counts()
+    assert pipeline.process(last.frame).totals == {"A": {}}
 
 
 def test_a_classifiers_answer_outlasts_a_stray_frame_but_follows_a_change_and_a_seek():

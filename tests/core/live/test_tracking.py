@@ -3,7 +3,8 @@ from itertools import count
 import numpy as np
 import pytest
 
-from darkloom.live.tracking import EmbeddingTracker, MotionTracker, TrackOptions
+from darkloom.live.embedding_tracking import EmbeddingTracker, TrackOptions
+from darkloom.live.tracking import MotionTracker
 from support.watching import found, prediction_of
 
 
@@ -50,8 +51,10 @@ def test_fast_objects_and_slow_models_keep_an_id(step, fps):
     assert follow([[at(step * n)] for n in range(10)], fps)[2:] == [[1]] * 8
 
 
-def test_another_class_in_the_same_place_is_another_object():
-    assert follow([[at(0, label="cat" if n < 5 else "dog")] for n in range(10)])[-1] == [2]
+@pytest.mark.parametrize(("fps", "frames"), [(30, 20), (1, 4)])
+def test_another_class_in_the_same_place_is_another_object_once_it_lasts(fps, frames):
+    ids = follow([[at(0, label="cat" if n < 60 else "dog")] for n in range(60 + frames)], fps)
+    assert ids[61] == [1] and ids[-1] == [2]
 
 
 def recognise(frames, **options):

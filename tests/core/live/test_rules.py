@@ -1,0 +1,270 @@
+"""Rules on the whole view, for each part, and on pictures."""
+
+import numpy as np
+import pytest
+
+from darkloom.live.frame_results import LiveSettings
+from darkloom.live.pipeline import Pipeline
+from darkloom.live.regions import Region
+from darkloom.live.rules import Condition, Rule
+from darkloom.runs.loading import load_model
+from darkloom.vision.video import Frame
+from support.outliners import bar_in_cell, block_segmenter, block_turner, triangle_in_cell
+from support.staging import Puppet, Stage, at, rectangle
+from support.watching import block_in_cell
+
+TRAY, LINE = rectangle("Tray", 0.25, 0, 0.75, 1), Region("Gate", ((0.5, 1), (0.5, 0)))
+KIT = Condition("screw", exactly=4), Condition("clip", exactly=1)
+NOBODY, PERSON = Condition("person", at_most=0), at(200, 100, "person")
+ONLY_GOOD = Condition(other_than="good", at_most=0)
+GRADES = ("good", "bad", "empty")
+
+
+def staged(*conditions, fps=10, model=None, classes=(), **rule):
+    rules = (Rule("Rule", conditions, **rule),)
+    return Stage(fps=fps, model=model, classes=classes, regions=(TRAY, LINE), rules=rules)
+
+
+def kit(x=200, screws=4, clips=1):
+    labels = ["screw"] * screws + ["clip"] * clips
+    return [at(x, 60 + 15 * n, label, size=12) for n, label in enumerate(labels)]
+
+
+def changes(states):
+    return [it for n, it in enumerate(states) if not n or it != states[n - 1]]
+
+
+@pytest.mark.parametrize(
+    ("rows", "verdict"),
+    [
+        ([*kit(), at(20, 20, "screw")], ("pass", "")),
+        (kit(screws=3), ("fail", "Found 3 screw, expected exactly 4")),
+        (kit(screws=5), ("fail", "Found 5 screw, expected exactly 4")),
+        (
+            [*kit(screws=3), at(150, 20, "screw", 0.2)],
+            ("fail", "Found 3 screw, expected exactly 4"),
+        ),
+        ([], ("fail", "Found 0 screw, expected exactly 4; 0 clip, expected exactly 1")),
+    ],
+)
+def test_exactly_four_screws_and_one_clip_in_a_zone(rows, verdict):
+    stage = staged(*KIT, region="tray")
+    stage.hold(1, *rows)
+    assert stage.last.verdict == verdict and stage.outcomes == [verdict[0]]
+
+
+@pytest.mark.parametrize("fps", [0.5, 5, 30])
+def test_a_verdict_is_steady_through_single_misses_but_follows_a_real_change(fps):
+    stage, frames = staged(*KIT, fps=fps), max(round(2 * fps), 4)
+    for usual, odd in (4, 3), (3, 4), (4, 3):
+        for n in range(5 * frames):
+            stage.show(*kit(screws=odd if n % 5 == 4 else usual))
+    states = [it.verdict.state for it in stage.results]
+    assert changes(states) == ["unknown", "pass", "fail", "pass"] == ["unknown", *stage.outcomes]
+    assert stage.last.rules[0][2:] == (2, 1)
+
+
+def test_a_person_who_is_often_missed_fails_for_good():
+    stage, random = staged(NOBODY, fps=30), np.random.default_rng(0)
+    stage.hold(1)
+    for _ in range(900):
+        stage.show(*[PERSON][: random.random() < 0.6])
+    assert stage.outcomes == ["pass", "fail"]
+
+
+def test_the_reason_does_not_flicker_but_keeps_up():
+    stage = staged(*KIT)
+    stage.hold(1, *kit(screws=3))
+    reasons = {stage.show(*kit(screws=2 + n % 2)).verdict.reason for n in range(20)}
+    assert reasons == {"Found 3 screw, expected exactly 4"}
+    stage.hold(1, *kit(screws=1))
+    assert stage.last.verdict.reason.startswith("Found 1 screw")
+
+
+def test_nobody_may_stay_for_over_five_seconds_however_busy_it_is():
+    stage = staged(Condition("person", at_most=0, min_stay_s=5), region="Tray")
+    for n in range(6):
+        stage.hold(
+            2, at(110 + 90 * (n % 3), 100, "person"), at(110 + 90 * ((n + 1) % 3), 100, "person")
+        )
+    assert stage.outcomes == ["pass"]
+    stage.hold(2)
+    assert stage.hold(7, PERSON).index("fail") / 10 == pytest.approx(5.4, abs=0.15)
+
+
+def test_someone_must_be_here_but_may_be_away_for_five_seconds():
+    stage = staged(Condition("person", at_least=1), grace_s=5)
+    assert set(stage.hold(3)) == {"unknown"}  # It has yet to be met.
+    for _ in range(3):
+        stage.hold(1, PERSON)
+        assert set(stage.hold(4.5)) == {"pass"}
+    assert stage.hold(1).index("fail") in (5, 6)
+
+
+def test_after_a_gap_a_rule_must_be_met_afresh():
+    stage = staged(NOBODY, grace_s=5)
+    assert stage.hold(1)[-1] == "pass"
+    stage.gap(10)
+    assert changes(stage.hold(6, PERSON)) == ["unknown", "fail"]
+
+
+def test_a_faulty_frame_is_neither_counted_nor_passed():
+    stage = staged(Condition("dog", at_most=0))
+    stage.hold(1, PERSON)
+    stage.model.rows = []
+    verdicts = {stage.pipeline.process(stage.frame(), "It is black").verdict for _ in range(30)}
+    assert verdicts == {("unknown", "It is black")}
+    assert changes(stage.hold(3, PERSON)) == ["unknown", "pass"] and stage.ways == ["in"]
+
+
+def test_a_bad_part_in_a_good_ones_place_does_not_pass_under_its_track():
+    stage = staged(ONLY_GOOD)
+    stage.hold(5, at(200, 100, "good"))
+    assert stage.hold(0.3, at(200, 100, "bad"))[-1] == "fail"
+    assert stage.last.prediction.labels == ["good"]
+    assert stage.last.verdict.reason == "Found 1 bad, expected no object other than good"
+
+
+def test_a_classifier_fails_what_is_not_good_or_is_doubtful():
+    stage = staged(ONLY_GOOD, model=Puppet(GRADES, gives_boxes=False))
+    for rows in [("good", 0.9)], [("bad", 0.9)], [("good", 0.9)], [("good", 0.2), ("bad", 0.1)]:
+        stage.hold(2, *rows)
+    assert stage.outcomes == ["pass", "fail", "pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    ("limits", "state"),
+    [
+        ({"min_size": 39}, "pass"),
+        ({"min_size": 41}, "fail"),
+        ({"max_size": 39}, "fail"),
+        ({"min_area": 700, "max_area": 900}, "pass"),
+        ({"min_area": 900}, "fail"),
+        ({"max_area": 700}, "fail"),
+    ],
+)
+def test_limits_keep_their_meaning_when_the_frames_change_size(limits, state):
+    stage = staged(Condition("screw", exactly=1, **limits))
+    assert stage.hold(1, ("screw", 0.9, (10, 10, 30, 50)))[-1] == state
+    stage.gap(1, (800, 400))
+    assert stage.hold(1, ("screw", 0.9, (20, 20, 60, 100)))[-1] == state
+    wide = staged(Condition("screw", exactly=1, **limits), frame_width=200)
+    assert wide.hold(1, ("screw", 0.9, (20, 20, 60, 100)))[-1] == state
+
+
+@pytest.mark.parametrize(
+    ("model", "shape"), [(block_segmenter, triangle_in_cell), (block_turner, bar_in_cell)]
+)
+def test_area_is_that_of_the_outline_not_of_its_box(tmp_path, model, shape):
+    area = shape(1).area
+    rule = Rule("Area", (Condition(exactly=1, min_area=0.95 * area, max_area=1.05 * area),))
+    pipeline = Pipeline(load_model(model(tmp_path / "m")), LiveSettings(rules=(rule,)))
+    result = pipeline.process_picture(Frame(block_in_cell(1), 0, 0, 0))
+    assert result.verdict.state == "pass" and result.prediction.boxes[0].area > 1.2 * area
+
+
+@pytest.mark.parametrize("region", ["Tray", "Gate", ""])
+def test_each_passing_part_is_judged_once_by_what_is_on_it(region):
+    """Two are in view at once, the edge cuts each off, and a screw is often missed."""
+    stage = staged(*KIT, each="part", parts=("board",), region=region)
+    for n in range(200):
+        rows = []
+        for place, screws in enumerate((4, 3, 4)):
+            if 0 < (x := 5 * n - 150 * place) < 400:
+                rows.append(("board", 0.9, (max(x - 50, 0), 40, min(x + 50, 400), 160)))
+                rows += kit(x, screws - (n % 4 == 0)) if 50 < x < 350 else []
+        stage.show(*rows)
+    assert stage.outcomes == ["pass", "fail", "pass"] and stage.last.rules[0][2:] == (2, 1)
+    failed = stage.decisions[1]
+    assert failed.evidence.found.labels[failed.part.row] == "board"
+
+
+def test_a_part_that_goes_to_and_fro_or_changes_class_is_judged_once():
+    stage = staged(Condition("good", exactly=1), each="part", region="Gate")
+    stage.walk((100, 100), (120, 100), label="good")
+    stage.walk((120, 100), (250, 100), (150, 100), label="bad")
+    stage.walk((150, 100), (300, 100), label="good")
+    assert [(it.verdict.state, it.part.label) for it in stage.decisions] == [("fail", "bad")]
+
+
+def test_a_classifiers_parts_are_parted_by_an_empty_view():
+    model = Puppet(GRADES, gives_boxes=False)
+    stage = staged(ONLY_GOOD, each="part", parts=("good", "bad"), model=model)
+    for grade in "empty", "good", "empty", "good", "empty", "bad":
+        stage.hold(2, (grade, 0.9))
+    assert stage.outcomes == ["pass", "pass"]
+    assert [it.verdict.state for it in stage.pipeline.finish(stage.last).decisions] == ["fail"]
+
+
+def test_each_picture_of_a_folder_is_judged_by_itself():
+    stage = staged(*KIT, region="Tray", grace_s=5)
+    assert [stage.picture(*kit(screws=n)).verdict.state for n in (4, 4, 3, 4)] == stage.outcomes
+    assert stage.outcomes == ["pass", "pass", "fail", "pass"]
+    assert {k: it.entered for k, it in stage.totals(TRAY).items()} == {"screw": 15, "clip": 4}
+
+
+def test_each_part_in_a_picture_is_judged_and_one_failure_fails_it():
+    stage = staged(Condition("good", exactly=1), each="part")
+    rows = at(100, 100, "bad"), at(100, 100, "good", 0.4), at(300, 100, "good", 0.8)
+    assert stage.picture(*rows).verdict.state == "fail" and stage.outcomes == ["fail", "pass"]
+    assert stage.picture().verdict.state == "unknown"
+
+
+def test_a_paused_video_shows_what_a_new_rule_says_but_raises_no_event():
+    stage = staged(NOBODY)
+    stage.model.rows = [PERSON]
+    result = stage.pipeline.process(stage.frame(), is_paused=True)
+    assert result.rules[0][1:] == (("fail", "Found 1 person, expected none"), 0, 0)
+    assert not result.decisions
+
+
+@pytest.mark.parametrize(
+    ("condition", "more", "cause"),
+    [
+        (Condition("persn", at_most=0), {}, "no class “persn”"),
+        (NOBODY, {"classes": ("cat",)}, "not among the station’s classes"),
+        (Condition(at_most=0), {"classes": ("persn",)}, "no class “persn”"),
+        (ONLY_GOOD, {"classes": ("good",)}, "no other class"),
+        (NOBODY, {"region": "Gone"}, "no region “Gone”"),
+        (NOBODY, {"region": "Gate"}, "is a line"),
+        (KIT[0], {"each": "part"}, "class of the part"),
+        (NOBODY, {"model": Puppet(("Person", "PERSON"))}, "may be"),
+        (ONLY_GOOD, {"model": Puppet(GRADES, False), "region": "Tray"}, "classifier has no"),
+        (ONLY_GOOD, {"model": Puppet(GRADES, False), "each": "part"}, "an empty view"),
+    ],
+)
+def test_a_rule_that_cannot_be_checked_never_passes_and_says_why(condition, more, cause):
+    stage = staged(condition, **more)
+    assert set(stage.hold(2)) == {"unknown"} and cause in stage.last.verdict.reason
+
+
+def test_with_no_model_nothing_passes():
+    stage = staged(NOBODY)
+    assert stage.hold(1)[-1] == "pass"
+    stage.pipeline.predictor = None
+    assert set(stage.hold(1)) == {"unknown"}
+
+
+def test_one_failing_rule_fails_the_station_and_is_named():
+    stage = Stage(rules=(Rule("Clear", (NOBODY,)), Rule("Kit", KIT[1:])))
+    stage.hold(1)
+    assert stage.last.verdict == ("fail", "Kit: Found 0 clip, expected exactly 1")
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: Condition("cat"),
+        lambda: Condition("cat", at_least=0),
+        lambda: Condition("cat", at_least=3, at_most=2),
+        lambda: Condition("cat", exactly=1, at_most=2),
+        lambda: Condition("cat", other_than="dog", exactly=1),
+        lambda: Condition(exactly=1, min_area=9, max_area=8),
+        lambda: Rule("a", ()),
+        lambda: Rule("a", KIT, parts=("board",)),
+        lambda: Rule("a", KIT, each="part", grace_s=1),
+    ],
+)
+def test_a_rule_that_could_never_fail_or_never_pass_cannot_be_made(make):
+    with pytest.raises(ValueError):
+        make()
