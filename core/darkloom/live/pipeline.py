@@ -11,11 +11,12 @@ from darkloom.inference.predictor import EnginePredictor, Predictor
 from darkloom.live.counting import RegionCounter, Totals
 from darkloom.live.embedding_tracking import EmbeddingTracker, TrackOptions
 from darkloom.live.frame_results import LOWEST_THRESHOLD, FrameResult, LiveSettings
+from darkloom.live.judging import RuleChecker
 from darkloom.live.regions import depth_in
 from darkloom.live.rules import ModelClasses
 from darkloom.live.smoothing import ScoreSmoother
 from darkloom.live.tracking import MotionTracker, duplicates
-from darkloom.live.verdicts import Observation, RuleChecker
+from darkloom.live.verdicts import Observation
 from darkloom.progress import OnProgress
 from darkloom.vision.video import Frame
 
