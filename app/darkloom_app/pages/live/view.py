@@ -1,25 +1,26 @@
-"""The moving picture, with its shapes, and the lines and zones that are drawn on it."""
+"""The moving picture, with its shapes, its lines and zones, and the verdict."""
 
-from typing import Literal, NamedTuple, TypeAlias
+from dataclasses import replace
+from typing import NamedTuple
 
-from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QBrush, QColor, QFont, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF
+from PySide6.QtCore import QPointF, QRect, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPaintEvent
 
-from darkloom.live.frame_results import LiveSettings, RegionMark
-from darkloom.vision.drawing import MASK_OPACITY, Point
+from darkloom.live.frame_results import FrameResult, LiveSettings, RegionMark
+from darkloom.vision.drawing import MASK_OPACITY
 from darkloom.vision.shapes import Polygon
 from darkloom.vision.video import Frame
 from darkloom_app.pages.live.frame_thread import PaintableFrame
-from darkloom_app.widgets.boxes import HALO, Figure, paint_shapes
+from darkloom_app.pages.live.region_captions import SHADE, Captions
+from darkloom_app.pages.live.region_gestures import Tool  # noqa: F401
+from darkloom_app.pages.live.region_view import RegionView
+from darkloom_app.pages.live.verdict_sign import VerdictSign, Wording
+from darkloom_app.widgets.boxes import Figure, paint_shapes
+from darkloom_app.widgets.marks import WHITE
 from darkloom_app.widgets.painting import faded
-from darkloom_app.widgets.picture_view import PictureView
 
-Tool: TypeAlias = Literal["line", "zone"]
-
-NEAR = 10
-"""In screen pixels: a shorter drag is a click, and a click this near a corner is on it."""
-SHADE = QColor(0, 0, 0, 190)
-INK, WASH = QColor("white"), QColor(255, 255, 255, 36)
+DIMMING = QColor(0, 0, 0, 150)
+NOTICE_WIDTH, GAP = 560, 8
 
 
 class Banner(NamedTuple):
@@ -29,147 +30,162 @@ class Banner(NamedTuple):
     colour: QColor
 
 
-class VideoView(PictureView):
+class VideoView(RegionView):
     painted = Signal(Frame)
     """Once for each frame that reaches the screen."""
-    sketched = Signal(object)
-    """The corners of a new region, or None if it was given up."""
 
     def __init__(self) -> None:
         super().__init__("Video")
         self.outlines: list[RegionMark] = []
         self.banner: Banner | None = None
-        self._frame: Frame | None = None
-        self._is_painted = self._is_mirrored = self._is_dragging = False
-        self.tool: Tool | None = None
-        self._corners: list[QPointF] = []
-        self._pointer = QPointF()
-        self.setMouseTracking(True)
+        self.sign, self.captions = VerdictSign(self), Captions(self)
+        self._result: FrameResult | None = None
+        self._settings, self._notice, self._is_painted = LiveSettings(), "", False
+        self.previewed.connect(self._mark_regions)
+        self.editor.changed.connect(self._take_edit)
+        self.editor.replaced.connect(self._take_edit)
+
+    @property
+    def notice(self) -> str:
+        """A sentence over a dimmed picture, for a source that is lost. It takes away a verdict."""
+        return self._notice
+
+    @notice.setter
+    def notice(self, notice: str) -> None:
+        if notice != self._notice:
+            self._notice = notice
+            self._word_verdict()
+            self.update()
+
+    @property
+    def banner_place(self) -> QRect:
+        """Beside any verdict. At the top, since messages come up over the foot of the picture."""
+        if not (self.banner and self.picture):
+            return QRect()
+        font, sign, picture = self._banner_font(), self.sign.place, self._picture_place
+        side = 2 * font.pixelSize()
+        room = self.rect().adjusted(GAP, picture.top() + round(0.3 * side), -GAP, 0)
+        if sign and room.right() - sign.right() >= 5 * side:
+            room.setLeft(sign.right() + GAP)
+        elif sign:
+            room.setTop(max(room.top(), sign.bottom() + GAP))
+        wanted = QFontMetrics(font).horizontalAdvance(self.banner.text) + round(1.45 * side)
+        width = min(wanted, room.width())
+        left = min(max(picture.center().x() - width // 2, room.left()), room.right() + 1 - width)
+        return QRect(left, room.top(), width, side)
 
     def show_scene(self, scene: PaintableFrame, settings: LiveSettings) -> None:
         result = scene.result
-        if result.frame is not self._frame:
-            self._frame, self._is_painted = result.frame, False
-        self._is_mirrored, self.outlines = settings.mirror, result.region_marks(settings)
+        if not self._result or result.frame is not self._result.frame:
+            self._is_painted = False
+        self._result, self._settings = result, settings
+        self.is_mirrored, self.has_regions = settings.mirror, result.prediction.xyxy is not None
+        self.editor.take_totals(result.totals)
+        self._mark_regions()
+        self._word_verdict()
         self.show_picture(scene.picture)
         marks = enumerate(result.marks(settings))
         self.show_shapes(
             [Figure.of(n, it.outline or it.box, QColor(*it.colour), it.caption) for n, it in marks]
         )
 
-    def sketch(self, tool: Tool | None) -> None:
-        self.tool, self._corners = tool, []
-        self.setCursor(Qt.CursorShape.CrossCursor if tool else Qt.CursorShape.ArrowCursor)
-        self.update()
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        self.mouseMoveEvent(event)
-        if self.tool and event.button() == Qt.MouseButton.RightButton:
-            self._finish(None)
-        elif self.tool and not self._corners:
-            self._corners, self._is_dragging = [self._pointer], True
-
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if self.tool and self.picture:
-            point, bounds = self.to_picture(event.position()), self.picture.bounds
-            x, y = min(max(point.x(), 0), bounds.width()), min(max(point.y(), 0), bounds.height())
-            self._pointer = QPointF(x, y)
-            self.update()
-
-    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        """A drag makes a line or a rectangle. Clicks place corners, until one is clicked again."""
-        if not self._corners or event.button() != Qt.MouseButton.LeftButton:
-            return
-        self.mouseMoveEvent(event)
-        first, last, here = self._corners[0], self._corners[-1], self._pointer
-        if self._is_near(first, here) or self._is_near(last, here):
-            self._is_dragging = False
-            if len(self._corners) > 2:
-                self._finish(self._corners)
-        elif self.tool == "line":
-            self._finish([first, here])
-        elif not self._is_dragging:
-            self._corners.append(here)
-        elif self.zoom * min(abs(here.x() - first.x()), abs(here.y() - first.y())) > NEAR:
-            self._finish(self._sketch())
-        else:
-            self._corners = []
-
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
-        if self._frame and not self._is_painted:
+        if self._notice and not self.picture:
+            with QPainter(self) as painter:
+                self._paint_notice(painter)
+        if self._result and not self._is_painted:
             self._is_painted = True
-            self.painted.emit(self._frame)
+            self.painted.emit(self._result.frame)
 
     def paint_overlay(self, painter: QPainter) -> None:
         masks = [it for it in self.shapes if isinstance(it.outline, Polygon)]
         for it in masks:
             tint = faded(it.colour, round(255 * MASK_OPACITY))
             painter.fillPath(self.to_screen.map(it.path), tint)
+        self.paint_regions(painter, self.outlines)
         # The tint sets a mask off well enough, and wide lines would cost a tenth of the frame rate.
         paint_shapes(painter, self.shapes, self.to_screen, thin=bool(masks))
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        for _, corners, arrow, captions in self.outlines:
-            self._paint_polygon(painter, [QPointF(*corner) for corner in corners], WASH)
-            self._paint_polygon(painter, [QPointF(*corner) for corner in arrow], INK)
-            self._paint_caption(painter, " · ".join(captions), min(corners, key=sum))
-        if self._corners:
-            self._paint_polygon(painter, self._sketch(), WASH)
-        if self.banner and self.picture:
-            self._paint_banner(painter, self.banner, self.to_screen.mapRect(self.picture.bounds))
+        self.captions.paint(painter, self.outlines, [self.sign.place, self.banner_place])
+        if self.banner:
+            self._paint_banner(painter, self.banner)
+        if self._notice:
+            painter.fillRect(self._picture_place, DIMMING)
+        self.sign.paint(painter, self._picture_place)
+        if self._notice:
+            self._paint_notice(painter)
+        self.paint_editing(painter, self.outlines)
 
-    def _paint_banner(self, painter: QPainter, banner: Banner, picture: QRectF) -> None:
-        font, side = painter.font(), min(max(picture.height() / 9, 36), 64)
-        font.setPixelSize(round(side / 2))
+    @property
+    def _picture_place(self) -> QRect:
+        """As much of it as is in sight."""
+        bounds = self.picture.bounds if self.picture else QRectF()
+        return self.to_screen.mapRect(bounds).toRect() & self.rect()
+
+    def _take_edit(self) -> None:
+        self._settings = replace(self._settings, regions=self.editor.regions)
+        self._mark_regions()
+
+    def _mark_regions(self) -> None:
+        if (result := self._result) is None:
+            return
+        editor, settings = self.editor, self._settings
+        if drag := self.drag:
+            regions = {**editor.by_key, drag.hold.key: drag.preview}
+            settings = replace(settings, regions=tuple(regions.values()))
+        if editor.by_key:
+            totals = {it.name: editor.totals.get(key, {}) for key, it in editor.by_key.items()}
+            result = replace(result, totals=totals)
+        self.outlines = result.region_marks(settings)
+        self.update()
+
+    def _word_verdict(self) -> None:
+        result = self._result
+        if result and self._notice:
+            result = result.unjudged("No picture is coming")
+        wording = self.sign.wording = result and Wording.of(result, self._settings.rules)
+        words = "\n".join(filter(None, (wording and wording.describe(), self._notice)))
+        if words != self.accessibleDescription():
+            self.setAccessibleDescription(words)
+
+    def _banner_font(self) -> QFont:
+        font = QFont(self.font())
+        font.setPixelSize(round(min(max(self._picture_place.height() / 18, 18), 32)))
         font.setWeight(QFont.Weight.DemiBold)
-        painter.setFont(font)
-        metrics, room = painter.fontMetrics(), round(self.width() - 2 * side)
-        text = metrics.elidedText(banner.text, Qt.TextElideMode.ElideRight, room)
-        pill = QRectF(0, 0, metrics.horizontalAdvance(text) + 1.45 * side, side)
-        # At the top, since messages come up over the foot of the picture.
-        pill.moveCenter(QPointF(picture.center().x(), picture.top() + 0.8 * side))
+        return font
+
+    def _paint_banner(self, painter: QPainter, banner: Banner) -> None:
+        pill = QRectF(self.banner_place)
+        side = pill.height()
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setFont(self._banner_font())
+        room = round(pill.width() - 1.3 * side)
+        text = painter.fontMetrics().elidedText(banner.text, Qt.TextElideMode.ElideRight, room)
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(SHADE)
         painter.drawRoundedRect(pill, side / 2, side / 2)
         painter.setBrush(banner.colour)
         painter.drawEllipse(pill.topLeft() + QPointF(0.55 * side, side / 2), side / 5, side / 5)
-        painter.setPen(INK)
+        painter.setPen(WHITE)
         painter.drawText(pill.adjusted(0.95 * side, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, text)
+        painter.restore()
 
-    def _sketch(self) -> list[QPointF]:
-        first, here = self._corners[0], self._pointer
-        if self.tool == "zone" and self._is_dragging:
-            return [first, QPointF(here.x(), first.y()), here, QPointF(first.x(), here.y())]
-        return [*self._corners, here]
-
-    def _is_near(self, a: QPointF, b: QPointF) -> bool:
-        return QLineF(a, b).length() * self.zoom <= NEAR
-
-    def _finish(self, corners: list[QPointF] | None) -> None:
-        self.sketch(None)
-        if not (corners and self.picture):
-            self.sketched.emit(None)
-            return
-        size = self.picture.bounds.size()
-        shares = [(corner.x() / size.width(), corner.y() / size.height()) for corner in corners]
-        if self._is_mirrored:  # Backwards too, so that the arrow points as it would unmirrored.
-            shares = [(1 - x, y) for x, y in reversed(shares)]
-        self.sketched.emit(shares)
-
-    def _paint_polygon(self, painter: QPainter, corners: list[QPointF], fill: QColor) -> None:
-        polygon = self.to_screen.map(QPolygonF(corners))
-        for colour, width, brush in ((HALO, 4, QBrush()), (INK, 2, QBrush(fill))):
-            pen = QPen(colour, width)
-            pen.setJoinStyle(Qt.PenJoinStyle.RoundJoin)
-            painter.setPen(pen)
-            painter.setBrush(brush)
-            painter.drawPolygon(polygon)
-
-    def _paint_caption(self, painter: QPainter, caption: str, at: Point) -> None:
-        metrics, corner = painter.fontMetrics(), self.to_screen.map(QPointF(*at))
-        chip = QRectF(0, 0, metrics.horizontalAdvance(caption) + 12, metrics.height() + 4)
-        left = max(min(corner.x(), self.width() - chip.width()), 0)
-        chip.moveTo(round(left), round(max(corner.y() - chip.height(), 0)))
-        painter.fillRect(chip, INK)
-        painter.setPen(QColor("black"))
-        painter.drawText(chip, Qt.AlignmentFlag.AlignCenter, caption)
+    def _paint_notice(self, painter: QPainter) -> None:
+        font = QFont(self.font())
+        font.setPointSizeF(1.3 * font.pointSizeF())
+        how = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+        side = max((self.width() - NOTICE_WIDTH) // 2, 3 * GAP)
+        words = QFontMetrics(font).boundingRect(
+            self.rect().adjusted(side, 0, -side, 0), how, self._notice
+        )
+        words.moveTop(max(words.top(), self.sign.place.bottom() + 3 * GAP))
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(SHADE)
+        painter.drawRoundedRect(words.adjusted(-2 * GAP, -2 * GAP, 2 * GAP, 2 * GAP), GAP, GAP)
+        painter.setFont(font)
+        painter.setPen(WHITE)
+        painter.drawText(words, how, self._notice)
+        painter.restore()
