@@ -68,15 +68,16 @@ class RegionEditor(QObject):
             self.selected = key
             self.selection_changed.emit()
 
-    def add(self, corners: Sequence[Point]) -> None:
+    def add(self, corners: Sequence[Point]) -> bool:
         try:
             self._check_room()
             region = new_region(corners, self.regions)
         except ValueError as error:
             self.refused.emit(f"{error}.")
-        else:
-            key = next(self._keys)
-            self._apply({**self.by_key, key: region}, key)
+            return False
+        key = next(self._keys)
+        self._apply({**self.by_key, key: region}, key)
+        return True
 
     def reshape(self, key: int, corners: Sequence[Point]) -> None:
         old = self.by_key[key]

@@ -74,7 +74,8 @@ def _time(seconds: float) -> str:
 class RegionList(QListWidget):
     """When totals gain or lose a line, the region under the pointer stays where it is."""
 
-    picked = Signal(int)
+    picked = Signal(object)
+    """With a key, or None."""
     rename_wanted = Signal()
     menu_wanted = Signal(int, QPoint)
 
@@ -191,8 +192,7 @@ class RegionList(QListWidget):
             self.updateGeometries()
 
     def _pick(self) -> None:
-        for index in self.selectedIndexes():
-            self.picked.emit(self.entries[index.row()].key)
+        self.picked.emit(next((self.entries[it.row()].key for it in self.selectedIndexes()), None))
 
 
 def _fill(item: QListWidgetItem, entry: RegionEntry) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QLineF, QPointF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen, QPolygonF, QTransform
 
 from darkloom.live.frame_results import RegionMark
@@ -12,6 +12,8 @@ from darkloom_app.widgets.boxes import HALO, paint_path
 from darkloom_app.widgets.painting import faded
 
 WASH = 40
+WIDEST_ARROW = 36
+"""In screen pixels, however far the view is zoomed."""
 
 
 def paint_region(
@@ -25,7 +27,7 @@ def paint_region(
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(QPen(HALO, 1))
         painter.setBrush(colour)
-        painter.drawPolygon(to_screen.map(_polygon(mark.arrow)))
+        painter.drawPolygon(_within_limit(to_screen.map(_polygon(mark.arrow))))
         painter.restore()
 
 
@@ -50,6 +52,12 @@ def _paint_outline(painter: QPainter, polygon: QPolygonF, colour: QColor, is_was
             path.setFillRule(Qt.FillRule.OddEvenFill)  # As counting has it, where edges cross.
             painter.fillPath(path, faded(colour, WASH))
     paint_path(painter, path, colour)
+
+
+def _within_limit(arrow: QPolygonF) -> QPolygonF:
+    base = QLineF(arrow.at(0), arrow.at(1))
+    scale, middle = WIDEST_ARROW / max(base.length(), WIDEST_ARROW), base.center()
+    return QPolygonF([middle + (it - middle) * scale for it in arrow.toList()])
 
 
 def _polygon(corners: Sequence[Point]) -> QPolygonF:

@@ -81,6 +81,7 @@ class RegionPanel(QWidget):
             self._show_entries()
         if (obstacle := _obstacle_in(result)) != self._obstacle:
             self._obstacle = obstacle
+            self._empty.setText(obstacle if result and obstacle else f"{EMPTY}\n\n{obstacle}")
             for button in self._tools.values():
                 button.setEnabled(not obstacle)
             self.disarm()
@@ -112,7 +113,7 @@ class RegionPanel(QWidget):
         for colour in COLOURS:
             recolour = self._for_selected(partial(self._editor.recolour, colour=colour))
             self._colours.addAction(
-                theme.icon("circle-fill", colour), COLOUR_NAMES[colour], recolour
+                theme.icon("circle-fill", colour), COLOUR_NAMES.get(colour, colour), recolour
             )
         self._lay_out()
 
@@ -128,12 +129,13 @@ class RegionPanel(QWidget):
         self._links = panel(row(rename, colour, self._turn, STRETCH, delete, gap=4))
         tip = "Start all the totals again from 0"
         self._reset = Button("Reset", self.restart_wanted.emit, look="link", tip=tip)
-        empty, self._hint = Text(EMPTY, "muted", wrap=True), Text(look="note", wrap=True)
-        for text in (empty, self._hint):
+        self._empty, self._hint = Text(look="muted", wrap=True), Text(look="note", wrap=True)
+        self._empty.setContentsMargins(0, 8, 0, 0)
+        for text in (self._empty, self._hint):
             text.setAlignment(Qt.AlignmentFlag.AlignTop)
         # Of one height whatever it says, so that nothing moves under the pointer.
         self._hint.setFixedHeight(HINT_LINES * self._hint.fontMetrics().lineSpacing())
-        self._middle = stack(empty, self._list)
+        self._middle = stack(self._empty, self._list)
         tools, foot = row(*self._tools.values()), row(self.ids, STRETCH, self._reset)
         parts = tools, self._middle, self._links, self._hint, foot
         self.setLayout(column(*parts, gap=6, grow=self._middle))
@@ -170,21 +172,19 @@ class RegionPanel(QWidget):
 
     def _add(self, corners: list[Point] | None) -> None:
         self.disarm()
-        if corners:
-            self._editor.add(corners)
-        if corners and self._editor.selected is not None:
+        if corners and self._editor.add(corners):
+            if len(self.regions) == 1:  # Ids show why something was counted, or was not.
+                self.ids.setChecked(True)
             self.tool_used.emit()
 
-    def _pick(self, key: int) -> None:
+    def _pick(self, key: int | None) -> None:
+        self._rename_or_give_up()
         self.disarm()
         self._editor.select(key)
 
     def _take_edit(self, regions: tuple[Region, ...]) -> None:
-        is_first = not self._list.entries
         self._stop_renaming()
         self._show_entries()
-        if is_first:  # Ids show why something was counted, or was not.
-            self.ids.setChecked(True)
         self.changed.emit(regions)
 
     def _offer_undo(self, name: str, restore: Callable[[], None]) -> None:
@@ -218,12 +218,16 @@ class RegionPanel(QWidget):
             hint = "Enter keeps the name, and Esc cancels."
         elif tool := self._view.tool:
             hint = DRAWING_HINTS[tool]
+        elif not self._editor.by_key:
+            hint = ""
+        elif self._obstacle:
+            hint = self._obstacle
         elif region := self._selected:
             hint = LINE_HINT if region.is_line else ZONE_HINT
         else:
-            hint = "Pick one here or on the picture to change it." if self._editor.by_key else ""
+            hint = "Pick one here or on the picture to change it."
         set_look(self._hint, "note")
-        self._hint.setText(self._obstacle if self._obstacle and self._renaming is None else hint)
+        self._hint.setText(hint)
 
     def _show_menu(self, hold: Hold, at: QPoint) -> None:
         editor, menu, (key, corner, new_place) = self._editor, self._menu, hold

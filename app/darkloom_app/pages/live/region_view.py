@@ -53,6 +53,11 @@ class RegionView(PictureView):
         return self._sketch.tool if self._sketch else None
 
     @property
+    def is_busy(self) -> bool:
+        """With a sketch that is begun, or a drag."""
+        return bool((self._sketch and self._sketch.corners) or (self.drag and self.drag.has_moved))
+
+    @property
     def placement(self) -> Placement:
         bounds = self.picture.bounds if self.picture else QRectF(0, 0, 1, 1)
         return Placement(*self.to_screen.mapRect(bounds).getRect(), self.is_mirrored)

@@ -68,31 +68,33 @@ class VerdictSign:
         height = WORD_HEIGHT + 2 * LINE_HEIGHT + PAD + COUNT_HEIGHT * len(self.wording.counts)
         return QRect(PAD, PAD, round(WIDTH * self._scale), round(height * self._scale))
 
-    def paint(self, painter: QPainter, picture: QRect) -> None:
+    def paint(self, painter: QPainter, opacity: float) -> None:
         if self.wording is None:
             return
-        self._paint_border(painter, picture, QColor(*VERDICT_COLOURS[self.wording.state]))
         place, view = self.place, self._view
         made_of = self.wording, place, view.devicePixelRatioF(), view.font().key()
         if made_of != self._made_of:
             self._image, self._made_of = self._write(self.wording, place.size()), made_of
+        painter.setOpacity(opacity)
         painter.drawPixmap(place.topLeft(), self._image)
+        painter.setOpacity(1)
+
+    def paint_border(self, painter: QPainter, picture: QRect) -> None:
+        """Outside the picture, unless that is zoomed past the view's edge."""
+        if self.wording is None:
+            return
+        side, colour = round(BORDER * self._scale), QColor(*VERDICT_COLOURS[self.wording.state])
+        outer = picture.adjusted(-side, -side, side, side) & self._view.rect()
+        x, y, width, height = outer.x(), outer.y(), outer.width(), outer.height()
+        for top in (y, y + height - side):
+            painter.fillRect(x, top, width, side, colour)
+        for left in (x, x + width - side):
+            painter.fillRect(left, y, side, height, colour)
 
     @property
     def _scale(self) -> float:
         across, down = self._view.width() / USUAL_VIEW[0], self._view.height() / USUAL_VIEW[1]
         return max(min(across, down), SMALLEST_SCALE)
-
-    def _paint_border(self, painter: QPainter, picture: QRect, colour: QColor) -> None:
-        """Outside the picture, unless that is zoomed past the view's edge."""
-        side = round(BORDER * self._scale)
-        x, y, width, height = (
-            picture.adjusted(-side, -side, side, side) & self._view.rect()
-        ).getRect()
-        for top in (y, y + height - side):
-            painter.fillRect(x, top, width, side, colour)
-        for left in (x, x + width - side):
-            painter.fillRect(left, y, side, height, colour)
 
     def _write(self, wording: Wording, size: QSize) -> QPixmap:
         image = clear_pixmap(size, self._view.devicePixelRatioF())

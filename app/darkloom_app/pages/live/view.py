@@ -21,6 +21,8 @@ from darkloom_app.widgets.painting import faded
 
 DIMMING = QColor(0, 0, 0, 150)
 NOTICE_WIDTH, GAP = 560, 8
+OPACITY_WHILE_EDITING = 0.3
+"""Of the verdict, so that a corner can be placed under it."""
 
 
 class Banner(NamedTuple):
@@ -103,6 +105,7 @@ class VideoView(RegionView):
         for it in masks:
             tint = faded(it.colour, round(255 * MASK_OPACITY))
             painter.fillPath(self.to_screen.map(it.path), tint)
+        self.sign.paint_border(painter, self._picture_place)
         self.paint_regions(painter, self.outlines)
         # The tint sets a mask off well enough, and wide lines would cost a tenth of the frame rate.
         paint_shapes(painter, self.shapes, self.to_screen, thin=bool(masks))
@@ -111,7 +114,7 @@ class VideoView(RegionView):
             self._paint_banner(painter, self.banner)
         if self._notice:
             painter.fillRect(self._picture_place, DIMMING)
-        self.sign.paint(painter, self._picture_place)
+        self.sign.paint(painter, OPACITY_WHILE_EDITING if self.is_busy else 1)
         if self._notice:
             self._paint_notice(painter)
         self.paint_editing(painter, self.outlines)
