@@ -468,6 +468,18 @@ def test_captions_keep_in_view_and_off_the_zones_the_verdict_and_each_other(hand
     assert colour_at(host.view, hand.at(0.55, 0.7)) != colour_at(host.view, hand.at(0.55, 0.6))
 
 
+@pytest.mark.parametrize(("regions", "named"), [(9, 9), (31, 1)])
+def test_in_a_crowd_only_the_picked_region_has_its_totals(hand, host, regions, named):
+    lines = [Region(f"L{n}", ((n / 32, 0.4), (n / 32, 0.6))) for n in range(regions)]
+    host.use(*lines)
+    host.show_frame(totals={it.name: {"cat": Totals(1)} for it in lines})
+    hand.tap((4 / 32, 0.5))
+    host.grab()
+    picked, *others = host.view.captions.placed
+    assert (picked.name, len(others) + 1) == ("L4", named)
+    assert all(2 * it.place.height() == picked.place.height() for it in others)
+
+
 def test_the_verdict_keeps_its_place_and_colours_the_border(hand, host):
     view, places = host.view, set()
     assert not view.sign.place

@@ -8,6 +8,7 @@ from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPixmap
 
 from darkloom.live.frame_results import RegionMark
+from darkloom.live.regions import Region
 from darkloom_app.widgets.boxes import box_of, ink_on
 from darkloom_app.widgets.picture_view import PictureView
 
@@ -17,6 +18,8 @@ BESIDE_A_LINE = 24
 """How far to each side of a line the action is, in screen pixels."""
 COST_OVER_REGION, COST_OVER_WORDS = 4, 100
 """Of hiding a pixel there, where one elsewhere on the picture costs 1."""
+MOST_WITH_TOTALS, MOST_NAMED = 8, 30
+"""Regions. Past these, words hide more of the picture than they tell. The list has them all."""
 
 
 class Caption(NamedTuple):
@@ -100,6 +103,16 @@ class Captions:
                 painter.setPen(QColor("white") if n else ink_on(colour))
                 painter.drawText(place.adjusted(PAD, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, line)
         return image
+
+
+def worth_captioning(marks: Sequence[RegionMark], picked: Region | None) -> Sequence[RegionMark]:
+    """The one that is picked keeps all its words, and the first choice of a place."""
+    if len(marks) <= MOST_WITH_TOTALS:
+        return marks
+    name = picked.name if picked else None
+    others = [it for it in marks if it.region.name != name] if len(marks) <= MOST_NAMED else []
+    first = [it for it in marks if it.region.name == name]
+    return first + [it._replace(captions=it.captions[:1]) for it in others]
 
 
 def clear_pixmap(size: QSize, ratio: float) -> QPixmap:

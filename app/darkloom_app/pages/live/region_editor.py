@@ -50,6 +50,10 @@ class RegionEditor(QObject):
     def regions(self) -> tuple[Region, ...]:
         return tuple(self.by_key.values())
 
+    @property
+    def selected_region(self) -> Region | None:
+        return None if self.selected is None else self.by_key[self.selected]
+
     def use(self, regions: Sequence[Region]) -> None:
         self.by_key = {next(self._keys): it for it in regions}
         self.selected, self.totals, self._given_totals, self._station = None, {}, None, object()

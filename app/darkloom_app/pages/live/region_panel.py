@@ -203,15 +203,11 @@ class RegionPanel(QWidget):
 
     def _show_selection(self) -> None:
         self._list.mark(self._editor.selected)
-        region = self._selected
+        region = self._editor.selected_region
         self._links.setEnabled(region is not None)
         self._turn.setEnabled(region is not None and region.is_line)
         if self._renaming is None:
             self._show_hint()
-
-    @property
-    def _selected(self) -> Region | None:
-        return None if self._editor.selected is None else self._editor.by_key[self._editor.selected]
 
     def _show_hint(self) -> None:
         if self._renaming is not None:
@@ -222,7 +218,7 @@ class RegionPanel(QWidget):
             hint = ""
         elif self._obstacle:
             hint = self._obstacle
-        elif region := self._selected:
+        elif region := self._editor.selected_region:
             hint = LINE_HINT if region.is_line else ZONE_HINT
         else:
             hint = "Pick one here or on the picture to change it."

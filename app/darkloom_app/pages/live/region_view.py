@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QHideEvent, QKeyEvent, QMouseEvent, QPainter, QWheelEvent
 
 from darkloom.live.frame_results import RegionMark
@@ -56,6 +56,15 @@ class RegionView(PictureView):
     def is_busy(self) -> bool:
         """With a sketch that is begun, or a drag."""
         return bool((self._sketch and self._sketch.corners) or (self.drag and self.drag.has_moved))
+
+    @property
+    def overview_place(self) -> QRect:
+        """The corner with the small map, while part of the picture is out of sight."""
+        if not self.picture or self.in_sight.contains(self.picture.bounds):
+            return QRect()
+        place = QRect(QPoint(), marks.OVERVIEW_SIZE.toSize() + QSize(16, 16))
+        place.moveBottomRight(self.rect().bottomRight())
+        return place
 
     @property
     def placement(self) -> Placement:
@@ -167,7 +176,7 @@ class RegionView(PictureView):
             marks.paint_dots(painter, [QPointF(*place)], 6, fill)
         if self._sketch and (corners := self._sketch.preview):
             paint_sketch(painter, [placement.on_screen(it) for it in corners])
-        if self.picture and not self.in_sight.contains(self.picture.bounds):
+        if self.picture and self.overview_place:
             marks.paint_overview(painter, self.picture.bounds, self.in_sight)
 
     def _names_of(self, *keys: int | None) -> list[str]:

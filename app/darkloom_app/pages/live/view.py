@@ -11,7 +11,7 @@ from darkloom.vision.drawing import MASK_OPACITY
 from darkloom.vision.shapes import Polygon
 from darkloom.vision.video import Frame
 from darkloom_app.pages.live.frame_thread import PaintableFrame
-from darkloom_app.pages.live.region_captions import SHADE, Captions
+from darkloom_app.pages.live.region_captions import SHADE, Captions, worth_captioning
 from darkloom_app.pages.live.region_gestures import Tool  # noqa: F401
 from darkloom_app.pages.live.region_view import RegionView
 from darkloom_app.pages.live.verdict_sign import VerdictSign, Wording
@@ -109,7 +109,9 @@ class VideoView(RegionView):
         self.paint_regions(painter, self.outlines)
         # The tint sets a mask off well enough, and wide lines would cost a tenth of the frame rate.
         paint_shapes(painter, self.shapes, self.to_screen, thin=bool(masks))
-        self.captions.paint(painter, self.outlines, [self.sign.place, self.banner_place])
+        captioned = worth_captioning(self.outlines, self.editor.selected_region)
+        taken = [self.sign.place, self.banner_place, self.overview_place]
+        self.captions.paint(painter, captioned, taken)
         if self.banner:
             self._paint_banner(painter, self.banner)
         if self._notice:
