@@ -1,4 +1,4 @@
-"""An open project: the rail, the bar with the training pill, and the five pages."""
+"""An open project: the rail, the bar with its pills, and the five pages."""
 
 from functools import cached_property, partial
 from pathlib import Path
@@ -24,6 +24,7 @@ from darkloom_app.pages.images.page import ImagesPage
 from darkloom_app.pages.label.page import LabelPage
 from darkloom_app.pages.label_grid.page import LabelGridPage
 from darkloom_app.pages.live.page import LivePage
+from darkloom_app.pages.live.pill import LivePill
 from darkloom_app.pages.page import LABEL_ICONS, Page
 from darkloom_app.pages.train.status import TrainingPill
 from darkloom_app.preferences import settle_device
@@ -72,9 +73,9 @@ class Workspace(QWidget):
         self._swap_label_page()
         self.runs.failed.connect(toasts.warn)
         self.runs.changed.connect(toasts.keep_clear)  # The pill may have grown.
-        QShortcut(QKeySequence("Ctrl+Z"), self, self.document.undo)
+        QShortcut(QKeySequence("Ctrl+Z"), self, self._undo)
         for keys in ("Ctrl+Shift+Z", "Ctrl+Y"):
-            QShortcut(QKeySequence(keys), self, self.document.redo)
+            QShortcut(QKeySequence(keys), self, self._redo)
         self._look_for_missing_folders()
         BackgroundTask(self, lambda _: settle_device(), lambda _: None, toasts.warn)
 
@@ -93,7 +94,7 @@ class Workspace(QWidget):
         from darkloom_app.suggestions.box_suggester import BoxSuggester
 
         def is_busy() -> bool:
-            return self._buttons["Live"].isChecked() or not self._holds(LabelKind.SHAPES)
+            return self._is_watching() or not self._holds(LabelKind.SHAPES)
 
         page = LabelPage(self.document, self._toasts)
         suggester = BoxSuggester(page, self.document, self.runs, is_busy)
@@ -106,8 +107,7 @@ class Workspace(QWidget):
         from darkloom_app.suggestions.class_suggester import ClassSuggester
 
         page = LabelGridPage(self.document, self._toasts)
-        is_busy = self._buttons["Live"].isChecked
-        self._add_suggester(page, ClassSuggester(page, self.document, self.runs, is_busy))
+        self._add_suggester(page, ClassSuggester(page, self.document, self.runs, self._is_watching))
         return page
 
     @cached_property
@@ -127,7 +127,11 @@ class Workspace(QWidget):
 
     @cached_property
     def live(self) -> LivePage:
-        return LivePage(self.document, self.runs, self._toasts)
+        page = LivePage(self.document, self.runs, self._toasts)
+        page.glanced.connect(self._live_pill.show_glance)
+        page.runner.started.connect(self._toasts.keep_clear)
+        self.leaving.connect(page.leave)
+        return page
 
     def show_page(self, name: str) -> None:
         page: Page = getattr(self, name.lower())
@@ -174,10 +178,11 @@ class Workspace(QWidget):
     def _bar(self) -> QWidget:
         project = self.document.project
         pill = TrainingPill(self.runs, partial(self.show_page, "Train"))
+        self._live_pill = LivePill(partial(self.show_page, "Live"), lambda: self.live.stop())
         names = [Line(project.name, "strong"), Line(short_path(project.folder.parent), "note")]
         if project.database.is_read_only:
             names.insert(1, Line("Read-only", "warning"))
-        bar = panel(row(*names, STRETCH, pill, gap=12, margin=(24, 0)), "bar")
+        bar = panel(row(*names, STRETCH, self._live_pill, pill, gap=12, margin=(24, 0)), "bar")
         bar.setFixedHeight(44)
         return bar
 
@@ -186,6 +191,17 @@ class Workspace(QWidget):
 
         page.add_control(SuggestionControl(self.document, self.runs, suggester, self._toasts))
         self.leaving.connect(suggester.close)
+
+    def _is_watching(self) -> bool:
+        return "live" in vars(self) and self.live.is_working  # Asking must not build the page.
+
+    def _undo(self) -> None:
+        if not (self._buttons["Live"].isChecked() and self.live.sidebar.regions.undo()):
+            self.document.undo()
+
+    def _redo(self) -> None:
+        if not (self._buttons["Live"].isChecked() and self.live.sidebar.regions.redo()):
+            self.document.redo()
 
     def _holds(self, kind: LabelKind) -> bool:
         return self.document.label_kind == kind

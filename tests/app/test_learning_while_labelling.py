@@ -23,9 +23,12 @@ from darkloom.runs.worker import work
 from darkloom.vision.boxes import pairwise_iou
 from darkloom_app.suggestions import box_suggester, suggester
 from support.blocks import CLASSES, draw_blocks
+from support.live_page import use_model
 from support.runs import tiny_cfg
 from support.scoring import blank_run
 from support.user import WORKER_PATIENCE_MS
+from support.videos import FakeCamera
+from support.watching import Scripted
 
 
 @pytest.fixture
@@ -103,9 +106,13 @@ def test_it_asks_before_a_download_and_gives_way(user, learner, tmp_path, monkey
     user.click("Start from scratch")
     user.read("Learning from your labels")
 
+    FakeCamera(monkeypatch)
     user.click("Live")
-    user.wait_until(lambda: is_told("stop"))
+    use_model(user, monkeypatch, Scripted())
+    user.click("Start")
     user.click("Label")
+    user.wait_until(lambda: is_told("stop"))
+    user.click("Stop watching")
     come_back()
 
     own = create_run(

@@ -32,8 +32,8 @@ from darkloom.runs.loading import load_model
 from darkloom.runs.threshold import run_threshold
 from darkloom.vision.video import Capture, Stream
 from darkloom_app.background import wait_for_threads
-from darkloom_app.pages.live import viewer
-from darkloom_app.pages.live.pickers import ModelChoice
+from darkloom_app.pages.live import runner
+from darkloom_app.pages.live.choices import ModelChoice
 from darkloom_app.startup.application import TURN_S
 from darkloom_app.startup.live_window import LiveWindow
 
@@ -103,8 +103,8 @@ class Session:
     """The real window on the stream, with ids shown and a line and a zone counting."""
 
     def __init__(self, camera, slowdown=1, run=None):
-        load = viewer.load_model
-        viewer.load_model = lambda *given: slowed(load(*given), slowdown, self._note_wait)
+        load = runner.load_ready
+        runner.load_ready = lambda *given: slowed(load(*given), slowdown, self._note_wait)
         self.delays_ms, self.waits_ms = array("f"), array("f")
         self.outlines_drawn = 0
         self._server, self._camera = MjpegServer(camera.send), camera
@@ -118,7 +118,7 @@ class Session:
             if time.monotonic() > deadline:
                 sys.exit("The window never showed a box.")
             run_for(0.2)
-        viewer.load_model = load
+        runner.load_ready = load
         page.view.sketched.emit([(0.8, 1), (0.8, 0)])
         page.view.sketched.emit([(0.3, 0.1), (0.7, 0.1), (0.7, 0.9), (0.3, 0.9)])
         page.view.painted.connect(self._note)

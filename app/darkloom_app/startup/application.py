@@ -15,12 +15,15 @@ from PySide6.QtWidgets import QApplication, QMessageBox
 from darkloom.standalone import IS_STANDALONE
 from darkloom_app.background import post, wait_for_threads
 from darkloom_app.log import explain, log_crashes, on_uncaught, start_log
+from darkloom_app.pages.live.errands import wait_for_errands
 from darkloom_app.startup.screen import start_qt
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.fault_dialog import FaultDialog
 from darkloom_app.window import MainWindow, TopLevelWindow
 
 WARM_UP_DELAY_MS = 100
+OUTPUTS_PATIENCE_S = 10
+"""After the window has gone, for a station to finish its clips and logs and to sign off."""
 TURN_S = 0.0005
 """The window's thread gives up the interpreter many times in each frame, and must wait this long
 to get it back from background work."""
@@ -51,6 +54,7 @@ def run_window(make: Callable[[], TopLevelWindow]) -> None:
     report_errors_in(window)
     window.show()
     status = app.exec()
+    wait_for_errands(OUTPUTS_PATIENCE_S)
     if not wait_for_threads(0.3):
         # A stalled camera or the compiler cannot be interrupted, and would crash a normal exit.
         logging.shutdown()

@@ -1,4 +1,3 @@
-import csv
 import re
 import threading
 import time
@@ -7,7 +6,6 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QLineEdit
 
 from darkloom.datasets.records import Split, Status
 from darkloom.project.edits import SetSplit
@@ -15,13 +13,15 @@ from darkloom.vision import feeds
 from darkloom.vision.pictures import read_picture
 from darkloom.vision.shapes import shape_iou
 from darkloom_app.log import log_file
-from darkloom_app.pages.live import viewer
-from darkloom_app.pages.live.pickers import ModelChoice
+from darkloom_app.pages.live import runner, viewer
+from darkloom_app.pages.live.choices import ModelChoice
 from darkloom_app.startup.live_window import LiveWindow
+from support import live_page
+from support.live_page import captions, drag, open_stream, shown_frame, watch_only
 from support.networks import cfg_text
 from support.outliners import FAINT, block_segmenter, triangle_in_cell
 from support.runs import tiny_cfg
-from support.user import LEFT, PLAIN, WORKER_PATIENCE_MS
+from support.user import WORKER_PATIENCE_MS
 from support.videos import (
     FakeCamera,
     MjpegServer,
@@ -42,14 +42,9 @@ def watcher(user, folder):
 
 
 @pytest.fixture
-def use_model(monkeypatch, tmp_path):
+def use_model(monkeypatch):
     """Chooses a model that loads as the given predictor."""
-
-    def use(user, predictor, name="a.weights"):
-        monkeypatch.setattr(viewer.Viewer, "_load", lambda *_: predictor)
-        user.workspace.live.models.open_model(ModelChoice(tmp_path / "a.cfg", tmp_path / name))
-
-    return use
+    return lambda user, *given: live_page.use_model(user, monkeypatch, *given)
 
 
 @pytest.fixture
@@ -58,41 +53,12 @@ def walk(tmp_path):
     return write_video(tmp_path / "walk.avi", [block_at(x) for x in range(5, 135, 5)], fps=100)
 
 
-def shown_frame(user):
-    scene = user.workspace.live.scene
-    return scene and scene.result.frame
-
-
-def captions(user):
-    return [shape.caption for shape in user.find("Video").shapes]
-
-
 def counts(user):
     return {entry.name: entry.number for entry in user.find("In view").entries}
 
 
 def kept_files(user, pattern):
     return list((user.project.folder / "live").glob(pattern))
-
-
-def open_stream(user, *addresses):
-    def type_in(dialog, address):
-        dialog.findChild(QLineEdit).setText(address)
-        dialog.accept()
-
-    user.will_answer(*(lambda dialog, it=it: type_in(dialog, it) for it in addresses))
-    user.click("Stream…")
-
-
-def on_video(user, x, y):
-    view = user.find("Video")
-    return view.mapTo(user.window, view.to_screen.map(QPointF(x, y)).toPoint())
-
-
-def drag(user, start, end):
-    handle = user.window.windowHandle()
-    QTest.mousePress(handle, LEFT, PLAIN, on_video(user, *start))
-    QTest.mouseRelease(handle, LEFT, PLAIN, on_video(user, *end))
 
 
 def test_the_camera_card_leads_to_frames_to_label(user, monkeypatch):
@@ -111,12 +77,14 @@ def test_the_camera_card_leads_to_frames_to_label(user, monkeypatch):
     user.click("Train a model")
     user.find("Label pictures")
     user.click("Label 2 saved frames")
+    user.click("Stop watching")
     user.wait_until(camera.released.is_set)
     pictures = user.project.pictures()
     assert user.canvas
     assert [picture.status for picture in pictures] == [Status.UNLABELLED] * 2
     assert read_picture(pictures[0].path).shape == grey(0).shape
     user.click("Live")
+    user.click("Start")
     user.wait_until(lambda: len(camera.openings) == 2 and shown_frame(user))
 
 
@@ -152,9 +120,10 @@ def test_an_unplugged_camera_is_explained_and_comes_back_by_itself(user, monkeyp
         user.wait_until(camera.exhausted.is_set)
         camera.listed = []
         user.read(f"{camera.source.name} is disconnected")
-        assert not user.controls("Video") and not user.controls("Save frame")
+        assert not user.controls("Save frame")
         camera.frames, camera.listed = 10**9, [camera.source]
-        assert user.find("Video").picture and shown_frame(user).number >= 30
+        user.find("Save frame")
+        assert not user.find("Video").notice and shown_frame(user).number >= 30
     finally:
         camera.wake.set()
 
@@ -185,7 +154,7 @@ def test_a_stream_outlasts_a_stall_a_kill_and_a_restart_and_keeps_its_password(
     level, texts = [0], []
     server = MjpegServer(lambda: jpeg(grey(level[0])), login="admin:hunter2")
     try:
-        open_stream(watcher, "admin:hunter2", server.address)
+        open_stream(watcher, server.address)
         sees(40)
         server.flowing.clear()
         watcher.read(f"http://127.0.0.1:{server.port} is not sending pictures.")
@@ -255,10 +224,10 @@ def test_weights_that_do_not_fit_are_explained(watcher, tmp_path):
     assert watcher.controls("Start") and "unexpected" not in watcher.text()
 
 
-def test_threshold_and_class_filter_set_boxes_and_counts_and_a_video_waits_for_its_model(
+def test_threshold_and_classes_set_boxes_and_counts_and_a_video_waits_for_its_model(
     watcher, tmp_path, monkeypatch, use_model
 ):
-    def load(page, chosen, on_progress):
+    def load(project, saved, on_progress):
         while not compiled.wait(0.01):
             on_progress("Compiling", 1, 4)
         return model
@@ -266,7 +235,7 @@ def test_threshold_and_class_filter_set_boxes_and_counts_and_a_video_waits_for_i
     compiled = threading.Event()
     model = Scripted(found("cat", 0.9), found("cat", 0.3), found("dog", 0.1))
     use_model(watcher, model)
-    monkeypatch.setattr(viewer.Viewer, "_load", load)
+    monkeypatch.setattr(runner, "load_ready", load)
     watcher.drop(write_video(tmp_path / "clip.avi", [grey(0)] * 5))
     watcher.read("Compiling")
     compiled.set()
@@ -275,12 +244,17 @@ def test_threshold_and_class_filter_set_boxes_and_counts_and_a_video_waits_for_i
     assert counts(watcher) == {"cat": 2}
     QTest.keyClick(watcher.find("Threshold"), Qt.Key.Key_Home)
     assert counts(watcher) == {"cat": 2, "dog": 1}
-    watcher.choose("Classes", "Only dog")
-    assert captions(watcher) == ["dog 10%"]
+    watcher.click_row("In view", 0)
+    assert captions(watcher) == ["dog 10%"] and counts(watcher) == {"cat (hidden)": 2, "dog": 1}
     watcher.click_row("In view", 0)
     assert len(captions(watcher)) == 3
+    watch_only(watcher, "dog", "blue")
+    watcher.wait_until(lambda: captions(watcher) == ["dog 10%"])
+    assert counts(watcher) == {"dog": 1} and "Only blue, dog" in watcher.text()
     QTest.keyClick(watcher.find("Threshold"), Qt.Key.Key_End)
     assert captions(watcher) == []
+    watcher.click("Use the model’s 25%")
+    assert watcher.find("Threshold").value() == 25
 
 
 def test_another_model_does_not_list_the_classes_of_the_last(watcher, monkeypatch, use_model):
@@ -289,9 +263,10 @@ def test_another_model_does_not_list_the_classes_of_the_last(watcher, monkeypatc
     use_model(watcher, Scripted(found("dog")))
     watcher.workspace.live.start_camera()
     watcher.workspace.live.sources.look_for_cameras()
-    watcher.wait_until(lambda: shown_frame(watcher) and counts(watcher) == {"dog": 1})
+    watcher.wait_until(lambda: shown_frame(watcher) and captions(watcher))
+    assert counts(watcher) == {"dog": 1}
     use_model(watcher, BlockFinder(), "b.weights")
-    watcher.wait_until(lambda: "green" in counts(watcher))
+    watcher.wait_until(lambda: captions(watcher) == ["green 90%"])
     assert counts(watcher) == {"green": 1}
 
 
@@ -313,7 +288,7 @@ def test_the_window_without_a_project_shows_a_classifiers_top_classes(user, tmp_
 
 
 @pytest.mark.parametrize("mirrored", [False, True])
-def test_lines_and_zones_count_what_passes_and_log_it(watcher, walk, use_model, mirrored):
+def test_lines_and_zones_count_what_passes(watcher, walk, use_model, mirrored):
     def place(x, y):
         return (160 - x if mirrored else x), y
 
@@ -322,6 +297,7 @@ def test_lines_and_zones_count_what_passes_and_log_it(watcher, walk, use_model, 
     watcher.read("The video has ended.")
     if mirrored:
         watcher.click("Mirror")
+    watcher.click("Count")
     watcher.click("Draw line")
     drag(watcher, *[place(60, 110), place(60, 10)][:: -1 if mirrored else 1])
     watcher.click("Draw zone")
@@ -329,26 +305,23 @@ def test_lines_and_zones_count_what_passes_and_log_it(watcher, walk, use_model, 
     watcher.click("Draw zone")
     for corner in (place(20, 30), place(50, 30), place(35, 110), place(20, 30)):
         drag(watcher, corner, corner)
-    watcher.click("Log to CSV")
     watcher.click("Play")
     watcher.read("The video has ended.")
-    assert [outline.caption for outline in watcher.find("Video").outlines] == [
-        "Line 1: 1 in, 0 out",
-        "Zone 1: 1 inside, 1 so far",
-        "Zone 2: 0 inside, 1 so far",
-    ]
+    totals = watcher.workspace.live.scene.result.totals
+    assert {name: (it["green"].entered, it["green"].left) for name, it in totals.items()} == {
+        "Line 1": (1, 0),
+        "Zone 1": (1, 0),
+        "Zone 2": (1, 1),
+    }
     assert captions(watcher) == ["green #1 90%"]
     assert watcher.find("Video").shapes[0].rect.center().x() == pytest.approx(
         place(140, 0)[0], abs=2
     )
-    with kept_files(watcher, "*.csv")[0].open(encoding="utf-8-sig", newline="") as file:
-        rows = [(row["region"], row["direction"], row["id"]) for row in csv.DictReader(file)]
-    ways = ("Zone 2", "in"), ("Zone 2", "out"), ("Line 1", "in"), ("Zone 1", "in")
-    assert rows == [(*way, "1") for way in ways]
-    watcher.click("Remove last")
+    watcher.press("Ctrl+Z")
     watcher.click("Reset")
-    captions_now = [outline.caption for outline in watcher.find("Video").outlines]
-    assert captions_now == ["Line 1: 0 in, 0 out", "Zone 1: 0 inside, 0 so far"]
+    assert [it.captions for it in watcher.find("Video").outlines] == [["Line 1"], ["Zone 1"]]
+    watcher.press("Ctrl+Shift+Z")
+    assert len(watcher.find("Video").outlines) == 3
 
 
 def test_a_recording_of_a_file_has_every_frame_and_a_snapshot_is_as_shown(watcher, walk, use_model):
@@ -424,8 +397,9 @@ def test_a_real_model_follows_a_person_through_a_real_video(watcher, real_data, 
     watcher.find("Video", WORKER_PATIENCE_MS)
     watcher.read("/ 2:19")
     watcher.click("Pause")
+    watch_only(watcher, "person")
+    watcher.click("Count")
     watcher.click("Show ids")
-    watcher.choose("Classes", "Only person")
     watcher.find("Position").setValue(100)
     watcher.wait_until(lambda: shown_frame(watcher).number == 100)
     assert len(captions(watcher)) == 1

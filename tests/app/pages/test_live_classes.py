@@ -17,10 +17,11 @@ from darkloom.project.training import new_run
 from darkloom.runs.monitor import RunState
 from darkloom.runs.worker import work
 from darkloom.vision.pictures import read_picture
-from darkloom_app.pages.live import class_panel, class_recorder, improving, viewer
+from darkloom_app.pages.live import class_panel, class_recorder, improving
+from darkloom_app.pages.live.choices import ModelChoice
 from darkloom_app.pages.live.class_card import ClassCard
 from darkloom_app.pages.live.class_panel import ClassRecordPanel
-from darkloom_app.pages.live.pickers import ModelChoice
+from support.live_page import load_as
 from support.user import WORKER_PATIENCE_MS
 from support.videos import FakeCamera, be_impatient, write_video
 from support.watching import BlockFinder, ColourNamer
@@ -135,7 +136,7 @@ def await_the_last_model(user):
     page, view = user.workspace.live, user.workspace.runs.current
     assert view.state in (RunState.FINISHED, RunState.STOPPED), view.message
     stamp = view.run.best_weights.stat().st_mtime_ns
-    user.wait_until(lambda: page._weights_stamp == stamp and not page._loading.running)
+    user.wait_until(lambda: page._follower._stamp[1] == stamp and not page.runner.is_loading)
 
 
 def test_record_train_watch_and_improve_from_a_video(user, probes, monkeypatch, tmp_path):
@@ -154,7 +155,7 @@ def test_record_train_watch_and_improve_from_a_video(user, probes, monkeypatch, 
     user.read("Top classes", WORKER_PATIENCE_MS)
     await_the_last_model(user)
     assert answers_in_parts(user, 2) == ["red"] * 5 + ["green"] * 5
-    assert not any(map(user.controls, ("Threshold", "Draw line", "Show ids")))
+    assert not any(map(user.controls, ("Threshold", "Count")))
     assert user.controls("Training finished · score 100.0%, likely too high")
 
     first = user.workspace.runs.current.run
@@ -286,7 +287,7 @@ def test_closing_the_project_keeps_the_recording_and_leaves_no_undo_behind(user,
 def test_a_detector_takes_the_place_of_the_classes_until_it_is_put_away(
     user, camera, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(viewer.Viewer, "_load", lambda *_: BlockFinder())
+    load_as(monkeypatch, BlockFinder())
     begin(user, "red")
     user.workspace.live.models.open_model(ModelChoice(tmp_path / "a.cfg"))
     user.read("To record classes, choose")
@@ -334,13 +335,14 @@ def test_of_many_classes_the_rest_are_found_by_name(user, camera, monkeypatch):
 def test_a_classifier_shows_its_answer_and_where_it_looks_and_suggests_for_a_saved_frame(
     user, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(viewer.Viewer, "_load", lambda *_: ColourNamer())
+    load_as(monkeypatch, ColourNamer())
     begin(user, "green", "red")
     user.workspace.live.models.open_model(ModelChoice(tmp_path / "a.cfg"))
     user.drop(write_video(tmp_path / "a.avi", [scene_with("red", 0)]))
     user.read("The video has ended.")
     assert answer(user) == "red"
-    assert not any(map(user.controls, ("Threshold", "Draw line", "Show ids", "Log to CSV")))
+    assert not any(map(user.controls, ("Threshold", "Count")))
+    assert user.controls("Rules") and user.controls("Outputs")
     view = user.find("Video")
     plain = view.picture.pixels
     user.click("Show where it looks")

@@ -41,7 +41,7 @@ def test_capture_label_train_watch_and_improve(user, monkeypatch, tmp_path):
         user.find("Improve", WORKER_PATIENCE_MS)
 
     checkpoints = []
-    monkeypatch.setattr("darkloom_app.pages.live.page.load_run", load)
+    monkeypatch.setattr("darkloom.project.evaluating.load_run", load)
     monkeypatch.setattr(improving, "new_run", tiny_run)
     camera = FakeCamera(monkeypatch)
     camera.picture, camera.interval_s = lambda n: draw_blocks(n % 12)[0], 0.1

@@ -5,17 +5,20 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import closing
 from typing import NamedTuple, TypeAlias
 
 from PySide6.QtCore import QObject
 
 from darkloom.live.frame_results import FrameResult, LiveSettings
-from darkloom.live.pipeline import Pipeline
 from darkloom.progress import OnProgress
-from darkloom.vision.feeds import Feed, FeedEnded, Interrupted
+from darkloom.vision.feeds import Event, Feed, FeedEnded, Interrupted
 from darkloom.vision.video import Frame
 from darkloom_app.background import BackgroundTask, post
+from darkloom_app.pages.live.session import Session
 from darkloom_app.widgets.pyramid import Pyramid
+
+PAUSED = "The station is paused"
 
 
 class PaintableFrame(NamedTuple):
@@ -36,7 +39,12 @@ class PaintableFrame(NamedTuple):
         return self if is_same else self.of(self.result, settings)
 
 
-LiveEvent: TypeAlias = PaintableFrame | Interrupted | FeedEnded
+class Stalled:
+    """No frame has come for so long that the verdict on show no longer holds."""
+
+
+LiveEvent: TypeAlias = PaintableFrame | FrameResult | Stalled | Interrupted | FeedEnded
+"""A result comes bare while nobody is looking."""
 
 
 class FrameThread:
@@ -49,15 +57,18 @@ class FrameThread:
         self,
         owner: QObject,
         feed: Feed,
-        pipeline: Pipeline,
+        session: Session,
         sink: Callable[[FrameResult, LiveSettings], None],
         on_event: Callable[[LiveEvent], None],
         on_error: Callable[[Exception], None],
+        *,
+        is_shown: bool,
     ) -> None:
-        self.feed, self.pipeline = feed, pipeline
+        self.feed, self.session, self.is_shown, self.is_paused = feed, session, is_shown, False
         self._owner, self._sink, self._on_event = owner, sink, on_event
         self._lock = threading.Lock()
         self._unshown: list[LiveEvent] = []
+        session.on_stall = lambda: self._hand_over(Stalled())
         self._task = BackgroundTask(owner, self._run, lambda _: None, on_error)
         # A paused feed would otherwise wait for ever.
         self._on_destroyed = owner.destroyed.connect(lambda: feed.close())
@@ -66,17 +77,41 @@ class FrameThread:
         self._owner.destroyed.disconnect(self._on_destroyed)
         self._task.cancel()
         self.feed.close()
+        self.session.close()
 
     def _run(self, on_progress: OnProgress) -> None:
-        for event in self.feed:
+        # However it ends, receivers must hear that the last verdict no longer holds.
+        with closing(self.session):
+            self.session.ready.wait()
             on_progress("Watching", 0, 0)
-            if isinstance(event, Frame):
-                result, settings = self.pipeline.process(event), self.pipeline.settings
-                result.shown(settings)  # Traces the masks here, and not on the window's thread.
-                self._hand_over(PaintableFrame.of(result, settings))
-                self._sink(result, settings)
-            else:
+            for event in self.feed:
+                on_progress("Watching", 0, 0)
+                self._take(event)
+
+    def _take(self, event: Event) -> None:
+        watcher = self.session.watcher
+        match event:
+            case Frame():
+                result = watcher.process(event, is_paused=self.is_paused)
+                if self.is_paused and watcher.is_live:  # The scene moves on without us.
+                    result = watcher.interrupt(PAUSED) or result
+                self._deliver(result)
+                self._sink(result, watcher.pipeline.settings)
+            case Interrupted(reason):
+                watcher.interrupt(reason)
                 self._hand_over(event)
+            case FeedEnded():
+                if last := watcher.finish():
+                    self._deliver(last)
+                self._hand_over(event)
+
+    def _deliver(self, result: FrameResult) -> None:
+        if not self.is_shown:
+            self._hand_over(result)
+            return
+        settings = self.session.watcher.pipeline.settings
+        result.shown(settings)  # Traces the masks here, and not on the window's thread.
+        self._hand_over(PaintableFrame.of(result, settings))
 
     def _hand_over(self, event: LiveEvent) -> None:
         with self._lock:

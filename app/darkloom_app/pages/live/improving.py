@@ -39,6 +39,7 @@ ADVISED_OF_A_CLASS = 20
 class Improver(QWidget):
     page_wanted = Signal(str)
     picture_wanted = Signal(int, object)
+    started = Signal(Run)
 
     def __init__(
         self,
@@ -163,6 +164,7 @@ class Improver(QWidget):
 
     def _await(self, run: Run, is_fallback: bool) -> None:
         self._started = run
+        self.started.emit(run)
         self._check_started()  # It may have ended already.
         self._runs.look_now()
         self._document.reload()  # Pictures may have moved, to give every split some labels.

@@ -3,10 +3,12 @@
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from darkloom.inference.predictor import Predictor
+from darkloom.live.frame_results import FrameResult
 from darkloom.live.pipeline import Pipeline
 from darkloom.vision.feeds import Feed, FeedEnded, FileFeed, Interrupted, open_feed
 from darkloom.vision.video import Source
 from darkloom_app.pages.live.frame_thread import FrameThread, LiveEvent, Meter, PaintableFrame
+from darkloom_app.pages.live.session import Session
 from darkloom_app.pages.live.sinks import Sinks
 from darkloom_app.pages.live.transport import Transport
 
@@ -25,7 +27,7 @@ class Player(QObject):
     def __init__(self, owner: QObject, sinks: Sinks) -> None:
         super().__init__(owner)
         self.transport, self.meter = Transport(sinks.snapshot, sinks.record), Meter()
-        self.is_paused = self.has_ended = False
+        self.is_paused = self.has_ended = self.is_shown = False
         self._sinks = sinks
         self._thread: FrameThread | None = None
         self._clock = QTimer(self, interval=RATE_INTERVAL_MS)
@@ -34,8 +36,12 @@ class Player(QObject):
         self.transport.sought.connect(self.seek)
 
     @property
+    def session(self) -> Session | None:
+        return self._thread.session if self._thread else None
+
+    @property
     def pipeline(self) -> Pipeline | None:
-        return self._thread.pipeline if self._thread else None
+        return self.session.watcher.pipeline if self.session else None
 
     @property
     def feed(self) -> Feed | None:
@@ -46,18 +52,24 @@ class Player(QObject):
         """None for a camera or a stream, which cannot be wound."""
         return self.feed if isinstance(self.feed, FileFeed) else None
 
-    def play(self, source: Source, pipeline: Pipeline) -> None:
+    def play(self, source: Source, session: Session) -> None:
         feed = open_feed(source)
-        self._sinks.follow(source.name, feed)
-        self._thread = FrameThread(
-            self, feed, pipeline, self._sinks.write, self._take, self.failed.emit
-        )
+        self._sinks.follow(feed)
+        hearers = self._sinks.write, self._take, self.failed.emit
+        self._thread = FrameThread(self, feed, session, *hearers, is_shown=self.is_shown)
         self._clock.start()
+
+    def set_shown(self, is_shown: bool) -> None:
+        """Frames that nobody sees are not made ready to paint."""
+        self.is_shown = is_shown
+        self.meter.clear()
+        if self._thread:
+            self._thread.is_shown = is_shown
 
     def use(self, predictor: Predictor | None) -> None:
         """Change the model. The source stays open, and a still frame is processed again."""
         if self._thread:
-            self._thread.pipeline.predictor = predictor
+            self._thread.session.watcher.pipeline.predictor = predictor
             self._thread.feed.repeat()
 
     def stop(self) -> None:
@@ -70,8 +82,11 @@ class Player(QObject):
 
     def pause(self, paused: bool) -> None:
         self.is_paused = paused
-        if self.feed:
-            self.feed.pause(paused)
+        if self._thread:
+            self._thread.is_paused = paused
+            self._thread.feed.pause(paused)
+            if paused and not self.file:
+                self._thread.feed.repeat()  # Without its verdict.
         self.meter.clear()
         self._show_rate()
         self.changed.emit()
@@ -92,7 +107,7 @@ class Player(QObject):
 
     def _take(self, event: LiveEvent) -> None:
         match event:
-            case PaintableFrame(result) if self.file:
+            case PaintableFrame(result) | (FrameResult() as result) if self.file:
                 self.transport.show_position(result.frame, self.file.details)
             case Interrupted():
                 self.meter.clear()

@@ -1,4 +1,4 @@
-"""Snapshots, recordings and logs of counts, each in a new file."""
+"""Snapshots and recordings, each in a new file."""
 
 from datetime import datetime
 from functools import partial
@@ -19,13 +19,12 @@ from darkloom_app.widgets.messages import Toasts, offer_to_show
 
 
 class Sinks(QObject):
-    """Owns the three controls. A file that cannot be written never stops the watching."""
+    """Owns the two controls. A file that cannot be written never stops the watching."""
 
     def __init__(self, owner: QObject, folder: Path, toasts: Toasts) -> None:
         super().__init__(owner)
         self._folder, self._toasts = folder, toasts
         self._shown: tuple[FrameResult, LiveSettings] | None = None
-        self._source_name = ""
         self._feed: Feed | None = None
         self._recording: Recording | None = None
         self._named: set[Path] = set()
@@ -34,8 +33,8 @@ class Sinks(QObject):
         self.record = Button("", self._toggle_recording, tip="Save a video of what is shown.")
         self._show_recording()
 
-    def follow(self, source_name: str, feed: Feed) -> None:
-        self._source_name, self._feed = source_name, feed
+    def follow(self, feed: Feed) -> None:
+        self._feed = feed
 
     def note_shown(self, result: FrameResult | None, settings: LiveSettings) -> None:
         self._shown = (result, settings) if result else None

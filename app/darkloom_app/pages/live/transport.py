@@ -1,4 +1,4 @@
-"""The bar under the picture: Start, Pause, the scrubber, Snapshot and Record."""
+"""The bar under the picture: Start, Pause, the scrubber, and what can be made of the source."""
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QMouseEvent
@@ -10,6 +10,7 @@ from darkloom_app.widgets.layout import panel, row
 from darkloom_app.wording import clock
 
 HANDLE_WIDTH = 16
+WHOLE_TIP = "Count and judge it from end to end, as fast as the machine can, into a report."
 
 
 class _Scrubber(QSlider):
@@ -28,6 +29,7 @@ class Transport(QFrame):
         super().__init__()
         self.setProperty("look", "strip")
         self.switch, self.pause = Button(""), Button("", tip="Key: Space")
+        self.whole = Button("Process whole video", icon="fast-forward", tip=WHOLE_TIP)
         self.rate, self._time = Text(look="note"), Text(look="note")
         self._scrubber = _Scrubber(Qt.Orientation.Horizontal)
         self._scrubber.setAccessibleName("Position")
@@ -39,7 +41,7 @@ class Transport(QFrame):
         self.switch.setMinimumWidth(96)
         self.pause.setMinimumWidth(96)
         middle = panel(row(self._scrubber, self._time, grow=self._scrubber))
-        left = self.switch, self.pause
+        left = self.switch, self.pause, self.whole
         self.setLayout(row(*left, 4, middle, self.rate, 4, *extras, margin=(16, 10), grow=middle))
 
     def show_state(self, *, is_on: bool, is_paused: bool, can_pause: bool) -> None:
