@@ -1,7 +1,8 @@
 """The fields of a station's dialogs. One that is left alone gives back just what it was given."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QLayout, QLineEdit, QScrollArea, QSizePolicy, QWidget
@@ -73,13 +74,17 @@ class NumberField(Field):
 
 
 class Paragraph(Text):
-    """A long word in it never widens its panel."""
+    """A long word is broken, since the end of a host's name must never be out of sight."""
 
     def __init__(self, text: str = "", look: str = "") -> None:
-        super().__init__(text, look, wrap=True)
+        super().__init__(look=look, wrap=True)
+        self.setText(text)
         policy = self.sizePolicy()
         policy.setHorizontalPolicy(QSizePolicy.Policy.Ignored)
         self.setSizePolicy(policy)
+
+    def setText(self, text: str) -> None:
+        super().setText(re.sub(r"\S{32,}", lambda word: "\u200b".join(word[0]), text))
 
 
 class Form(QGridLayout):
@@ -118,6 +123,34 @@ def default_button(text: str, on_click: Callable[[], object]) -> Button:
     button = Button(text, on_click, look="primary")
     button.setDefault(True)
     return button
+
+
+def fit(dialog: QWidget, width: int) -> None:
+    """Left to itself, Qt guesses the height of text that wraps."""
+    if layout := dialog.layout():
+        layout.invalidate()
+        dialog.setFixedSize(
+            width,
+            layout.totalHeightForWidth(width)
+            if layout.hasHeightForWidth()
+            else layout.totalSizeHint().height(),
+        )
+
+
+def order_tabs(whole: QWidget) -> None:
+    """Tab goes by the layout. Otherwise it would reach a row that was added later last of all."""
+    for first, second in pairwise(_controls(whole.layout())):
+        QWidget.setTabOrder(first, second)
+
+
+def _controls(layout: QLayout | None) -> Iterator[QWidget]:
+    for item in filter(None, map(layout.itemAt, range(layout.count())) if layout else ()):
+        widget = item.widget()
+        widget = widget.widget() if isinstance(widget, QScrollArea) else widget
+        if widget and widget.focusPolicy() != Qt.FocusPolicy.NoFocus:
+            yield widget
+        else:
+            yield from _controls(widget.layout() if widget else item.layout())
 
 
 def shortened(words: str) -> str:

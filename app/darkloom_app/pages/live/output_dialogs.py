@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QGridLayout, QLayout, QWidget
 from darkloom.errors import DarkloomError
 from darkloom.stations.station import LEAST_DISK_MB, LONGEST_CLIP_SIDE_S, Kind, OutputOptions
 from darkloom.wording import listed
-from darkloom_app.pages.live.form_fields import NumberField, Paragraph, default_button
+from darkloom_app.pages.live.form_fields import NumberField, Paragraph, default_button, fit
 from darkloom_app.widgets.controls import Text, Tick
 from darkloom_app.widgets.dialog import Dialog
 from darkloom_app.widgets.layout import STRETCH, Item, row
@@ -23,6 +23,7 @@ KIND_WORDS: dict[Kind, str] = {
     "stop": "the station stops",
 }
 MOST_DISK_MB, MOST_COLLECTED = 1_000_000_000, 100_000
+WIDTH = 500
 
 Changes = dict[str, Any]
 """To fields of `OutputOptions`."""
@@ -93,17 +94,19 @@ def _labelled(field: NumberField, unit: str) -> QLayout:
 
 
 def _ask(parent: QWidget, title: str, read: Callable[[], Changes], *items: Item) -> Changes:
-    dialog, problem = Dialog(parent), Text(look="bad")
+    dialog, problem = Dialog(parent), Paragraph(look="bad")
 
     def save() -> None:
         try:
             read()
         except DarkloomError as error:
             problem.say(str(error))
+            fit(dialog, WIDTH)
         else:
             dialog.accept()
 
     buttons = dialog.cancel_or(default_button("Save", save))
     dialog.fill(Text(title, "large"), *items, problem, buttons, gap=12)
     problem.hide()
+    fit(dialog, WIDTH)
     return read() if dialog.is_accepted() else {}

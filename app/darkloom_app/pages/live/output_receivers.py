@@ -34,8 +34,8 @@ WEBHOOK = RemoteKind("webhook", "send events to", WEBHOOK_SCHEMES, "https://exam
 MQTT = RemoteKind("mqtt", "send events to", MQTT_SCHEMES, "mqtt://192.168.1.10:1883")
 TITLES = {WEBHOOK: "Webhook", MQTT: "MQTT"}
 ADVICE = {
-    WEBHOOK: "Each event is posted as JSON. A password with no user is sent as a bearer token.",
-    MQTT: "Events go to the topic with /events added, and the present state to it with /state.",
+    WEBHOOK: "Each event is posted as JSON. A password with no user is a bearer token.",
+    MQTT: "Under the topic, events go to “events” and the present state to “state”.",
 }
 
 

@@ -106,11 +106,17 @@ class OutputsPanel(QWidget):
         limit = row(
             self._limit, STRETCH, _change_link("Disk limit", partial(self._ask, ask_disk_limit))
         )
-        here = section("On this computer"), *self._for_events.values(), *self._logs.values(), limit
-        sent = section("Send events"), *self._receivers.values()
+        here = column(
+            section("On this computer"),
+            *self._for_events.values(),
+            *self._logs.values(),
+            limit,
+            gap=2,
+        )
+        sent = column(section("Send events"), *self._receivers.values(), gap=2)
         title = row(section("Add to the project"), STRETCH, self._most)
-        collected = title, *self._collect.values(), self._collected
-        outputs = scrolling(column(*here, 8, *sent, 8, *collected, STRETCH, gap=2))
+        collected = column(title, *self._collect.values(), self._collected, gap=2)
+        outputs = scrolling(column(here, sent, collected, STRETCH, gap=12))
         show = row(Button("Show events folder", self._show_folder, look="link"), STRETCH)
         self.setLayout(column(outputs, self._problem, show, gap=4, grow=outputs))
 

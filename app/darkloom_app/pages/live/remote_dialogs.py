@@ -19,6 +19,7 @@ from darkloom_app.pages.live.form_fields import (
     Paragraph,
     PasswordField,
     default_button,
+    fit,
 )
 from darkloom_app.pages.live.remote_changes import RemoteChange, RemoteKind, is_whole, shown
 from darkloom_app.widgets.controls import Button, Text, set_look
@@ -50,8 +51,7 @@ class _WaitingDialog(Dialog):
     def _lay_out(self, *items: Item, beside: Item = 0) -> None:
         buttons = row(beside, self.cancel_or(self._go))
         self.fill(*items, self._message, STRETCH, 4, buttons)
-        self.setFixedWidth(WIDTH)
-        self._fit()
+        fit(self, WIDTH)
 
     def _save(self) -> None:
         raise NotImplementedError
@@ -74,13 +74,7 @@ class _WaitingDialog(Dialog):
         self._message.say(text)
         set_look(self._message, look)
         self._go.setEnabled(not is_busy)
-        self._fit()
-
-    def _fit(self) -> None:
-        """Qt does not make a window taller for text that has come to wrap."""
-        if layout := self.layout():
-            layout.invalidate()
-            self.setFixedHeight(layout.totalHeightForWidth(WIDTH))
+        fit(self, WIDTH)
 
 
 class RemoteDialog(_WaitingDialog):
@@ -101,7 +95,7 @@ class RemoteDialog(_WaitingDialog):
         self._keychain, self._saved, self._kind, self._old = keychain, saved, kind, old
         address, user = shown(old, kind)
         self._address, self._user = Field("Address", address, kind.example), Field("User", user)
-        self._password, self._variable = PasswordField(), Field("Password variable")
+        self._password, self._variable = PasswordField(), Field("Password variable", hint="None")
         self._new_variable, self._note = new_variable(kind.name), Paragraph(look="note")
         self._form = Form()
         for field in (self._address, self._user, self._password, self._variable):
@@ -126,7 +120,7 @@ class RemoteDialog(_WaitingDialog):
         is_kept = inherited and self._variable.value
         self._password.setPlaceholderText("Unchanged" if is_kept else "Optional")
         self._note.setText(self._explanation(is_hidden, bool(inherited)))
-        self._fit()
+        fit(self, WIDTH)
 
     def _explanation(self, is_hidden: bool, is_inherited: bool) -> str:
         if is_hidden:
@@ -216,7 +210,7 @@ def ask_consent(parent: QWidget, saved: SavedStation, needed: ConsentNeeded) -> 
             agree(saved.path, needed.contacts)
         except DarkloomError as error:
             problem.say(str(error))
-            dialog.adjustSize()
+            fit(dialog, WIDTH)
         else:
             dialog.accept()
 
@@ -224,7 +218,7 @@ def ask_consent(parent: QWidget, saved: SavedStation, needed: ConsentNeeded) -> 
     buttons = row(STRETCH, Button("Allow", allow), refuse)
     dialog.fill(title, panel(deeds, "inset"), Paragraph(advice, "muted"), problem, buttons, gap=12)
     problem.hide()
-    dialog.setFixedWidth(WIDTH)
+    fit(dialog, WIDTH)
     refuse.setFocus()
     return dialog.is_accepted()
 
@@ -256,5 +250,5 @@ def ask_stream(
 def _deed(contact: Contact) -> str:
     words = f"It would {contact.purpose} {contact.name}"
     if variable := contact.password_variable:
-        return f"{words}, and send it the password, or whatever else, in the variable {variable}."
+        return f"{words}, with whatever is in the variable {variable} as the password."
     return f"{words}."

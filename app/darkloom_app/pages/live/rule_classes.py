@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QRect, QSignalBlocker, Qt
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtCore import QRect, Qt
+from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QPainter, QPaintEvent, QShortcut
 from PySide6.QtWidgets import (
     QCompleter,
     QListView,
@@ -57,8 +57,11 @@ class ClassField(Field):
         popup = self._list.popup()
         if event.key() == Qt.Key.Key_Down and not (popup and popup.isVisible()):
             self._list_all()
-        else:
-            super().keyPressEvent(event)
+            return
+        super().keyPressEvent(event)
+        # With nothing left to choose, the list would only swallow the next click.
+        if popup and self.text() in self._names and self._list.completionCount() == 1:
+            popup.hide()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
@@ -77,9 +80,13 @@ class PartsDialog(Dialog):
     def __init__(self, parent: QWidget, model: ModelClasses, parts: Sequence[str]) -> None:
         super().__init__(parent, "Parts")
         self.parts, self._names = tuple(parts), offered(model)
+        self._unticked: set[str] = set()
         self._search = Field("Find a class" if self._names else "Type a class")
         self._search.setPlaceholderText(self._search.accessibleName())
-        self._list = QTreeWidget(headerHidden=True, rootIsDecorated=False, uniformRowHeights=True)
+        self._list = QTreeWidget()
+        self._list.setHeaderHidden(True)
+        self._list.setRootIsDecorated(False)
+        self._list.setUniformRowHeights(True)
         self._list.setAccessibleName("Classes")
         self._list.setProperty("look", "rows")
         advice = (
@@ -92,20 +99,36 @@ class PartsDialog(Dialog):
             *words, self._search, self._list, self.cancel_or(default_button("OK", self.accept))
         )
         self._search.textChanged.connect(self._show_matches)
-        self._list.itemChanged.connect(self._take_tick)
+        self._list.itemClicked.connect(self._switch)
+        space = QShortcut(QKeySequence(Qt.Key.Key_Space), self._list)
+        space.setContext(Qt.ShortcutContext.WidgetShortcut)
+        space.activated.connect(lambda: self._switch(self._list.currentItem()))
         self._show_matches()
+
+    def accept(self) -> None:
+        """With no model, a name that was typed last needs no tick."""
+        if not self._names and (typed := self._search.value) and typed not in self._unticked:
+            self.parts = tuple(dict.fromkeys([*self.parts, typed]))
+        super().accept()
 
     def _show_matches(self) -> None:
         typed = self._search.value
-        known = self._names or [*filter(None, [typed])]
-        with QSignalBlocker(self._list):
-            self._list.clear()
-            for name in dict.fromkeys([*self.parts, *known]):
-                if not self._names or folded(typed) in folded(name):
-                    state = Qt.CheckState.Checked if name in self.parts else Qt.CheckState.Unchecked
-                    QTreeWidgetItem(self._list, [name]).setCheckState(0, state)
+        self._list.clear()
+        for name in dict.fromkeys([*self.parts, *(self._names or filter(None, [typed]))]):
+            if not self._names or folded(typed) in folded(name):
+                item = QTreeWidgetItem(self._list, [name])
+                # Qt would take a click on the tick itself, but not one on the name.
+                item.setFlags(Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable)
+                self._show_tick(item)
 
-    def _take_tick(self, item: QTreeWidgetItem) -> None:
+    def _switch(self, item: QTreeWidgetItem | None) -> None:
+        if item is None:
+            return
         others = tuple(it for it in self.parts if it != item.text(0))
-        is_ticked = item.checkState(0) == Qt.CheckState.Checked
-        self.parts = (*others, item.text(0)) if is_ticked else others
+        self._unticked = {item.text(0)} & set(self.parts)
+        self.parts = others if self._unticked else (*others, item.text(0))
+        self._show_tick(item)
+
+    def _show_tick(self, item: QTreeWidgetItem) -> None:
+        is_part = item.text(0) in self.parts
+        item.setCheckState(0, Qt.CheckState.Checked if is_part else Qt.CheckState.Unchecked)

@@ -19,6 +19,7 @@ from darkloom_app.pages.live.form_fields import (
     Paragraph,
     default_button,
     discard,
+    order_tabs,
     scrolling,
     shortened,
 )
@@ -92,6 +93,7 @@ class RuleDialog(Dialog):
         for each in self._rows:
             discard(each)
         self._rows = [self._new_row(it) for it in rule.conditions]
+        order_tabs(self)
         self._grace.show_number(rule.grace_s or None)
         self._refresh()
 
@@ -129,6 +131,7 @@ class RuleDialog(Dialog):
         label = next((it for it in names if it not in used), names[0] if names else "")
         one, none = Condition(label, exactly=1), Condition(label, at_most=0)
         self._rows.append(self._new_row(one if self._model.gives_boxes else none))
+        order_tabs(self)
         self._refresh()
         QTimer.singleShot(0, self, lambda: self._scroller.ensureWidgetVisible(self._add))
 
@@ -165,7 +168,7 @@ class RuleDialog(Dialog):
         self._part_names.setText(quoted(self._parts, 4) if self._parts else every)
         heading = "To pass, there must be:"
         if is_for_parts:
-            heading = "To pass, a part and the objects on it must be:"
+            heading = "To pass, counting the part and what is on it, there must be:"
         self._heading.setText(heading if gives_boxes else "To pass:")
         for each in self._rows:
             each.allow_times(not is_for_parts)

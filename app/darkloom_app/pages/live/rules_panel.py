@@ -13,7 +13,7 @@ from darkloom.live.rules import MOST_RULES, ModelClasses, Rule
 from darkloom.live.verdicts import RuleState, State, Verdict
 from darkloom.stations.station import Station
 from darkloom.vision.video import VIDEO_SUFFIXES
-from darkloom_app.pages.live.form_fields import Paragraph, discard, scrolling, shortened
+from darkloom_app.pages.live.form_fields import Paragraph, discard, order_tabs, scrolling, shortened
 from darkloom_app.pages.live.rule_dialog import RuleDialog
 from darkloom_app.pages.live.rule_examples import free_name
 from darkloom_app.widgets.controls import Button, Line, Text, plain_tooltip, set_look
@@ -87,6 +87,7 @@ class RulesPanel(QWidget):
         for card in self._cards.values():
             discard(card)
         self._cards = {it.name: self._new_card(it) for it in station.rules}
+        order_tabs(self)
         self._empty.setVisible(not station.rules)
         self._add.setEnabled(len(station.rules) < MOST_RULES)
         self._show_states()

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage, QPixmap
 from PySide6.QtWidgets import QGridLayout, QLabel, QLayout, QWidget
 
@@ -29,7 +29,7 @@ from darkloom_app.widgets.messages import Toasts, offer_to_show
 from darkloom_app.widgets.picture_view import to_qimage
 
 MOST_PICTURES, MOST_ROWS, MOST_FAULTS = 3, 20, 3
-PICTURE_SIZE = 216, 162
+PICTURE_WIDTH, PICTURE_HEIGHT = 216, 162
 
 
 class _Sample(NamedTuple):
@@ -71,7 +71,7 @@ class TrialDialog(Dialog):
         )
         title = Line(f"{report.station}: {report.source}", "large")
         self.fill(title, Text(_summary(report), "muted"), scrolling(contents), buttons)
-        self.setMinimumWidth(width := MOST_PICTURES * (PICTURE_SIZE[0] + 8) + 56)
+        self.setMinimumWidth(width := MOST_PICTURES * (PICTURE_WIDTH + 8) + 56)
         self.resize(width, min(contents.totalHeightForWidth(width - 56) + 160, 640))
 
 
@@ -81,14 +81,16 @@ def _samples(report: Report, folder: Path) -> Iterator[_Sample]:
     firsts = {it.snapshot: it for it in reversed(events) if it.snapshot}
     for event in (it for it in events if it.snapshot and firsts[it.snapshot] is it):
         with suppress(FileError):
-            pixels = read_reduced(folder / str(event.snapshot), *(2 * it for it in PICTURE_SIZE))
+            pixels = read_reduced(
+                folder / str(event.snapshot), 2 * PICTURE_WIDTH, 2 * PICTURE_HEIGHT
+            )
             yield _Sample(event, _fitted(to_qimage(pixels)))
 
 
 def _fitted(image: QImage) -> QImage:
     """With twice the pixels that it covers, so that it is sharp on any screen."""
     keep, smooth = Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
-    fitted = image.scaled(2 * QSize(*PICTURE_SIZE), keep, smooth)
+    fitted = image.scaled(2 * PICTURE_WIDTH, 2 * PICTURE_HEIGHT, keep, smooth)
     fitted.setDevicePixelRatio(2)
     return fitted
 
@@ -163,5 +165,5 @@ def _card(sample: _Sample, report: Report) -> QLayout:
     text = Text(shortened(event.text), "bad" if event.kind == "fail" else "", wrap=True)
     text.setToolTip(plain_tooltip(event.text))
     for widget in (picture, place, text):
-        widget.setFixedWidth(PICTURE_SIZE[0])
+        widget.setFixedWidth(PICTURE_WIDTH)
     return column(picture, place, text, STRETCH, gap=4)
