@@ -166,6 +166,8 @@ class Rule(Record, frozen=True):
         if not model.gives_boxes:
             if self.region or any(it.has_limits for it in self.conditions):
                 return "A classifier has no regions, sizes or areas"
+            if any(it.min_stay_s for it in self.conditions):
+                return "A classifier has no stays. Let the rule be broken for that long instead"
             if self.each == "part" and (
                 not self.parts or set(model.names) == model.among(self.parts)
             ):

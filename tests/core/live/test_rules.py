@@ -231,6 +231,7 @@ def test_a_paused_video_shows_what_a_new_rule_says_but_raises_no_event():
         (NOBODY, {"model": Puppet(("Person", "PERSON"))}, "may be"),
         (ONLY_GOOD, {"model": Puppet(GRADES, False), "region": "Tray"}, "classifier has no"),
         (ONLY_GOOD, {"model": Puppet(GRADES, False), "each": "part"}, "an empty view"),
+        (Condition("bad", at_most=0, min_stay_s=5), {"model": Puppet(GRADES, False)}, "no stays"),
     ],
 )
 def test_a_rule_that_cannot_be_checked_never_passes_and_says_why(condition, more, cause):
