@@ -62,7 +62,8 @@ class ObjectsPanel(QWidget):
         self._classes.setVisible(has_classes and (len(model.names) > 1 or bool(model.chosen)))
         every = f"All {counted(len(model.names), 'class')} are counted and judged"
         self._watched.setText(f"Only {some_of([*model.chosen])}" if model.chosen else every)
-        self._problem.say(f"{problem}." if (problem := model.problem(model.chosen)) else "")
+        problem = model.problem(model.chosen) if has_classes else ""
+        self._problem.say(problem and f"{problem}.")
 
     def show_result(self, result: FrameResult | None) -> None:
         has_boxes = result is not None and result.prediction.xyxy is not None

@@ -82,7 +82,7 @@ class Session:
         self._stay_awake(False)
 
     def _swap(self, saved: SavedStation) -> None:
-        def open_outputs() -> Outputs | None:
+        def open_outputs() -> Outputs:
             if self.watcher.is_live:  # Meanwhile the watcher keeps the events.
                 self.ready.set()
             for errands in earlier:

@@ -12,7 +12,6 @@ from darkloom.vision.shapes import Polygon
 from darkloom.vision.video import Frame
 from darkloom_app.pages.live.frame_thread import PaintableFrame
 from darkloom_app.pages.live.region_captions import SHADE, Captions, worth_captioning
-from darkloom_app.pages.live.region_gestures import Tool  # noqa: F401
 from darkloom_app.pages.live.region_view import RegionView
 from darkloom_app.pages.live.verdict_sign import VerdictSign, Wording
 from darkloom_app.widgets.boxes import Figure, paint_shapes
