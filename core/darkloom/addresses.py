@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
+from urllib.parse import urlsplit
 
 from darkloom.errors import DarkloomError
 from darkloom.wording import listed
@@ -40,6 +41,21 @@ class Address:
         return "@" not in self.rest and bool(re.fullmatch(r"[\w.:\[\]-]+", self.host))
 
     @property
+    def endpoint(self) -> tuple[str, int | None] | None:
+        """The host's name and any port. None if they are not that, as in `user:pa/ss@host`."""
+        try:
+            parts = urlsplit(f"//{self.host}")
+            name, port = parts.hostname, parts.port
+            return (name, port) if name and name.encode("idna") and port != 0 else None
+        except ValueError:  # Its message quotes them.
+            return None
+
+    @property
     def name(self) -> str:
         """All that may be shown: a password can be anywhere after the scheme."""
         return f"{self.scheme}://{self.host if self.is_clear else '…'}"
+
+
+def is_mistyped_address(text: str) -> bool:
+    """Like `admin:password@camera/live`, which an error about a missing file would repeat."""
+    return "://" not in text and bool(re.match(r"(?![A-Za-z]:[\\/]|[./~\\])[^:]*:.*@", text))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote
 
 from darkloom.addresses import Address
 from darkloom.errors import DarkloomError
@@ -13,11 +13,19 @@ from darkloom.live.regions import Record
 
 LEFT_OUT = "..."
 """At the end of an address, all of which is kept as its password."""
-VARIABLE = r"[A-Za-z_][A-Za-z0-9_]{0,99}"
+VARIABLE = r"[A-Z_][A-Z0-9_]{0,99}"
+"""In capitals, so that a password that is typed in its place is seldom taken for one."""
+LONGEST_USER = 15
+"""A longer name may be a token, as ThingsBoard's and flespi's are."""
 
-_PLAIN_OPTION = r"(channel|subtype|stream|profile|camera|resolution|fps|videocodec|action)=\w{1,12}"
-_PLAIN_REST = re.compile(rf"(/[\w.-]{{0,15}})*(\?{_PLAIN_OPTION}(&{_PLAIN_OPTION})*)?", re.I)
-"""Cameras and chat services put keys into paths and queries, under any name or none."""
+_CAMERA_WORDS = (
+    *("action", "amp", "av", "axis", "bin", "cam", "camera", "cgi", "ch", "channel", "channels"),
+    *("feed", "fps", "h264", "h265", "isapi", "jpeg", "live", "main", "media", "mjpeg", "mjpg"),
+    *("onvif", "play", "preview", "profile", "realmonitor", "resolution", "sdp", "smp", "stream"),
+    *("streaming", "sub", "subtype", "unicast", "video", "videocodec"),
+)
+_KNOWN_WORD = re.compile(rf"({'|'.join(_CAMERA_WORDS)}){{0,2}}[0-9]{{0,3}}|[0-9]+x[0-9]+", re.I)
+_ESCAPES = "In a password, write # / ? as %23 %2F %3F"
 
 
 class Remote(Record, frozen=True):
@@ -35,11 +43,15 @@ class Remote(Record, frozen=True):
             parts = Address.parse(self.address, schemes)
         except DarkloomError as error:
             raise ValueError(str(error).rstrip(".")) from None
-        if parts.login.partition(":")[2] or not _has_sound_port(parts):
-            advice = "Take it out, and name a variable that holds it in password_variable"
-            raise ValueError(f"The address has a password in it, or a wrong port. {advice}")
+        if parts.login.partition(":")[2] or not parts.is_clear:
+            # Nor could we say where it leads, when we ask whether it may be contacted.
+            advice = "Name a variable that holds it in password_variable, and write any other @"
+            raise ValueError(f"The address seems to have a password in it. {advice} as %40")
+        if not (parts.endpoint or (parts.host, parts.rest) == (LEFT_OUT, "")):
+            raise ValueError("The address needs a host’s name, and any port from 1 to 65535")
         if self.password_variable and not re.fullmatch(VARIABLE, self.password_variable):
-            raise ValueError("password_variable is the name of a variable, such as DOOR_PASSWORD")
+            meaning = "the name of a variable, in capitals, such as DOOR_PASSWORD"
+            raise ValueError(f"password_variable is {meaning}")
         if self.address.endswith(LEFT_OUT) and not self.password_variable:
             raise ValueError(f"An address that ends in {LEFT_OUT} needs a password_variable")
 
@@ -58,7 +70,7 @@ class Remote(Record, frozen=True):
             whole = Address.parse(secret, [parts.scheme])
         except DarkloomError:
             raise DarkloomError(wrong) from None
-        if parts.host != LEFT_OUT and whole.host.lower() != parts.host.lower():
+        if not whole.endpoint or (parts.host != LEFT_OUT and whole.endpoint != parts.endpoint):
             raise DarkloomError(wrong)
         return whole.whole
 
@@ -94,18 +106,23 @@ def split_secret(typed: str, schemes: Sequence[str], password: str = "") -> tupl
     user, _, own = parts.login.partition(":")
     if password:
         parts = replace(parts, login=f"{user}:{quote(password, safe='')}")
-    if parts.is_clear and not _has_sound_port(parts):
-        raise DarkloomError("After the host’s name and a colon comes a port, from 1 to 65535.")
+    if not parts.endpoint:
+        advice = f" {_ESCAPES}." if "@" in parts.rest else ""
+        raise DarkloomError(
+            f"The address needs a host’s name, and any port from 1 to 65535.{advice}"
+        )
     if not parts.is_clear:
         return f"{parts.scheme}://{LEFT_OUT}", parts.whole
-    if not _PLAIN_REST.fullmatch(parts.rest) or parts.rest.endswith(LEFT_OUT):
+    secret = password or unquote(own)
+    if len(user) > LONGEST_USER or not _is_plain(parts.rest) or "\ufffd" in secret:
         return f"{parts.name}/{LEFT_OUT}", parts.whole
-    return replace(parts, login=user).whole, password or unquote(own)
+    return replace(parts, login=user).whole, secret
 
 
-def _has_sound_port(parts: Address) -> bool:
-    """Or none. What is not a port may be the start of a password that has a slash in it."""
-    try:
-        return urlsplit(f"//{parts.host}").port != 0
-    except ValueError:
-        return False
+def _is_plain(rest: str) -> bool:
+    """Cameras and chat services put keys of any length into paths and queries, under any name.
+
+    So only the words of cameras' usual paths are known to be no secret.
+    """
+    words = re.split("[/?&=._-]", rest)
+    return not rest.endswith(LEFT_OUT) and all(map(_KNOWN_WORD.fullmatch, words))

@@ -2,11 +2,11 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from darkloom.errors import FileError
 from darkloom.models import zoo
@@ -25,6 +25,8 @@ class SavedStation:
 
     path: Path
     station: Station
+    is_typed: bool = False
+    """Made from a command's arguments, so that the user has chosen its model."""
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -54,7 +56,8 @@ class SavedStation:
 
     @property
     def model_contacts(self) -> list[Contact]:
-        return _shares(self.station.model, self.station.weights, self.station.names)
+        station = self.station
+        return [] if self.is_typed else _shares(station.model, station.weights, station.names)
 
     @property
     def output_contacts(self) -> list[Contact]:
@@ -103,11 +106,11 @@ class SavedStation:
         if not path.is_relative_to(self.project_folder or folder):
             return str(path)
         relative = Path(os.path.relpath(path, folder)).as_posix()
-        return relative if "/" in relative else f"./{relative}"
+        return relative if "/" in relative and ":" not in relative else f"./{relative}"
 
     def changed(self, **fields: object) -> "SavedStation":
         """Raises `ValueError` for a station that makes no sense."""
-        return SavedStation(self.path, replace(self.station, **fields))
+        return replace(self, station=structs.replace(self.station, **fields))
 
 
 def _shares(*paths: str) -> list[Contact]:

@@ -7,11 +7,12 @@ from typing import Annotated, Literal, Self, TypeAlias, get_args
 from msgspec import Meta
 from msgspec.structs import replace
 
+from darkloom.addresses import Address, is_mistyped_address
 from darkloom.datasets.file_names import folded
 from darkloom.live.frame_results import LiveSettings
 from darkloom.live.regions import MOST_REGIONS, Fraction, Record, Region
 from darkloom.live.rules import MOST_RULES, Rule
-from darkloom.stations.remotes import Remote
+from darkloom.stations.remotes import LEFT_OUT, Remote
 from darkloom.vision.video import STREAM_SCHEMES
 
 Kind: TypeAlias = Literal["in", "out", "pass", "fail", "lost", "back", "stop"]
@@ -25,11 +26,19 @@ _Side: TypeAlias = Annotated[int, Meta(gt=0, le=100_000)]
 _ClipSeconds: TypeAlias = Annotated[float, Meta(ge=0, le=LONGEST_CLIP_SIDE_S)]
 
 
+class BadSetting(ValueError):
+    """With the key that it is about, by which the line in a file is found."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(problem)
+        self.key = key
+
+
 class Webhook(Remote, frozen=True):
     on: tuple[Kind, ...] = KINDS
 
     def __post_init__(self) -> None:
-        self.check(WEBHOOK_SCHEMES)
+        _check_remote(self, "address", WEBHOOK_SCHEMES)
 
 
 class Mqtt(Remote, frozen=True):
@@ -38,9 +47,13 @@ class Mqtt(Remote, frozen=True):
     on: tuple[Kind, ...] = KINDS
 
     def __post_init__(self) -> None:
-        self.check(MQTT_SCHEMES)
+        _check_remote(self, "address", MQTT_SCHEMES)
+        if Address.parse(self.address, MQTT_SCHEMES).rest not in ("", "/", f"/{LEFT_OUT}"):
+            raise BadSetting("address", "A broker’s address has no path. Give the topic apart")
         if set(self.topic) & set("+#") or not self.topic.isprintable() or len(self.topic) > 1000:
-            raise ValueError("A topic is one line of up to 1,000 characters, without + or #")
+            raise BadSetting(
+                "topic", "A topic is one line of up to 1,000 characters, without + or #"
+            )
 
 
 class OutputOptions(Record, frozen=True):
@@ -90,9 +103,11 @@ class Station(Record, frozen=True):
 
     def __post_init__(self) -> None:
         if self.stream:
-            self.stream.check(STREAM_SCHEMES)
-        if re.search(r"[\x00-\x1f]", self.source + self.model + self.weights + self.names):
-            raise ValueError("A path has a control character. Write one with \\ in single quotes")
+            _check_remote(self.stream, "source", STREAM_SCHEMES)
+        elif is_mistyped_address(self.source):
+            raise BadSetting("source", "A stream’s address starts as in rtsp://")
+        for key in ("source", "model", "weights", "names"):
+            _check_path(key, getattr(self, key))
         _check_list("region", [it.name for it in self.regions], MOST_REGIONS)
         _check_list("rule", [it.name for it in self.rules], MOST_RULES)
 
@@ -122,9 +137,24 @@ class Station(Record, frozen=True):
         return replace(self, regions=regions, rules=tuple(rules))
 
 
+def _check_remote(remote: Remote, key: str, schemes: Sequence[str]) -> None:
+    try:
+        remote.check(schemes)
+    except ValueError as error:
+        is_of_variable = str(error).startswith("password_variable")
+        raise BadSetting("password_variable" if is_of_variable else key, str(error)) from None
+
+
+def _check_path(key: str, path: str) -> None:
+    if re.search(r"[\x00-\x1f]", path):
+        raise BadSetting(key, "A path has a control character. Write one with \\ in single quotes")
+    if key != "source" and "://" in path:
+        raise BadSetting(key, "A model is a file or a folder, and not an address")
+
+
 def _check_list(noun: str, names: Sequence[str], most: int) -> None:
     if len(names) > most:
-        raise ValueError(f"A station has at most {most} {noun}s")
+        raise BadSetting(f"{noun}s[{most}]", f"A station has at most {most} {noun}s")
     keys = [folded(name) for name in names]
-    if twin := next((name for n, name in enumerate(names) if keys[n] in keys[:n]), None):
-        raise ValueError(f"More than one {noun} is named “{twin}”")
+    if twin := next((n for n, key in enumerate(keys) if key in keys[:n]), None):
+        raise BadSetting(f"{noun}s[{twin}].name", f"More than one {noun} is named “{names[twin]}”")
