@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from darkloom_app.cli.console import AsJson, DeviceName, option
+from darkloom_app.cli.watching_signals import until_signalled
 
 WHAT_HELP = "A station's .toml file, or a model as for detect."
 SOURCE_HELP = "A video, a folder of pictures, camera:N or a stream. By default, the station's."
@@ -38,16 +39,18 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Count objects and check rules in a video, a folder, a camera or a stream, with no window."""
-    from darkloom_app.cli.watching import WatchCommand, until_signalled
-    from darkloom_app.cli.watching_setup import choose_source, station_for, with_options
-
     with until_signalled() as stop:
+        from darkloom_app.cli.watching import WatchCommand
+        from darkloom_app.cli.watching_setup import (
+            choose_source,
+            station_for,
+            with_files,
+            with_options,
+        )
+
         saved, has_file = station_for(what, source)
         saved = with_options(saved, line or [], zone or [], classes or [], threshold, trial)
-        saved = saved.changed(
-            **{k: str(it.absolute()) for k, it in (("weights", weights), ("names", names)) if it}
-        )
+        saved = with_files(saved, weights=weights, names=names)
         chosen = choose_source(saved, source, has_file=has_file, agrees=agree)
-        WatchCommand(
-            saved, chosen, out or (saved.events_folder if has_file else None), device, as_json, stop
-        ).run()
+        folder = out or (saved.events_folder if has_file else None)
+        WatchCommand(saved, chosen, folder, device, as_json, stop).run()

@@ -1,6 +1,5 @@
 """The work of `darkloom watch`."""
 
-import signal
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -16,59 +15,25 @@ from darkloom.errors import Cancelled, DarkloomError, FileError
 from darkloom.inference.predictor import Predictor
 from darkloom.live.frame_results import FrameResult, LiveSettings
 from darkloom.live.pipeline import Pipeline, classes_of, warm_up
-from darkloom.progress import OnProgress
 from darkloom.stations.events import Event, EventMaker, rules_as_json
 from darkloom.stations.models import load_for_station, require_fit
 from darkloom.stations.outputs.dispatch import Collect, Outputs
 from darkloom.stations.report import Report
 from darkloom.stations.saved import SavedStation
 from darkloom.stations.watcher import Watcher
-from darkloom.stations.whole_files import process_whole, with_report_files
+from darkloom.stations.whole_files import new_report, outputs_for, process_whole
 from darkloom.vision.feeds import Interrupted, LiveFeed
 from darkloom.vision.video import Camera, Frame, Source, Stream
 from darkloom.wording import counted
 from darkloom_app.cli.console import say, say_json, say_table, showing_progress, tell
-from darkloom_app.cli.streams import ignore_closed_stdout
+from darkloom_app.cli.streams import READER_LEFT, ignore_closed_stdout
+from darkloom_app.cli.watching_signals import Stop
 
 if TYPE_CHECKING:
     from darkloom.project.project import Project
 
 INTERRUPTED = 130
 POLL_S = 0.1
-
-
-class Stop:
-    """A plain flag, since a signal's handler must take no lock that its thread may hold."""
-
-    signal: int | None = None
-
-    def checking(self, on_progress: OnProgress) -> OnProgress:
-        def check(activity: str, done: int, total: int) -> None:
-            if self.signal:
-                raise Cancelled
-            on_progress(activity, done, total)
-
-        return check
-
-
-@contextmanager
-def until_signalled() -> Iterator[Stop]:
-    """SIGTERM and Ctrl+C stop between frames. A second one does not wait."""
-    stop = Stop()
-
-    def restore() -> None:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
-
-    def hear(number: int, _: object) -> None:
-        stop.signal = number
-        restore()
-
-    usual = {it: signal.signal(it, hear) for it in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield stop
-    finally:
-        restore()
 
 
 @dataclass
@@ -80,6 +45,7 @@ class WatchCommand:
     device: str
     as_json: bool
     stop: Stop
+    _has_no_reader: bool = False
 
     def run(self) -> None:
         if self.folder:
@@ -92,10 +58,15 @@ class WatchCommand:
                 predictor = self._load(project)
             except Cancelled:
                 self._print_totals(None, self.saved.station.settings(0), [])
+                self._end_early("Stopped before the first frame.")
                 return
             settings = self.saved.station.settings(predictor.manifest.threshold)
             require_fit(predictor, settings)
-            self._watch(Pipeline(predictor, settings), self._collector(project))
+            pipeline, collect = Pipeline(predictor, settings), self._collector(project)
+            if isinstance(self.source, Path):
+                self._watch_file(self.source, pipeline, collect)
+            else:
+                self._watch_live(self.source, pipeline, collect)
 
     def _open_project(self, stack: ExitStack) -> "Project | None":
         if folder := self.saved.project_folder:
@@ -111,7 +82,7 @@ class WatchCommand:
 
     def _load(self, project: "Project | None") -> Predictor:
         with showing_progress() as shown:
-            on_progress = self.stop.checking(shown)
+            (on_progress := self.stop.checking(shown))("Loading the model", 0, 0)
             predictor = load_for_station(
                 project, *self.saved.model_files(), self.device, on_progress
             )
@@ -129,53 +100,32 @@ class WatchCommand:
             add_to_project, project, group=group, model=Path(self.saved.station.model).name
         )
 
-    def _watch(self, pipeline: Pipeline, collect: Collect | None) -> None:
-        saved, source, settings = self.saved, self.source, pipeline.settings
-        is_file = isinstance(source, Path)
-        report = Report(saved.name, source.name, saved.station.model, settings)
-        outputs = Outputs(
-            with_report_files(saved) if is_file and self.folder else saved,
-            may_wait=is_file,
-            folder=self.folder,
-            collect=collect,
-            on_event=report.add_event if is_file else self._tell_event,
-        )
-        with closing(
-            Watcher(pipeline, EventMaker(saved.name, source.name), is_live=not is_file)
-        ) as watcher:
-            watcher.use_outputs(lambda: outputs)
-            if isinstance(source, Path):
-                with suppress(Cancelled), showing_progress() as on_progress:
-                    process_whole(source, watcher, report, self.stop.checking(on_progress))
-            else:
-                self._watch_live(source, watcher, outputs)
-        for line in outputs.status.lines():
-            tell(line)
-        if is_file and self.folder:
+    def _watch_file(self, source: Path, pipeline: Pipeline, collect: Collect | None) -> None:
+        report = new_report(self.saved, source, pipeline.settings)
+        folder = self.folder
+        outputs = outputs_for(self.saved, source, report, folder, collect) if folder else None
+        with (
+            self._watching(pipeline, report.source, outputs) as watcher,
+            suppress(Cancelled),
+            showing_progress() as on_progress,
+        ):
+            process_whole(source, watcher, report, self.stop.checking(on_progress))
+        if outputs:
             report.write(outputs.store)
             tell(f"The report is in {report.path}")
-        listed = classes_of(pipeline.predictor, ()).among(settings.classes)
-        self._print_totals(watcher.last, settings, sorted(listed))
-        self._end(report, outputs.status.unsaved)
+        self._end(report, outputs.status.unsaved if outputs else 0)
 
-    def _watch_live(self, source: Camera | Stream, watcher: Watcher, outputs: Outputs) -> None:
+    def _watch_live(
+        self, source: Camera | Stream, pipeline: Pipeline, collect: Collect | None
+    ) -> None:
+        outputs = Outputs(
+            self.saved, may_wait=False, folder=self.folder, collect=collect, on_event=self._tell
+        )
         tell(f"Watching {source.name}. Ctrl+C stops.")
-        feed, ended = LiveFeed(source), threading.Event()
-
-        def supervise() -> None:
-            told: list[str] = []
-            while not (ended.wait(POLL_S) or self.stop.signal):
-                status = outputs.status
-                if (
-                    problems := [status.problem, *(it.problem for it in status.deliveries)]
-                ) != told:
-                    if any(problems) or any(told):
-                        tell("\n".join(status.lines()))
-                    told = problems
-            feed.close()
-
-        threading.Thread(target=supervise, daemon=True).start()
-        try:
+        with (
+            self._watching(pipeline, source.name, outputs) as watcher,
+            self._supervised(LiveFeed(source), outputs) as feed,
+        ):
             for event in feed:
                 if isinstance(event, Frame):
                     watcher.process(event)
@@ -184,13 +134,53 @@ class WatchCommand:
                 else:
                     watcher.finish()
                     break
+        if self._has_no_reader:
+            raise typer.Exit(READER_LEFT)
+
+    @contextmanager
+    def _watching(
+        self, pipeline: Pipeline, source: str, outputs: Outputs | None
+    ) -> Iterator[Watcher]:
+        """The totals are printed once the outputs are closed."""
+        maker, is_live = EventMaker(self.saved.name, source), not isinstance(self.source, Path)
+        with closing(Watcher(pipeline, maker, is_live=is_live)) as watcher:
+            watcher.use_outputs(lambda: outputs)
+            yield watcher
+        for line in outputs.status.lines() if outputs else ():
+            tell(line)
+        listed = classes_of(pipeline.predictor, ()).among(pipeline.settings.classes)
+        self._print_totals(watcher.last, pipeline.settings, sorted(listed))
+
+    @contextmanager
+    def _supervised(self, feed: LiveFeed, outputs: Outputs) -> Iterator[LiveFeed]:
+        """Ends the feed when asked to stop, and tells of outputs' problems as they come and go."""
+        ended = threading.Event()
+
+        def supervise() -> None:
+            told: list[str] = []
+            while not (ended.wait(POLL_S) or self.stop.is_asked):
+                status = outputs.status
+                problems = [status.problem, *(it.problem for it in status.deliveries)]
+                if problems != told and any([*problems, *told]):
+                    tell("\n".join(status.lines()))
+                told = problems
+            feed.close()
+
+        threading.Thread(target=supervise, daemon=True).start()
+        try:
+            yield feed
         finally:
             ended.set()
 
-    def _tell_event(self, event: Event) -> None:
+    def _tell(self, event: Event) -> None:
         is_result = event.kind in ("in", "out", "pass", "fail") and not self.as_json
         advice = ". Trying again." if event.kind == "lost" else ""
-        (say if is_result else tell)(f"{event.time[:19].replace('T', ' ')}  {event.text}{advice}")
+        try:
+            (say if is_result else tell)(
+                f"{event.time[:19].replace('T', ' ')}  {event.text}{advice}"
+            )
+        except SystemExit:  # For a closed stdout. It would end only this thread.
+            self._has_no_reader = self.stop.is_asked = True
 
     def _print_totals(
         self, last: FrameResult | None, settings: LiveSettings, listed: list[str]
@@ -217,13 +207,16 @@ class WatchCommand:
 
     def _end(self, report: Report, unsaved: int) -> None:
         """Totals of part of a file must not pass for those of the whole."""
-        for fault in report.faults:
-            tell(str(fault))
+        for line in (*report.notes, *report.faults):
+            tell(str(line))
         if report.fault_count:
             raise DarkloomError(f"{counted(report.fault_count, 'file')} could not be read in full.")
-        if unsaved and isinstance(self.source, Path):
+        if unsaved:
             raise DarkloomError("Not all events could be stored.")
         if report.was_stopped:
-            tell(f"Stopped before the end, after {counted(report.frames, 'frame')}.")
-            if self.stop.signal == signal.SIGINT:
-                raise typer.Exit(INTERRUPTED)
+            self._end_early(f"Stopped before the end, after {counted(report.frames, 'frame')}.")
+
+    def _end_early(self, note: str) -> None:
+        tell(note)
+        if self.stop.by_keyboard and isinstance(self.source, Path):
+            raise typer.Exit(INTERRUPTED)

@@ -8,6 +8,7 @@ from pathlib import Path
 import typer
 from msgspec.structs import replace
 
+from darkloom.addresses import is_mistyped_address
 from darkloom.errors import DarkloomError, FileError
 from darkloom.live.regions import new_region
 from darkloom.models import zoo
@@ -18,22 +19,27 @@ from darkloom.stations.station import Station
 from darkloom.stations.station_files import SUFFIX
 from darkloom.vision.drawing import Point
 from darkloom.vision.video import Source, parse_source
+from darkloom_app.cli.console import tell
+from darkloom_app.cli.watching_signals import interruptible
 
 
 def station_for(what: str, source: str | None) -> tuple[SavedStation, bool]:
     """And whether it is from a file. A model gets a station that is never written."""
+    if "://" in what or (is_mistyped_address(what) and not Path(what).exists()):
+        raise DarkloomError("The station or the model comes first, and then the stream’s address.")
     path = Path(what)
     if path.suffix.lower() == SUFFIX and not path.is_dir():
         return SavedStation.read(path), True
-    if source is None:
+    if not source:
         raise DarkloomError(f"Give a station’s {SUFFIX} file, or a model and a source.")
     model = (
         what if what.lower() in zoo.index().models or not path.exists() else str(path.absolute())
     )
     try:
-        return SavedStation(Path(f"Watch{SUFFIX}").absolute(), Station(model=model)), False
+        station = Station(model=model)
     except ValueError:
         raise FileError(path, "is no model.") from None
+    return SavedStation(Path(f"Watch{SUFFIX}").absolute(), station, is_typed=True), False
 
 
 def with_options(
@@ -59,7 +65,18 @@ def with_options(
         threshold=station.threshold if threshold is None else threshold,
         outputs=station.outputs.for_trial() if is_trial else station.outputs,
     )
-    return SavedStation(saved.path, station)
+    return SavedStation(saved.path, station, saved.is_typed)
+
+
+def with_files(saved: SavedStation, **files: Path | None) -> SavedStation:
+    for key, path in files.items():
+        if path and not path.is_file():
+            raise FileError(path, "is not a file.")
+        try:
+            saved = saved.changed(**{key: str(path.absolute())}) if path else saved
+        except ValueError:
+            raise DarkloomError(f"The file for --{key} needs a plainer name.") from None
+    return saved
 
 
 def choose_source(
@@ -71,13 +88,22 @@ def choose_source(
         try:
             require_consent(saved.path, [*contacts, *saved.output_contacts])
         except ConsentNeeded as needed:
-            can_ask = sys.stdin.isatty() and sys.stderr.isatty()
-            if not (agrees or (can_ask and typer.confirm(f"{needed} Allow it?", err=True))):
+            if not (agrees or _is_allowed(needed)):
                 raise DarkloomError(
                     f"{needed} To allow that, run this once with --agree."
                 ) from None
             agree(saved.path, needed.contacts)
+    if typed and is_mistyped_address(typed) and not Path(typed).exists():
+        raise DarkloomError("The source is no file. A stream’s address starts as in rtsp://")
     return parse_source(typed) if typed else saved.source(from_environment)
+
+
+def _is_allowed(needed: ConsentNeeded) -> bool:
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    tell(str(needed))  # Which keeps a terminal from obeying what is in someone else's file.
+    with interruptible():
+        return typer.confirm("Allow it?", err=True)
 
 
 def _corners(text: str, *, is_zone: bool) -> list[Point]:

@@ -53,12 +53,15 @@ class Shown(NamedTuple):
     picture: FrameResult | None
 
 
+def time_now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="milliseconds")
+
+
 class EventMaker(NamedTuple):
     station: str
     source: str
 
     def make(self, kind: Kind, text: str, frame: Frame | None, **fields: Any) -> Event:
-        now = datetime.now().astimezone().isoformat(timespec="milliseconds")
         if frame:
             fields |= {"frame": frame.number, "seconds": round(frame.seconds, 3)}
         event = {"station": self.station, "source": self.source, "text": text, **fields}
@@ -66,7 +69,7 @@ class EventMaker(NamedTuple):
         event |= {
             k: it.encode(errors="replace").decode() for k, it in event.items() if type(it) is str
         }
-        return Event(id=uuid.uuid4().hex, time=now, kind=kind, **event)
+        return Event(id=uuid.uuid4().hex, time=time_now(), kind=kind, **event)
 
     def events_of(self, result: FrameResult) -> Iterator[Shown]:
         for crossing in result.crossings:

@@ -55,6 +55,8 @@ class Report:
         self.event_counts: Counter[bool] = Counter()
         self.faults: list[FileError] = []
         self.fault_count = 0
+        self.notes: list[str] = []
+        """On other files in a folder, which were passed over."""
         self.path: Path | None = None
         """Once it is written."""
         self._timeline: Timeline | None = None
@@ -69,11 +71,13 @@ class Report:
     def end_with(self, result: FrameResult) -> None:
         self.totals, self.rules = result.totals, result.rules
 
+    def would_list(self, event: Event) -> bool:
+        return event.kind != "stop" and self.event_counts[event.kind == "fail"] < MOST_EVENTS
+
     def add_event(self, event: Event) -> None:
-        if event.kind != "stop":
-            self.event_counts[is_failure := event.kind == "fail"] += 1
-            if self.event_counts[is_failure] <= MOST_EVENTS:
-                self.events.append(event)
+        if self.would_list(event):
+            self.events.append(event)
+        self.event_counts[event.kind == "fail"] += event.kind != "stop"
 
     def add_fault(self, fault: FileError) -> None:
         self.fault_count += 1

@@ -1,5 +1,6 @@
 """A station at work: frames go through its pipeline, and what comes of them to its outputs."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -14,6 +15,8 @@ from darkloom.stations.station import Kind
 from darkloom.vision.video import Frame
 
 WATCHDOG_INTERVAL_S = 0.1
+RETURN_S = 0.25
+"""For how long frames must come again. A stalled stream gives up its last ones as it closes."""
 STALLED, NOT_YET = "No new picture has come", "No picture has come yet"
 
 
@@ -37,6 +40,7 @@ class Watcher:
         """Why a live source cannot be trusted now."""
         self.outputs: Outputs | None = None
         self._held: list[Shown] | None = None
+        self._is_of_pictures, self._returned_s = False, -math.inf
         self._on_stall, self._signal, self._stalls = on_stall, SignalCheck(), 0
         self._lock, self._changing = threading.Lock(), threading.Lock()
         self._closed = threading.Event()
@@ -69,13 +73,15 @@ class Watcher:
         with self._lock:
             if not is_repeat:
                 self._signal.note_arrival(time.monotonic())
-            if is_repeat or stalls != self._stalls:  # It says nothing of the scene as it is now.
+            is_stale = is_repeat or stalls != self._stalls  # It says nothing of the scene now.
+            if is_stale or (self.fault and not fault and not self._has_returned(frame)):
                 fault = self.fault
             self.last = result = result.unjudged(fault) if fault else result
             self._send(result, [*self._note_fault(fault), *self.maker.events_of(result)])
         return result
 
     def process_picture(self, frame: Frame) -> FrameResult:
+        self._is_of_pictures = True
         return self._take(self.pipeline.process_picture(frame))
 
     def interrupt(self, reason: str) -> FrameResult | None:
@@ -116,9 +122,14 @@ class Watcher:
                 self._on_stall(stale)
 
     def _lose(self, reason: str) -> None:
-        self._stalls += 1
+        self._stalls, self._returned_s = self._stalls + 1, math.inf
         self.last = self.last and self.last.unjudged(reason)
         self._send(None, self._note_fault(reason))
+
+    def _has_returned(self, frame: Frame) -> bool:
+        is_new_connection = not self.last or frame.take != self.last.frame.take
+        self._returned_s = min(self._returned_s, -math.inf if is_new_connection else frame.seconds)
+        return frame.seconds - self._returned_s >= RETURN_S
 
     def _note_fault(self, fault: str) -> list[Shown]:
         before, self.fault = self.fault, fault
@@ -129,8 +140,9 @@ class Watcher:
         ]
 
     def _notice(self, kind: Kind, text: str) -> Shown:
-        frame, reason = self.last.frame if self.last else None, text if kind == "lost" else None
-        return Shown(self.maker.make(kind, text, frame, reason=reason), self.last)
+        last = None if self._is_of_pictures else self.last  # It would be another picture.
+        frame, reason = last.frame if last else None, text if kind == "lost" else None
+        return Shown(self.maker.make(kind, text, frame, reason=reason), last)
 
     def _send(self, result: FrameResult | None, events: Sequence[Shown]) -> None:
         if self._closed.is_set():

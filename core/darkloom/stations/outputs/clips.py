@@ -51,7 +51,7 @@ class ClipRecorder:
         self._store, self._before_s, self._after_s = store, before_s, after_s
         self._may_wait, self._on_error = may_wait, on_error
         self._ring: deque[_Still] = deque()
-        self._clip: _Clip | None = None
+        self._open: list[_Clip] = []
         self._encoder = ThreadPoolExecutor(1, "darkloom clips")
         self._waiting: list[Future[None]] = []
 
@@ -59,37 +59,27 @@ class ClipRecorder:
         now, ring = result.frame.seconds, self._ring
         if ring and now < ring[-1].seconds:
             self.cut()
-        if self._clip and now > self._clip.ends_s:
-            self._finish()
-        picture, scale = result.drawn(settings), LONGEST_SIDE / max(result.size)
-        if scale < 1:
-            picture = resize(picture, *(max(round(it * scale), 2) for it in result.size))
-        ring.append(
-            still := _Still(
-                now, cv2.imencode(".jpg", picture, (cv2.IMWRITE_JPEG_QUALITY, 85))[1].tobytes()
-            )
-        )
+        self._finish(before_s=now)
+        ring.append(still := _Still(now, _jpeg(result, settings)))
         while ring[0].seconds < now - self._before_s:
             ring.popleft()
-        if self._clip:
-            self._clip.stills.append(still)
+        for clip in self._open:
+            clip.stills.append(still)
 
     def mark(self, kind: str, seconds: float) -> Path | None:
         """The clip that will show this moment, once its seconds after have passed."""
-        if self._clip and seconds - self._clip.first_event_s > MOST_EXTENSION_S:
-            self._finish()
-        if self._clip is None:
+        if not self._open or seconds - self._open[-1].first_event_s > MOST_EXTENSION_S:
             if not self._ring:
                 return None
             self._make_room()
             path = self._store.numbered_path(kind, ".mp4")
-            self._clip = _Clip(path, list(self._ring), seconds, -math.inf)
-        self._clip.ends_s = seconds + self._after_s
-        return self._clip.path
+            self._open.append(_Clip(path, list(self._ring), seconds, -math.inf))
+        self._open[-1].ends_s = seconds + self._after_s
+        return self._open[-1].path
 
     def cut(self) -> None:
         """No frames follow on from these."""
-        self._finish()
+        self._finish(before_s=math.inf)
         self._ring.clear()
 
     def close(self) -> None:
@@ -105,10 +95,9 @@ class ClipRecorder:
                 )
             self._waiting[0].result()
 
-    def _finish(self) -> None:
-        clip, self._clip = self._clip, None
-        if clip:
-            self._waiting.append(self._encoder.submit(self._write, clip))
+    def _finish(self, before_s: float) -> None:
+        while self._open and self._open[0].ends_s < before_s:
+            self._waiting.append(self._encoder.submit(self._write, self._open.pop(0)))
 
     def _write(self, clip: _Clip) -> None:
         try:
@@ -119,3 +108,10 @@ class ClipRecorder:
             self._store.keep(clip.path)
         except Exception as error:  # Nobody else would hear of it.
             self._on_error(error)
+
+
+def _jpeg(result: FrameResult, settings: LiveSettings) -> bytes:
+    picture, scale = result.drawn(settings), LONGEST_SIDE / max(result.size)
+    if scale < 1:
+        picture = resize(picture, *(max(round(it * scale), 2) for it in result.size))
+    return cv2.imencode(".jpg", picture, (cv2.IMWRITE_JPEG_QUALITY, 85))[1].tobytes()

@@ -10,6 +10,10 @@ from darkloom.wording import counted
 
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.25, 10.0
 TRIES_BEFORE_SETTING_ASIDE = 3
+TRIES_AT_THE_END = 3
+"""A short video may be over before a receiver has got past a hiccup."""
+UNREACHABLE, TOO_SLOW = "cannot be reached", "does not answer in time"
+WRONG_PASSWORD, UNTRUSTED = "refuses the password", "has no certificate that can be trusted"
 
 
 class NotDelivered(Exception):
@@ -43,7 +47,7 @@ class DeliveryStatus(NamedTuple):
 
     def describe(self) -> str:
         counts = {"sent": self.sent, "waiting": self.waiting, "refused": self.refused}
-        counts["dropped at the disk limit"] = self.dropped
+        counts["dropped for lack of room"] = self.dropped
         (words, first), *rest = [it for it in counts.items() if it[1]] or [("sent", 0)]
         tally = ", ".join(
             [f"{counted(first, 'event')} {words}", *(f"{n:,} {it}" for it, n in rest)]
@@ -72,7 +76,7 @@ class Delivery:
         self._wake.set()
 
     def begin_closing(self) -> None:
-        """It goes on until nothing waits, or one more try has failed."""
+        """It goes on until nothing waits, or a few more tries have failed."""
         self._closing.set()
         self._wake.set()
 
@@ -80,9 +84,10 @@ class Delivery:
         self._thread.join(max(deadline - time.monotonic(), 0))
         self._is_abandoned = True
         self._receiver.close()
+        self._outbox.close()
 
     def _run(self) -> None:
-        wait_s, refusals = FIRST_RETRY_S, 0
+        wait_s, refusals, last_tries = FIRST_RETRY_S, 0, TRIES_AT_THE_END
         while not self._is_abandoned:
             self._wake.clear()
             is_closing = self._closing.is_set()
@@ -96,7 +101,9 @@ class Delivery:
                 self._outbox.settle(oldest[0], was_refused=True)
                 wait_s, refusals = FIRST_RETRY_S, 0
             elif is_closing:
-                return
+                if not (last_tries := last_tries - 1):
+                    return
+                time.sleep(FIRST_RETRY_S)
             else:
                 self._closing.wait(wait_s)
                 wait_s = min(2 * wait_s, LONGEST_RETRY_S)

@@ -3,27 +3,26 @@
 import logging
 import math
 import queue
-import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
 from darkloom.errors import DarkloomError, FileError
-from darkloom.files import MEGABYTE, file_errors, make_folder, write_bytes
+from darkloom.files import MEGABYTE, write_bytes
 from darkloom.live.frame_results import FrameResult, LiveSettings
-from darkloom.stations.consent import require_consent
 from darkloom.stations.events import Event, Shown, StationState
 from darkloom.stations.outputs.clips import CLIP_FPS, ClipRecorder
 from darkloom.stations.outputs.collecting import FramePicker
-from darkloom.stations.outputs.delivery import Delivery, DeliveryStatus, Receiver
+from darkloom.stations.outputs.delivery import Delivery, DeliveryStatus
 from darkloom.stations.outputs.logs import EventLog
 from darkloom.stations.outputs.outbox import Outbox
+from darkloom.stations.outputs.receivers import connectors, own_outboxes
+from darkloom.stations.outputs.receivers import topic_of as topic_of
 from darkloom.stations.outputs.sound import Sounder
 from darkloom.stations.outputs.storage import EventStore
 from darkloom.stations.remotes import Passwords, from_environment
@@ -34,8 +33,9 @@ from darkloom.vision.pictures import encode_picture
 FILES_SHARE, LOG_SHARE, OUTBOX_SHARE = 0.7, 0.05, 0.1
 """Of the disk limit: for finished files, for each of two open logs, and each of two outboxes."""
 MOST_WAITING_FRAMES, MOST_WAITING_EVENTS = 16, 100_000
+"""So many frames with events, and as many without, which so never crowd out a snapshot."""
 PATIENCE_S = 3.0
-"""For receivers at the end, and for another process to let go of the outboxes."""
+"""For receivers and sounds at the end."""
 
 Collect: TypeAlias = Callable[[FrameResult, LiveSettings], object]
 """Adds a frame to the project."""
@@ -60,13 +60,15 @@ class _Batch(NamedTuple):
     settings: LiveSettings
     events: Sequence[Shown]
     pass_number: int
-    holds_frames: bool
+    room: threading.Semaphore | None = None
+    """That which its frames take up."""
 
 
 class Outputs:
     """Opening and closing may take seconds. `on_event` and `collect` are called on its thread.
 
     With `may_wait`, as for a file, a slow disk holds up the frames. Otherwise it costs pictures.
+    `needs_picture` asks for a snapshot of an event that would have none, as a report does.
     """
 
     def __init__(
@@ -78,13 +80,14 @@ class Outputs:
         passwords: Passwords = from_environment,
         collect: Collect | None = None,
         on_event: Callable[[Event], object] = lambda _: None,
+        needs_picture: Callable[[Event], bool] = lambda _: False,
     ) -> None:
         options = self._options = saved.station.outputs
         limit = options.disk_limit_mb * MEGABYTE
         self.store = EventStore(folder or saved.events_folder, round(limit * FILES_SHARE))
         self._may_wait, self._collect, self._on_event = may_wait, collect, on_event
         self._state, self._sounder, self._problem, self._unsaved = StationState(), Sounder(), "", 0
-        self._pass_number, self._clip_slot = 0, -math.inf
+        self._pass_number, self._clip_slot, self._needs_picture = 0, -math.inf, needs_picture
         wanted = {".csv": options.csv, ".jsonl": options.json_lines}
         self._logs = [
             EventLog(self.store, it, round(limit * LOG_SHARE)) for it in wanted if wanted[it]
@@ -97,8 +100,8 @@ class Outputs:
         self._held, self._deliveries = ExitStack(), list[tuple[Sequence[Kind], Delivery]]()
         if saved.output_contacts:
             self._open_receivers(saved, passwords, round(limit * OUTBOX_SHARE))
-        self._batches: queue.Queue[_Batch | None] = queue.Queue(MOST_WAITING_EVENTS)
-        self._room = threading.Semaphore(MOST_WAITING_FRAMES)
+        self._batches: queue.Queue[_Batch | None] = queue.Queue()
+        self._rooms = [threading.Semaphore(MOST_WAITING_FRAMES) for _ in range(2)]
         self._thread = threading.Thread(target=self._run, name="darkloom outputs", daemon=True)
         self._thread.start()
 
@@ -123,20 +126,8 @@ class Outputs:
             if event.kind in self._options.sound:
                 self._sounder.play(event.kind)
         result = result if result and self._wants_frame(result, state) else None
-        if not (result or events):
-            return
-        if not (has_room := self._room.acquire(blocking=self._may_wait)):
-            result, events = None, [it._replace(picture=None) for it in events]
-            self._unsaved += sum(it.event.kind in self._options.snapshot for it in events)
-        try:
-            if result or events:
-                self._batches.put_nowait(
-                    _Batch(result, settings, events, self._pass_number, has_room)
-                )
-        except queue.Full:
-            if has_room:
-                self._room.release()
-            self._note(FileError(self.store.folder, "is too slow, so events are being lost."))
+        if result or events:
+            self._queue(_Batch(result, settings, events, self._pass_number))
 
     def close(self) -> None:
         """All is stored. What receivers do not take in a few seconds waits for the next start."""
@@ -148,30 +139,25 @@ class Outputs:
             delivery.begin_closing()
         for _, delivery in self._deliveries:
             delivery.close(deadline)
+        self._sounder.close(deadline)
         self._held.close()
 
+    def _queue(self, batch: _Batch) -> None:
+        if (room := self._rooms[bool(batch.events)]).acquire(blocking=self._may_wait):
+            self._batches.put(batch._replace(room=room))
+        elif self._batches.qsize() >= MOST_WAITING_EVENTS:
+            self._note(FileError(self.store.folder, "is too slow, so events are being lost."))
+        elif events := [it._replace(picture=None) for it in batch.events]:
+            self._batches.put(batch._replace(result=None, events=events))
+            for _ in (it for it in events if it.event.kind in self._options.snapshot):
+                self._note(FileError(self.store.folder, "is too slow, so snapshots are left out."))
+
     def _open_receivers(self, saved: SavedStation, passwords: Passwords, limit: int) -> None:
-        require_consent(saved.path, saved.output_contacts)
-        webhook, mqtt = self._options.webhook, self._options.mqtt
-        openers: list[tuple[str, Sequence[Kind], Callable[[], Receiver]]] = []
-        if webhook:
-            from darkloom.stations.outputs.webhook import WebhookReceiver
-
-            openers += [
-                ("webhook", webhook.on, partial(WebhookReceiver, webhook.with_password(passwords)))
-            ]
-        if mqtt:
-            from darkloom.stations.outputs.mqtt import MqttReceiver
-
-            topic, address = topic_of(saved), mqtt.with_password(passwords)
-            openers += [
-                ("mqtt", mqtt.on, partial(MqttReceiver, address, topic, lambda: self._state))
-            ]
+        wanted = connectors(saved, passwords, lambda: self._state)
         self._state = StationState(fault="The station is starting")
-        outboxes = make_folder(self.store.folder / "outbox")
-        self._held.enter_context(_locked(outboxes, saved))
-        for name, kinds, opener in openers:
-            self._deliveries.append((kinds, Delivery(opener(), Outbox(outboxes / name, limit))))
+        outboxes = self._held.enter_context(own_outboxes(saved, self.store.folder))
+        for name, kinds, connect in wanted:
+            self._deliveries.append((kinds, Delivery(connect(), Outbox(outboxes / name, limit))))
 
     def _wants_frame(self, result: FrameResult, state: StationState) -> bool:
         if self._clips:
@@ -187,15 +173,16 @@ class Outputs:
                 self._end_pass()
                 self.store.begin_pass()
             self._store(batch)
-            if batch.holds_frames:
-                self._room.release()
+            if batch.room:
+                batch.room.release()
         self._end_pass()
         if self._clips:
             self._clips.close()
 
     def _end_pass(self) -> None:
         for each in self._logs:
-            each.end_pass()
+            with self._surviving():
+                each.end_pass()
         if self._clips:
             self._clips.cut()
 
@@ -226,7 +213,7 @@ class Outputs:
     ) -> Event:
         """The events of one frame share its snapshot."""
         with self._surviving():
-            if picture and event.kind in self._options.snapshot:
+            if picture and (event.kind in self._options.snapshot or self._needs_picture(event)):
                 if id(picture) not in saved:
                     path = self.store.numbered_path(event.kind, ".jpg")
                     write_bytes(path, encode_picture(picture.drawn(settings), ".jpg"))
@@ -263,26 +250,3 @@ class Outputs:
         if problem != self._problem and not isinstance(error, DarkloomError):
             log.error("An output failed", exc_info=error)
         self._problem, self._unsaved = problem, self._unsaved + 1
-
-
-def topic_of(saved: SavedStation) -> str:
-    mqtt = saved.station.outputs.mqtt
-    plain = re.sub(r"[^\w.-]+", "-", saved.name.lower()).strip("-") or "station"
-    return (mqtt.topic.strip().rstrip("/") if mqtt else "") or f"darkloom/{plain}"
-
-
-@contextmanager
-def _locked(outboxes: Path, saved: SavedStation) -> Iterator[None]:
-    """Two of one station would each send what waits, and contradict each other's state."""
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(outboxes / "lock", timeout=2 * PATIENCE_S, thread_local=False)
-    with file_errors(outboxes, "locked"):
-        try:
-            lock.acquire()
-        except Timeout:
-            raise FileError(saved.path, "is running already, in a window or a command.") from None
-    try:
-        yield
-    finally:
-        lock.release()

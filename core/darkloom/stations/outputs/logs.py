@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from darkloom.datasets.formats.tables import format_rows, shield
-from darkloom.files import append_line, file_errors
+from darkloom.files import append_line, file_errors, make_folder
 from darkloom.stations.events import Event
 from darkloom.stations.outputs.storage import EventStore
 
@@ -23,32 +23,43 @@ class EventLog:
     def __init__(self, store: EventStore, suffix: str, part_bytes: int) -> None:
         self._store, self._suffix, self._part_bytes = store, suffix, part_bytes
         self._path: Path | None = None
-        self._parts = self._bytes = 0
+        self._parts = 0
 
     def add(self, event: Event) -> None:
-        is_csv = self._suffix == ".csv"
-        line = _as_row(event).encode() if is_csv else msgspec.json.encode(event)
-        if self._path is None:
-            self._parts += 1
-            number = f" {self._parts}" if self._parts > 1 else ""
-            self._path = self._store.path(f"events{number}{self._suffix}")
-        with file_errors(self._path, "written"):
-            if is_csv and not (self._bytes and self._path.exists()):
-                # The mark tells Excel that the names are in UTF-8.
-                line = f"\ufeff{format_rows([HEADINGS])}\n".encode() + line
-            append_line(self._path, line, sync=False)
-        self._bytes += len(line) + 1
-        if self._bytes >= self._part_bytes:
+        line = _as_row(event).encode() if self._suffix == ".csv" else msgspec.json.encode(event)
+        with file_errors(path := self._part(), "written"):
+            try:
+                size = self._append(path, line)
+            except PermissionError:
+                if not path.exists():
+                    raise
+                self._end_part()  # Excel locks the file that it shows.
+                size = self._append(self._part(), line)
+        if size >= self._part_bytes:
             self._end_part()
 
     def end_pass(self) -> None:
-        self._end_part()
         self._parts = 0
+        self._end_part()
+
+    def _part(self) -> Path:
+        """Its folder is made again if the user has deleted it."""
+        self._parts += self._path is None
+        number = f" {self._parts}" if self._parts > 1 else ""
+        self._path = self._path or self._store.path(f"events{number}{self._suffix}")
+        return make_folder(self._path.parent) / self._path.name
+
+    def _append(self, path: Path, line: bytes) -> int:
+        if self._suffix == ".csv" and not (path.exists() and path.stat().st_size):
+            # The mark tells Excel that the names are in UTF-8.
+            line = f"\ufeff{format_rows([HEADINGS])}\n".encode() + line
+        append_line(path, line, sync=False)
+        return path.stat().st_size
 
     def _end_part(self) -> None:
-        if self._path:
-            self._store.keep(self._path)
-        self._path, self._bytes = None, 0
+        path, self._path = self._path, None
+        if path:
+            self._store.keep(path)
 
 
 def _as_row(event: Event) -> str:

@@ -57,9 +57,7 @@ class Outbox:
         self._number += 1
         body = msgspec.json.encode(event)
         letter = Letter(f"{self._number:012}-{event.id}.json", on_disk(len(body)))
-        try:
-            write_bytes(make_folder(self._folder) / letter.name, body)
-        except FileError:
+        if not self._write(letter.name, body):
             letter = letter._replace(body=body)
         with self._lock:
             self._waiting.append(letter)
@@ -91,11 +89,25 @@ class Outbox:
             with suppress(OSError):
                 path.replace(path.with_suffix(".refused"))
 
+    def close(self) -> None:
+        """Those that are only in memory get another try, and are otherwise counted as dropped."""
+        with self._lock:
+            unwritten = (it for it in self._waiting if it.body)
+            lost = {it.name for it in unwritten if not self._write(it.name, it.body or b"")}
+            self._waiting = deque(it for it in self._waiting if it.name not in lost)
+            self.dropped += len(lost)
+
+    def _write(self, name: str, body: bytes) -> bool:
+        try:
+            write_bytes(make_folder(self._folder) / name, body)
+        except FileError:
+            return False
+        return True
+
     def _drop(self, letter: Letter) -> None:
         self._remove(letter)
         self.dropped += 1
-        with suppress(FileError):
-            write_bytes(self._folder / "dropped", str(self.dropped).encode())
+        self._write("dropped", str(self.dropped).encode())
 
     def _remove(self, letter: Letter) -> None:
         self._bytes -= letter.size

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import wave
 from contextlib import suppress
 from pathlib import Path
@@ -24,11 +25,18 @@ class Sounder:
     def __init__(self) -> None:
         self.problem = ""
         self._playing, self._has_alarm = threading.Lock(), threading.Lock()
+        self._threads: list[threading.Thread] = []
 
     def play(self, kind: str) -> None:
         is_alarm = kind in ALARMS
         if self._has_alarm.acquire(blocking=False) if is_alarm else not self._playing.locked():
-            threading.Thread(target=self._play, args=[is_alarm], daemon=True).start()
+            (thread := threading.Thread(target=self._play, args=[is_alarm], daemon=True)).start()
+            self._threads = [*(it for it in self._threads if it.is_alive()), thread]
+
+    def close(self, deadline: float) -> None:
+        """A command would otherwise end before its last alarm is heard."""
+        for thread in self._threads:
+            thread.join(max(deadline - time.monotonic(), 0))
 
     def _play(self, is_alarm: bool) -> None:
         with self._playing:

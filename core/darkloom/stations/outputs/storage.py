@@ -3,18 +3,25 @@
 import itertools
 import re
 import threading
+import time
 from collections import deque
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from darkloom.files import file_errors, make_folder
+from darkloom.errors import FileError
+from darkloom.files import file_errors, make_folder, remove_drafts
+from darkloom.stations.station import KINDS
 
 BLOCK_BYTES = 4096
-"""What even the smallest file takes."""
+"""What even the smallest file takes, and a folder."""
+ABANDONED_S = 600
+"""A draft that is this old is of a station that was killed."""
 
 _PASS = re.compile(r"\d{4}-\d\d-\d\d \d\d\.\d\d\.\d\d( \(\d+\))?")
-_OURS = re.compile(r"events( \d+)?\.(csv|jsonl)|report\.html|\d{6,} [a-z]+\.(jpg|mp4)")
+_OURS = re.compile(
+    rf"events( \d+)?\.(csv|jsonl)|report\.html|\d{{6,}} ({'|'.join(KINDS)})\.(jpg|mp4)"
+)
 
 
 class EventStore:
@@ -26,8 +33,9 @@ class EventStore:
         """None until something is stored."""
         self.deleted = 0
         self._lock, self._numbers = threading.Lock(), itertools.count(1)
-        self._files = deque(_stored_files(folder))
-        self._bytes = sum(size for _, size in self._files)
+        self._files, self._bytes = deque[tuple[str, int]](), 0
+        for path, size in _stored_files(folder):
+            self._count(path, size)
 
     def begin_pass(self) -> None:
         self.pass_folder, self._numbers = None, itertools.count(1)
@@ -43,15 +51,31 @@ class EventStore:
     def name_of(self, path: Path) -> str:
         return path.relative_to(self.folder).as_posix()
 
+    def holds(self, path: Path) -> bool:
+        """Whether this is a file of some pass."""
+        is_named = _OURS.fullmatch(path.name) and _PASS.fullmatch(path.parent.name)
+        return bool(is_named) and path.parents[1].resolve() == self.folder.resolve()
+
     def keep(self, path: Path) -> None:
         """Count a finished file, and make room for it."""
         with self._lock, suppress(OSError):
-            self._files.append((str(path), size := on_disk(path.stat().st_size)))
-            self._bytes += size
+            if (size := on_disk(path.stat().st_size)) + BLOCK_BYTES > self._limit_bytes:
+                path.unlink()  # Or it would take all the others with it.
+                raise FileError(path, "was not kept, since it is too large for the disk limit.")
+            self._count(str(path), size)
             while self._bytes > self._limit_bytes:
                 oldest, size = self._files.popleft()
                 self._bytes, self.deleted = self._bytes - size, self.deleted + 1
                 self._delete(Path(oldest))
+
+    def _count(self, path: str, size: int) -> None:
+        """A folder counts with its newest file, with which it goes."""
+        if self._files and Path(self._files[-1][0]).parent == Path(path).parent:
+            before, with_folder = self._files.pop()
+            self._files.append((before, with_folder - BLOCK_BYTES))
+            self._bytes -= BLOCK_BYTES
+        self._files.append((path, size + BLOCK_BYTES))
+        self._bytes += size + BLOCK_BYTES
 
     def _delete(self, path: Path) -> None:
         with suppress(OSError):
@@ -79,6 +103,7 @@ def _stored_files(folder: Path) -> list[tuple[str, int]]:
     found = []
     for each in folder.glob("*"):
         if _PASS.fullmatch(each.name) and not each.is_symlink():
+            remove_drafts(each, time.time() - ABANDONED_S)
             for path in (it for it in each.glob("*") if _OURS.fullmatch(it.name)):
                 with suppress(OSError):
                     status = path.lstat()

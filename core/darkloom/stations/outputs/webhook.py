@@ -7,7 +7,13 @@ from urllib.parse import unquote_to_bytes
 import requests
 
 from darkloom.addresses import Address
-from darkloom.stations.outputs.delivery import NotDelivered
+from darkloom.stations.outputs.delivery import (
+    TOO_SLOW,
+    UNREACHABLE,
+    UNTRUSTED,
+    WRONG_PASSWORD,
+    NotDelivered,
+)
 from darkloom.stations.station import WEBHOOK_SCHEMES
 
 TIMEOUTS_S = (5, 10)  # To connect, and for the answer.
@@ -39,14 +45,13 @@ class WebhookReceiver:
                 status = answer.status_code
         # Their messages quote the address.
         except requests.exceptions.SSLError:
-            raise NotDelivered("has no certificate that can be trusted") from None
+            raise NotDelivered(UNTRUSTED) from None
         except requests.Timeout:
-            raise NotDelivered("does not answer in time") from None
+            raise NotDelivered(TOO_SLOW) from None
         except (OSError, ValueError):
-            raise NotDelivered("cannot be reached") from None
+            raise NotDelivered(UNREACHABLE) from None
         if not 200 <= status < 300:
-            problem = "refuses the password" if status in (401, 403) else f"answers {status}"
-            raise NotDelivered(problem, is_refusal=status in REFUSALS)
+            raise NotDelivered(_problem(status), is_refusal=status in REFUSALS)
 
     def problem(self) -> str:
         return ""
@@ -59,3 +64,9 @@ class WebhookReceiver:
         if self._authorization:
             request.headers["Authorization"] = self._authorization.decode("latin-1")
         return request
+
+
+def _problem(status: int) -> str:
+    if 300 <= status < 400:
+        return f"answers {status}, a redirect, which is not followed"
+    return WRONG_PASSWORD if status in (401, 403) else f"answers {status}"
