@@ -80,6 +80,8 @@ def _decode_and_encode(darkloom: Installed, video: Path) -> None:
     drawn = darkloom.home / "drawn" / f"{video.name}.mp4"
     expect(b"avc1" in drawn.read_bytes(), "the drawn video is not H.264")
     expect(len(darkloom.ask("detect", "deployed", drawn)) == 5, "the drawn video lacks frames")
+    darkloom.run("watch", "deployed", drawn, "--zone", "0,0,1,1", "--out", "watched")
+    expect(any(darkloom.home.glob("watched/*/report.html")), "watch wrote no report")
 
 
 def _share_found(darkloom: Installed) -> float:

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from darkloom.models import zoo
+from support import servers
 from support.gpus import gpu_or_skip, simulator_or_skip
 from support.shared import SHARED
 from support.zoo import convert_or_skip, offline_zoo
@@ -14,6 +15,8 @@ from support.zoo import convert_or_skip, offline_zoo
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ.setdefault("WAKEPY_FAKE_SUCCESS", "1")  # Workers must not talk to the desktop.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"  # Never the user's own.
+os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
 # One place for compiled kernels, which the tests' own processes share whatever their home is.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).parents[1] / ".pytest_cache" / "numba"))
 
@@ -73,6 +76,24 @@ def assist_models(converted_transformers, no_downloads):
     zoo.cache_folder().mkdir(parents=True)
     for file in converted_transformers:
         (zoo.cache_folder() / file.name).hardlink_to(file)
+
+
+@pytest.fixture
+def http_receiver():
+    with servers.running(servers.HttpReceiver()) as server:
+        yield server
+
+
+@pytest.fixture
+def broker(tmp_path_factory):
+    with servers.running(servers.Mosquitto(tmp_path_factory.mktemp("broker"))) as server:
+        yield server
+
+
+@pytest.fixture
+def rtsp_server(tmp_path_factory):
+    with servers.running(servers.MediaMtx(tmp_path_factory.mktemp("rtsp"))) as server:
+        yield server
 
 
 @pytest.fixture(params=["simulator", "gpu"])
