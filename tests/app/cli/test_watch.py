@@ -10,13 +10,14 @@ import pytest
 from darkloom.models import zoo
 from darkloom.project.edits import RenameClass
 from darkloom.project.project import Project
+from darkloom.stations.outputs import dispatch
 from darkloom.stations.watcher import Watcher
 from darkloom.vision.pictures import encode_picture
 from darkloom_app.cli import watching
 from support.blocks import draw_blocks
 from support.commands import answer, darkloom, refusal
 from support.disks import all_bytes
-from support.servers import PASSWORD, has_secret
+from support.servers import PASSWORD, PATIENCE_S, has_secret
 from support.videos import grey, write_video
 from support.watching import block_detector, block_in_cell
 
@@ -54,6 +55,7 @@ def walk(here):
 @pytest.fixture
 def hooked(here, http_receiver, monkeypatch):
     monkeypatch.setenv("HOOK", PASSWORD)
+    monkeypatch.setattr(dispatch, "PATIENCE_S", PATIENCE_S)  # For a busy machine.
     hook = f'[outputs.webhook]\naddress = "{http_receiver.address}"\npassword_variable = "HOOK"\n'
     (here / "Door.toml").write_text(STATION + hook)
     return here / "Door.toml"

@@ -9,13 +9,13 @@ from darkloom.live.regions import Region
 from darkloom.live.rules import Condition, Rule
 from darkloom.stations.consent import agree
 from darkloom.stations.events import EventMaker
-from darkloom.stations.outputs import delivery
+from darkloom.stations.outputs import delivery, dispatch
 from darkloom.stations.outputs.dispatch import Outputs
 from darkloom.stations.saved import SavedStation
 from darkloom.stations.station import OutputOptions, Station
 from darkloom.stations.watcher import Watcher
 from darkloom.vision.video import Frame
-from support.servers import PASSWORD
+from support.servers import PASSWORD, PATIENCE_S
 from support.videos import grey
 from support.watching import BlockFinder, block_at
 
@@ -80,6 +80,7 @@ def start(monkeypatch):
     """Starts a station, with the user's consent unless `agreed` is false."""
     monkeypatch.setattr(delivery, "FIRST_RETRY_S", 0.01)
     monkeypatch.setattr(delivery, "LONGEST_RETRY_S", 0.05)
+    monkeypatch.setattr(dispatch, "PATIENCE_S", PATIENCE_S)  # For a busy machine.
 
     def begin(saved, agreed=True, **more):
         agree(saved.path, saved.output_contacts if agreed else [])

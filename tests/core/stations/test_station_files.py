@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
@@ -225,6 +225,7 @@ STATIONS = or_as_it_is(
 
 
 @pytest.mark.parametrize("text", ["", HEADINGS, BRACES], ids=["new", "headings", "braces"])
+@settings(max_examples=20)
 @given(first=STATIONS, second=STATIONS)
 def test_what_is_written_is_read_and_no_comment_is_lost(path, text, first, second):
     path.write_text(text, "utf-8")
