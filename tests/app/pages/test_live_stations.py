@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import threading
+import time
 from contextlib import contextmanager
 from functools import partial
 
@@ -14,12 +15,14 @@ from darkloom.live.regions import Region
 from darkloom.live.rules import Condition, Rule
 from darkloom.project.edits import AddClass, RenameClass
 from darkloom.project.library import new_project
+from darkloom.runs.folder import Run
 from darkloom.runs.worker import awake
 from darkloom.stations.saved import SavedStation
 from darkloom.stations.station import OutputOptions, Station, Webhook
 from darkloom.vision import feeds
 from darkloom_app.log import log_file
 from darkloom_app.pages.live import frame_thread, session, station_keeper
+from darkloom_app.pages.live.improving import Improver
 from darkloom_app.pages.live.trials import TrialDialog
 from support.disks import read_only
 from support.live_page import (
@@ -147,6 +150,10 @@ def test_looking_writes_nothing_and_a_new_run_replaces_no_model_that_rules_rely_
     assert user.workspace.live.models.model.path == first.folder
     user.click("Use it")
     user.wait_until(lambda: stored(user).model == "../runs/run-003")
+    improved = Run(user.project.runs_folder / "run-004")
+    user.workspace.live.findChild(Improver).started.emit(improved)
+    add_run(user, improved.name)
+    user.wait_until(lambda: stored(user).model == "../runs/run-004")
 
 
 def test_rules_and_classes_follow_a_class_that_is_renamed(opened):
@@ -411,6 +418,8 @@ def test_the_whole_of_a_real_video_has_six_people_in_and_out(opened, real_data, 
     user.click("Live")
     user.choose("Model", "Pretrained: yolo-fastest-1.1")
     user.click("Process whole video")
-    user.wait_until(lambda: user.window.findChild(TrialDialog), WORKER_PATIENCE_MS)
+    runner, deadline = user.workspace.live.runner, time.monotonic() + WORKER_PATIENCE_MS / 1000
+    while runner.trial.running and time.monotonic() < deadline:
+        user.qtbot.wait(200)  # Looking more often would slow the model down.
     labels = user.window.findChild(TrialDialog).findChildren(QLabel)
     assert "Table|person|6|6" in "|".join(it.text() for it in labels)

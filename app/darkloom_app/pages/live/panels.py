@@ -37,7 +37,7 @@ class ObjectsPanel(QWidget):
         self._watched, self._problem = Line(), Text(look="warning", wrap=True)
         choose = Button("Choose classes…", self._choose, look="link", tip=ABOUT)
         title = row(section("Classes"), STRETCH, choose)
-        self._classes = panel(column(title, self._watched, self._problem, gap=0))
+        self._classes = panel(column(title, self._watched, self._problem, 6, gap=0))
         self._counts = CountList("In view")
         self._counts.setToolTip(HIDING)
         self._counts.picked.connect(self._toggle)
@@ -60,8 +60,9 @@ class ObjectsPanel(QWidget):
         self._revert.setVisible(self._station.station.threshold is not None)
         has_classes = bool(model.names) and model.gives_boxes
         self._classes.setVisible(has_classes and (len(model.names) > 1 or bool(model.chosen)))
-        every = f"All {counted(len(model.names), 'class')} are counted and judged"
-        self._watched.setText(f"Only {some_of([*model.chosen])}" if model.chosen else every)
+        every = f"All {counted(len(model.names), 'class')}"
+        some = some_of(sorted(model.watched) or [*model.chosen])
+        self._watched.setText(f"Only {some}" if model.chosen else every)
         problem = model.problem(model.chosen) if has_classes else ""
         self._problem.say(problem and f"{problem}.")
 

@@ -77,14 +77,14 @@ class Sidebar(QWidget):
         self.objects.use(model, facts.threshold)
         self.rules.use(station, model, self._result.size[0] if self._result else None)
 
-    def show_state(self, status: str, *, has_boxes: bool) -> None:
+    def show_state(self, advice: str, *, has_boxes: bool) -> None:
         """A classifier has nothing to count, and only its rules heed the threshold."""
         station = self._station.station
         self.objects.setVisible(bool(station.model and (has_boxes or station.rules)))
         self._tabs["Count"].setVisible(has_boxes)
         if not has_boxes and self._tabs["Count"].isChecked():
             self.show_tab("View")
-        self._status.say(status)
+        self._advice.say(advice)
 
     def show_result(self, result: FrameResult | None) -> None:
         """Only on the tab in view, since it comes with every frame."""
@@ -100,8 +100,8 @@ class Sidebar(QWidget):
 
     def _lay_out(self) -> None:
         self._top, self._middle, self._foot = column(), column(), column()
-        self._status = Text(look="note", wrap=True)
-        found = self.objects, self._middle, STRETCH, self._foot
+        self._advice = Text(look="note", wrap=True)
+        found = self.objects, self._advice, self._middle, STRETCH, self._foot
         self._pages: dict[str, QWidget] = {
             "View": panel(column(self.sources, self.models, 4, *found)),
             "Count": self.regions,
@@ -118,7 +118,7 @@ class Sidebar(QWidget):
         # A tab that is short of room must never make the window taller.
         self._stack.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         tabs = row(*self._tabs.values(), gap=2)
-        self._body = panel(column(tabs, self._stack, self._status, grow=self._stack))
+        self._body = panel(column(tabs, self._stack, grow=self._stack))
         self.setLayout(column(inspector(self._top, self._body, grow=self._body)))
 
     def _connect(self) -> None:

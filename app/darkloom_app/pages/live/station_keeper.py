@@ -195,8 +195,8 @@ class StationKeeper(OpenStation):
             partial(self._find, self.name)
             if self.fault
             else partial(self._save, path, stored, sent),
-            lambda found: turn == self._turn and self._take(sent, found),
-            lambda error: turn == self._turn and self._refuse(error),
+            lambda found: self._take(sent, found) if turn == self._turn else None,
+            lambda error: self._refuse(error) if turn == self._turn else None,
         )
 
     def _save(self, path: Path, before: Station, after: Station) -> _Found:

@@ -5,8 +5,8 @@ from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QFrame, QSlider, QStyle
 
 from darkloom.vision.video import Details, Frame
-from darkloom_app.widgets.controls import Button, Text
-from darkloom_app.widgets.layout import panel, row
+from darkloom_app.widgets.controls import Button, Line, Text
+from darkloom_app.widgets.layout import column, panel, row
 from darkloom_app.wording import clock
 
 HANDLE_WIDTH = 16
@@ -30,7 +30,7 @@ class Transport(QFrame):
         self.setProperty("look", "strip")
         self.switch, self.pause = Button(""), Button("", tip="Key: Space")
         self.whole = Button("Process whole video", icon="fast-forward", tip=WHOLE_TIP)
-        self.rate, self._time = Text(look="note"), Text(look="note")
+        self.status, self.rate, self._time = Line(look="note"), Text(look="note"), Text(look="note")
         self._scrubber = _Scrubber(Qt.Orientation.Horizontal)
         self._scrubber.setAccessibleName("Position")
         self._scrubber.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -40,9 +40,10 @@ class Transport(QFrame):
         self.rate.setMinimumWidth(self.rate.fontMetrics().horizontalAdvance("00 frames a second"))
         self.switch.setMinimumWidth(96)
         self.pause.setMinimumWidth(96)
-        middle = panel(row(self._scrubber, self._time, grow=self._scrubber))
+        self._position = panel(row(self._scrubber, self._time, grow=self._scrubber))
         left = self.switch, self.pause, self.whole
-        self.setLayout(row(*left, 4, middle, self.rate, 4, *extras, margin=(16, 10), grow=middle))
+        buttons = row(*left, 4, self.status, self.rate, 4, *extras, grow=self.status)
+        self.setLayout(column(self._position, buttons, gap=6, margin=(16, 10)))
 
     def show_state(self, *, is_on: bool, is_paused: bool, can_pause: bool) -> None:
         self.switch.relabel(*(("Stop", "stop") if is_on else ("Start", "play-fill")))
@@ -50,10 +51,10 @@ class Transport(QFrame):
         self.pause.relabel(*(("Play", "play") if is_paused else ("Pause", "pause")))
         self.pause.setEnabled(can_pause)
         if not can_pause:
-            self._scrubber.hide()
-            self._time.setText("")
+            self._position.hide()
 
     def show_position(self, frame: Frame, details: Details) -> None:
+        self._position.show()
         self._scrubber.setVisible(details.length > 1)
         length = f" / {clock(details.length / details.fps)}" if details.length else ""
         self._time.setText(clock(frame.seconds) + length)

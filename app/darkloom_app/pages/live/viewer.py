@@ -293,9 +293,8 @@ class Viewer(Page):
         transport.whole.setVisible(bool(source and source.is_file and has_model))
         self._sinks.allow(is_flowing)
         self.stage.top_classes.heat_map.setVisible(runner.facts.has_heat_map)
-        status = runner.status or (self._advice() if runner.is_on and not has_model else "")
-        if lost and self.stage.result:
-            status = f"{lost} {RETRYING}"
-        status = "The video has ended." if player.has_ended else status
-        self.sidebar.show_state(status, has_boxes=self._has_boxes)
+        status = f"{lost} {RETRYING}" if lost and self.stage.result else runner.status
+        transport.status.setText("The video has ended." if player.has_ended else status)
+        advice = self._advice() if runner.is_on and not has_model else ""
+        self.sidebar.show_state(advice, has_boxes=self._has_boxes)
         self._show_glance()

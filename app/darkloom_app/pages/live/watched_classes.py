@@ -1,12 +1,15 @@
 """Choosing which of a detector's classes a station tracks, counts and judges."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QTreeWidget, QTreeWidgetItem, QWidget
 
 from darkloom.datasets.file_names import folded
 from darkloom.live.rules import ModelClasses
+from darkloom.stations.library import in_order
+from darkloom_app.pages.live.form_fields import fit
 from darkloom_app.widgets.controls import Button, Text
+from darkloom_app.widgets.count_list import ROW_HEIGHT
 from darkloom_app.widgets.dialog import Dialog
 from darkloom_app.widgets.layout import STRETCH, row
 
@@ -14,6 +17,7 @@ ABOUT = (
     "The station tracks, counts and judges only the classes that you tick. To keep a class out "
     "of the picture and still count it, click it under “In view” instead."
 )
+WIDTH, MOST_ROWS = 480, 12
 TICKED, UNTICKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 
 
@@ -43,11 +47,12 @@ class WatchedClassesDialog(Dialog):
         self._search.setAccessibleName("Search")
         self._search.textChanged.connect(self._filter)
         self._list = _Rows()
-        self._list.setMinimumHeight(28 * min(len(model.names), 10) + 4)
+        self._list.setFixedHeight(ROW_HEIGHT * min(len(model.names), MOST_ROWS) + 4)
         ticked = model.watched if model.chosen else frozenset()
-        names = sorted({*model.names}, key=lambda it: (it not in ticked, folded(it)))
+        names = sorted({*model.names}, key=lambda it: (it not in ticked, in_order(it)))
         self._items = [QTreeWidgetItem(self._list, [name]) for name in names]
         for item in self._items:
+            item.setSizeHint(0, QSize(0, ROW_HEIGHT))
             item.setFlags(Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable)
             item.setCheckState(0, TICKED if item.text(0) in ticked else UNTICKED)
         self._list.itemClicked.connect(self._toggle)
@@ -58,6 +63,7 @@ class WatchedClassesDialog(Dialog):
         use.setDefault(True)
         links = row(self._tally, STRETCH, every, none)
         self.fill(Text(ABOUT, wrap=True), self._search, self._list, links, 8, self.cancel_or(use))
+        fit(self, WIDTH)
         self._count()
 
     def ask(self) -> tuple[str, ...] | None:
