@@ -32,8 +32,8 @@ from darkloom.runs.loading import load_model
 from darkloom.runs.threshold import run_threshold
 from darkloom.vision.video import Capture, Stream
 from darkloom_app.background import wait_for_threads
-from darkloom_app.pages.live import runner
-from darkloom_app.pages.live.choices import ModelChoice
+from darkloom_app.pages.live.station import runner
+from darkloom_app.pages.live.station.choices import ModelChoice
 from darkloom_app.startup.application import TURN_S
 from darkloom_app.startup.live_window import LiveWindow
 

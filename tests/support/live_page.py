@@ -4,9 +4,9 @@ from PySide6.QtCore import QPointF
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLineEdit, QPushButton, QTreeWidget
 
-from darkloom_app.pages.live import runner
-from darkloom_app.pages.live.choices import ModelChoice
-from darkloom_app.pages.live.model_loading import ModelFacts
+from darkloom_app.pages.live.station import runner
+from darkloom_app.pages.live.station.choices import ModelChoice
+from darkloom_app.pages.live.station.model_loading import ModelFacts
 from support.user import LEFT, PLAIN
 
 

@@ -15,7 +15,7 @@ from PySide6.QtWidgets import QApplication, QMessageBox
 from darkloom.standalone import IS_STANDALONE
 from darkloom_app.background import post, wait_for_threads
 from darkloom_app.log import explain, log_crashes, on_uncaught, start_log
-from darkloom_app.pages.live.errands import wait_for_errands
+from darkloom_app.pages.live.station.errands import wait_for_errands
 from darkloom_app.startup.screen import start_qt
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.fault_dialog import FaultDialog

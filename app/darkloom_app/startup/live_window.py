@@ -12,8 +12,8 @@ from darkloom.stations.saved import SavedStation
 from darkloom.stations.station import Station
 from darkloom.stations.station_files import SUFFIX
 from darkloom.vision.video import STREAM_SCHEMES, Camera, Source, Stream
-from darkloom_app.pages.live.choices import ModelChoice, SourceChoice
-from darkloom_app.pages.live.open_station import OpenStation
+from darkloom_app.pages.live.station.choices import ModelChoice, SourceChoice
+from darkloom_app.pages.live.station.open_station import OpenStation
 from darkloom_app.pages.live.viewer import Viewer
 from darkloom_app.startup.application import run_window
 from darkloom_app.window import TopLevelWindow

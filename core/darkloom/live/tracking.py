@@ -28,6 +28,7 @@ DUPLICATE_IOU = 0.8
 VOTE_SMOOTHING_S, MOST_VOTE_GAIN, VOTE_LEAD = 0.5, 0.3, 2.0
 """Another class must outscore a track's own by this factor, in an EMA, to end that track."""
 _CROSSED = 0.3
+"""Half the distance between two long axes, past which rotated boxes are not one object."""
 
 
 class Tracks(NamedTuple):
@@ -186,11 +187,14 @@ class MotionTracker:
         turn = abs(np.subtract.outer([it.axis for it in seen], [it.axis for it in tracks])) / 2
         plain_overlap = pairwise_iou(corners, predicted)
         for takes_sure, least_iou, buffer, any_class in _STAGES:
+            if len(owners) == min(free.shape):
+                break
             allowed = free & (is_sure[:, None] if takes_sure else is_weak[:, None] & has_id)
             allowed &= turn < _CROSSED if any_class else alike
             if allowed.any():
-                grown = _grown(corners, buffer), _grown(predicted, buffer)
-                overlap = pairwise_iou(*grown) if buffer else plain_overlap
+                overlap = plain_overlap
+                if buffer:
+                    overlap = pairwise_iou(_grown(corners, buffer), _grown(predicted, buffer))
                 # A stray second box on an object must not take it from the track that has its id.
                 rank = overlap + 0.5 * has_id - turn
                 for place, index in ranked(rank, allowed & (overlap >= least_iou)):
@@ -204,10 +208,11 @@ def duplicates(found: Prediction, threshold: float) -> NDArray[np.bool_]:
     """The rows that give a better row's object another class, which NMS by class leaves."""
     is_duplicate, rows = np.zeros(len(found), bool), np.flatnonzero(found.score >= threshold)
     if found.xyxy is not None and len(set(found.class_id[rows].tolist())) > 1:
-        sure = found[rows]
         is_same = pairwise_iou(found.xyxy[rows], found.xyxy[rows]) >= DUPLICATE_IOU
-        is_same &= sure.class_id[:, None] != sure.class_id
-        is_same &= abs(np.subtract.outer(axes := _long_axes(sure), axes)) / 2 < _CROSSED
+        is_same &= found.class_id[rows, None] != found.class_id[rows]
+        if not is_same.any():
+            return is_duplicate
+        is_same &= abs(np.subtract.outer(axes := _long_axes(found[rows]), axes)) / 2 < _CROSSED
         is_duplicate[rows] = np.tril(is_same).any(axis=1)  # Rows come best first.
     return is_duplicate
 

@@ -13,8 +13,9 @@ from darkloom.vision import feeds
 from darkloom.vision.pictures import read_picture
 from darkloom.vision.shapes import shape_iou
 from darkloom_app.log import log_file
-from darkloom_app.pages.live import runner, viewer
-from darkloom_app.pages.live.choices import ModelChoice
+from darkloom_app.pages.live import viewer
+from darkloom_app.pages.live.station import runner
+from darkloom_app.pages.live.station.choices import ModelChoice
 from darkloom_app.startup.live_window import LiveWindow
 from support import live_page
 from support.live_page import captions, drag, open_stream, shown_frame, watch_only

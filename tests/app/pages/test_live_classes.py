@@ -17,10 +17,10 @@ from darkloom.project.training import new_run
 from darkloom.runs.monitor import RunState
 from darkloom.runs.worker import work
 from darkloom.vision.pictures import read_picture
-from darkloom_app.pages.live import class_panel, class_recorder, improving
-from darkloom_app.pages.live.choices import ModelChoice
-from darkloom_app.pages.live.class_card import ClassCard
-from darkloom_app.pages.live.class_panel import ClassRecordPanel
+from darkloom_app.pages.live.station.choices import ModelChoice
+from darkloom_app.pages.live.teaching import class_panel, class_recorder, improving
+from darkloom_app.pages.live.teaching.class_card import ClassCard
+from darkloom_app.pages.live.teaching.class_panel import ClassRecordPanel
 from support.live_page import load_as
 from support.user import WORKER_PATIENCE_MS
 from support.videos import FakeCamera, be_impatient, write_video

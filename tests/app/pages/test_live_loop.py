@@ -7,7 +7,7 @@ from darkloom.project.evaluating import load_run
 from darkloom.project.training import new_run
 from darkloom.runs.threshold import run_threshold
 from darkloom.vision.boxes import pairwise_iou
-from darkloom_app.pages.live import improving
+from darkloom_app.pages.live.teaching import improving
 from support.blocks import CLASSES, draw_blocks
 from support.edits import add_box
 from support.runs import tiny_cfg

@@ -21,9 +21,10 @@ from darkloom.stations.saved import SavedStation
 from darkloom.stations.station import OutputOptions, Station, Webhook
 from darkloom.vision import feeds
 from darkloom_app.log import log_file
-from darkloom_app.pages.live import frame_thread, session, station_keeper
-from darkloom_app.pages.live.improving import Improver
-from darkloom_app.pages.live.trials import TrialDialog
+from darkloom_app.pages.live import frame_thread
+from darkloom_app.pages.live.rules.trials import TrialDialog
+from darkloom_app.pages.live.station import session, station_keeper
+from darkloom_app.pages.live.teaching.improving import Improver
 from support.disks import read_only
 from support.live_page import (
     drag,

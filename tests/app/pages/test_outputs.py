@@ -18,8 +18,8 @@ from darkloom.stations.outputs.dispatch import OutputStatus
 from darkloom.stations.remotes import MissingPassword, Remote
 from darkloom.stations.saved import SavedStation
 from darkloom.stations.station import Mqtt, OutputOptions, Station, Webhook
-from darkloom_app.pages.live.outputs_panel import OutputsPanel
-from darkloom_app.pages.live.remote_dialogs import ask_consent, ask_password, ask_stream
+from darkloom_app.pages.live.outputs.panel import OutputsPanel
+from darkloom_app.pages.live.outputs.remote_dialogs import ask_consent, ask_password, ask_stream
 from support.panels import click_nth, end_with, fill, note_opened, open_window, show_panel
 from support.servers import (
     PASSWORD,

@@ -18,8 +18,8 @@ from darkloom.live.rules import Condition, Rule
 from darkloom.live.verdicts import RuleState, Verdict
 from darkloom.vision.video import Frame
 from darkloom_app.pages.live.frame_thread import PaintableFrame
-from darkloom_app.pages.live.region_geometry import moved
-from darkloom_app.pages.live.region_panel import RegionPanel
+from darkloom_app.pages.live.regions.geometry import moved
+from darkloom_app.pages.live.regions.panel import RegionPanel
 from darkloom_app.pages.live.view import Banner, VideoView
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.layout import inspector, row

@@ -10,8 +10,8 @@ from darkloom.live.regions import Region
 from darkloom.live.rules import Condition, ModelClasses, Rule
 from darkloom.live.verdicts import RuleState, Verdict
 from darkloom.stations.station import Station
-from darkloom_app.pages.live.rule_dialog import RuleDialog
-from darkloom_app.pages.live.rules_panel import RulesPanel
+from darkloom_app.pages.live.rules.dialog import RuleDialog
+from darkloom_app.pages.live.rules.panel import RulesPanel
 from support.panels import click_nth, end_with, fill, open_window, show_panel
 
 TRAY = Region("Tray", ((0.1, 0.1), (0.9, 0.1), (0.9, 0.9)))

@@ -10,7 +10,7 @@ from darkloom.stations.saved import SavedStation
 from darkloom.stations.station import Station
 from darkloom.vision.pictures import encode_picture
 from darkloom_app.background import wait_for_threads
-from darkloom_app.pages.live.trials import run_trial
+from darkloom_app.pages.live.rules.trials import run_trial
 from support.panels import note_opened, open_window
 from support.videos import write_video
 from support.watching import BlockFinder, block_at

@@ -1,1 +1,1 @@
-"""The Live page: a detector watching a camera or a video."""
+"""The Live page: a station watching a camera or a video."""

@@ -15,7 +15,7 @@ from darkloom.progress import OnProgress
 from darkloom.vision.feeds import Event, Feed, FeedEnded, Interrupted
 from darkloom.vision.video import Frame
 from darkloom_app.background import BackgroundTask, post
-from darkloom_app.pages.live.session import Session
+from darkloom_app.pages.live.station.session import Session
 from darkloom_app.widgets.pyramid import Pyramid
 
 PAUSED = "The station is paused"

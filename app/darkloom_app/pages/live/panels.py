@@ -10,7 +10,7 @@ from darkloom.inference.prediction import Prediction
 from darkloom.live.frame_results import LOWEST_THRESHOLD, FrameResult, LiveSettings
 from darkloom.live.rules import ModelClasses
 from darkloom.wording import counted, some_of
-from darkloom_app.pages.live.open_station import OpenStation
+from darkloom_app.pages.live.station.open_station import OpenStation
 from darkloom_app.pages.live.watched_classes import ABOUT, WatchedClassesDialog
 from darkloom_app.widgets.controls import Button, Line, Text
 from darkloom_app.widgets.count_list import CountList, Entry

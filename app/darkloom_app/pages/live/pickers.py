@@ -15,9 +15,9 @@ from darkloom.stations.remotes import Remote
 from darkloom.vision.video import VIDEO_SUFFIXES, Camera, Size, list_cameras
 from darkloom_app.background import TaskSlot
 from darkloom_app.log import log
-from darkloom_app.pages.live.choices import ModelChoice, SourceChoice
-from darkloom_app.pages.live.open_station import OpenStation
-from darkloom_app.pages.live.remote_dialogs import ask_stream
+from darkloom_app.pages.live.outputs.remote_dialogs import ask_stream
+from darkloom_app.pages.live.station.choices import ModelChoice, SourceChoice
+from darkloom_app.pages.live.station.open_station import OpenStation
 from darkloom_app.pages.onnx_files import titled
 from darkloom_app.widgets.controls import Button, Choice, Text, Tick
 from darkloom_app.widgets.file_dialogs import ask_for_file

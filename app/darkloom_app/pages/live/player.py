@@ -8,8 +8,8 @@ from darkloom.live.pipeline import Pipeline
 from darkloom.vision.feeds import Feed, FeedEnded, FileFeed, Interrupted, open_feed
 from darkloom.vision.video import Source
 from darkloom_app.pages.live.frame_thread import FrameThread, LiveEvent, Meter, PaintableFrame
-from darkloom_app.pages.live.session import Session
 from darkloom_app.pages.live.sinks import Sinks
+from darkloom_app.pages.live.station.session import Session
 from darkloom_app.pages.live.transport import Transport
 
 RATE_INTERVAL_MS = 500

@@ -9,14 +9,14 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from darkloom.live.frame_results import FrameResult
 from darkloom.live.regions import Region
 from darkloom.stations.station import OutputOptions
-from darkloom_app.pages.live.open_station import OpenStation
-from darkloom_app.pages.live.outputs_panel import OutputsPanel
+from darkloom_app.pages.live.outputs.panel import OutputsPanel
 from darkloom_app.pages.live.panels import ObjectsPanel
 from darkloom_app.pages.live.pickers import ModelPicker, SourcePicker
 from darkloom_app.pages.live.player import Player
-from darkloom_app.pages.live.region_panel import RegionPanel
-from darkloom_app.pages.live.rules_panel import RulesPanel
-from darkloom_app.pages.live.runner import Runner
+from darkloom_app.pages.live.regions.panel import RegionPanel
+from darkloom_app.pages.live.rules.panel import RulesPanel
+from darkloom_app.pages.live.station.open_station import OpenStation
+from darkloom_app.pages.live.station.runner import Runner
 from darkloom_app.pages.live.view import VideoView
 from darkloom_app.widgets.controls import Button, Text
 from darkloom_app.widgets.layout import STRETCH, column, inspector, panel, row, stack

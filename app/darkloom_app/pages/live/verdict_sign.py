@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 from darkloom.live.frame_results import VERDICT_COLOURS, VERDICT_WORDS, FrameResult
 from darkloom.live.rules import Rule
 from darkloom.live.verdicts import State
-from darkloom_app.pages.live.region_captions import clear_pixmap
+from darkloom_app.pages.live.regions.captions import clear_pixmap
 from darkloom_app.widgets.boxes import ink_on
 
 USUAL_VIEW = 1000, 600

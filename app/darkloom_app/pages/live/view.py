@@ -11,8 +11,8 @@ from darkloom.vision.drawing import MASK_OPACITY
 from darkloom.vision.shapes import Polygon
 from darkloom.vision.video import Frame
 from darkloom_app.pages.live.frame_thread import PaintableFrame
-from darkloom_app.pages.live.region_captions import SHADE, Captions, worth_captioning
-from darkloom_app.pages.live.region_view import RegionView
+from darkloom_app.pages.live.regions.captions import SHADE, Captions, worth_captioning
+from darkloom_app.pages.live.regions.view import RegionView
 from darkloom_app.pages.live.verdict_sign import VerdictSign, Wording
 from darkloom_app.widgets.boxes import Figure, paint_shapes
 from darkloom_app.widgets.marks import WHITE
@@ -147,8 +147,8 @@ class VideoView(RegionView):
         result = self._result
         if result and self._notice:
             result = result.unjudged("No picture is coming")
-        wording = self.sign.wording = result and Wording.of(result, self._settings.rules)
-        words = "\n".join(filter(None, (wording and wording.describe(), self._notice)))
+        wording = self.sign.wording = Wording.of(result, self._settings.rules) if result else None
+        words = "\n".join(filter(None, (wording.describe() if wording else "", self._notice)))
         if words != self.accessibleDescription():
             self.setAccessibleDescription(words)
 

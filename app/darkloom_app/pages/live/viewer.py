@@ -10,16 +10,16 @@ from darkloom.live.frame_results import FrameResult, LiveSettings
 from darkloom.project.project import Project
 from darkloom.vision.feeds import FeedEnded, Interrupted
 from darkloom_app.log import explain
-from darkloom_app.pages.live.choices import SourceChoice
 from darkloom_app.pages.live.frame_thread import LiveEvent, PaintableFrame
-from darkloom_app.pages.live.open_station import OpenStation
 from darkloom_app.pages.live.pickers import SourcePicker
 from darkloom_app.pages.live.pill import Glance
 from darkloom_app.pages.live.player import Player
-from darkloom_app.pages.live.runner import Runner
 from darkloom_app.pages.live.sidebar import Sidebar
 from darkloom_app.pages.live.sinks import Sinks
 from darkloom_app.pages.live.stage import Stage
+from darkloom_app.pages.live.station.choices import SourceChoice
+from darkloom_app.pages.live.station.open_station import OpenStation
+from darkloom_app.pages.live.station.runner import Runner
 from darkloom_app.pages.live.view import Banner
 from darkloom_app.pages.page import Page
 from darkloom_app.widgets.layout import column, row

@@ -23,7 +23,7 @@ from PySide6.QtWidgets import (
 
 from darkloom.live.counting import Totals
 from darkloom.live.regions import Region
-from darkloom_app.pages.live.region_editor import kind_of
+from darkloom_app.pages.live.regions.editor import kind_of
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.cells import Index
 from darkloom_app.widgets.controls import plain_tooltip

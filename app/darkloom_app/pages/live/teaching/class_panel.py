@@ -16,8 +16,8 @@ from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.picture_files import PictureFile
 from darkloom_app.pages.label.class_changes import ClassChanges
 from darkloom_app.pages.label.class_search import NameField
-from darkloom_app.pages.live.class_card import THUMBNAILS, ClassCard
-from darkloom_app.pages.live.class_recorder import ClassRecorder
+from darkloom_app.pages.live.teaching.class_card import THUMBNAILS, ClassCard
+from darkloom_app.pages.live.teaching.class_recorder import ClassRecorder
 from darkloom_app.widgets.controls import Button, Text
 from darkloom_app.widgets.key_names import CLASS_KEYS
 from darkloom_app.widgets.layout import STRETCH, column, panel, row, section

@@ -15,7 +15,7 @@ from darkloom.vision.video import Frame
 from darkloom.wording import counted
 from darkloom_app.background import BackgroundTask, post
 from darkloom_app.open_project.document import Document
-from darkloom_app.pages.live.open_station import OpenStation
+from darkloom_app.pages.live.station.open_station import OpenStation
 from darkloom_app.widgets.messages import Offer, Toasts
 
 

@@ -23,9 +23,9 @@ from darkloom_app.pages.live.form_fields import (
     scrolling,
     shortened,
 )
-from darkloom_app.pages.live.rule_classes import PartsDialog, offered
-from darkloom_app.pages.live.rule_conditions import LIMITS, ConditionRow
-from darkloom_app.pages.live.rule_examples import examples, free_name, suggested_name
+from darkloom_app.pages.live.rules.classes import PartsDialog, offered
+from darkloom_app.pages.live.rules.conditions import LIMITS, ConditionRow
+from darkloom_app.pages.live.rules.examples import examples, free_name, suggested_name
 from darkloom_app.widgets.controls import Button, Choice, Line, Text, set_look
 from darkloom_app.widgets.dialog import Dialog
 from darkloom_app.widgets.layout import STRETCH, column, panel, row

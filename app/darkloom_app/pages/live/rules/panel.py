@@ -14,8 +14,8 @@ from darkloom.live.verdicts import RuleState, State, Verdict
 from darkloom.stations.station import Station
 from darkloom.vision.video import VIDEO_SUFFIXES
 from darkloom_app.pages.live.form_fields import Paragraph, discard, order_tabs, scrolling, shortened
-from darkloom_app.pages.live.rule_dialog import RuleDialog
-from darkloom_app.pages.live.rule_examples import free_name
+from darkloom_app.pages.live.rules.dialog import RuleDialog
+from darkloom_app.pages.live.rules.examples import free_name
 from darkloom_app.widgets.controls import Button, Line, Text, plain_tooltip, set_look
 from darkloom_app.widgets.file_dialogs import ask_for_file, ask_for_folder
 from darkloom_app.widgets.layout import STRETCH, column, row

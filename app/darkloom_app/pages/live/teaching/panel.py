@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 from darkloom.datasets.records import LabelKind
 from darkloom.project.edits.class_edits import SetLabelKind
 from darkloom_app.open_project.document import Document
-from darkloom_app.pages.live.class_panel import ClassRecordPanel
+from darkloom_app.pages.live.teaching.class_panel import ClassRecordPanel
 from darkloom_app.widgets.controls import Button, Text
 from darkloom_app.widgets.layout import column, panel
 from darkloom_app.widgets.messages import Toasts

@@ -15,7 +15,7 @@ from darkloom.stations.station import OutputOptions
 from darkloom.stations.watcher import Watcher
 from darkloom_app.background import TASK_THREAD
 from darkloom_app.log import explain
-from darkloom_app.pages.live.errands import Errands
+from darkloom_app.pages.live.station.errands import Errands
 
 CLOSING_PATIENCE_S = 30
 

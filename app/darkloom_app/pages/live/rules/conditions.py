@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 from darkloom.errors import DarkloomError
 from darkloom.live.rules import LONGEST_WAIT_S, Condition, ModelClasses
 from darkloom_app.pages.live.form_fields import NumberField
-from darkloom_app.pages.live.rule_classes import ClassField, offered
+from darkloom_app.pages.live.rules.classes import ClassField, offered
 from darkloom_app.widgets.controls import Button, Choice, Text
 from darkloom_app.widgets.layout import STRETCH, column, panel, row
 

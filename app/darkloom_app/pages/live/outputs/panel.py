@@ -16,15 +16,15 @@ from darkloom.stations.station import Kind, OutputOptions, Station
 from darkloom.wording import counted
 from darkloom_app.background import TaskSlot
 from darkloom_app.pages.live.form_fields import Paragraph, scrolling
-from darkloom_app.pages.live.output_dialogs import (
+from darkloom_app.pages.live.outputs.dialogs import (
     Changes,
     ask_collect_most,
     ask_disk_limit,
     ask_kinds,
     when,
 )
-from darkloom_app.pages.live.output_receivers import TITLES, ReceiverDialog
-from darkloom_app.pages.live.remote_changes import RemoteKind
+from darkloom_app.pages.live.outputs.receivers import TITLES, ReceiverDialog
+from darkloom_app.pages.live.outputs.remote_changes import RemoteKind
 from darkloom_app.widgets.controls import Button, Text, Tick, set_look
 from darkloom_app.widgets.layout import STRETCH, column, row, section
 from darkloom_app.widgets.messages import Offer, Toasts, offer_to_show

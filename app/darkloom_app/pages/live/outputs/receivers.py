@@ -24,9 +24,9 @@ from darkloom.stations.station import (
     Webhook,
 )
 from darkloom_app.pages.live.form_fields import Field, Paragraph
-from darkloom_app.pages.live.output_dialogs import KindTicks
-from darkloom_app.pages.live.remote_changes import RemoteKind
-from darkloom_app.pages.live.remote_dialogs import RemoteDialog, ask_consent
+from darkloom_app.pages.live.outputs.dialogs import KindTicks
+from darkloom_app.pages.live.outputs.remote_changes import RemoteKind
+from darkloom_app.pages.live.outputs.remote_dialogs import RemoteDialog, ask_consent
 from darkloom_app.widgets.controls import Button, Text
 from darkloom_app.widgets.messages import Toasts
 

@@ -9,6 +9,7 @@ from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPixmap
 
 from darkloom.live.frame_results import RegionMark
 from darkloom.live.regions import Region
+from darkloom.vision.boxes import Box
 from darkloom_app.widgets.boxes import box_of, ink_on
 from darkloom_app.widgets.picture_view import PictureView
 
@@ -71,7 +72,7 @@ class Captions:
             areas = np.array(costs)
             cost = _overlaps(places, areas[:, :4]) @ areas[:, 4] + COST_OVER_WORDS * clashes
             best = choices[region.name] = self._steadily(region.name, cost)
-            words.append(tuple(places[best]))
+            words.append(Box(*places[best]))
             place = QRect(QPoint(*places[best, :2].tolist()), extent)
             self.placed.append(Caption(region.name, place, image))
         self._choices = choices
@@ -129,10 +130,9 @@ def _shortened(line: str, metrics: QFontMetrics, room: int) -> str:
     return metrics.elidedText(label, Qt.TextElideMode.ElideRight, room) + colon + numbers
 
 
-def _action_at(ring: np.ndarray) -> tuple[float, ...]:
-    """Left, top, right and bottom."""
+def _action_at(ring: np.ndarray) -> Box:
     spare = BESIDE_A_LINE * (np.ptp(ring, axis=0) < BESIDE_A_LINE)
-    return *(ring.min(axis=0) - spare), *(ring.max(axis=0) + spare)
+    return Box(*(ring.min(axis=0) - spare), *(ring.max(axis=0) + spare))
 
 
 def _places_beside(ring: np.ndarray, extent: QSize, view: np.ndarray) -> np.ndarray:

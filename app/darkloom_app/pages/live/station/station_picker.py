@@ -6,9 +6,9 @@ from pathlib import Path
 from PySide6.QtWidgets import QInputDialog, QWidget
 
 from darkloom.stations.library import FIRST_NAME
-from darkloom_app.pages.live.runner import Runner
-from darkloom_app.pages.live.session import wait_for_outputs
-from darkloom_app.pages.live.station_keeper import StationKeeper
+from darkloom_app.pages.live.station.runner import Runner
+from darkloom_app.pages.live.station.session import wait_for_outputs
+from darkloom_app.pages.live.station.station_keeper import StationKeeper
 from darkloom_app.widgets.controls import Choice, MenuButton, Text, set_look
 from darkloom_app.widgets.layout import column, row, section
 from darkloom_app.widgets.messages import Offer, Toasts, offer_to_show

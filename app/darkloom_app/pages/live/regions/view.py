@@ -7,10 +7,10 @@ from PySide6.QtGui import QColor, QHideEvent, QKeyEvent, QMouseEvent, QPainter, 
 
 from darkloom.live.frame_results import RegionMark
 from darkloom.vision.drawing import Point
-from darkloom_app.pages.live.region_editor import RegionEditor
-from darkloom_app.pages.live.region_geometry import Hold, Placement, hold_at
-from darkloom_app.pages.live.region_gestures import Drag, Sketch, Tool
-from darkloom_app.pages.live.region_painting import paint_handles, paint_region, paint_sketch
+from darkloom_app.pages.live.regions.editor import RegionEditor
+from darkloom_app.pages.live.regions.geometry import Hold, Placement, hold_at
+from darkloom_app.pages.live.regions.gestures import Drag, Sketch, Tool
+from darkloom_app.pages.live.regions.painting import paint_handles, paint_region, paint_sketch
 from darkloom_app.widgets import marks
 from darkloom_app.widgets.canvas import ZOOM_PER_NOTCH
 from darkloom_app.widgets.drags import DELETING
@@ -69,7 +69,8 @@ class RegionView(PictureView):
     @property
     def placement(self) -> Placement:
         bounds = self.picture.bounds if self.picture else QRectF(0, 0, 1, 1)
-        return Placement(*self.to_screen.mapRect(bounds).getRect(), self.is_mirrored)
+        shown = self.to_screen.mapRect(bounds)
+        return Placement(shown.x(), shown.y(), shown.width(), shown.height(), self.is_mirrored)
 
     def sketch(self, tool: Tool | None) -> None:
         self._sketch = Sketch(tool) if tool else None

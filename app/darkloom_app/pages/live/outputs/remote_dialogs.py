@@ -21,7 +21,7 @@ from darkloom_app.pages.live.form_fields import (
     default_button,
     fit,
 )
-from darkloom_app.pages.live.remote_changes import RemoteChange, RemoteKind, is_whole, shown
+from darkloom_app.pages.live.outputs.remote_changes import RemoteChange, RemoteKind, is_whole, shown
 from darkloom_app.widgets.controls import Button, Text, set_look
 from darkloom_app.widgets.dialog import Dialog
 from darkloom_app.widgets.layout import STRETCH, Item, column, panel, row

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 
 from darkloom.live.regions import Region
 from darkloom.vision.drawing import Point
-from darkloom_app.pages.live.region_geometry import (
+from darkloom_app.pages.live.regions.geometry import (
     Corners,
     Hold,
     Placement,

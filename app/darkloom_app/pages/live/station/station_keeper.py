@@ -14,8 +14,8 @@ from darkloom.stations.saved import SavedStation
 from darkloom.stations.station import Station
 from darkloom.stations.station_files import read_station
 from darkloom_app.log import explain, log
-from darkloom_app.pages.live.errands import Errands
-from darkloom_app.pages.live.open_station import OpenStation
+from darkloom_app.pages.live.station.errands import Errands
+from darkloom_app.pages.live.station.open_station import OpenStation
 
 SAVE_DELAY_MS, LOOK_INTERVAL_MS = 400, 1000
 CLOSING_PATIENCE_S = 5

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, Signal
 from darkloom.errors import DarkloomError
 from darkloom.stations.saved import SavedStation
 from darkloom.stations.station import Station
-from darkloom_app.pages.live.choices import ModelChoice, SourceChoice
+from darkloom_app.pages.live.station.choices import ModelChoice, SourceChoice
 
 
 class OpenStation(QObject):

@@ -23,13 +23,18 @@ from darkloom.stations.station import Station
 from darkloom.vision.video import Source
 from darkloom_app.background import BackgroundTask, TaskHandle, TaskSlot
 from darkloom_app.log import explain
-from darkloom_app.pages.live.choices import SourceChoice
-from darkloom_app.pages.live.model_loading import ModelFacts, load_ready, read_facts, read_threshold
-from darkloom_app.pages.live.open_station import OpenStation, differ
+from darkloom_app.pages.live.outputs.remote_dialogs import ask_consent, ask_password
 from darkloom_app.pages.live.player import Player
-from darkloom_app.pages.live.remote_dialogs import ask_consent, ask_password
-from darkloom_app.pages.live.session import Session
-from darkloom_app.pages.live.trials import run_trial
+from darkloom_app.pages.live.rules.trials import run_trial
+from darkloom_app.pages.live.station.choices import SourceChoice
+from darkloom_app.pages.live.station.model_loading import (
+    ModelFacts,
+    load_ready,
+    read_facts,
+    read_threshold,
+)
+from darkloom_app.pages.live.station.open_station import OpenStation, differ
+from darkloom_app.pages.live.station.session import Session
 from darkloom_app.widgets.messages import Offer, Toasts
 
 SOURCE_FIELDS = "source", "password_variable", "camera_name", "camera_size"

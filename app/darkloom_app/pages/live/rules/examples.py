@@ -7,7 +7,7 @@ from darkloom.datasets.file_names import folded
 from darkloom.live.regions import LONGEST_NAME, Region
 from darkloom.live.rules import Condition, ModelClasses, Rule
 from darkloom.wording import listed
-from darkloom_app.pages.live.rule_classes import offered
+from darkloom_app.pages.live.rules.classes import offered
 
 WAIT_S = 5
 GOOD = ("good", "ok", "pass")

@@ -11,10 +11,10 @@ from darkloom.runs.folder import Run
 from darkloom.stations.station import Station
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunView, RunWatch
-from darkloom_app.pages.live.choices import ModelChoice
 from darkloom_app.pages.live.pickers import ModelPicker
-from darkloom_app.pages.live.runner import Runner
-from darkloom_app.pages.live.station_keeper import StationKeeper
+from darkloom_app.pages.live.station.choices import ModelChoice
+from darkloom_app.pages.live.station.runner import Runner
+from darkloom_app.pages.live.station.station_keeper import StationKeeper
 from darkloom_app.widgets.messages import Offer, Toasts
 
 

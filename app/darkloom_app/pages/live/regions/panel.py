@@ -11,9 +11,9 @@ from darkloom.live.frame_results import FrameResult, LiveSettings
 from darkloom.live.regions import COLOURS, Region
 from darkloom.vision.drawing import Point
 from darkloom_app.pages.label.class_search import NameField
-from darkloom_app.pages.live.region_geometry import Hold
-from darkloom_app.pages.live.region_gestures import Tool
-from darkloom_app.pages.live.region_list import RegionEntry, RegionList
+from darkloom_app.pages.live.regions.geometry import Hold
+from darkloom_app.pages.live.regions.gestures import Tool
+from darkloom_app.pages.live.regions.listing import RegionEntry, RegionList
 from darkloom_app.pages.live.view import VideoView
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Button, Text, Tick, set_look

@@ -1,0 +1,1 @@
+"""Setting up a station’s outputs, and the machines that it contacts."""

@@ -1,0 +1,1 @@
+"""Drawing, editing and listing a station’s lines and zones."""

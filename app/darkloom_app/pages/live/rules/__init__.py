@@ -1,0 +1,1 @@
+"""Building a station’s rules, and trying them."""

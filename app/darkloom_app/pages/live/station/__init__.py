@@ -1,0 +1,1 @@
+"""The open station: choosing it, keeping its file in step, and running it."""

@@ -1,0 +1,1 @@
+"""Feeding frames back into the project, and training on them without leaving Live."""
