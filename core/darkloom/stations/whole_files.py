@@ -1,10 +1,12 @@
 """A video or a folder of pictures, from end to end, as fast as the machine can."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import cv2
 from msgspec.structs import replace
 
 from darkloom.datasets.detection_files import Input, list_inputs
@@ -22,7 +24,7 @@ from darkloom.stations.saved import SavedStation
 from darkloom.stations.watcher import Watcher
 from darkloom.vision.feeds import frames_of
 from darkloom.vision.finding import LABEL_SUFFIXES, is_picture
-from darkloom.vision.video import Frame
+from darkloom.vision.video import Details, Frame
 
 
 def is_of_pictures(source: Path) -> bool:
@@ -98,7 +100,7 @@ def _video(
     path: Path, watcher: Watcher, on_progress: OnProgress, report: Report
 ) -> Iterator[FrameResult]:
     try:
-        with closing(frames_of(path)) as frames:
+        with closing(_decoded_ahead(path)) as frames:
             for frame, details in frames:
                 on_progress(f"Watching {path.name}", frame.number, details.length)
                 yield watcher.process(frame)
@@ -110,6 +112,20 @@ def _video(
         report.end_with(last)
     for fault in report.faults:  # Receivers must not be left with a PASS for half a video.
         watcher.interrupt(f"{path.name} {fault.problem}")
+
+
+def _decoded_ahead(path: Path) -> Generator[tuple[Frame, Details]]:
+    """The next frame is decoded while this one is in the parts of detection that use one core."""
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)  # OpenCV's threads spin after each resize, on cores that are needed.
+    try:
+        with closing(frames_of(path)) as frames, ThreadPoolExecutor(1, "darkloom decoding") as pool:
+            coming = pool.submit(next, frames, None)
+            while decoded := coming.result():
+                coming = pool.submit(next, frames, None)
+                yield decoded
+    finally:
+        cv2.setNumThreads(threads)
 
 
 def _pictures(
