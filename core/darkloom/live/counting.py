@@ -20,6 +20,8 @@ Way: TypeAlias = Literal["in", "out"]
 
 JITTER = 0.1
 """As a share of a box's shorter side: how far past an edge its centre must go to have crossed."""
+LONGEST_BRIDGED_S = 60
+"""After a longer gap, what is in a zone is not taken for what was there before."""
 GONE_AT_END_S = 0.3
 """What has been out of sight for this long when a video ends has left."""
 
@@ -184,6 +186,8 @@ class RegionCounter:
         self, state: _RegionState, size: Size, seen: Sequence[_Sighting], tracks: Tracks
     ) -> Iterator[Crossing]:
         corners = state.region.polygon(size)
+        if any(self._seconds - it.seen_s > LONGEST_BRIDGED_S for it in state.awaited):
+            yield from state.stop_awaiting()
         for new, old in tracks.predecessors.items():
             if state.region.is_line and old in state.places:
                 state.places[new] = state.places[old]

@@ -11,11 +11,11 @@ from darkloom.inference.predictor import EnginePredictor, Predictor
 from darkloom.live.counting import RegionCounter, Totals
 from darkloom.live.embedding_tracking import EmbeddingTracker, TrackOptions
 from darkloom.live.frame_results import LOWEST_THRESHOLD, FrameResult, LiveSettings
-from darkloom.live.judging import RuleChecker
 from darkloom.live.regions import depth_in
+from darkloom.live.rule_checker import RuleChecker
 from darkloom.live.rules import ModelClasses
 from darkloom.live.smoothing import ScoreSmoother
-from darkloom.live.tracking import MotionTracker, duplicates
+from darkloom.live.tracking import MotionTracker, twins
 from darkloom.live.verdicts import Observation
 from darkloom.progress import OnProgress
 from darkloom.vision.video import Frame
@@ -45,15 +45,17 @@ class Pipeline:
     def restart_counts(self) -> None:
         self._wants_restart = True
 
-    def suspend_rules(self) -> None:
-        """After a stall, each rule must be met again before it passes."""
-        self._checker.suspend()
+    def note_gap(self) -> None:
+        """The source has stalled, so the next frame does not follow on from the last."""
+        self._has_gap = True
 
     def process(self, frame: Frame, fault: str = "", *, is_paused: bool = False) -> FrameResult:
         """A frame with a `fault`, such as a black one, is neither counted nor judged."""
         predictor, settings = self.predictor, self.settings
         if predictor and not settings.track:
             return FrameResult(frame, predictor.predict_shapes(frame.pixels, settings.threshold))
+        if is_paused and frame is self._last:  # Something has been changed.
+            self._checker.suspend(parts_too=False)
         self._prepare(frame, predictor, settings)
         if predictor and not predictor.gives_boxes:
             result, view = self._classify(frame, predictor, settings)
@@ -86,7 +88,9 @@ class Pipeline:
         return replace(self._completed(result), totals=dict(self._picture_totals))
 
     def finish(self, last: FrameResult) -> FrameResult:
-        """At the end of a video: its last result, with only what the end itself settles."""
+        """At a video's end or on stopping: the last result, with only what the end settles."""
+        if self._has_gap:
+            self._checker.suspend()
         crossings, decisions = self._counter.finish(), self._checker.finish()
         ended = replace(last, crossings=crossings, decisions=decisions, rules=self._checker.states)
         return replace(ended, totals=self._counter.totals or last.totals)
@@ -106,8 +110,8 @@ class Pipeline:
             if is_jump:
                 self._new_ids = itertools.count(1)
         is_new_model = predictor is not self._used
-        if is_jump or self._has_gap or (is_new_model and self._by_embedding):
-            self._has_gap = False
+        is_jump, self._has_gap = is_jump or self._has_gap, False
+        if is_jump or (is_new_model and self._by_embedding):
             self._counter.bridge_gap()
             self._checker.suspend()
         if is_jump:
@@ -126,10 +130,11 @@ class Pipeline:
     def _classify(
         self, frame: Frame, predictor: Predictor, settings: LiveSettings
     ) -> tuple[FrameResult, Observation]:
-        found = self._smoother.update(predictor.predict(frame.pixels, 0), frame.seconds)
+        own = predictor.predict(frame.pixels, 0).best_first()
+        found = self._smoother.update(own, frame.seconds)
         top = int(found.class_id[0])
         heat_map = predictor.heat_map(frame.pixels, top) if settings.heat_map else None
-        view = Observation(frame, found[:1], settings.threshold)
+        view = Observation(frame, own[:1], settings.threshold)  # Smoothing would join close parts.
         return FrameResult(frame, found, heat_map=heat_map), view
 
     def _detect(self, frame: Frame, predictor: Predictor | None, threshold: float) -> Prediction:
@@ -160,7 +165,9 @@ class Pipeline:
         return FrameResult(frame, shown), Observation(frame, found, settings.threshold, tracks)
 
     def _count_in_picture(self, frame: Frame, found: Prediction, settings: LiveSettings) -> None:
-        found = found[(found.score >= settings.threshold) & ~duplicates(found, settings.threshold)]
+        is_counted = found.score >= settings.threshold
+        is_counted[list(twins(found, settings.threshold))] = False
+        found = found[is_counted]
         for region in (it for it in settings.regions if not it.is_line):
             zone, rows = region.polygon(frame.size), zip(found.labels, found.boxes, strict=True)
             counts = Counter(label for label, box in rows if depth_in(zone, box.centre) >= 0)

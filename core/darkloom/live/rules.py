@@ -29,6 +29,8 @@ class Seen(NamedTuple):
     track_id: int
     row: int
     stay_s: float = 0.0
+    twin: "Seen | None" = None
+    """A better row of another class, if this is only a second opinion of that object."""
 
 
 class Condition(Record, frozen=True):
@@ -69,8 +71,12 @@ class Condition(Record, frozen=True):
     def fault(self, objects: Sequence[Seen], found: Prediction, scale: float) -> str:
         """Empty if it is met. `scale` turns the frame's pixels into those of the limits."""
         chosen = [it for it in objects if self._takes(it, found, scale)]
-        if _is_within(len(chosen), *self._amounts):
-            return ""
+        least, most = self._amounts
+        if most is None or len(chosen) <= most:
+            # A second opinion may be one too many, but never stands in for one that is missing.
+            chosen = [it for it in chosen if not it.twin]
+            if len(chosen) >= (least or 0):
+                return ""
         if self.other_than and chosen:
             tally = Counter(it.label for it in chosen).most_common(3)
             return f"{listed([f'{n} {label}' for label, n in tally])}, expected {self.describe()}"

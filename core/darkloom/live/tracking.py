@@ -3,7 +3,8 @@
 import cmath
 import math
 from collections.abc import Iterator, Mapping, Set
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -57,14 +58,15 @@ class _Track:
     seen_at: float
     origin: Corners
     votes: dict[str, float]
-    velocity: Corners = field(default_factory=lambda: np.zeros(2))
+    velocity: Corners
     id: int = 0
     hits: int = 1
     misses: int = 0
 
     @classmethod
-    def of(cls, it: _Detection, seconds: float) -> "_Track":
-        return cls(it.label, it.corners, it.axis, seconds, it.corners, {it.label: it.score})
+    def of(cls, it: _Detection, seconds: float, flow: Corners) -> "_Track":
+        """It may move with the `flow` of the others. At rest on a belt, it takes the next part."""
+        return cls(it.label, it.corners, it.axis, seconds, it.corners, {it.label: it.score}, flow)
 
     @property
     def favourite(self) -> str:
@@ -129,8 +131,9 @@ class MotionTracker:
         assert found.xyxy is not None
         axes, is_sure = _long_axes(found), found.score >= threshold
         seen = list(map(_Detection, found.labels, found.score.tolist(), found.xyxy, axes))
-        is_own = ~duplicates(found, threshold)
-        owners = self._pair(seen, is_sure & is_own, ~is_sure, seconds)
+        is_weak = ~is_sure
+        is_sure[list(twins(found, threshold))] = False
+        owners = self._pair(seen, is_sure, is_weak, seconds)
         for track in self._tracks:
             track.misses += 1
         origins, predecessors = {}, {}
@@ -144,8 +147,9 @@ class MotionTracker:
                 track.id = next(self._new_ids)
                 origins[track.id] = Box(*track.origin.tolist())
         self._tracks = [track for track in self._tracks if not track.is_lost(seconds)]
-        new = (place for place in np.flatnonzero(is_sure & is_own).tolist() if place not in owners)
-        self._tracks += [_Track.of(seen[place], seconds) for place in new]
+        if new := [seen[n] for n in np.flatnonzero(is_sure).tolist() if n not in owners]:
+            flow = np.median([it.velocity for it in owners.values()] or [np.zeros(2)], axis=0)
+            self._tracks += [_Track.of(it, seconds, flow.copy()) for it in new]
         self.tracks = Tracks({it.id for it in self._tracks if it.id}, origins, predecessors)
         return np.array([owners[n].id if n in owners else 0 for n in range(len(found))], np.int64)
 
@@ -180,21 +184,23 @@ class MotionTracker:
         if not (tracks and seen):
             return owners
         corners = as_corners([it.corners for it in seen])
-        predicted = as_corners([track.predicted(seconds) for track in tracks])
+        guesses = [as_corners([track.predicted(seconds) for track in tracks])]
+        if any(track.hits == 1 for track in tracks):  # It may as well not move with the others.
+            guesses += [
+                as_corners([it.corners if it.hits == 1 else it.predicted(seconds) for it in tracks])
+            ]
         alike = are_alike([it.label for it in seen], [track.label for track in tracks])
         free, has_id = np.ones_like(alike), np.array([track.id for track in tracks], bool)
         # Crossed objects may share their bounds, so the way that they lie helps to decide.
         turn = abs(np.subtract.outer([it.axis for it in seen], [it.axis for it in tracks])) / 2
-        plain_overlap = pairwise_iou(corners, predicted)
+        plain_overlap = _best_overlap(corners, guesses, 0)
         for takes_sure, least_iou, buffer, any_class in _STAGES:
             if len(owners) == min(free.shape):
                 break
             allowed = free & (is_sure[:, None] if takes_sure else is_weak[:, None] & has_id)
             allowed &= turn < _CROSSED if any_class else alike
             if allowed.any():
-                overlap = plain_overlap
-                if buffer:
-                    overlap = pairwise_iou(_grown(corners, buffer), _grown(predicted, buffer))
+                overlap = _best_overlap(corners, guesses, buffer) if buffer else plain_overlap
                 # A stray second box on an object must not take it from the track that has its id.
                 rank = overlap + 0.5 * has_id - turn
                 for place, index in ranked(rank, allowed & (overlap >= least_iou)):
@@ -204,17 +210,18 @@ class MotionTracker:
         return owners
 
 
-def duplicates(found: Prediction, threshold: float) -> NDArray[np.bool_]:
-    """The rows that give a better row's object another class, which NMS by class leaves."""
-    is_duplicate, rows = np.zeros(len(found), bool), np.flatnonzero(found.score >= threshold)
-    if found.xyxy is not None and len(set(found.class_id[rows].tolist())) > 1:
-        is_same = pairwise_iou(found.xyxy[rows], found.xyxy[rows]) >= DUPLICATE_IOU
-        is_same &= found.class_id[rows, None] != found.class_id[rows]
-        if not is_same.any():
-            return is_duplicate
-        is_same &= abs(np.subtract.outer(axes := _long_axes(found[rows]), axes)) / 2 < _CROSSED
-        is_duplicate[rows] = np.tril(is_same).any(axis=1)  # Rows come best first.
-    return is_duplicate
+def twins(found: Prediction, threshold: float) -> dict[int, int]:
+    """Each row that gives a better row's object another class, which NMS by class leaves."""
+    rows = np.flatnonzero(found.score >= threshold)
+    if found.xyxy is None or len(set(found.class_id[rows].tolist())) < 2:
+        return {}
+    is_same = pairwise_iou(found.xyxy[rows], found.xyxy[rows]) >= DUPLICATE_IOU
+    is_same &= found.class_id[rows, None] != found.class_id[rows]
+    if not is_same.any():
+        return {}
+    is_same &= abs(np.subtract.outer(axes := _long_axes(found[rows]), axes)) / 2 < _CROSSED
+    pairs = rows[np.argwhere(np.tril(is_same))]  # Rows come best first.
+    return dict(sorted(dict(pairs[::-1].tolist()).items()))
 
 
 def _long_axes(found: Prediction) -> list[complex]:
@@ -234,7 +241,14 @@ def are_alike(first: list[str], second: list[str]) -> NDArray[np.bool_]:
     return alike
 
 
+def _best_overlap(corners: Corners, guesses: list[Corners], buffer: float) -> NDArray[np.float64]:
+    overlaps = (pairwise_iou(_grown(corners, buffer), _grown(it, buffer)) for it in guesses)
+    return reduce(np.maximum, overlaps)
+
+
 def _grown(corners: Corners, buffer: float) -> Corners:
+    if not buffer:
+        return corners
     margins = buffer * (corners[:, 2:] - corners[:, :2])
     return corners + np.hstack([-margins, margins])
 

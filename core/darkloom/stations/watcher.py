@@ -15,6 +15,7 @@ from darkloom.stations.station import Kind
 from darkloom.vision.video import Frame
 
 WATCHDOG_INTERVAL_S = 0.1
+MODEL_PATIENCE_S = 1.0
 RETURN_S = 0.25
 """For how long frames must come again. A stalled stream gives up its last ones as it closes."""
 STALLED, NOT_YET = "No new picture has come", "No picture has come yet"
@@ -42,7 +43,8 @@ class Watcher:
         self._held: list[Shown] | None = None
         self._is_of_pictures, self._returned_s = False, -math.inf
         self._on_stall, self._signal, self._stalls = on_stall, SignalCheck(), 0
-        self._lock, self._changing = threading.Lock(), threading.Lock()
+        self._lock, self._changing = threading.Lock(), threading.RLock()
+        self._processing = threading.Lock()
         self._closed = threading.Event()
         self._listed: tuple[object, Sequence[str]] = None, ()
         if is_live:
@@ -64,12 +66,14 @@ class Watcher:
 
     def process(self, frame: Frame, *, is_paused: bool = False) -> FrameResult:
         if not self.is_live:
-            return self._take(self.pipeline.process(frame, is_paused=is_paused))
+            with self._processing:
+                return self._take(self.pipeline.process(frame, is_paused=is_paused))
         is_repeat, stalls = bool(self.last and frame is self.last.frame), self._stalls
         fault = self._signal.fault(frame, minds_freezing=bool(self.pipeline.settings.rules))
         if self.fault:
-            self.pipeline.suspend_rules()
-        result = self.pipeline.process(frame, self.fault if is_repeat else fault)
+            self.pipeline.note_gap()
+        with self._processing:
+            result = self.pipeline.process(frame, self.fault if is_repeat else fault)
         with self._lock:
             if not is_repeat:
                 self._signal.note_arrival(time.monotonic())
@@ -93,16 +97,35 @@ class Watcher:
 
     def finish(self) -> FrameResult | None:
         """A video has ended."""
-        return self._take(self.pipeline.finish(self.last)) if self.last else None
+        with self._processing:
+            return self._settle()
 
     def close(self) -> None:
         """From any thread. It waits a few seconds at most for receivers."""
-        if self._closed.is_set():
-            return
+        with self._changing:
+            if self._closed.is_set():
+                return
+            if self._processing.acquire(timeout=MODEL_PATIENCE_S):
+                try:
+                    self._settle()
+                finally:
+                    self._processing.release()
+            with self._lock:
+                self._send(None, [self._notice("stop", "The station has stopped")])
+                self._closed.set()
+            self.use_outputs(lambda: None)
+
+    def _settle(self) -> FrameResult | None:
+        """What has vanished has left, and parts that await their verdict get it."""
         with self._lock:
-            self._send(None, [self._notice("stop", "The station has stopped")])
-            self._closed.set()
-        self.use_outputs(lambda: None)
+            if not self.last or self._is_of_pictures:
+                return self.last
+            if self.fault:
+                self.pipeline.note_gap()
+            result = self.pipeline.finish(self.last)
+            self.last = result = result.unjudged(self.fault) if self.fault else result
+            self._send(None, list(self.maker.events_of(result)))
+            return result
 
     def _take(self, result: FrameResult) -> FrameResult:
         with self._lock:

@@ -194,3 +194,14 @@ def test_a_new_region_gets_a_free_name_and_colour():
     first = Region("line 1", LINE.corners)
     new = new_region(LINE.corners, [first])
     assert new.name == "Line 2" and new.colour != first.colour
+
+
+def test_a_stall_crosses_no_line_and_an_hours_gap_is_nobodys_stay():
+    stage = Stage(regions=(LINE, MIDDLE))
+    stage.hold(1, at(188, 100))
+    stage.pipeline.note_gap()
+    stage.hold(1, at(212, 100))
+    assert stage.ways == ["in"] and stage.totals(LINE) == {}
+    stage.gap(3600)
+    stage.hold(1, at(212, 100))
+    assert stage.ways == ["in", "out", "in"] and stage.totals(MIDDLE)["cat"].longest_dwell_s < 2

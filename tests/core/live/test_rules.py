@@ -1,13 +1,17 @@
 """Rules on the whole view, for each part, and on pictures."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from darkloom.inference.prediction import outline_column
 from darkloom.live.frame_results import LiveSettings
 from darkloom.live.pipeline import Pipeline
 from darkloom.live.regions import Region
 from darkloom.live.rules import Condition, Rule
 from darkloom.runs.loading import load_model
+from darkloom.vision.shapes import RotatedBox
 from darkloom.vision.video import Frame
 from support.outliners import bar_in_cell, block_segmenter, block_turner, triangle_in_cell
 from support.staging import Puppet, Stage, at, rectangle
@@ -17,6 +21,7 @@ TRAY, LINE = rectangle("Tray", 0.25, 0, 0.75, 1), Region("Gate", ((0.5, 1), (0.5
 KIT = Condition("screw", exactly=4), Condition("clip", exactly=1)
 NOBODY, PERSON = Condition("person", at_most=0), at(200, 100, "person")
 ONLY_GOOD = Condition(other_than="good", at_most=0)
+ONE_GOOD = Condition("good", exactly=1)
 GRADES = ("good", "bad", "empty")
 
 
@@ -180,7 +185,7 @@ def test_each_passing_part_is_judged_once_by_what_is_on_it(region):
 
 
 def test_a_part_that_goes_to_and_fro_or_changes_class_is_judged_once():
-    stage = staged(Condition("good", exactly=1), each="part", region="Gate")
+    stage = staged(ONE_GOOD, each="part", region="Gate")
     stage.walk((100, 100), (120, 100), label="good")
     stage.walk((120, 100), (250, 100), (150, 100), label="bad")
     stage.walk((150, 100), (300, 100), label="good")
@@ -204,7 +209,7 @@ def test_each_picture_of_a_folder_is_judged_by_itself():
 
 
 def test_each_part_in_a_picture_is_judged_and_one_failure_fails_it():
-    stage = staged(Condition("good", exactly=1), each="part")
+    stage = staged(ONE_GOOD, each="part")
     rows = at(100, 100, "bad"), at(100, 100, "good", 0.4), at(300, 100, "good", 0.8)
     assert stage.picture(*rows).verdict.state == "fail" and stage.outcomes == ["fail", "pass"]
     assert stage.picture().verdict.state == "unknown"
@@ -216,6 +221,13 @@ def test_a_paused_video_shows_what_a_new_rule_says_but_raises_no_event():
     result = stage.pipeline.process(stage.frame(), is_paused=True)
     assert result.rules[0][1:] == (("fail", "Found 1 person, expected none"), 0, 0)
     assert not result.decisions
+
+
+def test_a_paused_frame_is_judged_again_when_the_threshold_changes():
+    stage = staged(Condition("person", exactly=1))
+    assert stage.hold(1, PERSON)[-1] == "pass"
+    stage.pipeline.settings = replace(stage.pipeline.settings, threshold=0.95)
+    assert stage.pipeline.process(stage.last.frame, is_paused=True).verdict.state == "fail"
 
 
 @pytest.mark.parametrize(
@@ -269,3 +281,123 @@ def test_one_failing_rule_fails_the_station_and_is_named():
 def test_a_rule_that_could_never_fail_or_never_pass_cannot_be_made(make):
     with pytest.raises(ValueError):
         make()
+
+
+def belt(stage, grades, spacing, step):
+    for travelled in range(0, 440 + spacing * len(grades), step):
+        places = ((travelled - spacing * n, grade) for n, grade in enumerate(grades))
+        stage.show(*(at(x, 100, grade) for x, grade in places if 20 <= x <= 380))
+    stage.hold(2)
+
+
+@pytest.mark.parametrize(("spacing", "step"), [(40, 10), (40, 22), (60, 35), (100, 55)])
+def test_a_fast_full_belt_is_counted_forwards_and_no_bad_part_is_missed(spacing, step):
+    stage = staged(ONE_GOOD, each="part", region="Gate")
+    belt(stage, ["good", "good", "good", "bad"] * 3, spacing, step)
+    assert stage.outcomes == ["pass", "pass", "pass", "fail"] * 3
+    assert {k: it[:2] for k, it in stage.totals(LINE).items()} == {"good": (9, 0), "bad": (3, 0)}
+
+
+def test_a_part_is_judged_though_it_left_the_zone_before_it_had_an_id():
+    rule = Rule("Rule", (ONE_GOOD,), "Entry", "part")
+    stage = Stage(regions=(rectangle("Entry", 0, 0, 0.1, 1),), rules=(rule,))
+    belt(stage, ["good", "bad"], 200, 15)
+    assert stage.outcomes == ["pass", "fail"]
+
+
+def test_a_bad_part_that_is_lost_before_the_line_takes_the_last_pass_away():
+    stage = staged(ONE_GOOD, each="part", region="Gate")
+    stage.walk((150, 100), (390, 100), label="good")
+    stage.walk((50, 100), (150, 100), label="bad")
+    assert changes(stage.hold(2)) == ["pass", "unknown"]
+
+
+@pytest.mark.parametrize("lag", [0, 5])
+def test_a_good_part_beside_a_bad_one_does_not_hide_its_fail(lag):
+    stage = staged(ONE_GOOD, each="part", region="Gate")
+    for x in range(150, 300, 5):
+        stage.show(at(x, 50, "bad"), at(x - lag, 150, "good", 0.8))
+    assert stage.outcomes == ["fail", "pass"]
+    assert [it.verdict.state for it in stage.results].count("fail") >= 5
+
+
+def test_a_defect_as_large_as_its_part_fails_it():
+    stage = staged(Condition("bad", at_most=0), each="part", parts=("board",), region="Gate")
+    for x in range(150, 300, 5):
+        stage.show(at(x, 100, "board"), at(x, 100, "bad", 0.95))
+    stage.picture(at(50, 100, "board"), at(50, 100, "bad", 0.95))
+    assert stage.outcomes == ["fail", "fail"]
+
+
+def test_a_screw_that_is_also_read_as_a_clip_does_not_stand_in_for_the_clip():
+    stage, screws = staged(*KIT), kit(clips=0)
+    stage.hold(1, *screws, ("clip", 0.3, screws[0][2]))
+    assert stage.last.verdict == ("fail", "Found 0 clip, expected exactly 1")
+
+
+def test_a_turned_part_does_not_borrow_the_screw_of_its_neighbour():
+    stage, board = (
+        staged(Condition("screw", exactly=1), each="part", parts=("board",)),
+        RotatedBox(200, 100, 120, 20, 45),
+    )
+    plain = stage.model.predict
+    stage.model.predict = lambda *how: replace(plain(*how), outline=outline_column([board, None]))
+    for screw in (220, 120), (240, 60):
+        stage.picture(("board", 0.95, board.bounds), at(*screw, "screw", size=8))
+    assert stage.outcomes == ["pass", "fail"]
+
+
+def test_a_part_that_is_swapped_in_a_fixture_is_judged_and_one_that_was_covered_only_once():
+    stage = staged(KIT[0], each="part", parts=("board",), region="Tray")
+    for screws_after in (4, 3):
+        stage.hold(3, at(200, 100, "board", size=120), *kit())
+        stage.hold(1.2)
+        stage.hold(1, at(200, 100, "board", size=120), *kit(screws=screws_after))
+        stage.hold(2)
+    assert stage.outcomes == ["pass", "pass", "fail"]
+
+
+def test_across_a_gap_a_failing_part_fails_and_a_good_one_does_not_pass():
+    stage = staged(ONE_GOOD, each="part", region="Tray")
+    stage.hold(1, at(150, 100, "bad"), at(250, 100, "good"))
+    stage.gap(5)
+    stage.hold(2)
+    assert stage.outcomes == ["fail"]
+
+
+def test_a_classifier_tells_close_parts_apart_and_passes_none_that_is_doubtful():
+    rule = Rule("Rule", (Condition("bad", at_most=0),), each="part", parts=("good", "bad"))
+    stage = Stage(fps=30, model=Puppet(GRADES, gives_boxes=False), threshold=0.7, rules=(rule,))
+    for seconds, row in (
+        (1, ("good", 0.9)),
+        (0.15, ("bad", 0.9)),
+        (1, ("good", 0.65)),
+        (0.03, ("bad", 0.9)),
+    ):
+        stage.hold(seconds, row)
+        stage.hold(0.15, ("empty", 0.9))
+    assert stage.outcomes == ["pass", "fail", "fail"]
+
+
+def test_an_outage_does_not_pardon_someone_who_has_stayed_too_long():
+    stage = staged(Condition("person", at_most=0, min_stay_s=5))
+    stage.hold(7, PERSON)
+    stage.gap(2)
+    assert changes(stage.hold(7, PERSON)) == ["unknown", "fail"]
+    assert stage.hold(1)[-1] == "pass"
+
+
+@pytest.mark.parametrize("fps", [1, 4, 30])
+def test_a_rule_that_is_broken_in_every_other_frame_fails_at_any_rate(fps):
+    stage = staged(NOBODY, fps=fps)
+    for n in range(90):
+        stage.show(*[PERSON][: n > 20 and n % 2])
+    assert stage.outcomes == ["pass", "fail"]
+
+
+def test_renaming_a_rule_or_its_region_keeps_its_verdict_and_counts():
+    stage = staged(ONE_GOOD, each="part", region="Gate")
+    stage.walk((150, 100), (250, 100), label="bad")
+    rules = (Rule("Grade", (ONE_GOOD,), "Door", "part"),)
+    stage.pipeline.settings = LiveSettings(regions=(Region("Door", LINE.corners),), rules=rules)
+    assert stage.hold(1)[-1] == "fail" and stage.last.rules[0][2:] == (0, 1)
