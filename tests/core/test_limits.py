@@ -23,6 +23,8 @@ from darkloom.datasets.formats import (
 )
 from darkloom.layers import architecture, base, net
 from darkloom.layers.options import declared_options
+from darkloom.live import regions, rules
+from darkloom.stations import station_files
 from darkloom.vision import finding, headers, pictures
 from support.oversized import LONG, PAST_A_LIMIT
 
@@ -64,6 +66,12 @@ LIMITS = {
     "Ops": architecture.MOST_OPS,
     "Values": base.LARGEST_ARRAY,
     "tree": trees.DEEPEST,
+    "station's file": station_files.MOST_MB,
+    "Regions": regions.MOST_REGIONS,
+    "Rules": rules.MOST_RULES,
+    "Conditions": rules.MOST_CONDITIONS,
+    "Corners of a zone": regions.MOST_CORNERS,
+    "name of a region": regions.LONGEST_NAME,
 }
 
 
