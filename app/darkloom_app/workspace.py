@@ -157,7 +157,7 @@ class Workspace(QWidget):
         if Project.exists(paths[0]):
             self.project_wanted.emit(paths[0])
         elif is_video(paths[0]) and self._buttons["Live"].isChecked():
-            self.live.sources.open_video(paths[0])
+            self.live.watch_dropped(paths[0])
         else:
             self.show_page("Images")
             self.images.sources.offer(paths)
@@ -196,12 +196,10 @@ class Workspace(QWidget):
         return "live" in vars(self) and self.live.is_working  # Asking must not build the page.
 
     def _undo(self) -> None:
-        if not (self._buttons["Live"].isChecked() and self.live.sidebar.regions.undo()):
-            self.document.undo()
+        (self.live.history if self._buttons["Live"].isChecked() else self.document).undo()
 
     def _redo(self) -> None:
-        if not (self._buttons["Live"].isChecked() and self.live.sidebar.regions.redo()):
-            self.document.redo()
+        (self.live.history if self._buttons["Live"].isChecked() else self.document).redo()
 
     def _holds(self, kind: LabelKind) -> bool:
         return self.document.label_kind == kind

@@ -26,7 +26,7 @@ from darkloom.stations.station_files import MOST_MB, SUFFIX, read_station, write
 
 Value = TypeVar("Value")
 
-FIRST_NAME = "Station 1"
+FIRST_NAME, SPARE_NAME = "Station 1", "Quick look"
 SETTLING_S = 0.1
 """An editor may empty a file before it fills it."""
 _LAST_OPEN = ".last-open"
@@ -70,8 +70,17 @@ class StationLibrary:
         stem = re.sub(r" [0-9]+$", "", name)
         return next(it for n in count(2) if folded(it := f"{stem} {n}") not in taken)
 
+    def spare(self) -> str:
+        """The name of one for trying things out. One that the user has since set up is kept."""
+        for name in self.names():
+            if re.fullmatch(f"{SPARE_NAME}( [0-9]+)?", name):
+                with suppress(DarkloomError):
+                    if not read_station(self.path_of(name)).is_set_up:
+                        return name
+        return self.free_name(SPARE_NAME)
+
     def make(self, wanted: str, station: Station) -> str:
-        name = self._require_free(wanted)
+        name = self.require_free(wanted)
         write_station(self.path_of(name), station)
         return name
 
@@ -83,7 +92,7 @@ class StationLibrary:
 
     def rename(self, name: str, wanted: str) -> str:
         """Its events go with it. If they cannot, it keeps its name."""
-        new = self._require_free(wanted, own=name)
+        new = self.require_free(wanted, own=name)
         _move(self.path_of(name), self.path_of(new))
         if self.events_of(name).exists():
             try:
@@ -107,7 +116,7 @@ class StationLibrary:
         write_bytes(self.path_of(name), data)
         return name
 
-    def _require_free(self, wanted: str, own: str = "") -> str:
+    def require_free(self, wanted: str, own: str = "") -> str:
         if not wanted.strip(" ."):
             raise DarkloomError("A station needs a name.")
         name = portable_name(wanted)

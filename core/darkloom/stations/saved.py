@@ -14,7 +14,14 @@ from darkloom.stations.consent import Contact, require_consent
 from darkloom.stations.remotes import Passwords
 from darkloom.stations.station import Station
 from darkloom.stations.station_files import read_station, write_station
-from darkloom.vision.video import USUAL_CAMERA_SIZE, Camera, Source, Stream, camera_numbered
+from darkloom.vision.video import (
+    USUAL_CAMERA_SIZE,
+    Camera,
+    Source,
+    Stream,
+    camera_index_in,
+    camera_numbered,
+)
 
 STATIONS, EVENTS_SUFFIX = "stations", ".events"
 
@@ -75,9 +82,8 @@ class SavedStation:
 
     def camera(self) -> Camera | None:
         station = self.station
-        if not (found := re.fullmatch(r"camera(?::\s*([0-9]{1,4}))?", station.source, re.I)):
+        if (index := camera_index_in(station.source)) is None:
             return None
-        index = int(found[1] or 0)
         name = station.camera_name or camera_numbered(index).name
         return Camera(name, index, size=station.camera_size or USUAL_CAMERA_SIZE)
 

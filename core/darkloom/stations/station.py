@@ -115,6 +115,16 @@ class Station(Record, frozen=True):
     def stream(self) -> Remote | None:
         return Remote(self.source, self.password_variable) if "://" in self.source else None
 
+    @property
+    def is_set_up(self) -> bool:
+        """Whether it has a job, which another model could spoil."""
+        return bool(self.regions or self.rules or self.classes) or self.outputs != OutputOptions()
+
+    @property
+    def is_relied_on(self) -> bool:
+        """Whether it gives verdicts, or tells others what it sees."""
+        return bool(self.rules or self.outputs.webhook or self.outputs.mqtt)
+
     def settings(self, models_threshold: float) -> LiveSettings:
         return LiveSettings(
             threshold=models_threshold if self.threshold is None else self.threshold,

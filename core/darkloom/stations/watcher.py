@@ -19,6 +19,7 @@ MODEL_PATIENCE_S = 1.0
 RETURN_S = 0.25
 """For how long frames must come again. A stalled stream gives up its last ones as it closes."""
 STALLED, NOT_YET = "No new picture has come", "No picture has come yet"
+NOT_PLAYING = "The video is not playing"
 
 
 class Watcher:
@@ -38,7 +39,8 @@ class Watcher:
         self.pipeline, self.maker, self.is_live = pipeline, maker, is_live
         self.last: FrameResult | None = None
         self.fault = ""
-        """Why a live source cannot be trusted now."""
+        """Why a live source cannot be trusted now, or why a file broke off at the last frame."""
+        self._is_still = False
         self.outputs: Outputs | None = None
         self._held: list[Shown] | None = None
         self._is_of_pictures, self._returned_s = False, -math.inf
@@ -89,11 +91,18 @@ class Watcher:
         return self._take(self.pipeline.process_picture(frame))
 
     def interrupt(self, reason: str) -> FrameResult | None:
-        """The source is away, or one picture of a folder cannot be read."""
+        """The source is away, a video is cut short, or one picture of a folder cannot be read."""
         with self._lock:
+            self.fault = self.fault if self.is_live else ""  # Each file's fault is an event.
             self._lose(reason.rstrip("."))
-            self.fault = self.fault if self.is_live else ""
             return self.last
+
+    def note_still(self, is_still: bool) -> None:
+        """While a video is paused or over, receivers get no verdict. Results keep theirs."""
+        with self._lock:
+            self._is_still = is_still
+            if is_still:  # Otherwise the next frame brings the verdict back.
+                self._send(None, ())
 
     def finish(self) -> FrameResult | None:
         """A video has ended."""
@@ -129,7 +138,9 @@ class Watcher:
 
     def _take(self, result: FrameResult) -> FrameResult:
         with self._lock:
-            self.last = result
+            if not (self.last and result.frame is self.last.frame):
+                self.fault = ""
+            self.last = result = result.unjudged(self.fault) if self.fault else result
             self._send(result, list(self.maker.events_of(result)))
         return result
 
@@ -181,8 +192,8 @@ class Watcher:
             watched = classes_of(predictor, settings.classes).watched
             self._listed = (predictor, settings.classes), sorted(watched)
         if last := self.last:
-            return StationState(
-                settings.regions, self._listed[1], last.totals, last.rules, self.fault
-            )
+            fault = self.fault or (NOT_PLAYING if self._is_still else "")
+            states = (last.unjudged(fault) if fault else last).rules
+            return StationState(settings.regions, self._listed[1], last.totals, states, fault)
         rules = [RuleState(it.name, Verdict("unknown", NOT_YET)) for it in settings.rules]
         return StationState(settings.regions, self._listed[1], {}, rules, self.fault or NOT_YET)

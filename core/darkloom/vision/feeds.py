@@ -118,12 +118,25 @@ class FileFeed(Feed):
         super().__init__()
         self._path = path
         self._wanted: int | None = None
+        self._given: int | None = None
+        """The number of the last frame, or None during a seek and at the end."""
+        self._is_stepping = False
 
     def seek(self, number: int) -> None:
-        """That frame comes next, even during a pause."""
+        """That frame comes next, even during a pause. The very next one follows on as in play."""
         with self._changed:
-            self._wanted, self._waiting = number, None
+            if number - 1 == self._given:
+                self._is_stepping = True
+            elif not (self._waiting and number == self._given):
+                self._wanted, self._waiting = number, None
+                self._given, self._is_stepping = None, False
             self._changed.notify_all()
+
+    def step(self) -> None:
+        """One frame on from the reader's last, which the window may not have shown yet."""
+        with self._changed:
+            if self._given is not None and not self._waiting:
+                self.seek(self._given + 1)
 
     def _begin(self) -> None:
         self._spawn(self._play)
@@ -153,7 +166,7 @@ class FileFeed(Feed):
         """Once the one before has been taken and this one is due; never, after a seek."""
 
         def may_go() -> bool:
-            return self._waiting is None and (at_once or not self._paused)
+            return self._waiting is None and (at_once or self._is_stepping or not self._paused)
 
         with self._changed:
             if not at_once and isinstance(event, Frame):
@@ -164,7 +177,9 @@ class FileFeed(Feed):
                 if isinstance(event, Frame):
                     event = replace(event, captured_at=time.monotonic())
                     pace.note(event)
-                self._waiting = event
+                self._waiting, self._is_stepping = event, False
+                is_settled = self._wanted is None
+                self._given = event.number if is_settled and isinstance(event, Frame) else None
                 self._changed.notify_all()
 
     def _is_redirected(self) -> bool:

@@ -111,10 +111,16 @@ def camera_numbered(index: int) -> Camera:
     raise DarkloomError(f"There is no camera {index}. {advice}")
 
 
+def camera_index_in(text: str) -> int | None:
+    """The N of `camera:N`, or None for any other source."""
+    found = re.fullmatch(r"camera(?::\s*([0-9]{1,4}))?", text, re.IGNORECASE)
+    return int(found[1] or 0) if found else None
+
+
 def parse_source(text: str) -> Source:
     """What a user typed: a path, a stream's address, or `camera:N`."""
-    if camera := re.fullmatch(r"camera(?::([0-9]{1,4}))?", text, re.IGNORECASE):
-        return Path(text) if Path(text).exists() else camera_numbered(int(camera[1] or 0))
+    if (index := camera_index_in(text)) is not None:
+        return Path(text) if Path(text).exists() else camera_numbered(index)
     return Stream.at(text) if "://" in text else Path(text)
 
 

@@ -320,7 +320,8 @@ def test_lines_and_zones_count_what_passes(watcher, walk, use_model, mirrored):
     )
     watcher.press("Ctrl+Z")
     watcher.click("Reset")
-    assert [it.captions for it in watcher.find("Video").outlines] == [["Line 1"], ["Zone 1"]]
+    view, afresh = watcher.find("Video"), [["Line 1"], ["Zone 1", "green: 1 inside, 1 so far"]]
+    watcher.wait_until(lambda: [it.captions for it in view.outlines] == afresh)
     watcher.press("Ctrl+Shift+Z")
     assert len(watcher.find("Video").outlines) == 3
 

@@ -17,6 +17,7 @@ from darkloom.project.edits import AddClass, RenameClass
 from darkloom.project.library import new_project
 from darkloom.runs.folder import Run
 from darkloom.runs.worker import awake
+from darkloom.stations.outputs.dispatch import Outputs
 from darkloom.stations.saved import SavedStation
 from darkloom.stations.station import OutputOptions, Station, Webhook
 from darkloom.vision import feeds
@@ -87,7 +88,9 @@ def name_it(user, action, name):
 
 
 def is_open(user, name):
-    user.wait_until(lambda: user.find("Station").currentText() == name)
+    """The list shows a choice at once, before its file has been read."""
+    station = user.workspace.live.station
+    user.wait_until(lambda: user.find("Station").currentText() == station.name == name)
 
 
 def verdict(user):
@@ -101,6 +104,19 @@ def add_run(user, name, classes=("cat",)):
     user.workspace.runs.look_now()
     user.wait_until(lambda: run in [it.run for it in user.workspace.runs.usable])
     return run
+
+
+@pytest.fixture
+def told(monkeypatch):
+    """The latest state that the outputs were given, as MQTT would publish it."""
+
+    def take(outputs, result, settings, events, state):
+        real(outputs, result, settings, events, state)
+        latest.update(state.as_json())
+
+    latest, real = {}, Outputs.take
+    monkeypatch.setattr(Outputs, "take", take)
+    return latest
 
 
 def test_live_reopens_as_it_was_left_even_straight_after_a_change(opened, walk, monkeypatch):
@@ -408,6 +424,151 @@ def test_failed_frames_go_to_the_project_and_a_paused_frame_meets_new_rules(
     assert verdict(user) == "fail"
     user.workspace.live.sidebar.rules.changed.emit((Rule("A dog", (Condition("dog", exactly=1),)),))
     user.wait_until(lambda: verdict(user) == "pass")
+
+
+def test_a_still_video_is_judged_anew_on_screen_but_gives_receivers_no_verdict(
+    opened, walk, monkeypatch, told
+):
+    user = opened
+    load_as(monkeypatch, Scripted(found("cat")))
+    clip = write_video(walk, [block_at(40)] * 300, fps=20)
+    write(user, source=str(clip), model="../a.cfg", rules=A_CAT)
+    user.click("Live")
+    user.click("Start")
+    user.wait_until(lambda: told.get("verdict") == "pass" and user.controls("Pause"))
+    user.click("Pause")
+    user.wait_until(lambda: (told["status"], told["verdict"]) == ("no picture", "unknown"))
+    user.find("Position").setValue(289)
+    user.click("Play")
+    user.read("The video has ended.")
+    assert verdict(user) == "pass"
+    user.find("Threshold").setValue(95)
+    user.wait_until(lambda: verdict(user) == "fail")
+    use_model(user, monkeypatch, Scripted(found("cat", 0.99)), "b.weights")
+    user.wait_until(lambda: verdict(user) == "pass")
+    user.wait_until(lambda: told["reason"] == "The video is not playing")
+    assert {told["verdict"], told["rules"][0]["verdict"]} == {"unknown"}
+
+
+def test_a_video_that_is_cut_short_ends_with_no_verdict(opened, walk, monkeypatch, told):
+    user, clip = opened, write_video(walk, [block_at(40 + n) for n in range(100)], fps=100)
+    clip.write_bytes(clip.read_bytes()[: clip.stat().st_size * 3 // 5])
+    load_as(monkeypatch, Scripted(found("cat")))
+    write(user, source=str(clip), model="../a.cfg", rules=A_CAT)
+    user.click("Live")
+    user.click("Start")
+    user.read("The video has ended.")
+    assert told["rules"][0]["passed"] == 1 and told["verdict"] == verdict(user) == "unknown"
+    assert told["reason"].startswith("walk.avi is cut short")
+
+
+def test_stepping_counts_and_reset_empties_a_still_frame(opened, walk, monkeypatch, told):
+    def counts():
+        return told["regions"][0]["classes"]["green"]["in"], told["rules"][0]["passed"]
+
+    user, rule = opened, Rule("One", (Condition("green", exactly=1),), "Gate", "part")
+    load_as(monkeypatch, BlockFinder())
+    write(user, source=str(walk), model="../a.cfg", regions=LINE, rules=(rule,))
+    user.click("Live")
+    user.click("Start")
+    user.read("The video has ended.")
+    user.find("Position").setValue(5)
+    for number in range(5, 15):
+        user.wait_until(lambda number=number: shown_frame(user).number == number)
+        user.press("Right")
+    user.wait_until(lambda: shown_frame(user).number == 15)
+    assert counts() == (1, 1)
+    user.click("Count")
+    user.click("Reset")
+    assert user.workspace.live.stage.result.rules[0].passed == 0
+    user.wait_until(lambda: counts() == (0, 0))
+
+
+def test_a_run_from_results_and_a_dropped_video_leave_a_station_with_rules_alone(
+    opened, walk, monkeypatch
+):
+    user, camera = opened, FakeCamera(monkeypatch)
+    load_as(monkeypatch, Scripted(found("cat")))
+    run = add_run(user, "run-001")
+    door = write(user, **CAMERA, threshold=0.7, rules=A_CAT).station
+    user.workspace._watch_run(run)
+    user.read("Watching in “Quick look”, so that “Door” stays as it is.")
+    live = user.workspace.live
+    user.wait_until(lambda: shown_frame(user))
+    assert live.station.model.path == run.folder and camera.openings == [0]
+    user.choose("Station", "Door")
+    is_open(user, "Door")
+    user.click("Start")
+    user.drop(walk)
+    user.read("“Door” is running.")
+    assert live.runner.is_on and live.station.station == door
+    user.click("Stop it and watch")
+    user.read("The video has ended.")
+    assert live.station.names == ["Door", "Quick look"] and live.station.source.name == walk.name
+    assert live.station.station.model == door.model and stored(user) == door
+
+
+def test_a_station_that_is_set_up_takes_no_new_run_or_weights_unasked(opened, monkeypatch):
+    user = opened
+    write(user, model="yolo-fastest-1.1", regions=LINE)
+    user.click("Live")
+    live, loads = user.workspace.live, []
+    run = add_run(user, "run-001")
+    user.read("“Door” keeps its own.")
+    user.click("Use it")
+    monkeypatch.setattr(live.runner, "load_model", lambda: loads.append(live.station.model.name))
+    os.utime(run.best_weights, (1, 1))
+    user.workspace.runs.changed.emit()
+    assert not loads and not live.models.follow.isChecked()
+    live.findChild(Improver).started.emit(Run(user.project.runs_folder / "run-002"))
+    os.utime(add_run(user, "run-002").best_weights, (1, 1))
+    user.workspace.runs.changed.emit()
+    assert loads == ["run-002"] * 2 and live.models.follow.isChecked()
+
+
+def test_undo_on_live_takes_back_only_what_was_done_there_latest_first(opened):
+    def state():
+        station = live.station.station
+        return len(station.regions), len(station.rules), len(document.classes)
+
+    user, document = opened, opened.workspace.document
+    write(user, rules=A_CAT)
+    user.click("Live")
+    user.click("Images")
+    document.apply(AddClass("cat"))
+    user.click("Live")
+    (live := user.workspace.live).view.editor.add(LINE[0].corners)
+    user.click("Rules")
+    user.click("Delete")
+    document.apply(AddClass("dog"))
+    for expected in ((1, 0, 1), (1, 1, 1), (0, 1, 1), (0, 1, 1)):
+        user.press("Ctrl+Z")
+        assert state() == expected
+    user.read("There is nothing to undo on Live.")
+    user.press(*["Ctrl+Y"] * 3)
+    assert state() == (1, 0, 2)
+
+
+def test_a_new_output_a_refused_name_and_a_copy_leave_the_station_running(opened, monkeypatch):
+    user, camera, model = opened, FakeCamera(monkeypatch), Scripted(found("cat"))
+    load_as(monkeypatch, model)
+    saved = write(user, **CAMERA, rules=A_CAT, outputs=OutputOptions(csv=True))
+    write(user, "Gate")
+    user.click("Live")
+    user.click("Start")
+    user.wait_until(lambda: list(saved.events_folder.glob("*/*.csv")))
+    user.click("Outputs")
+    user.click("Save a snapshot")
+    name_it(user, "Rename…", "Gate")
+    user.read("There is a station named “Gate” already.")
+    user.choose("Manage", "Duplicate")
+    user.read("Made “Door copy”.")
+    assert user.workspace.live.runner.is_on and camera.openings == [0]
+    user.click("Open it")
+    is_open(user, "Door copy")
+    session.wait_for_outputs(saved)
+    (log,) = saved.events_folder.glob("*/*.csv")
+    assert ",stop," in log.read_text("utf-8-sig") and stored(user, "Door copy").outputs.snapshot
 
 
 def test_the_whole_of_a_real_video_has_six_people_in_and_out(opened, real_data, monkeypatch):

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from PySide6.QtCore import QObject
 
+from darkloom.errors import DarkloomError, FileError
 from darkloom.live.frame_results import FrameResult, LiveSettings
 from darkloom.progress import OnProgress
 from darkloom.vision.feeds import Event, Feed, FeedEnded, Interrupted
@@ -100,8 +101,11 @@ class FrameThread:
             case Interrupted(reason):
                 watcher.interrupt(reason)
                 self._hand_over(event)
-            case FeedEnded():
-                if last := watcher.finish():
+            case FeedEnded(fault):
+                last = watcher.finish()
+                if fault:  # No PASS for half a video.
+                    last = watcher.interrupt(_without_folder(fault))
+                if last:
                     self._deliver(last)
                 self._hand_over(event)
 
@@ -127,6 +131,10 @@ class FrameThread:
         for event in unshown:
             if self._task.running:
                 self._on_event(event)
+
+
+def _without_folder(fault: DarkloomError) -> str:
+    return f"{fault.path.name} {fault.problem}" if isinstance(fault, FileError) else str(fault)
 
 
 class Meter:

@@ -1,5 +1,6 @@
 """The Live page of a project: its stations and its runs, and feeding frames back into training."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -10,11 +11,14 @@ from darkloom.datasets.records import LabelKind
 from darkloom.project.library import own_videos
 from darkloom.project.onnx_models import onnx_models
 from darkloom.runs.folder import Run
+from darkloom.stations.station import Station
 from darkloom_app.open_project.document import Document
 from darkloom_app.open_project.run_watch import RunWatch
 from darkloom_app.pages.export_button import ExportButton
+from darkloom_app.pages.live.history import History
 from darkloom_app.pages.live.station.choices import ModelChoice
 from darkloom_app.pages.live.station.run_follower import RunFollower
+from darkloom_app.pages.live.station.runner import MODEL_FIELDS, SOURCE_FIELDS
 from darkloom_app.pages.live.station.station_keeper import StationKeeper
 from darkloom_app.pages.live.station.station_picker import StationPicker
 from darkloom_app.pages.live.teaching.frame_saver import FrameSaver
@@ -25,7 +29,7 @@ from darkloom_app.pages.live.viewer import Viewer
 from darkloom_app.widgets import theme
 from darkloom_app.widgets.controls import Button
 from darkloom_app.widgets.key_names import CLASS_KEYS
-from darkloom_app.widgets.messages import Toasts
+from darkloom_app.widgets.messages import Offer, Toasts
 
 SAVE_TIP = "Add the frame to the project, with the model’s answer to correct. Key: S"
 EMPTY_TIP = "Add the frame to the project as an example with no objects in it. Key: N"
@@ -53,6 +57,7 @@ class LivePage(Viewer):
         self._classes = self._teaching.classes
         picker = StationPicker(keeper, self.runner, toasts)
         self.sidebar.extend(picker, self._teaching, self._improver)
+        self.history = History(self, document, toasts)
         self._connect_project()
         self.begin()
         self._follower.refresh()
@@ -60,12 +65,18 @@ class LivePage(Viewer):
 
     def watch(self, model: Run | Path) -> None:
         """A path is that of an ONNX file."""
-        self.models.open_model(
-            self._follower.model_of(model) if isinstance(model, Run) else ModelChoice(model)
-        )
-        if not self.runner.is_on:
-            self.start_camera()
-            self.start()
+        choice = self._follower.model_of(model) if isinstance(model, Run) else ModelChoice(model)
+        station = self.station.station
+        if choice == self.station.model:
+            would_disturb = station.is_relied_on and not self.runner.is_on
+        else:
+            would_disturb = station.is_set_up
+        action = partial(self._watch_with, choice)
+        self._in_spare_station(action) if would_disturb else action()
+
+    def watch_dropped(self, video: Path) -> None:
+        action = partial(self.sources.open_video, video)
+        self._in_spare_station(action) if self.station.station.is_relied_on else action()
 
     def leave(self) -> None:
         """The project is being closed."""
@@ -89,6 +100,28 @@ class LivePage(Viewer):
     def keyReleaseEvent(self, event: QKeyEvent) -> None:
         if not self._hold_class_key(event, is_down=False):
             super().keyReleaseEvent(event)
+
+    def _watch_with(self, model: ModelChoice) -> None:
+        self.models.open_model(model)
+        if not self.runner.is_on:
+            self.start_camera()
+            self.start()
+
+    def _in_spare_station(self, action: Callable[[], None]) -> None:
+        """It gets this one's source and model. One that is running is not stopped unasked."""
+        keeper, name = self._keeper, self._keeper.name
+
+        def arrive(left: Station) -> None:
+            fields = *SOURCE_FIELDS, *MODEL_FIELDS, "threshold", "mirror"
+            keeper.change(**{it: getattr(left, it) for it in fields})
+            action()
+            self._toasts.tell(f"Watching in “{keeper.name}”, so that “{name}” stays as it is.")
+
+        if self.runner.is_on:
+            words = f"“{name}” is running. To watch this in another station, it has to stop."
+            self._toasts.tell(words, Offer("Stop it and watch", partial(keeper.open_spare, arrive)))
+        else:
+            keeper.open_spare(arrive)
 
     def _hold_class_key(self, event: QKeyEvent, *, is_down: bool) -> bool:
         key = next((it for it in CLASS_KEYS if ord(it) == event.key()), None)

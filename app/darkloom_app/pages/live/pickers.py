@@ -25,6 +25,11 @@ from darkloom_app.widgets.layout import STRETCH, column, row, section
 from darkloom_app.widgets.messages import Toasts
 
 
+def ask_for_video_file(parent: QWidget, title: str) -> Path | None:
+    patterns = " ".join(f"*{suffix}" for suffix in VIDEO_SUFFIXES)
+    return ask_for_file(parent, title, f"Videos ({patterns});;All files (*)")
+
+
 class _Picker(QWidget):
     def _lay_out(
         self, title: str, on_choose: Callable[[], object], openers: list[Button], *below: QWidget
@@ -106,8 +111,7 @@ class SourcePicker(_Picker):
             )
 
     def ask_for_video(self) -> None:
-        patterns = " ".join(f"*{suffix}" for suffix in VIDEO_SUFFIXES)
-        if path := self._ask_for_file("Open a video", f"Videos ({patterns})"):
+        if path := ask_for_video_file(self, "Open a video"):
             self.open_video(path)
 
     def open_video(self, path: Path) -> None:

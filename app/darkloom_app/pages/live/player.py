@@ -72,6 +72,11 @@ class Player(QObject):
             self._thread.session.watcher.pipeline.predictor = predictor
             self._thread.feed.repeat()
 
+    def repeat_if_still(self) -> None:
+        """Process the last frame again, if no other is on its way to show a change."""
+        if self._thread and (self.is_paused or self._thread.session.watcher.fault):
+            self._thread.feed.repeat()
+
     def stop(self) -> None:
         if self._thread:
             self._thread.cancel()
@@ -85,7 +90,9 @@ class Player(QObject):
         if self._thread:
             self._thread.is_paused = paused
             self._thread.feed.pause(paused)
-            if paused and not self.file:
+            if self.file:
+                self._thread.session.note_still(paused)
+            elif paused:
                 self._thread.feed.repeat()  # Without its verdict.
         self.meter.clear()
         self._show_rate()
@@ -96,6 +103,11 @@ class Player(QObject):
             self.has_ended = False
             self.file.seek(max(number, 0))
             self.changed.emit()
+
+    def step(self) -> None:
+        """The next frame is counted and judged as in play."""
+        if self.file:
+            self.file.step()
 
     def _toggle_pause(self) -> None:
         if self.has_ended and not self.file:

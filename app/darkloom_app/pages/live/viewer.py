@@ -119,10 +119,12 @@ class Viewer(Page):
         match event.key():
             case Qt.Key.Key_Space if not event.isAutoRepeat():
                 self._player.transport.pause.click()
-            case Qt.Key.Key_Left | Qt.Key.Key_Right if self.stage.result and self._player.file:
+            case Qt.Key.Key_Left if self.stage.result and self._player.file:
                 self._player.pause(True)
-                step = 1 if event.key() == Qt.Key.Key_Right else -1
-                self._player.seek(self.stage.result.frame.number + step)
+                self._player.seek(self.stage.result.frame.number - 1)
+            case Qt.Key.Key_Right if self.stage.result and self._player.file:
+                self._player.pause(True)
+                self._player.step()
             case Qt.Key.Key_Escape:
                 self.escaped.emit()
             case _:
@@ -224,7 +226,7 @@ class Viewer(Page):
 
     def _restart_counts(self) -> None:
         self.runner.restart_counts()
-        self.stage.amend(lambda it: replace(it, totals={}))
+        self.stage.amend(_uncounted)
         self._show_scene()
 
     def _take_event(self, event: LiveEvent) -> None:
@@ -298,3 +300,8 @@ class Viewer(Page):
         advice = self._advice() if runner.is_on and not has_model else ""
         self.sidebar.show_state(advice, has_boxes=self._has_boxes)
         self._show_glance()
+
+
+def _uncounted(result: FrameResult) -> FrameResult:
+    rules = [it._replace(passed=0, failed=0) for it in result.rules]
+    return replace(result, totals={}, rules=rules)

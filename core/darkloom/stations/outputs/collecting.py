@@ -22,25 +22,25 @@ class FramePicker:
     """A scene that stands still gives one frame, not hundreds."""
 
     def __init__(self, reasons: Collection[str], most: int) -> None:
-        self._reasons, self._most = reasons, most
+        self.reasons, self.most = reasons, most
         self.picked = 0
         self._doubted_s = -math.inf
         self._thumbnails: deque[NDArray[np.int16]] = deque(maxlen=REMEMBERED)
 
     def wants_failed(self, result: FrameResult) -> bool:
-        return "failed" in self._reasons and self._pick(result)
+        return "failed" in self.reasons and self._pick(result)
 
     def wants_doubtful(self, result: FrameResult, settings: LiveSettings) -> bool:
         seconds = result.frame.seconds
         # The pictures of a folder have no times.
         is_soon = seconds and 0 <= seconds - self._doubted_s < DOUBTFUL_INTERVAL_S
-        if "doubtful" not in self._reasons or is_soon or not _is_doubtful(result, settings):
+        if "doubtful" not in self.reasons or is_soon or not _is_doubtful(result, settings):
             return False
         self._doubted_s = seconds
         return self._pick(result)
 
     def _pick(self, result: FrameResult) -> bool:
-        if self.picked >= self._most:
+        if self.picked >= self.most:
             return False
         small = cv2.resize(result.frame.pixels, THUMBNAIL, interpolation=cv2.INTER_AREA)
         thumbnail = small.astype(np.int16)

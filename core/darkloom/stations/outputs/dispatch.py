@@ -6,7 +6,8 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -18,16 +19,15 @@ from darkloom.live.frame_results import FrameResult, LiveSettings
 from darkloom.stations.events import Event, Shown, StationState
 from darkloom.stations.outputs.clips import CLIP_FPS, ClipRecorder
 from darkloom.stations.outputs.collecting import FramePicker
-from darkloom.stations.outputs.delivery import Delivery, DeliveryStatus
+from darkloom.stations.outputs.delivery import DeliveryStatus
 from darkloom.stations.outputs.logs import EventLog
-from darkloom.stations.outputs.outbox import Outbox
-from darkloom.stations.outputs.receivers import connectors, own_outboxes
+from darkloom.stations.outputs.receivers import Receivers
 from darkloom.stations.outputs.receivers import topic_of as topic_of
 from darkloom.stations.outputs.sound import Sounder
 from darkloom.stations.outputs.storage import EventStore
 from darkloom.stations.remotes import Passwords, from_environment
 from darkloom.stations.saved import SavedStation
-from darkloom.stations.station import Kind
+from darkloom.stations.station import OutputOptions
 from darkloom.vision.pictures import encode_picture
 
 FILES_SHARE, LOG_SHARE, OUTBOX_SHARE = 0.7, 0.05, 0.1
@@ -82,24 +82,17 @@ class Outputs:
         on_event: Callable[[Event], object] = lambda _: None,
         needs_picture: Callable[[Event], bool] = lambda _: False,
     ) -> None:
-        options = self._options = saved.station.outputs
-        limit = options.disk_limit_mb * MEGABYTE
-        self.store = EventStore(folder or saved.events_folder, round(limit * FILES_SHARE))
+        self.store = EventStore(folder or saved.events_folder, 0)
         self._may_wait, self._collect, self._on_event = may_wait, collect, on_event
-        self._state, self._sounder, self._problem, self._unsaved = StationState(), Sounder(), "", 0
+        self._state, self._sounder = StationState(fault="The station is starting"), Sounder()
         self._pass_number, self._clip_slot, self._needs_picture = 0, -math.inf, needs_picture
-        wanted = {".csv": options.csv, ".jsonl": options.json_lines}
-        self._logs = [
-            EventLog(self.store, it, round(limit * LOG_SHARE)) for it in wanted if wanted[it]
-        ]
-        seconds = options.clip_before_s, options.clip_after_s
-        self._clips = (
-            ClipRecorder(self.store, *seconds, may_wait, self._note) if options.clip else None
-        )
-        self._picker = FramePicker(options.collect if collect else (), options.collect_most)
-        self._held, self._deliveries = ExitStack(), list[tuple[Sequence[Kind], Delivery]]()
-        if saved.output_contacts:
-            self._open_receivers(saved, passwords, round(limit * OUTBOX_SHARE))
+        self._options, self._problem, self._unsaved = OutputOptions(), "", 0
+        self._logs = [EventLog(self.store, it, 0) for it in (".csv", ".jsonl")]
+        self._clips: ClipRecorder | None = None
+        self._picker = FramePicker((), 0)
+        self._receivers = Receivers(self.store.folder, passwords, lambda: self._state)
+        self._storing = threading.Lock()
+        self.change(saved)
         self._batches: queue.Queue[_Batch | None] = queue.Queue()
         self._rooms = [threading.Semaphore(MOST_WAITING_FRAMES) for _ in range(2)]
         self._thread = threading.Thread(target=self._run, name="darkloom outputs", daemon=True)
@@ -107,10 +100,22 @@ class Outputs:
 
     @property
     def status(self) -> OutputStatus:
-        deliveries, problem = [it.status for _, it in self._deliveries], self._problem
-        return OutputStatus(
-            deliveries, self._picker.picked, self._unsaved, problem or self._sounder.problem
-        )
+        problem = self._problem or self._sounder.problem
+        return OutputStatus(self._receivers.statuses, self._picker.picked, self._unsaved, problem)
+
+    def change(self, saved: SavedStation) -> None:
+        """The pass goes on in its folder and its logs. It may take seconds, while events wait."""
+        options = saved.station.outputs
+        limit = options.disk_limit_mb * MEGABYTE
+        with self._storing:
+            self._receivers.use(saved, round(limit * OUTBOX_SHARE), PATIENCE_S)
+            self.store.limit_bytes = round(limit * FILES_SHARE)
+            for each in self._logs:
+                each.part_bytes = round(limit * LOG_SHARE)
+            self._change_clips(_clip_seconds(options))
+            self._picker.reasons = options.collect if self._collect else ()
+            self._picker.most = options.collect_most
+            self._options, self._problem, self._unsaved = options, "", 0
 
     def take(
         self,
@@ -135,12 +140,16 @@ class Outputs:
         self._batches.put(None)
         self._thread.join()
         deadline = time.monotonic() + PATIENCE_S
-        for _, delivery in self._deliveries:
-            delivery.begin_closing()
-        for _, delivery in self._deliveries:
-            delivery.close(deadline)
+        self._receivers.close(deadline)
         self._sounder.close(deadline)
-        self._held.close()
+
+    def _change_clips(self, seconds: tuple[float, float] | None) -> None:
+        if seconds != _clip_seconds(self._options):
+            if self._clips:
+                self._clips.close()
+            self._clips = (
+                ClipRecorder(self.store, *seconds, self._may_wait, self._note) if seconds else None
+            )
 
     def _queue(self, batch: _Batch) -> None:
         if (room := self._rooms[bool(batch.events)]).acquire(blocking=self._may_wait):
@@ -152,13 +161,6 @@ class Outputs:
             for _ in (it for it in events if it.event.kind in self._options.snapshot):
                 self._note(FileError(self.store.folder, "is too slow, so snapshots are left out."))
 
-    def _open_receivers(self, saved: SavedStation, passwords: Passwords, limit: int) -> None:
-        wanted = connectors(saved, passwords, lambda: self._state)
-        self._state = StationState(fault="The station is starting")
-        outboxes = self._held.enter_context(own_outboxes(saved, self.store.folder))
-        for name, kinds, connect in wanted:
-            self._deliveries.append((kinds, Delivery(connect(), Outbox(outboxes / name, limit))))
-
     def _wants_frame(self, result: FrameResult, state: StationState) -> bool:
         if self._clips:
             before, self._clip_slot = self._clip_slot, result.frame.seconds * CLIP_FPS // 1
@@ -168,11 +170,12 @@ class Outputs:
     def _run(self) -> None:
         pass_number = 0
         while batch := self._batches.get():
-            if batch.pass_number != pass_number:
-                pass_number = batch.pass_number
-                self._end_pass()
-                self.store.begin_pass()
-            self._store(batch)
+            with self._storing:
+                if batch.pass_number != pass_number:
+                    pass_number = batch.pass_number
+                    self._end_pass()
+                    self.store.begin_pass()
+                self._store(batch)
             if batch.room:
                 batch.room.release()
         self._end_pass()
@@ -188,15 +191,14 @@ class Outputs:
 
     def _store(self, batch: _Batch) -> None:
         result, settings, snapshots = batch.result, batch.settings, dict[int, str]()
+        logs = [*compress(self._logs, (self._options.csv, self._options.json_lines))]
         if result and self._clips:
             with self._surviving():
                 self._clips.add(result, settings)
         for event, picture in batch.events:
             event = self._with_files(event, picture, settings, snapshots)
-            for kinds, delivery in self._deliveries:
-                if event.kind in kinds:
-                    delivery.put(event)
-            for each in (*(it.add for it in self._logs), self._on_event):
+            self._receivers.put(event)
+            for each in (*(it.add for it in logs), self._on_event):
                 with self._surviving():
                     each(event)
         with self._surviving():
@@ -250,3 +252,7 @@ class Outputs:
         if problem != self._problem and not isinstance(error, DarkloomError):
             log.error("An output failed", exc_info=error)
         self._problem, self._unsaved = problem, self._unsaved + 1
+
+
+def _clip_seconds(options: OutputOptions) -> tuple[float, float] | None:
+    return (options.clip_before_s, options.clip_after_s) if options.clip else None

@@ -21,7 +21,7 @@ class EventLog:
     """Goes on in a new file at `part_bytes`, so that the disk limit can take the oldest."""
 
     def __init__(self, store: EventStore, suffix: str, part_bytes: int) -> None:
-        self._store, self._suffix, self._part_bytes = store, suffix, part_bytes
+        self._store, self._suffix, self.part_bytes = store, suffix, part_bytes
         self._path: Path | None = None
         self._parts = 0
 
@@ -35,7 +35,7 @@ class EventLog:
                     raise
                 self._end_part()  # Excel locks the file that it shows.
                 size = self._append(self._part(), line)
-        if size >= self._part_bytes:
+        if size >= self.part_bytes:
             self._end_part()
 
     def end_pass(self) -> None:

@@ -32,7 +32,7 @@ class Outbox:
     """A file for each. Past its limit the oldest are dropped, and counted."""
 
     def __init__(self, folder: Path, limit_bytes: int) -> None:
-        self._folder, self._limit_bytes = folder, limit_bytes
+        self._folder, self.limit_bytes = folder, limit_bytes
         self._lock = threading.Lock()
         self._waiting, self._refused = deque[Letter](), deque[Letter]()
         self._bytes = self._number = self.dropped = 0
@@ -62,7 +62,7 @@ class Outbox:
         with self._lock:
             self._waiting.append(letter)
             self._bytes += letter.size
-            while self._bytes > self._limit_bytes:
+            while self._bytes > self.limit_bytes:
                 self._drop((self._refused or self._waiting).popleft())
 
     def oldest(self) -> tuple[Letter, bytes] | None:

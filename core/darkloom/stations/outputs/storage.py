@@ -28,7 +28,7 @@ class EventStore:
     """Each pass has a folder. The oldest files go first, and only ones that we named."""
 
     def __init__(self, folder: Path, limit_bytes: int) -> None:
-        self.folder, self._limit_bytes = folder, limit_bytes
+        self.folder, self.limit_bytes = folder, limit_bytes
         self.pass_folder: Path | None = None
         """None until something is stored."""
         self.deleted = 0
@@ -59,11 +59,11 @@ class EventStore:
     def keep(self, path: Path) -> None:
         """Count a finished file, and make room for it."""
         with self._lock, suppress(OSError):
-            if (size := on_disk(path.stat().st_size)) + BLOCK_BYTES > self._limit_bytes:
+            if (size := on_disk(path.stat().st_size)) + BLOCK_BYTES > self.limit_bytes:
                 path.unlink()  # Or it would take all the others with it.
                 raise FileError(path, "was not kept, since it is too large for the disk limit.")
             self._count(str(path), size)
-            while self._bytes > self._limit_bytes:
+            while self._bytes > self.limit_bytes:
                 oldest, size = self._files.popleft()
                 self._bytes, self.deleted = self._bytes - size, self.deleted + 1
                 self._delete(Path(oldest))

@@ -29,6 +29,8 @@ class RegionEditor(QObject):
 
     changed = Signal(object)
     """With the regions, after an edit, an undo or a redo."""
+    edited = Signal()
+    """There is a new step to undo."""
     replaced = Signal()
     selection_changed = Signal()
     refused = Signal(str)
@@ -165,6 +167,7 @@ class RegionEditor(QObject):
             self._undos.append(_Step(self.by_key, key))
             self._redos.clear()
             self._show(regions, key)
+            self.edited.emit()
 
     def _step(self, source: deque[_Step], other: deque[_Step]) -> bool:
         if not source:

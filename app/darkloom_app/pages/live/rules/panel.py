@@ -12,12 +12,12 @@ from darkloom.live.frame_results import VERDICT_WORDS, FrameResult
 from darkloom.live.rules import MOST_RULES, ModelClasses, Rule
 from darkloom.live.verdicts import RuleState, State, Verdict
 from darkloom.stations.station import Station
-from darkloom.vision.video import VIDEO_SUFFIXES
 from darkloom_app.pages.live.form_fields import Paragraph, discard, order_tabs, scrolling, shortened
+from darkloom_app.pages.live.pickers import ask_for_video_file
 from darkloom_app.pages.live.rules.dialog import RuleDialog
 from darkloom_app.pages.live.rules.examples import free_name
 from darkloom_app.widgets.controls import Button, Line, Text, plain_tooltip, set_look
-from darkloom_app.widgets.file_dialogs import ask_for_file, ask_for_folder
+from darkloom_app.widgets.file_dialogs import ask_for_folder
 from darkloom_app.widgets.layout import STRETCH, column, row
 from darkloom_app.widgets.messages import Offer, Toasts
 
@@ -61,6 +61,8 @@ class _Card(QFrame):
 class RulesPanel(QWidget):
     changed = Signal(object)
     """With all the rules."""
+    deleted = Signal(object, object)
+    """With functions that undo and redo it, and say whether they did."""
     try_wanted = Signal(object)
     """With the path of a video or a folder."""
 
@@ -116,10 +118,24 @@ class RulesPanel(QWidget):
             self._put(dialog.rule, place, [it for it in rules if it != rule])
 
     def _delete(self, rule: Rule) -> None:
-        place = self._station.rules.index(rule)
-        self._change([it for it in self._station.rules if it != rule])
-        undo = Offer("Undo", lambda: self._put(rule, place, self._station.rules))
-        self._toasts.tell(f"Deleted the rule “{rule.name}”.", undo)
+        place, is_gone = self._station.rules.index(rule), False
+
+        def remove() -> bool:
+            nonlocal is_gone
+            if is_gone := rule in self._station.rules:
+                self._change([it for it in self._station.rules if it != rule])
+            return is_gone
+
+        def restore() -> bool:
+            nonlocal is_gone
+            was_gone, is_gone = is_gone, False
+            if was_gone:
+                self._put(rule, place, self._station.rules)
+            return was_gone
+
+        remove()
+        self._toasts.tell(f"Deleted the rule “{rule.name}”.", Offer("Undo", restore))
+        self.deleted.emit(restore, remove)
 
     def _put(self, rule: Rule, place: int, others: Sequence[Rule]) -> None:
         if len(others) >= MOST_RULES:
@@ -136,8 +152,7 @@ class RulesPanel(QWidget):
         self.changed.emit(tuple(rules))
 
     def _ask_for_video(self) -> None:
-        patterns = " ".join(f"*{suffix}" for suffix in VIDEO_SUFFIXES)
-        if path := ask_for_file(self, "Try on a video", f"Videos ({patterns});;All files (*)"):
+        if path := ask_for_video_file(self, "Try on a video"):
             self.try_wanted.emit(path)
 
     def _ask_for_folder(self) -> None:

@@ -1,6 +1,5 @@
 """A station's source and its model, as values for a list. None of this touches their files."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -10,7 +9,7 @@ from darkloom.models import zoo
 from darkloom.stations.remotes import Remote
 from darkloom.stations.saved import SavedStation
 from darkloom.stations.station import Station
-from darkloom.vision.video import Camera
+from darkloom.vision.video import Camera, camera_index_in
 
 
 class SourceChoice(NamedTuple):
@@ -31,8 +30,7 @@ class SourceChoice(NamedTuple):
 
     @property
     def camera_index(self) -> int | None:
-        found = re.fullmatch(r"camera(?::\s*([0-9]{1,4}))?", self.source, re.IGNORECASE)
-        return int(found[1] or 0) if found else None
+        return camera_index_in(self.source)
 
     @property
     def is_camera(self) -> bool:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
 from darkloom.errors import DarkloomError
+from darkloom.live.frame_results import LiveSettings
 from darkloom.stations.saved import SavedStation
 from darkloom.stations.station import Station
 from darkloom_app.pages.live.station.choices import ModelChoice, SourceChoice
@@ -70,5 +71,5 @@ class OpenStation(QObject):
         self.source, self.model = SourceChoice.of(saved.station), ModelChoice.of(saved)
 
 
-def differ(one: Station, other: Station, *fields: str) -> bool:
+def differ(one: Station | LiveSettings, other: Station | LiveSettings, *fields: str) -> bool:
     return any(getattr(one, it) != getattr(other, it) for it in fields)

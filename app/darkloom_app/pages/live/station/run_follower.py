@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from msgspec.structs import replace
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QSignalBlocker, Signal
 
 from darkloom.live.rules import Rule
 from darkloom.runs.folder import Run
@@ -38,11 +38,13 @@ class RunFollower(QObject):
         """None until the open station has been compared with the runs."""
         self._awaited: Run | None = None
         self._stamp: tuple[ModelChoice | None, int] = None, 0
+        self._wishes: dict[tuple[str, ModelChoice | None], bool] = {}
+        """Whether to follow a model's training in a station, where the user has said."""
         self._names = {it.id: it.name for it in document.classes}
         runs.changed.connect(self.refresh)
         keeper.changed.connect(self._follow_training)
         keeper.replaced.connect(self._begin_afresh)
-        models.follow.toggled.connect(self._follow_training)
+        models.follow.toggled.connect(self._take_wish)
         document.totals_changed.connect(self._follow_classes)
 
     @property
@@ -56,6 +58,7 @@ class RunFollower(QObject):
     def await_run(self, run: Run) -> None:
         """One that the user has started for this station. It takes over whatever relies on it."""
         self._awaited = run
+        self._wishes[self._keeper.name, self.model_of(run)] = True
         self.refresh()
 
     def refresh(self) -> None:
@@ -83,13 +86,13 @@ class RunFollower(QObject):
         station, written_at = self._keeper.station, self._keeper.written_at
         is_blank = station == Station()
         is_newer = bool(newest.request and newest.request.created.timestamp() > (written_at or 0))
-        is_open_to_it = (not station.model or self.chosen) and not station.regions
-        if is_blank or (is_newer and is_open_to_it and not _is_relied_on(station)):
+        is_open_to_it = (not station.model or self.chosen) and not station.is_set_up
+        if is_blank or (is_newer and is_open_to_it):
             self._keeper.propose_model(self.model_of(newest.run))
 
     def _meet(self, new: RunView) -> None:
         keeper, model = self._keeper, self.model_of(new.run)
-        if not _is_relied_on(keeper.station):
+        if not keeper.station.is_set_up:
             keeper.choose_model(model) if keeper.has_file else keeper.propose_model(model)
         elif model != keeper.model:
             offer = Offer("Use it", partial(self._use_in, keeper.name, model))
@@ -99,12 +102,19 @@ class RunFollower(QObject):
         if self._keeper.name == name:
             self._keeper.choose_model(model)
 
+    def _take_wish(self, is_wanted: bool) -> None:
+        self._wishes[self._keeper.name, self._keeper.model] = is_wanted
+        self._follow_training()
+
     def _follow_training(self) -> None:
         """A model that has only just been chosen is being loaded anyway."""
-        model, stamp = self._keeper.model, _stamp(self.chosen)
+        keeper, model, stamp = self._keeper, self._keeper.model, _stamp(self.chosen)
+        is_wanted = self._wishes.get((keeper.name, model), not keeper.station.is_set_up)
+        with QSignalBlocker(self._models.follow):
+            self._models.follow.setChecked(is_wanted)
         if model != self._stamp[0]:
             self._stamp = model, stamp
-        elif stamp and stamp != self._stamp[1] and self._models.follow.isChecked():
+        elif stamp and stamp != self._stamp[1] and is_wanted:
             self._stamp = model, stamp
             self._runner.load_model()
 
@@ -122,10 +132,6 @@ class RunFollower(QObject):
         if replace(station, **fields) != station:
             self._keeper.change(**fields)
         self._runner.load_model()
-
-
-def _is_relied_on(station: Station) -> bool:
-    return bool(station.rules or station.outputs.webhook or station.outputs.mqtt)
 
 
 def _with_renamed(rule: Rule, renamed: Mapping[str, str]) -> Rule:

@@ -39,7 +39,7 @@ from darkloom_app.widgets.messages import Offer, Toasts
 
 SOURCE_FIELDS = "source", "password_variable", "camera_name", "camera_size"
 MODEL_FIELDS = "model", "weights", "names"
-ANSWER_FIELDS = "threshold", "classes", "regions", "rules"
+ANSWER_FIELDS = "threshold", "classes", "regions", "rules", "heat_map"
 """Those for which a still frame must be processed again."""
 
 
@@ -137,7 +137,7 @@ class Runner(QObject):
 
     def show_heat_map(self, is_wanted: bool) -> None:
         self._wants_heat_map = is_wanted
-        self._apply(anew=True)
+        self._apply()
 
     def reopen_outputs(self) -> None:
         if session := self._player.session:
@@ -146,6 +146,7 @@ class Runner(QObject):
     def restart_counts(self) -> None:
         if pipeline := self._player.pipeline:
             pipeline.restart_counts()
+            self._player.repeat_if_still()
 
     def try_on(self, source: Path | None = None) -> None:
         """By default on the station's own video. It goes into a report, and no receiver hears."""
@@ -203,13 +204,13 @@ class Runner(QObject):
             session.open_outputs(saved)
         elif session:
             session.mind_sleep(saved)
-        self._apply(anew=self._player.is_paused and differ(before, saved.station, *ANSWER_FIELDS))
+        self._apply()
 
-    def _apply(self, *, anew: bool) -> None:
+    def _apply(self) -> None:
         if pipeline := self._player.pipeline:
-            pipeline.settings = self.settings
-        if anew and self._player.feed:
-            self._player.feed.repeat()
+            before, pipeline.settings = pipeline.settings, self.settings
+            if differ(before, pipeline.settings, *ANSWER_FIELDS):
+                self._player.repeat_if_still()
 
     def _open(self, source: Source) -> None:
         self._source = source
@@ -242,7 +243,7 @@ class Runner(QObject):
 
     def _learn(self, facts: ModelFacts) -> None:
         self.facts, self.model_problem = facts, ""
-        self._apply(anew=False)
+        self._apply()
         self.changed.emit()
 
     def _show_loading(self, activity: str, done: int, total: int) -> None:

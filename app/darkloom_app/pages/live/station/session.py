@@ -65,6 +65,10 @@ class Session:
         self._errands.add(partial(self._swap, saved))
         self.mind_sleep(saved)
 
+    def note_still(self, is_still: bool) -> None:
+        """Of a video. A slow disk may be holding the watcher, so the window does not wait."""
+        self._errands.add(partial(self.watcher.note_still, is_still))
+
     def mind_sleep(self, saved: SavedStation) -> None:
         """The machine stays awake for a live source that is judged, or that others rely on."""
         has_duties = bool(saved.station.rules) or saved.station.outputs != OutputOptions()
@@ -96,8 +100,12 @@ class Session:
             earlier = _closing_before(saved, self._errands)
         try:
             self._problem = ""
-            self.watcher.use_outputs(open_outputs)
+            if outputs := self.watcher.outputs:
+                outputs.change(saved)
+            else:
+                self.watcher.use_outputs(open_outputs)
         except Exception as error:
+            self.watcher.use_outputs(lambda: None)  # Or a receiver that was replaced would go on.
             self._problem = f"No output is working. {explain(error)}"
             raise
         finally:

@@ -71,22 +71,39 @@ class StationKeeper(OpenStation):
     def make(self, name: str) -> None:
         self._move(partial(self.library.make, name, Station()))
 
-    def duplicate(self) -> None:
-        self._move(partial(self.library.duplicate, self.name), needs_file=True)
+    def open_spare(self, then: Callable[[Station], object]) -> None:
+        """`then` gets the station that was left."""
+        self._move(self.library.spare, then)
 
-    def rename(self, name: str, before: Callable[[], object]) -> None:
-        """`before` is called off the window's thread, to wait until its events can be moved."""
-        old = self.saved
+    def duplicate(self, then: Callable[[str], object]) -> None:
+        """`then` gets the copy's name. This station stays open."""
+        saved = self.saved
 
         def work() -> str:
-            before()
+            self._give_file(saved)
+            return self.library.duplicate(saved.name)
+
+        self._flush(self.failed.emit)
+        self._errands.add(work, then)
+
+    def rename(self, name: str, stop: Callable[[], object], wait: Callable[[], object]) -> None:
+        """If the name will do, it calls `stop`, and then `wait` off the window's thread."""
+        old = self.saved
+
+        def begin(_: str) -> None:
+            if self.name == old.name:
+                stop()
+                self._move(work, catch_up, needs_file=True)
+
+        def work() -> str:
+            wait()
             return self.library.rename(old.name, name)
 
         def catch_up(left: Station) -> None:
             self._become(merged(old.station, left, self.station))  # What was changed meanwhile.
             self.keep()
 
-        self._move(work, catch_up, needs_file=True)
+        self._errands.add(partial(self.library.require_free, name, own=old.name), begin)
 
     def delete(self, then: Callable[[Callable[[], None], Path | None], object]) -> None:
         """`then` gets the way to undo it, and the folder of events that stays, if there is one."""
@@ -145,8 +162,8 @@ class StationKeeper(OpenStation):
         """
 
         def go() -> _Found:
-            if needs_file and saved.name not in self.library.names():
-                saved.write()
+            if needs_file:
+                self._give_file(saved)
             found = self._find(work())
             if found.saved.name in found.names and not self.is_read_only:
                 self.library.note_open(found.saved.name)
@@ -169,6 +186,10 @@ class StationKeeper(OpenStation):
             self._flush(self.failed.emit)
         self._moves += 1
         self._errands.add(go, arrive, fail)
+
+    def _give_file(self, saved: SavedStation) -> None:
+        if saved.name not in self.library.names():
+            saved.write()
 
     def _flush(self, on_error: Callable[[Exception], object]) -> None:
         """Even while an earlier save is under way."""

@@ -1,6 +1,7 @@
 """The row at the top of the inspector: which station is open, and making or removing one."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtWidgets import QInputDialog, QWidget
@@ -16,6 +17,7 @@ from darkloom_app.widgets.messages import Offer, Toasts, offer_to_show
 TIP = "A station is a source and a model, with their regions, rules and outputs. It saves itself."
 READ_ONLY = "The project is read-only, so changes are not saved."
 UNSAVED = "Changes are not being saved."
+STOPS = "Opening it stops the station that is running."
 
 
 class StationPicker(QWidget):
@@ -40,7 +42,7 @@ class StationPicker(QWidget):
         self._choice.choose(keeper.name)
         actions: dict[str, Callable[[], object]] = {}
         if not keeper.is_read_only:
-            actions = {"New…": self._make, "Duplicate": keeper.duplicate, "Rename…": self._rename}
+            actions = {"New…": self._make, "Duplicate": self._duplicate, "Rename…": self._rename}
             actions |= {"Delete": self._delete} if keeper.has_file else {}
         actions |= {"Show file": self.show_file} if keeper.has_file else {}
         self._menu.offer(actions)
@@ -54,9 +56,20 @@ class StationPicker(QWidget):
     def _make(self) -> None:
         stem, taken = FIRST_NAME.split()[0], self._keeper.names
         likely = next(it for n in range(2, len(taken) + 3) if (it := f"{stem} {n}") not in taken)
-        name, accepted = QInputDialog.getText(self, "New station", "Its name:", text=likely)
+        words = f"{STOPS}\nIts name:" if self._runner.is_on else "Its name:"
+        name, accepted = QInputDialog.getText(self, "New station", words, text=likely)
         if accepted:
             self._keeper.make(name)
+
+    def _duplicate(self) -> None:
+        def take(copy: str) -> None:
+            if self._runner.is_on:
+                offer = Offer("Open it", partial(self._keeper.open, copy))
+                self._toasts.tell(f"Made “{copy}”. {STOPS}", offer)
+            else:
+                self._keeper.open(copy)
+
+        self._keeper.duplicate(take)
 
     def _rename(self) -> None:
         keeper, runner = self._keeper, self._runner
@@ -73,8 +86,7 @@ class StationPicker(QWidget):
             self, "Rename the station", "\n".join(words), text=old.name
         )
         if accepted and name != old.name:
-            runner.stop()
-            keeper.rename(name, lambda: wait_for_outputs(old))
+            keeper.rename(name, runner.stop, partial(wait_for_outputs, old))
 
     def _delete(self) -> None:
         name = self._keeper.name
