@@ -15,6 +15,9 @@ from support.zoo import convert_or_skip, offline_zoo
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ.setdefault("WAKEPY_FAKE_SUCCESS", "1")  # Workers must not talk to the desktop.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# The tests' processes already fill the cores, on which these libraries' idle threads would spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"  # Never the user's own.
 os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
 # One place for compiled kernels, which the tests' own processes share whatever their home is.

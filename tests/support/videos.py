@@ -22,6 +22,13 @@ def write_video(path, frames, fps=30):
     return draft.replace(path)
 
 
+def thinned_people(real_data, folder):
+    """Every third frame of the real video. The benchmark of stations takes them all."""
+    with video.Capture(real_data / "video" / "one-by-one-person-detection.mp4") as whole:
+        frames = [it.pixels for it in whole if it.number % 3 == 0]
+        return write_video(folder / "people.avi", frames, whole.details.fps / 3)
+
+
 def read_video(path):
     capture, frames = cv2.VideoCapture(str(path)), []
     while (result := capture.read())[0]:

@@ -173,12 +173,10 @@ class PartJudge(Judge):
         others = [it for it in objects if it.label not in self._parts and it.row != part.row]
         if not (others and part.box):
             return [part]
-        left, top, right, bottom = part.box
-        corners = np.float32([(left, top), (right, top), (right, bottom), (left, bottom)])
-        if view.found.outline is not None and isinstance(
-            it := view.found.outline[part.row], RotatedBox
-        ):
-            corners = it.corners.astype(np.float32)
+        outline = None if view.found.outline is None else view.found.outline[part.row]
+        if not isinstance(outline, RotatedBox):
+            outline = RotatedBox(*part.box.centre, part.box.width, part.box.height, 0)
+        corners = outline.corners.astype(np.float32)
         return [part, *(it for it in others if it.box and depth_in(corners, it.box.centre) >= 0)]
 
 

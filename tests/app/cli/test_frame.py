@@ -24,8 +24,8 @@ assert not {"numpy", "PySide6", "sqlalchemy"} & set(sys.modules)
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     listed = [line.split()[0] for line in result.stdout.split("Commands:\n")[1].splitlines()]
-    public = "open import export info check train resume evaluate detect summary deploy doctor"
-    assert " ".join(listed) == f"{public} darknet"
+    public = "open import export info check train resume evaluate detect watch summary deploy"
+    assert " ".join(listed) == f"{public} doctor darknet"
 
 
 def test_the_version_is_the_packages():

@@ -18,7 +18,7 @@ from support.blocks import draw_blocks
 from support.commands import answer, darkloom, refusal
 from support.disks import all_bytes
 from support.servers import PASSWORD, PATIENCE_S, has_secret
-from support.videos import grey, write_video
+from support.videos import grey, thinned_people, write_video
 from support.watching import block_detector, block_in_cell
 
 pytestmark = pytest.mark.usefixtures("home")
@@ -62,9 +62,10 @@ def hooked(here, http_receiver, monkeypatch):
 
 
 @pytest.mark.parametrize("model", ["yolo-fastest-1.1", "yolox-nano"])
-def test_six_people_come_to_the_table_and_leave(real_data, monkeypatch, model):
+def test_six_people_come_to_the_table_and_leave(real_data, monkeypatch, tmp_path, model):
     monkeypatch.setenv(zoo.FOLDER_VARIABLE, str(real_data / "models"))
     video = real_data / "video" / "one-by-one-person-detection.mp4"
+    video = thinned_people(real_data, tmp_path) if model == "yolox-nano" else video
     (zone,) = answer("watch", model, video, "--zone", "0.44,0.11,0.72,0.89")["regions"]
     assert zone["classes"]["person"] == {"in": 6, "out": 6}
 

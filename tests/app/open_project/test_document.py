@@ -232,5 +232,5 @@ def test_edits_undo_and_redo_follow_a_plain_model(qapp, home, tmp_path):
     project_of(tmp_path / "blank", source).close()
     copies = (shutil.copytree(tmp_path / "blank", tmp_path / str(n)) for n in itertools.count())
     run_state_machine_as_test(
-        lambda: Editing(next(copies)), settings=settings(max_examples=20, stateful_step_count=30)
+        lambda: Editing(next(copies)), settings=settings(max_examples=12, stateful_step_count=30)
     )

@@ -39,7 +39,7 @@ from support.live_page import (
 from support.scoring import blank_run
 from support.servers import PASSWORD, HttpReceiver, has_secret, running
 from support.user import WORKER_PATIENCE_MS
-from support.videos import FakeCamera, MjpegServer, grey, jpeg, write_video
+from support.videos import FakeCamera, MjpegServer, grey, jpeg, thinned_people, write_video
 from support.watching import BlockFinder, Scripted, block_at, found
 
 A_CAT = (Rule("A cat", (Condition("cat", exactly=1),)),)
@@ -571,11 +571,13 @@ def test_a_new_output_a_refused_name_and_a_copy_leave_the_station_running(opened
     assert ",stop," in log.read_text("utf-8-sig") and stored(user, "Door copy").outputs.snapshot
 
 
-def test_the_whole_of_a_real_video_has_six_people_in_and_out(opened, real_data, monkeypatch):
+def test_the_whole_of_a_real_video_has_six_people_in_and_out(
+    opened, real_data, monkeypatch, tmp_path
+):
     user, (left, top, right, bottom) = opened, (0.44, 0.11, 0.72, 0.89)
     monkeypatch.setenv("DARKLOOM_MODELS", str(real_data / "models"))
     zone = Region("Table", ((left, top), (right, top), (right, bottom), (left, bottom)))
-    video = real_data / "video" / "one-by-one-person-detection.mp4"
+    video = thinned_people(real_data, tmp_path)
     write(user, source=str(video.resolve()), regions=(zone,))
     user.click("Live")
     user.choose("Model", "Pretrained: yolo-fastest-1.1")

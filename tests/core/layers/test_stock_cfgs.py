@@ -1,6 +1,6 @@
 """Every cfg that people start from builds, runs, trains and saves, on small pictures."""
 
-import filecmp
+import zlib
 
 import numpy as np
 import pytest
@@ -21,7 +21,7 @@ def test_stock_cfg(real_data, tmp_path, name):
     sizes = {} if whole.net.inputs else {"width": side, "height": side}
     steps = min(whole.net.time_steps, 2)
     net = whole.net.section.changed(**sizes, batch=2, subdivisions=1, time_steps=steps, burn_in=0)
-    cfg, first, second = (tmp_path / it for it in ("net.cfg", "first", "second"))
+    cfg, weights = tmp_path / "net.cfg", tmp_path / "net.weights"
     cfg.write_text(format_cfg([net, *(layer.section for layer in whole.layers)]))
 
     network = Network.load(cfg)
@@ -35,10 +35,10 @@ def test_stock_cfg(real_data, tmp_path, name):
     network.reset_state()
     assert not np.array_equal(network.forward(x)[-1], before[-1])
 
-    network.save(first)
-    network.store.flat("values")[...] = network.seen = 0
-    network.load_weights(first, whole=True)
-    network.save(second)
-    assert filecmp.cmp(first, second, shallow=False)
-    for path in (first, second):
-        path.unlink()  # They are up to 300 MB each, and pytest keeps its folders.
+    network.save(weights)
+    values = network.store.flat("values")
+    saved = zlib.crc32(values), network.seen
+    values[...] = network.seen = 0
+    network.load_weights(weights, whole=True)
+    assert (zlib.crc32(values), network.seen) == saved
+    weights.unlink()  # It is up to 300 MB, and pytest keeps its folders.

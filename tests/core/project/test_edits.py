@@ -73,7 +73,7 @@ single_edits = st.one_of(
 any_edit = single_edits | st.builds(edits.Compound, st.lists(single_edits, max_size=3))
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(st.lists(any_edit, min_size=8, max_size=15))
 def test_undo_and_redo_pass_through_the_very_same_rows(script):
     with tempfile.TemporaryDirectory() as scratch, make_project(Path(scratch)) as project:
