@@ -163,13 +163,10 @@ def endurance(frames, folder):
         with closing(Watcher(pipeline, EventMaker("Belt", "camera"), is_live=True)) as watcher:
             watcher.use_outputs(lambda: outputs)
             rows = list(measured(watcher, predictor, frames))
-    for n, (megabytes, ms, ratio, threads) in enumerate(rows, 1):
-        cost = f"{megabytes:7.1f} MB {ms:6.3f} ms {ratio:5.2f}× the model {threads} threads"
-        print(f"    {n * frames // PARTS:>8,} frames {cost}")
     print(f"    {watcher.last.totals['Gate']}\n    {watcher.last.rules}")
     print("".join(f"    {line}\n" for line in outputs.status.lines()), end="")
     judge("MB gained after the first fifth", rows[-1][0] - rows[1][0], most=5)
-    first, last = (statistics.mean(it[2] for it in some) for some in (rows[:2], rows[-2:]))
+    first, last = (statistics.mean(it[1] for it in some) for some in (rows[:2], rows[-2:]))
     judge("time for a frame, last fifth over first", last / first, most=1.1)
     stored = sum(it.stat().st_blocks * 512 for it in saved.events_folder.rglob("*") if it.is_file())
     judge("MB on disk", stored / 1e6, most=DISK_LIMIT_MB)
@@ -187,7 +184,12 @@ def measured(watcher, predictor, frames):
             alone.append(time.perf_counter() - now)
         if (frame.number + 1) % len(own) == 0:
             ratio = np.median(own) / statistics.median(alone)
-            yield resident_mb(), 1000 * np.median(own), ratio, threading.active_count()
+            cost = (
+                f"{resident_mb():7.1f} MB {1000 * np.median(own):6.3f} ms {ratio:5.2f}× the model"
+            )
+            threads = threading.active_count()
+            print(f"    {frame.number + 1:>8,} frames {cost}, {threads} threads", flush=True)
+            yield resident_mb(), ratio
             alone = []
 
 

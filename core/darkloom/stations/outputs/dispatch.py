@@ -22,7 +22,6 @@ from darkloom.stations.outputs.collecting import FramePicker
 from darkloom.stations.outputs.delivery import DeliveryStatus
 from darkloom.stations.outputs.logs import EventLog
 from darkloom.stations.outputs.receivers import Receivers
-from darkloom.stations.outputs.receivers import topic_of as topic_of
 from darkloom.stations.outputs.sound import Sounder
 from darkloom.stations.outputs.storage import EventStore
 from darkloom.stations.remotes import Passwords, from_environment

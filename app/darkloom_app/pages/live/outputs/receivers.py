@@ -12,7 +12,7 @@ from darkloom.stations.consent import ConsentNeeded, require_consent
 from darkloom.stations.events import EventMaker
 from darkloom.stations.keychain import Keychain
 from darkloom.stations.outputs.delivery import NotDelivered, Receiver
-from darkloom.stations.outputs.dispatch import topic_of
+from darkloom.stations.outputs.receivers import topic_of
 from darkloom.stations.remotes import Remote
 from darkloom.stations.saved import SavedStation
 from darkloom.stations.station import (
