@@ -7,6 +7,9 @@ import msgspec
 import pytest
 from paho.mqtt.client import Client
 
+from darkloom.live.frame_results import LiveSettings
+from darkloom.stations.consent import agree
+from darkloom.stations.events import EventMaker, Shown
 from darkloom.stations.outputs import dispatch, mqtt
 from darkloom.stations.station import Mqtt
 from support.servers import PASSWORD, has_secret, until
@@ -41,6 +44,20 @@ def test_two_start_before_the_broker_and_give_their_state_at_each_connection(
         ids = re.findall(r"connected from .* as (darkloom\w+)", broker.log)
         assert len(ids) == len(set(ids)) == 2 and "already connected" not in broker.log
         broker.stop()
+
+
+def test_no_state_is_published_before_the_station_has_given_one(start, connected, broker):
+    saved = connected()
+    agree(saved.path, saved.output_contacts)
+    with broker.subscribed("darkloom/door/#") as messages:
+        outputs = dispatch.Outputs(saved, may_wait=False, passwords=lambda _: PASSWORD)
+        until(lambda: "as darkloom" in broker.log)
+        event = Shown(EventMaker("Door", "camera").make("back", "Hello", None), None)
+        outputs._queue(dispatch._Batch(None, LiveSettings(), [event], 0))
+        until(lambda: messages)
+        outputs.close()
+        until(lambda: messages[-1][1].get("status") == "offline")
+    assert [it.get("kind") or it["status"] for _, it in messages] == ["back", "offline"]
 
 
 def test_events_wait_for_the_broker_and_a_stop_says_offline(start, connected, broker):

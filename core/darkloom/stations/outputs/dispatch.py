@@ -83,7 +83,8 @@ class Outputs:
     ) -> None:
         self.store = EventStore(folder or saved.events_folder, 0)
         self._may_wait, self._collect, self._on_event = may_wait, collect, on_event
-        self._state, self._sounder = StationState(fault="The station is starting"), Sounder()
+        self._state: StationState | None = None
+        self._sounder = Sounder()
         self._pass_number, self._clip_slot, self._needs_picture = 0, -math.inf, needs_picture
         self._options, self._problem, self._unsaved = OutputOptions(), "", 0
         self._logs = [EventLog(self.store, it, 0) for it in (".csv", ".jsonl")]
@@ -135,7 +136,9 @@ class Outputs:
 
     def close(self) -> None:
         """All is stored. What receivers do not take in a few seconds waits for the next start."""
-        self._state = self._state._replace(rules=(), fault="The station has stopped")
+        self._state = self._state and self._state._replace(
+            rules=(), fault="The station has stopped"
+        )
         self._batches.put(None)
         self._thread.join()
         deadline = time.monotonic() + PATIENCE_S

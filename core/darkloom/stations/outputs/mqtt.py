@@ -38,7 +38,9 @@ class MqttReceiver:
     Without `state` it sends only events, and leaves that of a running station alone.
     """
 
-    def __init__(self, address: str, topic: str, state: Callable[[], StationState] | None) -> None:
+    def __init__(
+        self, address: str, topic: str, state: Callable[[], StationState | None] | None
+    ) -> None:
         parts = Address.parse(address, MQTT_SCHEMES)
         self.name, self._has_state = parts.name, state is not None
         self._events_topic, self._state_topic = f"{topic}/events", f"{topic}/state"
@@ -126,14 +128,15 @@ class MqttReceiver:
         with self._changed:
             return self._changed.wait_for(lambda: mid in self._acknowledged, patience_s)
 
-    def _keep_state(self, present: Callable[[], StationState]) -> None:
+    def _keep_state(self, present: Callable[[], StationState | None]) -> None:
+        """A state without its regions would be a wrong one, so it waits for the first."""
         state, fields, published_at = None, dict[str, Any](), 0.0
         while not self._is_closed:
-            if (latest := present()) != state:
+            if (latest := present()) and latest != state:
                 state, fields = latest, latest.as_json()
             is_due = fields != self._published or time.monotonic() - published_at > HEARTBEAT_S
             with self._publishing:
-                if is_due and self._is_connected and not self._is_closed:
+                if state and is_due and self._is_connected and not self._is_closed:
                     self._published, published_at = fields, time.monotonic()
                     # A broker that has crashed sends no last will. The time tells of that.
                     text = json.dumps({**fields, "time": time_now()})

@@ -40,7 +40,7 @@ class Receivers:
     """A station's webhook and broker. One thread at a time may use it, and any read `statuses`."""
 
     def __init__(
-        self, folder: Path, passwords: Passwords, state: Callable[[], StationState]
+        self, folder: Path, passwords: Passwords, state: Callable[[], StationState | None]
     ) -> None:
         self._folder, self._passwords, self._state = folder, passwords, state
         self._links: dict[str, _Link] = {}
@@ -87,7 +87,7 @@ class Receivers:
 
 
 def connectors(
-    saved: SavedStation, passwords: Passwords, state: Callable[[], StationState]
+    saved: SavedStation, passwords: Passwords, state: Callable[[], StationState | None]
 ) -> list[Connector]:
     """It contacts nothing, but raises for all that the user has yet to allow or to give."""
     require_consent(saved.path, saved.output_contacts)
