@@ -17,7 +17,7 @@ from darkloom.progress import OnProgress
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-OUR_FAULT, USER_ERROR = 1, 2
+OUR_FAULT, USER_ERROR, INTERRUPTED = 1, 2, 130
 """Exit statuses."""
 
 ProjectFolder = Annotated[Path, typer.Argument(help="The project's folder.")]

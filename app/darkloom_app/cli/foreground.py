@@ -18,10 +18,8 @@ from darkloom.runs.launch import claim
 from darkloom.runs.worker import assist, work
 from darkloom.training.mpi import together
 from darkloom.training.ranks import Ranks
-from darkloom_app.cli.console import progress_bar, say, tell
+from darkloom_app.cli.console import INTERRUPTED, progress_bar, say, tell
 from darkloom_app.cli.streams import ignore_closed_stdout
-
-INTERRUPTED = 130
 
 
 def train_in_foreground(find_run: Callable[[Ranks], Run | None]) -> None:

@@ -48,9 +48,9 @@ def command(
             with_options,
         )
 
-        saved, has_file = station_for(what, source)
+        saved = station_for(what, source)
         saved = with_options(saved, line or [], zone or [], classes or [], threshold, trial)
         saved = with_files(saved, weights=weights, names=names)
-        chosen = choose_source(saved, source, has_file=has_file, agrees=agree)
-        folder = out or (saved.events_folder if has_file else None)
+        chosen = choose_source(saved, source, agrees=agree)
+        folder = out or (None if saved.is_typed else saved.events_folder)
         WatchCommand(saved, chosen, folder, device, as_json, stop).run()

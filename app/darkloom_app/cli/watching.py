@@ -25,14 +25,13 @@ from darkloom.stations.whole_files import new_report, outputs_for, process_whole
 from darkloom.vision.feeds import Interrupted, LiveFeed
 from darkloom.vision.video import Camera, Frame, Source, Stream
 from darkloom.wording import counted
-from darkloom_app.cli.console import say, say_json, say_table, showing_progress, tell
+from darkloom_app.cli.console import INTERRUPTED, say, say_json, say_table, showing_progress, tell
 from darkloom_app.cli.streams import READER_LEFT, ignore_closed_stdout
 from darkloom_app.cli.watching_signals import Stop
 
 if TYPE_CHECKING:
     from darkloom.project.project import Project
 
-INTERRUPTED = 130
 POLL_S = 0.1
 
 

@@ -23,13 +23,13 @@ from darkloom_app.cli.console import tell
 from darkloom_app.cli.watching_signals import interruptible
 
 
-def station_for(what: str, source: str | None) -> tuple[SavedStation, bool]:
-    """And whether it is from a file. A model gets a station that is never written."""
+def station_for(what: str, source: str | None) -> SavedStation:
+    """A model gets a station that is never written."""
     if "://" in what or (is_mistyped_address(what) and not Path(what).exists()):
         raise DarkloomError("The station or the model comes first, and then the stream’s address.")
     path = Path(what)
     if path.suffix.lower() == SUFFIX and not path.is_dir():
-        return SavedStation.read(path), True
+        return SavedStation.read(path)
     if not source:
         raise DarkloomError(f"Give a station’s {SUFFIX} file, or a model and a source.")
     model = (
@@ -39,7 +39,7 @@ def station_for(what: str, source: str | None) -> tuple[SavedStation, bool]:
         station = Station(model=model)
     except ValueError:
         raise FileError(path, "is no model.") from None
-    return SavedStation(Path(f"Watch{SUFFIX}").absolute(), station, is_typed=True), False
+    return SavedStation(Path(f"Watch{SUFFIX}").absolute(), station, is_typed=True)
 
 
 def with_options(
@@ -79,12 +79,10 @@ def with_files(saved: SavedStation, **files: Path | None) -> SavedStation:
     return saved
 
 
-def choose_source(
-    saved: SavedStation, typed: str | None, *, has_file: bool, agrees: bool
-) -> Source:
+def choose_source(saved: SavedStation, typed: str | None, *, agrees: bool) -> Source:
     """Asks for consent to all that a file names, at once. What the user has typed needs none."""
-    if has_file:
-        contacts = [*([] if typed else saved.source_contacts), *saved.model_contacts]
+    if not saved.is_typed:
+        contacts = saved.input_contacts(has_other_source=bool(typed))
         try:
             require_consent(saved.path, [*contacts, *saved.output_contacts])
         except ConsentNeeded as needed:

@@ -102,9 +102,13 @@ class PartJudge(Judge):
 
     def finish(self) -> Iterator[Decision]:
         votes, self._owed = [*self._owed, *self._pending()], []
-        if self.region is None or not self.region.is_line:
+        if not self._is_at_line:
             self._done, self._ballots = self._done | self._ballots.keys(), {}
         return self._settle(votes, self.verdict)
+
+    @property
+    def _is_at_line(self) -> bool:
+        return self.region is not None and self.region.is_line
 
     def _settle(self, votes: list[_Vote], otherwise: Verdict) -> Iterator[Decision]:
         decisions = [self._decide(*it) for it in votes]
@@ -114,7 +118,7 @@ class PartJudge(Judge):
 
     def _pending(self) -> list[_Vote]:
         """A part before the line has yet to arrive."""
-        if self.region and self.region.is_line:
+        if self._is_at_line:
             return []
         entered = (it for it in self._ballots.values() if it.has_entered)
         return [vote for it in entered for vote in it.outcomes.values()]
@@ -141,7 +145,7 @@ class PartJudge(Judge):
         for id in parts.keys() - self._done:
             part, ballot = parts[id], self._ballots.setdefault(id, _Ballot())
             is_back = ballot.misses >= MEMORY_FRAMES and view.frame.seconds - ballot.seen_s > SWAP_S
-            if is_back and not (self.region and self.region.is_line):
+            if is_back and not self._is_at_line:
                 ballot.begin_again()
             fault = self._fault(view, self._on(part, objects, view))
             ballot.add(_Vote(fault, view, part), part.row in inside)
@@ -157,13 +161,13 @@ class PartJudge(Judge):
             self._done.add(id)
             yield from self._ballots.pop(id).outcomes.values()
         for id in lost & self._ballots.keys():
-            if True in self._ballots.pop(id).outcomes and self.region and self.region.is_line:
+            if True in self._ballots.pop(id).outcomes and self._is_at_line:
                 self._coming = Verdict("unknown", MISSED)  # It may have crossed out of sight.
         self._done &= view.tracks.remembered
 
     def _due(self, view: Observation, lost: Set[int]) -> Set[int]:
         own = [it for it in view.crossings if it.region == self.region]
-        if self.region and self.region.is_line:
+        if self._is_at_line:
             return {it.track_id for it in own} & self._ballots.keys()
         left = {it.track_id for it in own if it.way == "out"} & self._ballots.keys()
         return left | {id for id in lost if self._ballots[id].has_entered}

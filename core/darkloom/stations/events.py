@@ -19,7 +19,7 @@ from darkloom.vision.video import Frame
 
 
 class Event(msgspec.Struct, frozen=True, omit_defaults=True):
-    """docs/stations.md gives the meaning of each field."""
+    """docs/outputs.md gives the meaning of each field."""
 
     id: str
     time: str

@@ -23,6 +23,7 @@ from darkloom.files import (
 from darkloom.stations.saved import EVENTS_SUFFIX, STATIONS
 from darkloom.stations.station import OutputOptions, Station
 from darkloom.stations.station_files import MOST_MB, SUFFIX, read_station, write_station
+from darkloom.vision.finding import natural_key
 
 Value = TypeVar("Value")
 
@@ -46,7 +47,7 @@ class StationLibrary:
 
     def names(self) -> list[str]:
         """With those of damaged files."""
-        return sorted(self._stems(SUFFIX), key=in_order)
+        return sorted(self._stems(SUFFIX), key=natural_key)
 
     def last_open(self) -> str:
         """Or else the first, or else a name for the first that will be."""
@@ -136,11 +137,6 @@ class StationLibrary:
             except (FileNotFoundError, NotADirectoryError):
                 return []
         return [it.stem for it in paths if it.suffix in suffixes]
-
-
-def in_order(name: str) -> list[str]:
-    """A key by which Station 10 comes after Station 9."""
-    return [it.zfill(20) if it.isdigit() else it for it in re.split("([0-9]+)", folded(name))]
 
 
 def save_changes(path: Path, before: Station, after: Station) -> Station:

@@ -29,11 +29,15 @@ def load_for_station(
         from darkloom.project.evaluating import load_run
         from darkloom.project.onnx_models import load_onnx
 
-        if model.parent == project.runs_folder and model.is_dir():
+        if is_run_of(project, model):
             return load_run(project, Run(model), on_progress, device)
         if is_onnx(model):
             return load_onnx(project, model, on_progress)
     return load_model(model, weights, names, device, on_progress)
+
+
+def is_run_of(project: "Project", model: Path) -> bool:
+    return model.parent == project.runs_folder and model.is_dir()
 
 
 def require_fit(predictor: Predictor, settings: LiveSettings) -> None:

@@ -38,6 +38,11 @@ class Remote(Record, frozen=True):
         """All that may be shown."""
         return self._parts().name.replace(LEFT_OUT, "…")
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether all of its address is kept as its password."""
+        return self.address.endswith(LEFT_OUT)
+
     def check(self, schemes: Sequence[str]) -> None:
         try:
             parts = Address.parse(self.address, schemes)
@@ -52,7 +57,7 @@ class Remote(Record, frozen=True):
         if self.password_variable and not re.fullmatch(VARIABLE, self.password_variable):
             meaning = "the name of a variable, in capitals, such as DOOR_PASSWORD"
             raise ValueError(f"password_variable is {meaning}")
-        if self.address.endswith(LEFT_OUT) and not self.password_variable:
+        if self.is_whole and not self.password_variable:
             raise ValueError(f"An address that ends in {LEFT_OUT} needs a password_variable")
 
     def with_password(self, passwords: "Passwords") -> str:
@@ -61,7 +66,7 @@ class Remote(Record, frozen=True):
         if not self.password_variable:
             return parts.whole
         secret = passwords(self)
-        if not self.address.endswith(LEFT_OUT):
+        if not self.is_whole:
             user = parts.login.partition(":")[0]
             escaped = quote(secret, safe="", errors="surrogateescape")
             return replace(parts, login=f"{user}:{escaped}").whole
@@ -92,7 +97,7 @@ def from_environment(remote: Remote) -> str:
     # A file of variables that was saved on Windows leaves its line's end on the value.
     if password := os.environ.get(remote.password_variable, "").rstrip("\r\n"):
         return password
-    what = "address" if remote.address.endswith(LEFT_OUT) else "password"
+    what = "address" if remote.is_whole else "password"
     message = f"Set the environment variable {remote.password_variable} to the {what} for"
     raise MissingPassword(f"{message} {remote.name}.", remote)
 

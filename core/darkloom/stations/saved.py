@@ -71,6 +71,9 @@ class SavedStation:
         receivers = self.station.outputs.webhook, self.station.outputs.mqtt
         return [Contact.of("send events to", it) for it in receivers if it]
 
+    def input_contacts(self, *, has_other_source: bool) -> list[Contact]:
+        return [*([] if has_other_source else self.source_contacts), *self.model_contacts]
+
     def source(self, passwords: Passwords) -> Source:
         station = self.station
         require_consent(self.path, self.source_contacts)
@@ -89,10 +92,14 @@ class SavedStation:
 
     def model_files(self) -> tuple[Path, Path | None, Path | None]:
         """The model, its weights and its names, as `load_model` takes them."""
-        station = self.station
         require_consent(self.path, self.model_contacts)
-        if not station.model:
+        if not self.station.model:
             raise FileError(self.path, "has no model.")
+        return self.located_model()
+
+    def located_model(self) -> tuple[Path, Path | None, Path | None]:
+        """As `model_files`, but only to show or to compare, so that it needs no consent."""
+        station = self.station
         is_pretrained = station.model.lower() in zoo.index().models
         model = Path(station.model.lower()) if is_pretrained else self.located(station.model)
         weights, names = (

@@ -6,8 +6,8 @@ from PySide6.QtWidgets import QLineEdit, QTreeWidget, QTreeWidgetItem, QWidget
 
 from darkloom.datasets.file_names import folded
 from darkloom.live.rules import ModelClasses
-from darkloom.stations.library import in_order
-from darkloom_app.pages.live.form_fields import fit
+from darkloom.vision.finding import natural_key
+from darkloom_app.pages.live.form_fields import default_button, fit
 from darkloom_app.widgets.controls import Button, Text
 from darkloom_app.widgets.count_list import ROW_HEIGHT
 from darkloom_app.widgets.dialog import Dialog
@@ -49,7 +49,7 @@ class WatchedClassesDialog(Dialog):
         self._list = _Rows()
         self._list.setFixedHeight(ROW_HEIGHT * min(len(model.names), MOST_ROWS) + 4)
         ticked = model.watched if model.chosen else frozenset()
-        names = sorted({*model.names}, key=lambda it: (it not in ticked, in_order(it)))
+        names = sorted({*model.names}, key=lambda it: (it not in ticked, natural_key(it)))
         self._items = [QTreeWidgetItem(self._list, [name]) for name in names]
         for item in self._items:
             item.setSizeHint(0, QSize(0, ROW_HEIGHT))
@@ -59,8 +59,7 @@ class WatchedClassesDialog(Dialog):
         self._tally = Text(look="note")
         every = Button("Tick all", lambda: self._tick_shown(TICKED), look="link")
         none = Button("Untick all", lambda: self._tick_shown(UNTICKED), look="link")
-        use = Button("Use these classes", self.accept, look="primary")
-        use.setDefault(True)
+        use = default_button("Use these classes", self.accept)
         links = row(self._tally, STRETCH, every, none)
         self.fill(Text(ABOUT, wrap=True), self._search, self._list, links, 8, self.cancel_or(use))
         fit(self, WIDTH)

@@ -50,7 +50,7 @@ class RemoteChange:
             )
         except DarkloomError:
             return False
-        return new.is_clear and old.name.lower() == new.name.lower() and not is_whole(self.old)
+        return new.is_clear and old.name.lower() == new.name.lower() and not self.old.is_whole
 
     @property
     def brings_secret(self) -> bool:
@@ -88,7 +88,7 @@ class RemoteChange:
     def _with_new_login(self, keychain: Keychain) -> tuple[str, str] | None:
         """For an address that is kept whole, and has been given only another user or password."""
         old = self.old
-        if not (old and is_whole(old)) or self.has_new_address or not (self.user or self.password):
+        if not (old and old.is_whole) or self.has_new_address or not (self.user or self.password):
             return None
         if not (whole := keychain.kept(old)):
             raise DarkloomError(TYPE_IT_ALL)
@@ -133,11 +133,6 @@ class SettledRemote:
         """False if its password will be forgotten when the window closes."""
         agree(station, [self.contact] if self.is_agreed else [])
         return not self.secret or keychain.keep(self.remote, self.secret)
-
-
-def is_whole(remote: Remote) -> bool:
-    """Whether all of its address is kept as its password."""
-    return remote.address.endswith(LEFT_OUT)
 
 
 def shown(remote: Remote | None, kind: RemoteKind) -> tuple[str, str]:

@@ -21,7 +21,7 @@ from darkloom_app.pages.live.form_fields import (
     default_button,
     fit,
 )
-from darkloom_app.pages.live.outputs.remote_changes import RemoteChange, RemoteKind, is_whole, shown
+from darkloom_app.pages.live.outputs.remote_changes import RemoteChange, RemoteKind, shown
 from darkloom_app.widgets.controls import Button, Text, set_look
 from darkloom_app.widgets.dialog import Dialog
 from darkloom_app.widgets.layout import STRETCH, Item, column, panel, row
@@ -115,7 +115,7 @@ class RemoteDialog(_WaitingDialog):
         suggested = inherited or (self._new_variable if change.brings_secret else "")
         if not self._variable.is_changed and suggested != self._variable.text():
             self._variable.show_text(suggested)
-        is_hidden = bool(old and is_whole(old) and not change.has_new_address)
+        is_hidden = bool(old and old.is_whole and not change.has_new_address)
         self._user.setPlaceholderText("Unchanged" if is_hidden else "Optional")
         is_kept = inherited and self._variable.value
         self._password.setPlaceholderText("Unchanged" if is_kept else "Optional")
@@ -174,15 +174,15 @@ class _PasswordDialog(_WaitingDialog):
     def __init__(self, parent: QWidget, toasts: Toasts, keychain: Keychain, remote: Remote) -> None:
         super().__init__(parent, "Password", toasts, "Save")
         self._keychain, self._remote = keychain, remote
-        what = "whole address" if is_whole(remote) else "password"
-        self._field = Field("Whole address") if is_whole(remote) else PasswordField()
+        what = "whole address" if remote.is_whole else "password"
+        self._field = Field("Whole address") if remote.is_whole else PasswordField()
         (form := Form()).add(self._field.accessibleName(), self._field)
         title = Paragraph(f"Type the {what} for {remote.name}", "large")
         self._lay_out(title, Paragraph(IN_KEYRING, "muted"), form)
 
     def _save(self) -> None:
         remote, keychain = self._remote, self._keychain
-        secret = self._field.value if is_whole(remote) else self._field.text()
+        secret = self._field.value if remote.is_whole else self._field.text()
         try:
             remote.with_password(lambda _: secret)
         except DarkloomError:

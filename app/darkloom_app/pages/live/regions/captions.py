@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPixmap
 
 from darkloom.live.frame_results import RegionMark
 from darkloom.live.regions import Region
-from darkloom.vision.boxes import Box
+from darkloom.vision.boxes import Box, pairwise_intersection
 from darkloom_app.widgets.boxes import box_of, ink_on
 from darkloom_app.widgets.picture_view import PictureView
 
@@ -66,11 +66,14 @@ class Captions:
                 image = old[key] if key in old else self._write(lines, QColor(region.colour))
                 self._images[key], extent = image, image.deviceIndependentSize().toSize()
                 places = _places_beside(ring, extent, size)
-                clashes = _overlaps(places, np.array(words).reshape(-1, 4)).sum(axis=1)
+                clashes = pairwise_intersection(places, words).sum(axis=1)
                 if not clashes.all():
                     break
             areas = np.array(costs)
-            cost = _overlaps(places, areas[:, :4]) @ areas[:, 4] + COST_OVER_WORDS * clashes
+            cost = (
+                pairwise_intersection(places, areas[:, :4]) @ areas[:, 4]
+                + COST_OVER_WORDS * clashes
+            )
             best = choices[region.name] = self._steadily(region.name, cost)
             words.append(Box(*places[best]))
             place = QRect(QPoint(*places[best, :2].tolist()), extent)
@@ -143,10 +146,3 @@ def _places_beside(ring: np.ndarray, extent: QSize, view: np.ndarray) -> np.ndar
     starts = (corners[:, None] + quarters * GAP - (quarters < 0) * size).reshape(-1, 2)
     starts = np.maximum(np.minimum(starts, view - size), 0).round().astype(int)
     return np.hstack([starts, starts + size])
-
-
-def _overlaps(places: np.ndarray, areas: np.ndarray) -> np.ndarray:
-    """The pixels that each place shares with each area."""
-    starts = np.maximum(places[:, None, :2], areas[:, :2])
-    ends = np.minimum(places[:, None, 2:], areas[:, 2:])
-    return np.asarray((ends - starts).clip(0).prod(axis=2))

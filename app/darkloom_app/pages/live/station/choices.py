@@ -66,12 +66,7 @@ class ModelChoice:
 
     @classmethod
     def of(cls, saved: SavedStation) -> Self | None:
-        station = saved.station
-        if not (model := station.model):
-            return None
-        path = Path(model.lower()) if model.lower() in zoo.index().models else saved.located(model)
-        others = (saved.located(it) if it else None for it in (station.weights, station.names))
-        return cls(path, *others)
+        return cls(*saved.located_model()) if saved.station.model else None
 
     @property
     def name(self) -> str:

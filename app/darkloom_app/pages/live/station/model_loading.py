@@ -18,7 +18,7 @@ from darkloom.project.project import Project
 from darkloom.runs.folder import Run
 from darkloom.runs.task import task_named
 from darkloom.runs.threshold import run_threshold
-from darkloom.stations.models import load_for_station
+from darkloom.stations.models import is_run_of, load_for_station
 from darkloom.stations.saved import SavedStation
 from darkloom_app.preferences import Preferences
 
@@ -54,7 +54,7 @@ def read_facts(project: Project | None, saved: SavedStation, on_progress: OnProg
             return ModelFacts()
         gives_boxes = task_named(entry.task).label_kind == LabelKind.SHAPES
         return ModelFacts(tuple(read_names(names or zoo.fetch(entry.names))), gives_boxes)
-    if project and _is_run(project, model) and not (weights or names):
+    if project and is_run_of(project, model) and not (weights or names):
         run = Run(model)
         gives_boxes = run.task().label_kind == LabelKind.SHAPES
         return ModelFacts(tuple(present_names(project, run)), gives_boxes, run_threshold(run))
@@ -64,7 +64,9 @@ def read_facts(project: Project | None, saved: SavedStation, on_progress: OnProg
 def read_threshold(project: Project, saved: SavedStation) -> float | None:
     """The one that the project keeps for the model, if any."""
     model = saved.model_files()[0]
-    return run_threshold(Run(model)) if _is_run(project, model) else kept_threshold(project, model)
+    return (
+        run_threshold(Run(model)) if is_run_of(project, model) else kept_threshold(project, model)
+    )
 
 
 def _files(saved: SavedStation) -> tuple[Path, Path | None, Path | None]:
@@ -72,7 +74,3 @@ def _files(saved: SavedStation) -> tuple[Path, Path | None, Path | None]:
     if model.is_absolute() and not model.exists():
         raise FileError(model, "is missing. Put it back, or choose another model.")
     return model, weights, names
-
-
-def _is_run(project: Project, model: Path) -> bool:
-    return model.parent == project.runs_folder and model.is_dir()

@@ -164,8 +164,7 @@ class Runner(QObject):
         def check(_: OnProgress) -> Path:
             if not saved.station.model:
                 raise DarkloomError("Choose a model first.")
-            contacts = [*([] if source else saved.source_contacts), *saved.model_contacts]
-            require_consent(saved.path, contacts)
+            require_consent(saved.path, saved.input_contacts(has_other_source=bool(source)))
             return source or saved.located(saved.station.source)
 
         def refuse(error: Exception) -> None:
@@ -300,7 +299,7 @@ class Runner(QObject):
 
 def _source_of(saved: SavedStation, given: Source | None, keychain: Keychain) -> Source:
     """Before anything is opened, it finds out all that the user must be asked."""
-    contacts = [*([] if given else saved.source_contacts), *saved.model_contacts]
+    contacts = saved.input_contacts(has_other_source=bool(given))
     require_consent(saved.path, [*contacts, *saved.output_contacts])
     for receiver in filter(None, (saved.station.outputs.webhook, saved.station.outputs.mqtt)):
         receiver.with_password(keychain)

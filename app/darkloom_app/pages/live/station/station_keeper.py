@@ -9,10 +9,11 @@ from typing import NamedTuple
 from PySide6.QtCore import QTimer, Signal
 
 from darkloom.errors import DarkloomError
-from darkloom.stations.library import StationLibrary, in_order, merged, save_changes
+from darkloom.stations.library import StationLibrary, merged, save_changes
 from darkloom.stations.saved import SavedStation
 from darkloom.stations.station import Station
 from darkloom.stations.station_files import read_station
+from darkloom.vision.finding import natural_key
 from darkloom_app.log import explain, log
 from darkloom_app.pages.live.station.errands import Errands
 from darkloom_app.pages.live.station.open_station import OpenStation
@@ -54,7 +55,7 @@ class StationKeeper(OpenStation):
 
     @property
     def names(self) -> list[str]:
-        return sorted({*self._names, self.name}, key=in_order)
+        return sorted({*self._names, self.name}, key=natural_key)
 
     @property
     def has_file(self) -> bool:
